@@ -1,0 +1,3 @@
+//! The `governor` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The loop that live use, import and replay share.

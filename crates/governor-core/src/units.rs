@@ -1,0 +1,166 @@
+//! Ids and quantities.
+
+use std::fmt;
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Sub};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(transparent)]
+        pub struct $name(String);
+
+        impl $name {
+            /// The id as the host spelt it.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl<S: Into<String>> From<S> for $name {
+            fn from(id: S) -> Self {
+                Self(id.into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+id! {
+    /// Names one agent's one context.
+    SessionId
+}
+
+id! {
+    /// The host's name for something in the context. A result is named by its call.
+    ItemId
+}
+
+/// Milliseconds since the Unix epoch.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    /// Whole seconds from `earlier` to this time; zero if the clock went backwards.
+    pub fn seconds_since(self, earlier: Self) -> u64 {
+        u64::try_from(self.0.saturating_sub(earlier.0) / 1000).unwrap_or(0)
+    }
+}
+
+/// A number of model tokens. Arithmetic saturates, because the figures come from outside.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Tokens(pub u64);
+
+impl Add for Tokens {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sub for Tokens {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}
+
+impl Sum for Tokens {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self(0), Add::add)
+    }
+}
+
+/// Rounded for people: `950`, `81k`, `1.2M`.
+impl fmt::Display for Tokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rounded = |unit: u64| self.0.saturating_add(unit / 2) / unit;
+        f.pad(&match self.0 {
+            0..1_000 => self.0.to_string(),
+            1_000..999_500 => format!("{}k", rounded(1_000)),
+            _ => format!("{}.{}M", rounded(100_000) / 10, rounded(100_000) % 10),
+        })
+    }
+}
+
+/// A non-negative number with six decimal places: a threshold, a price or an amount of money.
+///
+/// It is written as a plain JSON number and held as an integer, so no decision rests on floating point.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "f64", into = "f64")]
+pub struct Decimal(u64);
+
+impl Decimal {
+    const SCALE: u64 = 1_000_000;
+    /// Up to here, every value survives a round trip through a JSON number.
+    const MAX: u64 = 1_000_000_000;
+
+    /// The number 1.
+    pub const ONE: Self = Self(Self::SCALE);
+
+    /// `percent / 100`.
+    pub const fn percent(percent: u32) -> Self {
+        Self(percent as u64 * (Self::SCALE / 100))
+    }
+
+    /// This many times `count`, rounded down.
+    pub fn times(self, count: u64) -> u64 {
+        u64::try_from(u128::from(self.0) * u128::from(count) / u128::from(Self::SCALE)).unwrap_or(u64::MAX)
+    }
+}
+
+impl Add for Decimal {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self((self.0 + other.0).min(Self::MAX * Self::SCALE))
+    }
+}
+
+#[expect(clippy::float_arithmetic, reason = "one correctly rounded operation, at the boundary")]
+impl TryFrom<f64> for Decimal {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        if (0.0..=Self::MAX as f64).contains(&number) {
+            Ok(Self((number * Self::SCALE as f64).round() as u64))
+        } else {
+            Err(format!("{number} is not between 0 and {}", Self::MAX))
+        }
+    }
+}
+
+#[expect(clippy::float_arithmetic, reason = "one correctly rounded operation, at the boundary")]
+impl From<Decimal> for f64 {
+    fn from(number: Decimal) -> Self {
+        number.0 as f64 / Decimal::SCALE as f64
+    }
+}
+
+impl fmt::Display for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f64::from(*self).fmt(f)
+    }
+}
+
+/// For `skip_serializing_if`: journals leave out what is at its default.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

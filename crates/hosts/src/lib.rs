@@ -1,0 +1,1 @@
+//! Readers for the transcripts and hook payloads of coding agents.

@@ -1,0 +1,1 @@
+//! Compaction runs, and the borrowing of fallback models for them.

@@ -1,0 +1,1 @@
+//! Shadow manifests: what a token budget would have kept of a prompt.

@@ -1,0 +1,1 @@
+//! The SQLite journal: chained events, compressed texts and snapshots.
