@@ -1,1 +1,36 @@
 //! Compaction runs, and the borrowing of fallback models for them.
+//!
+//! A [`Document`] lays out the old part of a conversation as numbered lines. A [`Run`] asks the session's model
+//! which of them to delete, then the models that a [`Walk`] borrows, and at last plans without a model. The host
+//! makes every call, so no credential comes here, and a run's [`Event`]s hold only names and numbers.
+//!
+//! ```
+//! use governor_planner::{Answer, Document, Entry, Event, Planner, Run, Setup};
+//!
+//! let chat = [Entry::User("Fix it."), Entry::Assistant("Hmm.\nDone."), Entry::User("Thanks.")];
+//! let document = Document::new(&chat, 0, None);
+//! let mut run = Run::new(Setup::new(Planner::new("acme", "large", None)));
+//! run.begin(&document).iter().for_each(|event| run.evolve(event));
+//!
+//! let events = run.decide(&Answer::Reply("4-4"), &document)?;
+//! let Some(Event::Planned { deleted, .. }) = events.last() else { panic!("the reply was usable") };
+//! let summary = document.summary(deleted, |_gap| "[cut]".into());
+//! assert_eq!(summary.text, "[user]\nFix it.\n[assistant]\n[cut]\nDone.\n");
+//! # Ok::<(), governor_planner::UnexpectedAnswer>(())
+//! ```
+
+#![deny(clippy::float_arithmetic, clippy::print_stdout, clippy::print_stderr)]
+
+mod conversation;
+mod deterministic;
+mod document;
+mod model;
+mod reply;
+mod run;
+mod walk;
+
+pub use conversation::{Entry, ToolUse};
+pub use document::{Document, Lines, Summary};
+pub use model::{Level, Model, Planner, Registry};
+pub use run::{Answer, Event, Failure, Run, Setup, Strategy, UnexpectedAnswer, Way};
+pub use walk::{Fallbacks, Skip, Step, Walk};
