@@ -3,6 +3,7 @@
 #![deny(clippy::float_arithmetic, clippy::print_stdout, clippy::print_stderr)]
 
 pub mod input;
+pub mod instructions;
 mod units;
 
 pub use input::Input;
