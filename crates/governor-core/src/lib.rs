@@ -1,10 +1,33 @@
 //! The pure rules that keep a coding agent's context small.
+//!
+//! A host's [`Input`] is recorded as a [`Fact`], which holds hashes in place of text. [`decide`] turns a
+//! fact into [`Decision`]s, [`State::evolve`] folds both into the state, and [`State::effects`] says what the
+//! host should do. Nothing here reads a file, a clock or a random number.
+//!
+//! [`Governor`] runs these steps in memory. The crate `governor-engine` runs them against a journal.
 
 #![deny(clippy::float_arithmetic, clippy::print_stdout, clippy::print_stderr)]
 
+pub mod decision;
+mod effect;
+pub mod fact;
+mod governor;
 pub mod input;
 pub mod instructions;
+mod models;
+pub mod policy;
+mod rules;
+pub mod state;
+pub mod text;
+mod tools;
 mod units;
 
+pub use decision::Decision;
+pub use effect::Effect;
+pub use fact::Fact;
+pub use governor::Governor;
 pub use input::Input;
+pub use policy::{Policy, PolicyTable};
+pub use rules::{RULES_VERSION, Refusal, decide};
+pub use state::State;
 pub use units::{Decimal, ItemId, SessionId, Timestamp, Tokens};

@@ -1,0 +1,67 @@
+//! What the governor asks of a host.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::input::Mode;
+use crate::text::{MissingText, TextRef, Texts};
+use crate::{Decision, ItemId, State};
+
+/// Something for the host to do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// Show other text: for the result just sent or, in answer to a request, for an old one.
+    Replace {
+        /// The result's call.
+        call: ItemId,
+        /// The text to show.
+        text: String,
+        /// What recalls the original.
+        #[serde(rename = "ref")]
+        reference: String,
+    },
+    /// Show the budget meter.
+    Status {
+        /// Its text; null clears it.
+        text: Option<String>,
+    },
+    /// Append a note to the conversation.
+    Steer {
+        /// The note.
+        text: String,
+    },
+    /// Start a compaction.
+    Compact,
+    /// Give the agent the text that it recalled.
+    Recalled {
+        /// The text.
+        text: String,
+    },
+}
+
+impl State {
+    /// What the host should do about `decision`. In shadow mode, nothing.
+    pub fn effects(&self, decision: &Decision, texts: &mut Texts<'_>) -> Result<Vec<Effect>, MissingText> {
+        let mut replace = |call: &ItemId, before: &TextRef, after: &TextRef| {
+            let text = texts.get(after)?.to_string();
+            Ok(Effect::Replace { call: call.clone(), text, reference: before.sha256.short() })
+        };
+        Ok(match decision {
+            _ if self.setup().mode == Mode::Shadow => vec![],
+            Decision::Replaced(cut) => vec![replace(&cut.call, &cut.before, &cut.after)?],
+            Decision::Evicted(batch) => batch
+                .results
+                .iter()
+                .map(|old| replace(&old.call, &old.before, &old.after))
+                .collect::<Result<_, _>>()?,
+            Decision::Metered { fill } => {
+                vec![Effect::Status { text: fill.map(|fill| format!("ctx: {fill}")) }]
+            }
+            Decision::Steered { note, .. } => vec![Effect::Steer { text: texts.get(note)?.to_string() }],
+            Decision::CompactionRequested { .. } => vec![Effect::Compact],
+            Decision::Kept { .. } | Decision::Rearmed { .. } | Decision::Failed {} => vec![],
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! A governor that lives in memory.
+
+use crate::fact::ProbeAnswer;
+use crate::text::{NoArchive, TextCache};
+use crate::{Decision, Effect, Fact, Input, Policy, PolicyTable, State, Timestamp, decide};
+
+type SummaryProbe = Box<dyn FnMut(&str, &str) -> ProbeAnswer + Send>;
+
+/// One session's governor, with no journal: for tests, and for hosts that keep their own records.
+///
+/// ```
+/// use governor_core::input::{Ability, Call, Start, ToolResult};
+/// use governor_core::{Effect, Governor, PolicyTable, Timestamp};
+///
+/// let mut governor = Governor::new(PolicyTable::default());
+/// governor.handle(Timestamp(0), Start::new("my-agent", [Ability::Replace]));
+///
+/// let file = "fn main() {}\n".repeat(100);
+/// let read = |id| ToolResult::new(Call::new(id, "read", serde_json::json!({"path": "main.rs"})), &file);
+/// assert_eq!(governor.handle(Timestamp(1), read("first")), []);
+/// assert!(matches!(governor.handle(Timestamp(2), read("second"))[..], [Effect::Replace { .. }]));
+/// ```
+pub struct Governor {
+    policies: PolicyTable,
+    state: State,
+    cache: TextCache,
+    probe: Option<SummaryProbe>,
+    decisions: Vec<Decision>,
+}
+
+impl Governor {
+    /// A governor that looks up its policy in `policies` when its session starts.
+    pub fn new(policies: PolicyTable) -> Self {
+        Self {
+            policies,
+            state: State::default(),
+            cache: TextCache::default(),
+            probe: None,
+            decisions: Vec::new(),
+        }
+    }
+
+    /// A governor that passes everything through.
+    pub fn no_op() -> Self {
+        Self::new(Policy::default().into())
+    }
+
+    /// Enables shedding. `probe(entity, summary_key)` says whether that summary has been written.
+    pub fn with_probe(self, probe: impl FnMut(&str, &str) -> ProbeAnswer + Send + 'static) -> Self {
+        Self { probe: Some(Box::new(probe)), ..self }
+    }
+
+    /// Takes one input and returns what the host should do. An input that makes no sense has no effect.
+    pub fn handle(&mut self, at: Timestamp, input: impl Into<Input>) -> Vec<Effect> {
+        let texts = &mut self.cache.over(&NoArchive);
+        let mut fact = Fact::record(input.into(), &self.state, &self.policies, texts);
+        if let Some(probe) = &mut self.probe {
+            fact.probe(&self.state, texts, probe);
+        }
+        self.decisions.clear();
+        if let Ok(decisions) = decide(&self.state, at, &fact, texts) {
+            self.state.evolve(at, &fact, &decisions);
+            self.decisions = decisions;
+        }
+        self.decisions
+            .iter()
+            .flat_map(|decision| self.state.effects(decision, texts).unwrap_or_default())
+            .collect()
+    }
+
+    /// The decisions that the latest input led to.
+    pub fn decisions(&self) -> &[Decision] {
+        &self.decisions
+    }
+
+    /// The state after the latest input.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// The original behind a marker's ref.
+    pub fn recall(&self, reference: &str) -> Option<&str> {
+        self.cache.find_unsaved(reference)
+    }
+}

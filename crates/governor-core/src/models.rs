@@ -1,0 +1,42 @@
+//! What a model's name says about it.
+
+/// Anthropic's model families, and the first version of each that signs its reasoning.
+const SIGNED_FROM: [(&str, (u32, u32)); 5] =
+    [("opus", (5, 5)), ("sonnet", (5, 5)), ("haiku", (5, 5)), ("fable", (5, 1)), ("mythos", (5, 1))];
+
+/// Whether editing an old message would invalidate this model's reasoning. Any Anthropic model that is not
+/// known to be older counts.
+pub(crate) fn signs_thinking(model: &str) -> bool {
+    let model = model.to_ascii_lowercase();
+    let words = || model.split(|c: char| !c.is_ascii_alphanumeric());
+    let Some((_, signed_from)) =
+        SIGNED_FROM.into_iter().find(|(family, _)| words().any(|word| word == *family))
+    else {
+        return model.contains("claude") || model.contains("anthropic");
+    };
+    // Longer numbers are dates.
+    let mut version = words()
+        .skip_while(|word| word.parse::<u32>().is_err())
+        .map_while(|word| word.parse::<u32>().ok().filter(|_| word.len() <= 2));
+    version.next().is_none_or(|major| (major, version.next().unwrap_or(0)) >= signed_from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::signs_thinking;
+
+    #[test]
+    fn newer_and_unknown_anthropic_models_sign() {
+        let signed =
+            ["claude-opus-5-5", "Claude-Fable-5.1", "claude-haiku-6", "claude-saga-1", "opus", "anthropic/x"];
+        assert_eq!(signed.map(signs_thinking), [true; 6]);
+        let unsigned = [
+            "claude-opus-5",
+            "claude-fable-5-20260601",
+            "claude-3-7-sonnet-20250219",
+            "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+            "gpt-5.5",
+        ];
+        assert_eq!(unsigned.map(signs_thinking), [false; 5]);
+    }
+}

@@ -1,0 +1,151 @@
+//! The table of policies by phase, and the files that change it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{Policy, builtin};
+
+/// The language of a policy file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Syntax {
+    /// TOML.
+    Toml,
+    /// JSON.
+    Json,
+}
+
+/// What is wrong with a policy file, with the line and the key where they are known.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct PolicyError(String);
+
+/// Policies by `persona/phase`, with one for every other phase.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PolicyTable {
+    default: Policy,
+    phases: BTreeMap<String, Policy>,
+}
+
+/// The built-in table.
+impl Default for PolicyTable {
+    fn default() -> Self {
+        let default = builtin::default();
+        Self { phases: builtin::phases(&default), default }
+    }
+}
+
+/// A table that gives every phase the same policy.
+impl From<Policy> for PolicyTable {
+    fn from(default: Policy) -> Self {
+        Self { default, phases: BTreeMap::new() }
+    }
+}
+
+impl PolicyTable {
+    /// The built-in table with a policy file laid over it. A new phase starts from `default`.
+    pub fn parse(text: &str, syntax: Syntax) -> Result<Self, PolicyError> {
+        let text = text.trim_start_matches('\u{feff}');
+        // Read once as policies, because only then does an error know its line; then as the keys given.
+        read::<BTreeMap<PhaseKey, Policy>>(text, syntax)?;
+        let mut changes: BTreeMap<PhaseKey, Map<String, Value>> = read(text, syntax)?;
+
+        let default =
+            lay_over(&builtin::default(), changes.remove(&PhaseKey("default".into())).unwrap_or_default())?;
+        let mut table = Self { phases: builtin::phases(&default), default };
+        for (PhaseKey(phase), change) in changes {
+            let policy = lay_over(table.get(&phase), change)?;
+            table.phases.insert(phase, policy);
+        }
+        Ok(table)
+    }
+
+    /// The policy of `phase`, in any letter case, else that of `default`.
+    pub fn get(&self, phase: &str) -> &Policy {
+        self.phases.get(&phase.to_lowercase()).unwrap_or(&self.default)
+    }
+
+    /// Every phase with its policy, `default` first.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Policy)> {
+        let phases = self.phases.iter().map(|(phase, policy)| (phase.as_str(), policy));
+        std::iter::once(("default", &self.default)).chain(phases)
+    }
+
+    /// Changes the policy of every phase.
+    pub fn update_all(&mut self, change: impl FnMut(&mut Policy)) {
+        std::iter::once(&mut self.default).chain(self.phases.values_mut()).for_each(change);
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+struct PhaseKey(String);
+
+impl TryFrom<String> for PhaseKey {
+    type Error = String;
+
+    fn try_from(key: String) -> Result<Self, String> {
+        match key.to_lowercase() {
+            key if key.contains('/') || key == "default" || key == "off" => Ok(Self(key)),
+            _ => Err(format!("`{key}` is not a phase: settings go under `default` or \"persona/phase\"")),
+        }
+    }
+}
+
+fn read<T: DeserializeOwned>(text: &str, syntax: Syntax) -> Result<T, PolicyError> {
+    let place = |line: usize, path: &str, message: &str| {
+        let path = if matches!(path, "" | "." | "?") { String::new() } else { format!("{path}: ") };
+        PolicyError(format!("line {line}: {path}{message}"))
+    };
+    let in_toml = |path: &str, error: &toml::de::Error| {
+        let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start.min(text.len()))];
+        place(1 + memchr::memchr_iter(b'\n', before).count(), path, error.message())
+    };
+    let in_json = |path: &str, error: &serde_json::Error| {
+        let message = error.to_string();
+        place(error.line(), path, message.rsplit_once(" at line ").map_or(&message, |(message, _)| message))
+    };
+    match syntax {
+        Syntax::Toml => {
+            let document = toml::Deserializer::parse(text).map_err(|error| in_toml("", &error))?;
+            serde_path_to_error::deserialize(document)
+                .map_err(|error| in_toml(&error.path().to_string(), error.inner()))
+        }
+        Syntax::Json => {
+            let mut document = serde_json::Deserializer::from_str(text);
+            let value = serde_path_to_error::deserialize(&mut document)
+                .map_err(|error| in_json(&error.path().to_string(), error.inner()))?;
+            document.end().map_err(|error| in_json("", &error))?;
+            Ok(value)
+        }
+    }
+}
+
+fn lay_over(base: &Policy, mut change: Map<String, Value>) -> Result<Policy, PolicyError> {
+    for by_name in ["toolBudgets", "tools", "prices"] {
+        if let Some(Value::Object(entries)) = change.get_mut(by_name) {
+            let lowered =
+                std::mem::take(entries).into_iter().map(|(name, entry)| (name.to_ascii_lowercase(), entry));
+            *entries = lowered.collect();
+        }
+    }
+    let merged = serde_json::to_value(base).and_then(|mut policy| {
+        merge(&mut policy, Value::Object(change));
+        serde_json::from_value(policy)
+    });
+    merged.map_err(|error| PolicyError(error.to_string()))
+}
+
+fn merge(base: &mut Value, change: Value) {
+    match (base, change) {
+        (Value::Object(base), Value::Object(change)) => {
+            for (key, value) in change {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (base, change) => *base = change,
+    }
+}

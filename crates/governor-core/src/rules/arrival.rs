@@ -1,0 +1,127 @@
+//! What happens to a new result before the model sees it.
+
+use super::marker::RecallHint;
+use super::{clamp, dedup, overlap, shed, trim};
+use crate::decision::{Reason, Replacement, Rule};
+use crate::fact::ToolResult;
+use crate::input::{Ability, Layout};
+use crate::policy::{Policy, ToolKind};
+use crate::state::{Item, ItemNo};
+use crate::text::{LineRange, MissingText, Texts};
+use crate::tools::ToolCall;
+use crate::{Decision, State};
+
+/// A rule either offers a shorter text or has nothing to say.
+type Shorten = fn(&Arrival<'_>, &mut Texts<'_>) -> Result<Option<Shortened>, MissingText>;
+
+/// The first rule that makes the result smaller decides.
+pub(super) const RULES: [(Rule, Shorten); 5] = [
+    (Rule::Shed, shed::shorten),
+    (Rule::Dedup, dedup::shorten),
+    (Rule::Trim, trim::shorten),
+    (Rule::Overlap, overlap::shorten),
+    (Rule::Clamp, clamp::shorten),
+];
+
+/// A new result, with all that a rule needs to judge it.
+pub(super) struct Arrival<'a> {
+    pub state: &'a State,
+    pub policy: &'a Policy,
+    pub result: &'a ToolResult,
+    pub call: ToolCall<'a>,
+    pub text: &'a str,
+    pub recall: RecallHint,
+}
+
+/// A rule's offer.
+pub(super) struct Shortened {
+    pub reason: Reason,
+    pub text: String,
+    pub gaps: Vec<LineRange>,
+    pub sources: Vec<ItemNo>,
+}
+
+impl Shortened {
+    pub(super) fn new(reason: Reason, text: String) -> Self {
+        Self { reason, text, gaps: Vec::new(), sources: Vec::new() }
+    }
+}
+
+pub(super) fn decide(
+    state: &State,
+    result: &ToolResult,
+    texts: &mut Texts<'_>,
+) -> Result<Decision, MissingText> {
+    let kept = |reason| Ok(Decision::Kept { reason, bytes: result.text.bytes });
+    let policy = &state.setup().policy;
+    let (input, text) = (texts.get_json(&result.input)?, texts.get(&result.text)?);
+    let call = ToolCall::new(policy, &result.tool, &input);
+    let recall = RecallHint::new(state.setup(), &result.text, texts)?;
+    let arrival = Arrival { state, policy, result, call, text: &text, recall };
+    if let Some(reason) = arrival.untouchable() {
+        return kept(reason);
+    }
+    for (rule, shorten) in RULES {
+        if let Some(Shortened { reason, text: shown, gaps, sources }) = shorten(&arrival, texts)?
+            && shown.len() < text.len()
+        {
+            let (call, before, after) = (result.call.clone(), result.text, texts.put(&shown));
+            return Ok(Decision::Replaced(Replacement { call, rule, reason, before, after, gaps, sources }));
+        }
+    }
+    let fallback =
+        if clamp::budget(&arrival).is_some() { Reason::UnderBudget } else { Reason::NothingToGain };
+    kept(shed::obstacle(&arrival).unwrap_or(fallback))
+}
+
+impl Arrival<'_> {
+    /// Why no rule may touch this result, if none may.
+    fn untouchable(&self) -> Option<Reason> {
+        let result = self.result;
+        let replaceable = self.state.setup().can(Ability::Replace) && result.layout != Layout::Fixed;
+        let reasons = [
+            (!self.policy.enabled, Reason::Off),
+            (result.inherited, Reason::Inherited),
+            (result.is_error, Reason::Error),
+            (result.images > 0, Reason::Image),
+            (self.is_recall(), Reason::Recalled),
+            (self.call.is_mutation(), Reason::Mutation),
+            (!replaceable, Reason::CannotReplace),
+            (self.asks_again(), Reason::AskedAgain),
+        ];
+        reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+    }
+
+    fn is_recall(&self) -> bool {
+        let runs_recall = |command: &str| {
+            let is_ref = |word: &str| word.len() >= 12 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+            command.split_once("recall").is_some_and(|(before, after)| {
+                before.trim_end_matches([' ', '"', '\'']).ends_with("governor")
+                    || after.split(|c: char| !c.is_ascii_alphanumeric()).any(is_ref)
+            })
+        };
+        self.call.kind == ToolKind::Recall
+            || self.call.tool.ends_with("_recall")
+            || (self.call.kind == ToolKind::Shell && self.call.subject.is_some_and(runs_recall))
+            || self.state.recalls.contains(&self.result.text.sha256)
+    }
+
+    /// Whether the reply that saw a pointer or an overlap marker answered it by making the same call again.
+    fn asks_again(&self) -> bool {
+        let now = self.state.totals().requests;
+        let same_call = |item: &&Item| {
+            item.origin.as_ref().is_some_and(|origin| {
+                origin.tool == self.result.tool
+                    && (origin.input == self.result.input || item.text == Some(self.result.text))
+            })
+        };
+        let mut just_seen = self.state.context.recent().iter().rev().take_while(|item| item.turn + 1 >= now);
+        just_seen.find(same_call).is_some_and(|item| !item.points_to().is_empty())
+    }
+
+    /// How markers name the call behind an earlier result.
+    pub(super) fn label_of(&self, item: &Item, texts: &mut Texts<'_>) -> Result<String, MissingText> {
+        let Some(origin) = &item.origin else { return Ok("message".to_owned()) };
+        Ok(ToolCall::new(self.policy, &origin.tool, &texts.get_json(&origin.input)?).label())
+    }
+}

@@ -1,0 +1,113 @@
+//! Markers, and the text that is left around them.
+
+use std::fmt::Write as _;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::arrival::{Arrival, Shortened};
+use crate::decision::Reason;
+use crate::fact::Setup;
+use crate::input::{Ability, Layout};
+use crate::text::lines::split;
+use crate::text::{LineRange, MissingText, TextRef, Texts};
+
+/// How the model gets one original back, in words that name nothing that its host lacks.
+pub(super) struct RecallHint {
+    reference: String,
+    via: Via,
+}
+
+enum Via {
+    Nothing,
+    Tool,
+    Command(Arc<str>),
+}
+
+impl RecallHint {
+    pub(super) fn new(setup: &Setup, original: &TextRef, texts: &mut Texts<'_>) -> Result<Self, MissingText> {
+        let via = match &setup.recall_command {
+            _ if !setup.can(Ability::Recall) => Via::Nothing,
+            Some(command) => Via::Command(texts.get(command)?),
+            None => Via::Tool,
+        };
+        Ok(Self { reference: original.sha256.short(), via })
+    }
+
+    /// The way back to these lines, or to the whole.
+    pub(super) fn to(&self, lines: Option<LineRange>) -> String {
+        let reference = &self.reference;
+        match (&self.via, lines) {
+            (Via::Nothing, _) => format!("ref {reference}"),
+            (Via::Tool, None) => format!("recall {reference}"),
+            (Via::Tool, Some(lines)) => format!("recall {reference} lines {lines}"),
+            (Via::Command(command), None) => format!("`{command} {reference}`"),
+            (Via::Command(command), Some(lines)) => format!("`{command} {reference} --lines {lines}`"),
+        }
+    }
+}
+
+/// A stretch of a result to leave out.
+pub(super) struct Gap {
+    /// With the last line's `\n`, unless the gap ends inside a line.
+    pub bytes: Range<usize>,
+    /// Follows "… left out" in the marker.
+    pub why: String,
+}
+
+impl Arrival<'_> {
+    /// Puts a marker in place of each gap of `text`, which has the lines of the original. The gaps are in
+    /// order. Returns `None` if the host could not show the outcome.
+    pub(super) fn leave_out(&self, text: &str, gaps: &[Gap], reason: Reason) -> Option<Shortened> {
+        let mut shortened = Shortened::new(reason, String::new());
+        let out = &mut shortened.text;
+        let newlines = |part: &str| memchr::memchr_iter(b'\n', part.as_bytes()).count() as u64;
+        let (mut done, mut line) = (0, 1);
+        for Gap { bytes, why } in gaps {
+            let (kept, gone) = (&text[done..bytes.start], &text[bytes.clone()]);
+            out.push_str(kept);
+            line += newlines(kept);
+            let lines = LineRange(line, line + newlines(gone.strip_suffix('\n').unwrap_or(gone)));
+            (done, line) = (bytes.end, line + newlines(gone));
+
+            let (starts_line, at_end) = (out.is_empty() || out.ends_with('\n'), bytes.end == text.len());
+            let whole_lines = starts_line && (at_end || gone.ends_with('\n'));
+            let size = match (whole_lines, lines.1 - lines.0 + 1) {
+                (false, _) => format!("{} bytes", gone.len()),
+                (true, 1) => "1 line".to_owned(),
+                (true, count) => format!("{count} lines"),
+            };
+            let recall = self.recall.to((gone.len() < text.len()).then_some(lines));
+            let marker = format!("[{size} left out{why}; {recall}]");
+            match self.result.layout {
+                Layout::Numbered if whole_lines => numbered(out, gone, &marker, at_end)?,
+                Layout::Numbered => return None,
+                _ => out.extend([if starts_line { "" } else { "\n" }, &marker]),
+            }
+            if !at_end {
+                out.push('\n');
+            }
+            shortened.gaps.push(lines);
+        }
+        out.push_str(&text[done..]);
+        Some(shortened)
+    }
+
+    /// Puts one marker in place of the whole result.
+    pub(super) fn leave_out_all(&self, why: String, reason: Reason) -> Option<Shortened> {
+        self.leave_out(self.text, &[Gap { bytes: 0..self.text.len(), why }], reason)
+    }
+}
+
+/// A host that counts lines itself would misnumber all that follows a gap, so one in the middle is padded with
+/// blank lines. At the start, the marker takes the last number of the gap instead.
+fn numbered(out: &mut String, gone: &str, marker: &str, at_end: bool) -> Option<()> {
+    let mut gutters = split(gone).map(|line| line.number.map(|_| line.gutter()));
+    if out.is_empty() && !at_end {
+        return write!(out, "{}{marker}", gutters.last()??).ok();
+    }
+    out.extend([gutters.next()??, marker]);
+    for gutter in gutters.take_while(|_| !at_end) {
+        out.extend(["\n", gutter?]);
+    }
+    Some(())
+}

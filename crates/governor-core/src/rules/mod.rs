@@ -1,0 +1,67 @@
+//! The rules. Each is one file; [`arrival::RULES`] gives the order of those that shorten a new result.
+
+mod arrival;
+mod clamp;
+mod dedup;
+mod evict;
+mod marker;
+mod meter;
+mod overlap;
+mod runs;
+mod shed;
+mod stub;
+mod trim;
+
+use crate::input::Request;
+use crate::text::{MissingText, Texts};
+use crate::{Decision, Fact, ItemId, State, Timestamp};
+
+/// Raised only when a wrong decision is corrected. New behaviour goes behind a new policy value instead, so
+/// that old sessions still re-decide exactly.
+pub const RULES_VERSION: u32 = 1;
+
+/// An input that makes no sense in its session. Nothing is recorded for it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// A rewind names an item that the session never had.
+    #[error("item: the session has no item {:?}", .0.as_str())]
+    UnknownItem(ItemId),
+}
+
+/// Decides what to do about `fact`. New texts go to `texts`; a text that is missing there makes the rule fail
+/// and the host keep what it had.
+pub fn decide(
+    state: &State,
+    at: Timestamp,
+    fact: &Fact,
+    texts: &mut Texts<'_>,
+) -> Result<Vec<Decision>, Refusal> {
+    Ok(match fact {
+        Fact::ToolResult(result) => vec![arrival::decide(state, result, texts).unwrap_or_else(failed)],
+        Fact::Request(request) if state.setup().policy.enabled => before_request(state, at, request, texts),
+        Fact::Rewind(rewind) => match &rewind.item {
+            Some(item) if state.context.find_ever(item).is_none() => {
+                return Err(Refusal::UnknownItem(item.clone()));
+            }
+            _ => vec![],
+        },
+        _ => vec![],
+    })
+}
+
+fn before_request(state: &State, at: Timestamp, request: &Request, texts: &mut Texts<'_>) -> Vec<Decision> {
+    let rates = state.rates(&request.model);
+    let size = request.context_tokens.map(|actual| state.proposed_size(actual, &rates));
+    let (eviction, freed) = match evict::decide(state, at, request, size, texts) {
+        Ok(Some((eviction, freed))) => (Some(Decision::Evicted(eviction)), freed),
+        Ok(None) => Default::default(),
+        Err(missing) => (Some(failed(missing)), Default::default()),
+    };
+    let metering = meter::decide(state, size.map(|size| size - freed), request.context_window, texts);
+    eviction.into_iter().chain(metering).collect()
+}
+
+fn failed(_: MissingText) -> Decision {
+    Decision::Failed {}
+}

@@ -1,0 +1,187 @@
+//! What a session's events add up to.
+
+mod context;
+mod gauge;
+
+use serde::{Deserialize, Serialize};
+
+use crate::decision::{Reason, Rule};
+use crate::fact::{self, Setup};
+use crate::input::{Mode, Role, Usage};
+use crate::text::{Digest, TextRef};
+use crate::{Decision, Fact, Timestamp, Tokens};
+pub(crate) use context::Context;
+pub use context::{Item, ItemKind, ItemNo, Origin};
+pub(crate) use gauge::Gauge;
+pub use gauge::Rates;
+
+/// How many recalls are remembered, so that their text is known when it arrives as a result.
+const RECENT_RECALLS: usize = 16;
+
+/// A session's counts so far.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Totals {
+    /// Model requests.
+    pub requests: u64,
+    /// Tool results.
+    pub tool_results: u64,
+    /// What the provider reported, without what was inherited.
+    pub usage: Usage,
+}
+
+/// The state of one session: a fold of its events that needs no text.
+///
+/// Its serialised form is a cache that may change between versions, and leaves out the items that have left
+/// the context. See [`State::can_evolve`].
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    setup: Setup,
+    /// The number of the latest fact.
+    now: ItemNo,
+    totals: Totals,
+    pub(crate) context: Context,
+    pub(crate) gauge: Gauge,
+    pub(crate) steer_fired: bool,
+    pub(crate) compact_fired: bool,
+    pub(crate) recalls: Vec<Digest>,
+}
+
+impl State {
+    /// What the latest start recorded.
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    /// The counts so far.
+    pub fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    /// The context, in order. In shadow mode this is the proposed one: the actual one has every item's
+    /// original text, and no steer note.
+    pub fn items(&self) -> &[Item] {
+        self.context.items()
+    }
+
+    /// What tokens cost on `model`, and how much text they hold, by the policy and the usage so far.
+    pub fn rates(&self, model: &str) -> Rates {
+        self.gauge.rates(model, self.setup.policy.prices_for(model))
+    }
+
+    /// The size of the context on which the rules decide, given that of the actual one.
+    pub(crate) fn proposed_size(&self, actual: Tokens, rates: &Rates) -> Tokens {
+        match self.setup.mode {
+            Mode::Govern => actual,
+            Mode::Shadow => {
+                (actual - rates.tokens(self.context.hidden_bytes())).max(self.gauge.floor().min(actual))
+            }
+        }
+    }
+
+    /// False if `fact` is a rewind and this state came from a snapshot. Fold the session from its start then.
+    pub fn can_evolve(&self, fact: &Fact) -> bool {
+        !matches!(fact, Fact::Rewind(_)) || self.context.knows_past()
+    }
+
+    /// Folds in one fact and the decisions that it led to. This cannot fail.
+    pub fn evolve(&mut self, at: Timestamp, fact: &Fact, decisions: &[Decision]) {
+        self.now = self.now.next();
+        self.observe(at, fact);
+        for decision in decisions {
+            self.apply(decision);
+        }
+        self.gauge.weigh(at, fact, self.actual_bytes());
+    }
+
+    fn observe(&mut self, at: Timestamp, fact: &Fact) {
+        match fact {
+            Fact::Start(setup) => self.setup = (**setup).clone(),
+            Fact::Message(message) => self.add_message(at, message),
+            Fact::ToolResult(result) => {
+                self.totals.tool_results += 1;
+                let kind = self.setup.policy.kind_of(&result.tool);
+                let origin = Origin {
+                    tool: result.tool.clone(),
+                    kind,
+                    input: result.input,
+                    is_error: result.is_error,
+                };
+                let item = self.item(ItemKind::Result, Some(result.text));
+                let pinned = result.images > 0;
+                self.context.push(Item {
+                    id: Some(result.call.clone()),
+                    origin: Some(origin),
+                    pinned,
+                    ..item
+                });
+            }
+            Fact::Request(_) => self.totals.requests += 1,
+            Fact::Compacted(compacted) => {
+                let summary = self.item(ItemKind::Summary, Some(compacted.summary));
+                self.context.compact(Item { id: compacted.item.clone(), ..summary }, &compacted.kept);
+            }
+            Fact::Dropped(dropped) => self.context.drop(&dropped.items, self.now),
+            Fact::Rewind(rewind) => self.context.rewind(rewind.item.as_ref(), self.now),
+            Fact::EffectsFailed(failed) => {
+                failed.calls.iter().for_each(|call| self.context.undo_replacement(call));
+                if failed.steer && self.context.undo_note() {
+                    self.steer_fired = false;
+                }
+            }
+            Fact::Recall { text } => {
+                self.recalls.insert(0, text.sha256);
+                self.recalls.truncate(RECENT_RECALLS);
+            }
+        }
+    }
+
+    fn add_message(&mut self, at: Timestamp, message: &fact::Message) {
+        if let Some(usage) = message.usage.filter(|usage| !message.inherited && *usage != Usage::default()) {
+            self.totals.usage = self.totals.usage + usage;
+            self.gauge.learn(at, message.model.as_deref(), usage, self.actual_bytes());
+        }
+        let kind = match message.role {
+            Role::User => ItemKind::User,
+            Role::Assistant => ItemKind::Assistant,
+            Role::System => ItemKind::System,
+        };
+        let call_bytes = message.calls.iter().map(|call| call.input.bytes).sum();
+        self.context.push(Item { id: message.item.clone(), call_bytes, ..self.item(kind, message.text) });
+    }
+
+    fn apply(&mut self, decision: &Decision) {
+        match decision {
+            Decision::Kept { reason: Reason::Recalled | Reason::AskedAgain, .. } => {
+                self.context.mark_last_wanted()
+            }
+            Decision::Replaced(replacement) => self.context.cut_last(replacement),
+            Decision::Evicted(eviction) => {
+                self.context.evict(&eviction.results, self.now);
+                self.gauge.note_eviction(self.setup.mode);
+            }
+            Decision::Steered { note, .. } => {
+                self.steer_fired = true;
+                self.context.push(self.item(ItemKind::Note, Some(*note)));
+            }
+            Decision::CompactionRequested { .. } => self.compact_fired = true,
+            Decision::Rearmed { rule: Rule::Steer } => self.steer_fired = false,
+            Decision::Rearmed { .. } => self.compact_fired = false,
+            Decision::Kept { .. } | Decision::Metered { .. } | Decision::Failed {} => {}
+        }
+    }
+
+    fn item(&self, kind: ItemKind, text: Option<TextRef>) -> Item {
+        Item::new(self.now, self.totals.requests, kind, text)
+    }
+
+    /// The text that the provider's figures describe.
+    fn actual_bytes(&self) -> u64 {
+        match self.setup.mode {
+            Mode::Govern => self.context.shown_bytes(),
+            Mode::Shadow => self.context.shown_bytes() + self.context.hidden_bytes(),
+        }
+    }
+}

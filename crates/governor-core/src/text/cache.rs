@@ -1,0 +1,148 @@
+//! The rules' access to text.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::sketch::Sketch;
+use super::{Digest, TextRef};
+
+/// Where texts that are not in memory come from.
+pub trait Archive {
+    /// The text with this hash.
+    fn text(&self, hash: &Digest) -> Option<Arc<str>>;
+
+    /// A sketch that [`TextCache::take_unsaved`] once handed over. It only saves work: without it, the text
+    /// is fetched and the same decision follows.
+    fn sketch(&self, _hash: &Digest) -> Option<Vec<u8>> {
+        None
+    }
+}
+
+/// The archive of a governor that keeps everything in memory.
+#[derive(Debug, Clone, Copy)]
+pub struct NoArchive;
+
+impl Archive for NoArchive {
+    fn text(&self, _hash: &Digest) -> Option<Arc<str>> {
+        None
+    }
+}
+
+/// A text was erased or cannot be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("text {} is not available", .0.short())]
+pub struct MissingText(pub Digest);
+
+/// What has been made since the cache was last saved.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Unsaved {
+    /// New texts.
+    pub texts: Vec<(Digest, Arc<str>)>,
+    /// Sketches of texts' lines. They are derived from source text, and must be erased with it.
+    pub sketches: Vec<(Digest, Vec<u8>)>,
+}
+
+/// Texts in memory, with what was derived from them. Its contents never change a decision.
+#[derive(Debug, Default)]
+pub struct TextCache {
+    unsaved: BTreeMap<Digest, Arc<str>>,
+    saved: BTreeMap<Digest, Arc<str>>,
+    saved_bytes: usize,
+    sketches: BTreeMap<Digest, Sketch>,
+    unsaved_sketches: Vec<Digest>,
+}
+
+impl TextCache {
+    /// Several times the largest context, so that a session rarely fetches a text twice.
+    const CAPACITY: usize = 16 << 20;
+
+    /// This cache, falling back on `archive`.
+    pub fn over<'a>(&'a mut self, archive: &'a dyn Archive) -> Texts<'a> {
+        Texts { cache: self, archive }
+    }
+
+    /// Hands over what the archive must hold from now on.
+    pub fn take_unsaved(&mut self) -> Unsaved {
+        let sketch = |hash| Some((hash, self.sketches.get(&hash)?.to_bytes()));
+        let sketches = self.unsaved_sketches.drain(..).filter_map(sketch).collect();
+        let texts: Vec<_> = std::mem::take(&mut self.unsaved).into_iter().collect();
+        for (hash, text) in &texts {
+            self.remember(*hash, text);
+        }
+        Unsaved { texts, sketches }
+    }
+
+    pub(crate) fn find_unsaved(&self, short: &str) -> Option<&str> {
+        let mut lowest = Digest([0; 32]);
+        hex::decode_to_slice(short, &mut lowest.0[..6]).ok()?;
+        let (hash, text) = self.unsaved.range(lowest..).next()?;
+        (hash.0[..6] == lowest.0[..6]).then_some(text)
+    }
+
+    fn remember(&mut self, hash: Digest, text: &Arc<str>) {
+        if self.saved_bytes > Self::CAPACITY {
+            *self = Self { unsaved: std::mem::take(&mut self.unsaved), ..Self::default() };
+        }
+        if self.saved.insert(hash, text.clone()).is_none() {
+            self.saved_bytes += text.len();
+        }
+    }
+}
+
+/// A [`TextCache`] in front of an [`Archive`].
+pub struct Texts<'a> {
+    cache: &'a mut TextCache,
+    archive: &'a dyn Archive,
+}
+
+impl Texts<'_> {
+    /// Keeps `text` and returns its reference.
+    pub fn put(&mut self, text: &str) -> TextRef {
+        let reference = TextRef::of(text);
+        // Even a text that was saved before is handed over again: it may have been erased since.
+        self.cache.unsaved.entry(reference.sha256).or_insert_with(|| text.into());
+        reference
+    }
+
+    /// The text behind a reference.
+    pub fn get(&mut self, reference: &TextRef) -> Result<Arc<str>, MissingText> {
+        let hash = reference.sha256;
+        if let Some(text) = self.cache.saved.get(&hash).or_else(|| self.cache.unsaved.get(&hash)) {
+            return Ok(text.clone());
+        }
+        let text = self.archive.text(&hash).ok_or(MissingText(hash))?;
+        self.cache.remember(hash, &text);
+        Ok(text)
+    }
+
+    /// Keeps a call's arguments, with keys sorted whichever features `serde_json` was built with.
+    pub(crate) fn put_json(&mut self, mut value: Value) -> TextRef {
+        value.sort_all_objects();
+        self.put(&value.to_string())
+    }
+
+    /// A call's arguments.
+    pub fn get_json(&mut self, reference: &TextRef) -> Result<Value, MissingText> {
+        Ok(serde_json::from_str(&self.get(reference)?).unwrap_or_default())
+    }
+
+    pub(crate) fn sketch(&mut self, reference: &TextRef) -> Result<Sketch, MissingText> {
+        let hash = reference.sha256;
+        if let Some(sketch) = self.cache.sketches.get(&hash) {
+            return Ok(sketch.clone());
+        }
+        let sketch = match self.archive.sketch(&hash) {
+            Some(bytes) => Sketch::from_bytes(&bytes),
+            None => {
+                let sketch = Sketch::of(&self.get(reference)?);
+                self.cache.unsaved_sketches.push(hash);
+                sketch
+            }
+        };
+        self.cache.sketches.insert(hash, sketch.clone());
+        Ok(sketch)
+    }
+}

@@ -1,0 +1,100 @@
+//! Lines, taken apart into what a tool put in front of them and what the file says.
+
+/// One line, without its `\n`. A `\r` stays, so that CRLF text never equals LF text.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Line<'a> {
+    /// Where it begins in its text.
+    pub start: usize,
+    pub raw: &'a str,
+    /// The length of the prefix that is not part of the file.
+    gutter_len: usize,
+    /// The line number in that prefix.
+    pub number: Option<u32>,
+}
+
+impl<'a> Line<'a> {
+    /// Shorter lines, such as closing braces, say nothing about where they come from.
+    const DISTINCTIVE_LEN: usize = 12;
+
+    pub(crate) fn gutter(&self) -> &'a str {
+        &self.raw[..self.gutter_len]
+    }
+
+    pub(crate) fn body(&self) -> &'a str {
+        &self.raw[self.gutter_len..]
+    }
+
+    /// Where its `\n` is, or would be.
+    pub(crate) fn end(&self) -> usize {
+        self.start + self.raw.len()
+    }
+
+    pub(crate) fn fingerprint(&self) -> Option<u32> {
+        let body = self.body();
+        (body.trim_ascii().len() >= Self::DISTINCTIVE_LEN)
+            .then(|| xxhash_rust::xxh3::xxh3_64(body.as_bytes()) as u32)
+    }
+
+    /// Whether this line's prefix can be inferred from that of the line before.
+    pub(crate) fn continues(&self, previous: &Self) -> bool {
+        match (previous.number, self.number) {
+            (Some(before), Some(number)) => {
+                let padding = |c: char| c.is_ascii_digit() || c == ' ';
+                let rest = |line: &Self| line.gutter().split(padding).filter(|part| !part.is_empty());
+                before + 1 == number && rest(previous).eq(rest(self))
+            }
+            _ => previous.gutter() == self.gutter(),
+        }
+    }
+}
+
+/// The lines of `text`. A final `\n` begins no line.
+pub(crate) fn split(text: &str) -> impl Iterator<Item = Line<'_>> {
+    let (mut next, mut in_diff) = (0, false);
+    text.split_terminator('\n').map(move |raw| {
+        let start = next;
+        next += raw.len() + 1;
+        let signed = raw.starts_with(['+', '-', ' ']);
+        let opens_hunk = raw.starts_with("@@") || raw.starts_with("*** ");
+        in_diff = opens_hunk || (in_diff && (signed || raw.is_empty()));
+        let (gutter_len, number) = match in_diff {
+            true => (usize::from(signed), None),
+            false => numbered_gutter(raw).map_or((0, None), |(len, number)| (len, Some(number))),
+        };
+        Line { start, raw, gutter_len, number }
+    })
+}
+
+/// Recognises `  12→`, `12<tab>`, and grep's `12:`, `12-`, `path:12:` and `path-12-`.
+fn numbered_gutter(line: &str) -> Option<(usize, u32)> {
+    let number_at = |at: usize| {
+        let digits = line.as_bytes()[at..].iter().take(9).take_while(|byte| byte.is_ascii_digit()).count();
+        Some((line[at..at + digits].parse().ok()?, at + digits))
+    };
+    let indent = line.bytes().take_while(|&byte| byte == b' ').count();
+    if let Some((number, end)) = number_at(indent) {
+        let separator = line[end..].chars().next().filter(|c| matches!(c, '\t' | '→' | ':' | '-'))?;
+        return Some((end + separator.len_utf8(), number));
+    }
+    let path = line.bytes().take(240).take_while(|byte| !byte.is_ascii_whitespace());
+    path.enumerate().filter(|(_, byte)| matches!(byte, b':' | b'-')).find_map(|(at, separator)| {
+        let (number, end) = number_at(at + 1)?;
+        (line.as_bytes().get(end) == Some(&separator) && line[..at].contains('.'))
+            .then_some((end + 1, number))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gutters_are_told_from_bodies() {
+        let text = "    7→a\n8\tb\nsrc/x-y.rs:9:c\nsrc/x.rs-10-d\n- item\n@@ -1 +1 @@\n-old\n+new\nend\n+1";
+        let lines: Vec<_> = split(text).map(|line| (line.number, line.body())).collect();
+        let numbered = [(Some(7), "a"), (Some(8), "b"), (Some(9), "c"), (Some(10), "d")];
+        assert_eq!(lines[..4], numbered);
+        let bodies: Vec<_> = lines[4..].iter().map(|line| line.1).collect();
+        assert_eq!(bodies, ["- item", "@@ -1 +1 @@", "old", "new", "end", "+1"]);
+    }
+}

@@ -1,0 +1,78 @@
+//! A text's line hashes: enough to guess which texts share lines without loading them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::as_displayed;
+use super::lines::{Line, split};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Sketch(Arc<[u32]>);
+
+impl Sketch {
+    pub(crate) fn of(text: &str) -> Self {
+        let text = strings_of(text).map_or_else(|| as_displayed(text), Into::into);
+        let mut hashes: Vec<u32> = split(&text).filter_map(|line| Line::fingerprint(&line)).collect();
+        hashes.sort_unstable();
+        hashes.dedup();
+        Self(hashes.into())
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
+        Self(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        self.0.iter().flat_map(|hash| hash.to_le_bytes()).collect()
+    }
+}
+
+/// A set of line hashes, built to be asked often and to answer "no" quickly.
+pub(crate) struct LineSet {
+    filter: Box<[u64; 1024]>,
+    sketch: Sketch,
+}
+
+impl LineSet {
+    pub(crate) fn new(sketch: Sketch) -> Self {
+        let mut filter = Box::new([0; 1024]);
+        for &hash in sketch.0.iter() {
+            filter[(hash >> 22) as usize] |= 1 << (hash % 64);
+        }
+        Self { filter, sketch }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sketch.0.is_empty()
+    }
+
+    pub(crate) fn contains(&self, hash: u32) -> bool {
+        self.filter[(hash >> 22) as usize] & (1 << (hash % 64)) != 0
+            && self.sketch.0.binary_search(&hash).is_ok()
+    }
+
+    pub(crate) fn shared_with(&self, other: &Sketch) -> usize {
+        other.0.iter().filter(|&&hash| self.contains(hash)).count()
+    }
+}
+
+/// The strings in a call's arguments, each on lines of its own; `None` if `text` is no JSON object.
+pub(crate) fn strings_of(text: &str) -> Option<String> {
+    fn collect(value: &Value, out: &mut String) {
+        match value {
+            Value::String(string) => out.extend([string, "\n"]),
+            Value::Array(values) => values.iter().for_each(|value| collect(value, out)),
+            Value::Object(fields) => fields.values().for_each(|value| collect(value, out)),
+            _ => {}
+        }
+    }
+    if !text.starts_with('{') || text.contains('\n') {
+        return None;
+    }
+    let mut value: Value = serde_json::from_str(text).ok()?;
+    value.sort_all_objects();
+    let mut out = String::with_capacity(text.len());
+    collect(&value, &mut out);
+    Some(out)
+}
