@@ -10,6 +10,18 @@ const OTHER_READS: [&str; 5] = ["get-summary", "get-bug-summary", "list", "descr
 
 const LABEL_LEN: usize = 56;
 
+impl Policy {
+    /// The path, command or pattern that a call is about.
+    pub fn subject_of<'a>(&self, tool: &'a str, input: &'a Value) -> Option<&'a str> {
+        ToolCall::new(self, tool, input).subject
+    }
+
+    /// A call in a few words, as markers name it.
+    pub fn label_of(&self, tool: &str, input: &Value) -> String {
+        ToolCall::new(self, tool, input).label()
+    }
+}
+
 /// A call, read through the policy's table of tools.
 pub(crate) struct ToolCall<'a> {
     pub tool: &'a str,

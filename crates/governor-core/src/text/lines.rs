@@ -65,6 +65,11 @@ pub(crate) fn split(text: &str) -> impl Iterator<Item = Line<'_>> {
     })
 }
 
+/// The lines of `text`, without the line numbers and diff signs that a tool put in front of them.
+pub fn bare_lines(text: &str) -> impl Iterator<Item = &str> {
+    split(text).map(|line| line.body())
+}
+
 /// Recognises `  12→`, `12<tab>`, and grep's `12:`, `12-`, `path:12:` and `path-12-`.
 fn numbered_gutter(line: &str) -> Option<(usize, u32)> {
     let number_at = |at: usize| {

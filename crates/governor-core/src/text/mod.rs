@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 pub use cache::{Archive, MissingText, NoArchive, TextCache, Texts, Unsaved};
+pub use lines::bare_lines;
 pub use names::names;
 pub use terminal::as_displayed;
 
