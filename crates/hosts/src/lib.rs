@@ -1,1 +1,15 @@
-//! Readers for the transcripts and hook payloads of coding agents.
+//! Turns what coding agents write, their transcripts and hook payloads, into the governor's inputs.
+//!
+//! Each host has a module. None of them knows the journal or the rules, or reads a clock or the environment.
+
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+mod content;
+mod folders;
+pub mod json;
+mod pi;
+mod recorder;
+mod transcript;
+
+pub use folders::transcript_folders;
+pub use transcript::{MAX_FILE_BYTES, ReadError, Recording, Step, Transcript, Warning, read_transcript};

@@ -1,0 +1,167 @@
+//! The pieces that every format spells in much the same way: content blocks, token counts and times.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use chrono::{DateTime, NaiveDateTime};
+use governor_core::input::Call;
+use governor_core::{Decimal, Timestamp};
+use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+
+/// A message's content, given as a string, a block or a list of blocks. Reasoning is left out.
+#[derive(Debug, Default)]
+pub(crate) struct Content {
+    /// The text blocks, with a newline between them.
+    pub text: String,
+    pub images: u32,
+    pub calls: Vec<Call>,
+    pub results: Vec<Answer>,
+}
+
+/// A result that names only the id of its call.
+#[derive(Debug)]
+pub(crate) struct Answer {
+    pub call: String,
+    pub content: Content,
+    pub is_error: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Block<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Cow<'a, str>,
+    text: Option<String>,
+    id: Option<String>,
+    name: Option<String>,
+    #[serde(alias = "arguments")]
+    input: Value,
+    tool_use_id: Option<String>,
+    content: Content,
+    is_error: Option<bool>,
+}
+
+impl Content {
+    fn add(&mut self, block: Block<'_>) {
+        match &*block.kind {
+            "tool_use" | "toolCall" => {
+                self.calls.push(Call::new(
+                    block.id.unwrap_or_default(),
+                    block.name.unwrap_or_default(),
+                    block.input,
+                ));
+            }
+            "tool_result" => self.results.push(Answer {
+                call: block.tool_use_id.unwrap_or_default(),
+                content: block.content,
+                is_error: block.is_error.unwrap_or(false),
+            }),
+            "image" | "input_image" | "image_url" | "document" => self.images = self.images.saturating_add(1),
+            _ => append(&mut self.text, block.text.unwrap_or_default()),
+        }
+    }
+}
+
+/// Adds `more` on a line of its own.
+pub(crate) fn append(text: &mut String, more: String) {
+    if text.is_empty() {
+        *text = more;
+    } else if !more.is_empty() {
+        text.push('\n');
+        text.push_str(&more);
+    }
+}
+
+impl From<String> for Content {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+// Written out because an untagged enum would first copy the whole value.
+impl<'de> Deserialize<'de> for Content {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Content {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("text or a list of content blocks")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_str<E: Error>(mut self, text: &str) -> Result<Self, E> {
+        append(&mut self.text, text.to_owned());
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, block: A) -> Result<Self, A::Error> {
+        self.add(Block::deserialize(MapAccessDeserializer::new(block))?);
+        Ok(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut blocks: A) -> Result<Self, A::Error> {
+        while let Some(block) = blocks.next_element::<Self>()? {
+            append(&mut self.text, block.text);
+            self.images = self.images.saturating_add(block.images);
+            self.calls.extend(block.calls);
+            self.results.extend(block.results);
+        }
+        Ok(self)
+    }
+}
+
+/// A token count. Providers also write null and fractions.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "Option<f64>")]
+pub(crate) struct Count(pub u64);
+
+impl From<Option<f64>> for Count {
+    fn from(count: Option<f64>) -> Self {
+        Self(count.unwrap_or(0.0) as u64)
+    }
+}
+
+/// A price in US dollars; zero if it is missing or impossible.
+pub(crate) fn dollars(cost: Option<f64>) -> Decimal {
+    cost.and_then(|cost| cost.try_into().ok()).unwrap_or_default()
+}
+
+/// A record's time, if it has one that can be read. A bad time does not cost the record.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Time(pub Option<Timestamp>);
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Written<'a> {
+            Iso(#[serde(borrow)] Cow<'a, str>),
+            Epoch(f64),
+            Other(IgnoredAny),
+        }
+
+        /// As seconds this is the year 5138, and as milliseconds 1973.
+        const LEAST_MILLIS: f64 = 1e11;
+        let millis = match Written::deserialize(deserializer)? {
+            Written::Iso(text) => DateTime::parse_from_rfc3339(&text)
+                .map(|time| time.to_utc())
+                .or_else(|_| text.parse().map(|time: NaiveDateTime| time.and_utc()))
+                .map(|time| time.timestamp_millis())
+                .ok(),
+            Written::Epoch(seconds) if seconds < LEAST_MILLIS => Some((seconds * 1000.0) as i64),
+            Written::Epoch(millis) => Some(millis as i64),
+            Written::Other(_) => None,
+        };
+        Ok(Self(millis.map(Timestamp)))
+    }
+}

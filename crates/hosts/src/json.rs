@@ -1,0 +1,106 @@
+//! Lines of JSON, as JavaScript programs really write them.
+
+use std::borrow::Cow;
+use std::io::{self, BufRead, Read};
+
+use memchr::memmem;
+
+/// The longest line that [`Lines`] returns: 64 MiB.
+pub const MAX_LINE_BYTES: usize = 64 << 20;
+
+/// Makes JSON parseable: drops a byte order mark, and turns invalid UTF-8 and lone surrogate escapes into
+/// U+FFFD. JavaScript writes the latter when it cuts a string in the middle of a character.
+///
+/// ```
+/// assert_eq!(governor_hosts::json::repair(br#""cut \ud83d""#), r#""cut \ufffd""#);
+/// ```
+pub fn repair(json: &[u8]) -> Cow<'_, str> {
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    // The strict check is several times faster than the lossy one.
+    let mut text = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
+    for at in lone_surrogates(text.as_bytes()) {
+        text.to_mut().replace_range(at..at + ESCAPE_BYTES, r"\ufffd");
+    }
+    text
+}
+
+const ESCAPE_BYTES: usize = r"\u0000".len();
+
+fn lone_surrogates(json: &[u8]) -> Vec<usize> {
+    let code_unit = |at: usize| {
+        let digits = json.get(at..at + ESCAPE_BYTES)?.strip_prefix(br"\u")?;
+        digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
+    };
+    let is_escaped = |at: usize| json[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+
+    let (mut lone, mut second_of_pair) = (Vec::new(), None);
+    for at in memmem::find_iter(json, br"\u") {
+        match code_unit(at) {
+            Some(0xD800..0xE000) if second_of_pair == Some(at) || is_escaped(at) => {}
+            Some(0xD800..0xDC00) if matches!(code_unit(at + ESCAPE_BYTES), Some(0xDC00..0xE000)) => {
+                second_of_pair = Some(at + ESCAPE_BYTES);
+            }
+            Some(0xD800..0xE000) => lone.push(at),
+            _ => {}
+        }
+    }
+    lone
+}
+
+/// A line was longer than [`MAX_LINE_BYTES`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]
+#[non_exhaustive]
+pub struct TooLong;
+
+/// A line that is not blank.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Line<'a> {
+    /// Its place in the input, from 1.
+    pub number: u64,
+    /// Its bytes, without the line ending or a byte order mark.
+    pub bytes: Result<&'a [u8], TooLong>,
+}
+
+/// Reads lines in bounded memory.
+#[derive(Debug)]
+pub struct Lines<R> {
+    reader: R,
+    buffer: Vec<u8>,
+    number: u64,
+}
+
+impl<R: BufRead> Lines<R> {
+    /// The lines of `reader`.
+    pub fn new(reader: R) -> Self {
+        Self { reader, buffer: Vec::new(), number: 0 }
+    }
+
+    /// The next line that is not blank, or `None` at the end. It never waits for more than that line.
+    pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
+        const ROOM: usize = MAX_LINE_BYTES + "\r\n".len();
+        loop {
+            self.buffer.clear();
+            if self.reader.by_ref().take(ROOM as u64).read_until(b'\n', &mut self.buffer)? == 0 {
+                return Ok(None);
+            }
+            self.number += 1;
+            let is_cut = self.buffer.len() == ROOM && !self.buffer.ends_with(b"\n");
+            if is_cut {
+                self.reader.skip_until(b'\n')?;
+            }
+            if is_cut || trim(&self.buffer).len() > MAX_LINE_BYTES {
+                self.buffer = Vec::new();
+                return Ok(Some(Line { number: self.number, bytes: Err(TooLong) }));
+            }
+            if !trim(&self.buffer).is_empty() {
+                return Ok(Some(Line { number: self.number, bytes: Ok(trim(&self.buffer)) }));
+            }
+        }
+    }
+}
+
+fn trim(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end()
+}
