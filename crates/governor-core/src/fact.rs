@@ -23,6 +23,8 @@ pub enum Fact {
     ToolResult(ToolResult),
     /// See [`Input::Request`].
     Request(Request),
+    /// See [`Input::Meter`].
+    Meter(Request),
     /// See [`Input::Compacted`].
     Compacted(Compacted),
     /// See [`Input::Dropped`].
@@ -198,6 +200,7 @@ impl Fact {
                 Self::Compacted(Compacted { summary: texts.put(&summary), kept, item })
             }
             Input::Request(request) => Self::Request(request),
+            Input::Meter(request) => Self::Meter(request),
             Input::Dropped(dropped) => Self::Dropped(dropped),
             Input::Rewind(rewind) => Self::Rewind(rewind),
             Input::EffectsFailed(failed) => Self::EffectsFailed(failed),

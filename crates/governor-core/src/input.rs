@@ -23,6 +23,8 @@ pub enum Input {
     ToolResult(ToolResult),
     /// The host is about to call the model.
     Request(Request),
+    /// The host reads the meter ahead of a request, while it can still append a note or compact.
+    Meter(Request),
     /// The host replaced most of the context with a summary.
     Compacted(Compacted),
     /// The host cleared some items by itself.

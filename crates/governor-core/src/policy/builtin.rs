@@ -59,6 +59,7 @@ pub(super) fn default() -> Policy {
         dedup: true,
         overlap: true,
         evict: true,
+        project_instructions: true,
         tools: tools.collect(),
         prices: BTreeMap::from([(String::new(), any_model)]),
         ..Policy::default()

@@ -53,6 +53,17 @@ pub struct Policy {
     /// Compiles a shadow manifest with this budget for each request.
     #[serde(skip_serializing_if = "is_default")]
     pub shadow_budget_tokens: Option<NonZeroU32>,
+    /// Plans a compaction without calling any model.
+    #[serde(skip_serializing_if = "is_default")]
+    pub plan_without_model: bool,
+    /// The models that plan a compaction if the session's own cannot, as `[provider/]model[:level]`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fallback_models: Vec<String>,
+    /// If given, only fallback models that match one of these entries are borrowed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub allowed_models: Option<Vec<String>>,
+    /// Keeps the model's copy of the `AGENTS.md` files current, in a host that asks for them.
+    pub project_instructions: bool,
     /// What each tool does, by its name in any letter case.
     pub tools: BTreeMap<String, Tool>,
     /// Prices by model. The longest key that occurs in the model's name applies.

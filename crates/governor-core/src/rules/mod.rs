@@ -40,6 +40,11 @@ pub fn decide(
     Ok(match fact {
         Fact::ToolResult(result) => vec![arrival::decide(state, result, texts).unwrap_or_else(failed)],
         Fact::Request(request) if state.setup().policy.enabled => before_request(state, at, request, texts),
+        Fact::Meter(request) if state.setup().policy.enabled => {
+            let rates = state.rates(&request.model);
+            let size = request.context_tokens.map(|actual| state.proposed_size(actual, &rates));
+            meter::decide(state, size, request.context_window, texts)
+        }
         Fact::Rewind(rewind) => match &rewind.item {
             Some(item) if state.context.find_ever(item).is_none() => {
                 return Err(Refusal::UnknownItem(item.clone()));

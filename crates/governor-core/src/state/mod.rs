@@ -119,6 +119,7 @@ impl State {
                 });
             }
             Fact::Request(_) => self.totals.requests += 1,
+            Fact::Meter(_) => {}
             Fact::Compacted(compacted) => {
                 let summary = self.item(ItemKind::Summary, Some(compacted.summary));
                 self.context.compact(Item { id: compacted.item.clone(), ..summary }, &compacted.kept);
