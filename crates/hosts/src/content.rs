@@ -1,15 +1,17 @@
-//! The pieces that every format spells in much the same way: content blocks, token counts and times.
+//! The pieces that every format spells in much the same way: content blocks, arguments and times.
 
 use std::borrow::Cow;
 use std::fmt;
 
 use chrono::{DateTime, NaiveDateTime};
+use governor_core::Timestamp;
 use governor_core::input::Call;
-use governor_core::{Decimal, Timestamp};
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+
+use crate::json;
 
 /// A message's content, given as a string, a block or a list of blocks. Reasoning is left out.
 #[derive(Debug, Default)]
@@ -120,20 +122,11 @@ impl<'de> Visitor<'de> for Content {
     }
 }
 
-/// A token count. Providers also write null and fractions.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(from = "Option<f64>")]
-pub(crate) struct Count(pub u64);
-
-impl From<Option<f64>> for Count {
-    fn from(count: Option<f64>) -> Self {
-        Self(count.unwrap_or(0.0) as u64)
-    }
-}
-
-/// A price in US dollars; zero if it is missing or impossible.
-pub(crate) fn dollars(cost: Option<f64>) -> Decimal {
-    cost.and_then(|cost| cost.try_into().ok()).unwrap_or_default()
+/// A call's arguments. OpenAI's APIs give them as JSON inside a string, or as free text.
+pub(crate) fn arguments(written: Value) -> Value {
+    let Value::String(text) = written else { return written };
+    let parsed = serde_json::from_str(&json::repair(text.as_bytes()));
+    parsed.map_or_else(|_| serde_json::json!({ "input": text }), Value::Object)
 }
 
 /// A record's time, if it has one that can be read. A bad time does not cost the record.

@@ -8,6 +8,9 @@ use memchr::memmem;
 /// The longest line that [`Lines`] returns: 64 MiB.
 pub const MAX_LINE_BYTES: usize = 64 << 20;
 
+/// Enough bytes to tell that a line with its ending is too long.
+pub(crate) const LINE_ROOM: usize = MAX_LINE_BYTES + "\r\n".len() + 1;
+
 /// Makes JSON parseable: drops a byte order mark, and turns invalid UTF-8 and lone surrogate escapes into
 /// U+FFFD. JavaScript writes the latter when it cuts a string in the middle of a character.
 ///
@@ -79,14 +82,13 @@ impl<R: BufRead> Lines<R> {
 
     /// The next line that is not blank, or `None` at the end. It never waits for more than that line.
     pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
-        const ROOM: usize = MAX_LINE_BYTES + "\r\n".len();
         loop {
             self.buffer.clear();
-            if self.reader.by_ref().take(ROOM as u64).read_until(b'\n', &mut self.buffer)? == 0 {
+            if self.reader.by_ref().take(LINE_ROOM as u64).read_until(b'\n', &mut self.buffer)? == 0 {
                 return Ok(None);
             }
             self.number += 1;
-            let is_cut = self.buffer.len() == ROOM && !self.buffer.ends_with(b"\n");
+            let is_cut = self.buffer.len() == LINE_ROOM && !self.buffer.ends_with(b"\n");
             if is_cut {
                 self.reader.skip_until(b'\n')?;
             }
@@ -101,6 +103,6 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
-fn trim(line: &[u8]) -> &[u8] {
+pub(crate) fn trim(line: &[u8]) -> &[u8] {
     line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_end()
 }

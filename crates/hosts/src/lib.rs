@@ -4,12 +4,18 @@
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod atif;
+mod chat;
+mod claude_code;
+mod codex;
 mod content;
 mod folders;
 pub mod json;
 mod pi;
 mod recorder;
 mod transcript;
+mod usage;
 
 pub use folders::transcript_folders;
+pub use recorder::runs_live;
 pub use transcript::{MAX_FILE_BYTES, ReadError, Recording, Step, Transcript, Warning, read_transcript};

@@ -9,9 +9,10 @@ use governor_core::{ItemId, SessionId, Tokens};
 use serde::Deserialize;
 
 use crate::Recording;
-use crate::content::{Answer, Content, Count, Time, append, dollars};
+use crate::content::{Answer, Content, Time, append};
 use crate::recorder::{Recorder, name_after};
 use crate::transcript::LineFormat;
+use crate::usage::{Count, dollars};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -24,8 +25,8 @@ pub(crate) struct Entry<'a> {
     parent_id: Option<Option<String>>,
     timestamp: Time,
     cwd: Option<String>,
-    #[serde(alias = "branchedFrom")]
     parent_session: Option<String>,
+    branched_from: Option<String>,
     #[serde(borrow)]
     message: Body<'a>,
     content: Content,
@@ -140,10 +141,11 @@ impl Session {
         use Ability::{Compact, Evict, Recall, Replace, Steer};
         let mut start = Start::new("pi", [Replace, Evict, Steer, Compact, Recall]);
         start.cwd.clone_from(&header.cwd);
-        start.parent = header.parent_session.as_deref().map(id_in_file_name);
-        let is_fork = start.parent.is_some();
+        start.parent =
+            header.parent_session.as_deref().or(header.branched_from.as_deref()).map(id_in_file_name);
         let mut recorder = Recorder::new(id, start, header.timestamp);
-        recorder.inheriting = is_fork;
+        // In version 1 a session's own first entries can be older than its header, so copies cannot be told apart.
+        recorder.inheriting = header.parent_session.is_some();
         let nodes = vec![Node { before: None, change: Change::Nothing }];
         Self { recorder, nodes, by_id: HashMap::new(), system_prompt: Vec::new() }
     }

@@ -10,6 +10,11 @@ use uuid::Uuid;
 use crate::content::{Answer, Time};
 use crate::{Recording, Step};
 
+/// Whether the governor can run inside the host with this name. For any other, savings are hypothetical.
+pub fn runs_live(host: &str) -> bool {
+    matches!(host, "pi" | "claude-code")
+}
+
 /// The start of a session in a host that can shorten new results and add notes, and recalls through its shell.
 pub(crate) fn start_with_hooks(host: &str) -> Start {
     let mut start = Start::new(host, [Ability::Replace, Ability::Steer, Ability::Recall]);
@@ -76,6 +81,10 @@ impl Recorder {
             self.push(request);
         }
         self.message(reply);
+    }
+
+    pub(crate) fn awaits(&self, call: &ItemId) -> bool {
+        self.unanswered.contains_key(call)
     }
 
     /// Joins an answer to the latest call with its id. `tool` stands in if that call was lost.

@@ -5,10 +5,9 @@ use std::io::BufRead;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::error::Category;
 
 use crate::json::{self, Lines};
-use crate::{ReadError, Recording, Transcript, Warning};
+use crate::{ReadError, Recording, Transcript, Warning, chat};
 
 /// A reader that takes one record at a time, and never looks ahead.
 pub(crate) trait LineFormat: Default {
@@ -48,34 +47,25 @@ fn read_line<F: LineFormat>(format: &mut F, line: &str) -> Result<(), String> {
             {
                 break;
             }
-            Err(error) => return Err(describe(&error)),
+            Err(error) => return Err(format!("{} at column {}", super::fault(&error), error.column())),
         }
     }
     Ok(())
 }
 
-/// Says what is wrong within a line. serde's own words for a wrong type would quote the value, however long.
-fn describe(error: &serde_json::Error) -> String {
-    let column = error.column();
-    match error.classify() {
-        Category::Eof => "the record is cut off".into(),
-        Category::Data => format!("the value that ends at column {column} does not fit its field"),
-        Category::Syntax | Category::Io => error.to_string().replace(" at line 1 column", " at column"),
-    }
-}
-
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Kind {
+pub(super) enum Format {
     Pi,
     ClaudeCode,
     Codex,
+    Chat,
 }
 
 /// The fields that tell which host wrote a record.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Tag<'a> {
-    #[serde(rename = "type", borrow)]
+    #[serde(rename = "type", borrow, default)]
     kind: Cow<'a, str>,
     id: Option<IgnoredAny>,
     timestamp: Option<IgnoredAny>,
@@ -83,23 +73,28 @@ pub(super) struct Tag<'a> {
     payload: Option<IgnoredAny>,
     session_id: Option<IgnoredAny>,
     leaf_uuid: Option<IgnoredAny>,
+    role: Option<String>,
+    content: Option<IgnoredAny>,
 }
 
 impl<'a> Tag<'a> {
     pub(super) fn of(line: &'a str) -> Option<Self> {
-        line.trim_start().starts_with('{').then(|| serde_json::from_str(line).ok())?
+        line.starts_with('{').then(|| serde_json::from_str(line).ok())?
     }
 
-    pub(super) fn format(&self) -> Option<Kind> {
+    pub(super) fn format(&self) -> Option<Format> {
         match &*self.kind {
-            "session" if self.id.is_some() => Some(Kind::Pi),
-            "message" if self.message.is_some() && self.timestamp.is_some() => Some(Kind::Pi),
-            "session_meta" | "response_item" if self.payload.is_some() => Some(Kind::Codex),
-            "user" | "assistant" if self.message.is_some() => Some(Kind::ClaudeCode),
-            "summary" if self.leaf_uuid.is_some() => Some(Kind::ClaudeCode),
-            "file-history-snapshot" => Some(Kind::ClaudeCode),
+            "session" if self.id.is_some() => Some(Format::Pi),
+            "message" if self.message.is_some() && self.timestamp.is_some() => Some(Format::Pi),
+            "session_meta" | "response_item" if self.payload.is_some() => Some(Format::Codex),
+            "user" | "assistant" if self.message.is_some() => Some(Format::ClaudeCode),
+            "summary" if self.leaf_uuid.is_some() => Some(Format::ClaudeCode),
+            "file-history-snapshot" => Some(Format::ClaudeCode),
             "queue-operation" | "permission-mode" | "custom-title" | "last-prompt" | "attachment"
-            | "progress" | "system" => self.session_id.map(|_| Kind::ClaudeCode),
+            | "progress" | "system" => self.session_id.map(|_| Format::ClaudeCode),
+            _ if self.content.is_some() && self.role.as_deref().is_some_and(chat::is_role) => {
+                Some(Format::Chat)
+            }
             _ => None,
         }
     }

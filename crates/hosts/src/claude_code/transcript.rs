@@ -1,0 +1,85 @@
+//! Sorts the rows of a transcript into threads: the main conversation and each sub-agent's.
+
+use std::collections::HashMap;
+
+use governor_core::SessionId;
+
+use super::identify;
+use super::row::Row;
+use super::thread::Thread;
+use crate::Recording;
+use crate::recorder::{Recorder, name_after};
+use crate::transcript::LineFormat;
+
+#[derive(Default)]
+pub(crate) struct Reader {
+    threads: Vec<Thread>,
+    by_id: HashMap<SessionId, usize>,
+    /// The sub-agent of each row of a sidechain. Version 1 gives it no id, so its first row names it.
+    agents: HashMap<String, String>,
+    last_agent: Option<String>,
+    last_session: Option<String>,
+    /// Sub-agents that have written since the main conversation did.
+    busy: Vec<usize>,
+}
+
+impl LineFormat for Reader {
+    type Record<'a> = Row<'a>;
+
+    const TYPES: &[&str] = &["user", "assistant", "system", "attachment"];
+
+    fn read(&mut self, row: Row<'_>, line: &str) {
+        let agent = self.agent(&row);
+        // Older versions give no stop reason, but a Stop hook shows that the reply is whole.
+        let is_stop = row.data.as_ref().is_some_and(|data| data.hook_event.as_deref() == Some("Stop"));
+        if !is_stop && !Self::TYPES.contains(&&*row.kind) {
+            return;
+        }
+        let index = self.thread(&row, agent.as_deref(), line);
+        if agent.is_some() {
+            self.busy.push(index);
+        } else {
+            // Nothing follows a sub-agent's last reply in its own thread.
+            self.busy.drain(..).for_each(|index| self.threads[index].close());
+        }
+        self.threads[index].read(row);
+    }
+
+    fn finish(self) -> Vec<Recording> {
+        self.threads.into_iter().map(Thread::finish).collect()
+    }
+}
+
+impl Reader {
+    fn agent(&mut self, row: &Row<'_>) -> Option<String> {
+        if row.is_sidechain != Some(true) {
+            return None;
+        }
+        if row.agent_id.is_some() {
+            return row.agent_id.clone();
+        }
+        let uuid = row.uuid.clone().unwrap_or_default();
+        let known =
+            row.parent_uuid.as_ref().and_then(|parent| self.agents.get(parent).or(self.last_agent.as_ref()));
+        let agent = known.unwrap_or(&uuid).clone();
+        self.agents.insert(uuid, agent.clone());
+        Some(self.last_agent.insert(agent).clone())
+    }
+
+    fn thread(&mut self, row: &Row<'_>, agent: Option<&str>, line: &str) -> usize {
+        let previous = self.last_session.take();
+        let session = match &*row.session_id {
+            "" => previous.clone().unwrap_or_else(|| name_after(line).to_string()),
+            id => id.to_owned(),
+        };
+        let (id, mut start) = identify(&session, agent, row.cwd.as_deref());
+        self.last_session = Some(session);
+        *self.by_id.entry(id).or_insert_with_key(|id| {
+            // A resumed session can begin with rows that still bear the id of the one before.
+            let origin = row.forked_from.as_ref().map(|origin| origin.session_id.clone()).or(previous);
+            start.parent = start.parent.take().or(origin.map(SessionId::from));
+            self.threads.push(Thread::new(Recorder::new(id.clone(), start, row.timestamp)));
+            self.threads.len() - 1
+        })
+    }
+}
