@@ -281,7 +281,8 @@ impl ToolResult {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Request {
-    /// The model that it goes to.
+    /// The model that it goes to. Empty or null if the host does not know.
+    #[serde(deserialize_with = "empty_if_null")]
     pub model: String,
     /// The size of the prompt, if known.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -289,6 +290,10 @@ pub struct Request {
     /// The size at which the host would compact by itself, if known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub context_window: Option<Tokens>,
+}
+
+fn empty_if_null<'de, D: serde::Deserializer<'de>>(text: D) -> Result<String, D::Error> {
+    Option::deserialize(text).map(Option::unwrap_or_default)
 }
 
 impl Request {

@@ -1,1 +1,61 @@
-//! The SQLite journal: chained events, compressed texts and snapshots.
+//! The SQLite journal: a hash chain of events per session, compressed texts by hash, and caches.
+//!
+//! This crate does not know what an event means. It relies on two conventions only: a payload names a text as
+//! `"sha256":"<hex>"`, and an event of the kind [`FORGOTTEN`] gives up the texts of all events before it.
+
+mod chain;
+mod error;
+mod events;
+mod forget;
+mod open;
+mod snapshots;
+mod texts;
+mod verify;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+
+pub use chain::{Event, Hash, Head, Row};
+pub use error::{Damage, Error};
+pub use events::SessionRow;
+pub use forget::{Erasure, FORGOTTEN};
+pub use open::Access;
+pub use texts::{MAX_TEXT_BYTES, Packed, texts_named_in};
+pub use verify::Verifier;
+
+/// A connection to one journal file. Any number of processes may hold one.
+pub struct Journal {
+    db: Connection,
+    /// The write-ahead log, if closing should leave a short one for the next process.
+    lazy_log: Option<PathBuf>,
+    codec: RefCell<texts::Codec>,
+}
+
+/// The journal's write lock. What is written through it lands whole on [`Writer::commit`], or not at all.
+pub struct Writer<'a> {
+    journal: &'a Journal,
+    transaction: Transaction<'a>,
+}
+
+impl Journal {
+    /// Waits for the write lock. Reads of the journal see no other process's changes while it is held.
+    pub fn write(&self) -> Result<Writer<'_>, Error> {
+        // A deferred transaction that reads first fails at once if another process has written meanwhile.
+        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+        Ok(Writer { journal: self, transaction })
+    }
+
+    /// Makes every read see the journal as at one moment, until the guard is dropped.
+    pub fn freeze(&self) -> Result<impl Sized + '_, Error> {
+        Ok(self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose()?)
+    }
+}
+
+impl Writer<'_> {
+    /// Makes the changes durable against a crash of the process, and releases the lock.
+    pub fn commit(self) -> Result<(), Error> {
+        Ok(self.transaction.commit()?)
+    }
+}

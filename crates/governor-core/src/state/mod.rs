@@ -66,6 +66,11 @@ impl State {
         self.context.items()
     }
 
+    /// Whether the steer note has gone out, or the compaction been requested, and not been rearmed since.
+    pub fn has_fired(&self, trigger: Rule) -> bool {
+        (trigger == Rule::Steer && self.steer_fired) || (trigger == Rule::Compact && self.compact_fired)
+    }
+
     /// What tokens cost on `model`, and how much text they hold, by the policy and the usage so far.
     pub fn rates(&self, model: &str) -> Rates {
         self.gauge.rates(model, self.setup.policy.prices_for(model))

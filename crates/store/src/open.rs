@@ -1,0 +1,145 @@
+//! Opening, creating and migrating the file.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
+
+use crate::{Error, Journal};
+
+/// `govr`.
+const APPLICATION_ID: u32 = 0x676f_7672;
+
+/// A journal's format is the number of these that it has had. None is ever edited.
+const MIGRATIONS: [&str; 1] = [include_str!("../../../migrations/0001_journal.sql")];
+const FORMAT: u32 = MIGRATIONS.len() as u32;
+
+/// A checkpoint costs a short process more than its append, and so does reading a long log.
+const LAZY_LOG_BYTES: u64 = 512 << 10;
+
+/// SQLite's own waits grow to 100 ms, in which busier processes take the lock again and again.
+const LOCK_POLL: Duration = Duration::from_millis(1);
+const PATIENCE: Duration = Duration::from_secs(30);
+const BRIEF_PATIENCE: Duration = Duration::from_millis(1_200);
+
+/// How a process means to use the journal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// Create it if need be, and wait up to 30 seconds for the lock.
+    Create,
+    /// Likewise, but it must exist.
+    Existing,
+    /// For one short process per input: create it if need be, give up on the lock within two seconds, and
+    /// leave a short write-ahead log for a later process to merge.
+    Brief,
+}
+
+impl Journal {
+    /// Opens the journal at `path`. A foreign file, or one of a newer format, is refused untouched.
+    pub fn open(path: &Path, access: Access) -> Result<Self, Error> {
+        // SQLite gives some relative names a meaning, such as `:memory:`.
+        let path = std::path::absolute(path)?;
+        if !path.try_exists()? {
+            match path.parent() {
+                Some(folder) if access != Access::Existing => fs::create_dir_all(folder)?,
+                _ => return Err(Error::Missing),
+            }
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+        let mut db = Connection::open_with_flags(&path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        let (patience, wait): (_, fn(i32) -> bool) = match access {
+            Access::Brief => (BRIEF_PATIENCE, |waits| wait_for_lock(waits, BRIEF_PATIENCE)),
+            _ => (PATIENCE, |waits| wait_for_lock(waits, PATIENCE)),
+        };
+        db.busy_handler(Some(wait))?;
+
+        let mut journal = Self { db, lazy_log: None, codec: Default::default() };
+        let format = journal.format()?;
+        if format == 0 {
+            make_private(&path)?;
+            journal.enable_log(patience)?;
+        }
+        journal.db.pragma_update(None, "synchronous", "NORMAL")?;
+        if format < FORMAT {
+            journal.migrate()?;
+        }
+        journal.lazy_log = (access == Access::Brief).then(|| {
+            let mut log = path.into_os_string();
+            log.push("-wal");
+            log.into()
+        });
+        Ok(journal)
+    }
+
+    /// A journal that lasts as long as this value.
+    pub fn in_memory() -> Result<Self, Error> {
+        let journal = Self { db: Connection::open_in_memory()?, lazy_log: None, codec: Default::default() };
+        journal.migrate()?;
+        Ok(journal)
+    }
+
+    /// The file's format: 0 if it is empty.
+    fn format(&self) -> Result<u32, Error> {
+        let _moment = self.freeze()?;
+        let pragma = |name| self.db.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
+        match (pragma("application_id")?, u32::try_from(pragma("user_version")?)) {
+            (id, Ok(found)) if id == i64::from(APPLICATION_ID) && found > FORMAT => {
+                Err(Error::Newer { found, known: FORMAT })
+            }
+            (id, Ok(found @ 1..)) if id == i64::from(APPLICATION_ID) => Ok(found),
+            (0, Ok(0)) if pragma("schema_version")? == 0 => Ok(0),
+            _ => Err(Error::Foreign),
+        }
+    }
+
+    /// When two processes switch at once, SQLite fails one of them without calling the busy handler.
+    fn enable_log(&self, patience: Duration) -> Result<(), Error> {
+        let began = Instant::now();
+        loop {
+            match self.db.pragma_update(None, "journal_mode", "WAL").map_err(Error::from) {
+                Err(Error::Locked) if began.elapsed() < patience => thread::sleep(LOCK_POLL),
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn migrate(&self) -> Result<(), Error> {
+        let writer = self.write()?;
+        // Another process may have got here first.
+        for migration in MIGRATIONS.iter().skip(self.format()? as usize) {
+            self.db.execute_batch(migration)?;
+        }
+        self.db.pragma_update(None, "application_id", APPLICATION_ID)?;
+        self.db.pragma_update(None, "user_version", FORMAT)?;
+        writer.commit()
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        let log = self.lazy_log.as_ref().and_then(|log| fs::metadata(log).ok());
+        if log.is_some_and(|log| log.len() < LAZY_LOG_BYTES) {
+            // If this fails, closing merely takes longer.
+            _ = self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        }
+    }
+}
+
+fn wait_for_lock(waits: i32, patience: Duration) -> bool {
+    thread_local!(static BEGAN: std::cell::Cell<Instant> = Instant::now().into());
+    if waits == 0 {
+        BEGAN.set(Instant::now());
+    }
+    thread::sleep(LOCK_POLL);
+    BEGAN.get().elapsed() < patience
+}
+
+/// The journal holds all that the agent saw. SQLite gives its side files the same mode.
+fn make_private(path: &Path) -> std::io::Result<()> {
+    #[cfg(unix)]
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    Ok(())
+}

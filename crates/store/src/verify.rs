@@ -1,0 +1,69 @@
+//! Checking chains and texts against their hashes.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use crate::texts::short;
+use crate::{Damage, Error, FORGOTTEN, Hash, Head, Journal, Row, texts_named_in};
+
+/// Checks sessions one after another, and each text once.
+pub struct Verifier<'a> {
+    journal: &'a Journal,
+    sound: RefCell<HashSet<Hash>>,
+}
+
+impl<'a> Verifier<'a> {
+    /// A verifier that has checked nothing yet.
+    pub fn new(journal: &'a Journal) -> Self {
+        Self { journal, sound: RefCell::default() }
+    }
+
+    /// As [`Journal::text`], and spares the check of a session from reading this text again.
+    pub fn text(&self, hash: &Hash) -> Result<Option<String>, Error> {
+        Ok(self.journal.text(hash)?.inspect(|_| _ = self.sound.borrow_mut().insert(*hash)))
+    }
+
+    /// Checks the chain of `session`, and the texts that it names and has not forgotten. `visit` sees each
+    /// event before its texts are checked.
+    pub fn session<E: From<Error>>(
+        &self,
+        session: &str,
+        mut visit: impl FnMut(Row<'_>) -> Result<(), E>,
+    ) -> Result<Head, E> {
+        let mut first_loss = None;
+        let head = self.journal.scan(session, Head::genesis(session), |row| {
+            visit(row)?;
+            if row.event.kind == FORGOTTEN {
+                first_loss = None;
+            }
+            let damage = |problem: String| Damage::at(session, row.head.seq, problem);
+            for hash in texts_named_in(row.event.payload).filter(|hash| !self.sound.borrow().contains(hash)) {
+                match self.text(&hash) {
+                    Ok(Some(_)) => {}
+                    Ok(None) => _ = first_loss.get_or_insert(damage(format!("text {} is missing", short(&hash)))),
+                    Err(Error::Damaged(text)) => return Err(Error::from(damage(text.to_string())).into()),
+                    Err(other) => return Err(other.into()),
+                }
+            }
+            Ok::<_, E>(())
+        })?;
+        first_loss.map_or(Ok(head), |loss| Err(Error::from(loss).into()))
+    }
+
+    /// Checks what belongs to no session: that there are no such events, and that such texts are sound.
+    pub fn leftovers(&self) -> Result<(), Error> {
+        let db = &self.journal.db;
+        let sql = "SELECT session, seq FROM events WHERE session NOT IN (SELECT id FROM sessions) LIMIT 1";
+        if let Some(stray) = db.prepare(sql)?.query([])?.next()? {
+            let session = String::from_utf8_lossy(stray.get_ref(0)?.as_bytes().unwrap_or_default());
+            return Err(Damage::at(&session, stray.get(1)?, "the journal has no such session").into());
+        }
+        for hash in db.prepare("SELECT hash FROM texts")?.query_map([], |row| row.get(0))? {
+            let hash = hash?;
+            if !self.sound.borrow().contains(&hash) {
+                self.text(&hash)?;
+            }
+        }
+        Ok(())
+    }
+}
