@@ -1,1 +1,111 @@
-//! The loop that live use, import and replay share.
+//! The one loop that live use, import and replay share.
+//!
+//! An [`Engine`] records each input as a fact, lets the pure reducers decide, appends both to the journal in
+//! one transaction, and only then answers with effects.
+//!
+//! ```
+//! use governor_core::input::{Ability, Call, Start, ToolResult};
+//! use governor_core::{SessionId, Timestamp};
+//! use governor_engine::Engine;
+//!
+//! let mut engine = Engine::in_memory()?;
+//! let session = SessionId::from("s1");
+//! engine.handle(&session, Timestamp(0), Start::new("my-agent", [Ability::Replace]))?;
+//!
+//! let file = "fn main() {}\n".repeat(100);
+//! let read = |id| ToolResult::new(Call::new(id, "read", serde_json::json!({"path": "main.rs"})), &file);
+//! assert_eq!(engine.handle(&session, Timestamp(1), read("first"))?.len(), 0);
+//! assert_eq!(engine.handle(&session, Timestamp(2), read("second"))?.len(), 1);
+//! assert!(engine.replay(&session)?.is_ok());
+//! # Ok::<(), governor_engine::Error>(())
+//! ```
+
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+mod archive;
+mod bundle;
+mod catalog;
+mod error;
+mod event;
+mod forge;
+mod forget;
+mod history;
+mod import;
+mod live;
+mod protocol;
+mod recall;
+mod replay;
+mod session;
+mod state;
+
+use std::path::Path;
+
+use governor_core::PolicyTable;
+use governor_core::text::TextCache;
+use governor_store::Journal;
+pub use governor_store::{Access, Damage, Erasure, Error as JournalError};
+
+pub use bundle::{Bundle, BundleError};
+pub use catalog::{SessionInfo, Summary};
+pub use error::Error;
+pub use event::{Body, Decision, Event, Fact, Turn};
+pub use forget::Forget;
+pub use history::{GovernedTurn, History};
+pub use import::{ImportOutcome, Imported};
+pub use protocol::{Command, Effect, Recall};
+pub use replay::{Divergence, Replay, Verdict, Verifier};
+pub use state::State;
+
+/// Finds the policies for a session that starts in this folder, or says what is wrong with them.
+type PolicyLookup = Box<dyn Fn(Option<&Path>) -> Result<PolicyTable, String> + Send>;
+
+/// A journal, and the sessions that this process is governing in it.
+///
+/// Any number of engines, in any number of processes, may share a journal and even a session.
+pub struct Engine {
+    journal: Journal,
+    access: Access,
+    policies: PolicyLookup,
+    phase: Option<String>,
+    cache: TextCache,
+    /// The least recently used first.
+    open: Vec<session::Session>,
+}
+
+impl Engine {
+    /// Opens the journal at `path`, with the built-in policies.
+    pub fn open(path: impl AsRef<Path>, access: Access) -> Result<Self, Error> {
+        Ok(Self::over(Journal::open(path.as_ref(), access)?, access))
+    }
+
+    /// An engine whose journal lasts as long as it does.
+    pub fn in_memory() -> Result<Self, Error> {
+        Ok(Self::over(Journal::in_memory()?, Access::Create))
+    }
+
+    fn over(journal: Journal, access: Access) -> Self {
+        let policies = Box::new(|_: Option<&Path>| Ok(PolicyTable::default()));
+        Self { journal, access, policies, phase: None, cache: TextCache::default(), open: Vec::new() }
+    }
+
+    /// Gives these policies to the sessions that start or resume from now on.
+    #[must_use]
+    pub fn with_policies(self, policies: PolicyTable) -> Self {
+        self.with_policy_lookup(move |_| Ok(policies.clone()))
+    }
+
+    /// Asks `lookup` at each start, with the session's folder if it is live and has one.
+    #[must_use]
+    pub fn with_policy_lookup(
+        self,
+        lookup: impl Fn(Option<&Path>) -> Result<PolicyTable, String> + Send + 'static,
+    ) -> Self {
+        Self { policies: Box::new(lookup), ..self }
+    }
+
+    /// The phase of a session whose start names none.
+    #[must_use]
+    pub fn with_phase(self, phase: Option<String>) -> Self {
+        Self { phase, ..self }
+    }
+}

@@ -81,11 +81,16 @@ impl From<rusqlite::Error> for Error {
             (Some(ErrorCode::NotADatabase), _) => Self::Foreign,
             (Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked), _) => Self::Locked,
             (Some(ErrorCode::DiskFull), _) => Self::Full,
-            (Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied), _) => Self::Denied,
+            (Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied), _) => {
+                Self::Denied
+            }
             (Some(ErrorCode::DatabaseCorrupt), _)
             | (
                 _,
-                FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..),
+                FromSqlConversionFailure(..)
+                | IntegralValueOutOfRange(..)
+                | InvalidColumnType(..)
+                | Utf8Error(..),
             ) => Self::Malformed,
             _ => Self::Io(io::Error::other(error)),
         }

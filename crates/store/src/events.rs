@@ -42,7 +42,11 @@ impl Journal {
         self.select_sessions("WHERE id >= ?1 AND id < ?1 || char(0x10ffff) ORDER BY id", [prefix])
     }
 
-    fn select_sessions(&self, clauses: &str, values: impl rusqlite::Params) -> Result<Vec<SessionRow>, Error> {
+    fn select_sessions(
+        &self,
+        clauses: &str,
+        values: impl rusqlite::Params,
+    ) -> Result<Vec<SessionRow>, Error> {
         let mut select =
             self.db.prepare_cached(&format!("SELECT id, events, head, summary FROM sessions {clauses}"))?;
         let rows = select.query_map(values, |row| {

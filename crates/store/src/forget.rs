@@ -45,7 +45,8 @@ impl Writer<'_> {
     pub fn sweep(&self) -> Result<Erasure, Error> {
         let held = self.journal.held_texts()?;
         let mut select = self.transaction.prepare("SELECT hash, bytes FROM texts")?;
-        let texts: Vec<(Hash, u64)> = select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+        let texts: Vec<(Hash, u64)> =
+            select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
         let mut erased = Erasure::default();
         for (hash, bytes) in texts.into_iter().filter(|(hash, _)| !held.contains(hash)) {
             self.transaction.prepare_cached("DELETE FROM texts WHERE hash = ?")?.execute([hash])?;
@@ -73,7 +74,9 @@ impl Journal {
         let mut rows = select.query([FORGOTTEN])?;
         let mut held = HashSet::new();
         while let Some(row) = rows.next()? {
-            held.extend(texts_named_in(&String::from_utf8_lossy(row.get_ref(0)?.as_bytes().unwrap_or_default())));
+            held.extend(texts_named_in(&String::from_utf8_lossy(
+                row.get_ref(0)?.as_bytes().unwrap_or_default(),
+            )));
         }
         Ok(held)
     }

@@ -75,7 +75,8 @@ impl Journal {
         let mut select = self.db.prepare_cached("SELECT bytes, zstd FROM texts WHERE hash = ?")?;
         let mut rows = select.query([hash])?;
         let Some(row) = rows.next()? else { return Ok(None) };
-        let unpack = || self.codec.borrow_mut().unpack(row.get(0).ok()?, row.get_ref(1).ok()?.as_bytes().ok()?);
+        let unpack =
+            || self.codec.borrow_mut().unpack(row.get(0).ok()?, row.get_ref(1).ok()?.as_bytes().ok()?);
         match unpack() {
             Some(text) if Sha256::digest(&text) == *hash => Ok(Some(text)),
             _ => Err(Damage::Text(short(hash)).into()),
@@ -84,7 +85,8 @@ impl Journal {
 
     /// The first two hashes of texts within these bounds: enough to tell whether a ref is unique.
     pub fn texts_between(&self, lowest: &Hash, highest: &Hash) -> Result<Vec<Hash>, Error> {
-        let mut select = self.db.prepare_cached("SELECT hash FROM texts WHERE hash BETWEEN ? AND ? LIMIT 2")?;
+        let mut select =
+            self.db.prepare_cached("SELECT hash FROM texts WHERE hash BETWEEN ? AND ? LIMIT 2")?;
         Ok(select.query_map([lowest, highest], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 

@@ -40,7 +40,9 @@ impl<'a> Verifier<'a> {
             for hash in texts_named_in(row.event.payload).filter(|hash| !self.sound.borrow().contains(hash)) {
                 match self.text(&hash) {
                     Ok(Some(_)) => {}
-                    Ok(None) => _ = first_loss.get_or_insert(damage(format!("text {} is missing", short(&hash)))),
+                    Ok(None) => {
+                        _ = first_loss.get_or_insert(damage(format!("text {} is missing", short(&hash))))
+                    }
                     Err(Error::Damaged(text)) => return Err(Error::from(damage(text.to_string())).into()),
                     Err(other) => return Err(other.into()),
                 }

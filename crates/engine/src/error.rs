@@ -1,0 +1,69 @@
+//! Why the engine refused or failed.
+
+use governor_core::SessionId;
+use governor_core::text::MissingText;
+
+use crate::{Damage, JournalError};
+
+/// A failure of the engine. The input that met it left nothing in the journal.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The journal cannot be used, or is damaged.
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    /// An input is malformed, or makes no sense in its session. The message begins with the field.
+    #[error("{0}")]
+    BadInput(String),
+    /// The policies for a starting session could not be read.
+    #[error("{0}")]
+    BadPolicy(String),
+    /// No session has this id or prefix.
+    #[error("the journal has no session {0:?}")]
+    UnknownSession(String),
+    /// Several sessions have this prefix.
+    #[error("{prefix:?} could be any of {} sessions, such as {} or {}", .ids.len(), .ids[0], .ids[1])]
+    #[non_exhaustive]
+    AmbiguousSession {
+        /// What was given.
+        prefix: String,
+        /// The two or more that it fits.
+        ids: Vec<SessionId>,
+    },
+    /// The session has no event with this number.
+    #[error("session {0} has no event {1}")]
+    UnknownEvent(SessionId, u64),
+    /// No text has this ref.
+    #[error("the journal has no text with the ref {0}: it is mistyped, in another journal, or forgotten")]
+    UnknownRef(String),
+    /// An event's hash holds, but this version does not understand it.
+    #[error("session {session}, event {seq}: this governor cannot read it ({cause}); a newer one may")]
+    #[non_exhaustive]
+    Unreadable {
+        /// Its session.
+        session: SessionId,
+        /// Its place.
+        seq: u64,
+        /// The parser's complaint.
+        cause: serde_json::Error,
+    },
+}
+
+impl Error {
+    /// Whether a check of the journal failed, as opposed to the journal being out of reach.
+    pub fn is_damage(&self) -> bool {
+        matches!(self, Self::Journal(JournalError::Damaged(_) | JournalError::Malformed))
+    }
+}
+
+impl From<Damage> for Error {
+    fn from(damage: Damage) -> Self {
+        Self::Journal(damage.into())
+    }
+}
+
+impl From<MissingText> for Error {
+    fn from(MissingText(hash): MissingText) -> Self {
+        Self::UnknownRef(hash.short())
+    }
+}

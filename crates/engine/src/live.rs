@@ -1,0 +1,149 @@
+//! Governing a session as it happens.
+
+use std::path::Path;
+
+use governor_core::input::{Ability, Start};
+use governor_core::text::{Digest, TextCache, Texts};
+use governor_core::{Input, Policy, SessionId, Timestamp};
+
+use crate::archive::Stored;
+use crate::session::{Session, pack, read_turns};
+use crate::{Access, Command, Effect, Engine, Error, Fact, forge};
+
+/// How many sessions stay in memory between their inputs.
+const OPEN_SESSIONS: usize = 64;
+
+impl Engine {
+    /// Journals an input with its decisions, and returns what the host should do. After an error the journal
+    /// is as it was, and the host keeps what it had.
+    pub fn handle(
+        &mut self,
+        session: &SessionId,
+        at: Timestamp,
+        command: impl Into<Command>,
+    ) -> Result<Vec<Effect>, Error> {
+        self.handle_once(session, at, None, command)
+    }
+
+    /// As [`Engine::handle`], but an input that repeats an earlier `key` with equal content gets the recorded
+    /// effects, and appends nothing.
+    pub fn handle_once(
+        &mut self,
+        session: &SessionId,
+        at: Timestamp,
+        key: Option<&str>,
+        command: impl Into<Command>,
+    ) -> Result<Vec<Effect>, Error> {
+        let command = command.into();
+        let key = key.map(|key| fingerprint(key, &command));
+        let open = self.open.iter().position(|open| open.id == *session).map(|at| self.open.remove(at));
+        let mut cache = std::mem::take(&mut self.cache);
+        // On any failure both are dropped, since they may be ahead of the journal.
+        let open = open.map_or_else(|| Session::from_snapshot(&self.journal, session), Ok)?;
+        let (open, effects) = self.transact(open, &mut cache, at, key, command)?;
+        if self.open.len() == OPEN_SESSIONS {
+            self.open.remove(0);
+        }
+        self.open.push(open);
+        self.cache = cache;
+        Ok(effects)
+    }
+
+    fn transact(
+        &self,
+        mut session: Session,
+        cache: &mut TextCache,
+        at: Timestamp,
+        key: Option<String>,
+        command: Command,
+    ) -> Result<(Session, Vec<Effect>), Error> {
+        let journal = &self.journal;
+        let writer = journal.write()?;
+        if session.catch_up(journal)? {
+            *cache = TextCache::default();
+        }
+        let stored = Stored::new(journal);
+        let texts = &mut cache.over(&stored);
+        if let Some(key) = &key
+            && let Some(seq) = journal.find_key(session.id.as_str(), key)?
+        {
+            return self.recorded_effects(&session.id, seq, texts).map(|effects| (session, effects));
+        }
+
+        if session.head.seq == 0 && command.needs_start() {
+            let start =
+                self.record(Input::from(Start::new("unknown", [Ability::Replace])).into(), &session, texts)?;
+            session.take_turn(at, None, start, texts)?;
+        }
+        let fact = self.record(command, &session, texts)?;
+        if !session.state.can_evolve(&fact) {
+            session = Session::fold(journal, &session.id)?;
+        }
+        let turn = session.take_turn(at, key, fact, texts)?;
+        let effects = session.state.effects(&turn, texts);
+        stored.check()?;
+        let effects = effects?;
+
+        let unsaved = cache.take_unsaved();
+        session.save(&writer, &pack(journal, &unsaved)?)?;
+        session.snapshot_if_due(&writer)?;
+        // A process that lives on has its sketches in memory.
+        for (hash, sketch) in unsaved.sketches.iter().filter(|_| self.access == Access::Brief) {
+            writer.put_sketch(&hash.0, sketch)?;
+        }
+        writer.commit()?;
+        Ok((session, effects))
+    }
+
+    /// Completes a command with every answer from outside that deciding about it needs.
+    fn record(&self, command: Command, session: &Session, texts: &mut Texts<'_>) -> Result<Fact, Error> {
+        let state = session.state.governor();
+        match command {
+            Command::Input(Input::Start(mut start)) => {
+                let policies =
+                    (self.policies)(start.cwd.as_deref().map(Path::new)).map_err(Error::BadPolicy)?;
+                start.phase = start.phase.or_else(|| self.phase.clone());
+                Ok(Fact::Governor(governor_core::Fact::record(start.into(), state, &policies, texts)))
+            }
+            Command::Input(input) => {
+                let mut fact = governor_core::Fact::record(input, state, &Policy::default().into(), texts);
+                if state.setup().policy.summary_key.is_some()
+                    && let Some(cwd) = state.setup().cwd.and_then(|cwd| texts.get(&cwd).ok())
+                {
+                    fact.probe(state, texts, |entity, key| forge::probe(Path::new(&*cwd), entity, key));
+                }
+                Ok(Fact::Governor(fact))
+            }
+            Command::Recall(recall) => {
+                let text = texts.put(&self.recall(&recall.reference, recall.lines)?);
+                Ok(Fact::Governor(governor_core::Fact::Recall { text }))
+            }
+        }
+    }
+
+    fn recorded_effects(
+        &self,
+        id: &SessionId,
+        seq: u64,
+        texts: &mut Texts<'_>,
+    ) -> Result<Vec<Effect>, Error> {
+        let Session { mut state, head, .. } = Session::empty(id);
+        let mut effects = Ok(Vec::new());
+        let through_that_turn =
+            |row: &governor_store::Row<'_>| row.event.cause.unwrap_or(row.head.seq) <= seq;
+        read_turns(&self.journal, id, head, through_that_turn, |turn| {
+            state.evolve(&turn);
+            if turn.seq == seq {
+                effects = state.effects(&turn, texts);
+            }
+        })?;
+        effects
+    }
+}
+
+/// With the content in it, a key that comes again with other content is simply another key.
+fn fingerprint(key: &str, command: &Command) -> String {
+    let mut content = serde_json::to_value((key, command)).expect("a command has only string keys");
+    content.sort_all_objects();
+    hex::encode(&Digest::of(content.to_string()).0[..16])
+}

@@ -1,0 +1,193 @@
+//! The JSON-lines protocol of `governor serve`.
+
+use governor_core::input::{Compacted, Dropped, EffectsFailed, Message, Request, Rewind, Start, ToolResult};
+use governor_core::text::LineRange;
+use governor_core::{Input, SessionId, Timestamp};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{Engine, Error, JournalError};
+
+/// Anything that a host can send.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Command {
+    /// The agent wants hidden text back.
+    Recall(Recall),
+    /// Something happened in the context.
+    #[serde(untagged)]
+    Input(Input),
+}
+
+impl Command {
+    /// Dispatches by hand, because serde's own tagging cannot say which field was wrong.
+    fn parse(kind: &str, line: &str) -> Result<Self, Error> {
+        Ok(match kind {
+            "start" => fields::<Start>(line)?.into(),
+            "message" => fields::<Message>(line)?.into(),
+            "tool_result" => fields::<ToolResult>(line)?.into(),
+            "request" => fields::<Request>(line)?.into(),
+            "compacted" => fields::<Compacted>(line)?.into(),
+            "dropped" => fields::<Dropped>(line)?.into(),
+            "rewind" => fields::<Rewind>(line)?.into(),
+            "effects_failed" => fields::<EffectsFailed>(line)?.into(),
+            "recall" => Self::Recall(fields(line)?),
+            _ => return Err(Error::BadInput(format!("type: there is no input {kind:?}"))),
+        })
+    }
+
+    /// Whether it starts an unknown session by itself.
+    pub(crate) fn needs_start(&self) -> bool {
+        !matches!(self, Self::Input(Input::Start(_)))
+    }
+}
+
+impl<I: Into<Input>> From<I> for Command {
+    fn from(input: I) -> Self {
+        Self::Input(input.into())
+    }
+}
+
+/// A request for hidden text.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Recall {
+    /// The ref in a marker.
+    #[serde(rename = "ref")]
+    pub reference: String,
+    /// Which lines, from 1: `"7-20"` or `[7, 20]`. By default the whole original.
+    #[serde(default, deserialize_with = "read_lines")]
+    #[schemars(with = "Option<Lines>")]
+    pub lines: Option<LineRange>,
+}
+
+impl Recall {
+    /// A request for these lines, or for the whole.
+    pub fn new(reference: impl Into<String>, lines: Option<LineRange>) -> Self {
+        Self { reference: reference.into(), lines }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a range of lines such as \"7-20\" or [7, 20]")]
+enum Lines {
+    Text(String),
+    Pair(u64, u64),
+}
+
+fn read_lines<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<LineRange>, D::Error> {
+    let text = Option::deserialize(deserializer)?.map(|lines| match lines {
+        Lines::Text(text) => text,
+        Lines::Pair(first, last) => format!("{first}-{last}"),
+    });
+    text.map(|text| text.parse()).transpose().map_err(serde::de::Error::custom)
+}
+
+/// Anything that a host can be asked to do.
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// An effect of the governor's rules.
+    #[serde(untagged)]
+    Governor(governor_core::Effect),
+}
+
+impl From<governor_core::Effect> for Effect {
+    fn from(effect: governor_core::Effect) -> Self {
+        Self::Governor(effect)
+    }
+}
+
+/// The fields that every line has, beside its `id`.
+#[derive(Deserialize)]
+struct Envelope {
+    #[serde(rename = "type")]
+    kind: String,
+    session: Option<SessionId>,
+    at: Option<Timestamp>,
+    key: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Id<'a> {
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    id: Option<&'a RawValue>,
+    effects: Vec<Effect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Complaint>,
+}
+
+#[derive(Serialize)]
+struct Complaint {
+    code: &'static str,
+    message: String,
+}
+
+impl Answer<'_> {
+    fn to_line(&self) -> String {
+        serde_json::to_string(self).expect("an answer has only string keys")
+    }
+}
+
+impl Engine {
+    /// Handles one line of the protocol and returns the answer, without a line end. `now` serves if the line
+    /// has no `at`. A line that cannot be handled gets an answer with an error.
+    pub fn answer(&mut self, line: &str, now: Timestamp) -> String {
+        let id = match serde_json::from_str(line) {
+            Ok(Id { id }) if line.trim_start().starts_with('{') => id,
+            Err(error) if !error.is_data() => return Self::refusal("bad_json", &error.to_string()),
+            _ => return Self::refusal("bad_json", "a line must be one JSON object, with no field twice"),
+        };
+        let (effects, error) = match self.handle_line(line, now) {
+            Ok(effects) => (effects, None),
+            Err(error) => (Vec::new(), Some(Complaint { code: code(&error), message: error.to_string() })),
+        };
+        Answer { id, effects, error }.to_line()
+    }
+
+    /// The answer to a line that could not even be read.
+    pub fn refusal(code: &'static str, message: &str) -> String {
+        let error = Some(Complaint { code, message: message.to_owned() });
+        Answer { id: None, effects: Vec::new(), error }.to_line()
+    }
+
+    fn handle_line(&mut self, line: &str, now: Timestamp) -> Result<Vec<Effect>, Error> {
+        let Envelope { kind, session, at, key } = fields(line)?;
+        match (session.filter(|session| !session.as_str().is_empty()), Command::parse(&kind, line)?) {
+            (Some(session), command) => {
+                self.handle_once(&session, at.unwrap_or(now), key.as_deref(), command)
+            }
+            (None, Command::Recall(Recall { reference, lines })) => {
+                Ok(vec![governor_core::Effect::Recalled { text: self.recall(&reference, lines)? }.into()])
+            }
+            (None, _) => Err(Error::BadInput("session: it is missing or empty".into())),
+        }
+    }
+}
+
+/// Reads the fields of `T` from a line, and names the one that is wrong.
+pub(crate) fn fields<'a, T: Deserialize<'a>>(line: &'a str) -> Result<T, Error> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(line)).map_err(|error| {
+        let (path, message) = (error.path().to_string(), error.inner().to_string());
+        let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+        Error::BadInput(if path == "." { message.to_owned() } else { format!("{path}: {message}") })
+    })
+}
+
+fn code(error: &Error) -> &'static str {
+    match error {
+        Error::Journal(JournalError::TooLarge(_)) => "too_large",
+        Error::Journal(_) | Error::Unreadable { .. } => "journal",
+        Error::BadPolicy(_) => "bad_policy",
+        Error::UnknownRef(_) => "unknown_ref",
+        _ => "bad_input",
+    }
+}

@@ -1,0 +1,142 @@
+//! The loop: decide, evolve, append. Live use, import and shrinking all take their turns here.
+
+use governor_core::text::{Texts, Unsaved};
+use governor_core::{SessionId, Timestamp};
+use governor_store::{Hash, Head, Journal, Packed, Row, Writer};
+
+use crate::catalog::Summary;
+use crate::event::Turns;
+use crate::{Error, Event, Fact, State, Turn};
+
+/// A snapshot is due after this many events. It bounds what a new process must fold.
+const SNAPSHOT_EVERY: u64 = 32;
+
+/// Begins each snapshot. Another version may mean something else by the same fields.
+const SNAPSHOT_TAG: &str = concat!(env!("CARGO_PKG_VERSION"), "\n");
+
+/// A session in memory, which may be behind the journal or ahead of it.
+pub(crate) struct Session {
+    pub id: SessionId,
+    pub state: State,
+    /// The chain that `state` is the fold of.
+    pub head: Head,
+    /// The end of that chain, which the journal does not have yet.
+    pub unsaved: Vec<Event>,
+    snapshot_seq: u64,
+}
+
+impl Session {
+    pub(crate) fn empty(id: &SessionId) -> Self {
+        let head = Head::genesis(id.as_str());
+        Self { id: id.clone(), state: State::default(), head, unsaved: Vec::new(), snapshot_seq: 0 }
+    }
+
+    /// The session as of its snapshot, or else of its very start.
+    pub(crate) fn from_snapshot(journal: &Journal, id: &SessionId) -> Result<Self, Error> {
+        let restore = |(head, text): (Head, String)| {
+            let state = serde_json::from_str(text.strip_prefix(SNAPSHOT_TAG)?).ok()?;
+            Some(Self { id: id.clone(), state, head, unsaved: Vec::new(), snapshot_seq: head.seq })
+        };
+        Ok(journal.snapshot(id.as_str())?.and_then(restore).unwrap_or_else(|| Self::empty(id)))
+    }
+
+    /// The session folded from its start.
+    pub(crate) fn fold(journal: &Journal, id: &SessionId) -> Result<Self, Error> {
+        let mut session = Self::empty(id);
+        session.head = read_turns(journal, id, session.head, |_| true, |turn| session.state.evolve(&turn))?;
+        Ok(session)
+    }
+
+    /// Folds in what other processes have appended. Returns whether the session's text was erased meanwhile.
+    pub(crate) fn catch_up(&mut self, journal: &Journal) -> Result<bool, Error> {
+        // The session may even have been dropped and begun anew.
+        let mut foldable = journal.head_at(self.id.as_str(), self.head.seq)? == Some(self.head);
+        let mut erased = !foldable;
+        if foldable {
+            let fold = |turn: Turn| {
+                erased |= turn.fact == Fact::Forgotten {};
+                foldable &= self.state.can_evolve(&turn.fact);
+                self.state.evolve(&turn);
+            };
+            self.head = read_turns(journal, &self.id, self.head, |_| true, fold)?;
+        }
+        if !foldable {
+            *self = Self::fold(journal, &self.id)?;
+        }
+        Ok(erased)
+    }
+
+    /// Decides about `fact`, folds both in, and chains their events. A refusal changes nothing.
+    pub(crate) fn take_turn(
+        &mut self,
+        at: Timestamp,
+        key: Option<String>,
+        fact: Fact,
+        texts: &mut Texts<'_>,
+    ) -> Result<Turn, Error> {
+        let decisions = self.state.decide(at, &fact, texts)?;
+        let turn = Turn { seq: self.head.seq + 1, at, fact, decisions };
+        self.state.evolve(&turn);
+        self.chain(Event::after(self.head, at, None, key, &turn.fact));
+        for decision in &turn.decisions {
+            self.chain(Event::after(self.head, at, Some(turn.seq), None, decision));
+        }
+        Ok(turn)
+    }
+
+    fn chain(&mut self, event: Event) {
+        self.head = event.row().head;
+        self.unsaved.push(event);
+    }
+
+    /// The number of the last event that the journal had when this session last met it.
+    pub(crate) fn saved_seq(&self) -> u64 {
+        self.head.seq - self.unsaved.len() as u64
+    }
+
+    /// Writes the new events, and the texts that they name. If the commit fails, discard this session.
+    pub(crate) fn save(&mut self, writer: &Writer<'_>, texts: &[(Hash, Packed)]) -> Result<(), Error> {
+        for (hash, text) in texts {
+            writer.put_text(hash, text)?;
+        }
+        for event in self.unsaved.drain(..) {
+            writer.append(self.id.as_str(), event.row())?;
+        }
+        Ok(writer.advance(self.id.as_str(), self.head, &Summary::of(&self.state).to_json())?)
+    }
+
+    pub(crate) fn snapshot_if_due(&mut self, writer: &Writer<'_>) -> Result<(), Error> {
+        // A snapshot costs as much as its context is long, so a very long one gets them less often.
+        let interval = SNAPSHOT_EVERY.max(self.state.governor().items().len() as u64 / 8);
+        if self.head.seq >= self.snapshot_seq + interval {
+            let state = serde_json::to_string(&self.state).expect("a state has only string keys");
+            writer.put_snapshot(self.id.as_str(), self.head, &[SNAPSHOT_TAG, &state].concat())?;
+            self.snapshot_seq = self.head.seq;
+        }
+        Ok(())
+    }
+}
+
+/// Compresses new texts for [`Session::save`].
+pub(crate) fn pack(journal: &Journal, unsaved: &Unsaved) -> Result<Vec<(Hash, Packed)>, Error> {
+    unsaved.texts.iter().map(|(hash, text)| Ok((hash.0, journal.pack(text)?))).collect()
+}
+
+/// Visits the turns that follow `after`, made of the rows that are `wanted`. Returns the end of the chain.
+pub(crate) fn read_turns(
+    journal: &Journal,
+    id: &SessionId,
+    after: Head,
+    wanted: impl Fn(&Row<'_>) -> bool,
+    mut visit: impl FnMut(Turn),
+) -> Result<Head, Error> {
+    let mut turns = Turns::of(id);
+    let head = journal.scan(id.as_str(), after, |row| {
+        if wanted(&row) {
+            turns.push(row)?.into_iter().for_each(&mut visit);
+        }
+        Ok::<_, Error>(())
+    })?;
+    turns.current.into_iter().for_each(visit);
+    Ok(head)
+}

@@ -1,0 +1,89 @@
+//! One session's reducers, side by side. Everything here is pure.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use governor_core::decision::Rule;
+use governor_core::text::{Digest, Texts};
+use governor_core::{Timestamp, decide};
+use serde::{Deserialize, Serialize};
+
+use crate::{Decision, Effect, Error, Fact, Turn};
+
+/// What a session's events add up to.
+///
+/// Its serialised form is a cache that may change between versions.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    governor: governor_core::State,
+    pub(crate) started: Option<Timestamp>,
+    /// The time of the latest input.
+    pub(crate) updated: Timestamp,
+    pub(crate) forgotten: bool,
+}
+
+impl State {
+    /// The governor's part: the policy, the context and the totals.
+    pub fn governor(&self) -> &governor_core::State {
+        &self.governor
+    }
+
+    /// A hash of the totals, the triggers and the context. It leaves out what is only derived from these or
+    /// cached, so that later versions fold the same events to the same hash.
+    pub fn hash(&self) -> Digest {
+        let (state, totals) = (&self.governor, self.governor.totals());
+        let usage =
+            [totals.usage.input, totals.usage.output, totals.usage.cache_read, totals.usage.cache_write];
+        let fired = [Rule::Steer, Rule::Compact].map(|trigger| state.has_fired(trigger));
+        let items = state.items().iter().map(|item| (item.no, item.kind, &item.id, item.text, item.shown()));
+        let whole = (totals.requests, totals.tool_results, usage, fired, items.collect::<Vec<_>>());
+        Digest::of(serde_json::to_vec(&whole).expect("tuples serialise"))
+    }
+
+    pub(crate) fn decide(
+        &self,
+        at: Timestamp,
+        fact: &Fact,
+        texts: &mut Texts<'_>,
+    ) -> Result<Vec<Decision>, Error> {
+        match fact {
+            Fact::Governor(fact) => {
+                // A bug in a rule must not fail the agent. The state is only read, so a panic leaves it sound.
+                let decisions = catch_unwind(AssertUnwindSafe(|| decide(&self.governor, at, fact, texts)))
+                    .unwrap_or_else(|_| Ok(vec![governor_core::Decision::Failed {}]))
+                    .map_err(|refusal| Error::BadInput(refusal.to_string()))?;
+                Ok(decisions.into_iter().map(Decision::Governor).collect())
+            }
+            Fact::Forgotten {} => Ok(Vec::new()),
+        }
+    }
+
+    /// False if this state came from a snapshot that lacks what `fact` needs.
+    pub(crate) fn can_evolve(&self, fact: &Fact) -> bool {
+        !matches!(fact, Fact::Governor(fact) if !self.governor.can_evolve(fact))
+    }
+
+    pub(crate) fn evolve(&mut self, turn: &Turn) {
+        match &turn.fact {
+            Fact::Governor(fact) => self.governor.evolve(turn.at, fact, &turn.governor_decisions()),
+            Fact::Forgotten {} => return self.forgotten = true,
+        }
+        self.started.get_or_insert(turn.at);
+        self.updated = turn.at;
+    }
+
+    /// What the host should do about `turn`, the latest that this state has folded.
+    pub(crate) fn effects(&self, turn: &Turn, texts: &mut Texts<'_>) -> Result<Vec<Effect>, Error> {
+        let mut effects = Vec::new();
+        if let Fact::Governor(governor_core::Fact::Recall { text }) = &turn.fact {
+            effects.push(governor_core::Effect::Recalled { text: texts.get(text)?.to_string() }.into());
+        }
+        for decision in &turn.decisions {
+            match decision {
+                Decision::Governor(decision) => {
+                    effects.extend(self.governor.effects(decision, texts)?.into_iter().map(Effect::from));
+                }
+            }
+        }
+        Ok(effects)
+    }
+}
