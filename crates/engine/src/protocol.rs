@@ -29,6 +29,7 @@ impl Command {
             "message" => fields::<Message>(line)?.into(),
             "tool_result" => fields::<ToolResult>(line)?.into(),
             "request" => fields::<Request>(line)?.into(),
+            "meter" => Input::Meter(fields(line)?).into(),
             "compacted" => fields::<Compacted>(line)?.into(),
             "dropped" => fields::<Dropped>(line)?.into(),
             "rewind" => fields::<Rewind>(line)?.into(),
