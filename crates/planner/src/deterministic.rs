@@ -21,9 +21,10 @@ const PASSES: [Pass; 4] = [
     |_, block| (block.role == Role::EarlierSummary).then(|| block.lines.clone()),
 ];
 
-pub(crate) fn plan(document: &Document) -> Vec<Lines> {
-    let mut gone = vec![false; document.len()];
-    let mut size = document.text().len();
+/// `deleted`, and as many more lines as the target needs.
+pub(crate) fn plan(document: &Document, deleted: &[Lines]) -> Vec<Lines> {
+    let mut gone = Lines::mask(deleted, document.len());
+    let mut size = size_without(document, deleted);
     let cuts =
         PASSES.iter().flat_map(|pass| document.blocks.iter().filter_map(|block| pass(document, block)));
     for cut in cuts {
@@ -40,6 +41,12 @@ pub(crate) fn plan(document: &Document) -> Vec<Lines> {
         }
     }
     Lines::of_mask(&gone)
+}
+
+/// About the size of the summary. `deleted` is ordered and merged.
+pub(crate) fn size_without(document: &Document, deleted: &[Lines]) -> usize {
+    let gaps = deleted.iter().map(|lines| document.slice(lines.indices(document.len())).len());
+    document.text().len() + deleted.len() * MARKER_BYTES - gaps.sum::<usize>()
 }
 
 /// What a tool printed, unless a marker would be as long. The heading stays, and so does a failure's end.

@@ -22,7 +22,7 @@ pub struct Lines(pub usize, pub usize);
 
 impl Lines {
     /// The indices of those lines that are among the first `count`.
-    fn indices(self, count: usize) -> Range<usize> {
+    pub(crate) fn indices(self, count: usize) -> Range<usize> {
         let end = self.1.min(count);
         self.0.saturating_sub(1).min(end)..end
     }
@@ -38,7 +38,7 @@ impl Lines {
     }
 
     /// For each of `count` lines, whether any of `ranges` holds it. Overlaps cost no time.
-    fn mask(ranges: &[Self], count: usize) -> Vec<bool> {
+    pub(crate) fn mask(ranges: &[Self], count: usize) -> Vec<bool> {
         let mut ranges = ranges.to_vec();
         ranges.sort_unstable();
         let mut mask = vec![false; count];
@@ -81,6 +81,7 @@ pub struct Document {
     pub(crate) protected: Vec<bool>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) target_bytes: usize,
+    pub(crate) limit_bytes: usize,
     tail_start: usize,
 }
 
@@ -97,13 +98,13 @@ pub struct Summary {
 impl Document {
     /// Lays out all but the last `keep_recent_tokens` of `entries`, to be cut down to about `target_tokens`.
     pub fn new(entries: &[Entry], keep_recent_tokens: u64, target_tokens: Option<u64>) -> Self {
-        let bytes = |tokens| usize::try_from(tokens).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_TOKEN);
         let mut document = Self {
             text: String::new(),
             offsets: vec![0],
             protected: Vec::new(),
             blocks: Vec::new(),
             target_bytes: 0,
+            limit_bytes: usize::MAX,
             tail_start: tail_start(entries, bytes(keep_recent_tokens)),
         };
         for (entry, role) in entries.iter().zip(roles(entries)).take(document.tail_start) {
@@ -112,6 +113,17 @@ impl Document {
         document.target_bytes =
             target_tokens.map_or((document.text.len() / 4).min(MAX_DEFAULT_TARGET), bytes);
         document
+    }
+
+    /// The same document, whose summary should not exceed `tokens`. Where a model leaves more, the plan that
+    /// needs no model cuts on: a compaction that frees too little would only bring on the next.
+    pub fn limited_to(self, tokens: u64) -> Self {
+        Self { limit_bytes: bytes(tokens), target_bytes: self.target_bytes.min(bytes(tokens) / 2), ..self }
+    }
+
+    /// Whether `summary` keeps the limit. Protected lines alone can exceed it.
+    pub fn fits(&self, summary: &Summary) -> bool {
+        summary.text.len() <= self.limit_bytes
     }
 
     /// The index of the first entry of the recent tail, which stays as it is.
@@ -215,6 +227,10 @@ impl Document {
             self.protected.push(protected);
         }
     }
+}
+
+fn bytes(tokens: u64) -> usize {
+    usize::try_from(tokens).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_TOKEN)
 }
 
 fn roles(entries: &[Entry]) -> Vec<Role> {

@@ -57,6 +57,15 @@ pub struct Registry {
 }
 
 impl Registry {
+    /// Only what bears on these entries. A host may know thousands of models.
+    pub fn narrowed_to(mut self, entries: &[String]) -> Self {
+        let ids: BTreeSet<_> = entries.iter().map(|entry| Pattern::parse(entry).id).collect();
+        self.models.retain(|model| ids.contains(model.id.as_str()));
+        let providers: BTreeSet<_> = self.models.iter().map(|model| &model.provider).collect();
+        self.configured_providers.retain(|provider| providers.contains(provider));
+        self
+    }
+
     pub(crate) fn resolve(&self, entry: &Pattern, preferred: Option<&str>) -> Result<&Model, Skip> {
         let named: Vec<_> = self.models.iter().filter(|model| model.id == entry.id).collect();
         let served_by = |provider: &str| named.iter().copied().find(|model| model.provider == provider);

@@ -100,6 +100,8 @@ pub enum Way {
     Model,
     /// The complete lines of a reply that was cut off.
     Recovered,
+    /// A model's reply left too much, and the plan that needs no model cut on.
+    ToppedUp,
     /// No model.
     Deterministic,
 }
@@ -279,9 +281,15 @@ fn read(answer: Answer, shown: usize, document: &Document) -> Result<(Way, Vec<L
         Answer::Credentials(_) | Answer::Cancelled => return Err(Failure::Unusable),
     };
     let deleted = document.deletable(&reply::ranges(text), shown);
-    if deleted.is_empty() { Err(Failure::Unusable) } else { Ok((way, deleted)) }
+    if deleted.is_empty() {
+        Err(Failure::Unusable)
+    } else if deterministic::size_without(document, &deleted) > document.limit_bytes {
+        Ok((Way::ToppedUp, deterministic::plan(document, &deleted)))
+    } else {
+        Ok((way, deleted))
+    }
 }
 
 fn plan_without_model(document: &Document) -> Event {
-    Event::Planned { way: Way::Deterministic, planner: None, deleted: deterministic::plan(document) }
+    Event::Planned { way: Way::Deterministic, planner: None, deleted: deterministic::plan(document, &[]) }
 }

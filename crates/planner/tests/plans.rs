@@ -84,6 +84,27 @@ fn without_a_model_the_task_the_files_and_open_failures_stay() {
 }
 
 #[test]
+fn a_plan_that_leaves_more_than_the_limit_is_topped_up() {
+    let noise = "noise\n".repeat(1000);
+    let entries = [
+        Entry::User("the task"),
+        Entry::Assistant("a detour\na finding"),
+        tool("bash", "make", &noise, None, false),
+        Entry::User("go on"),
+    ];
+    let summary = |limit| {
+        let document = Document::new(&entries, 0, None).limited_to(limit);
+        let (way, deleted) = plan(&document, Answer::Reply("4"));
+        let summary = document.summary(&deleted, |_| "…".into());
+        (way, document.fits(&summary), summary.text)
+    };
+    let start = "[user]\nthe task\n[assistant]\n…\na finding\n[bash make]\n";
+    assert_eq!(summary(2000), (Way::Model, true, format!("{start}{noise}")));
+    assert_eq!(summary(1000), (Way::ToppedUp, true, format!("{start}…\n")));
+    assert_eq!(summary(2), (Way::ToppedUp, false, "[user]\nthe task\n…\n".into()));
+}
+
+#[test]
 fn a_second_compaction_keeps_what_the_first_protected() {
     let first = chat().summary(&[Lines(4, 5)], |_| "…".into());
     let again = |protected| {
@@ -136,14 +157,23 @@ fn mutated_replies() -> impl Strategy<Value = String> {
     })
 }
 
+/// `GOVERNOR_FUZZ_CASES` makes this a longer fuzz run.
+fn config() -> ProptestConfig {
+    #[expect(clippy::disallowed_methods, reason = "it sets the length of a test, and decides nothing")]
+    let cases = std::env::var("GOVERNOR_FUZZ_CASES").map_or(256, |cases| cases.parse().unwrap());
+    let rng_seed = RngSeed::Fixed(1);
+    ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+}
+
 proptest! {
-    // `PROPTEST_CASES` makes this a longer fuzz run.
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(config())]
 
     #[test]
-    fn any_reply_keeps_protected_lines_and_loses_no_byte(turns in turns(), reply in mutated_replies(), cut_off: bool) {
+    fn any_reply_keeps_protected_lines_and_loses_no_byte(
+        turns in turns(), reply in mutated_replies(), cut_off: bool, limit in 0..400u64
+    ) {
         let entries = entries(&turns);
-        let document = Document::new(&entries, 0, None);
+        let document = Document::new(&entries, 0, None).limited_to(limit);
         let (_, deleted) = plan(&document, if cut_off { Answer::CutOff(&reply) } else { Answer::Reply(&reply) });
         prop_assert!(deleted.is_sorted_by(|a, b| a.1 + 1 < b.0));
 
