@@ -131,7 +131,8 @@ pub(crate) fn document(mut document: Document) -> Option<Recording> {
 
     // The first record alone is usually a system prompt that many sessions share, so the task joins it.
     let task = turns.iter().position(|turn| is_role(&turn.role) && !turn.is_preamble())?;
-    let opening: String = turns[..=task].iter().map(|turn| &*turn.content.text).collect();
+    let texts = turns[..=task].iter().map(|turn| &*turn.content.text);
+    let opening: String = [host, &document.system.text].into_iter().chain(texts).collect();
     let started = Time(turns.iter().find_map(|turn| turn.time().0));
     let recorder = Recorder::new(name_after(&opening), start_with_hooks(host), started);
 

@@ -59,7 +59,7 @@ impl Thread {
         self.recorder.inheriting = row.forked_from.is_some();
 
         let brings_calls = !row.message.content.calls.is_empty();
-        if !brings_calls && row.message.content.results.is_empty() {
+        if row.kind != "assistant" && row.message.content.results.is_empty() {
             self.release_early();
         }
         let item = ItemId::from(&uuid);
