@@ -23,6 +23,7 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod archive;
+pub mod audit;
 mod bundle;
 mod catalog;
 mod error;

@@ -1,0 +1,291 @@
+//! Figures worked out by hand. The decisions are written out too, so no rule has a say in them. A token is four
+//! bytes throughout, a cache read costs 0.1, a write 1.25, and output 5.
+
+use governor_core::decision::Rule;
+use governor_core::input::{self, Ability, Call, Compacted, Message, Request, Role, Start};
+use governor_core::policy::Syntax;
+use governor_core::text::{NoArchive, TextCache};
+use governor_core::{Input, PolicyTable};
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::twin::Twin;
+use super::*;
+
+#[derive(Default)]
+struct Script {
+    steps: Vec<(Timestamp, Fact, Vec<Decision>)>,
+    texts: BTreeMap<Digest, Arc<str>>,
+    seconds: i64,
+}
+
+impl Archive for Script {
+    fn text(&self, hash: &Digest) -> Option<Arc<str>> {
+        self.texts.get(hash).cloned()
+    }
+}
+
+/// A text of this many tokens that begins with `start`.
+fn text(start: &str, tokens: usize) -> String {
+    start.to_owned() + &" ".repeat(tokens * 4 - start.len())
+}
+
+impl Script {
+    fn new(mode: Mode, policy: &str) -> Self {
+        let mut start = Start::new("test", [Ability::Replace]);
+        start.mode = Some(mode);
+        let mut script = Self::default();
+        script.record(start.into(), &PolicyTable::parse(policy, Syntax::Toml).unwrap());
+        script
+    }
+
+    fn record(&mut self, input: Input, policies: &PolicyTable) -> &mut Self {
+        let mut cache = TextCache::default();
+        let fact = Fact::record(input, &State::default(), policies, &mut cache.over(&NoArchive));
+        self.texts.extend(cache.take_unsaved().texts);
+        self.steps.push((Timestamp(self.seconds * 1000), fact, vec![]));
+        self
+    }
+
+    fn add(&mut self, input: impl Into<Input>) -> &mut Self {
+        self.record(input.into(), &PolicyTable::default())
+    }
+
+    fn decide(&mut self, decision: Value) -> &mut Self {
+        self.steps.last_mut().unwrap().2.push(serde_json::from_value(decision).unwrap());
+        self
+    }
+
+    fn put(&mut self, text: &str) -> TextRef {
+        self.texts.insert(Digest::of(text), text.into());
+        TextRef::of(text)
+    }
+
+    fn request(&mut self) -> &mut Self {
+        self.add(Request::new("m"))
+    }
+
+    fn reply(&mut self, says: &str, usage: Usage) -> &mut Self {
+        let mut reply = Message::new(Role::Assistant, says);
+        reply.usage = Some(usage);
+        self.add(reply)
+    }
+
+    /// A request that reads and writes this much, and gets an empty reply.
+    fn pay(&mut self, read: u64, written: u64) -> &mut Self {
+        self.request().reply("", Usage::new(0, 0, read, written))
+    }
+
+    fn read(&mut self, call: &str, path: &str, text: &str) -> &mut Self {
+        self.add(input::ToolResult::new(Call::new(call, "read", json!({ "path": path })), text))
+    }
+
+    fn clamp(&mut self, call: &str, before: &str, after: &str) -> &mut Self {
+        let (before, after) = (self.put(before), self.put(after));
+        self.decide(json!({"replaced": {
+            "call": call, "rule": "clamp", "reason": "over_budget", "before": before, "after": after,
+        }}))
+    }
+
+    fn evict(&mut self, call: &str, before: &str, after: &str) -> &mut Self {
+        let result =
+            json!({"call": call, "reason": "idle", "before": self.put(before), "after": self.put(after)});
+        self.decide(json!({"evicted": {
+            "reason": "pays_back", "cost": 0, "gain": 0, "horizon": 0, "results": [result],
+        }}))
+    }
+
+    fn audit(&self) -> Audit<'_> {
+        let step = |(seq, (at, fact, decisions)): (u64, &(_, _, Vec<_>))| {
+            Step::new(seq, *at, Cow::Owned(Fact::clone(fact)), decisions.clone())
+        };
+        Audit::of_steps("s".into(), (1..).zip(&self.steps).map(step).collect(), self)
+    }
+}
+
+fn bills(outcome: &Outcome) -> (u64, u64) {
+    (outcome.untouched.cost.tokens.0, outcome.governed.cost.tokens.0)
+}
+
+/// A prompt of 1,000 tokens, then a read of 4,000 that is cut to 1,000, and two requests that carry it.
+fn clamped(last_reply: &str) -> Script {
+    let mut script = Script::new(Mode::Shadow, "");
+    let file = text("head_name tail_name", 4000);
+    script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, &text("head_name", 1000));
+    script.pay(1000, 4000).request().reply(last_reply, Usage::new(0, 10, 5000, 0));
+    script
+}
+
+#[test]
+fn a_cut_saves_its_write_and_every_later_read() {
+    let outcome = clamped("see head_name").audit().outcome();
+    assert_eq!(bills(&outcome), (1250 + (100 + 5000) + (500 + 50), 1250 + (100 + 1250) + (200 + 50)));
+    assert_eq!((outcome.untouched.sent, outcome.governed.sent), (Tokens(11_000), Tokens(5000)));
+    assert_eq!((outcome.untouched.peak, outcome.governed.peak), (Tokens(5000), Tokens(2000)));
+    assert_eq!(
+        outcome.rules[&Rule::Clamp],
+        Saving { results: 1, removed: Tokens(3000), unsent: Tokens(6000) }
+    );
+    assert_eq!(outcome.misses, Misses { checked: 3, ..Misses::default() });
+}
+
+#[test]
+fn a_miss_pays_for_a_request_and_the_whole_result() {
+    let outcome = clamped("see tail_name").audit().outcome();
+    let (recall, retry) = (200 + 60 * 5, 200 + 5000 + 50);
+    assert_eq!(bills(&outcome), (6900, 1250 + 1350 + recall + retry));
+    assert_eq!((outcome.recalls, outcome.misses.missed, outcome.misses.blind), (1, 1, 1));
+    assert!(outcome.saved() < 0.0);
+}
+
+#[test]
+fn forgotten_text_costs_only_labels_and_misses() {
+    let mut script = clamped("see tail_name");
+    script.texts.clear();
+    let (profile, outcome) = (script.audit().profile(), script.audit().outcome());
+    assert_eq!(bills(&outcome), (6900, 2850));
+    assert_eq!(outcome.misses, Misses { checked: 1, forgotten: 2, ..Misses::default() });
+    assert_eq!((profile.costliest[0].sent, &profile.costliest[0].label), (Tokens(8000), &None));
+    assert!(script.audit().under(&Scenario::default()).is_err());
+}
+
+/// Reads of 4,000 and 2,000 tokens, of which the first is evicted to 100 before the third request.
+fn evicted(mode: Mode, third: (u64, u64), fourth: u64, last_reply: &str) -> Outcome {
+    let mut script = Script::new(mode, "");
+    let file = text("old_name", 4000);
+    script.pay(0, 1000).read("c", "a.rs", &file).read("d", "b.rs", &text("", 2000)).pay(1000, 6000);
+    script.request().evict("c", &file, &text("", 100)).reply("", Usage::new(0, 0, third.0, third.1));
+    script.request().reply(last_reply, Usage::new(0, 0, fourth, 0));
+    script.audit().outcome()
+}
+
+#[test]
+fn an_eviction_rewrites_the_conversation_once() {
+    let expected = (1250 + 7600 + 700 + 700, 1250 + 7600 + (100 + 2625) + 310);
+    assert_eq!(bills(&evicted(Mode::Shadow, (7000, 0), 7000, "")), expected);
+    // Live, the provider reports the governed side, and the same untouched one is worked out from it.
+    assert_eq!(bills(&evicted(Mode::Govern, (1000, 2100), 3100, "")), expected);
+}
+
+#[test]
+fn an_eviction_on_a_cold_cache_is_all_gain() {
+    assert_eq!(bills(&evicted(Mode::Shadow, (0, 7000), 7000, "")), (8850 + 8750 + 700, 8850 + 3875 + 310));
+}
+
+#[test]
+fn missing_evicted_text_is_not_blind() {
+    let misses = evicted(Mode::Shadow, (7000, 0), 7000, "old_name").misses;
+    assert_eq!((misses.missed, misses.blind), (1, 0));
+}
+
+#[test]
+fn a_live_recall_is_on_the_governed_bill_only() {
+    let mut script = Script::new(Mode::Govern, "");
+    let file = text("", 4000);
+    script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, &text("", 1000));
+    let call = Call::new("r", "recall", Value::Null);
+    let mut asks = Message::new(Role::Assistant, "");
+    (asks.calls, asks.usage) = (vec![call.clone()], Some(Usage::new(0, 0, 1000, 1000)));
+    script.request().add(asks).add(input::ToolResult::new(call, &file));
+    script.decide(json!({"kept": {"reason": "recalled", "bytes": 16_000}})).pay(2000, 4000);
+    let outcome = script.audit().outcome();
+    assert_eq!(bills(&outcome), (1250 + (100 + 5000), 1250 + (100 + 1250) + (200 + 5000)));
+    assert_eq!((outcome.recalls, outcome.misses.checked), (1, 0));
+}
+
+#[test]
+fn a_replacement_that_failed_saves_nothing() {
+    let mut script = Script::new(Mode::Govern, "");
+    let (file, mut failed) = (text("", 4000), input::EffectsFailed::default());
+    failed.calls = vec!["c".into()];
+    script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, "").add(failed).pay(1000, 4000);
+    let outcome = script.audit().outcome();
+    assert_eq!((bills(&outcome), outcome.rules.len()), ((6350, 6350), 0));
+}
+
+#[test]
+fn results_cost_their_size_times_the_requests_that_carry_them() {
+    let mut script = Script::new(Mode::Shadow, "");
+    script.read("a", "a.rs", &text("", 300)).pay(0, 1300).pay(1300, 0).pay(1300, 0);
+    script.read("b", "a.rs", &text("", 500)).pay(1300, 500);
+    script.add(Compacted::new(text("", 100), ["b".into()])).pay(1000, 600);
+    let profile = script.audit().profile();
+    let carried = |results: &[Carried]| -> Vec<_> {
+        results.iter().map(|result| (result.size.0, result.requests, result.sent.0)).collect()
+    };
+    assert_eq!(carried(&profile.costliest), [(300, 4, 1200), (500, 2, 1000)]);
+    assert_eq!(carried(&profile.largest), [(500, 2, 1000), (300, 4, 1200)]);
+    assert_eq!(profile.tools["read"], ToolUse { results: 2, size: Tokens(800), sent: Tokens(2200) });
+    let Composition { unrecorded, prompts, results, .. } = profile.kinds;
+    assert_eq!(
+        [unrecorded, prompts, results, profile.sent, profile.peak],
+        [5000, 100, 2200, 7300, 1800].map(Tokens)
+    );
+    assert_eq!((profile.requests, profile.compactions, profile.repeats.reads), (5, 1, 1));
+    let repeat = &profile.repeats.largest[0];
+    assert_eq!((repeat.label.as_deref(), repeat.times, repeat.size), (Some("read a.rs"), 2, Tokens(500)));
+}
+
+#[test]
+fn a_cache_break_has_a_cause_and_a_price() {
+    let mut script = Script::new(Mode::Shadow, "");
+    script.pay(0, 10_000).pay(9000, 1000);
+    script.seconds += 600;
+    script.pay(2000, 8000).pay(6000, 4000);
+    let breaks = script.audit().profile().cache_breaks;
+    let found: Vec<_> =
+        breaks.dearest.iter().map(|it| (it.cause, it.rewritten.0, it.cost.tokens.0)).collect();
+    assert_eq!(found, [(BreakCause::Pause, 8000, 10_000 - 800), (BreakCause::Unknown, 4000, 5000 - 400)]);
+    assert_eq!((breaks.count, breaks.cost.tokens), (2, Tokens(13_800)));
+}
+
+#[test]
+fn dollars_come_from_the_transcript_before_the_policy() {
+    let bill = |policy: &str, cost: f64| {
+        let mut usage = Usage::new(100, 20, 1000, 800);
+        (usage.cache_write_1h, usage.cost) = (Tokens(400), cost.try_into().unwrap());
+        let total = Script::new(Mode::Shadow, policy).request().reply("", usage).audit().profile().bill.total;
+        assert_eq!(total.tokens, Tokens(100 + 20 * 5 + 100 + 500 + 400 * 2));
+        total.usd.map(f64::from)
+    };
+    let priced = "[default.prices.m]\nusdPerMillion = 5";
+    assert_eq!([bill("", 0.0), bill(priced, 0.0), bill(priced, 0.25)], [None, Some(0.008), Some(0.25)]);
+}
+
+#[test]
+fn an_interrupted_reply_is_one_request() {
+    let mut script = Script::new(Mode::Shadow, "");
+    script
+        .request()
+        .reply("", Usage::new(100, 10, 0, 0))
+        .read("c", "a.rs", "")
+        .reply("", Usage::new(0, 30, 0, 0));
+    let profile = script.audit().profile();
+    assert_eq!((profile.requests, profile.bill.total.tokens), (1, Tokens(100 + 40 * 5)));
+}
+
+#[test]
+fn without_usage_sizes_come_from_the_text() {
+    let mut script = Script::new(Mode::Shadow, "");
+    script.add(Message::new(Role::User, text("", 100))).request().reply(&text("", 10), Usage::default());
+    script.read("c", "a.rs", &text("", 50)).request().reply("", Usage::default());
+    let profile = script.audit().profile();
+    assert_eq!((profile.estimated_requests, profile.sent), (2, Tokens(100 + 160)));
+    assert_eq!(profile.bill.total.tokens, Tokens((100 + 50) + (10 + 60)));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn a_twin_that_does_not_differ_has_the_known_usage(
+        requests in prop::collection::vec(prop::array::uniform5(0..60_000u64), 1..20),
+    ) {
+        let mut twin = Twin::default();
+        for [input, output, read, written, for_an_hour] in requests {
+            let mut known = Usage::new(input, output, read, written);
+            known.cache_write_1h = Tokens(for_an_hour.min(written));
+            prop_assert_eq!(twin.follow(&known, Tokens(0), Tokens(0)), known);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! A session request by request, and decision by decision.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use governor_core::decision::{Reason, Rule};
+use governor_core::fact::ToolResult;
+use governor_core::text::{LineRange, TextRef};
+use governor_core::{Decision, ItemId, Timestamp, Tokens};
+use serde::Serialize;
+
+use super::{Audit, Composition};
+
+/// The context at one request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Point {
+    /// The event that accounts for the request.
+    pub seq: u64,
+    /// Its time.
+    pub at: Timestamp,
+    /// With no governor.
+    pub untouched: Composition,
+    /// With the decisions applied.
+    pub governed: Composition,
+    /// What happened since the previous request.
+    pub marks: Vec<Mark>,
+}
+
+/// Something that explains a step in the size of the context.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mark {
+    /// The host compacted.
+    Compaction,
+    /// The governor asked for a checkpoint.
+    Steer,
+    /// The governor evicted results.
+    Eviction,
+    /// Hidden text came back.
+    Recall,
+}
+
+/// One decision about one text. Each result of an eviction has an entry of its own.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// The event that led to it.
+    pub seq: u64,
+    /// The rule that acted; none if a result was kept.
+    pub rule: Option<Rule>,
+    /// Why, if it is about a result.
+    pub reason: Option<Reason>,
+    /// That result's tool.
+    pub tool: Option<String>,
+    /// Its call in a few words, if the text is at hand.
+    pub label: Option<String>,
+    /// The size of the original.
+    pub before: Tokens,
+    /// The size of what the model is shown.
+    pub after: Tokens,
+    /// The original, if it is at hand.
+    pub original: Option<Arc<str>>,
+    /// What the model is shown, if that differs and is at hand.
+    pub shown: Option<Arc<str>>,
+    /// The lines of the original that markers stand for.
+    pub gaps: Vec<LineRange>,
+}
+
+impl Audit<'_> {
+    /// The context at each request.
+    pub fn points(&self) -> Vec<Point> {
+        let mut points = Vec::new();
+        self.play(|point| points.push(point));
+        points
+    }
+
+    /// Every decision but the meter's readings, in order. Texts are fetched as the iterator advances.
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        self.entries_from(0)
+    }
+
+    /// The same, without those of the first `skipped` steps.
+    pub(super) fn entries_from(&self, skipped: usize) -> impl Iterator<Item = Entry> {
+        let mut results = BTreeMap::new();
+        self.steps.iter().enumerate().flat_map(move |(index, step)| {
+            results.extend(step.result().map(|result| (&result.call, result)));
+            let decisions = step.decisions.iter().filter(|_| index >= skipped);
+            let entries = decisions.flat_map(|decision| self.describe(decision, step.result(), &results));
+            entries.map(|entry| Entry { seq: step.seq, ..entry }).collect::<Vec<_>>()
+        })
+    }
+
+    fn describe(
+        &self,
+        decision: &Decision,
+        new: Option<&ToolResult>,
+        results: &BTreeMap<&ItemId, &ToolResult>,
+    ) -> Vec<Entry> {
+        let quote = |text: Option<TextRef>| self.text(&text.filter(|_| self.quotes)?);
+        let size = |text: Option<TextRef>| self.rates.tokens(text.map_or(0, |text| text.bytes));
+        let entry = |result: Option<&ToolResult>, reason, shown: Option<TextRef>| {
+            let original = result.map(|result| result.text);
+            Entry {
+                rule: decision.rule(),
+                reason,
+                tool: result.map(|result| result.tool.clone()),
+                label: result.and_then(|result| self.label(result)),
+                before: size(original),
+                after: size(shown.or(original)),
+                original: quote(original),
+                shown: quote(shown),
+                ..Entry::default()
+            }
+        };
+        match decision {
+            Decision::Kept { reason, .. } => vec![entry(new, Some(*reason), None)],
+            Decision::Replaced(cut) => {
+                vec![Entry { gaps: cut.gaps.clone(), ..entry(new, Some(cut.reason), Some(cut.after)) }]
+            }
+            Decision::Evicted(batch) => (batch.results.iter())
+                .map(|old| entry(results.get(&old.call).copied(), Some(old.reason), Some(old.after)))
+                .collect(),
+            Decision::Steered { note, .. } => vec![entry(None, None, Some(*note))],
+            Decision::CompactionRequested { .. } => vec![entry(None, None, None)],
+            _ => vec![],
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The same inputs, decided anew.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use governor_core::decision::Rule;
+use governor_core::input::{Ability, EffectsFailed, Mode};
+use governor_core::text::{MissingText, TextCache, TextRef, Texts};
+use governor_core::{Decimal, Decision, Fact, ItemId, PolicyTable, State, decide};
+use serde::Serialize;
+
+use super::{Audit, Entry, Step};
+
+/// What to change about a session. Whatever is left unset stays as it was recorded.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Scenario {
+    /// The table to look the policy up in. If only `phase` is set, it is the built-in one.
+    pub policies: Option<PolicyTable>,
+    /// The key to look it up by.
+    pub phase: Option<String>,
+    /// What the host is able to do.
+    pub can: Option<BTreeSet<Ability>>,
+}
+
+/// The first event at which scenarios do different things to the context.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// The event.
+    pub seq: u64,
+    /// What each scenario decided there.
+    pub decisions: Vec<Vec<Entry>>,
+}
+
+impl<'a> Audit<'a> {
+    /// The audit of this session's inputs under `scenario`, decided by today's rules in shadow mode. What a
+    /// live governor did to the session is taken back first. It fails if text has been forgotten.
+    pub fn under(&self, scenario: &Scenario) -> Result<Self, MissingText> {
+        let mut cache = TextCache::default();
+        let texts = &mut cache.over(self.archive);
+        let mut state = State::default();
+        let mut steps = Vec::with_capacity(self.steps.len());
+        for step in &self.steps {
+            let fact = self.restate(step, scenario, texts);
+            // The rules pass a result through when a text is missing, which would look like a decision.
+            if let Fact::ToolResult(result) = &*fact {
+                texts.get(&result.input).and(texts.get(&result.text))?;
+            }
+            let decisions = decide(&state, step.at, &fact, texts).unwrap_or_default();
+            state.evolve(step.at, &fact, &decisions);
+            steps.push(Step::new(step.seq, step.at, fact, decisions));
+        }
+        let audit = Self::of_steps(self.session.clone(), steps, self.archive);
+        let was_governed =
+            self.steps.iter().filter_map(|step| step.paid.as_ref()).any(|paid| {
+                paid.untouched.is_none_or(|untouched| untouched.prompt() != paid.actual.prompt())
+            });
+        Ok(Self {
+            made: cache.take_unsaved().texts.into_iter().collect(),
+            reported: self.reported,
+            estimated: self.estimated || was_governed,
+            quotes: self.quotes,
+            ..audit
+        })
+    }
+
+    /// A step's fact as it would have been in `scenario`, with no governor acting on it.
+    fn restate(&self, step: &Step<'a>, scenario: &Scenario, texts: &mut Texts<'_>) -> Cow<'a, Fact> {
+        let mut fact = step.fact.clone();
+        match (fact.to_mut(), &step.paid) {
+            (Fact::Start(setup), _) => {
+                setup.mode = Mode::Shadow;
+                setup.can = scenario.can.as_ref().unwrap_or(&setup.can).clone();
+                setup.phase = scenario.phase.as_ref().unwrap_or(&setup.phase).clone();
+                let built_in = scenario.phase.as_ref().map(|_| PolicyTable::default());
+                if let Some(policies) = scenario.policies.as_ref().or(built_in.as_ref()) {
+                    setup.policy = policies.get(&setup.phase).clone();
+                }
+            }
+            (Fact::Request(request) | Fact::Meter(request), _) => {
+                request.context_tokens = step.untouched_size
+            }
+            (Fact::Message(reply), Some(paid)) => {
+                reply.usage = reply.usage.zip(paid.untouched).map(|(billed, mut usage)| {
+                    // The further parts of a reply keep their own output.
+                    usage.output = billed.output;
+                    if billed.cost > Decimal::default() {
+                        usage.cost = paid.tariff.cost(&usage).usd.unwrap_or_default();
+                    }
+                    usage
+                });
+            }
+            // The item stays, because a later fact may name it.
+            (Fact::ToolResult(result), _) if self.recalls.contains(&result.call) => {
+                result.text = texts.put("")
+            }
+            (Fact::EffectsFailed(failed), _) => *failed = EffectsFailed::default(),
+            _ => {}
+        }
+        fact
+    }
+}
+
+/// Where audits of one session first part, if they do. Only what a host would act on counts: not the meter, nor
+/// the reason for keeping a result.
+pub fn first_difference(audits: &[Audit<'_>]) -> Option<Difference> {
+    let (first, others) = audits.split_first()?;
+    let (index, step) = first.steps.iter().enumerate().find(|(index, step)| {
+        others.iter().any(|other| other.steps.get(*index).is_none_or(|other| actions(other) != actions(step)))
+    })?;
+    let decided =
+        |audit: &Audit<'_>| audit.entries_from(index).take_while(|entry| entry.seq == step.seq).collect();
+    Some(Difference { seq: step.seq, decisions: audits.iter().map(decided).collect() })
+}
+
+#[derive(PartialEq)]
+enum Action<'a> {
+    Show(&'a ItemId, &'a TextRef),
+    Trigger(Rule, Option<&'a TextRef>),
+}
+
+fn actions<'s>(step: &'s Step<'_>) -> Vec<Action<'s>> {
+    let of = |decision: &'s Decision| match decision {
+        Decision::Replaced(cut) => vec![Action::Show(&cut.call, &cut.after)],
+        Decision::Evicted(batch) => {
+            batch.results.iter().map(|old| Action::Show(&old.call, &old.after)).collect()
+        }
+        Decision::Steered { note, .. } => vec![Action::Trigger(Rule::Steer, Some(note))],
+        Decision::CompactionRequested { .. } => vec![Action::Trigger(Rule::Compact, None)],
+        _ => vec![],
+    };
+    step.decisions.iter().flat_map(of).collect()
+}
