@@ -1,3 +1,37 @@
-//! The `governor` command.
+//! The `governor` command: arguments, configuration and rendering. The rules live in the other crates.
 
-fn main() {}
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+mod app;
+mod commands;
+mod describe;
+mod failure;
+mod format;
+mod policies;
+mod sources;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::app::App;
+use crate::commands::Command;
+
+/// Keeps a coding agent's context small, and shows afterwards exactly what it did and why
+#[derive(Parser)]
+#[command(name = "governor", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(flatten)]
+    app: App,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "A SESSION is an id, a unique prefix of one, or `last`.
+Exit status: 0 fine, 1 a check failed (divergence, damage), 2 bad usage or input.";
+
+fn main() -> ExitCode {
+    let Cli { app, command } = Cli::parse();
+    command.run(&app).unwrap_or_else(|failure| failure.report(&app)).into()
+}

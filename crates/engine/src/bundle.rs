@@ -1,7 +1,8 @@
 //! Bundles: a session with its texts, as JSON lines that need no journal.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, Read, Write};
+use std::fmt;
+use std::io::{BufRead, Read};
 use std::sync::Arc;
 
 use governor_core::SessionId;
@@ -101,34 +102,6 @@ impl Bundle {
         outcome.map(|()| reader.done).map_err(|problem| BundleError { line, problem })
     }
 
-    /// Writes a header, then each event, after the texts that it is the first to name.
-    pub fn write(&self, mut out: impl Write) -> io::Result<()> {
-        fn line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-            serde_json::to_writer(&mut *out, value)?;
-            out.write_all(b"\n")
-        }
-        let Head { seq, hash } = self.head();
-        line(
-            &mut out,
-            &Header {
-                governor_bundle: FORMAT,
-                session: self.session.clone(),
-                events: seq,
-                head: Digest(hash),
-            },
-        )?;
-        let mut unwritten = self.texts.clone();
-        for event in &self.events {
-            for (sha256, text) in
-                texts_named_in(&event.payload).filter_map(|hash| unwritten.remove_entry(&Digest(hash)))
-            {
-                line(&mut out, &Text { sha256, text })?;
-            }
-            line(&mut out, event)?;
-        }
-        Ok(())
-    }
-
     /// The session's id.
     pub fn session(&self) -> &SessionId {
         &self.session
@@ -176,6 +149,27 @@ impl Bundle {
         }
         bundle.texts = texts;
         Ok(bundle)
+    }
+}
+
+/// A header, then each event, after the texts that it is the first to name.
+impl fmt::Display for Bundle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fn line(f: &mut fmt::Formatter<'_>, value: &impl Serialize) -> fmt::Result {
+            writeln!(f, "{}", serde_json::to_string(value).map_err(|_| fmt::Error)?)
+        }
+        let (session, Head { seq, hash }) = (self.session.clone(), self.head());
+        line(f, &Header { governor_bundle: FORMAT, session, events: seq, head: Digest(hash) })?;
+        let mut unwritten = self.texts.clone();
+        for event in &self.events {
+            let texts =
+                texts_named_in(&event.payload).filter_map(|hash| unwritten.remove_entry(&Digest(hash)));
+            for (sha256, text) in texts {
+                line(f, &Text { sha256, text })?;
+            }
+            line(f, event)?;
+        }
+        Ok(())
     }
 }
 

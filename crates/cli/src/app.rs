@@ -1,0 +1,50 @@
+//! What every command shares: the journal, the output format and the clock.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use etcetera::BaseStrategy;
+use governor_core::Timestamp;
+use governor_engine::{Access, Engine};
+
+use crate::failure::{Failure, Outcome};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct App {
+    /// The journal [default: governor/journal.db in your data folder]
+    #[arg(long, global = true, env = "GOVERNOR_JOURNAL", hide_env_values = true, value_name = "FILE")]
+    journal: Option<PathBuf>,
+    /// Print one JSON object per line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl App {
+    pub(crate) fn journal_path(&self) -> Outcome<PathBuf> {
+        let in_data_folder = || match etcetera::choose_base_strategy() {
+            Ok(folders) => Ok(folders.data_dir().join("governor").join("journal.db")),
+            Err(_) => {
+                Err(Failure::input("there is no home folder for the journal: name a file with --journal"))
+            }
+        };
+        self.journal.clone().map_or_else(in_data_folder, Ok)
+    }
+
+    pub(crate) fn refuse_to_overwrite_journal(&self, file: &Path) -> Outcome<()> {
+        let journal = self.journal_path().ok().and_then(|journal| journal.canonicalize().ok());
+        match journal.is_some() && journal == file.canonicalize().ok() {
+            true => Err(Failure::in_file(file, "this is the journal: write to another file")),
+            false => Ok(()),
+        }
+    }
+
+    pub(crate) fn open(&self, access: Access) -> Outcome<Engine> {
+        Ok(Engine::open(self.journal_path()?, access)?)
+    }
+}
+
+pub(crate) fn now() -> Timestamp {
+    let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Timestamp(elapsed.as_millis().try_into().unwrap_or(i64::MAX))
+}

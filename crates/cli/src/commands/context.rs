@@ -1,0 +1,103 @@
+//! `governor context`.
+
+use governor_core::decision::Rule;
+use governor_core::input::Mode;
+use governor_core::state::ItemKind;
+use governor_core::{Fact, ItemId};
+use governor_engine::Access;
+use serde::Serialize;
+
+use crate::app::App;
+use crate::describe::name;
+use crate::failure::{Outcome, Status};
+use crate::terminal::{Out, inline};
+
+/// Print the context as the model saw it at an event
+///
+/// The host's system prompt and tool schemas are not part of it, unless the host sent them.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// An id, a unique prefix, or `last`
+    session: String,
+    /// Just after this event and the decisions about it [default: the last]
+    #[arg(long, value_name = "SEQ")]
+    at: Option<u64>,
+    /// For an imported or shadow session, show what the rules proposed instead
+    #[arg(long)]
+    proposed: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry<'a> {
+    /// The event that brought it.
+    seq: u64,
+    kind: ItemKind,
+    item: Option<&'a ItemId>,
+    tool: Option<&'a str>,
+    shortened_by: Option<Rule>,
+    /// Null if it was forgotten.
+    text: Option<String>,
+    calls: Vec<Call<'a>>,
+}
+
+#[derive(Serialize)]
+struct Call<'a> {
+    call: &'a ItemId,
+    tool: &'a str,
+    input: serde_json::Value,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let engine = app.open(Access::Existing)?;
+        let session = engine.find_session(&self.session)?;
+        let history = engine.history(&session.id)?;
+        // The model never sees a result before the decision about it.
+        let at = self.at.unwrap_or(session.events);
+        let turn_end =
+            history.turns().iter().map(|turn| turn.seq + turn.decisions.len() as u64).find(|&end| end >= at);
+        let state = engine.state_at(&session.id, turn_end.filter(|_| at > 0).unwrap_or(at))?;
+        let applied = self.proposed || state.governor().setup().mode == Mode::Govern;
+        let facts: Vec<_> = history.governed().map(|turn| (turn.seq, turn.fact)).collect();
+
+        for item in state.governor().items().iter().filter(|item| applied || item.kind != ItemKind::Note) {
+            let (seq, fact) = facts[item.no.0 as usize - 1];
+            let text = if applied { item.shown() } else { item.text };
+            let mut entry = Entry {
+                seq,
+                kind: item.kind,
+                item: item.id.as_ref(),
+                tool: item.origin.as_ref().map(|origin| origin.tool.as_str()),
+                shortened_by: item.shortened_by().filter(|_| applied),
+                text: text.map_or(Ok(Some(String::new())), |text| engine.text(&text))?,
+                calls: Vec::new(),
+            };
+            if let Fact::Message(message) = fact {
+                for call in &message.calls {
+                    let input =
+                        engine.text(&call.input)?.and_then(|input| input.parse().ok()).unwrap_or_default();
+                    entry.calls.push(Call { call: &call.call, tool: &call.tool, input });
+                }
+            }
+            if app.json { out.json(&entry)? } else { entry.print(out)? }
+        }
+        Ok(Status::Fine)
+    }
+}
+
+impl Entry<'_> {
+    fn print(&self, out: &mut Out) -> Outcome<()> {
+        let tool = self.tool.map(|tool| format!(" of {}", inline(tool))).unwrap_or_default();
+        let rule = self.shortened_by.map(|rule| format!(", shortened by {rule}")).unwrap_or_default();
+        out.line(format_args!("── {} {}{tool}{rule}", self.seq, name(&self.kind)))?;
+        match self.text.as_deref() {
+            Some("") => {}
+            Some(text) => out.line(text.strip_suffix('\n').unwrap_or(text))?,
+            None => out.line("(the text was forgotten)")?,
+        }
+        self.calls
+            .iter()
+            .try_for_each(|call| out.line(format_args!("→ {} {}", inline(call.tool), call.input)))
+    }
+}

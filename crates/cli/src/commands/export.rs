@@ -1,0 +1,37 @@
+//! `governor export`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use governor_engine::{Access, Bundle};
+
+use crate::app::App;
+use crate::failure::{Failure, Outcome, Status};
+use crate::terminal::Out;
+
+/// Write a session and its texts as a bundle, which `import`, `replay` and `shrink` read
+///
+/// The bundle holds all that the agent saw. Read it before you share it.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// An id, a unique prefix, or `last`
+    session: String,
+    /// The file to write [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let engine = app.open(Access::Existing)?;
+        let bundle = engine.export(&engine.find_session(&self.session)?.id)?;
+        write(&bundle, self.output.as_deref(), app, out)?;
+        Ok(Status::Fine)
+    }
+}
+
+pub(super) fn write(bundle: &Bundle, file: Option<&Path>, app: &App, out: &mut Out) -> Outcome<()> {
+    let Some(file) = file else { return out.exact(&bundle.to_string()) };
+    app.refuse_to_overwrite_journal(file)?;
+    fs::write(file, bundle.to_string()).map_err(|error| Failure::in_file(file, error))
+}

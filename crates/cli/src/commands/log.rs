@@ -1,0 +1,138 @@
+//! `governor log`.
+
+use std::collections::BTreeSet;
+use std::thread;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use governor_core::ItemId;
+use governor_core::fact::ToolResult;
+use governor_engine::{Access, Body, Decision, Engine, Event, Fact};
+
+use crate::app::App;
+use crate::describe;
+use crate::failure::{Outcome, Status};
+use crate::format::time;
+use crate::terminal::{Out, inline, tell};
+
+const FOLLOW_POLL: Duration = Duration::from_millis(200);
+
+const RULES: [&str; 9] = ["shed", "dedup", "trim", "overlap", "clamp", "evict", "meter", "steer", "compact"];
+
+/// List a session's events, one per line
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// An id, a unique prefix, or `last`
+    session: String,
+    /// Only events of these kinds, such as tool_result, replaced or evicted
+    #[arg(long, value_delimiter = ',')]
+    kind: Vec<String>,
+    /// Only the decisions of these rules
+    #[arg(long, value_delimiter = ',', ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(RULES).map(|rule| rule.to_lowercase()))]
+    rule: Vec<String>,
+    /// Only the results of these tools, and the decisions about them
+    #[arg(long, value_delimiter = ',')]
+    tool: Vec<String>,
+    /// Only the results whose original holds this text, and the decisions about them
+    #[arg(long, value_name = "TEXT")]
+    grep: Option<String>,
+    /// Begin at this event
+    #[arg(long, value_name = "SEQ", default_value_t = 1)]
+    from: u64,
+    /// End at this event
+    #[arg(long, value_name = "SEQ")]
+    to: Option<u64>,
+    /// Keep printing events as they are appended
+    #[arg(long, short, conflicts_with = "to")]
+    follow: bool,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let engine = app.open(Access::Existing)?;
+        let id = engine.find_session(&self.session)?.id;
+        let (mut seen, mut printed) = (0, false);
+        let mut results = Results::default();
+        loop {
+            for event in engine.events(&id, seen) {
+                let event = event?;
+                seen = event.seq;
+                let body = event.body(&id)?;
+                let concerns_a_match = match self.tool.is_empty() && self.grep.is_none() {
+                    true => true,
+                    false => results.concern(&body, |result| self.selects_result(&engine, result))?,
+                };
+                if concerns_a_match && self.selects(&event, &body) {
+                    printed = true;
+                    if app.json { out.json(&event)? } else { out.line(line(&event, &body))? }
+                }
+            }
+            if !self.follow {
+                break;
+            }
+            out.flush()?;
+            thread::sleep(FOLLOW_POLL);
+        }
+        if !printed {
+            tell(format_args!("note: none of the session's {seen} events matches"));
+        }
+        Ok(Status::Fine)
+    }
+
+    fn selects(&self, event: &Event, body: &Body) -> bool {
+        let rule = match body {
+            Body::Decision(Decision::Governor(decision)) => decision.rule().map(|rule| rule.to_string()),
+            _ => None,
+        };
+        (self.from..=self.to.unwrap_or(u64::MAX)).contains(&event.seq)
+            && admits(&self.kind, &event.kind)
+            && admits(&self.rule, &rule.unwrap_or_default())
+    }
+
+    fn selects_result(&self, engine: &Engine, result: &ToolResult) -> Outcome<bool> {
+        Ok(admits(&self.tool, &result.tool)
+            && match &self.grep {
+                Some(needle) => engine.text(&result.text)?.is_some_and(|text| text.contains(needle)),
+                None => true,
+            })
+    }
+}
+
+fn admits(filter: &[String], value: &str) -> bool {
+    filter.is_empty() || filter.iter().any(|wanted| wanted.eq_ignore_ascii_case(value))
+}
+
+/// The results that matched so far, since an eviction comes long after its result.
+#[derive(Default)]
+struct Results {
+    matching: BTreeSet<ItemId>,
+    latest_matches: bool,
+}
+
+impl Results {
+    fn concern(&mut self, body: &Body, matches: impl Fn(&ToolResult) -> Outcome<bool>) -> Outcome<bool> {
+        match body {
+            Body::Fact(Fact::Governor(governor_core::Fact::ToolResult(result))) => {
+                self.latest_matches = matches(result)?;
+                match self.latest_matches {
+                    true => self.matching.insert(result.call.clone()),
+                    false => self.matching.remove(&result.call),
+                };
+            }
+            Body::Fact(_) => self.latest_matches = false,
+            Body::Decision(Decision::Governor(governor_core::Decision::Evicted(batch))) => {
+                return Ok(batch.results.iter().any(|evicted| self.matching.contains(&evicted.call)));
+            }
+            Body::Decision(_) => {}
+        }
+        Ok(self.latest_matches)
+    }
+}
+
+/// Decisions are indented under their input.
+pub(super) fn line(event: &Event, body: &Body) -> String {
+    let kind = format!("{}{}", if event.cause.is_some() { "  " } else { "" }, event.kind);
+    let line = format!("{:>5}  {}  {kind:<14} {}", event.seq, time(event.at), inline(&describe::event(body)));
+    line.trim_end().to_owned()
+}

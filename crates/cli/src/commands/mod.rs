@@ -1,0 +1,60 @@
+//! The commands, a module each.
+
+mod checked;
+mod completions;
+mod context;
+mod export;
+mod forget;
+pub(crate) mod import;
+mod log;
+mod policy;
+mod recall;
+mod replay;
+mod serve;
+mod sessions;
+mod show;
+mod state;
+mod verify;
+
+use crate::app::App;
+use crate::failure::Outcome;
+use crate::terminal::Out;
+
+/// Lists the commands in the order of `--help`. A module's `Args` has `run(self, &App, &mut Out) -> Outcome`,
+/// and its doc comment is the command's help.
+macro_rules! commands {
+    ($($name:ident => $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub(crate) enum Command {
+            $($name($module::Args),)*
+        }
+
+        impl Command {
+            pub(crate) fn run(self, app: &App) -> Outcome {
+                let mut out = Out::new();
+                let outcome = match self {
+                    $(Self::$name(args) => args.run(app, &mut out),)*
+                };
+                let flushed = out.flush();
+                outcome.and_then(|status| flushed.map(|()| status))
+            }
+        }
+    };
+}
+
+commands! {
+    Import => import,
+    Sessions => sessions,
+    Log => log,
+    Show => show,
+    State => state,
+    Context => context,
+    Replay => replay,
+    Verify => verify,
+    Export => export,
+    Serve => serve,
+    Recall => recall,
+    Policy => policy,
+    Forget => forget,
+    Completions => completions,
+}

@@ -1,0 +1,71 @@
+//! `governor replay`.
+
+use governor_core::SessionId;
+use governor_engine::{Divergence, Replay, Verdict};
+use serde_json::json;
+
+use super::checked::{self, Batch};
+use crate::app::App;
+use crate::failure::{Outcome, Status};
+use crate::format::count;
+use crate::terminal::{Out, inline};
+
+/// Verify sessions, and check that today's code makes the recorded decisions
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Sessions or bundles [default: every session]
+    #[arg(value_name = "SESSION|BUNDLE")]
+    names: Vec<String>,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let mut status = Status::Fine;
+        for Batch { engine, sessions } in checked::resolve(app, &self.names)? {
+            let verifier = engine.verifier();
+            for id in sessions {
+                let replay = verifier.replay(&id);
+                status = status.max(Status::of_check(replay.as_ref().is_ok_and(Replay::is_ok)));
+                match replay {
+                    Ok(replay) if app.json => out.json(&as_json(&id, &replay))?,
+                    Ok(replay) => print(&id, &replay, out)?,
+                    Err(error) if !error.is_damage() => return Err(error.into()),
+                    Err(damage) if app.json => {
+                        let (events, damage) =
+                            (engine.session(&id)?.map(|info| info.events), damage.to_string());
+                        out.json(&json!({"session": id, "ok": false, "events": events, "stateHash": null, "damage": damage}))?;
+                    }
+                    Err(damage) => out.line(format_args!("DAMAGED   {}", inline(&damage.to_string())))?,
+                }
+            }
+        }
+        Ok(status)
+    }
+}
+
+fn as_json(id: &SessionId, replay: &Replay) -> serde_json::Value {
+    let mut line = json!({
+        "session": id, "ok": replay.is_ok(), "events": replay.events, "stateHash": replay.state_hash,
+        "redecided": replay.verdict != Verdict::Forgotten,
+    });
+    if let Verdict::Diverged(divergence) = &replay.verdict {
+        line["divergence"] = json!(divergence);
+    }
+    line
+}
+
+fn print(id: &SessionId, replay: &Replay, out: &mut Out) -> Outcome<()> {
+    let (id, events, hash) = (inline(id.as_str()), count(replay.events, "event"), replay.state_hash.short());
+    match &replay.verdict {
+        Verdict::Diverged(divergence) => {
+            let Divergence { seq, cause, recorded, decided, rules_changed, .. } = &**divergence;
+            let label = if *rules_changed { " (rules changed)" } else { "" };
+            out.line(format_args!("DIVERGED  session {id}, event {seq}, about input {cause}{label}"))?;
+            out.line(format_args!("  recorded  {}\n  today     {}", json!(recorded), json!(decided)))
+        }
+        Verdict::Forgotten => out.line(format_args!(
+            "ok        {id}  {events} verified and folded, state {hash}; its text was forgotten, so it cannot be re-decided"
+        )),
+        _ => out.line(format_args!("ok        {id}  {events} re-decided, state {hash}")),
+    }
+}

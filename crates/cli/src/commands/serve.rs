@@ -1,0 +1,39 @@
+//! `governor serve`.
+
+use std::io;
+
+use governor_engine::{Access, Engine};
+use governor_hosts::json::{Lines, repair};
+
+use crate::app::{App, now};
+use crate::failure::{Failure, Outcome, Status};
+use crate::policies::PolicyArgs;
+use crate::terminal::Out;
+
+/// Govern live sessions: one JSON input per line on stdin, one answer per line on stdout
+///
+/// Without --policy, a session uses the nearest .governor/policy.toml or .json at or above its folder.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        if self.policy.policy.is_some() {
+            self.policy.table()?;
+        }
+        let mut engine = self.policy.govern_live(app.open(Access::Create)?);
+        let mut lines = Lines::new(io::stdin().lock());
+        while let Some(line) = lines.next_line().map_err(Failure::input)? {
+            let answer = match line.bytes {
+                Ok(bytes) => engine.answer(&repair(bytes), now()),
+                Err(too_long) => Engine::refusal("too_large", &too_long.to_string()),
+            };
+            out.exact(&(answer + "\n"))?;
+            out.flush()?;
+        }
+        Ok(Status::Fine)
+    }
+}

@@ -1,0 +1,81 @@
+//! `governor state`.
+
+use governor_core::decision::Rule;
+use governor_core::state::Item;
+use governor_engine::Access;
+use serde_json::json;
+
+use crate::app::App;
+use crate::describe::name;
+use crate::failure::{Outcome, Status};
+use crate::format::{bytes, count, table};
+use crate::terminal::{Out, inline};
+
+/// Print the governor's state at an event, and its hash
+///
+/// The state is a fold of the events alone, so it outlives `forget`.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// An id, a unique prefix, or `last`
+    session: String,
+    /// Just after this event [default: the last]
+    #[arg(long, value_name = "SEQ")]
+    at: Option<u64>,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let engine = app.open(Access::Existing)?;
+        let session = engine.find_session(&self.session)?;
+        let seq = self.at.unwrap_or(session.events);
+        let whole = engine.state_at(&session.id, seq)?;
+        let (state, hash) = (whole.governor(), whole.hash());
+        let (setup, totals) = (state.setup(), state.totals());
+        let [steered, compaction_requested] = [Rule::Steer, Rule::Compact].map(|rule| state.has_fired(rule));
+
+        if app.json {
+            let item = |item: &Item| {
+                json!({
+                    "kind": item.kind, "item": item.id, "tool": tool(item), "text": item.text,
+                    "shown": item.shown(), "shortenedBy": item.shortened_by(),
+                })
+            };
+            out.json(&json!({
+                "session": session.id, "seq": seq, "stateHash": hash, "setup": setup, "totals": totals,
+                "steered": steered, "compactionRequested": compaction_requested,
+                "items": state.items().iter().map(item).collect::<Vec<_>>(),
+            }))?;
+            return Ok(Status::Fine);
+        }
+        let sum = |size: fn(&Item) -> u64| bytes(state.items().iter().map(size).sum());
+        let done = |fired| if fired { "fired" } else { "not fired" };
+        for (label, value) in [
+            ("session", format!("{}, at event {seq} of {}", session.id, session.events)),
+            ("hash", hash.to_string()),
+            ("setup", format!("{}, {}, phase {}", setup.host, name(&setup.mode), setup.phase)),
+            (
+                "so far",
+                format!("{}, {}", count(totals.requests, "request"), count(totals.tool_results, "result")),
+            ),
+            ("triggers", format!("steer {}, compact {}", done(steered), done(compaction_requested))),
+            ("context", format!("{} shown, {} left out", sum(Item::shown_bytes), sum(Item::hidden_bytes))),
+        ] {
+            out.line(format_args!("{label:<10}{}", inline(&value)))?;
+        }
+        let rows = state.items().iter().map(|item| {
+            [
+                tool(item).map_or_else(|| name(&item.kind), |tool| format!("result of {tool}")),
+                item.text.map(|text| text.sha256.short()).unwrap_or_default(),
+                bytes(item.shown_bytes() + item.hidden_bytes()),
+                bytes(item.shown_bytes()),
+                item.shortened_by().map(|rule| rule.to_string()).unwrap_or_default(),
+            ]
+        });
+        out.line(format_args!("\n{}", table(["item", "ref", ">original", ">shown", "rule"], rows)))?;
+        Ok(Status::Fine)
+    }
+}
+
+fn tool(item: &Item) -> Option<&str> {
+    item.origin.as_ref().map(|origin| origin.tool.as_str())
+}

@@ -1,0 +1,102 @@
+//! Events in one line each, from their hashes and counts alone.
+
+use governor_core::decision::{Eviction, Replacement};
+use governor_core::fact::{Message, Setup, ToolResult};
+use governor_core::input::Request;
+use governor_engine::{Body, Decision, Fact};
+use serde::Serialize;
+
+use crate::format::{bytes, count};
+
+pub(crate) fn event(body: &Body) -> String {
+    match body {
+        Body::Fact(Fact::Governor(fact)) => governor_fact(fact),
+        Body::Fact(Fact::Forgotten {}) => "the text of all earlier events was erased".to_owned(),
+        Body::Decision(Decision::Governor(decision)) => governor_decision(decision),
+        _ => String::new(),
+    }
+}
+
+/// An enum's value as the journal spells it.
+pub(crate) fn name(value: &impl Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+fn governor_fact(fact: &governor_core::Fact) -> String {
+    use governor_core::Fact::*;
+    match fact {
+        Start(setup) => start(setup),
+        Message(inner) => message(inner),
+        ToolResult(result) => tool_result(result),
+        Request(inner) | Meter(inner) => request(inner),
+        Compacted(done) => {
+            format!("a summary of {}, and {} kept", bytes(done.summary.bytes), count(done.kept.len(), "item"))
+        }
+        Dropped(dropped) => format!("the host cleared {}", count(dropped.items.len(), "item")),
+        Rewind(rewind) => {
+            format!("back to {}", rewind.item.as_ref().map_or("the start", |item| item.as_str()))
+        }
+        EffectsFailed(failed) => {
+            let calls = failed.calls.iter().map(|call| format!("replace {call}"));
+            let others =
+                [(failed.steer, "steer"), (failed.compact, "compact")].into_iter().filter(|other| other.0);
+            format!(
+                "not applied: {}",
+                calls.chain(others.map(|other| other.1.into())).collect::<Vec<_>>().join(", ")
+            )
+        }
+        Recall { text } => format!("{} given back", bytes(text.bytes)),
+        _ => String::new(),
+    }
+}
+
+fn start(setup: &Setup) -> String {
+    let can: Vec<_> = setup.can.iter().map(name).collect();
+    let imported = if setup.imported { ", imported" } else { "" };
+    format!("{}, {}{imported}, phase {}, can {}", setup.host, name(&setup.mode), setup.phase, can.join(" "))
+}
+
+fn message(message: &Message) -> String {
+    let mut parts = vec![name(&message.role)];
+    parts.extend(message.text.map(|text| bytes(text.bytes)));
+    if !message.calls.is_empty() {
+        let tools: Vec<_> = message.calls.iter().map(|call| call.tool.as_str()).collect();
+        parts.push(format!("calls {}", tools.join(" ")));
+    }
+    parts.extend(
+        message.usage.map(|usage| {
+            format!("{} in ({} cached), {} out", usage.prompt(), usage.cache_read, usage.output)
+        }),
+    );
+    parts.extend(message.inherited.then(|| "inherited".to_owned()));
+    parts.join(", ")
+}
+
+fn tool_result(result: &ToolResult) -> String {
+    let error = if result.is_error { ", error" } else { "" };
+    format!("{}, {}{error}, ref {}", result.tool, bytes(result.text.bytes), result.text.sha256.short())
+}
+
+fn request(request: &Request) -> String {
+    let size = request.context_tokens.map(|tokens| format!(", {tokens} tokens")).unwrap_or_default();
+    format!("{}{size}", request.model)
+}
+
+pub(crate) fn governor_decision(decision: &governor_core::Decision) -> String {
+    use governor_core::Decision::*;
+    match decision {
+        Kept { reason, .. } => reason.to_string(),
+        Replaced(Replacement { rule, reason, before, after, .. }) => {
+            format!("{rule}, {reason}: {} to {}", bytes(before.bytes), bytes(after.bytes))
+        }
+        Evicted(Eviction { reason, cost, gain, results, .. }) => {
+            format!("{reason}: {}, expected to cost {cost} and gain {gain}", count(results.len(), "result"))
+        }
+        Metered { fill: None } => "usage or window unknown".to_owned(),
+        Metered { fill: Some(fill) } => fill.to_string(),
+        Steered { fill, .. } | CompactionRequested { fill } => format!("at {fill}"),
+        Rearmed { rule } => format!("{rule} may fire again"),
+        Failed {} => "a rule failed, so the host kept what it had".to_owned(),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,93 @@
+//! How a command ends.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+use std::process::ExitCode;
+
+use governor_engine::{Error, JournalError};
+
+use crate::app::App;
+use crate::terminal::tell;
+
+pub(crate) type Outcome<T = Status> = Result<T, Failure>;
+
+/// The exit status. Of several, the greatest counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    #[default]
+    Fine = 0,
+    CheckFailed = 1,
+    BadInput = 2,
+}
+
+impl Status {
+    pub(crate) fn of_check(passed: bool) -> Self {
+        if passed { Self::Fine } else { Self::CheckFailed }
+    }
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(status as u8)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Engine(#[from] Error),
+    #[error("{1}")]
+    Other(Status, String),
+    /// Whoever reads the output has seen enough.
+    #[error("the output is closed")]
+    ClosedPipe,
+}
+
+impl Failure {
+    pub(crate) fn input(message: impl Display) -> Self {
+        Self::Other(Status::BadInput, message.to_string())
+    }
+
+    pub(crate) fn in_file(path: &Path, problem: impl Display) -> Self {
+        Self::input(format_args!("{}: {problem}", path.display()))
+    }
+
+    pub(crate) fn of_output(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::input(format_args!("the output cannot be written: {error}")),
+        }
+    }
+
+    /// Tells the user, and returns the status to exit with.
+    pub(crate) fn report(&self, app: &App) -> Status {
+        let error = match self {
+            Self::ClosedPipe => return Status::Fine,
+            Self::Other(status, message) => {
+                tell(format_args!("error: {message}"));
+                return *status;
+            }
+            Self::Engine(error) => error,
+        };
+        match (error, app.journal_path()) {
+            (Error::Journal(_), Ok(path)) => tell(format_args!("error: {}: {error}", path.display())),
+            _ => tell(format_args!("error: {error}")),
+        }
+        if let Some(hint) = hint(error) {
+            tell(format_args!("hint: {hint}"));
+        }
+        if error.is_damage() { Status::CheckFailed } else { Status::BadInput }
+    }
+}
+
+fn hint(error: &Error) -> Option<&'static str> {
+    match error {
+        Error::Journal(JournalError::Missing) => {
+            Some("`governor import PATH` creates it; --journal names another")
+        }
+        Error::Journal(JournalError::Foreign) => Some("it was left as it is; --journal names another file"),
+        Error::UnknownSession(_) | Error::AmbiguousSession { .. } => Some("`governor sessions` lists them"),
+        _ => None,
+    }
+}

@@ -1,0 +1,80 @@
+//! Finding and reading policy files.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use governor_core::PolicyTable;
+use governor_core::policy::Syntax;
+use governor_engine::Engine;
+
+use crate::failure::{Failure, Outcome};
+use crate::terminal::tell;
+
+/// Where a project keeps its policy, in the order of preference.
+const PROJECT_FILES: [&str; 2] = [".governor/policy.toml", ".governor/policy.json"];
+
+/// The whole built-in table is a hundredth of this.
+const MAX_POLICY_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub(crate) struct PolicyArgs {
+    /// A policy file, TOML or JSON, to lay over the built-in table
+    #[arg(long, env = "GOVERNOR_POLICY", hide_env_values = true, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// The policy to use, such as engineer/implement or off [default: default]
+    #[arg(long, value_name = "KEY")]
+    pub phase: Option<String>,
+}
+
+impl PolicyArgs {
+    /// The table for recorded sessions. No file is looked for, so an import is the same in any folder.
+    pub(crate) fn table(&self) -> Outcome<PolicyTable> {
+        let table = read_or_builtin(self.policy.as_deref())?;
+        self.warn_of_unknown_phase(&table);
+        Ok(table)
+    }
+
+    pub(crate) fn warn_of_unknown_phase(&self, table: &PolicyTable) {
+        if let Some(phase) = &self.phase
+            && !table.iter().any(|(known, _)| known == phase.to_lowercase())
+        {
+            tell(format_args!(
+                "warning: there is no phase {phase:?}, so `default` applies; see `governor policy show`"
+            ));
+        }
+    }
+
+    /// The file for a live session in `folder`: the one that was named, else the project's.
+    pub(crate) fn file_for(&self, folder: Option<&Path>) -> Option<PathBuf> {
+        self.policy.clone().or_else(|| {
+            let folder = std::path::absolute(folder.unwrap_or(Path::new("."))).ok()?;
+            let mut files = folder.ancestors().flat_map(|folder| PROJECT_FILES.map(|file| folder.join(file)));
+            files.find(|file| file.is_file())
+        })
+    }
+
+    /// Makes `engine` read the policy anew whenever a session starts or resumes.
+    pub(crate) fn govern_live(self, engine: Engine) -> Engine {
+        engine.with_phase(self.phase.clone()).with_policy_lookup(move |folder| {
+            read_or_builtin(self.file_for(folder).as_deref()).map_err(|failure| failure.to_string())
+        })
+    }
+}
+
+pub(crate) fn read_or_builtin(path: Option<&Path>) -> Outcome<PolicyTable> {
+    path.map_or_else(|| Ok(PolicyTable::default()), read)
+}
+
+pub(crate) fn read(path: &Path) -> Outcome<PolicyTable> {
+    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_POLICY_BYTES + 1)));
+    let text = text.map_err(|error| Failure::in_file(path, error))?;
+    if text.len() as u64 > MAX_POLICY_BYTES {
+        return Err(Failure::in_file(path, "a policy file may have at most 1 MiB"));
+    }
+    // No TOML document begins with a brace.
+    let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{')
+        || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let syntax = if is_json { Syntax::Json } else { Syntax::Toml };
+    PolicyTable::parse(&text, syntax).map_err(|error| Failure::in_file(path, error))
+}

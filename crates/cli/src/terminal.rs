@@ -1,0 +1,73 @@
+//! All output passes through here, so that no escape code in recorded text reaches the terminal.
+
+use std::borrow::Cow;
+use std::fmt::{Display, Write as _};
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+
+use serde::Serialize;
+
+use crate::failure::{Failure, Outcome};
+
+/// Standard output.
+pub(crate) struct Out(BufWriter<Stdout>);
+
+impl Out {
+    pub(crate) fn new() -> Self {
+        Self(BufWriter::new(io::stdout()))
+    }
+
+    /// Prints one or more lines, with control characters made visible.
+    pub(crate) fn line(&mut self, text: impl Display) -> Outcome<()> {
+        writeln!(self.0, "{}", visible(&text.to_string())).map_err(Failure::of_output)
+    }
+
+    pub(crate) fn json(&mut self, value: &impl Serialize) -> Outcome<()> {
+        let json = serde_json::to_string(value).map_err(Failure::input)?;
+        // JSON itself escapes only the controls below the space.
+        let json = escape(&json, acts_on_terminal, |c| format!("\\u{:04x}", u32::from(c)));
+        writeln!(self.0, "{json}").map_err(Failure::of_output)
+    }
+
+    /// Prints the exact bytes for a program, and their visible form for a terminal.
+    pub(crate) fn exact(&mut self, text: &str) -> Outcome<()> {
+        let text = if self.0.get_ref().is_terminal() { visible(text) } else { text.into() };
+        self.0.write_all(text.as_bytes()).map_err(Failure::of_output)
+    }
+
+    /// Call this last: dropping would hide a full disk.
+    pub(crate) fn flush(&mut self) -> Outcome<()> {
+        self.0.flush().map_err(Failure::of_output)
+    }
+}
+
+/// Prints a warning, an error or a note on standard error.
+pub(crate) fn tell(message: impl Display) {
+    _ = writeln!(io::stderr(), "{}", visible(&message.to_string()));
+}
+
+/// `text` with every control character but the line feed and the tab spelt out.
+pub(crate) fn visible(text: &str) -> Cow<'_, str> {
+    escape(text, acts_on_terminal, |c| c.escape_default())
+}
+
+/// `text` as part of one line, such as a table's cell.
+pub(crate) fn inline(text: &str) -> Cow<'_, str> {
+    escape(text, |c| c.is_control() || acts_on_terminal(c), |c| c.escape_default())
+}
+
+/// Controls, and the marks that reorder what a line appears to say.
+fn acts_on_terminal(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\n' | '\t'))
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape<S: Display>(text: &str, needs: impl Fn(char) -> bool, spell: impl Fn(char) -> S) -> Cow<'_, str> {
+    if !text.contains(&needs) {
+        return text.into();
+    }
+    let spelt = text.chars().fold(String::new(), |mut spelt, c| {
+        _ = if needs(c) { write!(spelt, "{}", spell(c)) } else { spelt.write_char(c) };
+        spelt
+    });
+    spelt.into()
+}
