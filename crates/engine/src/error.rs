@@ -3,6 +3,7 @@
 use governor_core::SessionId;
 use governor_core::text::MissingText;
 
+use crate::instructions::Cancelled;
 use crate::{Damage, JournalError};
 
 /// A failure of the engine. The input that met it left nothing in the journal.
@@ -18,6 +19,9 @@ pub enum Error {
     /// The policies for a starting session could not be read.
     #[error("{0}")]
     BadPolicy(String),
+    /// The wait for a callback was cancelled.
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
     /// No session has this id or prefix.
     #[error("the journal has no session {0:?}")]
     UnknownSession(String),
@@ -65,5 +69,11 @@ impl From<Damage> for Error {
 impl From<MissingText> for Error {
     fn from(MissingText(hash): MissingText) -> Self {
         Self::UnknownRef(hash.short())
+    }
+}
+
+impl From<governor_shadow::Error> for Error {
+    fn from(error: governor_shadow::Error) -> Self {
+        Self::BadInput(error.to_string())
     }
 }

@@ -2,13 +2,17 @@
 //!
 //! Facts and decisions serialise as `{"<kind>":<payload>}`. The journal keeps the two halves in a column each.
 
-use governor_core::text::Digest;
+use governor_core::text::{Digest, TextRef};
 use governor_core::{SessionId, Timestamp};
+use governor_shadow::{Delta, Prompt};
 use governor_store::{FORGOTTEN, Head, Row};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::from_str;
 use serde_json::value::RawValue;
 
+use crate::instructions::{Due, Publication, Reading, Updated};
+use crate::planning::{Compaction, Plan, PlanAnswer};
 use crate::{Damage, Error};
 
 /// Something that came from outside, as it was recorded.
@@ -18,6 +22,16 @@ use crate::{Damage, Error};
 pub enum Fact {
     /// The session's text up to here was erased.
     Forgotten {},
+    /// A host sent a prompt to compile a shadow manifest of.
+    ShadowPrompt(Box<Prompt>),
+    /// A planner run begins.
+    Plan(Box<Plan>),
+    /// The host answered a planner run.
+    PlanAnswer(PlanAnswer<TextRef>),
+    /// Instruction files were found changed on disk.
+    InstructionsRead(Reading),
+    /// The host can take project instructions.
+    InstructionsDue(Due),
     /// An input of the governor.
     #[serde(untagged)]
     Governor(governor_core::Fact),
@@ -27,6 +41,11 @@ impl Fact {
     fn decode(kind: &str, payload: &str) -> serde_json::Result<Self> {
         match kind {
             FORGOTTEN => Ok(Self::Forgotten {}),
+            "shadow_prompt" => from_str(payload).map(Self::ShadowPrompt),
+            "plan" => from_str(payload).map(Self::Plan),
+            "plan_answer" => from_str(payload).map(Self::PlanAnswer),
+            "instructions_read" => from_str(payload).map(Self::InstructionsRead),
+            "instructions_due" => from_str(payload).map(Self::InstructionsDue),
             _ => join(kind, payload).map(Self::Governor),
         }
     }
@@ -34,8 +53,19 @@ impl Fact {
 
 /// What a reducer decided about a fact.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Decision {
+    /// A shadow manifest, as its difference from the one before.
+    ShadowCompiled(Box<Delta>),
+    /// A step of a planner run.
+    PlanStep(governor_planner::Event),
+    /// The compaction that a planner run arrived at.
+    PlanSummary(Compaction),
+    /// The instruction files add up to another snapshot.
+    InstructionsUpdated(Updated),
+    /// The host is to append project instructions.
+    InstructionsPublished(Publication),
     /// A decision of the governor's rules.
     #[serde(untagged)]
     Governor(governor_core::Decision),
@@ -43,7 +73,14 @@ pub enum Decision {
 
 impl Decision {
     fn decode(kind: &str, payload: &str) -> serde_json::Result<Self> {
-        join(kind, payload).map(Self::Governor)
+        match kind {
+            "shadow_compiled" => from_str(payload).map(Self::ShadowCompiled),
+            "plan_step" => from_str(payload).map(Self::PlanStep),
+            "plan_summary" => from_str(payload).map(Self::PlanSummary),
+            "instructions_updated" => from_str(payload).map(Self::InstructionsUpdated),
+            "instructions_published" => from_str(payload).map(Self::InstructionsPublished),
+            _ => join(kind, payload).map(Self::Governor),
+        }
     }
 }
 
@@ -83,7 +120,11 @@ pub struct Turn {
 impl Turn {
     /// The decisions that the governor's rules made.
     pub(crate) fn governor_decisions(&self) -> Vec<governor_core::Decision> {
-        self.decisions.iter().map(|Decision::Governor(decision)| decision.clone()).collect()
+        let ruling = |decision: &Decision| match decision {
+            Decision::Governor(decision) => Some(decision.clone()),
+            _ => None,
+        };
+        self.decisions.iter().filter_map(ruling).collect()
     }
 }
 

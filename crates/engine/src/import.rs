@@ -109,8 +109,7 @@ impl Engine {
             |_| true,
             |turn| {
                 if let Fact::Governor(_) = turn.fact {
-                    matches =
-                        matches && recording.goes_on_with(&mut steps, (turn.at, &turn.fact), &session.state);
+                    matches = matches && recording.goes_on_with(&mut steps, (turn.at, &turn.fact), &session);
                 }
                 session.state.evolve(&turn);
             },
@@ -175,7 +174,7 @@ impl Recording<'_> {
         &self,
         steps: &mut impl Iterator<Item = &'a (Timestamp, Input)>,
         recorded: (Timestamp, &Fact),
-        state: &State,
+        Session { id, state, .. }: &Session,
     ) -> bool {
         let is_start = |fact: &Fact| matches!(fact, Fact::Governor(governor_core::Fact::Start(_)));
         let mut scratch = TextCache::default();
@@ -184,7 +183,7 @@ impl Recording<'_> {
             let fact = self.record(input, state, texts);
             if (*at, &fact) == recorded || (is_start(&fact) && is_start(recorded.1)) {
                 return true;
-            } else if state.decide(*at, &fact, texts).is_ok() {
+            } else if state.decide(id, *at, &fact, texts).is_ok() {
                 return false;
             }
         }

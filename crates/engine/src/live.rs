@@ -8,7 +8,7 @@ use governor_core::{Input, Policy, SessionId, Timestamp};
 
 use crate::archive::Stored;
 use crate::session::{Session, pack, read_turns};
-use crate::{Access, Command, Effect, Engine, Error, Fact, forge};
+use crate::{Access, Command, Effect, Engine, Error, Fact, forge, planning};
 
 /// How many sessions stay in memory between their inputs.
 const OPEN_SESSIONS: usize = 64;
@@ -71,18 +71,15 @@ impl Engine {
         }
 
         if session.head.seq == 0 && command.needs_start() {
-            let start =
-                self.record(Input::from(Start::new("unknown", [Ability::Replace])).into(), &session, texts)?;
-            session.take_turn(at, None, start, texts)?;
+            let start = Input::from(Start::new("unknown", [Ability::Replace]));
+            self.obey(start.into(), &mut session, at, None, texts)?;
         }
-        let fact = self.record(command, &session, texts)?;
-        if !session.state.can_evolve(&fact) {
-            session = Session::fold(journal, &session.id)?;
-        }
-        let turn = session.take_turn(at, key, fact, texts)?;
-        let effects = session.state.effects(&turn, texts);
+        let effects = self.obey(command, &mut session, at, key, texts);
         stored.check()?;
         let effects = effects?;
+        if session.unsaved.is_empty() {
+            return Ok((session, effects));
+        }
 
         let unsaved = cache.take_unsaved();
         session.save(&writer, &pack(journal, &unsaved)?)?;
@@ -95,30 +92,52 @@ impl Engine {
         Ok((session, effects))
     }
 
-    /// Completes a command with every answer from outside that deciding about it needs.
-    fn record(&self, command: Command, session: &Session, texts: &mut Texts<'_>) -> Result<Fact, Error> {
-        let state = session.state.governor();
-        match command {
-            Command::Input(Input::Start(mut start)) => {
-                let policies =
-                    (self.policies)(start.cwd.as_deref().map(Path::new)).map_err(Error::BadPolicy)?;
-                start.phase = start.phase.or_else(|| self.phase.clone());
-                Ok(Fact::Governor(governor_core::Fact::record(start.into(), state, &policies, texts)))
-            }
-            Command::Input(input) => {
-                let mut fact = governor_core::Fact::record(input, state, &Policy::default().into(), texts);
-                if state.setup().policy.summary_key.is_some()
-                    && let Some(cwd) = state.setup().cwd.and_then(|cwd| texts.get(&cwd).ok())
-                {
-                    fact.probe(state, texts, |entity, key| forge::probe(Path::new(&*cwd), entity, key));
-                }
-                Ok(Fact::Governor(fact))
-            }
+    /// Completes a command with every answer from outside that deciding about it needs, and takes its turn.
+    fn obey(
+        &self,
+        command: Command,
+        session: &mut Session,
+        at: Timestamp,
+        key: Option<String>,
+        texts: &mut Texts<'_>,
+    ) -> Result<Vec<Effect>, Error> {
+        let fact = match command {
+            Command::Input(input) => Fact::Governor(self.record(input, session.state.governor(), texts)?),
             Command::Recall(recall) => {
                 let text = texts.put(&self.recall(&recall.reference, recall.lines)?);
-                Ok(Fact::Governor(governor_core::Fact::Recall { text }))
+                Fact::Governor(governor_core::Fact::Recall { text })
             }
+            Command::Shadow(prompt) => Fact::ShadowPrompt(prompt.hashed().into()),
+            Command::Plan(plan) => planning::record_plan(&session.state, plan),
+            Command::PlanAnswer(answer) => planning::record_answer(&session.state, answer, texts),
+            Command::Instructions(refresh) => return session.refresh_instructions(at, key, &refresh, texts),
+            Command::Context => return Ok(vec![Effect::context(session.state.governor())]),
+        };
+        if !session.state.can_evolve(&fact) {
+            *session = Session::fold(&self.journal, &session.id)?;
         }
+        let turn = session.take_turn(at, key, fact, texts)?;
+        session.state.effects(&turn, texts)
+    }
+
+    fn record(
+        &self,
+        input: Input,
+        state: &governor_core::State,
+        texts: &mut Texts<'_>,
+    ) -> Result<governor_core::Fact, Error> {
+        if let Input::Start(mut start) = input {
+            let policies = (self.policies)(start.cwd.as_deref().map(Path::new)).map_err(Error::BadPolicy)?;
+            start.phase = start.phase.or_else(|| self.phase.clone());
+            return Ok(governor_core::Fact::record(start.into(), state, &policies, texts));
+        }
+        let mut fact = governor_core::Fact::record(input, state, &Policy::default().into(), texts);
+        if state.setup().policy.summary_key.is_some()
+            && let Some(cwd) = state.setup().cwd.and_then(|cwd| texts.get(&cwd).ok())
+        {
+            fact.probe(state, texts, |entity, key| forge::probe(Path::new(&*cwd), entity, key));
+        }
+        Ok(fact)
     }
 
     fn recorded_effects(

@@ -3,11 +3,16 @@
 use governor_core::input::{Compacted, Dropped, EffectsFailed, Message, Request, Rewind, Start, ToolResult};
 use governor_core::text::LineRange;
 use governor_core::{Input, SessionId, Timestamp};
+use governor_shadow::{Prompt, TextSegment};
 use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use crate::{Engine, Error, JournalError};
+use crate::instructions::Refresh;
+use crate::planning::{Plan, PlanAnswer};
+use crate::{Effect, Engine, Error, JournalError};
 
 /// Anything that a host can send.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -16,6 +21,16 @@ use crate::{Engine, Error, JournalError};
 pub enum Command {
     /// The agent wants hidden text back.
     Recall(Recall),
+    /// Asks which items the model is taken to see. It appends nothing.
+    Context,
+    /// Asks for the shadow manifest of a prompt. Its texts are hashed, and not stored.
+    Shadow(Prompt<TextSegment>),
+    /// Begins a planner run.
+    Plan(Plan),
+    /// Answers a planner run.
+    PlanAnswer(PlanAnswer),
+    /// Asks for the project instructions.
+    Instructions(Refresh),
     /// Something happened in the context.
     #[serde(untagged)]
     Input(Input),
@@ -35,13 +50,18 @@ impl Command {
             "rewind" => fields::<Rewind>(line)?.into(),
             "effects_failed" => fields::<EffectsFailed>(line)?.into(),
             "recall" => Self::Recall(fields(line)?),
+            "context" => Self::Context,
+            "shadow" => Self::Shadow(fields(line)?),
+            "plan" => Self::Plan(fields(line)?),
+            "plan_answer" => Self::PlanAnswer(fields(line)?),
+            "instructions" => Self::Instructions(fields(line)?),
             _ => return Err(Error::BadInput(format!("type: there is no input {kind:?}"))),
         })
     }
 
     /// Whether it starts an unknown session by itself.
     pub(crate) fn needs_start(&self) -> bool {
-        !matches!(self, Self::Input(Input::Start(_)))
+        !matches!(self, Self::Input(Input::Start(_)) | Self::Context)
     }
 }
 
@@ -86,29 +106,16 @@ fn read_lines<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Optio
     text.map(|text| text.parse()).transpose().map_err(serde::de::Error::custom)
 }
 
-/// Anything that a host can be asked to do.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Effect {
-    /// An effect of the governor's rules.
-    #[serde(untagged)]
-    Governor(governor_core::Effect),
-}
-
-impl From<governor_core::Effect> for Effect {
-    fn from(effect: governor_core::Effect) -> Self {
-        Self::Governor(effect)
-    }
-}
-
 /// The fields that every line has, beside its `id`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Envelope {
     #[serde(rename = "type")]
     kind: String,
+    /// The session. Only `recall` can do without.
     session: Option<SessionId>,
+    /// When it happened. By default, now.
     at: Option<Timestamp>,
+    /// An input that repeats an earlier key with equal content gets the recorded effects, and appends nothing.
     key: Option<String>,
 }
 
@@ -118,15 +125,19 @@ struct Id<'a> {
     id: Option<&'a RawValue>,
 }
 
-#[derive(Serialize)]
+/// One line of output.
+#[derive(Serialize, JsonSchema)]
 struct Answer<'a> {
+    /// The `id` of the input, whatever it was.
+    #[schemars(with = "Value")]
     id: Option<&'a RawValue>,
     effects: Vec<Effect>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Complaint>,
 }
 
-#[derive(Serialize)]
+/// Why a line could not be handled. It appended nothing.
+#[derive(Serialize, JsonSchema)]
 struct Complaint {
     code: &'static str,
     message: String,
@@ -172,6 +183,18 @@ impl Engine {
             (None, _) => Err(Error::BadInput("session: it is missing or empty".into())),
         }
     }
+}
+
+/// The JSON Schema of a line of the protocol: an input, or an answer.
+pub fn protocol_schema() -> Value {
+    let mut types = SchemaSettings::draft2020_12().into_generator();
+    let input = json!({"allOf": [types.subschema_for::<Envelope>(), types.subschema_for::<Command>()]});
+    json!({
+        "$schema": types.settings().meta_schema.clone(),
+        "title": "The protocol of `governor serve`",
+        "anyOf": [input, types.subschema_for::<Answer<'_>>()],
+        "$defs": types.take_definitions(true),
+    })
 }
 
 /// Reads the fields of `T` from a line, and names the one that is wrong.

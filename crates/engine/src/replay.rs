@@ -106,7 +106,7 @@ impl Verifier<'_> {
                 && progress.divergence.is_none()
             {
                 progress.decided =
-                    progress.state.decide(*at, fact, &mut cache.over(&texts)).unwrap_or_default();
+                    progress.state.decide(id, *at, fact, &mut cache.over(&texts)).unwrap_or_default();
                 cache.take_unsaved();
             }
             Ok::<_, Error>(())

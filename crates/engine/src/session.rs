@@ -74,7 +74,7 @@ impl Session {
         fact: Fact,
         texts: &mut Texts<'_>,
     ) -> Result<Turn, Error> {
-        let decisions = self.state.decide(at, &fact, texts)?;
+        let decisions = self.state.decide(&self.id, at, &fact, texts)?;
         let turn = Turn { seq: self.head.seq + 1, at, fact, decisions };
         self.state.evolve(&turn);
         self.chain(Event::after(self.head, at, None, key, &turn.fact));

@@ -4,10 +4,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use governor_core::decision::Rule;
 use governor_core::text::{Digest, Texts};
-use governor_core::{Timestamp, decide};
+use governor_core::{SessionId, Timestamp, decide};
+use governor_shadow::{Delta, Prompt, Segment};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Effect, Error, Fact, Turn};
+use crate::instructions::{self, Tracking};
+use crate::planning::{self, Planning};
+use crate::{Decision, Effect, Error, Fact, Turn, manifests};
 
 /// What a session's events add up to.
 ///
@@ -15,6 +18,10 @@ use crate::{Decision, Effect, Error, Fact, Turn};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     governor: governor_core::State,
+    /// The segments of the latest shadow manifest.
+    segments: Vec<Segment>,
+    pub(crate) planning: Planning,
+    pub(crate) instructions: Tracking,
     pub(crate) started: Option<Timestamp>,
     /// The time of the latest input.
     pub(crate) updated: Timestamp,
@@ -41,6 +48,7 @@ impl State {
 
     pub(crate) fn decide(
         &self,
+        session: &SessionId,
         at: Timestamp,
         fact: &Fact,
         texts: &mut Texts<'_>,
@@ -51,10 +59,27 @@ impl State {
                 let decisions = catch_unwind(AssertUnwindSafe(|| decide(&self.governor, at, fact, texts)))
                     .unwrap_or_else(|_| Ok(vec![governor_core::Decision::Failed {}]))
                     .map_err(|refusal| Error::BadInput(refusal.to_string()))?;
-                Ok(decisions.into_iter().map(Decision::Governor).collect())
+                let prompt = match fact {
+                    governor_core::Fact::Request(request) => {
+                        manifests::prompt_of(self, session, at, request, &decisions)
+                    }
+                    _ => None,
+                };
+                let failed = Decision::Governor(governor_core::Decision::Failed {});
+                let manifest = prompt.map(|prompt| self.compile(&prompt).unwrap_or(failed));
+                Ok(decisions.into_iter().map(Decision::Governor).chain(manifest).collect())
             }
+            Fact::ShadowPrompt(prompt) => Ok(vec![self.compile(prompt)?]),
+            Fact::Plan(plan) => planning::begin(self, plan, texts),
+            Fact::PlanAnswer(answer) => planning::go_on(self, answer, texts),
+            Fact::InstructionsRead(reading) => instructions::update(self, reading, texts).map(Vec::from_iter),
+            Fact::InstructionsDue(due) => instructions::publish(self, due, texts).map(Vec::from_iter),
             Fact::Forgotten {} => Ok(Vec::new()),
         }
+    }
+
+    fn compile(&self, prompt: &Prompt) -> Result<Decision, Error> {
+        Ok(Decision::ShadowCompiled(Delta::compile(&self.segments, prompt)?.into()))
     }
 
     /// False if this state came from a snapshot that lacks what `fact` needs.
@@ -65,7 +90,16 @@ impl State {
     pub(crate) fn evolve(&mut self, turn: &Turn) {
         match &turn.fact {
             Fact::Governor(fact) => self.governor.evolve(turn.at, fact, &turn.governor_decisions()),
-            Fact::Forgotten {} => return self.forgotten = true,
+            Fact::ShadowPrompt(_) => {}
+            Fact::Plan(_) | Fact::PlanAnswer(_) => planning::evolve(self, turn),
+            Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => self.instructions.evolve(turn),
+            Fact::Forgotten {} => {
+                self.instructions.forget();
+                return (self.forgotten, self.planning.active) = (true, None);
+            }
+        }
+        if let Some(Decision::ShadowCompiled(delta)) = turn.decisions.last() {
+            self.segments = delta.segments(&self.segments);
         }
         self.started.get_or_insert(turn.at);
         self.updated = turn.at;
@@ -73,17 +107,20 @@ impl State {
 
     /// What the host should do about `turn`, the latest that this state has folded.
     pub(crate) fn effects(&self, turn: &Turn, texts: &mut Texts<'_>) -> Result<Vec<Effect>, Error> {
-        let mut effects = Vec::new();
-        if let Fact::Governor(governor_core::Fact::Recall { text }) = &turn.fact {
-            effects.push(governor_core::Effect::Recalled { text: texts.get(text)?.to_string() }.into());
-        }
-        for decision in &turn.decisions {
-            match decision {
-                Decision::Governor(decision) => {
-                    effects.extend(self.governor.effects(decision, texts)?.into_iter().map(Effect::from));
-                }
+        match &turn.fact {
+            Fact::Governor(governor_core::Fact::Recall { text }) => {
+                Ok(vec![governor_core::Effect::Recalled { text: texts.get(text)?.to_string() }.into()])
             }
+            Fact::Governor(_) | Fact::Forgotten {} => {
+                let mut effects = Vec::new();
+                for decision in turn.governor_decisions() {
+                    effects.extend(self.governor.effects(&decision, texts)?.into_iter().map(Effect::from));
+                }
+                Ok(effects)
+            }
+            Fact::ShadowPrompt(prompt) => Ok(vec![Effect::Manifest(Box::new(prompt.compile()?.into()))]),
+            Fact::Plan(_) | Fact::PlanAnswer(_) => planning::effect(self, turn, texts).map(Vec::from_iter),
+            Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => instructions::effects(self, turn, texts),
         }
-        Ok(effects)
     }
 }

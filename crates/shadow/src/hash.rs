@@ -2,12 +2,17 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest as _, Sha256};
 
 /// A SHA-256, written in lower-case hex.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-pub struct Digest(#[serde(with = "hex")] [u8; 32]);
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+pub struct Digest(
+    #[serde(with = "hex")]
+    #[schemars(with = "String")]
+    [u8; 32],
+);
 
 impl Digest {
     pub(crate) fn of(bytes: &[u8]) -> Self {

@@ -1,5 +1,6 @@
 //! The two documents: `context-shadow-manifest/1` and `context-c5/1`.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Evidence, Kind};
@@ -9,7 +10,7 @@ const RECEIPT_VERSION: &str = "context-c5/1";
 pub(crate) const MODE: &str = "shadow";
 
 /// What the budget would have kept of one prompt, segment by segment.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Manifest {
@@ -52,7 +53,7 @@ pub struct Manifest {
 }
 
 /// What the budget would have done with one segment.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Decision {
@@ -73,7 +74,7 @@ pub struct Decision {
 }
 
 /// Whether a segment would have been sent.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Proposal {
     /// It would.
@@ -83,7 +84,7 @@ pub enum Proposal {
 }
 
 /// Why a segment is included or excluded.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// It is required, and all required segments fit.
@@ -97,7 +98,7 @@ pub enum Reason {
 }
 
 /// A manifest's totals, for a ledger.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
     schema_version: &'static str,
@@ -124,7 +125,7 @@ pub struct Receipt {
 }
 
 /// A manifest with its receipt.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Compiled {
     /// The manifest.

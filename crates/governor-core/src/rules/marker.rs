@@ -17,6 +17,7 @@ pub(super) struct RecallHint {
     via: Via,
 }
 
+#[derive(Clone)]
 enum Via {
     Nothing,
     Tool,
@@ -43,6 +44,19 @@ impl RecallHint {
             (Via::Command(command), None) => format!("`{command} {reference}`"),
             (Via::Command(command), Some(lines)) => format!("`{command} {reference} --lines {lines}`"),
         }
+    }
+}
+
+impl Setup {
+    /// Gives the words by which a marker tells this host's model how to get an original back.
+    pub fn way_back(
+        &self,
+        texts: &mut Texts<'_>,
+    ) -> Result<impl Fn(&TextRef) -> String + use<>, MissingText> {
+        let via = RecallHint::new(self, &TextRef::of(""), texts)?.via;
+        Ok(move |original: &TextRef| {
+            RecallHint { reference: original.sha256.short(), via: via.clone() }.to(None)
+        })
     }
 }
 

@@ -1,0 +1,73 @@
+//! Waiting for someone else's code without giving it a say in cancellation.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
+
+/// The work was cancelled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("cancelled")]
+pub struct Cancelled;
+
+/// A signal that its clones share. It needs no async runtime.
+#[derive(Debug, Clone, Default)]
+pub struct Cancellation(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    cancelled: Mutex<bool>,
+    /// Rung on cancellation, and whenever a callback ends.
+    bell: Condvar,
+}
+
+impl Cancellation {
+    /// Cancels for good. Once this has returned, nothing more is published under this signal.
+    pub fn cancel(&self) {
+        *self.lock() = true;
+        self.0.bell.notify_all();
+    }
+
+    /// Whether it has been cancelled. A callback may poll this, to stop early.
+    pub fn is_cancelled(&self) -> bool {
+        *self.lock()
+    }
+
+    /// Runs `callback` on a thread of its own, and waits for the first of its result and cancellation.
+    ///
+    /// If already cancelled, it never starts. A callback that ignores the signal runs on, and its result is
+    /// dropped. Its panic is the caller's.
+    pub fn wait_for<T: Send + 'static>(
+        &self,
+        callback: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Cancelled> {
+        let ((sender, receiver), signal) = (mpsc::channel(), self.clone());
+        let mut cancelled = self.lock();
+        if !*cancelled {
+            thread::spawn(move || {
+                let outcome = catch_unwind(AssertUnwindSafe(callback));
+                // With the lock, the bell cannot ring between the caller's look and its wait.
+                let _caller_waits = signal.lock();
+                let _ = sender.send(outcome);
+                signal.0.bell.notify_all();
+            });
+        }
+        while !*cancelled {
+            if let Ok(outcome) = receiver.try_recv() {
+                drop(cancelled);
+                return Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic)));
+            }
+            cancelled = self.0.bell.wait(cancelled).unwrap_or_else(PoisonError::into_inner);
+        }
+        Err(Cancelled)
+    }
+
+    /// Runs `publish` wholly before a cancellation, or not at all.
+    pub(super) fn unless_cancelled<T>(&self, publish: impl FnOnce() -> T) -> Result<T, Cancelled> {
+        let cancelled = self.lock();
+        if *cancelled { Err(Cancelled) } else { Ok(publish()) }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, bool> {
+        self.0.cancelled.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,111 @@
+//! Shadow manifests: one for each request of a session with a budget, and one for each prompt that a host sends.
+
+use std::collections::BTreeMap;
+
+use governor_core::input::{Mode, Request};
+use governor_core::state::{Item, ItemKind};
+use governor_core::text::TextRef;
+use governor_core::{Decision as Ruling, SessionId, Timestamp};
+use governor_shadow::{Delta, Error as ShadowError, Evidence, Kind, Manifest, Prompt, Segment};
+
+use crate::{Decision, History, State};
+
+/// The prompt of `request` as the model gets it, if the policy wants its manifest. `rulings` are the governor's
+/// decisions about that request, which the state does not hold yet.
+pub(crate) fn prompt_of(
+    state: &State,
+    session: &SessionId,
+    at: Timestamp,
+    request: &Request,
+    rulings: &[Ruling],
+) -> Option<Prompt> {
+    let setup = state.governor().setup();
+    let budget = setup.policy.shadow_budget_tokens?.get().into();
+    let mut prompt = Prompt::new(session.as_str(), &setup.host, at.0, budget, segments(state, rulings));
+    prompt.model = Some(request.model.clone()).filter(|model| !model.is_empty());
+    (prompt.model_window_tokens, prompt.model_window_evidence) =
+        match (setup.policy.context_window, request.context_window.filter(|window| window.0 > 0)) {
+            (Some(window), _) => (Some(window.get().into()), Evidence::Configured),
+            (None, Some(window)) => (Some(window.0), Evidence::Observed),
+            (None, None) => (None, Evidence::Unknown),
+        };
+    Some(prompt)
+}
+
+fn segments(state: &State, rulings: &[Ruling]) -> Vec<Segment> {
+    let (items, applied) = (state.governor().items(), state.governor().setup().mode == Mode::Govern);
+    let segment = |id: String, (kind, required), text: TextRef| {
+        Segment::new(id, kind, required, text.sha256.0.into(), text.bytes)
+    };
+    let (mut stubs, mut note) = (BTreeMap::new(), None);
+    for ruling in rulings.iter().filter(|_| applied) {
+        match ruling {
+            Ruling::Evicted(batch) => stubs.extend(batch.results.iter().map(|old| (&old.call, old.after))),
+            Ruling::Steered { note: text, .. } => {
+                note = Some(segment("note".into(), (Kind::Other, true), *text))
+            }
+            _ => {}
+        }
+    }
+    let mission = items.iter().find(|item| item.kind == ItemKind::User).map(|item| item.no);
+    let role = |item: &Item| match item.kind {
+        _ if state.instructions.is_snapshot(item) => (Kind::Workspace, true),
+        ItemKind::System => (Kind::System, true),
+        ItemKind::User if Some(item.no) == mission => (Kind::Mission, true),
+        ItemKind::User => (Kind::Task, true),
+        ItemKind::Summary | ItemKind::Note => (Kind::Other, true),
+        ItemKind::Result if item.origin.as_ref().is_some_and(|call| call.is_error) => {
+            (Kind::Diagnostic, false)
+        }
+        ItemKind::Result => (Kind::Tool, false),
+        _ => (Kind::Other, false),
+    };
+
+    // Backwards, because an eviction names the latest result of its call.
+    let mut segments = Vec::from_iter(note);
+    for item in items.iter().rev().filter(|item| applied || item.kind != ItemKind::Note) {
+        let stub = item.id.as_ref().filter(|_| item.origin.is_some()).and_then(|call| stubs.remove(call));
+        let text = if applied { stub.or(item.shown()) } else { item.text };
+        segments.extend(text.map(|text| segment(item.no.0.to_string(), role(item), text)));
+        let call = |input| segment(format!("{}:call", item.no.0), (Kind::Other, false), input);
+        segments.extend(item.origin.as_ref().map(|origin| call(origin.input)));
+    }
+    segments.reverse();
+    segments
+}
+
+/// A manifest in a journal, which holds only its difference from the one before.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct StoredManifest<'a> {
+    /// The number of its event.
+    pub seq: u64,
+    /// The number of the request or prompt that caused it.
+    pub cause: u64,
+    delta: &'a Delta,
+    previous: Vec<Segment>,
+}
+
+impl StoredManifest<'_> {
+    /// The whole manifest, checked against the recorded hash.
+    pub fn rebuild(&self) -> Result<Manifest, ShadowError> {
+        self.delta.rebuild(&self.previous)
+    }
+}
+
+impl History<'_> {
+    /// The session's shadow manifests, in order. They need no text.
+    pub fn manifests(&self) -> impl Iterator<Item = StoredManifest<'_>> {
+        let deltas = self.turns().iter().flat_map(|turn| {
+            turn.decisions.iter().zip(turn.seq + 1..).filter_map(|(decision, seq)| match decision {
+                Decision::ShadowCompiled(delta) => Some((seq, turn.seq, &**delta)),
+                _ => None,
+            })
+        });
+        deltas.scan(Vec::new(), |segments, (seq, cause, delta)| {
+            let current = delta.segments(segments);
+            let previous = std::mem::replace(segments, current);
+            Some(StoredManifest { seq, cause, delta, previous })
+        })
+    }
+}

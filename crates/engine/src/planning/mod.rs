@@ -1,0 +1,159 @@
+//! Planner runs in a session: the host takes each outside step, and each answer is journaled.
+
+mod part;
+mod wire;
+
+use governor_core::input::Mode;
+use governor_core::state::Item;
+use governor_core::text::{Digest, TextRef, Texts};
+use governor_planner::{Document, Event, Lines, Run, Strategy};
+use serde::{Deserialize, Serialize};
+
+use crate::{Decision, Effect, Error, Fact, State, Turn};
+use part::Frozen;
+pub use wire::{Compaction, Outcome, Plan, PlanAnswer};
+
+/// A rewind can bring back an earlier summary. Of one that is older than this, every line is protected.
+const REMEMBERED_SUMMARIES: usize = 8;
+
+/// The planner's part of a session's state.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Planning {
+    pub active: Option<Active>,
+    /// The protected lines of recent summaries, the latest first.
+    summaries: Vec<(Digest, Vec<Lines>)>,
+}
+
+/// A run that waits for the host.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Active {
+    run: Run,
+    context: Frozen,
+    entries: Vec<String>,
+}
+
+impl Planning {
+    fn protected_in(&self, summary: &Item) -> Option<&[Lines]> {
+        let hash = summary.text?.sha256;
+        self.summaries.iter().find(|(known, _)| *known == hash).map(|(_, lines)| &lines[..])
+    }
+}
+
+impl Active {
+    fn new(state: &State, plan: &Plan) -> Self {
+        let setup = state.governor().setup();
+        // In shadow mode the host is asked for nothing, so no model could answer.
+        let alone = setup.policy.plan_without_model || setup.mode == Mode::Shadow;
+        let strategy = if alone { Strategy::Deterministic } else { Strategy::Model };
+        Self {
+            run: Run::new(plan.setup(&setup.policy, strategy)),
+            context: Frozen::new(state, plan),
+            entries: plan.entries(&setup.policy).to_vec(),
+        }
+    }
+
+    fn decisions(
+        &self,
+        state: &State,
+        document: &Document,
+        steps: Vec<Event>,
+        texts: &mut Texts<'_>,
+    ) -> Result<Vec<Decision>, Error> {
+        let compaction = match steps.last() {
+            Some(Event::Planned { deleted, .. }) => {
+                Some(self.context.compaction(state, document, deleted, texts)?)
+            }
+            _ => None,
+        };
+        Ok(steps.into_iter().map(Decision::PlanStep).chain(compaction.map(Decision::PlanSummary)).collect())
+    }
+}
+
+pub(crate) fn record_plan(state: &State, mut plan: Plan) -> Fact {
+    let registry = std::mem::take(&mut plan.registry);
+    plan.registry = registry.narrowed_to(plan.entries(&state.governor().setup().policy));
+    Fact::Plan(plan.into())
+}
+
+pub(crate) fn record_answer(state: &State, answer: PlanAnswer, texts: &mut Texts<'_>) -> Fact {
+    let PlanAnswer { outcome, text, registry } = answer;
+    let entries = state.planning.active.as_ref().map_or(&[][..], |active| &active.entries);
+    // The text of an error may quote a key.
+    let text =
+        text.filter(|_| matches!(outcome, Outcome::Reply | Outcome::CutOff)).map(|text| texts.put(&text));
+    Fact::PlanAnswer(PlanAnswer { outcome, text, registry: registry.map(|all| all.narrowed_to(entries)) })
+}
+
+pub(crate) fn begin(state: &State, plan: &Plan, texts: &mut Texts<'_>) -> Result<Vec<Decision>, Error> {
+    if !state.governor().setup().policy.enabled {
+        return Ok(Vec::new());
+    }
+    let active = Active::new(state, plan);
+    let document = active.context.document(state, texts)?;
+    active.decisions(state, &document, active.run.begin(&document), texts)
+}
+
+pub(crate) fn go_on(
+    state: &State,
+    answer: &PlanAnswer<TextRef>,
+    texts: &mut Texts<'_>,
+) -> Result<Vec<Decision>, Error> {
+    let refused = |problem: &str| Error::BadInput(format!("outcome: {problem}"));
+    let active = state.planning.active.as_ref().ok_or_else(|| refused("no run is waiting for an answer"))?;
+    let mut run = active.run.clone();
+    answer.registry.iter().for_each(|registry| run.set_registry(registry.clone()));
+    let reply = answer.text.map(|text| texts.get(&text)).transpose()?.unwrap_or_default();
+    let document = active.context.document(state, texts)?;
+    let steps = run.decide(&answer.outcome.with(&reply), &document);
+    active.decisions(state, &document, steps.map_err(|error| refused(&error.to_string()))?, texts)
+}
+
+pub(crate) fn evolve(state: &mut State, turn: &Turn) {
+    let mut active = match &turn.fact {
+        Fact::Plan(plan) => Some(Active::new(state, plan)),
+        _ => state.planning.active.take(),
+    };
+    if let (Fact::PlanAnswer(PlanAnswer { registry: Some(registry), .. }), Some(active)) =
+        (&turn.fact, &mut active)
+    {
+        active.run.set_registry(registry.clone());
+    }
+    let summaries = &mut state.planning.summaries;
+    for decision in &turn.decisions {
+        match (decision, &mut active) {
+            (Decision::PlanStep(step), Some(active)) => active.run.evolve(step),
+            (Decision::PlanSummary(plan), _) => {
+                summaries.insert(0, (plan.summary.sha256, plan.protected.clone()))
+            }
+            _ => {}
+        }
+    }
+    summaries.truncate(REMEMBERED_SUMMARIES);
+    state.planning.active = active.filter(|active| active.run.is_waiting());
+}
+
+/// What the host is to do next, which the last decisions of a turn say.
+pub(crate) fn effect(state: &State, turn: &Turn, texts: &mut Texts<'_>) -> Result<Option<Effect>, Error> {
+    Ok(match (&turn.decisions[..], &state.planning.active) {
+        _ if state.governor().setup().mode == Mode::Shadow => None,
+        ([.., Decision::PlanStep(Event::Considered(step))], _) => {
+            step.candidate().map(|planner| Effect::CheckCredentials { planner: planner.clone() })
+        }
+        ([.., Decision::PlanStep(Event::Called { planner, lines })], Some(active)) => {
+            let prompt = active.context.document(state, texts)?.prompt(*lines);
+            Some(Effect::CallModel { planner: planner.clone(), prompt })
+        }
+        ([.., Decision::PlanStep(Event::Planned { way, .. }), Decision::PlanSummary(plan)], _) => {
+            let Compaction { summary, kept, first_kept, fits, .. } = plan.clone();
+            Some(Effect::Planned {
+                way: *way,
+                summary: texts.get(&summary)?.to_string(),
+                kept,
+                first_kept,
+                fits,
+            })
+        }
+        ([Decision::PlanStep(step)], _) => Some(Effect::NotPlanned { cancelled: *step == Event::Cancelled }),
+        _ => None,
+    })
+}

@@ -1,0 +1,123 @@
+//! A session's context, as the planner's document.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use governor_core::policy::ToolKind;
+use governor_core::state::{Item, ItemKind};
+use governor_core::text::{MissingText, Texts};
+use governor_planner::{Document, Entry, Lines, ToolUse};
+use serde::{Deserialize, Serialize};
+
+use super::{Compaction, Plan};
+use crate::State;
+
+const BYTES_PER_TOKEN: u64 = 4;
+const MAX_DEFAULT_TAIL_TOKENS: u64 = 20_000;
+
+/// The context at the start of a run. Line numbers must mean the same however it changes meanwhile.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Frozen {
+    /// Without those that stand outside the summary.
+    items: Vec<Item>,
+    keep_recent_tokens: u64,
+    target_tokens: Option<u64>,
+    limit_tokens: u64,
+}
+
+/// The texts of one item.
+struct Loaded {
+    text: Arc<str>,
+    input: Arc<str>,
+    file: Option<String>,
+}
+
+impl Frozen {
+    pub(super) fn new(state: &State, plan: &Plan) -> Self {
+        let context = state.governor().items();
+        let opening =
+            context.iter().take_while(|item| matches!(item.kind, ItemKind::System | ItemKind::Summary));
+        let opening = opening.count();
+        let named = plan.standing.as_ref().map(BTreeSet::from_iter);
+        let stands = |index: usize, item: &Item| match &named {
+            _ if state.instructions.is_snapshot(item) => true,
+            Some(named) => item.id.as_ref().is_some_and(|id| named.contains(id)),
+            None => index < opening && item.kind == ItemKind::System,
+        };
+        let laid_out = context.iter().enumerate().filter(|&(index, item)| !stands(index, item));
+        let items: Vec<_> = laid_out.map(|(_, item)| item.clone()).collect();
+
+        let bytes: u64 = items.iter().map(|item| item.shown_bytes() + item.call_bytes).sum();
+        let default_tail = (bytes / BYTES_PER_TOKEN / 4).min(MAX_DEFAULT_TAIL_TOKENS);
+        Self {
+            items,
+            keep_recent_tokens: plan.keep_recent_tokens.map_or(default_tail, |tokens| tokens.0),
+            target_tokens: plan.target_tokens.map(|tokens| tokens.0),
+            limit_tokens: plan.context_window.map_or(u64::MAX, |window| window.0 / 3),
+        }
+    }
+
+    pub(super) fn document(&self, state: &State, texts: &mut Texts<'_>) -> Result<Document, MissingText> {
+        let loaded = self.items.iter().map(|item| load(state, item, texts)).collect::<Result<Vec<_>, _>>()?;
+        let entries: Vec<_> =
+            self.items.iter().zip(&loaded).map(|(item, its)| entry(state, item, its)).collect();
+        Ok(Document::new(&entries, self.keep_recent_tokens, self.target_tokens).limited_to(self.limit_tokens))
+    }
+
+    /// The compaction that leaves out the `deleted` lines of this context's `document`.
+    pub(super) fn compaction(
+        &self,
+        state: &State,
+        document: &Document,
+        deleted: &[Lines],
+        texts: &mut Texts<'_>,
+    ) -> Result<Compaction, MissingText> {
+        let (mut gaps, way_back) = (Vec::new(), state.governor().setup().way_back(texts)?);
+        let summary = document.summary(deleted, |gap| {
+            let (original, lines) = (texts.put(gap), gap.lines().count());
+            gaps.push(original);
+            format!("[{lines} line{} left out; {}]", if lines == 1 { "" } else { "s" }, way_back(&original))
+        });
+
+        let (old, tail) = self.items.split_at(document.tail_start());
+        let old: BTreeSet<_> = old.iter().map(|item| item.no).collect();
+        let in_force = state.instructions.visible(state.governor()).last().map(|item| item.no);
+        let stays = |item: &&Item| {
+            !old.contains(&item.no) && (!state.instructions.is_snapshot(item) || Some(item.no) == in_force)
+        };
+        Ok(Compaction {
+            bytes_before: document.text().len() as u64,
+            fits: document.fits(&summary),
+            summary: texts.put(&summary.text),
+            protected: summary.protected,
+            gaps,
+            kept: state.governor().items().iter().filter(stays).filter_map(|item| item.id.clone()).collect(),
+            first_kept: tail.iter().find_map(|item| item.id.clone()),
+        })
+    }
+}
+
+fn load(state: &State, item: &Item, texts: &mut Texts<'_>) -> Result<Loaded, MissingText> {
+    let text = item.shown().map(|text| texts.get(&text)).transpose()?.unwrap_or_default();
+    let Some(origin) = &item.origin else { return Ok(Loaded { text, input: Arc::default(), file: None }) };
+    let mut file = None;
+    if matches!(origin.kind, ToolKind::Read | ToolKind::Edit) {
+        let input = texts.get_json(&origin.input)?;
+        file = state.governor().setup().policy.subject_of(&origin.tool, &input).map(str::to_owned);
+    }
+    Ok(Loaded { text, input: texts.get(&origin.input)?, file })
+}
+
+fn entry<'a>(state: &'a State, item: &'a Item, Loaded { text, input, file }: &'a Loaded) -> Entry<'a> {
+    match (item.kind, &item.origin) {
+        (_, Some(origin)) => {
+            let mut used = ToolUse::new(&origin.tool, input, text);
+            (used.file, used.failed) = (file.as_deref(), origin.is_error);
+            Entry::Tool(used)
+        }
+        (ItemKind::User, _) => Entry::User(text),
+        (ItemKind::Assistant, _) => Entry::Assistant(text),
+        (ItemKind::Summary, _) => Entry::Summary { text, protected: state.planning.protected_in(item) },
+        _ => Entry::Note(text),
+    }
+}
