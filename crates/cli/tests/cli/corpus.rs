@@ -1,0 +1,67 @@
+//! Real transcripts. These tests do nothing without `GOVERNOR_CORPUS`.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use governor_core::Decision;
+use governor_core::text::Digest;
+use governor_engine::{Access, Engine};
+
+use crate::support::{Sandbox, corpus};
+
+#[test]
+fn every_file_imports_with_its_listed_results_and_replays() {
+    let Some(corpus) = corpus() else { return };
+    let sandbox = Sandbox::new();
+    let imported = sandbox.json(&["import", corpus.to_str().unwrap()]);
+    let sessions = sandbox.json(&["sessions"]);
+    let mut counted = BTreeMap::<_, u64>::new();
+    for line in &imported {
+        let session = sessions.iter().find(|session| session["id"] == line["session"]).unwrap();
+        *counted.entry(line["path"].as_str().unwrap().to_owned()).or_default() +=
+            session["toolResults"].as_u64().unwrap();
+    }
+    let sources = fs::read_to_string(corpus.join("SOURCES.tsv")).unwrap();
+    let listed = sources.lines().skip(1).map(|row| {
+        let cells: Vec<_> = row.split('\t').collect();
+        (corpus.join(cells[0]).to_str().unwrap().to_owned(), cells[1].parse().unwrap())
+    });
+    assert_eq!(counted, listed.collect());
+    assert_eq!(sandbox.json(&["replay"]).len(), sessions.len());
+
+    let size = |path: &str| fs::metadata(path).unwrap().len();
+    assert!(2 * size(sandbox.journal().to_str().unwrap()) <= counted.keys().map(|path| size(path)).sum());
+}
+
+#[test]
+fn pi_sessions_import_alike_twice_and_every_marker_leads_back() {
+    let Some(corpus) = corpus() else { return };
+    for phase in ["default", "engineer/implement"] {
+        let [first, second] = [Sandbox::new(), Sandbox::new()].map(|sandbox| {
+            sandbox.ok(&["import", corpus.join("pi").to_str().unwrap(), "--phase", phase]);
+            sandbox
+        });
+        assert_eq!(first.json(&["sessions"]), second.json(&["sessions"]));
+        assert_eq!(first.json(&["replay"]), second.json(&["replay"]));
+
+        let (engine, mut markers) = (Engine::open(first.journal(), Access::Existing).unwrap(), 0);
+        for session in engine.sessions().unwrap() {
+            for decision in engine.history(&session.id).unwrap().governed().flat_map(|turn| turn.decisions) {
+                let changes = match decision {
+                    Decision::Replaced(cut) => vec![(cut.before, cut.after)],
+                    Decision::Evicted(batch) => {
+                        batch.results.iter().map(|old| (old.before, old.after)).collect()
+                    }
+                    _ => continue,
+                };
+                for (before, after) in changes {
+                    let reference = before.sha256.short();
+                    assert!(engine.text(&after).unwrap().unwrap().contains(&reference));
+                    assert_eq!(Digest::of(engine.recall(&reference, None).unwrap()), before.sha256);
+                    markers += 1;
+                }
+            }
+        }
+        assert!(markers > 20);
+    }
+}

@@ -1,0 +1,73 @@
+use std::fs;
+
+use crate::support::{Sandbox, pi_transcript, read, source};
+
+/// Too random to compress, so the journal holds it literally.
+const SECRET: &str = "zq8Xv2Lk9wPb4Tn7Rc1Ym6Hd3Js5Gf0A";
+
+fn on_disk(sandbox: &Sandbox, needle: &str) -> bool {
+    let files = ["journal.db", "journal.db-wal"].map(|name| fs::read(sandbox.path(name)).unwrap_or_default());
+    files.iter().any(|file| file.windows(needle.len()).any(|window| window == needle.as_bytes()))
+}
+
+#[test]
+fn forgotten_text_is_gone_from_the_file_and_its_log_while_a_host_is_connected() {
+    let (sandbox, shared) = (Sandbox::new(), source("shared", 30));
+    let mut server = sandbox.serve(&[]);
+    for (session, call, text) in
+        [("private", "a", SECRET), ("private", "b", &shared), ("public", "a", &shared)]
+    {
+        server.effects(&read(session, call, text));
+    }
+    let (state, head) = (sandbox.json(&["replay", "private"]), sandbox.json(&["verify", "private"]));
+    assert!(on_disk(&sandbox, SECRET));
+
+    sandbox.run(&["forget", "private", "--dry-run"]).expect(0).says("would forget private");
+    assert!(on_disk(&sandbox, SECRET));
+    sandbox.run(&["forget", "private"]).expect(0).says("erased 1 text");
+    assert!(!on_disk(&sandbox, SECRET));
+
+    sandbox.ok(&["verify"]);
+    sandbox.ok(&["verify", "private", "--head", head[0]["head"].as_str().unwrap()]);
+    sandbox.run(&["replay", "private"]).expect(0).says("cannot be re-decided");
+    assert_eq!(sandbox.json(&["replay", "private"])[0]["stateHash"], state[0]["stateHash"]);
+    assert_eq!(sandbox.json(&["replay", "public"])[0]["redecided"], true);
+    sandbox.run(&["context", "private"]).expect(0).says("forgotten");
+    assert!(!sandbox.ok(&["export", "private"]).contains("shared_value"));
+
+    server.effects(&read("private", "c", "the session goes on"));
+    sandbox.ok(&["verify"]);
+}
+
+#[test]
+fn a_date_chooses_the_sessions_that_ended_before_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old.jsonl", pi_transcript("old", &[SECRET]));
+    sandbox.write("new.jsonl", pi_transcript("new", &["kept"]).replace("2026-03-01", "2026-03-02"));
+    sandbox.ok(&["import", "old.jsonl", "new.jsonl"]);
+    sandbox.run(&["forget"]).expect(2);
+    sandbox.run(&["forget", "--before", "03/02/2026"]).expect(2).says("2026-01-31");
+
+    assert_eq!(
+        sandbox.json(&["forget", "--before", "2026-03-02"])[0]["sessions"],
+        serde_json::json!(["old"])
+    );
+    assert!(!on_disk(&sandbox, SECRET) && on_disk(&sandbox, "kept"));
+    assert_eq!(sandbox.json(&["replay", "last"])[0]["session"], "new");
+}
+
+#[test]
+fn a_dropped_session_leaves_only_a_record() {
+    let sandbox = Sandbox::new();
+    let mut server = sandbox.serve(&[]);
+    server.effects(&read("s", "a", SECRET));
+    let head = sandbox.json(&["sessions"])[0]["head"].clone();
+    sandbox.ok(&["forget", "s", "--drop"]);
+    assert!(sandbox.json(&["sessions"]).is_empty() && !on_disk(&sandbox, SECRET));
+    let record = "SELECT lower(hex(head)) FROM dropped_sessions WHERE id = 's'";
+    assert_eq!(head, sandbox.sql().query_one(record, [], |row| row.get::<_, String>(0)).unwrap());
+
+    server.effects(&read("s", "b", "a host that was connected begins anew"));
+    assert_eq!(sandbox.json(&["sessions"])[0]["toolResults"], 1);
+    sandbox.ok(&["replay"]);
+}
