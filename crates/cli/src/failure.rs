@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
+use governor_core::SessionId;
 use governor_engine::{Error, JournalError};
 
 use crate::app::App;
@@ -39,6 +40,8 @@ pub(crate) enum Failure {
     Engine(#[from] Error),
     #[error("{1}")]
     Other(Status, String),
+    #[error("session {0} cannot be decided anew: some of its text is forgotten or damaged")]
+    Forgotten(SessionId),
     /// Whoever reads the output has seen enough.
     #[error("the output is closed")]
     ClosedPipe,
@@ -68,6 +71,7 @@ impl Failure {
                 tell(format_args!("error: {message}"));
                 return *status;
             }
+            Self::Forgotten(_) => return Self::input(self).report(app),
             Self::Engine(error) => error,
         };
         match (error, app.journal_path()) {

@@ -8,6 +8,7 @@ mod describe;
 mod failure;
 mod format;
 mod policies;
+mod report;
 mod sources;
 mod terminal;
 

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
+use anstream::{AutoStream, ColorChoice};
+use clap::builder::styling::Style;
 use serde::Serialize;
 
 use crate::failure::{Failure, Outcome};
@@ -19,6 +21,16 @@ impl Out {
     /// Prints one or more lines, with control characters made visible.
     pub(crate) fn line(&mut self, text: impl Display) -> Outcome<()> {
         writeln!(self.0, "{}", visible(&text.to_string())).map_err(Failure::of_output)
+    }
+
+    /// Prints one line, in these styles if the terminal wants colour.
+    pub(crate) fn styled(&mut self, spans: &[(Style, String)]) -> Outcome<()> {
+        let colour = AutoStream::choice(self.0.get_ref()) != ColorChoice::Never;
+        let span = |(style, text): &(Style, String)| match colour {
+            true => format!("{style}{}{style:#}", inline(text)),
+            false => inline(text).into_owned(),
+        };
+        writeln!(self.0, "{}", spans.iter().map(span).collect::<String>()).map_err(Failure::of_output)
     }
 
     pub(crate) fn json(&mut self, value: &impl Serialize) -> Outcome<()> {

@@ -1,5 +1,6 @@
 //! The commands, a module each.
 
+mod audit;
 mod checked;
 mod completions;
 mod context;
@@ -15,6 +16,7 @@ mod sessions;
 mod show;
 mod state;
 mod verify;
+mod whatif;
 
 use crate::app::App;
 use crate::failure::Outcome;
@@ -43,12 +45,14 @@ macro_rules! commands {
 }
 
 commands! {
+    Audit => audit,
     Import => import,
     Sessions => sessions,
     Log => log,
     Show => show,
     State => state,
     Context => context,
+    Whatif => whatif,
     Replay => replay,
     Verify => verify,
     Export => export,

@@ -1,0 +1,101 @@
+//! `governor whatif`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use governor_core::PolicyTable;
+use governor_core::input::Ability;
+use governor_engine::Access;
+use governor_engine::audit::{Audit, Scenario};
+
+use super::audit::{decide_anew, for_each_session};
+use crate::app::App;
+use crate::failure::{Failure, Outcome};
+use crate::policies::{self, PolicyArgs};
+use crate::report::Comparison;
+use crate::terminal::Out;
+
+/// Set policies side by side over recorded sessions, and name the first decision at which they part
+///
+/// The journal is only read.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The sessions [default: every session]
+    #[arg(value_name = "SESSION")]
+    sessions: Vec<String>,
+    /// A policy file, or a built-in phase such as default or off. Alone, it is set beside what was recorded
+    #[arg(long = "policy", required = true, value_name = "FILE|KEY")]
+    policies: Vec<String>,
+    /// The phase to look up in the policy files [default: each session's own]
+    #[arg(long, value_name = "KEY")]
+    phase: Option<String>,
+    /// What the host is able to do: any of replace, evict, steer, compact, recall [default: as recorded]
+    #[arg(long, value_delimiter = ',', value_parser = ability, value_name = "ABILITY,…")]
+    can: Option<Vec<Ability>>,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let mut scenarios = Vec::new();
+        for name in &self.policies {
+            let mut scenario = scenario(name, self.phase.as_deref())?;
+            scenario.can = self.can.clone().map(BTreeSet::from_iter);
+            scenarios.push(scenario);
+        }
+        let engine = app.open(Access::Existing)?;
+        let found = match &self.sessions[..] {
+            [] => engine.sessions()?,
+            names => names.iter().map(|name| engine.find_session(name)).collect::<Result<_, _>>()?,
+        };
+        let mut seen = BTreeSet::new();
+        let sessions: Vec<_> =
+            found.into_iter().map(|info| info.id).filter(|id| seen.insert(id.clone())).collect();
+        if sessions.is_empty() {
+            return Err(Failure::input("the journal has no sessions yet: `governor import PATH` adds some"));
+        }
+
+        let beside_recorded = scenarios.len() == 1;
+        let mut comparison =
+            Comparison::of(beside_recorded.then(|| "recorded".to_owned()).into_iter().chain(self.policies));
+        let status = for_each_session(app, &sessions, |session| {
+            let history = engine.history(session)?;
+            let recorded = || Audit::new(session.clone(), &history);
+            let base = recorded();
+            let anew = scenarios.iter().map(|scenario| decide_anew(&base, scenario));
+            let audits = beside_recorded.then(|| Ok(recorded())).into_iter().chain(anew);
+            let line = comparison.add(&base, &audits.collect::<Outcome<Vec<_>>>()?);
+            if app.json { out.json(&line) } else { Ok(()) }
+        })?;
+        if !app.json && !comparison.is_empty() {
+            comparison.print(out)?;
+        }
+        Ok(status)
+    }
+}
+
+/// What `--policy NAME` means: a built-in phase, or else `phase` in a policy file.
+pub(super) fn scenario(name: &str, phase: Option<&str>) -> Outcome<Scenario> {
+    let mut scenario = Scenario::default();
+    if let Some((phase, _)) =
+        PolicyTable::default().iter().find(|(phase, _)| phase.eq_ignore_ascii_case(name))
+    {
+        scenario.phase = Some(phase.to_owned());
+        return Ok(scenario);
+    }
+    let path = Path::new(name);
+    if !path.try_exists().unwrap_or(true) {
+        return Err(Failure::in_file(
+            path,
+            "there is no such file, and no such phase in `governor policy show`",
+        ));
+    }
+    let table = policies::read(path)?;
+    scenario.phase = phase.map(str::to_owned);
+    PolicyArgs { policy: None, phase: scenario.phase.clone() }.warn_of_unknown_phase(&table);
+    scenario.policies = Some(table);
+    Ok(scenario)
+}
+
+fn ability(name: &str) -> Result<Ability, serde_json::Error> {
+    serde_json::from_value(name.trim().to_lowercase().into())
+}

@@ -1,0 +1,27 @@
+// What every part of the page uses. Recorded text only ever becomes text nodes.
+
+export const byId = (id) => document.getElementById(id);
+
+/** An element with these attributes and children. Strings among the children stay text. */
+export function h(tag, attributes = {}, ...children) {
+  const isSvg = tag === "svg" || tag === "path";
+  const node = isSvg
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  for (const child of children.flat()) node.append(child);
+  return node;
+}
+
+/** Rounded as the terminal shows it. */
+export function tokens(count) {
+  if (count < 1000) return `${count}`;
+  return count < 999_500 ? `${Math.round(count / 1000)}k` : `${(count / 1e6).toFixed(1)}M`;
+}
+
+/** Where a navigation key leads among `length` things, or undefined for any other key. */
+export function moved(key, index, length) {
+  const steps = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, PageUp: -10, PageDown: 10 };
+  const step = { ...steps, Home: -length, End: length }[key];
+  return step && Math.max(0, Math.min(length - 1, index + step));
+}

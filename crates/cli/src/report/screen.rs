@@ -1,0 +1,114 @@
+//! A sheet on one screen of a terminal.
+
+use clap::builder::styling::{AnsiColor, Style};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::findings::Sum;
+use super::sheet::Sheet;
+use super::tables::Table;
+use crate::failure::Outcome;
+use crate::terminal::{Out, inline};
+
+const WIDTH: usize = 100;
+const GUTTER: usize = 4;
+const HALF: usize = (WIDTH - GUTTER) / 2;
+const BAR: usize = 8;
+/// However wide the figures are, a name keeps this much.
+const MIN_NAME: usize = 12;
+const NARROW_ROWS: usize = 4;
+const WIDE_ROWS: usize = 3;
+
+const PLAIN: Style = Style::new();
+pub(super) const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const ACCENT: Style = AnsiColor::Cyan.on_default();
+
+type Line = Vec<(Style, String)>;
+
+pub(crate) fn print_sum(out: &mut Out, sum: &Sum) -> Outcome<()> {
+    let sheet = Sheet::of(sum);
+    out.styled(&[(BOLD, sheet.title)])?;
+    out.styled(&[(DIM, sheet.about)])?;
+    out.line("")?;
+    for line in sheet.headlines {
+        let figure = (if line.is_saving { ACCENT.bold() } else { BOLD }, format!("{:>8}  ", line.figure));
+        out.styled(&[(PLAIN, format!("{:<12}", line.name)), figure, (PLAIN, line.detail)])?;
+    }
+    let (narrow, wide): (Vec<_>, Vec<_>) = sheet.tables.iter().partition(|table| table.narrow);
+    for pair in narrow.chunks(2) {
+        let mut left = lines(pair[0], HALF, NARROW_ROWS);
+        let right = pair.get(1).map(|table| lines(table, HALF, NARROW_ROWS)).unwrap_or_default();
+        left.resize(left.len().max(right.len()), Line::new());
+        for (left, right) in left.iter_mut().zip(right) {
+            let used: usize = left.iter().map(|(_, text)| text.width()).sum();
+            left.push((PLAIN, " ".repeat(GUTTER + HALF.saturating_sub(used))));
+            left.extend(right);
+        }
+        print_block(out, &left)?;
+    }
+    wide.into_iter().try_for_each(|table| print_block(out, &lines(table, WIDTH, WIDE_ROWS)))?;
+    print_notes(out, sheet.notes)
+}
+
+/// A whole table, no wider than it needs to be.
+pub(super) fn print_table(out: &mut Out, table: &Table) -> Outcome<()> {
+    print_block(out, &lines(table, 0, usize::MAX))
+}
+
+pub(super) fn print_notes(out: &mut Out, notes: Vec<String>) -> Outcome<()> {
+    print_block(out, &notes.into_iter().map(|note| vec![(DIM, note)]).collect::<Vec<_>>())
+}
+
+fn print_block(out: &mut Out, lines: &[Line]) -> Outcome<()> {
+    out.line("")?;
+    lines.iter().try_for_each(|line| out.styled(line))
+}
+
+/// The heading and the first `rows` rows of a table. The names take the room that the figures leave of `width`,
+/// or all that they need if that is zero.
+fn lines(table: &Table, width: usize, rows: usize) -> Vec<Line> {
+    let rows = &table.rows[..rows.min(table.rows.len())];
+    let heading = std::iter::once(&table.title).chain(&table.columns).map(|name| inline(name)).collect();
+    let cells = rows.iter().map(|row| row.cells.iter().map(|cell| inline(cell)).collect());
+    let grid: Vec<Vec<_>> = std::iter::once(heading).chain(cells).collect();
+    let widest = |column: usize| grid.iter().map(|cells| cells[column].width()).max().unwrap_or(0);
+    let widths: Vec<_> = (1..=table.columns.len()).map(|column| 2 + widest(column)).collect();
+    let bar_width = if rows.iter().any(|row| row.share.is_some()) { 1 + BAR } else { 0 };
+    let name_width = match width {
+        0 => widest(0),
+        _ => width.saturating_sub(widths.iter().sum::<usize>() + bar_width).max(MIN_NAME),
+    };
+
+    let line = |index: usize, [of_name, of_figures]: [Style; 2]| {
+        let padded =
+            grid[index][1..].iter().zip(&widths).map(|(cell, width)| " ".repeat(width - cell.width()) + cell);
+        vec![(of_name, fit(&grid[index][0], name_width)), (of_figures, padded.collect())]
+    };
+    let body = rows.iter().enumerate().map(|(index, row)| {
+        let mut line = line(1 + index, [PLAIN; 2]);
+        line.extend(row.share.and_then(bar).map(|bar| (ACCENT, bar)));
+        line
+    });
+    std::iter::once(line(0, [BOLD, DIM])).chain(body).collect()
+}
+
+fn bar(share: f64) -> Option<String> {
+    let eighths = (share * (8 * BAR) as f64).round() as usize;
+    let tip = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    (eighths > 0).then(|| format!(" {}{tip}", "█".repeat(eighths / 8)))
+}
+
+/// `name` in exactly `width` columns.
+fn fit(name: &str, width: usize) -> String {
+    let mut fitted = name.to_owned();
+    if name.width() > width {
+        let mut used = 1;
+        let fits = |c: &char| {
+            used += c.width().unwrap_or(0);
+            used <= width
+        };
+        fitted = name.chars().take_while(fits).chain(['…']).collect();
+    }
+    let padding = width.saturating_sub(fitted.width());
+    fitted + &" ".repeat(padding)
+}
