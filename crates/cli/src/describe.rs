@@ -3,7 +3,9 @@
 use governor_core::decision::{Eviction, Replacement};
 use governor_core::fact::{Message, Setup, ToolResult};
 use governor_core::input::Request;
+use governor_engine::instructions::{Due, Reading, Standing};
 use governor_engine::{Body, Decision, Fact};
+use governor_planner::Step;
 use serde::Serialize;
 
 use crate::format::{bytes, count};
@@ -13,8 +15,76 @@ pub(crate) fn event(body: &Body) -> String {
         Body::Fact(Fact::Governor(fact)) => governor_fact(fact),
         Body::Fact(Fact::Forgotten {}) => "the text of all earlier events was erased".to_owned(),
         Body::Decision(Decision::Governor(decision)) => governor_decision(decision),
+        Body::Fact(Fact::ShadowPrompt(prompt)) => count(prompt.segments.len(), "segment"),
+        Body::Decision(Decision::ShadowCompiled(delta)) => {
+            format!(
+                "would keep {} of {} tokens",
+                delta.proposed_estimated_tokens, delta.actual_estimated_tokens
+            )
+        }
+        Body::Fact(Fact::Plan(plan)) => format!("a run for {}", plan.planner),
+        Body::Fact(Fact::PlanAnswer(answer)) => {
+            let size = answer.text.map(|text| format!(", {}", bytes(text.bytes))).unwrap_or_default();
+            name(&answer.outcome) + &size
+        }
+        Body::Decision(Decision::PlanStep(step)) => plan_step(step),
+        Body::Decision(Decision::PlanSummary(plan)) => {
+            let (before, after) = (bytes(plan.bytes_before), bytes(plan.summary.bytes));
+            let (gaps, fits) =
+                (count(plan.gaps.len(), "gap"), if plan.fits { "" } else { ", still too large" });
+            format!("{before} to {after} with {gaps}{fits}, ref {}", plan.summary.sha256.short())
+        }
+        Body::Fact(Fact::InstructionsRead(reading)) => instructions_read(reading),
+        Body::Fact(Fact::InstructionsDue(due)) => instructions_due(due),
+        Body::Decision(Decision::InstructionsUpdated(updated)) => match updated.snapshot {
+            Some(new) => format!("a snapshot of {}, ref {}", bytes(new.text.bytes), new.text.sha256.short()),
+            None => "the model needs no snapshot".to_owned(),
+        },
+        Body::Decision(Decision::InstructionsPublished(published)) => {
+            let what = if published.source.is_some() { "a snapshot" } else { "a withdrawal" };
+            let earlier = count(published.supersedes.len(), "earlier message");
+            format!("{what} as {}, superseding {earlier}", published.item)
+        }
         _ => String::new(),
     }
+}
+
+fn plan_step(step: &governor_planner::Event) -> String {
+    use governor_planner::Event::*;
+    match step {
+        Considered(Step { position, entry, skip: Some(why), .. }) => {
+            format!("{position}. {entry}: skipped, {why}")
+        }
+        Considered(Step { position, entry, .. }) => format!("{position}. {entry}: asking for credentials"),
+        Called { planner, lines } => format!("{planner} is shown {}", count(*lines, "line")),
+        Failed { planner, failure } => format!("{planner} failed: {failure}"),
+        Planned { way, planner, deleted } => {
+            let by = planner.as_ref().map_or("no model".to_owned(), ToString::to_string);
+            format!("planned by {by} ({}): {} to delete", name(way), count(deleted.len(), "range"))
+        }
+        NothingToCompact => "every line is protected or recent".to_owned(),
+        Cancelled => "cancelled, with nothing changed".to_owned(),
+        _ => String::new(),
+    }
+}
+
+fn instructions_read(reading: &Reading) -> String {
+    let files = reading.files.iter().map(|file| match (file.text, file.skipped) {
+        (Some(text), _) => bytes(text.bytes),
+        (None, Some(why)) => format!("skipped, {why}"),
+        (None, None) => "gone".to_owned(),
+    });
+    let call = reading.call.as_ref().map(|call| format!(" after {call}")).unwrap_or_default();
+    format!("{}{call}: {}", count(reading.files.len(), "file"), files.collect::<Vec<_>>().join("; "))
+}
+
+fn instructions_due(due: &Due) -> String {
+    let source = if due.supplied.is_some() { "from the host" } else { "from disk" };
+    let stored = due.stored.iter().map(|(item, standing)| match standing {
+        Standing::Refused(_) => format!("; {item} has invalid provenance"),
+        _ => format!("; {item} was stored"),
+    });
+    stored.fold(source.to_owned(), |line, note| line + &note)
 }
 
 /// An enum's value as the journal spells it.

@@ -7,6 +7,7 @@ mod commands;
 mod describe;
 mod failure;
 mod format;
+mod json_file;
 mod policies;
 mod report;
 mod sources;

@@ -8,11 +8,13 @@ mod export;
 mod forget;
 pub(crate) mod import;
 mod log;
+mod plan;
 mod policy;
 mod recall;
 mod replay;
 mod serve;
 mod sessions;
+mod shadow;
 mod show;
 mod state;
 mod verify;
@@ -58,6 +60,8 @@ commands! {
     Export => export,
     Serve => serve,
     Recall => recall,
+    Shadow => shadow,
+    Plan => plan,
     Policy => policy,
     Forget => forget,
     Completions => completions,

@@ -6,6 +6,8 @@ use governor_core::decision::{Eviction, Reason, Replacement, Rule};
 use governor_core::fact::Setup;
 use governor_core::input::Mode;
 use governor_core::text::TextRef;
+use governor_engine::instructions::Publication;
+use governor_engine::planning::{Compaction, PlanAnswer};
 use governor_engine::{Access, Body, Decision, Engine, Error, Event, Fact};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -70,6 +72,19 @@ impl Args {
             match &body {
                 Body::Fact(Fact::Governor(fact)) => explainer.fact(fact, event.seq == self.seq)?,
                 Body::Decision(Decision::Governor(decision)) => explainer.decision(decision)?,
+                Body::Fact(Fact::InstructionsRead(reading)) => {
+                    for file in &reading.files {
+                        explainer.out.notes.push(("file", explainer.text(&file.path)?));
+                    }
+                }
+                Body::Fact(Fact::PlanAnswer(PlanAnswer { text: Some(text), .. }))
+                | Body::Decision(Decision::PlanSummary(Compaction { summary: text, .. }))
+                | Body::Decision(Decision::InstructionsPublished(Publication { text, .. })) => {
+                    explainer.out.texts.push(explainer.text(text)?);
+                }
+                Body::Decision(Decision::ShadowCompiled(_)) => {
+                    explained.notes.push(("whole", format!("governor shadow show {id} {}", event.seq)));
+                }
                 _ => explained.texts.push(event.payload.clone()),
             }
             if !app.json {

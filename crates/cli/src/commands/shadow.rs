@@ -1,0 +1,162 @@
+//! `governor shadow`.
+
+use std::path::{Path, PathBuf};
+
+use governor_core::SessionId;
+use governor_core::input::{Mode, Start};
+use governor_engine::{Access, Command, StoredManifest};
+use governor_shadow::{Compiled, Manifest, Prompt, TextSegment};
+use serde_json::{Value, json};
+
+use crate::app::{App, now};
+use crate::describe::name;
+use crate::failure::{Failure, Outcome, Status};
+use crate::format::{count, table};
+use crate::json_file;
+use crate::terminal::{Out, inline};
+
+/// Compile, check and show shadow manifests: what a token budget would have kept of a prompt
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Compile a prompt's manifest and receipt, and journal them under its runId
+    Compile {
+        /// A JSON prompt in segments, or - for stdin
+        file: PathBuf,
+    },
+    /// Check each manifest in a file against its hashes, its selection and its receipt
+    Verify {
+        /// What `compile --json` or `show --json` printed, or bare manifests; - for stdin
+        file: PathBuf,
+    },
+    /// Rebuild a session's manifests from the journal, and check their hashes
+    Show {
+        /// An id, a unique prefix, or `last`
+        session: String,
+        /// The number of a manifest's event, or of its request [default: all]
+        seq: Option<u64>,
+    },
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        match self.action {
+            Action::Compile { file } => compile(&file, app, out).map(|()| Status::Fine),
+            Action::Verify { file } => verify(&file, app, out),
+            Action::Show { session, seq } => show(&session, seq, app, out).map(|()| Status::Fine),
+        }
+    }
+}
+
+fn compile(file: &Path, app: &App, out: &mut Out) -> Outcome<()> {
+    let prompt: Prompt<TextSegment> = json_file::read(file)?;
+    let manifest = prompt.hashed().compile().map_err(|error| Failure::in_file(file, error))?;
+    if prompt.run_id.is_empty() {
+        return Err(Failure::in_file(file, "runId: is empty"));
+    }
+    let (mut engine, session) = (app.open(Access::Create)?, SessionId::from(&prompt.run_id));
+    if engine.session(&session)?.is_none() {
+        let mut start = Start::new(&prompt.adapter, []);
+        start.mode = Some(Mode::Shadow);
+        engine.handle(&session, now(), start)?;
+    }
+    engine.handle(&session, now(), Command::Shadow(prompt))?;
+    print(manifest, app, out)
+}
+
+fn verify(file: &Path, app: &App, out: &mut Out) -> Outcome {
+    let (text, mut status) = (json_file::text(file)?, None);
+    for (document, number) in serde_json::Deserializer::from_str(&text).into_iter::<Value>().zip(1..) {
+        let verdict = governor_shadow::verify(&document.map_err(|error| Failure::in_file(file, error))?);
+        status = status.max(Some(Status::of_check(verdict.is_ok())));
+        match verdict {
+            Ok(manifest) if app.json => {
+                out.json(&json!({"ok": true, "manifestHash": manifest.manifest_hash}))
+            }
+            Err(error) if app.json => {
+                out.json(&json!({"ok": false, "field": error.field, "problem": error.problem}))
+            }
+            Ok(manifest) => out.line(format_args!("ok      {}", manifest.manifest_hash)),
+            Err(error) => out.line(format_args!("FAILED  document {number}: {}", inline(&error.to_string()))),
+        }?;
+    }
+    status.ok_or_else(|| Failure::in_file(file, "it holds no manifest"))
+}
+
+fn show(session: &str, seq: Option<u64>, app: &App, out: &mut Out) -> Outcome<()> {
+    let engine = app.open(Access::Existing)?;
+    let id = engine.find_session(session)?.id;
+    let history = engine.history(&id)?;
+    let mut manifests = history.manifests().peekable();
+    if manifests.peek().is_none() {
+        return Err(Failure::input(format_args!(
+            "session {id} has no manifests: they need shadowBudgetTokens in the policy, or `import --shadow-budget`"
+        )));
+    }
+    match seq {
+        Some(seq) => {
+            let none = || {
+                Failure::input(format!("event {seq} has no manifest: `shadow show {id}` lists those that do"))
+            };
+            let stored =
+                manifests.find(|stored| (stored.cause..=stored.seq).contains(&seq)).ok_or_else(none)?;
+            print(rebuild(&stored)?, app, out)
+        }
+        None if app.json => manifests.try_for_each(|stored| print(rebuild(&stored)?, app, out)),
+        None => {
+            let rows = manifests
+                .map(|stored| Ok(row(stored.seq, &rebuild(&stored)?)))
+                .collect::<Outcome<Vec<_>>>()?;
+            out.line(table(
+                [">seq", "captured", ">actual", ">proposed", ">segments", ">excluded", "hash"],
+                rows,
+            ))
+        }
+    }
+}
+
+fn rebuild(stored: &StoredManifest<'_>) -> Outcome<Manifest> {
+    stored
+        .rebuild()
+        .map_err(|error| Failure::Other(Status::CheckFailed, format!("event {}: {error}", stored.seq)))
+}
+
+fn row(seq: u64, manifest: &Manifest) -> [String; 7] {
+    [
+        seq.to_string(),
+        manifest.captured_at.clone(),
+        manifest.actual_estimated_tokens.to_string(),
+        manifest.proposed_estimated_tokens.to_string(),
+        manifest.decisions.len().to_string(),
+        (manifest.decisions.len() - manifest.included_count()).to_string(),
+        format!("{:.12}", manifest.manifest_hash),
+    ]
+}
+
+fn print(manifest: Manifest, app: &App, out: &mut Out) -> Outcome<()> {
+    if app.json {
+        return out.json(&Compiled::from(manifest));
+    }
+    let rows = manifest.decisions.iter().map(|decision| {
+        let (id, tokens) = (decision.segment_id.clone(), decision.estimated_tokens.to_string());
+        [id, name(&decision.kind), tokens, name(&decision.proposed_decision), name(&decision.reason)]
+    });
+    out.line(table(["segment", "kind", ">tokens", "proposed", "reason"], rows))?;
+    out.line(format_args!(
+        "\nA budget of {} would keep {} of {}, in {} of {}.",
+        manifest.shadow_budget_tokens,
+        manifest.proposed_estimated_tokens,
+        count(manifest.actual_estimated_tokens, "token"),
+        manifest.included_count(),
+        count(manifest.decisions.len(), "segment"),
+    ))?;
+    if manifest.required_over_budget {
+        out.line("The required segments alone exceed it.")?;
+    }
+    out.line(format_args!("manifestHash {}", manifest.manifest_hash))
+}
