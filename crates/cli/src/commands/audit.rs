@@ -43,6 +43,7 @@ impl Args {
                 return Ok(Status::Fine);
             }
         }
+        self.html.iter().try_for_each(|file| app.refuse_to_overwrite_journal(file))?;
         let mut page = self.html.as_deref().map(Page::create).transpose()?;
         let (sessions, mut status) = self.gather(app, &policies)?;
         if sessions.is_empty() {

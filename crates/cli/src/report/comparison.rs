@@ -11,7 +11,7 @@ use super::findings::is_hypothetical;
 use super::screen::{BOLD, print_notes, print_table};
 use super::sheet::{ESTIMATE_NOTE, UNIT_NOTE, hypothetical_note, unprobed_note};
 use super::tables::{Row, Table};
-use super::words::{Currency, miss_rates, percent};
+use super::words::{Currency, about, miss_rates, percent};
 use crate::failure::Outcome;
 use crate::format::count;
 use crate::terminal::{Out, inline};
@@ -24,7 +24,6 @@ pub(crate) struct Comparison {
     columns: Vec<Column>,
     sessions: u64,
     requests: u64,
-    unpriced_requests: u64,
     hypothetical_hosts: BTreeSet<String>,
     /// The sessions in which the policies part.
     parted: u64,
@@ -38,6 +37,12 @@ struct Column {
     worst: Option<f64>,
 }
 
+impl Column {
+    fn currency(&self) -> Currency {
+        Currency::of(self.outcome.untouched.cost)
+    }
+}
+
 impl Comparison {
     pub(crate) fn of(policies: impl IntoIterator<Item = String>) -> Self {
         let column = |policy| Column { policy, outcome: audit::Outcome::default(), worst: None };
@@ -45,7 +50,6 @@ impl Comparison {
             columns: policies.into_iter().map(column).collect(),
             sessions: 0,
             requests: 0,
-            unpriced_requests: 0,
             hypothetical_hosts: BTreeSet::new(),
             parted: 0,
             first: None,
@@ -54,18 +58,16 @@ impl Comparison {
 
     /// Adds one session's audits, one for each policy. Returns its line of `whatif --json`.
     pub(crate) fn add(&mut self, recorded: &Audit<'_>, audits: &[Audit<'_>]) -> impl Serialize + use<> {
-        let profiles: Vec<_> = audits.iter().map(Audit::profile).collect();
-        let requests = profiles.iter().map(|profile| profile.requests).max().unwrap_or(0);
+        let requests = recorded.profile().requests;
         let (session, hypothetical) = (recorded.session(), is_hypothetical(recorded));
         self.sessions += 1;
         self.requests += requests;
-        self.unpriced_requests += profiles.iter().map(|profile| profile.unpriced_requests).sum::<u64>();
         self.hypothetical_hosts.extend(hypothetical.then(|| recorded.setup().host.clone()));
 
         let mut policies = Vec::new();
         for (column, audit) in self.columns.iter_mut().zip(audits) {
             let outcome = audit.outcome();
-            policies.push(json!({"policy": column.policy, "can": audit.setup().can, "outcome": outcome}));
+            policies.push(json!({"policy": column.policy, "can": audit.setup().can, "saved": outcome.saved(), "outcome": outcome}));
             let saved = (requests > 0).then(|| outcome.saved());
             column.worst = column.worst.into_iter().chain(saved).reduce(f64::min);
             column.outcome += outcome;
@@ -87,24 +89,25 @@ impl Comparison {
     }
 
     pub(crate) fn print(&self, out: &mut Out) -> Outcome<()> {
-        let total = self.columns.first().map(|column| column.outcome.untouched.cost).unwrap_or_default();
-        let currency = Currency::of(total, self.unpriced_requests);
         let scope =
             format!("What if: {}, {}", count(self.sessions, "session"), count(self.requests, "request"));
         out.styled(&[(BOLD, scope)])?;
-        print_table(out, &self.table(currency))?;
+        print_table(out, &self.table())?;
         out.line("")?;
         self.print_parting(out)?;
         let notes = [
             Some(ESTIMATE_NOTE.to_owned()),
-            (currency == Currency::Tokens).then(|| UNIT_NOTE.to_owned()),
+            self.columns
+                .iter()
+                .any(|column| column.currency() == Currency::Tokens)
+                .then(|| UNIT_NOTE.to_owned()),
             hypothetical_note(&self.hypothetical_hosts),
             unprobed_note(self.columns.iter().map(|column| column.outcome.unprobed).max().unwrap_or(0)),
         ];
         print_notes(out, notes.into_iter().flatten().collect())
     }
 
-    fn table(&self, currency: Currency) -> Table {
+    fn table(&self) -> Table {
         let row = |name: &str, cell: &dyn Fn(&Column) -> String| -> Row {
             std::iter::once(name.to_owned()).chain(self.columns.iter().map(cell)).collect::<Vec<_>>().into()
         };
@@ -112,8 +115,12 @@ impl Comparison {
             miss_rates(&column.outcome.misses).map_or_else(|| "-".to_owned(), |rates| rates[which].clone())
         };
         let mut rows = vec![
-            row("bill untouched", &|column| format!("~{}", currency.show(column.outcome.untouched.cost))),
-            row("bill governed", &|column| format!("~{}", currency.show(column.outcome.governed.cost))),
+            row("bill untouched", &|column| {
+                format!("~{}", column.currency().show(column.outcome.untouched.cost))
+            }),
+            row("bill governed", &|column| {
+                format!("~{}", column.currency().show(column.outcome.governed.cost))
+            }),
             row("saved", &|column| format!("~{}", percent(column.outcome.saved()))),
         ];
         if self.sessions > 1 {
@@ -122,8 +129,8 @@ impl Comparison {
             }));
         }
         rows.extend([
-            row("tokens sent", &|column| format!("~{}", column.outcome.governed.sent)),
-            row("peak context", &|column| format!("~{}", column.outcome.governed.peak)),
+            row("tokens sent", &|column| about(column.outcome.governed.sent)),
+            row("peak context", &|column| about(column.outcome.governed.peak)),
             row("missed", &|column| rate(column, 0)),
             row("blind", &|column| rate(column, 1)),
             row("recalls", &|column| column.outcome.recalls.to_string()),
@@ -165,11 +172,11 @@ impl Comparison {
 }
 
 fn describe(entry: &Entry) -> String {
-    let Entry { rule, reason, before, after, .. } = entry;
+    let (Entry { rule, reason, .. }, before, after) = (entry, about(entry.before), about(entry.after));
     match (rule, reason.zip(entry.label.as_ref().or(entry.tool.as_ref()))) {
         (None, Some((reason, call))) => format!("keeps {call} ({reason})"),
         (Some(rule), Some((reason, call))) => {
-            format!("{rule}: {call}, ~{before} → ~{after} tokens ({reason})")
+            format!("{rule}: {call}, {before} → {after} tokens ({reason})")
         }
         (rule, None) => rule.map(|rule| format!("{rule}: {}", rule.explanation())).unwrap_or_default(),
     }

@@ -26,6 +26,8 @@ pub(crate) struct Findings {
     pub hypothetical: bool,
     #[serde(flatten)]
     pub profile: Profile,
+    /// The share of the bill that `outcome` saves.
+    pub saved: f64,
     pub outcome: Outcome,
     /// The outcome if the host could evict, where it cannot and the text is at hand.
     pub with_eviction: Option<Outcome>,
@@ -33,7 +35,7 @@ pub(crate) struct Findings {
 
 impl Findings {
     pub(crate) fn of(audit: &Audit<'_>, what_if: bool) -> Self {
-        let setup = audit.setup();
+        let (setup, outcome) = (audit.setup(), audit.outcome());
         let more_able = || {
             let mut scenario = Scenario::default();
             scenario.can = Some(&setup.can | &BTreeSet::from([Ability::Replace, Ability::Evict]));
@@ -50,7 +52,8 @@ impl Findings {
             what_if,
             hypothetical: is_hypothetical(audit),
             profile: audit.profile(),
-            outcome: audit.outcome(),
+            saved: outcome.saved(),
+            outcome,
             with_eviction: could_evict.then(more_able).flatten(),
         }
     }

@@ -1,12 +1,12 @@
 //! A report in words and tables. The terminal and the page show the same sheet.
 
-use governor_core::Tokens;
+use governor_core::{Decimal, Tokens};
 use governor_engine::audit::{Outcome, Profile};
 use serde::Serialize;
 
 use super::findings::Sum;
 use super::tables::{Table, tables};
-use super::words::{Currency, day, dollars, miss_rates, percent, share, whole_percent};
+use super::words::{Currency, amount, day, dollars, miss_rates, percent, share, whole_percent};
 use crate::format::count;
 
 pub(super) const ESTIMATE_NOTE: &str =
@@ -41,14 +41,14 @@ impl Headline {
 impl Sheet {
     pub(super) fn of(sum: &Sum) -> Self {
         let profile = &sum.profile;
-        let currency = Currency::of(profile.bill.total, profile.unpriced_requests);
+        let currency = Currency::of(profile.bill.total);
         let (title, mut about): (_, Vec<_>) = match &sum.dearest[..] {
             [only] => {
                 let facts = [only.host.clone(), only.model.clone()].into_iter().chain(day(only.started));
                 (format!("Session {}", only.session), facts.filter(|fact| !fact.is_empty()).collect())
             }
             _ => {
-                let hosts = sum.hosts.iter().map(|(host, sessions)| format!("{sessions} {host}"));
+                let hosts = sum.hosts.iter().map(|(host, sessions)| format!("{host} ({sessions})"));
                 (count(sum.sessions, "session"), hosts.collect())
             }
         };
@@ -93,11 +93,11 @@ fn activity(profile: &Profile) -> Headline {
 
 fn context(profile: &Profile) -> Headline {
     let mark = size_mark(profile);
-    let mut detail = format!("{mark}{} tokens sent in all", profile.sent);
+    let mut detail = format!("{mark}{} tokens sent in all", amount(profile.sent));
     if profile.usage.output > Tokens(0) {
-        detail += &format!(", {} received", profile.usage.output);
+        detail += &format!(", {} received", amount(profile.usage.output));
     }
-    Headline::new("Peak context", format!("{mark}{}", profile.peak), detail)
+    Headline::new("Peak context", format!("{mark}{}", amount(profile.peak)), detail)
 }
 
 fn cache(profile: &Profile) -> Headline {
@@ -149,12 +149,9 @@ pub(super) fn unprobed_note(records: u64) -> Option<String> {
 
 fn notes(sum: &Sum, currency: Currency, shows_beyond: bool) -> Vec<String> {
     let profile = &sum.profile;
-    let priced = profile.bill.total.usd.map(|usd| {
-        let unpriced = count(profile.unpriced_requests, "request");
-        format!(
-            "Costs are in plain input tokens: {unpriced} have no price. The others cost ~{}.",
-            dollars(usd.into())
-        )
+    let priced = (profile.usage.cost > Decimal::default()).then(|| {
+        let stated = dollars(profile.usage.cost.into());
+        format!("Costs are in plain input tokens: only some requests have a price, {stated} in all.")
     });
     let notes = [
         Some(ESTIMATE_NOTE.to_owned()),

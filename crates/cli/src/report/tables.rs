@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::findings::{Findings, Sum};
 use super::sheet::{marked_bill, size_mark};
-use super::words::{Currency, day, duration, percent, share, short, whole_percent};
+use super::words::{Currency, about, amount, day, duration, percent, share, short, whole_percent};
 use crate::format::count;
 
 /// How many tools get a row of their own.
@@ -57,16 +57,12 @@ pub(super) fn tables(sum: &Sum, currency: Currency) -> Vec<Table> {
         tools(sum).narrow(),
         rules(sum).narrow(),
         breaks(sum, currency).narrow(),
+        sessions(sum, currency),
         results(sum, "Costliest results", &profile.costliest),
         results(sum, "Largest results", &profile.largest),
         repeats(sum),
-        sessions(sum, currency),
     ];
     tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
-}
-
-fn about(tokens: Tokens) -> String {
-    format!("~{tokens}")
 }
 
 /// What `governor show` needs to find an event.
@@ -128,7 +124,7 @@ fn breaks(sum: &Sum, currency: Currency) -> Table {
             _ => "cause unknown".to_owned(),
         };
         let cost = format!("~{}", currency.show(broken.cost));
-        [cause, place(sum, &broken.session, broken.seq), broken.rewritten.to_string(), cost].into()
+        [cause, place(sum, &broken.session, broken.seq), amount(broken.rewritten), cost].into()
     };
     Table::new("Cache breaks", &["event", "lost", "cost"], sum.profile.cache_breaks.dearest.iter().map(row))
 }
@@ -161,7 +157,7 @@ pub(super) fn session_name(findings: &Findings) -> String {
 fn sessions(sum: &Sum, currency: Currency) -> Table {
     let row = |findings @ Findings { profile, outcome, .. }: &Findings| {
         let (peak, bill) =
-            (format!("{}{}", size_mark(profile), profile.peak), marked_bill(profile, currency));
+            (format!("{}{}", size_mark(profile), amount(profile.peak)), marked_bill(profile, currency));
         let saving = format!("~{}", percent(outcome.saved()));
         [session_name(findings), profile.requests.to_string(), peak, bill, saving].into()
     };

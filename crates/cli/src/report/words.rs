@@ -1,7 +1,7 @@
 //! Figures as people read them.
 
 use chrono::DateTime;
-use governor_core::{SessionId, Timestamp};
+use governor_core::{SessionId, Timestamp, Tokens};
 use governor_engine::audit::{Cost, Misses};
 
 /// `part / whole`, and zero where there is no whole.
@@ -18,6 +18,20 @@ pub(super) fn whole_percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
+/// With a digit more than the meter shows where that has only one or two: `4.3k`, `81k`, `5.81M`.
+pub(super) fn amount(tokens: Tokens) -> String {
+    match tokens.0 {
+        1_000..9_950 => format!("{:.1}k", tokens.0 as f64 / 1e3),
+        999_500..9_995_000 => format!("{:.2}M", tokens.0 as f64 / 1e6),
+        _ => tokens.to_string(),
+    }
+}
+
+/// An estimated amount.
+pub(super) fn about(tokens: Tokens) -> String {
+    format!("~{}", amount(tokens))
+}
+
 pub(super) fn dollars(usd: f64) -> String {
     let (sign, digits) = (if usd < 0.0 { "-" } else { "" }, if usd.abs() < 0.1 { 3 } else { 2 });
     format!("{sign}${:.digits$}", usd.abs())
@@ -31,14 +45,14 @@ pub(super) enum Currency {
 }
 
 impl Currency {
-    pub(super) fn of(total: Cost, unpriced_requests: u64) -> Self {
-        if total.usd.is_some() && unpriced_requests == 0 { Self::Dollars } else { Self::Tokens }
+    pub(super) fn of(total: Cost) -> Self {
+        if total.usd.is_some() { Self::Dollars } else { Self::Tokens }
     }
 
     pub(super) fn show(self, cost: Cost) -> String {
         match self {
             Self::Dollars => dollars(cost.usd.map_or(0.0, f64::from)),
-            Self::Tokens => cost.tokens.to_string(),
+            Self::Tokens => amount(cost.tokens),
         }
     }
 }

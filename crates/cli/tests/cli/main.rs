@@ -1,5 +1,6 @@
 //! The `governor` binary, run as users run it. One test binary, because each more would cost a link.
 
+mod audit;
 mod bundles;
 mod corpus;
 mod damage;

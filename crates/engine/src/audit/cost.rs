@@ -17,7 +17,7 @@ const WRITE_FOR_AN_HOUR: Decimal = Decimal::percent(200);
 pub struct Cost {
     /// As a number of plain input tokens, which needs no price list.
     pub tokens: Tokens,
-    /// In US dollars, for the requests whose price the transcript or the policy gives.
+    /// In US dollars, if the transcript or the policy gives a price for every request in it.
     pub usd: Option<Decimal>,
 }
 
@@ -25,10 +25,12 @@ impl Add for Cost {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self {
-            tokens: self.tokens + other.tokens,
-            usd: self.usd.into_iter().chain(other.usd).reduce(Add::add),
-        }
+        let usd = match (self.tokens, other.tokens) {
+            (_, Tokens(0)) => self.usd,
+            (Tokens(0), _) => other.usd,
+            _ => self.usd.zip(other.usd).map(|(one, other)| one + other),
+        };
+        Self { tokens: self.tokens + other.tokens, usd }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use governor_core::decision::{Reason, Rule};
-use governor_core::input::Usage;
+use governor_core::input::{Mode, Usage};
 use governor_core::{Decision, Fact, Tokens};
 use serde::Serialize;
 
@@ -44,10 +44,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The share of the untouched bill that the governor saves; negative if it adds to the bill.
+    /// The share of the untouched bill that the governor saves, in dollars if they are known. It is negative
+    /// if the governor adds to the bill.
     pub fn saved(&self) -> f64 {
-        let [untouched, governed] = [self.untouched, self.governed].map(|side| side.cost.tokens.0 as f64);
-        (untouched - governed) / untouched.max(1.0)
+        let (untouched, governed) = (self.untouched.cost, self.governed.cost);
+        match untouched.usd.map(f64::from).zip(governed.usd.map(f64::from)) {
+            Some((untouched, governed)) if untouched > 0.0 => 1.0 - governed / untouched,
+            _ if untouched.tokens == Tokens(0) => 0.0,
+            _ => 1.0 - governed.tokens.0 as f64 / untouched.tokens.0 as f64,
+        }
     }
 }
 
@@ -114,7 +119,7 @@ struct Play<'a> {
     view: View<'a>,
     twin: Twin,
     savings: Savings,
-    /// Absent once a text has proved to be missing, and where nothing is hidden from the start.
+    /// Absent once a text has proved to be missing, and where no reply can miss anything.
     sight: Option<Sight<'a>>,
     hides: bool,
     marks: Vec<Mark>,
@@ -131,12 +136,14 @@ impl Audit<'_> {
     pub(super) fn play(&self, mut visit: impl FnMut(Point)) -> Outcome {
         let shortens = |decision: &Decision| matches!(decision, Decision::Replaced(_) | Decision::Evicted(_));
         let hides = self.steps.iter().any(|step| step.decisions.iter().any(shortens));
+        let proposes =
+            |step: &Step<'_>| matches!(&*step.fact, Fact::Start(setup) if setup.mode == Mode::Shadow);
         let mut play = Play {
             audit: self,
             view: View::new(self),
             twin: Twin::default(),
             savings: Savings::default(),
-            sight: hides.then(|| Sight::new(self)),
+            sight: (hides && self.steps.iter().any(proposes)).then(|| Sight::new(self)),
             hides,
             marks: Vec::new(),
             outcome: Outcome { recalls: self.recalls.len() as u64, ..Outcome::default() },

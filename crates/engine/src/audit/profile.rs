@@ -21,8 +21,6 @@ pub struct Profile {
     pub requests: u64,
     /// The requests whose size the provider did not report.
     pub estimated_requests: u64,
-    /// The requests that `bill` has no dollars for.
-    pub unpriced_requests: u64,
     /// Tool results.
     pub tool_results: u64,
     /// Compactions by the host.
@@ -53,7 +51,6 @@ impl AddAssign for Profile {
     fn add_assign(&mut self, other: Self) {
         self.requests += other.requests;
         self.estimated_requests += other.estimated_requests;
-        self.unpriced_requests += other.unpriced_requests;
         self.tool_results += other.tool_results;
         self.compactions += other.compactions;
         self.usage = self.usage + other.usage;
@@ -82,13 +79,12 @@ impl Audit<'_> {
         let (mut view, mut ledger, mut cache) = (View::new(self), Ledger::default(), CacheWatch::new(self));
         for step in &self.steps {
             if let Some(paid) = &step.paid {
-                let (size, bill) = (paid.actual.prompt(), paid.tariff.bill(&paid.actual));
+                let size = paid.actual.prompt();
                 profile.requests += 1;
                 profile.estimated_requests += u64::from(self.estimated);
-                profile.unpriced_requests += u64::from(bill.total.usd.is_none());
                 profile.peak = profile.peak.max(size);
                 profile.sent += size;
-                profile.bill += bill;
+                profile.bill += paid.tariff.bill(&paid.actual);
                 profile.kinds += view.actual().fitted(size);
                 ledger.count_request();
             }

@@ -1,11 +1,13 @@
 //! The same inputs, decided anew.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use governor_core::decision::Rule;
 use governor_core::input::{Ability, EffectsFailed, Mode};
-use governor_core::text::{MissingText, TextCache, TextRef, Texts};
+use governor_core::text::{Archive, Digest, MissingText, TextCache, TextRef, Texts};
 use governor_core::{Decimal, Decision, Fact, ItemId, PolicyTable, State, decide};
 use serde::Serialize;
 
@@ -33,21 +35,32 @@ pub struct Difference {
     pub decisions: Vec<Vec<Entry>>,
 }
 
+/// An archive that remembers a text which it lacked. The rules only pass the result through then, which would
+/// look like a decision.
+struct Watched<'a>(&'a dyn Archive, Cell<Option<MissingText>>);
+
+impl Archive for Watched<'_> {
+    fn text(&self, hash: &Digest) -> Option<Arc<str>> {
+        let text = self.0.text(hash);
+        if text.is_none() {
+            self.1.set(Some(MissingText(*hash)));
+        }
+        text
+    }
+}
+
 impl<'a> Audit<'a> {
     /// The audit of this session's inputs under `scenario`, decided by today's rules in shadow mode. What a
     /// live governor did to the session is taken back first. It fails if text has been forgotten.
     pub fn under(&self, scenario: &Scenario) -> Result<Self, MissingText> {
-        let mut cache = TextCache::default();
-        let texts = &mut cache.over(self.archive);
+        let (mut cache, archive) = (TextCache::default(), Watched(self.archive, Cell::new(None)));
+        let texts = &mut cache.over(&archive);
         let mut state = State::default();
         let mut steps = Vec::with_capacity(self.steps.len());
         for step in &self.steps {
             let fact = self.restate(step, scenario, texts);
-            // The rules pass a result through when a text is missing, which would look like a decision.
-            if let Fact::ToolResult(result) = &*fact {
-                texts.get(&result.input).and(texts.get(&result.text))?;
-            }
             let decisions = decide(&state, step.at, &fact, texts).unwrap_or_default();
+            archive.1.get().map_or(Ok(()), Err)?;
             state.evolve(step.at, &fact, &decisions);
             steps.push(Step::new(step.seq, step.at, fact, decisions));
         }
@@ -58,6 +71,7 @@ impl<'a> Audit<'a> {
             });
         Ok(Self {
             made: cache.take_unsaved().texts.into_iter().collect(),
+            rates: self.rates,
             reported: self.reported,
             estimated: self.estimated || was_governed,
             quotes: self.quotes,

@@ -4,7 +4,7 @@ import { byId, h, moved, tokens } from "./dom.js";
 
 /** From the bottom of the stack to its top. */
 const KINDS = {
-  unrecorded: "Unrecorded",
+  unrecorded: "System, reasoning",
   prompts: "Prompts",
   replies: "Replies",
   results: "Tool results",
@@ -36,14 +36,20 @@ function plot(points, side, scale) {
   const marks = points.flatMap((point, index) =>
     point.marks
       .filter((mark) => side === "governed" || mark === "compaction")
-      .map((mark) => h("span", { class: "mark", style: left(index) }, MARKS[mark])),
+      .map((mark, above) =>
+        h("span", { class: "mark", style: `${left(index)}; --above: ${above}` }, MARKS[mark]),
+      ),
   );
   const ticks = levels(points.length).filter((tick) => tick > 0 && tick <= points.length);
   return h(
     "div",
     { class: "plot" },
     scale.map((level) =>
-      h("div", { class: "level", style: `bottom: ${(100 * level) / top}%` }, h("span", {}, tokens(level))),
+      h(
+        "div",
+        { class: "level", style: `bottom: ${(100 * level) / top}%` },
+        h("span", {}, tokens(level).replace(/\.0+(?=\D)/, "")),
+      ),
     ),
     h(
       "svg",
@@ -57,12 +63,12 @@ function plot(points, side, scale) {
   );
 }
 
-function readOut(point, index) {
+function readOut(point, index, estimated) {
   const swatch = (kind) => h("span", { class: "swatch", style: `background: var(--${kind})` });
   const heads = Object.entries(KINDS).map(([kind, name]) => h("th", {}, swatch(kind), name));
   const rows = Object.entries(SIDES).map(([side, name]) => {
     const parts = Object.keys(KINDS).map((kind) => `~${tokens(point[side][kind])}`);
-    const cells = [name, ...parts, tokens(total(point[side]))];
+    const cells = [name, ...parts, (estimated.includes(side) ? "~" : "") + tokens(total(point[side]))];
     return h(
       "tr",
       {},
@@ -97,7 +103,7 @@ export function showChart({ points, estimated }, choose) {
     const spoken = Object.keys(SIDES).map((side) => `${tokens(total(point[side]))} ${side}`);
     chart.ariaValueNow = index + 1;
     chart.ariaValueText = [`Request ${index + 1}`, ...spoken, ...point.marks].join(", ");
-    readOut(point, index);
+    readOut(point, index, estimated);
   };
   const chooseCurrent = () => choose(points[current - 1]?.seq ?? 0);
   pointAt(Math.max(0, sizes.indexOf(peak)));

@@ -1,6 +1,6 @@
 // The list of decisions, and the texts of the chosen one. Only the rows in view exist.
 
-import { byId, h, moved, tokens } from "./dom.js";
+import { byId, clipped, h, moved, tokens } from "./dom.js";
 
 /** As in the style sheet. */
 const ROW_HEIGHT = 30;
@@ -9,7 +9,7 @@ const ROWS_DRAWN = 30;
 const ruleOf = (entry) => entry.rule ?? "kept";
 const nameOf = (entry) => entry.label ?? entry.tool ?? entry.why;
 
-/** The original, with the lines that were left out marked. */
+/** A text with these ranges of lines marked. */
 function marked(text, gaps) {
   const lines = text.split(/(?<=\n)/);
   let done = 0;
@@ -22,26 +22,34 @@ function marked(text, gaps) {
   return [...parts, lines.slice(done).join("")];
 }
 
+/** The lines of the shown text that the governor wrote: markers, which begin a line or follow its number. */
+function markersOf({ original, shown }) {
+  const theirs = new Set(original?.split("\n"));
+  const isMarker = (line) => /^[\s\d→:]*\[/.test(line) && !theirs.has(line);
+  return shown.split("\n").flatMap((line, index) => (isMarker(line) ? [[index + 1, index + 1]] : []));
+}
+
 function showDetail(entry) {
   if (!entry) return byId("detail").replaceChildren(h("p", { class: "soft" }, "No decision matches."));
   const pane = (name, size, content) =>
     h(
       "div",
-      {},
+      { class: "pane" },
       h("h3", {}, name, h("span", { class: "soft" }, ` ~${tokens(size)} tokens`)),
       h("pre", { tabindex: 0, role: "region", "aria-label": name }, content),
     );
   const panes = [];
   if (entry.original !== null) panes.push(pane("Original", entry.before, marked(entry.original, entry.gaps)));
-  if (entry.shown !== null) panes.push(pane("Shown", entry.after, entry.shown));
+  if (entry.shown !== null) panes.push(pane("Shown", entry.after, marked(entry.shown, markersOf(entry))));
   const absent = h("p", { class: "soft" }, "This page holds no text for it.");
   byId("detail").replaceChildren(
     h("h3", {}, nameOf(entry)),
     h("p", { class: "soft" }, `Event ${entry.seq}, ${ruleOf(entry)}. ${entry.why}`),
     h("div", { class: "texts" }, panes.length ? panes : absent),
   );
-  const gap = byId("detail").querySelector("mark");
-  if (gap) gap.parentNode.scrollTop = gap.offsetTop - gap.parentNode.offsetTop - 60;
+  for (const first of byId("detail").querySelectorAll("mark:first-of-type")) {
+    first.parentNode.scrollTop = first.offsetTop - first.parentNode.offsetTop - 60;
+  }
 }
 
 function row(entry, index, count, chosen) {
@@ -51,7 +59,7 @@ function row(entry, index, count, chosen) {
     "div",
     { id: `row-${index}`, class: "row", role: "option", "aria-selected": chosen, ...place },
     h("span", { class: `rule ${ruleOf(entry)}` }, ruleOf(entry)),
-    h("span", { class: "label" }, nameOf(entry)),
+    clipped(nameOf(entry)),
     h("span", { class: "soft" }, entry.tool === null ? "" : sizes),
   );
 }

@@ -13,10 +13,18 @@ export function h(tag, attributes = {}, ...children) {
   return node;
 }
 
+/** A name on one line. If it is too long, a path loses its folders before its file name. */
+export function clipped(name) {
+  const file = name.includes("`") ? "" : (name.match(/[/\\][^/\\]{1,40}$/)?.[0] ?? "");
+  const start = name.slice(0, name.length - file.length);
+  return h("span", { class: "clipped", title: name }, h("span", {}, start), file);
+}
+
 /** Rounded as the terminal shows it. */
 export function tokens(count) {
   if (count < 1000) return `${count}`;
-  return count < 999_500 ? `${Math.round(count / 1000)}k` : `${(count / 1e6).toFixed(1)}M`;
+  if (count < 9950) return `${(count / 1000).toFixed(1)}k`;
+  return count < 999_500 ? `${Math.round(count / 1000)}k` : `${(count / 1e6).toFixed(2)}M`;
 }
 
 /** Where a navigation key leads among `length` things, or undefined for any other key. */

@@ -2,7 +2,7 @@
 
 import { showChart } from "./chart.js";
 import { showDecisions } from "./decisions.js";
-import { byId, h } from "./dom.js";
+import { byId, clipped, h } from "./dom.js";
 
 function headline({ name, figure, detail, isSaving }) {
   const parts = [h("dd", { class: "figure" }, figure), h("dd", { class: "soft" }, detail)];
@@ -15,7 +15,7 @@ function table({ title, columns, rows }) {
     h(
       "tr",
       {},
-      cells.map((cell) => h("td", { title: cell }, cell)),
+      cells.map((cell, column) => h("td", {}, column === 0 ? clipped(cell) : cell)),
       share === null ? [] : bar(share),
     );
   const head = h(
