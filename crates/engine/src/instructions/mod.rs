@@ -7,6 +7,8 @@ mod callbacks;
 mod cancel;
 mod disk;
 mod refresh;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,142 @@
+//! The callback boundary, with either side winning the race.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Barrier};
+use std::thread;
+
+use governor_core::input::{Call, Message, Role, Start, ToolResult};
+use governor_core::instructions::{Provenance, Snapshot, Update};
+use governor_core::{SessionId, Timestamp};
+use serde_json::json;
+
+use super::{Cancellation, Cancelled, Context, Observation, Source};
+use crate::{Effect, Engine, Error};
+
+struct Callback<F>(F);
+
+impl<F: Fn(Option<&Observation>, &Context) -> Update + Send + Sync> Source for Callback<F> {
+    fn initial_snapshot(&self, context: &Context) -> Update {
+        self.0(None, context)
+    }
+
+    fn observe(&self, observation: &Observation, context: &Context) -> Update {
+        self.0(Some(observation), context)
+    }
+}
+
+fn source(f: impl Fn(Option<&Observation>, &Context) -> Update + Send + Sync + 'static) -> Arc<dyn Source> {
+    Arc::new(Callback(f))
+}
+
+fn snapshot(text: &str) -> Update {
+    let provenance = Provenance::of_source(&json!({"type": "project-instructions", "files": ["AGENTS.md"]}));
+    Update::Replace(Snapshot { provenance: provenance.unwrap().unwrap(), text: text.into() })
+}
+
+fn started() -> (Engine, SessionId) {
+    let (mut engine, id) = (Engine::in_memory().unwrap(), SessionId::from("s"));
+    engine.handle(&id, Timestamp(0), Start::new("test", [])).unwrap();
+    (engine, id)
+}
+
+fn events(engine: &Engine, id: &SessionId) -> u64 {
+    engine.session(id).unwrap().unwrap().events
+}
+
+#[test]
+fn each_callback_sees_the_batch_and_the_one_snapshot_that_the_last_left() {
+    let ((mut engine, id), signal) = (started(), Cancellation::default());
+    let appends_call = source(|observation, context| {
+        let tagged: Vec<_> =
+            context.messages.iter().filter_map(|message| message.snapshot().unwrap()).collect();
+        match (observation.map(|seen| seen.result.call.as_str()), &tagged[..]) {
+            (None, []) => snapshot("root"),
+            (Some("skip"), [_]) => Update::Unchanged,
+            (Some("remove"), [_]) => Update::Remove,
+            (Some("last"), []) => snapshot(&format!("{} messages", context.messages.len())),
+            (Some(call), [latest]) => snapshot(&format!("{} {call}", latest.text)),
+            unexpected => panic!("{unexpected:?}"),
+        }
+    });
+    engine.handle(&id, Timestamp(1), Message::new(Role::User, "Go.")).unwrap();
+    let mut effects = engine.prepare_instructions(&id, Timestamp(1), appends_call.clone(), &signal).unwrap();
+    let batch = ["a", "skip", "b", "remove", "last"]
+        .map(|call| ToolResult::new(Call::new(call, "read", json!({})), ""));
+    for result in &batch {
+        engine.handle(&id, Timestamp(2), result.clone()).unwrap();
+    }
+    for result in batch {
+        effects.extend(
+            engine.observe_result(&id, Timestamp(3), (result, None), appends_call.clone(), &signal).unwrap(),
+        );
+    }
+    let texts = effects.iter().map(|effect| match effect {
+        Effect::Instructions { text, source, .. } if !source.is_null() => text,
+        _ => "withdrawn",
+    });
+    assert_eq!(texts.collect::<Vec<_>>(), ["root", "root a", "root a b", "withdrawn", "7 messages"]);
+    assert!(engine.replay(&id).unwrap().is_ok());
+}
+
+#[test]
+fn an_already_cancelled_call_never_starts() {
+    let (signal, started) = (Cancellation::default(), Arc::new(AtomicBool::new(false)));
+    signal.cancel();
+    let flag = started.clone();
+    assert_eq!(signal.wait_for(move || flag.store(true, Ordering::SeqCst)), Err(Cancelled));
+    assert!(!Arc::into_inner(started).expect("the callback is dropped").into_inner());
+}
+
+#[test]
+fn a_callback_that_ignores_the_signal_cannot_hold_the_caller_or_publish_later() {
+    let ((mut engine, id), signal) = (started(), Cancellation::default());
+    let release = Arc::new(Barrier::new(2));
+    let held = release.clone();
+    let stubborn = source(move |_, context| {
+        context.signal.cancel();
+        held.wait();
+        snapshot("late")
+    });
+    let outcome = engine.prepare_instructions(&id, Timestamp(1), stubborn, &signal);
+    assert!(matches!(outcome, Err(Error::Cancelled(_))));
+    release.wait();
+    assert_eq!(events(&engine, &id), 1);
+}
+
+#[test]
+fn a_cancellation_between_result_and_publication_wins() {
+    let signal = Cancellation::default();
+    let result = signal.wait_for(|| 7).unwrap();
+    signal.cancel();
+    assert_eq!(signal.unless_cancelled(|| result), Err(Cancelled));
+}
+
+#[test]
+fn nothing_is_published_after_cancellation_whichever_wins_the_race() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || Engine::open(folder.path().join("journal.db"), crate::Access::Create).unwrap();
+    let (mut engine, mut witness) = (open(), open());
+    for round in 0..100 {
+        let (id, signal) = (SessionId::from(format!("s{round}")), Cancellation::default());
+        engine.handle(&id, Timestamp(0), Start::new("test", [])).unwrap();
+        let (outcome, at_cancellation) = thread::scope(|scope| {
+            let (witness, id, signal) = (&mut witness, &id, &signal);
+            let canceller = scope.spawn(move || {
+                (0..round * round).for_each(|_| std::hint::spin_loop());
+                signal.cancel();
+                events(witness, id)
+            });
+            let outcome =
+                engine.prepare_instructions(id, Timestamp(1), source(|_, _| snapshot("text")), signal);
+            (outcome, canceller.join().unwrap())
+        });
+        assert_eq!(events(&engine, &id), at_cancellation);
+        assert_eq!(outcome.is_ok(), at_cancellation > 1);
+    }
+}
+
+#[test]
+#[should_panic = "the callback's own"]
+fn a_panic_in_a_callback_reaches_the_caller() {
+    let _: Result<(), _> = Cancellation::default().wait_for(|| panic!("the callback's own"));
+}
