@@ -9,7 +9,7 @@ use governor_engine::{Access, Engine};
 
 use crate::failure::{Failure, Outcome};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct App {
     /// The journal [default: governor/journal.db in your data folder]
@@ -29,6 +29,12 @@ impl App {
             }
         };
         self.journal.clone().map_or_else(in_data_folder, Ok)
+    }
+
+    /// The journal, if another process with the same environment would not find it by itself.
+    pub(crate) fn journal_from_flag(&self) -> Option<PathBuf> {
+        let inherited = std::env::var_os("GOVERNOR_JOURNAL").map(PathBuf::from);
+        std::path::absolute(self.journal.as_ref().filter(|_| self.journal != inherited)?).ok()
     }
 
     pub(crate) fn refuse_to_overwrite_journal(&self, file: &Path) -> Outcome<()> {

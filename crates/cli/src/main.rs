@@ -7,11 +7,13 @@ mod commands;
 mod describe;
 mod failure;
 mod format;
+mod hook;
 mod json_file;
 mod policies;
 mod report;
 mod sources;
 mod terminal;
+mod wiring;
 
 use std::process::ExitCode;
 

@@ -8,7 +8,7 @@ use governor_core::{Input, Policy, SessionId, Timestamp};
 
 use crate::archive::Stored;
 use crate::session::{Session, pack, read_turns};
-use crate::{Access, Command, Effect, Engine, Error, Fact, forge, planning};
+use crate::{Access, Command, Effect, Engine, Error, Fact, State, forge, planning};
 
 /// How many sessions stay in memory between their inputs.
 const OPEN_SESSIONS: usize = 64;
@@ -36,17 +36,38 @@ impl Engine {
     ) -> Result<Vec<Effect>, Error> {
         let command = command.into();
         let key = key.map(|key| fingerprint(key, &command));
-        let open = self.open.iter().position(|open| open.id == *session).map(|at| self.open.remove(at));
-        let mut cache = std::mem::take(&mut self.cache);
         // On any failure both are dropped, since they may be ahead of the journal.
-        let open = open.map_or_else(|| Session::from_snapshot(&self.journal, session), Ok)?;
+        let (mut cache, open) = (std::mem::take(&mut self.cache), self.take_open(session)?);
         let (open, effects) = self.transact(open, &mut cache, at, key, command)?;
+        self.keep_open(open);
+        self.cache = cache;
+        Ok(effects)
+    }
+
+    /// The state of a session now, at a cost that does not grow with its past. It is empty for an unknown one.
+    pub fn current(&mut self, session: &SessionId) -> Result<&State, Error> {
+        let mut open = self.take_open(session)?;
+        if self.journal.freeze().map_err(Error::from).and_then(|_moment| open.catch_up(&self.journal))? {
+            self.cache = TextCache::default();
+        }
+        Ok(&self.keep_open(open).state)
+    }
+
+    /// Takes the write lock and gives it back, to learn whether an input could be journaled.
+    pub fn check_writable(&self) -> Result<(), Error> {
+        Ok(self.journal.write()?.commit()?)
+    }
+
+    fn take_open(&mut self, session: &SessionId) -> Result<Session, Error> {
+        let open = self.open.iter().position(|open| open.id == *session).map(|at| self.open.remove(at));
+        open.map_or_else(|| Session::from_snapshot(&self.journal, session), Ok)
+    }
+
+    fn keep_open(&mut self, session: Session) -> &Session {
         if self.open.len() == OPEN_SESSIONS {
             self.open.remove(0);
         }
-        self.open.push(open);
-        self.cache = cache;
-        Ok(effects)
+        self.open.push_mut(session)
     }
 
     fn transact(
@@ -67,7 +88,12 @@ impl Engine {
         if let Some(key) = &key
             && let Some(seq) = journal.find_key(session.id.as_str(), key)?
         {
-            return self.recorded_effects(&session.id, seq, texts).map(|effects| (session, effects));
+            // Parallel hooks repeat each other's messages, and finding no effects must not cost a whole fold.
+            let effects = match command {
+                Command::Input(Input::Message(_)) => Vec::new(),
+                _ => self.recorded_effects(&session.id, seq, texts)?,
+            };
+            return Ok((session, effects));
         }
 
         if session.head.seq == 0 && command.needs_start() {

@@ -129,6 +129,11 @@ pub(crate) fn arguments(written: Value) -> Value {
     parsed.map_or_else(|_| serde_json::json!({ "input": text }), Value::Object)
 }
 
+/// Tells a field that is null from one that is absent.
+pub(crate) fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(field).map(Some)
+}
+
 /// A record's time, if it has one that can be read. A bad time does not cost the record.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Time(pub Option<Timestamp>);

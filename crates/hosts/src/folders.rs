@@ -1,26 +1,36 @@
-//! Where hosts keep their transcripts.
+//! Where hosts keep their files. `variable` looks up an environment variable, and the folders need not exist.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+/// The folder with a host's settings for one user, if the host is `pi`, `claude-code` or `codex`.
+pub fn config_folder(
+    host: &str,
+    home: &Path,
+    variable: impl Fn(&str) -> Option<OsString>,
+) -> Option<PathBuf> {
+    let (name, usual) = match host {
+        "pi" => ("PI_CODING_AGENT_DIR", ".pi/agent"),
+        "claude-code" => ("CLAUDE_CONFIG_DIR", ".claude"),
+        "codex" => ("CODEX_HOME", ".codex"),
+        _ => return None,
+    };
+    Some(named(variable(name), home).unwrap_or_else(|| home.join(usual)))
+}
+
 /// The folders in which pi, Claude Code and Codex keep transcripts, each with the host's name.
-///
-/// `variable` looks up an environment variable. The folders need not exist.
 pub fn transcript_folders(
     home: &Path,
     variable: impl Fn(&str) -> Option<OsString>,
 ) -> Vec<(&'static str, PathBuf)> {
-    let folder = |name: &str| {
-        let path = PathBuf::from(variable(name).filter(|value| !value.is_empty())?);
-        Some(path.strip_prefix("~").map_or_else(|_| path.clone(), |rest| home.join(rest)))
-    };
-    let pi = folder("PI_CODING_AGENT_DIR").unwrap_or_else(|| home.join(".pi").join("agent"));
-    let claude_code = folder("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude"));
-    let codex = folder("CODEX_HOME").unwrap_or_else(|| home.join(".codex"));
-    vec![
-        ("pi", folder("PI_CODING_AGENT_SESSION_DIR").unwrap_or_else(|| pi.join("sessions"))),
-        ("claude-code", claude_code.join("projects")),
-        ("codex", codex.join("sessions")),
-        ("codex", codex.join("archived_sessions")),
-    ]
+    let usual = |host, name| Some((host, config_folder(host, home, &variable)?.join(name)));
+    let pi = named(variable("PI_CODING_AGENT_SESSION_DIR"), home).map(|folder| ("pi", folder));
+    let others =
+        [usual("claude-code", "projects"), usual("codex", "sessions"), usual("codex", "archived_sessions")];
+    [pi.or_else(|| usual("pi", "sessions"))].into_iter().chain(others).flatten().collect()
+}
+
+fn named(value: Option<OsString>, home: &Path) -> Option<PathBuf> {
+    let path = PathBuf::from(value.filter(|value| !value.is_empty())?);
+    Some(path.strip_prefix("~").map_or_else(|_| path.clone(), |rest| home.join(rest)))
 }

@@ -6,7 +6,7 @@
 
 mod atif;
 mod chat;
-mod claude_code;
+pub mod claude_code;
 mod codex;
 mod content;
 mod folders;
@@ -16,6 +16,6 @@ mod recorder;
 mod transcript;
 mod usage;
 
-pub use folders::transcript_folders;
+pub use folders::{config_folder, transcript_folders};
 pub use recorder::runs_live;
 pub use transcript::{MAX_FILE_BYTES, ReadError, Recording, Step, Transcript, Warning, read_transcript};

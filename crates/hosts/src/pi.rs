@@ -9,7 +9,7 @@ use governor_core::{ItemId, SessionId, Tokens};
 use serde::Deserialize;
 
 use crate::Recording;
-use crate::content::{Answer, Content, Time, append};
+use crate::content::{Answer, Content, Time, append, present};
 use crate::recorder::{Recorder, name_after};
 use crate::transcript::LineFormat;
 use crate::usage::{Count, dollars};
@@ -36,10 +36,6 @@ pub(crate) struct Entry<'a> {
     target_id: Option<String>,
     #[serde(borrow)]
     replacement: Option<Body<'a>>,
-}
-
-fn present<'de, D: serde::Deserializer<'de>>(field: D) -> Result<Option<Option<String>>, D::Error> {
-    Option::deserialize(field).map(Some)
 }
 
 #[derive(Default, Deserialize)]

@@ -4,9 +4,12 @@ mod audit;
 mod checked;
 mod completions;
 mod context;
+mod doctor;
 mod export;
 mod forget;
+mod hook;
 pub(crate) mod import;
+mod install;
 mod log;
 mod plan;
 mod policy;
@@ -17,6 +20,7 @@ mod sessions;
 mod shadow;
 mod show;
 mod state;
+mod uninstall;
 mod verify;
 mod whatif;
 
@@ -58,7 +62,11 @@ commands! {
     Replay => replay,
     Verify => verify,
     Export => export,
+    Install => install,
+    Uninstall => uninstall,
+    Doctor => doctor,
     Serve => serve,
+    Hook => hook,
     Recall => recall,
     Shadow => shadow,
     Plan => plan,

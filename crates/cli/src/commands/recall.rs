@@ -37,7 +37,7 @@ impl Args {
         let text = app.open(Access::Existing)?.recall(&self.reference, self.lines)?;
         let in_claude_code = std::env::var_os("CLAUDECODE").is_some() && !self.all && !app.json;
         let text = match self.page.or(in_claude_code.then_some(NonZeroUsize::MIN)) {
-            Some(number) => self.page(&text, number.get())?,
+            Some(number) => self.page(app, &text, number.get())?,
             None => text,
         };
         if app.json {
@@ -48,7 +48,7 @@ impl Args {
         Ok(Status::Fine)
     }
 
-    fn page(&self, text: &str, number: usize) -> Outcome<String> {
+    fn page(&self, app: &App, text: &str, number: usize) -> Outcome<String> {
         let pages = pages(text);
         let last = pages.len();
         let page = pages
@@ -59,9 +59,10 @@ impl Args {
         }
         let lines = self.lines.map(|lines| format!(" --lines {lines}")).unwrap_or_default();
         let (reference, next) = (self.reference.trim(), number + 1);
+        let recall = crate::wiring::program::recall_command(app);
         let cut = if page.ends_with('\n') { "" } else { "\n" };
         Ok(format!(
-            "{page}{cut}[page {number} of {last}; go on with `governor recall {reference}{lines} --page {next}`]\n"
+            "{page}{cut}[page {number} of {last}; go on with `{recall} {reference}{lines} --page {next}`]\n"
         ))
     }
 }

@@ -1,13 +1,21 @@
-//! Claude Code: its transcripts, and what its hooks can do with a result.
+//! Claude Code: its transcripts, and what its hooks are told and can answer.
 
+mod hook;
+mod output;
 mod row;
+mod tail;
 mod thread;
 mod transcript;
+mod window;
 
 use governor_core::SessionId;
 use governor_core::input::{Layout, Start, ToolResult};
 
+pub use self::hook::{Answer, Event, Hook};
+pub use self::output::{Output, shows};
+pub use self::tail::Tail;
 pub(crate) use self::transcript::Reader;
+pub use self::window::{Meter, effective_window};
 use crate::recorder::start_with_hooks;
 
 /// The id and start of a session, or of one of its sub-agents. Hooks and transcripts agree on them.
@@ -22,6 +30,7 @@ fn identify(session: &str, agent: Option<&str>, cwd: Option<&str>) -> (SessionId
 fn layout(result: &ToolResult) -> Layout {
     match &*result.tool {
         _ if result.is_error => Layout::Fixed,
+        "Bash" if result.text.starts_with("<persisted-output>") => Layout::Fixed,
         "Read" => Layout::Numbered,
         "Bash" | "Grep" | "Glob" | "Agent" | "Task" => Layout::Free,
         tool if tool.starts_with("mcp__") => Layout::Free,

@@ -7,7 +7,7 @@ use governor_core::input::{Compacted, Dropped, Message, Rewind, Role, Usage};
 use governor_core::{ItemId, Timestamp, Tokens};
 
 use super::layout;
-use super::row::{Body, Row, attached_text, strings};
+use super::row::{Body, Row, further_usage, strings};
 use crate::Recording;
 use crate::content::{Answer, append};
 use crate::recorder::Recorder;
@@ -46,8 +46,7 @@ impl Thread {
         self.recorder.finish()
     }
 
-    pub(super) fn read(&mut self, mut row: Row<'_>) {
-        let is_chained = row.uuid.is_some();
+    pub(super) fn read(&mut self, mut row: Row) {
         let uuid = row.uuid.take().unwrap_or_else(|| format!("row-{}", self.items.len()));
         if self.items.contains_key(&uuid) {
             return;
@@ -57,34 +56,20 @@ impl Thread {
         }
         self.recorder.advance(row.timestamp);
         self.recorder.inheriting = row.forked_from.is_some();
-
-        let brings_calls = !row.message.content.calls.is_empty();
-        if row.kind != "assistant" && row.message.content.results.is_empty() {
+        if !row.is_reply() && row.message.content.results.is_empty() {
             self.release_early();
         }
-        let item = ItemId::from(&uuid);
-        let is_summary = row.is_compact_summary == Some(true);
-        if !is_summary && let Some(kept) = self.kept.take() {
+        if let Some(kept) = self.kept.take_if(|_| !row.is_summary()) {
             self.recorder.push(Compacted::new("", kept));
         }
-        let items = match (&*row.kind, row.subtype.as_deref()) {
-            ("user", _) if is_summary => self.summary(row.message.content.text, item),
-            ("user", _) => self.user(row, item, is_chained),
-            ("assistant", _) => self.assistant(row.message, item),
-            ("attachment", _) => self.say(Role::System, attached_text(&mut row.attachment), item),
-            (_, Some("compact_boundary")) => {
-                let rows = strings(&row.compact_metadata["preservedMessages"]["uuids"]);
-                let mut seen = HashSet::new();
-                let items = rows.filter_map(|uuid| self.items.get(uuid)).flatten();
-                self.kept = Some(items.filter(|item| seen.insert(*item)).cloned().collect());
-                Vec::new()
-            }
-            (_, Some("microcompact_boundary")) => {
-                let calls = strings(&row.microcompact_metadata["compactedToolIds"]);
-                self.recorder.push(Dropped::new(calls.map(ItemId::from)));
-                Vec::new()
-            }
-            _ => Vec::new(),
+
+        let (item, brings_calls) = (ItemId::from(&uuid), !row.message.content.calls.is_empty());
+        let items = if row.is_reply() {
+            self.reply(row.message, item)
+        } else if row.is_summary() {
+            self.summary(row.message.content.text, item)
+        } else {
+            self.other(row, item)
         };
         self.last_item = items.last().cloned().or(self.last_item.take());
         self.items.insert(uuid, items);
@@ -114,13 +99,21 @@ impl Thread {
         vec![item]
     }
 
-    fn user(&mut self, row: Row<'_>, item: ItemId, is_chained: bool) -> Vec<ItemId> {
-        let (content, is_meta) = (row.message.content, row.is_meta == Some(true));
-        if is_chained && !is_meta && content.results.is_empty() {
-            self.rewind_to_sibling(row.parent_uuid);
+    fn other(&mut self, mut row: Row, item: ItemId) -> Vec<ItemId> {
+        if row.is_compaction() {
+            let rows = strings(&row.compact_metadata["preservedMessages"]["uuids"]);
+            let (items, mut seen) = (rows.filter_map(|uuid| self.items.get(uuid)).flatten(), HashSet::new());
+            self.kept = Some(items.filter(|item| seen.insert(*item)).cloned().collect());
         }
+        if let Some(parent) = row.prompt_parent() {
+            self.rewind_to_sibling(parent.map(str::to_owned));
+        }
+        if let cleared @ [_, ..] = &row.cleared()[..] {
+            self.recorder.push(Dropped::new(cleared.iter().cloned()));
+        }
+
         let mut items = Vec::new();
-        for answer in content.results {
+        for answer in mem::take(&mut row.message.content.results) {
             let call = ItemId::from(&answer.call);
             if self.recorder.awaits(&call) {
                 self.answer(answer)
@@ -129,7 +122,12 @@ impl Thread {
             }
             items.push(call);
         }
-        items.extend(self.say(if is_meta { Role::System } else { Role::User }, content.text, item));
+        if let Some((role, text)) = row.into_words() {
+            let mut message = Message::new(role, text);
+            message.item = Some(item.clone());
+            self.recorder.message(message);
+            items.push(item);
+        }
         items
     }
 
@@ -142,20 +140,7 @@ impl Thread {
         }
     }
 
-    fn say(&mut self, role: Role, text: String, item: ItemId) -> Vec<ItemId> {
-        if text.is_empty() {
-            return Vec::new();
-        }
-        let mut message = Message::new(role, text);
-        message.item = Some(item.clone());
-        self.recorder.message(message);
-        vec![item]
-    }
-
-    fn assistant(&mut self, body: Body, item: ItemId) -> Vec<ItemId> {
-        if body.is_synthetic() {
-            return self.say(Role::Assistant, body.content.text, item);
-        }
+    fn reply(&mut self, body: Body, item: ItemId) -> Vec<ItemId> {
         let ends_turn =
             body.stop_reason.is_some_and(|reason| reason != "tool_use") && !body.content.text.is_empty();
         let OpenReply { message, .. } = self.open.get_or_insert_with(|| {
@@ -182,7 +167,7 @@ impl Thread {
         let now = mem::replace(&mut self.recorder.now, at);
         let output = message.usage.unwrap_or_default().output;
         if let Some(counted) = self.counted.get_mut(&id) {
-            message.usage = (output > *counted).then(|| Usage::new(0, (output - *counted).0, 0, 0));
+            message.usage = message.usage.and_then(|usage| further_usage(usage, *counted));
             *counted = output.max(*counted);
             self.recorder.message(message);
         } else {

@@ -24,11 +24,11 @@ pub(crate) struct Reader {
 }
 
 impl LineFormat for Reader {
-    type Record<'a> = Row<'a>;
+    type Record<'a> = Row;
 
     const TYPES: &[&str] = &["user", "assistant", "system", "attachment"];
 
-    fn read(&mut self, row: Row<'_>, line: &str) {
+    fn read(&mut self, row: Row, line: &str) {
         let agent = self.agent(&row);
         // Older versions give no stop reason, but a Stop hook shows that the reply is whole.
         let is_stop = row.data.as_ref().is_some_and(|data| data.hook_event.as_deref() == Some("Stop"));
@@ -51,7 +51,7 @@ impl LineFormat for Reader {
 }
 
 impl Reader {
-    fn agent(&mut self, row: &Row<'_>) -> Option<String> {
+    fn agent(&mut self, row: &Row) -> Option<String> {
         if row.is_sidechain != Some(true) {
             return None;
         }
@@ -59,14 +59,17 @@ impl Reader {
             return row.agent_id.clone();
         }
         let uuid = row.uuid.clone().unwrap_or_default();
-        let known =
-            row.parent_uuid.as_ref().and_then(|parent| self.agents.get(parent).or(self.last_agent.as_ref()));
+        let known = row
+            .parent_uuid
+            .as_ref()
+            .and_then(Option::as_ref)
+            .and_then(|parent| self.agents.get(parent).or(self.last_agent.as_ref()));
         let agent = known.unwrap_or(&uuid).clone();
         self.agents.insert(uuid, agent.clone());
         Some(self.last_agent.insert(agent).clone())
     }
 
-    fn thread(&mut self, row: &Row<'_>, agent: Option<&str>, line: &str) -> usize {
+    fn thread(&mut self, row: &Row, agent: Option<&str>, line: &str) -> usize {
         let previous = self.last_session.take();
         let session = match &*row.session_id {
             "" => previous.clone().unwrap_or_else(|| name_after(line).to_string()),

@@ -1,0 +1,252 @@
+//! Turns one event into inputs, and their effects into the hook's answer.
+
+use std::fs::File;
+use std::time::{Duration, Instant};
+use std::{mem, thread};
+
+use governor_core::input::{Compacted, Dropped, EffectsFailed, Message, Mode, Request, Role, ToolResult};
+use governor_core::state::{Item, ItemKind};
+use governor_core::text::TextRef;
+use governor_core::{Effect, Input, ItemId, State};
+use governor_engine::{Engine, Error};
+use governor_hosts::claude_code::{Event, Hook, Output, Tail, shows};
+
+use super::{effective_window, variable};
+use crate::app::{App, now};
+use crate::wiring::program;
+
+/// The host writes its transcript in batches, about ten times a second.
+const TRANSCRIPT_LAG: Duration = Duration::from_millis(250);
+const TRANSCRIPT_POLL: Duration = Duration::from_millis(5);
+
+pub(super) struct Relay<'a> {
+    engine: &'a mut Engine,
+    hook: &'a mut Hook,
+    /// The journal did not have this session before.
+    is_new: bool,
+    /// The latest reply in the transcript.
+    reply: Option<Message>,
+}
+
+impl<'a> Relay<'a> {
+    /// Starts the session if need be: hooks can be installed, or change their mode, while it runs.
+    pub(super) fn new(
+        engine: &'a mut Engine,
+        hook: &'a mut Hook,
+        app: &App,
+        mode: Mode,
+    ) -> Result<Self, Error> {
+        let setup = engine.current(&hook.session)?.governor().setup();
+        let is_new = setup.host.is_empty();
+        if is_new || setup.imported || setup.mode != mode || matches!(hook.event, Event::Started) {
+            let mut start = hook.start.clone();
+            start.mode = Some(mode);
+            start.cwd = variable("CLAUDE_PROJECT_DIR").or(start.cwd);
+            start.recall_command = Some(program::recall_command(app));
+            engine.handle(&hook.session, now(), start)?;
+        }
+        Ok(Self { engine, hook, is_new, reply: None })
+    }
+
+    pub(super) fn run(mut self) -> Result<(), Error> {
+        let event = mem::replace(&mut self.hook.event, Event::Ended);
+        let tail = match &event {
+            Event::Answered(results) => self.await_tail(|reply| {
+                reply.calls.iter().any(|call| results.iter().any(|result| result.call == call.call))
+            })?,
+            Event::Stopped => self.await_tail(|reply| reply.calls.is_empty())?,
+            _ => self.tail()?,
+        };
+        let has_new_usage = self.follow(tail, self.is_new && matches!(event, Event::Started))?;
+
+        match event {
+            Event::Restarted => self.forget_results(),
+            Event::Spawned => self.request(0),
+            Event::Prompted(prompt) => {
+                let bytes = prompt.len();
+                self.send(None, Message::new(Role::User, prompt))?;
+                self.request(bytes)
+            }
+            Event::Succeeded(result, output) => self.arrive(result, Some(output), has_new_usage),
+            Event::Failed(result) => self.arrive(result, None, has_new_usage),
+            Event::Answered(results) => {
+                let bytes = results.iter().map(|result| result.text.len()).sum();
+                results.into_iter().try_for_each(|result| self.confirm(result))?;
+                self.request(bytes)
+            }
+            Event::Compacted(summary) => {
+                let mut compacted = Compacted::new(summary, []);
+                // Under the name of the last row, the summary keeps the place in the transcript.
+                let mut rows = self.state()?.items().iter().filter(|item| item.kind != ItemKind::Result);
+                compacted.item = rows.rfind(|item| item.id.is_some()).and_then(|item| item.id.clone());
+                self.send(None, compacted).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A transcript that cannot be read costs the usage figures, and nothing else.
+    fn tail(&mut self) -> Result<Option<Tail>, Error> {
+        let Some(file) = self.hook.transcript.as_ref().and_then(|path| File::open(path).ok()) else {
+            return Ok(None);
+        };
+        let items = self.state()?.items();
+        Ok(Tail::read(file, |row| items.iter().rev().any(|item| item.id.as_ref() == Some(row))).ok())
+    }
+
+    /// Gives the host a moment to write the reply that led to this event, so that it precedes the next request.
+    fn await_tail(&mut self, is_awaited: impl Fn(&Message) -> bool) -> Result<Option<Tail>, Error> {
+        let began = Instant::now();
+        // After the first request, a transcript that is missing is switched off.
+        let may_appear = self.hook.transcript.is_some() && self.state()?.totals().requests == 1;
+        loop {
+            let tail = self.tail()?;
+            let is_ready =
+                tail.as_ref().map_or(!may_appear, |tail| tail.reply.as_ref().is_some_and(&is_awaited));
+            if is_ready || began.elapsed() > TRANSCRIPT_LAG {
+                return Ok(tail);
+            }
+            thread::sleep(TRANSCRIPT_POLL);
+        }
+    }
+
+    /// Journals what the transcript has gained. Returns whether that includes the usage of a reply.
+    fn follow(&mut self, tail: Option<Tail>, is_history: bool) -> Result<bool, Error> {
+        let Some(tail) = tail else { return Ok(false) };
+        if tail.has_gap {
+            self.forget_results()?;
+        }
+        let mut has_usage = false;
+        for mut input in tail.inputs {
+            if is_recorded(&input, self.state()?.items()) {
+                continue;
+            }
+            let mut key = None;
+            if let Input::Message(message) = &mut input {
+                message.inherited |= is_history;
+                has_usage |= message.usage.is_some();
+                // The hooks of parallel calls all find the same rows.
+                key = message.item.as_ref().map(ItemId::to_string);
+            }
+            self.send(key, input)?;
+        }
+        let items = self.state()?.items();
+        let has_reply = items.iter().any(|item| item.kind == ItemKind::Assistant);
+        // Otherwise its usage is that of the context before a compaction.
+        self.reply = tail.reply.filter(|_| has_reply);
+        Ok(has_usage)
+    }
+
+    fn arrive(
+        &mut self,
+        result: ToolResult,
+        output: Option<Output>,
+        has_new_usage: bool,
+    ) -> Result<(), Error> {
+        let call = result.call.clone();
+        // A hook that is registered twice must not find a result to be a repeat of itself.
+        let key = format!("{call} after request {}", self.state()?.totals().requests);
+        if let Some(text) = self.send(Some(key), result)? {
+            self.hook.answer.output = output.and_then(|output| output.replace(&text));
+            if self.hook.answer.output.is_none() {
+                self.not_applied(call)?;
+            }
+        }
+        if has_new_usage {
+            let request = self.measure(0)?;
+            self.send(None, Input::Meter(request))?;
+        }
+        Ok(())
+    }
+
+    /// Makes the journal agree with a result as the model is about to see it.
+    fn confirm(&mut self, result: ToolResult) -> Result<(), Error> {
+        let state = self.state()?;
+        let is_shadow = state.setup().mode == Mode::Shadow;
+        let Some(item) = state.items().iter().rfind(|item| item.id.as_ref() == Some(&result.call)) else {
+            return self.send(None, result).map(drop);
+        };
+        let (original, shown) = (item.text, if is_shadow { item.text } else { item.shown() });
+        if self.is_shown(shown, &result.text)? {
+            Ok(())
+        } else if shown != original && self.is_shown(original, &result.text)? {
+            self.not_applied(result.call)
+        } else {
+            // Another hook, or the host, put something else in its place.
+            self.send(None, Dropped::new([result.call.clone()]))?;
+            self.send(None, result).map(drop)
+        }
+    }
+
+    fn is_shown(&self, text: Option<TextRef>, rendered: &str) -> Result<bool, Error> {
+        let Some(text) = text else { return Ok(false) };
+        Ok(text == TextRef::of(rendered)
+            || self.engine.text(&text)?.is_some_and(|text| shows(rendered, &text)))
+    }
+
+    fn not_applied(&mut self, call: ItemId) -> Result<(), Error> {
+        let mut failed = EffectsFailed::default();
+        failed.calls.push(call);
+        self.send(None, failed).map(drop)
+    }
+
+    /// Keeps later pointers away from results that may no longer be visible.
+    fn forget_results(&mut self) -> Result<(), Error> {
+        let results = self.state()?.items().iter().filter(|item| item.kind == ItemKind::Result);
+        let calls: Vec<_> = results.filter_map(|item| item.id.clone()).collect();
+        if calls.is_empty() { Ok(()) } else { self.send(None, Dropped::new(calls)).map(drop) }
+    }
+
+    fn request(&mut self, added_bytes: usize) -> Result<(), Error> {
+        let request = self.measure(added_bytes)?;
+        self.send(None, request).map(drop)
+    }
+
+    /// The next request: the last one, its reply, and an estimate for the text added since.
+    fn measure(&mut self, added_bytes: usize) -> Result<Request, Error> {
+        let (model, usage) = self.reply.take().map_or((None, None), |reply| (reply.model, reply.usage));
+        // Only some events name the model, and they spell it as the user did.
+        let mut request = Request::new(model.or(self.hook.model.take()).unwrap_or_default());
+        let added = self.state()?.rates(&request.model).tokens(added_bytes as u64);
+        request.context_tokens = usage.map(|usage| usage.prompt() + usage.output + added);
+        request.context_window =
+            effective_window(self.hook.window, request.context_tokens.unwrap_or_default());
+        Ok(request)
+    }
+
+    /// Journals an input. A note goes into the answer, and a replacement is returned.
+    fn send(&mut self, key: Option<String>, input: impl Into<Input>) -> Result<Option<String>, Error> {
+        let mut replacement = None;
+        for effect in self.engine.handle_once(&self.hook.session, now(), key.as_deref(), input.into())? {
+            match effect {
+                governor_engine::Effect::Governor(Effect::Replace { text, .. }) => replacement = Some(text),
+                governor_engine::Effect::Governor(Effect::Steer { text }) => {
+                    self.hook.answer.note = Some(text)
+                }
+                _ => {}
+            }
+        }
+        Ok(replacement)
+    }
+
+    fn state(&mut self) -> Result<&State, Error> {
+        Ok(self.engine.current(&self.hook.session)?.governor())
+    }
+}
+
+/// Whether a hook has already told what the transcript says here.
+fn is_recorded(input: &Input, items: &[Item]) -> bool {
+    match input {
+        // Prompts and the governor's own notes have no row's name.
+        Input::Message(message) if message.role != Role::Assistant => {
+            let text = Some(TextRef::of(&message.text));
+            items.iter().any(|item| item.id.is_none() && item.text == text)
+        }
+        // Any reply in the context is older than this row, or the row would not be new.
+        Input::Compacted(_) => items.iter().all(|item| item.kind != ItemKind::Assistant),
+        Input::Dropped(dropped) => {
+            !items.iter().filter_map(|item| item.id.as_ref()).any(|id| dropped.items.contains(id))
+        }
+        _ => false,
+    }
+}

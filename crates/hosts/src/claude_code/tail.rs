@@ -1,0 +1,142 @@
+//! The end of a live transcript. It has what no hook is told: replies, their usage, and rewinds.
+//!
+//! Rows are read backwards up to one that is already in the context, so no position has to be kept between
+//! hooks, and the cost does not grow with the file. Each row is an input of its own, named by the row's id.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::iter;
+
+use governor_core::input::{Compacted, Dropped, Message, Rewind, Role, Usage};
+use governor_core::{Input, ItemId};
+
+use super::row::{Row, further_usage};
+use crate::json::{self, MAX_LINE_BYTES};
+
+/// More new rows than this mean that the hooks were off for a while.
+const MAX_NEW_ROWS: usize = 256;
+const FIRST_READ_BYTES: usize = 16 << 10;
+
+/// What a transcript has gained.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Tail {
+    /// The inputs for its new rows, without results.
+    pub inputs: Vec<Input>,
+    /// Some new rows were too far back to be read.
+    pub has_gap: bool,
+    /// The last row of the latest reply, with the whole reply's usage, unless a compaction has followed.
+    pub reply: Option<Message>,
+}
+
+impl Tail {
+    /// Reads back to the last row that `is_known` as an item.
+    pub fn read(mut file: impl Read + Seek, is_known: impl Fn(&ItemId) -> bool) -> io::Result<Self> {
+        let mut rows = backwards(&mut file)?.peekable();
+        let is_new = |(item, _): &(ItemId, Row)| !is_known(item);
+        let mut new: Vec<_> = iter::from_fn(|| rows.next_if(is_new)).take(MAX_NEW_ROWS).collect();
+        new.reverse();
+        let has_gap = rows.peek().is_some_and(is_new);
+        let anchor = rows.peek().filter(|_| !has_gap).map(|(item, _)| item.clone());
+        let earlier = rows.take(MAX_NEW_ROWS).find(|(_, row)| row.is_reply() || row.is_compaction());
+
+        let mut tail = Self { has_gap, ..Self::default() };
+        let mut reply_id = None;
+        if let Some((item, row)) = earlier.filter(|(_, row)| row.is_reply()) {
+            tail.add_reply(item, row, &mut reply_id);
+            tail.inputs.clear();
+        }
+        // A prompt that hangs from none of these rows was sent after going back to an earlier one.
+        let mut recent = Vec::from_iter(anchor.clone());
+        for (item, row) in new {
+            if let Some(parent) = row.prompt_parent().map(|parent| parent.map(ItemId::from))
+                && anchor.is_some()
+                && !parent.as_ref().is_some_and(|parent| recent.contains(parent))
+            {
+                tail.inputs.push(Rewind::new(known_ancestor(&mut file, parent, &is_known)?).into());
+            }
+            recent.push(item.clone());
+            if row.is_reply() { tail.add_reply(item, row, &mut reply_id) } else { tail.add_other(item, row) }
+        }
+        Ok(tail)
+    }
+
+    fn add_reply(&mut self, item: ItemId, row: Row, reply_id: &mut Option<String>) {
+        let mut message = Message::new(Role::Assistant, row.message.content.text);
+        message.item = Some(item);
+        message.calls = row.message.content.calls;
+        message.model = row.message.model;
+        message.usage = row.message.usage.map(Usage::from);
+        message.inherited = row.forked_from.is_some();
+
+        let goes_on = row.message.id.is_some() && row.message.id == *reply_id;
+        *reply_id = row.message.id;
+        if let Some(counted) =
+            self.reply.replace(message.clone()).filter(|_| goes_on).and_then(|row| row.usage)
+        {
+            message.usage = message.usage.and_then(|usage| further_usage(usage, counted.output));
+        }
+        self.inputs.push(message.into());
+    }
+
+    fn add_other(&mut self, item: ItemId, row: Row) {
+        if row.is_compaction() {
+            let mut compacted = Compacted::new("", []);
+            compacted.item = Some(item);
+            self.inputs.push(compacted.into());
+            self.reply = None;
+        } else if row.is_summary() {
+            if let Some(Input::Compacted(compacted)) = self.inputs.last_mut() {
+                compacted.summary = row.message.content.text;
+            }
+        } else if let cleared @ [_, ..] = &row.cleared()[..] {
+            self.inputs.push(Dropped::new(cleared.iter().cloned()).into());
+        } else if let Some((role, text)) = row.into_words() {
+            let mut message = Message::new(role, text);
+            message.item = Some(item);
+            self.inputs.push(message.into());
+        }
+    }
+}
+
+/// The last known item on the way from the root to the row `wanted`.
+fn known_ancestor(
+    file: impl Read + Seek,
+    mut wanted: Option<ItemId>,
+    is_known: impl Fn(&ItemId) -> bool,
+) -> io::Result<Option<ItemId>> {
+    let mut rows = backwards(file)?;
+    while let Some((item, row)) = wanted.and_then(|wanted| rows.find(|(item, _)| *item == wanted)) {
+        let item = row.message.content.results.last().map_or(item, |result| ItemId::from(&result.call));
+        if is_known(&item) {
+            return Ok(Some(item));
+        }
+        wanted = row.parent_uuid.flatten().map(ItemId::from);
+    }
+    Ok(None)
+}
+
+/// The rows of the conversation with their ids, the last first. They end early at a failed read.
+fn backwards(mut file: impl Read + Seek) -> io::Result<impl Iterator<Item = (ItemId, Row)>> {
+    // `buffer` holds the bytes from `start` up to the lines that have been returned.
+    let (mut start, mut buffer) = (file.seek(SeekFrom::End(0))?, Vec::new());
+    let lines = iter::from_fn(move || {
+        loop {
+            match memchr::memrchr(b'\n', &buffer) {
+                Some(end) => return Some((start + end as u64, buffer.split_off(end))),
+                None if start == 0 => return (!buffer.is_empty()).then(|| (0, std::mem::take(&mut buffer))),
+                None if buffer.len() > MAX_LINE_BYTES => return None,
+                None => {}
+            }
+            let mut more = vec![0; start.min(FIRST_READ_BYTES.max(buffer.len()) as u64) as usize];
+            start -= more.len() as u64;
+            file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut more)).ok()?;
+            more.append(&mut buffer);
+            buffer = more;
+        }
+    });
+    Ok(lines.filter_map(|(offset, line)| {
+        let mut row: Row = serde_json::from_str(&json::repair(&line)).ok()?;
+        let id = row.uuid.take().or_else(|| row.is_reply().then(|| format!("row-at-{offset}")))?;
+        Some((id.into(), row))
+    }))
+}
