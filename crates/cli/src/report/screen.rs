@@ -98,17 +98,24 @@ fn bar(share: f64) -> Option<String> {
     (eighths > 0).then(|| format!(" {}{tip}", "█".repeat(eighths / 8)))
 }
 
-/// `name` in exactly `width` columns.
+/// `name` in exactly `width` columns. A long one loses its middle, because a path's end says most.
 fn fit(name: &str, width: usize) -> String {
     let mut fitted = name.to_owned();
     if name.width() > width {
-        let mut used = 1;
-        let fits = |c: &char| {
-            used += c.width().unwrap_or(0);
-            used <= width
-        };
-        fitted = name.chars().take_while(fits).chain(['…']).collect();
+        let (head, mut tail) =
+            (take(name.chars(), width / 3), take(name.chars().rev(), width - width / 3 - 1));
+        tail.reverse();
+        fitted = head.into_iter().chain(['…']).chain(tail).collect();
     }
     let padding = width.saturating_sub(fitted.width());
     fitted + &" ".repeat(padding)
+}
+
+/// As many characters as fit in `width` columns.
+fn take(chars: impl Iterator<Item = char>, width: usize) -> Vec<char> {
+    let used = |used: &mut usize, c: char| {
+        *used += c.width().unwrap_or(0);
+        (*used <= width).then_some(c)
+    };
+    chars.scan(0, used).collect()
 }

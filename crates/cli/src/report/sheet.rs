@@ -137,7 +137,7 @@ fn saving(name: &'static str, outcome: &Outcome, currency: Currency) -> Headline
 
 pub(super) fn hypothetical_note<'a>(hosts: impl IntoIterator<Item = &'a String>) -> Option<String> {
     let hosts: Vec<_> = hosts.into_iter().map(String::as_str).collect();
-    let note = format!("Hypothetical for {}: no live integration can apply these savings.", hosts.join(", "));
+    let note = format!("Savings are hypothetical for {}: no live integration.", hosts.join(", "));
     (!hosts.is_empty()).then_some(note)
 }
 

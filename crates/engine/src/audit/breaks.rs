@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use governor_core::{Decision, Fact, SessionId, Timestamp, Tokens};
+use governor_core::{Fact, SessionId, Timestamp, Tokens};
 use serde::Serialize;
 
 use super::requests::Paid;
@@ -93,11 +93,10 @@ impl<'a> CacheWatch<'a> {
             }
             (self.last, self.edit) = (Some((step.at, paid)), None);
         }
-        let evicts = step.decisions.iter().any(|decision| matches!(decision, Decision::Evicted(_)));
         self.edit = match *step.fact {
             Fact::Compacted(_) => Some(BreakCause::Compaction),
             Fact::Dropped(_) | Fact::Rewind(_) => self.edit.or(Some(BreakCause::HostEdit)),
-            _ => self.edit.or((evicts && view.is_live()).then_some(BreakCause::Eviction)),
+            _ => self.edit.or((step.eviction().is_some() && view.is_live()).then_some(BreakCause::Eviction)),
         };
     }
 

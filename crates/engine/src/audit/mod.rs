@@ -22,7 +22,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use governor_core::decision::Reason;
+use governor_core::decision::{Eviction, Reason};
 use governor_core::fact::{Setup, ToolResult};
 use governor_core::input::{Mode, Usage};
 use governor_core::state::{ItemNo, Rates};
@@ -87,6 +87,13 @@ impl<'a> Step<'a> {
             Fact::ToolResult(result) => Some(result),
             _ => None,
         }
+    }
+
+    fn eviction(&self) -> Option<&Eviction> {
+        self.decisions.iter().find_map(|decision| match decision {
+            Decision::Evicted(eviction) => Some(eviction),
+            _ => None,
+        })
     }
 
     fn kept_for(&self, why: Reason) -> bool {

@@ -5,7 +5,7 @@ use std::ops::Add;
 use governor_core::decision::Reason;
 use governor_core::fact::Message;
 use governor_core::input::{Role, Usage};
-use governor_core::{Decision, Fact, Tokens};
+use governor_core::{Fact, Tokens};
 
 use super::cost::Tariff;
 use super::twin::{Edited, Twin};
@@ -66,10 +66,7 @@ impl Audit<'_> {
             });
             found.push((paid, stated.map(|size| size + removed - added)));
 
-            let evicted = step.decisions.iter().find_map(|decision| match decision {
-                Decision::Evicted(eviction) if view.is_live() => Some(eviction.reason),
-                _ => None,
-            });
+            let evicted = step.eviction().filter(|_| view.is_live()).map(|eviction| eviction.reason);
             let edited = match (evicted, &*step.fact) {
                 (Some(Reason::CacheCold), _) | (_, Fact::Compacted(_)) => Some(Edited::Both),
                 (Some(_), _) => Some(Edited::Known),

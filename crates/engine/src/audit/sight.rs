@@ -16,6 +16,10 @@ use super::{Audit, Step};
 /// Shorter lines turn up in too many places to say where they came from.
 const MIN_LINE_LEN: usize = 24;
 
+/// The rules decide without the recalls of the estimate, so their copies are evicted here: with the first batch
+/// that comes this many requests later.
+const COPY_LIFETIME: u64 = 24;
+
 type Clue = u64;
 
 /// A reply that needed hidden text.
@@ -32,8 +36,6 @@ pub(super) struct Miss {
 struct Hidden {
     clues: Vec<Clue>,
     bytes: u64,
-    /// A miss has brought a copy of the original back.
-    recalled: bool,
 }
 
 /// What the governed model can see. Each method gives `None` if a text that it needs has been forgotten.
@@ -44,13 +46,16 @@ pub(super) struct Sight<'a> {
     shown: BTreeMap<ItemNo, Vec<Clue>>,
     hidden: BTreeMap<ItemNo, Hidden>,
     hidden_in: BTreeSet<(Clue, ItemNo)>,
+    /// The results of which a miss has brought a copy back, and the count of replies by then.
+    copies: BTreeMap<ItemNo, u64>,
+    replies: u64,
     recalled_bytes: u64,
 }
 
 impl<'a> Sight<'a> {
     pub(super) fn new(audit: &'a Audit<'a>) -> Self {
-        let (visible, shown, hidden, hidden_in) = Default::default();
-        Self { audit, visible, shown, hidden, hidden_in, recalled_bytes: 0 }
+        let (visible, shown, hidden, hidden_in, copies) = Default::default();
+        Self { audit, visible, shown, hidden, hidden_in, copies, replies: 0, recalled_bytes: 0 }
     }
 
     /// The size of the recalled copies in the context.
@@ -63,6 +68,13 @@ impl<'a> Sight<'a> {
             before.iter().for_each(|item| self.leave(item.no));
             after.iter().try_for_each(|item| self.enter(item))?;
         }
+        if step.eviction().is_some() {
+            let old = self.copies.iter().filter(|(_, since)| self.replies - *since >= COPY_LIFETIME);
+            old.map(|(source, _)| *source)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|source| self.drop_copy(source));
+        }
         if let Fact::Compacted(_) = *step.fact {
             self.visible.retain(|_, count| *count > 0);
         }
@@ -71,6 +83,7 @@ impl<'a> Sight<'a> {
 
     /// Recalls what the reply at step `index` needs and cannot see, if there is any such thing.
     pub(super) fn check(&mut self, index: usize) -> Option<Option<Miss>> {
+        self.replies += 1;
         if self.hidden.is_empty() {
             return Some(None);
         }
@@ -85,9 +98,9 @@ impl<'a> Sight<'a> {
         }
         let mut miss = Miss { blind, results: sources.len() as u64, bytes: 0 };
         for source in &sources {
-            let hidden = self.hidden.get_mut(source)?;
-            hidden.recalled = true;
-            hidden.clues.iter().for_each(|clue| *self.visible.entry(*clue).or_default() += 1);
+            let hidden = self.hidden.get(source)?;
+            self.copies.insert(*source, self.replies);
+            show(&mut self.visible, &hidden.clues);
             miss.bytes += hidden.bytes;
         }
         self.recalled_bytes += miss.bytes;
@@ -106,29 +119,30 @@ impl<'a> Sight<'a> {
             }
         }
         let shown = distinct(shown);
-        shown.iter().for_each(|clue| *self.visible.entry(*clue).or_default() += 1);
+        show(&mut self.visible, &shown);
         if let Some(original) = item.text.filter(|_| item.shortened_by().is_some()) {
             let mut clues = Vec::new();
             add_clues(&self.audit.text(&original)?, &mut clues);
             let clues = distinct(clues);
             self.hidden_in.extend(clues.iter().map(|&clue| (clue, item.no)));
-            self.hidden.insert(item.no, Hidden { clues, bytes: original.bytes, recalled: false });
+            self.hidden.insert(item.no, Hidden { clues, bytes: original.bytes });
         }
         self.shown.insert(item.no, shown);
         Some(())
     }
 
     fn leave(&mut self, item: ItemNo) {
-        let mut gone = self.shown.remove(&item).unwrap_or_default();
-        if let Some(hidden) = self.hidden.remove(&item) {
-            hidden.clues.iter().for_each(|&clue| _ = self.hidden_in.remove(&(clue, item)));
-            if hidden.recalled {
-                self.recalled_bytes -= hidden.bytes;
-                gone.extend(hidden.clues);
-            }
+        self.drop_copy(item);
+        hide(&mut self.visible, &self.shown.remove(&item).unwrap_or_default());
+        for clue in self.hidden.remove(&item).into_iter().flat_map(|hidden| hidden.clues) {
+            self.hidden_in.remove(&(clue, item));
         }
-        for clue in gone {
-            self.visible.entry(clue).and_modify(|count| *count -= 1);
+    }
+
+    fn drop_copy(&mut self, source: ItemNo) {
+        if let Some(hidden) = self.copies.remove(&source).and(self.hidden.get(&source)) {
+            self.recalled_bytes -= hidden.bytes;
+            hide(&mut self.visible, &hidden.clues);
         }
     }
 
@@ -153,6 +167,14 @@ impl<'a> Sight<'a> {
         }
         Some(needs)
     }
+}
+
+fn show(visible: &mut HashMap<Clue, u32>, clues: &[Clue]) {
+    clues.iter().for_each(|clue| *visible.entry(*clue).or_default() += 1);
+}
+
+fn hide(visible: &mut HashMap<Clue, u32>, clues: &[Clue]) {
+    clues.iter().for_each(|clue| _ = visible.entry(*clue).and_modify(|count| *count -= 1));
 }
 
 fn clue(text: &str) -> Clue {

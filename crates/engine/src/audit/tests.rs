@@ -179,6 +179,18 @@ fn missing_evicted_text_is_not_blind() {
 }
 
 #[test]
+fn a_recalled_copy_leaves_with_a_later_batch() {
+    let copy_at_the_end = |requests_between: usize| {
+        let (mut script, other) = (clamped("see tail_name"), text("", 100));
+        script.read("d", "b.rs", &other);
+        (0..requests_between).for_each(|_| _ = script.pay(5100, 0));
+        script.request().evict("d", &other, "").reply("", Usage::new(0, 0, 5100, 0));
+        script.audit().points().pop().unwrap().governed.governor
+    };
+    assert_eq!([23, 24].map(copy_at_the_end), [Tokens(4000), Tokens(0)]);
+}
+
+#[test]
 fn a_live_recall_is_on_the_governed_bill_only() {
     let mut script = Script::new(Mode::Govern, "");
     let file = text("", 4000);

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use governor_core::input::Mode;
 use governor_core::state::{Item, ItemKind};
-use governor_core::{Decision, Fact, State, Tokens};
+use governor_core::{Fact, State, Tokens};
 use serde::Serialize;
 
 use super::twin::scale;
@@ -117,7 +117,7 @@ impl<'a> View<'a> {
         self.state.evolve(step.at, &step.fact, &step.decisions);
         let appends =
             matches!(*step.fact, Fact::Message(_) | Fact::ToolResult(_) | Fact::Request(_) | Fact::Meter(_))
-                && !step.decisions.iter().any(|decision| matches!(decision, Decision::Evicted(_)));
+                && step.eviction().is_none();
         let settled = if appends { self.items.len() } else { 0 };
         let mut old: BTreeMap<_, _> = self.items.drain(settled..).map(|item| (item.no, item)).collect();
         let mut changes = Vec::new();
