@@ -1,7 +1,11 @@
 //! `governor replay`.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
 use governor_core::SessionId;
-use governor_engine::{Divergence, Replay, Verdict};
+use governor_engine::{Access, Divergence, Engine, Error, Replay, Verdict};
 use serde_json::json;
 
 use super::checked::{self, Batch};
@@ -9,6 +13,9 @@ use crate::app::App;
 use crate::failure::{Outcome, Status};
 use crate::format::count;
 use crate::terminal::{Out, inline};
+
+/// Each thread keeps a cache of texts, so this bounds memory.
+const MAX_THREADS: usize = 4;
 
 /// Verify sessions, and check that today's code makes the recorded decisions
 #[derive(clap::Args)]
@@ -21,19 +28,19 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let mut status = Status::Fine;
-        for Batch { engine, sessions } in checked::resolve(app, &self.names)? {
-            let verifier = engine.verifier();
-            for id in sessions {
-                let replay = verifier.replay(&id);
+        for batch in checked::resolve(app, &self.names)? {
+            for (id, replay) in batch.sessions.iter().zip(replay_on_all_cores(app, &batch)?) {
                 status = status.max(Status::of_check(replay.as_ref().is_ok_and(Replay::is_ok)));
                 match replay {
-                    Ok(replay) if app.json => out.json(&as_json(&id, &replay))?,
-                    Ok(replay) => print(&id, &replay, out)?,
+                    Ok(replay) if app.json => out.json(&as_json(id, &replay))?,
+                    Ok(replay) => print(id, &replay, out)?,
                     Err(error) if !error.is_damage() => return Err(error.into()),
                     Err(damage) if app.json => {
                         let (events, damage) =
-                            (engine.session(&id)?.map(|info| info.events), damage.to_string());
-                        out.json(&json!({"session": id, "ok": false, "events": events, "stateHash": null, "damage": damage}))?;
+                            (batch.engine.session(id)?.map(|info| info.events), damage.to_string());
+                        out.json(&json!({
+                            "session": id, "ok": false, "events": events, "stateHash": null, "damage": damage,
+                        }))?;
                     }
                     Err(damage) => out.line(format_args!("DAMAGED   {}", inline(&damage.to_string())))?,
                 }
@@ -41,6 +48,29 @@ impl Args {
         }
         Ok(status)
     }
+}
+
+/// The replays of a batch, in its order. A bundle is one session, so only the journal gets more threads.
+fn replay_on_all_cores(app: &App, batch: &Batch) -> Outcome<Vec<Result<Replay, Error>>> {
+    let sessions = &batch.sessions;
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(sessions.len());
+    let engines = (1..threads).map(|_| app.open(Access::Existing)).collect::<Outcome<Vec<_>>>()?;
+    let next = AtomicUsize::new(0);
+    let work = |engine: &Engine| {
+        let verifier = engine.verifier();
+        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        turns
+            .map_while(|index| Some((index, verifier.replay(sessions.get(index)?))))
+            .collect::<BTreeMap<_, _>>()
+    };
+    Ok(thread::scope(|scope| {
+        let helpers: Vec<_> = engines.into_iter().map(|engine| scope.spawn(move || work(&engine))).collect();
+        let mut replays = work(&batch.engine);
+        for helper in helpers {
+            replays.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        replays.into_values().collect()
+    }))
 }
 
 fn as_json(id: &SessionId, replay: &Replay) -> serde_json::Value {

@@ -17,6 +17,8 @@ fn session() -> Sandbox {
     };
     let calls = json!([{"call": "c1", "tool": "read", "input": {"path": "src/lib.rs"}}]);
     let usage = json!({"input": 81_000, "output": 20, "cacheRead": 0, "cacheWrite": 0});
+    let mut copy = read("demo", "c3", &file.replace("(12)", "(13)"));
+    copy["input"]["path"] = "src/copy.rs".into();
     let mut server = sandbox.serve(&[]);
     for input in [
         start("demo"),
@@ -25,7 +27,7 @@ fn session() -> Sandbox {
         input(json!({"type": "message", "role": "assistant", "text": "", "calls": calls, "usage": usage})),
         read("demo", "c1", &file),
         read("demo", "c2", &file),
-        read("demo", "c3", &file.replace("(12)", "(13)")),
+        copy,
         request(190_000),
         input(json!({"type": "compacted", "summary": "The limit is 13 now.", "kept": []})),
     ] {
