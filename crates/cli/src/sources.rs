@@ -84,7 +84,7 @@ fn bundles_in(path: &Path, file: impl BufRead) -> Outcome<Vec<Bundle>> {
 
 fn open(path: &Path) -> Outcome<BufReader<File>> {
     let file = File::open(path).map_err(|error| Failure::in_file(path, error))?;
-    if file.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES as u64) {
+    if file.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
         return Err(Failure::in_file(path, ReadError::FileTooLarge));
     }
     Ok(BufReader::with_capacity(1 << 16, file))

@@ -41,6 +41,7 @@ mod protocol;
 mod recall;
 mod replay;
 mod session;
+mod shrink;
 mod state;
 
 use std::path::Path;

@@ -85,7 +85,7 @@ fn hook(bench: &Bench) {
         let send = |event: serde_json::Value| {
             measure::feed(&mut bench.governor(journal, "hook claude-code"), &event.to_string())
         };
-        if n % 150 == 0 {
+        if n.is_multiple_of(150) {
             let source = if n == 0 { "startup" } else { "compact" };
             send(json!({"hook_event_name": "SessionStart", "session_id": "s", "cwd": "/", "source": source}));
         }
