@@ -1,0 +1,73 @@
+//! The docs say what the binary does.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::{EXAMPLE, GOVERNOR, Ran, Sandbox};
+
+fn in_repository(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(name)
+}
+
+/// The fenced blocks of a page that are in this language.
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(in_repository(page)).unwrap();
+    let opening = format!("{language}\n");
+    text.split("```").skip(1).step_by(2).filter_map(|block| Some(block.strip_prefix(&opening)?.to_owned())).collect()
+}
+
+#[test]
+fn the_walk_from_a_miss_to_a_regression_test_runs() {
+    let sandbox = Sandbox::new();
+    sandbox.write("examples/made-up-pi-session.jsonl", fs::read(EXAMPLE).unwrap());
+    let path = format!("{}:/usr/bin:/bin", Path::new(GOVERNOR).parent().unwrap().display());
+    let script = blocks("docs/debugging.md", "sh").concat();
+    let ran = Ran::of(sandbox.program("sh").env("PATH", path).args(["-ec", &script])).expect(0);
+    assert_eq!(ran.stderr.matches("kept 2 of").count(), 2, "{}", ran.stderr);
+    ran.says(&blocks("docs/debugging.md", "text")[0]).says("\n2026-02-14T08:30:58Z order=48441");
+}
+
+#[test]
+fn the_example_queries_find_rows() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["import", EXAMPLE]);
+    let (db, queries) = (sandbox.sql(), blocks("docs/journal.md", "sql"));
+    assert_eq!(queries.len(), 3);
+    for query in queries {
+        assert!(db.prepare(&query).unwrap().exists([]).unwrap(), "{query}");
+    }
+    let session = &sandbox.json(&["sessions"])[0];
+    let sums = "SELECT (SELECT count(*) FROM results), sum(cache_read), (SELECT sum(results) FROM evictions) FROM replies";
+    let (results, cached, evicted): (u64, u64, Option<usize>) = db.query_one(sums, [], |row| row.try_into()).unwrap();
+    assert_eq!((&session["toolResults"], &session["usage"]["cacheRead"]), (&results.into(), &cached.into()));
+    let batches = sandbox.json(&["log", "last", "--rule", "evict"]);
+    assert_eq!(evicted, batches.iter().map(|batch| batch["payload"]["results"].as_array().unwrap().len()).reduce(|a, b| a + b));
+}
+
+/// The help of a command, followed by that of the commands under it.
+fn reference(sandbox: &Sandbox, command: &[&str]) -> String {
+    let help = sandbox.ok(&[command, &["--help"]].concat());
+    let listed = help.split_once("Commands:\n").map_or("", |(_, rest)| rest.split("\n\n").next().unwrap());
+    let names = listed.lines().filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help");
+    let below: String = names.map(|name| reference(sandbox, &[command, &[name]].concat())).collect();
+    let own = if command.is_empty() { &help } else { help.split("Global options:").next().unwrap() };
+    let lines: Vec<_> = own.trim_end().lines().map(str::trim_end).collect();
+    format!("\n## {}\n\n```text\n{}\n```\n{below}", [&["governor"], command].concat().join(" "), lines.join("\n"))
+}
+
+#[test]
+fn the_command_reference_is_current() {
+    let preface = "# Commands\n\nGenerated from the code by `UPDATE_DOCS=1 cargo test -p governor-cli command_reference`.\n";
+    let (page, expected) = (in_repository("docs/commands.md"), preface.to_owned() + &reference(&Sandbox::new(), &[]));
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&page, &expected).unwrap();
+    }
+    assert!(fs::read_to_string(page).unwrap() == expected, "docs/commands.md is stale: its first lines say how to renew it");
+}
+
+#[test]
+fn completions_know_the_commands() {
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(Sandbox::new().ok(&["completions", shell]).contains("whatif"));
+    }
+}
