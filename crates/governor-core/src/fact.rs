@@ -233,7 +233,7 @@ impl Setup {
         Self {
             host: start.host,
             can: start.can,
-            mode: start.mode.unwrap_or(before.mode),
+            mode: start.mode.unwrap_or(if before.imported { Mode::Govern } else { before.mode }),
             imported: false,
             parent: start.parent.or_else(|| before.parent.clone()),
             cwd: start.cwd.map(|cwd| texts.put(&cwd)).or(before.cwd),

@@ -8,6 +8,9 @@ use crate::policy::{Policy, ToolKind};
 const RECORD_READS: [&str; 5] = ["read", "get", "get-task", "get-bug", "get-sprint"];
 const OTHER_READS: [&str; 5] = ["get-summary", "get-bug-summary", "list", "describe", "template"];
 
+/// Commands that show a file's text.
+const PRINTERS: [&str; 6] = ["cat", "sed", "nl", "head", "tail", "Get-Content"];
+
 const LABEL_LEN: usize = 56;
 
 impl Policy {
@@ -64,18 +67,71 @@ impl<'a> ToolCall<'a> {
         self.input["entityId"].as_str().or(last_positional).filter(|_| self.reads_record())
     }
 
+    /// The names of the files that it shows or changes. Some agents read with shell commands, and patch.
+    pub(crate) fn files(&self) -> Vec<&'a str> {
+        let base_name = |path: &'a str| path.rsplit(['/', '\\']).next().unwrap_or(path);
+        match (self.kind, self.subject) {
+            (ToolKind::Read | ToolKind::Edit, Some(path)) => vec![base_name(path)],
+            (ToolKind::Edit, None) => {
+                let patch = self.input["input"].as_str().unwrap_or_default();
+                patch
+                    .lines()
+                    .filter_map(|line| line.strip_prefix("*** Update File: "))
+                    .map(base_name)
+                    .collect()
+            }
+            (ToolKind::Shell, Some(command)) => {
+                let words = |part: &'a str| {
+                    part.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '`' | ','))
+                };
+                let arguments = |part| words(part).skip_while(|word| !PRINTERS.contains(word));
+                let paths = command.split(['&', '|', ';', '\n', '<', '>']).flat_map(arguments);
+                paths.map(base_name).filter(|name| has_extension(name)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The least by which the model can find the call: its file's name, or how its command begins.
+    pub(crate) fn nickname(&self, command_bytes: usize) -> String {
+        match (&self.files()[..], self.kind, self.subject) {
+            ([file], ..) => shortened(file, LABEL_LEN),
+            (_, ToolKind::Shell, Some(command)) => {
+                format!("`{}`", shortened(without_cd(command.trim()), command_bytes))
+            }
+            _ => self.tool.to_owned(),
+        }
+    }
+
     /// A few words by which the model will recognise the call.
     pub(crate) fn label(&self) -> String {
         let Some(subject) = self.subject.or(self.entity()) else { return self.tool.to_owned() };
         let subject = subject.trim();
-        let line = subject.split(char::is_control).next().unwrap_or_default();
         // The end tells paths apart; the start, commands.
         if matches!(self.kind, ToolKind::Read | ToolKind::Edit) {
+            let line = subject.split(char::is_control).next().unwrap_or_default();
             let tail = &line[line.ceil_char_boundary(line.len().saturating_sub(LABEL_LEN))..];
             format!("{} {}{tail}", self.tool, if tail.len() < line.len() { "…" } else { "" })
         } else {
-            let head = &line[..line.floor_char_boundary(LABEL_LEN)];
-            format!("{} `{head}{}`", self.tool, if head.len() < subject.len() { "…" } else { "" })
+            format!("{} `{}`", self.tool, shortened(without_cd(subject), LABEL_LEN))
         }
     }
+}
+
+fn has_extension(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, extension)| {
+        (1..=5).contains(&extension.len()) && extension.bytes().all(|byte| byte.is_ascii_alphabetic())
+    })
+}
+
+/// The start of `text`, on one line.
+fn shortened(text: &str, max_bytes: usize) -> String {
+    let head = text[..text.floor_char_boundary(max_bytes)].split(char::is_control).next().unwrap_or_default();
+    format!("{head}{}", if head.len() < text.len() { "…" } else { "" })
+}
+
+/// Many of an agent's commands begin with the same `cd`.
+fn without_cd(command: &str) -> &str {
+    let rest = command.strip_prefix("cd ").and_then(|rest| rest.split_once(['&', ';', '\n']));
+    rest.map_or(command, |(_, rest)| rest.trim_start_matches(['&', ' ', '\n']))
 }

@@ -1,12 +1,14 @@
 //! What happens to a new result before the model sees it.
 
+use serde_json::Value;
+
 use super::marker::RecallHint;
 use super::{clamp, dedup, overlap, shed, trim};
 use crate::decision::{Reason, Replacement, Rule};
 use crate::fact::ToolResult;
 use crate::input::{Ability, Layout};
 use crate::policy::{Policy, ToolKind};
-use crate::state::{Item, ItemNo};
+use crate::state::{Item, ItemNo, Origin};
 use crate::text::{LineRange, MissingText, Texts};
 use crate::tools::ToolCall;
 use crate::{Decision, State};
@@ -116,12 +118,16 @@ impl Arrival<'_> {
             })
         };
         let mut just_seen = self.state.context.recent().iter().rev().take_while(|item| item.turn + 1 >= now);
-        just_seen.find(same_call).is_some_and(|item| !item.points_to().is_empty())
+        just_seen.find(same_call).is_some_and(|item| item.refers_back())
     }
 
     /// How markers name the call behind an earlier result.
     pub(super) fn label_of(&self, item: &Item, texts: &mut Texts<'_>) -> Result<String, MissingText> {
         let Some(origin) = &item.origin else { return Ok("message".to_owned()) };
-        Ok(ToolCall::new(self.policy, &origin.tool, &texts.get_json(&origin.input)?).label())
+        Ok(self.call_of(origin, &texts.get_json(&origin.input)?).label())
+    }
+
+    pub(super) fn call_of<'c>(&self, origin: &'c Origin, input: &'c Value) -> ToolCall<'c> {
+        ToolCall::new(self.policy, &origin.tool, input)
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::arrival::{Arrival, Shortened};
-use super::marker::Gap;
+use super::marker::{Gap, Why};
 use super::trim;
 use crate::decision::Reason;
 use crate::policy::ToolKind;
@@ -62,7 +62,7 @@ fn after_head(new: &Arrival<'_>, room: usize) -> Gap {
     let text = new.text;
     let fits = &text[..text.floor_char_boundary(room)];
     let Some(end) = fits.rfind('\n').map(|at| at + 1) else {
-        return Gap { bytes: fits.len()..text.len(), why: String::new() };
+        return Gap { bytes: fits.len()..text.len(), why: Why::Cut };
     };
     let numbered = |part| split(part).next().and_then(|line| line.number).map(u64::from);
     let first = new.call.input["offset"].as_u64().unwrap_or(1).max(1);
@@ -72,7 +72,7 @@ fn after_head(new: &Arrival<'_>, room: usize) -> Gap {
         (Some(start), Some(next)) if start + kept == next && start.abs_diff(first) <= 1 => next,
         _ => first.saturating_add(kept),
     };
-    Gap { bytes: end..text.len(), why: format!(": read on with offset={next}") }
+    Gap { bytes: end..text.len(), why: Why::Because(format!("read on with offset={next}")) }
 }
 
 /// Keeps the lines that report a failure in up to half of the room, and the head and the tail in the rest.
@@ -87,7 +87,7 @@ fn between_ends(text: &str, room: usize, marker_len: usize) -> Vec<Gap> {
     let mut gaps = Vec::new();
     for range in kept {
         if done < range.start {
-            gaps.push(Gap { bytes: done..range.start, why: String::new() });
+            gaps.push(Gap { bytes: done..range.start, why: Why::Cut });
         }
         done = done.max(range.end);
     }

@@ -21,8 +21,8 @@ pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option
 
     let (label, earlier) = (new.call.label(), new.label_of(target, texts)?);
     let why = match label == earlier {
-        true => format!(": unchanged since the earlier {earlier}"),
-        false => format!(": identical to the earlier {earlier}"),
+        true => format!("unchanged since the earlier {earlier}"),
+        false => format!("identical to the earlier {earlier}"),
     };
     Ok(new
         .leave_out_all(why, Reason::Unchanged)

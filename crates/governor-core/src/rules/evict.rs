@@ -1,21 +1,20 @@
 //! Old results leave in batches, when that is cheaper than carrying them on.
 
-use std::collections::BTreeSet;
-
-use super::{meter, stub};
-use crate::decision::{Evictee, Eviction, Reason};
+use super::{idle, meter, stub};
+use crate::decision::{Eviction, Reason};
 use crate::input::{Ability, Request};
 use crate::models::signs_thinking;
-use crate::policy::ToolKind;
-use crate::state::Item;
+use crate::state::{Item, Rates};
 use crate::text::{MissingText, Texts};
-use crate::tools::ToolCall;
-use crate::{State, Timestamp, Tokens};
+use crate::{Decimal, State, Timestamp, Tokens};
 
-#[allow(clippy::disallowed_methods)]
-pub(super) fn knob(name: &str, default: u64) -> u64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+/// A smaller batch is not worth the chance that the agent misses something.
+const MIN_BATCH: Tokens = Tokens(2_000);
+/// A rewrite must pay back within this many requests, and a share of those that the results have lain there.
+const BASE_HORIZON: u64 = 12;
+const HORIZON_PER_AGE: Decimal = Decimal::percent(20);
+/// If the session ended now, rewrites may have cost this share of its bill more than the rules have saved.
+const STAKE: Decimal = Decimal::percent(3);
 
 /// The eviction that is due before this request, if any, and the tokens that it frees.
 pub(super) fn decide(
@@ -31,83 +30,72 @@ pub(super) fn decide(
         return Ok(None);
     }
     let rates = state.rates(&request.model);
-    let size = size.unwrap_or_else(|| state.gauge.floor() + rates.tokens(state.context.shown_bytes()));
-    let cold = state.gauge.is_cold(at, &request.model, &rates);
-    let now = state.totals().requests;
-    let keep = knob("KEEP", 8);
-    let minb = knob("MINB", 400);
-    let items = state.context.recent();
-    let mut needed: BTreeSet<crate::state::ItemNo> = BTreeSet::new();
-    let mut ids = BTreeSet::new();
-    let mut paths = BTreeSet::new();
-    let mut chosen: Vec<(&Item, Reason)> = Vec::new();
-    let inuse = knob("INUSE", 8);
-    for item in items.iter().rev() {
-        let Some(origin) = &item.origin else { continue };
-        let age = now - item.turn;
-        let mut used = false;
-        if matches!(origin.kind, ToolKind::Read | ToolKind::Edit) && item.stub.is_none() {
-            let input = texts.get_json(&origin.input)?;
-            if let Some(path) = ToolCall::new(policy, &origin.tool, &input).subject {
-                used = origin.kind == ToolKind::Read && paths.contains(path);
-                if age < inuse {
-                    paths.insert(path.to_owned());
-                }
-            }
-        }
-        let limit = if item.wanted { knob("WANTED", 30) } else { keep };
-        let big = item.shown_bytes() >= minb || !item.points_to().is_empty();
-        if ids.insert(&item.id)
-            && item.stub.is_none()
-            && !item.pinned
-            && age >= limit
-            && big
-            && !used
-            && !needed.contains(&item.no)
-        {
-            chosen.push((item, Reason::Idle));
-        } else {
-            needed.extend(item.points_to());
-        }
-    }
-    chosen.reverse();
-    let freed =
-        rates.tokens(chosen.iter().map(|(item, _)| item.shown_bytes().saturating_sub(100) * 88 / 100).sum());
-    let _ = meter::window(setup, request.context_window);
-    let horizon = (knob("H0", 12) + now * knob("H1", 0) / 100).min(knob("HMAX", 60));
-    let rewritten = (size - freed - state.gauge.floor()).0;
-    let _ = state.gauge.last_prompt();
-    let cost = if cold {
-        0
-    } else {
-        rates.cache_write.times(rewritten).saturating_sub(rates.cache_read.times(rewritten))
+    let outlook = Outlook {
+        state,
+        rates,
+        size: size.unwrap_or_else(|| state.gauge.floor() + rates.tokens(state.context.shown_bytes())),
+        window: meter::window(setup, request.context_window),
+        warm: state.gauge.chance_warm(at, &request.model, &rates),
     };
-    let gain = rates.cache_read.times(freed.0 * horizon);
-    if freed.0 < knob(if cold { "MINC" } else { "MINF" }, if cold { 2000 } else { 5000 }) || gain <= cost {
+    // Each step reads more text than the one before, and nearly every request stops at the first.
+    let guess = |item: &Item| item.shown_bytes().saturating_sub(stub::likely_bytes(item));
+    if outlook.appraise(idle::old(state).map(|item| (item, guess(item)))).is_none() {
         return Ok(None);
     }
-    let stubs = stub::write(state, &chosen, texts)?;
-    let freed = rates.tokens(
-        chosen
-            .iter()
-            .zip(&stubs)
-            .map(|((item, _), stub)| item.shown_bytes().saturating_sub(stub.len() as u64))
-            .sum(),
-    );
-    let results =
-        chosen.iter().zip(stubs).filter(|((i, _), s)| (s.len() as u64) < i.text.unwrap().bytes).filter_map(
-            |((item, reason), stub)| {
-                Some(Evictee {
-                    call: item.id.clone()?,
-                    reason: *reason,
-                    before: item.text?,
-                    after: texts.put(&stub),
-                })
-            },
-        );
-    let reason = if cold { Reason::CacheCold } else { Reason::PaysBack };
-    Ok(Some((
-        Eviction { reason, cost: Tokens(cost), gain: Tokens(gain), horizon, results: results.collect() },
-        freed,
-    )))
+    let candidates = idle::choose(state, texts)?;
+    if outlook.appraise(candidates.iter().map(|old| (old.item, guess(old.item)))).is_none() {
+        return Ok(None);
+    }
+    let stubs = stub::write(state, &candidates, texts)?;
+    let batch = || candidates.iter().zip(&stubs);
+    let freed =
+        batch().map(|(old, stub)| (old.item, old.item.shown_bytes().saturating_sub(stub.len() as u64)));
+    let Some((mut eviction, freed)) = outlook.appraise(freed) else { return Ok(None) };
+    eviction.results.extend(batch().map(|(old, stub)| old.evictee(texts.put(stub))));
+    Ok(Some((eviction, freed)))
+}
+
+/// What is known of the request that is about to be made.
+struct Outlook<'a> {
+    state: &'a State,
+    rates: Rates,
+    size: Tokens,
+    window: Option<Tokens>,
+    /// The chance that the prompt cache still holds the conversation.
+    warm: Decimal,
+}
+
+impl Outlook<'_> {
+    /// The terms of freeing these bytes of these items, if that pays, and the tokens that it frees.
+    fn appraise<'a>(&self, batch: impl Iterator<Item = (&'a Item, u64)>) -> Option<(Eviction, Tokens)> {
+        let Self { state, rates, size, warm, .. } = *self;
+        let (bytes, byte_ages) =
+            batch.fold((0, 0), |(sum, ages), (item, bytes)| (sum + bytes, ages + bytes * state.age_of(item)));
+        let freed = rates.tokens(bytes);
+        if freed < MIN_BATCH {
+            return None;
+        }
+        let horizon =
+            (BASE_HORIZON + HORIZON_PER_AGE.times(byte_ages / bytes)).min(self.requests_left(freed));
+        let gain = Tokens(rates.cache_read.times(freed.0.saturating_mul(horizon)));
+
+        // What has arrived since the last request has to be written in any case.
+        let cached =
+            state.gauge.last_prompt().map_or(size, |last| state.proposed_size(last, &rates).min(size));
+        let rewritten = warm.times((cached - freed - state.gauge.floor()).0);
+        let cost = Tokens(rates.cache_write.times(rewritten)) - Tokens(rates.cache_read.times(rewritten));
+
+        let reason = if warm < Decimal::ONE { Reason::CacheCold } else { Reason::PaysBack };
+        (gain > cost && state.ledger.can_afford(cost, STAKE))
+            .then_some((Eviction { reason, cost, gain, horizon, results: Vec::new() }, freed))
+    }
+
+    /// A saving ends with the next compaction. At the pace so far, that is this many requests away.
+    fn requests_left(&self, freed: Tokens) -> u64 {
+        let Some(window) = self.window else { return u64::MAX };
+        let context = &self.state.context;
+        let requests = context.recent().iter().map(|item| self.state.age_of(item)).max().unwrap_or(0);
+        let grown = self.size + self.rates.tokens(context.hidden_bytes()) - self.state.gauge.floor();
+        (window - (self.size - freed)).0 / (grown.0 / requests.max(1)).max(1)
+    }
 }

@@ -60,12 +60,26 @@ impl Setup {
     }
 }
 
+/// Whether a text from another session may hold a pointer or an overlap marker.
+pub(super) fn may_point_back(text: &str) -> bool {
+    text.contains(" left out: ")
+}
+
 /// A stretch of a result to leave out.
 pub(super) struct Gap {
     /// With the last line's `\n`, unless the gap ends inside a line.
     pub bytes: Range<usize>,
-    /// Follows "… left out" in the marker.
-    pub why: String,
+    pub why: Why,
+}
+
+/// What a marker says of its gap.
+pub(super) enum Why {
+    /// It is over the budget.
+    Cut,
+    /// An explanation, in full.
+    Because(String),
+    /// The same lines are visible in `place`. Here, the first of them has `prefix` in front.
+    Visible { place: String, prefix: String },
 }
 
 impl Arrival<'_> {
@@ -91,11 +105,26 @@ impl Arrival<'_> {
                 (true, count) => format!("{count} lines"),
             };
             let recall = self.recall.to((gone.len() < text.len()).then_some(lines));
-            let marker = format!("[{size} left out{why}; {recall}]");
+            let marker = match why {
+                Why::Cut => format!("[{size} left out; {recall}]"),
+                Why::Because(why) => format!("[{size} left out: {why}; {recall}]"),
+                Why::Visible { place, .. } if shortened.gaps.is_empty() => {
+                    format!("[{size} left out: same as {place}; {recall}]")
+                }
+                // The first marker has shown how to read these, and how to recall.
+                Why::Visible { place, .. } => {
+                    format!("[{size} as {place}; {} {lines}]", self.recall.reference)
+                }
+            };
+            let prefix = match why {
+                Why::Visible { prefix, .. } => prefix,
+                _ if starts_line => "",
+                _ => "\n",
+            };
             match self.result.layout {
                 Layout::Numbered if whole_lines => numbered(out, gone, &marker, at_end)?,
                 Layout::Numbered => return None,
-                _ => out.extend([if starts_line { "" } else { "\n" }, &marker]),
+                _ => out.extend([prefix, &marker]),
             }
             if !at_end {
                 out.push('\n');
@@ -108,7 +137,7 @@ impl Arrival<'_> {
 
     /// Puts one marker in place of the whole result.
     pub(super) fn leave_out_all(&self, why: String, reason: Reason) -> Option<Shortened> {
-        self.leave_out(self.text, &[Gap { bytes: 0..self.text.len(), why }], reason)
+        self.leave_out(self.text, &[Gap { bytes: 0..self.text.len(), why: Why::Because(why) }], reason)
     }
 }
 

@@ -4,6 +4,7 @@ mod arrival;
 mod clamp;
 mod dedup;
 mod evict;
+mod idle;
 mod marker;
 mod meter;
 mod overlap;

@@ -2,24 +2,32 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::arrival::{Arrival, Shortened};
 use super::clamp;
-use super::marker::Gap;
-use super::runs::{self, Run, Source};
+use super::marker::{Gap, Why};
+use super::runs::{Run, Search, Source};
 use crate::decision::{Reason, Rule};
-use crate::input::Layout;
+use crate::input::{Ability, Layout};
 use crate::policy::ToolKind;
-use crate::state::Item;
-use crate::text::lines::{Line, split};
-use crate::text::sketch::{LineSet, strings_of};
-use crate::text::{LineRange, MissingText, TextRef, Texts, as_displayed};
+use crate::state::{Item, ItemNo};
+use crate::text::sketch::{LineSet, Sketch, strings_of};
+use crate::text::{MissingText, TextRef, Texts, as_displayed};
 
 /// A run must be well longer than the marker that replaces it.
-const MIN_RUN_BYTES: usize = 240;
+const MIN_RUN_BYTES: usize = 120;
+/// A source must supply this much in all. A chance match of a few lines is not worth the model's looking up.
+const MIN_SOURCE_BYTES: usize = 160;
+/// A marker keeps its target from being evicted: at most this many bytes for each that it saves.
+const MAX_HELD_PER_BYTE: usize = 32;
 /// How many of the latest texts are searched, and how many of the most similar are compared line by line.
-const SEARCHED: usize = 400;
+const SEARCHED: usize = 256;
 const COMPARED: usize = 12;
+/// How much of a command a marker names. Its quote does the rest.
+const COMMAND_BYTES: usize = 12;
+/// Larger texts are not compared. Few windows could hold one.
+const MAX_TEXT_BYTES: usize = 1 << 20;
 
 /// A visible text that a marker could point into.
 #[derive(Clone, Copy)]
@@ -32,35 +40,88 @@ struct Place<'a> {
 
 pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
     let applies = matches!(new.call.kind, ToolKind::Read | ToolKind::Shell | ToolKind::Search);
-    if !(new.policy.overlap && applies) || new.text.len() < MIN_RUN_BYTES {
+    if !(new.policy.overlap && applies) || new.text.len() < MIN_SOURCE_BYTES {
         return Ok(None);
     }
-    let cleaned = Some(displayed(new.call.kind, new.text)).filter(|_| new.result.layout == Layout::Free);
+    // Only a command's codes are noise: in a file they are content.
+    let has_noise = new.call.kind == ToolKind::Shell && new.result.layout == Layout::Free;
     let note = format!("\n[terminal codes left out; {}]", new.recall.to(None));
-    let cleaned = cleaned.filter(|cleaned| cleaned.len() + 2 * note.len() < new.text.len());
+    let cleaned =
+        has_noise.then(|| as_displayed(new.text)).filter(|text| text.len() + 2 * note.len() < new.text.len());
     let text = cleaned.as_deref().unwrap_or(new.text);
 
-    let own = LineSet::new(texts.sketch(&new.result.text)?);
-    let places = similar_places(new, &own, texts);
-    let (gaps, mut sources) = repeats(new, text, &own, &places, texts)?;
-    if gaps.is_empty() && cleaned.is_none() {
-        return Ok(None);
-    }
-    let reason = if gaps.is_empty() { Reason::TerminalCodes } else { Reason::AlreadyVisible };
+    let (gaps, sources) = repeats(new, text, texts)?;
+    let reason = match (&gaps[..], &cleaned) {
+        ([], None) => return Ok(None),
+        ([], Some(_)) => Reason::TerminalCodes,
+        _ => Reason::AlreadyVisible,
+    };
     let Some(mut shortened) = new.leave_out(text, &gaps, reason) else { return Ok(None) };
     if cleaned.is_some() {
         shortened.text.push_str(&note);
     }
-    sources.sort_by_key(|item| item.no);
-    shortened.sources = sources.into_iter().map(|item| item.no).collect();
-    shortened.sources.dedup();
-    Ok(Some(shortened)
-        .filter(|shortened| clamp::budget(new).is_none_or(|budget| shortened.text.len() <= budget)))
+    shortened.sources.extend(sources);
+    Ok(Some(shortened).filter(|offer| clamp::budget(new).is_none_or(|budget| offer.text.len() <= budget)))
 }
 
-/// Only a command's codes are noise: in a file they are content.
-fn displayed(kind: ToolKind, text: &str) -> Cow<'_, str> {
-    if kind == ToolKind::Shell { as_displayed(text) } else { text.into() }
+/// The gaps for the runs of `text` that are visible already, and the items that they point to.
+fn repeats(
+    new: &Arrival<'_>,
+    text: &str,
+    texts: &mut Texts<'_>,
+) -> Result<(Vec<Gap>, BTreeSet<ItemNo>), MissingText> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Ok(Default::default());
+    }
+    let own = Source::new(text);
+    let fingerprints = LineSet::new(Sketch::of_lines(own.lines.iter().copied()));
+    let places = similar_places(new, &fingerprints, texts);
+    let stored = places.iter().map(|place| texts.get(&place.text)).collect::<Result<Vec<_>, _>>()?;
+    let readable: Vec<_> = places.iter().zip(&stored).map(|(place, text)| place.readable(text)).collect();
+    let sources: Vec<_> = readable.iter().map(|text| Source::new(text)).collect();
+    // The first read of a file arrives whole, however much it repeats itself.
+    let within = new.call.kind != ToolKind::Read;
+    let search = Search { new: &own, fingerprints: &fingerprints, sources: &sources, within };
+
+    let runs = worthwhile(new, search.runs(MIN_RUN_BYTES), &own, &places);
+
+    let (mut gaps, mut targets, mut previous) = (Vec::new(), BTreeSet::new(), None);
+    for run in &runs {
+        let place = run.source.map(|index| places[index]);
+        let name = match place {
+            None => "above".to_owned(),
+            Some(_) if previous == run.source => "there".to_owned(),
+            Some(place) => place.name(new, texts)?,
+        };
+        previous = run.source;
+        // Arguments stay when their result is evicted.
+        targets.extend(place.filter(|place| !place.in_arguments).map(|place| place.item.no));
+        let why =
+            Why::Visible { place: format!("{name}{}", position(run, &search)), prefix: prefix(run, &own) };
+        gaps.push(Gap { bytes: own.span(&run.here), why });
+    }
+    Ok((gaps, targets))
+}
+
+/// The runs that repay their marker, and the model's looking them up.
+fn worthwhile(new: &Arrival<'_>, mut runs: Vec<Run>, own: &Source<'_>, places: &[Place<'_>]) -> Vec<Run> {
+    if new.result.layout == Layout::Numbered {
+        // The numbers stay, as padding.
+        let body_bytes =
+            |run: &Run| own.lines[run.here.clone()].iter().map(|line| line.body().len()).sum::<usize>();
+        runs.retain(|run| body_bytes(run) >= MIN_RUN_BYTES);
+    }
+    let mut supplied = BTreeMap::<_, usize>::new();
+    for run in &runs {
+        *supplied.entry(run.source).or_default() += own.span(&run.here).len();
+    }
+    let evicts = new.policy.evict && new.state.setup().can(Ability::Evict);
+    runs.retain(|run| {
+        let target = run.source.map(|index| places[index]).filter(|place| evicts && place.is_result());
+        let held_back = target.map_or(0, |place| place.text.bytes as usize);
+        supplied[&run.source] >= MIN_SOURCE_BYTES.max(held_back / MAX_HELD_PER_BYTE)
+    });
+    runs
 }
 
 /// The visible texts that share the most lines with the new one, best first.
@@ -69,94 +130,60 @@ fn similar_places<'a>(new: &Arrival<'a>, own: &LineSet, texts: &mut Texts<'_>) -
         return Vec::new();
     }
     let places = new.state.context.recent().iter().rev().flat_map(|item| {
-        let own_text = item.text.filter(|_| matches!(item.shortened_by(), None | Some(Rule::Overlap)));
+        let shown = item.shown().filter(|_| item.shortened_by() != Some(Rule::Evict));
         let arguments = item.origin.as_ref().map(|origin| origin.input);
-        [(own_text, false), (arguments, true)]
+        [(shown, false), (arguments, true)]
             .into_iter()
             .filter_map(move |(text, in_arguments)| Some(Place { item, text: text?, in_arguments }))
     });
     let mut similar: Vec<_> = places
-        .filter(|place| place.text.bytes >= MIN_RUN_BYTES as u64)
+        .filter(|place| (MIN_SOURCE_BYTES as u64..=MAX_TEXT_BYTES as u64).contains(&place.text.bytes))
         .take(SEARCHED)
         // A text that was erased is simply no source.
         .filter_map(|place| Some((own.shared_with(&texts.sketch(&place.text).ok()?), place)))
-        .filter(|(shared, _)| *shared >= 2)
+        .filter(|(shared, _)| *shared > 0)
         .collect();
-    similar.sort_by_key(|(shared, place)| (Reverse(*shared), place.item.no));
+    similar.sort_by_key(|(shared, place)| (Reverse(*shared), Reverse(place.item.no)));
     similar.into_iter().take(COMPARED).map(|(_, place)| place).collect()
 }
 
-/// The gaps for the runs of `text` that are visible in `places`, and the items that they point to.
-fn repeats<'a>(
-    new: &Arrival<'_>,
-    text: &str,
-    own: &LineSet,
-    places: &[Place<'a>],
-    texts: &mut Texts<'_>,
-) -> Result<(Vec<Gap>, Vec<&'a Item>), MissingText> {
-    if places.is_empty() {
-        return Ok(Default::default());
+/// Where a run is in its source: by number where that shows numbers, else by how it begins.
+fn position(run: &Run, search: &Search<'_>) -> String {
+    let source = search.source(run.source);
+    let (there, period) =
+        (&source.lines[run.there..][..run.here.len()], run.here.start.wrapping_sub(run.there));
+    let numbered = there.array_windows().all(|[before, line]| line.continues(before));
+    match (there[0].number, there[there.len() - 1].number) {
+        _ if run.source.is_none() && period < there.len() => format!(", the last {period} over and over"),
+        (Some(first), Some(last)) if numbered && !there[0].names_file() => format!(" {first}-{last}"),
+        _ => format!(" from \"{}\"", source.quote(run.there)),
     }
-    let stored = places.iter().map(|place| texts.get(&place.text)).collect::<Result<Vec<_>, _>>()?;
-    let readable: Vec<_> = places.iter().zip(&stored).map(|(place, text)| place.readable(text)).collect();
-    let sources: Vec<_> =
-        places.iter().zip(&readable).map(|(place, text)| Source::new(text, place.gaps())).collect();
-
-    let lines: Vec<_> = split(text).collect();
-    let (mut gaps, mut targets) = (Vec::new(), Vec::new());
-    for run in runs::find(&lines, &sources, own, MIN_RUN_BYTES) {
-        let (place, here) = (places[run.source], &lines[run.here.clone()]);
-        let bytes = here[0].start..text.len().min(here[here.len() - 1].end() + 1);
-        let why = describe(&run, here, place, &sources[run.source], &new.label_of(place.item, texts)?);
-        let padding: usize = match new.result.layout {
-            Layout::Numbered if bytes.start > 0 && bytes.end < text.len() => {
-                here.iter().map(|line| line.gutter().len() + 1).sum()
-            }
-            _ => 0,
-        };
-        if bytes.len() >= padding + MIN_RUN_BYTES {
-            gaps.push(Gap { bytes, why });
-            targets.push(place.item);
-        }
-    }
-    Ok((gaps, targets))
 }
 
-/// Says where the lines are: by number where the source shows numbers, else by how they begin.
-fn describe(run: &Run, here: &[Line<'_>], place: Place<'_>, source: &Source<'_>, label: &str) -> String {
-    let there = &source.lines[run.there..run.there + here.len()];
-    let sign = here[0].gutter();
-    let signed = if !run.verbatim && matches!(sign, "+" | "-") {
-        format!(", each with {sign}")
-    } else {
-        String::new()
-    };
-    let part = if place.in_arguments { "the arguments of " } else { "" };
-    match (there[0].number, there[there.len() - 1].number) {
-        (Some(first), Some(last)) if last.checked_sub(first) == Some(there.len() as u32 - 1) => {
-            format!("{signed}: same as lines {first}-{last} of {part}{label}")
-        }
-        _ => {
-            let opening =
-                here.iter().map(|line| line.body().trim()).find(|body| body.len() > 3).unwrap_or_default();
-            format!(
-                "{signed}: same as in {part}{label} from \"{}\"",
-                &opening[..opening.floor_char_boundary(36)]
-            )
-        }
-    }
+/// The path, number or sign in front of a run's first line, unless the model can tell it without.
+fn prefix(run: &Run, own: &Source<'_>) -> String {
+    let first = &own.lines[run.here.start];
+    let counts_on = first.number.is_some()
+        && own.lines[..run.here.start].last().is_some_and(|last| first.continues(last));
+    if counts_on || (run.verbatim && !first.names_file()) { String::new() } else { first.gutter().to_owned() }
 }
 
 impl Place<'_> {
-    fn readable<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        match &self.item.origin {
-            Some(_) if self.in_arguments => strings_of(text).unwrap_or_default().into(),
-            Some(origin) => displayed(origin.kind, text),
-            None => text.into(),
-        }
+    fn is_result(&self) -> bool {
+        self.item.origin.is_some() && !self.in_arguments
     }
 
-    fn gaps(&self) -> &[LineRange] {
-        self.item.cut.as_ref().filter(|_| !self.in_arguments).map_or(&[], |cut| &cut.gaps)
+    fn readable<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        if self.in_arguments { strings_of(text).unwrap_or_default().into() } else { text.into() }
+    }
+
+    fn name(&self, new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<String, MissingText> {
+        let Some(origin) = &self.item.origin else { return Ok("in an earlier message".to_owned()) };
+        let input = texts.get_json(&origin.input)?;
+        let call = new.call_of(origin, &input);
+        Ok(match self.in_arguments {
+            true => format!("in your {}", call.tool),
+            false => format!("in {}", call.nickname(COMMAND_BYTES)),
+        })
     }
 }

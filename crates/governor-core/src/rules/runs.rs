@@ -1,102 +1,134 @@
-//! Finds the runs of lines that one text shares with others, in time linear in their size.
+//! Finds the runs of lines that a text shares with others or repeats itself, in time linear in their size.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
-use crate::text::LineRange;
 use crate::text::lines::{Line, split};
 use crate::text::sketch::LineSet;
 
-/// How many occurrences of a line are tried as the seed of a run.
-const SEEDS: usize = 16;
+/// The bounds on a quote that tells where a run begins.
+const QUOTE_BYTES: Range<usize> = 12..48;
 
-/// An earlier text.
+/// A text that runs can be found in.
 pub(super) struct Source<'a> {
     pub lines: Vec<Line<'a>>,
-    visible: Vec<bool>,
+    bytes: usize,
+    sorted: OnceCell<Vec<&'a str>>,
 }
 
 impl<'a> Source<'a> {
-    pub(super) fn new(text: &'a str, gaps: &[LineRange]) -> Self {
-        let lines: Vec<_> = split(text).collect();
-        let mut visible = vec![true; lines.len()];
-        for &LineRange(first, last) in gaps {
-            visible.iter_mut().take(last as usize).skip(first as usize - 1).for_each(|line| *line = false);
-        }
-        Self { lines, visible }
+    pub(super) fn new(text: &'a str) -> Self {
+        Self { lines: split(text).collect(), bytes: text.len(), sorted: OnceCell::new() }
     }
 
-    fn line(&self, at: usize) -> Option<&Line<'a>> {
-        self.lines.get(at).filter(|_| self.visible[at])
+    /// The bytes of these lines, with the last one's `\n`.
+    pub(super) fn span(&self, lines: &Range<usize>) -> Range<usize> {
+        self.lines[lines.start].start..self.lines.get(lines.end).map_or(self.bytes, |line| line.start)
+    }
+
+    /// Enough of the start of a line to tell it from the others.
+    pub(super) fn quote(&self, at: usize) -> &'a str {
+        let sorted = self.sorted.get_or_init(|| {
+            let mut bodies: Vec<_> = self.lines.iter().map(|line| line.body().trim_ascii()).collect();
+            bodies.sort_unstable();
+            bodies.dedup();
+            bodies
+        });
+        let body = self.lines[at].body().trim_ascii();
+        let rank = sorted.partition_point(|other| *other < body);
+        let shared = |other: &&str| body.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+        let neighbours = sorted[..rank].last().into_iter().chain(sorted.get(rank + 1));
+        let len = neighbours.map(shared).max().unwrap_or(0) + 1;
+        &body[..body.ceil_char_boundary(len.clamp(QUOTE_BYTES.start, QUOTE_BYTES.end).min(body.len()))]
     }
 }
 
 /// Lines of the new text that a source shows too.
 pub(super) struct Run {
     pub here: Range<usize>,
-    pub source: usize,
-    /// Where the run begins in the source.
+    /// An index into the sources; `None` for the new text itself.
+    pub source: Option<usize>,
+    /// Where the run begins in the source: on the first line there with this content.
     pub there: usize,
-    /// Even the prefixes are equal. Otherwise, those of the new text are regular, so none is lost.
+    /// Even the prefixes are equal. Otherwise, those of the new text follow from the first.
     pub verbatim: bool,
 }
 
-/// Runs of at least `min_bytes`, in order and apart. Each is the longest that its first known line seeds.
-pub(super) fn find(lines: &[Line<'_>], sources: &[Source<'_>], own: &LineSet, min_bytes: usize) -> Vec<Run> {
-    let mut seeds = Vec::new();
-    for (index, source) in sources.iter().enumerate() {
-        let hashes =
-            (0..source.lines.len()).filter_map(|at| Some((source.line(at)?.fingerprint()?, index, at)));
-        seeds.extend(hashes.filter(|&(hash, ..)| own.contains(hash)));
-    }
-    seeds.sort_unstable();
-
-    let mut runs: Vec<Run> = Vec::new();
-    let mut at = 0;
-    while at < lines.len() {
-        let free = runs.last().map_or(0, |run| run.here.end);
-        let longest = lines[at].fingerprint().and_then(|hash| {
-            let equal =
-                seeds[seeds.partition_point(|seed| seed.0 < hash)..].iter().take_while(|seed| seed.0 == hash);
-            let grown = equal.take(SEEDS).flat_map(|&(_, source, there)| {
-                [false, true].map(|verbatim| Run { here: at..at, source, there, verbatim })
-            });
-            grown
-                .filter_map(|run| run.grow(lines, free, sources))
-                .min_by_key(|run| usize::MAX - run.here.len())
-        });
-        match longest.filter(|run| lines[run.here.end - 1].end() - lines[run.here.start].start >= min_bytes) {
-            Some(run) => {
-                at = run.here.end;
-                runs.push(run);
-            }
-            None => at += 1,
-        }
-    }
-    runs
+/// Where a line first occurs in a source.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Seed {
+    fingerprint: u32,
+    source: Option<usize>,
+    line: usize,
 }
 
-impl Run {
-    /// Extends an empty run forwards, and backwards as far as line `free`.
-    fn grow(mut self, lines: &[Line<'_>], free: usize, sources: &[Source<'_>]) -> Option<Self> {
-        let (source, seed, verbatim) = (&sources[self.source], self.here.start, self.verbatim);
-        let equal = |here: usize, there: usize| {
-            source.line(there).is_some_and(|there| match verbatim {
-                true => there.raw == lines[here].raw,
-                false => there.body() == lines[here].body(),
-            })
-        };
-        let joins = |later: usize| verbatim || lines[later].continues(&lines[later - 1]);
+/// The new text, and the texts that it is compared with.
+pub(super) struct Search<'a> {
+    pub new: &'a Source<'a>,
+    pub fingerprints: &'a LineSet,
+    pub sources: &'a [Source<'a>],
+    /// Whether a run may repeat earlier lines of the new text.
+    pub within: bool,
+}
 
-        let follows = |&at: &usize| equal(at, self.there + at - seed) && (at == seed || joins(at));
-        self.here.end = (seed..lines.len()).take_while(follows).last()? + 1;
-        while self.here.start > free
-            && self.there > 0
-            && equal(self.here.start - 1, self.there - 1)
-            && joins(self.here.start)
-        {
-            self.here.start -= 1;
-            self.there -= 1;
+impl<'a> Search<'a> {
+    pub(super) fn source(&self, index: Option<usize>) -> &'a Source<'a> {
+        index.map_or(self.new, |index| &self.sources[index])
+    }
+
+    /// Runs of at least `min_bytes`, in order and apart. Each is the longest that starts on its first line.
+    pub(super) fn runs(&self, min_bytes: usize) -> Vec<Run> {
+        let (lines, seeds) = (&self.new.lines, self.seeds());
+        let mut hidden = vec![false; lines.len()];
+        let (mut runs, mut at) = (Vec::new(), 0);
+        while at < lines.len() {
+            let longest = lines[at].fingerprint().and_then(|fingerprint| {
+                let first = seeds.partition_point(|seed| seed.fingerprint < fingerprint);
+                let equal = seeds[first..].iter().take_while(|seed| seed.fingerprint == fingerprint);
+                let grown = equal.filter_map(|seed| self.grow(at, seed, &hidden));
+                grown.reduce(|best, run| if run.here.len() > best.here.len() { run } else { best })
+            });
+            // A path in front of the first line stays there.
+            let stays = if lines[at].names_file() { lines[at].gutter().len() } else { 0 };
+            at += 1;
+            if let Some(run) = longest.filter(|run| self.new.span(&run.here).len() > min_bytes + stays) {
+                at = run.here.end;
+                hidden[run.here.clone()].fill(true);
+                runs.push(run);
+            }
         }
-        Some(self)
+        runs
+    }
+
+    fn seeds(&self) -> Vec<Seed> {
+        let mut seeds = Vec::new();
+        for source in (0..self.sources.len()).map(Some).chain(self.within.then_some(None)) {
+            let lines = self.source(source).lines.iter().enumerate();
+            let all = lines
+                .filter_map(|(at, line)| Some(Seed { fingerprint: line.fingerprint()?, source, line: at }));
+            seeds.extend(all.filter(|seed| self.fingerprints.contains(seed.fingerprint)));
+        }
+        seeds.sort_unstable();
+        seeds.dedup_by_key(|seed| (seed.fingerprint, seed.source));
+        seeds
+    }
+
+    /// The run from line `at` that `seed` starts. Within the new text it may run into itself: lines that repeat.
+    fn grow(&self, at: usize, seed: &Seed, hidden: &[bool]) -> Option<Run> {
+        let (here, there) = (&self.new.lines[at..], &self.source(seed.source).lines[seed.line..]);
+        let visible =
+            |offset: usize| seed.source.is_some() || (seed.line < at && !hidden[seed.line + offset]);
+        let offsets = || (0..here.len().min(there.len())).take_while(|&offset| visible(offset));
+        let verbatim = offsets().take_while(|&n| here[n].raw == there[n].raw).count();
+        let renumbered = offsets()
+            .take_while(|&n| here[n].body() == there[n].body() && (n == 0 || here[n].continues(&here[n - 1])))
+            .count();
+        let len = verbatim.max(renumbered);
+        (len > 0).then_some(Run {
+            here: at..at + len,
+            source: seed.source,
+            there: seed.line,
+            verbatim: len == verbatim,
+        })
     }
 }

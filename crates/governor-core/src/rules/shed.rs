@@ -8,7 +8,7 @@ use crate::text::{MissingText, Texts};
 pub(super) fn shorten(new: &Arrival<'_>, _: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
     let Some((entity, key, Some(ProbeAnswer::Present))) = inquiry(new) else { return Ok(None) };
     let file = new.policy.summary_file.as_ref().map(|file| format!(" ({file})")).unwrap_or_default();
-    Ok(new.leave_out_all(format!(": {entity} is checkpointed in summaries.{key}{file}"), Reason::Summarised))
+    Ok(new.leave_out_all(format!("{entity} is checkpointed in summaries.{key}{file}"), Reason::Summarised))
 }
 
 /// Why a record that might have been shed was not, if the store did not simply say no.

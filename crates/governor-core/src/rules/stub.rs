@@ -1,51 +1,85 @@
-//! What an evicted result leaves behind.
+//! What an evicted result leaves behind: what it was, how to recall it, and the names that only it held.
 
 use std::collections::BTreeSet;
 
-use super::evict::knob;
-use super::marker::RecallHint;
-use crate::State;
-use crate::decision::Reason;
-use crate::state::Item;
-use crate::text::sketch::strings_of;
-use crate::text::{MissingText, Texts, as_displayed, names};
-use crate::tools::ToolCall;
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::idle::Candidate;
+use super::marker::RecallHint;
+use crate::policy::ToolKind;
+use crate::state::{Item, Origin};
+use crate::text::sketch::strings_of;
+use crate::text::{MissingText, TextRef, Texts, as_displayed, names};
+use crate::tools::ToolCall;
+use crate::{Decimal, State};
+
+/// The most of a result's size that its names may take.
+const NAMES_SHARE: Decimal = Decimal::percent(30);
+/// How much of a command a stub names. The call stands just before it.
+const COMMAND_BYTES: usize = 24;
+
+/// A guess that needs no text. It errs on the large side, so that writing the stubs is seldom in vain.
+pub(super) fn likely_bytes(item: &Item) -> u64 {
+    80 + item.shown_bytes() / 8
+}
+
+/// A stub without its names, and still open.
+pub(super) fn heading(
+    state: &State,
+    call: &ToolCall<'_>,
+    origin: &Origin,
+    original: &TextRef,
+    texts: &mut Texts<'_>,
+) -> Result<String, MissingText> {
+    let failed = if origin.is_error { "failed " } else { "" };
+    let recall = RecallHint::new(state.setup(), original, texts)?.to(None);
+    let what = if call.kind == ToolKind::Shell { call.nickname(COMMAND_BYTES) } else { call.label() };
+    Ok(format!("[evicted {failed}{what}, {} bytes; {recall}", original.bytes))
+}
+
+/// A stub for each candidate, smaller than its original.
 pub(super) fn write(
     state: &State,
-    chosen: &[(&Item, Reason)],
+    candidates: &[Candidate<'_>],
     texts: &mut Texts<'_>,
 ) -> Result<Vec<String>, MissingText> {
-    let leaving: BTreeSet<_> = chosen.iter().map(|(item, _)| item.no).collect();
-    let mut known = BTreeSet::new();
-    let hash = |name: &str| xxhash_rust::xxh3::xxh3_64(name.as_bytes());
-    for item in state.context.recent() {
-        if let Some(text) = item.shown().filter(|_| !leaving.contains(&item.no)) {
-            known.extend(names(&texts.get(&text)?).map(hash));
-        }
-        if let Some(origin) = &item.origin {
-            known.extend(names(&strings_of(&texts.get(&origin.input)?).unwrap_or_default()).map(hash));
-        }
-    }
+    let mut visible = names_that_stay(state, candidates, texts)?;
     let mut stubs = Vec::new();
-    for (item, _) in chosen {
-        let (origin, original) = (item.origin.as_ref().unwrap(), item.text.unwrap());
-        let text = texts.get(&item.shown().unwrap())?;
-        let input = texts.get_json(&origin.input)?;
-        let label = ToolCall::new(&state.setup().policy, &origin.tool, &input).label();
-        let recall = RecallHint::new(state.setup(), &original, texts)?.to(None);
-        let mut stub = format!("[evicted {label}, {} lines; {recall}", text.lines().count());
-        let room = text.len() * knob("STUB", 20) as usize / 100 + stub.len();
-        let mut first = true;
-        for name in names(&as_displayed(&text)) {
-            if stub.len() + name.len() < room && known.insert(hash(name)) {
-                stub.push_str(if first { "; held " } else { " " });
-                stub.push_str(name);
-                first = false;
+    for Candidate { item, original, heading, .. } in candidates {
+        let text = texts.get(&item.shown().unwrap_or(*original))?;
+        let limit = (heading.len() as u64 + NAMES_SHARE.times(text.len() as u64)).min(original.bytes - 2);
+        let (mut stub, mut separator) = (heading.clone(), "; held: ");
+        let (text, reference) = (as_displayed(&text), original.sha256.short());
+        let without_markers = text.lines().filter(|line| item.cut.is_none() || !line.contains(&reference));
+        for name in without_markers.flat_map(names) {
+            if (stub.len() + separator.len() + name.len()) as u64 <= limit
+                && visible.insert(xxh3_64(name.as_bytes()))
+            {
+                stub.extend([separator, name]);
+                separator = " ";
             }
         }
-        stub.push(']');
-        stubs.push(stub);
+        stubs.push(stub + "]");
     }
     Ok(stubs)
+}
+
+/// The hashes of the names that the model will still see when the candidates have left.
+fn names_that_stay(
+    state: &State,
+    candidates: &[Candidate<'_>],
+    texts: &mut Texts<'_>,
+) -> Result<BTreeSet<u64>, MissingText> {
+    let leaving: BTreeSet<_> = candidates.iter().map(|candidate| candidate.item.no).collect();
+    let mut hashes = Vec::new();
+    let mut add = |text: &str| hashes.extend(names(text).map(|name| xxh3_64(name.as_bytes())));
+    for item in state.context.recent() {
+        if let Some(text) = item.shown().filter(|_| !leaving.contains(&item.no)) {
+            add(&texts.get(&text)?);
+        }
+        if let Some(origin) = &item.origin {
+            add(&strings_of(&texts.get(&origin.input)?).unwrap_or_default());
+        }
+    }
+    Ok(hashes.into_iter().collect())
 }

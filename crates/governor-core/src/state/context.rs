@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::ItemId;
-use crate::decision::{Evictee, Replacement, Rule};
+use crate::decision::{Evictee, Reason, Replacement, Rule};
 use crate::policy::ToolKind;
-use crate::text::{LineRange, TextRef};
+use crate::text::TextRef;
 use crate::units::is_default;
 
 /// The rules look back over this many items, which is more than fit any window. It bounds the work per input
@@ -91,6 +91,9 @@ pub struct Item {
     /// It cannot be evicted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) pinned: bool,
+    /// It was copied from another session.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) inherited: bool,
     /// The agent asked for this text after it had been left out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) wanted: bool,
@@ -103,7 +106,7 @@ pub struct Item {
 pub(crate) struct Cut {
     pub rule: Rule,
     pub shown: TextRef,
-    pub gaps: Vec<LineRange>,
+    pub reason: Reason,
     pub sources: Vec<ItemNo>,
 }
 
@@ -121,6 +124,7 @@ impl Item {
             cut,
             stub,
             pinned: false,
+            inherited: false,
             wanted: false,
             restored,
         }
@@ -139,6 +143,11 @@ impl Item {
     /// The items that its markers point to now.
     pub fn points_to(&self) -> &[ItemNo] {
         self.cut.as_ref().filter(|_| self.stub.is_none()).map_or(&[], |cut| &cut.sources)
+    }
+
+    /// Whether it arrived with a pointer or an overlap marker.
+    pub(crate) fn refers_back(&self) -> bool {
+        self.cut.as_ref().is_some_and(|cut| matches!(cut.reason, Reason::Unchanged | Reason::AlreadyVisible))
     }
 
     /// The size of [`Item::shown`].
@@ -224,8 +233,8 @@ impl Context {
     }
 
     pub(super) fn cut_last(&mut self, replacement: &Replacement) {
-        let Replacement { call, rule, after, gaps, sources, .. } = replacement.clone();
-        self.change(&call, |item| item.cut = Some(Box::new(Cut { rule, shown: after, gaps, sources })));
+        let Replacement { call, rule, reason, after, sources, .. } = replacement.clone();
+        self.change(&call, |item| item.cut = Some(Box::new(Cut { rule, reason, shown: after, sources })));
     }
 
     pub(super) fn evict(&mut self, results: &[Evictee], now: ItemNo) {
@@ -240,6 +249,20 @@ impl Context {
             Some(_) => item.pinned = true,
             None => item.cut = None,
         });
+    }
+
+    /// Takes back every cut, stub and note that was only proposed, also from what a rewind could restore.
+    pub(super) fn forget_proposals(&mut self, since: ItemNo) {
+        let stays = |item: &mut Item| {
+            item.stub.take_if(|(_, at)| *at > since);
+            item.cut.take_if(|_| item.no > since);
+            item.kind != ItemKind::Note || item.no <= since
+        };
+        self.past.iter_mut().for_each(|past| past.0.retain_mut(|(item, _)| stays(item)));
+        let mut items = std::mem::take(&mut self.items);
+        items.retain_mut(stays);
+        (self.shown_bytes, self.hidden_bytes) = (0, 0);
+        items.into_iter().for_each(|item| self.push(item));
     }
 
     /// Whether there was a note to take back.

@@ -15,6 +15,10 @@ const MAX_FLOOR: Tokens = Tokens(20_000);
 /// Some providers keep a cache for minutes and some for a day, and say nothing. Wrongly taking it for cold
 /// costs a whole rewrite, so the guess is long.
 const UNSTATED_LIFETIME: u64 = 3_600;
+/// No cache expires sooner, so a miss after a shorter pause had another cause.
+const SHORTEST_LIFETIME: u64 = 300;
+/// The chance that a cache outlives its supposed lifetime. It keeps a small batch from acting on a guess.
+const OUTLIVES: Decimal = Decimal::percent(5);
 
 /// What one model's tokens cost, as multiples of plain input, and how much text they hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,6 +51,8 @@ struct Observed {
     writes_for_an_hour: bool,
     /// The longest pause that the cache has survived, in seconds.
     longest_warm: u64,
+    /// The shortest that it has not.
+    shortest_cold: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,18 +97,32 @@ impl Gauge {
         self.last.as_ref().map(|last| last.usage.prompt())
     }
 
-    /// Whether a request to `model` at this time will find nothing of the conversation in the cache.
-    pub(crate) fn is_cold(&self, at: Timestamp, model: &str, rates: &Rates) -> bool {
-        self.last.as_ref().is_some_and(|last| {
-            self.compacted || last.model != model || at.seconds_since(last.at) > rates.cache_seconds
-        })
+    /// The model that gave the last reply.
+    pub(super) fn last_model(&self) -> &str {
+        self.last.as_ref().map_or("", |last| &last.model)
+    }
+
+    /// The chance that a request to `model` at this time finds the conversation in the cache.
+    pub(crate) fn chance_warm(&self, at: Timestamp, model: &str, rates: &Rates) -> Decimal {
+        let Some(last) = &self.last else { return Decimal::ONE };
+        let pause = at.seconds_since(last.at);
+        let seen_to_expire = self.models.get(model).is_some_and(|seen| {
+            seen.shortest_cold.is_some_and(|cold| seen.longest_warm < cold && cold <= pause)
+        });
+        if self.compacted || last.model != model || seen_to_expire {
+            Decimal::default()
+        } else if pause > rates.cache_seconds {
+            OUTLIVES
+        } else {
+            Decimal::ONE
+        }
     }
 
     pub(super) fn rates(&self, model: &str, stated: Prices) -> Rates {
         let seen = self.models.get(model).cloned().unwrap_or_default();
         let (write, lifetime) = match (seen.writes, seen.writes_for_an_hour) {
             (_, true) => (200, 3_600),
-            (true, _) => (125, 300),
+            (true, _) => (125, SHORTEST_LIFETIME),
             _ => (100, UNSTATED_LIFETIME),
         };
         // One imagined sample of four bytes a token steadies the first real ones.
@@ -111,7 +131,10 @@ impl Gauge {
             cache_read: stated.cache_read.unwrap_or(Decimal::percent(10)),
             cache_write: stated.cache_write.unwrap_or(Decimal::percent(write)),
             output: stated.output.unwrap_or(Decimal::percent(500)),
-            cache_seconds: stated.cache_seconds.map_or(lifetime, u64::from).max(seen.longest_warm * 2),
+            cache_seconds: stated
+                .cache_seconds
+                .map_or(lifetime, u64::from)
+                .max(seen.longest_warm.saturating_mul(2)),
             bytes_per_thousand: bytes * 1000 / tokens,
         }
     }
@@ -132,17 +155,21 @@ impl Gauge {
         if usage.cache_write > Tokens(0) {
             seen.writes_for_an_hour = usage.cache_write_1h > Tokens(0);
         }
-        if let Some(last) = self.last.as_ref().filter(|last| last.model == model && !self.edited) {
-            if usage.cache_read.0 > last.usage.prompt().0 / 2
-                && usage.cache_read > self.floor.unwrap_or_default()
-            {
-                seen.longest_warm =
-                    seen.longest_warm.max(self.requested.unwrap_or(at).seconds_since(last.at));
+        if let Some(last) = self.last.as_ref().filter(|last| last.model == model) {
+            let pause = self.requested.unwrap_or(at).seconds_since(last.at);
+            // An edit leaves only the floor to show whether the cache was still there.
+            let floor = self.floor.unwrap_or_default();
+            let cached = if self.edited { floor } else { last.usage.prompt() };
+            if usage.cache_read.0 <= cached.0 / 2 {
+                let cold = (pause >= SHORTEST_LIFETIME).then_some(pause);
+                seen.shortest_cold = seen.shortest_cold.into_iter().chain(cold).min();
+            } else if usage.cache_read.0 >= cached.0 - cached.0 / 10 {
+                seen.longest_warm = seen.longest_warm.max(pause);
             }
             let added = bytes.saturating_sub(last.bytes.unwrap_or(bytes));
             let growth = (usage.prompt() - last.usage.prompt() - last.usage.output).0;
             // Outside these bounds, something that the governor cannot see has changed the prompt.
-            if added >= SAMPLE_BYTES && (added / 6..=added * 2 / 3).contains(&growth) {
+            if !self.edited && added >= SAMPLE_BYTES && (added / 6..=added * 2 / 3).contains(&growth) {
                 seen.sample_bytes += added;
                 seen.sample_tokens += growth;
             }

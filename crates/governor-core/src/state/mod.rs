@@ -2,6 +2,7 @@
 
 mod context;
 mod gauge;
+mod ledger;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,7 @@ pub(crate) use context::Context;
 pub use context::{Item, ItemKind, ItemNo, Origin};
 pub(crate) use gauge::Gauge;
 pub use gauge::Rates;
+use ledger::Ledger;
 
 /// How many recalls are remembered, so that their text is known when it arrives as a result.
 const RECENT_RECALLS: usize = 16;
@@ -31,6 +33,15 @@ pub struct Totals {
     pub usage: Usage,
 }
 
+/// How things stood when the session last went into shadow mode.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Governed {
+    until: ItemNo,
+    steer_fired: bool,
+    compact_fired: bool,
+}
+
 /// The state of one session: a fold of its events that needs no text.
 ///
 /// Its serialised form is a cache that may change between versions, and leaves out the items that have left
@@ -42,8 +53,10 @@ pub struct State {
     /// The number of the latest fact.
     now: ItemNo,
     totals: Totals,
+    governed: Governed,
     pub(crate) context: Context,
     pub(crate) gauge: Gauge,
+    pub(crate) ledger: Ledger,
     pub(crate) steer_fired: bool,
     pub(crate) compact_fired: bool,
     pub(crate) recalls: Vec<Digest>,
@@ -76,6 +89,11 @@ impl State {
         self.gauge.rates(model, self.setup.policy.prices_for(model))
     }
 
+    /// How many requests have carried `item`.
+    pub(crate) fn age_of(&self, item: &Item) -> u64 {
+        self.totals.requests - item.turn
+    }
+
     /// The size of the context on which the rules decide, given that of the actual one.
     pub(crate) fn proposed_size(&self, actual: Tokens, rates: &Rates) -> Tokens {
         match self.setup.mode {
@@ -103,7 +121,20 @@ impl State {
 
     fn observe(&mut self, at: Timestamp, fact: &Fact) {
         match fact {
-            Fact::Start(setup) => self.setup = (**setup).clone(),
+            Fact::Start(setup) => {
+                match (self.setup.mode, setup.mode) {
+                    (Mode::Govern, Mode::Shadow) => {
+                        self.governed = Governed {
+                            until: self.now,
+                            steer_fired: self.steer_fired,
+                            compact_fired: self.compact_fired,
+                        };
+                    }
+                    (Mode::Shadow, Mode::Govern) => self.forget_proposals(),
+                    _ => {}
+                }
+                self.setup = (**setup).clone();
+            }
             Fact::Message(message) => self.add_message(at, message),
             Fact::ToolResult(result) => {
                 self.totals.tool_results += 1;
@@ -120,6 +151,7 @@ impl State {
                     id: Some(result.call.clone()),
                     origin: Some(origin),
                     pinned,
+                    inherited: result.inherited,
                     ..item
                 });
             }
@@ -144,10 +176,19 @@ impl State {
         }
     }
 
+    /// What was decided in shadow mode never reached the model.
+    fn forget_proposals(&mut self) {
+        let Governed { until, steer_fired, compact_fired } = self.governed;
+        self.context.forget_proposals(until);
+        (self.steer_fired, self.compact_fired, self.ledger) = (steer_fired, compact_fired, Ledger::default());
+    }
+
     fn add_message(&mut self, at: Timestamp, message: &fact::Message) {
         if let Some(usage) = message.usage.filter(|usage| !message.inherited && *usage != Usage::default()) {
             self.totals.usage = self.totals.usage + usage;
             self.gauge.learn(at, message.model.as_deref(), usage, self.actual_bytes());
+            let rates = self.rates(self.gauge.last_model());
+            self.ledger.book_reply(usage, rates.tokens(self.context.hidden_bytes()), &rates);
         }
         let kind = match message.role {
             Role::User => ItemKind::User,
@@ -167,6 +208,7 @@ impl State {
             Decision::Evicted(eviction) => {
                 self.context.evict(&eviction.results, self.now);
                 self.gauge.note_eviction(self.setup.mode);
+                self.ledger.book_eviction(eviction.cost);
             }
             Decision::Steered { note, .. } => {
                 self.steer_fired = true;

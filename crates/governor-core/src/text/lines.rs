@@ -14,7 +14,7 @@ pub(crate) struct Line<'a> {
 
 impl<'a> Line<'a> {
     /// Shorter lines, such as closing braces, say nothing about where they come from.
-    const DISTINCTIVE_LEN: usize = 12;
+    const DISTINCTIVE_LEN: usize = 8;
 
     pub(crate) fn gutter(&self) -> &'a str {
         &self.raw[..self.gutter_len]
@@ -24,9 +24,9 @@ impl<'a> Line<'a> {
         &self.raw[self.gutter_len..]
     }
 
-    /// Where its `\n` is, or would be.
-    pub(crate) fn end(&self) -> usize {
-        self.start + self.raw.len()
+    /// Whether its prefix holds a path, as in the output of `grep`.
+    pub(crate) fn names_file(&self) -> bool {
+        self.gutter().contains('.')
     }
 
     pub(crate) fn fingerprint(&self) -> Option<u32> {
@@ -70,7 +70,7 @@ pub fn bare_lines(text: &str) -> impl Iterator<Item = &str> {
     split(text).map(|line| line.body())
 }
 
-/// Recognises `  12→`, `12<tab>`, and grep's `12:`, `12-`, `path:12:` and `path-12-`.
+/// Recognises `  12→`, `12<tab>`, and grep's `12:`, `path:12:` and `path-12-`. A bare `12-` may be a date.
 fn numbered_gutter(line: &str) -> Option<(usize, u32)> {
     let number_at = |at: usize| {
         let digits = line.as_bytes()[at..].iter().take(9).take_while(|byte| byte.is_ascii_digit()).count();
@@ -78,7 +78,7 @@ fn numbered_gutter(line: &str) -> Option<(usize, u32)> {
     };
     let indent = line.bytes().take_while(|&byte| byte == b' ').count();
     if let Some((number, end)) = number_at(indent) {
-        let separator = line[end..].chars().next().filter(|c| matches!(c, '\t' | '→' | ':' | '-'))?;
+        let separator = line[end..].chars().next().filter(|c| matches!(c, '\t' | '→' | ':'))?;
         return Some((end + separator.len_utf8(), number));
     }
     let path = line.bytes().take(240).take_while(|byte| !byte.is_ascii_whitespace());

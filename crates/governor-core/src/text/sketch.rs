@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::as_displayed;
 use super::lines::{Line, split};
 
 #[derive(Debug, Clone)]
@@ -12,8 +11,11 @@ pub(crate) struct Sketch(Arc<[u32]>);
 
 impl Sketch {
     pub(crate) fn of(text: &str) -> Self {
-        let text = strings_of(text).map_or_else(|| as_displayed(text), Into::into);
-        let mut hashes: Vec<u32> = split(&text).filter_map(|line| Line::fingerprint(&line)).collect();
+        Self::of_lines(split(strings_of(text).as_deref().unwrap_or(text)))
+    }
+
+    pub(crate) fn of_lines<'a>(lines: impl Iterator<Item = Line<'a>>) -> Self {
+        let mut hashes: Vec<u32> = lines.filter_map(|line| line.fingerprint()).collect();
         hashes.sort_unstable();
         hashes.dedup();
         Self(hashes.into())

@@ -1,0 +1,103 @@
+//! Which results the agent has finished with.
+
+use std::collections::BTreeSet;
+
+use super::{marker, stub};
+use crate::decision::{Evictee, Reason};
+use crate::policy::ToolKind;
+use crate::state::{Item, ItemNo, Origin};
+use crate::text::{MissingText, TextRef, Texts};
+use crate::tools::ToolCall;
+use crate::{ItemId, State};
+
+/// How many requests a result stays for, at least: any result, a file's text, and text that was asked for again.
+const MIN_AGE: u64 = 3;
+const FILE_AGE: u64 = 6;
+const WANTED_AGE: u64 = 24;
+/// A stub must be this much smaller than its result, before any names.
+const MIN_GAIN_BYTES: u64 = 48;
+/// An agent follows these without touching them again.
+const INSTRUCTIONS: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "SKILL.md"];
+
+/// A result that can leave.
+pub(super) struct Candidate<'a> {
+    pub item: &'a Item,
+    pub call: &'a ItemId,
+    pub origin: &'a Origin,
+    pub original: TextRef,
+    pub reason: Reason,
+    /// How its stub begins. That much is smaller than the original.
+    pub heading: String,
+}
+
+impl Candidate<'_> {
+    pub(super) fn evictee(&self, stub: TextRef) -> Evictee {
+        Evictee { call: self.call.clone(), reason: self.reason, before: self.original, after: stub }
+    }
+}
+
+/// The results that are old enough to be considered.
+pub(super) fn old(state: &State) -> impl Iterator<Item = &Item> {
+    state.context.recent().iter().filter(|item| is_old(state, item))
+}
+
+fn is_old(state: &State, item: &Item) -> bool {
+    let min_age = if item.wanted { WANTED_AGE } else { MIN_AGE };
+    item.origin.is_some() && item.stub.is_none() && !item.pinned && state.age_of(item) >= min_age
+}
+
+/// The results that can leave together, oldest first. No marker that stays points to any of them.
+pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<Candidate<'a>>, MissingText> {
+    let (mut later, mut chosen) = (Later::default(), Vec::new());
+    for item in state.context.recent().iter().rev() {
+        let (Some(id), Some(origin), Some(original)) = (&item.id, &item.origin, item.text) else { continue };
+        // An effect can only name the latest call with an id.
+        let addressable = later.ids.insert(id);
+        let superseded = !origin.is_error && !later.calls.insert((&origin.tool, origin.input));
+        if item.stub.is_some() {
+            continue;
+        }
+        let input = texts.get_json(&origin.input)?;
+        let call = ToolCall::new(&state.setup().policy, &origin.tool, &input);
+        let (files, age) = (call.files(), state.age_of(item));
+        let in_use =
+            |file: &&str| age < FILE_AGE || later.files.contains(*file) || INSTRUCTIONS.contains(file);
+        let needed = call.kind != ToolKind::Edit && !superseded && files.iter().any(in_use);
+        if age < MIN_AGE {
+            later.files.extend(files.into_iter().map(str::to_owned));
+        }
+        if addressable && is_old(state, item) && !needed && !later.points_to(item) {
+            let heading = stub::heading(state, &call, origin, &original, texts)?;
+            // A pointer leaves even for no gain, so that its target can.
+            let size = if item.points_to().is_empty() { item.shown_bytes() } else { original.bytes };
+            if heading.len() as u64 + MIN_GAIN_BYTES < size {
+                let reason = if superseded { Reason::Superseded } else { Reason::Idle };
+                chosen.push(Candidate { item, call: id, origin, original, reason, heading });
+                continue;
+            }
+        }
+        later.targets.extend(item.points_to());
+        later.inherited_marker |= item.inherited && marker::may_point_back(&texts.get(&original)?);
+    }
+    chosen.reverse();
+    Ok(chosen)
+}
+
+/// What the results after an item say about it.
+#[derive(Default)]
+struct Later<'a> {
+    ids: BTreeSet<&'a ItemId>,
+    calls: BTreeSet<(&'a str, TextRef)>,
+    /// The files that the latest calls showed or changed.
+    files: BTreeSet<String>,
+    /// The items that the markers of those that stay point to.
+    targets: BTreeSet<ItemNo>,
+    /// One that stays has markers from another session, which may point to any inherited item.
+    inherited_marker: bool,
+}
+
+impl Later<'_> {
+    fn points_to(&self, item: &Item) -> bool {
+        self.targets.contains(&item.no) || (item.inherited && self.inherited_marker)
+    }
+}

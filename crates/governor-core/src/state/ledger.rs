@@ -1,0 +1,48 @@
+//! A running estimate of what the rules have saved, which bounds what evictions may risk.
+
+use serde::{Deserialize, Serialize};
+
+use super::Rates;
+use crate::input::Usage;
+use crate::{Decimal, Tokens};
+
+/// All in plain input tokens.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    billed: Tokens,
+    saved: Tokens,
+    spent: Tokens,
+    /// The next prompt misses the cache only because of an eviction.
+    rewriting: bool,
+}
+
+impl Ledger {
+    /// Whether, after `cost`, rewrites have taken no more than what was saved and this share of the bill.
+    /// Until a bill has been reported, there is nothing to measure against.
+    pub(crate) fn can_afford(&self, cost: Tokens, stake: Decimal) -> bool {
+        cost == Tokens(0)
+            || self.billed == Tokens(0)
+            || self.spent + cost <= self.saved + Tokens(stake.times(self.billed.0))
+    }
+
+    /// Books a reply to a prompt that the rules had made smaller by `hidden`.
+    pub(super) fn book_reply(&mut self, usage: Usage, hidden: Tokens, rates: &Rates) {
+        let at = |price: Decimal, tokens: Tokens| Tokens(price.times(tokens.0));
+        let prompt =
+            usage.input + at(rates.cache_read, usage.cache_read) + at(rates.cache_write, usage.cache_write);
+        self.billed += prompt + at(rates.output, usage.output);
+        // What is hidden would have cost as much per token as the rest of the prompt.
+        self.saved += match (prompt.0.saturating_mul(hidden.0).checked_div(usage.prompt().0), self.rewriting)
+        {
+            (None, _) => return,
+            (Some(_), true) => at(rates.cache_read, hidden),
+            (Some(saved), false) => Tokens(saved),
+        };
+        self.rewriting = false;
+    }
+
+    pub(super) fn book_eviction(&mut self, cost: Tokens) {
+        self.spent += cost;
+        self.rewriting = cost > Tokens(0);
+    }
+}
