@@ -1,15 +1,26 @@
 // The real Claude Code in a sandbox, with the scripted model as its API.
 
 import assert from "node:assert/strict";
+import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
-import { Model, type Responder } from "../harness/model.ts";
+import { blocks, call, inOrder, Model, type Reply, type Request, resultOf } from "../harness/model.ts";
 import { NODE_MODULES, Sandbox } from "../harness/sandbox.ts";
 
 const CLAUDE = join(NODE_MODULES, `@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`);
 
 /** A line of `--output-format stream-json`. */
 export type Line = Record<string, unknown>;
+
+/** A made-up file, which shares no line with one of another name. */
+export function source(name: string, lines: number): string {
+  const line = (n: number) => `let ${name}_${n} = compute_${name}(${n}); // a made-up line\n`;
+  return Array.from({ length: lines }, (_, index) => line(index + 1)).join("");
+}
+
+export function bash(id: string, command: string): Reply {
+  return call(id, "Bash", { command });
+}
 
 export class ClaudeCode {
   readonly box: Sandbox;
@@ -23,8 +34,8 @@ export class ClaudeCode {
   }
 
   /** Claude Code without the governor. */
-  static async bare(t: TestContext, respond: Responder): Promise<ClaudeCode> {
-    const [box, model] = [new Sandbox(t), await Model.start(t, respond)];
+  static async bare(t: TestContext): Promise<ClaudeCode> {
+    const [box, model] = [new Sandbox(t), await Model.start(t, inOrder())];
     Object.assign(box.env, {
       ANTHROPIC_BASE_URL: model.url,
       CLAUDE_CODE_TMPDIR: box.env.TMPDIR,
@@ -38,10 +49,10 @@ export class ClaudeCode {
     return new ClaudeCode(box, model);
   }
 
-  /** Claude Code after `governor install claude-code` with these flags. */
-  static async governed(t: TestContext, respond: Responder, ...flags: string[]): Promise<ClaudeCode> {
-    const claude = await ClaudeCode.bare(t, respond);
-    await claude.box.governor("install", "claude-code", ...flags);
+  /** Claude Code after `governor install claude-code`. */
+  static async governed(t: TestContext): Promise<ClaudeCode> {
+    const claude = await ClaudeCode.bare(t);
+    await claude.box.governor("install", "claude-code");
     return claude;
   }
 
@@ -54,5 +65,28 @@ export class ClaudeCode {
     assert.equal(status, 0, stdout + stderr);
     const lines = stdout.split("\n").filter(Boolean);
     return lines.map((line) => JSON.parse(line));
+  }
+
+  /** The lines of the main agent's transcripts. */
+  transcript(): string[] {
+    const cwd = join(this.box.home, ".claude/projects");
+    return globSync("*/*.jsonl", { cwd }).flatMap((file) => readFileSync(join(cwd, file), "utf8").split("\n"));
+  }
+
+  async mainSession(): Promise<string> {
+    const sessions = await this.box.json<{ id: string; parent: string | null }>("sessions");
+    return sessions.find(({ parent }) => !parent)?.id ?? assert.fail("the journal has no session");
+  }
+
+  /** The journal replays, and its context has exactly the results that this request showed. */
+  async assertJournaled(request: Request): Promise<void> {
+    const items = await this.box.json<{ kind: string; id: string; text: string }>("context", "last");
+    const journaled = items.filter(({ kind }) => kind === "result").map(({ id, text }) => [id, text]);
+    const calls = blocks(request).flatMap((block) => block.tool_use_id ?? []);
+    assert.deepEqual(
+      journaled,
+      calls.map((id) => [id, resultOf(request, id)]),
+    );
+    await this.box.assertReplays();
   }
 }

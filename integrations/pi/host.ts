@@ -3,18 +3,57 @@
 import assert from "node:assert/strict";
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { TestContext } from "node:test";
-import { Model, type Responder } from "../harness/model.ts";
-import { NODE_MODULES, type Outcome, Sandbox } from "../harness/sandbox.ts";
+import { call, conversation, Model, type Reply, type Request, type Responder } from "../harness/model.ts";
+import { GOVERNOR, NODE_MODULES, type Outcome, Sandbox } from "../harness/sandbox.ts";
 
 const PI = join(NODE_MODULES, "@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+export const EXTENSION = join(import.meta.dirname, "extension.ts");
 
 export interface Options {
   contextWindow?: number;
   /** Laid over pi's `settings.json`. */
   settings?: object;
+  /** The project's policy file, in TOML. */
+  policy?: string;
+}
+
+/** A made-up file of distinct lines, which shares none with a file of another name. */
+export function source(name: string, lines: number): string {
+  const line = (n: number) => `let ${name}_value_${n} = compute_${name}(${n}); // a made-up line\n`;
+  return Array.from({ length: lines }, (_, index) => line(index + 1)).join("");
+}
+
+/** A reply that reads a file. */
+export function read(id: string, path: string): Reply {
+  return call(id, "read", { path });
+}
+
+/** The ref in the first marker of a text. */
+export function refIn(text: string): string {
+  return /recall ([0-9a-f]{12})/.exec(text)?.[1] ?? assert.fail(`no marker in: ${text.slice(0, 300)}`);
+}
+
+/** How often a request's messages hold this text. */
+export function occurrences(request: Request, text: string): number {
+  return conversation(request).split(text).length - 1;
+}
+
+/** Asserts that `later` begins with all of `earlier`, so that a prompt cache would serve it. */
+export function assertExtends(earlier: Request, later: Request): void {
+  // pi moves its cache breakpoint to the last message, and for that wraps a plain text in a block.
+  const flat = ({ system, tools, messages }: Request) => [
+    JSON.stringify([system, tools]),
+    ...messages.flatMap(({ role, content }) =>
+      (typeof content === "string" ? [{ type: "text", text: content }] : content).map((block) =>
+        JSON.stringify([role, { ...block, cache_control: undefined }]),
+      ),
+    ),
+  ];
+  assert.deepEqual(flat(later).slice(0, flat(earlier).length), flat(earlier));
 }
 
 export class Pi {
@@ -45,6 +84,34 @@ export class Pi {
       ...settings,
     });
     return new Pi(box, model);
+  }
+
+  /** pi with the governor installed for the user. */
+  static async governed(t: TestContext, respond: Responder, options: Options = {}): Promise<Pi> {
+    const pi = await Pi.bare(t, respond, options);
+    if (options.policy) pi.box.write(".governor/policy.toml", options.policy);
+    await pi.install();
+    return pi;
+  }
+
+  async install(...flags: string[]): Promise<void> {
+    // A debug build on a busy machine can be slower than pi's patience.
+    this.box.env.GOVERNOR_TIMEOUT_MS = "30000";
+    this.installWith(GOVERNOR, flags.length ? "shadow" : "govern");
+  }
+
+  /** Writes the extension as `governor install pi` does, but for any binary. */
+  installWith(binary: string, mode = "govern"): void {
+    const source = readFileSync(EXTENSION, "utf8")
+      .replace('"__GOVERNOR_BINARY__"', JSON.stringify(binary))
+      .replace('"__GOVERNOR_MODE__"', JSON.stringify(mode));
+    this.box.write(join(this.box.home, ".pi/agent/extensions/governor.ts"), source);
+  }
+
+  /** The payloads of the latest session's events of one kind. */
+  async events(kind: string): Promise<Json[]> {
+    const events = await this.box.json<{ payload: Json }>("log", "last", "--kind", kind);
+    return events.map(({ payload }) => payload);
   }
 
   /** Runs one prompt in print mode, which must succeed. */
