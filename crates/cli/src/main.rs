@@ -3,6 +3,7 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod app;
+mod batches;
 mod commands;
 mod describe;
 mod failure;

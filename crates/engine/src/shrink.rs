@@ -3,23 +3,30 @@
 use std::collections::BTreeMap;
 
 use governor_core::SessionId;
+use governor_core::invariants::{Checker, Violation};
 use governor_core::text::TextCache;
 
 use crate::session::Session;
 use crate::{Bundle, Error, Fact, Turn};
 
 impl Bundle {
+    /// The first recorded decision that breaks an invariant, if one does.
+    pub fn violation(&self) -> Result<Option<Violation>, Error> {
+        let (mut checker, mut cache) = (Checker::default(), TextCache::default());
+        let texts = &mut cache.over(self);
+        Ok(self.turns_with_text()?.iter().find_map(|turn| {
+            let Fact::Governor(fact) = &turn.fact else { return None };
+            checker.check(turn.at, fact, &turn.governor_decisions(), texts).err()
+        }))
+    }
+
     /// A newly chained bundle from which no single input can be removed without `fails` turning false; `None`
     /// if it is false to begin with. Every candidate is decided anew, under the recorded policy.
     pub fn shrink<E: From<Error>>(
         &self,
         mut fails: impl FnMut(&Self) -> Result<bool, E>,
     ) -> Result<Option<Self>, E> {
-        let all = self.turns()?;
-        if all.iter().any(|turn| turn.fact == Fact::Forgotten {}) {
-            let message = format!("session {} cannot be decided again: its text was forgotten", self.session);
-            return Err(Error::BadInput(message).into());
-        }
+        let all = self.turns_with_text()?;
         let mut kept: Vec<_> = all.iter().collect();
         let mut smallest = self.decide_anew(&kept)?;
         if !fails(&smallest)? {
@@ -43,6 +50,15 @@ impl Bundle {
             }
             run = run.div_ceil(2);
         }
+    }
+
+    fn turns_with_text(&self) -> Result<Vec<Turn>, Error> {
+        let turns = self.turns()?;
+        if turns.iter().any(|turn| turn.fact == Fact::Forgotten {}) {
+            let message = format!("session {} cannot be decided again: its text was forgotten", self.session);
+            return Err(Error::BadInput(message));
+        }
+        Ok(turns)
     }
 
     fn decide_anew(&self, turns: &[&Turn]) -> Result<Self, Error> {

@@ -14,10 +14,13 @@ pub mod fact;
 mod governor;
 pub mod input;
 pub mod instructions;
+pub mod invariants;
 mod models;
 pub mod policy;
 mod rules;
 pub mod state;
+#[cfg(feature = "testing")]
+pub mod testing;
 pub mod text;
 mod tools;
 mod units;

@@ -157,16 +157,8 @@ fn mutated_replies() -> impl Strategy<Value = String> {
     })
 }
 
-/// `GOVERNOR_FUZZ_CASES` makes this a longer fuzz run.
-fn config() -> ProptestConfig {
-    #[expect(clippy::disallowed_methods, reason = "it sets the length of a test, and decides nothing")]
-    let cases = std::env::var("GOVERNOR_FUZZ_CASES").map_or(256, |cases| cases.parse().unwrap());
-    let rng_seed = RngSeed::Fixed(1);
-    ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
-}
-
 proptest! {
-    #![proptest_config(config())]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn any_reply_keeps_protected_lines_and_loses_no_byte(

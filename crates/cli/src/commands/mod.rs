@@ -1,7 +1,6 @@
 //! The commands, a module each.
 
 mod audit;
-mod checked;
 mod completions;
 mod context;
 mod doctor;
@@ -19,6 +18,7 @@ mod serve;
 mod sessions;
 mod shadow;
 mod show;
+mod shrink;
 mod state;
 mod uninstall;
 mod verify;
@@ -62,6 +62,7 @@ commands! {
     Replay => replay,
     Verify => verify,
     Export => export,
+    Shrink => shrink,
     Install => install,
     Uninstall => uninstall,
     Doctor => doctor,

@@ -8,8 +8,8 @@ use governor_core::SessionId;
 use governor_engine::{Access, Divergence, Engine, Error, Replay, Verdict};
 use serde_json::json;
 
-use super::checked::{self, Batch};
 use crate::app::App;
+use crate::batches::{self, Batch};
 use crate::failure::{Outcome, Status};
 use crate::format::count;
 use crate::terminal::{Out, inline};
@@ -28,7 +28,7 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let mut status = Status::Fine;
-        for batch in checked::resolve(app, &self.names)? {
+        for batch in batches::resolve(app, &self.names)? {
             for (id, replay) in batch.sessions.iter().zip(replay_on_all_cores(app, &batch)?) {
                 status = status.max(Status::of_check(replay.as_ref().is_ok_and(Replay::is_ok)));
                 match replay {

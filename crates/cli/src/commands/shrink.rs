@@ -58,7 +58,10 @@ impl Args {
             return Err(Failure::in_file(&self.bundle, "it holds several sessions: export one"));
         };
         let Some(case) = bundle.shrink(|candidate| check.fails(candidate))? else {
-            return Err(Failure::in_file(&self.bundle, format_args!("nothing to shrink: {}", check.passing())));
+            return Err(Failure::in_file(
+                &self.bundle,
+                format_args!("nothing to shrink: {}", check.passing()),
+            ));
         };
         export::write(&case, self.output.as_deref(), app, out)?;
         let inputs = |bundle: &Bundle| bundle.events().iter().filter(|event| event.cause.is_none()).count();
@@ -105,7 +108,9 @@ fn command_fails(script: &str, bundle: &Bundle) -> Outcome<bool> {
     let output = run().map_err(|error| Failure::input(format_args!("--check: {error}")))?;
     match output.status.code() {
         // The shell's own codes for a command that it could not run, which would fail on any bundle.
-        Some(126 | 127) => Err(Failure::input(format_args!("--check: {}", String::from_utf8_lossy(&output.stderr).trim()))),
+        Some(126 | 127) => {
+            Err(Failure::input(format_args!("--check: {}", String::from_utf8_lossy(&output.stderr).trim())))
+        }
         code => Ok(code != Some(0)),
     }
 }

@@ -5,8 +5,8 @@ use governor_core::text::Digest;
 use governor_engine::{Damage, Error, Verifier};
 use serde_json::json;
 
-use super::checked::{self, Batch};
 use crate::app::App;
+use crate::batches::{self, Batch};
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::count;
 use crate::terminal::{Out, inline};
@@ -31,7 +31,7 @@ fn parse_hash(text: &str) -> Result<Digest, &'static str> {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let batches = checked::resolve(app, &self.names)?;
+        let batches = batches::resolve(app, &self.names)?;
         if self.head.is_some() && batches.iter().map(|batch| batch.sessions.len()).sum::<usize>() != 1 {
             return Err(Failure::input("--head belongs to one session: name it"));
         }

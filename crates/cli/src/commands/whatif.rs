@@ -5,12 +5,12 @@ use std::path::Path;
 
 use governor_core::PolicyTable;
 use governor_core::input::Ability;
-use governor_engine::Access;
 use governor_engine::audit::{Audit, Scenario};
 
 use super::audit::{decide_anew, for_each_session};
 use crate::app::App;
-use crate::failure::{Failure, Outcome};
+use crate::batches::{self, Batch};
+use crate::failure::{Failure, Outcome, Status};
 use crate::policies::{self, PolicyArgs};
 use crate::report::Comparison;
 use crate::terminal::Out;
@@ -20,9 +20,9 @@ use crate::terminal::Out;
 /// The journal is only read.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The sessions [default: every session]
-    #[arg(value_name = "SESSION")]
-    sessions: Vec<String>,
+    /// Sessions or bundles [default: every session]
+    #[arg(value_name = "SESSION|BUNDLE")]
+    names: Vec<String>,
     /// A policy file, or a built-in phase such as default or off. Alone, it is set beside what was recorded
     #[arg(long = "policy", required = true, value_name = "FILE|KEY")]
     policies: Vec<String>,
@@ -32,6 +32,9 @@ pub(crate) struct Args {
     /// What the host is able to do: any of replace, evict, steer, compact, recall [default: as recorded]
     #[arg(long, value_delimiter = ',', value_parser = ability, value_name = "ABILITY,…")]
     can: Option<Vec<Ability>>,
+    /// Exit with 1 if the policies part anywhere
+    #[arg(long)]
+    check: bool,
 }
 
 impl Args {
@@ -42,34 +45,30 @@ impl Args {
             scenario.can = self.can.clone().map(BTreeSet::from_iter);
             scenarios.push(scenario);
         }
-        let engine = app.open(Access::Existing)?;
-        let found = match &self.sessions[..] {
-            [] => engine.sessions()?,
-            names => names.iter().map(|name| engine.find_session(name)).collect::<Result<_, _>>()?,
-        };
-        let mut seen = BTreeSet::new();
-        let sessions: Vec<_> =
-            found.into_iter().map(|info| info.id).filter(|id| seen.insert(id.clone())).collect();
-        if sessions.is_empty() {
+        let batches = batches::resolve(app, &self.names)?;
+        if batches.iter().all(|batch| batch.sessions.is_empty()) {
             return Err(Failure::input("the journal has no sessions yet: `governor import PATH` adds some"));
         }
 
         let beside_recorded = scenarios.len() == 1;
         let mut comparison =
             Comparison::of(beside_recorded.then(|| "recorded".to_owned()).into_iter().chain(self.policies));
-        let status = for_each_session(app, &sessions, |session| {
-            let history = engine.history(session)?;
-            let recorded = || Audit::new(session.clone(), &history);
-            let base = recorded();
-            let anew = scenarios.iter().map(|scenario| decide_anew(&base, scenario));
-            let audits = beside_recorded.then(|| Ok(recorded())).into_iter().chain(anew);
-            let line = comparison.add(&base, &audits.collect::<Outcome<Vec<_>>>()?);
-            if app.json { out.json(&line) } else { Ok(()) }
-        })?;
+        let mut status = Status::Fine;
+        for Batch { engine, sessions } in batches {
+            status = status.max(for_each_session(app, &sessions, |session| {
+                let history = engine.history(session)?;
+                let recorded = || Audit::new(session.clone(), &history);
+                let base = recorded();
+                let anew = scenarios.iter().map(|scenario| decide_anew(&base, scenario));
+                let audits = beside_recorded.then(|| Ok(recorded())).into_iter().chain(anew);
+                let line = comparison.add(&base, &audits.collect::<Outcome<Vec<_>>>()?);
+                if app.json { out.json(&line) } else { Ok(()) }
+            })?);
+        }
         if !app.json && !comparison.is_empty() {
             comparison.print(out)?;
         }
-        Ok(status)
+        Ok(status.max(Status::of_check(!(self.check && comparison.has_parted()))))
     }
 }
 

@@ -88,6 +88,10 @@ impl Comparison {
         self.sessions == 0
     }
 
+    pub(crate) fn has_parted(&self) -> bool {
+        self.parted > 0
+    }
+
     pub(crate) fn print(&self, out: &mut Out) -> Outcome<()> {
         let scope =
             format!("What if: {}, {}", count(self.sessions, "session"), count(self.requests, "request"));

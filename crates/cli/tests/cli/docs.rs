@@ -13,7 +13,11 @@ fn in_repository(name: &str) -> PathBuf {
 fn blocks(page: &str, language: &str) -> Vec<String> {
     let text = fs::read_to_string(in_repository(page)).unwrap();
     let opening = format!("{language}\n");
-    text.split("```").skip(1).step_by(2).filter_map(|block| Some(block.strip_prefix(&opening)?.to_owned())).collect()
+    text.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| Some(block.strip_prefix(&opening)?.to_owned()))
+        .collect()
 }
 
 #[test]
@@ -38,31 +42,47 @@ fn the_example_queries_find_rows() {
     }
     let session = &sandbox.json(&["sessions"])[0];
     let sums = "SELECT (SELECT count(*) FROM results), sum(cache_read), (SELECT sum(results) FROM evictions) FROM replies";
-    let (results, cached, evicted): (u64, u64, Option<usize>) = db.query_one(sums, [], |row| row.try_into()).unwrap();
+    let (results, cached, evicted): (u64, u64, Option<usize>) =
+        db.query_one(sums, [], |row| row.try_into()).unwrap();
     assert_eq!((&session["toolResults"], &session["usage"]["cacheRead"]), (&results.into(), &cached.into()));
     let batches = sandbox.json(&["log", "last", "--rule", "evict"]);
-    assert_eq!(evicted, batches.iter().map(|batch| batch["payload"]["results"].as_array().unwrap().len()).reduce(|a, b| a + b));
+    assert_eq!(
+        evicted,
+        batches
+            .iter()
+            .map(|batch| batch["payload"]["results"].as_array().unwrap().len())
+            .reduce(|a, b| a + b)
+    );
 }
 
 /// The help of a command, followed by that of the commands under it.
 fn reference(sandbox: &Sandbox, command: &[&str]) -> String {
     let help = sandbox.ok(&[command, &["--help"]].concat());
     let listed = help.split_once("Commands:\n").map_or("", |(_, rest)| rest.split("\n\n").next().unwrap());
-    let names = listed.lines().filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help");
+    let names =
+        listed.lines().filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help");
     let below: String = names.map(|name| reference(sandbox, &[command, &[name]].concat())).collect();
     let own = if command.is_empty() { &help } else { help.split("Global options:").next().unwrap() };
     let lines: Vec<_> = own.trim_end().lines().map(str::trim_end).collect();
-    format!("\n## {}\n\n```text\n{}\n```\n{below}", [&["governor"], command].concat().join(" "), lines.join("\n"))
+    format!(
+        "\n## {}\n\n```text\n{}\n```\n{below}",
+        [&["governor"], command].concat().join(" "),
+        lines.join("\n")
+    )
 }
 
 #[test]
 fn the_command_reference_is_current() {
     let preface = "# Commands\n\nGenerated from the code by `UPDATE_DOCS=1 cargo test -p governor-cli command_reference`.\n";
-    let (page, expected) = (in_repository("docs/commands.md"), preface.to_owned() + &reference(&Sandbox::new(), &[]));
+    let (page, expected) =
+        (in_repository("docs/commands.md"), preface.to_owned() + &reference(&Sandbox::new(), &[]));
     if std::env::var_os("UPDATE_DOCS").is_some() {
         fs::write(&page, &expected).unwrap();
     }
-    assert!(fs::read_to_string(page).unwrap() == expected, "docs/commands.md is stale: its first lines say how to renew it");
+    assert!(
+        fs::read_to_string(page).unwrap() == expected,
+        "docs/commands.md is stale: its first lines say how to renew it"
+    );
 }
 
 #[test]

@@ -287,7 +287,7 @@ fn without_usage_sizes_come_from_the_text() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(governor_core::testing::seeded(256))]
 
     #[test]
     fn a_twin_that_does_not_differ_has_the_known_usage(

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{marker, stub};
 use crate::decision::{Evictee, Reason};
 use crate::policy::ToolKind;
-use crate::state::{Item, ItemNo, Origin};
+use crate::state::{Item, ItemNo};
 use crate::text::{MissingText, TextRef, Texts};
 use crate::tools::ToolCall;
 use crate::{ItemId, State};
@@ -23,7 +23,6 @@ const INSTRUCTIONS: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "SKILL.md"];
 pub(super) struct Candidate<'a> {
     pub item: &'a Item,
     pub call: &'a ItemId,
-    pub origin: &'a Origin,
     pub original: TextRef,
     pub reason: Reason,
     /// How its stub begins. That much is smaller than the original.
@@ -72,7 +71,7 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
             let size = if item.points_to().is_empty() { item.shown_bytes() } else { original.bytes };
             if heading.len() as u64 + MIN_GAIN_BYTES < size {
                 let reason = if superseded { Reason::Superseded } else { Reason::Idle };
-                chosen.push(Candidate { item, call: id, origin, original, reason, heading });
+                chosen.push(Candidate { item, call: id, original, reason, heading });
                 continue;
             }
         }

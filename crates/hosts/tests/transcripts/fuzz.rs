@@ -1,11 +1,8 @@
-//! Mutated fixtures. `GOVERNOR_FUZZ_CASES` sets how many; the seed is fixed.
-
-use std::env;
+//! Mutated fixtures.
 
 use governor_hosts::read_transcript;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::{DOCUMENTS, LINE_FORMATS, assert_prefix, fixture};
@@ -58,18 +55,8 @@ fn mutate(name: &str, mutations: Vec<Mutation>) -> Vec<String> {
     records.iter().map(|record| format!("{record}\n")).collect()
 }
 
-fn config() -> ProptestConfig {
-    let cases = env::var("GOVERNOR_FUZZ_CASES").map_or(300, |cases| cases.parse().unwrap());
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
-
 proptest! {
-    #![proptest_config(config())]
+    #![proptest_config(governor_core::testing::seeded(300))]
 
     #[test]
     fn a_mutated_file_still_grows_only_at_the_end(

@@ -5,7 +5,6 @@ use governor_core::instructions::{
     Files, HistoryMessage, InstructionPath, Placement, Provenance, Snapshot, Update, collapse, replace,
 };
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 fn tagged(role: Role, text: &str, files: Value) -> HistoryMessage {
@@ -122,7 +121,7 @@ fn split(history: &[HistoryMessage]) -> (Vec<&HistoryMessage>, Vec<&HistoryMessa
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(governor_core::testing::seeded(64))]
 
     #[test]
     fn collapse_keeps_the_latest_in_place_and_is_idempotent(history in histories()) {

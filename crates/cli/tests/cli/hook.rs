@@ -1,0 +1,59 @@
+//! `hook claude-code`, without the host. `integrations/claude-code` tests it with the real one.
+
+use std::fs::File;
+
+use serde_json::{Value, json};
+
+use crate::support::{Ran, Sandbox, source};
+
+fn hook(sandbox: &Sandbox, flags: &[&str], stdin: &str) -> String {
+    let event = File::open(sandbox.write("event", stdin)).unwrap();
+    let mut command = sandbox.command(&[&["hook", "claude-code"], flags].concat());
+    Ran::of(command.env("TMPDIR", sandbox.path("")).stdin(event)).expect(0).stdout
+}
+
+/// The output that takes the place of this command's, if any does.
+fn replaced(sandbox: &Sandbox, call: &str, agent: Option<&str>) -> Option<String> {
+    let event = json!({
+        "hook_event_name": "PostToolUse", "session_id": "s", "agent_id": agent, "tool_use_id": call,
+        "tool_name": "Bash", "tool_input": {"command": format!("cat {call}")},
+        "tool_response": {"stdout": source("a", 80), "stderr": "", "interrupted": false},
+    });
+    let answer: Value = hook(sandbox, &[], &event.to_string()).parse().ok()?;
+    Some(answer["hookSpecificOutput"]["updatedToolOutput"]["stdout"].as_str().unwrap().to_owned())
+}
+
+#[test]
+fn a_pointer_stays_within_its_agent_and_ends_with_a_clear() {
+    let sandbox = Sandbox::new();
+    assert_eq!(replaced(&sandbox, "first", None), None);
+    assert_eq!(replaced(&sandbox, "first", None), None, "a hook that is registered twice");
+    assert_eq!(replaced(&sandbox, "child", Some("a1")), None);
+    assert!(
+        replaced(&sandbox, "second", None).unwrap().contains("identical to the earlier Bash `cat first`")
+    );
+    hook(&sandbox, &[], r#"{"hook_event_name": "SessionStart", "session_id": "s", "source": "clear"}"#);
+    assert_eq!(replaced(&sandbox, "third", None), None);
+    sandbox.ok(&["replay"]);
+}
+
+#[test]
+fn the_status_line_measures_against_where_the_host_compacts() {
+    let sandbox = Sandbox::new();
+    let window =
+        json!({"context_window_size": 200_000, "current_usage": {"cache_read_input_tokens": 83_500}});
+    let line = || {
+        hook(&sandbox, &["--status-line"], &json!({"session_id": "s", "context_window": window}).to_string())
+    };
+    assert_eq!(line(), "ctx: 84k / 167k (50%)\n");
+    _ = ["first", "second"].map(|call| replaced(&sandbox, call, None));
+    assert_eq!(line(), "ctx: 84k / 167k (50%) · ~1k hidden\n");
+}
+
+#[test]
+fn nonsense_is_a_warning_and_an_unknown_event_is_nothing() {
+    let sandbox = Sandbox::new();
+    assert!(hook(&sandbox, &[], "{").contains(r#"{"systemMessage":"governor: the event cannot be read"#));
+    assert_eq!(hook(&sandbox, &[], r#"{"hook_event_name": "Future", "session_id": "s"}"#), "");
+    assert!(!sandbox.journal().exists());
+}

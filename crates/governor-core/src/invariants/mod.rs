@@ -1,0 +1,162 @@
+//! What must hold of every decision, under any policy. `docs/architecture.md` lists the invariants.
+
+mod wording;
+
+use std::collections::BTreeSet;
+
+use crate::decision::{Evictee, Eviction, Reason, Replacement, Rule};
+use crate::fact::ToolResult;
+use crate::input::Ability;
+use crate::models::signs_thinking;
+use crate::policy::ToolKind;
+use crate::state::{Item, ItemKind, ItemNo};
+use crate::text::sketch::strings_of;
+use crate::text::{MissingText, TextRef, Texts};
+use crate::tools::ToolCall;
+use crate::{Decision, Fact, State, Timestamp};
+
+/// A decision that breaks an invariant.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("input {input}: {broken}")]
+pub struct Violation {
+    input: u64,
+    broken: String,
+}
+
+/// Follows one session, and holds each decision against the context in which it was made.
+#[derive(Debug, Default)]
+pub struct Checker {
+    state: State,
+    inputs: u64,
+}
+
+/// What was broken, in words.
+struct Broken(String);
+
+impl From<MissingText> for Broken {
+    fn from(missing: MissingText) -> Self {
+        Self(missing.to_string())
+    }
+}
+
+fn require(holds: bool, otherwise: &str) -> Result<(), Broken> {
+    if holds { Ok(()) } else { Err(Broken(otherwise.to_owned())) }
+}
+
+impl Checker {
+    /// The state after the turns so far.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Checks the decisions about the session's next fact, and folds both in.
+    pub fn check(
+        &mut self,
+        at: Timestamp,
+        fact: &Fact,
+        decisions: &[Decision],
+        texts: &mut Texts<'_>,
+    ) -> Result<(), Violation> {
+        let outcome = decisions.iter().try_for_each(|decision| self.judge(fact, decision, texts));
+        self.state.evolve(at, fact, decisions);
+        self.inputs += 1;
+        outcome.map_err(|Broken(broken)| Violation { input: self.inputs, broken })
+    }
+
+    fn judge(&self, fact: &Fact, decision: &Decision, texts: &mut Texts<'_>) -> Result<(), Broken> {
+        match (decision, fact) {
+            (Decision::Failed {}, _) => require(false, "a rule failed"),
+            (Decision::Replaced(cut), Fact::ToolResult(result)) => self.arrival(result, cut, texts),
+            (Decision::Evicted(batch), Fact::Request(request)) => self.eviction(&request.model, batch, texts),
+            (Decision::Replaced(_) | Decision::Evicted(_), _) => {
+                require(false, "text changed at the wrong time")
+            }
+            (Decision::Steered { .. }, _) => self.trigger(Rule::Steer, Ability::Steer),
+            (Decision::CompactionRequested { .. }, _) => self.trigger(Rule::Compact, Ability::Compact),
+            _ => Ok(()),
+        }
+    }
+
+    fn allowed(&self, ability: Ability) -> Result<(), Broken> {
+        require(self.state.setup().policy.enabled, "a policy that is off acted")?;
+        require(self.state.setup().can(ability), "the host was asked for what it cannot do")
+    }
+
+    fn trigger(&self, rule: Rule, ability: Ability) -> Result<(), Broken> {
+        self.allowed(ability)?;
+        require(!self.state.has_fired(rule), "a trigger fired twice")
+    }
+
+    fn arrival(&self, result: &ToolResult, cut: &Replacement, texts: &mut Texts<'_>) -> Result<(), Broken> {
+        self.allowed(Ability::Replace)?;
+        require((&cut.call, cut.before) == (&result.call, result.text), "another result was replaced")?;
+        let arguments = texts.get_json(&result.input)?;
+        let call = ToolCall::new(&self.state.setup().policy, &result.tool, &arguments);
+        require(!result.is_error, "a new error was changed")?;
+        require(result.images == 0, "an image was changed")?;
+        require(!call.is_mutation(), "the confirmation of a mutation was changed")?;
+        require(call.kind != ToolKind::Recall, "recalled text was shortened")?;
+        leads_back(&cut.before, &cut.after, texts)?;
+
+        let (original, shown) = (texts.get(&cut.before)?, texts.get(&cut.after)?);
+        if cut.rule == Rule::Trim {
+            return require(wording::keeps_fields(&original, &shown), "a kept field was reworded");
+        }
+        let kept = wording::Kept::new(&original, &shown, cut);
+        require(kept.is_verbatim(), "a kept line was reworded, or one went without a marker")?;
+        match cut.reason {
+            Reason::Unchanged => {
+                let is_equal = |no: &ItemNo| self.visible(*no).and_then(Item::shown) == Some(cut.before);
+                require(cut.sources.iter().any(is_equal), "a pointer's target is not equal and visible")
+            }
+            Reason::AlreadyVisible => {
+                let places = self.places(&cut.sources, texts)?;
+                require(kept.gaps_are_in(&places), "a marker stands for lines that are not visible")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn visible(&self, no: ItemNo) -> Option<&Item> {
+        self.state.items().iter().rfind(|item| item.no == no)
+    }
+
+    /// The texts that a marker may point into: its sources, and the arguments of any call.
+    fn places(&self, sources: &[ItemNo], texts: &mut Texts<'_>) -> Result<Vec<String>, MissingText> {
+        let mut places = Vec::new();
+        for text in sources.iter().filter_map(|no| self.visible(*no)?.shown()) {
+            places.push(texts.get(&text)?.to_string());
+        }
+        for origin in self.state.context.recent().iter().filter_map(|item| item.origin.as_ref()) {
+            places.extend(strings_of(&texts.get(&origin.input)?));
+        }
+        Ok(places)
+    }
+
+    fn eviction(&self, model: &str, batch: &Eviction, texts: &mut Texts<'_>) -> Result<(), Broken> {
+        self.allowed(Ability::Evict)?;
+        let may_edit = !signs_thinking(model) || self.state.setup().policy.edit_signed_thinking;
+        require(may_edit, "history was edited under signed thinking")?;
+        let mut leaving = BTreeSet::new();
+        for Evictee { call, before, after, .. } in &batch.results {
+            let answers = |item: &&Item| item.kind == ItemKind::Result && item.id.as_ref() == Some(call);
+            let item = self.state.items().iter().rfind(answers).filter(|item| item.text == Some(*before));
+            let Some(item) = item else {
+                return require(false, "what was evicted is no result in the context");
+            };
+            require(!item.pinned, "an image was evicted")?;
+            require(self.state.age_of(item) > 0, "a result was evicted before the model saw it")?;
+            leads_back(before, after, texts)?;
+            leaving.insert(item.no);
+        }
+        let staying = self.state.items().iter().filter(|item| !leaving.contains(&item.no));
+        let dangles = staying.flat_map(Item::points_to).any(|target| leaving.contains(target));
+        require(!dangles, "a pointer's target was evicted without it")
+    }
+}
+
+fn leads_back(before: &TextRef, after: &TextRef, texts: &mut Texts<'_>) -> Result<(), Broken> {
+    require(after.bytes < before.bytes, "a replacement is not smaller")?;
+    require(texts.get(after)?.contains(&before.sha256.short()), "a replacement has no ref")?;
+    require(TextRef::of(&texts.get(before)?) == *before, "a ref does not recall the original")
+}

@@ -1,0 +1,101 @@
+//! Property tests for your own policy. This needs the feature `testing`.
+//!
+//! ```
+//! use governor_core::PolicyTable;
+//! use governor_core::policy::Syntax;
+//! use governor_core::testing::{self, proptest::prelude::*};
+//!
+//! let policy = PolicyTable::parse("[default.toolBudgets]\nbash = 500", Syntax::Toml).unwrap();
+//! proptest!(testing::seeded(8), |(session in testing::sessions())| {
+//!     testing::check(&policy, &session)?;
+//! });
+//! ```
+
+mod moves;
+mod script;
+mod texts;
+
+use std::num::NonZeroU32;
+
+pub use proptest;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+use proptest::{collection, option};
+
+use crate::fact::ProbeAnswer;
+use crate::invariants::{Checker, Violation};
+use crate::policy::Threshold;
+use crate::text::{NoArchive, TextCache};
+use crate::{Decimal, Decision, Fact, Input, PolicyTable, Timestamp, decide};
+
+/// A made-up session. Its `Debug` form is the agent's moves, which is what proptest shrinks.
+#[derive(Debug, Clone)]
+pub struct Session {
+    host: moves::Host,
+    moves: Vec<moves::Move>,
+}
+
+impl Session {
+    /// What the host sends, beginning with the start.
+    pub fn inputs(&self) -> Vec<(Timestamp, Input)> {
+        script::play(&self.host, &self.moves)
+    }
+}
+
+/// Sessions with reads, edits, commands, failures, images, store records, pauses, compactions and branches.
+pub fn sessions() -> impl Strategy<Value = Session> {
+    (moves::hosts(), collection::vec(moves::moves(), 0..32)).prop_map(|(host, moves)| Session { host, moves })
+}
+
+/// A built-in policy with some of its values changed, for every phase.
+pub fn policies() -> impl Strategy<Value = PolicyTable> {
+    let built_in: Vec<_> = PolicyTable::default().iter().map(|(_, policy)| policy.clone()).collect();
+    let budgets =
+        collection::btree_map(select(&["bash", "read", "forge_store", "fetch"][..]), 1..2_000_u32, 0..3);
+    let flips = proptest::array::uniform5(proptest::bool::weighted(0.15));
+    let policy = prop_oneof![Just(built_in[0].clone()), select(built_in)];
+    (policy, budgets, flips, option::of(1..=100_u32)).prop_map(|(mut policy, budgets, flips, steer)| {
+        let budget = |(tool, tokens): (&str, u32)| Some((tool.to_owned(), NonZeroU32::new(tokens)?));
+        policy.tool_budgets.extend(budgets.into_iter().filter_map(budget));
+        policy.dedup ^= flips[0];
+        policy.overlap ^= flips[1];
+        policy.evict ^= flips[2];
+        policy.rearm ^= flips[3];
+        policy.edit_signed_thinking ^= flips[4];
+        let share = steer.and_then(|percent| Threshold::try_from(f64::from(Decimal::percent(percent))).ok());
+        policy.steer_threshold = share.unwrap_or(policy.steer_threshold);
+        policy.into()
+    })
+}
+
+/// Governs `session` and checks every invariant. Returns the decisions, for assertions of your own.
+///
+/// Of the store's records, `T0` has its summary, `T1` cannot be probed, and `T2` has none.
+pub fn check(policies: &PolicyTable, session: &Session) -> Result<Vec<Decision>, Violation> {
+    let (mut checker, mut cache, mut all) = (Checker::default(), TextCache::default(), Vec::new());
+    let texts = &mut cache.over(&NoArchive);
+    for (at, input) in session.inputs() {
+        let mut fact = Fact::record(input, checker.state(), policies, texts);
+        fact.probe(checker.state(), texts, |entity, _| match entity {
+            "T0" => ProbeAnswer::Present,
+            "T1" => ProbeAnswer::Failed,
+            _ => ProbeAnswer::Absent,
+        });
+        if let Ok(decisions) = decide(checker.state(), at, &fact, texts) {
+            checker.check(at, &fact, &decisions, texts)?;
+            all.extend(decisions);
+        }
+    }
+    Ok(all)
+}
+
+/// The same `cases` on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for more, or for others.
+pub fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}

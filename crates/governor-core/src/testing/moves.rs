@@ -1,0 +1,133 @@
+//! What a made-up agent and its host can do.
+
+use std::ops::Range;
+
+use proptest::bool::weighted;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+
+use crate::input::{Ability, Mode};
+
+const MODELS: [&str; 4] = ["gpt-5", "gpt-5-mini", "claude-sonnet-4-5", "claude-opus-5-5"];
+
+#[derive(Debug, Clone)]
+pub(super) struct Host {
+    pub can: Vec<Ability>,
+    pub mode: Mode,
+    /// It numbers the lines of a read, and recalls through the shell.
+    pub numbers_lines: bool,
+    pub model: &'static str,
+    pub window: Option<u64>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Move {
+    /// A request, whose reply makes these calls.
+    Calls(Vec<Call>),
+    /// The last reply's calls once more, under the same ids if the flag is set.
+    Again(bool),
+    Prompt {
+        pause_seconds: i64,
+    },
+    Switch(&'static str),
+    Compact {
+        keep: usize,
+    },
+    Drop(Index),
+    Rewind(Index),
+    /// The host did not apply a recent replacement, nor the steer note.
+    Ignore {
+        back: usize,
+    },
+    Resume(Mode),
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Call {
+    Read {
+        file: usize,
+        lines: Range<usize>,
+    },
+    Edit {
+        file: usize,
+        line: usize,
+    },
+    Write {
+        file: usize,
+    },
+    Shell {
+        output: Output,
+        file: usize,
+        fails: bool,
+    },
+    Store {
+        command: &'static str,
+        record: usize,
+    },
+    Image,
+    Recall {
+        file: usize,
+    },
+    /// A tool that no policy knows, with any text.
+    Fetch(String),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Output {
+    Cat,
+    Grep,
+    Diff,
+    Tests,
+    Progress,
+    OneLine,
+    EqualLines,
+}
+
+pub(super) const FILES: usize = 5;
+
+pub(super) fn hosts() -> impl Strategy<Value = Host> {
+    let abilities = [Ability::Replace, Ability::Evict, Ability::Steer, Ability::Compact, Ability::Recall];
+    let can = proptest::array::uniform5(weighted(0.9)).prop_map(move |has| {
+        abilities.into_iter().zip(has).filter_map(|(can, has)| has.then_some(can)).collect()
+    });
+    let window = select(&[None, Some(0), Some(20_000), Some(200_000), Some(200_000)][..]);
+    (can, modes(), weighted(0.3), select(&MODELS[..]), window).prop_map(
+        |(can, mode, numbers_lines, model, window)| Host { can, mode, numbers_lines, model, window },
+    )
+}
+
+fn modes() -> impl Strategy<Value = Mode> {
+    prop_oneof![4 => Just(Mode::Govern), 1 => Just(Mode::Shadow)]
+}
+
+pub(super) fn moves() -> impl Strategy<Value = Move> {
+    prop_oneof![
+        28 => proptest::collection::vec(calls(), 1..3).prop_map(Move::Calls),
+        3 => weighted(0.3).prop_map(Move::Again),
+        3 => select(&[-60, 5, 400, 90_000][..]).prop_map(|pause_seconds| Move::Prompt { pause_seconds }),
+        1 => select(&MODELS[..]).prop_map(Move::Switch),
+        1 => (0..12_usize).prop_map(|keep| Move::Compact { keep }),
+        1 => any::<Index>().prop_map(Move::Drop),
+        1 => any::<Index>().prop_map(Move::Rewind),
+        1 => (0..8_usize).prop_map(|back| Move::Ignore { back }),
+        1 => modes().prop_map(Move::Resume),
+    ]
+}
+
+fn calls() -> impl Strategy<Value = Call> {
+    use Output::{Cat, Diff, EqualLines, Grep, OneLine, Progress, Tests};
+    let output = select(&[Cat, Grep, Diff, Tests, Progress, OneLine, EqualLines][..]);
+    let lines =
+        prop_oneof![Just(0..usize::MAX), (0..60_usize, 0..80_usize).prop_map(|(at, len)| at..at + len)];
+    prop_oneof![
+        8 => (0..FILES, lines).prop_map(|(file, lines)| Call::Read { file, lines }),
+        7 => (output, 0..FILES, weighted(0.15)).prop_map(|(output, file, fails)| Call::Shell { output, file, fails }),
+        3 => (0..FILES, 0..40_usize).prop_map(|(file, line)| Call::Edit { file, line }),
+        1 => (0..FILES).prop_map(|file| Call::Write { file }),
+        2 => (select(&["read", "read", "list", "update"][..]), 0..3_usize)
+            .prop_map(|(command, record)| Call::Store { command, record }),
+        1 => Just(Call::Image),
+        1 => (0..FILES).prop_map(|file| Call::Recall { file }),
+        1 => proptest::collection::vec(any::<char>(), 0..300).prop_map(|text| Call::Fetch(text.into_iter().collect())),
+    ]
+}

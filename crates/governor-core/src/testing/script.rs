@@ -1,0 +1,114 @@
+//! Turns moves into the inputs that a host would send for them.
+
+use super::moves::{Call, Host, Move};
+use super::texts::Project;
+use crate::input::{
+    self, Compacted, Dropped, EffectsFailed, Message, Mode, Request, Rewind, Role, Start, Usage,
+};
+use crate::{Input, ItemId, Timestamp, Tokens};
+
+const SYSTEM_PROMPT: u64 = 2_000;
+
+struct Script<'a> {
+    host: &'a Host,
+    project: Project,
+    inputs: Vec<(Timestamp, Input)>,
+    now: i64,
+    model: &'static str,
+    /// Every item so far, also those that have left the context.
+    items: Vec<ItemId>,
+    last_calls: Vec<(ItemId, Call)>,
+    prompt: u64,
+    cached: u64,
+}
+
+pub(super) fn play(host: &Host, moves: &[Move]) -> Vec<(Timestamp, Input)> {
+    let mut script = Script {
+        host,
+        project: Project::new(host.numbers_lines),
+        inputs: Vec::new(),
+        now: 1_780_000_000_000,
+        model: host.model,
+        items: Vec::new(),
+        last_calls: Vec::new(),
+        prompt: SYSTEM_PROMPT,
+        cached: 0,
+    };
+    script.start(host.mode);
+    script.say(Message::new(Role::User, "Mend the made_up bug."));
+    moves.iter().for_each(|next| script.make(next));
+    script.inputs
+}
+
+impl Script<'_> {
+    fn make(&mut self, next: &Move) {
+        match next {
+            Move::Calls(calls) => self.reply(calls.iter().map(|call| (None, call.clone())).collect()),
+            Move::Again(same_ids) => {
+                let calls = self.last_calls.iter().cloned();
+                self.reply(calls.map(|(id, call)| (same_ids.then_some(id), call)).collect());
+            }
+            Move::Prompt { pause_seconds } => {
+                self.now += pause_seconds * 1_000;
+                self.cached = if *pause_seconds > 300 { 0 } else { self.cached };
+                self.say(Message::new(Role::User, "Go on with the made_up task."));
+            }
+            Move::Switch(model) => (self.model, self.cached) = (model, 0),
+            Move::Compact { keep } => {
+                let kept = self.items[self.items.len().saturating_sub(*keep)..].to_vec();
+                (self.prompt, self.cached) = (SYSTEM_PROMPT + self.prompt / 4, SYSTEM_PROMPT);
+                self.send(Compacted::new("The made_up work so far.", kept));
+            }
+            Move::Drop(item) => self.send(Dropped::new([item.get(&self.items).clone()])),
+            Move::Rewind(item) => self.send(Rewind::new(Some(item.get(&self.items).clone()))),
+            Move::Ignore { back } => {
+                let calls = self.items.iter().nth_back(*back).cloned().into_iter().collect();
+                self.send(EffectsFailed { calls, steer: true, compact: false });
+            }
+            Move::Resume(mode) => self.start(*mode),
+        }
+    }
+
+    fn start(&mut self, mode: Mode) {
+        let recall_command = self.host.numbers_lines.then(|| "governor recall".to_owned());
+        self.send(Start { mode: Some(mode), recall_command, ..Start::new("test", self.host.can.clone()) });
+    }
+
+    fn reply(&mut self, calls: Vec<(Option<ItemId>, Call)>) {
+        let (context_tokens, context_window) = (Some(Tokens(self.prompt)), self.host.window.map(Tokens));
+        self.send(Request { model: self.model.to_owned(), context_tokens, context_window });
+
+        let new_id = |n: usize| ItemId::from(format!("c{}.{n}", self.inputs.len()));
+        let named =
+            calls.into_iter().enumerate().map(|(n, (id, call))| (id.unwrap_or_else(|| new_id(n)), call));
+        self.last_calls = named.collect();
+        let results: Vec<_> = self.last_calls.iter().map(|(id, call)| self.project.run(id, call)).collect();
+        let calls =
+            results.iter().map(|made| input::Call::new(made.call.clone(), &made.tool, made.input.clone()));
+        let usage = Usage::new(0, 50, self.cached, self.prompt - self.cached);
+        let reply = Message::new(Role::Assistant, "");
+        self.say(Message {
+            calls: calls.collect(),
+            model: Some(self.model.into()),
+            usage: Some(usage),
+            ..reply
+        });
+
+        self.cached = self.prompt;
+        for result in results {
+            self.prompt += 50 + result.text.len() as u64 / 4;
+            self.items.push(result.call.clone());
+            self.send(result);
+        }
+    }
+
+    fn say(&mut self, message: Message) {
+        let item = self.items.push_mut(format!("m{}", self.inputs.len()).into()).clone();
+        self.send(Message { item: Some(item), ..message });
+    }
+
+    fn send(&mut self, input: impl Into<Input>) {
+        self.now += 1_000;
+        self.inputs.push((Timestamp(self.now), input.into()));
+    }
+}
