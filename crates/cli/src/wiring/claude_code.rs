@@ -73,18 +73,19 @@ pub(super) fn install(file: &str, wanted: &Wanted, siblings: &[String]) -> Resul
     let has_own_status_line =
         all.iter().any(|settings| holds(settings, &["statusLine"], &|line| !is_our_hook(line)));
 
-    remove_hooks(&mut root, &|other| is_our_hook(other) && *other != hook);
-    root.remove(&RULES, &|rule| is_our_rule(rule) && !rules.contains(rule));
     for event in Hook::EVENTS {
         if !holds(&before, &["hooks", event, "*", "hooks", "*"], &|other| *other == hook) {
             list(&mut root, "hooks", event)?.push(Node::New(json!({ "hooks": [hook] })));
         }
     }
-    for rule in rules {
-        if !holds(&root.value(), &RULES, &|other| *other == rule) {
-            list(&mut root, "permissions", "allow")?.push(Node::New(rule));
+    for rule in &rules {
+        if !holds(&root.value(), &RULES, &|other| other == rule) {
+            list(&mut root, "permissions", "allow")?.push(Node::New(rule.clone()));
         }
     }
+    // Only now, so that no section falls empty and loses its place.
+    remove_hooks(&mut root, &|other| is_our_hook(other) && *other != hook);
+    root.remove(&RULES, &|rule| is_our_rule(rule) && !rules.contains(rule));
     let status_line = wanted.status_line();
     let is_current = before["statusLine"]["command"] == status_line["command"];
     if let Some(fields) =

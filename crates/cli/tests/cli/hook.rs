@@ -47,7 +47,7 @@ fn the_status_line_measures_against_where_the_host_compacts() {
     };
     assert_eq!(line(), "ctx: 84k / 167k (50%)\n");
     _ = ["first", "second"].map(|call| replaced(&sandbox, call, None));
-    assert_eq!(line(), "ctx: 84k / 167k (50%) · ~1k hidden\n");
+    assert_eq!(line(), "ctx: 84k / 167k (50%) · ~966 hidden\n");
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn inside_claude_code_recall_comes_in_pages() {
         let page = Ran::of(sandbox.command(&args).env("CLAUDECODE", "1")).expect(0).stdout;
         assert!(page.len() < 21_000);
         let Some((text, footer)) = page.rsplit_once("[page ") else { break pages.push(page) };
-        command = footer.split('`').nth(1).unwrap().trim_start_matches("governor ").to_owned();
+        command = footer.split('`').nth(1).unwrap().rsplit_once("governor ").unwrap().1.to_owned();
         pages.push(text.replace("é\n", "é"));
     }
     assert!(pages.len() > 4);

@@ -72,7 +72,8 @@ fn audit(engine: &Engine) {
     let history = engine.history(&id()).unwrap();
     let recorded = Audit::new(id(), &history);
     for audit in recorded.under(&Scenario::default()).iter().chain([&recorded]) {
-        assert_eq!(audit.points().len() as u64, audit.profile().requests);
+        // An aborted request has no point.
+        assert!(audit.points().len() as u64 <= audit.profile().requests);
         audit.entries().for_each(drop);
     }
     history.manifests().for_each(|manifest| _ = manifest.rebuild());

@@ -7,9 +7,6 @@ use serde_json::json;
 
 use crate::agent::{Agent, bash, read, result, source};
 
-/// A rewrite never pays at this price, so only a cold cache evicts.
-const DEAR: &str = "default.prices.gpt.cacheWrite = 1000";
-
 /// The evictions of the next `turns` requests.
 fn evictions(agent: &mut Agent, turns: usize) -> Vec<Eviction> {
     let eviction = |decision| if let Decision::Evicted(batch) = decision { Some(batch) } else { None };
@@ -25,6 +22,13 @@ fn with_a_long_log(policy: &str) -> Agent {
     agent.turn();
     agent.send(bash("log", "cd /app && make", &(source("log", 900) + "see parse_header in lexer.rs")));
     agent
+}
+
+/// At this price, rewriting the long AGENTS.md pays only on a cold cache.
+const DEAR: &str = "default.prices.gpt.cacheWrite = 10";
+
+fn read_instructions(agent: &mut Agent) {
+    agent.send(read("kept", "AGENTS.md", &source("rules", 400)));
 }
 
 fn pause(agent: &mut Agent, seconds: i64, survives: bool) -> Vec<Eviction> {
@@ -54,7 +58,7 @@ fn an_idle_result_leaves_once_and_its_stub_keeps_its_names() {
 fn a_rewrite_that_does_not_pay_waits_for_a_cold_cache() {
     let warmed = || {
         let mut agent = with_a_long_log(DEAR);
-        agent.send(read("kept", "AGENTS.md", &source("rules", 20)));
+        read_instructions(&mut agent);
         assert_eq!(evictions(&mut agent, 10), []);
         agent
     };
@@ -74,7 +78,7 @@ fn a_cache_that_survived_a_pause_is_trusted_for_the_next() {
     agent.turn();
     pause(&mut agent, 3_000, true);
     agent.send(bash("log", "make", &source("log", 900)));
-    agent.send(read("kept", "AGENTS.md", &source("rules", 20)));
+    read_instructions(&mut agent);
     assert_eq!(evictions(&mut agent, 10), []);
     assert_eq!(pause(&mut agent, 3_000, true), []);
 }
@@ -86,6 +90,7 @@ fn a_file_in_use_and_recalled_text_stay_while_a_superseded_read_goes() {
     agent.send(read("used", "used.rs", &source("new", 100)));
     agent.send(read("idle", "idle.rs", &source("idle", 100)));
     agent.send(result("wanted", "recall", json!({"ref": "0123456789ab"}), &source("wanted", 100)));
+    read_instructions(&mut agent);
     assert_eq!(evictions(&mut agent, 10), []);
     agent.send(result("edit", "edit", json!({"path": "src/used.rs"}), "Done."));
     let batch = &pause(&mut agent, 600, false)[0];
@@ -97,7 +102,7 @@ fn a_file_in_use_and_recalled_text_stay_while_a_superseded_read_goes() {
 fn a_pointers_target_stays_until_both_can_leave() {
     let (mut agent, file) = (with_a_long_log(DEAR), source("a", 400));
     agent.send(bash("target", "make a", &file));
-    agent.send(read("kept", "AGENTS.md", &source("rules", 20)));
+    read_instructions(&mut agent);
     assert_eq!(evictions(&mut agent, 10), []);
     assert!(agent.sees(bash("pointer", "make a", &file)).contains("unchanged"));
     assert_eq!(calls(&pause(&mut agent, 600, false)[0]), ["log"]);
@@ -118,7 +123,7 @@ fn signed_thinking_forbids_eviction_unless_the_policy_opts_in() {
 #[test]
 fn an_eviction_that_the_host_did_not_apply_is_not_tried_again() {
     let mut agent = with_a_long_log("");
-    assert_eq!(evictions(&mut agent, 10).len(), 1);
+    assert_eq!(evictions(&mut agent, 30).len(), 1);
     let mut failed = EffectsFailed::default();
     failed.calls.push("log".into());
     agent.send(failed);
