@@ -70,7 +70,9 @@ export class ClaudeCode {
   /** The lines of the main agent's transcripts. */
   transcript(): string[] {
     const cwd = join(this.box.home, ".claude/projects");
-    return globSync("*/*.jsonl", { cwd }).flatMap((file) => readFileSync(join(cwd, file), "utf8").split("\n"));
+    return globSync("*/*.jsonl", { cwd }).flatMap((file) =>
+      readFileSync(join(cwd, file), "utf8").split("\n"),
+    );
   }
 
   async mainSession(): Promise<string> {
@@ -80,8 +82,8 @@ export class ClaudeCode {
 
   /** The journal replays, and its context has exactly the results that this request showed. */
   async assertJournaled(request: Request): Promise<void> {
-    const items = await this.box.json<{ kind: string; id: string; text: string }>("context", "last");
-    const journaled = items.filter(({ kind }) => kind === "result").map(({ id, text }) => [id, text]);
+    const items = await this.box.json<{ kind: string; item: string; text: string }>("context", "last");
+    const journaled = items.filter(({ kind }) => kind === "result").map(({ item, text }) => [item, text]);
     const calls = blocks(request).flatMap((block) => block.tool_use_id ?? []);
     assert.deepEqual(
       journaled,

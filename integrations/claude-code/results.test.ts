@@ -58,7 +58,10 @@ test("searches, MCP tools and reports of sub-agents are replaced in shapes that 
   const toolBudgets = { bash: 100, Agent: 100, mcp__long__text: 100 };
   claude.box.write(".governor/policy.json", { default: { toolBudgets } });
   for (let n = 0; n < 90; n++) claude.box.write(`src/a_file_with_a_long_name_${n}.rs`, source(`f${n}`, 2));
-  const long = { command: process.execPath, args: [join(import.meta.dirname, "mcp-server.ts"), source("m", 90)] };
+  const long = {
+    command: process.execPath,
+    args: [join(import.meta.dirname, "mcp-server.ts"), source("m", 90)],
+  };
   const servers = claude.box.write("servers.json", { mcpServers: { long } });
   claude.allowed += ",mcp__long__text";
   claude.model.respond = inOrder(
@@ -97,7 +100,9 @@ test("no pointer names a result that another hook replaced", async (t) => {
   const claude = await ClaudeCode.governed(t);
   claude.box.write("a.rs", source("a", 80));
   const updatedToolOutput = { stdout: "withheld", stderr: "", interrupted: false };
-  claude.box.write("answer.json", { hookSpecificOutput: { hookEventName: "PostToolUse", updatedToolOutput } });
+  claude.box.write("answer.json", {
+    hookSpecificOutput: { hookEventName: "PostToolUse", updatedToolOutput },
+  });
   const hooks = [{ type: "command", command: "sleep 0.3; cat answer.json && rm answer.json" }];
   claude.box.write(".claude/settings.json", { hooks: { PostToolUse: [{ hooks }] } });
   claude.model.respond = inOrder(bash("first", "cat a.rs"), bash("second", "cat a.rs"));
@@ -116,7 +121,9 @@ test("in shadow mode the model gets the same requests as without the governor", 
     const full = { ...call("second", "Read", { file_path }), usage: { input: 160_000 } };
     claude.model.respond = inOrder(call("first", "Read", { file_path }), full);
     await claude.print("go", "--model", "claude-sonnet-4-6");
-    return claude.model.requests.splice(0).map(({ system, tools, messages }) => ({ system, tools, messages }));
+    return claude.model.requests
+      .splice(0)
+      .map(({ system, tools, messages }) => ({ system, tools, messages }));
   };
   const without = await run();
   await claude.box.governor("install", "claude-code", "--shadow");

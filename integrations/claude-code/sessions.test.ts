@@ -99,7 +99,10 @@ test("a resumed session keeps what it saw, until it is rewound or compacted", as
 
 test("a fork does not count its parent's usage again", async (t) => {
   const claude = await ClaudeCode.governed(t);
-  claude.model.respond = inOrder({ text: "One.", usage: { input: 1000 } }, { text: "Two.", usage: { input: 2000 } });
+  claude.model.respond = inOrder(
+    { text: "One.", usage: { input: 1000 } },
+    { text: "Two.", usage: { input: 2000 } },
+  );
   await claude.print("One?");
   await claude.print("Two?", "--continue", "--fork-session");
 

@@ -12,9 +12,12 @@ const idle = (count: number, name: string): Reply[] =>
   Array.from({ length: count }, (_, index) => call(`${name}${index}`, "bash", { command: `echo ${index}` }));
 
 /** An agent that reads four large files, and then works on other things for a long time. */
-async function longSession(t: TestContext, policy: string): Promise<Pi> {
+async function longSession(t: TestContext, policy: string, rules = ""): Promise<Pi> {
   const reads = { calls: NAMES.flatMap((name) => read(name, `${name}.rs`).calls ?? []) };
-  const pi = await Pi.governed(t, inOrder(reads, ...idle(24, "idle")), { policy });
+  const pi = await Pi.governed(t, inOrder(reads, read("rules", "docs/CLAUDE.md"), ...idle(23, "idle")), {
+    policy,
+  });
+  pi.box.write("docs/CLAUDE.md", rules);
   for (const name of NAMES) pi.box.write(`${name}.rs`, source(name, 500));
   return pi;
 }
@@ -50,9 +53,9 @@ test("the request shrinks once, later ones keep its prefix, and so does a resume
 });
 
 test("after a pause the very next request is smaller, and pi keeps the edit without the governor", async (t) => {
-  // Rewriting this cache is so dear that only its expiry makes an eviction pay.
-  const prices = (seconds: number) => `[default.prices.main]\ncacheWrite = 10000\ncacheSeconds = ${seconds}`;
-  const pi = await longSession(t, prices(3600));
+  // The rules never leave, and rewriting them in this cache is so dear that only its expiry makes an eviction pay.
+  const prices = (seconds: number) => `[default.prices.main]\ncacheWrite = 10\ncacheSeconds = ${seconds}`;
+  const pi = await longSession(t, prices(3600), source("rules", 800));
   await pi.print("go");
   const beforePause = pi.model.requests.length;
   pi.box.write(".governor/policy.toml", prices(1));

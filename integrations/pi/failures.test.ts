@@ -24,7 +24,7 @@ async function troubled(t: TestContext, script: string, mishap: (pi: Pi) => void
   pi.box.env.REAL = GOVERNOR;
   const binary = pi.box.write(join(pi.box.root, "governor"), `#!/bin/sh\necho $$ > "$HOME/pid"\n${script}\n`);
   chmodSync(binary, 0o755);
-  pi.installWith(script ? binary : `${binary}-missing`);
+  await pi.installWith(script ? binary : `${binary}-missing`);
   return pi;
 }
 

@@ -11,7 +11,6 @@ import { call, conversation, Model, type Reply, type Request, type Responder } f
 import { GOVERNOR, NODE_MODULES, type Outcome, Sandbox } from "../harness/sandbox.ts";
 
 const PI = join(NODE_MODULES, "@earendil-works/pi-coding-agent/dist/bundle/cli.js");
-export const EXTENSION = join(import.meta.dirname, "extension.ts");
 
 export interface Options {
   contextWindow?: number;
@@ -97,15 +96,19 @@ export class Pi {
   async install(...flags: string[]): Promise<void> {
     // A debug build on a busy machine can be slower than pi's patience.
     this.box.env.GOVERNOR_TIMEOUT_MS = "30000";
-    this.installWith(GOVERNOR, flags.length ? "shadow" : "govern");
+    await this.box.governor("install", "pi", ...flags);
   }
 
-  /** Writes the extension as `governor install pi` does, but for any binary. */
-  installWith(binary: string, mode = "govern"): void {
-    const source = readFileSync(EXTENSION, "utf8")
-      .replace('"__GOVERNOR_BINARY__"', JSON.stringify(binary))
-      .replace('"__GOVERNOR_MODE__"', JSON.stringify(mode));
-    this.box.write(join(this.box.home, ".pi/agent/extensions/governor.ts"), source);
+  /** Installs the extension, and points it at another binary. */
+  async installWith(binary: string): Promise<void> {
+    await this.box.governor("install", "pi");
+    const source = readFileSync(this.extension, "utf8");
+    assert.ok(source.includes(JSON.stringify(GOVERNOR)));
+    this.box.write(this.extension, source.replace(JSON.stringify(GOVERNOR), JSON.stringify(binary)));
+  }
+
+  get extension(): string {
+    return join(this.box.home, ".pi/agent/extensions/governor.ts");
   }
 
   /** The payloads of the latest session's events of one kind. */

@@ -3,8 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { call, inOrder, type Reply, type Request, resultOf } from "../harness/model.ts";
-import { GOVERNOR } from "../harness/sandbox.ts";
-import { assertExtends, EXTENSION, occurrences, Pi, read, refIn, source } from "./host.ts";
+import { assertExtends, occurrences, Pi, read, refIn, source } from "./host.ts";
 
 const FILE = source("a", 100);
 const COUNT = { command: "seq 1 1900" };
@@ -98,12 +97,11 @@ test("without the recall tool, no marker names it", async (t) => {
 test("a pipeline's factory gives the phase and the store, also beside an installed copy", async (t) => {
   const task = (id: string): Reply => call(id, "forge_store", { command: "read", args: ["task", id] });
   const pi = await Pi.governed(t, inOrder(task("T1"), task("T2")));
-  pi.box.env.GOVERNOR_BIN = GOVERNOR;
   const notes = source("notes", 20);
   pi.box.write("root/.forge/store/tasks/T1.json", { summaries: { plan: "Planned." } });
   const pipeline = pi.box.write(
     "pipeline.ts",
-    `import { buildGovernorFactory } from ${JSON.stringify(EXTENSION)};
+    `import { buildGovernorFactory } from ${JSON.stringify(pi.extension)};
     export default (pi) => {
       pi.registerTool({
         name: "forge_store", label: "", description: "", parameters: { type: "object", properties: {} },

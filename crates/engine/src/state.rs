@@ -34,6 +34,11 @@ impl State {
         &self.governor
     }
 
+    /// The time of the first input.
+    pub fn started(&self) -> Option<Timestamp> {
+        self.started
+    }
+
     /// A hash of the totals, the triggers and the context. It leaves out what is only derived from these or
     /// cached, so that later versions fold the same events to the same hash.
     pub fn hash(&self) -> Digest {

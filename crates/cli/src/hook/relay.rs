@@ -22,8 +22,6 @@ const TRANSCRIPT_POLL: Duration = Duration::from_millis(5);
 pub(super) struct Relay<'a> {
     engine: &'a mut Engine,
     hook: &'a mut Hook,
-    /// The journal did not have this session before.
-    is_new: bool,
     /// The latest reply in the transcript.
     reply: Option<Message>,
 }
@@ -37,15 +35,18 @@ impl<'a> Relay<'a> {
         mode: Mode,
     ) -> Result<Self, Error> {
         let setup = engine.current(&hook.session)?.governor().setup();
-        let is_new = setup.host.is_empty();
-        if is_new || setup.imported || setup.mode != mode || matches!(hook.event, Event::Started) {
+        if setup.host.is_empty()
+            || setup.imported
+            || setup.mode != mode
+            || matches!(hook.event, Event::Started)
+        {
             let mut start = hook.start.clone();
             start.mode = Some(mode);
             start.cwd = variable("CLAUDE_PROJECT_DIR").or(start.cwd);
             start.recall_command = Some(program::recall_command(app));
             engine.handle(&hook.session, now(), start)?;
         }
-        Ok(Self { engine, hook, is_new, reply: None })
+        Ok(Self { engine, hook, reply: None })
     }
 
     pub(super) fn run(mut self) -> Result<(), Error> {
@@ -57,7 +58,7 @@ impl<'a> Relay<'a> {
             Event::Stopped => self.await_tail(|reply| reply.calls.is_empty())?,
             _ => self.tail()?,
         };
-        let has_new_usage = self.follow(tail, self.is_new && matches!(event, Event::Started))?;
+        let has_new_usage = self.follow(tail)?;
 
         match event {
             Event::Restarted => self.forget_results(),
@@ -90,8 +91,12 @@ impl<'a> Relay<'a> {
         let Some(file) = self.hook.transcript.as_ref().and_then(|path| File::open(path).ok()) else {
             return Ok(None);
         };
-        let items = self.state()?.items();
-        Ok(Tail::read(file, |row| items.iter().rev().any(|item| item.id.as_ref() == Some(row))).ok())
+        let state = self.engine.current(&self.hook.session)?;
+        let items = state.governor().items();
+        Ok(Tail::read(file, state.started(), |row| {
+            items.iter().rev().any(|item| item.id.as_ref() == Some(row))
+        })
+        .ok())
     }
 
     /// Gives the host a moment to write the reply that led to this event, so that it precedes the next request.
@@ -111,19 +116,18 @@ impl<'a> Relay<'a> {
     }
 
     /// Journals what the transcript has gained. Returns whether that includes the usage of a reply.
-    fn follow(&mut self, tail: Option<Tail>, is_history: bool) -> Result<bool, Error> {
+    fn follow(&mut self, tail: Option<Tail>) -> Result<bool, Error> {
         let Some(tail) = tail else { return Ok(false) };
         if tail.has_gap {
             self.forget_results()?;
         }
         let mut has_usage = false;
-        for mut input in tail.inputs {
+        for input in tail.inputs {
             if is_recorded(&input, self.state()?.items()) {
                 continue;
             }
             let mut key = None;
-            if let Input::Message(message) = &mut input {
-                message.inherited |= is_history;
+            if let Input::Message(message) = &input {
                 has_usage |= message.usage.is_some();
                 // The hooks of parallel calls all find the same rows.
                 key = message.item.as_ref().map(ItemId::to_string);

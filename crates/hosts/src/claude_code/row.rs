@@ -1,7 +1,7 @@
 //! One line of a Claude Code transcript.
 
 use governor_core::input::{Role, Usage};
-use governor_core::{ItemId, Tokens};
+use governor_core::{ItemId, Timestamp, Tokens};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -59,6 +59,11 @@ impl Row {
     /// Whether it is part of a model's reply. The host writes some assistant rows itself.
     pub(super) fn is_reply(&self) -> bool {
         self.kind == "assistant" && self.message.model.as_deref() != Some("<synthetic>")
+    }
+
+    /// Whether it was copied from another session. `--fork-session` leaves no mark on a copy but its old time.
+    pub(super) fn is_inherited(&self, started: Option<Timestamp>) -> bool {
+        self.forked_from.is_some() || self.timestamp.0.zip(started).is_some_and(|(at, started)| at < started)
     }
 
     pub(super) fn is_summary(&self) -> bool {

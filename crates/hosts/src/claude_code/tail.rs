@@ -7,7 +7,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::iter;
 
 use governor_core::input::{Compacted, Dropped, Message, Rewind, Role, Usage};
-use governor_core::{Input, ItemId};
+use governor_core::{Input, ItemId, Timestamp};
 
 use super::row::{Row, further_usage};
 use crate::json::{self, MAX_LINE_BYTES};
@@ -26,11 +26,16 @@ pub struct Tail {
     pub has_gap: bool,
     /// The last row of the latest reply, with the whole reply's usage, unless a compaction has followed.
     pub reply: Option<Message>,
+    started: Option<Timestamp>,
 }
 
 impl Tail {
-    /// Reads back to the last row that `is_known` as an item.
-    pub fn read(mut file: impl Read + Seek, is_known: impl Fn(&ItemId) -> bool) -> io::Result<Self> {
+    /// Reads back to the last row that `is_known` as an item. Rows from before the session `started` are inherited.
+    pub fn read(
+        mut file: impl Read + Seek,
+        started: Option<Timestamp>,
+        is_known: impl Fn(&ItemId) -> bool,
+    ) -> io::Result<Self> {
         let mut rows = backwards(&mut file)?.peekable();
         let is_new = |(item, _): &(ItemId, Row)| !is_known(item);
         let mut new: Vec<_> = iter::from_fn(|| rows.next_if(is_new)).take(MAX_NEW_ROWS).collect();
@@ -39,7 +44,7 @@ impl Tail {
         let anchor = rows.peek().filter(|_| !has_gap).map(|(item, _)| item.clone());
         let earlier = rows.take(MAX_NEW_ROWS).find(|(_, row)| row.is_reply() || row.is_compaction());
 
-        let mut tail = Self { has_gap, ..Self::default() };
+        let mut tail = Self { has_gap, started, ..Self::default() };
         let mut reply_id = None;
         if let Some((item, row)) = earlier.filter(|(_, row)| row.is_reply()) {
             tail.add_reply(item, row, &mut reply_id);
@@ -61,12 +66,13 @@ impl Tail {
     }
 
     fn add_reply(&mut self, item: ItemId, row: Row, reply_id: &mut Option<String>) {
+        let inherited = row.is_inherited(self.started);
         let mut message = Message::new(Role::Assistant, row.message.content.text);
         message.item = Some(item);
         message.calls = row.message.content.calls;
         message.model = row.message.model;
         message.usage = row.message.usage.map(Usage::from);
-        message.inherited = row.forked_from.is_some();
+        message.inherited = inherited;
 
         let goes_on = row.message.id.is_some() && row.message.id == *reply_id;
         *reply_id = row.message.id;
@@ -79,6 +85,7 @@ impl Tail {
     }
 
     fn add_other(&mut self, item: ItemId, row: Row) {
+        let inherited = row.is_inherited(self.started);
         if row.is_compaction() {
             let mut compacted = Compacted::new("", []);
             compacted.item = Some(item);
@@ -93,6 +100,7 @@ impl Tail {
         } else if let Some((role, text)) = row.into_words() {
             let mut message = Message::new(role, text);
             message.item = Some(item);
+            message.inherited = inherited;
             self.inputs.push(message.into());
         }
     }

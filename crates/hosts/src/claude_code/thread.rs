@@ -46,7 +46,7 @@ impl Thread {
         self.recorder.finish()
     }
 
-    pub(super) fn read(&mut self, mut row: Row) {
+    pub(super) fn read(&mut self, mut row: Row, inherited: bool) {
         let uuid = row.uuid.take().unwrap_or_else(|| format!("row-{}", self.items.len()));
         if self.items.contains_key(&uuid) {
             return;
@@ -55,7 +55,7 @@ impl Thread {
             self.close();
         }
         self.recorder.advance(row.timestamp);
-        self.recorder.inheriting = row.forked_from.is_some();
+        self.recorder.inheriting = inherited;
         if !row.is_reply() && row.message.content.results.is_empty() {
             self.release_early();
         }

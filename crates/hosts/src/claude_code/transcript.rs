@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use governor_core::SessionId;
+use governor_core::{SessionId, Timestamp};
 
 use super::identify;
 use super::row::Row;
@@ -21,6 +21,8 @@ pub(crate) struct Reader {
     last_session: Option<String>,
     /// Sub-agents that have written since the main conversation did.
     busy: Vec<usize>,
+    /// The session and time of the first prompt, if it was queued ahead of the whole conversation.
+    opened: Option<(String, Timestamp)>,
 }
 
 impl LineFormat for Reader {
@@ -29,6 +31,9 @@ impl LineFormat for Reader {
     const TYPES: &[&str] = &["user", "assistant", "system", "attachment"];
 
     fn read(&mut self, row: Row, line: &str) {
+        if row.kind == "queue-operation" && self.threads.is_empty() && self.opened.is_none() {
+            self.opened = row.timestamp.0.map(|at| (row.session_id.clone(), at));
+        }
         let agent = self.agent(&row);
         // Older versions give no stop reason, but a Stop hook shows that the reply is whole.
         let is_stop = row.data.as_ref().is_some_and(|data| data.hook_event.as_deref() == Some("Stop"));
@@ -42,7 +47,9 @@ impl LineFormat for Reader {
             // Nothing follows a sub-agent's last reply in its own thread.
             self.busy.drain(..).for_each(|index| self.threads[index].close());
         }
-        self.threads[index].read(row);
+        let opened = self.opened.as_ref().filter(|(session, _)| *session == row.session_id);
+        let inherited = row.is_inherited(opened.map(|(_, at)| *at));
+        self.threads[index].read(row, inherited);
     }
 
     fn finish(self) -> Vec<Recording> {
