@@ -15,7 +15,7 @@ use crate::failure::{Failure, Outcome, Status};
 const EXTENSIONS: [&str; 4] = ["jsonl", "ndjson", "json", "traj"];
 
 pub(crate) struct Source {
-    path: PathBuf,
+    pub path: PathBuf,
     /// Hosts keep settings and indexes as JSON beside their transcripts.
     may_be_unrelated: bool,
 }
@@ -26,41 +26,37 @@ pub(crate) enum Content {
     Unrelated,
 }
 
-/// The files that were named, and those in the folders that were, in the order of their names.
-pub(crate) fn find(paths: &[PathBuf]) -> Vec<Outcome<Source>> {
-    let mut sources = Vec::new();
+/// The files that were named, and those in the folders that were, in the order of their names; and the folders
+/// that could not be listed.
+pub(crate) fn find(paths: &[PathBuf]) -> (Vec<Source>, Vec<Failure>) {
+    let (mut sources, mut failures) = (Vec::new(), Vec::new());
     for path in paths {
         if !path.is_dir() {
-            sources.push(Ok(Source { path: path.clone(), may_be_unrelated: false }));
+            sources.push(Source { path: path.clone(), may_be_unrelated: false });
             continue;
         }
         sources.extend(WalkDir::new(path).sort_by_file_name().into_iter().filter_map(|entry| {
-            let path = match entry {
-                Ok(entry) => entry.into_path(),
-                Err(error) => return Some(Err(Failure::input(error))),
-            };
+            let path = entry.map_err(|error| failures.push(Failure::input(error))).ok()?.into_path();
             let extension = path.extension().and_then(OsStr::to_str)?.to_ascii_lowercase();
             let wanted = EXTENSIONS.contains(&extension.as_str()) && path.is_file();
-            wanted.then(|| Ok(Source { path, may_be_unrelated: extension == "json" }))
+            wanted.then(|| Source { path, may_be_unrelated: extension == "json" })
         }));
     }
-    sources
+    (sources, failures)
 }
 
 impl Source {
-    pub(crate) fn read(self) -> Outcome<(PathBuf, Content)> {
-        let Self { path, may_be_unrelated } = self;
-        let mut file = open(&path)?;
-        let content = if Bundle::begins(file.fill_buf().map_err(|error| Failure::in_file(&path, error))?) {
-            Content::Bundles(bundles_in(&path, file)?)
-        } else {
-            match read_transcript(file) {
-                Ok(transcript) => Content::Transcript(transcript),
-                Err(error) if may_be_unrelated && error.is_not_a_transcript() => Content::Unrelated,
-                Err(error) => return Err(Failure::in_file(&path, error)),
-            }
-        };
-        Ok((path, content))
+    pub(crate) fn read(&self) -> Outcome<Content> {
+        let path = &self.path;
+        let mut file = open(path)?;
+        if Bundle::begins(file.fill_buf().map_err(|error| Failure::in_file(path, error))?) {
+            return bundles_in(path, file).map(Content::Bundles);
+        }
+        match read_transcript(file) {
+            Ok(transcript) => Ok(Content::Transcript(transcript)),
+            Err(error) if self.may_be_unrelated && error.is_not_a_transcript() => Ok(Content::Unrelated),
+            Err(error) => Err(Failure::in_file(path, error)),
+        }
     }
 }
 

@@ -74,15 +74,27 @@ impl Engine {
     pub fn import(
         &mut self,
         id: &SessionId,
+        start: (Timestamp, Start),
+        steps: &[(Timestamp, Input)],
+    ) -> Result<Imported, Error> {
+        self.import_in_turn(id, start, steps, || {})
+    }
+
+    /// As [`Engine::import`], but calls `await_turn` before each write. Several engines can so govern at once,
+    /// and still fill the journal in a fixed order.
+    pub fn import_in_turn(
+        &mut self,
+        id: &SessionId,
         (started, mut start): (Timestamp, Start),
         steps: &[(Timestamp, Input)],
+        await_turn: impl Fn(),
     ) -> Result<Imported, Error> {
         start.phase = self.phase.clone().or(start.phase);
         let policies = (self.policies)(None).map_err(Error::BadPolicy)?;
         let mut recording = Recording { started, start, steps, policies };
         let (mut target, mut version) = (id.clone(), 1);
         loop {
-            match self.import_into(&target, &recording)? {
+            match self.import_into(&target, &recording, &await_turn)? {
                 Ok(imported) => return Ok(imported),
                 Err(Setback::Overtaken) => {}
                 Err(Setback::Mismatch) => {
@@ -98,6 +110,7 @@ impl Engine {
         &self,
         id: &SessionId,
         recording: &Recording<'_>,
+        await_turn: &dyn Fn(),
     ) -> Result<Result<Imported, Setback>, Error> {
         let start = (recording.started, Input::from(recording.start.clone()));
         let mut steps = std::iter::once(&start).chain(recording.steps);
@@ -145,6 +158,7 @@ impl Engine {
             if due && !session.unsaved.is_empty() {
                 stored.check()?;
                 let texts = pack(&self.journal, &cache.take_unsaved())?;
+                await_turn();
                 let writer = self.journal.write()?;
                 if self.journal.head(id.as_str())?.seq != session.saved_seq() {
                     return Ok(Err(Setback::Overtaken));

@@ -9,9 +9,9 @@ use governor_engine::audit::{Audit, Scenario};
 use governor_engine::{Access, Engine, Error, JournalError};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::import::{Imports, import};
 use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
+use crate::importer::{Imports, import};
 use crate::policies::PolicyArgs;
 use crate::report::{Findings, Page, Sum, print_sum};
 use crate::terminal::{Out, inline, tell};

@@ -1,21 +1,15 @@
 //! `governor replay`.
 
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
-
 use governor_core::SessionId;
-use governor_engine::{Access, Divergence, Engine, Error, Replay, Verdict};
+use governor_engine::{Access, Divergence, Error, Replay, Verdict};
 use serde_json::json;
 
 use crate::app::App;
 use crate::batches::{self, Batch};
 use crate::failure::{Outcome, Status};
 use crate::format::count;
+use crate::parallel;
 use crate::terminal::{Out, inline};
-
-/// Each thread keeps a cache of texts, so this bounds memory.
-const MAX_THREADS: usize = 4;
 
 /// Verify sessions, and check that today's code makes the recorded decisions
 #[derive(clap::Args)]
@@ -52,25 +46,17 @@ impl Args {
 
 /// The replays of a batch, in its order. A bundle is one session, so only the journal gets more threads.
 fn replay_on_all_cores(app: &App, batch: &Batch) -> Outcome<Vec<Result<Replay, Error>>> {
-    let sessions = &batch.sessions;
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(sessions.len());
-    let engines = (1..threads).map(|_| app.open(Access::Existing)).collect::<Outcome<Vec<_>>>()?;
-    let next = AtomicUsize::new(0);
-    let work = |engine: &Engine| {
-        let verifier = engine.verifier();
-        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        turns
-            .map_while(|index| Some((index, verifier.replay(sessions.get(index)?))))
-            .collect::<BTreeMap<_, _>>()
-    };
-    Ok(thread::scope(|scope| {
-        let helpers: Vec<_> = engines.into_iter().map(|engine| scope.spawn(move || work(&engine))).collect();
-        let mut replays = work(&batch.engine);
-        for helper in helpers {
-            replays.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        replays.into_values().collect()
-    }))
+    if let [only] = &batch.sessions[..] {
+        return Ok(vec![batch.engine.replay(only)]);
+    }
+    parallel::map(
+        &batch.sessions,
+        || None,
+        |opened, id, _| {
+            let engine = opened.take().map_or_else(|| app.open(Access::Existing), Ok)?;
+            Ok(opened.insert(engine).replay(id))
+        },
+    )
 }
 
 fn as_json(id: &SessionId, replay: &Replay) -> serde_json::Value {

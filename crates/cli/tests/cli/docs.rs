@@ -20,15 +20,34 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
         .collect()
 }
 
-#[test]
-fn the_walk_from_a_miss_to_a_regression_test_runs() {
+/// Runs a page's commands as from the repository's root, with its TOML as `policy.toml`.
+fn follow(page: &str) -> Ran {
     let sandbox = Sandbox::new();
     sandbox.write("examples/made-up-pi-session.jsonl", fs::read(EXAMPLE).unwrap());
+    sandbox.write("policy.toml", blocks(page, "toml").concat());
     let path = format!("{}:/usr/bin:/bin", Path::new(GOVERNOR).parent().unwrap().display());
-    let script = blocks("docs/debugging.md", "sh").concat();
-    let ran = Ran::of(sandbox.program("sh").env("PATH", path).args(["-ec", &script])).expect(0);
+    let script = blocks(page, "sh").concat();
+    assert!(script.contains("governor "), "{page} has no commands");
+    Ran::of(sandbox.program("sh").env("PATH", path).args(["-ec", &script])).expect(0)
+}
+
+#[test]
+fn the_walk_from_a_miss_to_a_regression_test_runs() {
+    let ran = follow("docs/debugging.md");
     assert_eq!(ran.stderr.matches("kept 2 of").count(), 2, "{}", ran.stderr);
     ran.says(&blocks("docs/debugging.md", "text")[0]).says("\n2026-02-14T08:30:58Z order=48441");
+}
+
+#[test]
+fn the_other_pages_commands_do_what_they_say() {
+    for page in ["docs/planner.md", "docs/protocol.md"] {
+        follow(page).says(&blocks(page, "text")[0]);
+    }
+    follow("docs/audit.md").says("Would save");
+    follow("docs/instructions.md").says("Never log tokens.");
+    follow("docs/policy.md").says("bash = 2500");
+    follow("docs/savings.md").says("bill governed");
+    follow("docs/shadow.md").says("ok ");
 }
 
 #[test]

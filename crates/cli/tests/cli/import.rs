@@ -41,6 +41,18 @@ fn a_file_whose_past_changed_becomes_a_linked_session() {
 }
 
 #[test]
+fn files_enter_the_journal_in_their_order_however_long_each_takes() {
+    let (sandbox, long) = (Sandbox::new(), source("long", 5_000));
+    sandbox.write("all/0.jsonl", pi_transcript("slow", &[&long, &long, &long]));
+    sandbox.write("all/1.jsonl", pi_transcript("slow", &["another past"]));
+    sandbox.write("all/2.jsonl", pi_transcript("quick", &["one"]));
+    sandbox.ok(&["import", "all"]);
+    let sessions = sandbox.json(&["sessions"]);
+    let listed: Vec<_> = sessions.iter().map(|s| format!("{} {}", s["id"], s["toolResults"])).collect();
+    assert_eq!(listed, [r#""slow" 3"#, r#""slow~2" 1"#, r#""quick" 1"#]);
+}
+
+#[test]
 fn how_a_file_was_saved_changes_no_hash() {
     let clean = fs::read_to_string(EXAMPLE).unwrap();
     let expected = imported(&clean);

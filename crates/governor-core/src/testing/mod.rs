@@ -1,15 +1,6 @@
 //! Property tests for your own policy. This needs the feature `testing`.
 //!
-//! ```
-//! use governor_core::PolicyTable;
-//! use governor_core::policy::Syntax;
-//! use governor_core::testing::{self, proptest::prelude::*};
-//!
-//! let policy = PolicyTable::parse("[default.toolBudgets]\nbash = 500", Syntax::Toml).unwrap();
-//! proptest!(testing::seeded(8), |(session in testing::sessions())| {
-//!     testing::check(&policy, &session)?;
-//! });
-//! ```
+//! `docs/policy.md` has an example.
 
 mod moves;
 mod script;
@@ -28,6 +19,10 @@ use crate::invariants::{Checker, Violation};
 use crate::policy::Threshold;
 use crate::text::{NoArchive, TextCache};
 use crate::{Decimal, Decision, Fact, Input, PolicyTable, Timestamp, decide};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/policy.md")]
+struct PolicyPage;
 
 /// A made-up session. Its `Debug` form is the agent's moves, which is what proptest shrinks.
 #[derive(Debug, Clone)]

@@ -134,7 +134,8 @@ impl Texts<'_> {
         if let Some(sketch) = self.cache.sketches.get(&hash) {
             return Ok(sketch.clone());
         }
-        let sketch = match self.archive.sketch(&hash) {
+        let in_memory = self.cache.saved.contains_key(&hash) || self.cache.unsaved.contains_key(&hash);
+        let sketch = match if in_memory { None } else { self.archive.sketch(&hash) } {
             Some(bytes) => Sketch::from_bytes(&bytes),
             None => {
                 let sketch = Sketch::of(&self.get(reference)?);

@@ -39,22 +39,28 @@ impl<'a> Line<'a> {
     pub(crate) fn continues(&self, previous: &Self) -> bool {
         match (previous.number, self.number) {
             (Some(before), Some(number)) => {
-                let padding = |c: char| c.is_ascii_digit() || c == ' ';
-                let rest = |line: &Self| line.gutter().split(padding).filter(|part| !part.is_empty());
-                before + 1 == number && rest(previous).eq(rest(self))
+                before + 1 == number && previous.around_number() == self.around_number()
             }
             _ => previous.gutter() == self.gutter(),
         }
+    }
+
+    /// The path and the separator of a numbered prefix.
+    fn around_number(&self) -> (&'a str, Option<char>) {
+        let mut gutter = self.gutter().chars();
+        let separator = gutter.next_back();
+        (gutter.as_str().trim_end_matches(|c| matches!(c, '0'..='9' | ' ')), separator)
     }
 }
 
 /// The lines of `text`. A final `\n` begins no line.
 pub(crate) fn split(text: &str) -> impl Iterator<Item = Line<'_>> {
     let (mut next, mut in_diff) = (0, false);
-    text.split_terminator('\n').map(move |raw| {
-        let start = next;
-        next += raw.len() + 1;
-        let signed = raw.starts_with(['+', '-', ' ']);
+    let unfinished = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
+    memchr::memchr_iter(b'\n', text.as_bytes()).chain(unfinished).map(move |end| {
+        let start = std::mem::replace(&mut next, end + 1);
+        let raw = &text[start..end];
+        let signed = matches!(raw.as_bytes(), [b'+' | b'-' | b' ', ..]);
         let opens_hunk = raw.starts_with("@@") || raw.starts_with("*** ");
         in_diff = opens_hunk || (in_diff && (signed || raw.is_empty()));
         let (gutter_len, number) = match in_diff {
@@ -73,8 +79,9 @@ pub fn bare_lines(text: &str) -> impl Iterator<Item = &str> {
 /// Recognises `  12→`, `12<tab>`, and grep's `12:`, `path:12:` and `path-12-`. A bare `12-` may be a date.
 fn numbered_gutter(line: &str) -> Option<(usize, u32)> {
     let number_at = |at: usize| {
-        let digits = line.as_bytes()[at..].iter().take(9).take_while(|byte| byte.is_ascii_digit()).count();
-        Some((line[at..at + digits].parse().ok()?, at + digits))
+        let digits = line.as_bytes()[at..].iter().take(9).take_while(|byte| byte.is_ascii_digit());
+        let read = |(number, end), digit: &u8| (number * 10 + u32::from(digit - b'0'), end + 1);
+        Some(digits.fold((0, at), read)).filter(|(_, end)| *end > at)
     };
     let indent = line.bytes().take_while(|&byte| byte == b' ').count();
     if let Some((number, end)) = number_at(indent) {
@@ -101,5 +108,12 @@ mod tests {
         assert_eq!(lines[..4], numbered);
         let bodies: Vec<_> = lines[4..].iter().map(|line| line.1).collect();
         assert_eq!(bodies, ["- item", "@@ -1 +1 @@", "old", "new", "end", "+1"]);
+    }
+
+    #[test]
+    fn a_line_continues_only_its_own_file() {
+        let lines: Vec<_> = split("a1.rs:9:x\na1.rs:10:x\na2.rs:11:x\n   9→x\n  10→x").collect();
+        let continues: Vec<_> = lines.array_windows().map(|[before, line]| line.continues(before)).collect();
+        assert_eq!(continues, [true, false, false, true]);
     }
 }

@@ -6,6 +6,7 @@ mod names;
 pub(crate) mod sketch;
 mod terminal;
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ pub use names::names;
 pub use terminal::as_displayed;
 
 /// A SHA-256 hash, written as lower-case hex.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {
@@ -29,6 +30,19 @@ impl Digest {
     /// The ref that markers carry: the first twelve hex digits.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..6])
+    }
+}
+
+/// The order of the bytes. The first nearly always settles it, which spares a call to `memcmp`.
+impl Ord for Digest {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.iter().cmp(&other.0)
+    }
+}
+
+impl PartialOrd for Digest {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
