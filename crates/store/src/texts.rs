@@ -14,6 +14,8 @@ use crate::{Damage, Error, Hash, Journal, Writer};
 pub const MAX_TEXT_BYTES: usize = 64 << 20;
 
 const LEVEL: i32 = 1;
+/// Most texts are shorter, and gain too little from a Huffman table to repay building one. A negative level has none.
+const SHORT_BYTES: usize = 512;
 
 /// The hashes of the texts that a payload names, in order, with repeats.
 pub fn texts_named_in(payload: &str) -> impl Iterator<Item = Hash> {
@@ -50,6 +52,7 @@ impl Codec {
             Some(compressor) => compressor,
             none => none.insert(Compressor::new(LEVEL)?),
         };
+        compressor.set_compression_level(if text.len() < SHORT_BYTES { -LEVEL } else { LEVEL })?;
         compressor.compress(text.as_bytes())
     }
 

@@ -1,6 +1,5 @@
 //! Runs of lines that the model can already see are not sent again, and neither are terminal codes.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,8 +11,9 @@ use crate::decision::{Reason, Rule};
 use crate::input::{Ability, Layout};
 use crate::policy::ToolKind;
 use crate::state::{Item, ItemNo};
-use crate::text::sketch::{LineSet, Sketch, strings_of};
-use crate::text::{MissingText, TextRef, Texts, as_displayed};
+use crate::text::lines::Indexed;
+use crate::text::sketch::{LineSet, Sketch};
+use crate::text::{Form, MissingText, TextRef, Texts, as_displayed};
 
 /// A run must be well longer than the marker that replaces it.
 const MIN_RUN_BYTES: usize = 120;
@@ -34,8 +34,8 @@ const MAX_TEXT_BYTES: usize = 1 << 20;
 struct Place<'a> {
     item: &'a Item,
     text: TextRef,
-    /// The text is the arguments of the item's call, not its result.
-    in_arguments: bool,
+    /// Whether the text is the item's result, or the arguments of its call.
+    form: Form,
 }
 
 pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
@@ -73,12 +73,15 @@ fn repeats(
     if text.len() > MAX_TEXT_BYTES {
         return Ok(Default::default());
     }
-    let own = Source::new(text);
-    let fingerprints = LineSet::new(Sketch::of_lines(own.lines.iter().copied()));
+    let indexed = match text.len() == new.text.len() {
+        true => texts.indexed(&new.result.text, Form::AsItIs)?,
+        false => Indexed::new(text.into()).into(),
+    };
+    let (own, fingerprints) = (Source::new(&indexed), LineSet::new(Sketch::of(&indexed)));
     let places = similar_places(new, &fingerprints, texts);
-    let stored = places.iter().map(|place| texts.get(&place.text)).collect::<Result<Vec<_>, _>>()?;
-    let readable: Vec<_> = places.iter().zip(&stored).map(|(place, text)| place.readable(text)).collect();
-    let sources: Vec<_> = readable.iter().map(|text| Source::new(text)).collect();
+    let visible = places.iter().map(|place| texts.indexed(&place.text, place.form));
+    let visible = visible.collect::<Result<Vec<_>, _>>()?;
+    let sources: Vec<_> = visible.iter().map(|text| Source::new(text)).collect();
     // The first read of a file arrives whole, however much it repeats itself.
     let within = new.call.kind != ToolKind::Read;
     let search = Search { new: &own, fingerprints: &fingerprints, sources: &sources, within };
@@ -95,7 +98,7 @@ fn repeats(
         };
         previous = run.source;
         // Arguments stay when their result is evicted.
-        targets.extend(place.filter(|place| !place.in_arguments).map(|place| place.item.no));
+        targets.extend(place.filter(|place| place.form == Form::AsItIs).map(|place| place.item.no));
         let why =
             Why::Visible { place: format!("{name}{}", position(run, &search)), prefix: prefix(run, &own) };
         gaps.push(Gap { bytes: own.span(&run.here), why });
@@ -132,9 +135,9 @@ fn similar_places<'a>(new: &Arrival<'a>, own: &LineSet, texts: &mut Texts<'_>) -
     let places = new.state.context.recent().iter().rev().flat_map(|item| {
         let shown = item.shown().filter(|_| item.shortened_by() != Some(Rule::Evict));
         let arguments = item.origin.as_ref().map(|origin| origin.input);
-        [(shown, false), (arguments, true)]
+        [(shown, Form::AsItIs), (arguments, Form::Arguments)]
             .into_iter()
-            .filter_map(move |(text, in_arguments)| Some(Place { item, text: text?, in_arguments }))
+            .filter_map(move |(text, form)| Some(Place { item, text: text?, form }))
     });
     let mut similar: Vec<_> = places
         .filter(|place| (MIN_SOURCE_BYTES as u64..=MAX_TEXT_BYTES as u64).contains(&place.text.bytes))
@@ -170,20 +173,16 @@ fn prefix(run: &Run, own: &Source<'_>) -> String {
 
 impl Place<'_> {
     fn is_result(&self) -> bool {
-        self.item.origin.is_some() && !self.in_arguments
-    }
-
-    fn readable<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        if self.in_arguments { strings_of(text).unwrap_or_default().into() } else { text.into() }
+        self.item.origin.is_some() && self.form == Form::AsItIs
     }
 
     fn name(&self, new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<String, MissingText> {
         let Some(origin) = &self.item.origin else { return Ok("in an earlier message".to_owned()) };
         let input = texts.get_json(&origin.input)?;
         let call = new.call_of(origin, &input);
-        Ok(match self.in_arguments {
-            true => format!("in your {}", call.tool),
-            false => format!("in {}", call.nickname(COMMAND_BYTES)),
+        Ok(match self.form {
+            Form::Arguments => format!("in your {}", call.tool),
+            Form::AsItIs => format!("in {}", call.nickname(COMMAND_BYTES)),
         })
     }
 }

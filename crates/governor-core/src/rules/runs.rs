@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use crate::text::lines::{Line, split};
+use crate::text::lines::{Indexed, Line};
 use crate::text::sketch::LineSet;
 
 /// The bounds on a quote that tells where a run begins.
@@ -12,18 +12,19 @@ const QUOTE_BYTES: Range<usize> = 12..48;
 /// A text that runs can be found in.
 pub(super) struct Source<'a> {
     pub lines: Vec<Line<'a>>,
-    bytes: usize,
+    text: &'a Indexed,
     sorted: OnceCell<Vec<&'a str>>,
 }
 
 impl<'a> Source<'a> {
-    pub(super) fn new(text: &'a str) -> Self {
-        Self { lines: split(text).collect(), bytes: text.len(), sorted: OnceCell::new() }
+    pub(super) fn new(text: &'a Indexed) -> Self {
+        Self { lines: text.lines().collect(), text, sorted: OnceCell::new() }
     }
 
     /// The bytes of these lines, with the last one's `\n`.
     pub(super) fn span(&self, lines: &Range<usize>) -> Range<usize> {
-        self.lines[lines.start].start..self.lines.get(lines.end).map_or(self.bytes, |line| line.start)
+        self.lines[lines.start].start
+            ..self.lines.get(lines.end).map_or(self.text.text().len(), |line| line.start)
     }
 
     /// Enough of the start of a line to tell it from the others.
@@ -103,9 +104,8 @@ impl<'a> Search<'a> {
     fn seeds(&self) -> Vec<Seed> {
         let mut seeds = Vec::new();
         for source in (0..self.sources.len()).map(Some).chain(self.within.then_some(None)) {
-            let lines = self.source(source).lines.iter().enumerate();
-            let all = lines
-                .filter_map(|(at, line)| Some(Seed { fingerprint: line.fingerprint()?, source, line: at }));
+            let lines = self.source(source).text.fingerprints();
+            let all = lines.map(|(line, fingerprint)| Seed { fingerprint, source, line });
             seeds.extend(all.filter(|seed| self.fingerprints.contains(seed.fingerprint)));
         }
         seeds.sort_unstable();

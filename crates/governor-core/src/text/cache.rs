@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::sketch::Sketch;
+use super::lines::Indexed;
+use super::sketch::{Sketch, is_arguments, strings_of};
 use super::{Digest, TextRef};
 
 /// Where texts that are not in memory come from.
@@ -45,19 +46,29 @@ pub struct Unsaved {
     pub sketches: Vec<(Digest, Vec<u8>)>,
 }
 
+/// How a stored text is read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Form {
+    AsItIs,
+    /// It holds a call's arguments, and only their strings count.
+    Arguments,
+}
+
 /// Texts in memory, with what was derived from them. Its contents never change a decision.
 #[derive(Debug, Default)]
 pub struct TextCache {
     unsaved: BTreeMap<Digest, Arc<str>>,
     saved: BTreeMap<Digest, Arc<str>>,
-    saved_bytes: usize,
+    indexed: BTreeMap<(Digest, Form), Arc<Indexed>>,
+    /// The size of `saved` and `indexed`.
+    held_bytes: usize,
     sketches: BTreeMap<Digest, Sketch>,
     unsaved_sketches: Vec<Digest>,
 }
 
 impl TextCache {
     /// Several times the largest context, so that a session rarely fetches a text twice.
-    const CAPACITY: usize = 16 << 20;
+    const CAPACITY: usize = 32 << 20;
 
     /// This cache, falling back on `archive`.
     pub fn over<'a>(&'a mut self, archive: &'a dyn Archive) -> Texts<'a> {
@@ -83,12 +94,17 @@ impl TextCache {
     }
 
     fn remember(&mut self, hash: Digest, text: &Arc<str>) {
-        if self.saved_bytes > Self::CAPACITY {
+        if !self.saved.contains_key(&hash) {
+            self.make_room(text.len());
+            self.saved.insert(hash, text.clone());
+        }
+    }
+
+    fn make_room(&mut self, bytes: usize) {
+        if self.held_bytes > Self::CAPACITY {
             *self = Self { unsaved: std::mem::take(&mut self.unsaved), ..Self::default() };
         }
-        if self.saved.insert(hash, text.clone()).is_none() {
-            self.saved_bytes += text.len();
-        }
+        self.held_bytes += bytes;
     }
 }
 
@@ -129,6 +145,21 @@ impl Texts<'_> {
         Ok(serde_json::from_str(&self.get(reference)?).unwrap_or_default())
     }
 
+    pub(crate) fn indexed(&mut self, reference: &TextRef, form: Form) -> Result<Arc<Indexed>, MissingText> {
+        let key = (reference.sha256, form);
+        if let Some(indexed) = self.cache.indexed.get(&key) {
+            return Ok(indexed.clone());
+        }
+        let text = self.get(reference)?;
+        let indexed = Arc::new(Indexed::new(match form {
+            Form::AsItIs => text,
+            Form::Arguments => strings_of(&text).unwrap_or_default().into(),
+        }));
+        self.cache.make_room(indexed.memory());
+        self.cache.indexed.insert(key, indexed.clone());
+        Ok(indexed)
+    }
+
     pub(crate) fn sketch(&mut self, reference: &TextRef) -> Result<Sketch, MissingText> {
         let hash = reference.sha256;
         if let Some(sketch) = self.cache.sketches.get(&hash) {
@@ -138,7 +169,9 @@ impl Texts<'_> {
         let sketch = match if in_memory { None } else { self.archive.sketch(&hash) } {
             Some(bytes) => Sketch::from_bytes(&bytes),
             None => {
-                let sketch = Sketch::of(&self.get(reference)?);
+                // One sketch serves both forms, so it must follow from the text alone.
+                let form = if is_arguments(&self.get(reference)?) { Form::Arguments } else { Form::AsItIs };
+                let sketch = Sketch::of(&*self.indexed(reference, form)?);
                 self.cache.unsaved_sketches.push(hash);
                 sketch
             }

@@ -1,5 +1,7 @@
 //! Lines, taken apart into what a tool put in front of them and what the file says.
 
+use std::sync::Arc;
+
 /// One line, without its `\n`. A `\r` stays, so that CRLF text never equals LF text.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Line<'a> {
@@ -69,6 +71,56 @@ pub(crate) fn split(text: &str) -> impl Iterator<Item = Line<'_>> {
         };
         Line { start, raw, gutter_len, number }
     })
+}
+
+/// A text that has been split and fingerprinted, because it is compared again and again.
+#[derive(Debug)]
+pub(crate) struct Indexed {
+    text: Arc<str>,
+    marks: Vec<Mark>,
+}
+
+/// A [`Line`], apart from its text.
+#[derive(Debug)]
+struct Mark {
+    len: usize,
+    gutter_len: usize,
+    number: Option<u32>,
+    fingerprint: Option<u32>,
+}
+
+impl Indexed {
+    pub(crate) fn new(text: Arc<str>) -> Self {
+        let mark = |line @ Line { raw, gutter_len, number, .. }: Line<'_>| Mark {
+            len: raw.len(),
+            gutter_len,
+            number,
+            fingerprint: line.fingerprint(),
+        };
+        Self { marks: split(&text).map(mark).collect(), text }
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(crate) fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+        let mut next = 0;
+        self.marks.iter().map(move |&Mark { len, gutter_len, number, .. }| {
+            let start = next;
+            next += len + 1;
+            Line { start, raw: &self.text[start..start + len], gutter_len, number }
+        })
+    }
+
+    /// The distinctive lines, by index.
+    pub(crate) fn fingerprints(&self) -> impl Iterator<Item = (usize, u32)> {
+        self.marks.iter().enumerate().filter_map(|(at, mark)| Some((at, mark.fingerprint?)))
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        self.text.len() + size_of_val(&self.marks[..])
+    }
 }
 
 /// The lines of `text`, without the line numbers and diff signs that a tool put in front of them.

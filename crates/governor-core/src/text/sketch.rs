@@ -4,18 +4,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::lines::{Line, split};
+use super::lines::Indexed;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Sketch(Arc<[u32]>);
 
 impl Sketch {
-    pub(crate) fn of(text: &str) -> Self {
-        Self::of_lines(split(strings_of(text).as_deref().unwrap_or(text)))
-    }
-
-    pub(crate) fn of_lines<'a>(lines: impl Iterator<Item = Line<'a>>) -> Self {
-        let mut hashes: Vec<u32> = lines.filter_map(|line| line.fingerprint()).collect();
+    pub(crate) fn of(text: &Indexed) -> Self {
+        let mut hashes: Vec<u32> = text.fingerprints().map(|(_, hash)| hash).collect();
         hashes.sort_unstable();
         hashes.dedup();
         Self(hashes.into())
@@ -59,6 +55,11 @@ impl LineSet {
     }
 }
 
+/// Whether `text` looks like a call's stored arguments: a JSON object on one line.
+pub(crate) fn is_arguments(text: &str) -> bool {
+    text.starts_with("{\"") && text.ends_with('}') && !text.contains('\n')
+}
+
 /// The strings in a call's arguments, each on lines of its own; `None` if `text` is no JSON object.
 pub(crate) fn strings_of(text: &str) -> Option<String> {
     fn collect(value: &Value, out: &mut String) {
@@ -69,10 +70,7 @@ pub(crate) fn strings_of(text: &str) -> Option<String> {
             _ => {}
         }
     }
-    if !text.starts_with('{') || text.contains('\n') {
-        return None;
-    }
-    let mut value: Value = serde_json::from_str(text).ok()?;
+    let mut value: Value = serde_json::from_str(Some(text).filter(|text| is_arguments(text))?).ok()?;
     value.sort_all_objects();
     let mut out = String::with_capacity(text.len());
     collect(&value, &mut out);
