@@ -31,6 +31,10 @@ impl App {
         self.journal.clone().map_or_else(in_data_folder, Ok)
     }
 
+    pub(crate) fn with_journal(&self, journal: Option<PathBuf>) -> Self {
+        Self { journal, json: self.json }
+    }
+
     /// The journal, if another process with the same environment would not find it by itself.
     pub(crate) fn journal_from_flag(&self) -> Option<PathBuf> {
         let inherited = std::env::var_os("GOVERNOR_JOURNAL").map(PathBuf::from);
@@ -38,8 +42,13 @@ impl App {
     }
 
     pub(crate) fn refuse_to_overwrite_journal(&self, file: &Path) -> Outcome<()> {
-        let journal = self.journal_path().ok().and_then(|journal| journal.canonicalize().ok());
-        match journal.is_some() && journal == file.canonicalize().ok() {
+        let Some((journal, target)) =
+            self.journal_path().ok().and_then(|path| path.canonicalize().ok()).zip(file.canonicalize().ok())
+        else {
+            return Ok(());
+        };
+        let rest = target.as_os_str().as_encoded_bytes().strip_prefix(journal.as_os_str().as_encoded_bytes());
+        match matches!(rest, Some(b"" | b"-wal" | b"-shm")) {
             true => Err(Failure::in_file(file, "this is the journal: write to another file")),
             false => Ok(()),
         }

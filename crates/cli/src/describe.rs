@@ -56,9 +56,9 @@ fn plan_step(step: &governor_planner::Event) -> String {
             format!("{position}. {entry}: skipped, {why}")
         }
         Considered(Step { position, entry, .. }) => format!("{position}. {entry}: asking for credentials"),
-        Called { planner, lines } => format!("{planner} is shown {}", count(*lines, "line")),
-        Failed { planner, failure } => format!("{planner} failed: {failure}"),
-        Planned { way, planner, deleted } => {
+        Called { planner, lines, .. } => format!("{planner} is shown {}", count(*lines, "line")),
+        Failed { planner, failure, .. } => format!("{planner} failed: {failure}"),
+        Planned { way, planner, deleted, .. } => {
             let by = planner.as_ref().map_or("no model".to_owned(), ToString::to_string);
             format!("planned by {by} ({}): {} to delete", name(way), count(deleted.len(), "range"))
         }
@@ -162,11 +162,11 @@ pub(crate) fn governor_decision(decision: &governor_core::Decision) -> String {
         Evicted(Eviction { reason, cost, gain, results, .. }) => {
             format!("{reason}: {}, expected to cost {cost} and gain {gain}", count(results.len(), "result"))
         }
-        Metered { fill: None } => "usage or window unknown".to_owned(),
-        Metered { fill: Some(fill) } => fill.to_string(),
-        Steered { fill, .. } | CompactionRequested { fill } => format!("at {fill}"),
-        Rearmed { rule } => format!("{rule} may fire again"),
-        Failed {} => "a rule failed, so the host kept what it had".to_owned(),
+        Metered { fill: None, .. } => "usage or window unknown".to_owned(),
+        Metered { fill: Some(fill), .. } => fill.to_string(),
+        Steered { fill, .. } | CompactionRequested { fill, .. } => format!("at {fill}"),
+        Rearmed { rule, .. } => format!("{rule} may fire again"),
+        Failed { reason } => format!("{reason}, so the host kept what it had"),
         _ => String::new(),
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use governor_core::PolicyTable;
+use governor_core::{Input, PolicyTable};
 use governor_engine::{Access, Engine, Error, ImportOutcome, Imported, JournalError};
 use governor_hosts::Transcript;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -94,7 +94,18 @@ impl Importer<'_> {
         for recording in transcript.sessions {
             let (id, start) = (recording.id, (recording.started, recording.start));
             let steps: Vec<_> = recording.steps.into_iter().map(|step| (step.at, step.input)).collect();
-            let outcome = self.engine()?.import_in_turn(&id, start, &steps, || place.await_turn());
+            let engine = self.engine()?;
+            let mut import =
+                |id, steps| engine.import_in_turn(id, start.clone(), steps, || place.await_turn());
+            let outcome = import(&id, &steps);
+            // The governor may have been installed in the middle of a session.
+            let live_since = outcome.as_ref().ok().and_then(|imported| imported.live_since);
+            let earlier =
+                live_since.map_or(0, |since| steps.iter().take_while(|(at, _)| *at < since).count());
+            let earlier_id = format!("{id}~earlier").into();
+            if steps[..earlier].iter().any(|(_, input)| matches!(input, Input::Request(_))) {
+                report.note(path, import(&earlier_id, &steps[..earlier]))?;
+            }
             if let Ok(Imported { session, outcome: ImportOutcome::New, .. }) = &outcome
                 && *session != id
             {

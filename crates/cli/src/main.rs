@@ -35,7 +35,8 @@ struct Cli {
     command: Command,
 }
 
-const AFTER_HELP: &str = "A SESSION is an id, a unique prefix of one, or `last`.
+const AFTER_HELP: &str =
+    "A SESSION is an id, a unique prefix of one, or `last`: the one that most recently gained an event.
 Exit status: 0 fine, 1 a check failed (divergence, damage), 2 bad usage or input.";
 
 fn main() -> ExitCode {

@@ -45,6 +45,12 @@ impl PolicyArgs {
         }
     }
 
+    /// Hooks take no flags from their user, so the host's environment can give the phase.
+    pub(crate) fn with_phase_of_host(self) -> Self {
+        let of_host = std::env::var("GOVERNOR_PHASE").ok().filter(|phase| !phase.is_empty());
+        Self { phase: self.phase.or(of_host), ..self }
+    }
+
     /// The file for a live session in `folder`: the one that was named, else the project's.
     pub(crate) fn file_for(&self, folder: Option<&Path>) -> Option<PathBuf> {
         self.policy.clone().or_else(|| {

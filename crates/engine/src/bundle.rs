@@ -244,7 +244,8 @@ impl Engine {
         Bundle::gather(id.clone(), events, |hash| Ok(self.journal.text(&hash.0)?.map(Arc::from)))
     }
 
-    /// Copies a bundle's session into the journal, with the same hashes, or the part that is new.
+    /// Copies a bundle's session into the journal, with the same hashes, or the part that is new. If that part
+    /// forgets the session's text, so does this journal.
     pub fn import_bundle(&mut self, bundle: &Bundle) -> Result<Imported, Error> {
         let (id, mut session) = (&bundle.session, Session::empty(&bundle.session));
         bundle.turns()?.iter().for_each(|turn| session.state.evolve(turn));
@@ -264,9 +265,20 @@ impl Engine {
         if !new.is_empty() {
             (session.head, session.unsaved) = (bundle.head(), new.to_vec());
             session.save(&writer, &texts)?;
-            writer.commit()?;
+            if had > 0 && new.iter().any(|event| event.kind == FORGOTTEN) {
+                self.erase(writer)?;
+            } else {
+                writer.commit()?;
+            }
         }
         let (appended, outcome) = (new.len() as u64, ImportOutcome::of(had, new.len() as u64));
-        Ok(Imported { session: id.clone(), outcome, appended, other_policy: false, refusals: Vec::new() })
+        Ok(Imported {
+            session: id.clone(),
+            outcome,
+            appended,
+            other_policy: false,
+            live_since: None,
+            refusals: Vec::new(),
+        })
     }
 }

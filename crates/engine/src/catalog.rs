@@ -38,7 +38,7 @@ pub struct Summary {
     pub mode: Mode,
     /// It comes from a transcript.
     pub imported: bool,
-    /// Its text has been erased.
+    /// Its text has been erased. If it went on afterwards, it holds the later text.
     pub forgotten: bool,
     /// The time of its first input.
     pub started: Timestamp,
@@ -113,6 +113,11 @@ impl Engine {
             return Err(Error::AmbiguousSession { prefix: name.to_owned(), ids });
         }
         SessionInfo::from_row(rows.swap_remove(0))
+    }
+
+    /// The sub-agents whose ids extend this one, as `id/agent`.
+    pub fn sub_agents(&self, id: &SessionId) -> Result<Vec<SessionInfo>, Error> {
+        self.journal.sessions_beginning(&format!("{id}/"))?.into_iter().map(SessionInfo::from_row).collect()
     }
 
     pub(crate) fn require(&self, id: &SessionId) -> Result<SessionInfo, Error> {

@@ -6,13 +6,16 @@ use governor_core::text::MissingText;
 use crate::instructions::Cancelled;
 use crate::{Damage, JournalError};
 
-/// A failure of the engine. The input that met it left nothing in the journal.
+/// A failure of the engine. Unless it says otherwise, the input that met it left nothing in the journal.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The journal cannot be used, or is damaged.
     #[error(transparent)]
     Journal(#[from] JournalError),
+    /// Text was deleted, but the file could not be rewritten without it.
+    #[error("the text is deleted, but traces stay in the file until a later `forget` can rewrite it: {0}")]
+    NotScrubbed(JournalError),
     /// An input is malformed, or makes no sense in its session. The message begins with the field.
     #[error("{0}")]
     BadInput(String),

@@ -2,6 +2,7 @@
 
 use governor_core::text::{NoArchive, TextCache};
 use governor_core::{SessionId, Timestamp};
+use governor_store::Writer;
 
 use crate::session::Session;
 use crate::{Engine, Erasure, Error, Fact, Summary};
@@ -32,9 +33,14 @@ impl Engine {
             session.unsaved.iter().try_for_each(|event| writer.append(id.as_str(), event.row()))?;
             writer.amend(id.as_str(), session.head, &Summary::of(&session.state).to_json())?;
         }
+        self.erase(writer)
+    }
+
+    /// Commits, without the texts that no session holds any more.
+    pub(crate) fn erase(&self, writer: Writer<'_>) -> Result<Erasure, Error> {
         let erased = writer.sweep()?;
         writer.commit()?;
-        self.journal.scrub()?;
+        self.journal.scrub().map_err(Error::NotScrubbed)?;
         Ok(erased)
     }
 }

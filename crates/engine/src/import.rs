@@ -24,6 +24,8 @@ pub struct Imported {
     pub appended: u64,
     /// The session was recorded under another policy than the engine's, and keeps it.
     pub other_policy: bool,
+    /// If it was governed live, the time of its earliest input. The journal lacks what the recording has before that.
+    pub live_since: Option<Timestamp>,
     /// Why some inputs were left out.
     pub refusals: Vec<String>,
 }
@@ -82,6 +84,7 @@ impl Engine {
 
     /// As [`Engine::import`], but calls `await_turn` before each write. Several engines can so govern at once,
     /// and still fill the journal in a fixed order.
+    #[doc(hidden)]
     pub fn import_in_turn(
         &mut self,
         id: &SessionId,
@@ -114,7 +117,7 @@ impl Engine {
     ) -> Result<Result<Imported, Setback>, Error> {
         let start = (recording.started, Input::from(recording.start.clone()));
         let mut steps = std::iter::once(&start).chain(recording.steps);
-        let (mut session, mut matches) = (Session::empty(id), true);
+        let (mut session, mut matches, mut earliest) = (Session::empty(id), true, Timestamp(i64::MAX));
         session.head = read_turns(
             &self.journal,
             id,
@@ -124,6 +127,7 @@ impl Engine {
                 if let Fact::Governor(_) = turn.fact {
                     matches = matches && recording.goes_on_with(&mut steps, (turn.at, &turn.fact), &session);
                 }
+                earliest = earliest.min(turn.at);
                 session.state.evolve(&turn);
             },
         )?;
@@ -135,10 +139,11 @@ impl Engine {
             outcome: ImportOutcome::Live,
             appended: 0,
             other_policy: had > 0 && setup.policy != *recording.policies.get(phase),
+            live_since: None,
             refusals: Vec::new(),
         };
         if had > 0 && !setup.imported {
-            return Ok(Ok(imported));
+            return Ok(Ok(Imported { live_since: Some(earliest), ..imported }));
         } else if !matches {
             return Ok(Err(Setback::Mismatch));
         }

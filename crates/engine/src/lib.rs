@@ -46,8 +46,9 @@ mod state;
 
 use std::path::Path;
 
-use governor_core::PolicyTable;
+use governor_core::input::Start;
 use governor_core::text::TextCache;
+use governor_core::{PolicyTable, SessionId};
 use governor_store::Journal;
 pub use governor_store::{Access, Damage, Erasure, Error as JournalError};
 
@@ -78,6 +79,8 @@ pub struct Engine {
     cache: TextCache,
     /// The least recently used first.
     open: Vec<session::Session>,
+    /// How hosts asked their sessions to start, the latest last, even where that failed.
+    starts: Vec<(SessionId, Start)>,
 }
 
 impl Engine {
@@ -93,7 +96,15 @@ impl Engine {
 
     fn over(journal: Journal, access: Access) -> Self {
         let policies = Box::new(|_: Option<&Path>| Ok(PolicyTable::default()));
-        Self { journal, access, policies, phase: None, cache: TextCache::default(), open: Vec::new() }
+        Self {
+            journal,
+            access,
+            policies,
+            phase: None,
+            cache: TextCache::default(),
+            open: Vec::new(),
+            starts: Vec::new(),
+        }
     }
 
     /// Gives these policies to the sessions that start or resume from now on.

@@ -36,6 +36,9 @@ impl Engine {
     ) -> Result<Vec<Effect>, Error> {
         let command = command.into();
         let key = key.map(|key| fingerprint(key, &command));
+        if let Command::Input(Input::Start(start)) = &command {
+            self.remember_start(session, start);
+        }
         // On any failure both are dropped, since they may be ahead of the journal.
         let (mut cache, open) = (std::mem::take(&mut self.cache), self.take_open(session)?);
         let (open, effects) = self.transact(open, &mut cache, at, key, command)?;
@@ -56,6 +59,18 @@ impl Engine {
     /// Takes the write lock and gives it back, to learn whether an input could be journaled.
     pub fn check_writable(&self) -> Result<(), Error> {
         Ok(self.journal.write()?.commit()?)
+    }
+
+    fn remember_start(&mut self, session: &SessionId, start: &Start) {
+        self.starts.retain(|(id, _)| id != session);
+        self.starts.drain(..self.starts.len().saturating_sub(OPEN_SESSIONS));
+        self.starts.push((session.clone(), start.clone()));
+    }
+
+    /// For a session that the journal lacks. If it was refused or dropped, its host still means what it said.
+    fn implied_start(&self, session: &SessionId) -> Start {
+        let asked = self.starts.iter().find(|(id, _)| id == session);
+        asked.map_or_else(|| Start::new("unknown", [Ability::Replace]), |(_, start)| start.clone())
     }
 
     fn take_open(&mut self, session: &SessionId) -> Result<Session, Error> {
@@ -97,8 +112,7 @@ impl Engine {
         }
 
         if session.head.seq == 0 && command.needs_start() {
-            let start = Input::from(Start::new("unknown", [Ability::Replace]));
-            self.obey(start.into(), &mut session, at, None, texts)?;
+            self.obey(self.implied_start(&session.id).into(), &mut session, at, None, texts)?;
         }
         let effects = self.obey(command, &mut session, at, key, texts);
         stored.check()?;
@@ -153,7 +167,9 @@ impl Engine {
         texts: &mut Texts<'_>,
     ) -> Result<governor_core::Fact, Error> {
         if let Input::Start(mut start) = input {
-            let policies = (self.policies)(start.cwd.as_deref().map(Path::new)).map_err(Error::BadPolicy)?;
+            let earlier = state.setup().cwd.and_then(|cwd| texts.get(&cwd).ok());
+            let folder = start.cwd.as_deref().or(earlier.as_deref()).map(Path::new);
+            let policies = (self.policies)(folder).map_err(Error::BadPolicy)?;
             start.phase = start.phase.or_else(|| self.phase.clone());
             return Ok(governor_core::Fact::record(start.into(), state, &policies, texts));
         }

@@ -166,6 +166,7 @@ impl Engine {
     }
 
     /// The answer to a line that could not even be read.
+    #[doc(hidden)]
     pub fn refusal(code: &'static str, message: &str) -> String {
         let error = Some(Complaint { code, message: message.to_owned() });
         Answer { id: None, effects: Vec::new(), error }.to_line()

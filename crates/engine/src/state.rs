@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use governor_core::decision::Rule;
+use governor_core::decision::{Reason, Rule};
 use governor_core::text::{Digest, Texts};
 use governor_core::{SessionId, Timestamp, decide};
 use governor_shadow::{Delta, Prompt, Segment};
@@ -62,7 +62,7 @@ impl State {
             Fact::Governor(fact) => {
                 // A bug in a rule must not fail the agent. The state is only read, so a panic leaves it sound.
                 let decisions = catch_unwind(AssertUnwindSafe(|| decide(&self.governor, at, fact, texts)))
-                    .unwrap_or_else(|_| Ok(vec![governor_core::Decision::Failed {}]))
+                    .unwrap_or_else(|_| Ok(vec![governor_core::Decision::Failed { reason: Reason::Crashed }]))
                     .map_err(|refusal| Error::BadInput(refusal.to_string()))?;
                 let prompt = match fact {
                     governor_core::Fact::Request(request) => {
@@ -70,7 +70,8 @@ impl State {
                     }
                     _ => None,
                 };
-                let failed = Decision::Governor(governor_core::Decision::Failed {});
+                let failed =
+                    Decision::Governor(governor_core::Decision::Failed { reason: Reason::NoManifest });
                 let manifest = prompt.map(|prompt| self.compile(&prompt).unwrap_or(failed));
                 Ok(decisions.into_iter().map(Decision::Governor).chain(manifest).collect())
             }

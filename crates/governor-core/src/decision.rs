@@ -15,6 +15,7 @@ use crate::{ItemId, Tokens};
 #[non_exhaustive]
 pub enum Decision {
     /// A new result stays as it is.
+    #[non_exhaustive]
     Kept {
         /// Why.
         reason: Reason,
@@ -26,12 +27,14 @@ pub enum Decision {
     /// Old results give way to stubs.
     Evicted(Eviction),
     /// The budget meter shows this, or nothing if usage or window is unknown.
+    #[non_exhaustive]
     Metered {
         /// The reading.
         #[serde(default, skip_serializing_if = "is_default")]
         fill: Option<Fill>,
     },
     /// The agent is asked for a checkpoint.
+    #[non_exhaustive]
     Steered {
         /// The reading that reached the threshold.
         fill: Fill,
@@ -39,24 +42,29 @@ pub enum Decision {
         note: TextRef,
     },
     /// The host is asked to compact.
+    #[non_exhaustive]
     CompactionRequested {
         /// The reading that reached the threshold.
         fill: Fill,
     },
     /// Usage has fallen far enough for a trigger to fire again.
+    #[non_exhaustive]
     Rearmed {
         /// Which: steer or compact.
         rule: Rule,
     },
     /// A rule failed, so the host keeps what it had.
-    Failed {},
+    Failed {
+        /// Why.
+        reason: Reason,
+    },
 }
 
 impl Decision {
     /// The rule that made this decision, if one did.
     pub fn rule(&self) -> Option<Rule> {
         match self {
-            Self::Kept { .. } | Self::Failed {} => None,
+            Self::Kept { .. } | Self::Failed { .. } => None,
             Self::Replaced(Replacement { rule, .. }) | Self::Rearmed { rule } => Some(*rule),
             Self::Evicted(_) => Some(Rule::Evict),
             Self::Metered { .. } => Some(Rule::Meter),
@@ -232,5 +240,11 @@ explained! {
         Superseded = "superseded",
         /// It is old, and no recent call has used it.
         Idle = "idle",
+        /// A text that the rule needs was forgotten.
+        TextMissing = "text_missing",
+        /// The rule has a bug.
+        Crashed = "crashed",
+        /// The request's time or size does not fit a shadow manifest.
+        NoManifest = "no_manifest",
     }
 }

@@ -13,6 +13,7 @@ use crate::{Decision, ItemId, State};
 #[non_exhaustive]
 pub enum Effect {
     /// Show other text: for the result just sent or, in answer to a request, for an old one.
+    #[non_exhaustive]
     Replace {
         /// The result's call.
         call: ItemId,
@@ -23,11 +24,13 @@ pub enum Effect {
         reference: String,
     },
     /// Show the budget meter.
+    #[non_exhaustive]
     Status {
         /// Its text; null clears it.
         text: Option<String>,
     },
     /// Append a note to the conversation.
+    #[non_exhaustive]
     Steer {
         /// The note.
         text: String,
@@ -61,7 +64,7 @@ impl State {
             }
             Decision::Steered { note, .. } => vec![Effect::Steer { text: texts.get(note)?.to_string() }],
             Decision::CompactionRequested { .. } => vec![Effect::Compact],
-            Decision::Kept { .. } | Decision::Rearmed { .. } | Decision::Failed {} => vec![],
+            Decision::Kept { .. } | Decision::Rearmed { .. } | Decision::Failed { .. } => vec![],
         })
     }
 }

@@ -237,7 +237,7 @@ impl Setup {
             imported: false,
             parent: start.parent.or_else(|| before.parent.clone()),
             cwd: start.cwd.map(|cwd| texts.put(&cwd)).or(before.cwd),
-            recall_command: start.recall_command.map(|command| texts.put(&command)),
+            recall_command: start.recall_command.map(|command| texts.put(&command)).or(before.recall_command),
             phase: phase.to_owned(),
             rules: RULES_VERSION,
             policy: policies.get(phase).clone(),

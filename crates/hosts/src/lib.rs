@@ -6,10 +6,12 @@
 
 mod atif;
 mod chat;
+#[doc(hidden)]
 pub mod claude_code;
 mod codex;
 mod content;
 mod folders;
+#[doc(hidden)]
 pub mod json;
 mod pi;
 mod recorder;

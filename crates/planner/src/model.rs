@@ -38,11 +38,19 @@ impl fmt::Display for Level {
 
 /// A model that the host knows.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Model {
     /// Who serves it.
     pub provider: String,
     /// Its id at that provider.
     pub id: String,
+}
+
+impl Model {
+    /// The model with this id at this provider.
+    pub fn new(provider: impl Into<String>, id: impl Into<String>) -> Self {
+        Self { provider: provider.into(), id: id.into() }
+    }
 }
 
 /// The host's models at one moment.

@@ -114,6 +114,7 @@ pub enum Event {
     /// A position of the fallback list was spent. If it is a candidate, the host is to look for its credentials.
     Considered(Step),
     /// The host is to send [`Document::prompt`] to a model.
+    #[non_exhaustive]
     Called {
         /// The model.
         planner: Planner,
@@ -121,6 +122,7 @@ pub enum Event {
         lines: usize,
     },
     /// A call gave no plan.
+    #[non_exhaustive]
     Failed {
         /// The model.
         planner: Planner,
@@ -128,6 +130,7 @@ pub enum Event {
         failure: Failure,
     },
     /// The run ended with a plan, and the host is to apply [`Document::summary`].
+    #[non_exhaustive]
     Planned {
         /// Where it came from.
         way: Way,

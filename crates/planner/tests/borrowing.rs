@@ -174,7 +174,7 @@ proptest! {
         let (mut tried, mut asked) = (BTreeSet::new(), BTreeSet::from([session().to_string()]));
         for event in played(&entries, &moves).events {
             match event {
-                Event::Called { planner, lines: 43 } => prop_assert!(tried.insert(planner.to_string())),
+                Event::Called { planner, lines: 43, .. } => prop_assert!(tried.insert(planner.to_string())),
                 Event::Considered(step) => prop_assert!(step.candidate().is_none_or(|key| asked.insert(key.to_string()))),
                 _ => {}
             }

@@ -16,6 +16,7 @@ pub enum Error {
     Foreign,
     /// A later version wrote the file.
     #[error("the journal has format {found}, and this governor reads up to {known}: upgrade it")]
+    #[non_exhaustive]
     Newer {
         /// The file's format.
         found: u32,

@@ -1,7 +1,9 @@
 //! The SQLite journal: a hash chain of events per session, compressed texts by hash, and caches.
 //!
 //! This crate does not know what an event means. It relies on two conventions only: a payload names a text as
-//! `"sha256":"<hex>"`, and an event of the kind [`FORGOTTEN`] gives up the texts of all events before it.
+//! `"sha256":"<hex>"`, and an event of the kind `forgotten` gives up the texts of all events before it.
+//!
+//! Programs use it through `governor-engine`. Only the types that the engine passes on are public API.
 
 mod chain;
 mod error;
@@ -17,15 +19,22 @@ use std::path::PathBuf;
 
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
+#[doc(hidden)]
 pub use chain::{Event, Hash, Head, Row};
 pub use error::{Damage, Error};
+#[doc(hidden)]
 pub use events::SessionRow;
-pub use forget::{Erasure, FORGOTTEN};
+pub use forget::Erasure;
+#[doc(hidden)]
+pub use forget::FORGOTTEN;
 pub use open::Access;
+#[doc(hidden)]
 pub use texts::{MAX_TEXT_BYTES, Packed, texts_named_in};
+#[doc(hidden)]
 pub use verify::Verifier;
 
 /// A connection to one journal file. Any number of processes may hold one.
+#[doc(hidden)]
 pub struct Journal {
     db: Connection,
     /// The write-ahead log, if closing should leave a short one for the next process.
@@ -34,6 +43,7 @@ pub struct Journal {
 }
 
 /// The journal's write lock. What is written through it lands whole on [`Writer::commit`], or not at all.
+#[doc(hidden)]
 pub struct Writer<'a> {
     journal: &'a Journal,
     transaction: Transaction<'a>,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use governor_core::{PolicyTable, SessionId};
 use governor_engine::audit::{Audit, Scenario};
-use governor_engine::{Access, Engine, Error, JournalError};
+use governor_engine::{Access, Engine, Error, ImportOutcome, Imported, JournalError, SessionInfo};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::app::App;
@@ -21,7 +21,7 @@ use crate::terminal::{Out, inline, tell};
 /// Transcripts are imported first. With nothing named, the hosts' usual folders are offered.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Transcripts, bundles, folders of them, or sessions in the journal
+    /// Transcripts, bundles, folders of them, or sessions in the journal, with their sub-agents
     #[arg(value_name = "PATH|SESSION")]
     names: Vec<PathBuf>,
     /// Also write the audit as one self-contained page
@@ -32,6 +32,14 @@ pub(crate) struct Args {
     no_text: bool,
     #[command(flatten)]
     policy: PolicyArgs,
+}
+
+#[derive(Default)]
+struct Chosen {
+    sessions: Vec<SessionId>,
+    /// Transcripts that an earlier command imported. Their audit must not depend on the policy that it used.
+    under_other_policy: BTreeSet<SessionId>,
+    status: Status,
 }
 
 impl Args {
@@ -45,13 +53,14 @@ impl Args {
         }
         self.html.iter().try_for_each(|file| app.refuse_to_overwrite_journal(file))?;
         let mut page = self.html.as_deref().map(Page::create).transpose()?;
-        let (sessions, mut status) = self.gather(app, &policies)?;
+        let Chosen { sessions, under_other_policy, mut status } = self.gather(app, &policies)?;
         if sessions.is_empty() {
             return Ok(status);
         }
         let (engine, mut sum) = (app.open(Access::Existing)?, Sum::default());
         status = status.max(for_each_session(app, &sessions, |session| {
-            let findings = self.audit(&engine, session, &policies, page.as_mut())?;
+            let findings =
+                self.audit(&engine, session, &policies, under_other_policy.contains(session), page.as_mut())?;
             if app.json {
                 out.json(&findings)?;
             }
@@ -69,27 +78,32 @@ impl Args {
     }
 
     /// The sessions that were named and those of the paths that were, each once.
-    fn gather(&self, app: &App, policies: &PolicyTable) -> Outcome<(Vec<SessionId>, Status)> {
-        let (mut paths, mut sessions, mut status) = (Vec::new(), Vec::new(), Status::Fine);
+    fn gather(&self, app: &App, policies: &PolicyTable) -> Outcome<Chosen> {
+        let (mut paths, mut chosen) = (Vec::new(), Chosen::default());
         for name in &self.names {
             if name.try_exists().unwrap_or(true) {
                 paths.push(name.clone());
                 continue;
             }
-            match find_session(app, name) {
-                Ok(session) => sessions.push(session),
-                Err(failure) => status = status.max(failure.report(app)),
+            match with_sub_agents(app, name) {
+                Ok(sessions) => chosen.sessions.extend(sessions),
+                Err(failure) => chosen.status = chosen.status.max(failure.report(app)),
             }
         }
         if !paths.is_empty() {
-            let Imports { sessions: imported, status: imports } =
+            let Imports { sessions, status } =
                 import(app, &paths, policies.clone(), self.policy.phase.clone())?;
-            sessions.extend(imported.into_iter().map(|(_, imported)| imported.session));
-            status = status.max(imports);
+            for (_, Imported { session, outcome, other_policy, .. }) in sessions {
+                if other_policy && outcome != ImportOutcome::Live {
+                    chosen.under_other_policy.insert(session.clone());
+                }
+                chosen.sessions.push(session);
+            }
+            chosen.status = chosen.status.max(status);
         }
         let mut seen = BTreeSet::new();
-        sessions.retain(|session| seen.insert(session.clone()));
-        Ok((sessions, status))
+        chosen.sessions.retain(|session| seen.insert(session.clone()));
+        Ok(chosen)
     }
 
     fn audit(
@@ -97,6 +111,7 @@ impl Args {
         engine: &Engine,
         session: &SessionId,
         policies: &PolicyTable,
+        under_other_policy: bool,
         page: Option<&mut Page>,
     ) -> Outcome<Findings> {
         let history = engine.history(session)?;
@@ -104,12 +119,13 @@ impl Args {
         if self.no_text {
             audit = audit.without_text();
         }
-        let asked = self.policy.policy.is_some() || self.policy.phase.is_some();
-        let phase = self.policy.phase.as_ref().unwrap_or(&audit.setup().phase);
+        let asked = under_other_policy || self.policy.policy.is_some() || self.policy.phase.is_some();
+        let usual = if under_other_policy { "default" } else { &audit.setup().phase };
+        let phase = self.policy.phase.as_deref().unwrap_or(usual);
         let what_if = asked && *policies.get(phase) != audit.setup().policy;
         if what_if {
             let mut scenario = Scenario::default();
-            (scenario.policies, scenario.phase) = (Some(policies.clone()), Some(phase.clone()));
+            (scenario.policies, scenario.phase) = (Some(policies.clone()), Some(phase.to_owned()));
             audit = decide_anew(&audit, &scenario)?;
         }
         let findings = Findings::of(&audit, what_if);
@@ -149,15 +165,23 @@ pub(super) fn for_each_session(
     Ok(status)
 }
 
-fn find_session(app: &App, name: &Path) -> Outcome<SessionId> {
-    let found =
-        app.open(Access::Existing).and_then(|engine| Ok(engine.find_session(&name.to_string_lossy())?));
-    match found {
-        Err(Failure::Engine(Error::UnknownSession(_) | Error::Journal(JournalError::Missing))) => {
-            Err(Failure::in_file(name, "there is no such file or folder, and no such session in the journal"))
+/// A session and its sub-agents. If `last` is one of those, it stands for them all.
+fn with_sub_agents(app: &App, name: &Path) -> Outcome<Vec<SessionId>> {
+    let find = |engine: Engine| {
+        let SessionInfo { id, summary, .. } = engine.find_session(&name.to_string_lossy())?;
+        let main = match summary.parent.filter(|parent| id.as_str().starts_with(&format!("{parent}/"))) {
+            Some(parent) if name == "last" && engine.session(&parent)?.is_some() => parent,
+            _ => id,
+        };
+        let sub_agents = engine.sub_agents(&main)?.into_iter().map(|session| session.id);
+        Ok(std::iter::once(main).chain(sub_agents).collect())
+    };
+    app.open(Access::Existing).and_then(find).map_err(|failure| match failure {
+        Failure::Engine(Error::UnknownSession(_) | Error::Journal(JournalError::Missing)) => {
+            Failure::in_file(name, "there is no such file or folder, and no such session in the journal")
         }
-        found => Ok(found?.id),
-    }
+        failure => failure,
+    })
 }
 
 /// The hosts' folders, if the user wants them read. Nothing is read unasked: a script only gets their names.

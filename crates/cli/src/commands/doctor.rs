@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::failure::{Outcome, Status};
 use crate::policies::{self, PolicyArgs};
 use crate::terminal::Out;
-use crate::wiring::{Host, Site};
+use crate::wiring::{Host, Site, program};
 
 /// Check the journal, the policy and each host's wiring, and say how to mend them
 ///
@@ -41,7 +41,8 @@ impl Finding {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(mut self, app: &App, out: &mut Out) -> Outcome {
+        self.policy = self.policy.with_phase_of_host();
         let mut findings = vec![journal(app), self.policy()];
         findings.extend(Host::value_variants().iter().flat_map(|&host| wiring(app, host)));
         for finding @ Finding { check, ok, found, mend } in &findings {
@@ -132,14 +133,26 @@ fn wiring(app: &App, host: Host) -> Vec<Finding> {
 fn installed(app: &App, site: &Site) -> Outcome<Option<Finding>> {
     let wiring = site.read()?;
     let Some(mode) = wiring.mode()? else { return Ok(None) };
+    let own_journal = wiring.journal();
+    let app = &app.with_journal(own_journal.clone());
     let (plan, file) = (wiring.install(app, mode)?, wiring.path.display());
     let (flag, doing) = if mode == Mode::Shadow { (" --shadow", "observing") } else { ("", "governing") };
     Ok(Some(if !wiring.fulfils(&plan) {
-        let found =
-            format_args!("{file}: it is incomplete, or was written for another binary, version or --journal");
-        Finding::fault(site.host, found, format_args!("governor install {site}{flag}"))
+        let found = format_args!("{file}: it is incomplete, or was written for another binary or version");
+        Finding::fault(
+            site.host,
+            found,
+            format_args!("governor install {site}{flag}{}", program::journal_option(app)),
+        )
     } else if let Some(obstacle) = plan.obstacles.first() {
         Finding::fault(site.host, format_args!("{file}: installed, but switched off"), obstacle)
+    } else if own_journal.is_some() {
+        let journal = journal(app);
+        Finding {
+            check: site.host.to_string(),
+            found: format!("{file}: {doing}, with {}", journal.found),
+            ..journal
+        }
     } else {
         Finding::fine(site.host, format_args!("{file}: {doing}"))
     }))

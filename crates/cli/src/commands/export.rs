@@ -1,6 +1,7 @@
 //! `governor export`.
 
-use std::fs;
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use governor_engine::{Access, Bundle};
@@ -33,5 +34,12 @@ impl Args {
 pub(super) fn write(bundle: &Bundle, file: Option<&Path>, app: &App, out: &mut Out) -> Outcome<()> {
     let Some(file) = file else { return out.exact(&bundle.to_string()) };
     app.refuse_to_overwrite_journal(file)?;
-    fs::write(file, bundle.to_string()).map_err(|error| Failure::in_file(file, error))
+    let mut options = File::options();
+    // It is as private as the journal.
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let opened = options.write(true).create(true).truncate(true).open(file);
+    opened
+        .and_then(|mut opened| opened.write_all(bundle.to_string().as_bytes()))
+        .map_err(|error| Failure::in_file(file, error))
 }

@@ -2,11 +2,11 @@
 
 use chrono::{DateTime, NaiveDate, NaiveTime};
 use governor_core::{SessionId, Timestamp};
-use governor_engine::{Access, Engine, Erasure, Forget};
+use governor_engine::{Access, Engine, Erasure, Error, Forget};
 use serde_json::json;
 
 use crate::app::{App, now};
-use crate::failure::{Outcome, Status};
+use crate::failure::{Failure, Outcome, Status};
 use crate::format::{bytes, count};
 use crate::terminal::{Out, inline, tell};
 
@@ -37,12 +37,25 @@ fn parse_date(text: &str) -> Result<Timestamp, &'static str> {
         .map_err(|_| "write it as 2026-01-31 or 2026-01-31T12:00:00Z")
 }
 
+fn explain(error: Error) -> Failure {
+    if !error.is_damage() {
+        return error.into();
+    }
+    let advice =
+        "Nothing was erased. A damaged session can only be dropped: `governor forget --drop SESSION`";
+    Failure::Other(Status::CheckFailed, format!("{error}. {advice}"))
+}
+
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let mut engine = app.open(Access::Existing)?;
         let chosen = self.chosen(&engine)?;
         let what = if self.drop { Forget::Session } else { Forget::Text };
-        let erased = if self.dry_run { Erasure::default() } else { engine.forget(&chosen, what, now())? };
+        let erased = if self.dry_run {
+            Erasure::default()
+        } else {
+            engine.forget(&chosen, what, now()).map_err(explain)?
+        };
         if app.json {
             let Erasure { texts, bytes, .. } = erased;
             out.json(&json!({"sessions": chosen, "dropped": self.drop, "dryRun": self.dry_run, "texts": texts, "bytes": bytes}))?;
@@ -50,17 +63,15 @@ impl Args {
             let verb = [["forgot", "dropped"], ["would forget", "would drop"]][usize::from(self.dry_run)]
                 [usize::from(self.drop)];
             chosen.iter().try_for_each(|id| out.line(format_args!("{verb} {}", inline(id.as_str()))))?;
-            if !self.dry_run {
+            if chosen.is_empty() {
+                out.line("no session ended before then")?;
+            } else if !self.dry_run {
                 out.line(format_args!("erased {}, {}", count(erased.texts, "text"), bytes(erased.bytes)))?;
             }
         }
-        for child in engine
-            .sessions()?
-            .iter()
-            .filter(|session| !session.summary.forgotten && !chosen.contains(&session.id))
-        {
+        for child in engine.sessions()?.iter().filter(|session| !chosen.contains(&session.id)) {
             if let Some(parent) = child.summary.parent.as_ref().filter(|parent| chosen.contains(parent)) {
-                tell(format_args!("note: {} descends from {parent}, and keeps its text", child.id));
+                tell(format_args!("note: {} descends from {parent}, and was not named", child.id));
             }
         }
         Ok(Status::Fine)

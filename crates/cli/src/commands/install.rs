@@ -3,7 +3,7 @@
 use crate::app::App;
 use crate::failure::{Outcome, Status};
 use crate::terminal::{Out, tell};
-use crate::wiring::{Host, Site, mode};
+use crate::wiring::{Host, Site, mode, program};
 
 /// Make a coding agent run the governor
 ///
@@ -39,7 +39,8 @@ impl Args {
             tell("pi loads a project's extensions only once you trust the project, or with --approve.");
         }
         if !self.dry_run {
-            tell("It applies to new sessions. After one, see `governor audit last`.");
+            let journal = program::journal_option(app);
+            tell(format_args!("It applies to new sessions. After one, see `governor audit last{journal}`."));
         }
         Ok(Status::Fine)
     }

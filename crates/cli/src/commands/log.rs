@@ -52,12 +52,13 @@ impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let engine = app.open(Access::Existing)?;
         let id = engine.find_session(&self.session)?.id;
-        let (mut seen, mut printed) = (0, false);
+        let (mut seen, mut printed, mut kinds) = (0, false, BTreeSet::new());
         let mut results = Results::default();
         loop {
             for event in engine.events(&id, seen) {
                 let event = event?;
                 seen = event.seq;
+                kinds.insert(event.kind.clone());
                 let body = event.body(&id)?;
                 let concerns_a_match = match self.tool.is_empty() && self.grep.is_none() {
                     true => true,
@@ -76,6 +77,9 @@ impl Args {
         }
         if !printed {
             tell(format_args!("note: none of the session's {seen} events matches"));
+            if !self.kind.is_empty() {
+                tell(format_args!("note: their kinds are {}", Vec::from_iter(kinds).join(", ")));
+            }
         }
         Ok(Status::Fine)
     }

@@ -95,7 +95,7 @@ fn show(session: &str, seq: Option<u64>, app: &App, out: &mut Out) -> Outcome<()
     let mut manifests = history.manifests().peekable();
     if manifests.peek().is_none() {
         return Err(Failure::input(format_args!(
-            "session {id} has no manifests: they need shadowBudgetTokens in the policy, or `import --shadow-budget`"
+            "session {id} has no manifests: a session gets them from its start, by shadowBudgetTokens in the policy or by `import --shadow-budget` into a journal that does not have it yet"
         )));
     }
     match seq {

@@ -3,17 +3,19 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use governor_core::PolicyTable;
 use governor_core::input::Ability;
+use governor_core::{PolicyTable, SessionId};
+use governor_engine::Engine;
 use governor_engine::audit::{Audit, Scenario};
 
 use super::audit::{decide_anew, for_each_session};
 use crate::app::App;
 use crate::batches::{self, Batch};
 use crate::failure::{Failure, Outcome, Status};
+use crate::format::count;
 use crate::policies::{self, PolicyArgs};
 use crate::report::Comparison;
-use crate::terminal::Out;
+use crate::terminal::{Out, tell};
 
 /// Set policies side by side over recorded sessions, and name the first decision at which they part
 ///
@@ -45,9 +47,14 @@ impl Args {
             scenario.can = self.can.clone().map(BTreeSet::from_iter);
             scenarios.push(scenario);
         }
-        let batches = batches::resolve(app, &self.names)?;
+        let mut batches = batches::resolve(app, &self.names)?;
+        for Batch { engine, sessions } in batches.iter_mut().filter(|_| self.names.is_empty()) {
+            pass_over_forgotten(engine, sessions)?;
+        }
         if batches.iter().all(|batch| batch.sessions.is_empty()) {
-            return Err(Failure::input("the journal has no sessions yet: `governor import PATH` adds some"));
+            return Err(Failure::input(
+                "the journal has no sessions to decide anew: `governor import PATH` adds some",
+            ));
         }
 
         let beside_recorded = scenarios.len() == 1;
@@ -70,6 +77,16 @@ impl Args {
         }
         Ok(status.max(Status::of_check(!(self.check && comparison.has_parted()))))
     }
+}
+
+fn pass_over_forgotten(engine: &Engine, sessions: &mut Vec<SessionId>) -> Outcome<()> {
+    let forgotten = engine.sessions()?.into_iter().filter(|session| session.summary.forgotten);
+    let forgotten: BTreeSet<_> = forgotten.map(|session| session.id).collect();
+    sessions.retain(|session| !forgotten.contains(session));
+    if !forgotten.is_empty() {
+        tell(format_args!("note: passed over {}", count(forgotten.len(), "forgotten session")));
+    }
+    Ok(())
 }
 
 /// What `--policy NAME` means: a built-in phase, or else `phase` in a policy file.

@@ -87,9 +87,8 @@ pub(crate) fn answer(app: &App, policy: PolicyArgs, mode: Mode, out: &mut Out) -
     Ok(Status::Fine)
 }
 
-fn open(app: &App, mut policy: PolicyArgs) -> Outcome<Engine> {
-    policy.phase = policy.phase.or_else(|| variable("GOVERNOR_PHASE"));
-    Ok(policy.govern_live(app.open(Access::Brief)?))
+fn open(app: &App, policy: PolicyArgs) -> Outcome<Engine> {
+    Ok(policy.with_phase_of_host().govern_live(app.open(Access::Brief)?))
 }
 
 /// The journal cannot remember this, since it may be what failed.

@@ -224,7 +224,7 @@ impl<'a> Relay<'a> {
         for effect in self.engine.handle_once(&self.hook.session, now(), key.as_deref(), input.into())? {
             match effect {
                 governor_engine::Effect::Governor(Effect::Replace { text, .. }) => replacement = Some(text),
-                governor_engine::Effect::Governor(Effect::Steer { text }) => {
+                governor_engine::Effect::Governor(Effect::Steer { text, .. }) => {
                     self.hook.answer.note = Some(text)
                 }
                 _ => {}

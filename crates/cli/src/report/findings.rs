@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use governor_core::input::{Ability, Mode};
-use governor_core::{SessionId, Timestamp};
+use governor_core::{PolicyTable, SessionId, Timestamp};
 use governor_engine::audit::{Audit, Outcome, Profile, Scenario};
 use serde::Serialize;
 
@@ -19,6 +19,9 @@ pub(crate) struct Findings {
     pub model: String,
     pub started: Timestamp,
     pub phase: String,
+    /// The policy is not the built-in one of that phase.
+    pub own_policy: bool,
+    /// `govern` only if every decision was applied.
     pub mode: Mode,
     /// The decisions are not the recorded ones.
     pub what_if: bool,
@@ -48,7 +51,8 @@ impl Findings {
             model: audit.model().to_owned(),
             started: audit.started(),
             phase: setup.phase.clone(),
-            mode: setup.mode,
+            own_policy: setup.policy != *PolicyTable::default().get(&setup.phase),
+            mode: if outcome.proposed > 0 { Mode::Shadow } else { setup.mode },
             what_if,
             hypothetical: is_hypothetical(audit),
             profile: audit.profile(),
@@ -93,7 +97,11 @@ impl Sum {
         self.sessions += 1;
         *self.hosts.entry(findings.host.clone()).or_default() += 1;
         self.hypothetical_hosts.extend(findings.hypothetical.then(|| findings.host.clone()));
-        self.phases.insert(findings.phase.clone());
+        self.phases.insert(format!(
+            "{}{}",
+            findings.phase,
+            if findings.own_policy { " (changed)" } else { "" }
+        ));
         self.what_ifs += u64::from(findings.what_if);
         self.profile += findings.profile.clone();
         let part = if findings.mode == Mode::Govern { &mut self.saved } else { &mut self.would_save };

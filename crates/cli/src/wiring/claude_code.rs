@@ -4,7 +4,7 @@ use governor_core::input::Mode;
 use governor_hosts::claude_code::Hook;
 use serde_json::{Value, json};
 
-use super::program::{is_one_word, quote};
+use super::program::{is_one_word, quote, unquote};
 use super::settings::{self, Fields, Node, holds};
 use super::{Plan, Wanted};
 use crate::hook::{SESSION_VARIABLE, WARNED_PREFIX, warning};
@@ -60,6 +60,15 @@ pub(super) fn installed_mode(file: &str) -> Result<Option<Mode>, String> {
     let settings = parse(file)?.value();
     let is_shadow = |hook: &Value| arguments(hook).is_some_and(|arguments| arguments.contains(" --shadow"));
     Ok(holds(&settings, &HOOKS, &is_our_hook).then(|| super::mode(holds(&settings, &HOOKS, &is_shadow))))
+}
+
+/// The journal that the hooks name, if they name one.
+pub(super) fn installed_journal(file: &str) -> Option<String> {
+    let settings = parse(file).ok()?.value();
+    let groups = settings["hooks"]["SessionStart"].as_array()?;
+    let mut hooks = groups.iter().filter_map(|group| group["hooks"].as_array()).flatten();
+    let (_, rest) = hooks.find_map(arguments)?.split_once(" --journal ")?;
+    Some(unquote(rest.rsplit_once(" || ! mkdir").map_or(rest, |(journal, _)| journal)))
 }
 
 /// `siblings` are the other settings files that apply with this one.

@@ -134,6 +134,13 @@ impl Wiring {
         mode.map_err(|cause| self.refuse(cause))
     }
 
+    /// The journal that the host is told to use, if it is told.
+    pub(crate) fn journal(&self) -> Option<PathBuf> {
+        (self.site.host == Host::ClaudeCode)
+            .then(|| claude_code::installed_journal(self.text()))?
+            .map(PathBuf::from)
+    }
+
     pub(crate) fn install(&self, app: &App, mode: Mode) -> Outcome<Plan> {
         let program = program::path().map_err(Failure::input)?;
         let wanted = Wanted { program, journal_option: program::journal_option(app), mode };

@@ -31,7 +31,7 @@ pub(crate) fn recall_command(app: &App) -> String {
 }
 
 /// Passes on `--journal`. A journal named by the environment needs no help.
-pub(super) fn journal_option(app: &App) -> String {
+pub(crate) fn journal_option(app: &App) -> String {
     let option = |journal: &Path| format!(" --journal {}", quote(&journal.to_string_lossy()));
     app.journal_from_flag().as_deref().map(option).unwrap_or_default()
 }
@@ -44,6 +44,10 @@ pub(super) fn quote(word: &str) -> Cow<'_, str> {
 
 /// Whether `text` is a word as [`quote`] writes it.
 pub(super) fn is_one_word(text: &str) -> bool {
+    quote(&unquote(text)) == text
+}
+
+pub(super) fn unquote(text: &str) -> String {
     let inner = text.strip_prefix('\'').and_then(|text| text.strip_suffix('\''));
-    quote(&inner.map_or(text.to_owned(), |inner| inner.replace(r"'\''", "'"))) == text
+    inner.map_or(text.to_owned(), |inner| inner.replace(r"'\''", "'"))
 }

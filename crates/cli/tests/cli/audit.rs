@@ -134,7 +134,7 @@ fn forgotten_text_leaves_an_audit_but_no_what_if() {
     assert_eq!(sandbox.json(&["audit", "s"])[0]["saved"], before["saved"]);
     let screen = sandbox.run(&["audit", "s", "--html", "s.html"]).expect(0).says("Text was forgotten").stdout;
     assert!(!screen.contains("f0.rs") && !screen.contains("blind"), "{screen}");
-    sandbox.run(&["whatif", "--policy", "default"]).expect(2).says("session s cannot be decided anew");
+    sandbox.run(&["whatif", "s", "--policy", "default"]).expect(2).says("session s cannot be decided anew");
 }
 
 #[test]
@@ -192,4 +192,46 @@ fn real_sessions_add_up() {
         assert_eq!(kinds.sum::<u64>(), findings["sent"]);
         assert_eq!(findings["outcome"]["untouched"]["cost"], findings["bill"]["total"]);
     }
+}
+
+#[test]
+fn proposals_are_never_called_saved() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["import", EXAMPLE]);
+    sandbox.serve(&[]).effects(&start("made-up-pi-session"));
+    let screen = sandbox.ok(&["audit", "last"]);
+    assert!(screen.contains("\nWould save") && !screen.contains("\nSaved"), "{screen}");
+}
+
+#[test]
+fn the_audit_of_a_file_does_not_depend_on_how_it_was_imported() {
+    let (sandbox, fresh) = (with_a_reread(), with_a_reread());
+    sandbox.ok(&["import", "s.jsonl", "--policy", "dedup.toml", "--phase", "off"]);
+    let outcome = |sandbox: &Sandbox| sandbox.json(&["audit", "s.jsonl"])[0]["outcome"].take();
+    assert_eq!(outcome(&sandbox), outcome(&fresh));
+    sandbox.run(&["audit", "s"]).expect(0).says("policy off (changed)");
+}
+
+#[test]
+fn a_session_is_audited_with_its_sub_agents() {
+    let sandbox = Sandbox::new();
+    let (mut server, mut child) = (sandbox.serve(&[]), start("s/agent"));
+    child["parent"] = "s".into();
+    _ = [start("s"), start("s2"), child].map(|start| server.effects(&start));
+    for name in ["s", "last"] {
+        let audited: Vec<_> =
+            sandbox.json(&["audit", name]).iter().map(|line| line["session"].clone()).collect();
+        assert_eq!(audited, ["s", "s/agent"]);
+    }
+}
+
+#[test]
+fn what_a_session_did_before_the_governor_came_is_counted_once() {
+    let sandbox = with_a_reread();
+    sandbox.serve(&[]).effects(&start("s"));
+    let requests = || -> Vec<_> {
+        let lines = sandbox.json(&["audit", "s.jsonl"]);
+        lines.iter().map(|line| format!("{} {}", line["session"], line["requests"])).collect()
+    };
+    assert_eq!([requests(), requests()], [[r#""s~earlier" 4"#, r#""s" 0"#]; 2]);
 }

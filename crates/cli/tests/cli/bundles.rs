@@ -1,4 +1,5 @@
 use crate::support::{EXAMPLE, Sandbox, read, source};
+use std::os::unix::fs::PermissionsExt;
 
 fn exported() -> (Sandbox, String) {
     let sandbox = Sandbox::new();
@@ -67,5 +68,17 @@ fn a_changed_or_cut_bundle_is_refused_whole() {
         sandbox.run(&["import", "b.jsonl"]).expect(code).says(cause);
         sandbox.run(&["replay", "b.jsonl"]).expect(code).says(cause);
         assert!(!sandbox.journal().exists());
+    }
+}
+
+#[test]
+fn an_export_is_private_and_spares_the_journals_files() {
+    let sandbox = Sandbox::new();
+    let mut server = sandbox.serve(&[]);
+    server.effects(&crate::support::start("s"));
+    sandbox.ok(&["export", "s", "-o", "s.jsonl"]);
+    assert_eq!(sandbox.path("s.jsonl").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    for file in ["journal.db", "journal.db-wal"] {
+        sandbox.run(&["export", "s", "-o", file]).expect(2).says("this is the journal");
     }
 }

@@ -1,6 +1,6 @@
 use std::fs;
 
-use crate::support::{Sandbox, pi_transcript, read, source};
+use crate::support::{EXAMPLE, Sandbox, pi_transcript, read, source, start};
 
 /// Too random to compress, so the journal holds it literally.
 const SECRET: &str = "zq8Xv2Lk9wPb4Tn7Rc1Ym6Hd3Js5Gf0A";
@@ -70,4 +70,55 @@ fn a_dropped_session_leaves_only_a_record() {
     server.effects(&read("s", "b", "a host that was connected begins anew"));
     assert_eq!(sandbox.json(&["sessions"])[0]["toolResults"], 1);
     sandbox.ok(&["replay"]);
+}
+
+#[test]
+fn a_session_that_goes_on_is_still_governed() {
+    let (sandbox, whole) = (Sandbox::new(), fs::read_to_string(EXAMPLE).unwrap());
+    let first_result = whole.lines().position(|line| line.contains("toolResult")).unwrap();
+    sandbox.write("s.jsonl", whole.split_inclusive('\n').take(first_result + 1).collect::<String>());
+    sandbox.ok(&["import", "s.jsonl"]);
+    sandbox.ok(&["forget", "last"]);
+    sandbox.ok(&["import", EXAMPLE]);
+    assert_eq!(sandbox.json(&["log", "last", "--kind", "failed"]).len(), 0);
+    let batches = sandbox.json(&["log", "last", "--rule", "evict"]);
+    assert!(!batches.is_empty());
+    for evicted in batches.iter().flat_map(|batch| batch["payload"]["results"].as_array().unwrap()) {
+        sandbox.ok(&["recall", &evicted["before"]["sha256"].as_str().unwrap()[..12]]);
+    }
+}
+
+#[test]
+fn a_bundle_carries_the_erasure_to_an_earlier_copy() {
+    let (source, copy) = (Sandbox::new(), Sandbox::new());
+    let pass_on = || {
+        copy.write("s.jsonl", source.ok(&["export", "s"]));
+        copy.ok(&["import", "s.jsonl"]);
+    };
+    source.serve(&[]).effects(&read("s", "a", SECRET));
+    pass_on();
+    assert!(on_disk(&copy, SECRET));
+    source.ok(&["forget", "s"]);
+    pass_on();
+    assert!(!on_disk(&copy, SECRET));
+}
+
+#[test]
+fn whatif_on_the_whole_journal_passes_over_forgotten_sessions() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.jsonl", pi_transcript("s", &[SECRET]));
+    sandbox.ok(&["import", "s.jsonl", EXAMPLE]);
+    sandbox.ok(&["forget", "s"]);
+    sandbox.run(&["whatif", "--policy", "default"]).expect(0).says("passed over 1 forgotten session");
+}
+
+#[test]
+fn a_shadow_session_stays_one_after_it_is_dropped() {
+    let (sandbox, text) = (Sandbox::new(), source("a", 30));
+    let (mut server, mut observing) = (sandbox.serve(&[]), start("s"));
+    observing["mode"] = "shadow".into();
+    server.effects(&observing);
+    sandbox.ok(&["forget", "s", "--drop"]);
+    assert_eq!(["a", "b"].map(|call| server.effects(&read("s", call, &text)).len()), [0, 0]);
+    assert_eq!(sandbox.json(&["log", "s", "--rule", "dedup"]).len(), 1);
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, read};
 
 fn fixture(name: &str) -> String {
     format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
@@ -36,8 +36,15 @@ fn a_journal_of_the_first_format_opens_replays_and_goes_on() {
     let sandbox = Sandbox::new();
     sandbox.write("journal.db", fs::read(fixture("format-1.db")).unwrap());
     assert_opens_whole(&sandbox, 1);
-    sandbox.serve(&[]).effects(&crate::support::read("live", "later", "A later result."));
-    sandbox.ok(&["replay", "live"]);
+
+    let (mut server, events) =
+        (sandbox.serve(&[]), || sandbox.json(&["replay", "live"])[0]["events"].as_u64());
+    let (before, mut again) = (events(), read("live", "keyed", "A result with a key."));
+    again["key"] = "k".into();
+    server.effects(&again);
+    assert_eq!(events(), before, "a stored key is no longer recognised");
+    server.effects(&read("live", "later", "A later result."));
+    assert!(events() > before);
 }
 
 #[test]

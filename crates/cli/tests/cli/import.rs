@@ -121,7 +121,9 @@ fn one_bad_file_does_not_stop_a_folder() {
 #[test]
 fn a_session_that_was_governed_live_is_not_counted_again() {
     let sandbox = Sandbox::new();
-    sandbox.serve(&[]).effects(&start("s"));
+    let mut from_the_outset = start("s");
+    from_the_outset["at"] = 1_772_359_200_000_i64.into();
+    sandbox.serve(&[]).effects(&from_the_outset);
     sandbox.write("t.jsonl", pi_transcript("s", &["one"]));
     assert_eq!(sandbox.json(&["import", "t.jsonl"])[0]["outcome"], "live");
     assert_eq!(sandbox.json(&["sessions"])[0]["events"], 1);

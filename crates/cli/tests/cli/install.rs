@@ -111,3 +111,12 @@ fn doctor_says_how_to_mend_each_fault() {
     let doctor = sandbox.run(&["doctor"]).expect(1);
     doctor.says("move that file away").says("line 2: default.evcit").says("governor uninstall pi --project");
 }
+
+#[test]
+fn the_doctor_checks_the_journal_that_the_hooks_name() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["install", "claude-code", "--journal", "it's here.db"]);
+    sandbox.run(&["doctor"]).expect(0).says("it's here.db");
+    sandbox.write("it's here.db", "Something else entirely.");
+    sandbox.run(&["doctor"]).expect(1).says("not a governor journal");
+}

@@ -12,7 +12,9 @@ fn a_projects_policy_is_found_from_the_sessions_folder() {
         let mut start = start(session);
         start["cwd"] = json!(sandbox.path(session).join("src"));
         let answer = server.send(start.to_string()).unwrap();
-        (answer["error"].clone(), server.effects(&read(session, "c", &source("a", 100))).len())
+        let next = server.send(read(session, "c", &source("a", 100)).to_string()).unwrap();
+        assert_eq!(next["error"], answer["error"], "no other policy stands in for a broken one");
+        (answer["error"].clone(), next["effects"].as_array().unwrap().len())
     };
     assert_eq!(start_in("tight"), (json!(null), 1));
     assert_eq!(start_in("plain"), (json!(null), 0));

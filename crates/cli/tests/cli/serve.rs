@@ -162,3 +162,14 @@ fn a_summarised_record_is_shed_and_replays_without_the_store() {
     fs::remove_dir_all(sandbox.path("p")).unwrap();
     sandbox.ok(&["replay"]);
 }
+
+#[test]
+fn a_resume_that_names_no_folder_keeps_the_projects_policy() {
+    let (sandbox, text) = (Sandbox::new(), source("a", 30));
+    sandbox.write("project/.governor/policy.toml", "[default]\nenabled = false");
+    let (mut server, mut first) = (sandbox.serve(&[]), start("s"));
+    first["cwd"] = "project".into();
+    server.effects(&first);
+    server.effects(&start("s"));
+    assert_eq!(["a", "b"].map(|call| server.effects(&read("s", call, &text)).len()), [0, 0]);
+}

@@ -31,6 +31,8 @@ pub struct Outcome {
     pub untouched: Side,
     /// With the decisions applied, and with the recalls that they lead to.
     pub governed: Side,
+    /// The requests whose decisions were only proposals.
+    pub proposed: u64,
     /// What each rule left out.
     pub rules: BTreeMap<Rule, Saving>,
     /// Steer notes.
@@ -63,6 +65,7 @@ impl AddAssign for Outcome {
         for (rule, saving) in other.rules {
             *self.rules.entry(rule).or_default() += saving;
         }
+        self.proposed += other.proposed;
         self.steers += other.steers;
         self.recalls += other.recalls;
         self.misses.checked += other.misses.checked;
@@ -184,6 +187,7 @@ impl Play<'_> {
 
     /// The request that gets the recorded reply. A miss pays for one more before it, to recall what it needs.
     fn simulate(&mut self, index: usize, paid: &Paid) -> Usage {
+        self.outcome.proposed += 1;
         let (removed, added) = self.view.removed_and_added();
         let mut usage = self.twin.follow(&paid.actual, removed, added + self.recalled());
         let Some(miss) = self.check(index) else { return usage };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use governor_core::ItemId;
+use governor_core::input::Call;
 use governor_core::text::TextRef;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -32,6 +33,7 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(field: D) -> Result<O
 
 /// A message that the host has stored as a snapshot.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Stored {
     /// The message.
     pub item: ItemId,
@@ -40,8 +42,16 @@ pub struct Stored {
     pub source: Value,
 }
 
+impl Stored {
+    /// The message `item`, stored with this `source`.
+    pub fn new(item: impl Into<ItemId>, source: Value) -> Self {
+        Self { item: item.into(), source }
+    }
+}
+
 /// A call that another tool made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Nested {
     /// Its id.
     pub call: ItemId,
@@ -54,13 +64,28 @@ pub struct Nested {
     pub input: Value,
 }
 
+impl Nested {
+    /// A call that the call `parent` made.
+    pub fn new(Call { call, tool, input, .. }: Call, parent: impl Into<ItemId>) -> Self {
+        Self { call, parent: parent.into(), tool, input }
+    }
+}
+
 /// A snapshot of the host's own making.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Supplied {
     /// What the model reads.
     pub text: String,
     /// `{"type":"project-instructions","files":[…]}`.
     pub source: Value,
+}
+
+impl Supplied {
+    /// This text, with this provenance.
+    pub fn new(text: impl Into<String>, source: Value) -> Self {
+        Self { text: text.into(), source }
+    }
 }
 
 /// A look at the disk, as far as it differs from the recorded ones.

@@ -139,7 +139,7 @@ pub(crate) fn effect(state: &State, turn: &Turn, texts: &mut Texts<'_>) -> Resul
         ([.., Decision::PlanStep(Event::Considered(step))], _) => {
             step.candidate().map(|planner| Effect::CheckCredentials { planner: planner.clone() })
         }
-        ([.., Decision::PlanStep(Event::Called { planner, lines })], Some(active)) => {
+        ([.., Decision::PlanStep(Event::Called { planner, lines, .. })], Some(active)) => {
             let prompt = active.context.document(state, texts)?.prompt(*lines);
             Some(Effect::CallModel { planner: planner.clone(), prompt })
         }

@@ -23,6 +23,7 @@ pub enum ProvenanceError {
     Files,
     /// One of the files is not valid.
     #[error("source.files[{index}]: {problem}")]
+    #[non_exhaustive]
     File {
         /// Its index.
         index: usize,

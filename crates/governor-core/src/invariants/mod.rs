@@ -65,7 +65,7 @@ impl Checker {
 
     fn judge(&self, fact: &Fact, decision: &Decision, texts: &mut Texts<'_>) -> Result<(), Broken> {
         match (decision, fact) {
-            (Decision::Failed {}, _) => require(false, "a rule failed"),
+            (Decision::Failed { .. }, _) => require(false, "a rule failed"),
             (Decision::Replaced(cut), Fact::ToolResult(result)) => self.arrival(result, cut, texts),
             (Decision::Evicted(batch), Fact::Request(request)) => self.eviction(&request.model, batch, texts),
             (Decision::Replaced(_) | Decision::Evicted(_), _) => {

@@ -122,9 +122,9 @@ impl Arrival<'_> {
     }
 
     /// How markers name the call behind an earlier result.
-    pub(super) fn label_of(&self, item: &Item, texts: &mut Texts<'_>) -> Result<String, MissingText> {
-        let Some(origin) = &item.origin else { return Ok("message".to_owned()) };
-        Ok(self.call_of(origin, &texts.get_json(&origin.input)?).label())
+    pub(super) fn label_of(&self, item: &Item, texts: &mut Texts<'_>) -> String {
+        let Some(origin) = &item.origin else { return "message".to_owned() };
+        self.call_of(origin, &texts.get_json(&origin.input).unwrap_or_default()).label()
     }
 
     pub(super) fn call_of<'c>(&self, origin: &'c Origin, input: &'c Value) -> ToolCall<'c> {

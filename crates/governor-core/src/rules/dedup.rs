@@ -19,7 +19,7 @@ pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option
     let shows_it = |item: &&Item| item.text == Some(new.result.text) && item.shortened_by().is_none();
     let Some(target) = new.state.context.recent().iter().rev().find(shows_it) else { return Ok(None) };
 
-    let (label, earlier) = (new.call.label(), new.label_of(target, texts)?);
+    let (label, earlier) = (new.call.label(), new.label_of(target, texts));
     let why = match label == earlier {
         true => format!("unchanged since the earlier {earlier}"),
         false => format!("identical to the earlier {earlier}"),

@@ -56,7 +56,7 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
         if item.stub.is_some() {
             continue;
         }
-        let input = texts.get_json(&origin.input)?;
+        let input = texts.get_json(&origin.input).unwrap_or_default();
         let call = ToolCall::new(&state.setup().policy, &origin.tool, &input);
         let (files, age) = (call.files(), state.age_of(item));
         let in_use =
@@ -65,7 +65,9 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
         if age < MIN_AGE {
             later.files.extend(files.into_iter().map(str::to_owned));
         }
-        if addressable && is_old(state, item) && !needed && !later.points_to(item) {
+        let is_idle = addressable && is_old(state, item) && !needed && !later.points_to(item);
+        // What has been forgotten could not be recalled, so it stays.
+        if is_idle && [original].iter().chain(&item.shown()).all(|text| texts.get(text).is_ok()) {
             let heading = stub::heading(state, &call, origin, &original, texts)?;
             // A pointer leaves even for no gain, so that its target can.
             let size = if item.points_to().is_empty() { item.shown_bytes() } else { original.bytes };
@@ -76,7 +78,8 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
             }
         }
         later.targets.extend(item.points_to());
-        later.inherited_marker |= item.inherited && marker::may_point_back(&texts.get(&original)?);
+        later.inherited_marker |=
+            item.inherited && texts.get(&original).ok().is_none_or(|text| marker::may_point_back(&text));
     }
     chosen.reverse();
     Ok(chosen)

@@ -13,6 +13,7 @@ mod shed;
 mod stub;
 mod trim;
 
+use crate::decision::Reason;
 use crate::input::Request;
 use crate::text::{MissingText, Texts};
 use crate::{Decision, Fact, ItemId, State, Timestamp};
@@ -69,5 +70,5 @@ fn before_request(state: &State, at: Timestamp, request: &Request, texts: &mut T
 }
 
 fn failed(_: MissingText) -> Decision {
-    Decision::Failed {}
+    Decision::Failed { reason: Reason::TextMissing }
 }

@@ -94,7 +94,7 @@ fn repeats(
         let name = match place {
             None => "above".to_owned(),
             Some(_) if previous == run.source => "there".to_owned(),
-            Some(place) => place.name(new, texts)?,
+            Some(place) => place.name(new, texts),
         };
         previous = run.source;
         // Arguments stay when their result is evicted.
@@ -176,13 +176,13 @@ impl Place<'_> {
         self.item.origin.is_some() && self.form == Form::AsItIs
     }
 
-    fn name(&self, new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<String, MissingText> {
-        let Some(origin) = &self.item.origin else { return Ok("in an earlier message".to_owned()) };
-        let input = texts.get_json(&origin.input)?;
+    fn name(&self, new: &Arrival<'_>, texts: &mut Texts<'_>) -> String {
+        let Some(origin) = &self.item.origin else { return "in an earlier message".to_owned() };
+        let input = texts.get_json(&origin.input).unwrap_or_default();
         let call = new.call_of(origin, &input);
-        Ok(match self.form {
+        match self.form {
             Form::Arguments => format!("in your {}", call.tool),
             Form::AsItIs => format!("in {}", call.nickname(COMMAND_BYTES)),
-        })
+        }
     }
 }

@@ -43,7 +43,7 @@ pub(super) fn write(
     candidates: &[Candidate<'_>],
     texts: &mut Texts<'_>,
 ) -> Result<Vec<String>, MissingText> {
-    let mut visible = names_that_stay(state, candidates, texts)?;
+    let mut visible = names_that_stay(state, candidates, texts);
     let mut stubs = Vec::new();
     for Candidate { item, original, heading, .. } in candidates {
         let text = texts.get(&item.shown().unwrap_or(*original))?;
@@ -65,21 +65,17 @@ pub(super) fn write(
 }
 
 /// The hashes of the names that the model will still see when the candidates have left.
-fn names_that_stay(
-    state: &State,
-    candidates: &[Candidate<'_>],
-    texts: &mut Texts<'_>,
-) -> Result<BTreeSet<u64>, MissingText> {
+fn names_that_stay(state: &State, candidates: &[Candidate<'_>], texts: &mut Texts<'_>) -> BTreeSet<u64> {
     let leaving: BTreeSet<_> = candidates.iter().map(|candidate| candidate.item.no).collect();
     let mut hashes = Vec::new();
     let mut add = |text: &str| hashes.extend(names(text).map(|name| xxh3_64(name.as_bytes())));
     for item in state.context.recent() {
         if let Some(text) = item.shown().filter(|_| !leaving.contains(&item.no)) {
-            add(&texts.get(&text)?);
+            add(&texts.get(&text).unwrap_or_default());
         }
         if let Some(origin) = &item.origin {
-            add(&strings_of(&texts.get(&origin.input)?).unwrap_or_default());
+            add(&strings_of(&texts.get(&origin.input).unwrap_or_default()).unwrap_or_default());
         }
     }
-    Ok(hashes.into_iter().collect())
+    hashes.into_iter().collect()
 }

@@ -141,7 +141,7 @@ impl Item {
     }
 
     /// The items that its markers point to now.
-    pub fn points_to(&self) -> &[ItemNo] {
+    pub(crate) fn points_to(&self) -> &[ItemNo] {
         self.cut.as_ref().filter(|_| self.stub.is_none()).map_or(&[], |cut| &cut.sources)
     }
 

@@ -217,7 +217,7 @@ impl State {
             Decision::CompactionRequested { .. } => self.compact_fired = true,
             Decision::Rearmed { rule: Rule::Steer } => self.steer_fired = false,
             Decision::Rearmed { .. } => self.compact_fired = false,
-            Decision::Kept { .. } | Decision::Metered { .. } | Decision::Failed {} => {}
+            Decision::Kept { .. } | Decision::Metered { .. } | Decision::Failed { .. } => {}
         }
     }
 

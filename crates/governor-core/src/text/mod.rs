@@ -14,8 +14,11 @@ use sha2::{Digest as _, Sha256};
 
 pub(crate) use cache::Form;
 pub use cache::{Archive, MissingText, NoArchive, TextCache, Texts, Unsaved};
+#[doc(hidden)]
 pub use lines::bare_lines;
+#[doc(hidden)]
 pub use names::names;
+#[doc(hidden)]
 pub use terminal::as_displayed;
 
 /// A SHA-256 hash, written as lower-case hex.

@@ -17,14 +17,17 @@ fn fired<const N: usize>(agent: &mut Agent, sizes: [u64; N]) -> [String; N] {
 
 #[test]
 fn the_meter_shows_the_fill_and_clears_when_it_is_unknown() {
-    let status = |text: Option<&str>| [Effect::Status { text: text.map(str::to_owned) }];
+    let status = |effects: Vec<Effect>| match &effects[..] {
+        [Effect::Status { text, .. }] => text.clone(),
+        others => panic!("{others:?}"),
+    };
     let mut agent = Agent::new();
-    assert_eq!(agent.request(Some(81_200), Some(200_000)), status(Some("ctx: 81k / 200k (41%)")));
+    assert_eq!(status(agent.request(Some(81_200), Some(200_000))).unwrap(), "ctx: 81k / 200k (41%)");
     for (tokens, window) in [(None, Some(100)), (Some(u64::MAX), None), (Some(5), Some(0))] {
-        assert_eq!(agent.request(tokens, window), status(None));
+        assert_eq!(status(agent.request(tokens, window)), None);
     }
     let mut agent = Agent::under("default", "default.contextWindow = 50000");
-    assert_eq!(agent.request(Some(5_000), Some(200_000)), status(Some("ctx: 5k / 50k (10%)")));
+    assert_eq!(status(agent.request(Some(5_000), Some(200_000))).unwrap(), "ctx: 5k / 50k (10%)");
 }
 
 #[test]
@@ -46,7 +49,7 @@ fn rearm_needs_usage_well_below_the_threshold() {
 fn the_note_names_the_phases_summary_file_and_comes_again_if_it_was_lost() {
     let mut agent = Agent::under("qa-engineer/validate", "");
     let effects = agent.request(Some(75), Some(100));
-    assert!(matches!(&effects[1], Effect::Steer { text } if text.contains("in VALIDATION-SUMMARY.json")));
+    assert!(matches!(&effects[1], Effect::Steer { text, .. } if text.contains("in VALIDATION-SUMMARY.json")));
     let mut lost = EffectsFailed::default();
     lost.steer = true;
     agent.send(lost);
