@@ -70,7 +70,8 @@ export class Sandbox {
   /** Runs a program in the project to its end. */
   async run(program: string, args: string[], stdin = ""): Promise<Outcome> {
     const child = this.spawn(program, args);
-    child.stdin.end(stdin);
+    // A quick program can end before its input is written.
+    child.stdin.on("error", () => {}).end(stdin);
     const [stdout, stderr] = await Promise.all([
       text(child.stdout),
       text(child.stderr),

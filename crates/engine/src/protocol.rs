@@ -203,7 +203,11 @@ pub(crate) fn fields<'a, T: Deserialize<'a>>(line: &'a str) -> Result<T, Error> 
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(line)).map_err(|error| {
         let (path, message) = (error.path().to_string(), error.inner().to_string());
         let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-        Error::BadInput(if path == "." { message.to_owned() } else { format!("{path}: {message}") })
+        Error::BadInput(if matches!(&*path, "." | "?") {
+            message.to_owned()
+        } else {
+            format!("{path}: {message}")
+        })
     })
 }
 

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::Recording;
-use crate::content::{Answer, Content, Time, append, arguments};
+use crate::content::{Answer, Content, Time, append, arguments, keyword};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
 use crate::usage::{Count, dollars, from_whole_prompt};
 
@@ -32,6 +32,7 @@ struct Agent {
 #[serde(default)]
 struct Step {
     timestamp: Time,
+    #[serde(deserialize_with = "keyword")]
     source: String,
     model_name: Option<String>,
     message: Content,

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Recording;
-use crate::content::{Answer, Content, Time, arguments};
+use crate::content::{Answer, Content, Time, arguments, keyword};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
 use crate::transcript::LineFormat;
 use crate::usage::ApiUsage;
@@ -31,6 +31,7 @@ struct Observed {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Turn {
+    #[serde(deserialize_with = "keyword")]
     role: String,
     content: Content,
     timestamp: Time,
@@ -88,7 +89,10 @@ impl Turn {
 }
 
 pub(crate) fn is_role(role: &str) -> bool {
-    matches!(role, "system" | "developer" | "user" | "assistant" | "tool" | "function")
+    matches!(
+        &*role.trim().to_lowercase(),
+        "system" | "developer" | "user" | "assistant" | "tool" | "function"
+    )
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use chrono::{DateTime, NaiveDateTime};
+use chrono::{DateTime, Utc};
 use governor_core::Timestamp;
 use governor_core::input::Call;
 use serde::Deserialize;
@@ -134,6 +134,11 @@ pub(crate) fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Opti
     Option::deserialize(field).map(Some)
 }
 
+/// Reads a role, which people who put a list of messages together spell in any letter case.
+pub(crate) fn keyword<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(String::deserialize(deserializer)?.trim().to_lowercase())
+}
+
 /// A record's time, if it has one that can be read. A bad time does not cost the record.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Time(pub Option<Timestamp>);
@@ -151,9 +156,10 @@ impl<'de> Deserialize<'de> for Time {
         /// As seconds this is the year 5138, and as milliseconds 1973.
         const LEAST_MILLIS: f64 = 1e11;
         let millis = match Written::deserialize(deserializer)? {
-            Written::Iso(text) => DateTime::parse_from_rfc3339(&text)
-                .map(|time| time.to_utc())
-                .or_else(|_| text.parse().map(|time: NaiveDateTime| time.and_utc()))
+            // A time without a zone is taken as UTC, so that the reader's zone plays no part.
+            Written::Iso(text) => text
+                .parse::<DateTime<Utc>>()
+                .or_else(|_| format!("{text}Z").parse())
                 .map(|time| time.timestamp_millis())
                 .ok(),
             Written::Epoch(seconds) if seconds < LEAST_MILLIS => Some((seconds * 1000.0) as i64),

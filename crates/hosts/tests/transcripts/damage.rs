@@ -144,3 +144,18 @@ fn endless_input_is_refused() {
     let after_header = BufReader::new(HEADER.as_bytes().chain(endless()));
     assert!(matches!(read_transcript(after_header), Err(ReadError::FileTooLarge)));
 }
+
+#[test]
+fn other_spellings_of_roles_and_times_mean_the_same() {
+    for (name, usual, other) in [
+        ("anthropic.json", r#""user""#, r#""USER""#),
+        ("openai.jsonl", r#""user""#, r#"" User""#),
+        ("atif.json", r#""agent","#, r#""Agent","#),
+        ("atif.json", "01T00:00:01", "01 00:00:01"),
+        ("atif.json", "T00:00:01", "T02:00:01+0200"),
+    ] {
+        let text = fixture(name);
+        assert!(text.contains(usual), "{name} has no {usual}");
+        assert_eq!(read(text.replace(usual, other)).sessions, read(&text).sessions, "{name} with {other}");
+    }
+}
