@@ -1,6 +1,7 @@
 //! Mutated protocol lines and bundles. Tests are built with overflow checks, so odd numbers count too.
 
 use governor_core::Timestamp;
+use governor_core::input::{Message, Role};
 use governor_core::testing::{policies, seeded, sessions};
 use governor_engine::audit::{Audit, Scenario};
 use governor_engine::{Bundle, Engine, Verdict};
@@ -77,6 +78,14 @@ fn audit(engine: &Engine) {
         audit.entries().for_each(drop);
     }
     history.manifests().for_each(|manifest| _ = manifest.rebuild());
+}
+
+#[test]
+fn a_bundle_that_claims_an_impossible_size_is_refused() {
+    let message = Message::new(Role::User, "Made up.").into();
+    let bundle = governed(&Default::default(), &[(Timestamp(0), message)]).export(&id()).unwrap();
+    let claim = |bytes: u64| forge(&bundle, |events| events[1]["payload"]["text"]["bytes"] = bytes.into());
+    assert!(claim(8).is_ok() && claim(u64::MAX).is_err());
 }
 
 proptest! {

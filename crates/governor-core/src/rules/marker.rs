@@ -116,6 +116,8 @@ impl Arrival<'_> {
                     format!("[{size} as {place}; {} {lines}]", self.recall.reference)
                 }
             };
+            // It may quote the name of a tool or a record, and must still be one line.
+            let marker = marker.replace('\n', " ");
             let prefix = match why {
                 Why::Visible { prefix, .. } => prefix,
                 _ if starts_line => "",

@@ -82,7 +82,13 @@ pub struct TextRef {
     /// The text's hash. The journal finds an event's texts by this field's name.
     pub sha256: Digest,
     /// Its length in UTF-8.
+    #[serde(deserialize_with = "plausible_size")]
     pub bytes: u64,
+}
+
+/// No stored text comes near 4 GiB. Refusing more keeps every sum and product of sizes from overflowing.
+fn plausible_size<'de, D: serde::Deserializer<'de>>(bytes: D) -> Result<u64, D::Error> {
+    u32::deserialize(bytes).map(u64::from)
 }
 
 impl TextRef {

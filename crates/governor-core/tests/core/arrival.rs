@@ -207,3 +207,11 @@ fn git_output_arrives_whole_in_a_commit_phase() {
         assert_eq!(agent.sees(bash(id, "git diff", &diff)), diff);
     }
 }
+
+#[test]
+fn a_marker_is_one_line_whatever_it_names() {
+    let (mut agent, file) = (Agent::new(), source("a", 40));
+    agent.sees(result("1", "odd\ntool", Value::Null, &file));
+    let pointer = agent.sees(read("2", "a.rs", &file));
+    assert!(pointer.contains("identical to the earlier odd tool;"), "{pointer}");
+}
