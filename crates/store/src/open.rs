@@ -19,7 +19,8 @@ const FORMAT: u32 = MIGRATIONS.len() as u32;
 /// A checkpoint costs a short process more than its append, and so does reading a long log.
 const LAZY_LOG_BYTES: u64 = 512 << 10;
 
-/// Texts are found by hash, so every page of that index is in use at once.
+/// Texts are filed by hash, so an import writes all over that index. A reader would only fill
+/// so large a cache with pages that it reads once.
 const PAGE_CACHE_KIB: i32 = 16 << 10;
 
 /// SQLite's own waits grow to 100 ms, in which busier processes take the lock again and again.
@@ -66,7 +67,9 @@ impl Journal {
             journal.enable_log(patience)?;
         }
         journal.db.pragma_update(None, "synchronous", "NORMAL")?;
-        journal.db.pragma_update(None, "cache_size", -PAGE_CACHE_KIB)?;
+        if access == Access::Create {
+            journal.db.pragma_update(None, "cache_size", -PAGE_CACHE_KIB)?;
+        }
         if format < FORMAT {
             journal.migrate()?;
         }

@@ -55,7 +55,9 @@ impl<'a> Verifier<'a> {
     /// Checks what belongs to no session: that there are no such events, and that such texts are sound.
     pub fn leftovers(&self) -> Result<(), Error> {
         let db = &self.journal.db;
-        let sql = "SELECT session, seq FROM events WHERE session NOT IN (SELECT id FROM sessions) LIMIT 1";
+        let sql = "SELECT session, (SELECT min(seq) FROM events WHERE session = named.session)
+                   FROM (SELECT DISTINCT session FROM events) AS named
+                   WHERE session NOT IN (SELECT id FROM sessions)";
         if let Some(stray) = db.prepare(sql)?.query([])?.next()? {
             let session = String::from_utf8_lossy(stray.get_ref(0)?.as_bytes().unwrap_or_default());
             return Err(Damage::at(&session, stray.get(1)?, "the journal has no such session").into());
