@@ -164,3 +164,14 @@ impl fmt::Display for Decimal {
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// pi writes such sums. A parser that is one bit off rounds this one up.
+    #[test]
+    fn a_cost_just_below_half_a_millionth_is_rounded_down() {
+        assert_eq!(serde_json::from_str::<Decimal>("0.046038499999999996").unwrap(), Decimal(46_038));
+    }
+}
