@@ -1,14 +1,17 @@
 //! `hook claude-code`, without the host. `integrations/claude-code` tests it with the real one.
 
 use std::fs::File;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Sandbox, source};
+use crate::support::{GOVERNOR, Ran, Sandbox, source};
 
 fn hook(sandbox: &Sandbox, flags: &[&str], stdin: &str) -> String {
     let event = File::open(sandbox.write("event", stdin)).unwrap();
     let mut command = sandbox.command(&[&["hook", "claude-code"], flags].concat());
+    // Off the PATH, a marker would hold the binary's path, and its size would depend on the checkout.
+    command.env("PATH", Path::new(GOVERNOR).parent().unwrap());
     Ran::of(command.env("TMPDIR", sandbox.path("")).stdin(event)).expect(0).stdout
 }
 
@@ -47,7 +50,7 @@ fn the_status_line_measures_against_where_the_host_compacts() {
     };
     assert_eq!(line(), "ctx: 84k / 167k (50%)\n");
     _ = ["first", "second"].map(|call| replaced(&sandbox, call, None));
-    assert_eq!(line(), "ctx: 84k / 167k (50%) · ~966 hidden\n");
+    assert_eq!(line(), "ctx: 84k / 167k (50%) · ~972 hidden\n");
 }
 
 #[test]
