@@ -112,7 +112,8 @@ impl Provenance {
 
     /// The `source` of a message with this provenance.
     pub fn to_source(&self) -> Value {
-        json!({"type": TAG, "files": self.0})
+        // This is hashed, so the keys are in the one order that every build of `serde_json` keeps.
+        json!({"files": self.0, "type": TAG})
     }
 
     /// The files, in the snapshot's order.
