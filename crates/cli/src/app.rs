@@ -1,4 +1,4 @@
-//! What every command shares: the journal, the output format and the clock.
+//! What every command shares: the journal, the output format, the environment and the clock.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -57,6 +57,11 @@ impl App {
     pub(crate) fn open(&self, access: Access) -> Outcome<Engine> {
         Ok(Engine::open(self.journal_path()?, access)?)
     }
+}
+
+/// An environment variable. An empty one counts as unset.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 pub(crate) fn now() -> Timestamp {

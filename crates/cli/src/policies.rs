@@ -8,6 +8,7 @@ use governor_core::PolicyTable;
 use governor_core::policy::Syntax;
 use governor_engine::Engine;
 
+use crate::app::variable;
 use crate::failure::{Failure, Outcome};
 use crate::terminal::tell;
 
@@ -47,8 +48,7 @@ impl PolicyArgs {
 
     /// Hooks take no flags from their user, so the host's environment can give the phase.
     pub(crate) fn with_phase_of_host(self) -> Self {
-        let of_host = std::env::var("GOVERNOR_PHASE").ok().filter(|phase| !phase.is_empty());
-        Self { phase: self.phase.or(of_host), ..self }
+        Self { phase: self.phase.or_else(|| variable("GOVERNOR_PHASE")), ..self }
     }
 
     /// The file for a live session in `folder`: the one that was named, else the project's.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Recording;
-use crate::content::{Answer, Content, Time, arguments, keyword};
+use crate::content::{Answer, Content, Time, arguments, keyword, normal_role};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
 use crate::transcript::LineFormat;
 use crate::usage::ApiUsage;
@@ -89,10 +89,7 @@ impl Turn {
 }
 
 pub(crate) fn is_role(role: &str) -> bool {
-    matches!(
-        &*role.trim().to_lowercase(),
-        "system" | "developer" | "user" | "assistant" | "tool" | "function"
-    )
+    matches!(&*normal_role(role), "system" | "developer" | "user" | "assistant" | "tool" | "function")
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -134,9 +134,14 @@ pub(crate) fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Opti
     Option::deserialize(field).map(Some)
 }
 
-/// Reads a role, which people who put a list of messages together spell in any letter case.
+/// Reads a role as [`normal_role`] spells it.
 pub(crate) fn keyword<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    Ok(String::deserialize(deserializer)?.trim().to_lowercase())
+    Ok(normal_role(&String::deserialize(deserializer)?))
+}
+
+/// People who put a list of messages together spell a role in any letter case.
+pub(crate) fn normal_role(role: &str) -> String {
+    role.trim().to_lowercase()
 }
 
 /// A record's time, if it has one that can be read. A bad time does not cost the record.

@@ -15,7 +15,7 @@ use governor_hosts::claude_code::{self, Answer, Hook, Meter};
 use governor_hosts::json::{MAX_LINE_BYTES, repair};
 
 use self::relay::Relay;
-use crate::app::App;
+use crate::app::{App, variable};
 use crate::failure::{Failure, Outcome, Status};
 use crate::policies::PolicyArgs;
 use crate::terminal::Out;
@@ -124,10 +124,6 @@ pub(crate) fn status_line(app: &App, out: &mut Out) -> Outcome {
 
 fn effective_window(reported: Option<Tokens>, size: Tokens) -> Option<Tokens> {
     reported.filter(|window| window.0 > 0).map(|window| claude_code::effective_window(window, size, variable))
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn read_stdin<T>(parse: fn(&str) -> serde_json::Result<T>) -> Outcome<T> {

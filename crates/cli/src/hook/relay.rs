@@ -11,8 +11,8 @@ use governor_core::{Effect, Input, ItemId, State};
 use governor_engine::{Engine, Error};
 use governor_hosts::claude_code::{Event, Hook, Output, Tail, shows};
 
-use super::{effective_window, variable};
-use crate::app::{App, now};
+use super::effective_window;
+use crate::app::{App, now, variable};
 use crate::wiring::program;
 
 /// The host writes its transcript in batches, about ten times a second.

@@ -50,7 +50,7 @@ pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option
         has_noise.then(|| as_displayed(new.text)).filter(|text| text.len() + 2 * note.len() < new.text.len());
     let text = cleaned.as_deref().unwrap_or(new.text);
 
-    let (gaps, sources) = repeats(new, text, texts)?;
+    let (gaps, sources) = repeats(new, cleaned.as_deref(), texts)?;
     let reason = match (&gaps[..], &cleaned) {
         ([], None) => return Ok(None),
         ([], Some(_)) => Reason::TerminalCodes,
@@ -64,18 +64,19 @@ pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option
     Ok(Some(shortened).filter(|offer| clamp::budget(new).is_none_or(|budget| offer.text.len() <= budget)))
 }
 
-/// The gaps for the runs of `text` that are visible already, and the items that they point to.
+/// The gaps for the runs that are visible already, and the items that they point to. They are gaps in `cleaned`,
+/// if that stands in for the result.
 fn repeats(
     new: &Arrival<'_>,
-    text: &str,
+    cleaned: Option<&str>,
     texts: &mut Texts<'_>,
 ) -> Result<(Vec<Gap>, BTreeSet<ItemNo>), MissingText> {
-    if text.len() > MAX_TEXT_BYTES {
+    if cleaned.unwrap_or(new.text).len() > MAX_TEXT_BYTES {
         return Ok(Default::default());
     }
-    let indexed = match text.len() == new.text.len() {
-        true => texts.indexed(&new.result.text, Form::AsItIs)?,
-        false => Indexed::new(text.into()).into(),
+    let indexed = match cleaned {
+        Some(text) => Indexed::new(text.into()).into(),
+        None => texts.indexed(&new.result.text, Form::AsItIs)?,
     };
     let (own, fingerprints) = (Source::new(&indexed), LineSet::new(Sketch::of(&indexed)));
     let places = similar_places(new, &fingerprints, texts);
