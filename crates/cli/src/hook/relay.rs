@@ -52,10 +52,11 @@ impl<'a> Relay<'a> {
     pub(super) fn run(mut self) -> Result<(), Error> {
         let event = mem::replace(&mut self.hook.event, Event::Ended);
         let tail = match &event {
-            Event::Answered(results) => self.await_tail(|reply| {
+            Event::Answered(results) => self.await_reply(|reply| {
                 reply.calls.iter().any(|call| results.iter().any(|result| result.call == call.call))
             })?,
-            Event::Stopped => self.await_tail(|reply| reply.calls.is_empty())?,
+            Event::Stopped => self.await_reply(|reply| reply.calls.is_empty())?,
+            Event::Succeeded(..) => self.await_prompt()?,
             _ => self.tail()?,
         };
         let has_new_usage = self.follow(tail)?;
@@ -100,15 +101,35 @@ impl<'a> Relay<'a> {
     }
 
     /// Gives the host a moment to write the reply that led to this event, so that it precedes the next request.
-    fn await_tail(&mut self, is_awaited: impl Fn(&Message) -> bool) -> Result<Option<Tail>, Error> {
-        let began = Instant::now();
+    fn await_reply(&mut self, is_awaited: impl Fn(&Message) -> bool) -> Result<Option<Tail>, Error> {
         // After the first request, a transcript that is missing is switched off.
         let may_appear = self.hook.transcript.is_some() && self.state()?.totals().requests == 1;
+        self.await_tail(|tail, _| {
+            tail.map_or(!may_appear, |tail| tail.reply.as_ref().is_some_and(&is_awaited))
+        })
+    }
+
+    /// Only a prompt's row shows whether it was sent after a rewind, so no pointer crosses a prompt without it.
+    fn await_prompt(&mut self) -> Result<Option<Tail>, Error> {
+        let is_ready = |tail: Option<&Tail>, state: &State| {
+            tail.is_none_or(|tail| tail.inputs.iter().any(is_prompt) || !prompt_follows_results(state))
+        };
+        let tail = self.await_tail(is_ready)?;
+        if !is_ready(tail.as_ref(), self.state()?) {
+            self.forget_results()?;
+        }
+        Ok(tail)
+    }
+
+    /// Reads the transcript until it `is_ready`, or has had its time.
+    fn await_tail(
+        &mut self,
+        is_ready: impl Fn(Option<&Tail>, &State) -> bool,
+    ) -> Result<Option<Tail>, Error> {
+        let began = Instant::now();
         loop {
             let tail = self.tail()?;
-            let is_ready =
-                tail.as_ref().map_or(!may_appear, |tail| tail.reply.as_ref().is_some_and(&is_awaited));
-            if is_ready || began.elapsed() > TRANSCRIPT_LAG {
+            if is_ready(tail.as_ref(), self.state()?) || began.elapsed() > TRANSCRIPT_LAG {
                 return Ok(tail);
             }
             thread::sleep(TRANSCRIPT_POLL);
@@ -236,6 +257,18 @@ impl<'a> Relay<'a> {
     fn state(&mut self) -> Result<&State, Error> {
         Ok(self.engine.current(&self.hook.session)?.governor())
     }
+}
+
+fn is_prompt(input: &Input) -> bool {
+    matches!(input, Input::Message(message) if message.role == Role::User)
+}
+
+/// Whether the latest message is a prompt that only a hook has told, with results before it.
+fn prompt_follows_results(state: &State) -> bool {
+    let mut items = state.items().iter().rev();
+    let latest = items.find(|item| matches!(item.kind, ItemKind::User | ItemKind::Assistant));
+    latest.is_some_and(|item| item.kind == ItemKind::User && item.id.is_none())
+        && items.any(|item| item.kind == ItemKind::Result)
 }
 
 /// Whether a hook has already told what the transcript says here.

@@ -15,14 +15,17 @@ fn hook(sandbox: &Sandbox, flags: &[&str], stdin: &str) -> String {
     Ran::of(command.env("TMPDIR", sandbox.path("")).stdin(event)).expect(0).stdout
 }
 
-/// The output that takes the place of this command's, if any does.
-fn replaced(sandbox: &Sandbox, call: &str, agent: Option<&str>) -> Option<String> {
-    let event = json!({
+fn output_of(call: &str, agent: Option<&str>) -> Value {
+    json!({
         "hook_event_name": "PostToolUse", "session_id": "s", "agent_id": agent, "tool_use_id": call,
         "tool_name": "Bash", "tool_input": {"command": format!("cat {call}")},
         "tool_response": {"stdout": source("a", 80), "stderr": "", "interrupted": false},
-    });
-    let answer: Value = hook(sandbox, &[], &event.to_string()).parse().ok()?;
+    })
+}
+
+/// The output that takes the place of this command's, if any does.
+fn replaced(sandbox: &Sandbox, call: &str, agent: Option<&str>) -> Option<String> {
+    let answer: Value = hook(sandbox, &[], &output_of(call, agent).to_string()).parse().ok()?;
     Some(answer["hookSpecificOutput"]["updatedToolOutput"]["stdout"].as_str().unwrap().to_owned())
 }
 
@@ -59,4 +62,22 @@ fn nonsense_is_a_warning_and_an_unknown_event_is_nothing() {
     assert!(hook(&sandbox, &[], "{").contains(r#"{"systemMessage":"governor: the event cannot be read"#));
     assert_eq!(hook(&sandbox, &[], r#"{"hook_event_name": "Future", "session_id": "s"}"#), "");
     assert!(!sandbox.journal().exists());
+}
+
+#[test]
+fn no_pointer_crosses_a_prompt_that_may_have_rewound_the_session() {
+    let is_pointer = |prompt_row: Option<Value>| {
+        let sandbox = Sandbox::new();
+        let transcript = sandbox.write("s.jsonl", "");
+        let send = |mut event: Value| {
+            (event["session_id"], event["transcript_path"]) = (json!("s"), json!(transcript));
+            hook(&sandbox, &[], &event.to_string())
+        };
+        assert_eq!(replaced(&sandbox, "first", None), None);
+        send(json!({"hook_event_name": "UserPromptSubmit", "prompt": "Again."}));
+        sandbox.write("s.jsonl", prompt_row.map(|row| format!("{row}\n")).unwrap_or_default());
+        send(output_of("second", None)).contains("identical to the earlier")
+    };
+    assert!(is_pointer(Some(json!({"type": "user", "uuid": "p", "message": {"content": "Again."}}))));
+    assert!(!is_pointer(None), "the transcript has not shown where the prompt was sent from");
 }
