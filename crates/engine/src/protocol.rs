@@ -1,6 +1,8 @@
 //! The JSON-lines protocol of `governor serve`.
 
-use governor_core::input::{Compacted, Dropped, EffectsFailed, Message, Request, Rewind, Start, ToolResult};
+use governor_core::input::{
+    Compacted, Dropped, EffectsFailed, Message, Request, Rewind, SideRequest, Start, StopPointing, ToolResult,
+};
 use governor_core::text::LineRange;
 use governor_core::{Input, SessionId, Timestamp};
 use governor_shadow::{Prompt, TextSegment};
@@ -49,6 +51,8 @@ impl Command {
             "dropped" => fields::<Dropped>(line)?.into(),
             "rewind" => fields::<Rewind>(line)?.into(),
             "effects_failed" => fields::<EffectsFailed>(line)?.into(),
+            "side_request" => fields::<SideRequest>(line)?.into(),
+            "stop_pointing" => fields::<StopPointing>(line)?.into(),
             "recall" => Self::Recall(fields(line)?),
             "context" => Self::Context,
             "shadow" => Self::Shadow(fields(line)?),

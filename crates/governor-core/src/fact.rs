@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::{self, Ability, Dropped, EffectsFailed, Layout, Mode, Request, Rewind, Role, Usage};
+use crate::input::{
+    self, Ability, Dropped, EffectsFailed, Layout, Mode, Request, Rewind, Role, SideRequest, StopPointing,
+    Usage,
+};
 use crate::text::{TextRef, Texts};
 use crate::tools::ToolCall;
 use crate::units::is_default;
@@ -33,6 +36,10 @@ pub enum Fact {
     Rewind(Rewind),
     /// See [`Input::EffectsFailed`].
     EffectsFailed(EffectsFailed),
+    /// See [`Input::SideRequest`].
+    SideRequest(SideRequest),
+    /// See [`Input::StopPointing`].
+    StopPointing(StopPointing),
     /// The agent asked for hidden text.
     Recall {
         /// What it was given.
@@ -73,6 +80,7 @@ pub struct Setup {
 
 /// A recorded [`input::Message`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are those of the input")]
 pub struct Message {
@@ -90,6 +98,14 @@ pub struct Message {
     pub usage: Option<Usage>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub inherited: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub response_id: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fast: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reasoning_bytes: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: u32,
 }
 
 /// A recorded [`input::Call`].
@@ -166,12 +182,36 @@ impl Fact {
             Input::Start(start) => {
                 Self::Start(Box::new(Setup::resolve(start, state.setup(), policies, texts)))
             }
-            Input::Message(input::Message { role, text, item, calls, model, usage, inherited }) => {
+            Input::Message(input::Message {
+                role,
+                text,
+                item,
+                calls,
+                model,
+                usage,
+                inherited,
+                response_id,
+                fast,
+                reasoning_bytes,
+                images,
+            }) => {
                 let text = (!text.is_empty()).then(|| texts.put(&text));
                 let record =
                     |input::Call { call, tool, input }| Call { call, tool, input: texts.put_json(input) };
                 let calls = calls.into_iter().map(record).collect();
-                Self::Message(Message { role, text, item, calls, model, usage, inherited })
+                Self::Message(Message {
+                    role,
+                    text,
+                    item,
+                    calls,
+                    model,
+                    usage,
+                    inherited,
+                    response_id,
+                    fast,
+                    reasoning_bytes,
+                    images,
+                })
             }
             Input::ToolResult(input::ToolResult {
                 call,
@@ -204,6 +244,8 @@ impl Fact {
             Input::Dropped(dropped) => Self::Dropped(dropped),
             Input::Rewind(rewind) => Self::Rewind(rewind),
             Input::EffectsFailed(failed) => Self::EffectsFailed(failed),
+            Input::SideRequest(request) => Self::SideRequest(request),
+            Input::StopPointing(stop) => Self::StopPointing(stop),
         }
     }
 

@@ -33,6 +33,10 @@ pub enum Input {
     Rewind(Rewind),
     /// The host did not apply some effects.
     EffectsFailed(EffectsFailed),
+    /// The provider billed a request that is no part of the conversation, such as one for a title.
+    SideRequest(SideRequest),
+    /// The host cannot tell whether the model still sees the earlier items, so no new marker may point to them.
+    StopPointing(StopPointing),
 }
 
 macro_rules! into_input {
@@ -46,6 +50,7 @@ macro_rules! into_input {
 }
 
 into_input!(Start, Message, ToolResult, Request, Compacted, Dropped, Rewind, EffectsFailed);
+into_input!(SideRequest, StopPointing);
 
 /// Something that a host is able to do for the governor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +67,8 @@ pub enum Ability {
     Compact,
     /// Let the model ask for hidden text.
     Recall,
+    /// Show one outline in place of the older part of the context. It also needs `recall`.
+    Condense,
 }
 
 /// Whether decisions are applied.
@@ -125,6 +132,7 @@ pub enum Role {
 
 /// A prompt, a note from the host, or the model's reply.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Message {
     /// Who wrote it.
@@ -146,13 +154,36 @@ pub struct Message {
     /// It was copied from another session, as in a fork, so its usage is not counted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub inherited: bool,
+    /// The provider's id for a reply. Reports count a request once, however many sessions hold its id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub response_id: Option<String>,
+    /// The reply was billed at the provider's price for fast mode.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fast: bool,
+    /// The size of the reasoning that a reply carries into later requests, if the host knows it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reasoning_bytes: u64,
+    /// How many images or other attachments come with the text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: u32,
 }
 
 impl Message {
     /// A message that holds only text.
     pub fn new(role: Role, text: impl Into<String>) -> Self {
-        let text = text.into();
-        Self { role, text, item: None, calls: Vec::new(), model: None, usage: None, inherited: false }
+        Self {
+            role,
+            text: text.into(),
+            item: None,
+            calls: Vec::new(),
+            model: None,
+            usage: None,
+            inherited: false,
+            response_id: None,
+            fast: false,
+            reasoning_bytes: 0,
+            images: 0,
+        }
     }
 }
 
@@ -370,4 +401,33 @@ pub struct EffectsFailed {
     /// The latest `compact` did not start a compaction.
     #[serde(skip_serializing_if = "is_default")]
     pub compact: bool,
+    /// The latest `condense` was not applied.
+    #[serde(skip_serializing_if = "is_default")]
+    pub condense: bool,
 }
+
+/// A billed request that adds nothing to the context.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SideRequest {
+    /// The model that answered it.
+    pub model: String,
+    /// What the provider billed.
+    pub usage: Usage,
+    /// The provider's id for the reply. Reports count a request once, however many sessions hold its id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub response_id: Option<String>,
+}
+
+impl SideRequest {
+    /// A request whose reply has no id.
+    pub fn new(model: impl Into<String>, usage: Usage) -> Self {
+        Self { model: model.into(), usage, response_id: None }
+    }
+}
+
+/// Ends all new pointing to the items so far. They stay in the context.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct StopPointing {}

@@ -17,7 +17,7 @@ pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option
         return Ok(None);
     }
     let shows_it = |item: &&Item| item.text == Some(new.result.text) && item.shortened_by().is_none();
-    let Some(target) = new.state.context.recent().iter().rev().find(shows_it) else { return Ok(None) };
+    let Some(target) = new.state.context.pointer_targets().find(shows_it) else { return Ok(None) };
 
     let (label, earlier) = (new.call.label(), new.label_of(target, texts));
     let why = match label == earlier {

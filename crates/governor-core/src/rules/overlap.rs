@@ -133,7 +133,7 @@ fn similar_places<'a>(new: &Arrival<'a>, own: &LineSet, texts: &mut Texts<'_>) -
     if own.is_empty() {
         return Vec::new();
     }
-    let places = new.state.context.recent().iter().rev().flat_map(|item| {
+    let places = new.state.context.pointer_targets().flat_map(|item| {
         let shown = item.shown().filter(|_| item.shortened_by() != Some(Rule::Evict));
         let arguments = item.origin.as_ref().map(|origin| origin.input);
         [(shown, Form::AsItIs), (arguments, Form::Arguments)]

@@ -175,6 +175,9 @@ pub(crate) struct Context {
     items: Vec<Item>,
     shown_bytes: u64,
     hidden_bytes: u64,
+    /// No new marker may point to an item from before this fact.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pointing_since: ItemNo,
     /// Snapshots leave it out, so that their size follows the context and not the session.
     #[serde(skip)]
     past: Option<Past>,
@@ -182,7 +185,13 @@ pub(crate) struct Context {
 
 impl Default for Context {
     fn default() -> Self {
-        Self { items: Vec::new(), shown_bytes: 0, hidden_bytes: 0, past: Some(Past(Vec::new())) }
+        Self {
+            items: Vec::new(),
+            shown_bytes: 0,
+            hidden_bytes: 0,
+            pointing_since: ItemNo(0),
+            past: Some(Past(Vec::new())),
+        }
     }
 }
 
@@ -200,6 +209,15 @@ impl Context {
     /// The items that the rules consider.
     pub(crate) fn recent(&self) -> &[Item] {
         &self.items[self.items.len().saturating_sub(REACH)..]
+    }
+
+    /// The items that a new marker may point to, the latest first.
+    pub(crate) fn pointer_targets(&self) -> impl Iterator<Item = &Item> {
+        self.recent().iter().rev().filter(|item| item.no > self.pointing_since)
+    }
+
+    pub(super) fn stop_pointing(&mut self, now: ItemNo) {
+        self.pointing_since = now;
     }
 
     pub(crate) fn shown_bytes(&self) -> u64 {

@@ -10,6 +10,7 @@ use crate::decision::{Reason, Rule};
 use crate::fact::{self, Setup};
 use crate::input::{Mode, Role, Usage};
 use crate::text::{Digest, TextRef};
+use crate::units::is_default;
 use crate::{Decision, Fact, Timestamp, Tokens};
 pub(crate) use context::Context;
 pub use context::{Item, ItemKind, ItemNo, Origin};
@@ -27,6 +28,9 @@ const RECENT_RECALLS: usize = 16;
 pub struct Totals {
     /// Model requests.
     pub requests: u64,
+    /// Billed requests that are no part of the conversation. `requests` leaves them out, and `usage` has them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub side_requests: u64,
     /// Tool results.
     pub tool_results: u64,
     /// What the provider reported, without what was inherited.
@@ -157,6 +161,11 @@ impl State {
             }
             Fact::Request(_) => self.totals.requests += 1,
             Fact::Meter(_) => {}
+            Fact::SideRequest(request) => {
+                self.totals.side_requests += 1;
+                self.totals.usage = self.totals.usage + request.usage;
+            }
+            Fact::StopPointing(_) => self.context.stop_pointing(self.now),
             Fact::Compacted(compacted) => {
                 let summary = self.item(ItemKind::Summary, Some(compacted.summary));
                 self.context.compact(Item { id: compacted.item.clone(), ..summary }, &compacted.kept);

@@ -63,7 +63,7 @@ impl Script<'_> {
             Move::Rewind(item) => self.send(Rewind::new(Some(item.get(&self.items).clone()))),
             Move::Ignore { back } => {
                 let calls = self.items.iter().nth_back(*back).cloned().into_iter().collect();
-                self.send(EffectsFailed { calls, steer: true, compact: false });
+                self.send(EffectsFailed { calls, steer: true, compact: false, condense: false });
             }
             Move::Resume(mode) => self.start(*mode),
         }
