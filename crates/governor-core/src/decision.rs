@@ -3,11 +3,10 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage};
 
-use crate::state::ItemNo;
 use crate::text::{LineRange, TextRef};
-use crate::units::is_default;
-use crate::{ItemId, Tokens};
+use crate::units::{ItemId, ItemNo, Tokens, is_default};
 
 /// One decision. Like a fact, it holds hashes and counts, never source text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,107 +143,104 @@ impl fmt::Display for Fill {
     }
 }
 
-/// Defines an enum whose variants are journaled by name, and whose doc comments users read as explanations.
-macro_rules! explained {
-    ($(#[$doc:meta])* $name:ident { $(#[doc = $why:literal] $variant:ident = $key:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        #[non_exhaustive]
-        pub enum $name {
-            $(#[doc = $why] #[serde(rename = $key)] $variant,)*
-        }
-
-        impl $name {
-            /// One sentence for people.
-            pub fn explanation(self) -> &'static str {
-                match self { $(Self::$variant => $why.trim_ascii_start(),)* }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(match self { $(Self::$variant => $key,)* })
-            }
-        }
-    };
+/// The governor's rules.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumMessage,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Rule {
+    /// Replaces a store record that has a summary with a pointer to that summary.
+    Shed,
+    /// Replaces a result that equals a visible one with a pointer.
+    Dedup,
+    /// Keeps only the resident fields of a store record.
+    Trim,
+    /// Leaves out lines that are already visible, and terminal codes.
+    Overlap,
+    /// Cuts a result to its tool's budget.
+    Clamp,
+    /// Replaces old results with stubs when that pays.
+    Evict,
+    /// Shows how full the context is.
+    Meter,
+    /// Asks once for a checkpoint.
+    Steer,
+    /// Asks once for a compaction.
+    Compact,
 }
 
-explained! {
-    /// The governor's rules.
-    Rule {
-        /// Replaces a store record that has a summary with a pointer to that summary.
-        Shed = "shed",
-        /// Replaces a result that equals a visible one with a pointer.
-        Dedup = "dedup",
-        /// Keeps only the resident fields of a store record.
-        Trim = "trim",
-        /// Leaves out lines that are already visible, and terminal codes.
-        Overlap = "overlap",
-        /// Cuts a result to its tool's budget.
-        Clamp = "clamp",
-        /// Replaces old results with stubs when that pays.
-        Evict = "evict",
-        /// Shows how full the context is.
-        Meter = "meter",
-        /// Asks once for a checkpoint.
-        Steer = "steer",
-        /// Asks once for a compaction.
-        Compact = "compact",
+impl Rule {
+    /// One sentence for people: the variant's doc comment.
+    pub fn explanation(self) -> &'static str {
+        self.get_documentation().unwrap_or_default()
     }
 }
 
-explained! {
-    /// Why a decision went as it did.
-    Reason {
-        /// The policy passes everything through.
-        Off = "off",
-        /// The host cannot replace this result.
-        CannotReplace = "cannot_replace",
-        /// The model had seen it already, in the session that this one continues.
-        Inherited = "inherited",
-        /// Errors arrive untouched.
-        Error = "error",
-        /// Results with images are never changed.
-        Image = "image",
-        /// The confirmation of a change arrives untouched.
-        Mutation = "mutation",
-        /// Recalled text is never shortened.
-        Recalled = "recalled",
-        /// The agent asked again straight after a pointer, so it gets the full text.
-        AskedAgain = "asked_again",
-        /// The store could not be read, so the record stays.
-        ProbeFailed = "probe_failed",
-        /// Nobody recorded whether a summary existed, so the record stays.
-        NotProbed = "not_probed",
-        /// It fits its tool's budget, and repeats nothing that is worth a marker.
-        UnderBudget = "under_budget",
-        /// Its tool has no budget, and it repeats nothing that is worth a marker.
-        NothingToGain = "nothing_to_gain",
-        /// This phase's summary of the record has been written.
-        Summarised = "summarised",
-        /// An equal result is visible.
-        Unchanged = "unchanged",
-        /// The record has fields that this phase does not need.
-        NotResident = "not_resident",
-        /// Runs of its lines are visible elsewhere.
-        AlreadyVisible = "already_visible",
-        /// It holds terminal codes or overwritten progress lines.
-        TerminalCodes = "terminal_codes",
-        /// It is larger than its tool's budget.
-        OverBudget = "over_budget",
-        /// The prompt cache has to be written anew anyway.
-        CacheCold = "cache_cold",
-        /// The expected saving outweighs rewriting the prompt cache.
-        PaysBack = "pays_back",
-        /// A later call gave a newer version of it.
-        Superseded = "superseded",
-        /// It is old, and no recent call has used it.
-        Idle = "idle",
-        /// A text that the rule needs was forgotten.
-        TextMissing = "text_missing",
-        /// The rule has a bug.
-        Crashed = "crashed",
-        /// The request's time or size does not fit a shadow manifest.
-        NoManifest = "no_manifest",
+/// Why a decision went as it did.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumMessage,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The policy passes everything through.
+    Off,
+    /// The host cannot replace this result.
+    CannotReplace,
+    /// The model had seen it already, in the session that this one continues.
+    Inherited,
+    /// Errors arrive untouched.
+    Error,
+    /// Results with images are never changed.
+    Image,
+    /// The confirmation of a change arrives untouched.
+    Mutation,
+    /// Recalled text is never shortened.
+    Recalled,
+    /// The agent asked again straight after a pointer, so it gets the full text.
+    AskedAgain,
+    /// The store could not be read, so the record stays.
+    ProbeFailed,
+    /// Nobody recorded whether a summary existed, so the record stays.
+    NotProbed,
+    /// It fits its tool's budget, and repeats nothing that is worth a marker.
+    UnderBudget,
+    /// Its tool has no budget, and it repeats nothing that is worth a marker.
+    NothingToGain,
+    /// This phase's summary of the record has been written.
+    Summarised,
+    /// An equal result is visible.
+    Unchanged,
+    /// The record has fields that this phase does not need.
+    NotResident,
+    /// Runs of its lines are visible elsewhere.
+    AlreadyVisible,
+    /// It holds terminal codes or overwritten progress lines.
+    TerminalCodes,
+    /// It is larger than its tool's budget.
+    OverBudget,
+    /// The prompt cache has to be written anew anyway.
+    CacheCold,
+    /// The expected saving outweighs rewriting the prompt cache.
+    PaysBack,
+    /// A later call gave a newer version of it.
+    Superseded,
+    /// It is old, and no recent call has used it.
+    Idle,
+    /// A text that the rule needs was forgotten.
+    TextMissing,
+    /// The rule has a bug.
+    Crashed,
+    /// The request's time or size does not fit a shadow manifest.
+    NoManifest,
+}
+
+impl Reason {
+    /// One sentence for people: the variant's doc comment.
+    pub fn explanation(self) -> &'static str {
+        self.get_documentation().unwrap_or_default()
     }
 }

@@ -8,6 +8,8 @@
 
 #![deny(clippy::float_arithmetic, clippy::print_stdout, clippy::print_stderr)]
 
+#[doc(hidden)]
+pub mod cache;
 pub mod decision;
 mod effect;
 pub mod fact;
@@ -17,6 +19,7 @@ pub mod instructions;
 pub mod invariants;
 mod models;
 pub mod policy;
+mod record;
 mod rules;
 pub mod state;
 #[cfg(feature = "testing")]

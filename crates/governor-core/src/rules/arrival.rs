@@ -1,29 +1,15 @@
-//! What happens to a new result before the model sees it.
+//! A new result, as the rules that may shorten it see it.
 
 use serde_json::Value;
 
-use super::marker::RecallHint;
-use super::{clamp, dedup, overlap, shed, trim};
-use crate::decision::{Reason, Replacement, Rule};
+use super::recall_hint::RecallHint;
+use crate::decision::Reason;
 use crate::fact::ToolResult;
 use crate::input::{Ability, Layout};
 use crate::policy::{Policy, ToolKind};
-use crate::state::{Item, ItemNo, Origin};
-use crate::text::{LineRange, MissingText, Texts};
+use crate::state::{Item, ItemNo, Origin, State};
+use crate::text::{LineRange, Texts};
 use crate::tools::ToolCall;
-use crate::{Decision, State};
-
-/// A rule either offers a shorter text or has nothing to say.
-type Shorten = fn(&Arrival<'_>, &mut Texts<'_>) -> Result<Option<Shortened>, MissingText>;
-
-/// The first rule that makes the result smaller decides.
-pub(super) const RULES: [(Rule, Shorten); 5] = [
-    (Rule::Shed, shed::shorten),
-    (Rule::Dedup, dedup::shorten),
-    (Rule::Trim, trim::shorten),
-    (Rule::Overlap, overlap::shorten),
-    (Rule::Clamp, clamp::shorten),
-];
 
 /// A new result, with all that a rule needs to judge it.
 pub(super) struct Arrival<'a> {
@@ -35,7 +21,7 @@ pub(super) struct Arrival<'a> {
     pub recall: RecallHint,
 }
 
-/// A rule's offer.
+/// The shorter text that a rule proposes.
 pub(super) struct Shortened {
     pub reason: Reason,
     pub text: String,
@@ -49,36 +35,9 @@ impl Shortened {
     }
 }
 
-pub(super) fn decide(
-    state: &State,
-    result: &ToolResult,
-    texts: &mut Texts<'_>,
-) -> Result<Decision, MissingText> {
-    let kept = |reason| Ok(Decision::Kept { reason, bytes: result.text.bytes });
-    let policy = &state.setup().policy;
-    let (input, text) = (texts.get_json(&result.input)?, texts.get(&result.text)?);
-    let call = ToolCall::new(policy, &result.tool, &input);
-    let recall = RecallHint::new(state.setup(), &result.text, texts)?;
-    let arrival = Arrival { state, policy, result, call, text: &text, recall };
-    if let Some(reason) = arrival.untouchable() {
-        return kept(reason);
-    }
-    for (rule, shorten) in RULES {
-        if let Some(Shortened { reason, text: shown, gaps, sources }) = shorten(&arrival, texts)?
-            && shown.len() < text.len()
-        {
-            let (call, before, after) = (result.call.clone(), result.text, texts.put(&shown));
-            return Ok(Decision::Replaced(Replacement { call, rule, reason, before, after, gaps, sources }));
-        }
-    }
-    let fallback =
-        if clamp::budget(&arrival).is_some() { Reason::UnderBudget } else { Reason::NothingToGain };
-    kept(shed::obstacle(&arrival).unwrap_or(fallback))
-}
-
 impl Arrival<'_> {
     /// Why no rule may touch this result, if none may.
-    fn untouchable(&self) -> Option<Reason> {
+    pub(super) fn untouchable(&self) -> Option<Reason> {
         let result = self.result;
         let replaceable = self.state.setup().can(Ability::Replace) && result.layout != Layout::Fixed;
         let reasons = [

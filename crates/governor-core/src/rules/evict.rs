@@ -25,7 +25,7 @@ pub(super) fn decide(
     texts: &mut Texts<'_>,
 ) -> Result<Option<(Eviction, Tokens)>, MissingText> {
     let (setup, policy) = (state.setup(), &state.setup().policy);
-    let signed = || signs_thinking(&request.model) || state.gauge.models().any(signs_thinking);
+    let signed = || signs_thinking(&request.model) || state.models().any(signs_thinking);
     if !policy.evict || !setup.can(Ability::Evict) || (signed() && !policy.edit_signed_thinking) {
         return Ok(None);
     }
@@ -33,9 +33,10 @@ pub(super) fn decide(
     let outlook = Outlook {
         state,
         rates,
-        size: size.unwrap_or_else(|| state.gauge.floor() + rates.tokens(state.context.shown_bytes())),
+        size: size
+            .unwrap_or_else(|| state.window.stable_prefix() + rates.tokens(state.context.shown_bytes())),
         window: meter::window(setup, request.context_window),
-        warm: state.gauge.chance_warm(at, &request.model, &rates),
+        warm: state.chance_warm(at, &request.model),
     };
     // Each step reads more text than the one before, and nearly every request stops at the first.
     let guess = |item: &Item| item.shown_bytes().saturating_sub(stub::likely_bytes(item));
@@ -43,13 +44,13 @@ pub(super) fn decide(
         return Ok(None);
     }
     let candidates = idle::choose(state, texts)?;
-    if outlook.appraise(candidates.iter().map(|old| (old.item, guess(old.item)))).is_none() {
+    if outlook.appraise(candidates.iter().map(|old| (old.draft.item, guess(old.draft.item)))).is_none() {
         return Ok(None);
     }
-    let stubs = stub::write(state, &candidates, texts)?;
+    let stubs = stub::write(state, candidates.iter().map(|old| &old.draft), texts)?;
     let batch = || candidates.iter().zip(&stubs);
-    let freed =
-        batch().map(|(old, stub)| (old.item, old.item.shown_bytes().saturating_sub(stub.len() as u64)));
+    let freed = batch()
+        .map(|(old, stub)| (old.draft.item, old.draft.item.shown_bytes().saturating_sub(stub.len() as u64)));
     let Some((mut eviction, freed)) = outlook.appraise(freed) else { return Ok(None) };
     eviction.results.extend(batch().map(|(old, stub)| old.evictee(texts.put(stub))));
     Ok(Some((eviction, freed)))
@@ -77,13 +78,13 @@ impl Outlook<'_> {
         }
         let horizon =
             (BASE_HORIZON + HORIZON_PER_AGE.times(byte_ages / bytes)).min(self.requests_left(freed));
-        let gain = Tokens(rates.cache_read.times(freed.0.saturating_mul(horizon)));
+        let gain = rates.carrying_cost(freed, horizon);
 
         // What has arrived since the last request has to be written in any case.
         let cached =
-            state.gauge.last_prompt().map_or(size, |last| state.proposed_size(last, &rates).min(size));
-        let rewritten = warm.times((cached - freed - state.gauge.floor()).0);
-        let cost = Tokens(rates.cache_write.times(rewritten)) - Tokens(rates.cache_read.times(rewritten));
+            state.window.last_prompt().map_or(size, |last| state.proposed_size(last, &rates).min(size));
+        let rewritten = warm.times((cached - freed - state.window.stable_prefix()).0);
+        let cost = rates.rewrite_cost(Tokens(rewritten));
 
         let reason = if warm < Decimal::ONE { Reason::CacheCold } else { Reason::PaysBack };
         (gain > cost && state.ledger.can_afford(cost, STAKE))
@@ -95,7 +96,7 @@ impl Outlook<'_> {
         let Some(window) = self.window else { return u64::MAX };
         let context = &self.state.context;
         let requests = context.recent().iter().map(|item| self.state.age_of(item)).max().unwrap_or(0);
-        let grown = self.size + self.rates.tokens(context.hidden_bytes()) - self.state.gauge.floor();
+        let grown = self.size + self.rates.tokens(context.hidden_bytes()) - self.state.window.stable_prefix();
         (window - (self.size - freed)).0 / (grown.0 / requests.max(1)).max(1)
     }
 }

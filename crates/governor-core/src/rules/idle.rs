@@ -21,17 +21,14 @@ const INSTRUCTIONS: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "SKILL.md"];
 
 /// A result that can leave.
 pub(super) struct Candidate<'a> {
-    pub item: &'a Item,
     pub call: &'a ItemId,
-    pub original: TextRef,
     pub reason: Reason,
-    /// How its stub begins. That much is smaller than the original.
-    pub heading: String,
+    pub draft: stub::Draft<'a>,
 }
 
 impl Candidate<'_> {
     pub(super) fn evictee(&self, stub: TextRef) -> Evictee {
-        Evictee { call: self.call.clone(), reason: self.reason, before: self.original, after: stub }
+        Evictee { call: self.call.clone(), reason: self.reason, before: self.draft.original, after: stub }
     }
 }
 
@@ -73,7 +70,7 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
             let size = if item.points_to().is_empty() { item.shown_bytes() } else { original.bytes };
             if heading.len() as u64 + MIN_GAIN_BYTES < size {
                 let reason = if superseded { Reason::Superseded } else { Reason::Idle };
-                chosen.push(Candidate { item, call: id, original, reason, heading });
+                chosen.push(Candidate { call: id, reason, draft: stub::Draft { item, original, heading } });
                 continue;
             }
         }

@@ -2,63 +2,12 @@
 
 use std::fmt::Write as _;
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::arrival::{Arrival, Shortened};
 use crate::decision::Reason;
-use crate::fact::Setup;
-use crate::input::{Ability, Layout};
+use crate::input::Layout;
+use crate::text::LineRange;
 use crate::text::lines::split;
-use crate::text::{LineRange, MissingText, TextRef, Texts};
-
-/// How the model gets one original back, in words that name nothing that its host lacks.
-pub(super) struct RecallHint {
-    reference: String,
-    via: Via,
-}
-
-#[derive(Clone)]
-enum Via {
-    Nothing,
-    Tool,
-    Command(Arc<str>),
-}
-
-impl RecallHint {
-    pub(super) fn new(setup: &Setup, original: &TextRef, texts: &mut Texts<'_>) -> Result<Self, MissingText> {
-        let via = match &setup.recall_command {
-            _ if !setup.can(Ability::Recall) => Via::Nothing,
-            Some(command) => Via::Command(texts.get(command)?),
-            None => Via::Tool,
-        };
-        Ok(Self { reference: original.sha256.short(), via })
-    }
-
-    /// The way back to these lines, or to the whole.
-    pub(super) fn to(&self, lines: Option<LineRange>) -> String {
-        let reference = &self.reference;
-        match (&self.via, lines) {
-            (Via::Nothing, _) => format!("ref {reference}"),
-            (Via::Tool, None) => format!("recall {reference}"),
-            (Via::Tool, Some(lines)) => format!("recall {reference} lines {lines}"),
-            (Via::Command(command), None) => format!("`{command} {reference}`"),
-            (Via::Command(command), Some(lines)) => format!("`{command} {reference} --lines {lines}`"),
-        }
-    }
-}
-
-impl Setup {
-    /// Gives the words by which a marker tells this host's model how to get an original back.
-    pub fn way_back(
-        &self,
-        texts: &mut Texts<'_>,
-    ) -> Result<impl Fn(&TextRef) -> String + use<>, MissingText> {
-        let via = RecallHint::new(self, &TextRef::of(""), texts)?.via;
-        Ok(move |original: &TextRef| {
-            RecallHint { reference: original.sha256.short(), via: via.clone() }.to(None)
-        })
-    }
-}
 
 /// Whether a text from another session may hold a pointer or an overlap marker.
 pub(super) fn may_point_back(text: &str) -> bool {

@@ -1,4 +1,4 @@
-//! The rules. Each is one file; [`arrival::RULES`] gives the order of those that shorten a new result.
+//! The rules. Each is one file; `shorten.rs` lists those that shorten a new result.
 
 mod arrival;
 mod clamp;
@@ -8,8 +8,10 @@ mod idle;
 mod marker;
 mod meter;
 mod overlap;
+mod recall_hint;
 mod runs;
 mod shed;
+mod shorten;
 mod stub;
 mod trim;
 
@@ -40,7 +42,7 @@ pub fn decide(
     texts: &mut Texts<'_>,
 ) -> Result<Vec<Decision>, Refusal> {
     Ok(match fact {
-        Fact::ToolResult(result) => vec![arrival::decide(state, result, texts).unwrap_or_else(failed)],
+        Fact::ToolResult(result) => vec![shorten::decide(state, result, texts).unwrap_or_else(failed)],
         Fact::Request(request) if state.setup().policy.enabled => before_request(state, at, request, texts),
         Fact::Meter(request) if state.setup().policy.enabled => {
             let rates = state.rates(&request.model);

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::idle::Candidate;
-use super::marker::RecallHint;
+use super::recall_hint::RecallHint;
 use crate::policy::ToolKind;
 use crate::state::{Item, Origin};
 use crate::text::sketch::strings_of;
@@ -17,6 +16,14 @@ use crate::{Decimal, State};
 const NAMES_SHARE: Decimal = Decimal::percent(30);
 /// How much of a command a stub names. The call stands just before it.
 const COMMAND_BYTES: usize = 24;
+
+/// A stub of which only the beginning is written.
+pub(super) struct Draft<'a> {
+    pub item: &'a Item,
+    pub original: TextRef,
+    /// How the stub begins. That much is smaller than the original.
+    pub heading: String,
+}
 
 /// A guess that needs no text. It errs on the large side, so that writing the stubs is seldom in vain.
 pub(super) fn likely_bytes(item: &Item) -> u64 {
@@ -38,14 +45,15 @@ pub(super) fn heading(
 }
 
 /// A stub for each candidate, smaller than its original.
-pub(super) fn write(
+pub(super) fn write<'a>(
     state: &State,
-    candidates: &[Candidate<'_>],
+    drafts: impl Iterator<Item = &'a Draft<'a>>,
     texts: &mut Texts<'_>,
 ) -> Result<Vec<String>, MissingText> {
-    let mut visible = names_that_stay(state, candidates, texts);
+    let drafts: Vec<_> = drafts.collect();
+    let mut visible = names_that_stay(state, &drafts, texts);
     let mut stubs = Vec::new();
-    for Candidate { item, original, heading, .. } in candidates {
+    for Draft { item, original, heading } in drafts {
         let text = texts.get(&item.shown().unwrap_or(*original))?;
         let limit = (heading.len() as u64 + NAMES_SHARE.times(text.len() as u64)).min(original.bytes - 2);
         let (mut stub, mut separator) = (heading.clone(), "; held: ");
@@ -65,8 +73,8 @@ pub(super) fn write(
 }
 
 /// The hashes of the names that the model will still see when the candidates have left.
-fn names_that_stay(state: &State, candidates: &[Candidate<'_>], texts: &mut Texts<'_>) -> BTreeSet<u64> {
-    let leaving: BTreeSet<_> = candidates.iter().map(|candidate| candidate.item.no).collect();
+fn names_that_stay(state: &State, drafts: &[&Draft<'_>], texts: &mut Texts<'_>) -> BTreeSet<u64> {
+    let leaving: BTreeSet<_> = drafts.iter().map(|draft| draft.item.no).collect();
     let mut hashes = Vec::new();
     let mut add = |text: &str| hashes.extend(names(text).map(|name| xxh3_64(name.as_bytes())));
     for item in state.context.recent() {

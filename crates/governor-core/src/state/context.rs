@@ -5,25 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::ItemId;
 use crate::decision::{Evictee, Reason, Replacement, Rule};
 use crate::policy::ToolKind;
 use crate::text::TextRef;
-use crate::units::is_default;
+use crate::units::{ItemId, ItemNo, is_default};
 
 /// The rules look back over this many items, which is more than fit any window. It bounds the work per input
 /// when a host never reports a compaction.
 const REACH: usize = 2_000;
-
-/// The position of an item's fact among its session's facts. It is the same under every policy.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct ItemNo(pub u64);
-
-impl ItemNo {
-    pub(super) fn next(self) -> Self {
-        Self(self.0 + 1)
-    }
-}
 
 /// What an item is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Rates;
+use crate::cache::Rates;
 use crate::input::Usage;
 use crate::{Decimal, Tokens};
 
@@ -19,14 +19,14 @@ pub(crate) struct Ledger {
 impl Ledger {
     /// Whether, after `cost`, rewrites have taken no more than what was saved and this share of the bill.
     /// Until a bill has been reported, there is nothing to measure against.
-    pub(crate) fn can_afford(&self, cost: Tokens, stake: Decimal) -> bool {
+    pub(crate) fn can_afford(&self, cost: Tokens, max_loss: Decimal) -> bool {
         cost == Tokens(0)
             || self.billed == Tokens(0)
-            || self.spent + cost <= self.saved + Tokens(stake.times(self.billed.0))
+            || self.spent + cost <= self.saved + Tokens(max_loss.times(self.billed.0))
     }
 
-    /// Books a reply to a prompt that the rules had made smaller by `hidden`.
-    pub(super) fn book_reply(&mut self, usage: Usage, hidden: Tokens, rates: &Rates) {
+    /// Records a reply to a prompt that the rules had made smaller by `hidden`.
+    pub(super) fn record_reply(&mut self, usage: Usage, hidden: Tokens, rates: &Rates) {
         let at = |price: Decimal, tokens: Tokens| Tokens(price.times(tokens.0));
         let prompt =
             usage.input + at(rates.cache_read, usage.cache_read) + at(rates.cache_write, usage.cache_write);
@@ -41,7 +41,7 @@ impl Ledger {
         self.rewriting = false;
     }
 
-    pub(super) fn book_eviction(&mut self, cost: Tokens) {
+    pub(super) fn record_eviction(&mut self, cost: Tokens) {
         self.spent += cost;
         self.rewriting = cost > Tokens(0);
     }

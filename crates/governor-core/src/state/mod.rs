@@ -1,22 +1,30 @@
 //! What a session's events add up to.
 
+mod cache_model;
 mod context;
-mod gauge;
 mod ledger;
+mod token_estimator;
+mod window_usage;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cache;
+pub use crate::cache::Rates;
 use crate::decision::{Reason, Rule};
 use crate::fact::{self, Setup};
 use crate::input::{Mode, Role, Usage};
 use crate::text::{Digest, TextRef};
+pub use crate::units::ItemNo;
 use crate::units::is_default;
-use crate::{Decision, Fact, Timestamp, Tokens};
+use crate::{Decimal, Decision, Fact, Timestamp, Tokens};
+use cache_model::CacheModel;
 pub(crate) use context::Context;
-pub use context::{Item, ItemKind, ItemNo, Origin};
-pub(crate) use gauge::Gauge;
-pub use gauge::Rates;
+pub use context::{Item, ItemKind, Origin};
 use ledger::Ledger;
+use token_estimator::TokenEstimator;
+use window_usage::WindowUsage;
 
 /// How many recalls are remembered, so that their text is known when it arrives as a result.
 const RECENT_RECALLS: usize = 16;
@@ -40,10 +48,17 @@ pub struct Totals {
 /// How things stood when the session last went into shadow mode.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Governed {
+struct BeforeShadowMode {
     until: ItemNo,
     steer_fired: bool,
     compact_fired: bool,
+}
+
+/// What the usage figures have revealed about one model.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Learned {
+    cache: CacheModel,
+    tokens: TokenEstimator,
 }
 
 /// The state of one session: a fold of its events that needs no text.
@@ -57,9 +72,10 @@ pub struct State {
     /// The number of the latest fact.
     now: ItemNo,
     totals: Totals,
-    governed: Governed,
+    before_shadow_mode: BeforeShadowMode,
     pub(crate) context: Context,
-    pub(crate) gauge: Gauge,
+    pub(crate) window: WindowUsage,
+    models: BTreeMap<String, Learned>,
     pub(crate) ledger: Ledger,
     pub(crate) steer_fired: bool,
     pub(crate) compact_fired: bool,
@@ -90,7 +106,35 @@ impl State {
 
     /// What tokens cost on `model`, and how much text they hold, by the policy and the usage so far.
     pub fn rates(&self, model: &str) -> Rates {
-        self.gauge.rates(model, self.setup.policy.prices_for(model))
+        let (learned, stated) = (self.learned(model), self.setup.policy.prices_for(model));
+        Rates {
+            cache_read: stated.cache_read.unwrap_or(cache::READ_PRICE),
+            cache_write: learned.cache.write_price(&stated),
+            output: stated.output.unwrap_or(cache::OUTPUT_PRICE),
+            cache_seconds: learned.cache.lifetime(&stated),
+            bytes_per_thousand: learned.tokens.bytes_per_thousand(),
+        }
+    }
+
+    /// The chance that a request to `model` at this time finds the conversation in the cache.
+    pub(crate) fn chance_warm(&self, at: Timestamp, model: &str) -> Decimal {
+        match &self.window.last {
+            None => Decimal::ONE,
+            Some(last) if self.window.compacted || last.model != model => Decimal::default(),
+            Some(last) => {
+                let stated = self.setup.policy.prices_for(model);
+                self.learned(model).cache.chance_warm(at.seconds_since(last.at), &stated)
+            }
+        }
+    }
+
+    /// The models that have replied.
+    pub(crate) fn models(&self) -> impl Iterator<Item = &str> {
+        self.models.keys().map(String::as_str)
+    }
+
+    fn learned(&self, model: &str) -> Learned {
+        self.models.get(model).copied().unwrap_or_default()
     }
 
     /// How many requests have carried `item`.
@@ -102,9 +146,8 @@ impl State {
     pub(crate) fn proposed_size(&self, actual: Tokens, rates: &Rates) -> Tokens {
         match self.setup.mode {
             Mode::Govern => actual,
-            Mode::Shadow => {
-                (actual - rates.tokens(self.context.hidden_bytes())).max(self.gauge.floor().min(actual))
-            }
+            Mode::Shadow => (actual - rates.tokens(self.context.hidden_bytes()))
+                .max(self.window.stable_prefix().min(actual)),
         }
     }
 
@@ -120,7 +163,7 @@ impl State {
         for decision in decisions {
             self.apply(decision);
         }
-        self.gauge.weigh(at, fact, self.actual_bytes());
+        self.window.record_fact(at, fact, self.actual_bytes());
     }
 
     fn observe(&mut self, at: Timestamp, fact: &Fact) {
@@ -128,7 +171,7 @@ impl State {
             Fact::Start(setup) => {
                 match (self.setup.mode, setup.mode) {
                     (Mode::Govern, Mode::Shadow) => {
-                        self.governed = Governed {
+                        self.before_shadow_mode = BeforeShadowMode {
                             until: self.now,
                             steer_fired: self.steer_fired,
                             compact_fired: self.compact_fired,
@@ -187,7 +230,7 @@ impl State {
 
     /// What was decided in shadow mode never reached the model.
     fn forget_proposals(&mut self) {
-        let Governed { until, steer_fired, compact_fired } = self.governed;
+        let BeforeShadowMode { until, steer_fired, compact_fired } = self.before_shadow_mode;
         self.context.forget_proposals(until);
         (self.steer_fired, self.compact_fired, self.ledger) = (steer_fired, compact_fired, Ledger::default());
     }
@@ -195,9 +238,11 @@ impl State {
     fn add_message(&mut self, at: Timestamp, message: &fact::Message) {
         if let Some(usage) = message.usage.filter(|usage| !message.inherited && *usage != Usage::default()) {
             self.totals.usage = self.totals.usage + usage;
-            self.gauge.learn(at, message.model.as_deref(), usage, self.actual_bytes());
-            let rates = self.rates(self.gauge.last_model());
-            self.ledger.book_reply(usage, rates.tokens(self.context.hidden_bytes()), &rates);
+            if usage.prompt() > Tokens(0) {
+                self.learn(at, message.model.as_deref(), usage);
+            }
+            let rates = self.rates(self.window.last_model());
+            self.ledger.record_reply(usage, rates.tokens(self.context.hidden_bytes()), &rates);
         }
         let kind = match message.role {
             Role::User => ItemKind::User,
@@ -208,6 +253,15 @@ impl State {
         self.context.push(Item { id: message.item.clone(), call_bytes, ..self.item(kind, message.text) });
     }
 
+    fn learn(&mut self, at: Timestamp, model: Option<&str>, usage: Usage) {
+        let step = self.window.record_reply(at, model, usage, self.actual_bytes());
+        let learned = self.models.entry(self.window.last_model().to_owned()).or_default();
+        learned.cache.learn(&usage, step.as_ref());
+        if let Some((bytes, tokens)) = step.and_then(|step| step.growth) {
+            learned.tokens.learn(bytes, tokens);
+        }
+    }
+
     fn apply(&mut self, decision: &Decision) {
         match decision {
             Decision::Kept { reason: Reason::Recalled | Reason::AskedAgain, .. } => {
@@ -216,8 +270,10 @@ impl State {
             Decision::Replaced(replacement) => self.context.cut_last(replacement),
             Decision::Evicted(eviction) => {
                 self.context.evict(&eviction.results, self.now);
-                self.gauge.note_eviction(self.setup.mode);
-                self.ledger.book_eviction(eviction.cost);
+                if self.setup.mode == Mode::Govern {
+                    self.window.record_edit();
+                }
+                self.ledger.record_eviction(eviction.cost);
             }
             Decision::Steered { note, .. } => {
                 self.steer_fired = true;

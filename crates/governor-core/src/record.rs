@@ -1,0 +1,121 @@
+//! Turns a host's input into the fact that the journal keeps.
+
+use crate::fact::{Call, Compacted, Fact, Message, Probe, ProbeAnswer, Setup, ToolResult};
+use crate::input::{self, Input, Mode};
+use crate::policy::PolicyTable;
+use crate::rules::RULES_VERSION;
+use crate::state::State;
+use crate::text::Texts;
+use crate::tools::ToolCall;
+
+impl Fact {
+    /// Records `input`: its texts go to `texts`, and a start looks up its policy in `policies`.
+    pub fn record(input: Input, state: &State, policies: &PolicyTable, texts: &mut Texts<'_>) -> Self {
+        match input {
+            Input::Start(start) => {
+                Self::Start(Box::new(Setup::resolve(start, state.setup(), policies, texts)))
+            }
+            Input::Message(input::Message {
+                role,
+                text,
+                item,
+                calls,
+                model,
+                usage,
+                inherited,
+                response_id,
+                fast,
+                reasoning_bytes,
+                images,
+            }) => {
+                let text = (!text.is_empty()).then(|| texts.put(&text));
+                let record =
+                    |input::Call { call, tool, input }| Call { call, tool, input: texts.put_json(input) };
+                let calls = calls.into_iter().map(record).collect();
+                Self::Message(Message {
+                    role,
+                    text,
+                    item,
+                    calls,
+                    model,
+                    usage,
+                    inherited,
+                    response_id,
+                    fast,
+                    reasoning_bytes,
+                    images,
+                })
+            }
+            Input::ToolResult(input::ToolResult {
+                call,
+                tool,
+                input,
+                text,
+                is_error,
+                images,
+                layout,
+                inherited,
+            }) => {
+                let (input, text) = (texts.put_json(input), texts.put(&text));
+                Self::ToolResult(ToolResult {
+                    call,
+                    tool,
+                    input,
+                    text,
+                    is_error,
+                    images,
+                    layout,
+                    inherited,
+                    probe: None,
+                })
+            }
+            Input::Compacted(input::Compacted { summary, kept, item }) => {
+                Self::Compacted(Compacted { summary: texts.put(&summary), kept, item })
+            }
+            Input::Request(request) => Self::Request(request),
+            Input::Meter(request) => Self::Meter(request),
+            Input::Dropped(dropped) => Self::Dropped(dropped),
+            Input::Rewind(rewind) => Self::Rewind(rewind),
+            Input::EffectsFailed(failed) => Self::EffectsFailed(failed),
+            Input::SideRequest(request) => Self::SideRequest(request),
+            Input::StopPointing(stop) => Self::StopPointing(stop),
+        }
+    }
+
+    /// If this is a store read that the policy might shed, records what `ask(entity, summary_key)` answers.
+    pub fn probe(
+        &mut self,
+        state: &State,
+        texts: &mut Texts<'_>,
+        ask: impl FnOnce(&str, &str) -> ProbeAnswer,
+    ) {
+        let policy = &state.setup().policy;
+        if let Self::ToolResult(result) = self
+            && let Some(key) = policy.summary_key.as_ref().filter(|_| policy.enabled && !result.is_error)
+            && let Ok(input) = texts.get_json(&result.input)
+            && let Some(entity) = ToolCall::new(policy, &result.tool, &input).entity()
+        {
+            result.probe = Some(Probe { key: key.clone(), answer: ask(entity, key) });
+        }
+    }
+}
+
+impl Setup {
+    /// A value that a resume does not give stays as it was `before`.
+    fn resolve(start: input::Start, before: &Self, policies: &PolicyTable, texts: &mut Texts<'_>) -> Self {
+        let phases = [start.phase.as_deref().unwrap_or_default(), &before.phase];
+        let phase = phases.into_iter().find(|phase| !phase.is_empty()).unwrap_or("default");
+        Self {
+            host: start.host,
+            can: start.can,
+            mode: start.mode.unwrap_or(if before.imported { Mode::Govern } else { before.mode }),
+            imported: false,
+            parent: start.parent.or_else(|| before.parent.clone()),
+            cwd: start.cwd.map(|cwd| texts.put(&cwd)).or(before.cwd),
+            recall_command: start.recall_command.map(|command| texts.put(&command)).or(before.recall_command),
+            phase: phase.to_owned(),
+            rules: RULES_VERSION,
+            policy: policies.get(phase).clone(),
+        }
+    }
+}

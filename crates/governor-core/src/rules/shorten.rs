@@ -1,0 +1,49 @@
+//! What happens to a new result before the model sees it.
+
+use super::arrival::{Arrival, Shortened};
+use super::recall_hint::RecallHint;
+use super::{clamp, dedup, overlap, shed, trim};
+use crate::decision::{Decision, Reason, Replacement, Rule};
+use crate::fact::ToolResult;
+use crate::state::State;
+use crate::text::{MissingText, Texts};
+use crate::tools::ToolCall;
+
+/// A rule either offers a shorter text or has nothing to say.
+type Shorten = fn(&Arrival<'_>, &mut Texts<'_>) -> Result<Option<Shortened>, MissingText>;
+
+/// The first rule that makes the result smaller decides.
+const RULES: [(Rule, Shorten); 5] = [
+    (Rule::Shed, shed::shorten),
+    (Rule::Dedup, dedup::shorten),
+    (Rule::Trim, trim::shorten),
+    (Rule::Overlap, overlap::shorten),
+    (Rule::Clamp, clamp::shorten),
+];
+
+pub(super) fn decide(
+    state: &State,
+    result: &ToolResult,
+    texts: &mut Texts<'_>,
+) -> Result<Decision, MissingText> {
+    let kept = |reason| Ok(Decision::Kept { reason, bytes: result.text.bytes });
+    let policy = &state.setup().policy;
+    let (input, text) = (texts.get_json(&result.input)?, texts.get(&result.text)?);
+    let call = ToolCall::new(policy, &result.tool, &input);
+    let recall = RecallHint::new(state.setup(), &result.text, texts)?;
+    let arrival = Arrival { state, policy, result, call, text: &text, recall };
+    if let Some(reason) = arrival.untouchable() {
+        return kept(reason);
+    }
+    for (rule, shorten) in RULES {
+        if let Some(Shortened { reason, text: shown, gaps, sources }) = shorten(&arrival, texts)?
+            && shown.len() < text.len()
+        {
+            let (call, before, after) = (result.call.clone(), result.text, texts.put(&shown));
+            return Ok(Decision::Replaced(Replacement { call, rule, reason, before, after, gaps, sources }));
+        }
+    }
+    let fallback =
+        if clamp::budget(&arrival).is_some() { Reason::UnderBudget } else { Reason::NothingToGain };
+    kept(shed::obstacle(&arrival).unwrap_or(fallback))
+}

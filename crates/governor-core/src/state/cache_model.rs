@@ -1,0 +1,75 @@
+//! What one model's usage figures reveal about its prompt cache.
+
+use serde::{Deserialize, Serialize};
+
+use super::window_usage::Step;
+use crate::cache::{self, SHORTEST_LIFETIME};
+use crate::input::Usage;
+use crate::policy::Prices;
+use crate::units::{Decimal, Tokens};
+
+const HOUR: u64 = 3_600;
+/// The chance that a cache outlives its supposed lifetime. It keeps a small edit from being made on a guess.
+const CHANCE_TO_OUTLIVE: Decimal = Decimal::percent(5);
+
+/// What the provider bills for a cache write.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+enum Writes {
+    #[default]
+    Unbilled,
+    ForMinutes,
+    ForAnHour,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct CacheModel {
+    writes: Writes,
+    /// The longest pause that the cache has survived, in seconds.
+    longest_warm: u64,
+    /// The shortest pause that it has not survived.
+    shortest_cold: Option<u64>,
+}
+
+impl CacheModel {
+    pub(super) fn learn(&mut self, usage: &Usage, step: Option<&Step>) {
+        if usage.cache_write > Tokens(0) {
+            self.writes =
+                if usage.cache_write_1h > Tokens(0) { Writes::ForAnHour } else { Writes::ForMinutes };
+        }
+        let Some(&Step { pause, cached, .. }) = step else { return };
+        if cache::missed(usage, cached) {
+            let cold = (pause >= SHORTEST_LIFETIME).then_some(pause);
+            self.shortest_cold = self.shortest_cold.into_iter().chain(cold).min();
+        } else if cache::hit(usage, cached) {
+            self.longest_warm = self.longest_warm.max(pause);
+        }
+    }
+
+    pub(super) fn write_price(&self, stated: &Prices) -> Decimal {
+        stated.cache_write.unwrap_or(match self.writes {
+            Writes::Unbilled => Decimal::ONE,
+            Writes::ForMinutes => cache::WRITE_PRICE,
+            Writes::ForAnHour => cache::HOUR_WRITE_PRICE,
+        })
+    }
+
+    /// How long the cache is taken to live, in seconds.
+    pub(super) fn lifetime(&self, stated: &Prices) -> u64 {
+        // A provider that bills no writes may keep its cache for minutes or for a day. Wrongly taking the cache
+        // for cold costs a whole rewrite, so the guess is long.
+        let usual = if self.writes == Writes::ForMinutes { SHORTEST_LIFETIME } else { HOUR };
+        stated.cache_seconds.map_or(usual, u64::from).max(self.longest_warm.saturating_mul(2))
+    }
+
+    /// The chance that the cache is still there after `pause` seconds.
+    pub(super) fn chance_warm(&self, pause: u64, stated: &Prices) -> Decimal {
+        if self.shortest_cold.is_some_and(|cold| self.longest_warm < cold && cold <= pause) {
+            Decimal::default()
+        } else if pause > self.lifetime(stated) {
+            CHANCE_TO_OUTLIVE
+        } else {
+            Decimal::ONE
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The sizes of the prompts that the provider has reported.
+
+use serde::{Deserialize, Serialize};
+
+use crate::cache;
+use crate::fact::Fact;
+use crate::input::Usage;
+use crate::units::{Timestamp, Tokens};
+
+/// The latest reply that came with usage figures.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct LastReply {
+    pub at: Timestamp,
+    pub model: String,
+    pub usage: Usage,
+    /// The size of the context's text with this reply, once that is known.
+    bytes: Option<u64>,
+}
+
+/// How a request differs from the previous one to the same model.
+pub(super) struct Step {
+    /// The seconds between the two.
+    pub pause: u64,
+    /// The tokens that the cache should have held.
+    pub cached: Tokens,
+    /// The bytes of text that were added and the tokens that the prompt grew by, unless old text changed too.
+    pub growth: Option<(u64, Tokens)>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct WindowUsage {
+    /// The model of the latest request.
+    requested_model: String,
+    /// When a request that has no reply yet was made.
+    requested_at: Option<Timestamp>,
+    pub(super) last: Option<LastReply>,
+    /// Old text has changed since the last reply, so its figures cannot be compared with the next.
+    edited: bool,
+    /// A compaction has replaced the conversation since the last reply.
+    pub(super) compacted: bool,
+    stable_prefix: Option<Tokens>,
+}
+
+impl WindowUsage {
+    /// The part of every prompt that stays cached when the conversation is edited.
+    pub(crate) fn stable_prefix(&self) -> Tokens {
+        self.stable_prefix.unwrap_or_default()
+    }
+
+    /// The size of the last prompt, if there has been one.
+    pub(crate) fn last_prompt(&self) -> Option<Tokens> {
+        self.last.as_ref().map(|last| last.usage.prompt())
+    }
+
+    /// The model that gave the last reply.
+    pub(super) fn last_model(&self) -> &str {
+        self.last.as_ref().map_or("", |last| &last.model)
+    }
+
+    /// Records a reply to a prompt that held `bytes` of text.
+    pub(super) fn record_reply(
+        &mut self,
+        at: Timestamp,
+        model: Option<&str>,
+        usage: Usage,
+        bytes: u64,
+    ) -> Option<Step> {
+        // The request's name for the model comes first, because the next request will use that name too.
+        let requested = Some(self.requested_model.as_str()).filter(|name| !name.is_empty());
+        let model = requested.or(model).unwrap_or_default().to_owned();
+        let step = self.last.as_ref().filter(|last| last.model == model).map(|last| {
+            let added = bytes.saturating_sub(last.bytes.unwrap_or(bytes));
+            let grown = usage.prompt() - last.usage.prompt() - last.usage.output;
+            Step {
+                pause: self.requested_at.unwrap_or(at).seconds_since(last.at),
+                cached: if self.edited { self.stable_prefix() } else { last.usage.prompt() },
+                growth: (!self.edited).then_some((added, grown)),
+            }
+        });
+        self.stable_prefix.get_or_insert(cache::stable_prefix(usage.prompt()));
+        self.last = Some(LastReply { at, model, usage, bytes: None });
+        (self.edited, self.compacted, self.requested_at) = (false, false, None);
+        step
+    }
+
+    /// Records any fact, after which the context holds `bytes` of text.
+    pub(super) fn record_fact(&mut self, at: Timestamp, fact: &Fact, bytes: u64) {
+        match fact {
+            Fact::Request(request) => {
+                (self.requested_model, self.requested_at) = (request.model.clone(), Some(at));
+            }
+            Fact::Compacted(_) => (self.edited, self.compacted) = (true, true),
+            Fact::Dropped(_) | Fact::Rewind(_) => self.edited = true,
+            _ => {}
+        }
+        if let Some(last) = &mut self.last {
+            last.bytes.get_or_insert(bytes);
+        }
+    }
+
+    /// Records that the governor changed text which the model had seen.
+    pub(super) fn record_edit(&mut self) {
+        self.edited = true;
+    }
+}
