@@ -6,13 +6,27 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::Recording;
-use crate::content::{Answer, Content, Time, append, arguments, keyword};
+use crate::content::{Content, Time, UnpairedResult, append, arguments, keyword};
+use crate::format::{Fields, Format, read_documents};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
+use crate::transcript::Recording;
 use crate::usage::{Count, dollars, from_whole_prompt};
 
+/// A trajectory.
+pub(crate) struct Atif;
+
+impl Format for Atif {
+    fn title(&self) -> &'static str {
+        "ATIF"
+    }
+
+    fn read_document(&self, top: &Fields<'_>, json: &str) -> Option<serde_json::Result<Vec<Recording>>> {
+        top.schema_version.as_str()?.starts_with("ATIF").then(|| read_documents(json, read))
+    }
+}
+
 #[derive(Deserialize)]
-pub(crate) struct Trajectory {
+struct Trajectory {
     trajectory_id: Option<String>,
     session_id: Option<String>,
     #[serde(default)]
@@ -53,12 +67,12 @@ struct ToolCall {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Observation {
-    results: Vec<Outcome>,
+    results: Vec<StepResult>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Outcome {
+struct StepResult {
     source_call_id: Option<String>,
     content: Content,
     subagent_trajectory_ref: Option<IgnoredAny>,
@@ -89,7 +103,7 @@ impl From<Metrics> for Usage {
 }
 
 /// The trajectory's session, then those of the sub-agents embedded in it.
-pub(crate) fn read(trajectory: Trajectory) -> Vec<Recording> {
+fn read(trajectory: Trajectory) -> Vec<Recording> {
     let own = trajectory.trajectory_id.as_ref().or(trajectory.session_id.as_ref());
     let opening = || trajectory.steps.iter().take(2).map(|step| &*step.message.text).collect::<String>();
     let id = own.map_or_else(|| name_after(&opening()), SessionId::from);
@@ -155,7 +169,7 @@ fn reply(recorder: &mut Recorder, step: Step, number: u64) {
             reply.calls.push(Call::new(&id, "observation", Value::Null));
             id
         });
-        answers.push(Answer { call, content: result.content, is_error: false });
+        answers.push(UnpairedResult { call, content: result.content, is_error: false });
     }
     recorder.reply(reply, None);
     answers.into_iter().for_each(|answer| recorder.answer(answer, None));

@@ -4,21 +4,43 @@ use governor_core::input::{Call, Message, Role, Usage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::Recording;
-use crate::content::{Answer, Content, Time, arguments, keyword, normal_role};
+use crate::content::{Content, Time, UnpairedResult, arguments, keyword, normal_role};
+use crate::format::{Fields, Format, LineReader, ReadLines, read_documents, read_lines};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
-use crate::transcript::LineFormat;
+use crate::transcript::Recording;
 use crate::usage::ApiUsage;
+
+/// Messages in an array, in an object, or one on each line.
+pub(crate) struct Chat;
+
+impl Format for Chat {
+    fn title(&self) -> &'static str {
+        "SWE-agent or mini-swe-agent"
+    }
+
+    /// A later line does not count, because a document may have each of its messages on a line.
+    fn line_reader(&self, record: &Fields<'_>, is_first: bool) -> Option<ReadLines> {
+        let is_message = record.content.is_some() && record.role.as_deref().is_some_and(is_role);
+        (is_first && is_message).then_some(read_lines::<Reader>)
+    }
+
+    fn read_document(&self, top: &Fields<'_>, json: &str) -> Option<serde_json::Result<Vec<Recording>>> {
+        if json.trim_start().starts_with('[') {
+            return Some(read_documents(json, list));
+        }
+        (top.messages.is_some() || top.history.is_some()).then(|| read_documents(json, document))
+    }
+}
 
 /// The body of an API request, or a trajectory.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Document {
+struct Document {
     model: Option<String>,
     system: Content,
-    messages: Vec<Turn>,
+    messages: Vec<ChatMessage>,
     trajectory_format: Option<String>,
-    history: Vec<Turn>,
+    history: Vec<ChatMessage>,
     trajectory: Vec<Observed>,
 }
 
@@ -30,7 +52,7 @@ struct Observed {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Turn {
+struct ChatMessage {
     #[serde(deserialize_with = "keyword")]
     role: String,
     content: Content,
@@ -76,7 +98,7 @@ struct Response {
     usage: Option<ApiUsage>,
 }
 
-impl Turn {
+impl ChatMessage {
     fn time(&self) -> Time {
         let extra = self.extra.as_ref().and_then(|extra| extra.timestamp.0.or(extra.response.created.0));
         Time(self.timestamp.0.or(extra))
@@ -88,7 +110,7 @@ impl Turn {
     }
 }
 
-pub(crate) fn is_role(role: &str) -> bool {
+fn is_role(role: &str) -> bool {
     matches!(&*normal_role(role), "system" | "developer" | "user" | "assistant" | "tool" | "function")
 }
 
@@ -101,14 +123,14 @@ enum Dialect {
 
 /// A file with a message on each line.
 #[derive(Default)]
-pub(crate) struct Reader(Vec<Turn>);
+struct Reader(Vec<ChatMessage>);
 
-impl LineFormat for Reader {
-    type Record<'a> = Turn;
+impl LineReader for Reader {
+    type Record<'a> = ChatMessage;
 
     const TYPES: &[&str] = &["", "message"];
 
-    fn read(&mut self, turn: Turn, _: &str) {
+    fn read(&mut self, turn: ChatMessage, _: &str) {
         self.0.push(turn);
     }
 
@@ -117,11 +139,11 @@ impl LineFormat for Reader {
     }
 }
 
-pub(crate) fn list(messages: Vec<Turn>) -> Option<Recording> {
+fn list(messages: Vec<ChatMessage>) -> Option<Recording> {
     document(Document { messages, ..Document::default() })
 }
 
-pub(crate) fn document(mut document: Document) -> Option<Recording> {
+fn document(mut document: Document) -> Option<Recording> {
     let (dialect, host, turns) = if !document.history.is_empty() {
         (Dialect::SweAgent, "swe-agent", document.history)
     } else if document.trajectory_format.is_some_and(|format| format.starts_with("mini-swe-agent")) {
@@ -157,7 +179,7 @@ struct Session {
 }
 
 impl Session {
-    fn read(&mut self, mut turn: Turn) {
+    fn read(&mut self, mut turn: ChatMessage) {
         self.recorder.advance(turn.time());
         self.recorder.inheriting = turn.is_demo == Some(true);
         let awaited = self.awaited.take();
@@ -190,10 +212,10 @@ impl Session {
     fn answer(&mut self, call: String, content: Content, tool: Option<&str>) {
         let is_error = self.dialect == Dialect::MiniSweAgent
             && return_code(&content.text).is_some_and(|code| code != "0");
-        self.recorder.answer(Answer { call, content, is_error }, tool);
+        self.recorder.answer(UnpairedResult { call, content, is_error }, tool);
     }
 
-    fn reply(&mut self, turn: Turn) {
+    fn reply(&mut self, turn: ChatMessage) {
         let response = turn.extra.unwrap_or_default().response;
         let mut reply = Message::new(Role::Assistant, turn.content.text);
         reply.model = turn.model.or(response.model).or_else(|| self.model.clone());

@@ -9,15 +9,29 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::Recording;
-use crate::content::{Answer, Content, Time, append, arguments};
+use crate::content::{Content, Time, UnpairedResult, append, arguments};
+use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
-use crate::transcript::LineFormat;
+use crate::transcript::Recording;
 use crate::usage::{Count, from_whole_prompt};
+
+/// A rollout file.
+pub(crate) struct Codex;
+
+impl Format for Codex {
+    fn title(&self) -> &'static str {
+        "Codex"
+    }
+
+    fn line_reader(&self, record: &Fields<'_>, _is_first: bool) -> Option<ReadLines> {
+        let is_ours = matches!(&*record.kind, "session_meta" | "response_item") && record.payload.is_some();
+        is_ours.then_some(read_lines::<Reader>)
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Record<'a> {
+struct Record<'a> {
     timestamp: Time,
     #[serde(rename = "type", borrow)]
     kind: Cow<'a, str>,
@@ -71,9 +85,9 @@ struct Billed {
 }
 
 #[derive(Default)]
-pub(crate) struct Reader(Option<Session>);
+struct Reader(Option<Session>);
 
-impl LineFormat for Reader {
+impl LineReader for Reader {
     type Record<'a> = Record<'a>;
 
     const TYPES: &[&str] = &["session_meta", "turn_context", "response_item", "compacted"];
@@ -91,7 +105,7 @@ impl LineFormat for Reader {
 struct OpenReply {
     at: Timestamp,
     message: Message,
-    answers: Vec<(Timestamp, Answer)>,
+    answers: Vec<(Timestamp, UnpairedResult)>,
 }
 
 struct Session {
@@ -173,7 +187,7 @@ impl Session {
             ("function_call_output" | "custom_tool_call_output", _) => {
                 let is_error = reports_failure(&item.output.text);
                 let answer =
-                    Answer { call: item.call_id.unwrap_or_default(), content: item.output, is_error };
+                    UnpairedResult { call: item.call_id.unwrap_or_default(), content: item.output, is_error };
                 match &mut self.open {
                     Some(open) => open.answers.push((self.recorder.now, answer)),
                     None => self.answer(answer),
@@ -259,7 +273,7 @@ impl Session {
         }
     }
 
-    fn answer(&mut self, answer: Answer) {
+    fn answer(&mut self, answer: UnpairedResult) {
         self.last_item = Some(answer.call.as_str().into());
         self.recorder.answer(answer, None);
     }

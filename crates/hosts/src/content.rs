@@ -20,12 +20,12 @@ pub(crate) struct Content {
     pub text: String,
     pub images: u32,
     pub calls: Vec<Call>,
-    pub results: Vec<Answer>,
+    pub results: Vec<UnpairedResult>,
 }
 
 /// A result that names only the id of its call.
 #[derive(Debug)]
-pub(crate) struct Answer {
+pub(crate) struct UnpairedResult {
     pub call: String,
     pub content: Content,
     pub is_error: bool,
@@ -56,7 +56,7 @@ impl Content {
                     block.input,
                 ));
             }
-            "tool_result" => self.results.push(Answer {
+            "tool_result" => self.results.push(UnpairedResult {
                 call: block.tool_use_id.unwrap_or_default(),
                 content: block.content,
                 is_error: block.is_error.unwrap_or(false),

@@ -11,13 +11,16 @@ pub mod claude_code;
 mod codex;
 mod content;
 mod folders;
+mod format;
 #[doc(hidden)]
 pub mod json;
 mod pi;
+mod read;
 mod recorder;
 mod transcript;
 mod usage;
 
 pub use folders::{config_folder, transcript_folders};
+pub use read::read_transcript;
 pub use recorder::runs_live;
-pub use transcript::{MAX_FILE_BYTES, ReadError, Recording, Step, Transcript, Warning, read_transcript};
+pub use transcript::{MAX_FILE_BYTES, ReadError, Recording, Step, Transcript, Warning};

@@ -8,15 +8,33 @@ use governor_core::input::{Ability, Compacted, Dropped, Message, Rewind, Role, S
 use governor_core::{ItemId, SessionId, Tokens};
 use serde::Deserialize;
 
-use crate::Recording;
-use crate::content::{Answer, Content, Time, append, present};
+use crate::content::{Content, Time, UnpairedResult, append, present};
+use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::recorder::{Recorder, name_after};
-use crate::transcript::LineFormat;
+use crate::transcript::Recording;
 use crate::usage::{Count, dollars};
+
+/// A session file.
+pub(crate) struct Pi;
+
+impl Format for Pi {
+    fn title(&self) -> &'static str {
+        "pi"
+    }
+
+    fn line_reader(&self, record: &Fields<'_>, _is_first: bool) -> Option<ReadLines> {
+        let is_ours = match &*record.kind {
+            "session" => record.id.is_some(),
+            "message" => record.message.is_some() && record.timestamp.is_some(),
+            _ => false,
+        };
+        is_ours.then_some(read_lines::<Reader>)
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Entry<'a> {
+struct Entry<'a> {
     #[serde(rename = "type", borrow)]
     kind: Cow<'a, str>,
     id: Option<String>,
@@ -81,11 +99,11 @@ impl From<Billed> for Usage {
 }
 
 #[derive(Default)]
-pub(crate) struct Reader {
+struct Reader {
     sessions: Vec<Session>,
 }
 
-impl LineFormat for Reader {
+impl LineReader for Reader {
     type Record<'a> = Entry<'a>;
 
     const TYPES: &[&str] =
@@ -265,7 +283,7 @@ impl Session {
             "toolResult" => {
                 let item = body.tool_call_id.as_str().into();
                 let is_error = body.is_error.unwrap_or(false);
-                let answer = Answer { call: body.tool_call_id, content: body.content, is_error };
+                let answer = UnpairedResult { call: body.tool_call_id, content: body.content, is_error };
                 self.recorder.answer(answer, body.tool_name.as_deref());
                 Change::Adds(item)
             }

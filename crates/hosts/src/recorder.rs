@@ -7,8 +7,8 @@ use governor_core::{Input, ItemId, SessionId, Timestamp, Tokens};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::content::{Answer, Time};
-use crate::{Recording, Step};
+use crate::content::{Time, UnpairedResult};
+use crate::transcript::{Recording, Step};
 
 /// Whether the governor can run inside the host with this name. For any other, savings are hypothetical.
 pub fn runs_live(host: &str) -> bool {
@@ -88,7 +88,7 @@ impl Recorder {
     }
 
     /// Joins an answer to the latest call with its id. `tool` stands in if that call was lost.
-    pub(crate) fn pair(&mut self, answer: Answer, tool: Option<&str>) -> ToolResult {
+    pub(crate) fn pair(&mut self, answer: UnpairedResult, tool: Option<&str>) -> ToolResult {
         let id = ItemId::from(answer.call);
         let call = self.unanswered.remove(&id);
         let call = call.unwrap_or_else(|| Call::new(id, tool.unwrap_or("unknown"), Value::Null));
@@ -99,7 +99,7 @@ impl Recorder {
         result
     }
 
-    pub(crate) fn answer(&mut self, answer: Answer, tool: Option<&str>) {
+    pub(crate) fn answer(&mut self, answer: UnpairedResult, tool: Option<&str>) {
         let result = self.pair(answer, tool);
         self.push(result);
     }

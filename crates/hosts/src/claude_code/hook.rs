@@ -7,7 +7,8 @@ use governor_core::{SessionId, Tokens};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Output, identify};
+use super::output::Output;
+use super::session::identify;
 use crate::content::Content;
 
 /// One call of a hook.

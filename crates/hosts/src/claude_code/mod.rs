@@ -3,37 +3,14 @@
 mod hook;
 mod output;
 mod row;
+mod session;
 mod tail;
 mod thread;
 mod transcript;
 mod window;
 
-use governor_core::SessionId;
-use governor_core::input::{Layout, Start, ToolResult};
-
 pub use self::hook::{Answer, Event, Hook};
 pub use self::output::{Output, shows};
 pub use self::tail::Tail;
-pub(crate) use self::transcript::Reader;
+pub(crate) use self::transcript::ClaudeCode;
 pub use self::window::{Meter, effective_window};
-use crate::recorder::start_with_hooks;
-
-/// The id and start of a session, or of one of its sub-agents. Hooks and transcripts agree on them.
-fn identify(session: &str, agent: Option<&str>, cwd: Option<&str>) -> (SessionId, Start) {
-    let mut start = start_with_hooks("claude-code");
-    start.cwd = cwd.map(str::to_owned);
-    start.parent = agent.map(|_| session.into());
-    (agent.map_or_else(|| session.into(), |agent| format!("{session}/{agent}").into()), start)
-}
-
-/// How a hook can rewrite a result.
-fn layout(result: &ToolResult) -> Layout {
-    match &*result.tool {
-        _ if result.is_error => Layout::Fixed,
-        "Bash" if result.text.starts_with("<persisted-output>") => Layout::Fixed,
-        "Read" => Layout::Numbered,
-        "Bash" | "Grep" | "Glob" | "Agent" | "Task" => Layout::Free,
-        tool if tool.starts_with("mcp__") => Layout::Free,
-        _ => Layout::Fixed,
-    }
-}

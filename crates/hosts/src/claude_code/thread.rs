@@ -6,11 +6,11 @@ use std::mem;
 use governor_core::input::{Compacted, Dropped, Message, Rewind, Role, Usage};
 use governor_core::{ItemId, Timestamp, Tokens};
 
-use super::layout;
 use super::row::{Body, Row, further_usage, strings};
-use crate::Recording;
-use crate::content::{Answer, append};
+use super::session::layout;
+use crate::content::{UnpairedResult, append};
 use crate::recorder::Recorder;
+use crate::transcript::Recording;
 
 /// A reply has a row for each block, and each row repeats the usage so far.
 struct OpenReply {
@@ -25,7 +25,7 @@ pub(super) struct Thread {
     /// The output tokens recorded for each reply.
     counted: HashMap<String, Tokens>,
     /// Results that were written just ahead of their calls.
-    early: Vec<Answer>,
+    early: Vec<UnpairedResult>,
     /// What a compaction keeps, while it waits for the row with its summary.
     kept: Option<Vec<ItemId>>,
     /// The items that each row is part of.
@@ -85,7 +85,7 @@ impl Thread {
         }
     }
 
-    fn answer(&mut self, answer: Answer) {
+    fn answer(&mut self, answer: UnpairedResult) {
         let mut result = self.recorder.pair(answer, None);
         result.layout = layout(&result);
         self.last_item = Some(result.call.clone());

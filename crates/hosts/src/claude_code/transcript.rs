@@ -4,15 +4,36 @@ use std::collections::HashMap;
 
 use governor_core::{SessionId, Timestamp};
 
-use super::identify;
 use super::row::Row;
+use super::session::identify;
 use super::thread::Thread;
-use crate::Recording;
+use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::recorder::{Recorder, name_after};
-use crate::transcript::LineFormat;
+use crate::transcript::Recording;
+
+/// The transcript of a session or of a sub-agent.
+pub(crate) struct ClaudeCode;
+
+impl Format for ClaudeCode {
+    fn title(&self) -> &'static str {
+        "Claude Code"
+    }
+
+    fn line_reader(&self, record: &Fields<'_>, _is_first: bool) -> Option<ReadLines> {
+        let is_ours = match &*record.kind {
+            "user" | "assistant" => record.message.is_some(),
+            "summary" => record.leaf_uuid.is_some(),
+            "file-history-snapshot" => true,
+            "queue-operation" | "permission-mode" | "custom-title" | "last-prompt" | "attachment"
+            | "progress" | "system" => record.session_id.is_some(),
+            _ => false,
+        };
+        is_ours.then_some(read_lines::<Reader>)
+    }
+}
 
 #[derive(Default)]
-pub(crate) struct Reader {
+struct Reader {
     threads: Vec<Thread>,
     by_id: HashMap<SessionId, usize>,
     /// The sub-agent of each row of a sidechain. Version 1 gives it no id, so its first row names it.
@@ -25,7 +46,7 @@ pub(crate) struct Reader {
     opened: Option<(String, Timestamp)>,
 }
 
-impl LineFormat for Reader {
+impl LineReader for Reader {
     type Record<'a> = Row;
 
     const TYPES: &[&str] = &["user", "assistant", "system", "attachment"];

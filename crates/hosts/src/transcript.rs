@@ -1,19 +1,11 @@
-//! Recognises a transcript's format and reads it.
+//! What reading a file gives, whatever its format.
 
-mod documents;
-mod records;
-
-use std::fmt;
-use std::io::{self, BufRead, Read};
+use std::{fmt, io};
 
 use governor_core::input::Start;
 use governor_core::{Input, SessionId, Timestamp};
-use serde_json::error::Category;
 
-pub(crate) use self::records::LineFormat;
-use self::records::{Format, Tag};
-use crate::json::{self, MAX_LINE_BYTES};
-use crate::{chat, claude_code, codex, pi};
+use crate::json::MAX_LINE_BYTES;
 
 /// The largest transcript that is read: 512 MiB.
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
@@ -93,49 +85,5 @@ impl ReadError {
     /// Whether the file is unrelated, so that a walk through a folder can pass over it.
     pub fn is_not_a_transcript(&self) -> bool {
         matches!(self, Self::NotATranscript(_))
-    }
-}
-
-/// Reads a transcript in any known format. The result depends on nothing but the bytes.
-pub fn read_transcript(reader: impl BufRead) -> Result<Transcript, ReadError> {
-    let mut reader = reader.take(MAX_FILE_BYTES + 1);
-    let (format, head) = sniff(&mut reader)?;
-    let whole = head.chain(&mut reader);
-    let transcript = match format {
-        Some(Format::Pi) => records::read::<pi::Reader>(whole),
-        Some(Format::ClaudeCode) => records::read::<claude_code::Reader>(whole),
-        Some(Format::Codex) => records::read::<codex::Reader>(whole),
-        Some(Format::Chat) => records::read::<chat::Reader>(whole),
-        None => documents::read(&json::repair(&head)),
-    };
-    if reader.limit() == 0 { Err(ReadError::FileTooLarge) } else { transcript }
-}
-
-/// Reads up to the first record of a line-based format, or else to the end. Returns what it read.
-fn sniff(reader: &mut impl BufRead) -> Result<(Option<Format>, Vec<u8>), ReadError> {
-    let mut head = Vec::new();
-    loop {
-        let start = head.len();
-        if reader.by_ref().take((json::LINE_ROOM - start) as u64).read_until(b'\n', &mut head)? == 0 {
-            return Ok((None, head));
-        }
-        if head.len() == json::LINE_ROOM {
-            return Err(ReadError::RecordTooLarge);
-        }
-        match Tag::of(&json::repair(&head[start..])).and_then(|tag| tag.format()) {
-            // A document may have each of its messages on a line.
-            Some(Format::Chat) if !json::trim(&head[..start]).is_empty() => {}
-            Some(format) => return Ok((Some(format), head)),
-            None => {}
-        }
-    }
-}
-
-/// What is wrong with some JSON, without the place. serde would quote a value of the wrong type, however long.
-fn fault(error: &serde_json::Error) -> String {
-    match error.classify() {
-        Category::Eof => "the JSON is cut off".into(),
-        Category::Data => "a field is missing or has the wrong type".into(),
-        Category::Syntax | Category::Io => error.to_string().split(" at line ").take(1).collect(),
     }
 }
