@@ -22,7 +22,7 @@ pub(crate) fn resolve(app: &App, names: &[String]) -> Outcome<Vec<Batch>> {
     let (files, sessions): (Vec<_>, Vec<_>) = names.iter().partition(is_file);
     let mut batches = Vec::new();
     if names.is_empty() || !sessions.is_empty() {
-        let engine = app.open(Access::Existing)?;
+        let engine = app.open(Access::ReadOnly)?;
         let mut sessions = match names {
             [] => engine.sessions()?,
             _ => sessions.into_iter().map(|name| engine.find_session(name)).collect::<Result<_, _>>()?,

@@ -70,7 +70,7 @@ mod tests {
             .then(&Event { at: -5, kind: "start", cause: None, key: Some("k"), payload: "{}" })
             .then(&Event { at: 7, kind: "kept", cause: Some(1), key: None, payload: r#"{"a":"é"}"# });
         assert_eq!(
-            const_hex::encode(head.hash),
+            hex::encode(head.hash),
             "9b4055b3c0e2e13196d23bb056d0c960969e22aaadec296064fb26836c4ff43c"
         );
     }

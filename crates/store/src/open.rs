@@ -1,6 +1,6 @@
 //! Opening, creating and migrating the file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -16,11 +16,10 @@ const APPLICATION_ID: u32 = 0x676f_7672;
 const MIGRATIONS: [&str; 1] = [include_str!("../../../migrations/0001_journal.sql")];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
 
-/// A checkpoint costs a short process more than its append, and so does reading a long log.
+/// A hook leaves a write-ahead log up to this size unmerged, because merging it takes longer than the hook's work.
 const LAZY_LOG_BYTES: u64 = 512 << 10;
 
-/// Texts are filed by hash, so an import writes all over that index. A reader would only fill
-/// so large a cache with pages that it reads once.
+/// An import writes all over the index of texts, so it gets a large page cache. Readers keep the small default.
 const PAGE_CACHE_KIB: i32 = 16 << 10;
 
 /// SQLite's own waits grow to 100 ms, in which busier processes take the lock again and again.
@@ -39,6 +38,8 @@ pub enum Access {
     /// For one short process per input: create it if need be, give up on the lock within two seconds, and
     /// leave a short write-ahead log for a later process to merge.
     Brief,
+    /// Only read it. It must exist, is not migrated, and may lie in a folder that cannot be written.
+    ReadOnly,
 }
 
 impl Journal {
@@ -48,9 +49,14 @@ impl Journal {
         let path = std::path::absolute(path)?;
         if !path.try_exists()? {
             match path.parent() {
-                Some(folder) if access != Access::Existing => fs::create_dir_all(folder)?,
+                Some(folder) if matches!(access, Access::Create | Access::Brief) => {
+                    fs::create_dir_all(folder)?
+                }
                 _ => return Err(Error::Missing),
             }
+        }
+        if access == Access::ReadOnly {
+            return Self::open_read_only(&path);
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
         let mut db = Connection::open_with_flags(&path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
@@ -73,11 +79,31 @@ impl Journal {
         if format < FORMAT {
             journal.migrate()?;
         }
-        journal.lazy_log = (access == Access::Brief).then(|| {
-            let mut log = path.into_os_string();
-            log.push("-wal");
-            log.into()
-        });
+        journal.lazy_log = (access == Access::Brief).then(|| log_of(&path));
+        Ok(journal)
+    }
+
+    fn open_read_only(path: &Path) -> Result<Self, Error> {
+        let connect = |name: &Path, flags| {
+            let mut db = Connection::open_with_flags(name, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+            db.busy_handler(Some(|waits| wait_for_lock(waits, PATIENCE)))?;
+            let journal = Self { db, lazy_log: None, codec: Default::default() };
+            journal.format().map(|format| (journal, format))
+        };
+        // A connection that may write would merge an existing log when it closes. One that may not would leave
+        // behind the empty log that it had to create.
+        let has_log = log_of(path).try_exists()?;
+        let flags =
+            if has_log { OpenFlags::SQLITE_OPEN_READ_ONLY } else { OpenFlags::SQLITE_OPEN_READ_WRITE };
+        let (journal, format) = match connect(path, flags) {
+            // No log can be created in this folder, so no other process is writing either.
+            Err(Error::Denied) if !has_log => {
+                connect(&immutable_uri(path), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?
+            }
+            opened => opened?,
+        };
+        let journal = if format == 0 { Self::in_memory()? } else { journal };
+        journal.db.pragma_update(None, "query_only", true)?;
         Ok(journal)
     }
 
@@ -133,6 +159,19 @@ impl Drop for Journal {
             _ = self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
         }
     }
+}
+
+fn log_of(journal: &Path) -> PathBuf {
+    let mut log = journal.as_os_str().to_owned();
+    log.push("-wal");
+    log.into()
+}
+
+/// Tells SQLite that the file cannot change, so that it takes no lock and needs no log.
+fn immutable_uri(path: &Path) -> PathBuf {
+    let escaped: String =
+        path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    format!("file:{escaped}?immutable=1").into()
 }
 
 fn wait_for_lock(waits: i32, patience: Duration) -> bool {

@@ -24,12 +24,12 @@ pub fn texts_named_in(payload: &str) -> impl Iterator<Item = Hash> {
     FIELD.find_iter(payload.as_bytes()).filter_map(|at| {
         let mut hash = Hash::default();
         let digits = payload.as_bytes()[at + FIELD.needle().len()..].get(..2 * hash.len())?;
-        const_hex::decode_to_slice(digits, &mut hash).ok().map(|()| hash)
+        hex::decode_to_slice(digits, &mut hash).ok().map(|()| hash)
     })
 }
 
 pub(crate) fn short(hash: &[u8]) -> String {
-    const_hex::encode(hash).chars().take(12).collect()
+    hex::encode(hash).chars().take(12).collect()
 }
 
 /// A compressed text. Compressing is slow, so it is done apart from writing, without the lock.

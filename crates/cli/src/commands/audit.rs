@@ -57,7 +57,7 @@ impl Args {
         if sessions.is_empty() {
             return Ok(status);
         }
-        let (engine, mut sum) = (app.open(Access::Existing)?, Sum::default());
+        let (engine, mut sum) = (app.open(Access::ReadOnly)?, Sum::default());
         status = status.max(for_each_session(app, &sessions, |session| {
             let findings =
                 self.audit(&engine, session, &policies, under_other_policy.contains(session), page.as_mut())?;
@@ -176,7 +176,7 @@ fn with_sub_agents(app: &App, name: &Path) -> Outcome<Vec<SessionId>> {
         let sub_agents = engine.sub_agents(&main)?.into_iter().map(|session| session.id);
         Ok(std::iter::once(main).chain(sub_agents).collect())
     };
-    app.open(Access::Existing).and_then(find).map_err(|failure| match failure {
+    app.open(Access::ReadOnly).and_then(find).map_err(|failure| match failure {
         Failure::Engine(Error::UnknownSession(_) | Error::Journal(JournalError::Missing)) => {
             Failure::in_file(name, "there is no such file or folder, and no such session in the journal")
         }

@@ -50,7 +50,7 @@ struct Call<'a> {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let engine = app.open(Access::Existing)?;
+        let engine = app.open(Access::ReadOnly)?;
         let session = engine.find_session(&self.session)?;
         let history = engine.history(&session.id)?;
         // The model never sees a result before the decision about it.

@@ -24,7 +24,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let engine = app.open(Access::Existing)?;
+        let engine = app.open(Access::ReadOnly)?;
         let bundle = engine.export(&engine.find_session(&self.session)?.id)?;
         write(&bundle, self.output.as_deref(), app, out)?;
         Ok(Status::Fine)

@@ -50,7 +50,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let engine = app.open(Access::Existing)?;
+        let engine = app.open(Access::ReadOnly)?;
         let id = engine.find_session(&self.session)?.id;
         let (mut seen, mut printed, mut kinds) = (0, false, BTreeSet::new());
         let mut results = Results::default();

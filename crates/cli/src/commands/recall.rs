@@ -34,7 +34,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let text = app.open(Access::Existing)?.recall(&self.reference, self.lines)?;
+        let text = app.open(Access::ReadOnly)?.recall(&self.reference, self.lines)?;
         let in_claude_code = std::env::var_os("CLAUDECODE").is_some() && !self.all && !app.json;
         let text = match self.page.or(in_claude_code.then_some(NonZeroUsize::MIN)) {
             Some(number) => self.page(app, &text, number.get())?,

@@ -53,7 +53,7 @@ fn replay_on_all_cores(app: &App, batch: &Batch) -> Outcome<Vec<Result<Replay, E
         &batch.sessions,
         || None,
         |opened, id, _| {
-            let engine = opened.take().map_or_else(|| app.open(Access::Existing), Ok)?;
+            let engine = opened.take().map_or_else(|| app.open(Access::ReadOnly), Ok)?;
             Ok(opened.insert(engine).replay(id))
         },
     )

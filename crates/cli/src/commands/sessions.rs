@@ -14,7 +14,7 @@ pub(crate) struct Args {}
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let sessions = match app.open(Access::Existing) {
+        let sessions = match app.open(Access::ReadOnly) {
             Err(Failure::Engine(Error::Journal(JournalError::Missing))) => Vec::new(),
             engine => engine?.sessions()?,
         };

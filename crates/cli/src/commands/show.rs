@@ -51,7 +51,7 @@ struct Explained<'a> {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let engine = app.open(Access::Existing)?;
+        let engine = app.open(Access::ReadOnly)?;
         let id = engine.find_session(&self.session)?.id;
         let state = engine.state_at(&id, self.seq)?;
         let events = engine.events(&id, 0).collect::<Result<Vec<_>, _>>()?;

@@ -25,7 +25,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let engine = app.open(Access::Existing)?;
+        let engine = app.open(Access::ReadOnly)?;
         let session = engine.find_session(&self.session)?;
         let seq = self.at.unwrap_or(session.events);
         let whole = engine.state_at(&session.id, seq)?;
