@@ -73,6 +73,10 @@ pub(crate) fn read_or_builtin(path: Option<&Path>) -> Outcome<PolicyTable> {
 }
 
 pub(crate) fn read(path: &Path) -> Outcome<PolicyTable> {
+    // A name is never looked up as a file, so it means the same in every folder. `./lean` is a file.
+    if let Some(table) = path.to_str().and_then(PolicyTable::named) {
+        return Ok(table);
+    }
     let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_POLICY_BYTES + 1)));
     let text = text.map_err(|error| Failure::in_file(path, error))?;
     if text.len() as u64 > MAX_POLICY_BYTES {

@@ -57,6 +57,11 @@ impl Rates {
         Tokens(bytes.saturating_mul(1000) / self.bytes_per_thousand)
     }
 
+    /// The estimated size of the text in this many tokens.
+    pub(crate) fn bytes(&self, tokens: u32) -> u64 {
+        u64::from(tokens) * self.bytes_per_thousand / 1000
+    }
+
     /// The price of reading `tokens` from the cache in each of `requests` requests.
     pub(crate) fn carrying_cost(&self, tokens: Tokens, requests: u64) -> Tokens {
         Tokens(self.cache_read.times(tokens.0.saturating_mul(requests)))

@@ -25,6 +25,8 @@ pub enum Decision {
     Replaced(Replacement),
     /// Old results give way to stubs.
     Evicted(Eviction),
+    /// The older part of the context gives way to an outline.
+    Condensed(Condensation),
     /// The budget meter shows this, or nothing if usage or window is unknown.
     #[non_exhaustive]
     Metered {
@@ -66,6 +68,7 @@ impl Decision {
             Self::Kept { .. } | Self::Failed { .. } => None,
             Self::Replaced(Replacement { rule, .. }) | Self::Rearmed { rule } => Some(*rule),
             Self::Evicted(_) => Some(Rule::Evict),
+            Self::Condensed(_) => Some(Rule::Condense),
             Self::Metered { .. } => Some(Rule::Meter),
             Self::Steered { .. } => Some(Rule::Steer),
             Self::CompactionRequested { .. } => Some(Rule::Compact),
@@ -93,6 +96,9 @@ pub struct Replacement {
     /// The items that its markers point to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sources: Vec<ItemNo>,
+    /// The results whose calls its markers point into or count past. Those calls must stay visible.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: Vec<ItemNo>,
 }
 
 /// One batch of evictions. Cost and gain are in plain input tokens.
@@ -123,6 +129,30 @@ pub struct Evictee {
     pub before: TextRef,
     /// The stub.
     pub after: TextRef,
+}
+
+/// One condensing. Cost and gain are in plain input tokens.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Condensation {
+    /// Why now.
+    pub reason: Reason,
+    /// The expected price of rewriting the prompt cache.
+    pub cost: Tokens,
+    /// The expected saving over the next `horizon` requests.
+    pub gain: Tokens,
+    /// How many more requests the context is expected to serve.
+    pub horizon: u64,
+    /// By how much the prompt is expected to shrink.
+    pub freed: Tokens,
+    /// The part of `freed` that is reasoning.
+    pub reasoning: Tokens,
+    /// How many of the host's items leave.
+    pub items: u64,
+    /// What the model sees in their place, and in place of any earlier outline.
+    pub outline: TextRef,
+    /// The items that stay, in order. A message of the system stays even if it has no name.
+    pub kept: Vec<ItemId>,
 }
 
 /// How full the context is.
@@ -169,6 +199,8 @@ pub enum Rule {
     Steer,
     /// Asks once for a compaction.
     Compact,
+    /// Replaces the older turns with an outline when that pays.
+    Condense,
 }
 
 impl Rule {
@@ -236,6 +268,8 @@ pub enum Reason {
     Crashed,
     /// The request's time or size does not fit a shadow manifest.
     NoManifest,
+    /// The policy does not know what this tool does; set `tools.NAME.kind` to let the rules shorten its results.
+    UnknownTool,
 }
 
 impl Reason {

@@ -23,6 +23,15 @@ pub enum Effect {
         #[serde(rename = "ref")]
         reference: String,
     },
+    /// From now on, show one user message in place of every item but the system's and the kept ones, and send no
+    /// reasoning of the replies so far. It comes only in answer to a request.
+    #[non_exhaustive]
+    Condense {
+        /// The outline, which also takes the place of any earlier one.
+        text: String,
+        /// The messages and calls that stay, in order.
+        kept: Vec<ItemId>,
+    },
     /// Show the budget meter.
     #[non_exhaustive]
     Status {
@@ -59,6 +68,10 @@ impl State {
                 .iter()
                 .map(|old| replace(&old.call, &old.before, &old.after))
                 .collect::<Result<_, _>>()?,
+            Decision::Condensed(condensation) => {
+                let text = texts.get(&condensation.outline)?.to_string();
+                vec![Effect::Condense { text, kept: condensation.kept.clone() }]
+            }
             Decision::Metered { fill } => {
                 vec![Effect::Status { text: fill.map(|fill| format!("ctx: {fill}")) }]
             }

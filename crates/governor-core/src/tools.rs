@@ -12,6 +12,8 @@ const OTHER_READS: [&str; 5] = ["get-summary", "get-bug-summary", "list", "descr
 const PRINTERS: [&str; 6] = ["cat", "sed", "nl", "head", "tail", "Get-Content"];
 
 const LABEL_LEN: usize = 56;
+/// How much of a command or a path an outline shows.
+const DESCRIPTION_LEN: usize = 160;
 
 impl Policy {
     /// The path, command or pattern that a call is about.
@@ -103,6 +105,31 @@ impl<'a> ToolCall<'a> {
         }
     }
 
+    /// The call on one line, with its path or command, and whether that line tells all of its arguments.
+    pub(crate) fn description(&self) -> (String, bool) {
+        let tool = shortened(self.tool, LABEL_LEN);
+        let Some(subject) = self.subject else {
+            let patched: Vec<_> = self.patched_paths().collect();
+            let all = if patched.is_empty() { self.input.to_string() } else { patched.join(" ") };
+            let shown = shortened(&all, DESCRIPTION_LEN);
+            return (format!("{tool} {shown}"), patched.is_empty() && shown == all);
+        };
+        let shown = shortened(&without_cd(subject.trim()).replace('\n', " "), DESCRIPTION_LEN);
+        let is_whole =
+            shown == subject && self.input.as_object().is_some_and(|arguments| arguments.len() == 1);
+        match self.kind {
+            ToolKind::Read | ToolKind::Edit => (format!("{tool} {shown}"), is_whole),
+            _ => (format!("{tool} `{shown}`"), is_whole),
+        }
+    }
+
+    /// The files that a patch adds, changes or deletes.
+    fn patched_paths(&self) -> impl Iterator<Item = &'a str> {
+        let patch = ["input", "patchText"].into_iter().find_map(|name| self.input[name].as_str());
+        let headers = patch.unwrap_or_default().lines().filter_map(|line| line.strip_prefix("*** "));
+        headers.filter_map(|header| Some(header.split_once(" File: ")?.1))
+    }
+
     /// A few words by which the model will recognise the call.
     pub(crate) fn label(&self) -> String {
         let Some(subject) = self.subject.or(self.entity()) else { return self.tool.to_owned() };
@@ -116,6 +143,11 @@ impl<'a> ToolCall<'a> {
             format!("{} `{}`", self.tool, shortened(without_cd(subject), LABEL_LEN))
         }
     }
+}
+
+/// Whether an agent follows the file with this name without touching it again.
+pub(crate) fn holds_instructions(file: &str) -> bool {
+    ["AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md"].contains(&file)
 }
 
 fn has_extension(name: &str) -> bool {

@@ -130,6 +130,11 @@ impl Decimal {
         Self(percent as u64 * (Self::SCALE / 100))
     }
 
+    /// `thousandths / 1000`.
+    pub(crate) const fn thousandths(thousandths: u32) -> Self {
+        Self(thousandths as u64 * (Self::SCALE / 1000))
+    }
+
     /// This many times `count`, rounded down.
     pub fn times(self, count: u64) -> u64 {
         u64::try_from(u128::from(self.0) * u128::from(count) / u128::from(Self::SCALE)).unwrap_or(u64::MAX)

@@ -3,24 +3,43 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use super::{Policy, Prices, Threshold, Tool, ToolKind};
-use crate::Decimal;
+use super::{Condensing, Evicting, Markers, Policy, Prices, Threshold, Tool, ToolKind};
+use crate::cache;
+use crate::units::Decimal;
 
 /// Tool names, their kind, and the arguments that say what a call is about.
 const TOOLS: &[(&[&str], ToolKind, &[&str])] = &[
-    (&["read", "read_file"], ToolKind::Read, &["path", "file_path"]),
-    (&["bash", "powershell", "shell", "shell_command"], ToolKind::Shell, &["command"]),
+    (&["read", "read_file"], ToolKind::Read, &["path", "file_path", "filePath", "absolute_path"]),
+    (&["read_many_files"], ToolKind::Read, &[]),
+    (&["bash", "powershell", "shell", "shell_command", "run_shell_command"], ToolKind::Shell, &["command"]),
     (&["exec_command"], ToolKind::Shell, &["cmd"]),
     (&["exec"], ToolKind::Shell, &["input"]),
     (&["bash_command"], ToolKind::Shell, &["keystrokes"]),
     (&["write_stdin", "wait", "bashoutput", "taskoutput"], ToolKind::Shell, &[]),
-    (&["grep", "find", "glob", "ls"], ToolKind::Search, &["pattern", "path"]),
-    (&["edit", "multiedit", "write"], ToolKind::Edit, &["path", "file_path"]),
-    (&["apply_patch", "notebookedit"], ToolKind::Edit, &[]),
+    (&["grep", "grep_search", "search_file_content", "find", "glob"], ToolKind::Search, &["pattern", "path"]),
+    (&["ls", "list", "list_directory"], ToolKind::Search, &["pattern", "path", "dir_path"]),
+    (
+        &["edit", "multiedit", "replace", "write", "write_file"],
+        ToolKind::Edit,
+        &["path", "file_path", "filePath"],
+    ),
+    (&["apply_patch", "patch", "notebookedit"], ToolKind::Edit, &[]),
     (&["forge_store"], ToolKind::Store, &[]),
     (&["forge_artifact"], ToolKind::Artifact, &[]),
-    (&["recall"], ToolKind::Recall, &["ref"]),
+    (&["recall"], ToolKind::Recall, &["ref", "query"]),
 ];
+
+/// Parts of model names, and the list price of a cache read in thousandths of plain input, where it is not a
+/// tenth. Providers write a version with a dot or with a dash.
+const READ_PRICES: &[(&[&str], u32)] = &[
+    (&["fable-5-1", "fable-5.1"], 25),
+    (&["opus-5-5", "opus-5.5", "sonnet-5-5", "sonnet-5.5", "gpt-6.1", "gemini-4"], 50),
+    (&["gpt-4.1", "o3", "o4-mini", "codex-mini-latest", "gemini-2.0"], 250),
+    (&["gpt-4o", "o3-mini"], 500),
+];
+
+/// The models that keep their cache for half an hour.
+const HALF_HOUR_CACHES: &[&str] = &["gpt-5.6", "gpt-6"];
 
 const PLAN: &[&str] = &["status", "title", "dependencies", "description"];
 const IMPLEMENT: &[&str] = &["status", "title", "description", "summaries"];
@@ -49,21 +68,49 @@ pub(super) fn default() -> Policy {
     let tools = TOOLS.iter().flat_map(|&(names, kind, subject)| {
         owned(names).into_iter().map(move |name| (name, Tool { kind, subject: owned(subject) }))
     });
-    let any_model = Prices {
-        cache_read: Some(Decimal::percent(10)),
-        output: Some(Decimal::percent(500)),
-        ..Prices::default()
-    };
     Policy {
         enabled: true,
         dedup: true,
         overlap: true,
         evict: true,
+        condense: true,
+        markers: Some(Markers::default()),
         project_instructions: true,
         tools: tools.collect(),
-        prices: BTreeMap::from([(String::new(), any_model)]),
+        prices: prices(),
         ..Policy::default()
     }
+}
+
+fn prices() -> BTreeMap<String, Prices> {
+    let any_model = Prices {
+        cache_read: Some(cache::READ_PRICE),
+        output: Some(cache::OUTPUT_PRICE),
+        ..Prices::default()
+    };
+    let mut prices = BTreeMap::from([(String::new(), any_model)]);
+    for &(models, thousandths) in READ_PRICES {
+        for model in owned(models) {
+            prices.entry(model).or_default().cache_read = Some(Decimal::thousandths(thousandths));
+        }
+    }
+    for model in owned(HALF_HOUR_CACHES) {
+        prices.entry(model).or_default().cache_seconds = Some(1_800);
+    }
+    prices
+}
+
+/// Removes less, so that the model seldom has to ask for something again.
+fn careful(default: &Policy) -> Policy {
+    let condensing = Condensing { keep_tokens: 60_000, ..default.condensing };
+    Policy { evict: false, condensing, ..default.clone() }
+}
+
+/// Saves the most, at the price of more recalls.
+fn lean(default: &Policy) -> Policy {
+    let evicting = Evicting { excerpt_share: Decimal::percent(5), ..default.evicting };
+    let condensing = Condensing { keep_tokens: 8_000, ..default.condensing };
+    Policy { evicting, condensing, ..default.clone() }
 }
 
 /// Every phase but `default`. Those that are variations of it are built on the one given.
@@ -83,8 +130,14 @@ pub(super) fn phases(given_default: &Policy) -> BTreeMap<String, Policy> {
         (key, policy)
     });
     // The git and store output of these phases must arrive whole.
-    let whole = Policy { overlap: false, evict: false, ..given_default.clone() };
+    let whole = Policy { overlap: false, evict: false, condense: false, ..given_default.clone() };
     let off = Policy { enabled: false, ..given_default.clone() };
-    let variations = [("collator/writeback", whole.clone()), ("engineer/commit", whole), ("off", off)];
+    let variations = [
+        ("collator/writeback", whole.clone()),
+        ("engineer/commit", whole),
+        ("off", off),
+        ("careful", careful(given_default)),
+        ("lean", lean(given_default)),
+    ];
     pipeline.chain(variations).map(|(key, policy)| (key.to_owned(), policy)).collect()
 }

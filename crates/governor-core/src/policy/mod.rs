@@ -2,6 +2,7 @@
 
 mod builtin;
 mod table;
+mod tuning;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::Decimal;
 use crate::units::is_default;
 pub use table::{PolicyError, PolicyTable, Syntax};
+pub use tuning::{Condensing, Evicting, Markers};
 
 /// The settings of one phase. `docs/policy.md` explains each.
 ///
@@ -48,6 +50,16 @@ pub struct Policy {
     pub overlap: bool,
     /// Replaces old results with stubs when that pays.
     pub evict: bool,
+    /// Replaces the older turns with an outline when that pays.
+    pub condense: bool,
+    /// How long a repeated run must be for a marker to replace it. If absent, markers and stubs have the short
+    /// forms of release 0.1, so that the sessions which that release recorded still replay.
+    #[serde(skip_serializing_if = "is_default")]
+    pub markers: Option<Markers>,
+    /// Which results are evicted, and when.
+    pub evicting: Evicting,
+    /// What a condensing keeps, and when it happens.
+    pub condensing: Condensing,
     /// Evicts even where that invalidates the model's signed reasoning.
     pub edit_signed_thinking: bool,
     /// Compiles a shadow manifest with this budget for each request.
@@ -75,9 +87,13 @@ impl Policy {
         self.tools.get(&name.to_ascii_lowercase())
     }
 
-    /// The kind of the tool with this name.
+    /// The kind of the tool with this name. Hosts put their own prefixes before the name of the recall tool.
     pub fn kind_of(&self, tool: &str) -> ToolKind {
-        self.tool(tool).map_or(ToolKind::Other, |tool| tool.kind)
+        match self.tool(tool) {
+            Some(tool) => tool.kind,
+            None if tool.to_ascii_lowercase().ends_with("recall") => ToolKind::Recall,
+            None => ToolKind::Other,
+        }
     }
 
     /// The prices that this policy states for `model`.

@@ -46,6 +46,16 @@ impl From<Policy> for PolicyTable {
 }
 
 impl PolicyTable {
+    /// The built-in policies that belong to no pipeline.
+    pub const NAMES: &[&str] = &["default", "careful", "lean", "off"];
+
+    /// The built-in table with one of [`PolicyTable::NAMES`] as its default, in any letter case.
+    pub fn named(name: &str) -> Option<Self> {
+        let table = Self::default();
+        let is_known = Self::NAMES.iter().any(|known| known.eq_ignore_ascii_case(name));
+        is_known.then(|| Self { default: table.get(name).clone(), ..table })
+    }
+
     /// The built-in table with a policy file laid over it. A new phase starts from `default`.
     pub fn parse(text: &str, syntax: Syntax) -> Result<Self, PolicyError> {
         let text = text.trim_start_matches('\u{feff}');
@@ -89,7 +99,7 @@ impl TryFrom<String> for PhaseKey {
 
     fn try_from(key: String) -> Result<Self, String> {
         match key.to_lowercase() {
-            key if key.contains('/') || key == "default" || key == "off" => Ok(Self(key)),
+            key if key.contains('/') || PolicyTable::NAMES.contains(&key.as_str()) => Ok(Self(key)),
             _ => Err(format!("`{key}` is not a phase: settings go under `default` or \"persona/phase\"")),
         }
     }

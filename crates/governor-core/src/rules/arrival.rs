@@ -27,11 +27,12 @@ pub(super) struct Shortened {
     pub text: String,
     pub gaps: Vec<LineRange>,
     pub sources: Vec<ItemNo>,
+    pub calls: Vec<ItemNo>,
 }
 
 impl Shortened {
     pub(super) fn new(reason: Reason, text: String) -> Self {
-        Self { reason, text, gaps: Vec::new(), sources: Vec::new() }
+        Self { reason, text, gaps: Vec::new(), sources: Vec::new(), calls: Vec::new() }
     }
 }
 
@@ -62,7 +63,6 @@ impl Arrival<'_> {
             })
         };
         self.call.kind == ToolKind::Recall
-            || self.call.tool.ends_with("_recall")
             || (self.call.kind == ToolKind::Shell && self.call.subject.is_some_and(runs_recall))
             || self.state.recalls.contains(&self.result.text.sha256)
     }

@@ -36,7 +36,7 @@ pub(super) fn budget(new: &Arrival<'_>) -> Option<usize> {
     let stand_in = match new.call.kind {
         ToolKind::Read => "read",
         ToolKind::Shell => "bash",
-        ToolKind::Search if tool != "ls" => "bash",
+        ToolKind::Search if !matches!(tool.as_str(), "ls" | "list" | "list_directory") => "bash",
         _ => &tool,
     };
     let tokens = budgets.get(&tool).or_else(|| budgets.get(stand_in))?;

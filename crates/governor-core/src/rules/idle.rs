@@ -7,17 +7,11 @@ use crate::decision::{Evictee, Reason};
 use crate::policy::ToolKind;
 use crate::state::{Item, ItemNo};
 use crate::text::{MissingText, TextRef, Texts};
-use crate::tools::ToolCall;
+use crate::tools::{ToolCall, holds_instructions};
 use crate::{ItemId, State};
 
-/// How many requests a result stays for, at least: any result, a file's text, and text that was asked for again.
-const MIN_AGE: u64 = 3;
-const FILE_AGE: u64 = 6;
-const WANTED_AGE: u64 = 24;
 /// A stub must be this much smaller than its result, before any names.
 const MIN_GAIN_BYTES: u64 = 48;
-/// An agent follows these without touching them again.
-const INSTRUCTIONS: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "SKILL.md"];
 
 /// A result that can leave.
 pub(super) struct Candidate<'a> {
@@ -38,12 +32,14 @@ pub(super) fn old(state: &State) -> impl Iterator<Item = &Item> {
 }
 
 fn is_old(state: &State, item: &Item) -> bool {
-    let min_age = if item.wanted { WANTED_AGE } else { MIN_AGE };
+    let tuning = &state.setup().policy.evicting;
+    let min_age = u64::from(if item.wanted { tuning.recalled_age } else { tuning.min_age }).max(1);
     item.origin.is_some() && item.stub.is_none() && !item.pinned && state.age_of(item) >= min_age
 }
 
 /// The results that can leave together, oldest first. No marker that stays points to any of them.
 pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<Candidate<'a>>, MissingText> {
+    let tuning = &state.setup().policy.evicting;
     let (mut later, mut chosen) = (Later::default(), Vec::new());
     for item in state.context.recent().iter().rev() {
         let (Some(id), Some(origin), Some(original)) = (&item.id, &item.origin, item.text) else { continue };
@@ -56,10 +52,11 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
         let input = texts.get_json(&origin.input).unwrap_or_default();
         let call = ToolCall::new(&state.setup().policy, &origin.tool, &input);
         let (files, age) = (call.files(), state.age_of(item));
-        let in_use =
-            |file: &&str| age < FILE_AGE || later.files.contains(*file) || INSTRUCTIONS.contains(file);
+        let in_use = |file: &&str| {
+            age < tuning.file_age.into() || later.files.contains(*file) || holds_instructions(file)
+        };
         let needed = call.kind != ToolKind::Edit && !superseded && files.iter().any(in_use);
-        if age < MIN_AGE {
+        if age < tuning.min_age.into() {
             later.files.extend(files.into_iter().map(str::to_owned));
         }
         let is_idle = addressable && is_old(state, item) && !needed && !later.points_to(item);

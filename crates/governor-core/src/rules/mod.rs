@@ -2,11 +2,13 @@
 
 mod arrival;
 mod clamp;
+mod condense;
 mod dedup;
 mod evict;
 mod idle;
 mod marker;
 mod meter;
+mod outlook;
 mod overlap;
 mod recall_hint;
 mod runs;
@@ -18,11 +20,12 @@ mod trim;
 use crate::decision::Reason;
 use crate::input::Request;
 use crate::text::{MissingText, Texts};
-use crate::{Decision, Fact, ItemId, State, Timestamp};
+use crate::{Decision, Fact, ItemId, State, Timestamp, Tokens};
+use outlook::Outlook;
 
 /// Raised only when a wrong decision is corrected. New behaviour goes behind a new policy value instead, so
 /// that old sessions still re-decide exactly.
-pub const RULES_VERSION: u32 = 1;
+pub const RULES_VERSION: u32 = 2;
 
 /// An input that makes no sense in its session. Nothing is recorded for it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -60,15 +63,28 @@ pub fn decide(
 }
 
 fn before_request(state: &State, at: Timestamp, request: &Request, texts: &mut Texts<'_>) -> Vec<Decision> {
-    let rates = state.rates(&request.model);
-    let size = request.context_tokens.map(|actual| state.proposed_size(actual, &rates));
-    let (eviction, freed) = match evict::decide(state, at, request, size, texts) {
-        Ok(Some((eviction, freed))) => (Some(Decision::Evicted(eviction)), freed),
+    let size = request.context_tokens.map(|actual| state.proposed_size(actual, &state.rates(&request.model)));
+    let (edit, freed) = match edit_history(&Outlook::new(state, at, request, size), request, texts) {
+        Ok(Some((edit, freed))) => (Some(edit), freed),
         Ok(None) => Default::default(),
-        Err(missing) => (Some(failed(missing)), Default::default()),
+        Err(missing) => (Some(failed(missing)), Tokens(0)),
     };
     let metering = meter::decide(state, size.map(|size| size - freed), request.context_window, texts);
-    eviction.into_iter().chain(metering).collect()
+    edit.into_iter().chain(metering).collect()
+}
+
+/// The condensing or else the eviction that is due, and the tokens that it frees.
+fn edit_history(
+    outlook: &Outlook<'_>,
+    request: &Request,
+    texts: &mut Texts<'_>,
+) -> Result<Option<(Decision, Tokens)>, MissingText> {
+    if let Some(condensation) = condense::decide(outlook, texts)? {
+        let freed = condensation.freed;
+        return Ok(Some((Decision::Condensed(condensation), freed)));
+    }
+    let eviction = evict::decide(outlook, &request.model, texts)?;
+    Ok(eviction.map(|(eviction, freed)| (Decision::Evicted(eviction), freed)))
 }
 
 fn failed(_: MissingText) -> Decision {

@@ -40,6 +40,22 @@ impl RecallHint {
             (Via::Command(command), Some(lines)) => format!("`{command} {reference} --lines {lines}`"),
         }
     }
+
+    /// A sentence that tells the model how to use any ref, and how to search.
+    pub(super) fn usage(setup: &Setup, texts: &mut Texts<'_>) -> Result<String, MissingText> {
+        Ok(match &setup.recall_command {
+            Some(command) => {
+                let command = texts.get(command)?;
+                format!(
+                    "To read what left, run `{command} REF` (with `--lines 7-20` for a part); to search it, run \
+                     `{command} --query TEXT`."
+                )
+            }
+            None => "To read what left, call the recall tool with a `ref` (and `lines` for a part); to search it, \
+                     call it with a `query`."
+                .to_owned(),
+        })
+    }
 }
 
 impl Setup {

@@ -36,14 +36,26 @@ pub(super) fn decide(
         return kept(reason);
     }
     for (rule, shorten) in RULES {
-        if let Some(Shortened { reason, text: shown, gaps, sources }) = shorten(&arrival, texts)?
+        if let Some(Shortened { reason, text: shown, gaps, sources, calls }) = shorten(&arrival, texts)?
             && shown.len() < text.len()
         {
             let (call, before, after) = (result.call.clone(), result.text, texts.put(&shown));
-            return Ok(Decision::Replaced(Replacement { call, rule, reason, before, after, gaps, sources }));
+            return Ok(Decision::Replaced(Replacement {
+                call,
+                rule,
+                reason,
+                before,
+                after,
+                gaps,
+                sources,
+                calls,
+            }));
         }
     }
-    let fallback =
-        if clamp::budget(&arrival).is_some() { Reason::UnderBudget } else { Reason::NothingToGain };
+    let fallback = match clamp::budget(&arrival) {
+        Some(_) => Reason::UnderBudget,
+        None if policy.tool(&result.tool).is_none() && policy.markers.is_some() => Reason::UnknownTool,
+        None => Reason::NothingToGain,
+    };
     kept(shed::obstacle(&arrival).unwrap_or(fallback))
 }

@@ -5,15 +5,13 @@ use std::collections::BTreeSet;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::recall_hint::RecallHint;
+use crate::State;
 use crate::policy::ToolKind;
 use crate::state::{Item, Origin};
 use crate::text::sketch::strings_of;
 use crate::text::{MissingText, TextRef, Texts, as_displayed, names};
 use crate::tools::ToolCall;
-use crate::{Decimal, State};
 
-/// The most of a result's size that its names may take.
-const NAMES_SHARE: Decimal = Decimal::percent(30);
 /// How much of a command a stub names. The call stands just before it.
 const COMMAND_BYTES: usize = 24;
 
@@ -55,7 +53,9 @@ pub(super) fn write<'a>(
     let mut stubs = Vec::new();
     for Draft { item, original, heading } in drafts {
         let text = texts.get(&item.shown().unwrap_or(*original))?;
-        let limit = (heading.len() as u64 + NAMES_SHARE.times(text.len() as u64)).min(original.bytes - 2);
+        let limit = (heading.len() as u64
+            + state.setup().policy.evicting.excerpt_share.times(text.len() as u64))
+        .min(original.bytes - 2);
         let (mut stub, mut separator) = (heading.clone(), "; held: ");
         let (text, reference) = (as_displayed(&text), original.sha256.short());
         let without_markers = text.lines().filter(|line| item.cut.is_none() || !line.contains(&reference));

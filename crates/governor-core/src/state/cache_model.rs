@@ -64,9 +64,13 @@ impl CacheModel {
 
     /// The chance that the cache is still there after `pause` seconds.
     pub(super) fn chance_warm(&self, pause: u64, stated: &Prices) -> Decimal {
-        if self.shortest_cold.is_some_and(|cold| self.longest_warm < cold && cold <= pause) {
+        let expired_after = self.shortest_cold.filter(|&cold| self.longest_warm < cold);
+        // Some providers keep a billed write for longer than minutes, and some hosts keep it alive. So a short
+        // lifetime counts only if the policy states it, or the cache has been seen to expire.
+        let is_known = stated.cache_seconds.is_some() || expired_after.is_some();
+        if expired_after.is_some_and(|cold| cold <= pause) {
             Decimal::default()
-        } else if pause > self.lifetime(stated) {
+        } else if pause > self.lifetime(stated) && (is_known || pause > HOUR) {
             CHANCE_TO_OUTLIVE
         } else {
             Decimal::ONE

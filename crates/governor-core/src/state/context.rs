@@ -1,192 +1,53 @@
-//! The items that the model sees.
+//! The items that the model sees, and those that an outline stands for.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::decision::{Evictee, Reason, Replacement, Rule};
-use crate::policy::ToolKind;
-use crate::text::TextRef;
+use super::item::{Cut, Item, ItemKind};
+use crate::decision::{Evictee, Replacement};
 use crate::units::{ItemId, ItemNo, is_default};
 
 /// The rules look back over this many items, which is more than fit any window. It bounds the work per input
 /// when a host never reports a compaction.
-const REACH: usize = 2_000;
-
-/// What an item is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ItemKind {
-    /// A message from the host.
-    System,
-    /// What a compaction left.
-    Summary,
-    /// A prompt.
-    User,
-    /// A reply.
-    Assistant,
-    /// A tool's result.
-    Result,
-    /// The governor's steer note.
-    Note,
-}
-
-/// The call that a result answers.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Origin {
-    /// The tool's name.
-    pub tool: String,
-    /// What that tool does.
-    pub kind: ToolKind,
-    /// The arguments, as JSON.
-    pub input: TextRef,
-    /// The call failed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_error: bool,
-}
-
-/// One thing in the context.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Item {
-    /// When it arrived.
-    pub no: ItemNo,
-    /// What it is.
-    pub kind: ItemKind,
-    /// The host's name for it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub id: Option<ItemId>,
-    /// Its original text, if it has any.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub text: Option<TextRef>,
-    /// For a reply, the size of its calls' arguments.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub call_bytes: u64,
-    /// For a result, its call.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub origin: Option<Origin>,
-    /// How many requests came before it.
-    pub(crate) turn: u64,
-    /// How it was shortened on arrival.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) cut: Option<Box<Cut>>,
-    /// What its eviction left, and when.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) stub: Option<(TextRef, ItemNo)>,
-    /// It cannot be evicted.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) pinned: bool,
-    /// It was copied from another session.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) inherited: bool,
-    /// The agent asked for this text after it had been left out.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) wanted: bool,
-    /// When a rewind last brought it back.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) restored: Option<ItemNo>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Cut {
-    pub rule: Rule,
-    pub shown: TextRef,
-    pub reason: Reason,
-    pub sources: Vec<ItemNo>,
-}
-
-impl Item {
-    pub(super) fn new(no: ItemNo, turn: u64, kind: ItemKind, text: Option<TextRef>) -> Self {
-        let (id, origin, cut, stub, restored) = (None, None, None, None, None);
-        Self {
-            no,
-            kind,
-            id,
-            text,
-            call_bytes: 0,
-            origin,
-            turn,
-            cut,
-            stub,
-            pinned: false,
-            inherited: false,
-            wanted: false,
-            restored,
-        }
-    }
-
-    /// Its text as the rules have left it.
-    pub fn shown(&self) -> Option<TextRef> {
-        self.stub.map(|(stub, _)| stub).or(self.cut.as_ref().map(|cut| cut.shown)).or(self.text)
-    }
-
-    /// The rule that last shortened it.
-    pub fn shortened_by(&self) -> Option<Rule> {
-        self.stub.map(|_| Rule::Evict).or(self.cut.as_ref().map(|cut| cut.rule))
-    }
-
-    /// The items that its markers point to now.
-    pub(crate) fn points_to(&self) -> &[ItemNo] {
-        self.cut.as_ref().filter(|_| self.stub.is_none()).map_or(&[], |cut| &cut.sources)
-    }
-
-    /// Whether it arrived with a pointer or an overlap marker.
-    pub(crate) fn refers_back(&self) -> bool {
-        self.cut.as_ref().is_some_and(|cut| matches!(cut.reason, Reason::Unchanged | Reason::AlreadyVisible))
-    }
-
-    /// The size of [`Item::shown`].
-    pub fn shown_bytes(&self) -> u64 {
-        self.shown().map_or(0, |text| text.bytes)
-    }
-
-    /// How much smaller than the original that is.
-    pub fn hidden_bytes(&self) -> u64 {
-        self.text.map_or(0, |text| text.bytes).saturating_sub(self.shown_bytes())
-    }
-
-    fn entered(&self) -> ItemNo {
-        self.restored.unwrap_or(self.no)
-    }
-}
-
-/// Items that have left the context, each with the time at which it did. Only a rewind needs them.
-#[derive(Debug, Clone)]
-struct Past(Vec<(Item, ItemNo)>);
+const LOOK_BACK: usize = 2_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Context {
+    /// What the model sees, in order.
     items: Vec<Item>,
+    /// What outlines have taken the place of, in the host's order. Earlier outlines are here too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    condensed: Vec<Item>,
     shown_bytes: u64,
-    hidden_bytes: u64,
+    /// The size of the text if nothing had been shortened or condensed.
+    full_bytes: u64,
     /// No new marker may point to an item from before this fact.
     #[serde(default, skip_serializing_if = "is_default")]
     pointing_since: ItemNo,
-    /// Snapshots leave it out, so that their size follows the context and not the session.
+    /// The items that the host no longer holds, each with the time at which it left. Only a rewind needs them.
+    /// Snapshots leave them out, so that their size follows the context and not the session.
     #[serde(skip)]
-    past: Option<Past>,
+    past: Option<Vec<(Item, ItemNo)>>,
 }
 
 impl Default for Context {
     fn default() -> Self {
         Self {
             items: Vec::new(),
+            condensed: Vec::new(),
             shown_bytes: 0,
-            hidden_bytes: 0,
+            full_bytes: 0,
             pointing_since: ItemNo(0),
-            past: Some(Past(Vec::new())),
+            past: Some(Vec::new()),
         }
     }
 }
 
 impl PartialEq for Context {
     fn eq(&self, other: &Self) -> bool {
-        self.items == other.items
+        (&self.items, &self.condensed) == (&other.items, &other.condensed)
     }
 }
 
@@ -197,12 +58,28 @@ impl Context {
 
     /// The items that the rules consider.
     pub(crate) fn recent(&self) -> &[Item] {
-        &self.items[self.items.len().saturating_sub(REACH)..]
+        &self.items[self.items.len().saturating_sub(LOOK_BACK)..]
+    }
+
+    pub(super) fn outline(&self) -> Option<&Item> {
+        self.items.iter().find(|item| !precedes_outline(item)).filter(|item| item.kind == ItemKind::Outline)
+    }
+
+    /// Every item that the host holds, in the host's order.
+    pub(super) fn history(&self) -> impl Iterator<Item = &Item> {
+        let [mut visible, mut condensed] = [&self.items, &self.condensed]
+            .map(|items| items.iter().filter(|item| !item.is_from_governor()).peekable());
+        std::iter::from_fn(move || {
+            let next_visible = visible.peek().map(|item| item.position());
+            condensed
+                .next_if(|item| next_visible.is_none_or(|next| item.position() < next))
+                .or_else(|| visible.next())
+        })
     }
 
     /// The items that a new marker may point to, the latest first.
     pub(crate) fn pointer_targets(&self) -> impl Iterator<Item = &Item> {
-        self.recent().iter().rev().filter(|item| item.no > self.pointing_since)
+        self.recent().iter().rev().filter(|item| item.no > self.pointing_since && !item.maybe_gone)
     }
 
     pub(super) fn stop_pointing(&mut self, now: ItemNo) {
@@ -213,8 +90,9 @@ impl Context {
         self.shown_bytes
     }
 
+    /// How much smaller the rules have made the text.
     pub(crate) fn hidden_bytes(&self) -> u64 {
-        self.hidden_bytes
+        self.full_bytes.saturating_sub(self.shown_bytes)
     }
 
     pub(super) fn knows_past(&self) -> bool {
@@ -223,13 +101,12 @@ impl Context {
 
     /// The latest item that ever had this id.
     pub(crate) fn find_ever(&self, id: &ItemId) -> Option<ItemNo> {
-        let past = self.past.iter().flat_map(|past| &past.0).map(|(item, _)| item);
-        past.chain(&self.items).filter(|item| item.id.as_ref() == Some(id)).map(|item| item.no).max()
+        self.ever_named(id).max()
     }
 
     pub(super) fn push(&mut self, item: Item) {
-        self.shown_bytes += item.shown_bytes() + item.call_bytes;
-        self.hidden_bytes += item.hidden_bytes();
+        self.shown_bytes += item.context_bytes();
+        self.full_bytes += full_bytes(&item);
         self.items.push(item);
     }
 
@@ -240,14 +117,39 @@ impl Context {
     }
 
     pub(super) fn cut_last(&mut self, replacement: &Replacement) {
-        let Replacement { call, rule, reason, after, sources, .. } = replacement.clone();
-        self.change(&call, |item| item.cut = Some(Box::new(Cut { rule, reason, shown: after, sources })));
+        let Replacement { call, rule, reason, after, sources, calls, .. } = replacement.clone();
+        let cut = Cut { rule, reason, shown: after, sources, calls };
+        self.change(&call, |item| item.cut = Some(Box::new(cut)));
     }
 
     pub(super) fn evict(&mut self, results: &[Evictee], now: ItemNo) {
         for result in results {
             self.change(&result.call, |item| item.stub = Some((result.after, now)));
         }
+    }
+
+    /// Puts `outline` in place of every item but the system's and the `kept` ones.
+    pub(super) fn condense(&mut self, outline: Item, kept: &[ItemId]) {
+        let kept: BTreeSet<_> = kept.iter().collect();
+        for item in &mut self.items {
+            if item.kind == ItemKind::Assistant {
+                item.reasoning_removed_at.get_or_insert(outline.no);
+            }
+            if item.kind != ItemKind::System && item.id.as_ref().is_none_or(|id| !kept.contains(id)) {
+                item.condensed_at = Some(outline.no);
+            }
+        }
+        self.items.push(outline);
+        self.rearrange(|_| true);
+    }
+
+    pub(super) fn undo_condensing(&mut self) {
+        let Some(when) = self.outline().map(|outline| outline.no) else { return };
+        self.rewrite_history(|item| {
+            item.condensed_at.take_if(|at| *at == when);
+            item.reasoning_removed_at.take_if(|at| *at == when);
+            (item.kind, item.no) != (ItemKind::Outline, when)
+        });
     }
 
     pub(super) fn undo_replacement(&mut self, call: &ItemId) {
@@ -258,79 +160,130 @@ impl Context {
         });
     }
 
-    /// Takes back every cut, stub and note that was only proposed, also from what a rewind could restore.
+    /// Takes back everything that the governor did after `since`.
     pub(super) fn forget_proposals(&mut self, since: ItemNo) {
-        let stays = |item: &mut Item| {
-            item.stub.take_if(|(_, at)| *at > since);
+        self.rewrite_history(|item| {
+            item.undo_edits_since(since);
             item.cut.take_if(|_| item.no > since);
-            item.kind != ItemKind::Note || item.no <= since
-        };
-        self.past.iter_mut().for_each(|past| past.0.retain_mut(|(item, _)| stays(item)));
-        let mut items = std::mem::take(&mut self.items);
-        items.retain_mut(stays);
-        (self.shown_bytes, self.hidden_bytes) = (0, 0);
-        items.into_iter().for_each(|item| self.push(item));
+            !item.is_from_governor() || item.no <= since
+        });
     }
 
-    /// Whether there was a note to take back.
+    /// Returns whether there was a note to take back.
     pub(super) fn undo_note(&mut self) -> bool {
         let Some(at) = self.items.iter().rposition(|item| item.kind == ItemKind::Note) else { return false };
-        self.shown_bytes -= self.items.remove(at).shown_bytes();
+        self.items.remove(at);
+        self.rearrange(|_| true);
         true
     }
 
+    /// The host's summary replaces the outline too, so the model sees every kept item again.
     pub(super) fn compact(&mut self, summary: Item, kept: &[ItemId]) {
-        let kept = self.named(kept);
-        self.retain(summary.no, |item| kept.contains(&item.no));
-        self.push(summary);
-        self.items.rotate_right(1);
+        let (now, kept) = (summary.no, self.resolve(kept));
+        let back_in_view = self.condensed.iter().filter(|item| kept.contains(&item.no));
+        let back_in_view: Vec<_> = back_in_view.cloned().collect();
+        self.retain(now, |item| kept.contains(&item.no) && !item.is_condensed());
+        self.items.extend(back_in_view.into_iter().map(|item| Item {
+            condensed_at: None,
+            restored: Some(now),
+            ..item
+        }));
+        self.items.push(summary);
+        self.rearrange(|_| true);
     }
 
     pub(super) fn drop(&mut self, ids: &[ItemId], now: ItemNo) {
-        let dropped = self.named(ids);
+        let dropped = self.resolve(ids);
         self.retain(now, |item| !dropped.contains(&item.no));
+        self.rearrange(|_| true);
     }
 
     pub(super) fn rewind(&mut self, to: Option<&ItemId>, now: ItemNo) {
-        let then = to.and_then(|id| self.find_ever(id)).unwrap_or_default();
-        let evicted_since = |item: &Item| item.stub.is_some_and(|(_, at)| at > then);
-        self.retain(now, |item| item.entered() <= then && !evicted_since(item));
-
-        let past = self.past.iter().flat_map(|past| &past.0);
-        let there_then = past.filter(|(item, left)| item.entered() <= then && then < *left);
-        let restored: Vec<_> = there_then.map(|(item, _)| item.clone()).collect();
-        for mut item in restored {
-            item.stub = item.stub.filter(|_| !evicted_since(&item));
-            self.push(Item { restored: Some(now), ..item });
+        let (earliest, then) =
+            to.map_or_else(Default::default, |id| (self.ever_named(id).min(), self.find_ever(id)));
+        let then = then.unwrap_or_default();
+        // An edited item leaves too, and comes back as it was. A later rewind can then find either form.
+        self.retain(now, |item| item.entered() <= then && !item.edited_since(then));
+        for (item, _) in
+            self.past.iter().flatten().filter(|(item, left)| item.entered() <= then && then < *left)
+        {
+            self.items.push_mut(Item { restored: Some(now), ..item.clone() }).undo_edits_since(then);
         }
-        // A summary stands before what it kept, which may include an earlier summary.
-        self.items
-            .sort_by_key(|item| (Reverse((item.kind == ItemKind::Summary).then_some(item.no)), item.no));
+        // If the id was used more than once, the host may have gone back further.
+        self.rearrange(|item| {
+            item.maybe_gone |= earliest.is_some_and(|earliest| item.no > earliest);
+            true
+        });
     }
 
-    /// The latest item of each id.
-    fn named(&self, ids: &[ItemId]) -> BTreeSet<ItemNo> {
-        let latest: BTreeMap<_, _> =
-            self.items.iter().filter_map(|item| Some((item.id.as_ref()?, item.no))).collect();
-        ids.iter().filter_map(|id| latest.get(id).copied()).collect()
+    fn ever_named(&self, id: &ItemId) -> impl Iterator<Item = ItemNo> {
+        let past = self.past.iter().flatten().map(|(item, _)| item);
+        let all = past.chain(&self.condensed).chain(&self.items);
+        all.filter(move |item| item.id.as_ref() == Some(id)).map(|item| item.no)
+    }
+
+    /// The latest item of each id. Where several share an id, the host may mean another, so all become doubtful.
+    fn resolve(&mut self, ids: &[ItemId]) -> BTreeSet<ItemNo> {
+        let mut named: BTreeMap<_, Vec<&mut Item>> = ids.iter().map(|id| (id, Vec::new())).collect();
+        for item in self.condensed.iter_mut().chain(&mut self.items) {
+            if let Some(namesakes) = item.id.as_ref().and_then(|id| named.get_mut(id)) {
+                namesakes.push(item);
+            }
+        }
+        for item in named.values_mut().filter(|namesakes| namesakes.len() > 1).flatten() {
+            item.maybe_gone = true;
+        }
+        named.values().filter_map(|namesakes| namesakes.iter().map(|item| item.no).max()).collect()
     }
 
     fn change(&mut self, call: &ItemId, change: impl FnOnce(&mut Item)) {
         let answers = |item: &&mut Item| item.kind == ItemKind::Result && item.id.as_ref() == Some(call);
         let Some(item) = self.items.iter_mut().rev().find(answers) else { return };
-        let (shown, hidden) =
-            (self.shown_bytes - item.shown_bytes(), self.hidden_bytes - item.hidden_bytes());
+        self.shown_bytes -= item.shown_bytes();
         change(item);
-        (self.shown_bytes, self.hidden_bytes) = (shown + item.shown_bytes(), hidden + item.hidden_bytes());
+        self.shown_bytes += item.shown_bytes();
     }
 
+    /// Moves the other items to the past. [`Self::rearrange`] must follow.
     fn retain(&mut self, now: ItemNo, stays: impl Fn(&Item) -> bool) {
-        for item in self.items.extract_if(.., |item| !stays(item)) {
-            self.shown_bytes -= item.shown_bytes() + item.call_bytes;
-            self.hidden_bytes -= item.hidden_bytes();
+        for items in [&mut self.items, &mut self.condensed] {
+            let leaving: Vec<_> = items.extract_if(.., |item| !stays(item)).map(|item| (item, now)).collect();
             if let Some(past) = &mut self.past {
-                past.0.push((item, now));
+                past.extend(leaving);
             }
         }
+    }
+
+    /// As [`Self::rearrange`], and also for what a rewind could restore.
+    fn rewrite_history(&mut self, stays: impl Fn(&mut Item) -> bool) {
+        self.past.iter_mut().for_each(|past| past.retain_mut(|(item, _)| stays(item)));
+        self.rearrange(stays);
+    }
+
+    /// Keeps the items that `stays` accepts, puts each in its place, and adds up their sizes again.
+    fn rearrange(&mut self, stays: impl Fn(&mut Item) -> bool) {
+        let mut all = std::mem::take(&mut self.condensed);
+        all.append(&mut self.items);
+        all.retain_mut(stays);
+        all.sort_by_key(Item::position);
+        self.full_bytes = all.iter().map(full_bytes).sum();
+        (self.condensed, self.items) = all.into_iter().partition(Item::is_condensed);
+        self.shown_bytes = self.items.iter().map(Item::context_bytes).sum();
+        if let Some(outline) = self.items.iter().position(|item| item.kind == ItemKind::Outline) {
+            let opening = self.items.iter().take_while(|item| precedes_outline(item)).count();
+            self.items[opening..=outline].rotate_right(1);
+        }
+    }
+}
+
+fn precedes_outline(item: &Item) -> bool {
+    matches!(item.kind, ItemKind::System | ItemKind::Summary)
+}
+
+fn full_bytes(item: &Item) -> u64 {
+    match item.kind {
+        ItemKind::Outline => 0,
+        ItemKind::Note if item.is_condensed() => 0,
+        _ => item.text.map_or(0, |text| text.bytes) + item.call_bytes,
     }
 }

@@ -1,4 +1,4 @@
-//! A running estimate of what the rules have saved, which bounds what evictions may risk.
+//! A running estimate of what the rules have saved, which bounds what rewrites of the cache may risk.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ pub(crate) struct Ledger {
     billed: Tokens,
     saved: Tokens,
     spent: Tokens,
-    /// The next prompt misses the cache only because of an eviction.
+    /// The next prompt misses the cache only because of an eviction or a condensing.
     rewriting: bool,
 }
 
@@ -41,8 +41,8 @@ impl Ledger {
         self.rewriting = false;
     }
 
-    pub(super) fn record_eviction(&mut self, cost: Tokens) {
+    pub(super) fn record_rewrite(&mut self, cost: Tokens) {
         self.spent += cost;
-        self.rewriting = cost > Tokens(0);
+        self.rewriting |= cost > Tokens(0);
     }
 }

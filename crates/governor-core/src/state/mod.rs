@@ -2,7 +2,9 @@
 
 mod cache_model;
 mod context;
+mod item;
 mod ledger;
+mod removal_detector;
 mod token_estimator;
 mod window_usage;
 
@@ -14,15 +16,16 @@ use crate::cache;
 pub use crate::cache::Rates;
 use crate::decision::{Reason, Rule};
 use crate::fact::{self, Setup};
-use crate::input::{Mode, Role, Usage};
+use crate::input::{Ability, Mode, Role, Usage};
 use crate::text::{Digest, TextRef};
 pub use crate::units::ItemNo;
 use crate::units::is_default;
 use crate::{Decimal, Decision, Fact, Timestamp, Tokens};
 use cache_model::CacheModel;
 pub(crate) use context::Context;
-pub use context::{Item, ItemKind, Origin};
+pub use item::{Item, ItemKind, Origin};
 use ledger::Ledger;
+use removal_detector::RemovalDetector;
 use token_estimator::TokenEstimator;
 use window_usage::WindowUsage;
 
@@ -76,9 +79,12 @@ pub struct State {
     pub(crate) context: Context,
     pub(crate) window: WindowUsage,
     models: BTreeMap<String, Learned>,
+    removals: RemovalDetector,
     pub(crate) ledger: Ledger,
     pub(crate) steer_fired: bool,
     pub(crate) compact_fired: bool,
+    /// The host did not apply a condensing, so none is tried until the session resumes.
+    pub(crate) condense_failed: bool,
     pub(crate) recalls: Vec<Digest>,
 }
 
@@ -93,10 +99,29 @@ impl State {
         &self.totals
     }
 
-    /// The context, in order. In shadow mode this is the proposed one: the actual one has every item's
-    /// original text, and no steer note.
+    /// What the model sees, in order. An outline follows the system's items and the host's summary.
+    ///
+    /// In shadow mode this is the proposed context. The actual one is [`State::history`], with every item's
+    /// original text.
     pub fn items(&self) -> &[Item] {
         self.context.items()
+    }
+
+    /// Every item that the host holds, in the host's order: also the [condensed](Item::is_condensed) ones, and
+    /// neither an outline nor a steer note.
+    pub fn history(&self) -> impl Iterator<Item = &Item> {
+        self.context.history()
+    }
+
+    /// The outline that the model sees, if the context has been condensed.
+    pub fn outline(&self) -> Option<&Item> {
+        self.context.outline()
+    }
+
+    /// An estimate of how much smaller the rules have made the prompt, with the reasoning that condensing removed.
+    pub fn hidden_tokens(&self, rates: &Rates) -> Tokens {
+        rates.tokens(self.context.hidden_bytes())
+            + self.outline().map_or(Tokens(0), |outline| outline.reasoning)
     }
 
     /// Whether the steer note has gone out, or the compaction been requested, and not been rearmed since.
@@ -106,6 +131,7 @@ impl State {
 
     /// What tokens cost on `model`, and how much text they hold, by the policy and the usage so far.
     pub fn rates(&self, model: &str) -> Rates {
+        let model = self.window.model_or_last(model);
         let (learned, stated) = (self.learned(model), self.setup.policy.prices_for(model));
         Rates {
             cache_read: stated.cache_read.unwrap_or(cache::READ_PRICE),
@@ -118,12 +144,15 @@ impl State {
 
     /// The chance that a request to `model` at this time finds the conversation in the cache.
     pub(crate) fn chance_warm(&self, at: Timestamp, model: &str) -> Decimal {
+        let model = self.window.model_or_last(model);
         match &self.window.last {
             None => Decimal::ONE,
-            Some(last) if self.window.compacted || last.model != model => Decimal::default(),
+            Some(last) if self.window.compacted || !(last.model == model || last.model.is_empty()) => {
+                Decimal::default()
+            }
             Some(last) => {
                 let stated = self.setup.policy.prices_for(model);
-                self.learned(model).cache.chance_warm(at.seconds_since(last.at), &stated)
+                self.learned(&last.model).cache.chance_warm(at.seconds_since(last.at), &stated)
             }
         }
     }
@@ -137,6 +166,20 @@ impl State {
         self.models.get(model).copied().unwrap_or_default()
     }
 
+    /// Whether the last reply made no call, and a new prompt has followed it.
+    pub(crate) fn is_between_turns(&self) -> bool {
+        let mut prompted = false;
+        for item in self.items().iter().rev() {
+            match item.kind {
+                ItemKind::User => prompted = true,
+                ItemKind::Assistant => return prompted && item.call_bytes == 0,
+                ItemKind::Result => return false,
+                _ => {}
+            }
+        }
+        false
+    }
+
     /// How many requests have carried `item`.
     pub(crate) fn age_of(&self, item: &Item) -> u64 {
         self.totals.requests - item.turn
@@ -146,8 +189,7 @@ impl State {
     pub(crate) fn proposed_size(&self, actual: Tokens, rates: &Rates) -> Tokens {
         match self.setup.mode {
             Mode::Govern => actual,
-            Mode::Shadow => (actual - rates.tokens(self.context.hidden_bytes()))
-                .max(self.window.stable_prefix().min(actual)),
+            Mode::Shadow => (actual - self.hidden_tokens(rates)).max(self.window.stable_prefix().min(actual)),
         }
     }
 
@@ -164,6 +206,7 @@ impl State {
             self.apply(decision);
         }
         self.window.record_fact(at, fact, self.actual_bytes());
+        self.removals.record_fact(fact);
     }
 
     fn observe(&mut self, at: Timestamp, fact: &Fact) {
@@ -180,7 +223,7 @@ impl State {
                     (Mode::Shadow, Mode::Govern) => self.forget_proposals(),
                     _ => {}
                 }
-                self.setup = (**setup).clone();
+                (self.setup, self.condense_failed) = ((**setup).clone(), false);
             }
             Fact::Message(message) => self.add_message(at, message),
             Fact::ToolResult(result) => {
@@ -202,11 +245,18 @@ impl State {
                     ..item
                 });
             }
-            Fact::Request(_) => self.totals.requests += 1,
+            Fact::Request(request) => {
+                self.totals.requests += 1;
+                // A host's own figure may be an estimate, so it counts only where the provider's are lacking.
+                if let Some(size) = request.context_tokens.filter(|_| self.window.last.is_none()) {
+                    self.watch_for_silent_removal(size);
+                }
+            }
             Fact::Meter(_) => {}
             Fact::SideRequest(request) => {
                 self.totals.side_requests += 1;
                 self.totals.usage = self.totals.usage + request.usage;
+                self.window.record_side_request(at, &request.usage);
             }
             Fact::StopPointing(_) => self.context.stop_pointing(self.now),
             Fact::Compacted(compacted) => {
@@ -219,6 +269,9 @@ impl State {
                 failed.calls.iter().for_each(|call| self.context.undo_replacement(call));
                 if failed.steer && self.context.undo_note() {
                     self.steer_fired = false;
+                }
+                if failed.condense && !std::mem::replace(&mut self.condense_failed, true) {
+                    self.context.undo_condensing();
                 }
             }
             Fact::Recall { text } => {
@@ -242,7 +295,7 @@ impl State {
                 self.learn(at, message.model.as_deref(), usage);
             }
             let rates = self.rates(self.window.last_model());
-            self.ledger.record_reply(usage, rates.tokens(self.context.hidden_bytes()), &rates);
+            self.ledger.record_reply(usage, self.hidden_tokens(&rates), &rates);
         }
         let kind = match message.role {
             Role::User => ItemKind::User,
@@ -250,10 +303,33 @@ impl State {
             Role::System => ItemKind::System,
         };
         let call_bytes = message.calls.iter().map(|call| call.input.bytes).sum();
-        self.context.push(Item { id: message.item.clone(), call_bytes, ..self.item(kind, message.text) });
+        let mut item = self.item(kind, message.text);
+        (item.id, item.call_bytes, item.pinned) = (message.item.clone(), call_bytes, message.images > 0);
+        if kind == ItemKind::Assistant {
+            let rates = self.rates("");
+            // The usage is the better witness, because most providers send only a summary of the reasoning.
+            item.reasoning = match message.usage {
+                Some(usage) => usage.output - rates.tokens(item.context_bytes()),
+                None => rates.tokens(message.reasoning_bytes),
+            };
+            self.removals.record_reasoning(item.reasoning);
+        }
+        if self.setup.can(Ability::Condense) {
+            item.calls = message.calls.clone();
+        }
+        self.context.push(item);
+    }
+
+    fn watch_for_silent_removal(&mut self, prompt: Tokens) {
+        if self.removals.is_unexplained(prompt, self.actual_bytes()) {
+            self.context.stop_pointing(self.now);
+        }
     }
 
     fn learn(&mut self, at: Timestamp, model: Option<&str>, usage: Usage) {
+        self.watch_for_silent_removal(usage.prompt());
+        let text = self.rates("").tokens(self.actual_bytes());
+        self.window.record_overhead(usage.prompt() - text);
         let step = self.window.record_reply(at, model, usage, self.actual_bytes());
         let learned = self.models.entry(self.window.last_model().to_owned()).or_default();
         learned.cache.learn(&usage, step.as_ref());
@@ -262,7 +338,7 @@ impl State {
         }
     }
 
-    fn apply(&mut self, decision: &Decision) {
+    pub(crate) fn apply(&mut self, decision: &Decision) {
         match decision {
             Decision::Kept { reason: Reason::Recalled | Reason::AskedAgain, .. } => {
                 self.context.mark_last_wanted()
@@ -270,10 +346,14 @@ impl State {
             Decision::Replaced(replacement) => self.context.cut_last(replacement),
             Decision::Evicted(eviction) => {
                 self.context.evict(&eviction.results, self.now);
-                if self.setup.mode == Mode::Govern {
-                    self.window.record_edit();
-                }
-                self.ledger.record_eviction(eviction.cost);
+                self.record_rewrite(eviction.cost);
+            }
+            Decision::Condensed(condensation) => {
+                let mut outline = self.item(ItemKind::Outline, Some(condensation.outline));
+                outline.reasoning =
+                    condensation.reasoning + self.outline().map_or(Tokens(0), |old| old.reasoning);
+                self.context.condense(outline, &condensation.kept);
+                self.record_rewrite(condensation.cost);
             }
             Decision::Steered { note, .. } => {
                 self.steer_fired = true;
@@ -284,6 +364,13 @@ impl State {
             Decision::Rearmed { .. } => self.compact_fired = false,
             Decision::Kept { .. } | Decision::Metered { .. } | Decision::Failed { .. } => {}
         }
+    }
+
+    fn record_rewrite(&mut self, cost: Tokens) {
+        if self.setup.mode == Mode::Govern {
+            self.window.record_edit();
+        }
+        self.ledger.record_rewrite(cost);
     }
 
     fn item(&self, kind: ItemKind, text: Option<TextRef>) -> Item {

@@ -41,6 +41,8 @@ pub(crate) struct WindowUsage {
     /// A compaction has replaced the conversation since the last reply.
     pub(super) compacted: bool,
     stable_prefix: Option<Tokens>,
+    /// What the first prompt held beyond the text that the host reported.
+    overhead: Option<Tokens>,
 }
 
 impl WindowUsage {
@@ -59,6 +61,27 @@ impl WindowUsage {
         self.last.as_ref().map_or("", |last| &last.model)
     }
 
+    /// A request that names no model is taken to go to the same one as the last.
+    pub(super) fn model_or_last<'a>(&'a self, model: &'a str) -> &'a str {
+        if model.is_empty() { self.last_model() } else { model }
+    }
+
+    /// The part of every prompt that the host does not report, such as its tool definitions.
+    pub(crate) fn overhead(&self) -> Tokens {
+        self.overhead.unwrap_or_default()
+    }
+
+    pub(super) fn record_overhead(&mut self, unreported: Tokens) {
+        self.overhead.get_or_insert(unreported);
+    }
+
+    /// A host can keep the cache alive during a pause by sending the conversation again.
+    pub(super) fn record_side_request(&mut self, at: Timestamp, usage: &Usage) {
+        if let Some(last) = self.last.as_mut().filter(|last| cache::hit(usage, last.usage.prompt())) {
+            last.at = last.at.max(at);
+        }
+    }
+
     /// Records a reply to a prompt that held `bytes` of text.
     pub(super) fn record_reply(
         &mut self,
@@ -69,7 +92,7 @@ impl WindowUsage {
     ) -> Option<Step> {
         // The request's name for the model comes first, because the next request will use that name too.
         let requested = Some(self.requested_model.as_str()).filter(|name| !name.is_empty());
-        let model = requested.or(model).unwrap_or_default().to_owned();
+        let model = self.model_or_last(requested.or(model).unwrap_or_default()).to_owned();
         let step = self.last.as_ref().filter(|last| last.model == model).map(|last| {
             let added = bytes.saturating_sub(last.bytes.unwrap_or(bytes));
             let grown = usage.prompt() - last.usage.prompt() - last.usage.output;

@@ -25,7 +25,7 @@ fn with_a_long_log(policy: &str) -> Agent {
 }
 
 /// At this price, rewriting the long AGENTS.md pays only on a cold cache.
-const DEAR: &str = "default.prices.gpt.cacheWrite = 10";
+const DEAR: &str = "default.prices.gpt = { cacheWrite = 10, cacheSeconds = 300 }";
 
 fn read_instructions(agent: &mut Agent) {
     agent.send(read("kept", "AGENTS.md", &source("rules", 400)));
@@ -115,7 +115,7 @@ fn a_pointers_target_stays_until_both_can_leave() {
 fn signed_thinking_forbids_eviction_unless_the_policy_opts_in() {
     for (policy, batches) in [("", 0), ("default.editSignedThinking = true", 1)] {
         let mut agent = with_a_long_log(policy);
-        agent.model = "claude-opus-5-5";
+        agent.model = "claude-haiku-5-5";
         assert_eq!(evictions(&mut agent, 30).len(), batches);
     }
 }

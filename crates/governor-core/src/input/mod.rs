@@ -1,14 +1,16 @@
 //! What a host tells the governor. These are the wire types of `governor serve`.
 
+mod lenient;
+mod usage;
+
 use std::collections::BTreeSet;
-use std::ops::Add;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::units::is_default;
-use crate::{Decimal, ItemId, SessionId, Tokens};
+use crate::units::{ItemId, SessionId, Tokens, is_default};
+pub use usage::Usage;
 
 /// Something that happened in an agent's context.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -90,7 +92,9 @@ pub enum Mode {
 pub struct Start {
     /// The agent program, such as `pi` or `claude-code`.
     pub host: String,
-    /// What the host is able to do. It gets no other effect.
+    /// What the host is able to do. It gets no other effect. A name that this version does not know is ignored.
+    #[serde(deserialize_with = "lenient::known_names")]
+    #[schemars(with = "Vec<lenient::OpenName<Ability>>")]
     pub can: BTreeSet<Ability>,
     /// The project's folder.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -149,7 +153,7 @@ pub struct Message {
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<String>,
     /// What the provider billed for a reply.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "usage::checked_if_given")]
     pub usage: Option<Usage>,
     /// It was copied from another session, as in a fork, so its usage is not counted.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -204,55 +208,6 @@ impl Call {
     /// A call with these arguments.
     pub fn new(call: impl Into<ItemId>, tool: impl Into<String>, input: Value) -> Self {
         Self { call: call.into(), tool: tool.into(), input }
-    }
-}
-
-/// The tokens of one request, as the provider reported them. The three input figures are disjoint.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Usage {
-    /// Prompt tokens that were neither read from the cache nor written to it.
-    pub input: Tokens,
-    /// Tokens of the reply, with its reasoning.
-    pub output: Tokens,
-    /// Prompt tokens read from the cache.
-    pub cache_read: Tokens,
-    /// Prompt tokens written to the cache.
-    pub cache_write: Tokens,
-    /// The part of `cacheWrite` that is kept for an hour.
-    #[serde(skip_serializing_if = "is_default")]
-    pub cache_write_1h: Tokens,
-    /// The price in US dollars, if the host knows it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub cost: Decimal,
-}
-
-impl Usage {
-    /// Usage with no one-hour writes and no price.
-    pub fn new(input: u64, output: u64, cache_read: u64, cache_write: u64) -> Self {
-        let [input, output, cache_read, cache_write] = [input, output, cache_read, cache_write].map(Tokens);
-        Self { input, output, cache_read, cache_write, ..Self::default() }
-    }
-
-    /// The size of the whole prompt.
-    pub fn prompt(&self) -> Tokens {
-        self.input + self.cache_read + self.cache_write
-    }
-}
-
-impl Add for Usage {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            input: self.input + other.input,
-            output: self.output + other.output,
-            cache_read: self.cache_read + other.cache_read,
-            cache_write: self.cache_write + other.cache_write,
-            cache_write_1h: self.cache_write_1h + other.cache_write_1h,
-            cost: self.cost + other.cost,
-        }
     }
 }
 
@@ -313,7 +268,8 @@ impl ToolResult {
 #[non_exhaustive]
 pub struct Request {
     /// The model that it goes to. Empty or null if the host does not know.
-    #[serde(deserialize_with = "empty_if_null")]
+    #[serde(deserialize_with = "lenient::empty_if_null")]
+    #[schemars(with = "lenient::OrNull<String>")]
     pub model: String,
     /// The size of the prompt, if known.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -321,10 +277,6 @@ pub struct Request {
     /// The size at which the host would compact by itself, if known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub context_window: Option<Tokens>,
-}
-
-fn empty_if_null<'de, D: serde::Deserializer<'de>>(text: D) -> Result<String, D::Error> {
-    Option::deserialize(text).map(Option::unwrap_or_default)
 }
 
 impl Request {
@@ -377,6 +329,7 @@ impl Dropped {
 pub struct Rewind {
     /// The last item of the context to go back to; null for the empty context.
     #[serde(deserialize_with = "Option::deserialize")]
+    #[schemars(with = "lenient::OrNull<ItemId>")]
     pub item: Option<ItemId>,
 }
 
@@ -414,6 +367,7 @@ pub struct SideRequest {
     /// The model that answered it.
     pub model: String,
     /// What the provider billed.
+    #[serde(deserialize_with = "usage::checked")]
     pub usage: Usage,
     /// The provider's id for the reply. Reports count a request once, however many sessions hold its id.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -1,0 +1,86 @@
+//! What a provider billed.
+
+use std::ops::Add;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use crate::units::{Decimal, Tokens, is_default};
+
+/// The tokens of one request, as the provider reported them. The three input figures are disjoint.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Usage {
+    /// Prompt tokens that were neither read from the cache nor written to it.
+    pub input: Tokens,
+    /// Tokens of the reply, with its reasoning.
+    pub output: Tokens,
+    /// Prompt tokens read from the cache.
+    pub cache_read: Tokens,
+    /// Prompt tokens written to the cache.
+    pub cache_write: Tokens,
+    /// The part of `cacheWrite` that is kept for an hour.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_write_1h: Tokens,
+    /// The price in US dollars, if the host knows it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cost: Decimal,
+}
+
+impl Usage {
+    /// Usage with no one-hour writes and no price.
+    pub fn new(input: u64, output: u64, cache_read: u64, cache_write: u64) -> Self {
+        let [input, output, cache_read, cache_write] = [input, output, cache_read, cache_write].map(Tokens);
+        Self { input, output, cache_read, cache_write, ..Self::default() }
+    }
+
+    /// The size of the whole prompt.
+    pub fn prompt(&self) -> Tokens {
+        self.input + self.cache_read + self.cache_write
+    }
+}
+
+impl Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            input: self.input + other.input,
+            output: self.output + other.output,
+            cache_read: self.cache_read + other.cache_read,
+            cache_write: self.cache_write + other.cache_write,
+            cache_write_1h: self.cache_write_1h + other.cache_write_1h,
+            cost: self.cost + other.cost,
+        }
+    }
+}
+
+/// Usage as a host sends it. Every field is optional, so figures under a provider's own names would otherwise be
+/// read as zero. They cannot be translated here, because providers disagree on whether input includes the cache.
+#[derive(Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
+struct Checked(Usage);
+
+impl TryFrom<Map<String, Value>> for Checked {
+    type Error = String;
+
+    fn try_from(fields: Map<String, Value>) -> Result<Self, String> {
+        let is_foreign = |name: &&String| name.to_ascii_lowercase().contains("token") || name.contains('_');
+        if let Some(name) = fields.keys().find(is_foreign).filter(|_| !fields.contains_key("input")) {
+            return Err(format!(
+                "`{name}` is not read: give `input`, `output`, `cacheRead` and `cacheWrite`"
+            ));
+        }
+        serde_path_to_error::deserialize(Value::Object(fields)).map(Self).map_err(|error| error.to_string())
+    }
+}
+
+pub(super) fn checked<'de, D: Deserializer<'de>>(usage: D) -> Result<Usage, D::Error> {
+    Checked::deserialize(usage).map(|Checked(usage)| usage)
+}
+
+pub(super) fn checked_if_given<'de, D: Deserializer<'de>>(usage: D) -> Result<Option<Usage>, D::Error> {
+    Ok(Option::deserialize(usage)?.map(|Checked(usage)| usage))
+}

@@ -1,0 +1,95 @@
+//! The numbers that tune the rules. `docs/policy.md` explains how they work together.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::Decimal;
+
+/// When a marker is worth the model's effort to follow it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Markers {
+    /// The fewest lines that a marker replaces.
+    pub min_lines: u32,
+    /// A marker must save at least this many times its own size.
+    pub min_saving: u32,
+}
+
+impl Default for Markers {
+    fn default() -> Self {
+        Self { min_lines: 8, min_saving: 3 }
+    }
+}
+
+/// The numbers of the rule `evict`. Ages are counted in requests. The defaults are those of release 0.1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Evicting {
+    /// The age from which a result can leave.
+    pub min_age: u32,
+    /// The same for a file's text.
+    pub file_age: u32,
+    /// The same for text that the model asked for after it had been left out.
+    pub recalled_age: u32,
+    /// The most of a result's size that its stub may spend on quoting it.
+    pub excerpt_share: Decimal,
+    /// The fewest tokens that a batch must free.
+    pub min_tokens: u32,
+    /// A rewrite of the cache must pay back within this many requests.
+    pub horizon: u32,
+    /// The horizon grows by this share of the batch's age.
+    pub horizon_per_age: Decimal,
+    /// If the session ended now, rewrites may have cost this share of its bill more than the rules have saved.
+    pub max_loss: Decimal,
+}
+
+impl Default for Evicting {
+    fn default() -> Self {
+        Self {
+            min_age: 3,
+            file_age: 6,
+            recalled_age: 24,
+            excerpt_share: Decimal::percent(30),
+            min_tokens: 2_000,
+            horizon: 12,
+            horizon_per_age: Decimal::percent(20),
+            max_loss: Decimal::percent(3),
+        }
+    }
+}
+
+/// The numbers of the rule `condense`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Condensing {
+    /// How many tokens of the latest items stay.
+    pub keep_tokens: u32,
+    /// How many more tokens may stay, for the latest view of the files that are being worked on.
+    pub keep_file_tokens: u32,
+    /// How many tokens the outline may spend on quoting the results and arguments that left.
+    pub excerpt_tokens: u32,
+    /// The fewest tokens that a condensing must free.
+    pub min_tokens: u32,
+    /// A rewrite of the cache must pay back within this many requests.
+    pub horizon: u32,
+    /// The horizon grows by this share of the requests for which the old part has been carried.
+    pub horizon_per_age: Decimal,
+    /// As [`Evicting::max_loss`].
+    pub max_loss: Decimal,
+}
+
+impl Default for Condensing {
+    fn default() -> Self {
+        Self {
+            keep_tokens: 16_000,
+            keep_file_tokens: 0,
+            excerpt_tokens: 4_000,
+            min_tokens: 10_000,
+            horizon: 2,
+            horizon_per_age: Decimal::ONE,
+            max_loss: Decimal::percent(5),
+        }
+    }
+}

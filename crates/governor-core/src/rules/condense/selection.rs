@@ -1,0 +1,181 @@
+//! Which items stay when the context is condensed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::cache::Rates;
+use crate::policy::ToolKind;
+use crate::rules::marker;
+use crate::state::{Item, ItemKind, State};
+use crate::text::Texts;
+use crate::tools::{ToolCall, holds_instructions};
+use crate::units::{ItemId, ItemNo};
+
+/// The visible items, each marked as staying or leaving. Items are named by their index in [`State::items`].
+pub(super) struct Selection<'a> {
+    state: &'a State,
+    items: &'a [Item],
+    stays: Vec<bool>,
+    /// For each item, those that must stay if it does.
+    needs: Vec<Vec<usize>>,
+    /// Where the recent part begins.
+    recent: usize,
+}
+
+impl<'a> Selection<'a> {
+    /// Keeps the recent part, the system's items, the host's summary and whatever has images.
+    pub(super) fn recent(state: &'a State, rates: &Rates) -> Self {
+        let items = state.items();
+        let recent = start_of_recent_part(state, rates);
+        let mut selection =
+            Self { state, items, stays: vec![false; items.len()], needs: needs(items), recent };
+        for (index, item) in items.iter().enumerate() {
+            let always =
+                item.kind == ItemKind::System || (item.kind == ItemKind::Summary && item.id.is_some());
+            if always || item.pinned || (index >= recent && !item.is_from_governor()) {
+                selection.keep(index, u64::MAX);
+            }
+        }
+        selection
+    }
+
+    /// Also keeps the older items that the agent is likely to need, and those that could not be recalled.
+    pub(super) fn keep_what_is_needed(&mut self, rates: &Rates, texts: &mut Texts<'_>) {
+        let policy = &self.state.setup().policy;
+        let (mut calls_seen, mut views, mut edited) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
+        for (index, item) in self.items.iter().enumerate().rev().filter(|(_, item)| !item.is_from_governor())
+        {
+            let arguments = item.calls.iter().map(|call| &call.input);
+            if item.text.iter().chain(arguments).any(|text| texts.get(text).is_err()) {
+                self.keep(index, u64::MAX);
+            }
+            let Some(origin) = item.origin.as_ref().filter(|origin| !origin.is_error) else { continue };
+            let input = texts.get_json(&origin.input).unwrap_or_default();
+            let call = ToolCall::new(policy, &origin.tool, &input);
+            let files: Vec<_> = call.files().into_iter().map(str::to_owned).collect();
+            if index >= self.recent {
+                edited.extend(files.iter().cloned());
+            }
+            if call.kind == ToolKind::Edit
+                || item.stub.is_some()
+                || !calls_seen.insert((&origin.tool, origin.input))
+            {
+                continue;
+            }
+            if files.iter().any(|file| holds_instructions(file)) {
+                self.keep(index, u64::MAX);
+            } else {
+                views.push((index, files));
+            }
+        }
+        let mut room = rates.bytes(policy.condensing.keep_file_tokens);
+        for (index, _) in views.iter().filter(|(_, files)| files.iter().any(|file| edited.contains(file))) {
+            room -= self.keep(*index, room);
+        }
+        self.keep_targets_of_inherited_markers(texts);
+    }
+
+    /// A marker that was made in another session may point to any item that came with it.
+    fn keep_targets_of_inherited_markers(&mut self, texts: &mut Texts<'_>) {
+        let has_marker = |&index: &usize| {
+            let item = &self.items[index];
+            let text = item.shown().filter(|_| item.inherited && self.stays[index]);
+            text.is_some_and(|text| texts.get(&text).ok().is_none_or(|text| marker::may_point_back(&text)))
+        };
+        let last = (0..self.items.len()).rfind(has_marker).unwrap_or(0);
+        for index in (0..last).filter(|&index| self.items[index].inherited).collect::<Vec<_>>() {
+            self.keep(index, u64::MAX);
+        }
+    }
+
+    /// Keeps an item and all that it needs, if that adds at most `room` bytes. Returns the bytes added.
+    fn keep(&mut self, index: usize, room: u64) -> u64 {
+        let (mut added, mut waiting) = (Vec::new(), vec![index]);
+        while let Some(index) = waiting.pop() {
+            if !std::mem::replace(&mut self.stays[index], true) {
+                added.push(index);
+                waiting.extend(&self.needs[index]);
+            }
+        }
+        let bytes = added.iter().map(|&index| self.items[index].context_bytes()).sum();
+        if bytes <= room {
+            return bytes;
+        }
+        added.into_iter().for_each(|index| self.stays[index] = false);
+        0
+    }
+
+    pub(super) fn staying(&self) -> impl Iterator<Item = &'a Item> {
+        self.items.iter().zip(&self.stays).filter_map(|(item, stays)| stays.then_some(item))
+    }
+
+    pub(super) fn leaving(&self) -> impl DoubleEndedIterator<Item = &'a Item> {
+        self.items.iter().zip(&self.stays).filter_map(|(item, stays)| (!stays).then_some(item))
+    }
+
+    /// The items that the outline tells of, in the host's order: all that are no longer visible. The older ones
+    /// that stay are there too, so that the order of events is clear.
+    pub(super) fn outlined(&self) -> impl Iterator<Item = &'a Item> {
+        let in_full = self.items.iter().zip(&self.stays).enumerate().filter(|&(index, (item, &stays))| {
+            stays && (index >= self.recent || matches!(item.kind, ItemKind::System | ItemKind::Summary))
+        });
+        let in_full: BTreeSet<_> = in_full.map(|(_, (item, _))| item.no).collect();
+        self.state.history().filter(move |item| !in_full.contains(&item.no))
+    }
+
+    /// The names of the items that stay; `None` if the host gave one of them no name by which to keep it.
+    pub(super) fn kept(&self) -> Option<Vec<ItemId>> {
+        let by_name = self.staying().filter(|item| item.kind != ItemKind::System || item.id.is_some());
+        by_name.map(|item| item.id.clone()).collect()
+    }
+
+    /// For how many requests the leaving text has been older than the recent part, on average.
+    pub(super) fn requests_carried(&self) -> Option<u64> {
+        let recent_age = self.state.age_of(self.items.get(self.recent)?);
+        let leaving = self.leaving().filter(|item| !item.is_from_governor());
+        let (bytes, byte_ages) = leaving.fold((0, 0), |(bytes, byte_ages), item| {
+            let age = self.state.age_of(item).saturating_sub(recent_age);
+            (bytes + item.context_bytes(), byte_ages + item.context_bytes() * age)
+        });
+        byte_ages.checked_div(bytes)
+    }
+}
+
+/// The recent part begins with a prompt or a reply, and holds at least the last reply and what follows it.
+fn start_of_recent_part(state: &State, rates: &Rates) -> usize {
+    let items = state.items();
+    let mut start = items.iter().rposition(|item| item.kind == ItemKind::Assistant).unwrap_or(0);
+    let (room, mut bytes) = (rates.bytes(state.setup().policy.condensing.keep_tokens), 0);
+    for (index, item) in items.iter().enumerate().rev().filter(|(_, item)| item.kind != ItemKind::System) {
+        bytes += item.context_bytes();
+        if bytes > room || item.kind == ItemKind::Outline {
+            break;
+        }
+        if matches!(item.kind, ItemKind::User | ItemKind::Assistant) {
+            start = start.min(index);
+        }
+    }
+    start
+}
+
+/// A reply and its results stay together, as do items that share a name. A marker needs what it points to.
+fn needs(items: &[Item]) -> Vec<Vec<usize>> {
+    let mut needs = vec![Vec::new(); items.len()];
+    let mut by_number = BTreeMap::<ItemNo, usize>::new();
+    let (mut by_name, mut callers, mut last_reply) = (BTreeMap::new(), BTreeMap::new(), None);
+    for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.is_from_governor()) {
+        if item.kind == ItemKind::Assistant {
+            last_reply = Some(index);
+            callers.extend(item.calls.iter().map(|call| (&call.call, index)));
+        }
+        let caller =
+            item.origin.as_ref().and(item.id.as_ref()).and_then(|id| callers.get(id).copied().or(last_reply));
+        let namesake = item.id.as_ref().and_then(|id| by_name.insert(id, index));
+        for other in caller.into_iter().chain(namesake) {
+            needs[index].push(other);
+            needs[other].push(index);
+        }
+        needs[index].extend(item.relies_on().filter_map(|target| by_number.get(&target)));
+        by_number.insert(item.no, index);
+    }
+    needs
+}

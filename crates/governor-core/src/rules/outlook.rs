@@ -1,0 +1,76 @@
+//! Whether an edit of the conversation is worth the rewrite of the prompt cache that it causes.
+
+use super::meter;
+use crate::cache::Rates;
+use crate::decision::Reason;
+use crate::input::Request;
+use crate::state::State;
+use crate::units::{Decimal, Timestamp, Tokens};
+
+/// What is known of the request that is about to be made.
+pub(super) struct Outlook<'a> {
+    pub state: &'a State,
+    pub rates: Rates,
+    /// The size of the prompt.
+    pub size: Tokens,
+    window: Option<Tokens>,
+    /// The chance that the prompt cache still holds the conversation.
+    warm: Decimal,
+}
+
+/// What an edit is expected to cost and to save, in plain input tokens.
+pub(super) struct Terms {
+    pub reason: Reason,
+    pub cost: Tokens,
+    pub gain: Tokens,
+    pub horizon: u64,
+    /// By how much the prompt shrinks.
+    pub freed: Tokens,
+}
+
+impl<'a> Outlook<'a> {
+    pub(super) fn new(state: &'a State, at: Timestamp, request: &Request, size: Option<Tokens>) -> Self {
+        let rates = state.rates(&request.model);
+        let estimate = || state.window.stable_prefix() + rates.tokens(state.context.shown_bytes());
+        Self {
+            state,
+            rates,
+            size: size.unwrap_or_else(estimate),
+            window: meter::window(state.setup(), request.context_window),
+            warm: state.chance_warm(at, &request.model),
+        }
+    }
+
+    /// The terms of freeing this many tokens, if that pays back within `horizon` requests and risks no more than
+    /// `max_loss` of the session's bill.
+    pub(super) fn appraise(&self, freed: Tokens, horizon: u64, max_loss: Decimal) -> Option<Terms> {
+        let Self { state, rates, size, warm, .. } = *self;
+        let horizon = horizon.min(self.requests_until_compaction(freed));
+        let gain = rates.carrying_cost(freed, horizon);
+
+        // What has arrived since the last request has to be written in any case.
+        let cached =
+            state.window.last_prompt().map_or(size, |last| state.proposed_size(last, &rates).min(size));
+        let cost = rates.rewrite_cost(Tokens(warm.times((cached - freed - state.window.stable_prefix()).0)));
+
+        let reason = if warm < Decimal::ONE { Reason::CacheCold } else { Reason::PaysBack };
+        (gain > cost && state.ledger.can_afford(cost, max_loss)).then_some(Terms {
+            reason,
+            cost,
+            gain,
+            horizon,
+            freed,
+        })
+    }
+
+    /// A saving ends with the next compaction. At the pace so far, that is this many requests away.
+    fn requests_until_compaction(&self, freed: Tokens) -> u64 {
+        let Some(window) = self.window else { return u64::MAX };
+        let state = self.state;
+        let oldest =
+            state.history().take(usize::from(state.outline().is_some())).chain(state.context.recent());
+        let requests = oldest.map(|item| state.age_of(item)).max().unwrap_or(0);
+        let grown = self.size + state.hidden_tokens(&self.rates) - state.window.stable_prefix();
+        (window - (self.size - freed)).0 / (grown.0 / requests.max(1)).max(1)
+    }
+}

@@ -1,0 +1,218 @@
+//! One thing in a context.
+
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+
+use crate::decision::{Reason, Rule};
+use crate::fact::Call;
+use crate::policy::ToolKind;
+use crate::text::TextRef;
+use crate::units::{ItemId, ItemNo, Tokens, is_default};
+
+/// What an item is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ItemKind {
+    /// A message from the host.
+    System,
+    /// What a compaction left.
+    Summary,
+    /// A prompt.
+    User,
+    /// A reply.
+    Assistant,
+    /// A tool's result.
+    Result,
+    /// The governor's steer note.
+    Note,
+    /// What a condensing shows in place of the older items.
+    Outline,
+}
+
+/// The call that a result answers.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Origin {
+    /// The tool's name.
+    pub tool: String,
+    /// What that tool does.
+    pub kind: ToolKind,
+    /// The arguments, as JSON.
+    pub input: TextRef,
+    /// The call failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_error: bool,
+}
+
+/// One thing in the context.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Item {
+    /// When it arrived.
+    pub no: ItemNo,
+    /// What it is.
+    pub kind: ItemKind,
+    /// The host's name for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id: Option<ItemId>,
+    /// Its original text, if it has any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub text: Option<TextRef>,
+    /// For a reply, the size of its calls' arguments.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub call_bytes: u64,
+    /// For a result, its call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub origin: Option<Origin>,
+    /// For a reply, its calls. They are recorded only for a host that can condense.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) calls: Vec<Call>,
+    /// For a reply, the estimated size of its reasoning. For an outline, that of all the reasoning that has gone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) reasoning: Tokens,
+    /// How many requests came before it.
+    pub(crate) turn: u64,
+    /// How it was shortened on arrival.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) cut: Option<Box<Cut>>,
+    /// What its eviction left, and when.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) stub: Option<(TextRef, ItemNo)>,
+    /// When an outline took its place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) condensed_at: Option<ItemNo>,
+    /// For a reply, when a condensing removed its reasoning.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) reasoning_removed_at: Option<ItemNo>,
+    /// The host may have removed it, so no new marker may point to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) maybe_gone: bool,
+    /// It must stay as it is, because it has images or because the host failed to replace it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) pinned: bool,
+    /// It was copied from another session.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) inherited: bool,
+    /// The agent asked for this text after it had been left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) wanted: bool,
+    /// When a rewind or a compaction last brought it back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) restored: Option<ItemNo>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Cut {
+    pub rule: Rule,
+    pub shown: TextRef,
+    pub reason: Reason,
+    pub sources: Vec<ItemNo>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: Vec<ItemNo>,
+}
+
+impl Item {
+    pub(super) fn new(no: ItemNo, turn: u64, kind: ItemKind, text: Option<TextRef>) -> Self {
+        let (id, origin, cut, stub, restored) = (None, None, None, None, None);
+        Self {
+            no,
+            kind,
+            id,
+            text,
+            call_bytes: 0,
+            origin,
+            turn,
+            cut,
+            stub,
+            calls: Vec::new(),
+            reasoning: Tokens(0),
+            condensed_at: None,
+            reasoning_removed_at: None,
+            maybe_gone: false,
+            pinned: false,
+            inherited: false,
+            wanted: false,
+            restored,
+        }
+    }
+
+    /// Its text as the rules have left it.
+    pub fn shown(&self) -> Option<TextRef> {
+        self.stub.map(|(stub, _)| stub).or(self.cut.as_ref().map(|cut| cut.shown)).or(self.text)
+    }
+
+    /// The rule that last shortened it.
+    pub fn shortened_by(&self) -> Option<Rule> {
+        self.stub.map(|_| Rule::Evict).or(self.cut.as_ref().map(|cut| cut.rule))
+    }
+
+    /// Whether an outline stands in its place, so that the model no longer sees it.
+    pub fn is_condensed(&self) -> bool {
+        self.condensed_at.is_some()
+    }
+
+    /// Whether this is a reply from before a condensing, which the host must send without its reasoning.
+    pub fn lost_reasoning(&self) -> bool {
+        self.reasoning_removed_at.is_some()
+    }
+
+    /// The results whose calls must stay visible for its markers to be followed.
+    pub(crate) fn relies_on(&self) -> impl Iterator<Item = ItemNo> {
+        let cut = self.cut.as_ref().filter(|_| self.stub.is_none());
+        cut.into_iter().flat_map(|cut| cut.sources.iter().chain(&cut.calls)).copied()
+    }
+
+    /// The items that its markers point to now.
+    pub(crate) fn points_to(&self) -> &[ItemNo] {
+        self.cut.as_ref().filter(|_| self.stub.is_none()).map_or(&[], |cut| &cut.sources)
+    }
+
+    /// Whether it arrived with a pointer or an overlap marker.
+    pub(crate) fn refers_back(&self) -> bool {
+        self.cut.as_ref().is_some_and(|cut| matches!(cut.reason, Reason::Unchanged | Reason::AlreadyVisible))
+    }
+
+    /// The size of [`Item::shown`].
+    pub fn shown_bytes(&self) -> u64 {
+        self.shown().map_or(0, |text| text.bytes)
+    }
+
+    /// How much smaller than the original that is.
+    pub fn hidden_bytes(&self) -> u64 {
+        self.text.map_or(0, |text| text.bytes).saturating_sub(self.shown_bytes())
+    }
+
+    /// The size of its shown text and its calls' arguments.
+    pub(crate) fn context_bytes(&self) -> u64 {
+        self.shown_bytes() + self.call_bytes
+    }
+
+    /// Whether the governor put it into the context.
+    pub(crate) fn is_from_governor(&self) -> bool {
+        matches!(self.kind, ItemKind::Note | ItemKind::Outline)
+    }
+
+    /// The key of the host's order. A summary stands before what it kept, which may include an earlier summary.
+    pub(super) fn position(&self) -> (Reverse<Option<ItemNo>>, ItemNo) {
+        (Reverse((self.kind == ItemKind::Summary).then_some(self.no)), self.no)
+    }
+
+    pub(super) fn entered(&self) -> ItemNo {
+        self.restored.unwrap_or(self.no)
+    }
+
+    /// Whether an eviction or a condensing has changed it since `then`.
+    pub(super) fn edited_since(&self, then: ItemNo) -> bool {
+        let edits = [self.stub.map(|(_, at)| at), self.condensed_at, self.reasoning_removed_at];
+        edits.into_iter().flatten().any(|at| at > then)
+    }
+
+    pub(super) fn undo_edits_since(&mut self, then: ItemNo) {
+        self.stub.take_if(|(_, at)| *at > then);
+        self.condensed_at.take_if(|at| *at > then);
+        self.reasoning_removed_at.take_if(|at| *at > then);
+    }
+}
