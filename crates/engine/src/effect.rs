@@ -20,6 +20,8 @@ pub enum Effect {
         /// The named items, in order.
         items: Vec<Held>,
     },
+    /// The answer to `sync`: show the history with these edits.
+    Show(crate::sync::Edits),
     /// The answer to `shadow`.
     Manifest(Box<Compiled>),
     /// Look for a model's credentials, keep them, and send `plan_answer`.

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::from_str;
 use serde_json::value::RawValue;
 
+use crate::exchange::Exchange;
+use crate::hidden::Searched;
 use crate::instructions::{Due, Publication, Reading, Updated};
 use crate::planning::{Compaction, Plan, PlanAnswer};
 use crate::{Damage, Error};
@@ -32,6 +34,10 @@ pub enum Fact {
     InstructionsRead(Reading),
     /// The host can take project instructions.
     InstructionsDue(Due),
+    /// The proxy passed a request to a provider.
+    Exchange(Box<Exchange>),
+    /// The model searched the text that has left its context. The answer follows as a recall.
+    Searched(Searched),
     /// An input of the governor.
     #[serde(untagged)]
     Governor(governor_core::Fact),
@@ -46,6 +52,8 @@ impl Fact {
             "plan_answer" => from_str(payload).map(Self::PlanAnswer),
             "instructions_read" => from_str(payload).map(Self::InstructionsRead),
             "instructions_due" => from_str(payload).map(Self::InstructionsDue),
+            "exchange" => from_str(payload).map(Self::Exchange),
+            "searched" => from_str(payload).map(Self::Searched),
             _ => join(kind, payload).map(Self::Governor),
         }
     }

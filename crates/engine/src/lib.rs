@@ -29,8 +29,11 @@ mod catalog;
 mod effect;
 mod error;
 mod event;
+#[doc(hidden)]
+pub mod exchange;
 mod forge;
 mod forget;
+mod hidden;
 mod history;
 mod import;
 pub mod instructions;
@@ -43,6 +46,7 @@ mod replay;
 mod session;
 mod shrink;
 mod state;
+pub mod sync;
 
 use std::path::Path;
 
@@ -58,6 +62,7 @@ pub use effect::{Effect, Held};
 pub use error::Error;
 pub use event::{Body, Decision, Event, Fact, Turn};
 pub use forget::Forget;
+pub use hidden::{Query, Searched};
 pub use history::{GovernedTurn, History};
 pub use import::{ImportOutcome, Imported};
 pub use manifests::StoredManifest;

@@ -8,7 +8,7 @@ use governor_core::{Input, Policy, SessionId, Timestamp};
 
 use crate::archive::Stored;
 use crate::session::{Session, pack, read_turns};
-use crate::{Access, Command, Effect, Engine, Error, Fact, State, forge, planning};
+use crate::{Access, Command, Effect, Engine, Error, Fact, Query, Searched, State, forge, planning};
 
 /// How many sessions stay in memory between their inputs.
 const OPEN_SESSIONS: usize = 64;
@@ -39,12 +39,21 @@ impl Engine {
         if let Command::Input(Input::Start(start)) = &command {
             self.remember_start(session, start);
         }
-        // On any failure both are dropped, since they may be ahead of the journal.
-        let (mut cache, open) = (std::mem::take(&mut self.cache), self.take_open(session)?);
-        let (open, effects) = self.transact(open, &mut cache, at, key, command)?;
-        self.keep_open(open);
-        self.cache = cache;
-        Ok(effects)
+        self.transact(session, |engine, session, texts| {
+            if let Some(key) = &key
+                && let Some(seq) = engine.journal.find_key(session.id.as_str(), key)?
+            {
+                // Parallel hooks repeat each other's messages, and finding no effects must not cost a whole fold.
+                return match command {
+                    Command::Input(Input::Message(_)) => Ok(Vec::new()),
+                    _ => engine.recorded_effects(&session.id, seq, texts),
+                };
+            }
+            if command.needs_start() {
+                engine.start_if_new(session, at, texts)?;
+            }
+            engine.run_command(command, session, at, key, texts)
+        })
     }
 
     /// The state of a session now, at a cost that does not grow with its past. It is empty for an unknown one.
@@ -85,55 +94,79 @@ impl Engine {
         self.open.push_mut(session)
     }
 
-    fn transact(
+    /// Lets `read` see a session's latest state and its texts, without the write lock.
+    pub(crate) fn read_session<T>(
+        &mut self,
+        id: &SessionId,
+        read: impl FnOnce(&State, &mut Texts<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.current(id)?;
+        let session = self.open.last().expect("`current` has just opened it");
+        read(&session.state, &mut self.cache.over(&Stored::new(&self.journal)))
+    }
+
+    /// Lets `work` take turns in a session under the write lock, and journals them all or none.
+    pub(crate) fn transact<T>(
+        &mut self,
+        id: &SessionId,
+        work: impl FnOnce(&Self, &mut Session, &mut Texts<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        // On any failure both are dropped, since they may be ahead of the journal.
+        let (mut cache, mut session) = (std::mem::take(&mut self.cache), self.take_open(id)?);
+        let outcome = {
+            let writer = self.journal.write()?;
+            if session.catch_up(&self.journal)? {
+                cache = TextCache::default();
+            }
+            let stored = Stored::new(&self.journal);
+            let outcome = work(self, &mut session, &mut cache.over(&stored));
+            stored.check()?;
+            let outcome = outcome?;
+            if !session.unsaved.is_empty() {
+                let unsaved = cache.take_unsaved();
+                session.save(&writer, &pack(&self.journal, &unsaved)?)?;
+                session.snapshot_if_due(&writer)?;
+                // A process that lives on has its sketches in memory.
+                for (hash, sketch) in unsaved.sketches.iter().filter(|_| self.access == Access::Brief) {
+                    writer.put_sketch(&hash.0, sketch)?;
+                }
+                writer.commit()?;
+            }
+            outcome
+        };
+        self.keep_open(session);
+        self.cache = cache;
+        Ok(outcome)
+    }
+
+    pub(crate) fn start_if_new(&self, session: &mut Session, at: Timestamp, texts: &mut Texts<'_>) -> Result<(), Error> {
+        if session.head.seq > 0 {
+            return Ok(());
+        }
+        self.take_input(self.implied_start(&session.id).into(), session, at, texts)
+    }
+
+    /// Takes the turn of an input whose effects the caller does not need.
+    pub(crate) fn take_input(
         &self,
-        mut session: Session,
-        cache: &mut TextCache,
+        input: Input,
+        session: &mut Session,
         at: Timestamp,
-        key: Option<String>,
-        command: Command,
-    ) -> Result<(Session, Vec<Effect>), Error> {
-        let journal = &self.journal;
-        let writer = journal.write()?;
-        if session.catch_up(journal)? {
-            *cache = TextCache::default();
-        }
-        let stored = Stored::new(journal);
-        let texts = &mut cache.over(&stored);
-        if let Some(key) = &key
-            && let Some(seq) = journal.find_key(session.id.as_str(), key)?
-        {
-            // Parallel hooks repeat each other's messages, and finding no effects must not cost a whole fold.
-            let effects = match command {
-                Command::Input(Input::Message(_)) => Vec::new(),
-                _ => self.recorded_effects(&session.id, seq, texts)?,
-            };
-            return Ok((session, effects));
-        }
+        texts: &mut Texts<'_>,
+    ) -> Result<(), Error> {
+        self.run_command(input.into(), session, at, None, texts).map(drop)
+    }
 
-        if session.head.seq == 0 && command.needs_start() {
-            self.obey(self.implied_start(&session.id).into(), &mut session, at, None, texts)?;
+    /// Folds the session from its start if it came from a snapshot that lacks what `fact` needs.
+    pub(crate) fn prepare_for(&self, fact: &Fact, session: &mut Session) -> Result<(), Error> {
+        if !session.state.can_evolve(fact) {
+            session.refold(&self.journal)?;
         }
-        let effects = self.obey(command, &mut session, at, key, texts);
-        stored.check()?;
-        let effects = effects?;
-        if session.unsaved.is_empty() {
-            return Ok((session, effects));
-        }
-
-        let unsaved = cache.take_unsaved();
-        session.save(&writer, &pack(journal, &unsaved)?)?;
-        session.snapshot_if_due(&writer)?;
-        // A process that lives on has its sketches in memory.
-        for (hash, sketch) in unsaved.sketches.iter().filter(|_| self.access == Access::Brief) {
-            writer.put_sketch(&hash.0, sketch)?;
-        }
-        writer.commit()?;
-        Ok((session, effects))
+        Ok(())
     }
 
     /// Completes a command with every answer from outside that deciding about it needs, and takes its turn.
-    fn obey(
+    fn run_command(
         &self,
         command: Command,
         session: &mut Session,
@@ -147,15 +180,20 @@ impl Engine {
                 let text = texts.put(&self.recall(&recall.reference, recall.lines)?);
                 Fact::Governor(governor_core::Fact::Recall { text })
             }
+            Command::Search(Query { query }) => {
+                let (answer, matches) = self.search_hidden(session, &query, texts)?;
+                let searched = Searched { query: texts.put(&query), matches };
+                session.take_turn(at, None, Fact::Searched(searched), texts)?;
+                Fact::Governor(governor_core::Fact::Recall { text: texts.put(&answer) })
+            }
+            Command::Sync(history) => return self.follow_history(history, session, at, texts),
             Command::Shadow(prompt) => Fact::ShadowPrompt(prompt.hashed().into()),
             Command::Plan(plan) => planning::record_plan(&session.state, plan),
             Command::PlanAnswer(answer) => planning::record_answer(&session.state, answer, texts),
             Command::Instructions(refresh) => return session.refresh_instructions(at, key, &refresh, texts),
             Command::Context => return Ok(vec![Effect::context(session.state.governor())]),
         };
-        if !session.state.can_evolve(&fact) {
-            *session = Session::fold(&self.journal, &session.id)?;
-        }
+        self.prepare_for(&fact, session)?;
         let turn = session.take_turn(at, key, fact, texts)?;
         session.state.effects(&turn, texts)
     }

@@ -8,13 +8,15 @@ use governor_core::{Input, SessionId, Timestamp};
 use governor_shadow::{Prompt, TextSegment};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::instructions::Refresh;
 use crate::planning::{Plan, PlanAnswer};
-use crate::{Effect, Engine, Error, JournalError};
+use crate::sync::HostHistory;
+use crate::{Effect, Engine, Error, JournalError, Query};
 
 /// Anything that a host can send.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -23,6 +25,11 @@ use crate::{Effect, Engine, Error, JournalError};
 pub enum Command {
     /// The agent wants hidden text back.
     Recall(Recall),
+    /// The agent looks for hidden text by its words. This is a `recall` with a `query` in place of a `ref`.
+    #[serde(rename = "recall")]
+    Search(Query),
+    /// The host sends its whole history, and asks what to show.
+    Sync(HostHistory),
     /// Asks which items the model is taken to see. It appends nothing.
     Context,
     /// Asks for the shadow manifest of a prompt. Its texts are hashed, and not stored.
@@ -53,7 +60,9 @@ impl Command {
             "effects_failed" => fields::<EffectsFailed>(line)?.into(),
             "side_request" => fields::<SideRequest>(line)?.into(),
             "stop_pointing" => fields::<StopPointing>(line)?.into(),
+            "recall" if fields::<RecallKind>(line)?.is_search() => Self::Search(fields(line)?),
             "recall" => Self::Recall(fields(line)?),
+            "sync" => Self::Sync(fields(line)?),
             "context" => Self::Context,
             "shadow" => Self::Shadow(fields(line)?),
             "plan" => Self::Plan(fields(line)?),
@@ -95,6 +104,20 @@ impl Recall {
     }
 }
 
+/// Enough of a `recall` to tell which of its two forms it has.
+#[derive(Deserialize)]
+struct RecallKind {
+    #[serde(rename = "ref")]
+    reference: Option<IgnoredAny>,
+    query: Option<IgnoredAny>,
+}
+
+impl RecallKind {
+    fn is_search(&self) -> bool {
+        self.reference.is_none() && self.query.is_some()
+    }
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a range of lines such as \"7-20\" or [7, 20]")]
 enum Lines {
@@ -115,7 +138,7 @@ fn read_lines<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Optio
 struct Envelope {
     #[serde(rename = "type")]
     kind: String,
-    /// The session. Only `recall` can do without.
+    /// The session. Only a `recall` by `ref` can do without.
     session: Option<SessionId>,
     /// When it happened. By default, now.
     at: Option<Timestamp>,
@@ -131,23 +154,25 @@ struct Id<'a> {
 
 /// One line of output.
 #[derive(Serialize, JsonSchema)]
-struct Answer<'a> {
+#[schemars(rename = "Answer")]
+struct LineAnswer<'a> {
     /// The `id` of the input, whatever it was.
     #[schemars(with = "Value")]
     id: Option<&'a RawValue>,
     effects: Vec<Effect>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<Complaint>,
+    error: Option<LineError>,
 }
 
 /// Why a line could not be handled. It appended nothing.
 #[derive(Serialize, JsonSchema)]
-struct Complaint {
+#[schemars(rename = "Complaint")]
+struct LineError {
     code: &'static str,
     message: String,
 }
 
-impl Answer<'_> {
+impl LineAnswer<'_> {
     fn to_line(&self) -> String {
         serde_json::to_string(self).expect("an answer has only string keys")
     }
@@ -164,16 +189,16 @@ impl Engine {
         };
         let (effects, error) = match self.handle_line(line, now) {
             Ok(effects) => (effects, None),
-            Err(error) => (Vec::new(), Some(Complaint { code: code(&error), message: error.to_string() })),
+            Err(error) => (Vec::new(), Some(LineError { code: code(&error), message: error.to_string() })),
         };
-        Answer { id, effects, error }.to_line()
+        LineAnswer { id, effects, error }.to_line()
     }
 
     /// The answer to a line that could not even be read.
     #[doc(hidden)]
     pub fn refusal(code: &'static str, message: &str) -> String {
-        let error = Some(Complaint { code, message: message.to_owned() });
-        Answer { id: None, effects: Vec::new(), error }.to_line()
+        let error = Some(LineError { code, message: message.to_owned() });
+        LineAnswer { id: None, effects: Vec::new(), error }.to_line()
     }
 
     fn handle_line(&mut self, line: &str, now: Timestamp) -> Result<Vec<Effect>, Error> {
@@ -197,7 +222,7 @@ pub fn protocol_schema() -> Value {
     json!({
         "$schema": types.settings().meta_schema.clone(),
         "title": "The protocol of `governor serve`",
-        "anyOf": [input, types.subschema_for::<Answer<'_>>()],
+        "anyOf": [input, types.subschema_for::<LineAnswer<'_>>()],
         "$defs": types.take_definitions(true),
     })
 }

@@ -6,6 +6,7 @@ use governor_store::{Hash, Head, Journal, Packed, Row, Writer};
 
 use crate::catalog::Summary;
 use crate::event::Turns;
+use crate::exchange::LastBodies;
 use crate::{Error, Event, Fact, State, Turn};
 
 /// A snapshot is due after this many events. It bounds what a new process must fold.
@@ -22,20 +23,21 @@ pub(crate) struct Session {
     pub head: Head,
     /// The end of that chain, which the journal does not have yet.
     pub unsaved: Vec<Event>,
+    pub last_bodies: Option<LastBodies>,
     snapshot_seq: u64,
 }
 
 impl Session {
     pub(crate) fn empty(id: &SessionId) -> Self {
         let head = Head::genesis(id.as_str());
-        Self { id: id.clone(), state: State::default(), head, unsaved: Vec::new(), snapshot_seq: 0 }
+        Self { id: id.clone(), state: State::default(), head, unsaved: Vec::new(), last_bodies: None, snapshot_seq: 0 }
     }
 
     /// The session as of its snapshot, or else of its very start.
     pub(crate) fn from_snapshot(journal: &Journal, id: &SessionId) -> Result<Self, Error> {
         let restore = |(head, text): (Head, String)| {
             let state = serde_json::from_str(text.strip_prefix(SNAPSHOT_TAG)?).ok()?;
-            Some(Self { id: id.clone(), state, head, unsaved: Vec::new(), snapshot_seq: head.seq })
+            Some(Self { id: id.clone(), state, head, unsaved: Vec::new(), last_bodies: None, snapshot_seq: head.seq })
         };
         Ok(journal.snapshot(id.as_str())?.and_then(restore).unwrap_or_else(|| Self::empty(id)))
     }
@@ -45,6 +47,17 @@ impl Session {
         let mut session = Self::empty(id);
         session.head = read_turns(journal, id, session.head, |_| true, |turn| session.state.evolve(&turn))?;
         Ok(session)
+    }
+
+    /// Folds the session again from its start, with the events that are not saved yet.
+    pub(crate) fn refold(&mut self, journal: &Journal) -> Result<(), Error> {
+        let (mut state, mut turns) = (Self::fold(journal, &self.id)?.state, Turns::of(&self.id));
+        for event in &self.unsaved {
+            turns.push(event.row())?.inspect(|turn| state.evolve(turn));
+        }
+        turns.current.inspect(|turn| state.evolve(turn));
+        self.state = state;
+        Ok(())
     }
 
     /// Folds in what other processes have appended. Returns whether the session's text was erased meanwhile.
@@ -63,6 +76,7 @@ impl Session {
         if !foldable {
             *self = Self::fold(journal, &self.id)?;
         }
+        self.last_bodies.take_if(|_| erased);
         Ok(erased)
     }
 

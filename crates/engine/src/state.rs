@@ -8,6 +8,8 @@ use governor_core::{SessionId, Timestamp, decide};
 use governor_shadow::{Delta, Prompt, Segment};
 use serde::{Deserialize, Serialize};
 
+use crate::exchange::Purpose;
+use crate::sync::OpenRequest;
 use crate::instructions::{self, Tracking};
 use crate::planning::{self, Planning};
 use crate::{Decision, Effect, Error, Fact, Turn, manifests};
@@ -26,6 +28,10 @@ pub struct State {
     /// The time of the latest input.
     pub(crate) updated: Timestamp,
     pub(crate) forgotten: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) open_request: Option<OpenRequest>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    edit_was_rejected: bool,
 }
 
 impl State {
@@ -37,6 +43,11 @@ impl State {
     /// The time of the first input.
     pub fn started(&self) -> Option<Timestamp> {
         self.started
+    }
+
+    /// Whether a provider has rejected a request of this session that carried a new edit.
+    pub fn edit_was_rejected(&self) -> bool {
+        self.edit_was_rejected
     }
 
     /// A hash of the totals, the triggers and the context. It leaves out what is only derived from these or
@@ -80,6 +91,7 @@ impl State {
             Fact::PlanAnswer(answer) => planning::go_on(self, answer, texts),
             Fact::InstructionsRead(reading) => instructions::update(self, reading, texts).map(Vec::from_iter),
             Fact::InstructionsDue(due) => instructions::publish(self, due, texts).map(Vec::from_iter),
+            Fact::Exchange(_) | Fact::Searched(_) => Ok(Vec::new()),
             Fact::Forgotten {} => Ok(Vec::new()),
         }
     }
@@ -95,8 +107,12 @@ impl State {
 
     pub(crate) fn evolve(&mut self, turn: &Turn) {
         match &turn.fact {
-            Fact::Governor(fact) => self.governor.evolve(turn.at, fact, &turn.governor_decisions()),
-            Fact::ShadowPrompt(_) => {}
+            Fact::Governor(fact) => {
+                self.governor.evolve(turn.at, fact, &turn.governor_decisions());
+                self.open_request = OpenRequest::after(self.open_request.take(), fact, turn);
+            }
+            Fact::Exchange(exchange) => self.edit_was_rejected |= exchange.details.purpose == Purpose::Rejected,
+            Fact::ShadowPrompt(_) | Fact::Searched(_) => {}
             Fact::Plan(_) | Fact::PlanAnswer(_) => planning::evolve(self, turn),
             Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => self.instructions.evolve(turn),
             Fact::Forgotten {} => {
@@ -124,6 +140,7 @@ impl State {
                 }
                 Ok(effects)
             }
+            Fact::Exchange(_) | Fact::Searched(_) => Ok(Vec::new()),
             Fact::ShadowPrompt(prompt) => Ok(vec![Effect::Manifest(Box::new(prompt.compile()?.into()))]),
             Fact::Plan(_) | Fact::PlanAnswer(_) => planning::effect(self, turn, texts).map(Vec::from_iter),
             Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => instructions::effects(self, turn, texts),

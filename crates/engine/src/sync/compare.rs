@@ -1,0 +1,117 @@
+//! How a host's history differs from the context that the journal has.
+
+use std::collections::{HashMap, HashSet};
+
+use governor_core::input::Role;
+use governor_core::state::{Item, ItemKind};
+use governor_core::text::TextRef;
+use governor_core::{ItemId, State};
+
+use super::{HistoryItem, HostHistory, ItemContent, held_items};
+use crate::Error;
+
+/// An item of a history, reduced to what identifies it.
+pub(super) struct Listed {
+    pub id: ItemId,
+    pub kind: ItemKind,
+    text: TextRef,
+}
+
+impl Listed {
+    fn of(item: &HistoryItem) -> Option<Self> {
+        let (id, kind, text) = match &item.content {
+            ItemContent::Message(message) => {
+                let kind = match message.role {
+                    Role::User => ItemKind::User,
+                    Role::Assistant => ItemKind::Assistant,
+                    _ => ItemKind::System,
+                };
+                (message.item.as_ref()?, kind, &message.text)
+            }
+            ItemContent::ToolResult(result) => (&result.call, ItemKind::Result, &result.text),
+            ItemContent::Summary { item, text } => (item, ItemKind::Summary, text),
+        };
+        Some(Self { id: id.clone(), kind, text: TextRef::of(text) })
+    }
+
+    /// A host that saves what it showed sends the shortened text back, and that is still the same item.
+    fn is(&self, item: &Item) -> bool {
+        item.text.unwrap_or_else(|| TextRef::of("")) == self.text || item.shown() == Some(self.text)
+    }
+}
+
+/// Identifies every item of the history, with those up to `after` taken from the context.
+pub(super) fn list(state: &State, sent: &HostHistory) -> Result<Vec<Listed>, Error> {
+    let mut listed = Vec::new();
+    if let Some(after) = &sent.after {
+        let held: Vec<_> = held_items(state).collect();
+        let unknown = || Error::BadInput(format!("after: the context has no item {:?}", after.as_str()));
+        let end = held.iter().rposition(|(id, _)| *id == after).ok_or_else(unknown)?;
+        listed.extend(held[..=end].iter().map(|&(id, item)| Listed {
+            id: id.clone(),
+            kind: item.kind,
+            text: item.text.unwrap_or_else(|| TextRef::of("")),
+        }));
+    }
+    let mut names: HashSet<_> = listed.iter().map(|item| item.id.clone()).collect();
+    for (index, item) in sent.history.iter().enumerate() {
+        let refused = |problem| Error::BadInput(format!("history[{index}]: {problem}"));
+        let item = Listed::of(item).ok_or_else(|| refused("a message needs an `item` that names it"))?;
+        if !names.insert(item.id.clone()) {
+            return Err(refused("an earlier item has the same name"));
+        }
+        listed.push(item);
+    }
+    Ok(listed)
+}
+
+/// What the context has of one item of the history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Presence {
+    Held,
+    /// It holds another text under this name.
+    Changed,
+    New,
+}
+
+/// The difference between a history and a context.
+pub(super) struct Difference {
+    /// For each item of the history.
+    pub presence: Vec<Presence>,
+    /// The items of the context that the history lacks, or has with another text.
+    pub missing: Vec<ItemId>,
+    /// The conversation's end is missing. A last reply alone does not count, because a host that sends its
+    /// request again has not moved to another branch.
+    pub lost_end: bool,
+    /// The first reply is missing, as it is after a compaction.
+    pub lost_start: bool,
+}
+
+impl Difference {
+    pub(super) fn between(history: &[Listed], state: &State) -> Self {
+        let held: HashMap<_, _> = held_items(state).collect();
+        let mut found = HashSet::new();
+        let presence = history.iter().map(|listed| match held.get(&listed.id) {
+            Some(item) if listed.is(item) => {
+                found.insert(&listed.id);
+                Presence::Held
+            }
+            Some(_) => Presence::Changed,
+            None => Presence::New,
+        });
+        let presence = presence.collect();
+
+        let named: HashSet<_> = history.iter().map(|listed| &listed.id).collect();
+        let is_gone = |&(id, _): &(&ItemId, &Item)| !named.contains(id);
+        let is_reply = |(_, item): &(&ItemId, &Item)| item.kind == ItemKind::Assistant;
+        let mut conversation: Vec<_> =
+            held_items(state).filter(|(_, item)| item.kind != ItemKind::System).collect();
+        conversation.pop_if(|last| is_reply(last));
+        Self {
+            presence,
+            missing: held_items(state).map(|(id, _)| id).filter(|id| !found.contains(id)).cloned().collect(),
+            lost_end: conversation.last().is_some_and(is_gone),
+            lost_start: held_items(state).find(is_reply).as_ref().is_some_and(is_gone),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Reading from a session's state how the model's context differs from the host's history.
+
+use governor_core::input::{EffectsFailed, Mode};
+use governor_core::state::ItemKind;
+use governor_core::text::{MissingText, Texts};
+use governor_core::{SessionId, State};
+
+use super::{Edits, PlacedNote, ShortenedResult};
+use crate::{Engine, Error};
+
+impl Edits {
+    pub(super) fn of(state: &State, texts: &mut Texts<'_>) -> Result<Self, MissingText> {
+        let (mut edits, mut previous) = (Self::default(), None);
+        for item in state.items().iter().filter(|_| state.setup().mode == Mode::Govern) {
+            match (item.kind, &item.id, item.text, item.shown()) {
+                (ItemKind::Note, _, Some(note), _) => {
+                    // A note that was forgotten is left out. The model has had it already.
+                    let text = texts.get(&note).ok();
+                    edits.notes.extend(text.map(|text| PlacedNote { after: previous.clone(), text }));
+                }
+                (ItemKind::Result, Some(call), Some(original), Some(shown)) if shown != original => {
+                    let (call, reference) = (call.clone(), original.sha256.short());
+                    edits.replaced.push(ShortenedResult { call, text: texts.get(&shown)?, reference });
+                }
+                _ => {}
+            }
+            if matches!(item.kind, ItemKind::User | ItemKind::Result | ItemKind::Summary) && item.id.is_some() {
+                previous.clone_from(&item.id);
+            }
+        }
+        Ok(edits)
+    }
+}
+
+/// The edits that cannot be shown any more, because their text has been erased.
+pub(super) fn forgotten(state: &State, texts: &mut Texts<'_>) -> Option<EffectsFailed> {
+    let mut failed = EffectsFailed::default();
+    for item in state.items().iter().filter(|item| state.setup().mode == Mode::Govern && item.shown() != item.text) {
+        if item.shown().is_some_and(|shown| texts.get(&shown).is_err()) {
+            failed.calls.extend(item.id.clone());
+        }
+    }
+    (failed != EffectsFailed::default()).then_some(failed)
+}
+
+impl Engine {
+    /// The answer that [`Engine::sync`] last gave for this session. It needs no write lock, and appends nothing.
+    pub fn edits(&mut self, session: &SessionId) -> Result<Edits, Error> {
+        self.read_session(session, |state, texts| Ok(Edits::of(state.governor(), texts)?))
+    }
+}

@@ -1,0 +1,199 @@
+//! Following a host's history by comparing it with the context, in place of following the host's events.
+
+mod compare;
+mod edits;
+mod wire;
+
+use governor_core::input::{Compacted, Dropped, Layout, Request, Rewind, StopPointing};
+use governor_core::state::{Item, ItemKind};
+use governor_core::text::Texts;
+use governor_core::{Decision, Input, ItemId, State, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use self::compare::{Difference, Listed, Presence};
+pub use self::wire::{Edits, HistoryItem, HostHistory, ItemContent, Outline, PlacedNote, ShortenedResult};
+use crate::session::Session;
+use crate::{Effect, Engine, Error, Turn};
+
+/// A request that has had no reply yet. If the host sends it again, it gets the same answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct OpenRequest {
+    model: String,
+    /// The decisions whose effects are no edits of the history.
+    signals: Vec<Decision>,
+}
+
+impl OpenRequest {
+    /// The request that is open after `turn`, given the one that was open before it.
+    pub(crate) fn after(before: Option<Self>, fact: &governor_core::Fact, turn: &Turn) -> Option<Self> {
+        use governor_core::Fact::{EffectsFailed, Meter, Recall, Request, SideRequest, Start};
+        match fact {
+            Request(request) => {
+                let mut signals = turn.governor_decisions();
+                signals.retain(|it| matches!(it, Decision::Metered { .. } | Decision::CompactionRequested { .. }));
+                Some(Self { model: request.model.clone(), signals })
+            }
+            Start(_) | Meter(_) | SideRequest(_) | EffectsFailed(_) | Recall { .. } => before,
+            _ => None,
+        }
+    }
+}
+
+/// The named items that the host still holds, whether or not the model sees them.
+pub(crate) fn held_items(state: &State) -> impl Iterator<Item = (&ItemId, &Item)> {
+    state.items().iter().filter_map(|item| Some((item.id.as_ref()?, item)))
+}
+
+impl crate::State {
+    /// The names of the items that the host still holds, in order, each with its kind.
+    #[doc(hidden)]
+    pub fn held_items(&self) -> impl Iterator<Item = (&ItemId, ItemKind)> {
+        held_items(self.governor()).map(|(id, item)| (id, item.kind))
+    }
+}
+
+impl Engine {
+    /// Journals what has changed in a host's history, and the request if there is one, as one transaction.
+    /// Returns how the model's context is to differ from that history.
+    ///
+    /// [`Command::Sync`](crate::Command::Sync) does the same, and also gives the meter and a wish to compact.
+    pub fn sync(
+        &mut self,
+        session: &governor_core::SessionId,
+        at: Timestamp,
+        history: HostHistory,
+    ) -> Result<Edits, Error> {
+        match self.handle(session, at, crate::Command::Sync(history))?.pop() {
+            Some(Effect::Show(edits)) => Ok(edits),
+            _ => unreachable!("the answer to `sync` ends with `show`"),
+        }
+    }
+
+    pub(crate) fn follow_history(
+        &self,
+        mut sent: HostHistory,
+        session: &mut Session,
+        at: Timestamp,
+        texts: &mut Texts<'_>,
+    ) -> Result<Vec<Effect>, Error> {
+        let listed = compare::list(session.state.governor(), &sent)?;
+        let request = sent.request.take();
+        if let Some(rewind) = self.branch_point(&listed, session, at, texts)? {
+            self.take_input(rewind.into(), session, at, texts)?;
+        }
+        for (time, input) in changes(sent, &listed, session.state.governor()) {
+            self.take_input(input, session, time.unwrap_or(at), texts)?;
+        }
+        if let Some(failed) = edits::forgotten(session.state.governor(), texts) {
+            self.take_input(failed.into(), session, at, texts)?;
+        }
+        let mut effects = Vec::new();
+        if let Some(request) = request {
+            effects = self.open_request(request, session, at, texts)?;
+        }
+        effects.push(Effect::Show(Edits::of(session.state.governor(), texts)?));
+        Ok(effects)
+    }
+
+    /// If the history has left the context's branch, the rewind to the last item that both have ever shared.
+    fn branch_point(
+        &self,
+        history: &[Listed],
+        session: &mut Session,
+        at: Timestamp,
+        texts: &mut Texts<'_>,
+    ) -> Result<Option<Rewind>, Error> {
+        let difference = Difference::between(history, session.state.governor());
+        if !difference.lost_end {
+            return Ok(None);
+        }
+        let rewind_to = |item: &Listed| Rewind::new(Some(item.id.clone()));
+        self.prepare_for(&crate::Fact::Governor(governor_core::Fact::Rewind(Rewind::new(None))), session)?;
+        let conversation: Vec<_> = history.iter().filter(|item| item.kind != ItemKind::System).collect();
+        // The rules refuse a rewind to an item that the session never had.
+        let shared = conversation.partition_point(|item| {
+            let fact = governor_core::Fact::Rewind(rewind_to(item));
+            governor_core::decide(session.state.governor(), at, &fact, texts).is_ok()
+        });
+        Ok(conversation[..shared].last().map(|item| rewind_to(item)))
+    }
+
+    fn open_request(
+        &self,
+        request: Request,
+        session: &mut Session,
+        at: Timestamp,
+        texts: &mut Texts<'_>,
+    ) -> Result<Vec<Effect>, Error> {
+        if session.state.open_request.as_ref().is_none_or(|open| open.model != request.model) {
+            self.take_input(request.into(), session, at, texts)?;
+        }
+        let mut effects = Vec::new();
+        for signal in session.state.open_request.iter().flat_map(|open| &open.signals) {
+            effects.extend(session.state.governor().effects(signal, texts)?.into_iter().map(Effect::from));
+        }
+        Ok(effects)
+    }
+}
+
+/// The inputs that make the context equal to the history, each with its time if the host gave one.
+fn changes(sent: HostHistory, listed: &[Listed], state: &State) -> Vec<(Option<Timestamp>, Input)> {
+    let Difference { mut presence, missing, lost_start, .. } = Difference::between(listed, state);
+    let first_sent = listed.len() - sent.history.len();
+    let is_held = |index: &usize| presence[*index] == Presence::Held;
+    let conversation = || (0..listed.len()).filter(|&index| listed[index].kind != ItemKind::System);
+    let last_held = conversation().rfind(is_held);
+
+    // A host that does not mark its summary shows a compaction by a new first prompt.
+    let opening = conversation().next().filter(|&index| lost_start && listed[index].kind == ItemKind::User);
+    let summary = conversation().find(|&index| listed[index].kind == ItemKind::Summary).or(opening);
+    let summary = summary.filter(|index| !is_held(index) && *index >= first_sent);
+
+    let mut inputs = Vec::new();
+    if let Some(index) = summary {
+        let kept = (0..listed.len()).filter(is_held).map(|index| listed[index].id.clone());
+        let HistoryItem { at, content } = &sent.history[index - first_sent];
+        let text = match content {
+            ItemContent::Summary { text, .. } => text,
+            ItemContent::Message(message) => &message.text,
+            ItemContent::ToolResult(result) => &result.text,
+        };
+        let mut compacted = Compacted::new(text, kept);
+        compacted.item = Some(listed[index].id.clone());
+        inputs.push((*at, compacted.into()));
+        presence[index] = Presence::Held;
+    } else if !missing.is_empty() {
+        inputs.push((None, Dropped::new(missing).into()));
+    }
+
+    let mut is_out_of_order = false;
+    for (HistoryItem { at, content }, index) in sent.history.into_iter().zip(first_sent..) {
+        // The model has seen an item that stands before one which the context holds.
+        let was_seen = last_held.is_some_and(|last| index < last);
+        if !was_seen && std::mem::take(&mut is_out_of_order) {
+            inputs.push((None, StopPointing::default().into()));
+        }
+        let input = match (presence[index], content) {
+            (Presence::Held, _) => continue,
+            (presence, ItemContent::Message(mut message)) => {
+                message.inherited |= presence == Presence::Changed && message.usage.is_some();
+                message.into()
+            }
+            (_, ItemContent::ToolResult(mut result)) => {
+                if was_seen {
+                    // The context lists it last, so "the earlier result" could mean the wrong one.
+                    (result.layout, is_out_of_order) = (Layout::Fixed, true);
+                }
+                result.into()
+            }
+            (_, ItemContent::Summary { item, text }) => {
+                let mut message = governor_core::input::Message::new(governor_core::input::Role::User, text);
+                message.item = Some(item);
+                message.into()
+            }
+        };
+        inputs.push((at, input));
+    }
+    inputs.extend(is_out_of_order.then(|| (None, StopPointing::default().into())));
+    inputs
+}
