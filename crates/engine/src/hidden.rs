@@ -61,13 +61,17 @@ impl Engine {
             return Err(Error::BadInput("query: it is empty".into()));
         }
         let state = session.state.governor();
-        let visible = state.items().iter().flat_map(|item| [item.shown(), item.origin.as_ref().map(|call| call.input)]);
+        let visible =
+            state.items().iter().flat_map(|item| [item.shown(), item.origin.as_ref().map(|call| call.input)]);
         let mut seen: HashSet<_> = visible.flatten().map(|text| text.sha256).collect();
         let (mut answer, mut matches) = (String::new(), 0);
         for Source { text, call } in self.sources(session)?.into_iter().rev() {
             // A text that was forgotten cannot be found.
-            let Some(content) = seen.insert(text.sha256).then(|| texts.get(&text).ok()).flatten() else { continue };
-            let found = content.lines().zip(1..).filter_map(|(line, number)| Some((number, excerpt(line, &words)?)));
+            let Some(content) = seen.insert(text.sha256).then(|| texts.get(&text).ok()).flatten() else {
+                continue;
+            };
+            let found =
+                content.lines().zip(1..).filter_map(|(line, number)| Some((number, excerpt(line, &words)?)));
             for (index, (number, line)) in found.enumerate() {
                 matches += 1;
                 if matches > MAX_LINES {
@@ -87,7 +91,13 @@ impl Engine {
         match matches {
             0 => answer += "No line that has left the context holds all of these words.\n",
             1..=MAX_LINES => {}
-            _ => _ = writeln!(answer, "[{} more lines match; add a word to narrow the query]", matches - MAX_LINES),
+            _ => {
+                _ = writeln!(
+                    answer,
+                    "[{} more lines match; add a word to narrow the query]",
+                    matches - MAX_LINES
+                )
+            }
         }
         Ok((answer, matches as u64))
     }
@@ -95,19 +105,26 @@ impl Engine {
     fn sources(&self, session: &Session) -> Result<Vec<Source>, Error> {
         let mut sources = Vec::new();
         let start = Session::empty(&session.id).head;
-        read_turns(&self.journal, &session.id, start, |row| row.event.cause.is_none(), |turn| match turn.fact {
-            crate::Fact::Governor(Fact::ToolResult(result)) => {
-                let call = Some((result.tool, result.input));
-                sources.extend([result.input, result.text].map(|text| Source { text, call: call.clone() }));
-            }
-            crate::Fact::Governor(Fact::Message(message)) => {
-                sources.extend(message.text.map(|text| Source { text, call: None }));
-            }
-            crate::Fact::Governor(Fact::Compacted(compacted)) => {
-                sources.push(Source { text: compacted.summary, call: None });
-            }
-            _ => {}
-        })?;
+        read_turns(
+            &self.journal,
+            &session.id,
+            start,
+            |row| row.event.cause.is_none(),
+            |turn| match turn.fact {
+                crate::Fact::Governor(Fact::ToolResult(result)) => {
+                    let call = Some((result.tool, result.input));
+                    sources
+                        .extend([result.input, result.text].map(|text| Source { text, call: call.clone() }));
+                }
+                crate::Fact::Governor(Fact::Message(message)) => {
+                    sources.extend(message.text.map(|text| Source { text, call: None }));
+                }
+                crate::Fact::Governor(Fact::Compacted(compacted)) => {
+                    sources.push(Source { text: compacted.summary, call: None });
+                }
+                _ => {}
+            },
+        )?;
         Ok(sources)
     }
 }

@@ -139,7 +139,12 @@ impl Engine {
         Ok(outcome)
     }
 
-    pub(crate) fn start_if_new(&self, session: &mut Session, at: Timestamp, texts: &mut Texts<'_>) -> Result<(), Error> {
+    pub(crate) fn start_if_new(
+        &self,
+        session: &mut Session,
+        at: Timestamp,
+        texts: &mut Texts<'_>,
+    ) -> Result<(), Error> {
         if session.head.seq > 0 {
             return Ok(());
         }

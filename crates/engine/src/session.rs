@@ -30,14 +30,28 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn empty(id: &SessionId) -> Self {
         let head = Head::genesis(id.as_str());
-        Self { id: id.clone(), state: State::default(), head, unsaved: Vec::new(), last_bodies: None, snapshot_seq: 0 }
+        Self {
+            id: id.clone(),
+            state: State::default(),
+            head,
+            unsaved: Vec::new(),
+            last_bodies: None,
+            snapshot_seq: 0,
+        }
     }
 
     /// The session as of its snapshot, or else of its very start.
     pub(crate) fn from_snapshot(journal: &Journal, id: &SessionId) -> Result<Self, Error> {
         let restore = |(head, text): (Head, String)| {
             let state = serde_json::from_str(text.strip_prefix(SNAPSHOT_TAG)?).ok()?;
-            Some(Self { id: id.clone(), state, head, unsaved: Vec::new(), last_bodies: None, snapshot_seq: head.seq })
+            Some(Self {
+                id: id.clone(),
+                state,
+                head,
+                unsaved: Vec::new(),
+                last_bodies: None,
+                snapshot_seq: head.seq,
+            })
         };
         Ok(journal.snapshot(id.as_str())?.and_then(restore).unwrap_or_else(|| Self::empty(id)))
     }

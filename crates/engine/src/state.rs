@@ -9,9 +9,9 @@ use governor_shadow::{Delta, Prompt, Segment};
 use serde::{Deserialize, Serialize};
 
 use crate::exchange::Purpose;
-use crate::sync::OpenRequest;
 use crate::instructions::{self, Tracking};
 use crate::planning::{self, Planning};
+use crate::sync::OpenRequest;
 use crate::{Decision, Effect, Error, Fact, Turn, manifests};
 
 /// What a session's events add up to.
@@ -111,7 +111,9 @@ impl State {
                 self.governor.evolve(turn.at, fact, &turn.governor_decisions());
                 self.open_request = OpenRequest::after(self.open_request.take(), fact, turn);
             }
-            Fact::Exchange(exchange) => self.edit_was_rejected |= exchange.details.purpose == Purpose::Rejected,
+            Fact::Exchange(exchange) => {
+                self.edit_was_rejected |= exchange.details.purpose == Purpose::Rejected
+            }
             Fact::ShadowPrompt(_) | Fact::Searched(_) => {}
             Fact::Plan(_) | Fact::PlanAnswer(_) => planning::evolve(self, turn),
             Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => self.instructions.evolve(turn),

@@ -50,7 +50,9 @@ impl Bundle {
     /// The exchanges that a proxy recorded in this session.
     pub fn into_exchanges(self) -> Result<Exchanges, Error> {
         let all = self.turns()?.into_iter().filter_map(|turn| match turn.fact {
-            Fact::Exchange(exchange) => Some(RecordedExchange { seq: turn.seq, at: turn.at, exchange: *exchange }),
+            Fact::Exchange(exchange) => {
+                Some(RecordedExchange { seq: turn.seq, at: turn.at, exchange: *exchange })
+            }
             _ => None,
         });
         Ok(Exchanges { all: all.collect(), bundle: self, base: Resolved::default() })
@@ -111,7 +113,9 @@ impl Exchanges {
                     Piece::Text(text) => texts.push(text),
                     Piece::Copied(first, count) => {
                         let run = base.get(first..).and_then(|rest| rest.get(..count));
-                        texts.extend(run.filter(|_| texts.len() < MAX_PIECES).ok_or_else(|| self.damaged(seq))?);
+                        texts.extend(
+                            run.filter(|_| texts.len() < MAX_PIECES).ok_or_else(|| self.damaged(seq))?,
+                        );
                     }
                 }
             }

@@ -51,8 +51,10 @@ impl Engine {
             let last = session.last_bodies.as_ref();
             let (original, original_hashes) =
                 difference(&exchange.original, last.map_or(&[], |last| &last.original), texts);
-            let (sent, sent_hashes) =
-                exchange.sent.map(|sent| difference(&sent, last.map_or(&[], |last| &last.sent), texts)).unzip();
+            let (sent, sent_hashes) = exchange
+                .sent
+                .map(|sent| difference(&sent, last.map_or(&[], |last| &last.sent), texts))
+                .unzip();
             let purpose = exchange.details.purpose;
             let recorded = Exchange {
                 details: exchange.details,

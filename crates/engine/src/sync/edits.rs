@@ -5,7 +5,7 @@ use governor_core::state::ItemKind;
 use governor_core::text::{MissingText, Texts};
 use governor_core::{SessionId, State};
 
-use super::{Edits, PlacedNote, ShortenedResult};
+use super::{Edits, Outline, PlacedNote, ShortenedResult};
 use crate::{Engine, Error};
 
 impl Edits {
@@ -18,13 +18,22 @@ impl Edits {
                     let text = texts.get(&note).ok();
                     edits.notes.extend(text.map(|text| PlacedNote { after: previous.clone(), text }));
                 }
+                (ItemKind::Outline, _, Some(outline), _) => {
+                    let hidden =
+                        state.history().filter(|item| item.is_condensed()).filter_map(|item| item.id.clone());
+                    edits.outline = Some(Outline { text: texts.get(&outline)?, hidden: hidden.collect() });
+                }
+                (ItemKind::Assistant, Some(reply), ..) if item.lost_reasoning() => {
+                    edits.without_reasoning.push(reply.clone());
+                }
                 (ItemKind::Result, Some(call), Some(original), Some(shown)) if shown != original => {
                     let (call, reference) = (call.clone(), original.sha256.short());
                     edits.replaced.push(ShortenedResult { call, text: texts.get(&shown)?, reference });
                 }
                 _ => {}
             }
-            if matches!(item.kind, ItemKind::User | ItemKind::Result | ItemKind::Summary) && item.id.is_some() {
+            if matches!(item.kind, ItemKind::User | ItemKind::Result | ItemKind::Summary) && item.id.is_some()
+            {
                 previous.clone_from(&item.id);
             }
         }
@@ -35,8 +44,10 @@ impl Edits {
 /// The edits that cannot be shown any more, because their text has been erased.
 pub(super) fn forgotten(state: &State, texts: &mut Texts<'_>) -> Option<EffectsFailed> {
     let mut failed = EffectsFailed::default();
-    for item in state.items().iter().filter(|item| state.setup().mode == Mode::Govern && item.shown() != item.text) {
-        if item.shown().is_some_and(|shown| texts.get(&shown).is_err()) {
+    for item in state.items().iter().filter(|_| state.setup().mode == Mode::Govern) {
+        let is_edit = item.kind == ItemKind::Outline || item.shown() != item.text;
+        if is_edit && item.shown().is_some_and(|shown| texts.get(&shown).is_err()) {
+            failed.condense |= item.kind == ItemKind::Outline;
             failed.calls.extend(item.id.clone());
         }
     }

@@ -30,7 +30,9 @@ impl OpenRequest {
         match fact {
             Request(request) => {
                 let mut signals = turn.governor_decisions();
-                signals.retain(|it| matches!(it, Decision::Metered { .. } | Decision::CompactionRequested { .. }));
+                signals.retain(|it| {
+                    matches!(it, Decision::Metered { .. } | Decision::CompactionRequested { .. })
+                });
                 Some(Self { model: request.model.clone(), signals })
             }
             Start(_) | Meter(_) | SideRequest(_) | EffectsFailed(_) | Recall { .. } => before,
@@ -41,7 +43,7 @@ impl OpenRequest {
 
 /// The named items that the host still holds, whether or not the model sees them.
 pub(crate) fn held_items(state: &State) -> impl Iterator<Item = (&ItemId, &Item)> {
-    state.items().iter().filter_map(|item| Some((item.id.as_ref()?, item)))
+    state.history().filter_map(|item| Some((item.id.as_ref()?, item)))
 }
 
 impl crate::State {
@@ -84,8 +86,13 @@ impl Engine {
         for (time, input) in changes(sent, &listed, session.state.governor()) {
             self.take_input(input, session, time.unwrap_or(at), texts)?;
         }
-        if let Some(failed) = edits::forgotten(session.state.governor(), texts) {
+        // Taking an edit back can uncover an earlier one, whose text was forgotten too.
+        while let Some(failed) = edits::forgotten(session.state.governor(), texts) {
+            let before = session.state.hash();
             self.take_input(failed.into(), session, at, texts)?;
+            if session.state.hash() == before {
+                break;
+            }
         }
         let mut effects = Vec::new();
         if let Some(request) = request {

@@ -78,6 +78,7 @@ impl From<ToolResult> for HistoryItem {
 
 /// Everything in which the model's context is to differ from the host's history.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Edits {
     /// The results that are shown with other text.
@@ -87,12 +88,14 @@ pub struct Edits {
     /// The outline that stands for the older part of the history, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outline: Option<Outline>,
+    /// The replies that are shown without their reasoning, because a condensing has followed them.
+    pub without_reasoning: Vec<ItemId>,
 }
 
 impl Edits {
     /// Whether the history is to be shown as it is.
     pub fn is_empty(&self) -> bool {
-        self.replaced.is_empty() && self.notes.is_empty() && self.outline.is_none()
+        *self == Self::default()
     }
 }
 
@@ -121,13 +124,10 @@ pub struct PlacedNote {
 
 /// The outline of a condensed history.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Outline {
     /// Its text, which is shown as a user message where the conversation begins.
     pub text: Arc<str>,
     /// The items that it stands for. They are left out.
     pub hidden: Vec<ItemId>,
-    /// The replies that stay, but without their reasoning.
-    pub without_reasoning: Vec<ItemId>,
 }

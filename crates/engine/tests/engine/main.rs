@@ -5,3 +5,4 @@ mod fuzz;
 mod properties;
 mod simulator;
 mod support;
+mod sync;

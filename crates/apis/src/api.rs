@@ -1,0 +1,94 @@
+//! What each API has to say about itself.
+
+use governor_core::input::{SideRequest, Usage};
+use serde_json::Value;
+
+use crate::block::Element;
+use crate::json::{Json, Object, Unreadable};
+
+/// What a path of an API is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Endpoint {
+    /// The model writes its next reply.
+    Generate,
+    /// It takes a conversation and does not go on with it, as a token count does.
+    Auxiliary,
+}
+
+/// A part of a request. They are in the order in which a provider caches them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Section {
+    /// The model's name.
+    Model,
+    /// The tool definitions.
+    Tools,
+    /// The system prompt.
+    System,
+    /// The conversation.
+    Messages,
+    /// Any other field, such as the temperature.
+    Settings,
+}
+
+/// A request's body, split into its parts but not yet read.
+#[derive(Debug, Default)]
+pub struct Layout<'a> {
+    pub(crate) model: String,
+    /// The fields beside those below, such as the temperature.
+    pub(crate) settings: Object<'a>,
+    pub(crate) tools: Vec<Json<'a>>,
+    pub(crate) system: Vec<Json<'a>>,
+    pub(crate) messages: Vec<Json<'a>>,
+    /// The provider's name for earlier messages that it keeps, and that the request leaves out.
+    pub(crate) stored_history: Option<String>,
+    /// The messages are not a list, so none can be added or removed.
+    pub(crate) is_fixed: bool,
+    /// The most tokens that the reply may have.
+    pub(crate) max_output: Option<u64>,
+}
+
+/// A reply, put together from a body or a stream.
+#[derive(Debug, Default)]
+pub struct RawReply {
+    pub(crate) id: Option<String>,
+    pub(crate) model: Option<String>,
+    /// The reply as the next request will hold it.
+    pub(crate) messages: Vec<Value>,
+    pub(crate) usage: Option<Usage>,
+    /// Further parts of the same request that were billed apart, such as an advisor's.
+    pub(crate) extra: Vec<SideRequest>,
+    pub(crate) fast: bool,
+    /// The provider said that the reply has ended.
+    pub(crate) is_complete: bool,
+}
+
+/// One provider API.
+pub trait Api: Sync {
+    /// The name under which its exchanges are journaled.
+    fn name(&self) -> &'static str;
+
+    /// What this path is for, if it is one of this API's. The path has no query.
+    fn endpoint(&self, path: &str) -> Option<Endpoint>;
+
+    /// The body of an error, in the shape that this API's clients expect.
+    fn error_body(&self, status: u16, message: &str) -> Value;
+
+    /// Splits a request's body.
+    fn layout<'a>(&self, path: &str, body: Object<'a>) -> Result<Layout<'a>, Unreadable>;
+
+    /// Reads one element of [`Layout::messages`].
+    fn read_message(&self, json: &str) -> Result<Element, Unreadable>;
+
+    /// Reads a reply from the one document of a plain body, or from the documents of a stream.
+    fn read_reply(&self, documents: Vec<Value>) -> RawReply;
+
+    /// A user message with this text.
+    fn user_message(&self, text: &str) -> Value {
+        serde_json::json!({"role": "user", "content": text})
+    }
+
+    /// Joins system messages into one, if the API allows them only between a user message and a reply.
+    fn join_system_messages(&self, _messages: &[&str]) -> Option<String> {
+        None
+    }
+}

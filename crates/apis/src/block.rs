@@ -1,0 +1,223 @@
+//! What a message, a system block or a tool definition holds, in terms that are the same for every API.
+
+use std::borrow::Cow;
+
+use governor_core::input::Role;
+use governor_core::text::Digest;
+use serde_json::Value;
+
+use crate::conventions;
+use crate::json::{Json, Span, Splice, Unreadable, quoted, span_of};
+
+/// One element of a request's messages, system prompt or tools. Its spans count from its own start.
+#[derive(Debug, Clone)]
+pub struct Element {
+    pub(crate) role: Role,
+    pub(crate) blocks: Vec<Block>,
+    /// The members that go when earlier reasoning goes, beside the blocks that are reasoning.
+    pub(crate) reasoning_members: Vec<Span>,
+    /// The size of the reasoning in those members.
+    pub(crate) reasoning_bytes: u64,
+    /// The provider ignores all that precedes it, so nothing here may be removed.
+    pub(crate) is_checkpoint: bool,
+}
+
+/// One thing that the model reads.
+#[derive(Debug, Clone)]
+pub(crate) struct Block {
+    /// Its place in a list; `None` if it can only go with its whole element.
+    pub span: Option<Span>,
+    pub content: Content,
+    /// The hash of [`Content::text`].
+    pub digest: Digest,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Content {
+    Tool {
+        name: String,
+        definition: String,
+    },
+    Text {
+        role: Role,
+        text: String,
+    },
+    /// Its signature, or else its text.
+    Reasoning(String),
+    Call(Call),
+    Result(ToolOutput),
+    /// An image, or a block of a type that this version does not know. It is never rewritten.
+    Opaque(String),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Call {
+    pub id: Option<String>,
+    pub tool: String,
+    pub input: Value,
+    /// The provider chose the id. Hosts tidy up a call's arguments, so then the id tells best which call it is.
+    pub has_stable_id: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct ToolOutput {
+    pub id: Option<String>,
+    pub tool: Option<String>,
+    pub text: String,
+    pub is_error: bool,
+    /// The parts that are not text.
+    pub attachments: u32,
+    /// What the host has appended. It stays whatever becomes of the text.
+    pub reminders: String,
+    /// The value that holds the text, or the last part of it.
+    pub slot: Span,
+    /// The blocks with the earlier parts.
+    pub earlier_parts: Vec<Span>,
+    /// The slot holds an object, and a replacement goes under this name.
+    pub wrapper: Option<&'static str>,
+}
+
+impl Element {
+    pub(crate) fn new(role: Role) -> Self {
+        Self {
+            role,
+            blocks: Vec::new(),
+            reasoning_members: Vec::new(),
+            reasoning_bytes: 0,
+            is_checkpoint: false,
+        }
+    }
+
+    pub(crate) fn push(&mut self, span: Option<Span>, content: Content) {
+        self.blocks.push(Block { span, digest: Digest::of(&*content.text()), content });
+    }
+
+    /// Adds text in the element's own role, unless the host put it into a user message.
+    pub(crate) fn push_text(&mut self, span: Option<Span>, text: String) {
+        let role = if self.role == Role::User && conventions::is_from_host(&text) {
+            Role::System
+        } else {
+            self.role
+        };
+        if !text.is_empty() && !conventions::is_billing_header(&text) {
+            self.push(span, Content::Text { role, text });
+        }
+    }
+
+    /// Adds content that is a string or a list of parts with `text`. Any other part goes to `read_other`.
+    pub(crate) fn push_parts(
+        &mut self,
+        content: Option<Json<'_>>,
+        whole: &str,
+        mut read_other: impl FnMut(Json<'_>) -> Result<Content, Unreadable>,
+    ) -> Result<(), Unreadable> {
+        let Some(content) = content else { return Ok(()) };
+        for part in content.elements()? {
+            let span = content.is_list().then(|| span_of(part.0, whole));
+            match text_of(part)? {
+                Some(text) => self.push_text(span, text.parse()?),
+                None => self.push(span, read_other(part)?),
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a tool definition, or each one in a group of them.
+    pub(crate) fn push_tools(&mut self, tool: Json<'_>) -> Result<(), Unreadable> {
+        let fields = tool.object()?;
+        if let Some(group) = ["tools", "functionDeclarations", "function_declarations"]
+            .iter()
+            .find_map(|name| fields.get(name))
+        {
+            return group.elements()?.into_iter().try_for_each(|tool| self.push_tools(tool));
+        }
+        // The model does not get such a definition until it has searched for it.
+        if fields.get("defer_loading").is_some_and(|flag| flag.0 == "true") {
+            return Ok(());
+        }
+        let nested =
+            || ["function", "custom"].iter().find_map(|kind| fields.get(kind)?.object().ok()?.string("name"));
+        let only_key = || fields.0.first()?.0.parse().ok();
+        let name = fields.string("name").or_else(nested).or_else(|| fields.string("type")).or_else(only_key);
+        let definition = tool.canonical_without(|name| name == "cache_control")?;
+        self.push(None, Content::Tool { name: name.unwrap_or_default(), definition });
+        Ok(())
+    }
+}
+
+/// The JSON string with a part's text, if the part is a string or a block of text.
+fn text_of(part: Json<'_>) -> Result<Option<Json<'_>>, Unreadable> {
+    if part.is_string() {
+        return Ok(Some(part));
+    }
+    let fields = part.object()?;
+    let is_text =
+        fields.string("type").is_none_or(|kind| matches!(&*kind, "text" | "input_text" | "output_text"));
+    Ok(fields.get("text").filter(|text| is_text && text.is_string()))
+}
+
+impl Content {
+    /// A part that is passed on as it is. Fields that differ from run to run are left out of its identity.
+    pub(crate) fn opaque(part: Json<'_>) -> Result<Self, Unreadable> {
+        let is_incidental =
+            |name: &str| matches!(name, "id" | "cache_control") || name.starts_with("internal_");
+        Ok(Self::Opaque(part.canonical_without(is_incidental)?))
+    }
+
+    /// A call whose arguments are JSON in a string, or free text.
+    pub(crate) fn call_from_text(id: Option<String>, tool: Option<String>, arguments: String) -> Self {
+        let input = serde_json::from_str(&arguments).ok().filter(Value::is_object);
+        let input = input.unwrap_or_else(|| serde_json::json!({"input": arguments}));
+        Self::Call(Call { has_stable_id: id.is_some(), id, tool: tool.unwrap_or_default(), input })
+    }
+
+    /// What the model reads, for comparing two requests and for showing how they differ.
+    pub(crate) fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Tool { definition: text, .. }
+            | Self::Text { text, .. }
+            | Self::Reasoning(text)
+            | Self::Opaque(text) => text.into(),
+            Self::Result(output) => (&output.text).into(),
+            Self::Call(Call { tool, input, .. }) => {
+                let mut input = input.clone();
+                input.sort_all_objects();
+                format!("{tool} {input}").into()
+            }
+        }
+    }
+}
+
+impl ToolOutput {
+    /// Reads a result's content: a string, or a list of parts.
+    pub(crate) fn read(
+        id: Option<String>,
+        content: Option<Json<'_>>,
+        whole: &str,
+    ) -> Result<Self, Unreadable> {
+        let (mut output, mut last_part) = (Self { id, ..Self::default() }, None);
+        for part in content.map_or(Ok(Vec::new()), Json::elements)? {
+            let Ok(Some(text)) = text_of(part) else {
+                output.attachments += 1;
+                continue;
+            };
+            if !output.text.is_empty() && !output.text.ends_with('\n') {
+                output.text.push('\n');
+            }
+            output.text += &text.parse::<String>()?;
+            // The last part stays, because a cache mark would be on it.
+            output.earlier_parts.extend(last_part.replace(span_of(part.0, whole)));
+            output.slot = span_of(text.0, whole);
+        }
+        output.reminders = output.text.split_off(conventions::start_of_reminders(&output.text));
+        output.is_error = conventions::reports_failure(&output.text);
+        Ok(output)
+    }
+
+    /// The changes that show `text` in its place.
+    pub(crate) fn replaced_by(&self, text: &str) -> impl Iterator<Item = Splice> {
+        let text = quoted(&[text, &self.reminders].concat());
+        let value = self.wrapper.map_or(text.clone(), |name| format!("{{{}:{text}}}", quoted(name)));
+        self.earlier_parts.iter().map(|part| (part.clone(), None)).chain([(self.slot.clone(), Some(value))])
+    }
+}

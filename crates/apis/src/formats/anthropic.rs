@@ -1,0 +1,179 @@
+//! Anthropic's Messages API.
+
+use std::collections::BTreeMap;
+
+use governor_core::Tokens;
+use governor_core::input::{SideRequest, Usage};
+use serde_json::{Value, json};
+
+use super::fields::{append, count, string};
+use crate::api::{Api, Endpoint, Layout, RawReply};
+use crate::block::{Call, Content, Element, ToolOutput};
+use crate::json::{Json, Object, Unreadable};
+
+pub(super) struct Messages;
+
+impl Api for Messages {
+    fn name(&self) -> &'static str {
+        "anthropic-messages"
+    }
+
+    fn endpoint(&self, path: &str) -> Option<Endpoint> {
+        match path.rsplit_once("/messages")? {
+            // OpenAI's assistants have messages too.
+            (before, _) if before.contains("/threads/") => None,
+            (_, "") => Some(Endpoint::Generate),
+            (_, "/count_tokens") => Some(Endpoint::Auxiliary),
+            _ => None,
+        }
+    }
+
+    fn error_body(&self, status: u16, message: &str) -> Value {
+        let kind = if status < 500 { "invalid_request_error" } else { "api_error" };
+        json!({"type": "error", "error": {"type": kind, "message": message}})
+    }
+
+    fn layout<'a>(&self, _path: &str, mut body: Object<'a>) -> Result<Layout<'a>, Unreadable> {
+        Ok(Layout {
+            is_fixed: !body.require("messages")?.is_list(),
+            model: body.string("model").unwrap_or_default(),
+            max_output: body.number(&["max_tokens"]),
+            tools: body.take_elements("tools")?,
+            system: body.take_elements("system")?,
+            messages: body.take_elements("messages")?,
+            stored_history: None,
+            settings: body,
+        })
+    }
+
+    fn read_message(&self, json: &str) -> Result<Element, Unreadable> {
+        let message = Json(json).object()?;
+        let (mut element, mut is_checkpoint) = (Element::new(message.require("role")?.parse()?), false);
+        element.push_parts(message.get("content"), json, |part| {
+            let block = part.object()?;
+            Ok(match block.string("type").as_deref() {
+                Some("thinking" | "redacted_thinking") => {
+                    let parts =
+                        ["thinking", "signature", "data"].map(|name| block.string(name).unwrap_or_default());
+                    Content::Reasoning(parts.concat())
+                }
+                Some("tool_use") => Content::Call(Call {
+                    id: block.string("id"),
+                    tool: block.string("name").unwrap_or_default(),
+                    input: block.get("input").map_or(Ok(Value::Null), Json::parse)?,
+                    has_stable_id: true,
+                }),
+                Some("tool_result") => {
+                    let mut output =
+                        ToolOutput::read(block.string("tool_use_id"), block.get("content"), json)?;
+                    output.is_error |= block.get("is_error").is_some_and(|flag| flag.0 == "true");
+                    Content::Result(output)
+                }
+                kind => {
+                    is_checkpoint |= kind == Some("compaction");
+                    Content::opaque(part)?
+                }
+            })
+        })?;
+        element.is_checkpoint = is_checkpoint;
+        Ok(element)
+    }
+
+    fn read_reply(&self, documents: Vec<Value>) -> RawReply {
+        let (mut message, mut blocks, mut is_complete) = (json!({}), BTreeMap::<u64, Value>::new(), false);
+        for mut event in documents {
+            let index = count(&event["index"]);
+            match event["type"].as_str().unwrap_or_default() {
+                "message" => (message, is_complete) = (event, true),
+                "message_start" if event["message"].is_object() => message = event["message"].take(),
+                "content_block_start" if event["content_block"].is_object() => {
+                    blocks.insert(index, event["content_block"].take());
+                }
+                "content_block_delta" => {
+                    for name in ["text", "thinking", "signature", "partial_json"] {
+                        let part = event["delta"].get(name).zip(blocks.get_mut(&index));
+                        part.into_iter().for_each(|(part, block)| append(&mut block[name], part));
+                    }
+                }
+                // Its counts are totals, and it leaves out those that have not changed.
+                "message_delta" => {
+                    let mut usage = message["usage"].as_object().cloned().unwrap_or_default();
+                    let later = event["usage"]
+                        .as_object()
+                        .into_iter()
+                        .flatten()
+                        .filter(|(_, value)| !value.is_null());
+                    usage.extend(later.map(|(name, value)| (name.clone(), value.clone())));
+                    message["usage"] = usage.into();
+                }
+                "message_stop" => is_complete = true,
+                _ => {}
+            }
+        }
+        for block in blocks.values_mut() {
+            if let Some(input) =
+                block["partial_json"].as_str().and_then(|json| serde_json::from_str(json).ok())
+            {
+                block["input"] = input;
+            }
+        }
+        let content =
+            if blocks.is_empty() { message["content"].take() } else { blocks.into_values().collect() };
+        let (usage, extra) = billed_parts(&message);
+        RawReply {
+            id: string(&message["id"]),
+            model: string(&message["model"]),
+            messages: vec![json!({"role": "assistant", "content": content})],
+            fast: message["usage"]["speed"] == "fast",
+            usage,
+            extra,
+            is_complete,
+        }
+    }
+
+    fn join_system_messages(&self, messages: &[&str]) -> Option<String> {
+        let (mut content, mut others) = (Vec::new(), BTreeMap::new());
+        for message in messages {
+            for (name, value) in Json(message).object().ok()?.0 {
+                match name.0 {
+                    "\"content\"" if value.is_string() => {
+                        content.push(format!(r#"{{"type":"text","text":{}}}"#, value.0))
+                    }
+                    "\"content\"" => {
+                        content.extend(value.elements().ok()?.iter().map(|block| block.0.to_owned()))
+                    }
+                    _ => _ = others.insert(name.0, value.0),
+                }
+            }
+        }
+        let others: String = others.iter().map(|(name, value)| format!("{name}:{value},")).collect();
+        Some(format!("{{{others}\"content\":[{}]}}", content.join(",")))
+    }
+}
+
+/// The usage that gives the context's size, and the other iterations of the same request. The top-level figures
+/// add up some iterations and leave out others.
+fn billed_parts(message: &Value) -> (Option<Usage>, Vec<SideRequest>) {
+    let iterations = message["usage"]["iterations"].as_array().map_or(&[][..], Vec::as_slice);
+    let last = iterations.iter().rposition(|iteration| iteration["type"] == "message");
+    let Some(last) = last.filter(|_| iterations.len() > 1) else {
+        return (message.get("usage").filter(|usage| usage.is_object()).map(usage_of), Vec::new());
+    };
+    let others =
+        iterations.iter().enumerate().filter(|(index, _)| *index != last).map(|(index, iteration)| {
+            let model = string(&iteration["model"]).or_else(|| string(&message["model"])).unwrap_or_default();
+            let mut request = SideRequest::new(model, usage_of(iteration));
+            request.response_id = string(&message["id"]).map(|id| format!("{id}#{index}"));
+            request
+        });
+    (Some(usage_of(&iterations[last])), others.collect())
+}
+
+fn usage_of(usage: &Value) -> Usage {
+    let [input, output, read, written] =
+        ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
+            .map(|name| count(&usage[name]));
+    let mut counted = Usage::new(input, output, read, written);
+    counted.cache_write_1h = Tokens(count(&usage["cache_creation"]["ephemeral_1h_input_tokens"]));
+    counted
+}

@@ -1,0 +1,106 @@
+//! OpenAI's Chat Completions API, which many other providers and gateways speak too.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::fields::{append, count, openai_error, openai_role, openai_usage, string};
+use crate::api::{Api, Endpoint, Layout, RawReply};
+use crate::block::{Content, Element, ToolOutput};
+use crate::json::{Json, Object, Unreadable};
+
+/// Gateways put signed reasoning into these fields of a reply.
+const SIGNED_REASONING: [&str; 2] = ["reasoning_details", "thinking_blocks"];
+/// This reasoning is plain text. It stays, because some providers refuse a call without it.
+const PLAIN_REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
+
+pub(super) struct ChatCompletions;
+
+impl Api for ChatCompletions {
+    fn name(&self) -> &'static str {
+        "openai-chat"
+    }
+
+    fn endpoint(&self, path: &str) -> Option<Endpoint> {
+        path.ends_with("/chat/completions").then_some(Endpoint::Generate)
+    }
+
+    fn error_body(&self, status: u16, message: &str) -> Value {
+        openai_error(status, message)
+    }
+
+    fn layout<'a>(&self, _path: &str, mut body: Object<'a>) -> Result<Layout<'a>, Unreadable> {
+        Ok(Layout {
+            is_fixed: !body.require("messages")?.is_list(),
+            model: body.string("model").unwrap_or_default(),
+            max_output: body.number(&["max_completion_tokens", "max_tokens"]),
+            tools: [body.take_elements("tools")?, body.take_elements("functions")?].concat(),
+            messages: body.take_elements("messages")?,
+            settings: body,
+            ..Layout::default()
+        })
+    }
+
+    fn read_message(&self, json: &str) -> Result<Element, Unreadable> {
+        let message = Json(json).object()?;
+        let mut element = Element::new(openai_role(&message)?);
+        if matches!(message.string("role").as_deref(), Some("tool" | "function")) {
+            let mut output = ToolOutput::read(message.string("tool_call_id"), message.get("content"), json)?;
+            output.tool = message.string("name");
+            element.push(None, Content::Result(output));
+            return Ok(element);
+        }
+        element.push_parts(message.get("content"), json, Content::opaque)?;
+        for call in [message.elements("tool_calls")?, message.elements("function_call")?].concat() {
+            let fields = call.object()?;
+            let function = fields.get("function").or(fields.get("custom")).unwrap_or(call).object()?;
+            let arguments =
+                function.string("arguments").or_else(|| function.string("input")).unwrap_or_default();
+            element
+                .push(None, Content::call_from_text(fields.string("id"), function.string("name"), arguments));
+        }
+        element
+            .reasoning_members
+            .extend(SIGNED_REASONING.iter().filter_map(|name| message.member_span(name, json)));
+        let reasoning = SIGNED_REASONING.iter().chain(&PLAIN_REASONING).find_map(|name| message.get(name));
+        element.reasoning_bytes = reasoning.map_or(0, |reasoning| reasoning.0.len() as u64);
+        Ok(element)
+    }
+
+    fn read_reply(&self, documents: Vec<Value>) -> RawReply {
+        let (mut reply, mut message) = (RawReply::default(), json!({"role": "assistant"}));
+        let mut calls = BTreeMap::<u64, Value>::new();
+        for chunk in documents {
+            reply.id = reply.id.or_else(|| string(&chunk["id"]));
+            reply.model = reply.model.or_else(|| string(&chunk["model"]));
+            reply.fast |= chunk["service_tier"] == "priority";
+            let names = ["prompt_tokens", "prompt_tokens_details", "completion_tokens"];
+            reply.usage = openai_usage(&chunk["usage"], names).or(reply.usage);
+
+            let choices = chunk["choices"].as_array().into_iter().flatten();
+            let Some(choice) = choices.into_iter().find(|choice| count(&choice["index"]) == 0) else {
+                continue;
+            };
+            if choice["message"].is_object() {
+                (message, reply.is_complete) = (choice["message"].clone(), true);
+                continue;
+            }
+            reply.is_complete |= choice["finish_reason"].is_string();
+            for name in PLAIN_REASONING.iter().chain(&["content"]) {
+                append(&mut message[name], &choice["delta"][name]);
+            }
+            for part in choice["delta"]["tool_calls"].as_array().into_iter().flatten() {
+                let call = calls
+                    .entry(count(&part["index"]))
+                    .or_insert_with(|| json!({"id": part["id"], "function": {}}));
+                for name in ["name", "arguments"] {
+                    append(&mut call["function"][name], &part["function"][name]);
+                }
+            }
+        }
+        if !calls.is_empty() {
+            message["tool_calls"] = calls.into_values().collect();
+        }
+        RawReply { messages: vec![message], ..reply }
+    }
+}

@@ -1,0 +1,134 @@
+//! Gemini's `generateContent`, also inside the envelope that a Google login uses.
+
+use governor_core::input::Role;
+use serde_json::{Value, json};
+
+use super::fields::{count, string, usage_of_whole_prompt};
+use crate::api::{Api, Endpoint, Layout, RawReply};
+use crate::block::{Call, Content, Element, ToolOutput};
+use crate::json::{Json, Object, Unreadable, span_of};
+
+pub(super) struct Gemini;
+
+impl Api for Gemini {
+    fn name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn endpoint(&self, path: &str) -> Option<Endpoint> {
+        match path.rsplit_once(':')?.1 {
+            "generateContent" | "streamGenerateContent" => Some(Endpoint::Generate),
+            "countTokens" => Some(Endpoint::Auxiliary),
+            _ => None,
+        }
+    }
+
+    fn error_body(&self, status: u16, message: &str) -> Value {
+        let kind = if status < 500 { "INVALID_ARGUMENT" } else { "UNAVAILABLE" };
+        json!({"error": {"code": status, "message": message, "status": kind}})
+    }
+
+    fn layout<'a>(&self, path: &str, outer: Object<'a>) -> Result<Layout<'a>, Unreadable> {
+        let in_path = || Some(path.rsplit_once("/models/")?.1.split(':').next()?.to_owned());
+        let model = in_path().or_else(|| outer.string("model")).unwrap_or_default();
+        let inner = outer.get("request").or(outer.get("generateContentRequest"));
+        let mut body = inner.map_or(Ok(outer), Json::object)?;
+        let mut system = Vec::new();
+        for instruction in
+            [body.take_elements("systemInstruction")?, body.take_elements("system_instruction")?].concat()
+        {
+            system.extend(if instruction.is_string() {
+                vec![instruction]
+            } else {
+                instruction.object()?.elements("parts")?
+            });
+        }
+        Ok(Layout {
+            is_fixed: !body.require("contents")?.is_list(),
+            max_output: body
+                .get("generationConfig")
+                .and_then(|config| config.object().ok()?.number(&["maxOutputTokens"])),
+            tools: body.take_elements("tools")?,
+            messages: body.take_elements("contents")?,
+            stored_history: None,
+            settings: body,
+            model,
+            system,
+        })
+    }
+
+    fn read_message(&self, json: &str) -> Result<Element, Unreadable> {
+        let content = Json(json).object()?;
+        let is_model = content.string("role").is_some_and(|role| role == "model");
+        let mut element = Element::new(if is_model { Role::Assistant } else { Role::User });
+        let is_list = content.get("parts").is_some_and(Json::is_list);
+        for json_part in content.elements("parts")? {
+            let (part, span) = (json_part.object()?, is_list.then(|| span_of(json_part.0, json)));
+            // The API takes each name in either spelling.
+            let either = |camel, snake| part.get(camel).or(part.get(snake));
+            for name in ["thoughtSignature", "thought_signature"] {
+                element.reasoning_members.extend(part.member_span(name, json));
+                element.reasoning_bytes += part.get(name).map_or(0, |signature| signature.0.len() as u64);
+            }
+            if let Some(call) = either("functionCall", "function_call") {
+                let call = call.object()?;
+                let input = call.get("args").map_or(Ok(json!({})), Json::parse)?;
+                let (id, tool) = (call.string("id"), call.string("name").unwrap_or_default());
+                // Older models give a call no id, and the host then makes one up.
+                element.push(span, Content::Call(Call { id, tool, input, has_stable_id: false }));
+            } else if let Some(result) = either("functionResponse", "function_response") {
+                element.push(span, Content::Result(read_result(&result.object()?, json)?));
+            } else if let Some(text) = part.string("text") {
+                match part.get("thought").is_some_and(|flag| flag.0 == "true") {
+                    true => element.push(span, Content::Reasoning(text)),
+                    false => element.push_text(span, text),
+                }
+            } else {
+                element.push(span, Content::opaque(json_part)?);
+            }
+        }
+        Ok(element)
+    }
+
+    fn read_reply(&self, documents: Vec<Value>) -> RawReply {
+        let (mut reply, mut parts) = (RawReply::default(), Vec::new());
+        for document in &documents {
+            let chunk = document.get("response").unwrap_or(document);
+            reply.id = reply.id.or_else(|| string(&chunk["responseId"]));
+            reply.model = reply.model.or_else(|| string(&chunk["modelVersion"]));
+            let counted = |name| count(&chunk["usageMetadata"][name]);
+            if counted("promptTokenCount") > 0 {
+                let prompt = counted("promptTokenCount").saturating_add(counted("toolUsePromptTokenCount"));
+                let output = counted("candidatesTokenCount").saturating_add(counted("thoughtsTokenCount"));
+                reply.usage =
+                    Some(usage_of_whole_prompt(prompt, output, counted("cachedContentTokenCount"), 0));
+            }
+            let candidate = &chunk["candidates"][0];
+            reply.is_complete |=
+                candidate["finishReason"].is_string() || chunk["promptFeedback"]["blockReason"].is_string();
+            parts.extend(candidate["content"]["parts"].as_array().into_iter().flatten());
+        }
+        RawReply { messages: vec![json!({"role": "model", "parts": parts})], ..reply }
+    }
+
+    fn user_message(&self, text: &str) -> Value {
+        json!({"role": "user", "parts": [{"text": text}]})
+    }
+}
+
+/// A response is any object. Most have one field with the text, and that field is what gets replaced.
+fn read_result(result: &Object<'_>, whole: &str) -> Result<ToolOutput, Unreadable> {
+    let (id, response) = (result.string("id"), result.require("response")?);
+    let fields = response.object()?;
+    let mut output = match &fields.0[..] {
+        [(_, text)] if text.is_string() => ToolOutput::read(id, Some(*text), whole)?,
+        _ => {
+            let (text, slot) = (response.canonical_without(|_| false)?, span_of(response.0, whole));
+            ToolOutput { id, text, slot, wrapper: Some("output"), ..ToolOutput::default() }
+        }
+    };
+    output.tool = result.string("name");
+    output.is_error |= fields.get("error").is_some();
+    output.attachments += result.elements("parts")?.len() as u32;
+    Ok(output)
+}

@@ -1,0 +1,22 @@
+//! The APIs. To add one, write a module that implements [`Api`], and list it here.
+
+mod anthropic;
+mod chat;
+mod fields;
+mod gemini;
+mod responses;
+
+use crate::api::{Api, Endpoint};
+
+const APIS: [&dyn Api; 4] =
+    [&anthropic::Messages, &responses::Responses, &chat::ChatCompletions, &gemini::Gemini];
+
+/// The API that has this path, which has no query, and what the path is for.
+pub fn api_for_path(path: &str) -> Option<(&'static dyn Api, Endpoint)> {
+    APIS.into_iter().find_map(|api| Some((api, api.endpoint(path.trim_end_matches('/'))?)))
+}
+
+/// The API with this [`Api::name`].
+pub fn api_named(name: &str) -> Option<&'static dyn Api> {
+    APIS.into_iter().find(|api| api.name() == name)
+}

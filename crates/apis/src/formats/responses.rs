@@ -1,0 +1,134 @@
+//! OpenAI's Responses API.
+
+use governor_core::input::Role;
+use serde_json::{Value, json};
+
+use super::fields::{openai_error, openai_role, openai_usage, string};
+use crate::api::{Api, Endpoint, Layout, RawReply};
+use crate::block::{Content, Element, ToolOutput};
+use crate::json::{Json, Object, Unreadable};
+
+pub(super) struct Responses;
+
+impl Api for Responses {
+    fn name(&self) -> &'static str {
+        "openai-responses"
+    }
+
+    fn endpoint(&self, path: &str) -> Option<Endpoint> {
+        match path.rsplit_once("/responses")?.1 {
+            "" => Some(Endpoint::Generate),
+            "/compact" | "/input_tokens" => Some(Endpoint::Auxiliary),
+            _ => None,
+        }
+    }
+
+    fn error_body(&self, status: u16, message: &str) -> Value {
+        openai_error(status, message)
+    }
+
+    fn layout<'a>(&self, _path: &str, mut body: Object<'a>) -> Result<Layout<'a>, Unreadable> {
+        let conversation =
+            || body.string("conversation").or_else(|| body.get("conversation")?.object().ok()?.string("id"));
+        Ok(Layout {
+            stored_history: body.string("previous_response_id").or_else(conversation),
+            is_fixed: !body.require("input")?.is_list(),
+            model: body.string("model").unwrap_or_default(),
+            max_output: body.number(&["max_output_tokens"]),
+            tools: body.take_elements("tools")?,
+            system: body.take_elements("instructions")?,
+            messages: body.take_elements("input")?,
+            settings: body,
+        })
+    }
+
+    fn read_message(&self, json: &str) -> Result<Element, Unreadable> {
+        if Json(json).is_string() {
+            let mut prompt = Element::new(Role::User);
+            prompt.push_text(None, Json(json).parse()?);
+            return Ok(prompt);
+        }
+        let item = Json(json).object()?;
+        let (kind, call) = (item.string("type").unwrap_or_else(|| "message".into()), item.string("call_id"));
+        let (role, content) = match kind.as_str() {
+            "message" => (openai_role(&item)?, None),
+            "additional_tools" => (Role::System, None),
+            "reasoning" => (
+                Role::Assistant,
+                Some(Content::Reasoning(item.string("encrypted_content").unwrap_or_default())),
+            ),
+            _ if kind.ends_with("_output") && call.is_some() => {
+                let mut output = ToolOutput::read(call, item.get("output"), json)?;
+                // It holds something other than text, such as the tools that a search has found.
+                output.attachments += u32::from(item.get("output").is_none());
+                (Role::User, Some(Content::Result(output)))
+            }
+            _ if kind.ends_with("_call") && call.is_some() => {
+                let arguments = ["arguments", "input", "action"].iter().find_map(|name| item.get(name));
+                let arguments =
+                    arguments.map_or(String::new(), |json| json.parse().unwrap_or_else(|_| json.0.into()));
+                (
+                    Role::Assistant,
+                    Some(Content::call_from_text(
+                        call,
+                        item.string("name").or(Some(kind.clone())),
+                        arguments,
+                    )),
+                )
+            }
+            _ if kind.ends_with("_call") => (Role::Assistant, Some(Content::opaque(Json(json))?)),
+            // An encrypted summary, or a message from another agent, counts as a prompt with an attachment.
+            "compaction" | "agent_message" => (Role::User, Some(Content::opaque(Json(json))?)),
+            _ => (Role::System, Some(Content::opaque(Json(json))?)),
+        };
+        let mut element = Element::new(role);
+        match content {
+            Some(content) => element.push(None, content),
+            None if kind == "message" => element.push_parts(item.get("content"), json, Content::opaque)?,
+            None => element.push_tools(Json(json))?,
+        }
+        // The provider pairs reasoning with the id of the item that follows it, so that id goes with it.
+        element
+            .reasoning_members
+            .extend(item.member_span("id", json).filter(|_| role == Role::Assistant && is_sent_whole(&kind)));
+        element.is_checkpoint = kind == "item_reference";
+        Ok(element)
+    }
+
+    fn read_reply(&self, documents: Vec<Value>) -> RawReply {
+        let (mut response, mut items, mut is_complete) = (json!({}), Vec::new(), false);
+        for mut event in documents {
+            match event["type"].as_str() {
+                None if event["output"].is_array() => (response, is_complete) = (event, true),
+                Some("response.output_item.done") => items.push(event["item"].take()),
+                Some(kind) if event["response"].is_object() => {
+                    is_complete =
+                        matches!(kind, "response.completed" | "response.incomplete" | "response.failed");
+                    response = event["response"].take();
+                }
+                _ => {}
+            }
+        }
+        // A stream may give the items one by one only, or at its end only.
+        if items.is_empty() {
+            items = response["output"].as_array().cloned().unwrap_or_default();
+        }
+        RawReply {
+            id: string(&response["id"]),
+            model: string(&response["model"]),
+            usage: openai_usage(
+                &response["usage"],
+                ["input_tokens", "input_tokens_details", "output_tokens"],
+            ),
+            fast: response["service_tier"] == "priority",
+            messages: items,
+            extra: Vec::new(),
+            is_complete,
+        }
+    }
+}
+
+/// Whether an item of this kind is valid without its id.
+fn is_sent_whole(kind: &str) -> bool {
+    matches!(kind, "message" | "function_call" | "custom_tool_call")
+}

@@ -1,0 +1,257 @@
+//! Grouping a request's blocks into the items of a history, and giving each a name that later requests repeat.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use governor_core::input::{self, Message, Role, ToolResult};
+use governor_core::text::Digest;
+use governor_core::{Input, ItemId};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+use crate::api::Section;
+use crate::block::{Block, Call, Content, Element};
+use crate::json::Span;
+
+/// What an item is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ItemKind {
+    /// A tool's definition.
+    Tool,
+    /// A part of the system prompt, or text that the host has put into the conversation.
+    System,
+    /// What the user wrote or attached.
+    Prompt,
+    /// All that the model wrote at once.
+    Reply,
+    /// A tool's result.
+    Result,
+}
+
+/// An element of a request, and where it is in the body.
+#[derive(Debug, Clone)]
+pub(crate) struct Placed {
+    pub section: Section,
+    pub span: Span,
+    pub element: Arc<Element>,
+}
+
+/// A block of a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Place {
+    pub element: usize,
+    pub block: usize,
+}
+
+/// One item of a request's history.
+#[derive(Debug, Clone)]
+pub struct Item {
+    /// Its name. The same item has the same name in every request of its session.
+    pub id: ItemId,
+    /// What it is.
+    pub kind: ItemKind,
+    /// The hash of its first block. For a result, that is the hash of its text.
+    pub digest: Digest,
+    pub(crate) places: Vec<Place>,
+    /// For a reply, its calls with their names. For a result, the one that it answers, if the request has it.
+    pub(crate) calls: Vec<(ItemId, Place)>,
+}
+
+impl Item {
+    pub(crate) fn first(&self) -> Place {
+        self.places[0]
+    }
+
+    /// Whether it is a prompt, a reply or a result.
+    pub fn is_conversation(&self) -> bool {
+        !matches!(self.kind, ItemKind::Tool | ItemKind::System)
+    }
+
+    /// Whether it is a reply that calls tools.
+    pub fn makes_calls(&self) -> bool {
+        self.kind == ItemKind::Reply && !self.calls.is_empty()
+    }
+}
+
+fn block_at(elements: &[Placed], place: Place) -> &Block {
+    &elements[place.element].element.blocks[place.block]
+}
+
+/// The items of these elements. `stored_history` keeps their names apart from those of earlier requests.
+pub(crate) fn assemble(elements: &[Placed], stored_history: Option<&str>) -> Vec<Item> {
+    let mut namer = Namer {
+        elements,
+        uses: HashMap::new(),
+        previous: stored_history.map_or(0, |name| xxh3_64(name.as_bytes())),
+        open_calls: Vec::new(),
+        has_begun: false,
+    };
+    group(elements).into_iter().map(|(kind, places)| namer.item(kind, places)).collect()
+}
+
+fn group(elements: &[Placed]) -> Vec<(ItemKind, Vec<Place>)> {
+    let mut groups: Vec<(ItemKind, Vec<Place>)> = Vec::new();
+    for (index, Placed { element, .. }) in elements.iter().enumerate() {
+        for (block, Block { content, .. }) in element.blocks.iter().enumerate() {
+            let kind = match (content, element.role) {
+                (Content::Tool { .. }, _) => ItemKind::Tool,
+                (Content::Result(_), _) => ItemKind::Result,
+                (_, Role::Assistant) => ItemKind::Reply,
+                (Content::Text { role: Role::System, .. }, _) => ItemKind::System,
+                (_, Role::User) => ItemKind::Prompt,
+                // It is a setting or the like, which always stays and has no text.
+                _ => continue,
+            };
+            let place = Place { element: index, block };
+            match groups.last_mut() {
+                Some((ItemKind::Reply, places)) if kind == ItemKind::Reply => places.push(place),
+                Some((ItemKind::Prompt, places))
+                    if kind == ItemKind::Prompt && places[0].element == index =>
+                {
+                    places.push(place);
+                }
+                _ => groups.push((kind, vec![place])),
+            }
+        }
+    }
+    groups
+}
+
+struct Namer<'a> {
+    elements: &'a [Placed],
+    /// How often each name has been given.
+    uses: HashMap<String, u32>,
+    /// The hash of the latest prompt or reply. It tells equal messages in different places apart.
+    previous: u64,
+    open_calls: Vec<(ItemId, Place, &'a Call)>,
+    has_begun: bool,
+}
+
+impl Namer<'_> {
+    fn item(&mut self, kind: ItemKind, places: Vec<Place>) -> Item {
+        let Block { content, digest, .. } = block_at(self.elements, places[0]);
+        let mut calls = Vec::new();
+        let id = match (kind, content) {
+            (_, Content::Tool { name, .. }) => self.unique(format!("tool:{name}")),
+            (_, Content::Result(output)) => {
+                let answers = |by_id: bool| {
+                    self.open_calls.iter().position(|(.., call)| match by_id {
+                        true => call.id.is_some() && call.id == output.id,
+                        false => output.tool.as_ref() == Some(&call.tool),
+                    })
+                };
+                let call =
+                    answers(true).or_else(|| answers(false)).map(|index| self.open_calls.remove(index));
+                calls.extend(call.map(|(id, place, _)| (id, place)));
+                let unpaired = || output.id.clone().unwrap_or_else(|| format!("result:{}", digest.short()));
+                calls.first().map_or_else(|| self.unique(unpaired()), |(id, _)| id.clone())
+            }
+            (ItemKind::System, _) if !self.has_begun => self.unique(format!("system:{}", digest.short())),
+            (ItemKind::System, _) => self.in_place("note", xxh3_64(&digest.0)),
+            _ => {
+                let own = self.identity(&places);
+                let id = self.in_place(if kind == ItemKind::Reply { "reply" } else { "prompt" }, own);
+                (self.previous, self.has_begun) = (own, true);
+                calls = self.name_calls(&id, &places);
+                id
+            }
+        };
+        Item { id, kind, digest: *digest, places, calls }
+    }
+
+    /// A hash that is the same for a reply as the provider sent it and as a host sends it back.
+    fn identity(&self, places: &[Place]) -> u64 {
+        let blocks = || places.iter().map(|&place| block_at(self.elements, place));
+        let mut hash = Xxh3Default::new();
+        let texts: Vec<_> = blocks().filter(|block| matches!(block.content, Content::Text { .. })).collect();
+        match &texts[..] {
+            [only] if only.content.text().trim().len() == only.content.text().len() => {
+                hash.update(&only.digest.0)
+            }
+            [] => {}
+            _ => hash.update(&Digest::of(text_of(self.elements, places)).0),
+        }
+        for Block { content, digest, .. } in blocks() {
+            match content {
+                Content::Call(Call { id: Some(id), has_stable_id: true, .. }) => hash.update(id.as_bytes()),
+                Content::Call(_) => hash.update(&digest.0),
+                Content::Opaque(_) if self.elements[places[0].element].element.role == Role::User => {
+                    hash.update(&digest.0);
+                }
+                _ => {}
+            }
+        }
+        hash.digest()
+    }
+
+    fn name_calls(&mut self, reply: &ItemId, places: &[Place]) -> Vec<(ItemId, Place)> {
+        let mut named = Vec::new();
+        for &place in places {
+            if let Content::Call(call) = &block_at(self.elements, place).content {
+                let id = self.unique(call.id.clone().unwrap_or_else(|| format!("{reply}:call")));
+                // Calls that an earlier reply left open will not be answered any more.
+                self.open_calls.retain(|_| !named.is_empty());
+                self.open_calls.push((id.clone(), place, call));
+                named.push((id, place));
+            }
+        }
+        named
+    }
+
+    fn in_place(&mut self, kind: &str, own: u64) -> ItemId {
+        self.unique(format!("{kind}:{:012x}", (own ^ self.previous.rotate_left(1)) >> 16))
+    }
+
+    fn unique(&mut self, name: String) -> ItemId {
+        match *self.uses.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1) {
+            1 => name.into(),
+            uses => self.unique(format!("{name}#{uses}")),
+        }
+    }
+}
+
+/// The text of a prompt or a reply. A reply's blocks may end in mid-sentence, so they get no separator.
+fn text_of(elements: &[Placed], places: &[Place]) -> String {
+    let texts = places.iter().filter_map(|&place| match &block_at(elements, place).content {
+        Content::Text { text, .. } | Content::Tool { definition: text, .. } => Some(text.as_str()),
+        _ => None,
+    });
+    match elements[places[0].element].element.role {
+        Role::Assistant => texts.collect::<String>().trim().to_owned(),
+        _ => texts.collect::<Vec<_>>().join("\n"),
+    }
+}
+
+/// The input that adds `item` to a context.
+pub(crate) fn input_for(elements: &[Placed], item: &Item) -> Input {
+    let contents = || item.places.iter().map(|&place| &block_at(elements, place).content);
+    let mut calls = item.calls.iter().filter_map(|(id, place)| match &block_at(elements, *place).content {
+        Content::Call(call) => Some(input::Call::new(id.clone(), &call.tool, call.input.clone())),
+        _ => None,
+    });
+    if let Content::Result(output) = &block_at(elements, item.first()).content {
+        let unknown = || {
+            input::Call::new(item.id.clone(), output.tool.as_deref().unwrap_or_default(), Default::default())
+        };
+        let mut result = ToolResult::new(calls.next().unwrap_or_else(unknown), &output.text);
+        (result.is_error, result.images) = (output.is_error, output.attachments);
+        return result.into();
+    }
+    let role = match item.kind {
+        ItemKind::Prompt => Role::User,
+        ItemKind::Reply => Role::Assistant,
+        _ => Role::System,
+    };
+    let mut message = Message::new(role, text_of(elements, &item.places));
+    (message.item, message.calls) = (Some(item.id.clone()), calls.collect());
+    for content in contents() {
+        match content {
+            Content::Reasoning(text) => message.reasoning_bytes += text.len() as u64,
+            Content::Opaque(_) if role == Role::User => message.images += 1,
+            _ => {}
+        }
+    }
+    let whole_elements = item.places.iter().filter(|place| place.block == 0);
+    message.reasoning_bytes +=
+        whole_elements.map(|place| elements[place.element].element.reasoning_bytes).sum::<u64>();
+    message.into()
+}

@@ -1,0 +1,200 @@
+//! Finding places in JSON text and changing them, so that all else keeps its order and its spelling.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// A range of bytes in a JSON text.
+pub(crate) type Span = Range<usize>;
+
+/// Why a body is not a request of its API. It quotes none of the body.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unreadable(pub(crate) &'static str);
+
+impl From<serde_json::Error> for Unreadable {
+    fn from(error: serde_json::Error) -> Self {
+        Self(if error.is_data() {
+            "its JSON does not have the shape of this API"
+        } else {
+            "it is not valid JSON"
+        })
+    }
+}
+
+/// Where `part`, which was borrowed from `whole`, lies in it.
+pub(crate) fn span_of(part: &str, whole: &str) -> Span {
+    let start = part.as_ptr().addr() - whole.as_ptr().addr();
+    start..start + part.len()
+}
+
+/// A JSON value that has not been parsed yet, and so still knows its place in the text.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Json<'a>(pub &'a str);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&RawValue>::deserialize(deserializer).map(|raw| Self(raw.get()))
+    }
+}
+
+impl<'a> Json<'a> {
+    pub(crate) fn parse<T: Deserialize<'a>>(self) -> Result<T, Unreadable> {
+        Ok(serde_json::from_str(self.0)?)
+    }
+
+    pub(crate) fn is_string(self) -> bool {
+        self.0.starts_with('"')
+    }
+
+    pub(crate) fn is_list(self) -> bool {
+        self.0.starts_with('[')
+    }
+
+    /// The elements of a list. Any other value is its own only element.
+    pub(crate) fn elements(self) -> Result<Vec<Self>, Unreadable> {
+        if self.is_list() { self.parse() } else { Ok(vec![self]) }
+    }
+
+    pub(crate) fn object(self) -> Result<Object<'a>, Unreadable> {
+        self.parse()
+    }
+
+    /// The value in one spelling, without these fields.
+    pub(crate) fn canonical_without(self, is_left_out: impl Fn(&str) -> bool) -> Result<String, Unreadable> {
+        let mut value: Value = self.parse()?;
+        if let Value::Object(fields) = &mut value {
+            fields.retain(|name, _| !is_left_out(name));
+        }
+        value.sort_all_objects();
+        Ok(value.to_string())
+    }
+}
+
+/// The members of an object, each as its quoted name and its value.
+#[derive(Debug, Default)]
+pub struct Object<'a>(pub(crate) Vec<(Json<'a>, Json<'a>)>);
+
+impl<'a> Object<'a> {
+    fn member(&self, name: &str) -> Option<&(Json<'a>, Json<'a>)> {
+        self.0.iter().rfind(|(key, value)| key.0[1..key.0.len() - 1] == *name && value.0 != "null")
+    }
+
+    /// The value of a member. One that is null counts as absent.
+    pub(crate) fn get(&self, name: &str) -> Option<Json<'a>> {
+        self.member(name).map(|(_, value)| *value)
+    }
+
+    /// A member that must be there.
+    pub(crate) fn require(&self, name: &str) -> Result<Json<'a>, Unreadable> {
+        self.get(name).ok_or(Unreadable("a field that this API requires is missing"))
+    }
+
+    /// The text of a member that is a string.
+    pub(crate) fn string(&self, name: &str) -> Option<String> {
+        self.get(name)?.parse().ok()
+    }
+
+    /// The elements of a member, or none if it is absent.
+    pub(crate) fn elements(&self, name: &str) -> Result<Vec<Json<'a>>, Unreadable> {
+        self.get(name).map_or(Ok(Vec::new()), Json::elements)
+    }
+
+    /// Removes a member and returns its elements, or none if it is absent.
+    pub(crate) fn take_elements(&mut self, name: &str) -> Result<Vec<Json<'a>>, Unreadable> {
+        let elements = self.elements(name);
+        self.0.retain(|(key, _)| key.0[1..key.0.len() - 1] != *name);
+        elements
+    }
+
+    /// The value of the first of these members that is a whole number.
+    pub(crate) fn number(&self, names: &[&str]) -> Option<u64> {
+        names.iter().find_map(|name| self.get(name)?.parse().ok())
+    }
+
+    /// The place of a member with its name, in the `whole` text that this object is a part of.
+    pub(crate) fn member_span(&self, name: &str, whole: &str) -> Option<Span> {
+        self.member(name).map(|(key, value)| span_of(key.0, whole).start..span_of(value.0, whole).end)
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Members;
+
+        impl<'de> Visitor<'de> for Members {
+            type Value = Object<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Object)
+            }
+        }
+        deserializer.deserialize_map(Members)
+    }
+}
+
+/// A change to a JSON text: new JSON for a span, or `None` to remove that element or member with its comma.
+pub(crate) type Splice = (Span, Option<String>);
+
+/// `text` with the changes made. A change inside an earlier one is passed over.
+pub(crate) fn splice(text: &str, mut changes: Vec<Splice>) -> Cow<'_, str> {
+    if changes.is_empty() {
+        return text.into();
+    }
+    changes.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
+    let (mut changed, mut done) = (String::with_capacity(text.len()), 0);
+    for (span, replacement) in changes {
+        let Some(before) = text.get(done..span.start) else { continue };
+        changed += before;
+        done = span.end;
+        if let Some(replacement) = replacement {
+            changed += &replacement;
+        } else if let Some(earlier) = changed.trim_end().strip_suffix(',') {
+            changed.truncate(earlier.len());
+        } else if let Some(rest) = text[done..].trim_start().strip_prefix(',') {
+            done = text.len() - rest.trim_start().len();
+        }
+    }
+    (changed + &text[done..]).into()
+}
+
+/// `text` as a JSON string.
+pub(crate) fn quoted(text: &str) -> String {
+    serde_json::to_string(text).expect("a string is always valid JSON")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_elements_can_be_removed_and_the_others_keep_their_spelling() {
+        let text = "[ 1.50, 2e0 ,\n\"\\u0041\" ]";
+        let elements = Json(text).elements().unwrap();
+        for chosen in 0..8 {
+            let is_removed = |index: &usize| chosen >> index & 1 == 1;
+            let removals = (0..3).filter(is_removed).map(|index| (span_of(elements[index].0, text), None));
+            let changed = splice(text, removals.collect());
+            let left: Vec<_> = Json(&changed).elements().unwrap().iter().map(|element| element.0).collect();
+            let expected: Vec<_> =
+                (0..3).filter(|index| !is_removed(index)).map(|index| elements[index].0).collect();
+            assert_eq!(left, expected, "{changed}");
+        }
+    }
+
+    #[test]
+    fn a_member_is_removed_with_its_name() {
+        let text = r#"{"id": "a", "type": "b"}"#;
+        let member = Json(text).object().unwrap().member_span("id", text).unwrap();
+        assert_eq!(splice(text, vec![(member, None)]), r#"{"type": "b"}"#);
+    }
+}

@@ -1,0 +1,163 @@
+//! Reading a request's body.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use governor_core::input::Role;
+use governor_hosts::json::repair;
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::api::Section;
+use crate::api::{Api, Layout};
+use crate::block::{Content, Element};
+use crate::items::{self, Item, Place, Placed};
+use crate::json::{Json, Unreadable, span_of};
+
+/// A reader keeps between one and two times this much of the latest elements.
+const REMEMBERED_BYTES: usize = 32 << 20;
+
+/// Fields that name the session or the user, and differ between two runs of the same agent.
+const IDENTIFYING_FIELDS: [&str; 8] = [
+    "metadata",
+    "client_metadata",
+    "prompt_cache_key",
+    "user",
+    "safety_identifier",
+    "session_id",
+    "user_prompt_id",
+    "project",
+];
+
+/// A request that has been understood. It does not hold the body, only places in it.
+#[derive(Clone)]
+pub struct Request {
+    pub(crate) api: &'static dyn Api,
+    /// The model that it goes to.
+    pub model: String,
+    /// The provider's name for earlier messages that it keeps, and that the request leaves out.
+    pub stored_history: Option<String>,
+    /// The most tokens that the reply may have.
+    pub max_output: Option<u64>,
+    pub(crate) is_fixed: bool,
+    /// The tools, the system prompt and the messages, in the order in which the model reads them.
+    pub(crate) elements: Vec<Placed>,
+    /// The other fields, each as its name and its JSON.
+    pub(crate) settings: Vec<(String, String)>,
+    /// The history.
+    pub items: Vec<Item>,
+}
+
+/// Reads requests. Each repeats nearly all of the one before, so it remembers the elements that it has read.
+#[derive(Default)]
+pub struct Reader {
+    recent: HashMap<Key, Arc<Element>>,
+    older: HashMap<Key, Arc<Element>>,
+    recent_bytes: usize,
+}
+
+type Key = (&'static str, Section, u128);
+
+impl Reader {
+    /// Reads the `body` that was sent to `path`.
+    pub fn read(&mut self, api: &'static dyn Api, path: &str, body: &str) -> Result<Request, Unreadable> {
+        let Layout { model, settings, tools, system, messages, stored_history, is_fixed, max_output } =
+            api.layout(path, Json(body).object()?)?;
+        let mut elements = Vec::with_capacity(tools.len() + system.len() + messages.len());
+        for (section, list) in
+            [(Section::Tools, tools), (Section::System, system), (Section::Messages, messages)]
+        {
+            for json in list {
+                let element = self.element(api, section, json.0)?;
+                elements.push(Placed { section, span: span_of(json.0, body), element });
+            }
+        }
+        let settings = settings.0.iter().filter_map(|(name, value)| {
+            let name =
+                name.parse::<String>().ok().filter(|name| !IDENTIFYING_FIELDS.contains(&name.as_str()))?;
+            Some((name, value.0.to_owned()))
+        });
+        Ok(Request {
+            items: items::assemble(&elements, stored_history.as_deref()),
+            settings: settings.collect(),
+            api,
+            model,
+            stored_history,
+            max_output,
+            is_fixed,
+            elements,
+        })
+    }
+
+    fn element(
+        &mut self,
+        api: &'static dyn Api,
+        section: Section,
+        json: &str,
+    ) -> Result<Arc<Element>, Unreadable> {
+        let key = (api.name(), section, xxh3_128(json.as_bytes()));
+        if let Some(element) = self.recent.get(&key) {
+            return Ok(element.clone());
+        }
+        let element = match self.older.remove(&key) {
+            Some(element) => element,
+            // A repair replaces escapes with others of the same length, so the spans hold for the original.
+            None => read_element(api, section, &repair(json.as_bytes()))?.into(),
+        };
+        if self.recent_bytes > REMEMBERED_BYTES {
+            (self.older, self.recent_bytes) = (std::mem::take(&mut self.recent), 0);
+        }
+        self.recent_bytes += json.len() + size_of::<Element>() + size_of_val(&element.blocks[..]);
+        self.recent.insert(key, element.clone());
+        Ok(element)
+    }
+}
+
+fn read_element(api: &dyn Api, section: Section, json: &str) -> Result<Element, Unreadable> {
+    let mut element = Element::new(Role::System);
+    match section {
+        Section::Tools => element.push_tools(Json(json))?,
+        Section::System => element.push_parts(Some(Json(json)), json, Content::opaque)?,
+        _ => return api.read_message(json),
+    }
+    Ok(element)
+}
+
+impl Request {
+    pub(crate) fn content(&self, Place { element, block }: Place) -> &Content {
+        &self.elements[element].element.blocks[block].content
+    }
+
+    /// The names of its tools.
+    pub fn tools(&self) -> impl Iterator<Item = &str> {
+        self.items.iter().filter_map(|item| match self.content(item.first()) {
+            Content::Tool { name, .. } => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Whether messages may be added to it.
+    pub fn can_take_notes(&self) -> bool {
+        !self.is_fixed && self.stored_history.is_none()
+    }
+
+    /// Whether what the model has already seen may be changed or removed.
+    pub fn can_edit_history(&self) -> bool {
+        self.can_take_notes() && !self.elements.iter().any(|placed| placed.element.is_checkpoint)
+    }
+
+    /// Cuts this request's `body` into pieces that the next request is likely to repeat.
+    pub fn pieces<'a>(&self, body: &'a str) -> Vec<&'a str> {
+        let mut cuts: Vec<_> = self.elements.iter().map(|placed| placed.span.end).collect();
+        // A piece begins with the comma before its element, so the first of each list needs a cut of its own.
+        let lists = self.elements.chunk_by(|one, next| one.section == next.section);
+        cuts.extend(lists.map(|list| list[0].span.start).chain([0, body.len()]));
+        cuts.sort_unstable();
+        cuts.dedup();
+        cuts.array_windows().map(|&[start, end]| &body[start..end]).collect()
+    }
+
+    /// The input that adds one of its items to a context.
+    pub fn input(&self, item: &Item) -> governor_core::Input {
+        items::input_for(&self.elements, item)
+    }
+}
