@@ -7,7 +7,7 @@ use etcetera::BaseStrategy;
 use governor_core::Timestamp;
 use governor_engine::{Access, Engine};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, Status};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -29,6 +29,11 @@ impl App {
             }
         };
         self.journal.clone().map_or_else(in_data_folder, Ok)
+    }
+
+    /// Tells the user of a failure, and returns the status to exit with.
+    pub(crate) fn report(&self, failure: &Failure) -> Status {
+        failure.report(self.journal_path().ok().as_deref())
     }
 
     pub(crate) fn with_journal(&self, journal: Option<PathBuf>) -> Self {

@@ -8,8 +8,7 @@ use std::process::ExitCode;
 use governor_core::SessionId;
 use governor_engine::{Error, JournalError};
 
-use crate::app::App;
-use crate::terminal::tell;
+use crate::escape::tell;
 
 pub(crate) type Outcome<T = Status> = Result<T, Failure>;
 
@@ -38,6 +37,8 @@ impl From<Status> for ExitCode {
 pub(crate) enum Failure {
     #[error(transparent)]
     Engine(#[from] Error),
+    #[error(transparent)]
+    Host(#[from] governor_adapters::Error),
     #[error("{1}")]
     Other(Status, String),
     #[error("session {0} cannot be decided anew: some of its text is forgotten or damaged")]
@@ -64,18 +65,18 @@ impl Failure {
     }
 
     /// Tells the user, and returns the status to exit with.
-    pub(crate) fn report(&self, app: &App) -> Status {
+    pub(crate) fn report(&self, journal: Option<&Path>) -> Status {
         let error = match self {
             Self::ClosedPipe => return Status::Fine,
             Self::Other(status, message) => {
                 tell(format_args!("error: {message}"));
                 return *status;
             }
-            Self::Forgotten(_) => return Self::input(self).report(app),
+            Self::Forgotten(_) | Self::Host(_) => return Self::input(self).report(journal),
             Self::Engine(error) => error,
         };
-        match (error, app.journal_path()) {
-            (Error::Journal(_), Ok(path)) => tell(format_args!("error: {}: {error}", path.display())),
+        match (error, journal) {
+            (Error::Journal(_), Some(path)) => tell(format_args!("error: {}: {error}", path.display())),
             _ => tell(format_args!("error: {error}")),
         }
         if let Some(hint) = hint(error) {

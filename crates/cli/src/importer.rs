@@ -46,7 +46,7 @@ pub(crate) fn import(
     let (mut imports, mut unrelated) = (Imports::default(), 0);
     for report in reports?.into_iter().chain([Report { failures: unreadable, ..Report::default() }]) {
         report.warnings.iter().for_each(tell);
-        let statuses = report.failures.iter().map(|failure| failure.report(app));
+        let statuses = report.failures.iter().map(|failure| app.report(&failure));
         imports.status = statuses.fold(imports.status, Status::max);
         imports.sessions.extend(report.sessions);
         unrelated += u64::from(report.is_unrelated);

@@ -6,9 +6,10 @@ mod app;
 mod batches;
 mod commands;
 mod describe;
+mod escape;
 mod failure;
 mod format;
-mod hook;
+mod hosts;
 mod importer;
 mod json_file;
 mod parallel;
@@ -16,7 +17,6 @@ mod policies;
 mod report;
 mod sources;
 mod terminal;
-mod wiring;
 
 use std::process::ExitCode;
 
@@ -41,5 +41,5 @@ Exit status: 0 fine, 1 a check failed (divergence, damage), 2 bad usage or input
 
 fn main() -> ExitCode {
     let Cli { app, command } = Cli::parse();
-    command.run(&app).unwrap_or_else(|failure| failure.report(&app)).into()
+    command.run(&app).unwrap_or_else(|failure| app.report(&failure)).into()
 }

@@ -87,7 +87,7 @@ impl Args {
             }
             match with_sub_agents(app, name) {
                 Ok(sessions) => chosen.sessions.extend(sessions),
-                Err(failure) => chosen.status = chosen.status.max(failure.report(app)),
+                Err(failure) => chosen.status = chosen.status.max(app.report(&failure)),
             }
         }
         if !paths.is_empty() {
@@ -158,7 +158,7 @@ pub(super) fn for_each_session(
             if !concerns_only_it {
                 return Err(failure);
             }
-            status = status.max(progress.suspend(|| failure.report(app)));
+            status = status.max(progress.suspend(|| app.report(&failure)));
         }
         progress.inc(1);
     }

@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use clap::ValueEnum;
+use governor_adapters::{ADAPTERS, Adapter, Environment, Installed, Site};
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine, Error, JournalError};
 use serde::Serialize;
 
 use crate::app::App;
 use crate::failure::{Outcome, Status};
+use crate::hosts;
 use crate::policies::{self, PolicyArgs};
 use crate::terminal::Out;
-use crate::wiring::{Host, Site, program};
 
-/// Check the journal, the policy and each host's wiring, and say how to mend them
+/// Check the journal, the policy and each host's installation, and say how to mend them
 ///
 /// It checks what a session in the current folder would use, and changes nothing.
 #[derive(clap::Args)]
@@ -23,14 +23,14 @@ pub(crate) struct Args {
 }
 
 #[derive(Serialize)]
-struct Finding {
+struct Check {
     check: String,
     ok: bool,
     found: String,
     mend: Option<String>,
 }
 
-impl Finding {
+impl Check {
     fn fine(check: impl ToString, found: impl ToString) -> Self {
         Self { check: check.to_string(), ok: true, found: found.to_string(), mend: None }
     }
@@ -43,11 +43,13 @@ impl Finding {
 impl Args {
     pub(crate) fn run(mut self, app: &App, out: &mut Out) -> Outcome {
         self.policy = self.policy.with_phase_of_host();
-        let mut findings = vec![journal(app), self.policy()];
-        findings.extend(Host::value_variants().iter().flat_map(|&host| wiring(app, host)));
-        for finding @ Finding { check, ok, found, mend } in &findings {
+        let mut checks = vec![journal(app), self.policy()];
+        let (environment, installable) =
+            (hosts::environment()?, ADAPTERS.into_iter().filter(|host| host.installer().is_some()));
+        checks.extend(installable.flat_map(|host| installations(app, &environment, host)));
+        for row @ Check { check, ok, found, mend } in &checks {
             if app.json {
-                out.json(finding)?;
+                out.json(row)?;
                 continue;
             }
             out.line(format_args!("{:5} {check:12} {found}", if *ok { "ok" } else { "FAULT" }))?;
@@ -55,33 +57,33 @@ impl Args {
                 out.line(format_args!("{:18} mend: {mend}", ""))?;
             }
         }
-        Ok(Status::of_check(findings.iter().all(|finding| finding.ok)))
+        Ok(Status::of_check(checks.iter().all(|check| check.ok)))
     }
 
-    fn policy(&self) -> Finding {
+    fn policy(&self) -> Check {
         let Some(file) = self.policy.file_for(None) else {
-            return Finding::fine("policy", "the built-in table");
+            return Check::fine("policy", "the built-in table");
         };
         match policies::read(&file) {
             Ok(table) => {
                 self.policy.warn_of_unknown_phase(&table);
-                Finding::fine("policy", file.display())
+                Check::fine("policy", file.display())
             }
             Err(failure) => {
-                Finding::fault("policy", failure, "correct the file; `governor policy show` prints every key")
+                Check::fault("policy", failure, "correct the file; `governor policy show` prints every key")
             }
         }
     }
 }
 
-fn journal(app: &App) -> Finding {
+fn journal(app: &App) -> Check {
     const ELSEWHERE: &str = "name another file in GOVERNOR_JOURNAL";
     let path = match app.journal_path() {
         Ok(path) => path,
-        Err(failure) => return Finding::fault("journal", failure, ELSEWHERE),
+        Err(failure) => return Check::fault("journal", failure, ELSEWHERE),
     };
     let error = match try_journal(&path) {
-        Ok(found) => return Finding::fine("journal", format_args!("{}: {found}", path.display())),
+        Ok(found) => return Check::fine("journal", format_args!("{}: {found}", path.display())),
         Err(error) => error,
     };
     let mend = match &error {
@@ -91,7 +93,7 @@ fn journal(app: &App) -> Finding {
         _ if error.is_damage() => "find the damage with `governor verify`, and move the file away",
         _ => "make the file and its folder writable, with room on the disk",
     };
-    Finding::fault(
+    Check::fault(
         "journal",
         format_args!("{}: {error}", path.display()),
         format_args!("{mend}, or {ELSEWHERE}"),
@@ -110,50 +112,47 @@ fn try_journal(path: &Path) -> Result<String, Error> {
     Ok(format!("writable, with {}", crate::format::count(engine.sessions()?.len() as u64, "session")))
 }
 
-fn wiring(app: &App, host: Host) -> Vec<Finding> {
-    let sites = [false, true].map(|project| Site { host, project });
-    let finding = |site| {
-        let unreadable = |failure| Some(Finding::fault(host, failure, "correct the file, or move it away"));
-        installed(app, site).unwrap_or_else(unreadable)
+fn installations(app: &App, environment: &Environment, adapter: &'static dyn Adapter) -> Vec<Check> {
+    let (host, sites) = (adapter.name(), [false, true].map(|for_project| Site { adapter, for_project }));
+    let check = |site| {
+        let unreadable = |failure| Some(Check::fault(host, failure, "correct the file, or move it away"));
+        installed(app, environment, site).unwrap_or_else(unreadable)
     };
-    let mut findings: Vec<_> = sites.iter().filter_map(finding).collect();
-    match &findings[..] {
-        [] => findings
-            .push(Finding::fine(host, format_args!("not installed; `governor install {host}` does it"))),
-        [first, second] if first.ok && second.ok => findings.push(Finding::fault(
+    let mut checks: Vec<_> = sites.into_iter().filter_map(check).collect();
+    match &checks[..] {
+        [] => {
+            checks.push(Check::fine(host, format_args!("not installed; `governor install {host}` does it")))
+        }
+        [first, second] if first.ok && second.ok => checks.push(Check::fault(
             host,
             "installed both for you and for this project",
             format_args!("governor uninstall {host} --project"),
         )),
         _ => {}
     }
-    findings
+    checks
 }
 
-fn installed(app: &App, site: &Site) -> Outcome<Option<Finding>> {
-    let wiring = site.read()?;
-    let Some(mode) = wiring.mode()? else { return Ok(None) };
-    let own_journal = wiring.journal();
+fn installed(app: &App, environment: &Environment, site: Site) -> Outcome<Option<Check>> {
+    let (host, installation) = (site.adapter.name(), site.read(environment)?);
+    let Some(Installed { mode, journal: own_journal }) = installation.installed()? else { return Ok(None) };
     let app = &app.with_journal(own_journal.clone());
-    let (plan, file) = (wiring.install(app, mode)?, wiring.path.display());
+    let program = hosts::program(app)?;
+    let (plan, file) = (installation.install(&program, mode)?, installation.path.display());
     let (flag, doing) = if mode == Mode::Shadow { (" --shadow", "observing") } else { ("", "governing") };
-    Ok(Some(if !wiring.fulfils(&plan) {
+    Ok(Some(if !installation.fulfils(&plan) {
         let found = format_args!("{file}: it is incomplete, or was written for another binary or version");
-        Finding::fault(
-            site.host,
-            found,
-            format_args!("governor install {site}{flag}{}", program::journal_option(app)),
-        )
+        Check::fault(host, found, format_args!("governor install {site}{flag}{}", program.journal_option()))
     } else if let Some(obstacle) = plan.obstacles.first() {
-        Finding::fault(site.host, format_args!("{file}: installed, but switched off"), obstacle)
+        Check::fault(host, format_args!("{file}: installed, but switched off"), obstacle)
     } else if own_journal.is_some() {
         let journal = journal(app);
-        Finding {
-            check: site.host.to_string(),
+        Check {
+            check: host.to_string(),
             found: format!("{file}: {doing}, with {}", journal.found),
             ..journal
         }
     } else {
-        Finding::fine(site.host, format_args!("{file}: {doing}"))
+        Check::fine(host, format_args!("{file}: {doing}"))
     }))
 }

@@ -1,8 +1,11 @@
 //! `governor hook`.
 
-use crate::app::App;
-use crate::failure::Outcome;
-use crate::hook;
+use governor_adapters::HookCall;
+use governor_engine::Access;
+
+use crate::app::{App, now};
+use crate::failure::{Outcome, Status};
+use crate::hosts::{self, Host, host_parser};
 use crate::policies::PolicyArgs;
 use crate::terminal::Out;
 
@@ -12,6 +15,7 @@ use crate::terminal::Out;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The host that calls
+    #[arg(value_parser = host_parser(|host| host.hooks().is_some()))]
     host: Host,
     /// Record what would be done, and change nothing
     #[arg(long)]
@@ -23,16 +27,26 @@ pub(crate) struct Args {
     policy: PolicyArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Host {
-    ClaudeCode,
-}
-
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        match self.host {
-            Host::ClaudeCode if self.status_line => hook::status_line(app, out),
-            Host::ClaudeCode => hook::answer(app, self.policy, crate::wiring::mode(self.shadow), out),
+        let Some(hooks) = self.host.hooks() else { return Ok(Status::Fine) };
+        let (for_worker, policy) = (app.clone(), self.policy.with_phase_of_host());
+        let open = move || for_worker.open(Access::Brief).map(|engine| policy.govern_live(engine));
+        let call = HookCall {
+            input: Box::new(std::io::stdin()),
+            environment: hosts::environment()?,
+            program: hosts::program(app)?,
+            mode: hosts::mode(self.shadow),
+            journal: app.journal_path().ok(),
+            open: Box::new(|| open().map_err(|failure| failure.to_string())),
+            now,
+        };
+        if !self.status_line {
+            // If the answer is lost, the end of the batch finds that the replacement was not applied.
+            hooks.answer(call, &mut |answer| _ = out.json(answer).and_then(|()| out.flush()));
+        } else if let Some(line) = hooks.status_line(call)? {
+            out.line(line)?;
         }
+        Ok(Status::Fine)
     }
 }

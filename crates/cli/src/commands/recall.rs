@@ -59,7 +59,7 @@ impl Args {
         }
         let lines = self.lines.map(|lines| format!(" --lines {lines}")).unwrap_or_default();
         let (reference, next) = (self.reference.trim(), number + 1);
-        let recall = crate::wiring::program::recall_command(app);
+        let recall = crate::hosts::program(app)?.recall_command();
         let cut = if page.ends_with('\n') { "" } else { "\n" };
         Ok(format!(
             "{page}{cut}[page {number} of {last}; go on with `{recall} {reference}{lines} --page {next}`]\n"

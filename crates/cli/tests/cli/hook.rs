@@ -57,6 +57,25 @@ fn the_status_line_measures_against_where_the_host_compacts() {
 }
 
 #[test]
+fn the_window_follows_the_settings_and_the_environment_within_the_hosts_bounds() {
+    let sandbox = Sandbox::new();
+    let window = json!({"context_window_size": 1_000_000, "current_usage": {"input_tokens": 50_000}});
+    let event = sandbox.write("event", json!({"model": {"id": "m"}, "context_window": window}).to_string());
+    let meter = |variable: &str| {
+        let mut command = sandbox.command(&["hook", "claude-code", "--status-line"]);
+        command.env("CLAUDE_CODE_AUTO_COMPACT_WINDOW", variable).stdin(File::open(&event).unwrap());
+        Ran::of(&mut command).expect(0).stdout
+    };
+    assert_eq!(meter(""), "ctx: 50k / 367k (14%)\n");
+    sandbox.write(".claude/settings.json", r#"{"autoCompactWindow": 533000}"#);
+    assert_eq!(meter(""), "ctx: 50k / 500k (10%)\n");
+    sandbox
+        .write(".claude/settings.local.json", r#"{"modelSettings": {"m": {"autoCompactWindow": 233000}}}"#);
+    assert_eq!(meter(""), "ctx: 50k / 200k (25%)\n");
+    assert_eq!(meter("500"), "ctx: 50k / 67k (75%)\n");
+}
+
+#[test]
 fn nonsense_is_a_warning_and_an_unknown_event_is_nothing() {
     let sandbox = Sandbox::new();
     assert!(hook(&sandbox, &[], "{").contains(r#"{"systemMessage":"governor: the event cannot be read"#));

@@ -44,6 +44,31 @@ fn the_users_settings_survive_however_they_were_saved() {
 }
 
 #[test]
+fn uninstalling_restores_any_layout_and_keeps_a_later_edit() {
+    let layouts = [
+        "",
+        "{}",
+        "{ }\n\n",
+        r#"{"a":1,"hooks":{},"permissions":{"allow":[]}}"#,
+        "{\n\t\"hooks\" : { \"Stop\" : [ ] }\n}",
+    ];
+    for own in layouts {
+        let sandbox = Sandbox::new();
+        sandbox.write(SETTINGS, own);
+        sandbox.ok(&["install", "claude-code"]);
+        sandbox.ok(&["install", "claude-code", "--shadow"]);
+        sandbox.ok(&["uninstall", "claude-code"]);
+        assert_eq!(text(&sandbox, SETTINGS), own);
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write(SETTINGS, OWN);
+    sandbox.ok(&["install", "claude-code"]);
+    sandbox.write(SETTINGS, text(&sandbox, SETTINGS).replace("1.50", "2.50"));
+    sandbox.ok(&["uninstall", "claude-code"]);
+    assert_eq!(text(&sandbox, SETTINGS), OWN.replace("1.50", "2.50"));
+}
+
+#[test]
 fn installing_again_changes_the_mode_and_uninstalling_leaves_no_file() {
     let sandbox = Sandbox::new();
     for (host, file) in [("pi", EXTENSION), ("claude-code", SETTINGS)] {

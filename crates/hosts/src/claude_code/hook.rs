@@ -26,15 +26,15 @@ pub struct Hook {
     /// The model's whole window, if this event gives it. See [`effective_window`](super::effective_window).
     pub window: Option<Tokens>,
     /// What happened.
-    pub event: Event,
+    pub event: HookEvent,
     /// The answer so far.
-    pub answer: Answer,
+    pub answer: HookAnswer,
 }
 
 /// What a hook is called for.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub enum Event {
+pub enum HookEvent {
     /// A session begins or resumes.
     Started,
     /// A session goes on after a compaction or a clear, without its earlier results.
@@ -136,37 +136,39 @@ impl Hook {
             model: payload.model.as_str().map(str::to_owned),
             window: payload.context_window["context_window_size"].as_u64().map(Tokens),
             event,
-            answer: Answer { event: payload.hook_event_name, ..Answer::default() },
+            answer: HookAnswer { event: payload.hook_event_name, ..HookAnswer::default() },
         }))
     }
 }
 
 impl Payload {
-    fn take_event(&mut self) -> Option<Event> {
+    fn take_event(&mut self) -> Option<HookEvent> {
         let mut tool = std::mem::take(&mut self.tool);
         Some(match &*self.hook_event_name {
-            "SessionStart" if matches!(self.source.as_deref(), Some("compact" | "clear")) => Event::Restarted,
-            "SessionStart" => Event::Started,
-            "SubagentStart" => Event::Spawned,
-            "UserPromptSubmit" => Event::Prompted(self.prompt.take()?),
+            "SessionStart" if matches!(self.source.as_deref(), Some("compact" | "clear")) => {
+                HookEvent::Restarted
+            }
+            "SessionStart" => HookEvent::Started,
+            "SubagentStart" => HookEvent::Spawned,
+            "UserPromptSubmit" => HookEvent::Prompted(self.prompt.take()?),
             // The text of any other result is known only once the host has rendered it, with its batch.
             "PostToolUse" => {
                 let (text, output) = Output::read(&tool.tool_name, tool.tool_response.take())?;
-                Event::Succeeded(tool.result(text, output.layout()), output)
+                HookEvent::Succeeded(tool.result(text, output.layout()), output)
             }
             "PostToolUseFailure" => {
                 let mut result = tool.result(self.error.take()?, Layout::Fixed);
                 result.is_error = true;
-                Event::Failed(result)
+                HookEvent::Failed(result)
             }
             "PostToolBatch" => {
-                Event::Answered(self.tool_calls.take()?.into_iter().map(Tool::rendered).collect())
+                HookEvent::Answered(self.tool_calls.take()?.into_iter().map(Tool::rendered).collect())
             }
-            "PostCompact" => Event::Compacted(self.compact_summary.take().unwrap_or_default()),
+            "PostCompact" => HookEvent::Compacted(self.compact_summary.take().unwrap_or_default()),
             // The host's own helpers, such as the one that summarises, stop without having started.
             "SubagentStop" if self.agent_type.as_deref() == Some("") => return None,
-            "Stop" | "SubagentStop" => Event::Stopped,
-            "SessionEnd" => Event::Ended,
+            "Stop" | "SubagentStop" => HookEvent::Stopped,
+            "SessionEnd" => HookEvent::Ended,
             _ => return None,
         })
     }
@@ -174,7 +176,7 @@ impl Payload {
 
 /// What a hook tells the host.
 #[derive(Debug, Clone, Default)]
-pub struct Answer {
+pub struct HookAnswer {
     event: String,
     /// The result to show instead, from [`Output::replace`].
     pub output: Option<Value>,
@@ -184,7 +186,7 @@ pub struct Answer {
     pub warning: Option<String>,
 }
 
-impl Answer {
+impl HookAnswer {
     /// What to print, if anything.
     pub fn into_json(self) -> Option<Value> {
         let specific =

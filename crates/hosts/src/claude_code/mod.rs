@@ -9,7 +9,7 @@ mod thread;
 mod transcript;
 mod window;
 
-pub use self::hook::{Answer, Event, Hook};
+pub use self::hook::{Hook, HookAnswer, HookEvent};
 pub use self::output::{Output, shows};
 pub use self::tail::Tail;
 pub(crate) use self::transcript::ClaudeCode;

@@ -11,19 +11,21 @@ const SUMMARY_ROOM: u64 = 20_000;
 const MARGIN: u64 = 13_000;
 /// Under a larger window the host may compact as if it had this one, and hooks are not told whether it will.
 const CAUTIOUS_WINDOW: u64 = 400_000;
+/// The host brings a window that the user has chosen within these bounds.
+const SMALLEST_CHOICE: u64 = 100_000;
+const LARGEST_CHOICE: u64 = 1_000_000;
 
 /// The earliest size at which the host would compact, given the window that it reports and the context's size.
 ///
-/// `variable` looks up the host's environment.
-pub fn effective_window(reported: Tokens, size: Tokens, variable: impl Fn(&str) -> Option<String>) -> Tokens {
-    let number = |name| variable(name)?.trim().parse::<u64>().ok().filter(|&number| number > 0);
+/// The user may have `chosen` a window to compact at, and a `percent` of it.
+pub fn effective_window(reported: Tokens, size: Tokens, chosen: Option<u64>, percent: Option<u64>) -> Tokens {
     let cautious = (size.0 <= CAUTIOUS_WINDOW).then_some(CAUTIOUS_WINDOW);
-    let window =
-        number("CLAUDE_CODE_AUTO_COMPACT_WINDOW").or(cautious).map_or(reported.0, |cap| cap.min(reported.0));
+    let chosen = chosen.map(|window| window.clamp(SMALLEST_CHOICE, LARGEST_CHOICE));
+    let window = chosen.or(cautious).map_or(reported.0, |cap| cap.min(reported.0));
     let Some(usable) = window.checked_sub(SUMMARY_ROOM).filter(|&usable| usable > MARGIN) else {
         return Tokens(window);
     };
-    let percent = number("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE").map_or(100, |percent| percent.min(100));
+    let percent = percent.map_or(100, |percent| percent.min(100));
     Tokens((usable - MARGIN).min(usable / 100 * percent))
 }
 

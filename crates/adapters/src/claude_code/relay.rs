@@ -4,22 +4,33 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use governor_core::input::{Compacted, Dropped, EffectsFailed, Message, Mode, Request, Role, ToolResult};
+use governor_core::input::{
+    Compacted, Dropped, EffectsFailed, Message, Mode, Request, Rewind, Role, StopPointing, ToolResult,
+};
 use governor_core::state::{Item, ItemKind};
 use governor_core::text::TextRef;
-use governor_core::{Effect, Input, ItemId, State};
+use governor_core::{Effect, Input, ItemId, State, Timestamp};
 use governor_engine::{Engine, Error};
-use governor_hosts::claude_code::{Event, Hook, Output, Tail, shows};
+use governor_hosts::claude_code::{Hook, HookEvent, Output, Tail, shows};
 
-use super::effective_window;
-use crate::app::{App, now, variable};
-use crate::wiring::program;
+use super::settings::compaction_point;
+use crate::environment::Environment;
+use crate::program::Program;
 
 /// The host writes its transcript in batches, about ten times a second.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(250);
 const TRANSCRIPT_POLL: Duration = Duration::from_millis(5);
 
+/// What a relay needs beside its event.
+pub(super) struct Surroundings<'a> {
+    pub environment: &'a Environment,
+    pub program: &'a Program,
+    pub mode: Mode,
+    pub now: fn() -> Timestamp,
+}
+
 pub(super) struct Relay<'a> {
+    surroundings: Surroundings<'a>,
     engine: &'a mut Engine,
     hook: &'a mut Hook,
     /// The latest reply in the transcript.
@@ -31,52 +42,58 @@ impl<'a> Relay<'a> {
     pub(super) fn new(
         engine: &'a mut Engine,
         hook: &'a mut Hook,
-        app: &App,
-        mode: Mode,
+        surroundings: Surroundings<'a>,
     ) -> Result<Self, Error> {
+        let Surroundings { environment, program, mode, now } = surroundings;
         let setup = engine.current(&hook.session)?.governor().setup();
+        // A proxy's edits were never in the host's own history, so the context is read anew from the transcript.
+        let was_proxied = !setup.host.is_empty() && !setup.imported && setup.recall_command.is_none();
         if setup.host.is_empty()
+            || was_proxied
             || setup.imported
             || setup.mode != mode
-            || matches!(hook.event, Event::Started)
+            || matches!(hook.event, HookEvent::Started)
         {
             let mut start = hook.start.clone();
             start.mode = Some(mode);
-            start.cwd = variable("CLAUDE_PROJECT_DIR").or(start.cwd);
-            start.recall_command = Some(program::recall_command(app));
+            start.cwd = environment.variable("CLAUDE_PROJECT_DIR").or(start.cwd);
+            start.recall_command = Some(program.recall_command());
             engine.handle(&hook.session, now(), start)?;
         }
-        Ok(Self { engine, hook, reply: None })
+        if was_proxied {
+            engine.handle(&hook.session, now(), Rewind::new(None))?;
+        }
+        Ok(Self { surroundings, engine, hook, reply: None })
     }
 
     pub(super) fn run(mut self) -> Result<(), Error> {
-        let event = mem::replace(&mut self.hook.event, Event::Ended);
+        let event = mem::replace(&mut self.hook.event, HookEvent::Ended);
         let tail = match &event {
-            Event::Answered(results) => self.await_reply(|reply| {
+            HookEvent::Answered(results) => self.await_reply(|reply| {
                 reply.calls.iter().any(|call| results.iter().any(|result| result.call == call.call))
             })?,
-            Event::Stopped => self.await_reply(|reply| reply.calls.is_empty())?,
-            Event::Succeeded(..) => self.await_prompt()?,
+            HookEvent::Stopped => self.await_reply(|reply| reply.calls.is_empty())?,
+            HookEvent::Succeeded(..) => self.await_prompt()?,
             _ => self.tail()?,
         };
         let has_new_usage = self.follow(tail)?;
 
         match event {
-            Event::Restarted => self.forget_results(),
-            Event::Spawned => self.request(0),
-            Event::Prompted(prompt) => {
+            HookEvent::Restarted => self.drop_results(),
+            HookEvent::Spawned => self.request(0),
+            HookEvent::Prompted(prompt) => {
                 let bytes = prompt.len();
                 self.send(None, Message::new(Role::User, prompt))?;
                 self.request(bytes)
             }
-            Event::Succeeded(result, output) => self.arrive(result, Some(output), has_new_usage),
-            Event::Failed(result) => self.arrive(result, None, has_new_usage),
-            Event::Answered(results) => {
+            HookEvent::Succeeded(result, output) => self.offer_result(result, Some(output), has_new_usage),
+            HookEvent::Failed(result) => self.offer_result(result, None, has_new_usage),
+            HookEvent::Answered(results) => {
                 let bytes = results.iter().map(|result| result.text.len()).sum();
                 results.into_iter().try_for_each(|result| self.confirm(result))?;
                 self.request(bytes)
             }
-            Event::Compacted(summary) => {
+            HookEvent::Compacted(summary) => {
                 let mut compacted = Compacted::new(summary, []);
                 // Under the name of the last row, the summary keeps the place in the transcript.
                 let mut rows = self.state()?.items().iter().filter(|item| item.kind != ItemKind::Result);
@@ -116,7 +133,7 @@ impl<'a> Relay<'a> {
         };
         let tail = self.await_tail(is_ready)?;
         if !is_ready(tail.as_ref(), self.state()?) {
-            self.forget_results()?;
+            self.stop_pointing()?;
         }
         Ok(tail)
     }
@@ -140,19 +157,22 @@ impl<'a> Relay<'a> {
     fn follow(&mut self, tail: Option<Tail>) -> Result<bool, Error> {
         let Some(tail) = tail else { return Ok(false) };
         if tail.has_gap {
-            self.forget_results()?;
+            self.stop_pointing()?;
         }
         let mut has_usage = false;
         for input in tail.inputs {
             if is_recorded(&input, self.state()?.items()) {
                 continue;
             }
-            let mut key = None;
-            if let Input::Message(message) = &input {
-                has_usage |= message.usage.is_some();
-                // The hooks of parallel calls all find the same rows.
-                key = message.item.as_ref().map(ItemId::to_string);
-            }
+            // The hooks of parallel calls all find the same rows.
+            let key = match &input {
+                Input::Message(message) => {
+                    has_usage |= message.usage.is_some();
+                    message.item.as_ref().map(ItemId::to_string)
+                }
+                Input::SideRequest(request) => request.response_id.clone(),
+                _ => None,
+            };
             self.send(key, input)?;
         }
         let items = self.state()?.items();
@@ -162,7 +182,7 @@ impl<'a> Relay<'a> {
         Ok(has_usage)
     }
 
-    fn arrive(
+    fn offer_result(
         &mut self,
         result: ToolResult,
         output: Option<Output>,
@@ -216,7 +236,12 @@ impl<'a> Relay<'a> {
     }
 
     /// Keeps later pointers away from results that may no longer be visible.
-    fn forget_results(&mut self) -> Result<(), Error> {
+    fn stop_pointing(&mut self) -> Result<(), Error> {
+        self.send(None, StopPointing::default()).map(drop)
+    }
+
+    /// After a compaction or a clear, the model sees none of the earlier results.
+    fn drop_results(&mut self) -> Result<(), Error> {
         let results = self.state()?.items().iter().filter(|item| item.kind == ItemKind::Result);
         let calls: Vec<_> = results.filter_map(|item| item.id.clone()).collect();
         if calls.is_empty() { Ok(()) } else { self.send(None, Dropped::new(calls)).map(drop) }
@@ -234,15 +259,24 @@ impl<'a> Relay<'a> {
         let mut request = Request::new(model.or(self.hook.model.take()).unwrap_or_default());
         let added = self.state()?.rates(&request.model).tokens(added_bytes as u64);
         request.context_tokens = usage.map(|usage| usage.prompt() + usage.output + added);
-        request.context_window =
-            effective_window(self.hook.window, request.context_tokens.unwrap_or_default());
+        request.context_window = compaction_point(
+            self.surroundings.environment,
+            &request.model,
+            self.hook.window,
+            request.context_tokens.unwrap_or_default(),
+        );
         Ok(request)
     }
 
     /// Journals an input. A note goes into the answer, and a replacement is returned.
     fn send(&mut self, key: Option<String>, input: impl Into<Input>) -> Result<Option<String>, Error> {
         let mut replacement = None;
-        for effect in self.engine.handle_once(&self.hook.session, now(), key.as_deref(), input.into())? {
+        for effect in self.engine.handle_once(
+            &self.hook.session,
+            (self.surroundings.now)(),
+            key.as_deref(),
+            input.into(),
+        )? {
             match effect {
                 governor_engine::Effect::Governor(Effect::Replace { text, .. }) => replacement = Some(text),
                 governor_engine::Effect::Governor(Effect::Steer { text, .. }) => {

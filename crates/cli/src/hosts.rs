@@ -1,0 +1,108 @@
+//! What the commands that deal with hosts tell an adapter of this machine, and the arguments that they share.
+
+use std::env;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use governor_adapters::{ADAPTERS, Adapter, Environment, Installation, Plan, Program, Site, adapter_named};
+use governor_core::input::Mode;
+use serde_json::json;
+use similar::TextDiff;
+
+use crate::app::App;
+use crate::failure::{Failure, Outcome};
+use crate::terminal::Out;
+
+pub(crate) type Host = &'static dyn Adapter;
+
+/// Takes the name of any host that `is_suitable`.
+pub(crate) fn host_parser(is_suitable: fn(&Host) -> bool) -> impl TypedValueParser<Value = Host> {
+    let names = ADAPTERS.into_iter().filter(is_suitable).map(|host| host.name());
+    PossibleValuesParser::new(names).map(|name| adapter_named(&name).expect("the name is one of the list"))
+}
+
+pub(crate) fn mode(is_shadow: bool) -> Mode {
+    if is_shadow { Mode::Shadow } else { Mode::Govern }
+}
+
+pub(crate) fn environment() -> Outcome<Environment> {
+    // A hook must go on working in a folder that the agent has deleted.
+    let (home, folder) =
+        (etcetera::home_dir().map_err(Failure::input)?, env::current_dir().unwrap_or_else(|_| ".".into()));
+    Ok(Environment { home, folder, lookup: |name| env::var_os(name) })
+}
+
+/// This program. A link to it on the PATH comes first, because that outlives an upgrade.
+pub(crate) fn program(app: &App) -> Outcome<Program> {
+    let on_path = on_path();
+    let path = on_path.clone().map_or_else(env::current_exe, Ok).map_err(Failure::input)?;
+    let path = path
+        .into_os_string()
+        .into_string()
+        .map_err(|path| Failure::input(format!("the path {path:?} is not UTF-8")))?;
+    Ok(Program { path, is_on_path: on_path.is_some(), journal: app.journal_from_flag() })
+}
+
+/// This program on the PATH, if that is what the name `governor` runs.
+fn on_path() -> Option<PathBuf> {
+    let name = format!("governor{}", env::consts::EXE_SUFFIX);
+    let found = env::split_paths(&env::var_os("PATH")?)
+        .map(|folder| folder.join(&name))
+        .find(|file| file.is_file())?;
+    let is_this = found.canonicalize().ok()? == env::current_exe().ok()?.canonicalize().ok()?;
+    (is_this && found.is_absolute()).then_some(found)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SiteArgs {
+    /// The coding agent
+    #[arg(value_parser = host_parser(|host| host.installer().is_some()))]
+    host: Host,
+    /// Only for the project in the current folder, not for all of your sessions
+    #[arg(long)]
+    project: bool,
+}
+
+impl SiteArgs {
+    pub(crate) fn site(&self) -> Site {
+        Site { adapter: self.host, for_project: self.project }
+    }
+
+    /// The same host in the other scope, if the governor is installed there.
+    pub(crate) fn other_installation(&self, environment: &Environment) -> Option<Site> {
+        let other = self.site().other();
+        other.read(environment).ok()?.installed().ok()?.map(|_| other)
+    }
+}
+
+/// Carries out `plan`, or only shows it, and says which.
+pub(crate) fn change(
+    installation: &Installation<'_>,
+    plan: &Plan,
+    dry_run: bool,
+    app: &App,
+    out: &mut Out,
+) -> Outcome<()> {
+    let changed = !installation.fulfils(plan);
+    if changed && !dry_run {
+        installation.carry_out(plan)?;
+    }
+    let path = installation.path.display().to_string();
+    if app.json {
+        return out.json(&json!({ "file": path, "changed": changed, "dryRun": dry_run }));
+    }
+    let verb = match (&plan.after, dry_run) {
+        _ if !changed => "Nothing to change in",
+        (Some(_), false) => "Wrote",
+        (Some(_), true) => "Would write",
+        (None, false) => "Removed",
+        (None, true) => "Would remove",
+    };
+    out.line(format_args!("{verb} {path}"))?;
+    if changed && dry_run && installation.is_shared() {
+        let [before, after] = [&installation.file, &plan.after]
+            .map(|text| text.as_deref().unwrap_or_default().replace('\r', ""));
+        out.line(TextDiff::from_lines(&before, &after).unified_diff().to_string().trim_end())?;
+    }
+    Ok(())
+}
