@@ -13,10 +13,12 @@ mod environment;
 mod gemini_cli;
 mod installation;
 mod launch;
+mod mcp;
 mod opencode;
 mod pi;
 mod program;
 mod proxy_marker;
+mod recall;
 mod sdk;
 mod settings;
 
@@ -26,8 +28,10 @@ pub use adapter::{Adapter, Caller, HookCall, Hooks, IncomingRequest, Installed, 
 pub use environment::{Environment, Error};
 pub use installation::{Installation, Site};
 pub use launch::{Launch, Upstream};
+pub use mcp::McpServer;
 pub use program::{Program, quote};
 pub use proxy_marker::ProxyMarker;
+pub use recall::{page, recall};
 
 /// Every host that the governor knows.
 pub const ADAPTERS: [&dyn Adapter; 5] =

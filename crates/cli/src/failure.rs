@@ -16,9 +16,11 @@ pub(crate) type Outcome<T = Status> = Result<T, Failure>;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Status {
     #[default]
-    Fine = 0,
-    CheckFailed = 1,
-    BadInput = 2,
+    Fine,
+    CheckFailed,
+    BadInput,
+    /// That of the command which `governor run` ran.
+    OfCommand(u8),
 }
 
 impl Status {
@@ -29,7 +31,12 @@ impl Status {
 
 impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
-        Self::from(status as u8)
+        Self::from(match status {
+            Status::Fine => 0,
+            Status::CheckFailed => 1,
+            Status::BadInput => 2,
+            Status::OfCommand(code) => code,
+        })
     }
 }
 

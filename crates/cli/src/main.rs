@@ -14,7 +14,9 @@ mod importer;
 mod json_file;
 mod parallel;
 mod policies;
+mod proxying;
 mod report;
+mod signals;
 mod sources;
 mod terminal;
 

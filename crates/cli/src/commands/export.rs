@@ -12,7 +12,8 @@ use crate::terminal::Out;
 
 /// Write a session and its texts as a bundle, which `import`, `replay` and `shrink` read
 ///
-/// The bundle holds all that the agent saw. Read it before you share it.
+/// The bundle holds all that the agent saw. Read it before you share it. For a session that the proxy
+/// recorded, it holds the sub-agents and every request and reply too.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// An id, a unique prefix, or `last`
@@ -25,13 +26,13 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let engine = app.open(Access::ReadOnly)?;
-        let bundle = engine.export(&engine.find_session(&self.session)?.id)?;
-        write(&bundle, self.output.as_deref(), app, out)?;
+        let bundles = engine.export_with_linked(&engine.find_session(&self.session)?.id)?;
+        write(&bundles.iter().map(Bundle::to_string).collect::<String>(), self.output.as_deref(), app, out)?;
         Ok(Status::Fine)
     }
 }
 
-pub(super) fn write(bundle: &Bundle, file: Option<&Path>, app: &App, out: &mut Out) -> Outcome<()> {
+pub(super) fn write(bundle: &impl ToString, file: Option<&Path>, app: &App, out: &mut Out) -> Outcome<()> {
     let Some(file) = file else { return out.exact(&bundle.to_string()) };
     app.refuse_to_overwrite_journal(file)?;
     let mut options = File::options();

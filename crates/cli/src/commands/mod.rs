@@ -10,10 +10,14 @@ mod hook;
 pub(crate) mod import;
 mod install;
 mod log;
+mod mcp;
 mod plan;
 mod policy;
+mod proxy;
 mod recall;
 mod replay;
+mod request;
+mod run;
 mod serve;
 mod sessions;
 mod shadow;
@@ -51,6 +55,7 @@ macro_rules! commands {
 }
 
 commands! {
+    Run => run,
     Audit => audit,
     Import => import,
     Sessions => sessions,
@@ -58,11 +63,14 @@ commands! {
     Show => show,
     State => state,
     Context => context,
+    Request => request,
     Whatif => whatif,
     Replay => replay,
     Verify => verify,
     Export => export,
     Shrink => shrink,
+    Proxy => proxy,
+    Mcp => mcp,
     Install => install,
     Uninstall => uninstall,
     Doctor => doctor,

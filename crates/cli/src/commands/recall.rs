@@ -3,24 +3,24 @@
 use std::num::NonZeroUsize;
 
 use governor_core::text::LineRange;
-use governor_engine::Access;
+use governor_engine::{Access, Command, Query};
 use serde_json::json;
 
-use crate::app::App;
+use crate::app::{App, now};
 use crate::failure::{Failure, Outcome, Status};
 use crate::terminal::Out;
 
 /// Claude Code keeps only a preview of a command's output above 30,000 characters.
 const PAGE_BYTES: usize = 20_000;
 
-/// Print the exact original behind a marker's ref
+/// Print the exact original behind a marker's ref, or search the text that has left a context
 ///
 /// Inside Claude Code, a long text comes in pages that fit its limit.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The twelve hex digits in the marker
-    #[arg(value_name = "REF")]
-    reference: String,
+    #[arg(value_name = "REF", required_unless_present = "query")]
+    reference: Option<String>,
     /// Only these lines, such as 7-20
     #[arg(long, value_name = "FIRST-LAST")]
     lines: Option<LineRange>,
@@ -30,15 +30,24 @@ pub(crate) struct Args {
     /// Print it all at once, even inside Claude Code
     #[arg(long, conflicts_with = "page")]
     all: bool,
+    /// Print the hidden lines that hold all of these words, each with its ref
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["reference", "lines", "page"])]
+    query: Option<String>,
+    /// The session to search [default: the one whose model made this call, or else the latest]
+    #[arg(long, requires = "query")]
+    session: Option<String>,
 }
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let text = app.open(Access::ReadOnly)?.recall(&self.reference, self.lines)?;
-        let in_claude_code = std::env::var_os("CLAUDECODE").is_some() && !self.all && !app.json;
-        let text = match self.page.or(in_claude_code.then_some(NonZeroUsize::MIN)) {
-            Some(number) => self.page(app, &text, number.get())?,
-            None => text,
+        let text = match (&self.query, &self.reference) {
+            (Some(query), _) => {
+                let mut engine = app.open(Access::Existing)?;
+                let session = self.session.as_ref().map(|name| engine.find_session(name)).transpose()?;
+                let search = Command::Search(Query::new(query));
+                governor_adapters::recall(&mut engine, session.map(|info| info.id), search, now())?
+            }
+            (None, reference) => self.original(app, reference.as_deref().unwrap_or_default())?,
         };
         if app.json {
             out.json(&json!({"ref": self.reference, "text": text}))?
@@ -48,34 +57,14 @@ impl Args {
         Ok(Status::Fine)
     }
 
-    fn page(&self, app: &App, text: &str, number: usize) -> Outcome<String> {
-        let pages = pages(text);
-        let last = pages.len();
-        let page = pages
-            .get(number - 1)
-            .ok_or_else(|| Failure::input(format!("--page: the last page is {last}")))?;
-        if number == last {
-            return Ok((*page).to_owned());
-        }
+    fn original(&self, app: &App, reference: &str) -> Outcome<String> {
+        let text = app.open(Access::ReadOnly)?.recall(reference, self.lines)?;
+        let in_claude_code = std::env::var_os("CLAUDECODE").is_some() && !self.all && !app.json;
+        let Some(number) = self.page.or(in_claude_code.then_some(NonZeroUsize::MIN)) else { return Ok(text) };
         let lines = self.lines.map(|lines| format!(" --lines {lines}")).unwrap_or_default();
-        let (reference, next) = (self.reference.trim(), number + 1);
         let recall = crate::hosts::program(app)?.recall_command();
-        let cut = if page.ends_with('\n') { "" } else { "\n" };
-        Ok(format!(
-            "{page}{cut}[page {number} of {last}; go on with `{recall} {reference}{lines} --page {next}`]\n"
-        ))
+        let how_to_go_on = |next| format!("`{recall} {}{lines} --page {next}`", reference.trim());
+        governor_adapters::page(&text, PAGE_BYTES, number.get(), how_to_go_on)
+            .map_err(|last| Failure::input(format!("--page: the last page is {last}")))
     }
-}
-
-/// Pages end with a line, unless one line is longer than a page.
-fn pages(mut text: &str) -> Vec<&str> {
-    let mut pages = Vec::new();
-    while text.len() > PAGE_BYTES {
-        let room = text.floor_char_boundary(PAGE_BYTES);
-        let page;
-        (page, text) = text.split_at(text[..room].rfind('\n').map_or(room, |end| end + 1));
-        pages.push(page);
-    }
-    pages.push(text);
-    pages
 }

@@ -38,6 +38,13 @@ pub struct Exchange {
     pub reply: Option<TextRef>,
 }
 
+impl Exchange {
+    /// Whether the provider got another body than the host's.
+    pub fn is_edited(&self) -> bool {
+        self.sent.is_some()
+    }
+}
+
 /// What is known of an exchange beside its bodies. It holds no source text and no credential.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -6,7 +6,7 @@ use governor_core::text::{Archive, TextRef};
 use governor_core::{SessionId, Timestamp};
 
 use super::{Exchange, Piece};
-use crate::{Bundle, Damage, Error, Fact};
+use crate::{Bundle, Damage, Engine, Error, Fact};
 
 /// An exchange in its session.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,6 +44,24 @@ pub struct Exchanges {
     all: Vec<RecordedExchange>,
     /// The base that was used last. It makes reading the bodies in order take linear time.
     base: Resolved,
+}
+
+impl Engine {
+    /// The bundle of a session and, if the proxy recorded it, those of its sub-agents, which a replay needs too.
+    #[doc(hidden)]
+    pub fn export_with_linked(&self, id: &SessionId) -> Result<Vec<Bundle>, Error> {
+        let is_proxied = |bundle: &Bundle| bundle.events().iter().any(|event| event.kind == "exchange");
+        let (mut bundles, mut next) = (vec![self.export(id)?], 0);
+        let mut others = if is_proxied(&bundles[0]) { self.sessions()? } else { Vec::new() };
+        others.retain(|other| other.id != *id && !other.summary.imported);
+        while let Some(parent) = bundles.get(next).map(|bundle| bundle.session().clone()) {
+            for child in others.extract_if(.., |other| other.summary.parent.as_ref() == Some(&parent)) {
+                bundles.extend(Some(self.export(&child.id)?).filter(is_proxied));
+            }
+            next += 1;
+        }
+        Ok(bundles)
+    }
 }
 
 impl Bundle {

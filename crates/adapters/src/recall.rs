@@ -1,0 +1,99 @@
+//! Recalling on behalf of a model whose host does not say which session asks.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use governor_core::{Effect, Fact, SessionId, Timestamp};
+use governor_engine::{Body, Command, Engine, Error, SessionInfo};
+
+/// A host can start a tool before the reply that calls it has ended, and so before that reply is journaled.
+const REPLY_LAG: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(50);
+/// How many of the latest sessions, and how many of each one's latest events, are searched for the call.
+const SESSIONS: usize = 32;
+const EVENTS: u64 = 64;
+
+/// Journals a recall or a search in `session`, or else in the one that asks for it, and returns the answer.
+pub fn recall(
+    engine: &mut Engine,
+    session: Option<SessionId>,
+    command: Command,
+    at: Timestamp,
+) -> Result<String, Error> {
+    let session = match (&command, session) {
+        (_, Some(session)) => session,
+        (Command::Recall(recall), _) => match asking_session(engine, &recall.reference)? {
+            Some(session) => session,
+            None => return engine.recall(&recall.reference, recall.lines),
+        },
+        (Command::Search(search), _) => searching_session(engine, &search.query)?,
+        _ => return Ok(String::new()),
+    };
+    match (engine.handle(&session, at, command.clone()), command) {
+        // A journal that cannot be written can still be read.
+        (Err(_), Command::Recall(recall)) => engine.recall(&recall.reference, recall.lines),
+        (effects, _) => match effects?.pop() {
+            Some(governor_engine::Effect::Governor(Effect::Recalled { text })) => Ok(text),
+            _ => Ok(String::new()),
+        },
+    }
+}
+
+fn searching_session(engine: &Engine, query: &str) -> Result<SessionId, Error> {
+    let began = Instant::now();
+    loop {
+        match asking_session(engine, query)? {
+            Some(session) => return Ok(session),
+            None if began.elapsed() > REPLY_LAG => return Ok(engine.find_session("last")?.id),
+            None => thread::sleep(POLL),
+        }
+    }
+}
+
+/// The latest session whose last reply makes a call with `words` in its arguments.
+fn asking_session(engine: &Engine, words: &str) -> Result<Option<SessionId>, Error> {
+    let escaped = serde_json::Value::from(words).to_string();
+    let asks = |info: &SessionInfo| {
+        let events: Vec<_> = engine.events(&info.id, info.events.saturating_sub(EVENTS)).flatten().collect();
+        let last_reply = events.iter().rev().find_map(|event| match event.body(&info.id).ok()? {
+            Body::Fact(governor_engine::Fact::Governor(Fact::Message(message)))
+                if message.model.is_some() =>
+            {
+                Some(message)
+            }
+            _ => None,
+        });
+        let mut arguments = last_reply
+            .iter()
+            .flat_map(|reply| &reply.calls)
+            .filter_map(|call| engine.text(&call.input).ok()?);
+        arguments.any(|json| json.contains(&escaped[1..escaped.len() - 1]))
+    };
+    let live = engine.sessions()?.into_iter().rev().filter(|info| !info.summary.imported);
+    Ok(live.take(SESSIONS).find(asks).map(|info| info.id))
+}
+
+/// Page `number` of `text`, from 1, with a last line from `how_to_go_on` if more follows. Pages end with a line, unless
+/// one line is longer than a page. The error is the number of the last page.
+pub fn page(
+    mut text: &str,
+    page_bytes: usize,
+    number: usize,
+    how_to_go_on: impl FnOnce(usize) -> String,
+) -> Result<String, usize> {
+    let mut pages = Vec::new();
+    while text.len() > page_bytes {
+        let room = text.ceil_char_boundary(page_bytes.max(1));
+        let page;
+        (page, text) = text.split_at(text[..room].rfind('\n').map_or(room, |end| end + 1));
+        pages.push(page);
+    }
+    pages.push(text);
+    let last = pages.len();
+    let page = pages.get(number.wrapping_sub(1)).ok_or(last)?;
+    if number == last {
+        return Ok((*page).to_owned());
+    }
+    let cut = if page.ends_with('\n') { "" } else { "\n" };
+    Ok(format!("{page}{cut}[page {number} of {last}; go on with {}]\n", how_to_go_on(number + 1)))
+}

@@ -1,0 +1,59 @@
+//! `governor proxy`.
+
+use std::sync::Arc;
+
+use governor_adapters::Upstream;
+use governor_engine::Access;
+use serde_json::json;
+
+use crate::app::App;
+use crate::failure::{Failure, Outcome, Status};
+use crate::proxying::{ProxyArgs, listen};
+use crate::signals::catch_termination;
+use crate::terminal::{Out, tell};
+
+/// Govern any agent through a local proxy that stays up
+///
+/// A client's base URL is http://127.0.0.1:PORT/NAME, and the rest of the path goes to that upstream. The names
+/// anthropic, openai and gemini are there by default.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The port on 127.0.0.1; 0 takes a free one
+    #[arg(long, default_value_t = 7411)]
+    port: u16,
+    #[command(flatten)]
+    proxy: ProxyArgs,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let replay = self
+            .proxy
+            .replay
+            .as_ref()
+            .map(|source| self.proxy.prepare_replay(app, source, false))
+            .transpose()?;
+        let listener = listen(self.port)?;
+        let (url, wait_for_signal) = (listener.url(), catch_termination().map_err(Failure::input)?);
+        let serve = |out: &mut Out| {
+            match app.json {
+                true => out.json(&json!({"listening": url}))?,
+                false => out.line(format_args!(
+                    "Listening on {url}. A client's base URL is {url}/NAME, such as {url}/anthropic."
+                ))?,
+            }
+            out.flush().map(|()| wait_for_signal())
+        };
+        if let Some((replay, _)) = replay {
+            let server = replay.serve(listener).map_err(Failure::input)?;
+            serve(out)?;
+            return Ok(self.proxy.judge(server.stop()));
+        }
+        let settings = self.proxy.settings(Arc::new(|problem| tell(format_args!("warning: {problem}"))));
+        let upstreams = self.proxy.upstreams(Upstream::defaults())?;
+        let running = self.proxy.start(app, listener, upstreams, app.open(Access::Brief)?, settings)?;
+        let served = serve(out);
+        running.proxy.stop();
+        served.map(|()| Status::Fine)
+    }
+}

@@ -1,0 +1,183 @@
+//! `governor request`.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use governor_core::input::Ability;
+use governor_core::{SessionId, Tokens};
+use governor_engine::exchange::{Purpose, RecordedExchange, Version};
+use governor_engine::{Access, Engine};
+use governor_proxy::{Recording, RequestChange};
+use serde_json::json;
+
+use crate::app::App;
+use crate::failure::{Failure, Outcome, Status};
+use crate::format::{count, time};
+use crate::policies;
+use crate::sources::read_bundles;
+use crate::terminal::Out;
+
+/// Print a request that the proxy recorded, byte for byte, as the provider got it
+///
+/// Without N, it lists the requests.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// An id, a unique prefix, `last`, or a bundle
+    session: String,
+    /// The request's number, from 1
+    #[arg(value_name = "N")]
+    number: Option<NonZeroUsize>,
+    /// As the host sent it, before the governor's edits
+    #[arg(long, requires = "number")]
+    original: bool,
+    /// As another policy would have sent it: a file, or default, careful, lean or off
+    #[arg(long, value_name = "POLICY", requires = "number", conflicts_with_all = ["original", "diff", "reply"])]
+    policy: Option<PathBuf>,
+    /// Say where it first differs from the request before, and what that cost
+    #[arg(long, requires = "number")]
+    diff: bool,
+    /// Print the provider's reply instead
+    #[arg(long, requires = "number", conflicts_with_all = ["original", "diff"])]
+    reply: bool,
+    /// Also count side requests, such as for a title, and attempts that the provider rejected
+    #[arg(long)]
+    all: bool,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let (mut engine, id) = self.open(app)?;
+        let mut recording = Recording::new(engine.export(&id)?)?;
+        let listed: Vec<_> =
+            if self.all { recording.all().to_vec() } else { recording.turns().cloned().collect() };
+        if listed.is_empty() {
+            return Err(Failure::input(format_args!(
+                "session {id} has no recorded request: only `governor run` and `governor proxy` record them"
+            )));
+        }
+        let Some(number) = self.number.map(NonZeroUsize::get) else {
+            return list(&recording, &listed, app, out);
+        };
+        let past_the_end =
+            || Failure::input(format_args!("session {id} has only {}", count(listed.len(), "request")));
+        let recorded = listed.get(number - 1).ok_or_else(past_the_end)?;
+        let version = if self.original { Version::Original } else { Version::Sent };
+
+        if self.diff {
+            let Some(earlier) = listed[..number - 1].last() else {
+                return Err(Failure::input("request 1 has no request before it to compare it with"));
+            };
+            let change = recording.change(earlier, recorded, version)?;
+            let usage = recording.usage(earlier)?.zip(recording.usage(recorded)?);
+            return show_change(
+                number,
+                change,
+                usage.map(|(earlier, later)| (earlier.prompt(), later)),
+                app,
+                out,
+            );
+        }
+        let body = match &self.policy {
+            Some(policy) => {
+                let had_recall = engine.current(&id)?.governor().setup().can.contains(&Ability::Recall);
+                recording.body_under(
+                    recorded,
+                    Engine::in_memory()?.with_policies(policies::read(policy)?),
+                    had_recall,
+                )?
+            }
+            None if self.reply => recording.reply(recorded)?.to_string(),
+            None => recording.body(recorded, version)?,
+        };
+        if body.is_empty() && !self.reply {
+            return Err(Failure::input(
+                "that body was not recorded, because it was empty, too large or no text",
+            ));
+        }
+        out.exact(&body).map(|()| Status::Fine)
+    }
+
+    /// The journal or the bundle that holds the session, and its id.
+    fn open(&self, app: &App) -> Outcome<(Engine, SessionId)> {
+        if Path::new(&self.session).is_file()
+            && let Some(bundle) = read_bundles(Path::new(&self.session))?.first()
+        {
+            let mut engine = Engine::in_memory()?;
+            let id = engine.import_bundle(bundle)?.session;
+            return Ok((engine, id));
+        }
+        let engine = app.open(Access::ReadOnly)?;
+        let id = engine.find_session(&self.session)?.id;
+        Ok((engine, id))
+    }
+}
+
+fn list(recording: &Recording, listed: &[RecordedExchange], app: &App, out: &mut Out) -> Outcome {
+    for (recorded, number) in listed.iter().zip(1..) {
+        let (details, path) = (&recorded.exchange.details, recording.path(recorded)?);
+        let is_edited = recorded.exchange.is_edited();
+        if app.json {
+            let mut row = json!(details);
+            (row["number"], row["seq"], row["at"]) = (json!(number), json!(recorded.seq), json!(recorded.at));
+            (row["path"], row["edited"]) = (json!(path), json!(is_edited));
+            out.json(&row)?;
+            continue;
+        }
+        let remarks = [
+            (is_edited, "edited"),
+            (details.change.is_some(), "the host changed its prefix"),
+            (details.cut, "the reply was cut"),
+            (details.purpose == Purpose::Side, "side request"),
+            (details.purpose == Purpose::Ungoverned, "not understood"),
+            (details.purpose == Purpose::Rejected, "rejected, and sent again without its new edit"),
+        ];
+        let remarks: Vec<_> =
+            remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect();
+        let line = format!(
+            "{number:4}  {}  {}  {:6} ms  {path}  {}",
+            time(recorded.at),
+            details.status,
+            details.total_ms,
+            remarks.join(", ")
+        );
+        out.line(line.trim_end())?;
+    }
+    Ok(Status::Fine)
+}
+
+/// `usage` is the size of the earlier prompt and the usage of this request, if the provider reported both.
+fn show_change(
+    number: usize,
+    change: Option<RequestChange>,
+    usage: Option<(Tokens, governor_core::input::Usage)>,
+    app: &App,
+    out: &mut Out,
+) -> Outcome {
+    // What the provider billed anew is the measure. Without usage, four bytes are taken for a token.
+    let measured = usage.map(|(earlier, usage)| earlier.min(usage.prompt()) - usage.cache_read);
+    let tokens = change.as_ref().map(|change| measured.unwrap_or(Tokens(change.difference.bytes_after / 4)));
+    if app.json {
+        let difference = change.as_ref().map(|RequestChange { difference, is_governors }| {
+            json!({"summary": difference.summary, "excerpts": difference.excerpts, "byGovernor": is_governors})
+        });
+        out.json(&json!({"number": number, "difference": difference, "tokens": tokens, "estimated": measured.is_none()}))?;
+        return Ok(Status::Fine);
+    }
+    let earlier = number - 1;
+    match change.zip(tokens) {
+        None => out.line(format_args!(
+            "Request {number} begins with all of request {earlier}, and only adds to it."
+        ))?,
+        Some((RequestChange { difference, is_governors }, Tokens(tokens))) => {
+            out.line(format_args!(
+                "Request {number} first differs from request {earlier} here: {difference}"
+            ))?;
+            let who = if is_governors { "The governor made this edit" } else { "The host made this change" };
+            let about = if measured.is_some() { "" } else { "about " };
+            out.line(format_args!(
+                "{who}. It cost {about}{tokens} tokens that could not be read from the cache."
+            ))?;
+        }
+    }
+    Ok(Status::Fine)
+}

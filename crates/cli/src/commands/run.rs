@@ -1,0 +1,179 @@
+//! `governor run`.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::sync::{Arc, mpsc};
+
+use governor_adapters::{Environment, Launch, ProxyMarker, adapter_for_program, adapter_named};
+use governor_core::input::Mode;
+use governor_engine::{Access, Engine};
+use governor_proxy::Totals;
+
+use crate::app::{App, variable};
+use crate::failure::{Failure, Outcome, Status};
+use crate::format::count;
+use crate::hosts::{self, Host, host_parser};
+use crate::proxying::{ProxyArgs, listen};
+use crate::signals;
+use crate::terminal::{Out, tell};
+
+/// The most that every known host passes on of a tool's result.
+const RECALL_PAGE_BYTES: usize = 32_000;
+/// Clients refuse to start without a key, though a replay needs none.
+const KEY_VARIABLES: [&str; 4] = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "CODEX_API_KEY", "GEMINI_API_KEY"];
+
+/// Run an agent under the governor, with nothing installed and no settings changed
+///
+/// It starts a local proxy, points the command at it, and ends with the command. Claude Code, Codex, OpenCode and
+/// Gemini CLI also get the recall tool. Any other command gets the base URLs that the providers' SDKs read.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    proxy: ProxyArgs,
+    /// The agent that the command starts, if its name does not say so
+    #[arg(long, value_parser = host_parser(|host| host.name() != "pi"))]
+    host: Option<Host>,
+    /// The command and its arguments, such as `-- claude --continue`
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, _: &mut Out) -> Outcome {
+        let host = self.host.unwrap_or_else(|| adapter_for_program(Path::new(&self.command[0])));
+        let (environment, scratch) = (
+            hosts::environment()?,
+            tempfile::Builder::new().prefix("governor-").tempdir().map_err(Failure::input)?,
+        );
+        let ended = match &self.proxy.replay {
+            Some(source) => self.replay(app, source, host, &environment, scratch.path())?,
+            None => Some(self.govern(app, host, &environment, scratch.path())?),
+        };
+        drop(scratch);
+        Ok(ended.map_or(Status::CheckFailed, |status| Status::OfCommand(signals::end_like(status))))
+    }
+
+    fn govern(
+        &self,
+        app: &App,
+        host: Host,
+        environment: &Environment,
+        scratch: &Path,
+    ) -> Outcome<ExitStatus> {
+        let (listener, journal) =
+            (listen(0)?, std::path::absolute(app.journal_path()?).map_err(Failure::input)?);
+        let (url, recall_server) = (listener.url(), recall_server(app, &journal)?);
+        let mut launch = Launch::new(
+            environment,
+            &url,
+            scratch,
+            Some(&recall_server[..]).filter(|_| !self.proxy.shadow),
+            self.command[1..].to_vec(),
+        );
+        host.launch(&mut launch)?;
+        if launch
+            .upstreams
+            .iter()
+            .any(|upstream| ProxyMarker::covers(&upstream.url, environment, Some(&journal)))
+        {
+            return Err(Failure::input(
+                "the base URL leads to a governor's proxy already, so run the command without `governor run`",
+            ));
+        }
+
+        // The agent owns the terminal, so warnings wait until it has ended.
+        let (warn, warnings) = mpsc::channel();
+        let mut settings = self.proxy.settings(Arc::new(move |problem| _ = warn.send(problem)));
+        settings.folder = Some(environment.folder.to_string_lossy().into_owned());
+        settings.has_recall = launch.has_recall || (self.proxy.shadow && is_coding_host(host));
+        let engine = app.open(Access::Brief).or_else(|failure| {
+            tell(format_args!(
+                "warning: {}: {failure}. This run is neither governed nor recorded.",
+                journal.display()
+            ));
+            settings.mode = Mode::Shadow;
+            Engine::in_memory()
+        })?;
+        let running = self.proxy.start(
+            app,
+            listener,
+            self.proxy.upstreams(launch.upstreams.clone())?,
+            engine,
+            settings,
+        )?;
+        let ended = self.start_command(&launch);
+        let totals = running.proxy.stop();
+        warnings.try_iter().for_each(|problem| tell(format_args!("governor: warning: {problem}")));
+        let status = ended?;
+        tell(format_args!("governor: {}", closing_line(app, &totals)));
+        Ok(status)
+    }
+
+    /// The command's status, or `None` if it did not do as was recorded.
+    fn replay(
+        &self,
+        app: &App,
+        source: &str,
+        host: Host,
+        environment: &Environment,
+        scratch: &Path,
+    ) -> Outcome<Option<ExitStatus>> {
+        let (replay, bundles) = self.proxy.prepare_replay(app, source, is_coding_host(host))?;
+        // The recall tool answers from a copy, so that a replay adds nothing to the journal.
+        let journal = scratch.join("replay.db");
+        let mut copy = Engine::open(&journal, Access::Create)?;
+        bundles.iter().try_for_each(|bundle| copy.import_bundle(bundle).map(drop))?;
+        let was_governed = copy.sessions()?.iter().any(|session| session.summary.mode == Mode::Govern);
+
+        let listener = listen(0)?;
+        let (url, recall_server) = (listener.url(), recall_server(app, &journal)?);
+        let mut launch = Launch::new(
+            environment,
+            &url,
+            scratch,
+            Some(&recall_server[..]).filter(|_| was_governed),
+            self.command[1..].to_vec(),
+        );
+        host.launch(&mut launch)?;
+        let missing_keys = KEY_VARIABLES.into_iter().filter(|name| variable(name).is_none());
+        launch
+            .variables
+            .extend(missing_keys.map(|name| (name.to_owned(), "no-key-is-needed-for-a-replay".to_owned())));
+        let server = replay.serve(listener).map_err(Failure::input)?;
+        let status = self.start_command(&launch)?;
+        Ok((self.proxy.judge(server.stop()) == Status::Fine).then_some(status))
+    }
+
+    fn start_command(&self, launch: &Launch<'_>) -> Outcome<ExitStatus> {
+        launch.notes.iter().for_each(|note| tell(format_args!("governor: {note}")));
+        let mut command = Command::new(&self.command[0]);
+        signals::run(command.args(&launch.arguments).envs(launch.variables.clone())).map_err(|error| {
+            // A shell gives these two statuses for a command that it cannot find or cannot run.
+            let status = Status::OfCommand(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 });
+            Failure::Other(status, format!("{} cannot be run: {error}", self.command[0].display()))
+        })
+    }
+}
+
+fn is_coding_host(host: Host) -> bool {
+    adapter_named(host.name()).is_some()
+}
+
+/// The command that serves the recall tool. Some hosts give it none of their environment, so it names the journal.
+fn recall_server(app: &App, journal: &Path) -> Outcome<Vec<String>> {
+    let arguments =
+        ["mcp", "--page-size", &RECALL_PAGE_BYTES.to_string(), "--journal", &journal.to_string_lossy()]
+            .map(String::from);
+    Ok([hosts::program(app)?.path].into_iter().chain(arguments).collect())
+}
+
+fn closing_line(_app: &App, totals: &Totals) -> String {
+    let Some(session) = totals.sessions.first() else {
+        return "no request came through the proxy, so nothing was governed. The command may take its base URL from \
+                elsewhere: see docs/proxy.md."
+            .into();
+    };
+    format!("{}. See `governor audit {session}`.", count(totals.requests, "request"))
+}

@@ -1,0 +1,165 @@
+//! The proxy proper: each request goes to its upstream, and the reply streams back as it comes.
+
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use governor_engine::Engine;
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Incoming};
+use hyper::header::{CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::{HeaderMap, StatusCode};
+use reqwest::Url;
+use tokio::runtime::Runtime;
+
+use crate::governing::{Governor, Settings, Totals};
+use crate::http::capture::{Capture, Copied};
+use crate::http::client::{Clients, describe};
+use crate::http::credentials::{Credentials, recordable_path};
+use crate::http::server::{Handler, Listener, Received, Response, api_of, error, error_body, receive};
+use crate::http::upstreams::{Upstreams, split_path};
+use crate::worker::{Arrived, Queue, Ticket, Worker};
+
+/// These concern one connection, and not the message.
+const CONNECTION_HEADERS: [&str; 8] = [
+    "connection",
+    "keep-alive",
+    "proxy-connection",
+    "proxy-authorization",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+/// These were meant for the proxy itself.
+const OWN_HEADERS: [&str; 3] = ["host", "expect", "x-governor-session"];
+
+/// A running proxy.
+pub struct Proxy {
+    runtime: Runtime,
+    worker: Worker,
+}
+
+impl Proxy {
+    /// Starts to serve.
+    pub fn start(
+        listener: Listener,
+        upstreams: Upstreams,
+        engine: Engine,
+        settings: Settings,
+    ) -> io::Result<Self> {
+        let worker = Worker::start(Governor::new(engine, settings))?;
+        let forwarder = Forwarder { upstreams, clients: Clients::default(), queue: worker.queue() };
+        Ok(Self { runtime: listener.serve(Arc::new(forwarder))?, worker })
+    }
+
+    /// Closes every connection, journals what is left, and says what came through.
+    pub fn stop(self) -> Totals {
+        self.runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+        self.worker.stop()
+    }
+}
+
+struct Forwarder {
+    upstreams: Upstreams,
+    clients: Clients,
+    queue: Queue,
+}
+
+impl Handler for Forwarder {
+    async fn handle(&self, head: Parts, body: Incoming) -> Response {
+        let url = match self.upstreams.resolve(&head.uri, &head.headers) {
+            Ok(url) => url,
+            Err(problem) => return error(&head, StatusCode::NOT_FOUND, &problem),
+        };
+        let Some((api, endpoint)) = api_of(&head) else {
+            let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap(body));
+            return match self.send(&head, &url, head.headers.clone(), body).await {
+                Ok(reply) => reply.map(BodyExt::boxed_unsync),
+                Err(cause) => error(&head, StatusCode::BAD_GATEWAY, &cause),
+            };
+        };
+        let (whole, stream) = match receive(body).await {
+            Ok(Received::Whole(bytes)) => (Some(bytes), None),
+            Ok(Received::TooLarge(stream)) => (None, Some(reqwest::Body::wrap(stream))),
+            Err(cause) => {
+                return error(&head, StatusCode::BAD_REQUEST, &format!("the request broke off: {cause}"));
+            }
+        };
+
+        let new_capture = || Capture::new(Credentials::of(&head.headers, &url));
+        let path = recordable_path(split_path(head.uri.path()).1, &head.uri);
+        let arrived = Arrived { api, endpoint, path, headers: head.headers.clone(), body: whole.clone() };
+        let mut ticket = self.queue.prepare(arrived, new_capture()).await;
+        let mut reply = self.attempt(&head, &url, &ticket, stream.or(whole.clone().map(Into::into))).await;
+        if ticket.has_new_edit && matches!(reply.status().as_u16(), 400 | 422) {
+            // The error must be read to judge it, and is then either passed on or replaced.
+            let (reply_head, body) = reply.into_parts();
+            let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+            ticket.capture.extend(&body, true);
+            let Some(second) = self.queue.withdraw_edit(&ticket, new_capture()).await else {
+                return Response::from_parts(reply_head, reqwest::Body::from(body).boxed_unsync());
+            };
+            ticket = second;
+            reply = self.attempt(&head, &url, &ticket, whole.map(Into::into)).await;
+        }
+        reply.map(|body| Copied { body, capture: ticket.capture.clone(), _guard: ticket }.boxed_unsync())
+    }
+}
+
+impl Forwarder {
+    /// Sends the ticket's body, or else the host's own. If no reply comes, an error of the proxy's stands for it.
+    async fn attempt(
+        &self,
+        head: &Parts,
+        url: &Url,
+        ticket: &Ticket,
+        original: Option<reqwest::Body>,
+    ) -> hyper::Response<reqwest::Body> {
+        let mut headers = head.headers.clone();
+        if ticket.edited.is_some() {
+            headers.remove(CONTENT_LENGTH);
+            headers.remove(CONTENT_ENCODING);
+        }
+        let body = ticket.edited.clone().map(<Bytes as Into<_>>::into).or(original);
+        let reply = self.send(head, url, headers, body).await.unwrap_or_else(|cause| {
+            let mut reply = hyper::Response::new(error_body(head, StatusCode::BAD_GATEWAY, &cause).into());
+            *reply.status_mut() = StatusCode::BAD_GATEWAY;
+            reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            reply
+        });
+        ticket.capture.begin(reply.status().as_u16(), reply.headers());
+        reply
+    }
+
+    async fn send(
+        &self,
+        head: &Parts,
+        url: &Url,
+        mut headers: HeaderMap,
+        body: Option<reqwest::Body>,
+    ) -> Result<hyper::Response<reqwest::Body>, String> {
+        remove_connection_headers(&mut headers);
+        OWN_HEADERS.iter().for_each(|name| _ = headers.remove(*name));
+        let unreachable =
+            |cause: String| format!("{} cannot be reached: {cause}", url.origin().ascii_serialization());
+        let client = self.clients.for_url(url).map_err(|cause| unreachable(cause.to_string()))?;
+        let mut request = client.request(head.method.clone(), url.clone()).headers(headers);
+        if let Some(body) = body {
+            request = request.body(body);
+        }
+        let mut reply =
+            hyper::Response::from(request.send().await.map_err(|cause| unreachable(describe(cause)))?);
+        remove_connection_headers(reply.headers_mut());
+        *reply.version_mut() = head.version;
+        Ok(reply)
+    }
+}
+
+fn remove_connection_headers(headers: &mut HeaderMap) {
+    let listed = headers.get(CONNECTION).and_then(|names| names.to_str().ok()).unwrap_or_default().to_owned();
+    for name in listed.split(',').map(str::trim).chain(CONNECTION_HEADERS) {
+        headers.remove(name);
+    }
+}

@@ -1,0 +1,95 @@
+//! An exchange that is under way, and its record.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use governor_apis::{Api, Reader, Request, Section};
+use governor_core::{Input, SessionId, Timestamp};
+use governor_engine::exchange::{ExchangeDetails, NewExchange, PrefixChange, Purpose};
+use governor_engine::sync::Edits;
+use governor_engine::{Engine, Error};
+
+use crate::http::capture::Captured;
+use crate::http::credentials::recordable_headers;
+
+/// Gives a reply as far as it has come.
+pub(crate) type ReplySource = Box<dyn Fn() -> Captured + Send>;
+
+/// A request that has gone to its upstream.
+#[derive(Clone)]
+pub(super) struct Sent {
+    pub session: SessionId,
+    pub host: &'static str,
+    pub api: &'static dyn Api,
+    pub path: String,
+    pub purpose: Purpose,
+    /// The host's body, unpacked; empty if it is no text.
+    pub original: Bytes,
+    /// That body, if it was understood.
+    pub request: Option<Arc<Request>>,
+    /// The session's turn before it.
+    pub previous: Option<Arc<Request>>,
+    pub edits: Arc<Edits>,
+    pub edited: Option<Bytes>,
+}
+
+/// An exchange that has ended, ready to be journaled.
+pub(super) struct Record {
+    sent: Sent,
+    edited_request: Option<Request>,
+    details: ExchangeDetails,
+    reply: String,
+    at: Timestamp,
+}
+
+impl Record {
+    pub(super) fn new(
+        sent: Sent,
+        reply: Captured,
+        is_complete: bool,
+        at: Timestamp,
+        reader: &mut Reader,
+    ) -> Self {
+        let mut details = ExchangeDetails::default();
+        (details.api, details.purpose) = (sent.api.name().to_owned(), sent.purpose);
+        (details.status, details.headers, details.cut) =
+            (reply.status, recordable_headers(&reply.headers), !is_complete);
+        [details.first_byte_ms, details.total_ms] =
+            [reply.first_byte, reply.total].map(|time| time.as_millis() as u64);
+        let pair = sent
+            .request
+            .as_ref()
+            .filter(|request| request.stored_history.is_none())
+            .zip(sent.previous.as_ref());
+        details.change = pair.and_then(|(now, before)| now.break_in_prefix(before)).map(|difference| {
+            match difference.section {
+                Section::Model => PrefixChange::Model,
+                Section::Tools => PrefixChange::Tools,
+                Section::System => PrefixChange::System,
+                Section::Messages | Section::Settings => PrefixChange::Messages,
+            }
+        });
+        let edited_request =
+            sent.edited.as_ref().and_then(|body| reader.read(sent.api, &sent.path, text(body)).ok());
+        Self { sent, edited_request, details, reply: reply.body, at }
+    }
+
+    /// Journals it after these inputs.
+    pub(super) fn write(&self, engine: &mut Engine, inputs: Vec<Input>) -> Result<(), Error> {
+        let mut exchange = NewExchange::default();
+        (exchange.details, exchange.path, exchange.reply) =
+            (self.details.clone(), &self.sent.path, &self.reply);
+        exchange.original = pieces(self.sent.request.as_deref(), &self.sent.original);
+        exchange.sent = self.sent.edited.as_ref().map(|body| pieces(self.edited_request.as_ref(), body));
+        engine.record_exchange(&self.sent.session, self.at, exchange, inputs)
+    }
+}
+
+fn pieces<'a>(request: Option<&Request>, body: &'a Bytes) -> Vec<&'a str> {
+    request.map_or_else(|| vec![text(body)], |request| request.pieces(text(body)))
+}
+
+/// A body as text; empty if it is none.
+pub(super) fn text(body: &Bytes) -> &str {
+    str::from_utf8(body).unwrap_or_default()
+}

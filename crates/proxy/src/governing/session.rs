@@ -1,0 +1,213 @@
+//! One session: turning its requests into `sync`, and the engine's edits into bodies.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use governor_adapters::Caller;
+use governor_apis::{Item, ItemKind, Request, Rewrite};
+use governor_core::input::{self, Ability, EffectsFailed, Layout, Message, Mode, Start, StopPointing};
+use governor_core::{Input, ItemId, SessionId, Timestamp, Tokens};
+use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent};
+use governor_engine::{Engine, Error};
+
+use super::settings::Settings;
+
+/// What the proxy remembers of a session. It only saves work, or stands in while the journal cannot be used.
+pub(super) struct Session {
+    pub id: SessionId,
+    pub parent: Option<SessionId>,
+    /// The abilities of the latest start that this process has sent.
+    can: Option<BTreeSet<Ability>>,
+    /// The latest request that was journaled.
+    pub request: Option<Arc<Request>>,
+    /// Its reply, once that is journaled too.
+    pub reply: Option<Message>,
+    /// The number of the exchange whose reply the context waits for.
+    pub awaited: Option<u64>,
+    pub edits: Arc<Edits>,
+    /// The edits of the latest request that the provider accepted.
+    pub accepted: Arc<Edits>,
+}
+
+impl Session {
+    pub(super) fn new(id: SessionId, parent: Option<SessionId>, edits: Edits) -> Self {
+        let edits = Arc::new(edits);
+        Self {
+            id,
+            parent,
+            can: None,
+            request: None,
+            reply: None,
+            awaited: None,
+            accepted: edits.clone(),
+            edits,
+        }
+    }
+
+    /// Sends a start, unless this process has sent an equal one.
+    pub(super) fn start(
+        &mut self,
+        engine: &mut Engine,
+        host: &str,
+        mut can: BTreeSet<Ability>,
+        settings: &Settings,
+        at: Timestamp,
+    ) -> Result<(), Error> {
+        if engine.current(&self.id)?.edit_was_rejected() {
+            can.clear();
+        }
+        if self.can.as_ref() != Some(&can) {
+            let mut start = Start::new(host, can.clone());
+            (start.mode, start.cwd, start.parent) =
+                (Some(settings.mode), settings.folder.clone(), self.parent.clone());
+            engine.handle(&self.id, at, start)?;
+            self.can = Some(can);
+        }
+        Ok(())
+    }
+
+    /// Journals what `request` changes, and takes the engine's edits for it.
+    pub(super) fn sync(
+        &mut self,
+        engine: &mut Engine,
+        request: &Arc<Request>,
+        at: Timestamp,
+    ) -> Result<(), Error> {
+        let state = engine.current(&self.id)?;
+        let last_held = state.held_items().last().map(|(id, _)| id.clone());
+        let mut may_point = true;
+        let (after, new): (_, Vec<_>) = if let Some(stored) = &request.stored_history {
+            let held: HashSet<_> = state.held_items().map(|(id, _)| id).collect();
+            // Unless it follows the latest reply, the provider may have taken another branch.
+            may_point = self.reply.as_ref().is_some_and(|reply| {
+                reply.response_id.as_ref() == Some(stored) || !stored.starts_with("resp")
+            });
+            (last_held, request.items.iter().filter(|item| !held.contains(&item.id)).collect())
+        } else {
+            let known = self
+                .known_items(request)
+                .filter(|&count| request.items[..count].last().map(|item| &item.id) == last_held.as_ref());
+            (known.and(last_held), request.items[known.unwrap_or(0)..].iter().collect())
+        };
+
+        // The model has seen every result before the last reply, and its reasoning may be signed over them.
+        let last_reply = new.iter().rposition(|item| item.kind == ItemKind::Reply).unwrap_or(0);
+        let items = new
+            .iter()
+            .enumerate()
+            .filter_map(|(index, item)| self.history_item(request, item, index < last_reply));
+        let mut history = HostHistory::new(items);
+
+        let state = state.governor();
+        let rates = state.rates(&request.model);
+        let added = rates.tokens(history.history.iter().map(text_bytes).sum());
+        let mut call = input::Request::new(&request.model);
+        call.context_tokens = match (&after, self.reply.as_ref().and_then(|reply| reply.usage)) {
+            (Some(_), Some(usage)) => Some(usage.prompt() + usage.output + added),
+            (Some(_), None) => None,
+            (None, _) if state.setup().mode == Mode::Govern => Some(added - state.hidden_tokens(&rates)),
+            (None, _) => Some(added),
+        }
+        .filter(|size| *size > Tokens(0));
+        (history.after, history.request) = (after, Some(call));
+
+        if !may_point && !new.is_empty() {
+            engine.handle(&self.id, at, StopPointing::default())?;
+        }
+        self.edits = engine.sync(&self.id, at, history)?.into();
+        (self.request, self.reply) = (Some(request.clone()), None);
+        Ok(())
+    }
+
+    /// How many items the journal has already, if `request` begins with all of them.
+    fn known_items(&self, request: &Request) -> Option<usize> {
+        let before = &self.request.as_ref()?.items;
+        let (start, rest) = request.items.split_at_checked(before.len())?;
+        let is_same =
+            start.iter().zip(before).all(|(now, then)| (&now.id, now.digest) == (&then.id, then.digest));
+        let has_reply =
+            self.reply.as_ref().is_none_or(|reply| reply.item.as_ref() == rest.first().map(|item| &item.id));
+        (is_same && has_reply).then_some(before.len() + usize::from(self.reply.is_some()))
+    }
+
+    fn history_item(&self, request: &Request, item: &Item, was_seen: bool) -> Option<HistoryItem> {
+        match request.input(item) {
+            Input::Message(message) => Some(message.into()),
+            Input::ToolResult(mut result) => {
+                // Where the provider keeps the history, only the reply has said what the call was.
+                let mut calls =
+                    self.reply.iter().flat_map(|reply| &reply.calls).filter(|_| result.tool.is_empty());
+                if let Some(call) = calls.find(|call| call.call == result.call).cloned() {
+                    (result.tool, result.input) = (call.tool, call.input);
+                }
+                result.layout = if was_seen { Layout::Fixed } else { Layout::Free };
+                Some(result.into())
+            }
+            _ => None,
+        }
+    }
+
+    /// The edits that the provider has not accepted yet, as the input that takes them back.
+    pub(super) fn new_edits(&self) -> Option<EffectsFailed> {
+        let (now, before) = (&self.edits, &self.accepted);
+        let accepted: HashSet<_> =
+            before.replaced.iter().map(|result| (&result.call, result.text.len())).collect();
+        let new = now.replaced.iter().filter(|result| !accepted.contains(&(&result.call, result.text.len())));
+        let mut failed = EffectsFailed::default();
+        failed.calls = new.map(|result| result.call.clone()).collect();
+        failed.steer = now.notes.iter().any(|note| !before.notes.contains(note));
+        failed.condense = now
+            .outline
+            .as_ref()
+            .is_some_and(|now| before.outline.as_ref().is_none_or(|before| before.text != now.text));
+        (failed != EffectsFailed::default()).then_some(failed)
+    }
+}
+
+/// What can be done to this request. Nothing leaves the context unless the model can get it back.
+pub(super) fn abilities(request: &Request, caller: &Caller, settings: &Settings) -> BTreeSet<Ability> {
+    let has_recall = (settings.has_recall && caller.defers_tools)
+        || request.tools().any(|tool| tool.to_ascii_lowercase().ends_with("recall"))
+        // In shadow mode no tool is added, and the proposals are those that governing would make.
+        || (settings.has_recall && settings.mode == Mode::Shadow);
+    let may_remove = has_recall && request.can_edit_history();
+    let abilities = [
+        (Ability::Replace, true),
+        (Ability::Recall, has_recall),
+        (Ability::Steer, request.can_take_notes()),
+        (Ability::Evict, may_remove),
+        (Ability::Condense, may_remove),
+    ];
+    abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability)).collect()
+}
+
+/// The body of `request` with the edits made, if any of them applies to it.
+pub(super) fn edited_body(request: &Request, body: &str, edits: &Edits) -> Option<String> {
+    if edits.is_empty() {
+        return None;
+    }
+    let hidden: &[ItemId] = edits.outline.as_ref().map_or(&[], |outline| &outline.hidden);
+    let rewrite = Rewrite {
+        replaced: edits
+            .replaced
+            .iter()
+            .map(|result| (&result.call, (&*result.reference, &*result.text)))
+            .collect(),
+        notes: edits.notes.iter().filter_map(|note| Some((note.after.as_ref()?, &*note.text))).collect(),
+        outline: edits.outline.as_ref().map_or("", |outline| &outline.text),
+        hidden: hidden.iter().collect(),
+        without_reasoning: edits.without_reasoning.iter().collect(),
+    };
+    request.rewrite(body, &rewrite)
+}
+
+fn text_bytes(item: &HistoryItem) -> u64 {
+    let bytes = match &item.content {
+        ItemContent::Message(message) => {
+            message.text.len() + message.calls.iter().map(|call| call.input.to_string().len()).sum::<usize>()
+        }
+        ItemContent::ToolResult(result) => result.text.len(),
+        _ => 0,
+    };
+    bytes as u64
+}

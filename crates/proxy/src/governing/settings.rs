@@ -1,0 +1,48 @@
+//! What the proxy is told at its start, and what it tells at its end.
+
+use std::sync::Arc;
+
+use governor_core::input::{Mode, Usage};
+use governor_core::{SessionId, Timestamp};
+
+/// Tells the user of a problem that did not stop the agent.
+pub type Warn = Arc<dyn Fn(String) + Send + Sync>;
+
+/// How sessions are governed.
+#[derive(Clone)]
+pub struct Settings {
+    /// Whether decisions are applied.
+    pub mode: Mode,
+    /// The folder of the one command that the proxy serves, if it serves only one.
+    pub folder: Option<String>,
+    /// That command's host was given the recall tool.
+    pub has_recall: bool,
+    /// Reads the clock.
+    pub now: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    /// Is told each problem once.
+    pub warn: Warn,
+}
+
+/// What has come through a proxy.
+#[derive(Debug, Clone, Default)]
+pub struct Totals {
+    /// The calls of an API.
+    pub requests: u64,
+    /// Their sessions, in the order in which they came. It is filled in only for one command.
+    pub sessions: Vec<SessionId>,
+    /// What they were billed, likewise.
+    pub billed: Vec<Billed>,
+}
+
+/// What one request was billed.
+#[derive(Debug, Clone)]
+pub struct Billed {
+    /// The model that answered.
+    pub model: String,
+    /// When it did.
+    pub at: Timestamp,
+    /// The tokens.
+    pub usage: Usage,
+    /// The price of fast mode applies.
+    pub fast: bool,
+}

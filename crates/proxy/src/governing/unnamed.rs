@@ -1,0 +1,140 @@
+//! Finding the session of a request that names none, by its history.
+
+use std::collections::{HashSet, VecDeque};
+
+use governor_apis::{Item, ItemKind, Request};
+use governor_core::state::ItemKind as HeldKind;
+use governor_core::text::Digest;
+use governor_core::{ItemId, SessionId, Timestamp};
+use governor_engine::Engine;
+
+const PREFIX: &str = "proxy-";
+/// How many of the latest sessions can be continued.
+const REMEMBERED: usize = 512;
+
+/// A session's prompts, replies and results.
+struct Known {
+    id: SessionId,
+    host: String,
+    /// As its latest request had them.
+    sent: Vec<ItemId>,
+    reply: Option<ItemId>,
+}
+
+/// The latest sessions that no header named, the latest first.
+#[derive(Default)]
+pub(super) struct UnnamedSessions {
+    known: VecDeque<Known>,
+    has_read_journal: bool,
+    made: u64,
+}
+
+impl UnnamedSessions {
+    /// The session that `request` goes on with, if any does. One that `is_busy` cannot take another request.
+    pub(super) fn find(
+        &mut self,
+        request: &Request,
+        engine: &mut Engine,
+        is_busy: impl Fn(&SessionId) -> bool,
+    ) -> Option<SessionId> {
+        let history: Vec<_> = request.items.iter().filter(|item| item.is_conversation()).collect();
+        if history.iter().any(|item| item.kind == ItemKind::Reply)
+            && !std::mem::replace(&mut self.has_read_journal, true)
+        {
+            self.read_journal(engine);
+        }
+        let free = || self.known.iter().filter(|known| !is_busy(&known.id));
+        // `max_by_key` takes the last of equals, which is then the latest.
+        let extended = free()
+            .filter_map(|known| Some((known, known.extended_by(&history)?)))
+            .rev()
+            .max_by_key(|(_, length)| *length);
+        let related = || {
+            let shared = free().map(|known| (known, known.shared_with(&history)));
+            shared.filter(|(_, shared)| *shared > 0).rev().max_by_key(|(_, shared)| *shared)
+        };
+        let continued = extended.filter(|(_, length)| *length > 0).or_else(related).or(extended);
+        continued.map(|(known, _)| known.id.clone())
+    }
+
+    /// The session that a side request is billed to: one with the same start, or else the host's latest.
+    pub(super) fn find_for_side(&self, request: Option<&Request>, host: &str) -> Option<SessionId> {
+        let first = request.and_then(|request| request.items.iter().find(|item| item.is_conversation()));
+        let same_start =
+            first.and_then(|first| self.known.iter().find(|known| known.sent.first() == Some(&first.id)));
+        same_start
+            .or_else(|| self.known.iter().find(|known| known.host == host))
+            .map(|known| known.id.clone())
+    }
+
+    pub(super) fn add(&mut self, host: &str, now: Timestamp) -> SessionId {
+        self.made += 1;
+        let id = SessionId::from(format!(
+            "{PREFIX}{}",
+            Digest::of(format!("{now:?} {} {}", std::process::id(), self.made)).short()
+        ));
+        self.known.truncate(REMEMBERED - 1);
+        self.known.push_front(Known { id: id.clone(), host: host.to_owned(), sent: Vec::new(), reply: None });
+        id
+    }
+
+    pub(super) fn note_request(&mut self, id: &SessionId, request: &Request) {
+        let Some(mut known) =
+            self.known.iter().position(|known| known.id == *id).and_then(|at| self.known.remove(at))
+        else {
+            return;
+        };
+        known.sent =
+            request.items.iter().filter(|item| item.is_conversation()).map(|item| item.id.clone()).collect();
+        self.known.push_front(Known { reply: None, ..known });
+    }
+
+    pub(super) fn note_reply(&mut self, id: &SessionId, reply: Option<&ItemId>) {
+        self.known.iter_mut().filter(|known| known.id == *id).for_each(|known| known.reply = reply.cloned());
+    }
+
+    /// A session that cannot be read is simply not continued.
+    fn read_journal(&mut self, engine: &mut Engine) {
+        let sessions = engine.sessions().unwrap_or_default().into_iter().rev();
+        let unseen: Vec<_> = sessions
+            .filter(|info| {
+                info.id.as_str().starts_with(PREFIX) && self.known.iter().all(|known| known.id != info.id)
+            })
+            .collect();
+        for info in unseen.into_iter().take(REMEMBERED - self.known.len()) {
+            let Ok(state) = engine.current(&info.id) else { continue };
+            let mut held: Vec<_> = state.held_items().filter(|(_, kind)| *kind != HeldKind::System).collect();
+            let reply = held.pop_if(|(_, kind)| *kind == HeldKind::Assistant).map(|(id, _)| id.clone());
+            let sent = held.into_iter().map(|(id, _)| id.clone()).collect();
+            self.known.push_back(Known { id: info.id, host: info.summary.host, sent, reply });
+        }
+    }
+}
+
+impl Known {
+    /// How many of its items `history` begins with, if it goes on from them or repeats a request that failed.
+    fn extended_by(&self, history: &[&Item]) -> Option<usize> {
+        let (start, rest) = history.split_at_checked(self.sent.len())?;
+        match (&self.reply, rest.first()) {
+            _ if !start.iter().map(|item| &item.id).eq(&self.sent) => None,
+            (None, _) => Some(start.len()),
+            (Some(reply), Some(next)) if next.id == *reply => Some(start.len() + 1),
+            // The host has reworded the reply.
+            (Some(_), Some(next)) if next.kind == ItemKind::Reply => Some(start.len()),
+            // Another run of the agent has begun in the same way.
+            (Some(_), _) => None,
+        }
+    }
+
+    /// How many of its replies `history` has, as after a compaction or an edit. Only those count that are unlikely to
+    /// be in another conversation too: the latest, and those with calls.
+    fn shared_with(&self, history: &[&Item]) -> usize {
+        let sent: HashSet<_> = self.sent.iter().collect();
+        history
+            .iter()
+            .filter(|item| {
+                self.reply.as_ref() == Some(&item.id) || (item.makes_calls() && sent.contains(&item.id))
+            })
+            .count()
+    }
+}

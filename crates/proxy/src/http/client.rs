@@ -1,0 +1,77 @@
+//! The HTTP clients for calls to other servers.
+
+use std::error::Error as _;
+use std::sync::OnceLock;
+use std::time::Duration;
+use std::{env, fs};
+
+use reqwest::{Certificate, Client, ClientBuilder, Url, redirect};
+
+/// The variables by which agents and their SDKs are told of a company's own certificate authority. `SSL_CERT_FILE`
+/// and `SSL_CERT_DIR` are read with the system's store.
+const CERTIFICATE_VARIABLES: [&str; 3] =
+    ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "REQUESTS_CA_BUNDLE"];
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Routers drop idle connections without a word, and a request on such a one would hang. Many servers close theirs
+/// after five seconds, and a request that meets that moment fails.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// A reply can be silent for minutes, so only probes can tell that its connection is dead.
+const KEEPALIVE: Duration = Duration::from_secs(15);
+
+/// Why no call can be made. It names no URL.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct ClientError(String);
+
+/// Clients that follow no redirect and unpack no body. Each is made on first use, since loading certificates is slow.
+#[derive(Debug, Default)]
+pub struct Clients {
+    loopback: OnceLock<Result<Client, ClientError>>,
+    remote: OnceLock<Result<Client, ClientError>>,
+}
+
+impl Clients {
+    /// The client for `url`. It obeys `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, except for plain HTTP on loopback.
+    pub fn for_url(&self, url: &Url) -> Result<&Client, ClientError> {
+        let is_local =
+            url.scheme() == "http" && matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
+        let client = match is_local {
+            true => self.loopback.get_or_init(|| build(Client::builder().no_proxy().tls_certs_only([]))),
+            false => {
+                self.remote.get_or_init(|| build(Client::builder().tls_certs_merge(extra_certificates()?)))
+            }
+        };
+        client.as_ref().map_err(Clone::clone)
+    }
+}
+
+fn build(builder: ClientBuilder) -> Result<Client, ClientError> {
+    #[expect(deprecated, reason = "the other provider takes minutes to compile")]
+    let provider = rustls::crypto::ring::default_provider();
+    // This fails only if a provider has been installed already.
+    _ = provider.install_default();
+    let builder = builder.redirect(redirect::Policy::none()).retry(reqwest::retry::never());
+    let builder = builder.connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT);
+    builder.tcp_keepalive(KEEPALIVE).build().map_err(|error| ClientError(describe(error)))
+}
+
+fn extra_certificates() -> Result<Vec<Certificate>, ClientError> {
+    let mut certificates = Vec::new();
+    for name in CERTIFICATE_VARIABLES {
+        let Some(file) = env::var_os(name).filter(|file| !file.is_empty()) else { continue };
+        let bundle = fs::read(file).map_err(|error| ClientError(format!("{name}: {error}")))?;
+        let found = Certificate::from_pem_bundle(&bundle);
+        certificates.extend(found.map_err(|error| ClientError(format!("{name}: {}", describe(error))))?);
+    }
+    Ok(certificates)
+}
+
+/// A failure with its causes, and without its URL, which may hold a credential.
+pub fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string);
+    Some(causes.collect::<Vec<_>>().join(": "))
+        .filter(|causes| !causes.is_empty())
+        .unwrap_or_else(|| error.to_string())
+}

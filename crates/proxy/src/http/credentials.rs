@@ -1,0 +1,71 @@
+//! Keeping credentials out of what is recorded. Only what is known to be harmless is kept.
+
+use std::collections::BTreeMap;
+
+use hyper::{HeaderMap, Uri};
+use reqwest::Url;
+
+/// The parameters of a query that choose the form of a reply.
+const PLAIN_PARAMETERS: [&str; 3] = ["alt", "beta", "api-version"];
+/// The headers of a reply that a client acts on.
+const REPLY_HEADERS: [&str; 5] =
+    ["content-type", "retry-after", "retry-after-ms", "x-should-retry", "x-codex-turn-state"];
+/// A header whose name has one of these words may hold a credential.
+const SECRET_WORDS: [&str; 7] = ["auth", "key", "token", "secret", "cookie", "password", "signature"];
+/// A shorter value is no real credential, and could be any word of a reply.
+const MIN_SECRET_BYTES: usize = 8;
+
+fn is_plain(parameter: &str) -> bool {
+    parameter.split('=').next().is_some_and(|name| PLAIN_PARAMETERS.contains(&name))
+}
+
+/// The path with only the plain parameters of its query.
+pub(crate) fn recordable_path(path: &str, uri: &Uri) -> String {
+    match uri
+        .query()
+        .unwrap_or_default()
+        .split('&')
+        .filter(|parameter| is_plain(parameter))
+        .collect::<Vec<_>>()
+    {
+        parameters if parameters.is_empty() => path.to_owned(),
+        parameters => format!("{path}?{}", parameters.join("&")),
+    }
+}
+
+pub(crate) fn recordable_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
+    let value = |name| Some((String::from(name), headers.get(name)?.to_str().ok()?.to_owned()));
+    REPLY_HEADERS.into_iter().filter_map(value).collect()
+}
+
+/// The credentials of one request. A provider may quote one in an error.
+#[derive(Default, Clone)]
+pub(crate) struct Credentials(Vec<String>);
+
+impl Credentials {
+    pub(crate) fn of(headers: &HeaderMap, url: &Url) -> Self {
+        let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.contains(word));
+        let in_headers = headers.iter().filter(|(name, _)| is_secret(name.as_str()));
+        let words = in_headers
+            .filter_map(|(_, value)| value.to_str().ok())
+            .flat_map(|value| value.split([' ', ';', '=']));
+        let parameters = url.query().unwrap_or_default().split('&').filter(|parameter| !is_plain(parameter));
+        let in_url = parameters
+            .filter_map(|parameter| parameter.rsplit('=').next())
+            .chain([url.username()])
+            .chain(url.password());
+        Self(
+            words
+                .chain(in_url)
+                .filter(|secret| secret.len() >= MIN_SECRET_BYTES)
+                .map(str::to_owned)
+                .collect(),
+        )
+    }
+
+    pub(crate) fn remove_from(&self, text: String) -> String {
+        self.0.iter().fold(text, |text, secret| {
+            if text.contains(secret) { text.replace(secret, "[credential]") } else { text }
+        })
+    }
+}

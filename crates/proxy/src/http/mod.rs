@@ -1,0 +1,8 @@
+//! HTTP, with nothing of governing in it.
+
+pub(crate) mod capture;
+pub(crate) mod client;
+pub(crate) mod coding;
+pub(crate) mod credentials;
+pub(crate) mod server;
+pub(crate) mod upstreams;

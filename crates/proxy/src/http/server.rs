@@ -1,0 +1,176 @@
+//! Accepting requests on loopback, and refusing those that a web page could have made.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use governor_apis::{Api, Endpoint, api_for_path, api_named};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Body, Frame, Incoming};
+use hyper::header::{CONTENT_TYPE, HOST, HeaderValue, ORIGIN, UPGRADE};
+use hyper::http::request::Parts;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::runtime::{Builder, Runtime};
+
+/// A larger request is streamed through ungoverned, and a larger reply is not recorded.
+pub const MAX_BODY_BYTES: usize = 64 << 20;
+
+pub(crate) type Response = hyper::Response<UnsyncBoxBody<Bytes, reqwest::Error>>;
+
+/// Answers the requests that the server has let in.
+pub(crate) trait Handler: Send + Sync + 'static {
+    fn handle(&self, head: Parts, body: Incoming) -> impl Future<Output = Response> + Send;
+}
+
+/// A port on loopback, which is not served yet.
+#[derive(Debug)]
+pub struct Listener {
+    socket: TcpListener,
+    port: u16,
+}
+
+impl Listener {
+    /// Takes this port, or any free one for 0.
+    pub fn bind(port: u16) -> io::Result<Self> {
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+        Ok(Self { port: socket.local_addr()?.port(), socket })
+    }
+
+    /// Its port.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Its address, as a URL without a path.
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// Serves until the runtime is dropped.
+    pub(crate) fn serve(self, handler: Arc<impl Handler>) -> io::Result<Runtime> {
+        // This thread only moves bytes. Reading and governing them is another thread's work.
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        self.socket.set_nonblocking(true)?;
+        let socket = {
+            let _inside = runtime.enter();
+            tokio::net::TcpListener::from_std(self.socket)?
+        };
+        runtime.spawn(async move {
+            loop {
+                let Ok((stream, _)) = socket.accept().await else {
+                    // The process is out of file handles, until some connection ends.
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    continue;
+                };
+                _ = stream.set_nodelay(true);
+                let handler = handler.clone();
+                let service = service_fn(move |request| admit(handler.clone(), request));
+                tokio::spawn(
+                    http1::Builder::new()
+                        .auto_date_header(false)
+                        .serve_connection(TokioIo::new(stream), service),
+                );
+            }
+        });
+        Ok(runtime)
+    }
+}
+
+async fn admit(
+    handler: Arc<impl Handler>,
+    request: hyper::Request<Incoming>,
+) -> Result<Response, Infallible> {
+    let (head, body) = request.into_parts();
+    let host = head.headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    let name =
+        host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+    let is_local = ["127.0.0.1", "localhost"].iter().any(|local| name.eq_ignore_ascii_case(local));
+    Ok(if !is_local || head.uri.authority().is_some() || head.headers.contains_key(ORIGIN) {
+        error(
+            &head,
+            StatusCode::FORBIDDEN,
+            "only programs on this machine may use this proxy, and no web page",
+        )
+    } else if head
+        .headers
+        .get(UPGRADE)
+        .is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
+    {
+        // This status makes Codex use plain HTTP at once.
+        error(&head, StatusCode::UPGRADE_REQUIRED, "this proxy does not carry WebSockets")
+    } else {
+        handler.handle(head, body).await
+    })
+}
+
+/// The API that a request is a call of, if it is one.
+pub(crate) fn api_of(head: &Parts) -> Option<(&'static dyn Api, Endpoint)> {
+    api_for_path(head.uri.path()).filter(|_| head.method == Method::POST)
+}
+
+/// The body of an error of the proxy's own, in the shape of the API that was called.
+pub(crate) fn error_body(head: &Parts, status: StatusCode, message: &str) -> String {
+    // This API's errors have the field `error.message`, which every client looks for.
+    let api = api_for_path(head.uri.path()).map(|(api, _)| api).or(api_named("anthropic-messages"));
+    api.map(|api| api.error_body(status.as_u16(), &format!("governor: {message}")).to_string())
+        .unwrap_or_default()
+}
+
+pub(crate) fn error(head: &Parts, status: StatusCode, message: &str) -> Response {
+    let mut response = whole(status, error_body(head, status, message));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+pub(crate) fn whole(status: StatusCode, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed_unsync());
+    *response.status_mut() = status;
+    response
+}
+
+/// A request's body.
+pub(crate) enum Received {
+    Whole(Bytes),
+    TooLarge(Resumed),
+}
+
+/// Reads a body, unless it proves to be larger than [`MAX_BODY_BYTES`].
+pub(crate) async fn receive(mut rest: Incoming) -> Result<Received, hyper::Error> {
+    let stated = usize::try_from(rest.size_hint().lower()).unwrap_or(usize::MAX);
+    let mut start = BytesMut::with_capacity(if stated > MAX_BODY_BYTES { 0 } else { stated });
+    while stated.max(start.len()) <= MAX_BODY_BYTES {
+        let Some(frame) = rest.frame().await else { return Ok(Received::Whole(start.freeze())) };
+        frame?.data_ref().inspect(|data| start.extend_from_slice(data));
+    }
+    Ok(Received::TooLarge(Resumed { start: Some(start.freeze()), rest }))
+}
+
+/// A body whose start has been read already.
+pub(crate) struct Resumed {
+    start: Option<Bytes>,
+    rest: Incoming,
+}
+
+impl Body for Resumed {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        match self.start.take() {
+            Some(start) => Poll::Ready(Some(Ok(Frame::data(start)))),
+            None => Pin::new(&mut self.rest).poll_frame(context),
+        }
+    }
+}

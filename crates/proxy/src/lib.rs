@@ -1,0 +1,22 @@
+//! The local HTTP proxy: it accepts an agent's requests, has the engine govern them, forwards them, and records each
+//! exchange. It can also answer from such a record.
+//!
+//! It knows no API's fields and no rule. This crate serves the `governor` command, and is not a public API.
+
+#![doc(hidden)]
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+mod forward;
+mod governing;
+mod http;
+mod recording;
+mod replay;
+mod worker;
+
+pub use forward::Proxy;
+pub use governing::{Billed, Settings, Totals, Warn};
+pub use http::client::{ClientError, Clients, describe};
+pub use http::server::{Listener, MAX_BODY_BYTES};
+pub use http::upstreams::{BadUpstream, Upstreams};
+pub use recording::{Recording, RequestChange};
+pub use replay::{Replay, ReplayOptions, ReplayServer, Verdict};

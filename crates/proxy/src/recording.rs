@@ -1,0 +1,164 @@
+//! Questions about the requests that the proxy recorded in one session.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use governor_adapters::Caller;
+use governor_apis::{Api, Difference, Endpoint, Reader, Reply, Request, api_named};
+use governor_core::input::{Mode, Usage};
+use governor_core::{SessionId, Timestamp};
+use governor_engine::exchange::{Exchanges, Purpose, RecordedExchange, Version};
+use governor_engine::{Bundle, Engine, Error};
+
+use crate::governing::{Governor, HostRequest, Settings};
+use crate::http::capture::Captured;
+
+/// The recorded requests of one session.
+pub struct Recording {
+    exchanges: Exchanges,
+    reader: Reader,
+}
+
+/// How a request fails to begin with the one before it.
+#[derive(Debug, Clone)]
+pub struct RequestChange {
+    /// The first difference between the bodies that the provider got.
+    pub difference: Difference,
+    /// The host's own bodies have no such difference, so it is an edit of the governor's.
+    pub is_governors: bool,
+}
+
+impl Recording {
+    /// The requests in a bundle.
+    pub fn new(bundle: Bundle) -> Result<Self, Error> {
+        Ok(Self { exchanges: bundle.into_exchanges()?, reader: Reader::default() })
+    }
+
+    /// Their session.
+    pub fn session(&self) -> &SessionId {
+        self.exchanges.session()
+    }
+
+    /// Every exchange, with side requests and rejected attempts.
+    pub fn all(&self) -> &[RecordedExchange] {
+        self.exchanges.all()
+    }
+
+    /// The exchanges that go on with the conversation. Request N is the Nth of these.
+    pub fn turns(&self) -> impl Iterator<Item = &RecordedExchange> {
+        self.all().iter().filter(|recorded| {
+            matches!(recorded.exchange.details.purpose, Purpose::Turn | Purpose::Ungoverned)
+        })
+    }
+
+    /// The body of a request, byte for byte.
+    pub fn body(&mut self, recorded: &RecordedExchange, version: Version) -> Result<String, Error> {
+        self.exchanges.body(recorded.seq, version)
+    }
+
+    /// The path that it went to.
+    pub fn path(&self, recorded: &RecordedExchange) -> Result<Arc<str>, Error> {
+        self.exchanges.text(&recorded.exchange.path)
+    }
+
+    /// The body of its reply.
+    pub fn reply(&self, recorded: &RecordedExchange) -> Result<Arc<str>, Error> {
+        recorded.exchange.reply.as_ref().map_or(Ok("".into()), |reply| self.exchanges.text(reply))
+    }
+
+    /// What the provider billed for it, if it said.
+    pub fn usage(&self, recorded: &RecordedExchange) -> Result<Option<Usage>, Error> {
+        Ok(Reply::read(api_of(recorded)?, &self.reply(recorded)?)
+            .as_side_request("")
+            .map(|billed| billed.usage))
+    }
+
+    /// The request, if its body can be understood.
+    pub(crate) fn request(
+        &mut self,
+        recorded: &RecordedExchange,
+        version: Version,
+    ) -> Result<Option<Request>, Error> {
+        let (path, body) = (self.path(recorded)?, self.body(recorded, version)?);
+        Ok(self.reader.read(api_of(recorded)?, &path, &body).ok())
+    }
+
+    /// What keeps the `later` request from beginning with the `earlier` one, if anything does.
+    pub fn change(
+        &mut self,
+        earlier: &RecordedExchange,
+        later: &RecordedExchange,
+        version: Version,
+    ) -> Result<Option<RequestChange>, Error> {
+        let mut between = |version| match (self.request(earlier, version)?, self.request(later, version)?) {
+            (Some(earlier), Some(later)) => Ok(later.break_in_prefix(&earlier)),
+            _ => Err(Error::BadInput(
+                "one of the two bodies was not understood, so they cannot be compared".into(),
+            )),
+        };
+        let (by_host, found) = (between(Version::Original)?, between(version)?);
+        Ok(found.map(|difference| RequestChange {
+            is_governors: by_host.is_none_or(|own| own.section > difference.section),
+            difference,
+        }))
+    }
+
+    /// The body that the policy of `engine` would have sent for a request, had the model given the recorded replies.
+    pub fn body_under(
+        &mut self,
+        wanted: &RecordedExchange,
+        engine: Engine,
+        had_recall: bool,
+    ) -> Result<String, Error> {
+        let clock = Arc::new(AtomicI64::new(0));
+        let now = clock.clone();
+        let now = Arc::new(move || Timestamp(now.load(Ordering::Relaxed)));
+        let mut governor = Governor::new(
+            engine,
+            Settings { mode: Mode::Govern, folder: None, has_recall: had_recall, now, warn: Arc::new(drop) },
+        );
+        let mut turns: Vec<_> = self.turns().filter(|recorded| recorded.seq < wanted.seq).cloned().collect();
+        turns.push(wanted.clone());
+        let mut sent = Default::default();
+        for recorded in &turns {
+            let details = &recorded.exchange.details;
+            let caller = Caller {
+                host: "proxy",
+                session: Some(self.session().clone()),
+                parent: None,
+                is_side_request: details.purpose == Purpose::Side,
+                defers_tools: true,
+            };
+            let (body, path) = (
+                bytes::Bytes::from(self.body(recorded, Version::Original)?),
+                self.path(recorded)?.to_string(),
+            );
+            let request = HostRequest {
+                api: api_of(recorded)?,
+                endpoint: Endpoint::Generate,
+                path,
+                body: Ok(body.clone()),
+            };
+            let (status, reply, has_ended) = (details.status, self.reply(recorded)?, !details.cut);
+            let reply = Box::new(move || Captured {
+                status,
+                body: reply.to_string(),
+                has_ended,
+                ..Captured::default()
+            });
+
+            clock.store(recorded.at.0.saturating_sub_unsigned(details.total_ms), Ordering::Relaxed);
+            let prepared = governor.prepare(request, &|_| caller.clone(), reply);
+            clock.store(recorded.at.0, Ordering::Relaxed);
+            governor.finish(prepared.number);
+            sent = prepared.edited.unwrap_or(body);
+        }
+        Ok(String::from_utf8_lossy(&sent).into_owned())
+    }
+}
+
+fn api_of(recorded: &RecordedExchange) -> Result<&'static dyn Api, Error> {
+    let name = &recorded.exchange.details.api;
+    api_named(name)
+        .ok_or_else(|| Error::BadInput(format!("this governor does not know the API {name:?}: upgrade it")))
+}
