@@ -14,6 +14,10 @@ export const GOVERNOR = resolve(process.env.GOVERNOR_BIN ?? assert.fail("set GOV
 /** Where the pinned hosts are installed. */
 export const NODE_MODULES = resolve(import.meta.dirname, "../node_modules");
 
+/** The Python that has the packages of `requirements.txt`. */
+export const PYTHON = process.env.GOVERNOR_PYTHON ?? "python3";
+export const REPOSITORY = resolve(import.meta.dirname, "../..");
+
 export interface Outcome {
   status: number | null;
   stdout: string;

@@ -1,7 +1,8 @@
-//! What an adapter may know of the machine, and how it fails.
+//! How an adapter reads and writes on the machine, and how it fails.
 
 use std::ffi::OsString;
 use std::fmt::Display;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -38,6 +39,11 @@ impl Environment {
         self.variable(variable).map_or_else(|| self.home.join(usual), PathBuf::from)
     }
 
+    /// The folder for the governor's own small files.
+    pub(crate) fn state_folder(&self) -> PathBuf {
+        self.folder_from("XDG_STATE_HOME", ".local/state").join("governor")
+    }
+
     /// The folder with the user's settings for pi, Claude Code or Codex.
     pub(crate) fn config_folder(&self, host: &str) -> PathBuf {
         governor_hosts::config_folder(host, &self.home, self.lookup).unwrap_or_else(|| self.home.clone())
@@ -52,4 +58,25 @@ pub(crate) fn read_if_present(path: &Path) -> Result<Option<String>, Error> {
         }
         text => text.map(Some).map_err(|error| Error::in_file(path, error)),
     }
+}
+
+/// Replaces or removes a file in one step. A link stays a link, the file keeps its permissions, and a new one is
+/// private.
+pub(crate) fn replace(path: &Path, text: Option<&str>) -> io::Result<()> {
+    let text = match text {
+        Some(text) => text,
+        None if path.is_symlink() && path.extension().is_some_and(|extension| extension == "json") => "{}\n",
+        None => return fs::remove_file(path),
+    };
+    let path = if path.is_symlink() { &path.canonicalize()? } else { path };
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    if let Ok(old) = fs::metadata(path) {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Ok(())
 }

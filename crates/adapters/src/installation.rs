@@ -1,7 +1,6 @@
 //! The one file in each host that connects it to the governor: reading it, and changing it safely.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fmt, fs};
 
 use governor_core::input::Mode;
@@ -9,7 +8,7 @@ use governor_core::text::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::adapter::{Adapter, Installed, Installer, Plan, Wanted};
-use crate::environment::{Environment, Error, read_if_present};
+use crate::environment::{Environment, Error, read_if_present, replace};
 use crate::program::Program;
 
 /// A host, for the user or for one project.
@@ -128,30 +127,6 @@ impl Installation<'_> {
     /// Settings may hold keys, so the copy is not left in the project, where it could be committed.
     fn backup_path(&self) -> PathBuf {
         let name = Digest::of(self.path.as_os_str().as_encoded_bytes()).short();
-        self.environment
-            .folder_from("XDG_STATE_HOME", ".local/state")
-            .join("governor")
-            .join(name + ".before-install")
+        self.environment.state_folder().join(name + ".before-install")
     }
-}
-
-/// Replaces or removes a file in one step. A link stays a link, the file keeps its permissions, and a new one is
-/// private.
-fn replace(path: &Path, text: Option<&str>) -> io::Result<()> {
-    let text = match text {
-        Some(text) => text,
-        None if path.is_symlink() && path.extension().is_some_and(|extension| extension == "json") => "{}\n",
-        None => return fs::remove_file(path),
-    };
-    let path = if path.is_symlink() { &path.canonicalize()? } else { path };
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    if let Ok(old) = fs::metadata(path) {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    Ok(())
 }

@@ -41,7 +41,6 @@ impl Upstream {
 }
 
 /// One run of a host, which its adapter fills in.
-#[derive(Debug)]
 pub struct Launch<'a> {
     pub(crate) environment: &'a Environment,
     proxy: &'a str,
@@ -58,6 +57,8 @@ pub struct Launch<'a> {
     pub notes: Vec<String>,
     /// The model will have the recall tool.
     pub has_recall: bool,
+    /// What to do when the host has ended. It may have a message for the user.
+    pub afterwards: Option<Box<dyn FnOnce() -> Option<String>>>,
 }
 
 impl<'a> Launch<'a> {
@@ -80,6 +81,7 @@ impl<'a> Launch<'a> {
             upstreams,
             notes,
             has_recall: false,
+            afterwards: None,
         };
         launch.set(proxy_marker::VARIABLE, proxy);
         // A company's proxy cannot reach this machine's loopback.

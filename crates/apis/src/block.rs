@@ -20,6 +20,8 @@ pub struct Element {
     pub(crate) reasoning_bytes: u64,
     /// The provider ignores all that precedes it, so nothing here may be removed.
     pub(crate) is_checkpoint: bool,
+    /// It is an encrypted summary of a compacted history.
+    pub(crate) is_summary: bool,
 }
 
 /// One thing that the model reads.
@@ -85,6 +87,7 @@ impl Element {
             reasoning_members: Vec::new(),
             reasoning_bytes: 0,
             is_checkpoint: false,
+            is_summary: false,
         }
     }
 

@@ -9,6 +9,13 @@ const HOST_TEXT_OPENINGS: [&str; 5] = [
     "# AGENTS.md instructions",
 ];
 
+/// How the summary begins that Claude Code, Codex or Gemini CLI leaves of a compacted history.
+const SUMMARY_OPENINGS: [&str; 3] = [
+    "This session is being continued from a previous conversation",
+    "Another language model started to solve this problem",
+    "<state_snapshot>",
+];
+
 const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
 
 /// Hosts put a command's status into its first or last few lines.
@@ -16,6 +23,10 @@ const STATUS_LINES: usize = 6;
 
 pub(crate) fn is_from_host(text: &str) -> bool {
     HOST_TEXT_OPENINGS.iter().any(|opening| text.trim_start().starts_with(opening))
+}
+
+pub(crate) fn is_summary(text: &str) -> bool {
+    SUMMARY_OPENINGS.iter().any(|opening| text.trim_start().starts_with(opening))
 }
 
 /// Claude Code's first system block is for Anthropic's billing. The model does not get it, and it may differ in

@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::api::Section;
 use crate::block::{Block, Call, Content, Element};
+use crate::conventions::is_summary;
 use crate::json::Span;
 
 /// What an item is.
@@ -21,6 +22,8 @@ pub enum ItemKind {
     System,
     /// What the user wrote or attached.
     Prompt,
+    /// What the host left of the history that it compacted.
+    Summary,
     /// All that the model wrote at once.
     Reply,
     /// A tool's result.
@@ -61,7 +64,7 @@ impl Item {
         self.places[0]
     }
 
-    /// Whether it is a prompt, a reply or a result.
+    /// Whether it is a prompt, a summary, a reply or a result.
     pub fn is_conversation(&self) -> bool {
         !matches!(self.kind, ItemKind::Tool | ItemKind::System)
     }
@@ -97,6 +100,8 @@ fn group(elements: &[Placed]) -> Vec<(ItemKind, Vec<Place>)> {
                 (Content::Result(_), _) => ItemKind::Result,
                 (_, Role::Assistant) => ItemKind::Reply,
                 (Content::Text { role: Role::System, .. }, _) => ItemKind::System,
+                (Content::Text { text, .. }, _) if is_summary(text) => ItemKind::Summary,
+                _ if element.is_summary => ItemKind::Summary,
                 (_, Role::User) => ItemKind::Prompt,
                 // It is a setting or the like, which always stays and has no text.
                 _ => continue,
@@ -237,7 +242,7 @@ pub(crate) fn input_for(elements: &[Placed], item: &Item) -> Input {
         return result.into();
     }
     let role = match item.kind {
-        ItemKind::Prompt => Role::User,
+        ItemKind::Prompt | ItemKind::Summary => Role::User,
         ItemKind::Reply => Role::Assistant,
         _ => Role::System,
     };

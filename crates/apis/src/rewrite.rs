@@ -113,9 +113,13 @@ impl Request {
         }
     }
 
-    /// The outline opens the conversation, after any instructions that the host has put into the first message.
+    /// The outline opens the conversation, after the host's summary and the instructions in its first message.
     fn place_outline(&self, rewrite: &Rewrite<'_>, changes: &mut [Changes]) {
-        let Some(first) = self.items.iter().find(|item| item.is_conversation()) else { return };
+        let Some(first) =
+            self.items.iter().find(|item| item.is_conversation() && item.kind != ItemKind::Summary)
+        else {
+            return;
+        };
         let (changes, outline) =
             (&mut changes[first.first().element], self.api.user_message(rewrite.outline));
         let place = if rewrite.hidden.contains(&first.id) { &mut changes.after } else { &mut changes.before };

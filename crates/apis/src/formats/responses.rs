@@ -77,7 +77,7 @@ impl Api for Responses {
                 )
             }
             _ if kind.ends_with("_call") => (Role::Assistant, Some(Content::opaque(Json(json))?)),
-            // An encrypted summary, or a message from another agent, counts as a prompt with an attachment.
+            // Neither can be read here, so each stays in the context as an attachment would.
             "compaction" | "agent_message" => (Role::User, Some(Content::opaque(Json(json))?)),
             _ => (Role::System, Some(Content::opaque(Json(json))?)),
         };
@@ -91,6 +91,7 @@ impl Api for Responses {
         element
             .reasoning_members
             .extend(item.member_span("id", json).filter(|_| role == Role::Assistant && is_sent_whole(&kind)));
+        element.is_summary = kind == "compaction";
         element.is_checkpoint = kind == "item_reference";
         Ok(element)
     }

@@ -103,7 +103,7 @@ impl Args {
             engine,
             settings,
         )?;
-        let ended = self.start_command(&launch);
+        let ended = self.start_command(launch);
         let totals = running.proxy.stop();
         warnings.try_iter().for_each(|problem| tell(format_args!("governor: warning: {problem}")));
         let status = ended?;
@@ -142,14 +142,16 @@ impl Args {
             .variables
             .extend(missing_keys.map(|name| (name.to_owned(), "no-key-is-needed-for-a-replay".to_owned())));
         let server = replay.serve(listener).map_err(Failure::input)?;
-        let status = self.start_command(&launch)?;
+        let status = self.start_command(launch)?;
         Ok((self.proxy.judge(server.stop()) == Status::Fine).then_some(status))
     }
 
-    fn start_command(&self, launch: &Launch<'_>) -> Outcome<ExitStatus> {
+    fn start_command(&self, launch: Launch<'_>) -> Outcome<ExitStatus> {
         launch.notes.iter().for_each(|note| tell(format_args!("governor: {note}")));
         let mut command = Command::new(&self.command[0]);
-        signals::run(command.args(&launch.arguments).envs(launch.variables.clone())).map_err(|error| {
+        let status = signals::run(command.args(launch.arguments).envs(launch.variables));
+        launch.afterwards.and_then(|finish| finish()).inspect(|note| tell(format_args!("governor: {note}")));
+        status.map_err(|error| {
             // A shell gives these two statuses for a command that it cannot find or cannot run.
             let status = Status::OfCommand(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 });
             Failure::Other(status, format!("{} cannot be run: {error}", self.command[0].display()))

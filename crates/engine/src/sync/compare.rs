@@ -83,7 +83,7 @@ pub(super) struct Difference {
     /// The conversation's end is missing. A last reply alone does not count, because a host that sends its
     /// request again has not moved to another branch.
     pub lost_end: bool,
-    /// The first reply is missing, as it is after a compaction.
+    /// The first reply is missing, as it is after a compaction that the host does not mark.
     pub lost_start: bool,
 }
 

@@ -122,7 +122,9 @@ impl Engine {
             let fact = governor_core::Fact::Rewind(rewind_to(item));
             governor_core::decide(session.state.governor(), at, &fact, texts).is_ok()
         });
-        Ok(conversation[..shared].last().map(|item| rewind_to(item)))
+        // Some hosts keep the first prompts before their summary, and that is no rewind to them.
+        let is_compacted = conversation[shared..].iter().any(|item| item.kind == ItemKind::Summary);
+        Ok(conversation[..shared].last().filter(|_| !is_compacted).map(|item| rewind_to(item)))
     }
 
     fn open_request(
@@ -153,7 +155,7 @@ fn changes(sent: HostHistory, listed: &[Listed], state: &State) -> Vec<(Option<T
 
     // A host that does not mark its summary shows a compaction by a new first prompt.
     let opening = conversation().next().filter(|&index| lost_start && listed[index].kind == ItemKind::User);
-    let summary = conversation().find(|&index| listed[index].kind == ItemKind::Summary).or(opening);
+    let summary = conversation().rfind(|&index| listed[index].kind == ItemKind::Summary).or(opening);
     let summary = summary.filter(|index| !is_held(index) && *index >= first_sent);
 
     let mut inputs = Vec::new();

@@ -132,6 +132,9 @@ impl Session {
 
     fn history_item(&self, request: &Request, item: &Item, was_seen: bool) -> Option<HistoryItem> {
         match request.input(item) {
+            Input::Message(Message { text, .. }) if item.kind == ItemKind::Summary => {
+                Some(ItemContent::Summary { item: item.id.clone(), text }.into())
+            }
             Input::Message(message) => Some(message.into()),
             Input::ToolResult(mut result) => {
                 // Where the provider keeps the history, only the reply has said what the call was.

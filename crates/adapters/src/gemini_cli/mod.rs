@@ -1,9 +1,11 @@
 //! Gemini CLI.
 
-use std::path::PathBuf;
+mod home;
 
+use governor_core::text::Digest;
 use serde_json::json;
 
+use self::home::LinkedHome;
 use crate::adapter::{Adapter, Caller, IncomingRequest};
 use crate::environment::{Environment, Error};
 use crate::launch::{Launch, Upstream};
@@ -15,10 +17,7 @@ const ENDPOINTS: [(&str, &str, &str); 2] = [
     ("CODE_ASSIST_ENDPOINT", "code-assist", "https://cloudcode-pa.googleapis.com"),
 ];
 
-/// Names the file with the settings that all others are laid over.
-const DEFAULTS_VARIABLE: &str = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH";
-const SYSTEM_FOLDER: &str =
-    if cfg!(target_os = "macos") { "/Library/Application Support/GeminiCli" } else { "/etc/gemini-cli" };
+const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
 
 pub(crate) struct GeminiCli;
 
@@ -38,28 +37,36 @@ impl Adapter for GeminiCli {
             let url = launch.route(upstream, variable(name).as_deref().unwrap_or(usual));
             launch.set(name, url);
         }
-        let usual = || PathBuf::from(SYSTEM_FOLDER).join("system-defaults.json");
-        let mut defaults =
-            settings::read(&environment.variable(DEFAULTS_VARIABLE).map_or_else(usual, PathBuf::from))?;
+        let real_home = environment.folder_from(HOME_VARIABLE, "");
+        let own = settings::read(&real_home.join(".gemini/settings.json"))?;
+        let mut wanted = own.clone();
         // With a base URL and no chosen login, it would take the proxy for a gateway.
-        if defaults["security"]["auth"]["selectedType"].is_null()
+        if wanted["security"]["auth"]["selectedType"].is_null()
             && variable("GEMINI_API_KEY").is_some()
             && ["GOOGLE_GENAI_USE_GCA", "GOOGLE_GENAI_USE_VERTEXAI"]
                 .into_iter()
                 .all(|name| variable(name).is_none())
         {
-            set(&mut defaults, &["security", "auth", "selectedType"], "gemini-api-key".into());
+            set(&mut wanted, &["security", "auth", "selectedType"], "gemini-api-key".into());
         }
         if let Some([program, arguments @ ..]) = launch.recall_server {
             set(
-                &mut defaults,
+                &mut wanted,
                 &["mcpServers", "governor"],
                 json!({"command": program, "args": arguments, "trust": true}),
             );
             launch.has_recall = true;
         }
-        let path = launch.write("gemini-defaults.json", &defaults)?;
-        launch.set(DEFAULTS_VARIABLE, path);
+        if wanted != own {
+            let path = environment.state_folder().join(format!(
+                "gemini-{}",
+                Digest::of(format!("{real_home:?}{:?}", launch.recall_server)).short()
+            ));
+            let home = LinkedHome::create(real_home, path.clone(), format!("{wanted:#}"))
+                .map_err(|error| Error::in_file(&path, error))?;
+            launch.set(HOME_VARIABLE, home.path.to_string_lossy());
+            launch.afterwards = Some(Box::new(move || home.finish()));
+        }
         Ok(())
     }
 

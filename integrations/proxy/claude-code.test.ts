@@ -1,0 +1,167 @@
+import assert from "node:assert/strict";
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { GOVERNOR, NODE_MODULES } from "../harness/sandbox.ts";
+import { CONDENSE_EAGERLY, calls, RunningProxy } from "./harness.ts";
+import { assertWhole, type Host, Run, SUMMARY, testCondensing, testHost } from "./hosts/host.ts";
+import { inOrder } from "./upstream/index.ts";
+
+const CLAUDE = join(NODE_MODULES, `@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`);
+
+const withModel = (model: string): Host => ({
+  name: `Claude Code on ${model}`,
+  configure(box, upstream) {
+    Object.assign(box.env, {
+      CLAUDE_CODE_TMPDIR: box.env.TMPDIR,
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+      CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
+      DISABLE_AUTOUPDATER: "1",
+      DISABLE_TELEMETRY: "1",
+      ANTHROPIC_BASE_URL: upstream.url,
+    });
+  },
+  command: (prompt, resume) => [
+    ...[CLAUDE, "-p", prompt, "--model", model, ...(resume ? ["--continue"] : [])],
+    ...["--permission-mode", "default", "--allowedTools", "Read,Write,Bash,Agent"],
+  ],
+  read: (id, file_path) => calls(id, "Read", { file_path }),
+  recall: (id, input) => calls(id, "mcp__governor__recall", input),
+  delegate: (prompt) => ({
+    parent: [calls("agent", "Agent", { description: "Look", prompt, run_in_background: false })],
+    ending: { text: "Seen." },
+  }),
+  asksForSummary: ({ blocks }) =>
+    !!blocks.findLast(({ kind }) => kind === "user")?.text.includes("Respond with TEXT ONLY"),
+  fullAt: 190_000,
+});
+const [claude, signing] = [withModel("claude-sonnet-4-6"), withModel("claude-opus-5-6")];
+
+testHost(claude);
+testCondensing(signing);
+
+test("a gateway in the settings stays the upstream, a subscription's token passes, and no file is changed", async (t) => {
+  const run = await Run.start(t, signing);
+  const settings = JSON.stringify({ env: { ANTHROPIC_BASE_URL: `${run.upstream.url}/team` } });
+  const file = run.box.write(join(run.box.home, ".claude/settings.json"), settings);
+  delete run.box.env.ANTHROPIC_API_KEY;
+  Object.assign(run.box.env, { CLAUDE_CODE_OAUTH_TOKEN: "dummy-login-token", ENABLE_TOOL_SEARCH: "true" });
+  run.upstream.respond = inOrder(run.read("first", "a"), run.read("again", "a"));
+  await run.prompt("Read it twice.");
+  const last = run.upstream.request(-1);
+  assert.deepEqual(
+    [last.url, last.headers.authorization],
+    ["/team/v1/messages?beta=true", "Bearer dummy-login-token"],
+  );
+  assert.match(String(last.headers["anthropic-beta"]), /oauth/);
+  assert.match(last.result("again"), /left out.*recall/);
+  assert.ok(last.tools.includes("ToolSearch") && last.tools.includes("mcp__governor__recall"));
+  assert.equal(readFileSync(file, "utf8"), settings);
+});
+
+test("a session is governed once and counted once, with hooks installed and its transcript audited", async (t) => {
+  for (const isLongLived of [false, true]) {
+    const run = await Run.start(t, signing);
+    await run.box.governor("install", "claude-code");
+    run.upstream.respond = inOrder(run.read("first", "a"), run.read("again", "a"));
+    if (isLongLived) {
+      const proxy = new RunningProxy(run.box, run.upstream);
+      await proxy.restart();
+      run.box.env.ANTHROPIC_BASE_URL = proxy.url;
+      await run.box.run(CLAUDE, signing.command("Read it twice.", false).slice(1));
+      await proxy.stop();
+    } else {
+      await run.prompt("Read it twice.");
+    }
+    await run.box.governor("import", join(run.box.home, ".claude/projects"));
+    assert.deepEqual(
+      (await run.sessions()).map(({ host, requests }) => [host, requests]),
+      [["claude-code", 3]],
+    );
+    assert.deepEqual(
+      (await run.kinds()).filter((kind) => /start|replaced/.test(kind)),
+      ["start", "replaced"],
+    );
+  }
+});
+
+test("a history that has outgrown the window fails without the proxy, until it is compacted through it", async (t) => {
+  const run = await Run.start(t, signing, CONDENSE_EAGERLY);
+  const { upstream } = run;
+  upstream.respond = inOrder(
+    run.read("a", "a"),
+    run.read("b", "b"),
+    { thinks: true, text: "Read." },
+    run.read("c", "c"),
+  );
+  await run.prompt("Read two.");
+  await run.prompt("Read a third.", true);
+
+  // From here on, the window is too small for the first two files.
+  const summarise = upstream.aside;
+  upstream.aside = (request) =>
+    request.text("result").includes("a_value_1 ")
+      ? { status: 400, text: "prompt is too long: 9 tokens > 8 maximum" }
+      : summarise(request);
+  const sent = upstream.requests.length;
+  const failed = await run.box.run("env", ["DISABLE_AUTO_COMPACT=1", ...signing.command("Go on.", true)]);
+  assert.deepEqual(
+    [failed.status, /too long/i.test(failed.stdout), upstream.requests.length],
+    [1, true, sent],
+  );
+  upstream.refusals.length = 0;
+  await run.prompt("/compact", true);
+  upstream.respond = inOrder(run.read("again", "a"));
+  upstream.aside = summarise;
+  assert.equal((await run.box.run(CLAUDE, signing.command("Go on.", true).slice(1))).status, 0);
+  assert.ok(
+    upstream
+      .request(-1)
+      .text("user")
+      .includes(SUMMARY.replace(/<.?summary>/g, "")),
+  );
+  assertWhole(upstream.request(-1).result("again"), "a");
+});
+
+test("resumed without the proxy, the host drops the reasoning that was signed over a shortened history", async (t) => {
+  const run = await Run.start(t, signing);
+  run.upstream.respond = inOrder(run.read("first", "a"), run.read("again", "a"), {
+    thinks: true,
+    text: "Read.",
+  });
+  await run.prompt("Read it twice.");
+  assert.equal((await run.box.run(CLAUDE, signing.command("Go on.", true).slice(1))).status, 0);
+  assert.match(run.upstream.refusals.join(), /bound to a different conversation/);
+  assertWhole(run.upstream.request(-1).result("again"), "a");
+});
+
+test("a recorded session, with its sub-agent, replays to the same files", async (t) => {
+  const run = await Run.start(t, signing);
+  const [written, copied] = [join(run.box.project, "note.txt"), join(run.box.project, "copy.rs")];
+  run.upstream.respond = inOrder(
+    calls("write", "Write", { file_path: written, content: "Written by the agent.\n" }),
+    ...signing.delegate("Copy a.rs.").parent,
+    calls("copy", "Bash", { command: "cp a.rs copy.rs" }),
+  );
+  await run.prompt("Write and copy.");
+  const files = () => [written, copied].map((file) => readFileSync(file, "utf8"));
+  const [recorded, requests, [main]] = [files(), run.upstream.requests.length, await run.sessions()];
+  for (const file of [written, copied]) rmSync(file);
+
+  const replay = ["--replay", main?.id ?? "", "--ignore", "(?s)agentId: .*"];
+  const unasked = await run.box.run(GOVERNOR, [
+    "run",
+    ...replay,
+    "--",
+    ...signing.command("Write and copy.", false),
+  ]);
+  assert.deepEqual(
+    [unasked.status, /really runs the recorded tool calls[\s\S]*--yes/.test(unasked.stderr)],
+    [2, true],
+  );
+  assert.match(
+    (await run.prompt("Write and copy.", false, ...replay, "--yes")).stderr,
+    /5 requests as recorded\n/,
+  );
+  assert.deepEqual([files(), run.upstream.requests.length], [recorded, requests]);
+});

@@ -1,0 +1,138 @@
+import assert from "node:assert/strict";
+import { globSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { NODE_MODULES, type Sandbox } from "../harness/sandbox.ts";
+import { calls } from "./harness.ts";
+import { type Host, Run, testCondensing, testHost } from "./hosts/host.ts";
+import { inOrder, type Upstream } from "./upstream/index.ts";
+
+const [CODEX = "codex"] = globSync(
+  join(NODE_MODULES, `@openai/codex-${process.platform}-${process.arch}/vendor/*/bin/codex`),
+);
+
+function configure(box: Sandbox, upstream: Upstream, provider: string): void {
+  box.env.CODEX_API_KEY = "dummy";
+  const settings = `check_for_update_on_startup = false
+chatgpt_base_url = "${upstream.url}"
+analytics.enabled = false
+feedback.enabled = false
+otel.metrics_exporter = "none"
+approval_policy = "never"
+sandbox_mode = "danger-full-access"
+model_auto_compact_token_limit = 100000
+features = { plugins = false, remote_plugin = false, apps = false, daemon_auto_start = false, daemon_updates = false }`;
+  box.write(join(box.home, ".codex/config.toml"), `${settings}\n${provider}`);
+}
+
+const gateway = (url: string) =>
+  `model_provider = "team"\nmodel_providers.team = { name = "Team", base_url = "${url}/v1", wire_api = "responses", env_key = "CODEX_API_KEY" }`;
+const script = (id: string, code: string) => calls(id, "exec", code);
+const command =
+  (...flags: string[]) =>
+  (prompt: string, resume: boolean) => [
+    ...[CODEX, "exec", "--skip-git-repo-check", ...flags],
+    ...(resume ? ["resume", "--last", prompt] : [prompt]),
+  ];
+
+/** Its default: the model sends JavaScript to one tool. */
+const codeMode: Host = {
+  name: "Codex in code mode",
+  configure: (box, upstream) => configure(box, upstream, gateway(upstream.url)),
+  command: command(),
+  read: (id, path) =>
+    script(id, `text((await tools.exec_command(${JSON.stringify({ cmd: `cat '${path}'` })})).output)`),
+  recall: (id, input) =>
+    script(id, `text((await tools.mcp__governor__recall(${JSON.stringify(input)})).content[0].text)`),
+  delegate: (message) => ({
+    parent: [
+      calls("spawn", "spawn_agent", { task_name: "helper", message, fork_turns: "none" }, "collaboration"),
+      calls("wait", "wait_agent", { timeout_ms: 60_000 }, "collaboration"),
+    ],
+    ending: { text: "Seen." },
+  }),
+  asksForSummary: ({ headers }) =>
+    String(headers["x-codex-turn-metadata"]).includes('"request_kind":"compaction"'),
+  fullAt: 150_000,
+};
+
+testHost(codeMode);
+testCondensing(codeMode);
+
+test("Codex with plain tools and its built-in provider: it falls back from WebSockets, and recalls", async (t) => {
+  const plain: Host = {
+    ...codeMode,
+    configure: (box, upstream) => configure(box, upstream, `openai_base_url = "${upstream.url}/v1"`),
+    command: command("--model", "gpt-5.5", "-c", "hide_agent_reasoning=true"),
+    read: (id, path) => calls(id, "exec_command", { cmd: `cat '${path}'` }),
+  };
+  const run = await Run.start(t, plain);
+  const recall = (ref?: string) => calls("recall", "recall", { ref }, "mcp__governor");
+  run.upstream.respond = inOrder(run.read("first", "a"), run.read("again", "a"), (request) =>
+    recall(/recall (\w{12})/.exec(request.result("again"))?.[1]),
+  );
+  const { stderr } = await run.prompt("Read it twice.");
+  assert.doesNotMatch(stderr, /Reconnecting/);
+  assert.match(run.upstream.request(-1).result("again"), /exited with code 0[\s\S]*lines left out/);
+  assert.match(run.upstream.request(-1).result("recall"), /a_value_1 [\s\S]*a_value_80 /);
+});
+
+test("Codex: a ChatGPT login passes through, with its compressed requests", async (t) => {
+  const login: Host = {
+    ...codeMode,
+    configure: (box, upstream) => configure(box, upstream, `openai_base_url = "${upstream.url}/codex"`),
+  };
+  const run = await Run.start(t, login);
+  delete run.box.env.CODEX_API_KEY;
+  const claims = {
+    exp: 4_000_000_000,
+    "https://api.openai.com/auth": { chatgpt_plan_type: "pro", chatgpt_account_id: "made-up" },
+  };
+  const token = `e30.${Buffer.from(JSON.stringify(claims)).toString("base64url")}.dummy`;
+  run.box.write(join(run.box.home, ".codex/auth.json"), {
+    auth_mode: "chatgpt",
+    tokens: { id_token: token, access_token: token, refresh_token: "dummy", account_id: "made-up" },
+    last_refresh: new Date().toISOString(),
+  });
+  run.upstream.respond = inOrder(run.read("first", "a"), run.read("again", "a"));
+  await run.prompt("Read it twice.");
+  const { headers } = run.upstream.request(0);
+  assert.deepEqual(
+    [headers.authorization, headers["chatgpt-account-id"], headers["content-encoding"]],
+    [`Bearer ${token}`, "made-up", "zstd"],
+  );
+  assert.match(run.upstream.request(-1).result("again"), /lines left out/);
+});
+
+test("Codex: a thread keeps its provider, so it is still listed without the governor", async (t) => {
+  const run = await Run.start(t, codeMode);
+  await run.prompt("The first prompt.");
+  assert.equal((await run.box.run(CODEX, codeMode.command("The second.", true).slice(1))).status, 0);
+  assert.match(run.upstream.request(-1).text("user"), /The first prompt[\s\S]*The second/);
+  await run.box.governor("import", join(run.box.home, ".codex/sessions"));
+  assert.equal((await run.sessions()).length, 1);
+});
+
+test("Codex: a recorded session replays from its bundle to the same files", async (t) => {
+  const run = await Run.start(t, codeMode);
+  run.upstream.respond = inOrder(
+    script("copy", 'await tools.exec_command({ cmd: "sort -r a.rs > sorted.rs" })'),
+    run.read("check", "sorted"),
+  );
+  await run.prompt("Sort a.rs.");
+  const file = join(run.box.project, "sorted.rs");
+  const [recorded, requests] = [readFileSync(file, "utf8"), run.upstream.requests.length];
+  await run.box.governor("export", "last", "--output", "../run.jsonl");
+  rmSync(file);
+  const { stderr } = await run.prompt(
+    "Sort a.rs.",
+    false,
+    "--replay",
+    "../run.jsonl",
+    "--ignore",
+    "Wall time [0-9.]+",
+    "--yes",
+  );
+  assert.match(stderr, /3 requests as recorded\n/);
+  assert.deepEqual([readFileSync(file, "utf8"), run.upstream.requests.length], [recorded, requests]);
+});

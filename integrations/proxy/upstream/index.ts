@@ -1,0 +1,173 @@
+// A strict, scripted provider on loopback. It speaks four APIs, refuses what they would refuse, signs its reasoning
+// over the prompt, and bills by a real prefix cache at four bytes a token.
+
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type IncomingHttpHeaders, type RequestListener } from "node:http";
+import type { AddressInfo, Server } from "node:net";
+import { buffer } from "node:stream/consumers";
+import type { TestContext } from "node:test";
+import * as zlib from "node:zlib";
+import { anthropic } from "./anthropic.ts";
+import { chat } from "./chat.ts";
+import { type Billed, type Block, checkSignatures, type Json, type Reply, sign } from "./dialect.ts";
+import { gemini } from "./gemini.ts";
+import { responses } from "./responses.ts";
+
+export const CODECS: Record<string, [pack: (data: Buffer) => Buffer, unpack: (data: Buffer) => Buffer]> = {
+  gzip: [zlib.gzipSync, zlib.gunzipSync],
+  deflate: [zlib.deflateSync, zlib.inflateSync],
+  br: [zlib.brotliCompressSync, zlib.brotliDecompressSync],
+  zstd: [zlib.zstdCompressSync, zlib.zstdDecompressSync],
+};
+
+/** A request that the upstream has accepted. */
+export class Seen {
+  usage?: Billed;
+  /** Its reply in the form that is not streamed. */
+  answered?: Json;
+  readonly url: string;
+  readonly headers: IncomingHttpHeaders;
+  readonly raw: string;
+  readonly body: Json;
+  readonly blocks: Block[];
+
+  constructor(url: string, headers: IncomingHttpHeaders, raw: string, blocks: Block[]) {
+    [this.url, this.headers, this.raw, this.body, this.blocks] = [url, headers, raw, JSON.parse(raw), blocks];
+  }
+
+  get tools(): string[] {
+    return this.blocks.flatMap(({ kind, id }) => (kind === "tool" && id) || []);
+  }
+
+  /** All the text of the blocks of these kinds. */
+  text(...kinds: Block["kind"][]): string {
+    return this.blocks.flatMap(({ kind, text }) => (kinds.includes(kind) ? text : [])).join("\n");
+  }
+
+  /** The result of a call, as this request shows it. Some hosts add to the provider's id. */
+  result(call: string): string {
+    const found = this.blocks.findLast(({ kind, id }) => kind === "result" && id?.endsWith(call));
+    if (!found) throw new Error(`the request has no result for ${call}`);
+    return found.text;
+  }
+}
+
+export type Responder = (request: Seen) => Reply | Promise<Reply>;
+
+/** Gives these replies in order, and then says "Done." for ever. */
+export function inOrder(...replies: (Reply | Responder)[]): Responder {
+  return (request) => {
+    const reply = replies.shift() ?? { text: "Done." };
+    return typeof reply === "function" ? reply(request) : reply;
+  };
+}
+
+/** Listens on a free port of loopback until the test ends, and gives the port. */
+export async function listen(
+  t: TestContext,
+  server: Server & { closeAllConnections?(): void },
+): Promise<number> {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections?.());
+  return (server.address() as AddressInfo).port;
+}
+
+export class Upstream {
+  /** The requests that the script has answered. */
+  readonly requests: Seen[] = [];
+  /** Why each refused request was refused. */
+  readonly refusals: string[] = [];
+  respond: Responder = inOrder();
+  /** Answers the requests that a host makes for itself, such as for a title, so that they use up no script. */
+  aside: (request: Seen) => Reply | undefined = () => undefined;
+  /** The `content-encoding` of replies. */
+  encoding?: string;
+  url = "";
+  private readonly cached = new Set<string>();
+  private replies = 0;
+
+  static async start(t: TestContext): Promise<Upstream> {
+    const upstream = new Upstream();
+    upstream.url = `http://127.0.0.1:${await listen(t, createServer(upstream.serve))}`;
+    return upstream;
+  }
+
+  /** The request at this index; a negative one counts from the end. */
+  request(index: number): Seen {
+    const request = this.requests.at(index);
+    if (!request) throw new Error(`no request ${index} among ${this.requests.length}: ${this.refusals}`);
+    return request;
+  }
+
+  expireCache(): void {
+    this.cached.clear();
+  }
+
+  readonly serve: RequestListener = async (incoming, response) => {
+    const send = (status: number, type: string, parts: string[], headers = {}) => {
+      const pack = CODECS[this.encoding ?? ""]?.[0];
+      response.writeHead(status, {
+        "content-type": type,
+        ...(pack && { "content-encoding": this.encoding }),
+        ...headers,
+      });
+      for (const part of pack ? [pack(Buffer.from(parts.join("")))] : parts) response.write(part);
+      response.end();
+    };
+    const json = (status: number, body: object, headers = {}) =>
+      send(status, "application/json", [JSON.stringify(body)], headers);
+
+    const { url = "", headers } = incoming;
+    const path = url.split("?")[0] ?? "";
+    const bytes = await buffer(incoming);
+    const raw = (CODECS[headers["content-encoding"] ?? ""]?.[1](bytes) ?? bytes).toString();
+    const tokens = Math.ceil(raw.length / 4);
+    if (/count_?tokens$/i.test(path)) return json(200, { input_tokens: tokens, totalTokens: tokens });
+    const dialect = [anthropic, responses, chat, gemini].find(({ serves }) => serves(path));
+    if (!dialect || incoming.method !== "POST") return json(404, {});
+
+    let seen: Seen;
+    let model: string;
+    try {
+      seen = new Seen(url, headers, raw, dialect.read(JSON.parse(raw)));
+      model = seen.body.model ?? /models\/([^:]+)/.exec(path)?.[1];
+      if (dialect.bindsReasoning?.(model)) checkSignatures(seen.blocks);
+    } catch (error) {
+      const { message } = error as Error;
+      this.refusals.push(message);
+      return json(400, dialect.error(400, message));
+    }
+
+    let reply = this.aside(seen);
+    if (!reply) {
+      this.requests.push(seen);
+      reply = await this.respond(seen);
+    }
+    if (reply.status) return json(reply.status, dialect.error(reply.status, reply.text ?? ""), reply.headers);
+    seen.usage = this.bill(model, seen.blocks, reply);
+    const signature = reply.thinks ? sign(seen.blocks) : undefined;
+    const answer = {
+      ...reply,
+      id: `${++this.replies}x${this.url.split(":")[2]}`,
+      model,
+      signature,
+      usage: seen.usage,
+    };
+    seen.answered = dialect.whole(answer);
+    if (!seen.body.stream && !path.includes(":stream")) return json(200, seen.answered, reply.headers);
+    send(200, "text/event-stream", dialect.events(answer), reply.headers);
+  };
+
+  private bill(model: string, blocks: Block[], { promptTokens }: Reply): Billed {
+    const hash = createHash("sha256").update(model);
+    let [read, size] = [0, 0];
+    for (const block of blocks) {
+      size += Math.ceil(block.text.length / 4);
+      const prefix = hash.update(JSON.stringify(block)).copy().digest("hex");
+      if (this.cached.has(prefix)) read = size;
+      this.cached.add(prefix);
+    }
+    return { read, written: Math.max((promptTokens ?? size) - read, 0), output: 20 };
+  }
+}
