@@ -1,13 +1,17 @@
-//! What `replay`, `verify` and `whatif` work on: sessions of the journal, and bundles.
+//! What `audit`, `replay`, `verify` and `whatif` work on: sessions of the journal, and bundles.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use governor_audit::{Ledger, SessionBill};
 use governor_core::SessionId;
 use governor_engine::{Access, Engine};
+use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::app::App;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome, Status};
+use crate::journal::{concerns_one_session, load_bills, open_session};
+use crate::parallel::{self, Place};
 use crate::sources::read_bundles;
 
 /// Sessions that share a journal.
@@ -22,11 +26,10 @@ pub(crate) fn resolve(app: &App, names: &[String]) -> Outcome<Vec<Batch>> {
     let (files, sessions): (Vec<_>, Vec<_>) = names.iter().partition(is_file);
     let mut batches = Vec::new();
     if names.is_empty() || !sessions.is_empty() {
+        let named = sessions.into_iter().map(|name| Ok(open_session(app, name)?.1));
+        let named = named.collect::<Outcome<_>>()?;
         let engine = app.open(Access::ReadOnly)?;
-        let mut sessions = match names {
-            [] => engine.sessions()?,
-            _ => sessions.into_iter().map(|name| engine.find_session(name)).collect::<Result<_, _>>()?,
-        };
+        let mut sessions = if names.is_empty() { engine.sessions()? } else { named };
         let mut seen = BTreeSet::new();
         sessions.retain(|session| seen.insert(session.id.clone()));
         batches.push(Batch { engine, sessions: sessions.into_iter().map(|session| session.id).collect() });
@@ -39,4 +42,63 @@ pub(crate) fn resolve(app: &App, names: &[String]) -> Outcome<Vec<Batch>> {
         }
     }
     Ok(batches)
+}
+
+impl Batch {
+    /// Runs `work` on each item, on all cores, and gives the results in order. A bundle is one session, so a batch
+    /// with several is always in the journal, which each thread opens for itself.
+    pub(crate) fn map<T: Sync, R: Send>(
+        &self,
+        app: &App,
+        items: &[T],
+        work: impl Fn(&Engine, &T, &Place<'_>) -> Outcome<R> + Sync,
+    ) -> Outcome<Vec<R>> {
+        if let [only] = items {
+            return parallel::alone(|place| Ok(vec![work(&self.engine, only, place)?]));
+        }
+        parallel::map(
+            items,
+            || None,
+            |opened, item, place| {
+                let engine = opened.take().map_or_else(|| app.open(Access::ReadOnly), Ok)?;
+                work(opened.insert(engine), item, place)
+            },
+        )
+    }
+
+    /// As [`Batch::map`] for sessions, behind a progress bar. One that is damaged or forgotten is reported, and
+    /// the rest go on.
+    pub(crate) fn audit_each<T: Sync, R: Send>(
+        &self,
+        app: &App,
+        sessions: &[T],
+        work: impl Fn(&Engine, &T, &Place<'_>) -> Outcome<R> + Sync,
+    ) -> Outcome<(Vec<R>, Status)> {
+        let style = ProgressStyle::with_template("auditing  {bar:30} {pos}/{len} sessions")
+            .map_err(Failure::input)?;
+        let progress = ProgressBar::new(sessions.len() as u64).with_style(style);
+        let results = self.map(app, sessions, |engine, session, place| {
+            let result = work(engine, session, place);
+            progress.inc(1);
+            match result {
+                Err(failure) if !concerns_one_session(&failure) => Err(failure),
+                result => Ok(result),
+            }
+        });
+        progress.finish_and_clear();
+        let mut status = Status::Fine;
+        let reported =
+            |result: Outcome<R>| result.map_err(|failure| status = status.max(app.report(&failure))).ok();
+        Ok((results?.into_iter().filter_map(reported).collect(), status))
+    }
+
+    /// Its sessions' requests, each counted once.
+    pub(crate) fn ledger(&self, app: &App, others: Vec<SessionBill>) -> Outcome<(Ledger, Status)> {
+        let sessions =
+            self.sessions.iter().map(|id| self.engine.session(id)).collect::<Result<Vec<_>, _>>()?;
+        let (mut bills, status) =
+            load_bills(app, &self.engine, &Vec::from_iter(sessions.into_iter().flatten()))?;
+        bills.extend(others);
+        Ok((Ledger::new(bills), status))
+    }
 }

@@ -2,26 +2,12 @@
 
 use chrono::DateTime;
 use comfy_table::{CellAlignment, Table};
+use governor_audit::Total;
+use governor_audit::labels::dollars;
+pub(crate) use governor_audit::labels::{bytes, count};
 use governor_core::Timestamp;
 
 use crate::terminal::inline;
-
-/// `1 event`, `2 events`.
-pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
-    match number.try_into().unwrap_or(u64::MAX) {
-        1 => format!("1 {noun}"),
-        number => format!("{number} {noun}s"),
-    }
-}
-
-/// `512 B`, `10.2 KB`, `3.1 MB`.
-pub(crate) fn bytes(size: u64) -> String {
-    match size {
-        0..1_000 => format!("{size} B"),
-        1_000..999_950 => format!("{:.1} KB", size as f64 / 1e3),
-        _ => format!("{:.1} MB", size as f64 / 1e6),
-    }
-}
 
 /// In UTC. Some transcripts have no times; their events are at the epoch.
 pub(crate) fn time(at: Timestamp) -> String {
@@ -36,10 +22,15 @@ pub(crate) fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
+    table_of_any_width(&headings, rows.into_iter().map(Vec::from))
+}
+
+/// As [`table`], for a number of columns that is not known in advance.
+pub(crate) fn table_of_any_width(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(comfy_table::presets::NOTHING);
-    table.set_header(headings.map(|heading| heading.trim_start_matches('>')));
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| inline(&cell).into_owned())));
+    table.set_header(headings.iter().map(|heading| heading.trim_start_matches('>')));
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| inline(&cell).into_owned())));
     for (column, heading) in table.column_iter_mut().zip(headings) {
         column.set_padding((0, 2));
         if heading.starts_with('>') {
@@ -47,4 +38,18 @@ pub(crate) fn table<const N: usize>(
         }
     }
     table.trim_fmt()
+}
+
+/// Dollars as a cell of a table. A `+` says that some of the requests have no price.
+pub(crate) fn cost(total: &Total) -> String {
+    match (total.usd, total.unpriced.is_empty()) {
+        (Some(usd), is_whole) => format!("{}{}", dollars(usd.into()), if is_whole { "" } else { "+" }),
+        (None, true) => "-".to_owned(),
+        (None, false) => "no price".to_owned(),
+    }
+}
+
+/// The last part of a project's path, on any system.
+pub(crate) fn folder_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(path)
 }

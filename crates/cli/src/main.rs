@@ -5,24 +5,27 @@
 mod app;
 mod batches;
 mod commands;
-mod describe;
 mod escape;
 mod failure;
+mod filters;
 mod format;
 mod hosts;
 mod importer;
+mod journal;
 mod json_file;
 mod parallel;
 mod policies;
 mod proxying;
 mod report;
 mod signals;
+mod source_cache;
 mod sources;
 mod terminal;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use governor_audit::describe;
 
 use crate::app::App;
 use crate::commands::Command;

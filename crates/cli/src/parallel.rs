@@ -15,7 +15,7 @@ struct Queue {
 
 struct Progress {
     waiting: std::ops::Range<usize>,
-    in_hand: BTreeSet<usize>,
+    in_progress: BTreeSet<usize>,
 }
 
 /// One item's place in the queue. Dropping it finishes the item.
@@ -32,13 +32,26 @@ pub(crate) fn map<T: Sync, W, R: Send, E: Send>(
     worker: impl Fn() -> W + Sync,
     work: impl Fn(&mut W, &T, &Place<'_>) -> Result<R, E> + Sync,
 ) -> Result<Vec<R>, E> {
-    let progress = Mutex::new(Progress { waiting: 0..items.len(), in_hand: BTreeSet::new() });
+    map_until(items, worker, work, Result::is_err).into_iter().collect()
+}
+
+/// As [`map`], but the results so far are kept when one of them `is_last`.
+pub(crate) fn map_until<'a, T: Sync, W, R: Send>(
+    items: &'a [T],
+    worker: impl Fn() -> W + Sync,
+    work: impl Fn(&mut W, &'a T, &Place<'_>) -> R + Sync,
+    is_last: impl Fn(&R) -> bool + Sync,
+) -> Vec<R> {
+    let progress = Mutex::new(Progress { waiting: 0..items.len(), in_progress: BTreeSet::new() });
     let queue = Queue { progress, finished: Condvar::new() };
     let run = || {
         let mut worker = worker();
         let take = |place: Place<'_>| {
             let result = work(&mut worker, &items[place.index], &place);
-            (place.index, result.inspect_err(|_| queue.progress().waiting = 0..0))
+            if is_last(&result) {
+                queue.progress().waiting = 0..0;
+            }
+            (place.index, result)
         };
         iter::from_fn(|| queue.next()).map(take).collect::<BTreeMap<_, _>>()
     };
@@ -55,6 +68,12 @@ pub(crate) fn map<T: Sync, W, R: Send, E: Send>(
     })
 }
 
+/// Runs one piece of work on this thread, in a queue of its own.
+pub(crate) fn alone<R>(work: impl FnOnce(&Place<'_>) -> R) -> R {
+    let progress = Mutex::new(Progress { waiting: 0..0, in_progress: BTreeSet::from([0]) });
+    work(&Place { queue: &Queue { progress, finished: Condvar::new() }, index: 0 })
+}
+
 impl Queue {
     fn progress(&self) -> MutexGuard<'_, Progress> {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner)
@@ -63,7 +82,7 @@ impl Queue {
     fn next(&self) -> Option<Place<'_>> {
         let mut progress = self.progress();
         let index = progress.waiting.next()?;
-        progress.in_hand.insert(index);
+        progress.in_progress.insert(index);
         Some(Place { queue: self, index })
     }
 }
@@ -71,14 +90,14 @@ impl Queue {
 impl Place<'_> {
     /// Returns once every earlier item is finished.
     pub(crate) fn await_turn(&self) {
-        let is_behind = |progress: &mut Progress| progress.in_hand.first() != Some(&self.index);
+        let is_behind = |progress: &mut Progress| progress.in_progress.first() != Some(&self.index);
         drop(self.queue.finished.wait_while(self.queue.progress(), is_behind));
     }
 }
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        self.queue.progress().in_hand.remove(&self.index);
+        self.queue.progress().in_progress.remove(&self.index);
         self.queue.finished.notify_all();
     }
 }

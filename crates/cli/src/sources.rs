@@ -1,48 +1,69 @@
 //! The files that users bring: transcripts and bundles.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use governor_engine::Bundle;
-use governor_hosts::{MAX_FILE_BYTES, ReadError, Transcript, read_transcript};
+use governor_hosts::{Transcripts, is_transcript_name, read_file};
 use walkdir::WalkDir;
 
 use crate::failure::{Failure, Outcome, Status};
 
-/// What a walk through a folder looks at.
-const EXTENSIONS: [&str; 4] = ["jsonl", "ndjson", "json", "traj"];
-
 pub(crate) struct Source {
     pub path: PathBuf,
+    /// It was found in a folder, and not named.
+    pub was_found: bool,
     /// Hosts keep settings and indexes as JSON beside their transcripts.
-    may_be_unrelated: bool,
+    pub may_be_unrelated: bool,
 }
 
 pub(crate) enum Content {
-    Transcript(Transcript),
+    Transcripts(Transcripts),
     Bundles(Vec<Bundle>),
     Unrelated,
 }
 
-/// The files that were named, and those in the folders that were, in the order of their names; and the folders
-/// that could not be listed.
-pub(crate) fn find(paths: &[PathBuf]) -> (Vec<Source>, Vec<Failure>) {
-    let (mut sources, mut failures) = (Vec::new(), Vec::new());
+/// The files to read.
+#[derive(Default)]
+pub(crate) struct Sources {
+    /// Those that were named, and those in the folders that were, in the order of their names.
+    pub files: Vec<Source>,
+    /// How many files in the folders are of other kinds.
+    pub passed_over: u64,
+    /// The folders that could not be listed.
+    pub failures: Vec<Failure>,
+}
+
+pub(crate) fn find(paths: &[PathBuf]) -> Sources {
+    let mut sources = Sources::default();
     for path in paths {
         if !path.is_dir() {
-            sources.push(Source { path: path.clone(), may_be_unrelated: false });
+            sources.files.push(Source { path: path.clone(), was_found: false, may_be_unrelated: false });
             continue;
         }
-        sources.extend(WalkDir::new(path).sort_by_file_name().into_iter().filter_map(|entry| {
-            let path = entry.map_err(|error| failures.push(Failure::input(error))).ok()?.into_path();
-            let extension = path.extension().and_then(OsStr::to_str)?.to_ascii_lowercase();
-            let wanted = EXTENSIONS.contains(&extension.as_str()) && path.is_file();
-            wanted.then(|| Source { path, may_be_unrelated: extension == "json" })
-        }));
+        for entry in WalkDir::new(path).sort_by_file_name() {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() || entry.path().is_file() => {
+                    sources.add(entry.into_path())
+                }
+                Ok(_) => {}
+                Err(error) => sources.failures.push(Failure::input(error)),
+            }
+        }
     }
-    (sources, failures)
+    sources
+}
+
+impl Sources {
+    fn add(&mut self, path: PathBuf) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        if is_transcript_name(&name) {
+            self.files.push(Source { path, was_found: true, may_be_unrelated: name.ends_with(".json") });
+        } else {
+            self.passed_over += 1;
+        }
+    }
 }
 
 impl Source {
@@ -52,8 +73,8 @@ impl Source {
         if Bundle::begins(file.fill_buf().map_err(|error| Failure::in_file(path, error))?) {
             return bundles_in(path, file).map(Content::Bundles);
         }
-        match read_transcript(file) {
-            Ok(transcript) => Ok(Content::Transcript(transcript)),
+        match read_file(path, file) {
+            Ok(transcripts) => Ok(Content::Transcripts(transcripts)),
             Err(error) if self.may_be_unrelated && error.is_not_a_transcript() => Ok(Content::Unrelated),
             Err(error) => Err(Failure::in_file(path, error)),
         }
@@ -80,8 +101,5 @@ fn bundles_in(path: &Path, file: impl BufRead) -> Outcome<Vec<Bundle>> {
 
 fn open(path: &Path) -> Outcome<BufReader<File>> {
     let file = File::open(path).map_err(|error| Failure::in_file(path, error))?;
-    if file.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
-        return Err(Failure::in_file(path, ReadError::FileTooLarge));
-    }
     Ok(BufReader::with_capacity(1 << 16, file))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use governor_core::SessionId;
 use governor_core::text::{Archive, Digest};
-use governor_store::{FORGOTTEN, Head, MAX_TEXT_BYTES, texts_named_in};
+use governor_store::{ERASED, FORGOTTEN, Head, MAX_TEXT_BYTES, texts_erased_by, texts_named_in};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ const FORMAT: u32 = 1;
 const MAX_LINE_BYTES: u64 = 2 * MAX_TEXT_BYTES as u64;
 const MAX_BUNDLE_BYTES: u64 = 512 << 20;
 
-/// One session, whole, with a sound chain.
+/// One session with its texts. Its chain has been verified.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Bundle {
     pub(crate) session: SessionId,
@@ -60,7 +60,7 @@ struct Text {
     text: Arc<str>,
 }
 
-/// Enough of a line to tell what it is.
+/// The fields that tell a header, a text and an event apart.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Shape {
@@ -116,9 +116,17 @@ impl Bundle {
         self.events.last().map_or_else(|| Head::genesis(self.session.as_str()), |last| last.row().head)
     }
 
-    /// The events whose texts have not been forgotten.
-    fn remembered(&self) -> &[Event] {
-        self.events.rsplit(|event| event.kind == FORGOTTEN).next().unwrap_or_default()
+    /// The texts that the session has not given up, each with the first event that names it.
+    fn held_texts(&self) -> BTreeMap<Digest, u64> {
+        let mut held = BTreeMap::new();
+        for Event { seq, kind, payload, .. } in &self.events {
+            match &**kind {
+                FORGOTTEN => held.clear(),
+                ERASED => texts_erased_by(payload).for_each(|hash| _ = held.remove(&Digest(hash))),
+                _ => texts_named_in(payload).for_each(|hash| _ = held.entry(Digest(hash)).or_insert(*seq)),
+            }
+        }
+        held
     }
 
     pub(crate) fn turns(&self) -> Result<Vec<Turn>, Error> {
@@ -136,18 +144,13 @@ impl Bundle {
         events: Vec<Event>,
         mut fetch: impl FnMut(&Digest) -> Result<Option<Arc<str>>, Error>,
     ) -> Result<Self, Error> {
-        let (mut bundle, mut texts) = (Self { session, events, texts: BTreeMap::new() }, BTreeMap::new());
-        for event in bundle.remembered() {
-            for hash in texts_named_in(&event.payload).map(Digest) {
-                if let std::collections::btree_map::Entry::Vacant(place) = texts.entry(hash) {
-                    let missing = || {
-                        Damage::at(bundle.session.as_str(), event.seq, format!("text {hash:?} is missing"))
-                    };
-                    place.insert(fetch(&hash)?.ok_or_else(missing)?);
-                }
-            }
+        let mut bundle = Self { session, events, texts: BTreeMap::new() };
+        let mut held = Vec::from_iter(bundle.held_texts());
+        held.sort_by_key(|&(_, seq)| seq);
+        for (hash, seq) in held {
+            let missing = || Damage::at(bundle.session.as_str(), seq, format!("text {hash:?} is missing"));
+            bundle.texts.insert(hash, fetch(&hash)?.ok_or_else(missing)?);
         }
-        bundle.texts = texts;
         Ok(bundle)
     }
 }
@@ -265,20 +268,12 @@ impl Engine {
         if !new.is_empty() {
             (session.head, session.unsaved) = (bundle.head(), new.to_vec());
             session.save(&writer, &texts)?;
-            if had > 0 && new.iter().any(|event| event.kind == FORGOTTEN) {
+            if had > 0 && new.iter().any(|event| [FORGOTTEN, ERASED].contains(&&*event.kind)) {
                 self.erase(writer)?;
             } else {
                 writer.commit()?;
             }
         }
-        let (appended, outcome) = (new.len() as u64, ImportOutcome::of(had, new.len() as u64));
-        Ok(Imported {
-            session: id.clone(),
-            outcome,
-            appended,
-            other_policy: false,
-            live_since: None,
-            refusals: Vec::new(),
-        })
+        Ok(Imported::new(id, ImportOutcome::of(had, new.len() as u64), new.len() as u64))
     }
 }

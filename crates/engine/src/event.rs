@@ -5,7 +5,7 @@
 use governor_core::text::{Digest, TextRef};
 use governor_core::{SessionId, Timestamp};
 use governor_shadow::{Delta, Prompt};
-use governor_store::{FORGOTTEN, Head, Row};
+use governor_store::{ERASED, FORGOTTEN, Head, Row, texts_erased_by};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::from_str;
@@ -24,6 +24,12 @@ use crate::{Damage, Error};
 pub enum Fact {
     /// The session's text up to here was erased.
     Forgotten {},
+    /// Some of the session's texts were erased.
+    #[non_exhaustive]
+    Erased {
+        /// Their hashes.
+        texts: Vec<Digest>,
+    },
     /// A host sent a prompt to compile a shadow manifest of.
     ShadowPrompt(Box<Prompt>),
     /// A planner run begins.
@@ -44,9 +50,15 @@ pub enum Fact {
 }
 
 impl Fact {
+    /// Whether it says that text was erased.
+    pub(crate) fn is_erasure(&self) -> bool {
+        matches!(self, Self::Forgotten {} | Self::Erased { .. })
+    }
+
     fn decode(kind: &str, payload: &str) -> serde_json::Result<Self> {
         match kind {
             FORGOTTEN => Ok(Self::Forgotten {}),
+            ERASED => Ok(Self::Erased { texts: texts_erased_by(payload).map(Digest).collect() }),
             "shadow_prompt" => from_str(payload).map(Self::ShadowPrompt),
             "plan" => from_str(payload).map(Self::Plan),
             "plan_answer" => from_str(payload).map(Self::PlanAnswer),

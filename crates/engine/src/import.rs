@@ -1,16 +1,23 @@
 //! Governing a recorded session, in shadow mode.
 
+use std::collections::HashSet;
+use std::iter;
+
 use governor_core::input::{Mode, Start};
 use governor_core::text::{NoArchive, TextCache, Texts};
-use governor_core::{Input, PolicyTable, SessionId, Timestamp};
+use governor_core::{Input, PolicyTable, SessionId, Timestamp, Tokens};
+use governor_store::Head;
 
 use crate::archive::Stored;
 use crate::session::{Session, pack, read_turns};
-use crate::{Engine, Error, Fact, State};
+use crate::{Engine, Error, Fact, Rollup, State, Turn};
 
 /// A transaction ends after this many events or bytes of results, so that live hosts get the lock in between.
 const CHUNK_EVENTS: usize = 2_000;
 const CHUNK_BYTES: usize = 2 << 20;
+
+/// The version of the rules in the first release, whose readers lost some requests and doubled others.
+const FIRST_RULES: u32 = 1;
 
 /// What became of one recorded session.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,6 +35,25 @@ pub struct Imported {
     pub live_since: Option<Timestamp>,
     /// Why some inputs were left out.
     pub refusals: Vec<String>,
+    /// How many inputs the session has after the recording's last one, as when a transcript has become shorter.
+    pub inputs_beyond: u64,
+    /// The session in which an earlier release counted the same recording differently. Reports leave it out.
+    pub replaces: Option<SessionId>,
+}
+
+impl Imported {
+    pub(crate) fn new(session: &SessionId, outcome: ImportOutcome, appended: u64) -> Self {
+        Self {
+            session: session.clone(),
+            outcome,
+            appended,
+            other_policy: false,
+            live_since: None,
+            refusals: Vec::new(),
+            inputs_beyond: 0,
+            replaces: None,
+        }
+    }
 }
 
 /// How a recording relates to what the journal had.
@@ -43,6 +69,8 @@ pub enum ImportOutcome {
     Unchanged,
     /// The session was governed live, so its transcript is not counted again.
     Live,
+    /// The user had the session forgotten, and importing it would bring its text back.
+    Forgotten,
 }
 
 impl ImportOutcome {
@@ -55,19 +83,52 @@ impl ImportOutcome {
     }
 }
 
-/// Why an attempt to import into one session stopped.
-enum Setback {
-    /// The session holds other inputs.
-    Mismatch,
-    /// Another process appended to it meanwhile.
+/// A session as a transcript has it.
+#[derive(Debug, Clone)]
+#[doc(hidden)]
+pub struct Recorded<'a> {
+    /// The host's id for it.
+    pub id: SessionId,
+    /// Its first input, with its time.
+    pub start: (Timestamp, Start),
+    /// Its other inputs.
+    pub steps: &'a [(Timestamp, Input)],
+    /// Inputs that may still change. Their requests are counted, but they are not journaled.
+    pub unfinished: &'a [(Timestamp, Input)],
+    /// Its parent spawned it.
+    pub is_sub_agent: bool,
+    /// Import it even if it was dropped or forgotten.
+    pub restore: bool,
+}
+
+/// How an attempt to import into one session ended.
+enum Attempt {
+    Done(Imported),
+    /// The session holds other inputs. It is `misread` if an earlier release made it from the same recording.
+    Mismatch {
+        misread: bool,
+    },
+    /// Another process appended to the session meanwhile.
     Overtaken,
 }
 
-struct Recording<'a> {
-    started: Timestamp,
-    start: Start,
-    steps: &'a [(Timestamp, Input)],
+/// A recording, with the policies under which it is imported.
+struct Import<'a> {
+    recorded: Recorded<'a>,
     policies: PolicyTable,
+    /// Called before each write.
+    await_turn: &'a dyn Fn(),
+}
+
+/// What the journal has of a session, beside what the recording has.
+struct Comparison {
+    session: Session,
+    /// The recording's requests up to where the journal ends, under the numbers of the journal's events.
+    rollup: Rollup,
+    matches: bool,
+    /// The inputs that the journal has after the recording's last.
+    inputs_beyond: u64,
+    earliest: Timestamp,
 }
 
 impl Engine {
@@ -79,7 +140,9 @@ impl Engine {
         start: (Timestamp, Start),
         steps: &[(Timestamp, Input)],
     ) -> Result<Imported, Error> {
-        self.import_in_turn(id, start, steps, || {})
+        let recorded =
+            Recorded { id: id.clone(), start, steps, unfinished: &[], is_sub_agent: false, restore: false };
+        self.import_in_turn(recorded, &|| {})
     }
 
     /// As [`Engine::import`], but calls `await_turn` before each write. Several engines can so govern at once,
@@ -87,98 +150,189 @@ impl Engine {
     #[doc(hidden)]
     pub fn import_in_turn(
         &mut self,
-        id: &SessionId,
-        (started, mut start): (Timestamp, Start),
-        steps: &[(Timestamp, Input)],
-        await_turn: impl Fn(),
+        mut recorded: Recorded<'_>,
+        await_turn: &dyn Fn(),
     ) -> Result<Imported, Error> {
-        start.phase = self.phase.clone().or(start.phase);
+        let id = recorded.id.clone();
+        recorded.start.1.phase = self.phase.clone().or(recorded.start.1.phase);
         let policies = (self.policies)(None).map_err(Error::BadPolicy)?;
-        let mut recording = Recording { started, start, steps, policies };
-        let (mut target, mut version) = (id.clone(), 1);
+        let mut import = Import { recorded, policies, await_turn };
+        let (mut target, mut version, mut replaces) = (id.clone(), 1, None);
         loop {
-            match self.import_into(&target, &recording, &await_turn)? {
-                Ok(imported) => return Ok(imported),
-                Err(Setback::Overtaken) => {}
-                Err(Setback::Mismatch) => {
+            match self.import_into(&target, &import)? {
+                Attempt::Done(imported) => {
+                    if let Some(old) =
+                        replaces.as_ref().filter(|_| imported.outcome != ImportOutcome::Forgotten)
+                    {
+                        self.change_rollup(old, &import, |rollup| rollup.replaced_by = Some(target))?;
+                    }
+                    return Ok(Imported { replaces, ..imported });
+                }
+                Attempt::Overtaken => {}
+                Attempt::Mismatch { misread } => {
                     version += 1;
-                    target = format!("{id}~{version}").into();
-                    recording.start.parent = Some(id.clone());
+                    let old = std::mem::replace(&mut target, format!("{id}~{version}").into());
+                    // A corrected import keeps the link to its real parent.
+                    match misread {
+                        true => replaces = Some(old),
+                        false => import.recorded.start.1.parent = Some(id.clone()),
+                    }
                 }
             }
         }
     }
 
-    fn import_into(
-        &self,
-        id: &SessionId,
-        recording: &Recording<'_>,
-        await_turn: &dyn Fn(),
-    ) -> Result<Result<Imported, Setback>, Error> {
-        let start = (recording.started, Input::from(recording.start.clone()));
-        let mut steps = std::iter::once(&start).chain(recording.steps);
-        let (mut session, mut matches, mut earliest) = (Session::empty(id), true, Timestamp(i64::MAX));
-        session.head = read_turns(
-            &self.journal,
-            id,
-            session.head,
-            |_| true,
-            |turn| {
-                if let Fact::Governor(_) = turn.fact {
-                    matches = matches && recording.goes_on_with(&mut steps, (turn.at, &turn.fact), &session);
-                }
-                earliest = earliest.min(turn.at);
-                session.state.evolve(&turn);
-            },
-        )?;
+    fn import_into(&self, id: &SessionId, import: &Import<'_>) -> Result<Attempt, Error> {
+        let Recorded { start: (started, start), steps, restore, .. } = &import.recorded;
+        let first = (*started, Input::from(start.clone()));
+        let mut steps = iter::once(&first).chain(*steps);
+        let Comparison { mut session, mut rollup, matches, inputs_beyond, earliest } =
+            self.compare(id, import, &mut steps)?;
 
         let (had, setup) = (session.head.seq, session.state.governor().setup());
-        let phase = recording.start.phase.as_deref().unwrap_or("default");
-        let mut imported = Imported {
-            session: id.clone(),
-            outcome: ImportOutcome::Live,
-            appended: 0,
-            other_policy: had > 0 && setup.policy != *recording.policies.get(phase),
-            live_since: None,
-            refusals: Vec::new(),
+        let phase = start.phase.as_deref().unwrap_or("default");
+        let other_policy = had > 0 && setup.policy != *import.policies.get(phase);
+        let mut imported = Imported { other_policy, ..Imported::new(id, ImportOutcome::Live, 0) };
+        let would_restore = if had == 0 {
+            self.journal.was_dropped(id.as_str())?
+        } else {
+            !matches && session.state.forgotten
         };
         if had > 0 && !setup.imported {
-            return Ok(Ok(Imported { live_since: Some(earliest), ..imported }));
+            self.add_ungoverned_requests(id, import, earliest, session.state.updated)?;
+            return Ok(Attempt::Done(Imported { live_since: Some(earliest), ..imported }));
+        } else if would_restore && !restore {
+            return Ok(Attempt::Done(Imported { outcome: ImportOutcome::Forgotten, ..imported }));
         } else if !matches {
-            return Ok(Err(Setback::Mismatch));
+            return Ok(Attempt::Mismatch { misread: self.was_misread(id, import)? });
+        } else if inputs_beyond > 0 {
+            return Ok(Attempt::Done(Imported {
+                outcome: ImportOutcome::Unchanged,
+                inputs_beyond,
+                ..imported
+            }));
         }
 
         let (stored, mut cache, mut bytes) = (Stored::new(&self.journal), TextCache::default(), 0);
         let mut steps = steps.peekable();
-        while let Some((at, input)) = steps.next() {
-            let texts = &mut cache.over(&stored);
-            let fact = recording.record(input, &session.state, texts);
-            if let Err(refusal) = session.take_turn(*at, None, fact, texts) {
-                imported.refusals.push(refusal.to_string());
-            }
-            if let Input::ToolResult(result) = input {
-                bytes += result.text.len();
-            }
-            let due = steps.peek().is_none() || bytes >= CHUNK_BYTES || session.unsaved.len() >= CHUNK_EVENTS;
-            if due && !session.unsaved.is_empty() {
-                stored.check()?;
-                let texts = pack(&self.journal, &cache.take_unsaved())?;
-                await_turn();
-                let writer = self.journal.write()?;
-                if self.journal.head(id.as_str())?.seq != session.saved_seq() {
-                    return Ok(Err(Setback::Overtaken));
+        loop {
+            if let Some((at, input)) = steps.next() {
+                let texts = &mut cache.over(&stored);
+                let fact = import.record(input, &session.state, texts);
+                match session.take_turn(*at, None, fact, texts) {
+                    Ok(turn) => rollup.add(turn.seq, turn.at, &turn.fact),
+                    Err(refusal) => imported.refusals.push(refusal.to_string()),
                 }
-                session.save(&writer, &texts)?;
-                writer.commit()?;
-                bytes = 0;
+                bytes += if let Input::ToolResult(result) = input { result.text.len() } else { 0 };
             }
+            let is_last = steps.peek().is_none();
+            if is_last {
+                import.recorded.unfinished.iter().for_each(|(at, input)| rollup.add_input(*at, input));
+                rollup.is_sub_agent = import.recorded.is_sub_agent;
+            } else if bytes < CHUNK_BYTES && session.unsaved.len() < CHUNK_EVENTS {
+                continue;
+            }
+            stored.check()?;
+            let texts = pack(&self.journal, &cache.take_unsaved())?;
+            (import.await_turn)();
+            let writer = self.journal.write()?;
+            if self.journal.head(id.as_str())?.seq != session.saved_seq() {
+                return Ok(Attempt::Overtaken);
+            }
+            if !session.unsaved.is_empty() {
+                session.save(&writer, &texts)?;
+            }
+            if is_last {
+                rollup.save(&writer, id, session.head)?;
+                writer.commit()?;
+                break;
+            }
+            writer.commit()?;
+            bytes = 0;
         }
         let appended = session.head.seq - had;
-        Ok(Ok(Imported { outcome: ImportOutcome::of(had, appended), appended, ..imported }))
+        Ok(Attempt::Done(Imported { outcome: ImportOutcome::of(had, appended), appended, ..imported }))
+    }
+
+    /// Folds the session, and takes from `steps` those that it has already.
+    fn compare<'a>(
+        &self,
+        id: &SessionId,
+        import: &Import<'_>,
+        steps: &mut impl Iterator<Item = &'a (Timestamp, Input)>,
+    ) -> Result<Comparison, Error> {
+        let (mut session, mut rollup) = (Session::empty(id), Rollup::default());
+        let (mut matches, mut inputs_beyond, mut earliest) = (true, 0, Timestamp(i64::MAX));
+        let visit = |turn: Turn| {
+            match &turn.fact {
+                Fact::Governor(journaled) if matches => match import.next_fact(steps, id, &session.state) {
+                    Some((at, Fact::Governor(fact))) if is_same_input((at, &fact), (turn.at, journaled)) => {
+                        rollup.add_governed(Some(turn.seq), at, &fact);
+                    }
+                    Some(_) => matches = false,
+                    None => inputs_beyond += 1,
+                },
+                other => rollup.add(turn.seq, turn.at, other),
+            }
+            earliest = earliest.min(turn.at);
+            session.state.evolve(&turn);
+        };
+        session.head = read_turns(&self.journal, id, Head::genesis(id.as_str()), |_| true, visit)?;
+        Ok(Comparison { session, rollup, matches, inputs_beyond, earliest })
+    }
+
+    /// Whether an earlier release made this session from the same recording: it knows no id of a reply, and the
+    /// recording has a reply at the time of each of its requests.
+    fn was_misread(&self, id: &SessionId, import: &Import<'_>) -> Result<bool, Error> {
+        let (rollup, recorded) = (self.rollup(id)?, &import.recorded);
+        let times: HashSet<_> =
+            recorded.steps.iter().chain(recorded.unfinished).map(|(at, _)| at.0).collect();
+        let is_earlier_release = self.state_at(id, 1)?.governor().setup().rules == FIRST_RULES;
+        let mut requests = rollup.requests.iter();
+        Ok(is_earlier_release
+            && !rollup.requests.is_empty()
+            && requests.all(|request| request.response_id.is_none() && times.contains(&request.at.0)))
+    }
+
+    /// Counts the requests that a live session made while no governor watched it, as after a resume without one.
+    /// The governor never alters usage, so the size of its prompt identifies a request that it did see.
+    fn add_ungoverned_requests(
+        &self,
+        id: &SessionId,
+        import: &Import<'_>,
+        since: Timestamp,
+        until: Timestamp,
+    ) -> Result<(), Error> {
+        let recorded =
+            Rollup::of_inputs(import.recorded.steps.iter().chain(import.recorded.unfinished)).requests;
+        self.change_rollup(id, import, |rollup| {
+            rollup.remove_unjournaled();
+            let seen: HashSet<_> = rollup.requests.iter().map(|request| request.usage.prompt().0).collect();
+            let (known, unknown): (Vec<_>, Vec<_>) = (recorded.into_iter())
+                .filter(|request| request.usage.prompt() > Tokens(0))
+                .partition(|request| seen.contains(&request.usage.prompt().0));
+            // If the governor saw no usage at all, any request while it ran may be one that it has counted.
+            let from = if known.is_empty() { Timestamp(until.0.saturating_add(1)) } else { since };
+            rollup.requests.extend(unknown.into_iter().filter(|request| request.at >= from));
+        })
+    }
+
+    fn change_rollup(
+        &self,
+        id: &SessionId,
+        import: &Import<'_>,
+        change: impl FnOnce(&mut Rollup),
+    ) -> Result<(), Error> {
+        let (mut rollup, head) = Rollup::load(&self.journal, id)?;
+        change(&mut rollup);
+        (import.await_turn)();
+        let writer = self.journal.write()?;
+        rollup.save(&writer, id, head)?;
+        Ok(writer.commit()?)
     }
 }
 
-impl Recording<'_> {
+impl Import<'_> {
     fn record(&self, input: &Input, state: &State, texts: &mut Texts<'_>) -> Fact {
         let mut fact = governor_core::Fact::record(input.clone(), state.governor(), &self.policies, texts);
         if let governor_core::Fact::Start(setup) = &mut fact {
@@ -187,25 +341,39 @@ impl Recording<'_> {
         Fact::Governor(fact)
     }
 
-    /// Takes the next step that would be journaled, and says whether it is the one that was, under whatever
-    /// policy. A recording that ends first is an older copy, and agrees too.
-    fn goes_on_with<'a>(
+    /// The next of `steps` that the session would not refuse, as a fact.
+    fn next_fact<'a>(
         &self,
         steps: &mut impl Iterator<Item = &'a (Timestamp, Input)>,
-        recorded: (Timestamp, &Fact),
-        Session { id, state, .. }: &Session,
-    ) -> bool {
-        let is_start = |fact: &Fact| matches!(fact, Fact::Governor(governor_core::Fact::Start(_)));
+        id: &SessionId,
+        state: &State,
+    ) -> Option<(Timestamp, Fact)> {
         let mut scratch = TextCache::default();
         let texts = &mut scratch.over(&NoArchive);
-        for (at, input) in steps {
+        steps.find_map(|(at, input)| {
             let fact = self.record(input, state, texts);
-            if (*at, &fact) == recorded || (is_start(&fact) && is_start(recorded.1)) {
-                return true;
-            } else if state.decide(id, *at, &fact, texts).is_ok() {
-                return false;
-            }
+            // Only a rewind can be refused, and deciding about the others would run the rules for nothing.
+            let is_refused =
+                matches!(input, Input::Rewind(_)) && state.decide(id, *at, &fact, texts).is_err();
+            (!is_refused).then_some((*at, fact))
+        })
+    }
+}
+
+/// Whether a fact from a recording is the one that was journaled, under whatever policy and release.
+fn is_same_input(
+    new: (Timestamp, &governor_core::Fact),
+    journaled: (Timestamp, &governor_core::Fact),
+) -> bool {
+    use governor_core::Fact::{Message, Start};
+    match (new.1, journaled.1) {
+        (Start(_), Start(_)) => true,
+        // The first release recorded none of these details.
+        (Message(message), Message(old)) if old.response_id.is_none() => {
+            let mut plain = message.clone();
+            (plain.response_id, plain.fast, plain.images) = (None, old.fast, old.images);
+            (new.0, &plain) == (journaled.0, old)
         }
-        true
+        _ => new == journaled,
     }
 }

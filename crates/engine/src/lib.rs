@@ -43,8 +43,11 @@ pub mod planning;
 mod protocol;
 mod recall;
 mod replay;
+mod rollup;
+mod scan;
 mod session;
 mod shrink;
+mod sources;
 mod state;
 pub mod sync;
 
@@ -64,10 +67,17 @@ pub use event::{Body, Decision, Event, Fact, Turn};
 pub use forget::Forget;
 pub use hidden::{Query, Searched};
 pub use history::{GovernedTurn, History};
+#[doc(hidden)]
+pub use import::Recorded;
 pub use import::{ImportOutcome, Imported};
 pub use manifests::StoredManifest;
 pub use protocol::{Command, Recall, protocol_schema};
 pub use replay::{Divergence, Replay, Verdict, Verifier};
+pub use rollup::{BilledRequest, RequestKind, Rollup};
+#[doc(hidden)]
+pub use scan::Share;
+#[doc(hidden)]
+pub use sources::SourceRow;
 pub use state::State;
 
 /// Finds the policies for a session that starts in this folder, or says what is wrong with them.

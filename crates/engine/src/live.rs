@@ -214,7 +214,13 @@ impl Engine {
             let folder = start.cwd.as_deref().or(earlier.as_deref()).map(Path::new);
             let policies = (self.policies)(folder).map_err(Error::BadPolicy)?;
             start.phase = start.phase.or_else(|| self.phase.clone());
-            return Ok(governor_core::Fact::record(start.into(), state, &policies, texts));
+            let mut fact = governor_core::Fact::record(start.into(), state, &policies, texts);
+            // A resume carries over what it leaves unsaid, but must not name a text that has been erased since.
+            if let governor_core::Fact::Start(setup) = &mut fact {
+                setup.cwd.take_if(|cwd| texts.get(cwd).is_err());
+                setup.recall_command.take_if(|command| texts.get(command).is_err());
+            }
+            return Ok(fact);
         }
         let mut fact = governor_core::Fact::record(input, state, &Policy::default().into(), texts);
         if state.setup().policy.summary_key.is_some()

@@ -81,7 +81,7 @@ impl Session {
         let mut erased = !foldable;
         if foldable {
             let fold = |turn: Turn| {
-                erased |= turn.fact == Fact::Forgotten {};
+                erased |= turn.fact.is_erasure();
                 foldable &= self.state.can_evolve(&turn.fact);
                 self.state.evolve(&turn);
             };

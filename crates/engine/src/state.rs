@@ -92,7 +92,7 @@ impl State {
             Fact::InstructionsRead(reading) => instructions::update(self, reading, texts).map(Vec::from_iter),
             Fact::InstructionsDue(due) => instructions::publish(self, due, texts).map(Vec::from_iter),
             Fact::Exchange(_) | Fact::Searched(_) => Ok(Vec::new()),
-            Fact::Forgotten {} => Ok(Vec::new()),
+            Fact::Forgotten {} | Fact::Erased { .. } => Ok(Vec::new()),
         }
     }
 
@@ -117,7 +117,7 @@ impl State {
             Fact::ShadowPrompt(_) | Fact::Searched(_) => {}
             Fact::Plan(_) | Fact::PlanAnswer(_) => planning::evolve(self, turn),
             Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => self.instructions.evolve(turn),
-            Fact::Forgotten {} => {
+            Fact::Forgotten {} | Fact::Erased { .. } => {
                 self.instructions.forget();
                 return (self.forgotten, self.planning.active) = (true, None);
             }
@@ -135,7 +135,7 @@ impl State {
             Fact::Governor(governor_core::Fact::Recall { text }) => {
                 Ok(vec![governor_core::Effect::Recalled { text: texts.get(text)?.to_string() }.into()])
             }
-            Fact::Governor(_) | Fact::Forgotten {} => {
+            Fact::Governor(_) | Fact::Forgotten {} | Fact::Erased { .. } => {
                 let mut effects = Vec::new();
                 for decision in turn.governor_decisions() {
                     effects.extend(self.governor.effects(&decision, texts)?.into_iter().map(Effect::from));

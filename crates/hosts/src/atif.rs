@@ -90,7 +90,10 @@ struct Metrics {
 
 impl From<Metrics> for Usage {
     fn from(metrics: Metrics) -> Self {
-        let written = metrics.extra["cache_creation_input_tokens"].as_f64().into();
+        let written = ["cache_creation_input_tokens", "cache_write_input_tokens", "cache_write_tokens"]
+            .into_iter()
+            .find_map(|name| Count::deserialize(metrics.extra.get(name)?).ok())
+            .unwrap_or_default();
         let mut usage = from_whole_prompt(
             metrics.prompt_tokens,
             metrics.completion_tokens,

@@ -1,13 +1,13 @@
 //! Lists of OpenAI or Anthropic messages, and the SWE-agent and mini-swe-agent trajectories built on them.
 
-use governor_core::input::{Call, Message, Role, Usage};
+use governor_core::input::{Call, Message, Role};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::content::{Content, Time, UnpairedResult, arguments, keyword, normal_role};
 use crate::format::{Fields, Format, LineReader, ReadLines, read_documents, read_lines};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
-use crate::transcript::Recording;
+use crate::transcript::{Recording, Transcript};
 use crate::usage::ApiUsage;
 
 /// Messages in an array, in an object, or one on each line.
@@ -134,8 +134,8 @@ impl LineReader for Reader {
         self.0.push(turn);
     }
 
-    fn finish(self) -> Vec<Recording> {
-        list(self.0).into_iter().collect()
+    fn finish(self) -> Transcript {
+        Vec::from_iter(list(self.0)).into()
     }
 }
 
@@ -195,7 +195,7 @@ impl Session {
             }
             ("user", _) => {
                 turn.content.results.drain(..).for_each(|answer| self.recorder.answer(answer, None));
-                self.recorder.say(Role::User, turn.content.text);
+                self.recorder.say(Role::User, turn.content);
             }
             _ => {}
         }
@@ -219,7 +219,12 @@ impl Session {
         let response = turn.extra.unwrap_or_default().response;
         let mut reply = Message::new(Role::Assistant, turn.content.text);
         reply.model = turn.model.or(response.model).or_else(|| self.model.clone());
-        reply.usage = turn.usage.or(response.usage).map(Usage::from);
+        if let Some(usage) = turn.usage.or(response.usage) {
+            let own = usage.last_own_iteration();
+            (reply.usage, reply.fast) = (Some(usage.of_reply(own)), usage.is_fast());
+            let others = usage.other_iterations(own, None, reply.model.as_deref().unwrap_or_default());
+            others.into_iter().for_each(|other| self.recorder.push(other));
+        }
         reply.calls = turn.content.calls;
 
         let legacy = turn.function_call.map(|function| ToolCall { id: None, function });

@@ -5,7 +5,7 @@ use std::fmt;
 
 use chrono::{DateTime, Utc};
 use governor_core::Timestamp;
-use governor_core::input::Call;
+use governor_core::input::{Call, Message, Role};
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -47,6 +47,13 @@ struct Block<'a> {
 }
 
 impl Content {
+    /// A message with this text and these images.
+    pub(crate) fn into_message(self, role: Role) -> Message {
+        let mut message = Message::new(role, self.text);
+        message.images = self.images;
+        message
+    }
+
     fn add(&mut self, block: Block<'_>) {
         match &*block.kind {
             "tool_use" | "toolCall" => {

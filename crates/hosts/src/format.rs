@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::BufRead;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -9,7 +10,7 @@ use serde_json::error::Category;
 use serde_json::{Deserializer, Error};
 
 use crate::json::{self, Lines};
-use crate::transcript::{ReadError, Recording, Transcript, Warning};
+use crate::transcript::{ReadError, Recording, Transcript, Transcripts, Warning};
 
 /// One kind of transcript. A format overrides the methods for the ways in which it is stored.
 pub(crate) trait Format: Sync {
@@ -26,6 +27,14 @@ pub(crate) trait Format: Sync {
     fn read_document(&self, _top: &Fields<'_>, _json: &str) -> Option<Result<Vec<Recording>, Error>> {
         None
     }
+
+    /// The sessions in the SQLite database at `path`, if it has this format's tables.
+    fn read_database(&self, _path: &Path) -> rusqlite::Result<Option<Transcripts>> {
+        Ok(None)
+    }
+
+    /// Adds to one of this format's sessions what only the place of its file shows.
+    fn locate(&self, _path: &Path, _session: &mut Recording) {}
 }
 
 /// Reads a whole file of lines. [`read_lines`] makes one from a [`LineReader`].
@@ -42,6 +51,7 @@ pub(crate) struct Fields<'a> {
     pub message: Option<IgnoredAny>,
     pub payload: Option<IgnoredAny>,
     pub session_id: Option<IgnoredAny>,
+    pub project_hash: Option<IgnoredAny>,
     pub leaf_uuid: Option<IgnoredAny>,
     pub role: Option<String>,
     pub content: Option<IgnoredAny>,
@@ -65,10 +75,15 @@ pub(crate) trait LineReader: Default {
     /// The values of `type` that it reads. Other records may use its field names for other things.
     const TYPES: &[&str];
 
+    /// Whether a record that does not parse is one that it reads, and so deserves a warning.
+    fn reads(kind: &str, _line: &str) -> bool {
+        Self::TYPES.contains(&kind)
+    }
+
     /// Takes a record, and the line that holds it.
     fn read(&mut self, record: Self::Record<'_>, line: &str);
 
-    fn finish(self) -> Vec<Recording>;
+    fn finish(self) -> Transcript;
 }
 
 pub(crate) fn read_lines<R: LineReader>(file: &mut dyn BufRead) -> Result<Transcript, ReadError> {
@@ -79,14 +94,14 @@ pub(crate) fn read_lines<R: LineReader>(file: &mut dyn BufRead) -> Result<Transc
             warnings.push(Warning { line: line.number, cause });
         }
     }
-    Ok(Transcript { sessions: reader.finish(), warnings })
+    Ok(Transcript { warnings, ..reader.finish() })
 }
 
 fn read_line<R: LineReader>(reader: &mut R, line: &str) -> Result<(), String> {
     if !line.trim_start().starts_with('{') {
         return Err("it is not a JSON object".into());
     }
-    let is_of_other_type = || Fields::of_line(line).is_some_and(|record| !R::TYPES.contains(&&*record.kind));
+    let is_of_other_type = || Fields::of_line(line).is_some_and(|record| !R::reads(&record.kind, line));
     // Two processes that append to one file can leave two records on a line.
     for record in Deserializer::from_str(line).into_iter() {
         match record {

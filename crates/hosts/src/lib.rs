@@ -12,15 +12,17 @@ mod codex;
 mod content;
 mod folders;
 mod format;
+mod gemini;
 #[doc(hidden)]
 pub mod json;
+mod opencode;
 mod pi;
 mod read;
 mod recorder;
 mod transcript;
 mod usage;
 
-pub use folders::{config_folder, transcript_folders};
-pub use read::read_transcript;
+pub use folders::{config_folder, transcript_folders, transcript_paths};
+pub use read::{is_transcript_name, read_file, read_transcript};
 pub use recorder::runs_live;
-pub use transcript::{MAX_FILE_BYTES, ReadError, Recording, Step, Transcript, Warning};
+pub use transcript::{MAX_FILE_BYTES, ReadError, Recording, Step, Transcript, Transcripts, Warning};

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::iter;
 
-use governor_core::input::{Ability, Compacted, Dropped, Message, Rewind, Role, Start, Usage};
+use governor_core::input::{Ability, Compacted, Dropped, Message, Rewind, Role, SideRequest, Start, Usage};
 use governor_core::{ItemId, SessionId, Tokens};
 use serde::Deserialize;
 
 use crate::content::{Content, Time, UnpairedResult, append, present};
 use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::recorder::{Recorder, name_after};
-use crate::transcript::Recording;
+use crate::transcript::Transcript;
 use crate::usage::{Count, dollars};
 
 /// A session file.
@@ -49,6 +49,9 @@ struct Entry<'a> {
     message: Body<'a>,
     content: Content,
     summary: Option<String>,
+    model: Option<String>,
+    /// What a summary, or a request that kept the cache warm, has cost.
+    usage: Option<Billed>,
     first_kept_entry_id: Option<String>,
     first_kept_entry_index: Option<usize>,
     target_id: Option<String>,
@@ -65,6 +68,7 @@ struct Body<'a> {
     sections: BTreeMap<String, Content>,
     model: Option<String>,
     usage: Option<Billed>,
+    response_id: Option<String>,
     tool_call_id: String,
     tool_name: Option<String>,
     is_error: Option<bool>,
@@ -107,7 +111,7 @@ impl LineReader for Reader {
     type Record<'a> = Entry<'a>;
 
     const TYPES: &[&str] =
-        &["session", "message", "custom_message", "branch_summary", "compaction", "context_edit"];
+        &["session", "message", "custom_message", "branch_summary", "compaction", "context_edit", "usage"];
 
     fn read(&mut self, entry: Entry<'_>, line: &str) {
         let is_header = entry.kind == "session";
@@ -121,8 +125,8 @@ impl LineReader for Reader {
         }
     }
 
-    fn finish(self) -> Vec<Recording> {
-        self.sessions.into_iter().map(|session| session.recorder.finish()).collect()
+    fn finish(self) -> Transcript {
+        self.sessions.into_iter().map(|session| session.recorder.finish()).collect::<Vec<_>>().into()
     }
 }
 
@@ -130,8 +134,8 @@ impl LineReader for Reader {
 enum Change {
     Nothing,
     Adds(ItemId),
-    /// Adds to the system prompt, which outlives a compaction.
-    Instructs(ItemId),
+    /// Adds to the system prompt, which a compaction keeps.
+    AddsToSystemPrompt(ItemId),
     Summarises(ItemId),
     Drops(ItemId),
 }
@@ -148,12 +152,14 @@ struct Session {
     nodes: Vec<Node>,
     by_id: HashMap<String, usize>,
     system_prompt: Vec<ItemId>,
+    /// The model of the latest reply, which also writes the summaries.
+    model: String,
 }
 
 impl Session {
     fn new(id: SessionId, header: &Entry<'_>) -> Self {
-        use Ability::{Compact, Evict, Recall, Replace, Steer};
-        let mut start = Start::new("pi", [Replace, Evict, Steer, Compact, Recall]);
+        use Ability::{Compact, Condense, Evict, Recall, Replace, Steer};
+        let mut start = Start::new("pi", [Replace, Evict, Steer, Compact, Recall, Condense]);
         start.cwd.clone_from(&header.cwd);
         start.parent =
             header.parent_session.as_deref().or(header.branched_from.as_deref()).map(id_in_file_name);
@@ -161,7 +167,7 @@ impl Session {
         // In version 1 a session's own first entries can be older than its header, so copies cannot be told apart.
         recorder.inheriting = header.parent_session.is_some();
         let nodes = vec![Node { before: None, change: Change::Nothing }];
-        Self { recorder, nodes, by_id: HashMap::new(), system_prompt: Vec::new() }
+        Self { recorder, nodes, by_id: HashMap::new(), system_prompt: Vec::new(), model: String::new() }
     }
 
     fn read(&mut self, mut entry: Entry<'_>) {
@@ -179,6 +185,10 @@ impl Session {
         let before = self.latest_change(parent);
         if before != self.latest_change(last) {
             self.rewind(before);
+        }
+
+        if let Some(usage) = entry.usage.take().map(Usage::from).filter(|usage| usage.prompt() > Tokens(0)) {
+            self.recorder.push(SideRequest::new(entry.model.as_ref().unwrap_or(&self.model), usage));
         }
 
         let id = entry.id.take().unwrap_or_else(|| format!("entry-{index}"));
@@ -204,7 +214,9 @@ impl Session {
         // Only an item can be rewound to, so what was dropped since that item is dropped again.
         let mut dropped = Vec::new();
         let item = self.path(to).find_map(|(_, change)| match change {
-            Change::Adds(item) | Change::Instructs(item) | Change::Summarises(item) => Some(item.clone()),
+            Change::Adds(item) | Change::AddsToSystemPrompt(item) | Change::Summarises(item) => {
+                Some(item.clone())
+            }
             Change::Drops(item) => {
                 dropped.push(item.clone());
                 None
@@ -259,7 +271,7 @@ impl Session {
 
     fn message(&mut self, body: Body<'_>, item: ItemId) -> Change {
         match &*body.role {
-            "user" => self.note(Role::User, body.content.text, item),
+            "user" => self.note(Role::User, body.content, item),
             "custom" | "hookMessage" => self.note(Role::System, body.content.text, item),
             "bashExecution" if body.exclude_from_context != Some(true) => {
                 self.note(Role::User, format!("Ran `{}`\n```\n{}\n```", body.command, body.output), item)
@@ -269,13 +281,15 @@ impl Session {
                 body.sections.into_values().for_each(|section| append(&mut text, section.text));
                 self.note(Role::System, text, item.clone());
                 self.system_prompt.push(item.clone());
-                Change::Instructs(item)
+                Change::AddsToSystemPrompt(item)
             }
             "assistant" => {
                 let mut reply = Message::new(Role::Assistant, body.content.text);
                 reply.item = Some(item.clone());
                 reply.calls = body.content.calls;
+                body.model.iter().for_each(|model| self.model.clone_from(model));
                 reply.model = body.model;
+                reply.response_id = body.response_id;
                 reply.usage = body.usage.map(Usage::from);
                 self.recorder.reply(reply, None);
                 Change::Adds(item)
@@ -291,8 +305,8 @@ impl Session {
         }
     }
 
-    fn note(&mut self, role: Role, text: String, item: ItemId) -> Change {
-        let mut message = Message::new(role, text);
+    fn note(&mut self, role: Role, content: impl Into<Content>, item: ItemId) -> Change {
+        let mut message = content.into().into_message(role);
         message.item = Some(item.clone());
         self.recorder.message(message);
         Change::Adds(item)

@@ -1,18 +1,61 @@
 //! Recognises a transcript's format and reads it.
 
-use std::io::{BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
+use std::iter;
+use std::path::Path;
 
 use serde::Deserialize;
 
 use crate::format::{Fields, Format, ReadLines, problem};
-use crate::transcript::{MAX_FILE_BYTES, ReadError, Transcript};
-use crate::{atif, chat, claude_code, codex, json, pi};
+use crate::transcript::{MAX_FILE_BYTES, ReadError, Transcript, Transcripts};
+use crate::{atif, chat, claude_code, codex, gemini, json, opencode, pi};
 
 /// Every format. The first that recognises a file reads it, so the least specific comes last.
-const FORMATS: &[&dyn Format] = &[&pi::Pi, &claude_code::ClaudeCode, &codex::Codex, &atif::Atif, &chat::Chat];
+const FORMATS: &[&dyn Format] = &[&pi::Pi, &claude_code::ClaudeCode, &codex::Codex, &opencode::OpenCode, &gemini::GeminiCli, &atif::Atif, &chat::Chat];
 
-/// Reads a transcript in any known format. The result depends on nothing but the bytes.
-pub fn read_transcript(reader: impl BufRead) -> Result<Transcript, ReadError> {
+/// How a file that is compressed with zstd begins. Codex compresses its older rollouts.
+const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
+
+const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
+
+/// The files in a folder that are read. Each may also end in `.zst`.
+const EXTENSIONS: [&str; 4] = ["jsonl", "ndjson", "json", "traj"];
+
+/// Whether a file that was found in a folder is worth reading, by its name in any letter case.
+pub fn is_transcript_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let extension = name.trim_end_matches(".zst").rsplit_once('.').map(|(_, extension)| extension);
+    extension.is_some_and(|extension| EXTENSIONS.contains(&extension)) || opencode::is_database_name(&name)
+}
+
+/// Reads the file at `path`, which `file` has open. Beyond [`read_transcript`], it reads a host's database, and
+/// finds the project or the parent of a session where only the file's place shows them.
+pub fn read_file(path: &Path, mut file: impl BufRead) -> Result<Transcripts, ReadError> {
+    if file.fill_buf()?.starts_with(SQLITE_MAGIC) {
+        let sessions = FORMATS.iter().find_map(|format| format.read_database(path).transpose());
+        let unknown = || ReadError::NotATranscript("it is a database of no known host".into());
+        return sessions.ok_or_else(unknown)?.map_err(|error| ReadError::Damaged(error.to_string()));
+    } else if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
+        return Err(ReadError::FileTooLarge);
+    }
+    let mut transcript = read_transcript(file)?;
+    for session in &mut transcript.sessions {
+        FORMATS.iter().for_each(|format| format.locate(path, session));
+    }
+    Ok(Box::new(iter::once(Ok(transcript))))
+}
+
+/// Reads a transcript in any known format, plain or compressed with zstd. The result depends on nothing but
+/// the bytes.
+pub fn read_transcript(mut reader: impl BufRead) -> Result<Transcript, ReadError> {
+    if reader.fill_buf()?.starts_with(ZSTD_MAGIC) {
+        read_plain(&mut BufReader::new(zstd::Decoder::with_buffer(reader)?))
+    } else {
+        read_plain(&mut reader)
+    }
+}
+
+fn read_plain(reader: &mut dyn BufRead) -> Result<Transcript, ReadError> {
     let mut reader = reader.take(MAX_FILE_BYTES + 1);
     let transcript = match find_line_reader(&mut reader)? {
         (Some(read), head) => read(&mut head.chain(&mut reader)),
@@ -54,7 +97,7 @@ fn read_document(json: &str) -> Result<Transcript, ReadError> {
         FORMATS.iter().find_map(|format| format.read_document(&top, json)).unwrap_or(Ok(Vec::new()))
     });
     match sessions {
-        Ok(sessions) if !sessions.is_empty() => Ok(Transcript { sessions, warnings: Vec::new() }),
+        Ok(sessions) if !sessions.is_empty() => Ok(sessions.into()),
         Err(error) if resembles_transcript(json) => {
             let (line, column) = (error.line(), error.column());
             Err(ReadError::Damaged(format!("{} at line {line} column {column}", problem(&error))))
@@ -70,5 +113,5 @@ fn read_document(json: &str) -> Result<Transcript, ReadError> {
 /// Tells a cut-off transcript, which a walk through a folder must report, from a broken file of another kind.
 fn resembles_transcript(json: &str) -> bool {
     let has = |text: &str| json.contains(text);
-    has(r#""ATIF-"#) || has(r#""trajectory""#) || (has(r#""role""#) && has(r#""content""#))
+    has(r#""ATIF-"#) || has(r#""trajectory""#) || has(r#""projectHash""#) || (has(r#""role""#) && has(r#""content""#))
 }

@@ -7,15 +7,16 @@ use governor_core::{Input, ItemId, SessionId, Timestamp, Tokens};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::content::{Time, UnpairedResult};
+use crate::content::{Content, Time, UnpairedResult};
 use crate::transcript::{Recording, Step};
 
-/// Whether the governor can run inside the host with this name. For any other, savings are hypothetical.
+/// Whether the governor can run inside the host with this name, as an extension or in its hooks.
 pub fn runs_live(host: &str) -> bool {
     matches!(host, "pi" | "claude-code")
 }
 
-/// The start of a session in a host that can shorten new results and add notes, and recalls through its shell.
+/// The start of a session with the abilities of Claude Code's hooks: it can shorten new results and add notes,
+/// and the model recalls text through its shell.
 pub(crate) fn start_with_hooks(host: &str) -> Start {
     let mut start = Start::new(host, [Ability::Replace, Ability::Steer, Ability::Recall]);
     start.recall_command = Some("governor recall".into());
@@ -40,8 +41,13 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn new(id: SessionId, start: Start, started: Time) -> Self {
         let started = started.0.unwrap_or_default();
-        let recording = Recording { id, start, started, steps: Vec::new() };
+        let recording =
+            Recording { id, start, started, steps: Vec::new(), unfinished: Vec::new(), is_sub_agent: false };
         Self { recording, unanswered: HashMap::new(), now: started, inheriting: false }
+    }
+
+    pub(crate) fn mark_as_sub_agent(&mut self) {
+        self.recording.is_sub_agent = true;
     }
 
     pub(crate) fn recording(&self) -> &Recording {
@@ -57,10 +63,11 @@ impl Recorder {
         self.recording.steps.push(Step { at: self.now, input: input.into() });
     }
 
-    /// Adds a message that holds only text, unless it is empty.
-    pub(crate) fn say(&mut self, role: Role, text: String) {
-        if !text.is_empty() {
-            self.message(Message::new(role, text));
+    /// Adds a message without calls or usage, unless it is empty.
+    pub(crate) fn say(&mut self, role: Role, content: impl Into<Content>) {
+        let message = content.into().into_message(role);
+        if !message.text.is_empty() {
+            self.message(message);
         }
     }
 

@@ -18,7 +18,18 @@ pub struct Transcript {
     pub sessions: Vec<Recording>,
     /// The lines that were skipped.
     pub warnings: Vec<Warning>,
+    /// What else the user should know, such as that the file continues another.
+    pub notes: Vec<String>,
 }
+
+impl From<Vec<Recording>> for Transcript {
+    fn from(sessions: Vec<Recording>) -> Self {
+        Self { sessions, ..Self::default() }
+    }
+}
+
+/// What a file holds, in parts. A database gives one session at a time, so it can be of any size.
+pub type Transcripts = Box<dyn Iterator<Item = Result<Transcript, ReadError>>>;
 
 /// One session, as the inputs that its host would have sent live.
 #[derive(Debug, Clone, PartialEq)]
@@ -32,6 +43,10 @@ pub struct Recording {
     pub started: Timestamp,
     /// The other inputs. When the file grows by whole lines, they grow only at the end.
     pub steps: Vec<Step>,
+    /// The inputs of a last reply that later lines may still change. It has been paid for all the same.
+    pub unfinished: Vec<Step>,
+    /// Its parent spawned it as a sub-agent. A fork that the user made has a parent too, but is none.
+    pub is_sub_agent: bool,
 }
 
 /// An input and its time.
@@ -70,7 +85,7 @@ pub enum ReadError {
     /// The file is something else.
     #[error("not a transcript: {0}")]
     NotATranscript(String),
-    /// The file is one JSON document that looks like a transcript, but does not parse.
+    /// The file is a JSON document or a database that looks like a transcript, but cannot be read.
     #[error("the transcript is damaged: {0}")]
     Damaged(String),
     /// The file is larger than [`MAX_FILE_BYTES`].

@@ -9,7 +9,15 @@ use crate::{Error, Hash, Head, Journal, Writer, texts_named_in};
 /// The kind of the event by which a session gives up the texts of all its earlier events.
 pub const FORGOTTEN: &str = "forgotten";
 
-/// What a sweep removed.
+/// The kind of the event by which a session gives up some of its earlier texts.
+pub const ERASED: &str = "erased";
+
+/// The hashes that the payload of an [`ERASED`] event lists.
+pub fn texts_erased_by(payload: &str) -> impl Iterator<Item = Hash> {
+    payload.split('"').filter_map(|digits| hex::decode_to_array(digits).ok())
+}
+
+/// What was deleted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Erasure {
@@ -35,15 +43,20 @@ impl Writer<'_> {
             "DELETE FROM sessions WHERE id = ?",
             "DELETE FROM events WHERE session = ?",
             "DELETE FROM snapshots WHERE session = ?",
+            "DELETE FROM rollups WHERE session = ?",
         ] {
             self.transaction.execute(removal, [session])?;
         }
         Ok(())
     }
 
-    /// Deletes every text that no session still holds. Follow the commit with [`Journal::scrub`].
-    pub fn sweep(&self) -> Result<Erasure, Error> {
-        let held = self.journal.held_texts()?;
+    /// Deletes every text that no session still holds, except those to `keep`. Follow the commit with
+    /// [`Journal::scrub`].
+    pub fn sweep(&self, keep: HashSet<Hash>) -> Result<Erasure, Error> {
+        // These rows can hold the names of files and projects.
+        self.transaction.execute("DELETE FROM sources", [])?;
+        let mut held = keep;
+        self.journal.holdings(|_, texts| held.extend(texts))?;
         let mut select = self.transaction.prepare("SELECT hash, bytes FROM texts")?;
         let texts: Vec<(Hash, u64)> =
             select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
@@ -65,19 +78,45 @@ impl Journal {
         if blocked { Err(Error::Locked) } else { Ok(()) }
     }
 
-    /// Reads the rows unchecked, so that a damaged session can neither block an erasure nor lose its texts.
-    fn held_texts(&self) -> Result<HashSet<Hash>, Error> {
-        let sql = "SELECT payload FROM events
-                   LEFT JOIN (SELECT session, max(seq) AS forgot FROM events WHERE kind = ? GROUP BY session)
-                   USING (session) WHERE seq > coalesce(forgot, 0)";
-        let mut select = self.db.prepare(sql)?;
-        let mut rows = select.query([FORGOTTEN])?;
-        let mut held = HashSet::new();
+    /// The ids of the sessions that were ever dropped.
+    pub fn dropped_sessions(&self) -> Result<Vec<String>, Error> {
+        let mut select = self.db.prepare("SELECT id FROM dropped_sessions")?;
+        Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
+    /// Whether a session with this id was ever dropped.
+    pub fn was_dropped(&self, session: &str) -> Result<bool, Error> {
+        Ok(self.db.prepare_cached("SELECT 1 FROM dropped_sessions WHERE id = ?")?.exists([session])?)
+    }
+
+    /// Visits each session with the texts that it names and has not given up. The rows are read unchecked, so
+    /// that a damaged session can neither block an erasure nor lose its texts.
+    pub fn holdings(&self, mut visit: impl FnMut(&str, &HashSet<Hash>)) -> Result<(), Error> {
+        let mut select =
+            self.db.prepare("SELECT session, kind, payload FROM events ORDER BY session, seq")?;
+        let mut rows = select.query([])?;
+        let (mut current, mut held) = (String::new(), HashSet::new());
         while let Some(row) = rows.next()? {
-            held.extend(texts_named_in(&String::from_utf8_lossy(
-                row.get_ref(0)?.as_bytes().unwrap_or_default(),
-            )));
+            let column = |at| {
+                row.get_ref(at).map(|value| String::from_utf8_lossy(value.as_bytes().unwrap_or_default()))
+            };
+            let (session, kind, payload) = (column(0)?, column(1)?, column(2)?);
+            if session != current {
+                visit(&std::mem::replace(&mut current, session.into_owned()), &std::mem::take(&mut held));
+            }
+            match &*kind {
+                FORGOTTEN => held.clear(),
+                ERASED => texts_erased_by(&payload).for_each(|hash| _ = held.remove(&hash)),
+                _ => held.extend(texts_named_in(&payload)),
+            }
         }
-        Ok(held)
+        visit(&current, &held);
+        Ok(())
+    }
+
+    /// The payloads of all events of one kind, unchecked.
+    pub fn payloads_of(&self, kind: &str) -> Result<Vec<String>, Error> {
+        let mut select = self.db.prepare("SELECT payload FROM events WHERE kind = ?")?;
+        Ok(select.query_map([kind], |row| row.get(0))?.flatten().collect())
     }
 }

@@ -1,7 +1,8 @@
 //! The SQLite journal: a hash chain of events per session, compressed texts by hash, and caches.
 //!
-//! This crate does not know what an event means. It relies on two conventions only: a payload names a text as
-//! `"sha256":"<hex>"`, and an event of the kind `forgotten` gives up the texts of all events before it.
+//! This crate does not know what an event means. It relies on three conventions only: a payload names a text as
+//! `"sha256":"<hex>"`, an event of the kind `forgotten` gives up the texts of all events before it, and one of
+//! the kind `erased` gives up those whose hashes it lists.
 //!
 //! Programs use it through `governor-engine`. Only the types that the engine passes on are public API.
 
@@ -10,6 +11,7 @@ mod error;
 mod events;
 mod forget;
 mod open;
+mod rollups;
 mod snapshots;
 mod texts;
 mod verify;
@@ -26,7 +28,7 @@ pub use error::{Damage, Error};
 pub use events::SessionRow;
 pub use forget::Erasure;
 #[doc(hidden)]
-pub use forget::FORGOTTEN;
+pub use forget::{ERASED, FORGOTTEN, texts_erased_by};
 pub use open::Access;
 #[doc(hidden)]
 pub use texts::{MAX_TEXT_BYTES, Packed, texts_named_in};

@@ -13,7 +13,10 @@ use crate::{Error, Journal};
 const APPLICATION_ID: u32 = 0x676f_7672;
 
 /// A journal's format is the number of these that it has had. None is ever edited.
-const MIGRATIONS: [&str; 1] = [include_str!("../../../migrations/0001_journal.sql")];
+const MIGRATIONS: [&str; 2] = [
+    include_str!("../../../migrations/0001_journal.sql"),
+    include_str!("../../../migrations/0002_rollups.sql"),
+];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
 
 /// A hook leaves a write-ahead log up to this size unmerged, because merging it takes longer than the hook's work.
@@ -102,7 +105,12 @@ impl Journal {
             }
             opened => opened?,
         };
-        let journal = if format == 0 { Self::in_memory()? } else { journal };
+        // The file stays in its format. Empty tables in memory stand in for those that later formats added.
+        let (journal, format) = if format == 0 { (Self::in_memory()?, FORMAT) } else { (journal, format) };
+        journal.db.pragma_update(None, "temp_store", "MEMORY")?;
+        for migration in &MIGRATIONS[format as usize..] {
+            journal.db.execute_batch(&migration.replace("CREATE TABLE", "CREATE TEMP TABLE"))?;
+        }
         journal.db.pragma_update(None, "query_only", true)?;
         Ok(journal)
     }

@@ -1,5 +1,6 @@
 //! Texts by hash, and what is derived from them.
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::LazyLock;
 
@@ -14,7 +15,7 @@ use crate::{Damage, Error, Hash, Journal, Writer};
 pub const MAX_TEXT_BYTES: usize = 64 << 20;
 
 const LEVEL: i32 = 1;
-/// Most texts are shorter, and gain too little from a Huffman table to repay building one. A negative level has none.
+/// A shorter text is packed at a negative level, which saves the time to build a Huffman table.
 const SHORT_BYTES: usize = 512;
 
 /// The hashes of the texts that a payload names, in order, with repeats.
@@ -39,7 +40,7 @@ pub struct Packed {
     zstd: Vec<u8>,
 }
 
-/// Contexts are costly to set up, and many processes need only one of the two.
+/// zstd's contexts are slow to set up, so each is made at its first use.
 #[derive(Default)]
 pub(crate) struct Codec {
     compressor: Option<Compressor<'static>>,
@@ -84,6 +85,54 @@ impl Journal {
             Some(text) if Sha256::digest(&text) == *hash => Ok(Some(text)),
             _ => Err(Damage::Text(short(hash)).into()),
         }
+    }
+
+    /// The hashes of the texts that `matches`, in one of `parts` equal shares of all texts, so that several
+    /// connections can search at once. Texts are not checked against their hashes.
+    pub fn find_texts(
+        &self,
+        (part, parts): (u64, u64),
+        mut matches: impl FnMut(&[u8]) -> bool,
+    ) -> Result<Vec<Hash>, Error> {
+        let sql = "SELECT hash, bytes, zstd FROM texts
+                   WHERE rowid > (SELECT max(rowid) FROM texts) * ?1 / ?2
+                     AND rowid <= (SELECT max(rowid) FROM texts) * (?1 + 1) / ?2";
+        let (mut select, mut decompressor) = (self.db.prepare(sql)?, Decompressor::new()?);
+        let (mut rows, mut text, mut found) = (select.query([part, parts])?, Vec::new(), Vec::new());
+        while let Some(row) = rows.next()? {
+            text.clear();
+            text.reserve(row.get::<_, usize>(1)?.min(MAX_TEXT_BYTES));
+            if decompressor
+                .decompress_to_buffer(row.get_ref(2)?.as_bytes().unwrap_or_default(), &mut text)
+                .is_err()
+            {
+                return Err(Damage::Text(short(&row.get::<_, Hash>(0)?)).into());
+            }
+            if matches(&text) {
+                found.push(row.get(0)?);
+            }
+        }
+        Ok(found)
+    }
+
+    /// The sessions with an event that names one of these texts, in one of `parts` equal shares of all events.
+    pub fn sessions_naming(
+        &self,
+        (part, parts): (u64, u64),
+        texts: &HashSet<Hash>,
+    ) -> Result<HashSet<String>, Error> {
+        let sql = "SELECT payload, session FROM events
+                   WHERE id > (SELECT max(id) FROM events) * ?1 / ?2
+                     AND id <= (SELECT max(id) FROM events) * (?1 + 1) / ?2";
+        let mut select = self.db.prepare(sql)?;
+        let (mut rows, mut sessions) = (select.query([part, parts])?, HashSet::new());
+        while let Some(row) = rows.next()? {
+            if texts_named_in(row.get_ref(0)?.as_str().unwrap_or_default()).any(|hash| texts.contains(&hash))
+            {
+                sessions.insert(row.get(1)?);
+            }
+        }
+        Ok(sessions)
     }
 
     /// The first two hashes of texts within these bounds: enough to tell whether a ref is unique.

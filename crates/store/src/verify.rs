@@ -1,10 +1,10 @@
 //! Checking chains and texts against their hashes.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::texts::short;
-use crate::{Damage, Error, FORGOTTEN, Hash, Head, Journal, Row, texts_named_in};
+use crate::{Damage, ERASED, Error, FORGOTTEN, Hash, Head, Journal, Row, texts_erased_by, texts_named_in};
 
 /// Checks sessions one after another, and each text once.
 pub struct Verifier<'a> {
@@ -30,26 +30,30 @@ impl<'a> Verifier<'a> {
         session: &str,
         mut visit: impl FnMut(Row<'_>) -> Result<(), E>,
     ) -> Result<Head, E> {
-        let mut first_loss = None;
+        // Each missing text with the first event that names it. A later event may say that it was erased.
+        let mut missing = HashMap::new();
         let head = self.journal.scan(session, Head::genesis(session), |row| {
             visit(row)?;
-            if row.event.kind == FORGOTTEN {
-                first_loss = None;
+            match row.event.kind {
+                FORGOTTEN => missing.clear(),
+                ERASED => texts_erased_by(row.event.payload).for_each(|hash| _ = missing.remove(&hash)),
+                _ => {}
             }
             let damage = |problem: String| Damage::at(session, row.head.seq, problem);
             for hash in texts_named_in(row.event.payload).filter(|hash| !self.sound.borrow().contains(hash)) {
                 match self.text(&hash) {
                     Ok(Some(_)) => {}
-                    Ok(None) => {
-                        _ = first_loss.get_or_insert(damage(format!("text {} is missing", short(&hash))))
-                    }
+                    Ok(None) => _ = missing.entry(hash).or_insert(row.head.seq),
                     Err(Error::Damaged(text)) => return Err(Error::from(damage(text.to_string())).into()),
                     Err(other) => return Err(other.into()),
                 }
             }
             Ok::<_, E>(())
         })?;
-        first_loss.map_or(Ok(head), |loss| Err(Error::from(loss).into()))
+        let Some((seq, hash)) = missing.into_iter().map(|(hash, seq)| (seq, hash)).min() else {
+            return Ok(head);
+        };
+        Err(Error::from(Damage::at(session, seq, format!("text {} is missing", short(&hash)))).into())
     }
 
     /// Checks what belongs to no session: that there are no such events, and that such texts are sound.

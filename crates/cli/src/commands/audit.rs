@@ -1,29 +1,47 @@
 //! `governor audit`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use governor_audit::{GroupBy, Ledger, PriceList, Report, SessionBill, SessionReport, TimeZone, Total};
 use governor_core::{PolicyTable, SessionId};
 use governor_engine::audit::{Audit, Scenario};
-use governor_engine::{Access, Engine, Error, ImportOutcome, Imported, JournalError, SessionInfo};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use governor_engine::{Access, Engine, Error, JournalError};
 
 use crate::app::App;
+use crate::batches::Batch;
+use crate::escape::{inline, tell};
 use crate::failure::{Failure, Outcome, Status};
-use crate::importer::{Imports, import};
+use crate::filters::{FilterArgs, PriceArgs};
+use crate::importer::{Import, Purpose};
+use crate::journal::open_session;
+use crate::parallel::Place;
 use crate::policies::PolicyArgs;
-use crate::report::{Findings, Page, Sum, print_sum};
-use crate::terminal::{Out, inline, tell};
+use crate::report::{Page, print_findings, print_groups, print_report};
+use crate::terminal::Out;
 
-/// Show where the context and the money went, and what the policy saved or would save
+const GROUPS: [&str; 7] = ["day", "week", "month", "project", "model", "host", "session"];
+
+/// Show what sessions cost, why, and what to change
 ///
-/// Transcripts are imported first. With nothing named, the hosts' usual folders are offered.
+/// Transcripts are imported first. With nothing named, the hosts' usual folders are offered. With --by and nothing
+/// named, those folders and the whole journal are read.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Transcripts, bundles, folders of them, or sessions in the journal, with their sub-agents
     #[arg(value_name = "PATH|SESSION")]
     names: Vec<PathBuf>,
+    /// Give only requests, tokens and dollars, in groups. Name several to combine them
+    #[arg(long, value_name = "KEY,…", value_delimiter = ',', ignore_case = true, conflicts_with_all = ["html", "findings"])]
+    #[arg(value_parser = PossibleValuesParser::new(GROUPS).try_map(|key| key.parse::<GroupBy>()))]
+    by: Vec<GroupBy>,
+    /// Give only the findings
+    #[arg(long)]
+    findings: bool,
     /// Also write the audit as one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -31,54 +49,88 @@ pub(crate) struct Args {
     #[arg(long)]
     no_text: bool,
     #[command(flatten)]
+    prices: PriceArgs,
+    #[command(flatten)]
     policy: PolicyArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
+/// The sessions that a command line means.
 #[derive(Default)]
 struct Chosen {
     sessions: Vec<SessionId>,
-    /// Transcripts that an earlier command imported. Their audit must not depend on the policy that it used.
-    under_other_policy: BTreeSet<SessionId>,
+    /// Those of them that were named by their transcripts.
+    from_files: BTreeSet<SessionId>,
+    /// Sessions that are not in the journal, and were only counted.
+    counted: Vec<SessionBill>,
     status: Status,
+}
+
+/// What the audit of every session needs.
+struct Auditor<'a> {
+    args: &'a Args,
+    policies: &'a PolicyTable,
+    prices: &'a PriceList,
+    from_files: BTreeSet<SessionId>,
+    /// The sessions' own JSON lines are printed, and not their sum.
+    prints_lines: bool,
+    page: Option<Mutex<Page>>,
 }
 
 impl Args {
     pub(crate) fn run(mut self, app: &App, out: &mut Out) -> Outcome {
-        let policies = self.policy.table()?;
-        if self.names.is_empty() {
-            self.names = offer_usual_folders()?;
+        let (policies, (filter, zone)) = (self.policy.table()?, self.filter.resolve()?);
+        let prices =
+            self.prices.read()?.with_policy(policies.get(self.policy.phase.as_deref().unwrap_or("default")));
+        let nothing_named = self.names.is_empty();
+        if nothing_named && self.by.is_empty() {
+            self.names = offer(usual_folders())?;
             if self.names.is_empty() {
                 return Ok(Status::Fine);
             }
+        } else if nothing_named {
+            self.names = usual_folders().into_iter().map(|(_, path)| path).collect();
         }
         self.html.iter().try_for_each(|file| app.refuse_to_overwrite_journal(file))?;
-        let mut page = self.html.as_deref().map(Page::create).transpose()?;
-        let Chosen { sessions, under_other_policy, mut status } = self.gather(app, &policies)?;
-        if sessions.is_empty() {
-            return Ok(status);
+        let page = self.html.as_deref().map(Page::create).transpose()?;
+
+        let Chosen { sessions, from_files, counted, status } = self.gather(app, &policies, nothing_named)?;
+        if sessions.is_empty() && counted.is_empty() {
+            return if nothing_named && status == Status::Fine {
+                Err(Failure::input(NO_SESSIONS))
+            } else {
+                Ok(status)
+            };
         }
-        let (engine, mut sum) = (app.open(Access::ReadOnly)?, Sum::default());
-        status = status.max(for_each_session(app, &sessions, |session| {
-            let findings =
-                self.audit(&engine, session, &policies, under_other_policy.contains(session), page.as_mut())?;
-            if app.json {
-                out.json(&findings)?;
+        let batch = Batch { engine: app.open(Access::ReadOnly)?, sessions };
+        let (ledger, read) = batch.ledger(app, counted)?;
+        let (ledger, status) = (ledger.filtered(&filter), status.max(read));
+        let ledger = if self.no_text { ledger.without_text() } else { ledger };
+        if ledger.sessions().is_empty() {
+            if status == Status::Fine {
+                tell("note: no request passes the filters");
             }
-            sum.add(findings);
-            Ok(())
-        })?);
-        if sum.is_empty() {
             return Ok(status);
+        } else if !self.by.is_empty() {
+            let mut seen = BTreeSet::new();
+            self.by.retain(|key| seen.insert(*key));
+            return print_groups(out, app, &ledger, &self.by, &prices, &zone).map(|()| status);
         }
-        page.map(|page| page.finish(&sum)).transpose()?;
-        if !app.json {
-            print_sum(out, &sum)?;
-        }
-        Ok(status)
+        let prints_lines = app.json && !self.findings;
+        let auditor = Auditor {
+            args: &self,
+            policies: &policies,
+            prices: &prices,
+            from_files,
+            prints_lines,
+            page: page.map(Mutex::new),
+        };
+        Ok(status.max(auditor.report(app, out, &batch, &ledger, &zone)?))
     }
 
     /// The sessions that were named and those of the paths that were, each once.
-    fn gather(&self, app: &App, policies: &PolicyTable) -> Outcome<Chosen> {
+    fn gather(&self, app: &App, policies: &PolicyTable, nothing_named: bool) -> Outcome<Chosen> {
         let (mut paths, mut chosen) = (Vec::new(), Chosen::default());
         for name in &self.names {
             if name.try_exists().unwrap_or(true) {
@@ -91,46 +143,109 @@ impl Args {
             }
         }
         if !paths.is_empty() {
-            let Imports { sessions, status } =
-                import(app, &paths, policies.clone(), self.policy.phase.clone())?;
-            for (_, Imported { session, outcome, other_policy, .. }) in sessions {
-                if other_policy && outcome != ImportOutcome::Live {
-                    chosen.under_other_policy.insert(session.clone());
-                }
-                chosen.sessions.push(session);
-            }
-            chosen.status = chosen.status.max(status);
+            let purpose = if self.by.is_empty() { Purpose::Audit } else { Purpose::Count };
+            let mut import = Import::new(purpose, policies.clone(), self.policy.phase.clone());
+            import.in_usual_folders = nothing_named;
+            let imports = import.run(app, &paths)?;
+            chosen.from_files.extend(imports.sessions.iter().cloned());
+            chosen.sessions.extend(imports.sessions);
+            (chosen.counted, chosen.status) = (imports.counted, chosen.status.max(imports.status));
+        }
+        if nothing_named && !self.by.is_empty() && app.journal_path()?.exists() {
+            // Saving the roll-ups only makes the next report quicker, so a journal that is busy or read-only is fine.
+            _ = app.open(Access::Brief).and_then(|engine| Ok(engine.save_rollups()?));
+            chosen
+                .sessions
+                .extend(app.open(Access::ReadOnly)?.sessions()?.into_iter().map(|session| session.id));
         }
         let mut seen = BTreeSet::new();
         chosen.sessions.retain(|session| seen.insert(session.clone()));
         Ok(chosen)
     }
+}
+
+impl Auditor<'_> {
+    fn report(self, app: &App, out: &mut Out, batch: &Batch, ledger: &Ledger, zone: &TimeZone) -> Outcome {
+        let mut bills: Vec<_> = ledger.sessions().iter().enumerate().collect();
+        if self.page.is_some() {
+            // The page has room for the details of only so many sessions, so the dearest go first.
+            let cost = |bill: &SessionBill| Total::of(bill, &bill.requests, self.prices);
+            bills.sort_by_cached_key(|(_, bill)| Reverse((cost(bill).usd, cost(bill).usage.prompt())));
+        }
+        let (mut sessions, status) = batch.audit_each(app, &bills, |engine, (position, bill), place| {
+            Ok((*position, self.audit(engine, bill, place, bills.len())?))
+        })?;
+        sessions.sort_by_key(|(position, _)| *position);
+
+        let mut report = Report::default();
+        for (_, session) in sessions {
+            if self.prints_lines {
+                out.json(&session)?;
+            }
+            report.add(session);
+        }
+        if report.sessions == 0 {
+            return Ok(status);
+        }
+        if let Some(page) = self.page {
+            page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(
+                &report,
+                ledger,
+                self.prices,
+                zone,
+            )?;
+        }
+        match (self.args.findings, app.json) {
+            (true, true) => report.findings().iter().try_for_each(|finding| out.json(finding))?,
+            (true, false) => print_findings(out, &report)?,
+            (false, true) => {}
+            (false, false) => print_report(out, &report)?,
+        }
+        Ok(status)
+    }
 
     fn audit(
         &self,
         engine: &Engine,
-        session: &SessionId,
-        policies: &PolicyTable,
-        under_other_policy: bool,
-        page: Option<&mut Page>,
-    ) -> Outcome<Findings> {
-        let history = engine.history(session)?;
-        let mut audit = Audit::new(session.clone(), &history);
-        if self.no_text {
+        bill: &SessionBill,
+        place: &Place<'_>,
+        of: usize,
+    ) -> Outcome<SessionReport> {
+        let history = engine.history(&bill.id)?;
+        let mut audit = bill.audit(&history, self.prices);
+        if self.args.no_text {
             audit = audit.without_text();
         }
-        let asked = under_other_policy || self.policy.policy.is_some() || self.policy.phase.is_some();
-        let usual = if under_other_policy { "default" } else { &audit.setup().phase };
-        let phase = self.policy.phase.as_deref().unwrap_or(usual);
-        let what_if = asked && *policies.get(phase) != audit.setup().policy;
+        // The audit of a transcript must not depend on the policy under which an earlier command imported it.
+        let is_transcript = self.from_files.contains(&bill.id) && audit.setup().imported;
+        let PolicyArgs { policy, phase, .. } = &self.args.policy;
+        let phase_name =
+            phase.as_deref().unwrap_or(if is_transcript { "default" } else { &audit.setup().phase });
+        let is_asked = policy.is_some() || phase.is_some();
+        let is_forgotten =
+            || engine.session(&bill.id).is_ok_and(|it| it.is_some_and(|it| it.summary.forgotten));
+        let what_if = *self.policies.get(phase_name) != audit.setup().policy
+            && (is_asked || (is_transcript && !is_forgotten()));
         if what_if {
             let mut scenario = Scenario::default();
-            (scenario.policies, scenario.phase) = (Some(policies.clone()), Some(phase.to_owned()));
+            (scenario.policies, scenario.phase) = (Some(self.policies.clone()), Some(phase_name.to_owned()));
             audit = decide_anew(&audit, &scenario)?;
         }
-        let findings = Findings::of(&audit, what_if);
-        page.map(|page| page.add(&audit, &findings)).transpose()?;
-        Ok(findings)
+
+        let mut report = SessionReport::of(&audit, bill, self.prices, what_if);
+        report.title = governor_audit::title(engine, bill)?;
+        // Each of these runs the rules again, so only those run whose figures are shown.
+        if self.prints_lines {
+            report.try_eviction(&audit);
+        }
+        if !self.prints_lines || self.page.is_some() {
+            report.try_proxy(&audit);
+        }
+        if let Some(page) = &self.page {
+            place.await_turn();
+            page.lock().unwrap_or_else(PoisonError::into_inner).add(&audit, &report, of)?;
+        }
+        Ok(report)
     }
 }
 
@@ -138,45 +253,33 @@ pub(super) fn decide_anew<'a>(audit: &Audit<'a>, scenario: &Scenario) -> Outcome
     audit.under(scenario).map_err(|_| Failure::Forgotten(audit.session().clone()))
 }
 
-/// Visits sessions behind a progress bar. One that is damaged or forgotten is reported, and the rest go on.
-pub(super) fn for_each_session(
-    app: &App,
-    sessions: &[SessionId],
-    mut visit: impl FnMut(&SessionId) -> Outcome<()>,
-) -> Outcome {
-    let style =
-        ProgressStyle::with_template("auditing  {bar:30} {pos}/{len} sessions").map_err(Failure::input)?;
-    let progress = if app.json { ProgressBar::hidden() } else { ProgressBar::new(sessions.len() as u64) };
-    let progress = progress.with_style(style).with_finish(ProgressFinish::AndClear);
-    let mut status = Status::Fine;
-    for session in sessions {
-        if let Err(failure) = visit(session) {
-            let concerns_only_it = match &failure {
-                Failure::Engine(error) => error.is_damage() || matches!(error, Error::Unreadable { .. }),
-                failure => matches!(failure, Failure::Forgotten(_)),
-            };
-            if !concerns_only_it {
-                return Err(failure);
-            }
-            status = status.max(progress.suspend(|| app.report(&failure)));
-        }
-        progress.inc(1);
-    }
-    Ok(status)
-}
-
 /// A session and its sub-agents. If `last` is one of those, it stands for them all.
 fn with_sub_agents(app: &App, name: &Path) -> Outcome<Vec<SessionId>> {
-    let find = |engine: Engine| {
-        let SessionInfo { id, summary, .. } = engine.find_session(&name.to_string_lossy())?;
-        let main = match summary.parent.filter(|parent| id.as_str().starts_with(&format!("{parent}/"))) {
-            Some(parent) if name == "last" && engine.session(&parent)?.is_some() => parent,
-            _ => id,
-        };
-        let sub_agents = engine.sub_agents(&main)?.into_iter().map(|session| session.id);
-        Ok(std::iter::once(main).chain(sub_agents).collect())
+    let find = || {
+        let (engine, session) = open_session(app, &name.to_string_lossy())?;
+        let mut named = SessionBill::load(&engine, &session)?;
+        if let Some(parent) = named.parent.as_ref().filter(|_| name == "last" && named.is_sub_agent)
+            && let Some(parent) = engine.session(parent)?
+        {
+            named = SessionBill::load(&engine, &parent)?;
+        }
+        let mut family: Vec<_> = [named.id.clone()].into_iter().chain(named.replaced_by).collect();
+        family.extend(engine.sub_agents(&named.id)?.into_iter().map(|session| session.id));
+        // Some hosts give a sub-agent an id of its own, so that only its link shows where it belongs.
+        let (sessions, mut next) = (engine.sessions()?, 0);
+        while let Some(parent) = family.get(next).cloned() {
+            for child in sessions.iter().filter(|session| session.summary.parent.as_ref() == Some(&parent)) {
+                let is_continuation = child.id.as_str().starts_with(&format!("{parent}~revert"));
+                if !family.contains(&child.id) && (is_continuation || engine.rollup(&child.id)?.is_sub_agent)
+                {
+                    family.push(child.id.clone());
+                }
+            }
+            next += 1;
+        }
+        Ok(family)
     };
-    app.open(Access::ReadOnly).and_then(find).map_err(|failure| match failure {
+    find().map_err(|failure| match failure {
         Failure::Engine(Error::UnknownSession(_) | Error::Journal(JournalError::Missing)) => {
             Failure::in_file(name, "there is no such file or folder, and no such session in the journal")
         }
@@ -184,26 +287,33 @@ fn with_sub_agents(app: &App, name: &Path) -> Outcome<Vec<SessionId>> {
     })
 }
 
-/// The hosts' folders, if the user wants them read. Nothing is read unasked: a script only gets their names.
-fn offer_usual_folders() -> Outcome<Vec<PathBuf>> {
-    let usual = std::env::home_dir()
-        .map(|home| governor_hosts::transcript_folders(&home, |name| std::env::var_os(name)));
-    let folders: Vec<_> = usual.into_iter().flatten().filter(|(_, folder)| folder.is_dir()).collect();
-    if folders.is_empty() {
-        return Err(Failure::input(
-            "pi, Claude Code and Codex have no sessions in their usual folders: name a transcript, folder or session",
-        ));
+const NO_SESSIONS: &str =
+    "the hosts have no sessions in their usual folders: name a transcript, folder or session";
+
+/// The places where hosts keep sessions on this machine, each with its host.
+fn usual_folders() -> Vec<(&'static str, PathBuf)> {
+    let paths = std::env::home_dir()
+        .map(|home| governor_hosts::transcript_paths(&home, |name| std::env::var_os(name)));
+    paths.into_iter().flatten().collect()
+}
+
+/// These paths, if the user wants them imported. A script is only told of them.
+fn offer(paths: Vec<(&str, PathBuf)>) -> Outcome<Vec<PathBuf>> {
+    if paths.is_empty() {
+        return Err(Failure::input(NO_SESSIONS));
     }
     tell("The hosts keep their sessions here:");
-    for (host, folder) in &folders {
-        tell(format_args!("  {host:<12} {}", inline(&folder.to_string_lossy())));
+    for (host, path) in &paths {
+        tell(format_args!("  {host:<12} {}", inline(&path.to_string_lossy())));
     }
     if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
-        tell("To audit any of them: governor audit FOLDER");
+        tell(
+            "To audit any of them: governor audit FOLDER\nFor the cost of them all: governor audit --by day",
+        );
         return Ok(Vec::new());
     }
     tell("Import them into the journal and audit them? [y/N]");
     let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
     let wanted = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-    Ok(folders.into_iter().filter(|_| wanted).map(|(_, folder)| folder).collect())
+    Ok(paths.into_iter().filter(|_| wanted).map(|(_, path)| path).collect())
 }

@@ -4,12 +4,12 @@ use governor_core::decision::Rule;
 use governor_core::input::Mode;
 use governor_core::state::ItemKind;
 use governor_core::{Fact, ItemId};
-use governor_engine::Access;
 use serde::Serialize;
 
 use crate::app::App;
 use crate::describe::name;
 use crate::failure::{Outcome, Status};
+use crate::journal::open_session;
 use crate::terminal::{Out, inline};
 
 /// Print the context as the model saw it at an event
@@ -29,7 +29,7 @@ pub(crate) struct Args {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry<'a> {
+struct ShownItem<'a> {
     /// The event that brought it.
     seq: u64,
     kind: ItemKind,
@@ -50,10 +50,9 @@ struct Call<'a> {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let engine = app.open(Access::ReadOnly)?;
-        let session = engine.find_session(&self.session)?;
+        let (engine, session) = open_session(app, &self.session)?;
         let history = engine.history(&session.id)?;
-        // The model never sees a result before the decision about it.
+        // The model sees a result only after the decision about it, so go on to the end of that turn.
         let at = self.at.unwrap_or(session.events);
         let turn_end =
             history.turns().iter().map(|turn| turn.seq + turn.decisions.len() as u64).find(|&end| end >= at);
@@ -61,10 +60,12 @@ impl Args {
         let applied = self.proposed || state.governor().setup().mode == Mode::Govern;
         let facts: Vec<_> = history.governed().map(|turn| (turn.seq, turn.fact)).collect();
 
-        for item in state.governor().items().iter().filter(|item| applied || item.kind != ItemKind::Note) {
+        let state = state.governor();
+        let items: Vec<_> = if applied { state.items().iter().collect() } else { state.history().collect() };
+        for item in items {
             let (seq, fact) = facts[item.no.0 as usize - 1];
             let text = if applied { item.shown() } else { item.text };
-            let mut entry = Entry {
+            let mut shown = ShownItem {
                 seq,
                 kind: item.kind,
                 item: item.id.as_ref(),
@@ -77,16 +78,16 @@ impl Args {
                 for call in &message.calls {
                     let input =
                         engine.text(&call.input)?.and_then(|input| input.parse().ok()).unwrap_or_default();
-                    entry.calls.push(Call { call: &call.call, tool: &call.tool, input });
+                    shown.calls.push(Call { call: &call.call, tool: &call.tool, input });
                 }
             }
-            if app.json { out.json(&entry)? } else { entry.print(out)? }
+            if app.json { out.json(&shown)? } else { shown.print(out)? }
         }
         Ok(Status::Fine)
     }
 }
 
-impl Entry<'_> {
+impl ShownItem<'_> {
     fn print(&self, out: &mut Out) -> Outcome<()> {
         let tool = self.tool.map(|tool| format!(" of {}", inline(tool))).unwrap_or_default();
         let rule = self.shortened_by.map(|rule| format!(", shortened by {rule}")).unwrap_or_default();

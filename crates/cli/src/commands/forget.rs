@@ -1,28 +1,42 @@
 //! `governor forget`.
 
-use chrono::{DateTime, NaiveDate, NaiveTime};
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use governor_audit::{DateError, TimeZone};
+use governor_core::text::Digest;
 use governor_core::{SessionId, Timestamp};
 use governor_engine::{Access, Engine, Erasure, Error, Forget};
 use serde_json::json;
 
+use super::search::pattern;
 use crate::app::{App, now};
+use crate::escape::{inline, tell};
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::{bytes, count};
-use crate::terminal::{Out, inline, tell};
+use crate::journal::{open_session, open_whole};
+use crate::terminal::Out;
 
-/// Erase the text of sessions from the journal, for good
+/// How many of the sessions that still hold text are named in the terminal.
+const HOLDERS_SHOWN: usize = 20;
+
+/// Erase the text of sessions, or single texts from every session, for good
 ///
-/// Their events stay, and still verify. Text that another session also holds stays too.
+/// Events stay, and still verify. A session's text that another session also holds stays too, and that session is
+/// named.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("chosen").required(true))]
 pub(crate) struct Args {
-    /// The sessions to forget
-    #[arg(value_name = "SESSION", group = "chosen")]
-    sessions: Vec<String>,
+    /// The sessions to forget, or the refs of texts to erase everywhere
+    #[arg(value_name = "SESSION|REF", group = "chosen")]
+    names: Vec<String>,
     /// Forget every session that ended before this day (UTC) or RFC 3339 time
     #[arg(long, value_name = "DATE", group = "chosen", value_parser = parse_date)]
     before: Option<Timestamp>,
-    /// Remove their events too, leaving only a record of each id and head
+    /// Erase every text that holds this one, such as a leaked secret
+    #[arg(long, value_name = "TEXT", group = "chosen", conflicts_with = "drop", allow_hyphen_values = true)]
+    matching: Option<String>,
+    /// Remove the sessions' events too, leaving only a record of each id and head. They are not imported again
     #[arg(long)]
     drop: bool,
     /// Only list the sessions
@@ -30,11 +44,15 @@ pub(crate) struct Args {
     dry_run: bool,
 }
 
-fn parse_date(text: &str) -> Result<Timestamp, &'static str> {
-    let day = text.parse::<NaiveDate>().map(|day| day.and_time(NaiveTime::MIN).and_utc());
-    let time = day.or_else(|_| DateTime::parse_from_rfc3339(text).map(|time| time.to_utc()));
-    time.map(|time| Timestamp(time.timestamp_millis()))
-        .map_err(|_| "write it as 2026-01-31 or 2026-01-31T12:00:00Z")
+/// What is to go.
+#[derive(Default)]
+struct Chosen {
+    sessions: Vec<SessionId>,
+    texts: BTreeSet<Digest>,
+}
+
+fn parse_date(text: &str) -> Result<Timestamp, DateError> {
+    TimeZone::utc().span_of(text).map(|(first, _)| first)
 }
 
 fn explain(error: Error) -> Failure {
@@ -48,57 +66,128 @@ fn explain(error: Error) -> Failure {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let mut engine = app.open(Access::Existing)?;
-        let chosen = self.chosen(&engine)?;
-        let what = if self.drop { Forget::Session } else { Forget::Text };
-        let erased = if self.dry_run {
-            Erasure::default()
-        } else {
-            engine.forget(&chosen, what, now()).map_err(explain)?
-        };
+        let Chosen { sessions, texts } = self.choose(app)?;
+        let mut engine = app.open(if self.dry_run { Access::ReadOnly } else { Access::Existing })?;
+        let (their_texts, affected) = (engine.texts_of(&sessions)?, engine.holders(&texts)?);
+        let mut erased = Erasure::default();
+        if !self.dry_run {
+            if !texts.is_empty() {
+                erased = engine.forget_texts(&texts, now()).map_err(explain)?;
+            }
+            // With nothing chosen this still rewrites the file, which an earlier `forget` may have failed to do.
+            if !sessions.is_empty() || texts.is_empty() {
+                let what = if self.drop { Forget::Session } else { Forget::Text };
+                let more = engine.forget(&sessions, what, now()).map_err(explain)?;
+                (erased.texts, erased.bytes) = (erased.texts + more.texts, erased.bytes + more.bytes);
+            }
+        }
+        let mut holders = Vec::from_iter(engine.holders(&(&their_texts - &texts))?);
+        holders.retain(|(holder, _)| !sessions.contains(holder));
+        holders.sort_by_key(|(_, shared)| Reverse(*shared));
+
         if app.json {
-            let Erasure { texts, bytes, .. } = erased;
-            out.json(&json!({"sessions": chosen, "dropped": self.drop, "dryRun": self.dry_run, "texts": texts, "bytes": bytes}))?;
+            let (affected, holders) =
+                (Vec::from_iter(affected.keys()), Vec::from_iter(holders.iter().map(|(id, _)| id)));
+            out.json(&json!({
+                "sessions": sessions, "dropped": self.drop, "dryRun": self.dry_run, "texts": erased.texts,
+                "bytes": erased.bytes, "erasedFrom": affected, "stillHeldBy": holders,
+            }))?;
         } else {
-            let verb = [["forgot", "dropped"], ["would forget", "would drop"]][usize::from(self.dry_run)]
-                [usize::from(self.drop)];
-            chosen.iter().try_for_each(|id| out.line(format_args!("{verb} {}", inline(id.as_str()))))?;
-            if chosen.is_empty() {
-                out.line("no session ended before then")?;
+            let [forgot, dropped, erased_from] = if self.dry_run {
+                ["would forget", "would drop", "would erase"]
+            } else {
+                ["forgot", "dropped", "erased"]
+            };
+            for id in &sessions {
+                out.line(format_args!(
+                    "{} {}",
+                    if self.drop { dropped } else { forgot },
+                    inline(id.as_str())
+                ))?;
+            }
+            for (id, number) in &affected {
+                out.line(format_args!(
+                    "{erased_from} {} of {}",
+                    count(*number, "text"),
+                    inline(id.as_str())
+                ))?;
+            }
+            if sessions.is_empty() && affected.is_empty() {
+                out.line(if self.before.is_some() {
+                    "no session ended before then"
+                } else {
+                    "no session holds that text"
+                })?;
             } else if !self.dry_run {
                 out.line(format_args!("erased {}, {}", count(erased.texts, "text"), bytes(erased.bytes)))?;
             }
+            print_holders(&holders, out)?;
         }
-        for child in engine.sessions()?.iter().filter(|session| !chosen.contains(&session.id)) {
-            if let Some(parent) = child.summary.parent.as_ref().filter(|parent| chosen.contains(parent)) {
+        for child in engine.sessions()?.iter().filter(|session| !sessions.contains(&session.id)) {
+            if let Some(parent) = child.summary.parent.as_ref().filter(|parent| sessions.contains(parent)) {
                 tell(format_args!("note: {} descends from {parent}, and was not named", child.id));
             }
         }
         Ok(Status::Fine)
     }
 
-    fn chosen(&self, engine: &Engine) -> Outcome<Vec<SessionId>> {
-        let mut chosen: Vec<_> = match self.before {
-            Some(date) => {
-                let (undated, dated): (Vec<_>, _) = engine
-                    .sessions()?
-                    .into_iter()
-                    .partition(|session| session.summary.updated == Timestamp(0));
-                if !undated.is_empty() {
-                    tell(format_args!("note: passed over {} with no times", count(undated.len(), "session")));
+    fn choose(&self, app: &App) -> Outcome<Chosen> {
+        let mut chosen = Chosen::default();
+        if let Some(text) = &self.matching {
+            chosen.texts = pattern(text, false)?.find_in(&open_whole(app)?).map_err(explain)?;
+        }
+        if let Some(date) = self.before {
+            chosen.sessions = ended_before(&open_whole(app)?, date)?;
+        }
+        for name in &self.names {
+            let is_ref = name.trim().bytes().all(|byte| byte.is_ascii_hexdigit()) && !self.drop;
+            match open_session(app, name) {
+                Ok((engine, session)) => {
+                    // A corrected import holds the same text as the session that it replaces.
+                    chosen
+                        .sessions
+                        .extend(engine.rollup(&session.id).ok().and_then(|rollup| rollup.replaced_by));
+                    chosen.sessions.push(session.id);
                 }
-                dated
-                    .into_iter()
-                    .filter(|session| session.summary.updated < date)
-                    .map(|session| session.id)
-                    .collect()
+                Err(unknown @ Failure::Engine(Error::UnknownSession(_))) if is_ref => {
+                    match open_whole(app)?.recall(name, None) {
+                        Ok(text) => _ = chosen.texts.insert(Digest::of(text)),
+                        Err(Error::BadInput(_)) => return Err(unknown),
+                        Err(Error::UnknownRef(_)) => {
+                            return Err(Failure::input(format_args!("{unknown}, and no text with that ref")));
+                        }
+                        Err(error) => return Err(error.into()),
+                    }
+                }
+                Err(failure) => return Err(failure),
             }
-            None => {
-                self.sessions.iter().map(|name| Ok(engine.find_session(name)?.id)).collect::<Outcome<_>>()?
-            }
-        };
-        chosen.sort();
-        chosen.dedup();
+        }
+        chosen.sessions.sort();
+        chosen.sessions.dedup();
         Ok(chosen)
     }
+}
+
+fn ended_before(engine: &Engine, date: Timestamp) -> Outcome<Vec<SessionId>> {
+    let (undated, dated): (Vec<_>, _) =
+        engine.sessions()?.into_iter().partition(|session| session.summary.updated == Timestamp(0));
+    if !undated.is_empty() {
+        tell(format_args!("note: passed over {} with no times", count(undated.len(), "session")));
+    }
+    Ok(dated.into_iter().filter(|session| session.summary.updated < date).map(|session| session.id).collect())
+}
+
+fn print_holders(holders: &[(SessionId, usize)], out: &mut Out) -> Outcome<()> {
+    for (id, shared) in holders.iter().take(HOLDERS_SHOWN) {
+        out.line(format_args!("{} still holds {} of these", inline(id.as_str()), count(*shared, "text")))?;
+    }
+    if holders.len() > HOLDERS_SHOWN {
+        out.line(format_args!("and so do {} more, which --json lists", holders.len() - HOLDERS_SHOWN))?;
+    }
+    if !holders.is_empty() {
+        out.line(
+            "To erase a text from every session: governor forget REF, or governor forget --matching TEXT",
+        )?;
+    }
+    Ok(())
 }

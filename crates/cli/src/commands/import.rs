@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::format::count;
-use crate::importer::{Imports, import};
+use crate::importer::{Import, Imports, Purpose};
 use crate::policies::PolicyArgs;
 use crate::terminal::{Out, inline, tell};
 
@@ -26,6 +26,9 @@ pub(crate) struct Args {
     /// Compile a shadow manifest with this budget for each request
     #[arg(long, value_name = "TOKENS")]
     shadow_budget: Option<NonZeroU32>,
+    /// Also import the sessions that `forget` has dropped
+    #[arg(long)]
+    restore: bool,
 }
 
 impl Args {
@@ -34,8 +37,10 @@ impl Args {
         policies.update_all(|policy| {
             policy.shadow_budget_tokens = self.shadow_budget.or(policy.shadow_budget_tokens)
         });
-        let Imports { sessions, status } = import(app, &self.paths, policies, self.policy.phase)?;
-        for (path, Imported { session, outcome, appended, other_policy, .. }) in &sessions {
+        let mut import = Import::new(Purpose::Import, policies, self.policy.phase);
+        import.restore = self.restore;
+        let Imports { outcomes, status, .. } = import.run(app, &self.paths)?;
+        for (path, Imported { session, outcome, appended, other_policy, .. }) in &outcomes {
             if *other_policy && *outcome != ImportOutcome::Live {
                 tell(format_args!(
                     "note: {session} keeps the policy that it was imported with; `audit` and `whatif` try another"
@@ -52,6 +57,7 @@ impl Args {
                 ImportOutcome::New => format!("imported, {}", count(*appended, "event")),
                 ImportOutcome::Grown => format!("grown by {}", count(*appended, "event")),
                 ImportOutcome::Live => "governed live, so not counted again".to_owned(),
+                ImportOutcome::Forgotten => "forgotten, so not imported again".to_owned(),
                 _ => "nothing new".to_owned(),
             };
             out.line(format_args!("{}  {what}", inline(session.as_str())))?;

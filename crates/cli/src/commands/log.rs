@@ -6,18 +6,19 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use governor_core::ItemId;
-use governor_core::fact::ToolResult;
-use governor_engine::{Access, Body, Decision, Engine, Event, Fact};
+use governor_engine::{Body, Decision, Engine, Event, Fact, SessionInfo};
 
 use crate::app::App;
 use crate::describe;
 use crate::failure::{Outcome, Status};
 use crate::format::time;
+use crate::journal::open_session;
 use crate::terminal::{Out, inline, tell};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(200);
 
-const RULES: [&str; 9] = ["shed", "dedup", "trim", "overlap", "clamp", "evict", "meter", "steer", "compact"];
+const RULES: [&str; 10] =
+    ["shed", "dedup", "trim", "overlap", "clamp", "evict", "condense", "meter", "steer", "compact"];
 
 /// List a session's events, one per line
 #[derive(clap::Args)]
@@ -34,7 +35,7 @@ pub(crate) struct Args {
     /// Only the results of these tools, and the decisions about them
     #[arg(long, value_delimiter = ',')]
     tool: Vec<String>,
-    /// Only the results whose original holds this text, and the decisions about them
+    /// Only the messages, calls, results and summaries that hold this text, and the decisions about them
     #[arg(long, value_name = "TEXT")]
     grep: Option<String>,
     /// Begin at this event
@@ -50,8 +51,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let engine = app.open(Access::ReadOnly)?;
-        let id = engine.find_session(&self.session)?.id;
+        let (engine, SessionInfo { id, .. }) = open_session(app, &self.session)?;
         let (mut seen, mut printed, mut kinds) = (0, false, BTreeSet::new());
         let mut results = Results::default();
         loop {
@@ -62,7 +62,7 @@ impl Args {
                 let body = event.body(&id)?;
                 let concerns_a_match = match self.tool.is_empty() && self.grep.is_none() {
                     true => true,
-                    false => results.concern(&body, |result| self.selects_result(&engine, result))?,
+                    false => results.concern(&body, |fact| self.selects_fact(&engine, fact))?,
                 };
                 if concerns_a_match && self.selects(&event, &body) {
                     printed = true;
@@ -94,12 +94,24 @@ impl Args {
             && admits(&self.rule, &rule.unwrap_or_default())
     }
 
-    fn selects_result(&self, engine: &Engine, result: &ToolResult) -> Outcome<bool> {
-        Ok(admits(&self.tool, &result.tool)
-            && match &self.grep {
-                Some(needle) => engine.text(&result.text)?.is_some_and(|text| text.contains(needle)),
-                None => true,
-            })
+    fn selects_fact(&self, engine: &Engine, fact: &governor_core::Fact) -> Outcome<bool> {
+        use governor_core::Fact::{Compacted, Message, ToolResult};
+        let (text, calls) = match fact {
+            ToolResult(result) if admits(&self.tool, &result.tool) => (Some(result.text), &[][..]),
+            Message(message) if self.tool.is_empty() => (message.text, &message.calls[..]),
+            Compacted(compacted) if self.tool.is_empty() => (Some(compacted.summary), &[][..]),
+            _ => return Ok(false),
+        };
+        let Some(needle) = &self.grep else { return Ok(true) };
+        // A call's arguments are stored as JSON.
+        let quoted = serde_json::Value::from(&**needle).to_string();
+        let arguments = calls.iter().map(|call| (call.input, &quoted[1..quoted.len() - 1]));
+        for (text, needle) in text.map(|text| (text, &**needle)).into_iter().chain(arguments) {
+            if engine.text(&text)?.is_some_and(|text| text.contains(needle)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -115,15 +127,20 @@ struct Results {
 }
 
 impl Results {
-    fn concern(&mut self, body: &Body, matches: impl Fn(&ToolResult) -> Outcome<bool>) -> Outcome<bool> {
+    fn concern(
+        &mut self,
+        body: &Body,
+        matches: impl Fn(&governor_core::Fact) -> Outcome<bool>,
+    ) -> Outcome<bool> {
         match body {
-            Body::Fact(Fact::Governor(governor_core::Fact::ToolResult(result))) => {
-                self.latest_matches = matches(result)?;
+            Body::Fact(Fact::Governor(fact @ governor_core::Fact::ToolResult(result))) => {
+                self.latest_matches = matches(fact)?;
                 match self.latest_matches {
                     true => self.matching.insert(result.call.clone()),
                     false => self.matching.remove(&result.call),
                 };
             }
+            Body::Fact(Fact::Governor(fact)) => self.latest_matches = matches(fact)?,
             Body::Fact(_) => self.latest_matches = false,
             Body::Decision(Decision::Governor(governor_core::Decision::Evicted(batch))) => {
                 return Ok(batch.results.iter().any(|evicted| self.matching.contains(&evicted.call)));

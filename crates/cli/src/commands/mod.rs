@@ -18,6 +18,7 @@ mod recall;
 mod replay;
 mod request;
 mod run;
+mod search;
 mod serve;
 mod sessions;
 mod shadow;
@@ -59,6 +60,7 @@ commands! {
     Audit => audit,
     Import => import,
     Sessions => sessions,
+    Search => search,
     Log => log,
     Show => show,
     State => state,

@@ -1,14 +1,13 @@
 //! `governor replay`.
 
 use governor_core::SessionId;
-use governor_engine::{Access, Divergence, Error, Replay, Verdict};
+use governor_engine::{Divergence, Replay, Verdict};
 use serde_json::json;
 
 use crate::app::App;
-use crate::batches::{self, Batch};
+use crate::batches;
 use crate::failure::{Outcome, Status};
 use crate::format::count;
-use crate::parallel;
 use crate::terminal::{Out, inline};
 
 /// Verify sessions, and check that today's code makes the recorded decisions
@@ -23,7 +22,8 @@ impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let mut status = Status::Fine;
         for batch in batches::resolve(app, &self.names)? {
-            for (id, replay) in batch.sessions.iter().zip(replay_on_all_cores(app, &batch)?) {
+            let replays = batch.map(app, &batch.sessions, |engine, id, _| Ok(engine.replay(id)))?;
+            for (id, replay) in batch.sessions.iter().zip(replays) {
                 status = status.max(Status::of_check(replay.as_ref().is_ok_and(Replay::is_ok)));
                 match replay {
                     Ok(replay) if app.json => out.json(&as_json(id, &replay))?,
@@ -42,21 +42,6 @@ impl Args {
         }
         Ok(status)
     }
-}
-
-/// The replays of a batch, in its order. A bundle is one session, so only the journal gets more threads.
-fn replay_on_all_cores(app: &App, batch: &Batch) -> Outcome<Vec<Result<Replay, Error>>> {
-    if let [only] = &batch.sessions[..] {
-        return Ok(vec![batch.engine.replay(only)]);
-    }
-    parallel::map(
-        &batch.sessions,
-        || None,
-        |opened, id, _| {
-            let engine = opened.take().map_or_else(|| app.open(Access::ReadOnly), Ok)?;
-            Ok(opened.insert(engine).replay(id))
-        },
-    )
 }
 
 fn as_json(id: &SessionId, replay: &Replay) -> serde_json::Value {

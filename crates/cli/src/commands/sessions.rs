@@ -1,46 +1,130 @@
 //! `governor sessions`.
 
-use governor_engine::{Access, Error, JournalError, SessionInfo};
+use std::collections::HashMap;
+
+use governor_audit::labels::excerpt;
+use governor_audit::{Ledger, TimeZone, Total};
+use governor_core::Decimal;
+use governor_engine::SessionInfo;
+use serde::Serialize;
 
 use crate::app::App;
 use crate::describe::name;
-use crate::failure::{Failure, Outcome, Status};
-use crate::format::{table, time};
-use crate::terminal::{Out, tell};
+use crate::escape::tell;
+use crate::failure::Outcome;
+use crate::filters::{FilterArgs, PriceArgs};
+use crate::format::{cost, folder_name, table};
+use crate::journal::{load_bills, open_whole_or_empty};
+use crate::terminal::Out;
 
-/// List the journal's sessions, with `last` at the end
+const TITLE_CHARS: usize = 40;
+
+/// List the journal's sessions with their project, title, model and cost
+///
+/// A request that several sessions hold is counted under the one that made it.
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// The order, with the greatest at the end [default: that of the journal, with `last` at the end]
+    #[arg(long, value_name = "KEY", ignore_case = true)]
+    sort: Option<Order>,
+    /// Only this many, from the end
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    prices: PriceArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Order {
+    Cost,
+    Requests,
+    Updated,
+    Started,
+    Project,
+}
+
+/// A line of `sessions --json`.
+#[derive(Serialize)]
+struct Listed<'a> {
+    #[serde(flatten)]
+    session: SessionInfo,
+    project: Option<&'a str>,
+    title: Option<String>,
+    model: Option<&'a str>,
+    usd: Option<Decimal>,
+    #[serde(skip)]
+    total: Total,
+}
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let sessions = match app.open(Access::ReadOnly) {
-            Err(Failure::Engine(Error::Journal(JournalError::Missing))) => Vec::new(),
-            engine => engine?.sessions()?,
-        };
+        let ((filter, zone), prices) = (self.filter.resolve()?, self.prices.read()?);
+        let engine = open_whole_or_empty(app)?;
+        let sessions = engine.sessions()?;
         if sessions.is_empty() {
             tell(format_args!("note: {} has no sessions yet", app.journal_path()?.display()));
-        } else if app.json {
-            sessions.iter().try_for_each(|session| out.json(session))?;
-        } else {
-            let headings =
-                ["session", "host", "mode", "updated (UTC)", ">requests", ">results", ">input", ">output"];
-            out.line(table(headings, sessions.into_iter().map(row)))?;
         }
-        Ok(Status::Fine)
+        let (bills, status) = load_bills(app, &engine, &sessions)?;
+        let (ledger, had_sessions) = (Ledger::new(bills).filtered(&filter), !sessions.is_empty());
+        let mut sessions: HashMap<_, _> =
+            sessions.into_iter().map(|session| (session.id.clone(), session)).collect();
+
+        let mut listed = Vec::new();
+        for bill in ledger.sessions() {
+            let Some(mut session) = sessions.remove(&bill.id) else { continue };
+            let total = Total::of(bill, &bill.requests, &prices);
+            (session.summary.requests, session.summary.usage) = (total.requests, total.usage);
+            session.summary.usage.cost =
+                bill.requests.iter().fold(Decimal::default(), |sum, it| sum + it.usage.cost);
+            // A damaged text costs only the title. `verify` names it.
+            let title = governor_audit::title(&engine, bill).unwrap_or_default();
+            listed.push(Listed {
+                session,
+                project: bill.project.as_deref(),
+                title,
+                model: bill.model(),
+                usd: total.usd,
+                total,
+            });
+        }
+        match self.sort {
+            None => {}
+            Some(Order::Cost) => listed.sort_by_key(|it| (it.usd, it.total.usage.prompt())),
+            Some(Order::Requests) => listed.sort_by_key(|it| it.total.requests),
+            Some(Order::Updated) => listed.sort_by_key(|it| it.session.summary.updated),
+            Some(Order::Started) => listed.sort_by_key(|it| it.session.summary.started),
+            Some(Order::Project) => listed.sort_by_key(|it| (it.project, it.session.summary.updated)),
+        }
+        listed.drain(..listed.len().saturating_sub(self.limit.unwrap_or(usize::MAX)));
+
+        if app.json {
+            listed.iter().try_for_each(|session| out.json(session))?;
+        } else if !listed.is_empty() {
+            let updated = format!("updated ({})", zone.name());
+            let headings =
+                ["session", "host", "mode", "project", "title", "model", &updated, ">requests", ">cost"];
+            out.line(table(headings, listed.into_iter().map(|session| row(session, &zone))))?;
+        } else if had_sessions {
+            tell("note: no session passes the filters");
+        }
+        Ok(status)
     }
 }
 
-fn row(SessionInfo { id, summary, .. }: SessionInfo) -> [String; 8] {
+fn row(Listed { session, project, title, model, total, .. }: Listed<'_>, zone: &TimeZone) -> [String; 9] {
+    let SessionInfo { id, summary, .. } = session;
     let mode = if summary.imported { "imported".to_owned() } else { name(&summary.mode) };
     [
         id.to_string(),
         summary.host,
         if summary.forgotten { format!("{mode}, forgotten") } else { mode },
-        time(summary.updated),
-        summary.requests.to_string(),
-        summary.tool_results.to_string(),
-        summary.usage.prompt().to_string(),
-        summary.usage.output.to_string(),
+        project.map_or("-", folder_name).to_owned(),
+        excerpt(title.as_deref().unwrap_or("-"), TITLE_CHARS),
+        model.unwrap_or("-").to_owned(),
+        zone.minute(summary.updated).unwrap_or_else(|| "-".to_owned()),
+        total.requests.to_string(),
+        cost(&total),
     ]
 }

@@ -1,11 +1,14 @@
 //! `governor shrink`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use governor_engine::audit::{Audit, Scenario, first_difference};
-use governor_engine::{Bundle, Engine};
+use governor_core::Timestamp;
+use governor_core::decision::Rule;
+use governor_engine::audit::{Audit, Entry, Scenario, difference_at, first_difference};
+use governor_engine::{Bundle, Engine, Fact, History};
 
 use super::audit::decide_anew;
 use super::{export, whatif};
@@ -15,7 +18,7 @@ use crate::format::count;
 use crate::sources::read_bundles;
 use crate::terminal::{Out, tell};
 
-/// Remove inputs from a bundle for as long as a check still fails
+/// Remove inputs from a bundle for as long as a check still fails in the same way
 ///
 /// By default the check is the governor's invariants. What is left is decided anew and written as a new bundle.
 #[derive(clap::Args)]
@@ -28,6 +31,9 @@ pub(crate) struct Args {
     /// The phase to look up in the policy files [default: the session's own]
     #[arg(long, value_name = "KEY", requires = "policies")]
     phase: Option<String>,
+    /// Keep the policies' difference about this event, from `governor log` [default: their first difference]
+    #[arg(long, value_name = "SEQ", requires = "policies")]
+    event: Option<u64>,
     /// The check is that this shell command succeeds. It gets a bundle's path in place of {}, or at its end
     #[arg(long, value_name = "COMMAND", conflicts_with = "policies")]
     check: Option<String>,
@@ -40,6 +46,17 @@ enum Check {
     Invariants,
     Agreement(Vec<Scenario>),
     Command(String),
+}
+
+/// How a check failed. A smaller bundle counts only if it fails in the same way.
+#[derive(PartialEq)]
+enum Symptom {
+    /// An invariant is broken, in these words. Numbers are left out, because they change as inputs go.
+    Violation(String),
+    /// About this input, each policy applies these rules.
+    Difference { at: Timestamp, input: Box<Fact>, rules: Vec<BTreeSet<Option<Rule>>> },
+    /// The command exits with this status.
+    Exit(Option<i32>),
 }
 
 impl Args {
@@ -57,7 +74,20 @@ impl Args {
         let [bundle] = &read_bundles(&self.bundle)?[..] else {
             return Err(Failure::in_file(&self.bundle, "it holds several sessions: export one"));
         };
-        let Some(case) = bundle.shrink(|candidate| check.fails(candidate))? else {
+        let symptom = check.symptom(bundle, |history| {
+            let turn_of = |seq| history.turns().iter().rfind(|turn| turn.seq <= seq).map(|turn| turn.seq);
+            self.event.map(|seq| turn_of(seq).unwrap_or(seq))
+        })?;
+        let fails_alike = |candidate: &Bundle| {
+            let same_input = |history: &History<'_>| {
+                let Some(Symptom::Difference { at, input, .. }) = &symptom else { return None };
+                let turn = history.turns().iter().find(|turn| (turn.at, &turn.fact) == (*at, input));
+                // No event has the number 0, so a candidate without the input has no difference about it.
+                Some(turn.map_or(0, |turn| turn.seq))
+            };
+            Outcome::Ok(symptom.is_some() && check.symptom(candidate, same_input)? == symptom)
+        };
+        let Some(case) = bundle.shrink(fails_alike)? else {
             return Err(Failure::in_file(
                 &self.bundle,
                 format_args!("nothing to shrink: {}", check.passing()),
@@ -71,32 +101,48 @@ impl Args {
 }
 
 impl Check {
-    fn fails(&self, bundle: &Bundle) -> Outcome<bool> {
-        match self {
-            Self::Invariants => Ok(bundle.violation()?.is_some()),
-            Self::Agreement(scenarios) => {
-                let mut engine = Engine::in_memory()?;
-                let id = engine.import_bundle(bundle)?.session;
-                let history = engine.history(&id)?;
-                let recorded = Audit::new(id, &history);
-                let audits = scenarios.iter().map(|scenario| decide_anew(&recorded, scenario));
-                Ok(first_difference(&audits.collect::<Outcome<Vec<_>>>()?).is_some())
+    /// How the check fails on a bundle, if it does. `input` may name the event about which policies must differ.
+    fn symptom(
+        &self,
+        bundle: &Bundle,
+        input: impl Fn(&History<'_>) -> Option<u64>,
+    ) -> Outcome<Option<Symptom>> {
+        let scenarios = match self {
+            Self::Invariants => {
+                let words =
+                    bundle.violation()?.map(|violation| violation.to_string().replace(char::is_numeric, ""));
+                return Ok(words.map(Symptom::Violation));
             }
-            Self::Command(script) => command_fails(script, bundle),
-        }
+            Self::Command(script) => return run_command(script, bundle),
+            Self::Agreement(scenarios) => scenarios,
+        };
+        let mut engine = Engine::in_memory()?;
+        let id = engine.import_bundle(bundle)?.session;
+        let history = engine.history(&id)?;
+        let recorded = Audit::new(id, &history).without_text();
+        let audits =
+            scenarios.iter().map(|scenario| decide_anew(&recorded, scenario)).collect::<Outcome<Vec<_>>>()?;
+        let difference =
+            input(&history).map_or_else(|| first_difference(&audits), |seq| difference_at(&audits, seq));
+        Ok(difference.and_then(|difference| {
+            let turn = history.turns().iter().find(|turn| turn.seq == difference.seq)?;
+            let rules = |entries: &Vec<Entry>| entries.iter().map(|entry| entry.rule).collect();
+            let (input, rules) = (turn.fact.clone().into(), difference.decisions.iter().map(rules).collect());
+            Some(Symptom::Difference { at: turn.at, input, rules })
+        }))
     }
 
     fn passing(&self) -> &'static str {
         match self {
             Self::Invariants => "every invariant holds; --policy and --check name other checks",
-            Self::Agreement(_) => "the policies act alike on it",
+            Self::Agreement(_) => "the policies act alike on it, or on the event that was named",
             Self::Command(_) => "the command succeeds on it, and must fail",
         }
     }
 }
 
 /// Each run gets an empty journal, so a command may import the bundle.
-fn command_fails(script: &str, bundle: &Bundle) -> Outcome<bool> {
+fn run_command(script: &str, bundle: &Bundle) -> Outcome<Option<Symptom>> {
     let run = || {
         let folder = tempfile::tempdir()?;
         let file = folder.path().join("bundle.jsonl");
@@ -111,6 +157,6 @@ fn command_fails(script: &str, bundle: &Bundle) -> Outcome<bool> {
         Some(126 | 127) => {
             Err(Failure::input(format_args!("--check: {}", String::from_utf8_lossy(&output.stderr).trim())))
         }
-        code => Ok(code != Some(0)),
+        code => Ok((code != Some(0)).then_some(Symptom::Exit(code))),
     }
 }

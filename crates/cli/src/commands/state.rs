@@ -2,18 +2,18 @@
 
 use governor_core::decision::Rule;
 use governor_core::state::Item;
-use governor_engine::Access;
 use serde_json::json;
 
 use crate::app::App;
 use crate::describe::name;
 use crate::failure::{Outcome, Status};
 use crate::format::{bytes, count, table};
+use crate::journal::open_session;
 use crate::terminal::{Out, inline};
 
 /// Print the governor's state at an event, and its hash
 ///
-/// The state is a fold of the events alone, so it outlives `forget`.
+/// The state is a fold of the events alone, so it can be shown after `forget` too.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// An id, a unique prefix, or `last`
@@ -25,8 +25,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let engine = app.open(Access::ReadOnly)?;
-        let session = engine.find_session(&self.session)?;
+        let (engine, session) = open_session(app, &self.session)?;
         let seq = self.at.unwrap_or(session.events);
         let whole = engine.state_at(&session.id, seq)?;
         let (state, hash) = (whole.governor(), whole.hash());
@@ -47,7 +46,10 @@ impl Args {
             }))?;
             return Ok(Status::Fine);
         }
-        let sum = |size: fn(&Item) -> u64| bytes(state.items().iter().map(size).sum());
+        let shown = state.items().iter().map(Item::shown_bytes).sum();
+        let hidden =
+            |item: &Item| item.hidden_bytes() + if item.is_condensed() { item.shown_bytes() } else { 0 };
+        let left_out = state.history().map(hidden).sum();
         let done = |fired| if fired { "fired" } else { "not fired" };
         for (label, value) in [
             ("session", format!("{}, at event {seq} of {}", session.id, session.events)),
@@ -58,7 +60,7 @@ impl Args {
                 format!("{}, {}", count(totals.requests, "request"), count(totals.tool_results, "result")),
             ),
             ("triggers", format!("steer {}, compact {}", done(steered), done(compaction_requested))),
-            ("context", format!("{} shown, {} left out", sum(Item::shown_bytes), sum(Item::hidden_bytes))),
+            ("context", format!("{} shown, {} left out", bytes(shown), bytes(left_out))),
         ] {
             out.line(format_args!("{label:<10}{}", inline(&value)))?;
         }

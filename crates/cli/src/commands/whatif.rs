@@ -3,49 +3,69 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use governor_audit::{Comparison, SessionComparison};
 use governor_core::input::Ability;
-use governor_core::{PolicyTable, SessionId};
+use governor_core::{Decimal, PolicyTable, SessionId};
 use governor_engine::Engine;
-use governor_engine::audit::{Audit, Scenario};
+use governor_engine::audit::Scenario;
 
-use super::audit::{decide_anew, for_each_session};
+use super::audit::decide_anew;
 use crate::app::App;
 use crate::batches::{self, Batch};
+use crate::escape::tell;
 use crate::failure::{Failure, Outcome, Status};
+use crate::filters::{FilterArgs, PriceArgs};
 use crate::format::count;
+use crate::journal::open_whole;
 use crate::policies::{self, PolicyArgs};
-use crate::report::Comparison;
-use crate::terminal::{Out, tell};
+use crate::report::print_comparison;
+use crate::terminal::Out;
 
-/// Set policies side by side over recorded sessions, and name the first decision at which they part
+/// Compare policies on recorded sessions, and name the first decision at which they differ
 ///
-/// The journal is only read.
+/// No session is changed.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Sessions or bundles [default: every session]
     #[arg(value_name = "SESSION|BUNDLE")]
     names: Vec<String>,
-    /// A policy file, or a built-in phase such as default or off. Alone, it is set beside what was recorded
-    #[arg(long = "policy", required = true, value_name = "FILE|KEY")]
+    /// A policy file, or a built-in policy such as default or off. Alone, it is set beside what was recorded
+    #[arg(long = "policy", value_name = "FILE|KEY", default_values = ["default", "careful", "lean"])]
     policies: Vec<String>,
     /// The phase to look up in the policy files [default: each session's own]
     #[arg(long, value_name = "KEY")]
     phase: Option<String>,
-    /// What the host is able to do: any of replace, evict, steer, compact, recall [default: as recorded]
+    /// What the host is able to do: any of replace, evict, condense, steer, compact, recall [default: as recorded]
     #[arg(long, value_delimiter = ',', value_parser = ability, value_name = "ABILITY,…")]
     can: Option<Vec<Ability>>,
-    /// Exit with 1 if the policies part anywhere
+    /// The price of a cache read as a multiple of plain input, such as 0.05 [default: each model's own]
+    #[arg(long, value_parser = read_price, value_name = "RATIO")]
+    read_price: Option<Decimal>,
+    /// Exit with 1 if the policies differ anywhere
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    prices: PriceArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let (prices, (filter, _)) = (self.prices.read()?, self.filter.resolve()?);
+        let mut can = self.can.map(BTreeSet::from_iter);
+        // A host that condenses must let the model recall what left.
+        can.iter_mut()
+            .filter(|can| can.contains(&Ability::Condense))
+            .for_each(|can| _ = can.insert(Ability::Recall));
         let mut scenarios = Vec::new();
         for name in &self.policies {
             let mut scenario = scenario(name, self.phase.as_deref())?;
-            scenario.can = self.can.clone().map(BTreeSet::from_iter);
+            (scenario.can, scenario.read_price) = (can.clone(), self.read_price);
             scenarios.push(scenario);
+        }
+        if self.names.is_empty() {
+            open_whole(app)?;
         }
         let mut batches = batches::resolve(app, &self.names)?;
         for Batch { engine, sessions } in batches.iter_mut().filter(|_| self.names.is_empty()) {
@@ -58,24 +78,31 @@ impl Args {
         }
 
         let beside_recorded = scenarios.len() == 1;
-        let mut comparison =
-            Comparison::of(beside_recorded.then(|| "recorded".to_owned()).into_iter().chain(self.policies));
-        let mut status = Status::Fine;
-        for Batch { engine, sessions } in batches {
-            status = status.max(for_each_session(app, &sessions, |session| {
-                let history = engine.history(session)?;
-                let recorded = || Audit::new(session.clone(), &history);
-                let base = recorded();
-                let anew = scenarios.iter().map(|scenario| decide_anew(&base, scenario));
-                let audits = beside_recorded.then(|| Ok(recorded())).into_iter().chain(anew);
-                let line = comparison.add(&base, &audits.collect::<Outcome<Vec<_>>>()?);
-                if app.json { out.json(&line) } else { Ok(()) }
-            })?);
+        let names: Vec<_> =
+            beside_recorded.then(|| "recorded".to_owned()).into_iter().chain(self.policies).collect();
+        let (mut comparison, mut status) = (Comparison::default(), Status::Fine);
+        for batch in batches {
+            let (ledger, read) = batch.ledger(app, Vec::new())?;
+            let (sessions, decided) =
+                batch.audit_each(app, ledger.filtered(&filter).sessions(), |engine, bill, _| {
+                    let history = engine.history(&bill.id)?;
+                    let recorded = bill.audit(&history, &prices);
+                    let anew = scenarios.iter().map(|scenario| decide_anew(&recorded, scenario));
+                    let audits =
+                        beside_recorded.then(|| Ok(bill.audit(&history, &prices))).into_iter().chain(anew);
+                    Ok(SessionComparison::of(&recorded, &names, &audits.collect::<Outcome<Vec<_>>>()?))
+                })?;
+            comparison.sessions.extend(sessions);
+            status = status.max(read).max(decided);
         }
-        if !app.json && !comparison.is_empty() {
-            comparison.print(out)?;
+        if app.json {
+            comparison.sessions.iter().try_for_each(|session| out.json(session))?;
+        } else if !comparison.sessions.is_empty() {
+            print_comparison(out, &comparison, &names)?;
+        } else if status == Status::Fine {
+            tell("note: no request passes the filters");
         }
-        Ok(status.max(Status::of_check(!(self.check && comparison.has_parted()))))
+        Ok(status.max(Status::of_check(!(self.check && comparison.differences().next().is_some()))))
     }
 }
 
@@ -114,4 +141,9 @@ pub(super) fn scenario(name: &str, phase: Option<&str>) -> Outcome<Scenario> {
 
 fn ability(name: &str) -> Result<Ability, serde_json::Error> {
     serde_json::from_value(name.trim().to_lowercase().into())
+}
+
+fn read_price(ratio: &str) -> Result<Decimal, &'static str> {
+    let ratio = ratio.trim().parse::<f64>().ok().filter(|ratio| *ratio <= 1.0);
+    ratio.and_then(|ratio| ratio.try_into().ok()).ok_or("give a number from 0 to 1, such as 0.05")
 }

@@ -1,14 +1,15 @@
 //! The audit's figures, put into words for the terminal and for the page.
 
 mod comparison;
-mod findings;
+mod groups;
+mod notes;
 mod page;
 mod screen;
-mod sheet;
+mod summary;
+mod table;
 mod tables;
-mod words;
 
-pub(crate) use comparison::Comparison;
-pub(crate) use findings::{Findings, Sum};
+pub(crate) use comparison::print_comparison;
+pub(crate) use groups::print_groups;
 pub(crate) use page::Page;
-pub(crate) use screen::print_sum;
+pub(crate) use screen::{print_findings, print_report};

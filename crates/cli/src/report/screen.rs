@@ -1,11 +1,11 @@
-//! A sheet on one screen of a terminal.
+//! A report on one screen of a terminal.
 
 use clap::builder::styling::{AnsiColor, Style};
+use governor_audit::Report;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::findings::Sum;
-use super::sheet::Sheet;
-use super::tables::Table;
+use super::summary::{Advice, Summary};
+use super::table::Table;
 use crate::failure::Outcome;
 use crate::terminal::{Out, inline};
 
@@ -15,7 +15,9 @@ const HALF: usize = (WIDTH - GUTTER) / 2;
 const BAR: usize = 8;
 /// However wide the figures are, a name keeps this much.
 const MIN_NAME: usize = 12;
-const NARROW_ROWS: usize = 4;
+/// How many rows a table gets. `--json` and the page have more.
+const KIND_ROWS: usize = 6;
+const NARROW_ROWS: usize = 3;
 const WIDE_ROWS: usize = 3;
 
 const PLAIN: Style = Style::new();
@@ -25,19 +27,22 @@ const ACCENT: Style = AnsiColor::Cyan.on_default();
 
 type Line = Vec<(Style, String)>;
 
-pub(crate) fn print_sum(out: &mut Out, sum: &Sum) -> Outcome<()> {
-    let sheet = Sheet::of(sum);
-    out.styled(&[(BOLD, sheet.title)])?;
-    out.styled(&[(DIM, sheet.about)])?;
+pub(crate) fn print_report(out: &mut Out, report: &Report) -> Outcome<()> {
+    let summary = Summary::of(report);
+    out.styled(&[(BOLD, summary.title)])?;
+    out.styled(&[(DIM, summary.about)])?;
+    if !summary.findings.is_empty() {
+        print_block(out, &advice_lines(summary.findings))?;
+    }
     out.line("")?;
-    for line in sheet.headlines {
+    for line in summary.headlines {
         let figure = (if line.is_saving { ACCENT.bold() } else { BOLD }, format!("{:>8}  ", line.figure));
         out.styled(&[(PLAIN, format!("{:<12}", line.name)), figure, (PLAIN, line.detail)])?;
     }
-    let (narrow, wide): (Vec<_>, Vec<_>) = sheet.tables.iter().partition(|table| table.narrow);
-    for pair in narrow.chunks(2) {
-        let mut left = lines(pair[0], HALF, NARROW_ROWS);
-        let right = pair.get(1).map(|table| lines(table, HALF, NARROW_ROWS)).unwrap_or_default();
+    let (narrow, wide): (Vec<_>, Vec<_>) = summary.tables.iter().partition(|table| table.narrow);
+    for (pair, rows) in narrow.chunks(2).zip([KIND_ROWS, NARROW_ROWS]) {
+        let mut left = lines(pair[0], HALF, rows);
+        let right = pair.get(1).map(|table| lines(table, HALF, rows)).unwrap_or_default();
         left.resize(left.len().max(right.len()), Line::new());
         for (left, right) in left.iter_mut().zip(right) {
             let used: usize = left.iter().map(|(_, text)| text.width()).sum();
@@ -46,8 +51,30 @@ pub(crate) fn print_sum(out: &mut Out, sum: &Sum) -> Outcome<()> {
         }
         print_block(out, &left)?;
     }
-    wide.into_iter().try_for_each(|table| print_block(out, &lines(table, WIDTH, WIDE_ROWS)))?;
-    print_notes(out, sheet.notes)
+    // Two fit the screen. They are the sessions and the costliest results, or for one session those and its repeats.
+    wide.into_iter().take(2).try_for_each(|table| print_block(out, &lines(table, WIDTH, WIDE_ROWS)))?;
+    print_notes(out, summary.notes)
+}
+
+pub(crate) fn print_findings(out: &mut Out, report: &Report) -> Outcome<()> {
+    let summary = Summary::of(report);
+    if summary.findings.is_empty() {
+        out.line("Nothing that could be changed costs as much as 1% of the bill.")?;
+    }
+    advice_lines(summary.findings).iter().try_for_each(|line| out.styled(line))?;
+    print_notes(out, summary.notes)
+}
+
+fn advice_lines(findings: Vec<Advice>) -> Vec<Line> {
+    let width = findings.iter().map(|finding| finding.figure.width()).max().unwrap_or(0);
+    let lines = |Advice { figure, evidence, action, .. }| {
+        let evidence = fit(&inline(&evidence), WIDTH - width - 2).trim_end().to_owned();
+        [
+            vec![(ACCENT.bold(), format!("{figure:>width$}  ")), (PLAIN, evidence)],
+            vec![(DIM, format!("{:width$}  → {action}", ""))],
+        ]
+    };
+    findings.into_iter().flat_map(lines).collect()
 }
 
 /// A whole table, no wider than it needs to be.
@@ -92,8 +119,8 @@ fn lines(table: &Table, width: usize, rows: usize) -> Vec<Line> {
     std::iter::once(line(0, [BOLD, DIM])).chain(body).collect()
 }
 
-fn bar(share: f64) -> Option<String> {
-    let eighths = (share * (8 * BAR) as f64).round() as usize;
+fn bar(percent: u8) -> Option<String> {
+    let eighths = (usize::from(percent) * 8 * BAR + 50) / 100;
     let tip = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
     (eighths > 0).then(|| format!(" {}{tip}", "█".repeat(eighths / 8)))
 }

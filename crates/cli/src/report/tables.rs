@@ -1,166 +1,204 @@
-//! The tables of a sheet.
+//! The tables of a report.
 
 use std::cmp::Reverse;
 
+use governor_audit::labels::{
+    Currency, about, amount, count, duration, excerpt, percent, share, short, whole_percent,
+};
+use governor_audit::{Report, SessionReport};
 use governor_core::{SessionId, Tokens};
-use governor_engine::audit::{BreakCause, CacheBreak, Carried, Composition, Repeat, ToolUse};
-use serde::Serialize;
+use governor_engine::audit::{BreakCause, CacheBreak, Carried, Composition, Cost, Profile, Repeat, ToolUse};
 
-use super::findings::{Findings, Sum};
-use super::sheet::{marked_bill, size_mark};
-use super::words::{Currency, about, amount, day, duration, percent, share, short, whole_percent};
-use crate::format::count;
+use super::table::{Link, Row, Table};
 
 /// How many tools get a row of their own.
 const TOOL_ROWS: usize = 10;
-
-#[derive(Serialize)]
-pub(super) struct Table {
-    /// It also heads the first column, which holds names. The others hold figures.
-    pub title: String,
-    pub columns: Vec<String>,
-    pub rows: Vec<Row>,
-    /// Two such tables fit side by side in a terminal.
-    #[serde(skip)]
-    pub narrow: bool,
-}
-
-#[derive(Serialize)]
-pub(super) struct Row {
-    pub cells: Vec<String>,
-    /// The length of its bar, from 0 to 1.
-    pub share: Option<f64>,
-}
-
-impl Table {
-    pub(super) fn new(title: impl Into<String>, columns: &[&str], rows: impl Iterator<Item = Row>) -> Self {
-        let columns = columns.iter().map(|&name| name.to_owned()).collect();
-        Self { title: title.into(), columns, rows: rows.collect(), narrow: false }
-    }
-
-    fn narrow(self) -> Self {
-        Self { narrow: true, ..self }
-    }
-}
-
-impl<Cells: Into<Vec<String>>> From<Cells> for Row {
-    fn from(cells: Cells) -> Self {
-        Self { cells: cells.into(), share: None }
-    }
-}
+const TITLE_CHARS: usize = 44;
 
 /// The tables that have something to say.
-pub(super) fn tables(sum: &Sum, currency: Currency) -> Vec<Table> {
-    let profile = &sum.profile;
+pub(super) fn tables(report: &Report, currency: Currency) -> Vec<Table> {
+    let (profile, cells) = (&report.profile, Cells { report, currency });
     let tables = [
-        kinds(profile.kinds, profile.sent).narrow(),
-        tools(sum).narrow(),
-        rules(sum).narrow(),
-        breaks(sum, currency).narrow(),
-        sessions(sum, currency),
-        results(sum, "Costliest results", &profile.costliest),
-        results(sum, "Largest results", &profile.largest),
-        repeats(sum),
+        kinds(profile).narrow(),
+        cells.tools().narrow(),
+        rules(report).narrow(),
+        cells.breaks().narrow(),
+        cells.sessions(),
+        cells.results("costliest", "Costliest results", &profile.costliest),
+        cells.repeats(),
+        cells.results("largest", "Largest results", &profile.largest),
     ];
     tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
 }
 
-/// What `governor show` needs to find an event.
-fn place(sum: &Sum, session: &SessionId, seq: u64) -> String {
-    if sum.sessions == 1 { seq.to_string() } else { format!("{} {seq}", short(session)) }
+/// The mark for sizes, which are estimates only where the provider did not report them.
+pub(super) fn size_mark(profile: &Profile) -> &'static str {
+    if profile.estimated_requests > 0 { "~" } else { "" }
 }
 
-/// A row that ends in its part of all that was sent.
-fn part_of(sent: Tokens, mut cells: Vec<String>, part: Tokens) -> Row {
+/// The bill. It is an estimate if it is not in dollars, or if sizes are.
+pub(super) fn marked_bill(profile: &Profile, currency: Currency) -> String {
+    let total = profile.bill.total;
+    match (currency, Currency::of(total)) {
+        (Currency::Tokens, _) => format!("~{}", currency.show(total)),
+        (_, Currency::Tokens) => currency.show(total),
+        _ => format!(
+            "{}{}{}",
+            size_mark(profile),
+            currency.show(total),
+            if total.usd.is_none() { "+" } else { "" }
+        ),
+    }
+}
+
+/// The parts of a prompt, from its start to its end: their keys on the page, their names and their sizes.
+pub(super) fn parts_of(kinds: &Composition) -> [(&'static str, &'static str, Tokens); 10] {
+    let detail = kinds.detail;
+    [
+        ("start", "fixed start", detail.fixed_start),
+        ("definitions", "tool definitions", detail.tool_definitions),
+        ("instructions", "system, instructions", detail.instructions),
+        ("prompts", "prompts", kinds.prompts - detail.instructions - detail.tool_definitions),
+        ("replies", "replies and calls", kinds.replies),
+        ("reasoning", "carried reasoning", detail.reasoning),
+        ("results", "tool results", kinds.results),
+        ("attachments", "attachments, other", kinds.attachments()),
+        ("governor", "outlines, notes, recalls", kinds.governor),
+        ("side", "side requests", detail.other_requests),
+    ]
+}
+
+/// A row that ends in its share of all that was sent.
+fn with_share(mut row: Row, part: Tokens, sent: Tokens) -> Row {
     let share = share(part.0, sent.0);
-    cells.extend([about(part), whole_percent(share)]);
-    Row { cells, share: Some(share.min(1.0)) }
+    row.cells.push(whole_percent(share));
+    Row { share: Some((share.min(1.0) * 100.0).round() as u8), ..row }
 }
 
-fn kinds(kinds: Composition, sent: Tokens) -> Table {
-    let mut parts = [
-        ("tool results", kinds.results),
-        ("replies and calls", kinds.replies),
-        ("prompts", kinds.prompts),
-        ("system, reasoning", kinds.unrecorded),
-        ("notes, recalls", kinds.governor),
-    ];
-    parts.sort_by_key(|&(_, part)| Reverse(part));
-    let parts = parts.into_iter().filter(|&(_, part)| part > Tokens(0));
-    Table::new(
-        "By kind",
-        &["sent", "share"],
-        parts.map(|(name, part)| part_of(sent, vec![name.into()], part)),
-    )
+fn kinds(profile: &Profile) -> Table {
+    let mut parts = parts_of(&profile.kinds);
+    parts.sort_by_key(|&(.., part)| Reverse(part));
+    let rows = parts.into_iter().filter(|&(.., part)| part > Tokens(0)).map(|(key, name, part)| {
+        with_share(Row::new([name.into(), about(part)], Link::to_part("kind", key)), part, profile.sent)
+    });
+    Table::new("kinds", "By kind", &["sent", "share"], rows)
 }
 
-fn tools(sum: &Sum) -> Table {
-    let mut tools: Vec<_> = sum.profile.tools.iter().collect();
-    tools.sort_by_key(|(_, used)| Reverse((used.sent, used.size)));
-    let row = |(tool, used): (&String, &ToolUse)| {
-        part_of(sum.profile.sent, vec![tool.clone(), used.results.to_string()], used.sent)
-    };
-    Table::new("By tool", &["results", "sent", "share"], tools.into_iter().take(TOOL_ROWS).map(row))
-}
-
-fn rules(sum: &Sum) -> Table {
-    let mut rules: Vec<_> = sum.outcome.rules.iter().collect();
+fn rules(report: &Report) -> Table {
+    let mut rules: Vec<_> = report.outcome.rules.iter().collect();
     rules.sort_by_key(|(_, saving)| Reverse(saving.unsent));
     let rows = rules.into_iter().map(|(rule, saving)| {
-        [rule.to_string(), saving.results.to_string(), about(saving.removed), about(saving.unsent)].into()
+        let cells =
+            [rule.to_string(), saving.results.to_string(), about(saving.removed), about(saving.unsent)];
+        Row::new(cells, Link::to_part("rule", rule))
     });
-    let title = if sum.would_save.is_some() { "Rules would save" } else { "Rules saved" };
-    Table::new(title, &["results", "removed", "not sent"], rows)
+    let title = if report.would_save.is_some() { "Rules would save" } else { "Rules saved" };
+    Table::new("rules", title, &["results", "removed", "not sent"], rows)
 }
 
-fn breaks(sum: &Sum, currency: Currency) -> Table {
-    let row = |broken: &CacheBreak| {
-        let cause = match broken.cause {
-            BreakCause::Compaction => "compaction".to_owned(),
-            BreakCause::HostEdit => "host's edit".to_owned(),
-            BreakCause::ModelChange => "other model".to_owned(),
-            BreakCause::Pause => format!("{} pause", duration(broken.pause_seconds)),
-            BreakCause::Eviction => "eviction".to_owned(),
-            _ => "cause unknown".to_owned(),
+/// Writes the cells that depend on the whole report.
+struct Cells<'a> {
+    report: &'a Report,
+    currency: Currency,
+}
+
+impl Cells<'_> {
+    /// What `governor show` needs to find an event.
+    fn place(&self, session: &SessionId, seq: u64) -> String {
+        if self.report.sessions == 1 { seq.to_string() } else { format!("{} {seq}", short(session)) }
+    }
+
+    fn estimate(&self, cost: Cost) -> String {
+        let shown = self.currency.show(cost);
+        if shown.starts_with(char::is_alphabetic) { shown } else { format!("~{shown}") }
+    }
+
+    /// What results are ranked by: their dollars, or without any, their tokens over all requests.
+    fn weight(&self, cost: Cost, sent: Tokens) -> String {
+        if self.currency == Currency::Dollars { self.estimate(cost) } else { about(sent) }
+    }
+
+    fn weight_heading(&self) -> &'static str {
+        if self.currency == Currency::Dollars { "cost" } else { "sent" }
+    }
+
+    fn tools(&self) -> Table {
+        let profile = &self.report.profile;
+        let mut tools: Vec<_> = profile.tools.iter().collect();
+        tools.sort_by_key(|(_, used)| Reverse((used.cost.known_usd, used.sent, used.size)));
+        let row = |(tool, used): (&String, &ToolUse)| {
+            let figure = self.weight(used.cost, used.sent);
+            let row = Row::new([tool.clone(), used.results.to_string(), figure], Link::to_part("tool", tool));
+            with_share(row, used.sent, profile.sent)
         };
-        let cost = format!("~{}", currency.show(broken.cost));
-        [cause, place(sum, &broken.session, broken.seq), amount(broken.rewritten), cost].into()
-    };
-    Table::new("Cache breaks", &["event", "lost", "cost"], sum.profile.cache_breaks.dearest.iter().map(row))
-}
+        let columns = ["results", self.weight_heading(), "share"];
+        Table::new("tools", "By tool", &columns, tools.into_iter().take(TOOL_ROWS).map(row))
+    }
 
-fn results(sum: &Sum, title: &str, results: &[Carried]) -> Table {
-    let row = |result: &Carried| {
-        let Carried { session, seq, tool, label, size, requests, sent, .. } = result;
-        let name = label.as_ref().unwrap_or(tool).clone();
-        [name, place(sum, session, *seq), about(*size), requests.to_string(), about(*sent)].into()
-    };
-    Table::new(title, &["event", "size", "requests", "sent"], results.iter().map(row))
-}
+    fn breaks(&self) -> Table {
+        let row = |broken: &CacheBreak| {
+            let cause = match broken.cause {
+                BreakCause::Compaction => "compaction",
+                BreakCause::HostEdit => "host's edit",
+                BreakCause::ModelChange => "other model",
+                BreakCause::Pause => &format!("{} pause", duration(broken.pause_seconds)),
+                BreakCause::Eviction => "eviction",
+                BreakCause::Condensing => "condensing",
+                BreakCause::ToolsChanged => "other tools",
+                BreakCause::SystemPromptChanged => "system prompt",
+                _ => "cause unknown",
+            };
+            let cells = [
+                cause.to_owned(),
+                self.place(&broken.session, broken.seq),
+                amount(broken.rewritten),
+                self.estimate(broken.cost),
+            ];
+            Row::new(cells, Link::to_event(&broken.session, broken.seq))
+        };
+        let rows = self.report.profile.cache_breaks.dearest.iter().map(row);
+        Table::new("breaks", "Cache breaks", &["event", "lost", "cost"], rows)
+    }
 
-fn repeats(sum: &Sum) -> Table {
-    let repeats = &sum.profile.repeats;
-    let row = |Repeat { session, seq, tool, label, times, size, .. }: &Repeat| {
-        let name = label.as_ref().unwrap_or(tool).clone();
-        [name, place(sum, session, *seq), times.to_string(), about(*size)].into()
-    };
-    let title = format!("Repeated: {}, {}", count(repeats.reads, "read"), count(repeats.commands, "command"));
-    Table::new(title, &["event", "times", "repeats' size"], repeats.largest.iter().map(row))
-}
+    fn results(&self, key: &'static str, title: &str, results: &[Carried]) -> Table {
+        let row = |Carried { session, seq, tool, label, size, requests, sent, cost, .. }: &Carried| {
+            let name = label.as_ref().unwrap_or(tool).clone();
+            let cells =
+                [name, self.place(session, *seq), about(*size), requests.to_string(), self.weight(*cost, *sent)];
+            Row::new(cells, Link::to_event(session, *seq))
+        };
+        Table::new(key, title, &["event", "size", "requests", self.weight_heading()], results.iter().map(row))
+    }
 
-/// A session in a list of them.
-pub(super) fn session_name(findings: &Findings) -> String {
-    let parts = [short(&findings.session), findings.host.clone()].into_iter().chain(day(findings.started));
-    parts.collect::<Vec<_>>().join(" · ")
-}
+    fn repeats(&self) -> Table {
+        let repeats = &self.report.profile.repeats;
+        let row = |Repeat { session, seq, tool, label, times, size, cost, .. }: &Repeat| {
+            let name = label.as_ref().unwrap_or(tool).clone();
+            let cells =
+                [name, self.place(session, *seq), times.to_string(), about(*size), self.estimate(*cost)];
+            Row::new(cells, Link::to_event(session, *seq))
+        };
+        let title =
+            format!("Repeated: {}, {}", count(repeats.reads, "read"), count(repeats.commands, "command"));
+        Table::new(
+            "repeats",
+            title,
+            &["event", "times", "repeats' size", "cost"],
+            repeats.largest.iter().map(row),
+        )
+    }
 
-fn sessions(sum: &Sum, currency: Currency) -> Table {
-    let row = |findings @ Findings { profile, outcome, .. }: &Findings| {
-        let (peak, bill) =
-            (format!("{}{}", size_mark(profile), amount(profile.peak)), marked_bill(profile, currency));
-        let saving = format!("~{}", percent(outcome.saved()));
-        [session_name(findings), profile.requests.to_string(), peak, bill, saving].into()
-    };
-    let rows = sum.dearest.iter().filter(|_| sum.sessions > 1).map(row);
-    Table::new("Dearest sessions", &["requests", "peak", "bill", "saving"], rows)
+    fn sessions(&self) -> Table {
+        let row = |SessionReport { session, host, title, profile, outcome, .. }: &SessionReport| {
+            let name =
+                format!("{} · {}", short(session), excerpt(title.as_ref().unwrap_or(host), TITLE_CHARS));
+            let peak = format!("{}{}", size_mark(profile), amount(profile.peak));
+            let (bill, saving) =
+                (marked_bill(profile, self.currency), format!("~{}", percent(outcome.saved())));
+            let link = Link { session: Some(session.clone()), ..Link::default() };
+            Row::new([name, profile.requests.to_string(), peak, bill, saving], link)
+        };
+        let rows = self.report.dearest.iter().filter(|_| self.report.sessions > 1).map(row);
+        Table::new("sessions", "Dearest sessions", &["requests", "peak", "bill", "saving"], rows)
+    }
 }

@@ -48,7 +48,7 @@ fn listings_read_well() {
     insta::assert_snapshot!(transcript_of(
         &session(),
         &[
-            "sessions",
+            "sessions --timezone UTC",
             "log demo",
             "log de --rule Dedup,steer",
             "log last --grep (13)",

@@ -1,19 +1,19 @@
 //! The requests that broke the prompt cache.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
-use governor_core::{Fact, SessionId, Timestamp, Tokens};
+use governor_core::{Fact, SessionId, Timestamp, Tokens, cache};
 use serde::Serialize;
 
-use super::requests::Paid;
-use super::twin::scale;
-use super::view::View;
+use super::estimate::scale;
+use super::requests::PaidRequest;
+use super::tracker::ContextTracker;
 use super::{Audit, Cost, Step, rank};
+use crate::exchange::PrefixChange;
 
 /// A smaller loss is the rounding of a cache that works in blocks.
 const MIN_LOSS: Tokens = Tokens(2_000);
-/// No provider's cache is known to expire sooner.
-const SHORTEST_LIFETIME_SECONDS: u64 = 300;
 
 /// The requests that broke the cache.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -25,6 +25,9 @@ pub struct CacheBreaks {
     pub cost: Cost,
     /// The ten dearest.
     pub dearest: Vec<CacheBreak>,
+    /// How many there were of each cause, and what they cost.
+    #[serde(skip)]
+    pub by_cause: BTreeMap<BreakCause, (u64, Cost)>,
 }
 
 impl AddAssign for CacheBreaks {
@@ -32,7 +35,11 @@ impl AddAssign for CacheBreaks {
         self.count += other.count;
         self.cost += other.cost;
         self.dearest.extend(other.dearest);
-        rank(&mut self.dearest, |broken| broken.cost.tokens);
+        rank(&mut self.dearest, |broken| broken.cost.rank());
+        for (cause, (count, cost)) in other.by_cause {
+            let sum = self.by_cause.entry(cause).or_default();
+            *sum = (sum.0 + count, sum.1 + cost);
+        }
     }
 }
 
@@ -56,7 +63,7 @@ pub struct CacheBreak {
 }
 
 /// The likely reason for a [`CacheBreak`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum BreakCause {
@@ -72,31 +79,43 @@ pub enum BreakCause {
     Eviction,
     /// No event explains it.
     Unknown,
+    /// The governor condensed the older turns.
+    Condensing,
+    /// The proxy saw the host change its tool definitions.
+    ToolsChanged,
+    /// The proxy saw the host change its system prompt.
+    SystemPromptChanged,
 }
 
 pub(super) struct CacheWatch<'a> {
     audit: &'a Audit<'a>,
-    last: Option<(Timestamp, &'a Paid)>,
+    last: Option<(Timestamp, &'a PaidRequest)>,
     edit: Option<BreakCause>,
+    /// A provider that never reports a hit has no cache to break.
+    has_cache: bool,
     breaks: CacheBreaks,
 }
 
 impl<'a> CacheWatch<'a> {
     pub(super) fn new(audit: &'a Audit<'a>) -> Self {
-        Self { audit, last: None, edit: None, breaks: CacheBreaks::default() }
+        let has_cache = audit.billing.usage().cache_read > Tokens(0);
+        Self { audit, has_cache, last: None, edit: None, breaks: CacheBreaks::default() }
     }
 
-    pub(super) fn follow(&mut self, step: &'a Step<'a>, view: &View<'_>) {
+    pub(super) fn follow(&mut self, step: &'a Step<'a>, context: &ContextTracker<'_>) {
         if let Some(paid) = &step.paid {
             if let Some(broken) = self.judge(step, paid) {
-                self.breaks += CacheBreaks { count: 1, cost: broken.cost, dearest: vec![broken] };
+                let by_cause = BTreeMap::from([(broken.cause, (1, broken.cost))]);
+                self.breaks += CacheBreaks { count: 1, cost: broken.cost, dearest: vec![broken], by_cause };
             }
             (self.last, self.edit) = (Some((step.at, paid)), None);
         }
         self.edit = match *step.fact {
             Fact::Compacted(_) => Some(BreakCause::Compaction),
             Fact::Dropped(_) | Fact::Rewind(_) => self.edit.or(Some(BreakCause::HostEdit)),
-            _ => self.edit.or((step.eviction().is_some() && view.is_live()).then_some(BreakCause::Eviction)),
+            _ if !context.is_live() => self.edit,
+            _ if step.condensing().is_some() => self.edit.or(Some(BreakCause::Condensing)),
+            _ => self.edit.or(step.edit_reason().map(|_| BreakCause::Eviction)),
         };
     }
 
@@ -104,9 +123,8 @@ impl<'a> CacheWatch<'a> {
         self.breaks
     }
 
-    fn judge(&self, step: &Step<'_>, paid: &Paid) -> Option<CacheBreak> {
-        // A provider that never reports a hit has no cache to break.
-        let (then, last) = self.last.filter(|_| self.audit.reported.cache_read > Tokens(0))?;
+    fn judge(&self, step: &Step<'_>, paid: &PaidRequest) -> Option<CacheBreak> {
+        let (then, last) = self.last.filter(|_| self.has_cache)?;
         let usage = &paid.actual;
         let expected = last.actual.prompt().min(usage.prompt());
         let rewritten = expected - usage.cache_read;
@@ -114,17 +132,23 @@ impl<'a> CacheWatch<'a> {
             return None;
         }
         let pause_seconds = step.at.seconds_since(then);
-        let cause = match self.edit {
-            Some(edit) if edit != BreakCause::Eviction => edit,
+        let cause = match (self.edit, step.measured_change) {
+            (Some(BreakCause::Compaction), _) => BreakCause::Compaction,
+            (_, Some(Some(PrefixChange::Model))) => BreakCause::ModelChange,
+            (_, Some(Some(PrefixChange::Tools))) => BreakCause::ToolsChanged,
+            (_, Some(Some(PrefixChange::System))) => BreakCause::SystemPromptChanged,
+            (_, Some(Some(PrefixChange::Messages))) | (Some(BreakCause::HostEdit), None) => {
+                BreakCause::HostEdit
+            }
             _ if last.model != paid.model => BreakCause::ModelChange,
-            _ if pause_seconds >= SHORTEST_LIFETIME_SECONDS => BreakCause::Pause,
-            edit => edit.unwrap_or(BreakCause::Unknown),
+            _ if pause_seconds >= cache::SHORTEST_LIFETIME => BreakCause::Pause,
+            (edit, _) => edit.filter(|edit| *edit != BreakCause::HostEdit).unwrap_or(BreakCause::Unknown),
         };
         let mut read_instead = *usage;
         read_instead.cache_read = rewritten;
-        let bill = paid.tariff.bill(&read_instead);
+        let bill = paid.prices.bill(&read_instead);
         let extra = scale(bill.uncached, rewritten, usage.input + usage.cache_write) - bill.cached;
-        let (session, cost) = (self.audit.session.clone(), paid.tariff.priced(extra));
+        let (session, cost) = (self.audit.session.clone(), paid.prices.priced(extra));
         Some(CacheBreak { session, seq: step.seq, cause, pause_seconds, rewritten, cost })
     }
 }

@@ -1,15 +1,32 @@
 //! The price of a request.
 
+use std::collections::BTreeMap;
 use std::ops::{Add, AddAssign};
 
 use governor_core::input::Usage;
-use governor_core::{Decimal, State, Tokens};
+use governor_core::policy::Prices;
+use governor_core::{Decimal, State, Tokens, cache};
 use serde::Serialize;
 
-/// The price of a cache write that is kept for five minutes, as a multiple of plain input.
-const WRITE: Decimal = Decimal::percent(125);
-/// The same for an hour.
-const WRITE_FOR_AN_HOUR: Decimal = Decimal::percent(200);
+use super::estimate::scale;
+use crate::BilledRequest;
+
+/// Knows what requests cost. The engine has no list of prices of its own.
+#[doc(hidden)]
+pub trait PriceSource {
+    /// The price of a request in a session whose policy states these prices; `None` if there is none.
+    fn quote(&self, request: &BilledRequest, policy: &BTreeMap<String, Prices>) -> Option<Quote>;
+}
+
+/// The price of one request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[doc(hidden)]
+pub struct Quote {
+    /// In US dollars.
+    pub usd: Decimal,
+    /// What each kind of token costs at this request. What is absent is taken from the session's policy.
+    pub ratios: Prices,
+}
 
 /// An amount to pay.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -17,8 +34,23 @@ const WRITE_FOR_AN_HOUR: Decimal = Decimal::percent(200);
 pub struct Cost {
     /// As a number of plain input tokens, which needs no price list.
     pub tokens: Tokens,
-    /// In US dollars, if the transcript or the policy gives a price for every request in it.
+    /// In US dollars, if every request in it has a price.
     pub usd: Option<Decimal>,
+    /// The dollars of the requests in it that have a price.
+    #[serde(skip)]
+    pub known_usd: Decimal,
+}
+
+impl Cost {
+    /// The key by which costs are ranked: dollars first, and tokens among those that have no price.
+    pub fn rank(&self) -> (Decimal, Tokens) {
+        (self.known_usd, self.tokens)
+    }
+
+    pub(super) fn new(tokens: Tokens, usd: Option<f64>) -> Self {
+        let usd = usd.and_then(|usd| usd.try_into().ok());
+        Self { tokens, usd, known_usd: usd.unwrap_or_default() }
+    }
 }
 
 impl Add for Cost {
@@ -30,7 +62,7 @@ impl Add for Cost {
             (Tokens(0), _) => other.usd,
             _ => self.usd.zip(other.usd).map(|(one, other)| one + other),
         };
-        Self { tokens: self.tokens + other.tokens, usd }
+        Self { tokens: self.tokens + other.tokens, usd, known_usd: self.known_usd + other.known_usd }
     }
 }
 
@@ -66,29 +98,45 @@ impl AddAssign for Bill {
 
 /// The prices at one request.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Tariff {
+pub(super) struct RequestPrices {
     read: Decimal,
     write: Decimal,
     output: Decimal,
     usd_per_token: Option<f64>,
 }
 
-impl Tariff {
-    /// A price in `billed`, the request as it was really made, outranks that of the policy.
-    pub(super) fn new(state: &State, model: &str, billed: &Usage) -> Self {
-        let (rates, stated) = (state.rates(model), state.setup().policy.prices_for(model));
-        let listed = Self {
-            read: rates.cache_read,
-            write: stated.cache_write.unwrap_or(WRITE),
-            output: rates.output,
+impl RequestPrices {
+    /// A price that the request itself records outranks that of the policy, unless `source` decides otherwise.
+    pub(super) fn new(state: &State, request: &BilledRequest, source: Option<&dyn PriceSource>) -> Self {
+        let policy = &state.setup().policy;
+        let (rates, stated) = (state.rates(&request.model), policy.prices_for(&request.model));
+        let quote = source.and_then(|source| source.quote(request, &policy.prices));
+        let ratios = quote.map(|quote| quote.ratios).unwrap_or_default();
+        let mut prices = Self {
+            read: ratios.cache_read.unwrap_or(rates.cache_read),
+            write: ratios.cache_write.or(stated.cache_write).unwrap_or(cache::WRITE_PRICE),
+            output: ratios.output.unwrap_or(rates.output),
             usd_per_token: stated.usd_per_million.map(|usd| f64::from(usd) / 1e6),
         };
-        match listed.cost(billed).tokens.0 {
-            tokens @ 1.. if billed.cost > Decimal::default() => {
-                Self { usd_per_token: Some(f64::from(billed.cost) / tokens as f64), ..listed }
-            }
-            _ => listed,
+        let recorded = Some(request.usage.cost).filter(|cost| *cost > Decimal::default());
+        if let (Some(usd), Tokens(tokens @ 1..)) =
+            (quote.map(|quote| quote.usd).or(recorded), prices.cost(&request.usage).tokens)
+        {
+            prices.usd_per_token = Some(f64::from(usd) / tokens as f64);
         }
+        prices
+    }
+
+    /// The same prices, but with this one for a cache read if it is given.
+    pub(super) fn with_read_price(self, read: Option<Decimal>) -> Self {
+        Self { read: read.unwrap_or(self.read), ..self }
+    }
+
+    /// The cost of the first `size` tokens of a prompt, which are the first to be found in the cache.
+    pub(super) fn cost_of_start(&self, usage: &Usage, size: Tokens) -> Cost {
+        let uncached =
+            scale(self.bill(usage).uncached, size - usage.cache_read, usage.input + usage.cache_write);
+        self.priced(Tokens(self.read.times(size.min(usage.cache_read).0)) + uncached)
     }
 
     pub(super) fn bill(&self, usage: &Usage) -> Bill {
@@ -96,7 +144,7 @@ impl Tariff {
         let for_an_hour = usage.cache_write_1h.min(usage.cache_write);
         let uncached = usage.input
             + at(self.write, usage.cache_write - for_an_hour)
-            + at(self.write.max(WRITE_FOR_AN_HOUR), for_an_hour);
+            + at(self.write.max(cache::HOUR_WRITE_PRICE), for_an_hour);
         let (cached, output) = (at(self.read, usage.cache_read), at(self.output, usage.output));
         Bill { total: self.priced(cached + uncached + output), cached, uncached, output }
     }
@@ -105,8 +153,8 @@ impl Tariff {
         self.bill(usage).total
     }
 
-    /// This many plain input tokens.
+    /// The cost of this many plain input tokens.
     pub(super) fn priced(&self, tokens: Tokens) -> Cost {
-        Cost { tokens, usd: self.usd_per_token.and_then(|usd| (usd * tokens.0 as f64).try_into().ok()) }
+        Cost::new(tokens, self.usd_per_token.map(|usd| usd * tokens.0 as f64))
     }
 }

@@ -4,43 +4,54 @@
 //! [`Scenario`] it becomes the audit of the same inputs decided anew. `docs/audit.md` explains the method.
 
 mod breaks;
+mod composition;
 mod cost;
+mod estimate;
+mod observed;
 mod outcome;
 mod profile;
 mod requests;
 mod results;
 mod savings;
-mod sight;
 #[cfg(test)]
 mod tests;
 mod timeline;
-mod twin;
-mod view;
+mod tracker;
+mod visible_facts;
 mod whatif;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use governor_core::decision::{Eviction, Reason};
+use governor_core::decision::{Condensation, Reason};
 use governor_core::fact::{Setup, ToolResult};
 use governor_core::input::{Mode, Usage};
 use governor_core::state::{ItemNo, Rates};
 use governor_core::text::{Archive, Digest, TextRef};
-use governor_core::{Decision, Fact, ItemId, SessionId, State, Timestamp, Tokens};
+use governor_core::{Decimal, Decision, Fact, ItemId, SessionId, State, Timestamp, Tokens};
 use serde_json::Value;
 
-use crate::History;
+use crate::exchange::{PrefixChange, Purpose};
+use crate::{BilledRequest, History, RequestKind, Rollup};
 pub use breaks::{BreakCause, CacheBreak, CacheBreaks};
+pub use composition::{Composition, Detail};
 pub use cost::{Bill, Cost};
+#[doc(hidden)]
+pub use cost::{PriceSource, Quote};
+pub use observed::Observed;
 pub use outcome::{Misses, Outcome, Side};
 pub use profile::Profile;
-use requests::Paid;
+use requests::PaidRequest;
 pub use results::{Carried, Repeat, Repeats, ToolUse};
 pub use savings::Saving;
 pub use timeline::{Entry, Mark, Point};
-pub use view::Composition;
-pub use whatif::{Difference, Scenario, first_difference};
+pub use whatif::{Difference, Scenario, difference_at, first_difference};
+
+/// The arguments that say most about a call to a tool that the policy does not know, the best first.
+const TELLING_ARGUMENTS: [&str; 8] =
+    ["description", "url", "query", "file_path", "filePath", "path", "command", "prompt"];
+const LABEL_BYTES: usize = 56;
 
 /// How many items a ranking keeps.
 const RANKED: usize = 10;
@@ -54,15 +65,40 @@ pub struct Audit<'a> {
     made: BTreeMap<Digest, Arc<str>>,
     /// The state after the last step.
     end: State,
-    /// Those of the model that served most requests, as calibrated by the whole session.
+    /// The rates of the model that served most requests, as learned from the whole session.
     rates: Rates,
     model: String,
     /// The calls by which a governed agent got hidden text back.
     recalls: BTreeSet<ItemId>,
-    reported: Usage,
+    billing: Billing<'a>,
     /// The usage in `steps` is not the provider's.
     estimated: bool,
-    quotes: bool,
+    /// Reports may include source text, paths and commands.
+    shows_text: bool,
+}
+
+/// Which requests a session is charged with, and at what prices.
+#[derive(Clone)]
+struct Billing<'a> {
+    requests: Arc<[BilledRequest]>,
+    prices: Option<&'a dyn PriceSource>,
+    /// A price for cache reads in place of each model's own.
+    read_price: Option<Decimal>,
+}
+
+impl Billing<'_> {
+    /// The requests that a session made by itself, at the prices that it records.
+    fn of_steps(steps: &[Step<'_>]) -> Self {
+        let mut rollup = Rollup::default();
+        steps.iter().for_each(|step| rollup.add_governed(Some(step.seq), step.at, &step.fact));
+        rollup.requests.retain(|request| request.kind != RequestKind::Inherited);
+        Self { requests: rollup.requests.into(), prices: None, read_price: None }
+    }
+
+    /// What the provider reported for them.
+    fn usage(&self) -> Usage {
+        self.requests.iter().fold(Usage::default(), |sum, request| sum + request.usage)
+    }
 }
 
 /// A fact with its decisions.
@@ -72,14 +108,27 @@ struct Step<'a> {
     fact: Cow<'a, Fact>,
     decisions: Vec<Decision>,
     /// The request that this fact accounts for. It was made before the fact took effect.
-    paid: Option<Paid>,
+    paid: Option<PaidRequest>,
+    /// For a reply that came through the proxy, how the host had changed the start of its request, if it had.
+    measured_change: Option<Option<PrefixChange>>,
+    /// For a recall, it is the answer to a search.
+    answers_search: bool,
     /// For a request, its stated size had nothing been governed.
     untouched_size: Option<Tokens>,
 }
 
 impl<'a> Step<'a> {
     fn new(seq: u64, at: Timestamp, fact: Cow<'a, Fact>, decisions: Vec<Decision>) -> Self {
-        Self { seq, at, fact, decisions, paid: None, untouched_size: None }
+        Self {
+            seq,
+            at,
+            fact,
+            decisions,
+            paid: None,
+            measured_change: None,
+            answers_search: false,
+            untouched_size: None,
+        }
     }
 
     fn result(&self) -> Option<&ToolResult> {
@@ -89,9 +138,18 @@ impl<'a> Step<'a> {
         }
     }
 
-    fn eviction(&self) -> Option<&Eviction> {
+    fn condensing(&self) -> Option<&Condensation> {
         self.decisions.iter().find_map(|decision| match decision {
-            Decision::Evicted(eviction) => Some(eviction),
+            Decision::Condensed(condensing) => Some(condensing),
+            _ => None,
+        })
+    }
+
+    /// If the governor changed text here that the model had already seen, the reason why it did so now.
+    fn edit_reason(&self) -> Option<Reason> {
+        self.decisions.iter().find_map(|decision| match decision {
+            Decision::Condensed(condensing) => Some(condensing.reason),
+            Decision::Evicted(eviction) => Some(eviction.reason),
             _ => None,
         })
     }
@@ -106,13 +164,49 @@ impl<'a> Step<'a> {
 impl<'a> Audit<'a> {
     /// The audit of a session as it was recorded.
     pub fn new(session: SessionId, history: &'a History<'_>) -> Self {
-        let steps = history
-            .governed()
-            .map(|turn| Step::new(turn.seq, turn.at, Cow::Borrowed(turn.fact), turn.decisions));
-        Self::of_steps(session, steps.collect(), history)
+        let steps = Self::steps_of(history);
+        Self::of_steps(session, Billing::of_steps(&steps), steps, history)
     }
 
-    fn of_steps(session: SessionId, steps: Vec<Step<'a>>, archive: &'a dyn Archive) -> Self {
+    /// The same, but the session is charged with exactly these requests, at these prices.
+    #[doc(hidden)]
+    pub fn charged(
+        session: SessionId,
+        history: &'a History<'_>,
+        requests: &[BilledRequest],
+        prices: &'a dyn PriceSource,
+    ) -> Self {
+        let billing = Billing { requests: requests.into(), prices: Some(prices), read_price: None };
+        Self::of_steps(session, billing, Self::steps_of(history), history)
+    }
+
+    fn steps_of(history: &'a History<'_>) -> Vec<Step<'a>> {
+        let (mut steps, mut follows_search) = (Vec::<Step<'a>>::new(), false);
+        for turn in history.turns() {
+            match &turn.fact {
+                crate::Fact::Governor(fact) => {
+                    let step = Step::new(turn.seq, turn.at, Cow::Borrowed(fact), turn.governor_decisions());
+                    steps.push(Step { answers_search: std::mem::take(&mut follows_search), ..step });
+                }
+                crate::Fact::Searched(_) => follows_search = true,
+                // An exchange is recorded just after its reply.
+                crate::Fact::Exchange(exchange) if exchange.details.purpose == Purpose::Turn => {
+                    let reply =
+                        steps.iter_mut().rev().take_while(|step| !matches!(*step.fact, Fact::Request(_)));
+                    reply.for_each(|step| step.measured_change = Some(exchange.details.change));
+                }
+                _ => {}
+            }
+        }
+        steps
+    }
+
+    fn of_steps(
+        session: SessionId,
+        billing: Billing<'a>,
+        steps: Vec<Step<'a>>,
+        archive: &'a dyn Archive,
+    ) -> Self {
         let (mut end, mut recalls) = (State::default(), BTreeSet::new());
         let mut requests_by_model = BTreeMap::<&str, u64>::new();
         for step in &steps {
@@ -132,7 +226,7 @@ impl<'a> Audit<'a> {
             }
         }
         let model = requests_by_model.into_iter().max_by_key(|&(_, count)| count).unwrap_or_default().0;
-        let reported = end.totals().usage;
+        let has_usage = |step: &Step<'_>| matches!(&*step.fact, Fact::Message(reply) if reply.usage.is_some_and(|usage| usage.prompt() > Tokens(0)));
         let mut audit = Self {
             session,
             archive,
@@ -140,9 +234,9 @@ impl<'a> Audit<'a> {
             rates: end.rates(model),
             model: model.to_owned(),
             recalls,
-            reported,
-            estimated: reported.prompt() == Tokens(0),
-            quotes: true,
+            estimated: !steps.iter().any(has_usage) && billing.usage().prompt() == Tokens(0),
+            billing,
+            shows_text: true,
             end,
             steps,
         };
@@ -152,7 +246,7 @@ impl<'a> Audit<'a> {
 
     /// Leaves source text, paths and commands out of everything that this audit reports.
     pub fn without_text(self) -> Self {
-        Self { quotes: false, ..self }
+        Self { shows_text: false, ..self }
     }
 
     /// The session's id.
@@ -190,12 +284,21 @@ impl<'a> Audit<'a> {
 
     /// A result's call in a few words, unless its text is forgotten or must not be quoted.
     fn label(&self, result: &ToolResult) -> Option<String> {
-        let arguments = self.quotes.then(|| self.arguments(&result.input))??;
-        Some(self.setup().policy.label_of(&result.tool, &arguments))
+        let arguments = self.shows_text.then(|| self.arguments(&result.input))??;
+        let label = self.setup().policy.label_of(&result.tool, &arguments);
+        let telling =
+            TELLING_ARGUMENTS.iter().find_map(|name| arguments[name].as_str()?.trim().lines().next());
+        Some(match telling.filter(|_| label == result.tool) {
+            Some(line) if line.len() > LABEL_BYTES => {
+                format!("{label} {}…", &line[..line.floor_char_boundary(LABEL_BYTES)])
+            }
+            Some(line) => format!("{label} {line}"),
+            None => label,
+        })
     }
 }
 
-/// Keeps the greatest few, greatest first, and equals in their order.
+/// Keeps the items with the greatest keys, the greatest first. Equal ones stay in their order.
 fn rank<T, K: Ord>(items: &mut Vec<T>, key: impl Fn(&T) -> K) {
     items.sort_by_key(|item| std::cmp::Reverse(key(item)));
     items.truncate(RANKED);

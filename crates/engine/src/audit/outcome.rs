@@ -8,12 +8,12 @@ use governor_core::input::{Mode, Usage};
 use governor_core::{Decision, Fact, Tokens};
 use serde::Serialize;
 
-use super::cost::Tariff;
-use super::requests::{Paid, reply};
+use super::cost::RequestPrices;
+use super::estimate::{Edited, EstimatedContext};
+use super::requests::{PaidRequest, reply};
 use super::savings::Savings;
-use super::sight::{Miss, Sight};
-use super::twin::{Edited, Twin};
-use super::view::View;
+use super::tracker::{ContextTracker, Measurement};
+use super::visible_facts::{Miss, VisibleFacts};
 use super::{Audit, Cost, Mark, Point, Saving, Step};
 
 /// The size of a reply that only asks for hidden text.
@@ -43,15 +43,18 @@ pub struct Outcome {
     pub misses: Misses,
     /// Store records that stayed because nobody recorded whether their summary existed.
     pub unprobed: u64,
+    /// How often old turns were condensed.
+    #[serde(skip)]
+    pub condensings: u64,
 }
 
 impl Outcome {
-    /// The share of the untouched bill that the governor saves, in dollars if they are known. It is negative
+    /// The share of the untouched bill that the governor saves, in dollars if any are known. It is negative
     /// if the governor adds to the bill.
     pub fn saved(&self) -> f64 {
         let (untouched, governed) = (self.untouched.cost, self.governed.cost);
-        match untouched.usd.map(f64::from).zip(governed.usd.map(f64::from)) {
-            Some((untouched, governed)) if untouched > 0.0 => 1.0 - governed / untouched,
+        match [untouched, governed].map(|cost| f64::from(cost.known_usd)) {
+            [untouched, governed] if untouched > 0.0 => 1.0 - governed / untouched,
             _ if untouched.tokens == Tokens(0) => 0.0,
             _ => 1.0 - governed.tokens.0 as f64 / untouched.tokens.0 as f64,
         }
@@ -73,10 +76,11 @@ impl AddAssign for Outcome {
         self.misses.blind += other.misses.blind;
         self.misses.forgotten += other.misses.forgotten;
         self.unprobed += other.unprobed;
+        self.condensings += other.condensings;
     }
 }
 
-/// One way in which the requests could have gone.
+/// The totals of the requests, either with the governor or without it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Side {
@@ -89,8 +93,8 @@ pub struct Side {
 }
 
 impl Side {
-    fn pay(&mut self, tariff: &Tariff, usage: &Usage) {
-        *self += Self { cost: tariff.cost(usage), sent: usage.prompt(), peak: usage.prompt() };
+    fn pay(&mut self, prices: &RequestPrices, usage: &Usage) {
+        *self += Self { cost: prices.cost(usage), sent: usage.prompt(), peak: usage.prompt() };
     }
 }
 
@@ -106,7 +110,7 @@ impl AddAssign for Side {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Misses {
-    /// The replies that were looked at. Those of a governed agent are not: it saw what it saw.
+    /// The replies that were looked at. Those of a live session are not, because its recalls are recorded.
     pub checked: u64,
     /// Those that needed hidden text.
     pub missed: u64,
@@ -116,14 +120,14 @@ pub struct Misses {
     pub forgotten: u64,
 }
 
-/// The fold behind an [`Outcome`].
-struct Play<'a> {
+/// Works out an [`Outcome`], step by step.
+struct OutcomeFold<'a> {
     audit: &'a Audit<'a>,
-    view: View<'a>,
-    twin: Twin,
+    context: ContextTracker<'a>,
+    estimate: EstimatedContext,
     savings: Savings,
     /// Absent once a text has proved to be missing, and where no reply can miss anything.
-    sight: Option<Sight<'a>>,
+    visible: Option<VisibleFacts<'a>>,
     hides: bool,
     marks: Vec<Mark>,
     outcome: Outcome,
@@ -132,94 +136,106 @@ struct Play<'a> {
 impl Audit<'_> {
     /// What the decisions came to.
     pub fn outcome(&self) -> Outcome {
-        self.play(drop)
+        self.fold_outcome(drop)
     }
 
     /// Shows each request to `visit` on the way.
-    pub(super) fn play(&self, mut visit: impl FnMut(Point)) -> Outcome {
-        let shortens = |decision: &Decision| matches!(decision, Decision::Replaced(_) | Decision::Evicted(_));
+    pub(super) fn fold_outcome(&self, mut visit: impl FnMut(Point)) -> Outcome {
+        let shortens = |decision: &Decision| {
+            matches!(decision, Decision::Replaced(_) | Decision::Evicted(_) | Decision::Condensed(_))
+        };
         let hides = self.steps.iter().any(|step| step.decisions.iter().any(shortens));
         let proposes =
             |step: &Step<'_>| matches!(&*step.fact, Fact::Start(setup) if setup.mode == Mode::Shadow);
-        let mut play = Play {
+        let mut fold = OutcomeFold {
             audit: self,
-            view: View::new(self),
-            twin: Twin::default(),
+            context: ContextTracker::new(self),
+            estimate: EstimatedContext::default(),
             savings: Savings::default(),
-            sight: (hides && self.steps.iter().any(proposes)).then(|| Sight::new(self)),
+            visible: (hides && self.steps.iter().any(proposes)).then(|| VisibleFacts::new(self)),
             hides,
             marks: Vec::new(),
             outcome: Outcome { recalls: self.recalls.len() as u64, ..Outcome::default() },
         };
         for (index, step) in self.steps.iter().enumerate() {
             if let Some(paid) = &step.paid {
-                visit(play.request(index, paid));
+                visit(fold.request(index, paid));
             }
-            play.advance(step);
+            fold.advance(step);
         }
-        Outcome { rules: play.savings.finish(&self.rates), ..play.outcome }
+        for (usage, prices) in self.other_requests() {
+            let side = Side { cost: prices.cost(&usage), sent: usage.prompt(), peak: Tokens(0) };
+            fold.outcome.untouched += side;
+            fold.outcome.governed += side;
+        }
+        Outcome { rules: fold.savings.finish(&self.rates), ..fold.outcome }
     }
 }
 
-impl Play<'_> {
-    fn request(&mut self, index: usize, paid: &Paid) -> Point {
+impl OutcomeFold<'_> {
+    fn request(&mut self, index: usize, paid: &PaidRequest) -> Point {
         let step = &self.audit.steps[index];
-        self.savings.count_request();
-        let governed = if self.view.is_live() { paid.actual } else { self.simulate(index, paid) };
-        self.outcome.governed.pay(&paid.tariff, &governed);
+        let measured = self.context.measure(Some(paid.actual.prompt()));
+        self.savings.count_request(&measured, &self.audit.rates);
+        let governed =
+            if self.context.is_live() { paid.actual } else { self.simulate(index, paid, &measured) };
+        self.outcome.governed.pay(&paid.prices, &governed);
         let untouched = paid.untouched.unwrap_or_default();
-        self.outcome.untouched.pay(&paid.tariff, &untouched);
+        self.outcome.untouched.pay(&paid.prices, &untouched);
 
-        let mut parts = self.view.governed();
-        if !self.view.is_live() {
+        let mut parts = measured.governed;
+        if !self.context.is_live() {
             parts.governor += self.recalled();
         }
-        let (removed, added) = self.view.removed_and_added();
+        let (removed, added) = (measured.removed, measured.governed.governor);
         let untouched = paid.untouched.map_or(governed.prompt() + removed - added, |usage| usage.prompt());
         Point {
             seq: step.seq,
             at: step.at,
-            untouched: self.view.untouched().fitted(untouched),
+            untouched: measured.untouched.fitted(untouched),
             governed: parts.fitted(governed.prompt()),
             marks: std::mem::take(&mut self.marks),
         }
     }
 
     /// The request that gets the recorded reply. A miss pays for one more before it, to recall what it needs.
-    fn simulate(&mut self, index: usize, paid: &Paid) -> Usage {
+    fn simulate(&mut self, index: usize, paid: &PaidRequest, measured: &Measurement) -> Usage {
         self.outcome.proposed += 1;
-        let (removed, added) = self.view.removed_and_added();
-        let mut usage = self.twin.follow(&paid.actual, removed, added + self.recalled());
+        let added = measured.governed.governor + self.recalled();
+        let mut usage = self.estimate.follow(&paid.actual, measured.removed, added);
         let Some(miss) = self.check(index) else { return usage };
         self.outcome.misses.missed += 1;
         self.outcome.misses.blind += u64::from(miss.blind);
         self.outcome.recalls += miss.results;
         self.marks.push(Mark::Recall);
         let output = std::mem::replace(&mut usage.output, RECALL_REPLY);
-        self.outcome.governed.pay(&paid.tariff, &usage);
-        self.twin.append(self.audit.rates.tokens(miss.bytes), output)
+        self.outcome.governed.pay(&paid.prices, &usage);
+        self.estimate.append(self.audit.rates.tokens(miss.bytes), output)
     }
 
     fn check(&mut self, index: usize) -> Option<Miss> {
         reply(&self.audit.steps[index].fact)?;
-        let checked =
-            if self.hides { self.sight.as_mut().and_then(|sight| sight.check(index)) } else { Some(None) };
+        let checked = if self.hides {
+            self.visible.as_mut().and_then(|visible| visible.check(index))
+        } else {
+            Some(None)
+        };
         let misses = &mut self.outcome.misses;
         *(if checked.is_some() { &mut misses.checked } else { &mut misses.forgotten }) += 1;
         checked.flatten()
     }
 
     fn recalled(&self) -> Tokens {
-        self.audit.rates.tokens(self.sight.as_ref().map_or(0, Sight::recalled_bytes))
+        self.audit.rates.tokens(self.visible.as_ref().map_or(0, VisibleFacts::recalled_bytes))
     }
 
     fn advance(&mut self, step: &Step<'_>) {
-        let changes = self.view.advance(step);
+        let changes = self.context.advance(step);
         changes.iter().for_each(|change| self.savings.follow(change));
-        self.sight.take_if(|sight| sight.follow(step, &changes).is_none());
+        self.visible.take_if(|visible| visible.follow(step, &changes).is_none());
         match &*step.fact {
             Fact::Compacted(_) => {
-                self.twin.note(Edited::Both);
+                self.estimate.note(Edited::Both);
                 self.marks.push(Mark::Compaction);
             }
             Fact::ToolResult(result) if self.audit.recalls.contains(&result.call) => {
@@ -230,8 +246,13 @@ impl Play<'_> {
         for decision in &step.decisions {
             match decision {
                 Decision::Evicted(_) => {
-                    self.twin.note(Edited::Twin);
+                    self.estimate.note(Edited::Estimated);
                     self.marks.push(Mark::Eviction);
+                }
+                Decision::Condensed(_) => {
+                    self.estimate.note(Edited::Estimated);
+                    self.outcome.condensings += 1;
+                    self.marks.push(Mark::Condensing);
                 }
                 Decision::Steered { .. } => {
                     self.outcome.steers += 1;

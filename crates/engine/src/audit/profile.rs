@@ -8,9 +8,11 @@ use governor_core::{Fact, Tokens};
 use serde::Serialize;
 
 use super::breaks::CacheWatch;
-use super::results::Ledger;
-use super::view::View;
-use super::{Audit, Bill, CacheBreaks, Carried, Composition, Repeats, ToolUse, rank};
+use super::requests::PaidRequest;
+use super::results::ResultAccounts;
+use super::tracker::ContextTracker;
+use super::{Audit, Bill, CacheBreaks, Carried, Composition, Cost, Repeats, ToolUse, rank};
+use crate::BilledRequest;
 
 /// The figures of one session as it ran, or the sum of several.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -41,11 +43,31 @@ pub struct Profile {
     pub cache_breaks: CacheBreaks,
     /// The ten largest results.
     pub largest: Vec<Carried>,
-    /// The ten results that took most of `sent`.
+    /// The ten results that cost most to carry.
     pub costliest: Vec<Carried>,
     /// Files that were read again, and commands and searches that were run again.
     pub repeats: Repeats,
+    /// What the [standing](Composition::standing) part of the prompts cost.
+    #[serde(skip)]
+    pub standing_cost: Cost,
+    /// Tool definitions by name, where the proxy recorded them. `results` counts the definitions.
+    #[serde(skip)]
+    pub definitions: BTreeMap<String, ToolUse>,
+    /// The results of [`Profile::HUGE`] tokens or more.
+    #[serde(skip)]
+    pub huge: ToolUse,
+    /// The requests whose recorded text is much more than the provider counted.
+    #[serde(skip)]
+    pub pruned_requests: u64,
 }
+
+impl Profile {
+    /// The size from which a result counts as huge.
+    pub const HUGE: Tokens = Tokens(5_000);
+}
+
+/// Estimates of a text's size can be a fifth too high. A larger excess means that something pruned the prompt.
+const PRUNED_BELOW: f64 = 0.75;
 
 impl AddAssign for Profile {
     fn add_assign(&mut self, other: Self) {
@@ -65,39 +87,62 @@ impl AddAssign for Profile {
         self.largest.extend(other.largest);
         rank(&mut self.largest, |result| result.size);
         self.costliest.extend(other.costliest);
-        rank(&mut self.costliest, |result| result.sent);
+        rank(&mut self.costliest, |result| (result.cost.known_usd, result.sent));
         self.repeats += other.repeats;
+        self.standing_cost += other.standing_cost;
+        for (tool, defined) in other.definitions {
+            *self.definitions.entry(tool).or_default() += defined;
+        }
+        self.huge += other.huge;
+        self.pruned_requests += other.pruned_requests;
     }
 }
 
 impl Audit<'_> {
     /// Where the tokens went.
     pub fn profile(&self) -> Profile {
-        let totals = self.end.totals();
-        let mut profile =
-            Profile { tool_results: totals.tool_results, usage: self.reported, ..Profile::default() };
-        let (mut view, mut ledger, mut cache) = (View::new(self), Ledger::default(), CacheWatch::new(self));
+        let tool_results = self.end.totals().tool_results;
+        let mut profile = Profile { tool_results, usage: self.billing.usage(), ..Profile::default() };
+        let (mut context, mut accounts) = (ContextTracker::new(self), ResultAccounts::default());
+        let mut cache = CacheWatch::new(self);
         for step in &self.steps {
-            if let Some(paid) = &step.paid {
-                let size = paid.actual.prompt();
+            if let Some(PaidRequest { prices, actual, .. }) = &step.paid {
+                let (size, bill) = (actual.prompt(), prices.bill(actual));
+                let measured = context.measure(Some(size));
+                let parts =
+                    if context.is_live() { measured.governed } else { measured.untouched }.fitted(size);
+                let standing_cost = prices.cost_of_start(actual, parts.standing());
+                let conversation_cost = prices.priced(bill.cached + bill.uncached - standing_cost.tokens);
+                accounts.count_request(
+                    measured.counted,
+                    (standing_cost, parts.standing()),
+                    (conversation_cost, size - parts.standing()),
+                );
                 profile.requests += 1;
                 profile.estimated_requests += u64::from(self.estimated);
+                profile.pruned_requests += u64::from(measured.counted < PRUNED_BELOW);
                 profile.peak = profile.peak.max(size);
                 profile.sent += size;
-                profile.bill += paid.tariff.bill(&paid.actual);
-                profile.kinds += view.actual().fitted(size);
-                ledger.count_request();
+                profile.bill += bill;
+                profile.kinds += parts;
+                profile.standing_cost += standing_cost;
             }
-            cache.follow(step, &view);
+            cache.follow(step, &context);
             profile.compactions += u64::from(matches!(*step.fact, Fact::Compacted(_)));
-            for change in view.advance(step) {
-                ledger.follow(&change, view.is_live());
+            for change in context.advance(step) {
+                accounts.follow(&change, context.is_live());
             }
         }
+        for (usage, prices) in self.other_requests() {
+            profile.sent += usage.prompt();
+            profile.bill += prices.bill(&usage);
+            profile.kinds.unrecorded += usage.prompt();
+            profile.kinds.detail.other_requests += usage.prompt();
+        }
         // A request that was aborted has no usage, and is a request all the same.
-        profile.requests = profile.requests.max(totals.requests);
+        profile.requests = profile.requests.max(self.billing.requests.iter().map(BilledRequest::count).sum());
         profile.cache_breaks = cache.finish();
-        ledger.finish(self, &mut profile);
+        accounts.finish(self, &mut profile);
         profile
     }
 }

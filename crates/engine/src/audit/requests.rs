@@ -1,21 +1,22 @@
 //! The requests that a session paid for, and what they would have been with no governor.
 
-use std::ops::Add;
+use std::collections::BTreeMap;
 
 use governor_core::decision::Reason;
 use governor_core::fact::Message;
 use governor_core::input::{Role, Usage};
-use governor_core::{Fact, Tokens};
+use governor_core::{Fact, State, Tokens};
 
-use super::cost::Tariff;
-use super::twin::{Edited, Twin};
-use super::view::View;
+use super::cost::RequestPrices;
+use super::estimate::{Edited, EstimatedContext};
+use super::tracker::ContextTracker;
 use super::{Audit, Step};
+use crate::{BilledRequest, RequestKind};
 
-/// One request.
-pub(super) struct Paid {
+/// One request of the conversation.
+pub(super) struct PaidRequest {
     pub model: String,
-    pub tariff: Tariff,
+    pub prices: RequestPrices,
     /// As it was made.
     pub actual: Usage,
     /// As it would have been made with no governor; not at all, if it only asked for hidden text.
@@ -26,12 +27,20 @@ impl Audit<'_> {
     /// Fills in what each step paid. A reply's usage stands for its request. Where a session has no usage at
     /// all, sizes are taken from the text, and the cache is taken to work perfectly.
     pub(super) fn find_requests(&mut self) {
+        let charged = self.billing.requests.iter().filter(|request| is_in_conversation(request));
+        let charged: BTreeMap<_, _> = charged.map(|request| (request.seq, request)).collect();
         let has_replies = self.steps.iter().any(|step| reply(&step.fact).is_some());
-        let (mut view, mut twin) = (View::new(self), Twin::default());
+        let (mut context, mut estimate) = (ContextTracker::new(self), EstimatedContext::default());
         let (mut model, mut cached) = ("", Tokens(0));
         let mut found = Vec::with_capacity(self.steps.len());
         for (index, step) in self.steps.iter().enumerate() {
-            let (removed, added) = if view.is_live() { view.removed_and_added() } else { Default::default() };
+            let removed_and_added = |prompt: Tokens| match context.is_live() {
+                true => {
+                    let measured = context.measure(Some(prompt));
+                    (measured.removed, measured.governed.governor)
+                }
+                false => Default::default(),
+            };
             let stated = match &*step.fact {
                 Fact::Request(request) => {
                     model = &request.model;
@@ -40,47 +49,71 @@ impl Audit<'_> {
                 Fact::Meter(reading) => reading.context_tokens,
                 _ => None,
             };
-            let mut guess = |output: Tokens| {
-                let size = stated.unwrap_or_else(|| view.actual().total());
+            let mut guess = |model: &str, output: Tokens| {
+                let size = stated.unwrap_or_else(|| context.actual_text());
                 let read = std::mem::replace(&mut cached, size).min(size);
-                Some(Usage::new((size - read).0, output.0, read.0, 0))
+                BilledRequest::new(model, step.at, Usage::new((size - read).0, output.0, read.0, 0))
             };
-            let actual = match (reply(&step.fact), &*step.fact) {
-                (Some(reply), _) if self.estimated => guess(self.rates.tokens(bytes_of(reply))),
-                (Some(reply), _) => (reply.usage.filter(|usage| usage.prompt() > Tokens(0))).map(|_| {
-                    self.reply_parts(index).filter_map(|part| part.usage).fold(Usage::default(), Add::add)
+            let request = match (reply(&step.fact), &*step.fact) {
+                (Some(reply), _) if self.estimated => (!reply.inherited).then(|| {
+                    guess(reply.model.as_deref().unwrap_or(model), self.rates.tokens(bytes_of(reply)))
                 }),
-                (None, Fact::Request(_)) if !has_replies => guess(Tokens(0)),
+                (Some(reply), _) => {
+                    charged.get(&Some(step.seq)).zip(reply.usage).map(|(&request, mut usage)| {
+                        // The charged request has the output of all the reply's parts. The fact has the prompt,
+                        // which a what-if may have restated.
+                        let mut request = request.clone();
+                        usage.output = request.usage.output;
+                        request.usage = usage;
+                        request
+                    })
+                }
+                (None, Fact::Request(_)) if !has_replies && self.estimated => Some(guess(model, Tokens(0))),
                 _ => None,
             };
-            let paid = actual.map(|actual| {
-                let reply = reply(&step.fact);
-                let model = reply.and_then(|reply| reply.model.as_deref()).unwrap_or(model).to_owned();
+            let paid = request.map(|request| {
+                let (actual, prices) = (request.usage, self.prices_of(context.state(), &request));
                 let untouched = if self.only_recalls(index) {
-                    twin.skip(&actual);
+                    estimate.skip(&actual);
                     None
                 } else {
-                    Some(twin.follow(&actual, added, removed))
+                    let (removed, added) = removed_and_added(actual.prompt());
+                    Some(estimate.follow(&actual, added, removed))
                 };
-                Paid { tariff: Tariff::new(view.state(), &model, &actual), model, actual, untouched }
+                PaidRequest { model: request.model, prices, actual, untouched }
             });
-            found.push((paid, stated.map(|size| size + removed - added)));
+            let untouched_size = stated.map(|size| {
+                let (removed, added) = removed_and_added(size);
+                size + removed - added
+            });
+            found.push((paid, untouched_size));
 
-            let evicted = step.eviction().filter(|_| view.is_live()).map(|eviction| eviction.reason);
-            let edited = match (evicted, &*step.fact) {
+            let edited = match (step.edit_reason().filter(|_| context.is_live()), &*step.fact) {
                 (Some(Reason::CacheCold), _) | (_, Fact::Compacted(_)) => Some(Edited::Both),
                 (Some(_), _) => Some(Edited::Known),
                 _ => None,
             };
             if let Some(edited) = edited {
-                twin.note(edited);
+                estimate.note(edited);
                 cached = Tokens(0);
             }
-            view.advance(step);
+            context.advance(step);
         }
         for (step, found) in self.steps.iter_mut().zip(found) {
             (step.paid, step.untouched_size) = found;
         }
+    }
+
+    /// The charged requests whose context the events do not show: side requests, and those that only the
+    /// transcript has. The governor changes nothing about them.
+    pub(super) fn other_requests(&self) -> impl Iterator<Item = (Usage, RequestPrices)> {
+        let others = self.billing.requests.iter().filter(|request| !is_in_conversation(request));
+        let billed = others.filter(|request| request.usage != Usage::default());
+        billed.map(|request| (request.usage, self.prices_of(&self.end, request)))
+    }
+
+    fn prices_of(&self, state: &State, request: &BilledRequest) -> RequestPrices {
+        RequestPrices::new(state, request, self.billing.prices).with_read_price(self.billing.read_price)
     }
 
     /// The reply at step `index`, and the further messages of a reply that its own results interrupted.
@@ -100,10 +133,15 @@ impl Audit<'_> {
     }
 }
 
-/// The reply that the model wrote in this session, if the fact is one.
+fn is_in_conversation(request: &BilledRequest) -> bool {
+    let is_reply = matches!(request.kind, RequestKind::Reply | RequestKind::Inherited);
+    is_reply && request.seq.is_some() && request.usage.prompt() > Tokens(0)
+}
+
+/// The model's reply, if the fact is one.
 pub(super) fn reply(fact: &Fact) -> Option<&Message> {
     match fact {
-        Fact::Message(message) if message.role == Role::Assistant && !message.inherited => Some(message),
+        Fact::Message(message) if message.role == Role::Assistant => Some(message),
         _ => None,
     }
 }

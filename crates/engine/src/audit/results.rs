@@ -1,6 +1,6 @@
-//! What each tool result weighed, and for how long.
+//! What each tool result cost: its size, times the requests that carried it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
 use governor_core::fact::ToolResult;
@@ -10,8 +10,8 @@ use governor_core::text::Digest;
 use governor_core::{SessionId, Tokens};
 use serde::Serialize;
 
-use super::view::Change;
-use super::{Audit, Profile, rank};
+use super::tracker::{Change, defined_tool, full_bytes, visible_bytes};
+use super::{Audit, Cost, Profile, rank};
 
 /// The results of one tool.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -23,6 +23,9 @@ pub struct ToolUse {
     pub size: Tokens,
     /// Their part of all prompts.
     pub sent: Tokens,
+    /// Their part of the bill.
+    #[serde(skip)]
+    pub cost: Cost,
 }
 
 impl AddAssign for ToolUse {
@@ -30,6 +33,7 @@ impl AddAssign for ToolUse {
         self.results += other.results;
         self.size += other.size;
         self.sent += other.sent;
+        self.cost += other.cost;
     }
 }
 
@@ -51,6 +55,9 @@ pub struct Carried {
     pub requests: u64,
     /// Its part of all prompts.
     pub sent: Tokens,
+    /// Its part of the bill.
+    #[serde(skip)]
+    pub cost: Cost,
 }
 
 /// Calls that were made again within a session.
@@ -61,8 +68,11 @@ pub struct Repeats {
     pub reads: u64,
     /// Commands and searches whose arguments had been used before.
     pub commands: u64,
-    /// The ten whose repeats returned most text.
+    /// The ten whose repeats cost most.
     pub largest: Vec<Repeat>,
+    /// The repeats that returned exactly what an earlier one had.
+    #[serde(skip)]
+    pub identical: ToolUse,
 }
 
 impl AddAssign for Repeats {
@@ -70,7 +80,8 @@ impl AddAssign for Repeats {
         self.reads += other.reads;
         self.commands += other.commands;
         self.largest.extend(other.largest);
-        rank(&mut self.largest, |repeat| repeat.size);
+        rank(&mut self.largest, |repeat| (repeat.cost.known_usd, repeat.size));
+        self.identical += other.identical;
     }
 }
 
@@ -90,84 +101,146 @@ pub struct Repeat {
     pub times: u64,
     /// The size of all its results but the first.
     pub size: Tokens,
+    /// What those cost to carry.
+    #[serde(skip)]
+    pub cost: Cost,
+}
+
+/// What it has taken to carry one token, summed over requests.
+#[derive(Debug, Clone, Copy, Default)]
+struct Carriage {
+    requests: u64,
+    /// The token as the provider counted it: less than one for each request if the prompt was pruned.
+    sent: f64,
+    /// Its cost, in plain input tokens and in dollars.
+    tokens: f64,
+    usd: f64,
+}
+
+impl Carriage {
+    /// Adds a request in which a stretch of the prompt, of this size, cost this much.
+    fn add(&mut self, counted: f64, (cost, size): (Cost, Tokens)) {
+        let share = counted / size.0.max(1) as f64;
+        self.requests += 1;
+        self.sent += counted;
+        self.tokens += share * cost.tokens.0 as f64;
+        self.usd += share * f64::from(cost.known_usd);
+    }
 }
 
 #[derive(Debug, Default)]
 struct Account {
+    /// The tool that it defines, if it is a definition and no result.
+    defines: Option<String>,
     arrival_bytes: u64,
-    /// Its size in the context now, and the count of requests at which it got that size.
-    held: Option<(u64, u64)>,
-    requests: u64,
-    sent_bytes: u64,
+    /// Its size in the context now, and the carriage at the time when it got that size.
+    held: Option<(u64, Carriage)>,
+    /// The carriage of all its bytes.
+    total: Carriage,
 }
 
 impl Account {
-    fn settle(&mut self, now: u64) {
+    fn settle(&mut self, now: &Carriage) {
         if let Some((bytes, since)) = self.held.take() {
-            self.requests += now - since;
-            self.sent_bytes += bytes * (now - since);
+            self.total.requests += now.requests - since.requests;
+            self.total.sent += bytes as f64 * (now.sent - since.sent);
+            self.total.tokens += bytes as f64 * (now.tokens - since.tokens);
+            self.total.usd += bytes as f64 * (now.usd - since.usd);
+        }
+    }
+
+    fn in_tokens(&self, audit: &Audit<'_>) -> ToolUse {
+        const SAMPLE_BYTES: u64 = 1 << 30;
+        let per_byte = audit.rates.tokens(SAMPLE_BYTES).0 as f64 / SAMPLE_BYTES as f64;
+        let usd = (self.total.usd > 0.0).then_some(self.total.usd * per_byte);
+        ToolUse {
+            results: 1,
+            size: audit.rates.tokens(self.arrival_bytes),
+            sent: audit.rates.tokens(self.total.sent as u64),
+            cost: Cost::new(Tokens((self.total.tokens * per_byte) as u64), usd),
         }
     }
 }
 
-/// A result's account with the event that brought it.
+/// A result's figures with the event that brought it.
 struct Settled<'a> {
     seq: u64,
     result: &'a ToolResult,
-    account: Account,
+    requests: u64,
+    used: ToolUse,
 }
 
+/// An account for each result and each tool definition.
 #[derive(Debug, Default)]
-pub(super) struct Ledger {
-    requests: u64,
+pub(super) struct ResultAccounts {
+    /// Definitions stand at the start of the prompt, where the cache is hit most often.
+    start: Carriage,
+    conversation: Carriage,
     accounts: BTreeMap<ItemNo, Account>,
 }
 
-impl Ledger {
-    pub(super) fn count_request(&mut self) {
-        self.requests += 1;
+impl ResultAccounts {
+    /// Takes the cost and the size of the prompt's start, and those of the rest.
+    pub(super) fn count_request(
+        &mut self,
+        counted: f64,
+        start: (Cost, Tokens),
+        conversation: (Cost, Tokens),
+    ) {
+        self.start.add(counted, start);
+        self.conversation.add(counted, conversation);
     }
 
     pub(super) fn follow(&mut self, change: &Change, live: bool) {
-        if let Some(account) = change.before.as_ref().and_then(|item| self.accounts.get_mut(&item.no)) {
-            account.settle(self.requests);
+        let Some(item) = change.after.as_ref().or(change.before.as_ref()) else { return };
+        let defines = defined_tool(item);
+        if item.kind != ItemKind::Result && defines.is_none() {
+            return;
         }
-        if let Some(item) = change.after.as_ref().filter(|item| item.kind == ItemKind::Result) {
-            let bytes = item.shown_bytes() + if live { 0 } else { item.hidden_bytes() };
-            let account = self.accounts.entry(item.no).or_default();
+        let now = if defines.is_some() { self.start } else { self.conversation };
+        let account = self.accounts.entry(item.no).or_default();
+        account.settle(&now);
+        account.defines = defines.map(str::to_owned);
+        if change.after.is_some() && !(live && item.is_condensed()) {
+            let bytes = if live { visible_bytes(item) } else { full_bytes(item) };
             account.arrival_bytes = account.arrival_bytes.max(bytes);
-            account.held = Some((bytes, self.requests));
+            account.held = Some((bytes, now));
         }
     }
 
     pub(super) fn finish(self, audit: &Audit<'_>, profile: &mut Profile) {
-        let settle = |(no, mut account): (ItemNo, Account)| {
-            account.settle(self.requests);
-            let step = audit.step_of(no)?;
-            Some(Settled { seq: step.seq, result: step.result()?, account })
-        };
-        let results: Vec<_> = self.accounts.into_iter().filter_map(settle).collect();
-        let tokens = |bytes| audit.rates.tokens(bytes);
-        for Settled { result, account, .. } in &results {
-            *profile.tools.entry(result.tool.clone()).or_default() +=
-                ToolUse { results: 1, size: tokens(account.arrival_bytes), sent: tokens(account.sent_bytes) };
+        let mut results = Vec::new();
+        for (no, mut account) in self.accounts {
+            account.settle(if account.defines.is_some() { &self.start } else { &self.conversation });
+            let used = account.in_tokens(audit);
+            if let Some(tool) = account.defines {
+                *profile.definitions.entry(tool).or_default() += used;
+            } else if let Some((step, result)) =
+                audit.step_of(no).and_then(|step| Some((step, step.result()?)))
+            {
+                *profile.tools.entry(result.tool.clone()).or_default() += used;
+                if used.size >= Profile::HUGE {
+                    profile.huge += used;
+                }
+                results.push(Settled { seq: step.seq, result, requests: account.total.requests, used });
+            }
         }
-        let top = |key: fn(&Account) -> u64| {
-            let mut top: Vec<_> = results.iter().filter(|settled| key(&settled.account) > 0).collect();
-            rank(&mut top, |settled| key(&settled.account));
-            let carried = |Settled { seq, result, account }: &Settled<'_>| Carried {
-                session: audit.session.clone(),
-                seq: *seq,
-                tool: result.tool.clone(),
-                label: audit.label(result),
-                size: tokens(account.arrival_bytes),
-                requests: account.requests,
-                sent: tokens(account.sent_bytes),
-            };
-            top.into_iter().map(carried).collect()
+        let carried = |&Settled { seq, result, requests, used }: &Settled<'_>| Carried {
+            session: audit.session.clone(),
+            seq,
+            tool: result.tool.clone(),
+            label: audit.label(result),
+            size: used.size,
+            requests,
+            sent: used.sent,
+            cost: used.cost,
         };
-        profile.largest = top(|account| account.arrival_bytes);
-        profile.costliest = top(|account| account.sent_bytes);
+        let mut largest: Vec<_> = results.iter().filter(|settled| settled.used.size > Tokens(0)).collect();
+        let mut costliest: Vec<_> = results.iter().filter(|settled| settled.used.sent > Tokens(0)).collect();
+        rank(&mut largest, |settled| settled.used.size);
+        rank(&mut costliest, |settled| (settled.used.cost.known_usd, settled.used.sent));
+        profile.largest = largest.into_iter().map(carried).collect();
+        profile.costliest = costliest.into_iter().map(carried).collect();
         profile.repeats = repeats(audit, &results);
     }
 }
@@ -187,22 +260,28 @@ fn repeats(audit: &Audit<'_>, results: &[Settled<'_>]) -> Repeats {
         };
         groups.entry((kind == ToolKind::Read, &result.tool, identity)).or_default().push(settled);
     }
-    let mut repeats = Repeats::default();
-    let mut repeated = Vec::new();
+    let (mut repeats, mut repeated) = (Repeats::default(), Vec::new());
     for ((is_read, ..), group) in &groups {
         let [first, again @ ..] = &group[..] else { continue };
         *(if *is_read { &mut repeats.reads } else { &mut repeats.commands }) += again.len() as u64;
-        let bytes: u64 = again.iter().map(|settled| settled.account.arrival_bytes).sum();
-        repeated.extend((bytes > 0).then_some((first, group.len() as u64, bytes)));
+        let (mut texts, mut sum) = (BTreeSet::from([first.result.text.sha256]), ToolUse::default());
+        for settled in again {
+            sum += settled.used;
+            if !texts.insert(settled.result.text.sha256) {
+                repeats.identical += settled.used;
+            }
+        }
+        repeated.extend((sum.size > Tokens(0)).then_some((*first, sum)));
     }
-    rank(&mut repeated, |&(.., bytes)| bytes);
-    let describe = |(first, times, bytes): (&&Settled<'_>, _, _)| Repeat {
+    rank(&mut repeated, |(_, again)| (again.cost.known_usd, again.size));
+    let describe = |(first, again): (&Settled<'_>, ToolUse)| Repeat {
         session: audit.session.clone(),
         seq: first.seq,
         tool: first.result.tool.clone(),
         label: audit.label(first.result),
-        times,
-        size: audit.rates.tokens(bytes),
+        times: 1 + again.results,
+        size: again.size,
+        cost: again.cost,
     };
     Repeats { largest: repeated.into_iter().map(describe).collect(), ..repeats }
 }

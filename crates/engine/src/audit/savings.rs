@@ -5,10 +5,10 @@ use std::ops::AddAssign;
 
 use governor_core::Tokens;
 use governor_core::decision::Rule;
-use governor_core::state::{ItemNo, Rates};
+use governor_core::state::{Item, ItemKind, Rates};
 use serde::Serialize;
 
-use super::view::Change;
+use super::tracker::{Change, ItemKey, Measurement, full_bytes, key_of, visible_bytes};
 
 /// What one rule left out, before recalls and the cost of rewriting the cache.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -32,43 +32,60 @@ impl AddAssign for Saving {
 
 #[derive(Debug, Default)]
 pub(super) struct Savings {
-    /// The bytes that rules have taken from each result: one on arrival, and Evict from what that left.
-    cuts: BTreeMap<ItemNo, Vec<(Rule, u64)>>,
-    /// Their sum over the results in the context.
+    /// The bytes that rules have taken from each item, in the order in which they did.
+    cuts: BTreeMap<ItemKey, Vec<(Rule, u64)>>,
+    /// Their sum over the items in the context.
     hidden: BTreeMap<Rule, u64>,
-    unsent: BTreeMap<Rule, u64>,
+    /// The size of the outline, which takes back part of what condensing removed.
+    outline_bytes: u64,
+    unsent: BTreeMap<Rule, Tokens>,
 }
 
 impl Savings {
-    pub(super) fn count_request(&mut self) {
-        for (rule, bytes) in &self.hidden {
-            *self.unsent.entry(*rule).or_default() += bytes;
+    pub(super) fn count_request(&mut self, measured: &Measurement, rates: &Rates) {
+        for (&rule, &bytes) in &self.hidden {
+            let mut unsent = rates.tokens((bytes as f64 * measured.counted) as u64);
+            if rule == Rule::Condense {
+                unsent = unsent + measured.removed_reasoning - rates.tokens(self.outline_bytes);
+            }
+            *self.unsent.entry(rule).or_default() += unsent;
         }
     }
 
     pub(super) fn follow(&mut self, change: &Change) {
-        for (rule, bytes) in change.before.iter().filter_map(|item| self.cuts.get(&item.no)).flatten() {
+        let outline_bytes = |item: &Option<Item>| {
+            item.as_ref().filter(|item| item.kind == ItemKind::Outline).map_or(0, full_bytes)
+        };
+        self.outline_bytes =
+            self.outline_bytes + outline_bytes(&change.after) - outline_bytes(&change.before);
+        for (rule, bytes) in change.before.iter().filter_map(|item| self.cuts.get(&key_of(item))).flatten() {
             *self.hidden.entry(*rule).or_default() -= bytes;
         }
         let Some(item) = &change.after else { return };
-        let mut cuts = self.cuts.remove(&item.no).unwrap_or_default();
-        let Some(latest) = item.shortened_by() else { return };
-        cuts.retain(|&(rule, bytes)| rule != Rule::Evict && rule != latest && bytes <= item.hidden_bytes());
-        cuts.push((latest, item.hidden_bytes() - cuts.iter().map(|(_, bytes)| bytes).sum::<u64>()));
+        let mut cuts = self.cuts.remove(&key_of(item)).unwrap_or_default();
+        let Some(latest) = item.is_condensed().then_some(Rule::Condense).or(item.shortened_by()) else {
+            return;
+        };
+        // A rewind can undo the later stages.
+        let stage = |rule| [Rule::Evict, Rule::Condense].iter().position(|&later| later == rule);
+        cuts.retain(|&(rule, _)| stage(rule) < stage(latest));
+        let earlier: u64 = cuts.iter().map(|(_, bytes)| bytes).sum();
+        cuts.push((latest, (full_bytes(item) - visible_bytes(item)).saturating_sub(earlier)));
         for (rule, bytes) in &cuts {
             *self.hidden.entry(*rule).or_default() += bytes;
         }
-        self.cuts.insert(item.no, cuts);
+        self.cuts.insert(key_of(item), cuts);
     }
 
     pub(super) fn finish(self, rates: &Rates) -> BTreeMap<Rule, Saving> {
         let mut savings = BTreeMap::<Rule, Saving>::new();
-        for (rule, bytes) in self.cuts.into_values().flatten() {
-            *savings.entry(rule).or_default() +=
-                Saving { results: 1, removed: rates.tokens(bytes), unsent: Tokens(0) };
-        }
-        for (rule, saving) in &mut savings {
-            saving.unsent = rates.tokens(self.unsent.get(rule).copied().unwrap_or(0));
+        for ((_, kind), cuts) in self.cuts {
+            for (rule, bytes) in cuts {
+                let saving = savings.entry(rule).or_default();
+                saving.results += u64::from(kind == ItemKind::Result);
+                saving.removed += rates.tokens(bytes);
+                saving.unsent = self.unsent.get(&rule).copied().unwrap_or_default();
+            }
         }
         savings
     }

@@ -9,7 +9,7 @@ use governor_core::{Input, PolicyTable};
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::twin::Twin;
+use super::estimate::EstimatedContext;
 use super::*;
 
 #[derive(Default)]
@@ -99,7 +99,8 @@ impl Script {
         let step = |(seq, (at, fact, decisions)): (u64, &(_, _, Vec<_>))| {
             Step::new(seq, *at, Cow::Owned(Fact::clone(fact)), decisions.clone())
         };
-        Audit::of_steps("s".into(), (1..).zip(&self.steps).map(step).collect(), self)
+        let steps: Vec<_> = (1..).zip(&self.steps).map(step).collect();
+        Audit::of_steps("s".into(), Billing::of_steps(&steps), steps, self)
     }
 }
 
@@ -227,7 +228,8 @@ fn results_cost_their_size_times_the_requests_that_carry_them() {
     };
     assert_eq!(carried(&profile.costliest), [(300, 4, 1200), (500, 2, 1000)]);
     assert_eq!(carried(&profile.largest), [(500, 2, 1000), (300, 4, 1200)]);
-    assert_eq!(profile.tools["read"], ToolUse { results: 2, size: Tokens(800), sent: Tokens(2200) });
+    let read = profile.tools["read"];
+    assert_eq!((read.results, read.size, read.sent), (2, Tokens(800), Tokens(2200)));
     let Composition { unrecorded, prompts, results, .. } = profile.kinds;
     assert_eq!(
         [unrecorded, prompts, results, profile.sent, profile.peak],
@@ -286,18 +288,113 @@ fn without_usage_sizes_come_from_the_text() {
     assert_eq!(profile.bill.total.tokens, Tokens((100 + 50) + (10 + 60)));
 }
 
+#[test]
+fn only_the_counted_share_of_a_pruned_prompt_is_saved() {
+    let mut script = Script::new(Mode::Shadow, "");
+    let file = text("", 8000);
+    // Another extension has halved the result, so the provider counts 4,000 tokens of it.
+    script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, &text("", 2000)).pay(1000, 4000);
+    let (profile, outcome) = (script.audit().profile(), script.audit().outcome());
+    assert_eq!((profile.tools["read"].sent, profile.kinds.results), (Tokens(4000), Tokens(4000)));
+    assert_eq!((profile.pruned_requests, outcome.rules[&Rule::Clamp].unsent), (1, Tokens(3000)));
+    assert_eq!(outcome.governed.sent, Tokens(1000 + 2000));
+}
+
+#[test]
+fn what_no_event_records_is_split_into_the_start_reasoning_and_the_rest() {
+    let mut script = Script::new(Mode::Shadow, "");
+    script.add(Message::new(Role::System, text("", 200))).add(Message::new(Role::User, text("", 100)));
+    script.request().reply(&text("", 50), Usage::new(0, 450, 0, 1300)).pay(1300, 450 + 70);
+    let Profile { kinds, standing_cost, .. } = script.audit().profile();
+    let parts =
+        [kinds.detail.fixed_start, kinds.detail.instructions, kinds.detail.reasoning, kinds.attachments()];
+    assert_eq!(parts, [2 * 1000, 2 * 200, 400, 70].map(Tokens));
+    assert_eq!(standing_cost.tokens, Tokens(1500 + 120));
+}
+
+/// A reply with 500 tokens of reasoning and a read of 4,000, which give way to an outline of 100.
+fn condensed(mode: Mode, third: (u64, u64), last_reply: &str) -> Script {
+    let mut script = Script::new(mode, "");
+    script.request().reply("", Usage::new(0, 500, 0, 1000)).read("c", "a.rs", &text("old_name", 4000));
+    let outline = script.pay(1000, 4500).put(&text("", 100));
+    script.request().decide(json!({"condensed": {
+        "reason": "pays_back", "cost": 0, "gain": 0, "horizon": 0, "freed": 4400, "reasoning": 500, "items": 3,
+        "outline": outline, "kept": [],
+    }}));
+    script.reply(last_reply, Usage::new(0, 0, third.0, third.1));
+    script
+}
+
+#[test]
+fn a_condensing_saves_text_and_reasoning_less_its_outline() {
+    let before = (1250 + 2500) + (100 + 5625);
+    let outcome = condensed(Mode::Shadow, (5500, 0), "").audit().outcome();
+    assert_eq!(bills(&outcome), (before + 550, before + 100 + 125));
+    assert_eq!((outcome.condensings, outcome.rules[&Rule::Condense].unsent), (1, Tokens(4400)));
+    assert_eq!(bills(&condensed(Mode::Govern, (1000, 100), "").audit().outcome()), bills(&outcome));
+    assert_eq!(condensed(Mode::Shadow, (5500, 0), "old_name").audit().outcome().misses.missed, 1);
+}
+
+#[test]
+fn a_bare_name_in_a_stub_is_not_known() {
+    let mut script = Script::new(Mode::Shadow, "");
+    let file = text("old_name", 4000);
+    script.pay(0, 1000).read("c", "a.rs", &file).pay(1000, 4000);
+    script
+        .request()
+        .evict("c", &file, "[evicted; held: old_name]")
+        .reply("old_name", Usage::new(0, 0, 5000, 0));
+    assert_eq!(script.audit().outcome().misses.missed, 1);
+}
+
+#[test]
+fn a_live_session_shows_its_recalls_searches_and_repeated_calls() {
+    let mut script = condensed(Mode::Govern, (1000, 100), "");
+    for (id, input) in [("r", json!({"ref": "0123456789ab"})), ("q", json!({"query": "name"}))] {
+        script.add(input::ToolResult::new(Call::new(id, "recall", input), "text"));
+    }
+    // Only the first of these follows a result that had left.
+    script.read("d", "a.rs", "new").read("e", "a.rs", "newer").read("f", "b.rs", "other");
+    assert_eq!(script.audit().observed(), Some(Observed { recalls: 1, searches: 1, repeated_calls: 1 }));
+    assert_eq!(condensed(Mode::Shadow, (5500, 0), "").audit().observed(), None);
+}
+
 proptest! {
     #![proptest_config(governor_core::testing::seeded(256))]
 
+    /// Each round reads a file of some size, keeps some of it, and is billed for any prompt at all.
     #[test]
-    fn a_twin_that_does_not_differ_has_the_known_usage(
+    fn shares_add_up_and_the_governed_context_holds_what_was_kept(
+        rounds in prop::collection::vec((100..3000usize, 0..100usize, 1..9000u64), 1..8),
+    ) {
+        let mut script = Script::new(Mode::Shadow, "");
+        script.pay(0, 1000);
+        for (n, (size, kept, prompt)) in rounds.iter().enumerate() {
+            let (call, file) = (n.to_string(), text("", *size));
+            script.read(&call, &call, &file).clamp(&call, &file, &text("", *kept));
+            // After an edit by the host, the growth of the prompt teaches nothing, so a token stays four bytes.
+            script.add(input::Dropped::new([])).pay(0, 1000 + prompt);
+        }
+        let (profile, points) = (script.audit().profile(), script.audit().points());
+        prop_assert_eq!(profile.kinds.text() + profile.kinds.unrecorded, profile.sent);
+        prop_assert!(profile.tools["read"].sent.0.abs_diff(profile.kinds.results.0) <= 2 * rounds.len() as u64);
+        let (mut size, mut kept) = (0, 0);
+        for (point, round) in points[1..].iter().zip(&rounds) {
+            (size, kept) = (size + round.0 as u64, kept + round.1 as u64);
+            prop_assert_eq!(point.governed.results.0, kept * size.min(round.2) / size);
+            prop_assert!(point.governed.unrecorded >= Tokens(1000));
+        }
+    }
+
+    #[test]
+    fn an_estimated_context_that_does_not_differ_has_the_known_usage(
         requests in prop::collection::vec(prop::array::uniform5(0..60_000u64), 1..20),
     ) {
-        let mut twin = Twin::default();
+        let mut estimate = EstimatedContext::default();
         for [input, output, read, written, for_an_hour] in requests {
             let mut known = Usage::new(input, output, read, written);
             known.cache_write_1h = Tokens(for_an_hour.min(written));
-            prop_assert_eq!(twin.follow(&known, Tokens(0), Tokens(0)), known);
+            prop_assert_eq!(estimate.follow(&known, Tokens(0), Tokens(0)), known);
         }
     }
 }

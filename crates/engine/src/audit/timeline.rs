@@ -40,6 +40,8 @@ pub enum Mark {
     Eviction,
     /// Hidden text came back.
     Recall,
+    /// The governor condensed the older turns into an outline.
+    Condensing,
 }
 
 /// One decision about one text. Each result of an eviction has an entry of its own.
@@ -66,13 +68,16 @@ pub struct Entry {
     pub shown: Option<Arc<str>>,
     /// The lines of the original that markers stand for.
     pub gaps: Vec<LineRange>,
+    /// For an evicted result, the event that had brought it.
+    #[serde(skip)]
+    pub result_seq: Option<u64>,
 }
 
 impl Audit<'_> {
     /// The context at each request.
     pub fn points(&self) -> Vec<Point> {
         let mut points = Vec::new();
-        self.play(|point| points.push(point));
+        self.fold_outcome(|point| points.push(point));
         points
     }
 
@@ -85,7 +90,7 @@ impl Audit<'_> {
     pub(super) fn entries_from(&self, skipped: usize) -> impl Iterator<Item = Entry> {
         let mut results = BTreeMap::new();
         self.steps.iter().enumerate().flat_map(move |(index, step)| {
-            results.extend(step.result().map(|result| (&result.call, result)));
+            results.extend(step.result().map(|result| (&result.call, (step.seq, result))));
             let decisions = step.decisions.iter().filter(|_| index >= skipped);
             let entries = decisions.flat_map(|decision| self.describe(decision, step.result(), &results));
             entries.map(|entry| Entry { seq: step.seq, ..entry }).collect::<Vec<_>>()
@@ -96,9 +101,9 @@ impl Audit<'_> {
         &self,
         decision: &Decision,
         new: Option<&ToolResult>,
-        results: &BTreeMap<&ItemId, &ToolResult>,
+        results: &BTreeMap<&ItemId, (u64, &ToolResult)>,
     ) -> Vec<Entry> {
-        let quote = |text: Option<TextRef>| self.text(&text.filter(|_| self.quotes)?);
+        let quote = |text: Option<TextRef>| self.text(&text.filter(|_| self.shows_text)?);
         let size = |text: Option<TextRef>| self.rates.tokens(text.map_or(0, |text| text.bytes));
         let entry = |result: Option<&ToolResult>, reason, shown: Option<TextRef>| {
             let original = result.map(|result| result.text);
@@ -120,8 +125,15 @@ impl Audit<'_> {
                 vec![Entry { gaps: cut.gaps.clone(), ..entry(new, Some(cut.reason), Some(cut.after)) }]
             }
             Decision::Evicted(batch) => (batch.results.iter())
-                .map(|old| entry(results.get(&old.call).copied(), Some(old.reason), Some(old.after)))
+                .map(|old| {
+                    let (result_seq, result) = results.get(&old.call).copied().unzip();
+                    Entry { result_seq, ..entry(result, Some(old.reason), Some(old.after)) }
+                })
                 .collect(),
+            Decision::Condensed(condensing) => {
+                let outline = entry(None, Some(condensing.reason), Some(condensing.outline));
+                vec![Entry { before: outline.after + condensing.freed, ..outline }]
+            }
             Decision::Steered { note, .. } => vec![entry(None, None, Some(*note))],
             Decision::CompactionRequested { .. } => vec![entry(None, None, None)],
             _ => vec![],

@@ -11,7 +11,7 @@ use governor_core::text::{Archive, Digest, MissingText, TextCache, TextRef, Text
 use governor_core::{Decimal, Decision, Fact, ItemId, PolicyTable, State, decide};
 use serde::Serialize;
 
-use super::{Audit, Entry, Step};
+use super::{Audit, Billing, Entry, Step};
 
 /// What to change about a session. Whatever is left unset stays as it was recorded.
 #[derive(Debug, Clone, Default)]
@@ -23,6 +23,8 @@ pub struct Scenario {
     pub phase: Option<String>,
     /// What the host is able to do.
     pub can: Option<BTreeSet<Ability>>,
+    /// The price of a cache read on every model, as a multiple of plain input. The rules decide by it too.
+    pub read_price: Option<Decimal>,
 }
 
 /// The first event at which scenarios do different things to the context.
@@ -35,8 +37,8 @@ pub struct Difference {
     pub decisions: Vec<Vec<Entry>>,
 }
 
-/// An archive that remembers a text which it lacked. The rules only pass the result through then, which would
-/// look like a decision.
+/// An archive that notes when a text is missing. The rules then leave the result as it is, and that must not be
+/// reported as their decision.
 struct Watched<'a>(&'a dyn Archive, Cell<Option<MissingText>>);
 
 impl Archive for Watched<'_> {
@@ -62,9 +64,13 @@ impl<'a> Audit<'a> {
             let decisions = decide(&state, step.at, &fact, texts).unwrap_or_default();
             archive.1.get().map_or(Ok(()), Err)?;
             state.evolve(step.at, &fact, &decisions);
-            steps.push(Step::new(step.seq, step.at, fact, decisions));
+            steps.push(Step {
+                measured_change: step.measured_change,
+                ..Step::new(step.seq, step.at, fact, decisions)
+            });
         }
-        let audit = Self::of_steps(self.session.clone(), steps, self.archive);
+        let billing = Billing { read_price: scenario.read_price, ..self.billing.clone() };
+        let audit = Self::of_steps(self.session.clone(), billing, steps, self.archive);
         let was_governed =
             self.steps.iter().filter_map(|step| step.paid.as_ref()).any(|paid| {
                 paid.untouched.is_none_or(|untouched| untouched.prompt() != paid.actual.prompt())
@@ -72,9 +78,8 @@ impl<'a> Audit<'a> {
         Ok(Self {
             made: cache.take_unsaved().texts.into_iter().collect(),
             rates: self.rates,
-            reported: self.reported,
             estimated: self.estimated || was_governed,
-            quotes: self.quotes,
+            shows_text: self.shows_text,
             ..audit
         })
     }
@@ -91,6 +96,14 @@ impl<'a> Audit<'a> {
                 if let Some(policies) = scenario.policies.as_ref().or(built_in.as_ref()) {
                     setup.policy = policies.get(&setup.phase).clone();
                 }
+                if scenario.read_price.is_some() {
+                    setup.policy.prices.entry(String::new()).or_default();
+                    setup
+                        .policy
+                        .prices
+                        .values_mut()
+                        .for_each(|prices| prices.cache_read = scenario.read_price);
+                }
             }
             (Fact::Request(request) | Fact::Meter(request), _) => {
                 request.context_tokens = step.untouched_size
@@ -100,7 +113,7 @@ impl<'a> Audit<'a> {
                     // The further parts of a reply keep their own output.
                     usage.output = billed.output;
                     if billed.cost > Decimal::default() {
-                        usage.cost = paid.tariff.cost(&usage).usd.unwrap_or_default();
+                        usage.cost = paid.prices.cost(&usage).usd.unwrap_or_default();
                     }
                     usage
                 });
@@ -116,16 +129,28 @@ impl<'a> Audit<'a> {
     }
 }
 
-/// Where audits of one session first part, if they do. Only what a host would act on counts: not the meter, nor
+/// The first event at which audits of one session differ, if they do. Only what a host would act on counts: not the meter, nor
 /// the reason for keeping a result.
 pub fn first_difference(audits: &[Audit<'_>]) -> Option<Difference> {
+    (0..audits.first()?.steps.len()).find_map(|index| difference_at_step(audits, index))
+}
+
+/// How audits of one session differ about the input at event `seq`, if they do.
+pub fn difference_at(audits: &[Audit<'_>], seq: u64) -> Option<Difference> {
+    difference_at_step(audits, audits.first()?.steps.iter().position(|step| step.seq == seq)?)
+}
+
+fn difference_at_step(audits: &[Audit<'_>], index: usize) -> Option<Difference> {
     let (first, others) = audits.split_first()?;
-    let (index, step) = first.steps.iter().enumerate().find(|(index, step)| {
-        others.iter().any(|other| other.steps.get(*index).is_none_or(|other| actions(other) != actions(step)))
-    })?;
+    let step = first.steps.get(index)?;
+    let differs =
+        |other: &Audit<'_>| other.steps.get(index).is_none_or(|other| actions(other) != actions(step));
     let decided =
         |audit: &Audit<'_>| audit.entries_from(index).take_while(|entry| entry.seq == step.seq).collect();
-    Some(Difference { seq: step.seq, decisions: audits.iter().map(decided).collect() })
+    others
+        .iter()
+        .any(differs)
+        .then(|| Difference { seq: step.seq, decisions: audits.iter().map(decided).collect() })
 }
 
 #[derive(PartialEq)]
@@ -140,6 +165,7 @@ fn actions<'s>(step: &'s Step<'_>) -> Vec<Action<'s>> {
         Decision::Evicted(batch) => {
             batch.results.iter().map(|old| Action::Show(&old.call, &old.after)).collect()
         }
+        Decision::Condensed(condensing) => vec![Action::Trigger(Rule::Condense, Some(&condensing.outline))],
         Decision::Steered { note, .. } => vec![Action::Trigger(Rule::Steer, Some(note))],
         Decision::CompactionRequested { .. } => vec![Action::Trigger(Rule::Compact, None)],
         _ => vec![],

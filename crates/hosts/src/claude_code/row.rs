@@ -1,14 +1,15 @@
 //! One line of a Claude Code transcript.
 
-use governor_core::input::{Role, Usage};
+use governor_core::input::{Message, Role, SideRequest, Usage};
 use governor_core::{ItemId, Timestamp, Tokens};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::content::{Content, Time, present};
 use crate::usage::ApiUsage;
 
-/// `toolUseResult` and the messages inside progress rows are copies for the interface, and are not read.
+/// `toolUseResult` is a copy for the interface, and is not read.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Row {
@@ -19,6 +20,7 @@ pub(crate) struct Row {
     #[serde(deserialize_with = "present")]
     pub parent_uuid: Option<Option<String>>,
     pub session_id: String,
+    pub request_id: Option<String>,
     pub agent_id: Option<String>,
     pub is_sidechain: Option<bool>,
     pub forked_from: Option<Origin>,
@@ -43,6 +45,28 @@ pub(crate) struct Origin {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Progress {
     pub hook_event: Option<String>,
+    /// For a sub-agent's progress, a copy of its latest row. Other kinds of progress have text here.
+    message: Option<Box<RawValue>>,
+}
+
+/// What tells the rows of one reply from those of the next.
+#[derive(Clone)]
+pub(super) struct ReplyMark {
+    message_id: Option<String>,
+    request_id: Option<String>,
+    /// Zero if the row does not say, or if it adds up several iterations.
+    prompt: Tokens,
+}
+
+impl ReplyMark {
+    /// Whether `later` is another row of the same reply. Some gateways give every reply the same message id.
+    pub(super) fn is_continued_by(&self, later: &Self) -> bool {
+        let is_same_request = match (&self.request_id, &later.request_id) {
+            (Some(one), Some(other)) => one == other,
+            _ => self.prompt == later.prompt || self.prompt.min(later.prompt) == Tokens(0),
+        };
+        self.message_id.is_some() && self.message_id == later.message_id && is_same_request
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -59,6 +83,24 @@ impl Row {
     /// Whether it is part of a model's reply. The host writes some assistant rows itself.
     pub(super) fn is_reply(&self) -> bool {
         self.kind == "assistant" && self.message.model.as_deref() != Some("<synthetic>")
+    }
+
+    pub(super) fn reply_mark(&self) -> ReplyMark {
+        let usage = self.message.usage.as_ref().filter(|usage| usage.iterations().is_empty());
+        ReplyMark {
+            message_id: self.message.id.clone(),
+            request_id: self.request_id.clone(),
+            prompt: usage.map(|usage| usage.total().prompt()).unwrap_or_default(),
+        }
+    }
+
+    /// The request of a sub-agent that this progress row shows. The sub-agent's own file may be gone.
+    pub(super) fn sub_agent_request(&self) -> Option<SideRequest> {
+        let copy: Self = serde_json::from_str(self.data.as_ref()?.message.as_ref()?.get()).ok()?;
+        let usage = copy.message.usage.as_ref().filter(|_| copy.is_reply())?.total();
+        let mut request = SideRequest::new(copy.message.model?, usage);
+        request.response_id = Some(copy.message.id?);
+        Some(request)
     }
 
     /// Whether it was copied from another session. `--fork-session` leaves no mark on a copy but its old time.
@@ -88,26 +130,26 @@ impl Row {
         strings(&self.microcompact_metadata["compactedToolIds"]).map(ItemId::from).collect()
     }
 
-    /// The text of any row but a reply, and who says it.
-    pub(super) fn into_words(mut self) -> Option<(Role, String)> {
-        let (role, text) = match &*self.kind {
-            "user" if self.is_meta == Some(true) => (Role::System, self.message.content.text),
-            "user" => (Role::User, self.message.content.text),
-            "assistant" => (Role::Assistant, self.message.content.text),
+    /// Any row but a reply as a message, if it has text.
+    pub(super) fn into_message(mut self) -> Option<Message> {
+        let (role, content) = match &*self.kind {
+            "user" if self.is_meta == Some(true) => (Role::System, self.message.content),
+            "user" => (Role::User, self.message.content),
+            "assistant" => (Role::Assistant, self.message.content),
             "attachment" => (Role::System, attached_text(&mut self.attachment)?),
             _ => return None,
         };
-        (!text.is_empty()).then_some((role, text))
+        (!content.text.is_empty()).then(|| content.into_message(role))
     }
 }
 
-/// What a later row of a reply adds to its usage, of which this much output is counted.
+/// What a later row adds to the usage of a reply whose earlier rows have `counted` output tokens.
 pub(super) fn further_usage(usage: Usage, counted: Tokens) -> Option<Usage> {
     (usage.output > counted).then(|| Usage::new(0, (usage.output - counted).0, 0, 0))
 }
 
 /// The text that an attachment adds to the context, without the host's wording around it.
-fn attached_text(attachment: &mut Value) -> Option<String> {
+fn attached_text(attachment: &mut Value) -> Option<Content> {
     let pointer = match attachment["type"].as_str()? {
         "file" => "/content/file/content",
         "nested_memory" => "/content/content",
@@ -118,7 +160,7 @@ fn attached_text(attachment: &mut Value) -> Option<String> {
         "mcp_instructions_delta" => "/addedBlocks",
         _ => return None,
     };
-    Some(Content::deserialize(attachment.pointer_mut(pointer)?.take()).ok()?.text)
+    Content::deserialize(attachment.pointer_mut(pointer)?.take()).ok()
 }
 
 /// The strings of a JSON list.

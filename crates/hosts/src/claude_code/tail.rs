@@ -6,11 +6,12 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::iter;
 
-use governor_core::input::{Compacted, Dropped, Message, Rewind, Role, Usage};
+use governor_core::input::{Compacted, Dropped, Message, Rewind, Role};
 use governor_core::{Input, ItemId, Timestamp};
 
-use super::row::{Row, further_usage};
+use super::row::{ReplyMark, Row, further_usage};
 use crate::json::{self, MAX_LINE_BYTES};
+use crate::usage::ApiUsage;
 
 /// More new rows than this mean that the hooks were off for a while.
 const MAX_NEW_ROWS: usize = 256;
@@ -45,12 +46,12 @@ impl Tail {
         let earlier = rows.take(MAX_NEW_ROWS).find(|(_, row)| row.is_reply() || row.is_compaction());
 
         let mut tail = Self { has_gap, started, ..Self::default() };
-        let mut reply_id = None;
+        let mut previous = None;
         if let Some((item, row)) = earlier.filter(|(_, row)| row.is_reply()) {
-            tail.add_reply(item, row, &mut reply_id);
+            tail.add_reply(item, row, &mut previous);
             tail.inputs.clear();
         }
-        // A prompt that hangs from none of these rows was sent after going back to an earlier one.
+        // A prompt whose parent is none of these rows was sent after going back to an earlier one.
         let mut recent = Vec::from_iter(anchor.clone());
         for (item, row) in new {
             if let Some(parent) = row.prompt_parent().map(|parent| parent.map(ItemId::from))
@@ -60,26 +61,37 @@ impl Tail {
                 tail.inputs.push(Rewind::new(known_ancestor(&mut file, parent, &is_known)?).into());
             }
             recent.push(item.clone());
-            if row.is_reply() { tail.add_reply(item, row, &mut reply_id) } else { tail.add_other(item, row) }
+            if row.is_reply() { tail.add_reply(item, row, &mut previous) } else { tail.add_other(item, row) }
         }
         Ok(tail)
     }
 
-    fn add_reply(&mut self, item: ItemId, row: Row, reply_id: &mut Option<String>) {
-        let inherited = row.is_inherited(self.started);
+    /// `previous` is the last row of a reply before this one, and whether it had several iterations.
+    fn add_reply(&mut self, item: ItemId, row: Row, previous: &mut Option<(ReplyMark, bool)>) {
+        let (inherited, mark) = (row.is_inherited(self.started), row.reply_mark());
+        let usage = row.message.usage.as_ref();
+        let mut own_iteration = usage.and_then(ApiUsage::last_own_iteration);
         let mut message = Message::new(Role::Assistant, row.message.content.text);
         message.item = Some(item);
         message.calls = row.message.content.calls;
         message.model = row.message.model;
-        message.usage = row.message.usage.map(Usage::from);
+        message.usage = usage.map(|usage| usage.of_reply(own_iteration));
+        message.fast = usage.is_some_and(ApiUsage::is_fast);
+        message.response_id = row.message.id;
         message.inherited = inherited;
 
-        let goes_on = row.message.id.is_some() && row.message.id == *reply_id;
-        *reply_id = row.message.id;
-        if let Some(counted) =
-            self.reply.replace(message.clone()).filter(|_| goes_on).and_then(|row| row.usage)
-        {
-            message.usage = message.usage.and_then(|usage| further_usage(usage, counted.output));
+        let earlier_row = previous.take().filter(|(earlier, _)| earlier.is_continued_by(&mark));
+        *previous = Some((mark, own_iteration.is_some()));
+        let counted = self.reply.replace(message.clone()).and_then(|row| row.usage);
+        if let (Some((_, had_iterations)), Some(counted)) = (earlier_row, counted) {
+            // Earlier rows without iterations were written during the first, and have its usage.
+            own_iteration = own_iteration.filter(|_| !had_iterations).map(|_| 0);
+            let own = own_iteration.and_then(|first| Some(usage?.of_reply(Some(first)))).or(message.usage);
+            message.usage = own.and_then(|own| further_usage(own, counted.output));
+        }
+        if let Some(usage) = usage.filter(|_| !inherited) {
+            let (id, model) = (message.response_id.as_deref(), message.model.as_deref().unwrap_or_default());
+            self.inputs.extend(usage.other_iterations(own_iteration, id, model).into_iter().map(Input::from));
         }
         self.inputs.push(message.into());
     }
@@ -97,8 +109,7 @@ impl Tail {
             }
         } else if let cleared @ [_, ..] = &row.cleared()[..] {
             self.inputs.push(Dropped::new(cleared.iter().cloned()).into());
-        } else if let Some((role, text)) = row.into_words() {
-            let mut message = Message::new(role, text);
+        } else if let Some(mut message) = row.into_message() {
             message.item = Some(item);
             message.inherited = inherited;
             self.inputs.push(message.into());

@@ -3,27 +3,40 @@
 use std::collections::{HashMap, HashSet};
 use std::mem;
 
-use governor_core::input::{Compacted, Dropped, Message, Rewind, Role, Usage};
+use governor_core::input::{Compacted, Dropped, Message, Rewind, Role, SideRequest};
 use governor_core::{ItemId, Timestamp, Tokens};
 
-use super::row::{Body, Row, further_usage, strings};
+use super::row::{Body, ReplyMark, Row, further_usage, strings};
 use super::session::layout;
-use crate::content::{UnpairedResult, append};
+use crate::content::{Time, UnpairedResult, append};
 use crate::recorder::Recorder;
 use crate::transcript::Recording;
+use crate::usage::ApiUsage;
+
+/// A row without an id is named by its position, which means nothing in another file.
+const UNNAMED_ROW: &str = "row-";
 
 /// A reply has a row for each block, and each row repeats the usage so far.
 struct OpenReply {
     id: String,
     at: Timestamp,
     message: Message,
+    usage: Option<ApiUsage>,
+}
+
+/// What has been recorded of a reply.
+struct Counted {
+    output: Tokens,
+    /// Which of its iterations the reply stands for, once the others are recorded.
+    own_iteration: Option<usize>,
 }
 
 pub(super) struct Thread {
     recorder: Recorder,
     open: Option<OpenReply>,
-    /// The output tokens recorded for each reply.
-    counted: HashMap<String, Tokens>,
+    /// For each message id, the latest reply that had it, and the id under which that reply is recorded.
+    replies: HashMap<String, (ReplyMark, String)>,
+    counted: HashMap<String, Counted>,
     /// Results that were written just ahead of their calls.
     early: Vec<UnpairedResult>,
     /// What a compaction keeps, while it waits for the row with its summary.
@@ -37,21 +50,41 @@ pub(super) struct Thread {
 
 impl Thread {
     pub(super) fn new(recorder: Recorder) -> Self {
-        let (counted, items, prompts) = Default::default();
-        Self { recorder, open: None, counted, early: Vec::new(), kept: None, items, last_item: None, prompts }
+        let (replies, counted, items, prompts) = Default::default();
+        Self {
+            recorder,
+            open: None,
+            replies,
+            counted,
+            early: Vec::new(),
+            kept: None,
+            items,
+            last_item: None,
+            prompts,
+        }
     }
 
-    /// Leaves out a reply that later rows may still add to.
-    pub(super) fn finish(self) -> Recording {
-        self.recorder.finish()
+    pub(super) fn finish(mut self) -> Recording {
+        let settled = self.recorder.recording().steps.len();
+        self.close();
+        let mut recording = self.recorder.finish();
+        recording.unfinished = recording.steps.split_off(settled);
+        recording
+    }
+
+    /// Records a request that one of this thread's sub-agents made.
+    pub(super) fn add_side_request(&mut self, at: Time, request: SideRequest) {
+        self.recorder.advance(at);
+        self.recorder.push(request);
     }
 
     pub(super) fn read(&mut self, mut row: Row, inherited: bool) {
-        let uuid = row.uuid.take().unwrap_or_else(|| format!("row-{}", self.items.len()));
+        let uuid = row.uuid.take().unwrap_or_else(|| format!("{UNNAMED_ROW}{}", self.items.len()));
         if self.items.contains_key(&uuid) {
             return;
         }
-        if self.open.as_ref().is_some_and(|open| row.message.id.as_ref() != Some(&open.id)) {
+        let reply_id = row.is_reply().then(|| self.reply_id(&row, &uuid));
+        if self.open.as_ref().is_some_and(|open| reply_id.as_ref() != Some(&open.id)) {
             self.close();
         }
         self.recorder.advance(row.timestamp);
@@ -64,8 +97,8 @@ impl Thread {
         }
 
         let (item, brings_calls) = (ItemId::from(&uuid), !row.message.content.calls.is_empty());
-        let items = if row.is_reply() {
-            self.reply(row.message, item)
+        let items = if let Some(id) = reply_id {
+            self.reply(id, row.message, item)
         } else if row.is_summary() {
             self.summary(row.message.content.text, item)
         } else {
@@ -76,6 +109,20 @@ impl Thread {
         if brings_calls {
             self.release_early();
         }
+    }
+
+    /// The provider's id for the reply that `row` is part of. Where that is missing or was used before, the id
+    /// of the reply's first row stands in: a copy in another file keeps that too.
+    fn reply_id(&mut self, row: &Row, uuid: &str) -> String {
+        let Some(message_id) = &row.message.id else { return uuid.to_owned() };
+        let mark = row.reply_mark();
+        let id = match self.replies.get(message_id) {
+            None => message_id.clone(),
+            Some((earlier, id)) if earlier.is_continued_by(&mark) => id.clone(),
+            Some(_) => uuid.to_owned(),
+        };
+        self.replies.insert(message_id.clone(), (mark, id.clone()));
+        id
     }
 
     fn release_early(&mut self) {
@@ -122,8 +169,7 @@ impl Thread {
             }
             items.push(call);
         }
-        if let Some((role, text)) = row.into_words() {
-            let mut message = Message::new(role, text);
+        if let Some(mut message) = row.into_message() {
             message.item = Some(item.clone());
             self.recorder.message(message);
             items.push(item);
@@ -140,19 +186,18 @@ impl Thread {
         }
     }
 
-    fn reply(&mut self, body: Body, item: ItemId) -> Vec<ItemId> {
+    fn reply(&mut self, id: String, body: Body, item: ItemId) -> Vec<ItemId> {
         let ends_turn =
             body.stop_reason.is_some_and(|reason| reason != "tool_use") && !body.content.text.is_empty();
-        let OpenReply { message, .. } = self.open.get_or_insert_with(|| {
-            let id = body.id.unwrap_or_else(|| item.to_string());
+        let OpenReply { message, usage, .. } = self.open.get_or_insert_with(|| {
             let mut message = Message::new(Role::Assistant, "");
             message.item = Some(item);
             message.model = body.model;
-            OpenReply { id, at: self.recorder.now, message }
+            OpenReply { id, at: self.recorder.now, message, usage: None }
         });
         append(&mut message.text, body.content.text);
         message.calls.extend(body.content.calls);
-        message.usage = body.usage.map(Usage::from).or(message.usage);
+        *usage = body.usage.or(usage.take());
         let items = message.item.iter().cloned().collect();
         if ends_turn {
             self.close();
@@ -163,17 +208,31 @@ impl Thread {
     /// Records the open reply. Tools run while a reply streams, so a result can come between its rows.
     /// The rest is then a second message, with no request and only the output that is not yet counted.
     pub(super) fn close(&mut self) {
-        let Some(OpenReply { id, at, mut message }) = self.open.take() else { return };
+        let Some(OpenReply { id, at, mut message, usage }) = self.open.take() else { return };
         let now = mem::replace(&mut self.recorder.now, at);
-        let output = message.usage.unwrap_or_default().output;
-        if let Some(counted) = self.counted.get_mut(&id) {
-            message.usage = message.usage.and_then(|usage| further_usage(usage, *counted));
-            *counted = output.max(*counted);
+        let (usage, earlier) = (usage.unwrap_or_default(), self.counted.get(&id));
+        let own_iteration = match earlier {
+            None => usage.last_own_iteration(),
+            // The earlier rows were written during the first iteration, and have its usage.
+            Some(counted) => counted.own_iteration.or(usage.last_own_iteration().map(|_| 0)),
+        };
+        if earlier.is_none_or(|counted| counted.own_iteration.is_none()) {
+            let model = message.model.as_deref().unwrap_or_default();
+            for other in usage.other_iterations(own_iteration, Some(&id), model) {
+                self.recorder.push(other);
+            }
+        }
+        let own = usage.of_reply(own_iteration);
+        let output = earlier.map_or(own.output, |counted| own.output.max(counted.output));
+        if let Some(counted) = earlier {
+            message.usage = further_usage(own, counted.output);
             self.recorder.message(message);
         } else {
-            self.counted.insert(id, output);
+            (message.usage, message.fast) = (Some(own), usage.is_fast());
+            message.response_id = Some(id.clone()).filter(|id| !id.starts_with(UNNAMED_ROW));
             self.recorder.reply(message, None);
         }
+        self.counted.insert(id, Counted { output, own_iteration });
         self.recorder.now = now;
     }
 }

@@ -1,6 +1,6 @@
 //! Sorts the rows of a transcript into threads: the main conversation and each sub-agent's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use governor_core::{SessionId, Timestamp};
 
@@ -9,7 +9,7 @@ use super::session::identify;
 use super::thread::Thread;
 use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::recorder::{Recorder, name_after};
-use crate::transcript::Recording;
+use crate::transcript::Transcript;
 
 /// The transcript of a session or of a sub-agent.
 pub(crate) struct ClaudeCode;
@@ -44,6 +44,8 @@ struct Reader {
     busy: Vec<usize>,
     /// The session and time of the first prompt, if it was queued ahead of the whole conversation.
     opened: Option<(String, Timestamp)>,
+    /// The ids of the sub-agents' requests that progress rows have shown.
+    shown_in_progress: HashSet<Option<String>>,
 }
 
 impl LineReader for Reader {
@@ -56,6 +58,12 @@ impl LineReader for Reader {
             self.opened = row.timestamp.0.map(|at| (row.session_id.clone(), at));
         }
         let agent = self.agent(&row);
+        if let Some(request) = row.sub_agent_request()
+            && self.shown_in_progress.insert(request.response_id.clone())
+        {
+            let index = self.thread(&row, agent.as_deref(), line);
+            return self.threads[index].add_side_request(row.timestamp, request);
+        }
         // Older versions give no stop reason, but a Stop hook shows that the reply is whole.
         let is_stop = row.data.as_ref().is_some_and(|data| data.hook_event.as_deref() == Some("Stop"));
         if !is_stop && !Self::TYPES.contains(&&*row.kind) {
@@ -73,8 +81,8 @@ impl LineReader for Reader {
         self.threads[index].read(row, inherited);
     }
 
-    fn finish(self) -> Vec<Recording> {
-        self.threads.into_iter().map(Thread::finish).collect()
+    fn finish(self) -> Transcript {
+        self.threads.into_iter().map(Thread::finish).collect::<Vec<_>>().into()
     }
 }
 
@@ -109,7 +117,11 @@ impl Reader {
             // A resumed session can begin with rows that still bear the id of the one before.
             let origin = row.forked_from.as_ref().map(|origin| origin.session_id.clone()).or(previous);
             start.parent = start.parent.take().or(origin.map(SessionId::from));
-            self.threads.push(Thread::new(Recorder::new(id.clone(), start, row.timestamp)));
+            let mut recorder = Recorder::new(id.clone(), start, row.timestamp);
+            if agent.is_some() {
+                recorder.mark_as_sub_agent();
+            }
+            self.threads.push(Thread::new(recorder));
             self.threads.len() - 1
         })
     }

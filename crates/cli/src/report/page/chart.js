@@ -1,19 +1,9 @@
 // The context at each request, stacked by kind: untouched beside governed, on one scale.
 
 import { byId, h, moved, tokens } from "./dom.js";
+import { KINDS, MARKS } from "./terms.js";
 
-/** From the bottom of the stack to its top. */
-const KINDS = {
-  unrecorded: "System, reasoning",
-  prompts: "Prompts",
-  replies: "Replies",
-  results: "Tool results",
-  governor: "Notes, recalls",
-};
-const MARKS = { compaction: "◆", steer: "▲", eviction: "▼", recall: "●" };
-const SIDES = { untouched: "Untouched", governed: "Governed" };
-
-const total = (parts) => Object.values(parts).reduce((sum, part) => sum + part);
+const total = (parts) => parts.reduce((sum, part) => sum + part);
 
 /** The multiples of a round step that reach from zero to `top`, at most six. */
 function levels(top) {
@@ -28,8 +18,8 @@ function plot(points, side, scale) {
   const left = (index) => `left: ${(100 * (index + 0.5)) / points.length}%`;
 
   let heights = points.map(() => 0);
-  const areas = Object.keys(KINDS).map((kind) => {
-    heights = heights.map((below, index) => below + points[index][side][kind]);
+  const areas = Object.keys(KINDS).map((kind, position) => {
+    heights = heights.map((below, index) => below + points[index][side][position]);
     return h("path", { d: `${steps(heights)}V${top}z`, style: `fill: var(--${kind})` });
   });
   const outline = h("path", { class: "outline", d: steps(points.map((point) => total(point.untouched))) });
@@ -37,7 +27,7 @@ function plot(points, side, scale) {
     point.marks
       .filter((mark) => side === "governed" || mark === "compaction")
       .map((mark, above) =>
-        h("span", { class: "mark", style: `${left(index)}; --above: ${above}` }, MARKS[mark]),
+        h("span", { class: "mark", style: `${left(index)}; --above: ${above}` }, MARKS[mark][0]),
       ),
   );
   const ticks = levels(points.length).filter((tick) => tick > 0 && tick <= points.length);
@@ -63,63 +53,78 @@ function plot(points, side, scale) {
   );
 }
 
-function readOut(point, index, estimated) {
-  const swatch = (kind) => h("span", { class: "swatch", style: `background: var(--${kind})` });
-  const heads = Object.entries(KINDS).map(([kind, name]) => h("th", {}, swatch(kind), name));
-  const rows = Object.entries(SIDES).map(([side, name]) => {
-    const parts = Object.keys(KINDS).map((kind) => `~${tokens(point[side][kind])}`);
-    const cells = [name, ...parts, (estimated.includes(side) ? "~" : "") + tokens(total(point[side]))];
-    return h(
-      "tr",
-      {},
-      cells.map((cell) => h("td", {}, cell)),
-    );
-  });
-  const place = h("th", {}, `Request ${index + 1}, event ${point.seq}`);
-  byId("readout").replaceChildren(h("tr", {}, place, heads, h("th", {}, "Total")), ...rows);
+/** The chart's key, with the sizes at one request. */
+function readOut(point, index, kinds, estimated) {
+  const change = (before, after) => (before === after ? before : `${before} → ${after}`);
+  const entry = ([kind, [name, about]], position) =>
+    kinds.has(position)
+      ? h(
+          "li",
+          {},
+          h("span", {}, h("i", { class: "swatch", style: `background: var(--${kind})` }), name),
+          h("b", {}, change(`~${tokens(point.untouched[position])}`, `~${tokens(point.governed[position])}`)),
+          h("small", {}, about),
+        )
+      : [];
+  const [before, after] = ["untouched", "governed"].map(
+    (side) => `${estimated.includes(side) ? "~" : ""}${tokens(total(point[side]))} ${side}`,
+  );
+  byId("request").textContent = `Request ${index + 1}, event ${point.seq}: ${before}, ${after}`;
+  byId("readout").replaceChildren(...Object.entries(KINDS).flatMap(entry));
 }
 
-/** Draws a session's points. `choose` gets the first event after the request before the chosen one. */
-export function showChart({ points, estimated }, choose) {
+/**
+ * Draws a session's requests. `choose` gets the index of one that the user picks. Returns a function that puts
+ * the cursor on a request.
+ */
+export function showChart(points, { estimated, wasGoverned }, choose) {
   const chart = byId("chart");
   const sizes = points.map((point) => Math.max(total(point.untouched), total(point.governed)));
   const peak = sizes.reduce((most, size) => Math.max(most, size), 1);
-  const figures = Object.entries(SIDES).map(([side, name]) => {
+  const sides = { untouched: "Untouched", governed: wasGoverned ? "Governed" : "If governed" };
+  const figures = Object.entries(sides).map(([side, name]) => {
     const source = h("span", { class: "soft" }, estimated.includes(side) ? " estimated" : " as reported");
     return h("div", {}, h("h3", {}, name, source), plot(points, side, levels(peak)));
   });
   chart.replaceChildren(...figures);
   chart.ariaValueMax = points.length;
   const used = Object.keys(MARKS).filter((mark) => points.some((point) => point.marks.includes(mark)));
-  byId("mark-key").replaceChildren(...used.map((mark) => h("li", {}, `${MARKS[mark]} ${mark}`)));
+  byId("mark-key").replaceChildren(...used.map((mark) => h("li", {}, MARKS[mark].join(" "))));
+  const isUsed = (position) => points.some((point) => point.untouched[position] + point.governed[position] > 0);
+  const kinds = new Set([...Object.keys(KINDS).keys()].filter(isUsed));
 
   let current;
   const pointAt = (index) => {
-    current = index;
-    const point = points[index];
+    current = Math.max(0, Math.min(points.length - 1, index));
+    const point = points[current];
     for (const cursor of chart.querySelectorAll(".cursor")) {
-      cursor.style.left = `${(100 * (index + 0.5)) / points.length}%`;
+      cursor.style.left = `${(100 * (current + 0.5)) / points.length}%`;
     }
-    const spoken = Object.keys(SIDES).map((side) => `${tokens(total(point[side]))} ${side}`);
-    chart.ariaValueNow = index + 1;
-    chart.ariaValueText = [`Request ${index + 1}`, ...spoken, ...point.marks].join(", ");
-    readOut(point, index, estimated);
+    const spoken = Object.keys(sides).map((side) => `${tokens(total(point[side]))} ${side}`);
+    chart.ariaValueNow = current + 1;
+    chart.ariaValueText = [`Request ${current + 1}`, ...spoken, ...point.marks].join(", ");
+    readOut(point, current, kinds, estimated);
   };
-  const chooseCurrent = () => choose(points[current - 1]?.seq ?? 0);
-  pointAt(Math.max(0, sizes.indexOf(peak)));
+  pointAt(sizes.indexOf(peak));
 
   for (const area of chart.querySelectorAll(".plot")) {
-    area.onpointermove = ({ offsetX }) => {
-      const index = Math.floor((offsetX / area.clientWidth) * points.length);
-      pointAt(Math.max(0, Math.min(points.length - 1, index)));
+    const follow = ({ clientX }) => {
+      const { left, width } = area.getBoundingClientRect();
+      pointAt(Math.floor(((clientX - left) / width) * points.length));
     };
-    area.onclick = chooseCurrent;
+    area.onpointermove = follow;
+    // A finger does not move before it taps.
+    area.onclick = (event) => {
+      follow(event);
+      choose(current);
+    };
   }
   chart.onkeydown = (event) => {
     const index = moved(event.key, current, points.length);
     if (index !== undefined) pointAt(index);
-    else if (event.key === "Enter") chooseCurrent();
+    else if (event.key === "Enter") choose(current);
     else return;
     event.preventDefault();
   };
+  return pointAt;
 }

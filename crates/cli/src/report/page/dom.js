@@ -9,7 +9,7 @@ export function h(tag, attributes = {}, ...children) {
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  for (const child of children.flat()) node.append(child);
+  for (const child of children.flat(2)) node.append(child);
   return node;
 }
 
@@ -32,4 +32,9 @@ export function moved(key, index, length) {
   const steps = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, PageUp: -10, PageDown: 10 };
   const step = { ...steps, Home: -length, End: length }[key];
   return step && Math.max(0, Math.min(length - 1, index + step));
+}
+
+/** As the terminal shows them. What has no price is never shown as zero dollars. */
+export function dollars(usd) {
+  return usd === null ? "no price" : `$${usd.toFixed(usd < 0.1 ? 3 : 2)}`;
 }

@@ -1,53 +1,50 @@
 //! The audit as one HTML page that needs nothing else. It is written a session at a time.
 
+mod data;
+
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use governor_core::decision::{Reason, Rule};
-use governor_core::input::Mode;
-use governor_core::text::Digest;
-use governor_engine::audit::{Audit, Entry, Point};
+use governor_audit::{GroupBy, Ledger, PriceList, Report, SessionReport, TimeZone};
+use governor_engine::audit::Audit;
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
-use super::findings::{Findings, Sum};
-use super::sheet::Sheet;
-use super::tables::session_name;
+use self::data::{Details, Index, Level, Listed};
+use super::summary::Summary;
 use crate::failure::{Failure, Outcome};
 
 const TEMPLATE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-/// These become one module, so they need no imports from each other.
-const MODULES: [&str; 4] =
-    [include_str!("dom.js"), include_str!("chart.js"), include_str!("decisions.js"), include_str!("main.js")];
+/// These are joined into one script, without their imports.
+const MODULES: [&str; 8] = [
+    include_str!("dom.js"),
+    include_str!("place.js"),
+    include_str!("terms.js"),
+    include_str!("summary.js"),
+    include_str!("overview.js"),
+    include_str!("chart.js"),
+    include_str!("decisions.js"),
+    include_str!("main.js"),
+];
 
-/// The most that the page holds of a text which a rule changed, and of one which it kept.
-const CHANGED_BYTES: usize = 100_000;
-const KEPT_BYTES: usize = 2_000;
+/// A session gets the richest level at which the page so far stays within this many bytes. The dearest come first.
+const ROOM: [(Level, usize); 4] = [
+    (Level::Texts, 5_000_000),
+    (Level::Decisions, 8_000_000),
+    (Level::Chart, 11_000_000),
+    (Level::Tables, 17_000_000),
+];
 
 pub(crate) struct Page {
     path: PathBuf,
     file: BufWriter<NamedTempFile>,
-    /// Those of the reports so far.
-    names: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct Report {
-    sheet: Sheet,
-    /// The sides of the chart that the provider did not report.
-    estimated: &'static [&'static str],
-    points: Vec<Point>,
-    entries: Vec<Explained>,
-}
-
-#[derive(Serialize)]
-struct Explained {
-    #[serde(flatten)]
-    entry: Entry,
-    why: &'static str,
+    /// The size of the details so far.
+    written: usize,
+    sessions: Vec<Listed>,
+    explanations: BTreeMap<String, &'static str>,
 }
 
 impl Page {
@@ -57,7 +54,7 @@ impl Page {
     }
 
     fn begin(path: &Path) -> io::Result<Self> {
-        // `--html a.jsonl b.jsonl` is an easy slip, and must not cost a transcript.
+        // `--html a.jsonl b.jsonl` is an easy mistake, and must not overwrite a transcript.
         let mut start = Vec::new();
         if let Ok(existing) = File::open(path) {
             existing.take(64).read_to_end(&mut start)?;
@@ -69,29 +66,60 @@ impl Page {
         file.write_all(
             template().0.replace("<!-- style -->", &format!("<style>\n{STYLE}</style>")).as_bytes(),
         )?;
-        Ok(Self { path: path.to_owned(), file, names: Vec::new() })
+        Ok(Self {
+            path: path.to_owned(),
+            file,
+            written: 0,
+            sessions: Vec::new(),
+            explanations: BTreeMap::new(),
+        })
     }
 
-    pub(crate) fn add(&mut self, audit: &Audit<'_>, findings: &Findings) -> Outcome<()> {
-        let mut sum = Sum::default();
-        sum.add(findings.clone());
-        let estimated: &[_] = match findings.mode {
-            _ if findings.profile.estimated_requests > 0 => &["untouched", "governed"],
-            Mode::Govern => &["untouched"],
-            _ => &["governed"],
-        };
-        let (points, entries) = (audit.points(), audit.entries().map(explain).collect());
-        self.names.push(session_name(findings));
-        self.embed(&Report { sheet: Sheet::of(&sum), estimated, points, entries })
-    }
-
-    pub(crate) fn finish(mut self, sum: &Sum) -> Outcome<()> {
-        if sum.sessions != 1 {
-            self.names.push("All sessions".to_owned());
-            self.embed(&Report { sheet: Sheet::of(sum), estimated: &[], points: vec![], entries: vec![] })?;
+    /// Adds one `of` so many sessions. A session that is alone on its page is always there in full.
+    pub(crate) fn add(&mut self, audit: &Audit<'_>, report: &SessionReport, of: usize) -> Outcome<()> {
+        let (mut details, mut chosen) = (None::<Details>, Level::Listed);
+        // A level is no longer tried once nine tenths of its room are used, because few sessions would fit.
+        let written = self.written;
+        for (level, room) in ROOM.into_iter().filter(|(_, room)| written < room - room / 10) {
+            let details = details.get_or_insert_with(|| Details::of(audit, report, level));
+            details.reduce_to(level);
+            let json = to_json(details)?;
+            if of == 1 || written + json.len() <= room {
+                self.explanations.extend(details.explanations());
+                self.embed(&format!("session-{}", self.sessions.len()), &json)?;
+                chosen = level;
+                break;
+            }
         }
-        let names = std::mem::take(&mut self.names);
-        self.embed(&names)?;
+        self.sessions.push(Listed::of(report, chosen));
+        Ok(())
+    }
+
+    pub(crate) fn finish(
+        mut self,
+        report: &Report,
+        ledger: &Ledger,
+        prices: &PriceList,
+        zone: &TimeZone,
+    ) -> Outcome<()> {
+        let mut sessions = std::mem::take(&mut self.sessions);
+        let mut by_id: HashMap<_, _> =
+            sessions.iter_mut().map(|listed| (listed.id.to_string(), listed)).collect();
+        for group in ledger.group(&[GroupBy::Session, GroupBy::Project, GroupBy::Day], prices, zone) {
+            if let Some(listed) = group.key(GroupBy::Session).and_then(|id| by_id.get_mut(id)) {
+                listed.project = group.key(GroupBy::Project).map(str::to_owned);
+                listed.days.push((
+                    group.key(GroupBy::Day).map(str::to_owned),
+                    group.total.requests,
+                    group.total.usd,
+                ));
+            }
+        }
+        let explanations = std::mem::take(&mut self.explanations);
+        self.embed(
+            "index",
+            &to_json(&Index { summary: Summary::of(report), zone: zone.name(), sessions, explanations })?,
+        )?;
         let lines =
             MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import "));
         let script = lines.collect::<Vec<_>>().join("\n");
@@ -103,35 +131,19 @@ impl Page {
         close().map(drop).map_err(|error| Failure::in_file(&path, error))
     }
 
-    fn embed(&mut self, data: &impl Serialize) -> Outcome<()> {
-        // With no `<` in it, nothing in the data can end its element.
-        let json = serde_json::to_string(data).map_err(Failure::input)?.replace('<', "\\u003c");
-        writeln!(self.file, "<script type=\"application/json\">{json}</script>")
+    fn embed(&mut self, id: &str, json: &str) -> Outcome<()> {
+        self.written += json.len();
+        writeln!(self.file, "<script type=\"application/json\" id=\"{id}\">{json}</script>")
             .map_err(|error| Failure::in_file(&self.path, error))
     }
+}
+
+/// With no `<` in it, nothing in the data can end its element.
+fn to_json(data: &impl Serialize) -> Outcome<String> {
+    Ok(serde_json::to_string(data).map_err(Failure::input)?.replace('<', "\\u003c"))
 }
 
 /// What comes before the data, and what after.
 fn template() -> (&'static str, &'static str) {
     TEMPLATE.split_once("<!-- data -->").unwrap_or_default()
-}
-
-fn explain(mut entry: Entry) -> Explained {
-    let limit = if entry.rule.is_some() { CHANGED_BYTES } else { KEPT_BYTES };
-    for text in [&mut entry.original, &mut entry.shown].into_iter().flatten() {
-        *text = excerpt(text, limit);
-    }
-    let why = entry.reason.map(Reason::explanation).or(entry.rule.map(Rule::explanation)).unwrap_or_default();
-    Explained { entry, why }
-}
-
-fn excerpt(text: &str, limit: usize) -> Arc<str> {
-    let head = &text[..text.floor_char_boundary(limit)];
-    match text.len() - head.len() {
-        0 => text.into(),
-        rest => {
-            let reference = Digest::of(text).short();
-            format!("{head}\n… and {rest} more bytes, which `governor recall {reference}` prints.").into()
-        }
-    }
 }

@@ -1,19 +1,21 @@
 //! Codex's rollout files: the context as `response_item` records, between events for its interface.
 
-use std::borrow::Cow;
+mod counts;
+mod record;
+
 use std::mem;
 
-use governor_core::input::{Call, Compacted, Message, Rewind, Role, Usage};
+use governor_core::input::{Call, Compacted, Message, Rewind, Role, SideRequest, Usage};
 use governor_core::{ItemId, SessionId, Timestamp, Tokens};
-use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::content::{Content, Time, UnpairedResult, append, arguments};
+use self::counts::{Counter, Counts};
+use self::record::{Payload, Record};
+use crate::content::{Content, UnpairedResult, append, arguments};
 use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
-use crate::transcript::Recording;
-use crate::usage::{Count, from_whole_prompt};
+use crate::transcript::Transcript;
+use crate::usage::Count;
 
 /// A rollout file.
 pub(crate) struct Codex;
@@ -29,75 +31,30 @@ impl Format for Codex {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Record<'a> {
-    timestamp: Time,
-    #[serde(rename = "type", borrow)]
-    kind: Cow<'a, str>,
-    #[serde(borrow)]
-    payload: Payload<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Payload<'a> {
-    #[serde(rename = "type", borrow)]
-    kind: Cow<'a, str>,
-    id: Option<String>,
-    cwd: Option<String>,
-    forked_from_id: Option<String>,
-    parent_thread_id: Option<String>,
-    source: Value,
-    base_instructions: Content,
-    model: Option<String>,
-    turn_id: Option<String>,
-    num_turns: usize,
-    info: Option<Counts>,
-    model_context_window: Option<Count>,
-    role: Option<String>,
-    content: Content,
-    call_id: Option<String>,
-    name: Option<String>,
-    #[serde(alias = "input")]
-    arguments: Value,
-    output: Content,
-    #[serde(borrow)]
-    tools: Option<&'a RawValue>,
-    message: Content,
-    replacement_history: Option<Vec<Payload<'a>>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Counts {
-    total_token_usage: Billed,
-    last_token_usage: Billed,
-    model_context_window: Option<Count>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(default)]
-struct Billed {
-    input_tokens: Count,
-    cached_input_tokens: Count,
-    output_tokens: Count,
-}
-
 #[derive(Default)]
 struct Reader(Option<Session>);
 
 impl LineReader for Reader {
     type Record<'a> = Record<'a>;
 
-    const TYPES: &[&str] = &["session_meta", "turn_context", "response_item", "compacted"];
+    const TYPES: &[&str] =
+        &["session_meta", "turn_context", "response_item", "compacted", "token_usage_record"];
+
+    fn reads(kind: &str, line: &str) -> bool {
+        Self::TYPES.contains(&kind) || line.contains(r#""token_count""#)
+    }
 
     fn read(&mut self, mut record: Record<'_>, line: &str) {
         self.0.get_or_insert_with(|| Session::new(&mut record, line)).read(record);
     }
 
-    fn finish(self) -> Vec<Recording> {
-        self.0.into_iter().map(|session| session.recorder.finish()).collect()
+    fn finish(self) -> Transcript {
+        let Some(Session { recorder, counter, mut notes, .. }) = self.0 else { return Transcript::default() };
+        if counter.is_uncertain {
+            notes
+                .push("its token totals fall in places, so the usage of single requests may be wrong".into());
+        }
+        Transcript { notes, ..vec![recorder.finish()].into() }
     }
 }
 
@@ -112,7 +69,9 @@ struct Session {
     recorder: Recorder,
     model: Option<String>,
     window: Option<Tokens>,
-    total: Billed,
+    is_fast: bool,
+    counter: Counter,
+    notes: Vec<String>,
     open: Option<OpenReply>,
     last_item: Option<ItemId>,
     /// The last item before each of the user's turns.
@@ -123,24 +82,43 @@ impl Session {
     fn new(first: &mut Record<'_>, line: &str) -> Self {
         let meta =
             if first.kind == "session_meta" { mem::take(&mut first.payload) } else { Payload::default() };
-        let is_fork = meta.forked_from_id.is_some();
+        let is_copy = meta.forked_from_id.is_some() && meta.history_base.is_null();
         let spawner = meta.source["subagent"]["thread_spawn"]["parent_thread_id"].as_str().map(str::to_owned);
+        let is_sub_agent = !meta.source["subagent"].is_null() || meta.parent_thread_id.is_some();
+        let mut id = meta.id.map_or_else(|| name_after(line), SessionId::from);
         let mut start = start_with_hooks("codex");
         start.cwd = meta.cwd;
         start.parent = meta.forked_from_id.or(meta.parent_thread_id).or(spawner).map(SessionId::from);
-        let id = meta.id.map_or_else(|| name_after(line), SessionId::from);
+
+        let mut notes = Vec::new();
+        if let Some(base) = meta.history_base["thread_id"].as_str() {
+            notes.push(format!(
+                "its earlier context is in rollout {base}, so its requests are counted, but that part of them \
+                 is not shown by kind"
+            ));
+            // After a revert, a thread goes on in a second file under the same id.
+            if start.parent.as_ref().is_none_or(|parent| parent.as_str() != base) {
+                let revert = format!("{id}~revert-{}", meta.history_base["end_ordinal_exclusive"]);
+                start.parent = Some(mem::replace(&mut id, revert.into()));
+            }
+        }
 
         let mut session = Self {
             recorder: Recorder::new(id, start, first.timestamp),
             model: None,
             window: None,
-            total: Billed::default(),
+            is_fast: false,
+            counter: Counter::default(),
+            notes,
             open: None,
             last_item: None,
             turns: Vec::new(),
         };
-        session.say(Role::System, meta.base_instructions.text);
-        session.recorder.inheriting = is_fork;
+        if is_sub_agent {
+            session.recorder.mark_as_sub_agent();
+        }
+        session.say(Role::System, meta.base_instructions);
+        session.recorder.inheriting = is_copy;
         session
     }
 
@@ -153,6 +131,16 @@ impl Session {
         let payload = record.payload;
         match (&*record.kind, &*payload.kind) {
             ("response_item", _) => self.item(payload),
+            // A copy of the parent's history begins with the parent's own first record.
+            ("session_meta", _) if self.turns.is_empty() => {
+                let own_id = self.recorder.recording().id.as_str();
+                self.recorder.inheriting |= payload.id.is_some_and(|id| !own_id.starts_with(&id));
+            }
+            ("token_usage_record", _) => self.usage_record(payload),
+            ("event_msg", "thread_settings_applied") => {
+                self.is_fast =
+                    matches!(payload.thread_settings["service_tier"].as_str(), Some("priority" | "fast"));
+            }
             ("turn_context", _) => self.model = payload.model.or(self.model.take()),
             ("compacted", _) => self.compact(payload),
             ("event_msg", "token_count") => payload.info.into_iter().for_each(|counts| self.count(&counts)),
@@ -167,13 +155,15 @@ impl Session {
         }
     }
 
-    /// A fork copies its parent's records in one burst, under new times. Turn ids stay, and being
-    /// version 7 UUIDs they sort by time, so the first turn that is younger than the session is its own.
+    /// Whether `record` is the first that was not copied from the parent. Turn ids are version 7 UUIDs, which
+    /// sort by time, so the first turn that is younger than the session is its own. Older versions have no turn
+    /// ids. Their copies either keep times from before the session's start, or all get that very time.
     fn ends_copy(&self, record: &Record<'_>) -> bool {
         let is_own =
             |turn: &str| turn.get(14..15) == Some("7") && turn >= self.recorder.recording().id.as_str();
-        let has_paused = record.timestamp.0.is_some_and(|at| at.seconds_since(self.recorder.now) > 0);
-        has_paused || record.payload.turn_id.as_deref().is_some_and(is_own)
+        let (started, previous) = (self.recorder.recording().started, self.recorder.now);
+        let is_later = |at: Timestamp| at > started && (previous < started || at.seconds_since(previous) > 0);
+        record.timestamp.0.is_some_and(is_later) || record.payload.turn_id.as_deref().is_some_and(is_own)
     }
 
     fn item(&mut self, item: Payload<'_>) {
@@ -199,7 +189,7 @@ impl Session {
             }
             ("message" | "agent_message", role) => {
                 self.close(None);
-                self.say(role_of(role), item.content.text);
+                self.say(role_of(role), item.content);
             }
             _ => {}
         }
@@ -217,14 +207,27 @@ impl Session {
 
     fn count(&mut self, counts: &Counts) {
         self.set_window(counts.model_context_window);
-        // Counts are repeated, and one with no input follows a compaction.
-        let is_new = mem::replace(&mut self.total, counts.total_token_usage) != self.total;
-        let Billed { input_tokens, cached_input_tokens, output_tokens } = counts.last_token_usage;
-        if is_new && input_tokens.0 > 0 {
+        if let Some(usage) = self.counter.count(counts, self.open.is_some()) {
             if self.open.is_none() && !self.recorder.inheriting {
                 self.reply();
             }
-            self.close(Some(from_whole_prompt(input_tokens, output_tokens, cached_input_tokens, Count(0))));
+            self.close(Some(usage));
+        }
+    }
+
+    /// A record that follows no reply is that of a compaction, which no `token_count` reports.
+    fn usage_record(&mut self, record: Payload<'_>) {
+        let id = record.response_id;
+        let Some(usage) = record.usage.and_then(|billed| self.counter.record(id.as_deref(), billed)) else {
+            return;
+        };
+        if let Some(open) = &mut self.open {
+            open.message.response_id = id;
+            self.close(Some(usage));
+        } else {
+            let mut request = SideRequest::new(self.model.clone().unwrap_or_default(), usage);
+            request.response_id = id;
+            self.recorder.push(request);
         }
     }
 
@@ -236,7 +239,7 @@ impl Session {
         let Some(OpenReply { at, mut message, answers }) = self.open.take() else { return };
         message.item = Some(self.name_item());
         message.model.clone_from(&self.model);
-        message.usage = usage;
+        (message.usage, message.fast) = (usage, self.is_fast);
         let now = mem::replace(&mut self.recorder.now, at);
         self.recorder.reply(message, self.window);
         for (at, answer) in answers {
@@ -254,7 +257,7 @@ impl Session {
         let mut compacted = Compacted::new(summary, []);
         compacted.item = Some(self.name_item());
         self.recorder.push(compacted);
-        history.into_iter().for_each(|kept| self.say(role_of(kept.role.as_deref()), kept.content.text));
+        history.into_iter().for_each(|kept| self.say(role_of(kept.role.as_deref()), kept.content));
     }
 
     fn roll_back(&mut self, turns: usize) {
@@ -265,9 +268,9 @@ impl Session {
         }
     }
 
-    fn say(&mut self, role: Role, text: String) {
-        if !text.is_empty() {
-            let mut message = Message::new(role, text);
+    fn say(&mut self, role: Role, content: impl Into<Content>) {
+        let mut message = content.into().into_message(role);
+        if !message.text.is_empty() {
             message.item = Some(self.name_item());
             self.recorder.message(message);
         }
@@ -291,7 +294,7 @@ fn role_of(role: Option<&str>) -> Role {
     }
 }
 
-/// Codex has no error flag. A command's fate is in the few lines above `Output:`.
+/// Codex has no error flag. A command's exit status is in the few lines above `Output:`.
 fn reports_failure(output: &str) -> bool {
     const HEADER_LINES: usize = 8;
     output.lines().take(HEADER_LINES).take_while(|line| *line != "Output:").any(|line| {

@@ -1,50 +1,48 @@
-//! The usage that a different context would have had, beside one whose usage is known.
+//! Estimates the usage that a session would have had with another context, from the usage that it did have.
 
-use governor_core::Tokens;
 use governor_core::input::Usage;
-
-/// The most that a first prompt is taken to hold of system prompt and tool schemas.
-const MAX_FLOOR: Tokens = Tokens(20_000);
+use governor_core::{Tokens, cache};
 
 /// Which of the two contexts had old text changed since the last request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Edited {
     Known,
-    Twin,
+    Estimated,
     Both,
 }
 
-/// A context that never was. Its cache is as warm as the known one's, unless only one of them was edited, so
-/// a twin that does not differ has exactly the known usage.
+/// The context that was not sent: the governed one of a recorded session, or the untouched one of a live session.
+/// Its cache is as warm as the known context's, unless only one of the two was edited. So if it does not differ
+/// from the known context, it has exactly the known usage.
 #[derive(Debug, Default)]
-pub(super) struct Twin {
+pub(super) struct EstimatedContext {
     /// The part of every prompt that precedes the conversation, and stays cached when that is edited.
-    floor: Option<Tokens>,
-    /// The sizes of the last prompt: the known one, then the twin's.
+    prefix: Option<Tokens>,
+    /// The sizes of the last prompt: the known one, then the estimated one.
     last: Option<(Tokens, Tokens)>,
     edited: Option<Edited>,
     /// The latest request that wrote to the cache.
     last_write: Usage,
 }
 
-impl Twin {
+impl EstimatedContext {
     pub(super) fn note(&mut self, edited: Edited) {
         self.edited =
             Some(if self.edited.is_some_and(|before| before != edited) { Edited::Both } else { edited });
     }
 
-    /// The twin's request in place of `known`, with `less` tokens left out and `more` added.
+    /// The estimated request in place of `known`, with `less` tokens left out and `more` added.
     pub(super) fn follow(&mut self, known: &Usage, less: Tokens, more: Tokens) -> Usage {
-        let floor = *self.floor.get_or_insert(known.prompt().min(MAX_FLOOR));
-        let size = (known.prompt() - less).max(floor.min(known.prompt())) + more;
+        let prefix = *self.prefix.get_or_insert(cache::stable_prefix(known.prompt()));
+        let size = (known.prompt() - less).max(prefix.min(known.prompt())) + more;
         let cached = match (self.last, self.edited.take()) {
             (None, _) | (_, Some(Edited::Both)) => known.cache_read,
-            (_, Some(Edited::Twin)) => known.cache_read.min(floor),
-            (Some((_, own)), Some(Edited::Known)) => own,
-            (Some((theirs, own)), None) => {
-                // The two differ only after the floor, so what is cached of that part scales with it.
-                let (hit, span) = (known.cache_read.min(theirs) - floor, theirs - floor);
-                known.cache_read - hit + scale(own - floor, hit, span)
+            (_, Some(Edited::Estimated)) => known.cache_read.min(prefix),
+            (Some((_, own_size)), Some(Edited::Known)) => own_size,
+            (Some((known_size, own_size)), None) => {
+                // The two differ only after the prefix, so what is cached of that part scales with it.
+                let (hit, span) = (known.cache_read.min(known_size) - prefix, known_size - prefix);
+                known.cache_read - hit + scale(own_size - prefix, hit, span)
             }
         };
         if known.cache_write > Tokens(0) {
@@ -54,24 +52,24 @@ impl Twin {
         self.usage(size, cached.min(size), known)
     }
 
-    /// A known request that the twin would not have made.
+    /// A known request that the estimated context would not have made.
     pub(super) fn skip(&mut self, known: &Usage) {
-        self.last = self.last.map(|(_, own)| (known.prompt(), own));
+        self.last = self.last.map(|(_, own_size)| (known.prompt(), own_size));
     }
 
-    /// A request of the twin alone, straight after its last one, with `more` tokens appended.
+    /// A request of the estimated context alone, straight after its last one, with `more` tokens appended.
     pub(super) fn append(&mut self, more: Tokens, output: Tokens) -> Usage {
-        let (theirs, own) = self.last.unwrap_or_default();
-        self.last = Some((theirs, own + more));
-        self.usage(own + more, own, &Usage::new(0, output.0, 0, 0))
+        let (known_size, own_size) = self.last.unwrap_or_default();
+        self.last = Some((known_size, own_size + more));
+        self.usage(own_size + more, own_size, &Usage::new(0, output.0, 0, 0))
     }
 
     /// What is not cached is billed as it is in `like`, and any more of it as the latest cache write was.
     fn usage(&self, size: Tokens, cached: Tokens, like: &Usage) -> Usage {
-        let (uncached, theirs) = (size - cached, like.input + like.cache_write);
-        let (alike, surplus) = (uncached.min(theirs), uncached - theirs);
+        let (uncached, known_size) = (size - cached, like.input + like.cache_write);
+        let (alike, surplus) = (uncached.min(known_size), uncached - known_size);
         let written = |part: fn(&Usage) -> Tokens| {
-            scale(alike, part(like), theirs)
+            scale(alike, part(like), known_size)
                 + scale(surplus, part(&self.last_write), self.last_write.cache_write)
         };
         let cache_write = written(|usage| usage.cache_write);

@@ -1,19 +1,26 @@
 //! Events in one line each, from their hashes and counts alone.
 
-use governor_core::decision::{Eviction, Replacement};
+use governor_core::decision::{Condensation, Eviction, Replacement};
 use governor_core::fact::{Message, Setup, ToolResult};
-use governor_core::input::Request;
+use governor_core::input::{Request, Usage};
+use governor_engine::exchange::{Exchange, PrefixChange};
 use governor_engine::instructions::{Due, Reading, Standing};
 use governor_engine::{Body, Decision, Fact};
 use governor_planner::Step;
 use serde::Serialize;
 
-use crate::format::{bytes, count};
+use crate::labels::{bytes, count};
 
-pub(crate) fn event(body: &Body) -> String {
+/// What an event says.
+pub fn event(body: &Body) -> String {
     match body {
         Body::Fact(Fact::Governor(fact)) => governor_fact(fact),
         Body::Fact(Fact::Forgotten {}) => "the text of all earlier events was erased".to_owned(),
+        Body::Fact(Fact::Erased { texts, .. }) => format!("{} erased", count(texts.len(), "earlier text")),
+        Body::Fact(Fact::Searched(search)) => {
+            format!("the model searched hidden text, and found {}", count(search.matches, "line"))
+        }
+        Body::Fact(Fact::Exchange(inner)) => exchange(inner),
         Body::Decision(Decision::Governor(decision)) => governor_decision(decision),
         Body::Fact(Fact::ShadowPrompt(prompt)) => count(prompt.segments.len(), "segment"),
         Body::Decision(Decision::ShadowCompiled(delta)) => {
@@ -47,6 +54,24 @@ pub(crate) fn event(body: &Body) -> String {
         }
         _ => String::new(),
     }
+}
+
+fn exchange(Exchange { details, .. }: &Exchange) -> String {
+    let cut = if details.cut { ", cut off" } else { "" };
+    let change = match details.change {
+        None => "",
+        Some(PrefixChange::Model) => "; the host changed the model",
+        Some(PrefixChange::Tools) => "; the host changed its tools",
+        Some(PrefixChange::System) => "; the host changed its system prompt",
+        Some(_) => "; the host changed an earlier message",
+    };
+    format!(
+        "{}, {}, status {} in {} ms{cut}{change}",
+        details.api,
+        name(&details.purpose),
+        details.status,
+        details.total_ms
+    )
 }
 
 fn plan_step(step: &governor_planner::Event) -> String {
@@ -88,7 +113,7 @@ fn instructions_due(due: &Due) -> String {
 }
 
 /// An enum's value as the journal spells it.
-pub(crate) fn name(value: &impl Serialize) -> String {
+pub fn name(value: &impl Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
@@ -109,12 +134,16 @@ fn governor_fact(fact: &governor_core::Fact) -> String {
         EffectsFailed(failed) => {
             let calls = failed.calls.iter().map(|call| format!("replace {call}"));
             let others =
-                [(failed.steer, "steer"), (failed.compact, "compact")].into_iter().filter(|other| other.0);
+                [(failed.steer, "steer"), (failed.compact, "compact"), (failed.condense, "condense")]
+                    .into_iter()
+                    .filter(|other| other.0);
             format!(
                 "not applied: {}",
                 calls.chain(others.map(|other| other.1.into())).collect::<Vec<_>>().join(", ")
             )
         }
+        SideRequest(side) => format!("{}, {}", side.model, usage(side.usage)),
+        StopPointing(_) => "no new marker may point to an earlier item".to_owned(),
         Recall { text } => format!("{} given back", bytes(text.bytes)),
         _ => String::new(),
     }
@@ -133,13 +162,13 @@ fn message(message: &Message) -> String {
         let tools: Vec<_> = message.calls.iter().map(|call| call.tool.as_str()).collect();
         parts.push(format!("calls {}", tools.join(" ")));
     }
-    parts.extend(
-        message.usage.map(|usage| {
-            format!("{} in ({} cached), {} out", usage.prompt(), usage.cache_read, usage.output)
-        }),
-    );
+    parts.extend(message.usage.map(usage));
     parts.extend(message.inherited.then(|| "inherited".to_owned()));
     parts.join(", ")
+}
+
+fn usage(usage: Usage) -> String {
+    format!("{} in ({} cached), {} out", usage.prompt(), usage.cache_read, usage.output)
 }
 
 fn tool_result(result: &ToolResult) -> String {
@@ -152,7 +181,8 @@ fn request(request: &Request) -> String {
     format!("{}{size}", request.model)
 }
 
-pub(crate) fn governor_decision(decision: &governor_core::Decision) -> String {
+/// What a rule decided.
+pub fn governor_decision(decision: &governor_core::Decision) -> String {
     use governor_core::Decision::*;
     match decision {
         Kept { reason, .. } => reason.to_string(),
@@ -161,6 +191,12 @@ pub(crate) fn governor_decision(decision: &governor_core::Decision) -> String {
         }
         Evicted(Eviction { reason, cost, gain, results, .. }) => {
             format!("{reason}: {}, expected to cost {cost} and gain {gain}", count(results.len(), "result"))
+        }
+        Condensed(Condensation { reason, cost, gain, freed, items, .. }) => {
+            format!(
+                "{reason}: {} and {freed} tokens, expected to cost {cost} and gain {gain}",
+                count(*items, "item")
+            )
         }
         Metered { fill: None, .. } => "usage or window unknown".to_owned(),
         Metered { fill: Some(fill), .. } => fill.to_string(),

@@ -1,0 +1,108 @@
+//! What a host's compaction took out of the model's sight.
+
+use std::collections::BTreeSet;
+
+use governor_core::decision::Rule;
+use governor_core::input::Mode;
+use governor_core::policy::ToolKind;
+use governor_core::state::{Item, ItemKind};
+use governor_core::text::TextRef;
+use governor_core::{Fact, SessionId, State};
+use governor_engine::{Engine, Error};
+
+use crate::labels::{bytes, count, excerpt};
+use crate::title::is_from_host;
+
+const EXCERPT_CHARS: usize = 70;
+
+/// Labelled sentences about the prompts, instructions and files that were visible before the compaction at
+/// event `seq`, and are not at the next request.
+pub(crate) fn losses(
+    engine: &Engine,
+    session: &SessionId,
+    seq: u64,
+) -> Result<Vec<(&'static str, String)>, Error> {
+    let history = engine.history(session)?;
+    let (mut state, mut before, mut summary, mut events) = (State::default(), Vec::new(), None, Vec::new());
+    // Some hosts send what they keep as new messages, so the context is whole only at the next request.
+    for turn in
+        history.governed().take_while(|turn| turn.seq <= seq || !matches!(turn.fact, Fact::Request(_)))
+    {
+        if let Fact::Compacted(compacted) = turn.fact
+            && turn.seq == seq
+        {
+            (before, summary) = (visible(&state), Some(compacted.summary));
+        }
+        state.evolve(turn.at, turn.fact, &turn.decisions);
+        events.push(turn.seq);
+    }
+    let after = visible(&state);
+    let text = |reference: Option<TextRef>| reference.map_or(Ok(None), |reference| engine.text(&reference));
+    let files_of = |item: &Item| -> Result<Vec<String>, Error> {
+        let Some(call) = item.origin.as_ref().filter(|call| !call.is_error && call.kind != ToolKind::Edit)
+        else {
+            return Ok(Vec::new());
+        };
+        let (policy, input) = (
+            &state.setup().policy,
+            text(Some(call.input))?.and_then(|json| json.parse().ok()).unwrap_or_default(),
+        );
+        let file = policy.subject_of(&call.tool, &input).filter(|_| call.kind == ToolKind::Read);
+        Ok(file.into_iter().map(str::to_owned).collect())
+    };
+
+    let mut notes = Vec::new();
+    if summary.is_some_and(|summary| summary.bytes == 0) {
+        let why = match &*state.setup().host {
+            "codex" => "the host's summary is encrypted, so what it kept of the following cannot be read",
+            _ => "the host did not record its summary, so what it kept of the following is unknown",
+        };
+        notes.push(("summary", why.to_owned()));
+    }
+    let summary = text(summary)?.unwrap_or_default();
+    let still_visible: BTreeSet<_> = after.iter().filter_map(|item| Some(item.text?.sha256)).collect();
+    let mut known_files = BTreeSet::new();
+    for item in &after {
+        known_files.extend(files_of(item)?);
+    }
+
+    let [mut prompts, mut instructions, mut files] = [const { Vec::new() }; 3];
+    // The latest view of a file is the one to name.
+    for item in before.iter().rev() {
+        let Some(original) = item.text.filter(|text| !still_visible.contains(&text.sha256)) else { continue };
+        let place = format!(
+            "event {}, {}, ref {}",
+            events[item.no.0 as usize - 1],
+            bytes(original.bytes),
+            original.sha256.short()
+        );
+        for file in files_of(item)?.into_iter().filter(|file| known_files.insert(file.clone())) {
+            files.push(("file", format!("{file} ({place})")));
+        }
+        if matches!(item.kind, ItemKind::User | ItemKind::System) {
+            let words = text(Some(original))?.unwrap_or_else(|| "(the text was forgotten)".to_owned());
+            let line = format!("{} ({place})", excerpt(&words, EXCERPT_CHARS));
+            if item.kind == ItemKind::System || is_from_host(&words) {
+                instructions.push(("instruction", line));
+            } else if !summary.contains(words.trim()) {
+                prompts.push(("prompt", line));
+            }
+        }
+    }
+    let lost = [
+        count(prompts.len(), "prompt"),
+        count(instructions.len(), "instruction"),
+        count(files.len(), "file"),
+    ];
+    notes.push(("lost", lost.join(", ")));
+    notes.extend([prompts, instructions, files].into_iter().flat_map(|lines| lines.into_iter().rev()));
+    Ok(notes)
+}
+
+/// The items that the model really saw. A condensed prompt is among them, because the outline quotes it.
+fn visible(state: &State) -> Vec<Item> {
+    let has_left = |item: &Item| {
+        item.kind == ItemKind::Result && (item.is_condensed() || item.shortened_by() == Some(Rule::Evict))
+    };
+    state.history().filter(|item| state.setup().mode == Mode::Shadow || !has_left(item)).cloned().collect()
+}

@@ -1,0 +1,239 @@
+//! Why one event went as it did.
+
+use std::time::Duration;
+
+use governor_core::decision::{Condensation, Eviction, Reason, Replacement, Rule};
+use governor_core::fact::Setup;
+use governor_core::input::Mode;
+use governor_core::text::TextRef;
+use governor_core::{SessionId, Tokens};
+use governor_engine::exchange::Purpose;
+use governor_engine::instructions::Publication;
+use governor_engine::planning::{Compaction, PlanAnswer};
+use governor_engine::{Body, Decision, Engine, Error, Event, Fact};
+use serde::Serialize;
+use serde_json::{Map, Value};
+use similar::TextDiff;
+
+use crate::compaction;
+use crate::labels::{bytes, count};
+
+/// After this long a diff settles for a coarser one.
+const DIFF_PATIENCE: Duration = Duration::from_secs(2);
+
+const FORGOTTEN: &str = "(the text was forgotten)";
+
+/// An event with all that bears on it. This is a line of `show --json`.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The event.
+    #[serde(flatten)]
+    pub event: Event,
+    /// Sentences, each with a label such as `rule` or `reason`.
+    pub notes: Vec<(&'static str, String)>,
+    /// The policy values that bear on it.
+    pub policy: Map<String, Value>,
+    /// Texts and diffs.
+    pub texts: Vec<String>,
+}
+
+/// Explains event `seq`, after its cause if it is a decision, and before its decisions if it is an input.
+pub fn explain(engine: &Engine, session: &SessionId, seq: u64) -> Result<Vec<Explanation>, Error> {
+    let state = engine.state_at(session, seq)?;
+    let events = engine.events(session, 0).collect::<Result<Vec<_>, _>>()?;
+    let cause = events.iter().find(|event| event.seq == seq).and_then(|event| event.cause);
+    let belongs = |event: &&Event| event.seq == seq || event.cause == Some(seq) || Some(event.seq) == cause;
+
+    let mut explanations = Vec::new();
+    for event in events.iter().filter(belongs) {
+        let mut out =
+            Explanation { event: event.clone(), notes: Vec::new(), policy: Map::new(), texts: Vec::new() };
+        let mut explainer = Explainer { engine, setup: state.governor().setup(), out: &mut out };
+        match &event.body(session)? {
+            Body::Fact(Fact::Governor(fact)) => {
+                explainer.fact(fact, event.seq == seq)?;
+                if let governor_core::Fact::Compacted(_) = fact {
+                    out.notes.extend(compaction::losses(engine, session, event.seq)?);
+                }
+            }
+            Body::Decision(Decision::Governor(decision)) => explainer.decision(decision)?,
+            Body::Fact(Fact::InstructionsRead(reading)) => {
+                for file in &reading.files {
+                    explainer.out.notes.push(("file", explainer.text(&file.path)?));
+                }
+            }
+            Body::Fact(Fact::Searched(search)) => {
+                explainer.out.notes.push(("query", explainer.text(&search.query)?))
+            }
+            Body::Fact(Fact::Exchange(exchange)) => {
+                explainer.out.notes.push(("path", explainer.text(&exchange.path)?));
+                if is_numbered(event, session) {
+                    let number =
+                        events.iter().filter(|other| other.seq <= seq && is_numbered(other, session)).count();
+                    out.notes.push(("body", format!("governor request {session} {number} [--diff]")));
+                }
+            }
+            Body::Fact(Fact::PlanAnswer(PlanAnswer { text: Some(text), .. }))
+            | Body::Decision(Decision::PlanSummary(Compaction { summary: text, .. }))
+            | Body::Decision(Decision::InstructionsPublished(Publication { text, .. })) => {
+                explainer.out.texts.push(explainer.text(text)?);
+            }
+            Body::Decision(Decision::ShadowCompiled(_)) => {
+                out.notes.push(("whole", format!("governor shadow show {session} {}", event.seq)));
+            }
+            _ => out.texts.push(event.payload.clone()),
+        }
+        explanations.push(out);
+    }
+    Ok(explanations)
+}
+
+/// Whether an event is one of the exchanges that `governor request` counts.
+fn is_numbered(event: &Event, session: &SessionId) -> bool {
+    event.kind == "exchange"
+        && matches!(event.body(session), Ok(Body::Fact(Fact::Exchange(exchange)))
+            if matches!(exchange.details.purpose, Purpose::Turn | Purpose::Ungoverned))
+}
+
+struct Explainer<'a> {
+    engine: &'a Engine,
+    setup: &'a Setup,
+    out: &'a mut Explanation,
+}
+
+impl Explainer<'_> {
+    fn fact(&mut self, fact: &governor_core::Fact, with_text: bool) -> Result<(), Error> {
+        use governor_core::Fact::*;
+        let (calls, text) = match fact {
+            ToolResult(result) => (vec![(&result.tool, &result.input)], Some(result.text)),
+            Message(message) => {
+                (message.calls.iter().map(|call| (&call.tool, &call.input)).collect(), message.text)
+            }
+            Compacted(compacted) => (Vec::new(), Some(compacted.summary)),
+            Recall { text } => (Vec::new(), Some(*text)),
+            Start(_) => {
+                self.policy_values(|_| true);
+                Default::default()
+            }
+            _ => Default::default(),
+        };
+        for (tool, input) in calls {
+            self.out.notes.push(("call", format!("{tool} {}", self.text(input)?)));
+        }
+        if let Some(text) = text.filter(|_| with_text) {
+            self.out.texts.push(self.text(&text)?);
+        }
+        Ok(())
+    }
+
+    fn decision(&mut self, decision: &governor_core::Decision) -> Result<(), Error> {
+        use governor_core::Decision::*;
+        self.out
+            .notes
+            .extend(decision.rule().map(|rule| ("rule", format!("{rule}: {}", rule.explanation()))));
+        match decision {
+            Kept { reason, .. } => self.reason(*reason),
+            Replaced(Replacement { reason, before, after, .. }) => {
+                self.reason(*reason);
+                self.diff(before, after)?;
+            }
+            Evicted(Eviction { reason, cost, gain, horizon, results, .. }) => {
+                self.reason(*reason);
+                self.cost(*cost, *gain, *horizon);
+                for old in results {
+                    let (size, reference) = (bytes(old.before.bytes), old.before.sha256.short());
+                    let stub = self.text(&old.after)?;
+                    self.out
+                        .texts
+                        .push(format!("- {} ({}): {size}, ref {reference}\n+ {stub}", old.call, old.reason));
+                }
+            }
+            Condensed(Condensation {
+                reason,
+                cost,
+                gain,
+                horizon,
+                freed,
+                reasoning,
+                items,
+                outline,
+                kept,
+                ..
+            }) => {
+                self.reason(*reason);
+                self.cost(*cost, *gain, *horizon);
+                let (left, stayed) = (count(*items, "item"), count(kept.len(), "item"));
+                let change = format!(
+                    "an outline of {} stands for {left}, and {stayed} stay as they are",
+                    bytes(outline.bytes)
+                );
+                self.out.notes.push(("change", change));
+                self.out
+                    .notes
+                    .push(("freed", format!("about {freed} tokens, of which {reasoning} are reasoning")));
+                self.out.texts.push(self.text(outline)?);
+            }
+            Steered { note, .. } => self.out.texts.push(self.text(note)?),
+            _ => {}
+        }
+        if self.setup.mode == Mode::Shadow && !matches!(decision, Kept { .. }) {
+            self.out
+                .notes
+                .push(("mode", "shadow mode: only proposed, so the model saw no change".to_owned()));
+        }
+        self.out.notes.push(("phase", self.setup.phase.clone()));
+        self.policy_values(|key| settings_of(decision.rule()).contains(&key));
+        Ok(())
+    }
+
+    fn cost(&mut self, Tokens(cost): Tokens, Tokens(gain): Tokens, horizon: u64) {
+        self.out
+            .notes
+            .push(("cost", format!("{cost} plain input tokens now, to save {gain} over {horizon} requests")));
+    }
+
+    fn reason(&mut self, reason: Reason) {
+        self.out.notes.push(("reason", format!("{reason}: {}", reason.explanation())));
+    }
+
+    fn policy_values(&mut self, wanted: impl Fn(&str) -> bool) {
+        if let Ok(Value::Object(values)) = serde_json::to_value(&self.setup.policy) {
+            self.out.policy.extend(values.into_iter().filter(|(key, _)| wanted(key)));
+        }
+    }
+
+    fn diff(&mut self, before: &TextRef, after: &TextRef) -> Result<(), Error> {
+        let Some((original, shown)) = self.engine.text(before)?.zip(self.engine.text(after)?) else {
+            self.out.texts.push(FORGOTTEN.to_owned());
+            return Ok(());
+        };
+        let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&original, &shown);
+        let header = format!("original, ref {}", before.sha256.short());
+        self.out
+            .texts
+            .push(diff.unified_diff().missing_newline_hint(false).header(&header, "shown").to_string());
+        Ok(())
+    }
+
+    fn text(&self, reference: &TextRef) -> Result<String, Error> {
+        Ok(self.engine.text(reference)?.unwrap_or_else(|| FORGOTTEN.to_owned()))
+    }
+}
+
+/// The policy keys that a rule reads; without a rule, those that could have shortened a result.
+fn settings_of(rule: Option<Rule>) -> &'static [&'static str] {
+    match rule {
+        Some(Rule::Shed) => &["summaryKey", "summaryFile"],
+        Some(Rule::Dedup) => &["dedup"],
+        Some(Rule::Trim) => &["residentFields"],
+        Some(Rule::Overlap) => &["overlap"],
+        Some(Rule::Clamp) => &["toolBudgets"],
+        Some(Rule::Evict) => &["evict", "evicting", "editSignedThinking", "prices"],
+        Some(Rule::Condense) => &["condense", "condensing", "prices"],
+        Some(Rule::Steer) => &["steerThreshold", "contextWindow", "rearm", "summaryFile"],
+        Some(Rule::Compact) => &["compactThreshold", "steerThreshold", "contextWindow", "rearm"],
+        Some(_) => &["contextWindow"],
+        None => &["enabled", "dedup", "overlap", "toolBudgets"],
+    }
+}

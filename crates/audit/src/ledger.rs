@@ -1,0 +1,258 @@
+//! Counts each request once, however often resumes, forks, sub-agents' files or the proxy repeat it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use governor_core::input::Start;
+use governor_core::policy::Prices;
+use governor_core::text::TextRef;
+use governor_core::{Input, SessionId, Timestamp, Tokens};
+use governor_engine::{BilledRequest, Engine, Error, RequestKind, Rollup, SessionInfo};
+use serde::{Deserialize, Serialize};
+
+use crate::filter::Filter;
+
+/// A host and the proxy record one request at most this many milliseconds apart: the time that a reply can take.
+const SAME_REQUEST_WITHIN: u64 = 10 * 60 * 1_000;
+
+/// One session's requests, with what reports group them by.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SessionBill {
+    /// Its id.
+    pub id: SessionId,
+    /// The agent program.
+    pub host: String,
+    /// The session that spawned or forked it.
+    pub parent: Option<SessionId>,
+    /// The project's folder, unless that is unknown or forgotten.
+    pub project: Option<String>,
+    /// The time of its first input.
+    pub started: Timestamp,
+    /// The time of its latest.
+    pub updated: Timestamp,
+    /// In a [`Ledger`], only the requests that are counted under this session.
+    pub requests: Vec<BilledRequest>,
+    /// In a [`Ledger`], the copies that cannot be counted, because their own time is lost and no session holds
+    /// the originals.
+    #[serde(skip)]
+    pub uncounted: Vec<BilledRequest>,
+    /// Its parent spawned it.
+    pub is_sub_agent: bool,
+    /// The session that holds a corrected import of the same transcript.
+    pub replaced_by: Option<SessionId>,
+    is_live: bool,
+    pub(crate) prices: BTreeMap<String, Prices>,
+    pub(crate) opening_prompts: Vec<TextRef>,
+}
+
+impl SessionBill {
+    /// The requests of a session in the journal.
+    pub fn load(engine: &Engine, SessionInfo { id, summary, .. }: &SessionInfo) -> Result<Self, Error> {
+        let rollup = engine.rollup(id)?;
+        let project = rollup.cwd.map_or(Ok(None), |cwd| engine.text(&cwd))?;
+        let has_parents_id = |parent: &SessionId| id.as_str().starts_with(&format!("{parent}/"));
+        Ok(Self {
+            id: id.clone(),
+            host: summary.host.clone(),
+            parent: summary.parent.clone(),
+            project,
+            started: summary.started,
+            updated: summary.updated,
+            requests: rollup.requests,
+            uncounted: Vec::new(),
+            is_sub_agent: rollup.is_sub_agent || summary.parent.as_ref().is_some_and(has_parents_id),
+            replaced_by: rollup.replaced_by,
+            is_live: !summary.imported,
+            prices: rollup.prices,
+            opening_prompts: rollup.opening_prompts,
+        })
+    }
+
+    /// The requests of a session that is only in a transcript. No rule runs, and no text is stored.
+    pub fn of_recording(
+        id: SessionId,
+        (started, start): (Timestamp, Start),
+        steps: &[(Timestamp, Input)],
+    ) -> Self {
+        Self {
+            id,
+            host: start.host,
+            parent: start.parent,
+            project: start.cwd,
+            started,
+            updated: steps.last().map_or(started, |(at, _)| *at),
+            requests: Rollup::of_inputs(steps).requests,
+            uncounted: Vec::new(),
+            is_sub_agent: false,
+            replaced_by: None,
+            is_live: false,
+            prices: BTreeMap::new(),
+            opening_prompts: Vec::new(),
+        }
+    }
+
+    /// The model that got most of its requests.
+    pub fn model(&self) -> Option<&str> {
+        let mut counts = BTreeMap::<&str, u64>::new();
+        self.requests
+            .iter()
+            .for_each(|request| *counts.entry(&request.model).or_default() += request.count());
+        counts
+            .into_iter()
+            .filter(|(model, _)| !model.is_empty())
+            .max_by_key(|&(_, count)| count)
+            .map(|(model, _)| model)
+    }
+
+    /// Whether a copy can stand in for its original. One that was made live, or that lost both its id and its
+    /// time, cannot.
+    fn can_count(&self, request: &BilledRequest) -> bool {
+        request.kind != RequestKind::Inherited
+            || (!self.is_live && (request.response_id.is_some() || request.at < self.started))
+    }
+}
+
+/// Some sessions, among which each request is counted once. The order in which they are given plays no part.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Ledger {
+    sessions: Vec<SessionBill>,
+}
+
+/// What all copies of a request have in common, beside the size of their prompt.
+#[derive(PartialEq, Eq, Hash, Clone, Copy)]
+enum Identity<'a> {
+    /// The provider's id.
+    Response(&'a str),
+    /// Without one: the oldest known ancestor of the session, the time, and the size of the reply.
+    Family(&'a SessionId, i64, u64),
+}
+
+impl Ledger {
+    /// Counts the requests of these sessions.
+    pub fn new(mut sessions: Vec<SessionBill>) -> Self {
+        let ids: HashSet<_> = sessions.iter().map(|session| session.id.clone()).collect();
+        sessions
+            .retain(|session| session.replaced_by.as_ref().is_none_or(|corrected| !ids.contains(corrected)));
+        let counted = choose_among_copies(&sessions);
+        for (session, counted) in sessions.iter_mut().zip(counted) {
+            if !session.is_live && session.parent.as_ref().is_some_and(|parent| !ids.contains(parent)) {
+                let lost = session.requests.iter().filter(|request| !session.can_count(request));
+                session.uncounted = lost.cloned().collect();
+            }
+            let mut counted = counted.into_iter();
+            session.requests.retain(|_| counted.next() == Some(true));
+        }
+        Self { sessions }
+    }
+
+    /// Counts the requests of every session in the journal.
+    pub fn of_journal(engine: &Engine) -> Result<Self, Error> {
+        let sessions =
+            engine.sessions()?.iter().map(|info| SessionBill::load(engine, info)).collect::<Result<_, _>>();
+        Ok(Self::new(sessions?))
+    }
+
+    /// The sessions, in the order in which they were given.
+    pub fn sessions(&self) -> &[SessionBill] {
+        &self.sessions
+    }
+
+    /// Keeps only the requests that `filter` admits. If it limits the time or the model, sessions that are left
+    /// with no request go too.
+    #[must_use]
+    pub fn filtered(mut self, filter: &Filter) -> Self {
+        self.sessions.retain_mut(|session| {
+            for requests in [&mut session.requests, &mut session.uncounted] {
+                requests
+                    .retain(|request| filter.admits_time(request.at) && filter.admits_model(&request.model));
+            }
+            filter.admits_session(&session.host, session.project.as_deref())
+                && !(session.requests.is_empty() && (filter.limits_time() || filter.model.is_some()))
+        });
+        self
+    }
+
+    /// Leaves out the projects' folders, for a report that is to be shared.
+    #[must_use]
+    pub fn without_text(mut self) -> Self {
+        for session in &mut self.sessions {
+            (session.project, session.opening_prompts) = Default::default();
+        }
+        self
+    }
+}
+
+/// For each request of each session, whether it is the copy that counts.
+fn choose_among_copies(sessions: &[SessionBill]) -> Vec<Vec<bool>> {
+    let mut counted: Vec<_> =
+        sessions.iter().map(|session| vec![session.is_live; session.requests.len()]).collect();
+    let parents: HashMap<_, _> =
+        sessions.iter().filter_map(|session| Some((&session.id, session.parent.as_ref()?))).collect();
+    // The fullest copy wins, and among equal ones the original: the one in the session that began and ended first.
+    let rank = |(session, request): (usize, usize)| {
+        let (session, request) = (&sessions[session], &sessions[session].requests[request]);
+        let order = (session.is_sub_agent, request.at, session.started, session.updated, &session.id);
+        (!session.is_live, Reverse(request.usage.output), request.kind, order)
+    };
+    let seen_live = LiveRequests::of(sessions);
+
+    let mut best = HashMap::with_capacity(counted.iter().map(Vec::len).sum());
+    let mut occurrences = HashMap::new();
+    for (index, session) in sessions.iter().enumerate() {
+        // A chain of parents can be a circle.
+        let ancestors = std::iter::successors(Some(&session.id), |id| parents.get(id).copied());
+        let family = ancestors.take(parents.len() + 1).last().unwrap_or(&session.id);
+        occurrences.clear();
+        for (position, request) in session.requests.iter().enumerate() {
+            if !session.can_count(request) {
+                counted[index][position] = false;
+                continue;
+            }
+            let identity = match &request.response_id {
+                Some(id) => Identity::Response(id),
+                None if request.at == Timestamp(0) => {
+                    Identity::Family(&session.id, request.at.0, request.usage.output.0)
+                }
+                None => Identity::Family(family, request.at.0, request.usage.output.0),
+            };
+            // Within one session, equal requests are different ones: a gateway can give all the same id.
+            let key = (identity, request.usage.prompt().0);
+            let occurrence = *occurrences.entry(key).and_modify(|count| *count += 1).or_insert(0_u32);
+            if request.kind == RequestKind::Part && occurrence > 0 {
+                // Hooks that run at the same time can each record it.
+                counted[index][position] = false;
+            } else if session.is_live || !seen_live.has(request) {
+                let place = best.entry((key, occurrence)).or_insert((index, position));
+                if *place != (index, position) && rank((index, position)) < rank(*place) {
+                    *place = (index, position);
+                }
+            }
+        }
+    }
+    best.into_values().for_each(|(session, request)| counted[session][request] = true);
+    counted
+}
+
+/// The times of the requests that were recorded live, by the sizes of their prompt and reply. Some hosts write
+/// neither the provider's id nor the session's into their transcripts, and then only these show a repeat.
+struct LiveRequests(HashMap<(u64, u64), Vec<Timestamp>>);
+
+impl LiveRequests {
+    fn of(sessions: &[SessionBill]) -> Self {
+        let mut times = HashMap::<_, Vec<_>>::new();
+        let requests =
+            sessions.iter().filter(|session| session.is_live).flat_map(|session| &session.requests);
+        for request in
+            requests.filter(|it| it.kind != RequestKind::Inherited && it.usage.prompt() > Tokens(0))
+        {
+            times.entry((request.usage.prompt().0, request.usage.output.0)).or_default().push(request.at);
+        }
+        Self(times)
+    }
+
+    fn has(&self, request: &BilledRequest) -> bool {
+        let times = self.0.get(&(request.usage.prompt().0, request.usage.output.0));
+        times.is_some_and(|times| times.iter().any(|at| at.0.abs_diff(request.at.0) <= SAME_REQUEST_WITHIN))
+    }
+}

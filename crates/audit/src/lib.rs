@@ -1,0 +1,56 @@
+//! Read-only questions over a journal: what it cost, why, and what to change. Nothing here writes or prints.
+//!
+//! A [`Ledger`] counts each request once, however many sessions hold a copy of it, and a [`PriceList`] prices it.
+//!
+//! ```
+//! use governor_audit::{GroupBy, Ledger, PriceList, TimeZone};
+//! use governor_core::input::{Message, Role, Usage};
+//! use governor_core::Timestamp;
+//! use governor_engine::Engine;
+//!
+//! let mut engine = Engine::in_memory()?;
+//! let mut reply = Message::new(Role::Assistant, "Done.");
+//! reply.model = Some("claude-sonnet-4-5".into());
+//! reply.usage = Some(Usage::new(100_000, 1_000, 0, 0));
+//! engine.handle(&"s1".into(), Timestamp(1_780_000_000_000), reply)?;
+//!
+//! let rows = Ledger::of_journal(&engine)?.group(&[GroupBy::Day], &PriceList::default(), &TimeZone::utc());
+//! assert_eq!(rows[0].key(GroupBy::Day), Some("2026-05-28"));
+//! assert_eq!(rows[0].total.usd.map(f64::from), Some(0.315));
+//! # Ok::<(), governor_engine::Error>(())
+//! ```
+//!
+//! The figures of a single session come from [`governor_engine::audit`].
+
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+mod calendar;
+mod compaction;
+mod comparison;
+#[doc(hidden)]
+pub mod describe;
+mod explain;
+mod filter;
+mod findings;
+mod groups;
+#[doc(hidden)]
+pub mod labels;
+mod ledger;
+mod price_file;
+mod prices;
+mod report;
+mod search;
+mod title;
+
+pub use calendar::{DateError, TimeZone};
+pub use comparison::{Comparison, PolicyResult, SessionComparison, Spread};
+pub use explain::{Explanation, explain};
+pub use filter::Filter;
+pub use findings::{Finding, FindingKind};
+pub use groups::{Group, GroupBy, Total};
+pub use ledger::{Ledger, SessionBill};
+pub use price_file::PriceFileError;
+pub use prices::PriceList;
+pub use report::{PROXY_ABILITIES, Report, SessionReport};
+pub use search::{Hit, HitKind, Pattern, Removal, search};
+pub use title::title;

@@ -1,0 +1,106 @@
+//! Opening the journal for a command that reads sessions.
+//!
+//! `audit --by` only counts the requests of new transcripts. They are imported here, when a command first needs
+//! their events or their text.
+
+use governor_audit::SessionBill;
+use governor_core::{PolicyTable, SessionId};
+use governor_engine::{Access, Engine, Error, JournalError, SessionInfo, SourceRow};
+
+use crate::app::App;
+use crate::escape::tell;
+use crate::failure::{Failure, Outcome, Status};
+use crate::format::count;
+use crate::importer::{Import, Purpose};
+use crate::source_cache::SourceRecord;
+
+/// The journal, with every transcript in it that has been counted.
+pub(crate) fn open_whole(app: &App) -> Outcome<Engine> {
+    import_counted(app, |_| true)?;
+    app.open(Access::ReadOnly)
+}
+
+/// As [`open_whole`], but an empty journal stands in for one that does not exist.
+pub(crate) fn open_whole_or_empty(app: &App) -> Outcome<Engine> {
+    match open_whole(app) {
+        Err(Failure::Engine(Error::Journal(JournalError::Missing))) => Ok(Engine::in_memory()?),
+        engine => engine,
+    }
+}
+
+/// The journal, and the session in it that `name` means.
+pub(crate) fn open_session(app: &App, name: &str) -> Outcome<(Engine, SessionInfo)> {
+    let engine = app.open(Access::ReadOnly)?;
+    let session = match engine.find_session(name) {
+        Err(Error::UnknownSession(_)) if !name.is_empty() => {
+            let is_named = |id: &SessionId| id.as_str().starts_with(name);
+            import_counted(app, |session| {
+                name == "last" || is_named(&session.id) || session.parent.as_ref().is_some_and(is_named)
+            })?;
+            engine.find_session(name)?
+        }
+        found => found?,
+    };
+    Ok((engine, session))
+}
+
+/// The bills of these sessions. One that is damaged is reported, and the rest go on.
+pub(crate) fn load_bills(
+    app: &App,
+    engine: &Engine,
+    sessions: &[SessionInfo],
+) -> Outcome<(Vec<SessionBill>, Status)> {
+    let (mut bills, mut status) = (Vec::with_capacity(sessions.len()), Status::Fine);
+    for session in sessions {
+        match SessionBill::load(engine, session).map_err(Failure::from) {
+            Ok(bill) => bills.push(bill),
+            Err(failure) if concerns_one_session(&failure) => status = status.max(app.report(&failure)),
+            Err(failure) => return Err(failure),
+        }
+    }
+    Ok((bills, status))
+}
+
+/// Whether the other sessions can still be read after this failure.
+pub(crate) fn concerns_one_session(failure: &Failure) -> bool {
+    match failure {
+        Failure::Engine(error) => error.is_damage() || matches!(error, Error::Unreadable { .. }),
+        failure => matches!(failure, Failure::Forgotten(_)),
+    }
+}
+
+/// Imports the counted transcripts that have a `wanted` session.
+fn import_counted(app: &App, wanted: impl Fn(&SessionBill) -> bool) -> Outcome<()> {
+    let (mut paths, mut gone) = (Vec::new(), Vec::new());
+    for (key, json) in app.open(Access::ReadOnly)?.source_records(true)? {
+        let record: SourceRecord = serde_json::from_str(&json).unwrap_or_default();
+        match record.path.filter(|path| path.is_file()) {
+            Some(path) if record.counted.iter().any(&wanted) => paths.push(path),
+            Some(_) => {}
+            None => gone.push(SourceRow { key, is_pending: false, json: None }),
+        }
+    }
+    if paths.is_empty() && gone.is_empty() {
+        return Ok(());
+    }
+    let import = || {
+        app.open(Access::Existing)?.save_sources(&gone)?;
+        if !paths.is_empty() {
+            tell(format_args!(
+                "note: importing {} that `audit --by` only counted",
+                count(paths.len(), "file")
+            ));
+            Import::new(Purpose::Audit, PolicyTable::default(), None).run(app, &paths)?;
+        }
+        Ok::<_, Failure>(())
+    };
+    match import() {
+        Err(Failure::Engine(Error::Journal(JournalError::Denied))) => {
+            tell(
+                "warning: the journal cannot be written, so the transcripts that were only counted are left out",
+            );
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,59 @@
+//! The table of `audit --by`.
+
+use governor_audit::labels::amount;
+use governor_audit::{GroupBy, Ledger, PriceList, TimeZone, Total};
+
+use super::notes::{LIST_PRICE_NOTE, uncounted_note, unpriced_note};
+use super::screen::print_notes;
+use crate::app::App;
+use crate::escape::tell;
+use crate::failure::Outcome;
+use crate::format::{cost, table_of_any_width};
+use crate::terminal::Out;
+
+const FIGURES: [&str; 6] = [">requests", ">input", ">cache read", ">cache write", ">output", ">cost"];
+
+pub(crate) fn print_groups(
+    out: &mut Out,
+    app: &App,
+    ledger: &Ledger,
+    by: &[GroupBy],
+    prices: &PriceList,
+    zone: &TimeZone,
+) -> Outcome<()> {
+    let (groups, mut total, mut uncounted) =
+        (ledger.group(by, prices, zone), Total::default(), Total::default());
+    groups.iter().for_each(|group| total += &group.total);
+    ledger.sessions().iter().for_each(|session| uncounted += &Total::of(session, &session.uncounted, prices));
+    let warnings = [unpriced_note(&total), uncounted_note(&uncounted)].into_iter().flatten();
+    if app.json {
+        warnings.for_each(|warning| tell(format_args!("note: {warning}")));
+        return groups.iter().try_for_each(|group| out.json(group));
+    }
+
+    let names: Vec<_> = by.iter().map(GroupBy::to_string).collect();
+    let headings: Vec<_> = names.iter().map(String::as_str).chain(FIGURES).collect();
+    let row = |keys: Vec<String>, total: &Total| {
+        let tokens = [total.usage.input, total.usage.cache_read, total.usage.cache_write, total.usage.output];
+        keys.into_iter()
+            .chain([total.requests.to_string()])
+            .chain(tokens.map(amount))
+            .chain([cost(total)])
+            .collect()
+    };
+    let rows = groups.iter().map(|group| {
+        row(
+            group.keys.iter().map(|(_, key)| key.clone().unwrap_or_else(|| "unknown".to_owned())).collect(),
+            &group.total,
+        )
+    });
+    let mut last = vec![String::new(); by.len()];
+    last[0] = "total".to_owned();
+    out.line(table_of_any_width(&headings, rows.chain([row(last, &total)])))?;
+
+    let periods = by.iter().any(|key| key.is_period()).then(|| {
+        let weeks = if by.contains(&GroupBy::Week) { "; a week is named by its Monday" } else { "" };
+        format!("Days are those of {}{weeks}.", zone.name())
+    });
+    print_notes(out, [LIST_PRICE_NOTE.to_owned()].into_iter().chain(periods).chain(warnings).collect())
+}

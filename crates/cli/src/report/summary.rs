@@ -1,0 +1,158 @@
+//! A report in words and tables. The terminal and the page show the same summary.
+
+use governor_audit::labels::{Currency, amount, count, miss_rates, percent, share, whole_percent};
+use governor_audit::{Finding, Report};
+use governor_core::Tokens;
+use governor_engine::audit::{Observed, Outcome, Profile};
+use serde::Serialize;
+
+use super::notes;
+use super::table::{Link, Table};
+use super::tables::{marked_bill, size_mark, tables};
+use crate::format::time;
+
+#[derive(Serialize)]
+pub(super) struct Summary {
+    pub title: String,
+    pub about: String,
+    pub findings: Vec<Advice>,
+    pub headlines: Vec<Headline>,
+    pub tables: Vec<Table>,
+    pub notes: Vec<String>,
+}
+
+/// A finding in words.
+#[derive(Serialize)]
+pub(super) struct Advice {
+    pub figure: String,
+    pub evidence: String,
+    pub action: String,
+    #[serde(flatten)]
+    pub link: Link,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Headline {
+    pub name: &'static str,
+    pub figure: String,
+    pub detail: String,
+    pub is_saving: bool,
+}
+
+impl Headline {
+    fn new(name: &'static str, figure: String, detail: String) -> Self {
+        Self { name, figure, detail, is_saving: false }
+    }
+}
+
+impl Summary {
+    pub(super) fn of(report: &Report) -> Self {
+        let profile = &report.profile;
+        let currency = Currency::of(profile.bill.total);
+        let (title, mut about): (_, Vec<_>) = match &report.dearest[..] {
+            [only] => {
+                let day = time(only.started).split_once(' ').map(|(day, _)| day.to_owned());
+                let facts = [only.host.clone(), only.model.clone()].into_iter().chain(day);
+                (format!("Session {}", only.session), facts.filter(|fact| !fact.is_empty()).collect())
+            }
+            _ => {
+                let hosts = report.hosts.iter().map(|(host, sessions)| format!("{host} ({sessions})"));
+                (count(report.sessions, "session"), hosts.collect())
+            }
+        };
+        let what_if = if report.what_ifs > 0 { "what-if under " } else { "" };
+        about.push(format!("{what_if}policy {}", Vec::from_iter(report.phases.clone()).join(", ")));
+
+        let mut headlines =
+            vec![bill(profile, currency), activity(profile), context(profile), cache(profile)];
+        for (name, outcome) in [("Saved", &report.saved), ("Would save", &report.would_save)] {
+            let saving = |outcome| Headline { is_saving: true, ..saving(name, outcome, currency) };
+            headlines.extend(outcome.as_ref().map(saving));
+        }
+        headlines.extend(report.saved.as_ref().map(|_| observed(report.observed)));
+        if report.with_proxy.governed != report.outcome.governed {
+            headlines.push(saving("With `run`", &report.with_proxy, currency));
+        }
+
+        let advice = |Finding { cost, evidence, action, session, seq, .. }| Advice {
+            figure: format!("~{}", currency.show(cost)),
+            evidence,
+            action,
+            link: Link { session, event: seq, part: None },
+        };
+        Self {
+            title,
+            about: about.join(" · "),
+            findings: report.findings().into_iter().map(advice).collect(),
+            headlines,
+            tables: tables(report, currency),
+            notes: notes::of_report(report, currency),
+        }
+    }
+}
+
+fn observed(Observed { recalls, searches, repeated_calls, .. }: Observed) -> Headline {
+    let total = recalls + searches + repeated_calls;
+    let searches = if searches == 1 { "1 search".to_owned() } else { format!("{searches} searches") };
+    let detail = format!(
+        "{}, {searches}, {} repeated after the result had left",
+        count(recalls, "recall"),
+        count(repeated_calls, "call")
+    );
+    Headline::new("Asked again", total.to_string(), detail)
+}
+
+fn activity(profile: &Profile) -> Headline {
+    let detail = format!(
+        "{}, {}",
+        count(profile.tool_results, "tool result"),
+        count(profile.compactions, "compaction")
+    );
+    Headline::new("Requests", profile.requests.to_string(), detail)
+}
+
+fn context(profile: &Profile) -> Headline {
+    let mark = size_mark(profile);
+    let mut detail = format!("{mark}{} tokens sent in all", amount(profile.sent));
+    if profile.usage.output > Tokens(0) {
+        detail += &format!(", {} received", amount(profile.usage.output));
+    }
+    Headline::new("Peak context", format!("{mark}{}", amount(profile.peak)), detail)
+}
+
+fn cache(profile: &Profile) -> Headline {
+    let (usage, breaks) = (&profile.usage, &profile.cache_breaks);
+    if usage.prompt() == Tokens(0) {
+        return Headline::new("Cache hits", "-".into(), "no usage was recorded".into());
+    }
+    let currency = Currency::of(profile.bill.total);
+    let part = percent(currency.value(breaks.cost) / currency.value(profile.bill.total));
+    let detail = match breaks.count {
+        0 => "of prompt tokens; no request broke the cache".to_owned(),
+        _ => format!(
+            "of prompt tokens; {} broke the cache, for ~{part} of the bill",
+            count(breaks.count, "request")
+        ),
+    };
+    Headline::new("Cache hits", percent(share(usage.cache_read.0, usage.prompt().0)), detail)
+}
+
+fn bill(profile: &Profile, currency: Currency) -> Headline {
+    let bill = &profile.bill;
+    let [cached, uncached, output] = [bill.cached, bill.uncached, bill.output]
+        .map(|part| whole_percent(share(part.0, bill.total.tokens.0)));
+    let unit = if currency == Currency::Tokens { "input tokens' worth: " } else { "" };
+    let detail = format!("{unit}~{cached} cached input, ~{uncached} other input, ~{output} output");
+    Headline::new("Bill", marked_bill(profile, currency), detail)
+}
+
+fn saving(name: &'static str, outcome: &Outcome, currency: Currency) -> Headline {
+    let [before, after] = [outcome.untouched, outcome.governed].map(|side| currency.show(side.cost));
+    let mut detail =
+        format!("of the bill (~{before} → {after}), net of {}", count(outcome.recalls, "recall"));
+    if let Some([missed, blind]) = miss_rates(&outcome.misses) {
+        detail += &format!("; missed {missed}, blind {blind}");
+    }
+    Headline::new(name, format!("~{}", percent(outcome.saved())), detail)
+}

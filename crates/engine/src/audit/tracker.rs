@@ -1,0 +1,249 @@
+//! Follows the context from step to step, with and without the governor, in time that grows only with what changes.
+
+use std::collections::BTreeMap;
+
+use governor_core::input::{Mode, Role};
+use governor_core::state::{Item, ItemKind, ItemNo};
+use governor_core::{Fact, State, Tokens};
+
+use super::{Audit, Composition, Step};
+
+/// The proxy names each tool definition so.
+const TOOL_DEFINITION: &str = "tool:";
+
+/// Identifies an item. An outline and a note can come with the same request, and so have the same number.
+pub(super) type ItemKey = (ItemNo, ItemKind);
+
+pub(super) fn key_of(item: &Item) -> ItemKey {
+    (item.no, item.kind)
+}
+
+/// The size of an item's text and arguments with no governor.
+pub(super) fn full_bytes(item: &Item) -> u64 {
+    item.shown_bytes() + item.hidden_bytes() + item.call_bytes
+}
+
+/// The same as the rules have left it.
+pub(super) fn visible_bytes(item: &Item) -> u64 {
+    if item.is_condensed() { 0 } else { item.shown_bytes() + item.call_bytes }
+}
+
+/// The tool that an item defines, if it is a tool definition.
+pub(super) fn defined_tool(item: &Item) -> Option<&str> {
+    item.id.as_ref().filter(|_| item.kind == ItemKind::System)?.as_str().strip_prefix(TOOL_DEFINITION)
+}
+
+/// The sizes of the texts behind a [`Composition`], in bytes, and of the reasoning, in tokens.
+#[derive(Debug, Clone, Copy, Default)]
+struct Sizes {
+    prompts: u64,
+    instructions: u64,
+    tool_definitions: u64,
+    replies: u64,
+    results: u64,
+    governor: u64,
+    reasoning: u64,
+}
+
+/// An item that entered the context, left it, or is shown differently.
+pub(super) struct Change {
+    pub before: Option<Item>,
+    pub after: Option<Item>,
+}
+
+/// Both contexts at one request, fitted to the prompt size that the provider reported.
+pub(super) struct Measurement {
+    /// Its `unrecorded` is not filled in yet, and neither is that of `governed`.
+    pub untouched: Composition,
+    pub governed: Composition,
+    /// The share of the recorded text that the provider counted. Another extension may have pruned the rest.
+    pub counted: f64,
+    /// The tokens that the governor has taken out of the context.
+    pub removed: Tokens,
+    /// The part of `removed` that is reasoning.
+    pub removed_reasoning: Tokens,
+}
+
+pub(super) struct ContextTracker<'a> {
+    audit: &'a Audit<'a>,
+    state: State,
+    /// Every item that the host holds, and those that the governor has added.
+    items: BTreeMap<ItemKey, Item>,
+    /// How many items the model saw after the last step.
+    shown_count: usize,
+    untouched: Sizes,
+    governed: Sizes,
+    /// The last prompt before the first reply. Whatever else precedes that reply is instructions.
+    first_prompt: ItemNo,
+    first_reply: ItemNo,
+    fixed_start: Option<Tokens>,
+    /// The reasoning that the condensings behind the current outline expected to remove.
+    condensed_reasoning: Tokens,
+}
+
+impl<'a> ContextTracker<'a> {
+    pub(super) fn new(audit: &'a Audit<'a>) -> Self {
+        let is_from =
+            |role: Role| move |step: &Step<'_>| matches!(&*step.fact, Fact::Message(it) if it.role == role);
+        let first_reply = audit.steps.iter().position(is_from(Role::Assistant)).unwrap_or(audit.steps.len());
+        let first_prompt =
+            audit.steps[..first_reply].iter().rposition(is_from(Role::User)).unwrap_or(first_reply);
+        let [first_prompt, first_reply] = [first_prompt, first_reply].map(|index| ItemNo(index as u64 + 1));
+        let (state, items, shown_count, untouched, governed, fixed_start, condensed_reasoning) =
+            Default::default();
+        Self {
+            audit,
+            state,
+            items,
+            shown_count,
+            untouched,
+            governed,
+            first_prompt,
+            first_reply,
+            fixed_start,
+            condensed_reasoning,
+        }
+    }
+
+    pub(super) fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Whether the model saw the governed context, and not the untouched one.
+    pub(super) fn is_live(&self) -> bool {
+        self.state.setup().mode == Mode::Govern
+    }
+
+    /// The estimated size of the text that was really sent.
+    pub(super) fn actual_text(&self) -> Tokens {
+        self.in_tokens(if self.is_live() { self.governed } else { self.untouched }).text()
+    }
+
+    /// Measures both contexts, given the size of the one that was really sent if that is known.
+    pub(super) fn measure(&self, prompt: Option<Tokens>) -> Measurement {
+        let text = self.actual_text();
+        let fixed_start = self.fixed_start.or(prompt.map(|prompt| prompt - text)).unwrap_or_default();
+        let room = prompt.map(|prompt| prompt - fixed_start);
+        let counted = room.unwrap_or(text).min(text);
+        let [mut untouched, mut governed] = [self.untouched, self.governed].map(|sizes| {
+            let mut parts = self.in_tokens(sizes);
+            parts.detail.fixed_start = fixed_start;
+            if counted < text { parts.scaled(counted, text) } else { parts }
+        });
+        // The governor's own text is added last, so nothing has pruned it.
+        governed.governor = self.in_tokens(self.governed).governor;
+        let mut removed_reasoning =
+            (untouched.detail.reasoning - governed.detail.reasoning).min(self.condensed_reasoning);
+        if let Some(room) = room.filter(|_| !self.is_live()) {
+            // A provider may drop earlier reasoning by itself. Only what it counted can be saved.
+            untouched.detail.reasoning = untouched.detail.reasoning.min(room - text);
+            removed_reasoning = removed_reasoning.min(room - text);
+        }
+        governed.detail.reasoning = untouched.detail.reasoning - removed_reasoning;
+        let removed = untouched.text() - (governed.text() - governed.governor) + removed_reasoning;
+        let counted = if counted < text { counted.0 as f64 / text.0 as f64 } else { 1.0 };
+        Measurement { untouched, governed, counted, removed, removed_reasoning }
+    }
+
+    pub(super) fn advance(&mut self, step: &Step<'_>) -> Vec<Change> {
+        if let Fact::Message(reply) = &*step.fact
+            && let Some(usage) =
+                reply.usage.filter(|usage| self.fixed_start.is_none() && usage.prompt() > Tokens(0))
+        {
+            self.fixed_start = Some(usage.prompt() - self.actual_text());
+        }
+        self.state.evolve(step.at, &step.fact, &step.decisions);
+        if self.state.outline().is_none() {
+            self.condensed_reasoning = Tokens(0);
+        }
+        self.condensed_reasoning += step.condensing().map(|it| it.reasoning).unwrap_or_default();
+
+        let only_appends = step.edit_reason().is_none()
+            && matches!(
+                *step.fact,
+                Fact::Message(_)
+                    | Fact::ToolResult(_)
+                    | Fact::Request(_)
+                    | Fact::Meter(_)
+                    | Fact::SideRequest(_)
+            );
+        let changes = if only_appends { self.appended() } else { self.compared() };
+        self.shown_count = self.state.items().len();
+        for change in &changes {
+            change.before.iter().for_each(|item| self.count(item, u64::saturating_sub));
+            change.after.iter().for_each(|item| self.count(item, u64::saturating_add));
+        }
+        changes
+    }
+
+    fn appended(&mut self) -> Vec<Change> {
+        let new = &self.state.items()[self.shown_count..];
+        self.items.extend(new.iter().map(|item| (key_of(item), item.clone())));
+        new.iter().map(|item| Change { before: None, after: Some(item.clone()) }).collect()
+    }
+
+    fn compared(&mut self) -> Vec<Change> {
+        let form = |item: &Item| (item.shown(), item.is_condensed(), item.lost_reasoning());
+        let added =
+            self.state.items().iter().filter(|item| matches!(item.kind, ItemKind::Note | ItemKind::Outline));
+        let (mut old, mut changes) = (std::mem::take(&mut self.items), Vec::new());
+        let follow = |item: &Item| match old.remove(&key_of(item)) {
+            Some(same) if form(&same) == form(item) => (key_of(item), same),
+            before => {
+                changes.push(Change { before, after: Some(item.clone()) });
+                (key_of(item), item.clone())
+            }
+        };
+        self.items = self.state.history().chain(added).map(follow).collect();
+        changes.extend(old.into_values().map(|item| Change { before: Some(item), after: None }));
+        changes
+    }
+
+    fn count(&mut self, item: &Item, apply: fn(u64, u64) -> u64) {
+        let is_recalled = item.id.as_ref().is_some_and(|id| self.audit.recalls.contains(id));
+        let is_opening = item.no < self.first_reply && item.no != self.first_prompt;
+        let is_system_prompt = item.id.as_ref().is_some_and(|id| id.as_str().starts_with("system:"));
+        let part: fn(&mut Sizes) -> &mut u64 = match item.kind {
+            ItemKind::Note | ItemKind::Outline => |sizes| &mut sizes.governor,
+            ItemKind::Result if is_recalled => |sizes| &mut sizes.governor,
+            ItemKind::Result => |sizes| &mut sizes.results,
+            ItemKind::Assistant => |sizes| &mut sizes.replies,
+            ItemKind::System if defined_tool(item).is_some() => |sizes| &mut sizes.tool_definitions,
+            ItemKind::System | ItemKind::User if is_opening || is_system_prompt => {
+                |sizes| &mut sizes.instructions
+            }
+            _ => |sizes| &mut sizes.prompts,
+        };
+        let reasoning = self.reasoning_of(item).0;
+        let governed = (visible_bytes(item), if item.lost_reasoning() { 0 } else { reasoning });
+        for (side, (bytes, reasoning)) in
+            [(&mut self.governed, governed), (&mut self.untouched, (full_bytes(item), reasoning))]
+        {
+            *part(side) = apply(*part(side), bytes);
+            side.reasoning = apply(side.reasoning, reasoning);
+        }
+        self.untouched.governor = 0;
+    }
+
+    /// Transcripts hold at most a summary of a reply's reasoning, but its output tokens include all of it.
+    fn reasoning_of(&self, item: &Item) -> Tokens {
+        match self.audit.step_of(item.no).map(|step| &*step.fact) {
+            Some(Fact::Message(reply)) if item.kind == ItemKind::Assistant => match reply.usage {
+                Some(usage) => usage.output - self.audit.rates.tokens(full_bytes(item)),
+                None => self.audit.rates.tokens(reply.reasoning_bytes),
+            },
+            _ => Tokens(0),
+        }
+    }
+
+    fn in_tokens(&self, sizes: Sizes) -> Composition {
+        let (mut parts, tokens) = (Composition::default(), |bytes| self.audit.rates.tokens(bytes));
+        parts.prompts = tokens(sizes.prompts + sizes.instructions + sizes.tool_definitions);
+        [parts.replies, parts.results, parts.governor] =
+            [sizes.replies, sizes.results, sizes.governor].map(tokens);
+        parts.detail.instructions = tokens(sizes.instructions);
+        parts.detail.tool_definitions = tokens(sizes.tool_definitions);
+        parts.detail.reasoning = Tokens(sizes.reasoning);
+        parts
+    }
+}

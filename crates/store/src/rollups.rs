@@ -1,0 +1,50 @@
+//! The caches that let a report skip events and files that it has read before.
+
+use rusqlite::{OptionalExtension, params};
+
+use crate::{Error, Hash, Head, Journal, Writer};
+
+impl Journal {
+    /// What [`Writer::put_rollup`] stored for `session`, unless it belongs to another chain.
+    pub fn rollup(&self, session: &str) -> Result<Option<(Head, String)>, Error> {
+        let sql =
+            "SELECT seq, hash, rollup FROM rollups JOIN events USING (session, seq, hash) WHERE session = ?";
+        let read = |row: &rusqlite::Row<'_>| Ok((Head { seq: row.get(0)?, hash: row.get(1)? }, row.get(2)?));
+        Ok(self.db.prepare_cached(sql)?.query_one([session], read).optional()?)
+    }
+
+    /// The sessions that have gained events since their roll-up was stored, or that have none.
+    pub fn sessions_without_current_rollup(&self) -> Result<Vec<String>, Error> {
+        let sql = "SELECT id FROM sessions LEFT JOIN rollups ON session = id WHERE hash IS NOT head";
+        Ok(self.db.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
+    /// What [`Writer::put_source`] stored, by the hash of each file's path.
+    pub fn sources(&self, only_pending: bool) -> Result<Vec<(Hash, String)>, Error> {
+        let mut select =
+            self.db.prepare("SELECT path_hash, source FROM sources WHERE pending >= ? ORDER BY rowid")?;
+        Ok(select.query_map([only_pending], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    }
+}
+
+impl Writer<'_> {
+    /// Replaces the roll-up of `session`, which covers its chain up to `head`.
+    pub fn put_rollup(&self, session: &str, head: Head, rollup: &str) -> Result<(), Error> {
+        let sql = "REPLACE INTO rollups (session, seq, hash, rollup) VALUES (?, ?, ?, ?)";
+        self.transaction.prepare_cached(sql)?.execute(params![session, head.seq, head.hash, rollup])?;
+        Ok(())
+    }
+
+    /// Replaces what is known of a file.
+    pub fn put_source(&self, path_hash: &Hash, is_pending: bool, source: &str) -> Result<(), Error> {
+        let sql = "REPLACE INTO sources (path_hash, pending, source) VALUES (?, ?, ?)";
+        self.transaction.prepare_cached(sql)?.execute(params![path_hash, is_pending, source])?;
+        Ok(())
+    }
+
+    /// Removes what is known of a file.
+    pub fn remove_source(&self, path_hash: &Hash) -> Result<(), Error> {
+        self.transaction.prepare_cached("DELETE FROM sources WHERE path_hash = ?")?.execute([path_hash])?;
+        Ok(())
+    }
+}

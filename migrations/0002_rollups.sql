@@ -1,0 +1,14 @@
+-- docs/journal.md describes these tables. Both are caches, which the next `audit` fills again.
+
+CREATE TABLE rollups (
+    session TEXT PRIMARY KEY,
+    seq     INTEGER NOT NULL, -- with `hash`, the last event that it covers
+    hash    BLOB NOT NULL,
+    rollup  TEXT NOT NULL     -- JSON
+);
+
+CREATE TABLE sources (
+    path_hash BLOB PRIMARY KEY,
+    pending   INTEGER NOT NULL, -- 1 if the file's requests were counted, but it was not imported
+    source    TEXT NOT NULL     -- JSON
+);
