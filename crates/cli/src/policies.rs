@@ -20,7 +20,7 @@ const MAX_POLICY_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub(crate) struct PolicyArgs {
-    /// A policy file, TOML or JSON, to lay over the built-in table
+    /// A policy file, TOML or JSON, to lay over the built-in table; or default, careful, lean or off
     #[arg(long, env = "GOVERNOR_POLICY", hide_env_values = true, value_name = "FILE")]
     pub policy: Option<PathBuf>,
     /// The policy to use, such as engineer/implement or off [default: default]

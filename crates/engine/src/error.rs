@@ -25,6 +25,9 @@ pub enum Error {
     /// The wait for a callback was cancelled.
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
+    /// A source of project instructions failed.
+    #[error("the source of project instructions failed: {0}")]
+    Source(#[source] crate::instructions::SourceError),
     /// No session has this id or prefix.
     #[error("the journal has no session {0:?}")]
     UnknownSession(String),

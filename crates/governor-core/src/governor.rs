@@ -1,7 +1,10 @@
 //! A governor that lives in memory.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::decision::Reason;
 use crate::fact::ProbeAnswer;
-use crate::text::{NoArchive, TextCache};
+use crate::text::{LineRange, NoArchive, TextCache};
 use crate::{Decision, Effect, Fact, Input, Policy, PolicyTable, State, Timestamp, decide};
 
 type SummaryProbe = Box<dyn FnMut(&str, &str) -> ProbeAnswer + Send>;
@@ -50,16 +53,44 @@ impl Governor {
         Self { probe: Some(Box::new(probe)), ..self }
     }
 
-    /// Takes one input and returns what the host should do. An input that makes no sense has no effect.
+    /// Takes one input and returns what the host should do. An input that makes no sense has no effect. A panic
+    /// in the probe or in a rule is caught, and the host keeps what it had.
     pub fn handle(&mut self, at: Timestamp, input: impl Into<Input>) -> Vec<Effect> {
         let texts = &mut self.cache.over(&NoArchive);
         let mut fact = Fact::record(input.into(), &self.state, &self.policies, texts);
         if let Some(probe) = &mut self.probe {
-            fact.probe(&self.state, texts, probe);
+            let ask = |entity: &str, key: &str| {
+                catch_unwind(AssertUnwindSafe(|| probe(entity, key))).unwrap_or(ProbeAnswer::Failed)
+            };
+            fact.probe(&self.state, texts, ask);
         }
+        self.apply(at, &fact)
+    }
+
+    /// As [`Governor::recall`], for a request of the agent, and for only some `lines` if it names them. The recall
+    /// is recorded, so the text is not shortened again when it arrives as a tool's result.
+    pub fn recall_for_agent(
+        &mut self,
+        at: Timestamp,
+        reference: &str,
+        lines: Option<LineRange>,
+    ) -> Option<String> {
+        let whole = self.recall(reference)?;
+        let text = lines.map_or(Some(whole), |lines| lines.slice(whole))?.to_owned();
+        let fact = Fact::Recall { text: self.cache.over(&NoArchive).put(&text) };
+        self.apply(at, &fact);
+        Some(text)
+    }
+
+    fn apply(&mut self, at: Timestamp, fact: &Fact) -> Vec<Effect> {
+        let texts = &mut self.cache.over(&NoArchive);
+        // The rules only read the state, so a panic leaves it sound.
+        let decided = catch_unwind(AssertUnwindSafe(|| decide(&self.state, at, fact, texts)));
         self.decisions.clear();
-        if let Ok(decisions) = decide(&self.state, at, &fact, texts) {
-            self.state.evolve(at, &fact, &decisions);
+        if let Ok(decisions) =
+            decided.unwrap_or_else(|_| Ok(vec![Decision::Failed { reason: Reason::Crashed }]))
+        {
+            self.state.evolve(at, fact, &decisions);
             self.decisions = decisions;
         }
         self.decisions
@@ -78,7 +109,7 @@ impl Governor {
         &self.state
     }
 
-    /// The original behind a marker's ref.
+    /// The original behind a marker's ref. This only looks it up.
     pub fn recall(&self, reference: &str) -> Option<&str> {
         self.cache.find_unsaved(reference)
     }

@@ -12,13 +12,18 @@ const OTHER_READS: [&str; 5] = ["get-summary", "get-bug-summary", "list", "descr
 const PRINTERS: [&str; 6] = ["cat", "sed", "nl", "head", "tail", "Get-Content"];
 
 const LABEL_LEN: usize = 56;
-/// How much of a command or a path an outline shows.
-const DESCRIPTION_LEN: usize = 160;
+const LONG_LABEL_LEN: usize = 120;
 
 impl Policy {
     /// The path, command or pattern that a call is about.
     pub fn subject_of<'a>(&self, tool: &'a str, input: &'a Value) -> Option<&'a str> {
         ToolCall::new(self, tool, input).subject
+    }
+
+    /// The names of the files that a call shows or changes, without their folders.
+    #[doc(hidden)]
+    pub fn files_of<'a>(&self, tool: &'a str, input: &'a Value) -> Vec<&'a str> {
+        ToolCall::new(self, tool, input).files()
     }
 
     /// A call in a few words, as markers name it.
@@ -74,14 +79,7 @@ impl<'a> ToolCall<'a> {
         let base_name = |path: &'a str| path.rsplit(['/', '\\']).next().unwrap_or(path);
         match (self.kind, self.subject) {
             (ToolKind::Read | ToolKind::Edit, Some(path)) => vec![base_name(path)],
-            (ToolKind::Edit, None) => {
-                let patch = self.input["input"].as_str().unwrap_or_default();
-                patch
-                    .lines()
-                    .filter_map(|line| line.strip_prefix("*** Update File: "))
-                    .map(base_name)
-                    .collect()
-            }
+            (ToolKind::Edit, None) => self.patched_paths().map(base_name).collect(),
             (ToolKind::Shell, Some(command)) => {
                 let words = |part: &'a str| {
                     part.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '`' | ','))
@@ -94,8 +92,8 @@ impl<'a> ToolCall<'a> {
         }
     }
 
-    /// The least by which the model can find the call: its file's name, or how its command begins.
-    pub(crate) fn nickname(&self, command_bytes: usize) -> String {
+    /// The shortest name for the call: its file's name, or how its command begins.
+    pub(crate) fn short_label(&self, command_bytes: usize) -> String {
         match (&self.files()[..], self.kind, self.subject) {
             ([file], ..) => shortened(file, LABEL_LEN),
             (_, ToolKind::Shell, Some(command)) => {
@@ -105,22 +103,38 @@ impl<'a> ToolCall<'a> {
         }
     }
 
-    /// The call on one line, with its path or command, and whether that line tells all of its arguments.
-    pub(crate) fn description(&self) -> (String, bool) {
-        let tool = shortened(self.tool, LABEL_LEN);
-        let Some(subject) = self.subject else {
-            let patched: Vec<_> = self.patched_paths().collect();
-            let all = if patched.is_empty() { self.input.to_string() } else { patched.join(" ") };
-            let shown = shortened(&all, DESCRIPTION_LEN);
-            return (format!("{tool} {shown}"), patched.is_empty() && shown == all);
-        };
-        let shown = shortened(&without_cd(subject.trim()).replace('\n', " "), DESCRIPTION_LEN);
-        let is_whole =
-            shown == subject && self.input.as_object().is_some_and(|arguments| arguments.len() == 1);
-        match self.kind {
-            ToolKind::Read | ToolKind::Edit => (format!("{tool} {shown}"), is_whole),
-            _ => (format!("{tool} `{shown}`"), is_whole),
+    /// The call on one line, with enough of its path or command to tell it from the others.
+    pub(crate) fn long_label(&self) -> String {
+        let tool = one_line(self.tool, LABEL_LEN);
+        match (self.subject.or(self.entity()), self.kind) {
+            // The end tells paths apart; the start, commands.
+            (Some(path), ToolKind::Read | ToolKind::Edit) => {
+                let tail = &path[path.ceil_char_boundary(path.len().saturating_sub(LONG_LABEL_LEN))..];
+                format!(
+                    "{tool} {}{}",
+                    if tail.len() < path.len() { "…" } else { "" },
+                    one_line(tail, LONG_LABEL_LEN)
+                )
+            }
+            (Some(subject), _) => {
+                format!("{tool} `{}`", one_line(without_cd(subject.trim()), LONG_LABEL_LEN))
+            }
+            (None, _) if self.input.is_null() => tool,
+            (None, _) => {
+                let patched: Vec<_> = self.patched_paths().collect();
+                let about = if patched.is_empty() { self.input.to_string() } else { patched.join(" ") };
+                format!("{tool} {}", one_line(&about, LONG_LABEL_LEN))
+            }
         }
+    }
+
+    /// Whether [`Self::long_label`] tells all of the arguments.
+    pub(crate) fn label_is_complete(&self) -> bool {
+        let all = match (self.subject, self.input) {
+            (Some(subject), Value::Object(arguments)) if arguments.len() == 1 => subject.to_owned(),
+            _ => self.input.to_string(),
+        };
+        self.input.is_null() || self.long_label().contains(&all)
     }
 
     /// The files that a patch adds, changes or deletes.
@@ -156,7 +170,14 @@ fn has_extension(name: &str) -> bool {
     })
 }
 
-/// The start of `text`, on one line.
+/// The start of `text`, with spaces in place of line ends and other control characters.
+pub(crate) fn one_line(text: &str, max_bytes: usize) -> String {
+    let head = &text[..text.floor_char_boundary(max_bytes)];
+    let breaks_line = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+    head.replace(breaks_line, " ") + if head.len() < text.len() { "…" } else { "" }
+}
+
+/// The start of the first line of `text`.
 fn shortened(text: &str, max_bytes: usize) -> String {
     let head = text[..text.floor_char_boundary(max_bytes)].split(char::is_control).next().unwrap_or_default();
     format!("{head}{}", if head.len() < text.len() { "…" } else { "" })

@@ -31,6 +31,6 @@ mod walk;
 
 pub use conversation::{Entry, ToolUse};
 pub use document::{Document, Lines, Summary};
-pub use model::{Level, Model, Planner, Registry};
+pub use model::{Level, Model, Planner, Registry, problem_with_entry};
 pub use run::{Answer, Event, Failure, Run, Setup, Strategy, UnexpectedAnswer, Way};
 pub use walk::{Fallbacks, Skip, Step, Walk};

@@ -25,6 +25,9 @@ pub enum Level {
 }
 
 impl Level {
+    const ALL: [Self; 7] =
+        [Self::Off, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
+
     fn parse(name: &str) -> Option<Self> {
         Self::deserialize(IntoDeserializer::<value::Error>::into_deserializer(name)).ok()
     }
@@ -116,6 +119,28 @@ impl fmt::Display for Planner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}:", self.provider, self.model)?;
         self.level.map_or(Ok(()), |level| level.fmt(f))
+    }
+}
+
+/// What is wrong with a configured entry that is not of the form `[provider/]model[:level]`, if anything.
+///
+/// A suffix that is no level is part of the model's id, as in `qwen3:8b`, unless it looks like a misspelt level.
+pub fn problem_with_entry(entry: &str) -> Option<String> {
+    let Pattern { provider, id, level } = Pattern::parse(entry);
+    let suffix = id.rsplit_once(':').map(|(_, suffix)| suffix).filter(|_| level.is_none());
+    let letters = |word: &str| word.to_ascii_lowercase().chars().collect::<BTreeSet<_>>();
+    let meant = suffix.and_then(|suffix| {
+        Level::ALL.into_iter().find(|level| letters(&level.to_string()) == letters(suffix))
+    });
+    if id.is_empty()
+        || id.starts_with(':')
+        || id.ends_with([':', '/'])
+        || provider == Some("")
+        || entry.trim().contains(char::is_whitespace)
+    {
+        Some(format!("{entry:?} is not of the form [provider/]model[:level]"))
+    } else {
+        meant.map(|level| format!("{entry:?} has no level that is known; did you mean `:{level}`?"))
     }
 }
 

@@ -25,7 +25,9 @@ mod verify;
 
 pub use delta::Delta;
 pub use hash::Digest;
-pub use manifest::{Compiled, Decision, Manifest, Proposal, Reason, Receipt};
+pub use manifest::{
+    Compiled, Decision, MANIFEST_VERSION, Manifest, Proposal, RECEIPT_VERSION, Reason, Receipt,
+};
 pub use prompt::{Evidence, Kind, Prompt, Segment, TextSegment};
 pub use verify::verify;
 

@@ -1,13 +1,18 @@
 //! The two documents: `context-shadow-manifest/1` and `context-c5/1`.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::{Error as _, Unexpected};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Digest, Evidence, Kind};
 
-pub(crate) const MANIFEST_VERSION: &str = "context-shadow-manifest/1";
-const RECEIPT_VERSION: &str = "context-c5/1";
+/// The `schemaVersion` of a [`Manifest`].
+pub const MANIFEST_VERSION: &str = "context-shadow-manifest/1";
+/// The `schemaVersion` of a [`Receipt`].
+pub const RECEIPT_VERSION: &str = "context-c5/1";
 pub(crate) const MODE: &str = "shadow";
+const RESOURCE: &str = "context";
+const EVENT: &str = "shadow_compiled";
 
 /// What the budget would have kept of one prompt, segment by segment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
@@ -98,31 +103,66 @@ pub enum Reason {
 }
 
 /// A manifest's totals, for a ledger.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
-    schema_version: &'static str,
-    resource: &'static str,
-    event: &'static str,
-    run_id: String,
+    #[serde(deserialize_with = "receipt_version")]
+    schema_version: Constant,
+    #[serde(deserialize_with = "resource")]
+    resource: Constant,
+    #[serde(deserialize_with = "event")]
+    event: Constant,
+    /// The run or session.
+    pub run_id: String,
+    /// The task within the run.
     #[serde(skip_serializing_if = "Option::is_none")]
-    task_id: Option<String>,
-    manifest_id: String,
-    manifest_hash: Digest,
-    adapter: String,
+    pub task_id: Option<String>,
+    /// The id of the manifest.
+    pub manifest_id: String,
+    /// The hash of the manifest.
+    pub manifest_hash: Digest,
+    /// The agent program.
+    pub adapter: String,
+    /// The model.
     #[serde(skip_serializing_if = "Option::is_none")]
-    model: Option<String>,
-    mode: &'static str,
-    actual_estimated_tokens: u64,
-    proposed_estimated_tokens: u64,
-    candidate_count: usize,
-    included_count: usize,
-    excluded_count: usize,
-    required_over_budget: bool,
-    model_window_tokens: Option<u64>,
-    model_window_evidence: Evidence,
-    created_at: String,
+    pub model: Option<String>,
+    #[serde(deserialize_with = "mode")]
+    mode: Constant,
+    /// The size of all segments.
+    pub actual_estimated_tokens: u64,
+    /// The size of the included segments.
+    pub proposed_estimated_tokens: u64,
+    /// How many segments the prompt has.
+    pub candidate_count: usize,
+    /// How many of them would have been sent.
+    pub included_count: usize,
+    /// How many would not.
+    pub excluded_count: usize,
+    /// The required segments alone exceed the budget.
+    pub required_over_budget: bool,
+    /// The model's context window, if known.
+    pub model_window_tokens: Option<u64>,
+    /// How the window is known.
+    pub model_window_evidence: Evidence,
+    /// The manifest's `capturedAt`.
+    pub created_at: String,
 }
+
+/// A field with one allowed value. Without the alias, serde would try to borrow it from the input.
+type Constant = &'static str;
+
+macro_rules! constant_readers {
+    ($($name:ident = $value:expr),*) => {$(
+        fn $name<'de, D: Deserializer<'de>>(field: D) -> Result<Constant, D::Error> {
+            match String::deserialize(field)? {
+                found if found == $value => Ok($value),
+                found => Err(D::Error::invalid_value(Unexpected::Str(&found), &$value)),
+            }
+        }
+    )*};
+}
+
+constant_readers!(receipt_version = RECEIPT_VERSION, resource = RESOURCE, event = EVENT, mode = MODE);
 
 /// A manifest with its receipt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
@@ -146,8 +186,8 @@ impl From<Manifest> for Compiled {
         let included_count = manifest.included_count();
         let receipt = Receipt {
             schema_version: RECEIPT_VERSION,
-            resource: "context",
-            event: "shadow_compiled",
+            resource: RESOURCE,
+            event: EVENT,
             run_id: manifest.run_id.clone(),
             task_id: manifest.task_id.clone(),
             manifest_id: manifest.manifest_id.clone(),

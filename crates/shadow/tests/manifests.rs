@@ -215,3 +215,24 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_receipt_can_be_read_back_but_not_under_another_version() {
+    use governor_shadow::{Compiled, MANIFEST_VERSION, RECEIPT_VERSION, Receipt};
+    let segments =
+        vec![governor_shadow::Segment::of_text("task", governor_shadow::Kind::Task, true, "Fix the build.")];
+    let compiled =
+        Compiled::from(governor_shadow::Prompt::new("run", "pi", 0, 50, segments).compile().unwrap());
+    let mut document = serde_json::json!(compiled);
+    assert_eq!(
+        [&document["manifest"]["schemaVersion"], &document["receipt"]["schemaVersion"]],
+        [MANIFEST_VERSION, RECEIPT_VERSION]
+    );
+    let receipt: Receipt = serde_json::from_value(document["receipt"].clone()).unwrap();
+    assert_eq!(
+        (&receipt, receipt.included_count, receipt.actual_estimated_tokens),
+        (&compiled.receipt, 1, 4)
+    );
+    document["receipt"]["schemaVersion"] = "context-c5/2".into();
+    assert!(serde_json::from_value::<Receipt>(document["receipt"].take()).is_err());
+}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use governor_core::Policy;
+use governor_core::{Policy, PolicyTable};
 use serde_json::json;
 
 use crate::app::App;
@@ -37,7 +37,9 @@ impl Args {
             Action::Check { file } => {
                 let none = || Failure::input("name a file: there is no .governor/policy.toml here or above");
                 let file = PolicyArgs { policy: file, phase: None }.file_for(None).ok_or_else(none)?;
-                let phases = read(&file)?.iter().count();
+                let table = read(&file)?;
+                check_models(&table).map_err(|problem| Failure::in_file(&file, problem))?;
+                let phases = table.iter().count();
                 match app.json {
                     true => out.json(&json!({"file": file.to_string_lossy(), "ok": true}))?,
                     false => out.line(format_args!(
@@ -50,6 +52,21 @@ impl Args {
         }
         Ok(Status::Fine)
     }
+}
+
+/// A session only passes over such an entry, so this is the one place where its user hears of it.
+fn check_models(table: &PolicyTable) -> Result<(), String> {
+    for (phase, policy) in table.iter() {
+        let allowed = policy.allowed_models.as_deref().unwrap_or_default();
+        for (name, entries) in [("fallbackModels", &policy.fallback_models[..]), ("allowedModels", allowed)] {
+            if let Some(problem) =
+                entries.iter().find_map(|entry| governor_planner::problem_with_entry(entry))
+            {
+                return Err(format!("{}.{name}: {problem}", key(phase)));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn show(args: &PolicyArgs, app: &App, out: &mut Out) -> Outcome<()> {

@@ -52,3 +52,32 @@ fn a_bad_policy_is_refused_with_its_cause() {
     sandbox.run(&["serve", "--policy", "cut.json"]).expect(2).says("cut.json: line 1");
     assert!(!sandbox.journal().exists());
 }
+
+#[test]
+fn check_names_a_model_entry_that_can_never_match_and_a_key_that_needs_quotes() {
+    let sandbox = Sandbox::new();
+    let check = |policy: &str| {
+        sandbox.write("policy.toml", format!("[default]\n{policy}"));
+        sandbox.run(&["policy", "check", "policy.toml"])
+    };
+    check("fallbackModels = ['acme/small:low', 'ollama/qwen3:8b', 'router/acme/large:free']").expect(0);
+    for entry in ["", "acme/", "/small", "acme/small:", "two words", ":low"] {
+        check(&format!("fallbackModels = ['{entry}']")).expect(2).says("default.fallbackModels");
+    }
+    check("allowedModels = ['acme/small:hihg']").expect(2).says("did you mean `:high`");
+    check("prices.gpt-5.5 = { cacheRead = 0.2 }").expect(2).says(r#"quote it: prices."gpt-5.5""#);
+    check("prices.'gpt-5.5' = { cacheRead = 0.2 }").expect(0);
+}
+
+#[test]
+fn a_built_in_policy_can_be_named_in_place_of_a_file() {
+    let sandbox = Sandbox::new();
+    let default_of =
+        |policy: &str| sandbox.json(&["policy", "show", "--policy", policy, "--phase", "default"]).remove(0);
+    for name in ["careful", "lean"] {
+        let mut phase = sandbox.json(&["policy", "show", "--phase", name]).remove(0);
+        phase["phase"] = "default".into();
+        assert_eq!(default_of(&name.to_uppercase()), phase);
+        assert_ne!(default_of("default"), phase);
+    }
+}

@@ -6,11 +6,11 @@ use governor_core::input::{Role, ToolResult};
 use governor_core::instructions::{HistoryMessage, Placement, Update, replace};
 use governor_core::state::ItemKind;
 use governor_core::{ItemId, SessionId, Timestamp};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Cancellation, Refresh, Standing, Supplied};
 use crate::session::Session;
-use crate::{Command, Effect, Engine, Error};
+use crate::{Effect, Engine, Error};
 
 /// Says which instructions are in force.
 ///
@@ -26,12 +26,27 @@ pub trait Source: Send + Sync {
     fn observe(&self, observation: &Observation, context: &Context) -> Update;
 }
 
+/// Why a callback could not answer.
+pub type SourceError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A [`Source`] whose callbacks can fail. After a failure nothing is published, and the caller gets
+/// [`Error::Source`].
+pub trait TrySource: Send + Sync {
+    /// As [`Source::initial_snapshot`].
+    fn try_initial_snapshot(&self, _context: &Context) -> Result<Update, SourceError> {
+        Ok(Update::Unchanged)
+    }
+
+    /// As [`Source::observe`].
+    fn try_observe(&self, observation: &Observation, context: &Context) -> Result<Update, SourceError>;
+}
+
 /// What a callback may rely on.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Context {
     /// The recorded context, with at most one snapshot. A result is a system message with the source
-    /// `{"type":"tool-result","call":…}`.
+    /// `{"type":"tool-result","call":…}`, and with the `tool`, `input` and `isError` of its call in `rest`.
     pub messages: Vec<HistoryMessage>,
     /// For any slow work that the callback starts.
     pub signal: Cancellation,
@@ -60,7 +75,18 @@ impl Engine {
         source: Arc<dyn Source>,
         signal: &Cancellation,
     ) -> Result<Vec<Effect>, Error> {
-        self.consult(session, at, signal, move |_, context| source.initial_snapshot(context))
+        self.consult(session, at, signal, move |_, context| Ok(source.initial_snapshot(context)))
+    }
+
+    /// As [`Engine::prepare_instructions`], for a source that can fail.
+    pub fn try_prepare_instructions(
+        &mut self,
+        session: &SessionId,
+        at: Timestamp,
+        source: Arc<dyn TrySource>,
+        signal: &Cancellation,
+    ) -> Result<Vec<Effect>, Error> {
+        self.consult(session, at, signal, move |_, context| source.try_initial_snapshot(context))
     }
 
     /// Shows `source` one result, and publishes its update. Call it for each result in order, once the whole
@@ -75,7 +101,22 @@ impl Engine {
     ) -> Result<Vec<Effect>, Error> {
         let id = session.clone();
         self.consult(session, at, signal, move |turn, context| {
-            source.observe(&Observation { session: id, turn, result, parent }, context)
+            Ok(source.observe(&Observation { session: id, turn, result, parent }, context))
+        })
+    }
+
+    /// As [`Engine::observe_result`], for a source that can fail.
+    pub fn try_observe_result(
+        &mut self,
+        session: &SessionId,
+        at: Timestamp,
+        (result, parent): (ToolResult, Option<ItemId>),
+        source: Arc<dyn TrySource>,
+        signal: &Cancellation,
+    ) -> Result<Vec<Effect>, Error> {
+        let id = session.clone();
+        self.consult(session, at, signal, move |turn, context| {
+            source.try_observe(&Observation { session: id, turn, result, parent }, context)
         })
     }
 
@@ -84,19 +125,25 @@ impl Engine {
         id: &SessionId,
         at: Timestamp,
         signal: &Cancellation,
-        callback: impl FnOnce(u64, &Context) -> Update + Send + 'static,
+        callback: impl FnOnce(u64, &Context) -> Result<Update, SourceError> + Send + 'static,
     ) -> Result<Vec<Effect>, Error> {
         let mut session = Session::from_snapshot(&self.journal, id)?;
         session.catch_up(&self.journal)?;
         let turn = session.state.governor().totals().requests;
         let context = Context { messages: self.messages(&session)?, signal: signal.clone() };
-        let snapshot = match signal.wait_for(move || callback(turn, &context))? {
+        let snapshot = match signal.wait_for(move || callback(turn, &context))?.map_err(Error::Source)? {
             Update::Unchanged => return Ok(Vec::new()),
             Update::Remove => None,
             Update::Replace(new) => Some(Supplied { source: new.provenance.to_source(), text: new.text }),
         };
-        let command = Command::Instructions(Refresh { snapshot: Some(snapshot), ..Refresh::default() });
-        signal.unless_cancelled(|| self.handle(id, at, command))?
+        let refresh = Refresh { snapshot: Some(snapshot), ..Refresh::default() };
+        // A cancellation waits only for the commit, and never for the journal's lock, which may take long.
+        let (effects, _until_committed) = self.transact(id, |engine, session, texts| {
+            let guard = signal.postpone()?;
+            engine.start_if_new(session, at, texts)?;
+            Ok((session.refresh_instructions(at, None, &refresh, texts)?, guard))
+        })?;
+        Ok(effects)
     }
 
     fn messages(&self, Session { state, .. }: &Session) -> Result<Vec<HistoryMessage>, Error> {
@@ -105,11 +152,19 @@ impl Engine {
         let (mut messages, mut in_force) = (Vec::new(), None);
         for item in state.governor().items() {
             let role = match item.kind {
-                ItemKind::User => Role::User,
+                ItemKind::User | ItemKind::Outline => Role::User,
                 ItemKind::Assistant => Role::Assistant,
                 _ => Role::System,
             };
             let mut message = HistoryMessage::new(role, text(item.shown())?);
+            if let Some(origin) = &item.origin {
+                let input: Value = serde_json::from_str(&text(Some(origin.input))?).unwrap_or_default();
+                message.rest.extend([
+                    ("tool".into(), json!(origin.tool)),
+                    ("input".into(), input),
+                    ("isError".into(), json!(origin.is_error)),
+                ]);
+            }
             if let Some(standing) = state.instructions.standing(item) {
                 if let Standing::Snapshot(source) = standing {
                     message.role = Role::User;

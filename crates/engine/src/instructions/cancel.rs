@@ -1,4 +1,4 @@
-//! Waiting for someone else's code without giving it a say in cancellation.
+//! Waiting for a callback in a way that a cancellation can always end.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
@@ -16,15 +16,15 @@ pub struct Cancellation(Arc<Shared>);
 #[derive(Debug, Default)]
 struct Shared {
     cancelled: Mutex<bool>,
-    /// Rung on cancellation, and whenever a callback ends.
-    bell: Condvar,
+    /// Notified on cancellation, and whenever a callback ends.
+    changed: Condvar,
 }
 
 impl Cancellation {
     /// Cancels for good. Once this has returned, nothing more is published under this signal.
     pub fn cancel(&self) {
         *self.lock() = true;
-        self.0.bell.notify_all();
+        self.0.changed.notify_all();
     }
 
     /// Whether it has been cancelled. A callback may poll this, to stop early.
@@ -35,7 +35,7 @@ impl Cancellation {
     /// Runs `callback` on a thread of its own, and waits for the first of its result and cancellation.
     ///
     /// If already cancelled, it never starts. A callback that ignores the signal runs on, and its result is
-    /// dropped. Its panic is the caller's.
+    /// dropped. If it panics, so does the caller.
     pub fn wait_for<T: Send + 'static>(
         &self,
         callback: impl FnOnce() -> T + Send + 'static,
@@ -45,10 +45,10 @@ impl Cancellation {
         if !*cancelled {
             thread::spawn(move || {
                 let outcome = catch_unwind(AssertUnwindSafe(callback));
-                // With the lock, the bell cannot ring between the caller's look and its wait.
+                // With the lock, the notification cannot fall between the caller's check and its wait.
                 let _caller_waits = signal.lock();
                 let _ = sender.send(outcome);
-                signal.0.bell.notify_all();
+                signal.0.changed.notify_all();
             });
         }
         while !*cancelled {
@@ -56,15 +56,15 @@ impl Cancellation {
                 drop(cancelled);
                 return Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic)));
             }
-            cancelled = self.0.bell.wait(cancelled).unwrap_or_else(PoisonError::into_inner);
+            cancelled = self.0.changed.wait(cancelled).unwrap_or_else(PoisonError::into_inner);
         }
         Err(Cancelled)
     }
 
-    /// Runs `publish` wholly before a cancellation, or not at all.
-    pub(super) fn unless_cancelled<T>(&self, publish: impl FnOnce() -> T) -> Result<T, Cancelled> {
-        let cancelled = self.lock();
-        if *cancelled { Err(Cancelled) } else { Ok(publish()) }
+    /// Makes a cancellation wait until the guard is dropped, unless there has been one already. Hold the guard
+    /// only across work that cannot block for long.
+    pub(super) fn postpone(&self) -> Result<impl Sized + '_, Cancelled> {
+        Some(self.lock()).filter(|cancelled| !**cancelled).ok_or(Cancelled)
     }
 
     fn lock(&self) -> MutexGuard<'_, bool> {

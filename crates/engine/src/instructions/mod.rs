@@ -21,7 +21,7 @@ use governor_core::text::{Digest, TextRef, Texts};
 use serde::{Deserialize, Serialize};
 
 use crate::{Decision, Effect, Error, Fact, State, Turn};
-pub use callbacks::{Context, Observation, Source};
+pub use callbacks::{Context, Observation, Source, SourceError, TrySource};
 pub use cancel::{Cancellation, Cancelled};
 pub use wire::{
     Due, FileState, Nested, Publication, Reading, Refresh, Skipped, SnapshotRef, Standing, Stored, Supplied,

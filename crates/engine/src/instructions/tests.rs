@@ -1,15 +1,16 @@
 //! The callback boundary, with either side winning the race.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use governor_core::input::{Call, Message, Role, Start, ToolResult};
 use governor_core::instructions::{Provenance, Snapshot, Update};
 use governor_core::{SessionId, Timestamp};
 use serde_json::json;
 
-use super::{Cancellation, Cancelled, Context, Observation, Source};
+use super::{Cancellation, Cancelled, Context, Observation, Source, SourceError, TrySource};
 use crate::{Effect, Engine, Error};
 
 struct Callback<F>(F);
@@ -106,9 +107,49 @@ fn a_callback_that_ignores_the_signal_cannot_hold_the_caller_or_publish_later() 
 #[test]
 fn a_cancellation_between_result_and_publication_wins() {
     let signal = Cancellation::default();
-    let result = signal.wait_for(|| 7).unwrap();
+    assert_eq!(signal.wait_for(|| 7), Ok(7));
     signal.cancel();
-    assert_eq!(signal.unless_cancelled(|| result), Err(Cancelled));
+    assert_eq!(signal.postpone().err(), Some(Cancelled));
+}
+
+#[test]
+fn cancelling_does_not_wait_for_a_locked_journal() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || Engine::open(folder.path().join("journal.db"), crate::Access::Create).unwrap();
+    let (mut engine, other, id, signal) = (open(), open(), SessionId::from("s"), Cancellation::default());
+    engine.handle(&id, Timestamp(0), Start::new("test", [])).unwrap();
+    let (lock, (answered, has_answered)) = (other.journal.write().unwrap(), mpsc::channel());
+    let prompt = source(move |_, _| {
+        answered.send(()).unwrap();
+        snapshot("text")
+    });
+    let outcome = thread::scope(|scope| {
+        let publisher = scope.spawn(|| engine.prepare_instructions(&id, Timestamp(1), prompt, &signal));
+        has_answered.recv().unwrap();
+        // The outcome must be the same without this pause, which only lets the publisher reach the lock.
+        thread::sleep(Duration::from_millis(50));
+        signal.cancel();
+        drop(lock);
+        publisher.join().unwrap()
+    });
+    assert!(matches!(outcome, Err(Error::Cancelled(_))), "{outcome:?}");
+    assert_eq!(events(&engine, &id), 1);
+}
+
+#[test]
+fn a_callback_that_fails_publishes_nothing_and_its_error_reaches_the_caller() {
+    struct Offline;
+    impl TrySource for Offline {
+        fn try_observe(&self, _: &Observation, _: &Context) -> Result<Update, SourceError> {
+            Err("the wiki is offline".into())
+        }
+    }
+    let ((mut engine, id), signal) = (started(), Cancellation::default());
+    assert_eq!(engine.try_prepare_instructions(&id, Timestamp(1), Arc::new(Offline), &signal).unwrap(), []);
+    let result = ToolResult::new(Call::new("a", "read", json!({})), "");
+    let outcome = engine.try_observe_result(&id, Timestamp(1), (result, None), Arc::new(Offline), &signal);
+    assert!(matches!(outcome, Err(Error::Source(cause)) if cause.to_string() == "the wiki is offline"));
+    assert_eq!(events(&engine, &id), 1);
 }
 
 #[test]

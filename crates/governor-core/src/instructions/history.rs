@@ -1,7 +1,7 @@
 //! Keeping a history to one snapshot.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Provenance, ProvenanceError};
 use crate::input::Role;
@@ -21,12 +21,15 @@ pub struct HistoryMessage {
     /// A compaction must keep it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retain: bool,
+    /// Every other field of the stored message, such as its calls and images. They pass through unchanged.
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
 }
 
 impl HistoryMessage {
     /// An ordinary message.
     pub fn new(role: Role, text: impl Into<String>) -> Self {
-        Self { role, text: text.into(), source: Value::Null, retain: false }
+        Self { role, text: text.into(), source: Value::Null, retain: false, rest: Map::new() }
     }
 
     /// The snapshot that this message is; `None` if it is not tagged as one.
@@ -59,7 +62,7 @@ impl Snapshot {
 
 impl From<Snapshot> for HistoryMessage {
     fn from(Snapshot { provenance, text }: Snapshot) -> Self {
-        Self { role: Role::User, text, source: provenance.to_source(), retain: true }
+        Self { role: Role::User, text, source: provenance.to_source(), retain: true, rest: Map::new() }
     }
 }
 

@@ -1,8 +1,11 @@
 //! What must hold of every decision, under any policy. `docs/architecture.md` lists the invariants.
 
+mod condensing;
+mod reader;
+mod violation;
 mod wording;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::decision::{Evictee, Eviction, Reason, Replacement, Rule};
 use crate::fact::ToolResult;
@@ -10,10 +13,13 @@ use crate::input::Ability;
 use crate::models::signs_thinking;
 use crate::policy::ToolKind;
 use crate::state::{Item, ItemKind, ItemNo};
+use crate::text::lines::split;
 use crate::text::sketch::strings_of;
 use crate::text::{MissingText, TextRef, Texts};
 use crate::tools::ToolCall;
 use crate::{Decision, Fact, State, Timestamp};
+use reader::Reader;
+use violation::{Broken, require};
 
 /// A decision that breaks an invariant.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -23,24 +29,11 @@ pub struct Violation {
     broken: String,
 }
 
-/// Follows one session, and holds each decision against the context in which it was made.
+/// Follows one session, and checks each decision against the context in which it was made.
 #[derive(Debug, Default)]
 pub struct Checker {
     state: State,
     inputs: u64,
-}
-
-/// What was broken, in words.
-struct Broken(String);
-
-impl From<MissingText> for Broken {
-    fn from(missing: MissingText) -> Self {
-        Self(missing.to_string())
-    }
-}
-
-fn require(holds: bool, otherwise: &str) -> Result<(), Broken> {
-    if holds { Ok(()) } else { Err(Broken(otherwise.to_owned())) }
 }
 
 impl Checker {
@@ -57,18 +50,58 @@ impl Checker {
         decisions: &[Decision],
         texts: &mut Texts<'_>,
     ) -> Result<(), Violation> {
-        let outcome = decisions.iter().try_for_each(|decision| self.judge(fact, decision, texts));
+        let outcome = Judge { state: &self.state }.all(fact, decisions, texts);
         self.state.evolve(at, fact, decisions);
         self.inputs += 1;
         outcome.map_err(|Broken(broken)| Violation { input: self.inputs, broken })
     }
+}
 
-    fn judge(&self, fact: &Fact, decision: &Decision, texts: &mut Texts<'_>) -> Result<(), Broken> {
+/// Checks decisions against the state in which they were made.
+struct Judge<'a> {
+    state: &'a State,
+}
+
+impl Judge<'_> {
+    fn all(&self, fact: &Fact, decisions: &[Decision], texts: &mut Texts<'_>) -> Result<(), Broken> {
+        let Some((decision, later)) = decisions.split_first() else { return Ok(()) };
+        self.one(fact, decision, texts)?;
+        if !matches!(decision, Decision::Condensed(_) | Decision::Evicted(_)) {
+            return self.all(fact, later, texts);
+        }
+        let edited = Judge { state: &self.state.after(decision) };
+        let before = self.destinations(texts);
+        let is_unchanged = |(no, now): (ItemNo, _)| before[&no].is_none() || before[&no] == now;
+        require(
+            edited.destinations(texts).into_iter().all(is_unchanged),
+            "an edit made a marker lead elsewhere",
+        )?;
+        edited.all(fact, later, texts)
+    }
+
+    /// Where the markers of each visible result lead.
+    fn destinations(&self, texts: &mut Texts<'_>) -> BTreeMap<ItemNo, Option<Vec<Vec<String>>>> {
+        let (items, policy) = (self.state.items(), &self.state.setup().policy);
+        let mut follow = |index: usize| {
+            let (shown, original) = (texts.get(&items[index].shown()?).ok()?, items[index].text?);
+            Reader { policy, earlier: &items[..index] }.follow(&shown, &original.sha256.short(), texts)
+        };
+        let with_markers =
+            (0..items.len()).filter(|&index| items[index].refers_back() && items[index].stub.is_none());
+        with_markers.map(|index| (items[index].no, follow(index))).collect()
+    }
+
+    fn one(&self, fact: &Fact, decision: &Decision, texts: &mut Texts<'_>) -> Result<(), Broken> {
         match (decision, fact) {
             (Decision::Failed { .. }, _) => require(false, "a rule failed"),
             (Decision::Replaced(cut), Fact::ToolResult(result)) => self.arrival(result, cut, texts),
             (Decision::Evicted(batch), Fact::Request(request)) => self.eviction(&request.model, batch, texts),
-            (Decision::Replaced(_) | Decision::Evicted(_), _) => {
+            (Decision::Condensed(condensation), Fact::Request(_)) => {
+                self.allowed(Ability::Condense)?;
+                self.allowed(Ability::Recall)?;
+                condensing::check(self.state, condensation, &self.state.after(decision), texts)
+            }
+            (Decision::Replaced(_) | Decision::Evicted(_) | Decision::Condensed(_), _) => {
                 require(false, "text changed at the wrong time")
             }
             (Decision::Steered { .. }, _) => self.trigger(Rule::Steer, Ability::Steer),
@@ -107,14 +140,25 @@ impl Checker {
         match cut.reason {
             Reason::Unchanged => {
                 let is_equal = |no: &ItemNo| self.visible(*no).and_then(Item::shown) == Some(cut.before);
-                require(cut.sources.iter().any(is_equal), "a pointer's target is not equal and visible")
+                require(cut.sources.iter().any(is_equal), "a pointer's target is not equal and visible")?;
             }
             Reason::AlreadyVisible => {
                 let places = self.places(&cut.sources, texts)?;
-                require(kept.gaps_are_in(&places), "a marker stands for lines that are not visible")
+                require(kept.gaps_are_in(&places), "a marker stands for lines that are not visible")?;
             }
-            _ => Ok(()),
+            _ => return Ok(()),
         }
+        let Some(markers) = self.state.setup().policy.markers else { return Ok(()) };
+        let reader = Reader { policy: &self.state.setup().policy, earlier: self.state.items() };
+        let Some(found) = reader.follow(&shown, &cut.before.sha256.short(), texts) else {
+            return require(false, "a marker cannot be followed to exactly one place");
+        };
+        if cut.reason == Reason::Unchanged {
+            let whole: Vec<_> = split(&original).map(|line| line.body().to_owned()).collect();
+            return require(found == [whole], "a pointer leads to other text");
+        }
+        require(kept.gaps_are(&found), "a marker leads to other lines")?;
+        require(found.iter().all(|lines| lines.len() >= markers.min_lines as usize), "a gap is too short")
     }
 
     fn visible(&self, no: ItemNo) -> Option<&Item> {

@@ -29,8 +29,7 @@ pub(super) struct Kept<'a> {
 impl<'a> Kept<'a> {
     pub(super) fn new(original: &'a str, shown: &'a str, cut: &'a Replacement) -> Self {
         let reference = cut.before.sha256.short();
-        let is_cleaned =
-            |last: &str| last.starts_with("[terminal codes left out") && last.contains(&reference);
+        let is_cleaned = |last: &str| last.contains("terminal codes left out") && last.contains(&reference);
         let cleaned = shown.lines().last().is_some_and(is_cleaned);
         Self {
             original: if cleaned { as_displayed(original) } else { original.into() },
@@ -54,6 +53,14 @@ impl<'a> Kept<'a> {
         let mut shown = self.shown.iter();
         self.shown.iter().try_fold(0, after).is_some()
             && self.lines().all(|(line, in_gap)| in_gap || shown.any(|kept| *kept == line.raw))
+    }
+
+    /// Whether the gaps hold exactly these runs of lines, apart from the numbers and signs in front of them.
+    pub(super) fn gaps_are(&self, runs: &[Vec<String>]) -> bool {
+        let gone: Vec<_> = self.lines().filter_map(|(line, in_gap)| in_gap.then_some(line)).collect();
+        let is_same = |(line, found): (&Line<'_>, &String)| line.body() == found;
+        gone.len() == runs.iter().map(Vec::len).sum::<usize>()
+            && gone.iter().zip(runs.iter().flatten()).all(is_same)
     }
 
     /// Whether each line in a gap is among those that were kept, or in one of `places`.

@@ -75,6 +75,14 @@ pub(super) fn default() -> Policy {
         evict: true,
         condense: true,
         markers: Some(Markers::default()),
+        evicting: Evicting {
+            file_age: 10,
+            recalled_age: 8,
+            bytes_per_name: 120,
+            horizon: 8,
+            max_loss: Decimal::percent(5),
+            ..Evicting::default()
+        },
         project_instructions: true,
         tools: tools.collect(),
         prices: prices(),
@@ -102,14 +110,31 @@ fn prices() -> BTreeMap<String, Prices> {
 
 /// Removes less, so that the model seldom has to ask for something again.
 fn careful(default: &Policy) -> Policy {
-    let condensing = Condensing { keep_tokens: 60_000, ..default.condensing };
-    Policy { evict: false, condensing, ..default.clone() }
+    let evicting = Evicting { recalled_age: 48, ..default.evicting };
+    let condensing = Condensing {
+        keep_tokens: 24_000,
+        keep_file_tokens: 60_000,
+        working_age: 100,
+        excerpt_tokens: 40_000,
+        bytes_per_name: 240,
+        max_loss: Decimal::percent(4),
+        ..default.condensing
+    };
+    Policy { evict: false, evicting, condensing, ..default.clone() }
 }
 
 /// Saves the most, at the price of more recalls.
 fn lean(default: &Policy) -> Policy {
-    let evicting = Evicting { excerpt_share: Decimal::percent(5), ..default.evicting };
-    let condensing = Condensing { keep_tokens: 8_000, ..default.condensing };
+    let evicting = Evicting { recalled_age: 4, bytes_per_name: 60, ..default.evicting };
+    let condensing = Condensing {
+        keep_tokens: 0,
+        keep_file_tokens: 0,
+        excerpt_tokens: 8_000,
+        bytes_per_name: 40,
+        horizon: 10,
+        max_loss: Decimal::percent(10),
+        ..default.condensing
+    };
     Policy { evicting, condensing, ..default.clone() }
 }
 

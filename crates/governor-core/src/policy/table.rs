@@ -100,7 +100,9 @@ impl TryFrom<String> for PhaseKey {
     fn try_from(key: String) -> Result<Self, String> {
         match key.to_lowercase() {
             key if key.contains('/') || PolicyTable::NAMES.contains(&key.as_str()) => Ok(Self(key)),
-            _ => Err(format!("`{key}` is not a phase: settings go under `default` or \"persona/phase\"")),
+            _ => Err(format!(
+                "`{key}` is not a phase: settings go under `default`, `careful`, `lean` or \"persona/phase\""
+            )),
         }
     }
 }
@@ -112,7 +114,8 @@ fn read<T: DeserializeOwned>(text: &str, syntax: Syntax) -> Result<T, PolicyErro
     };
     let in_toml = |path: &str, error: &toml::de::Error| {
         let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start.min(text.len()))];
-        place(1 + memchr::memchr_iter(b'\n', before).count(), path, error.message())
+        let message = error.message().to_owned() + &quoting_hint(path, error.message()).unwrap_or_default();
+        place(1 + memchr::memchr_iter(b'\n', before).count(), path, &message)
     };
     let in_json = |path: &str, error: &serde_json::Error| {
         let message = error.to_string();
@@ -132,6 +135,17 @@ fn read<T: DeserializeOwned>(text: &str, syntax: Syntax) -> Result<T, PolicyErro
             Ok(value)
         }
     }
+}
+
+/// TOML splits a key at each dot, also where that is part of the name of a model or a tool.
+fn quoting_hint(path: &str, message: &str) -> Option<String> {
+    ["prices", "tools", "toolBudgets"].into_iter().find_map(|table| {
+        let name = path.split_once(&format!(".{table}."))?.1;
+        let is_split =
+            message.starts_with("unknown field") || (table == "toolBudgets" && message.contains("map"));
+        let example = if name.contains('.') { name } else { "a.b" };
+        is_split.then(|| format!("; if the name has a dot, quote it: {table}.\"{example}\""))
+    })
 }
 
 fn lay_over(base: &Policy, mut change: Map<String, Value>) -> Result<Policy, PolicyError> {

@@ -15,6 +15,13 @@ pub struct Markers {
     pub min_saving: u32,
 }
 
+impl Markers {
+    /// Whether it is worth putting a marker of `marker_bytes` in place of `gap_bytes`.
+    pub(crate) fn repays(&self, gap_bytes: usize, marker_bytes: usize) -> bool {
+        gap_bytes as u64 >= marker_bytes as u64 * (u64::from(self.min_saving) + 1)
+    }
+}
+
 impl Default for Markers {
     fn default() -> Self {
         Self { min_lines: 8, min_saving: 3 }
@@ -34,6 +41,10 @@ pub struct Evicting {
     pub recalled_age: u32,
     /// The most of a result's size that its stub may spend on quoting it.
     pub excerpt_share: Decimal,
+    /// The most bytes that a stub spends on quoting a name that has occurred only once.
+    pub bytes_per_name: u32,
+    /// A file's text stays while a call of at most this age has used the file.
+    pub working_age: u32,
     /// The fewest tokens that a batch must free.
     pub min_tokens: u32,
     /// A rewrite of the cache must pay back within this many requests.
@@ -51,6 +62,8 @@ impl Default for Evicting {
             file_age: 6,
             recalled_age: 24,
             excerpt_share: Decimal::percent(30),
+            bytes_per_name: 0,
+            working_age: 2,
             min_tokens: 2_000,
             horizon: 12,
             horizon_per_age: Decimal::percent(20),
@@ -66,10 +79,14 @@ impl Default for Evicting {
 pub struct Condensing {
     /// How many tokens of the latest items stay.
     pub keep_tokens: u32,
-    /// How many more tokens may stay, for the latest view of the files that are being worked on.
+    /// How many more tokens may stay, for the latest reads and edits of the files that are being worked on.
     pub keep_file_tokens: u32,
+    /// A file is being worked on if a call of at most this age has used it.
+    pub working_age: u32,
     /// How many tokens the outline may spend on quoting the results and arguments that left.
     pub excerpt_tokens: u32,
+    /// As [`Evicting::bytes_per_name`].
+    pub bytes_per_name: u32,
     /// The fewest tokens that a condensing must free.
     pub min_tokens: u32,
     /// A rewrite of the cache must pay back within this many requests.
@@ -83,13 +100,15 @@ pub struct Condensing {
 impl Default for Condensing {
     fn default() -> Self {
         Self {
-            keep_tokens: 16_000,
-            keep_file_tokens: 0,
-            excerpt_tokens: 4_000,
+            keep_tokens: 6_000,
+            keep_file_tokens: 4_000,
+            working_age: 4,
+            excerpt_tokens: 12_000,
+            bytes_per_name: 100,
             min_tokens: 10_000,
-            horizon: 2,
+            horizon: 6,
             horizon_per_age: Decimal::ONE,
-            max_loss: Decimal::percent(5),
+            max_loss: Decimal::percent(7),
         }
     }
 }

@@ -83,7 +83,16 @@ impl Arrival<'_> {
     /// How markers name the call behind an earlier result.
     pub(super) fn label_of(&self, item: &Item, texts: &mut Texts<'_>) -> String {
         let Some(origin) = &item.origin else { return "message".to_owned() };
-        self.call_of(origin, &texts.get_json(&origin.input).unwrap_or_default()).label()
+        self.label(&self.call_of(origin, &texts.get_json(&origin.input).unwrap_or_default()))
+    }
+
+    pub(super) fn label(&self, call: &ToolCall<'_>) -> String {
+        if self.policy.markers.is_some() { call.long_label() } else { call.label() }
+    }
+
+    /// Whether this is the output of a command that does more than show files.
+    pub(super) fn is_command_output(&self) -> bool {
+        self.call.kind == ToolKind::Shell && self.call.files().is_empty()
     }
 
     pub(super) fn call_of<'c>(&self, origin: &'c Origin, input: &'c Value) -> ToolCall<'c> {

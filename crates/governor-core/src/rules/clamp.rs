@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::arrival::{Arrival, Shortened};
 use super::marker::{Gap, Why};
-use super::trim;
+use super::{diagnostics, trim};
 use crate::decision::Reason;
 use crate::policy::ToolKind;
 use crate::text::lines::split;
@@ -13,33 +13,19 @@ use crate::text::{LineRange, MissingText, Texts};
 /// Fixed, so that a budget means the same from a session's first result to its last.
 const BYTES_PER_TOKEN: usize = 4;
 
-const FAILURE_WORDS: [&str; 11] = [
-    "error",
-    "fail",
-    "panic",
-    "fatal",
-    "exception",
-    "traceback",
-    "assert",
-    "segmentation fault",
-    "not ok",
-    "✗",
-    "✕",
-];
-
 /// How much of one failure line is kept.
 const FAILURE_LINE_BYTES: usize = 400;
 
 /// The most bytes that this result may take.
 pub(super) fn budget(new: &Arrival<'_>) -> Option<usize> {
     let (tool, budgets) = (new.call.tool.to_ascii_lowercase(), &new.policy.tool_budgets);
-    let stand_in = match new.call.kind {
+    let covering_tool = match new.call.kind {
         ToolKind::Read => "read",
         ToolKind::Shell => "bash",
         ToolKind::Search if !matches!(tool.as_str(), "ls" | "list" | "list_directory") => "bash",
         _ => &tool,
     };
-    let tokens = budgets.get(&tool).or_else(|| budgets.get(stand_in))?;
+    let tokens = budgets.get(&tool).or_else(|| budgets.get(covering_tool))?;
     Some((tokens.get() as usize).saturating_mul(BYTES_PER_TOKEN))
 }
 
@@ -75,7 +61,7 @@ fn after_head(new: &Arrival<'_>, room: usize) -> Gap {
     Gap { bytes: end..text.len(), why: Why::Because(format!("read on with offset={next}")) }
 }
 
-/// Keeps the lines that report a failure in up to half of the room, and the head and the tail in the rest.
+/// Keeps the lines that explain a failure in up to half of the room, and the head and the tail in the rest.
 fn between_ends(text: &str, room: usize, marker_len: usize) -> Vec<Gap> {
     let mut kept =
         failures(text, head_end(text, room / 5)..tail_start(text, room * 3 / 10), room / 2, marker_len);
@@ -97,7 +83,7 @@ fn between_ends(text: &str, room: usize, marker_len: usize) -> Vec<Gap> {
 /// The first failure lines within `span` that fit `room`. Each run of them costs a marker.
 fn failures(text: &str, span: Range<usize>, mut room: usize, marker_len: usize) -> Vec<Range<usize>> {
     let mut kept: Vec<Range<usize>> = Vec::new();
-    for line in split(&text[span.clone()]).filter(|line| reports_failure(line.raw)) {
+    for line in diagnostics::lines(&text[span.clone()]) {
         let start = span.start + line.start;
         let len = if line.raw.len() < FAILURE_LINE_BYTES { line.raw.len() + 1 } else { FAILURE_LINE_BYTES };
         let end = text.floor_char_boundary(start + len).min(span.end);
@@ -112,15 +98,6 @@ fn failures(text: &str, span: Range<usize>, mut room: usize, marker_len: usize) 
         }
     }
     kept
-}
-
-fn reports_failure(line: &str) -> bool {
-    let line = line.trim().to_ascii_lowercase();
-    // Tests of error handling pass by the hundred, and must not crowd out the one that failed.
-    let passed = line.ends_with(" ok") && !line.ends_with("not ok")
-        || line.contains(" passed") && !line.contains("failed")
-        || ["ok ", "pass", "--- pass", "=== run", "✓", "✔"].iter().any(|start| line.starts_with(start));
-    !passed && FAILURE_WORDS.iter().any(|word| line.contains(word))
 }
 
 /// Ends on a whole line, unless that would waste most of the room.

@@ -14,7 +14,7 @@ pub(super) fn may_point_back(text: &str) -> bool {
     text.contains(" left out: ")
 }
 
-/// A stretch of a result to leave out.
+/// A part of a result to leave out.
 pub(super) struct Gap {
     /// With the last line's `\n`, unless the gap ends inside a line.
     pub bytes: Range<usize>,
@@ -27,7 +27,7 @@ pub(super) enum Why {
     Cut,
     /// An explanation, in full.
     Because(String),
-    /// The same lines are visible in `place`. Here, the first of them has `prefix` in front.
+    /// The same lines are visible elsewhere, as `place` says. Here, the first of them has `prefix` in front.
     Visible { place: String, prefix: String },
 }
 
@@ -57,13 +57,11 @@ impl Arrival<'_> {
             let marker = match why {
                 Why::Cut => format!("[{size} left out; {recall}]"),
                 Why::Because(why) => format!("[{size} left out: {why}; {recall}]"),
-                Why::Visible { place, .. } if shortened.gaps.is_empty() => {
-                    format!("[{size} left out: same as {place}; {recall}]")
-                }
-                // The first marker has shown how to read these, and how to recall.
-                Why::Visible { place, .. } => {
+                // Release 0.1 wrote all markers but the first in a short form.
+                Why::Visible { place, .. } if self.policy.markers.is_none() && !shortened.gaps.is_empty() => {
                     format!("[{size} as {place}; {} {lines}]", self.recall.reference)
                 }
+                Why::Visible { place, .. } => format!("[{size} left out: same as {place}; {recall}]"),
             };
             // It may quote the name of a tool or a record, and must still be one line.
             let marker = marker.replace('\n', " ");

@@ -4,17 +4,17 @@ mod arrival;
 mod clamp;
 mod condense;
 mod dedup;
+mod diagnostics;
 mod evict;
-mod idle;
+mod excerpt;
 mod marker;
 mod meter;
+mod naming;
 mod outlook;
 mod overlap;
 mod recall_hint;
-mod runs;
 mod shed;
 mod shorten;
-mod stub;
 mod trim;
 
 use crate::decision::Reason;
@@ -64,27 +64,32 @@ pub fn decide(
 
 fn before_request(state: &State, at: Timestamp, request: &Request, texts: &mut Texts<'_>) -> Vec<Decision> {
     let size = request.context_tokens.map(|actual| state.proposed_size(actual, &state.rates(&request.model)));
-    let (edit, freed) = match edit_history(&Outlook::new(state, at, request, size), request, texts) {
-        Ok(Some((edit, freed))) => (Some(edit), freed),
-        Ok(None) => Default::default(),
-        Err(missing) => (Some(failed(missing)), Tokens(0)),
-    };
-    let metering = meter::decide(state, size.map(|size| size - freed), request.context_window, texts);
-    edit.into_iter().chain(metering).collect()
+    let (mut decisions, freed) = edit_history(&Outlook::new(state, at, request, size), &request.model, texts)
+        .unwrap_or_else(|missing| (vec![failed(missing)], Tokens(0)));
+    decisions.extend(meter::decide(state, size.map(|size| size - freed), request.context_window, texts));
+    decisions
 }
 
-/// The condensing or else the eviction that is due, and the tokens that it frees.
+/// The condensing and the eviction that are due, and the tokens that they free.
 fn edit_history(
     outlook: &Outlook<'_>,
-    request: &Request,
+    model: &str,
     texts: &mut Texts<'_>,
-) -> Result<Option<(Decision, Tokens)>, MissingText> {
-    if let Some(condensation) = condense::decide(outlook, texts)? {
-        let freed = condensation.freed;
-        return Ok(Some((Decision::Condensed(condensation), freed)));
+) -> Result<(Vec<Decision>, Tokens), MissingText> {
+    let (mut decisions, mut freed) = (Vec::new(), Tokens(0));
+    let eviction = match condense::decide(outlook, texts)? {
+        None => evict::decide(outlook, model, texts)?,
+        Some(condensation) => {
+            freed = condensation.freed;
+            let condensed = outlook.state.after(decisions.push_mut(Decision::Condensed(condensation)));
+            evict::decide(&outlook.after_rewrite(&condensed, freed), model, texts)?
+        }
+    };
+    if let Some((eviction, tokens)) = eviction {
+        decisions.push(Decision::Evicted(eviction));
+        freed += tokens;
     }
-    let eviction = evict::decide(outlook, &request.model, texts)?;
-    Ok(eviction.map(|(eviction, freed)| (Decision::Evicted(eviction), freed)))
+    Ok((decisions, freed))
 }
 
 fn failed(_: MissingText) -> Decision {

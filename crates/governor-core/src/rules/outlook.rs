@@ -41,6 +41,18 @@ impl<'a> Outlook<'a> {
         }
     }
 
+    /// The outlook on `state`, which follows from an edit that freed this many tokens. The cache has to be
+    /// written anew then, so a further edit is free.
+    pub(super) fn after_rewrite<'b>(&self, state: &'b State, freed: Tokens) -> Outlook<'b> {
+        Outlook {
+            state,
+            rates: self.rates,
+            size: self.size - freed,
+            window: self.window,
+            warm: Decimal::default(),
+        }
+    }
+
     /// The terms of freeing this many tokens, if that pays back within `horizon` requests and risks no more than
     /// `max_loss` of the session's bill.
     pub(super) fn appraise(&self, freed: Tokens, horizon: u64, max_loss: Decimal) -> Option<Terms> {
@@ -53,7 +65,7 @@ impl<'a> Outlook<'a> {
             state.window.last_prompt().map_or(size, |last| state.proposed_size(last, &rates).min(size));
         let cost = rates.rewrite_cost(Tokens(warm.times((cached - freed - state.window.stable_prefix()).0)));
 
-        let reason = if warm < Decimal::ONE { Reason::CacheCold } else { Reason::PaysBack };
+        let reason = if warm < Decimal::percent(50) { Reason::CacheCold } else { Reason::PaysBack };
         (gain > cost && state.ledger.can_afford(cost, max_loss)).then_some(Terms {
             reason,
             cost,

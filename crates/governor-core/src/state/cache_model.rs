@@ -29,6 +29,9 @@ pub(super) struct CacheModel {
     longest_warm: u64,
     /// The shortest pause that it has not survived.
     shortest_cold: Option<u64>,
+    /// How many turns have begun without a long pause, and how many of those missed the cache all the same.
+    turns: u32,
+    missed_turns: u32,
 }
 
 impl CacheModel {
@@ -37,7 +40,11 @@ impl CacheModel {
             self.writes =
                 if usage.cache_write_1h > Tokens(0) { Writes::ForAnHour } else { Writes::ForMinutes };
         }
-        let Some(&Step { pause, cached, .. }) = step else { return };
+        let Some(&Step { pause, cached, begins_turn, .. }) = step else { return };
+        if begins_turn && pause < SHORTEST_LIFETIME {
+            self.turns += 1;
+            self.missed_turns += u32::from(cache::missed(usage, cached));
+        }
         if cache::missed(usage, cached) {
             let cold = (pause >= SHORTEST_LIFETIME).then_some(pause);
             self.shortest_cold = self.shortest_cold.into_iter().chain(cold).min();
@@ -63,7 +70,7 @@ impl CacheModel {
     }
 
     /// The chance that the cache is still there after `pause` seconds.
-    pub(super) fn chance_warm(&self, pause: u64, stated: &Prices) -> Decimal {
+    pub(super) fn chance_warm(&self, pause: u64, begins_turn: bool, stated: &Prices) -> Decimal {
         let expired_after = self.shortest_cold.filter(|&cold| self.longest_warm < cold);
         // Some providers keep a billed write for longer than minutes, and some hosts keep it alive. So a short
         // lifetime counts only if the policy states it, or the cache has been seen to expire.
@@ -72,6 +79,9 @@ impl CacheModel {
             Decimal::default()
         } else if pause > self.lifetime(stated) && (is_known || pause > HOUR) {
             CHANCE_TO_OUTLIVE
+        } else if begins_turn {
+            // Some providers drop the reasoning of a finished turn, and so rewrite the conversation by themselves.
+            Decimal::percent(100 - 100 * self.missed_turns / (self.turns + 1))
         } else {
             Decimal::ONE
         }

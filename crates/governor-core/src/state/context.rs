@@ -77,6 +77,11 @@ impl Context {
         })
     }
 
+    /// At least the length of [`Self::history`].
+    pub(crate) fn history_len(&self) -> usize {
+        self.items.len() + self.condensed.len()
+    }
+
     /// The items that a new marker may point to, the latest first.
     pub(crate) fn pointer_targets(&self) -> impl Iterator<Item = &Item> {
         self.recent().iter().rev().filter(|item| item.no > self.pointing_since && !item.maybe_gone)

@@ -89,7 +89,7 @@ pub struct Item {
     pub(super) reasoning_removed_at: Option<ItemNo>,
     /// The host may have removed it, so no new marker may point to it.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) maybe_gone: bool,
+    pub(crate) maybe_gone: bool,
     /// It must stay as it is, because it has images or because the host failed to replace it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) pinned: bool,

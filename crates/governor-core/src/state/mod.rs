@@ -152,7 +152,11 @@ impl State {
             }
             Some(last) => {
                 let stated = self.setup.policy.prices_for(model);
-                self.learned(&last.model).cache.chance_warm(at.seconds_since(last.at), &stated)
+                self.learned(&last.model).cache.chance_warm(
+                    at.seconds_since(last.at),
+                    self.window.prompted,
+                    &stated,
+                )
             }
         }
     }
@@ -338,7 +342,14 @@ impl State {
         }
     }
 
-    pub(crate) fn apply(&mut self, decision: &Decision) {
+    /// The state as it will be after one decision about the next fact, for the decisions that follow that one.
+    pub(crate) fn after(&self, decision: &Decision) -> Self {
+        let mut after = Self { now: self.now.next(), ..self.clone() };
+        after.apply(decision);
+        after
+    }
+
+    fn apply(&mut self, decision: &Decision) {
         match decision {
             Decision::Kept { reason: Reason::Recalled | Reason::AskedAgain, .. } => {
                 self.context.mark_last_wanted()

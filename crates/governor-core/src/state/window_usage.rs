@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache;
 use crate::fact::Fact;
-use crate::input::Usage;
+use crate::input::{Role, Usage};
 use crate::units::{Timestamp, Tokens};
 
 /// The latest reply that came with usage figures.
@@ -24,6 +24,8 @@ pub(super) struct Step {
     pub pause: u64,
     /// The tokens that the cache should have held.
     pub cached: Tokens,
+    /// It began a turn, and the governor had edited nothing.
+    pub begins_turn: bool,
     /// The bytes of text that were added and the tokens that the prompt grew by, unless old text changed too.
     pub growth: Option<(u64, Tokens)>,
 }
@@ -40,6 +42,8 @@ pub(crate) struct WindowUsage {
     edited: bool,
     /// A compaction has replaced the conversation since the last reply.
     pub(super) compacted: bool,
+    /// A prompt has arrived since the last reply.
+    pub(super) prompted: bool,
     stable_prefix: Option<Tokens>,
     /// What the first prompt held beyond the text that the host reported.
     overhead: Option<Tokens>,
@@ -99,12 +103,13 @@ impl WindowUsage {
             Step {
                 pause: self.requested_at.unwrap_or(at).seconds_since(last.at),
                 cached: if self.edited { self.stable_prefix() } else { last.usage.prompt() },
+                begins_turn: self.prompted && !self.edited,
                 growth: (!self.edited).then_some((added, grown)),
             }
         });
         self.stable_prefix.get_or_insert(cache::stable_prefix(usage.prompt()));
         self.last = Some(LastReply { at, model, usage, bytes: None });
-        (self.edited, self.compacted, self.requested_at) = (false, false, None);
+        (self.edited, self.compacted, self.prompted, self.requested_at) = (false, false, false, None);
         step
     }
 
@@ -114,6 +119,7 @@ impl WindowUsage {
             Fact::Request(request) => {
                 (self.requested_model, self.requested_at) = (request.model.clone(), Some(at));
             }
+            Fact::Message(message) => self.prompted |= message.role == Role::User,
             Fact::Compacted(_) => (self.edited, self.compacted) = (true, true),
             Fact::Dropped(_) | Fact::Rewind(_) => self.edited = true,
             _ => {}

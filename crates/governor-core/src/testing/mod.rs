@@ -16,7 +16,7 @@ use proptest::{collection, option};
 
 use crate::fact::ProbeAnswer;
 use crate::invariants::{Checker, Violation};
-use crate::policy::Threshold;
+use crate::policy::{Condensing, Threshold};
 use crate::text::{NoArchive, TextCache};
 use crate::{Decimal, Decision, Fact, Input, PolicyTable, Timestamp, decide};
 
@@ -50,18 +50,28 @@ pub fn policies() -> impl Strategy<Value = PolicyTable> {
         collection::btree_map(select(&["bash", "read", "forge_store", "fetch"][..]), 1..2_000_u32, 0..3);
     let flips = proptest::array::uniform5(proptest::bool::weighted(0.15));
     let policy = prop_oneof![Just(built_in[0].clone()), select(built_in)];
-    (policy, budgets, flips, option::of(1..=100_u32)).prop_map(|(mut policy, budgets, flips, steer)| {
-        let budget = |(tool, tokens): (&str, u32)| Some((tool.to_owned(), NonZeroU32::new(tokens)?));
-        policy.tool_budgets.extend(budgets.into_iter().filter_map(budget));
-        policy.dedup ^= flips[0];
-        policy.overlap ^= flips[1];
-        policy.evict ^= flips[2];
-        policy.rearm ^= flips[3];
-        policy.edit_signed_thinking ^= flips[4];
-        let share = steer.and_then(|percent| Threshold::try_from(f64::from(Decimal::percent(percent))).ok());
-        policy.steer_threshold = share.unwrap_or(policy.steer_threshold);
-        policy.into()
-    })
+    let keep = option::weighted(0.7, 0..3_000_u32);
+    (policy, budgets, flips, option::of(1..=100_u32), keep).prop_map(
+        |(mut policy, budgets, flips, steer, keep)| {
+            // These sessions are too short for the built-in numbers ever to condense one.
+            if let Some(keep_tokens) = keep {
+                let (min_tokens, horizon, max_loss) = (200, 100, Decimal::ONE);
+                policy.condensing =
+                    Condensing { keep_tokens, min_tokens, horizon, max_loss, ..policy.condensing };
+            }
+            let budget = |(tool, tokens): (&str, u32)| Some((tool.to_owned(), NonZeroU32::new(tokens)?));
+            policy.tool_budgets.extend(budgets.into_iter().filter_map(budget));
+            policy.dedup ^= flips[0];
+            policy.overlap ^= flips[1];
+            policy.evict ^= flips[2];
+            policy.rearm ^= flips[3];
+            policy.edit_signed_thinking ^= flips[4];
+            let share =
+                steer.and_then(|percent| Threshold::try_from(f64::from(Decimal::percent(percent))).ok());
+            policy.steer_threshold = share.unwrap_or(policy.steer_threshold);
+            policy.into()
+        },
+    )
 }
 
 /// Governs `session` and checks every invariant. Returns the decisions, for assertions of your own.

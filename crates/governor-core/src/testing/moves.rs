@@ -29,15 +29,23 @@ pub(super) enum Move {
     Prompt {
         pause_seconds: i64,
     },
+    /// A reply with no call ends the turn, and a new prompt follows.
+    NextTurn {
+        pause_seconds: i64,
+        has_image: bool,
+    },
+    /// The host adds a reminder.
+    Remind,
     Switch(&'static str),
     Compact {
         keep: usize,
     },
     Drop(Index),
     Rewind(Index),
-    /// The host did not apply a recent replacement, nor the steer note.
+    /// The host did not apply a recent replacement, nor the steer note, nor perhaps the outline.
     Ignore {
         back: usize,
+        outline: bool,
     },
     Resume(Mode),
 }
@@ -86,8 +94,15 @@ pub(super) enum Output {
 pub(super) const FILES: usize = 5;
 
 pub(super) fn hosts() -> impl Strategy<Value = Host> {
-    let abilities = [Ability::Replace, Ability::Evict, Ability::Steer, Ability::Compact, Ability::Recall];
-    let can = proptest::array::uniform5(weighted(0.9)).prop_map(move |has| {
+    let abilities = [
+        Ability::Replace,
+        Ability::Evict,
+        Ability::Steer,
+        Ability::Compact,
+        Ability::Recall,
+        Ability::Condense,
+    ];
+    let can = proptest::array::uniform6(weighted(0.9)).prop_map(move |has| {
         abilities.into_iter().zip(has).filter_map(|(can, has)| has.then_some(can)).collect()
     });
     let window = select(&[None, Some(0), Some(20_000), Some(200_000), Some(200_000)][..]);
@@ -105,11 +120,14 @@ pub(super) fn moves() -> impl Strategy<Value = Move> {
         28 => proptest::collection::vec(calls(), 1..3).prop_map(Move::Calls),
         3 => weighted(0.3).prop_map(Move::Again),
         3 => select(&[-60, 5, 400, 90_000][..]).prop_map(|pause_seconds| Move::Prompt { pause_seconds }),
+        6 => (select(&[5, 90_000][..]), weighted(0.15))
+            .prop_map(|(pause_seconds, has_image)| Move::NextTurn { pause_seconds, has_image }),
+        1 => Just(Move::Remind),
         1 => select(&MODELS[..]).prop_map(Move::Switch),
         1 => (0..12_usize).prop_map(|keep| Move::Compact { keep }),
         1 => any::<Index>().prop_map(Move::Drop),
         1 => any::<Index>().prop_map(Move::Rewind),
-        1 => (0..8_usize).prop_map(|back| Move::Ignore { back }),
+        1 => (0..8_usize, weighted(0.5)).prop_map(|(back, outline)| Move::Ignore { back, outline }),
         1 => modes().prop_map(Move::Resume),
     ]
 }

@@ -48,11 +48,12 @@ impl Script<'_> {
                 let calls = self.last_calls.iter().cloned();
                 self.reply(calls.map(|(id, call)| (same_ids.then_some(id), call)).collect());
             }
-            Move::Prompt { pause_seconds } => {
-                self.now += pause_seconds * 1_000;
-                self.cached = if *pause_seconds > 300 { 0 } else { self.cached };
-                self.say(Message::new(Role::User, "Go on with the made_up task."));
+            Move::Prompt { pause_seconds } => self.prompt_after(*pause_seconds, 0),
+            Move::NextTurn { pause_seconds, has_image } => {
+                self.reply(Vec::new());
+                self.prompt_after(*pause_seconds, u32::from(*has_image));
             }
+            Move::Remind => self.say(Message::new(Role::System, "Remember the made_up rules.")),
             Move::Switch(model) => (self.model, self.cached) = (model, 0),
             Move::Compact { keep } => {
                 let kept = self.items[self.items.len().saturating_sub(*keep)..].to_vec();
@@ -61,12 +62,19 @@ impl Script<'_> {
             }
             Move::Drop(item) => self.send(Dropped::new([item.get(&self.items).clone()])),
             Move::Rewind(item) => self.send(Rewind::new(Some(item.get(&self.items).clone()))),
-            Move::Ignore { back } => {
+            Move::Ignore { back, outline } => {
                 let calls = self.items.iter().nth_back(*back).cloned().into_iter().collect();
-                self.send(EffectsFailed { calls, steer: true, compact: false, condense: false });
+                self.send(EffectsFailed { calls, steer: true, compact: false, condense: *outline });
             }
             Move::Resume(mode) => self.start(*mode),
         }
+    }
+
+    fn prompt_after(&mut self, pause_seconds: i64, images: u32) {
+        self.now += pause_seconds * 1_000;
+        self.cached = if pause_seconds > 300 { 0 } else { self.cached };
+        let text = format!("Go on with step {} of the made_up task.", self.items.len());
+        self.say(Message { images, ..Message::new(Role::User, text) });
     }
 
     fn start(&mut self, mode: Mode) {
@@ -86,7 +94,8 @@ impl Script<'_> {
         let calls =
             results.iter().map(|made| input::Call::new(made.call.clone(), &made.tool, made.input.clone()));
         let usage = Usage::new(0, 50, self.cached, self.prompt - self.cached);
-        let reply = Message::new(Role::Assistant, "");
+        let reply =
+            Message::new(Role::Assistant, if results.is_empty() { "The made_up step is done." } else { "" });
         self.say(Message {
             calls: calls.collect(),
             model: Some(self.model.into()),

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::lines::Indexed;
 use super::sketch::{Sketch, is_arguments, strings_of};
-use super::{Digest, TextRef};
+use super::{Digest, TextRef, as_displayed, name_hashes};
 
 /// Where texts that are not in memory come from.
 pub trait Archive {
@@ -60,10 +60,11 @@ pub struct TextCache {
     unsaved: BTreeMap<Digest, Arc<str>>,
     saved: BTreeMap<Digest, Arc<str>>,
     indexed: BTreeMap<(Digest, Form), Arc<Indexed>>,
-    /// The size of `saved` and `indexed`.
+    /// The size of `saved`, `indexed` and `names`.
     held_bytes: usize,
     sketches: BTreeMap<Digest, Sketch>,
     unsaved_sketches: Vec<Digest>,
+    names: BTreeMap<(Digest, Form), Sketch>,
 }
 
 impl TextCache {
@@ -145,16 +146,32 @@ impl Texts<'_> {
         Ok(serde_json::from_str(&self.get(reference)?).unwrap_or_default())
     }
 
+    pub(crate) fn get_as(&mut self, reference: &TextRef, form: Form) -> Result<Arc<str>, MissingText> {
+        let text = self.get(reference)?;
+        Ok(match form {
+            Form::AsItIs => text,
+            Form::Arguments => strings_of(&text).unwrap_or_default().into(),
+        })
+    }
+
+    /// The hashes of the identifiers and file names in a text.
+    pub(crate) fn names(&mut self, reference: &TextRef, form: Form) -> Result<Sketch, MissingText> {
+        let key = (reference.sha256, form);
+        if let Some(names) = self.cache.names.get(&key) {
+            return Ok(names.clone());
+        }
+        let names: Sketch = name_hashes(&as_displayed(&self.get_as(reference, form)?)).collect();
+        self.cache.make_room(names.len() * size_of::<u32>());
+        self.cache.names.insert(key, names.clone());
+        Ok(names)
+    }
+
     pub(crate) fn indexed(&mut self, reference: &TextRef, form: Form) -> Result<Arc<Indexed>, MissingText> {
         let key = (reference.sha256, form);
         if let Some(indexed) = self.cache.indexed.get(&key) {
             return Ok(indexed.clone());
         }
-        let text = self.get(reference)?;
-        let indexed = Arc::new(Indexed::new(match form {
-            Form::AsItIs => text,
-            Form::Arguments => strings_of(&text).unwrap_or_default().into(),
-        }));
+        let indexed = Arc::new(Indexed::new(self.get_as(reference, form)?));
         self.cache.make_room(indexed.memory());
         self.cache.indexed.insert(key, indexed.clone());
         Ok(indexed)

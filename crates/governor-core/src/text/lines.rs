@@ -31,6 +31,15 @@ impl<'a> Line<'a> {
         self.gutter().contains('.')
     }
 
+    /// The file that a search reports this line from. It is empty for a line that has only a number in front.
+    pub(crate) fn file(&self) -> Option<&'a str> {
+        if self.number.is_some() {
+            return Some(self.around_number().0.trim_end_matches([':', '-']));
+        }
+        let (path, _) = self.raw.split_once(':')?;
+        (path.contains(['.', '/']) && path.bytes().all(|byte| !b" \t\"'(".contains(&byte))).then_some(path)
+    }
+
     pub(crate) fn fingerprint(&self) -> Option<u32> {
         let body = self.body();
         (body.trim_ascii().len() >= Self::DISTINCTIVE_LEN)

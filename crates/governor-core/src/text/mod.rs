@@ -1,6 +1,7 @@
 //! Text, by content hash. Events and state hold only references; the rules fetch what they need.
 
 mod cache;
+pub(crate) mod exit_status;
 pub(crate) mod lines;
 mod names;
 pub(crate) mod sketch;
@@ -16,6 +17,7 @@ pub(crate) use cache::Form;
 pub use cache::{Archive, MissingText, NoArchive, TextCache, Texts, Unsaved};
 #[doc(hidden)]
 pub use lines::bare_lines;
+pub(crate) use names::name_hashes;
 #[doc(hidden)]
 pub use names::names;
 #[doc(hidden)]

@@ -7,6 +7,11 @@ pub fn names(text: &str) -> impl Iterator<Item = &str> {
         .flat_map(|word| file_names(word).chain(words(word, is_word).filter(|part| is_compound(part))))
 }
 
+/// A hash of each of [`names`].
+pub(crate) fn name_hashes(text: &str) -> impl Iterator<Item = u32> {
+    names(text).map(|name| xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as u32)
+}
+
 fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }

@@ -1,4 +1,4 @@
-//! A text's line hashes: enough to guess which texts share lines without loading them.
+//! The hashes of a text's lines or names: enough to tell what texts share without loading them.
 
 use std::sync::Arc;
 
@@ -6,15 +6,17 @@ use serde_json::Value;
 
 use super::lines::Indexed;
 
+/// Distinct hashes, in order.
 #[derive(Debug, Clone)]
 pub(crate) struct Sketch(Arc<[u32]>);
 
 impl Sketch {
     pub(crate) fn of(text: &Indexed) -> Self {
-        let mut hashes: Vec<u32> = text.fingerprints().map(|(_, hash)| hash).collect();
-        hashes.sort_unstable();
-        hashes.dedup();
-        Self(hashes.into())
+        text.fingerprints().map(|(_, hash)| hash).collect()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
@@ -26,13 +28,22 @@ impl Sketch {
     }
 }
 
-/// A set of line hashes, built to be asked often and to answer "no" quickly.
-pub(crate) struct LineSet {
+impl FromIterator<u32> for Sketch {
+    fn from_iter<I: IntoIterator<Item = u32>>(hashes: I) -> Self {
+        let mut hashes = Vec::from_iter(hashes);
+        hashes.sort_unstable();
+        hashes.dedup();
+        Self(hashes.into())
+    }
+}
+
+/// A set of hashes, built to be asked often and to answer "no" quickly.
+pub(crate) struct SketchIndex {
     filter: Box<[u64; 1024]>,
     sketch: Sketch,
 }
 
-impl LineSet {
+impl SketchIndex {
     pub(crate) fn new(sketch: Sketch) -> Self {
         let mut filter = Box::new([0; 1024]);
         for &hash in sketch.0.iter() {
@@ -46,12 +57,18 @@ impl LineSet {
     }
 
     pub(crate) fn contains(&self, hash: u32) -> bool {
-        self.filter[(hash >> 22) as usize] & (1 << (hash % 64)) != 0
-            && self.sketch.0.binary_search(&hash).is_ok()
+        self.rank(hash).is_some()
     }
 
-    pub(crate) fn shared_with(&self, other: &Sketch) -> usize {
-        other.0.iter().filter(|&&hash| self.contains(hash)).count()
+    /// The position of `hash` among the set's hashes.
+    pub(crate) fn rank(&self, hash: u32) -> Option<usize> {
+        let may_contain = self.filter[(hash >> 22) as usize] & (1 << (hash % 64)) != 0;
+        may_contain.then(|| self.sketch.0.binary_search(&hash).ok())?
+    }
+
+    /// The ranks of the hashes that are in `other` too.
+    pub(crate) fn shared_with(&self, other: &Sketch) -> impl Iterator<Item = usize> {
+        other.0.iter().filter_map(|&hash| self.rank(hash))
     }
 }
 

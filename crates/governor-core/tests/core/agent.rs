@@ -6,8 +6,8 @@ use governor_core::policy::Syntax;
 use governor_core::{Decision, Effect, Governor, Input, PolicyTable, Timestamp, Tokens};
 use serde_json::{Value, json};
 
-pub(crate) const ALL: [Ability; 5] =
-    [Ability::Replace, Ability::Evict, Ability::Steer, Ability::Compact, Ability::Recall];
+pub(crate) const ALL: [Ability; 6] =
+    [Ability::Replace, Ability::Evict, Ability::Steer, Ability::Compact, Ability::Recall, Ability::Condense];
 
 /// A file of distinct lines, which shares none with a file of another name.
 pub(crate) fn source(name: &str, lines: usize) -> String {
@@ -86,13 +86,16 @@ impl Agent {
 
     /// A request and its reply, billed at four bytes a token. Returns the request's decisions.
     pub(crate) fn turn(&mut self) -> Vec<Decision> {
+        self.turn_with(Message::new(Role::Assistant, ""))
+    }
+
+    pub(crate) fn turn_with(&mut self, mut reply: Message) -> Vec<Decision> {
         let size = |agent: &Self| {
             1_000 + agent.governor.state().items().iter().map(|item| item.shown_bytes()).sum::<u64>() / 4
         };
         self.request(Some(size(self)), Some(1_000_000));
         let (decisions, size) = (self.governor.decisions().to_vec(), size(self));
         let cached = if size < self.cached { 1_000 } else { self.cached };
-        let mut reply = Message::new(Role::Assistant, "");
         (reply.usage, self.cached) = (Some(Usage::new(0, 50, cached, size - cached)), size);
         self.send(reply);
         decisions

@@ -68,11 +68,14 @@ fn after_an_edit_only_the_changed_lines_are_sent() {
     agent.send(read("1", "src/a.rs", &file));
     let edited = file.replace("line 20 of", "edited line of");
     let id = reference(&edited);
-    let expected = format!(
-        "[19 lines left out: same as in a.rs from \"the line 1 o\"; recall {id} lines 1-19]\n\
-         the edited line of a says nothing that is worth keeping\n\
-         [20 lines as there from \"the line 21 \"; {id} 21-40]"
-    );
+    let lines: Vec<_> = file.lines().collect();
+    let marker = |first: usize, last: usize| {
+        let (count, quotes) = (last - first + 1, format!("{:?} to {:?}", lines[first - 1], lines[last - 1]));
+        format!(
+            "[{count} lines left out: same as in the last read src/a.rs, from {quotes}; recall {id} lines {first}-{last}]"
+        )
+    };
+    let expected = format!("{}\n{}\n{}", marker(1, 19), edited.lines().nth(19).unwrap(), marker(21, 40));
     assert_eq!(agent.sees(read("2", "src/a.rs", &edited)), expected);
 }
 
@@ -95,9 +98,13 @@ fn a_host_that_numbers_lines_keeps_the_true_numbers() {
 
 #[test]
 fn terminal_codes_leave_a_command_but_not_a_file() {
-    let noisy: String = (0..20).map(|n| format!("\x1b[32m{n}%\x1b[0m\rstep {n} is done\n")).collect();
-    let clean: String = (0..20).map(|n| format!("step {n} is done\n")).collect();
-    let note = format!("\n[terminal codes left out; recall {}]", reference(&noisy));
+    let noisy: String = (0..60).map(|n| format!("\x1b[32m{n}%\x1b[0m\rstep {n} is done\n")).collect();
+    let clean: String = (0..60).map(|n| format!("step {n} is done\n")).collect();
+    let note = format!(
+        "\n[{} bytes of overwritten progress and terminal codes left out; recall {}]",
+        noisy.len() - clean.len(),
+        reference(&noisy)
+    );
     assert_eq!(Agent::new().sees(bash("1", "make", &noisy)), clean + &note);
     assert_eq!(Agent::new().sees(read("1", "a.log", &noisy)), noisy);
 }
@@ -213,5 +220,5 @@ fn a_marker_is_one_line_whatever_it_names() {
     let (mut agent, file) = (Agent::new(), source("a", 40));
     agent.sees(result("1", "odd\ntool", Value::Null, &file));
     let pointer = agent.sees(read("2", "a.rs", &file));
-    assert!(pointer.contains("identical to the earlier odd tool;"), "{pointer}");
+    assert!(pointer.contains("identical to the last odd tool;"), "{pointer}");
 }

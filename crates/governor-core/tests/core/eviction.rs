@@ -38,7 +38,7 @@ fn pause(agent: &mut Agent, seconds: i64, survives: bool) -> Vec<Eviction> {
 }
 
 #[test]
-fn an_idle_result_leaves_once_and_its_stub_keeps_its_names() {
+fn an_idle_result_leaves_once_and_its_stub_quotes_its_last_line() {
     let mut agent = with_a_long_log("");
     assert_eq!(evictions(&mut agent, 3), []);
     let [batch] = &evictions(&mut agent, 30)[..] else { panic!("not one eviction") };
@@ -47,7 +47,7 @@ fn an_idle_result_leaves_once_and_its_stub_keeps_its_names() {
     assert_eq!(
         agent.governor.recall(&old.after.sha256.short()).unwrap(),
         format!(
-            "[evicted `make`, {} bytes; recall {}; held: parse_header lexer.rs]",
+            "[evicted `make`, {} bytes; recall {}; some of its lines follow]\n| see parse_header in lexer.rs",
             old.before.bytes,
             old.before.sha256.short()
         )

@@ -3,8 +3,13 @@
 mod agent;
 mod arrival;
 mod budget;
+mod cache;
 mod checker;
+mod condensing;
 mod eviction;
 mod instructions;
+mod library;
+mod markers;
 mod policy;
 mod properties;
+mod wire;

@@ -15,8 +15,11 @@ fn every_invariant_holds_and_every_rule_is_reached() {
     proptest!(seeded(300), |(policies in policies(), session in sessions())| {
         reached.borrow_mut().extend(check(&policies, &session)?.iter().filter_map(Decision::rule));
     });
-    use Rule::{Clamp, Compact, Dedup, Evict, Meter, Overlap, Shed, Steer, Trim};
-    assert_eq!(reached.take(), [Shed, Dedup, Trim, Overlap, Clamp, Evict, Meter, Steer, Compact].into());
+    use Rule::{Clamp, Compact, Condense, Dedup, Evict, Meter, Overlap, Shed, Steer, Trim};
+    assert_eq!(
+        reached.take(),
+        [Shed, Dedup, Trim, Overlap, Clamp, Evict, Meter, Steer, Compact, Condense].into()
+    );
 }
 
 /// The plainest account of a context: a list, with a copy of it after each item.
@@ -59,7 +62,7 @@ proptest! {
         for (at, input) in session.inputs() {
             naive.follow(&input);
             governor.handle(at, input);
-            let items = governor.state().items();
+            let items: Vec<_> = governor.state().history().collect();
             prop_assert_eq!(items.iter().filter_map(|item| item.id.clone()).collect::<Vec<_>>(), &naive.items[..]);
             prop_assert!(items.iter().all(|item| item.kind == ItemKind::Result || item.shown() == item.text));
         }

@@ -41,7 +41,7 @@ impl<'a> Selection<'a> {
     /// Also keeps the older items that the agent is likely to need, and those that could not be recalled.
     pub(super) fn keep_what_is_needed(&mut self, rates: &Rates, texts: &mut Texts<'_>) {
         let policy = &self.state.setup().policy;
-        let (mut calls_seen, mut views, mut edited) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
+        let (mut calls_seen, mut views, mut in_use) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
         for (index, item) in self.items.iter().enumerate().rev().filter(|(_, item)| !item.is_from_governor())
         {
             let arguments = item.calls.iter().map(|call| &call.input);
@@ -52,23 +52,22 @@ impl<'a> Selection<'a> {
             let input = texts.get_json(&origin.input).unwrap_or_default();
             let call = ToolCall::new(policy, &origin.tool, &input);
             let files: Vec<_> = call.files().into_iter().map(str::to_owned).collect();
-            if index >= self.recent {
-                edited.extend(files.iter().cloned());
+            if self.state.age_of(item) <= policy.condensing.working_age.into() {
+                in_use.extend(files.iter().cloned());
             }
-            if call.kind == ToolKind::Edit
-                || item.stub.is_some()
-                || !calls_seen.insert((&origin.tool, origin.input))
-            {
+            if item.stub.is_some() || !calls_seen.insert((&origin.tool, origin.input)) {
                 continue;
             }
-            if files.iter().any(|file| holds_instructions(file)) {
+            let is_wanted = item.wanted && self.state.age_of(item) < policy.evicting.recalled_age.into();
+            if is_wanted || (call.kind != ToolKind::Edit && files.iter().any(|file| holds_instructions(file)))
+            {
                 self.keep(index, u64::MAX);
             } else {
                 views.push((index, files));
             }
         }
         let mut room = rates.bytes(policy.condensing.keep_file_tokens);
-        for (index, _) in views.iter().filter(|(_, files)| files.iter().any(|file| edited.contains(file))) {
+        for (index, _) in views.iter().filter(|(_, files)| files.iter().any(|file| in_use.contains(file))) {
             room -= self.keep(*index, room);
         }
         self.keep_targets_of_inherited_markers(texts);

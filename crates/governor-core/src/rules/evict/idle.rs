@@ -2,27 +2,35 @@
 
 use std::collections::BTreeSet;
 
-use super::{marker, stub};
 use crate::decision::{Evictee, Reason};
 use crate::policy::ToolKind;
+use crate::rules::marker;
+use crate::rules::recall_hint::RecallHint;
 use crate::state::{Item, ItemNo};
 use crate::text::{MissingText, TextRef, Texts};
 use crate::tools::{ToolCall, holds_instructions};
 use crate::{ItemId, State};
 
-/// A stub must be this much smaller than its result, before any names.
+/// A stub must be this much smaller than its result, before it quotes anything.
 const MIN_GAIN_BYTES: u64 = 48;
+/// How much of a command a stub names.
+const COMMAND_BYTES: usize = 24;
 
 /// A result that can leave.
 pub(super) struct Candidate<'a> {
     pub call: &'a ItemId,
     pub reason: Reason,
-    pub draft: stub::Draft<'a>,
+    pub item: &'a Item,
+    pub original: TextRef,
+    /// How its stub begins. That much is smaller than the original.
+    pub heading: String,
+    /// It is the output of a command that does more than show files, or a failure.
+    pub is_command: bool,
 }
 
 impl Candidate<'_> {
     pub(super) fn evictee(&self, stub: TextRef) -> Evictee {
-        Evictee { call: self.call.clone(), reason: self.reason, before: self.draft.original, after: stub }
+        Evictee { call: self.call.clone(), reason: self.reason, before: self.original, after: stub }
     }
 }
 
@@ -56,18 +64,19 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
             age < tuning.file_age.into() || later.files.contains(*file) || holds_instructions(file)
         };
         let needed = call.kind != ToolKind::Edit && !superseded && files.iter().any(in_use);
-        if age < tuning.min_age.into() {
+        let is_command = origin.is_error || (call.kind == ToolKind::Shell && files.is_empty());
+        if age <= tuning.working_age.into() {
             later.files.extend(files.into_iter().map(str::to_owned));
         }
         let is_idle = addressable && is_old(state, item) && !needed && !later.points_to(item);
         // What has been forgotten could not be recalled, so it stays.
         if is_idle && [original].iter().chain(&item.shown()).all(|text| texts.get(text).is_ok()) {
-            let heading = stub::heading(state, &call, origin, &original, texts)?;
+            let heading = heading(state, &call, origin.is_error, &original, texts)?;
             // A pointer leaves even for no gain, so that its target can.
             let size = if item.points_to().is_empty() { item.shown_bytes() } else { original.bytes };
             if heading.len() as u64 + MIN_GAIN_BYTES < size {
                 let reason = if superseded { Reason::Superseded } else { Reason::Idle };
-                chosen.push(Candidate { call: id, reason, draft: stub::Draft { item, original, heading } });
+                chosen.push(Candidate { call: id, reason, item, original, heading, is_command });
                 continue;
             }
         }
@@ -77,6 +86,20 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
     }
     chosen.reverse();
     Ok(chosen)
+}
+
+/// How a stub begins, without the closing bracket.
+fn heading(
+    state: &State,
+    call: &ToolCall<'_>,
+    failed: bool,
+    original: &TextRef,
+    texts: &mut Texts<'_>,
+) -> Result<String, MissingText> {
+    let recall = RecallHint::new(state.setup(), original, texts)?.to(None);
+    // The call stands just before its stub, so a few words of a command are enough.
+    let what = if call.kind == ToolKind::Shell { call.short_label(COMMAND_BYTES) } else { call.label() };
+    Ok(format!("[evicted {}{what}, {} bytes; {recall}", if failed { "failed " } else { "" }, original.bytes))
 }
 
 /// What the results after an item say about it.

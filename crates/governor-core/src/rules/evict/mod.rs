@@ -1,7 +1,10 @@
 //! Old results leave in batches, when that is cheaper than carrying them on.
 
+mod idle;
+mod legacy;
+mod stub;
+
 use super::outlook::{Outlook, Terms};
-use super::{idle, stub};
 use crate::decision::Eviction;
 use crate::input::Ability;
 use crate::models::signs_thinking;
@@ -22,22 +25,28 @@ pub(super) fn decide(
         return Ok(None);
     }
     // Each step reads more text than the one before, and nearly every request stops at the first.
-    let guess = |item: &Item| item.shown_bytes().saturating_sub(stub::likely_bytes(item));
+    let guess = |item: &Item| item.shown_bytes().saturating_sub(likely_stub_bytes(item));
     if appraise(outlook, idle::old(state).map(|item| (item, guess(item)))).is_none() {
         return Ok(None);
     }
     let candidates = idle::choose(state, texts)?;
-    if appraise(outlook, candidates.iter().map(|old| (old.draft.item, guess(old.draft.item)))).is_none() {
+    if appraise(outlook, candidates.iter().map(|old| (old.item, guess(old.item)))).is_none() {
         return Ok(None);
     }
-    let stubs = stub::write(state, candidates.iter().map(|old| &old.draft), texts)?;
+    let write = if policy.markers.is_some() { stub::write } else { legacy::write };
+    let stubs = write(state, &candidates, texts)?;
     let batch = || candidates.iter().zip(&stubs);
-    let freed = batch()
-        .map(|(old, stub)| (old.draft.item, old.draft.item.shown_bytes().saturating_sub(stub.len() as u64)));
+    let freed =
+        batch().map(|(old, stub)| (old.item, old.item.shown_bytes().saturating_sub(stub.len() as u64)));
     Ok(appraise(outlook, freed).map(|Terms { reason, cost, gain, horizon, freed }| {
         let results = batch().map(|(old, stub)| old.evictee(texts.put(stub))).collect();
         (Eviction { reason, cost, gain, horizon, results }, freed)
     }))
+}
+
+/// A guess that needs no text. It errs on the large side, so that writing the stubs is seldom in vain.
+fn likely_stub_bytes(item: &Item) -> u64 {
+    80 + item.shown_bytes() / 8
 }
 
 /// The terms of freeing these bytes of these items, if that pays.

@@ -4,21 +4,22 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use crate::text::lines::{Indexed, Line};
-use crate::text::sketch::LineSet;
-
-/// The bounds on a quote that tells where a run begins.
-const QUOTE_BYTES: Range<usize> = 12..48;
+use crate::text::sketch::SketchIndex;
 
 /// A text that runs can be found in.
 pub(super) struct Source<'a> {
     pub lines: Vec<Line<'a>>,
     text: &'a Indexed,
-    sorted: OnceCell<Vec<&'a str>>,
+    sorted: OnceCell<Vec<(&'a str, usize)>>,
 }
 
 impl<'a> Source<'a> {
     pub(super) fn new(text: &'a Indexed) -> Self {
         Self { lines: text.lines().collect(), text, sorted: OnceCell::new() }
+    }
+
+    pub(super) fn text(&self) -> &'a str {
+        self.text.text()
     }
 
     /// The bytes of these lines, with the last one's `\n`.
@@ -27,20 +28,22 @@ impl<'a> Source<'a> {
             ..self.lines.get(lines.end).map_or(self.text.text().len(), |line| line.start)
     }
 
-    /// Enough of the start of a line to tell it from the others.
-    pub(super) fn quote(&self, at: usize) -> &'a str {
-        let sorted = self.sorted.get_or_init(|| {
-            let mut bodies: Vec<_> = self.lines.iter().map(|line| line.body().trim_ascii()).collect();
+    /// Whether no other line says what line `at` says, among those before `end`.
+    pub(super) fn is_unique(&self, at: usize, end: usize) -> bool {
+        let (sorted, body) = (self.sorted(), self.lines[at].body().trim_ascii());
+        let first = sorted.partition_point(|(other, _)| *other < body);
+        sorted[first].1 == at
+            && sorted.get(first + 1).is_none_or(|&(other, line)| other != body || line >= end)
+    }
+
+    /// What each line says and where it is, in alphabetical order.
+    pub(super) fn sorted(&self) -> &[(&'a str, usize)] {
+        self.sorted.get_or_init(|| {
+            let mut bodies: Vec<_> =
+                self.lines.iter().map(|line| line.body().trim_ascii()).zip(0..).collect();
             bodies.sort_unstable();
-            bodies.dedup();
             bodies
-        });
-        let body = self.lines[at].body().trim_ascii();
-        let rank = sorted.partition_point(|other| *other < body);
-        let shared = |other: &&str| body.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
-        let neighbours = sorted[..rank].last().into_iter().chain(sorted.get(rank + 1));
-        let len = neighbours.map(shared).max().unwrap_or(0) + 1;
-        &body[..body.ceil_char_boundary(len.clamp(QUOTE_BYTES.start, QUOTE_BYTES.end).min(body.len()))]
+        })
     }
 }
 
@@ -49,10 +52,30 @@ pub(super) struct Run {
     pub here: Range<usize>,
     /// An index into the sources; `None` for the new text itself.
     pub source: Option<usize>,
-    /// Where the run begins in the source: on the first line there with this content.
+    /// Where the run begins in the source.
     pub there: usize,
     /// Even the prefixes are equal. Otherwise, those of the new text follow from the first.
     pub verbatim: bool,
+}
+
+impl Run {
+    /// The path, number or sign in front of its first line, unless the model can tell that without.
+    pub(super) fn prefix(&self, new: &Source<'_>) -> String {
+        let first = &new.lines[self.here.start];
+        let counts_on = first.number.is_some()
+            && new.lines[..self.here.start].last().is_some_and(|last| first.continues(last));
+        if counts_on || (self.verbatim && !first.names_file()) {
+            String::new()
+        } else {
+            first.gutter().to_owned()
+        }
+    }
+
+    /// The length of the cycle, if the run repeats the lines just above it more than once.
+    pub(super) fn period(&self) -> Option<usize> {
+        Some(self.here.start.wrapping_sub(self.there))
+            .filter(|&period| self.source.is_none() && period < self.here.len())
+    }
 }
 
 /// Where a line first occurs in a source.
@@ -66,7 +89,7 @@ struct Seed {
 /// The new text, and the texts that it is compared with.
 pub(super) struct Search<'a> {
     pub new: &'a Source<'a>,
-    pub fingerprints: &'a LineSet,
+    pub fingerprints: &'a SketchIndex,
     pub sources: &'a [Source<'a>],
     /// Whether a run may repeat earlier lines of the new text.
     pub within: bool,
@@ -77,8 +100,14 @@ impl<'a> Search<'a> {
         index.map_or(self.new, |index| &self.sources[index])
     }
 
-    /// Runs of at least `min_bytes`, in order and apart. Each is the longest that starts on its first line.
-    pub(super) fn runs(&self, min_bytes: usize) -> Vec<Run> {
+    /// The lines of its source that `run` repeats.
+    pub(super) fn lines_there(&self, run: &Run) -> &'a [Line<'a>] {
+        &self.source(run.source).lines[run.there..][..run.here.len()]
+    }
+
+    /// Runs of at least `min_bytes` and `min_lines`, in order and apart. Each is the longest that starts on its
+    /// first line.
+    pub(super) fn runs(&self, min_bytes: usize, min_lines: usize) -> Vec<Run> {
         let (lines, seeds) = (&self.new.lines, self.seeds());
         let mut hidden = vec![false; lines.len()];
         let (mut runs, mut at) = (Vec::new(), 0);
@@ -92,7 +121,9 @@ impl<'a> Search<'a> {
             // A path in front of the first line stays there.
             let stays = if lines[at].names_file() { lines[at].gutter().len() } else { 0 };
             at += 1;
-            if let Some(run) = longest.filter(|run| self.new.span(&run.here).len() > min_bytes + stays) {
+            let is_long =
+                |run: &Run| run.here.len() >= min_lines && self.new.span(&run.here).len() > min_bytes + stays;
+            if let Some(run) = longest.filter(is_long) {
                 at = run.here.end;
                 hidden[run.here.clone()].fill(true);
                 runs.push(run);

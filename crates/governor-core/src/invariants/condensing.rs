@@ -1,0 +1,63 @@
+//! What must hold of a condensing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::violation::{Broken, require};
+use crate::decision::Condensation;
+use crate::state::{Item, ItemKind, State};
+use crate::text::{TextRef, Texts};
+use crate::tools::ToolCall;
+
+/// Compares the context `before` a condensing with the one `after` it.
+pub(super) fn check(
+    before: &State,
+    condensation: &Condensation,
+    after: &State,
+    texts: &mut Texts<'_>,
+) -> Result<(), Broken> {
+    require(before.is_between_turns(), "the context was condensed inside a turn")?;
+    let outline = texts.get(&condensation.outline)?;
+    let visible: BTreeSet<_> = after.items().iter().map(|item| item.no).collect();
+    let has_left = |item: &&Item| !item.is_from_governor() && !visible.contains(&item.no);
+    for item in before.items().iter().filter(has_left) {
+        require(item.kind != ItemKind::System, "a message of the system was condensed")?;
+        require(!item.pinned, "an image was condensed")?;
+    }
+    let (mut rest, mut callers) = (&*outline, BTreeMap::new());
+    for item in after.history() {
+        callers.extend(item.calls.iter().map(|call| (&call.call, item)));
+        if let Some(caller) = item.origin.as_ref().and_then(|_| callers.get(item.id.as_ref()?)) {
+            let was_paired =
+                before.items().iter().filter(|old| [caller.no, item.no].contains(&old.no)).count() == 2;
+            require(
+                !was_paired || caller.is_condensed() == item.is_condensed(),
+                "a call and its result were parted",
+            )?;
+        }
+        if !item.is_condensed() {
+            continue;
+        }
+        let calls = item.calls.iter().map(|call| (&call.tool, &call.input));
+        for (tool, input) in calls.chain(item.origin.iter().map(|origin| (&origin.tool, &origin.input))) {
+            let arguments = texts.get_json(input)?;
+            let call = ToolCall::new(&after.setup().policy, tool, &arguments);
+            require(outline.contains(&call.long_label()), "the outline lacks a call")?;
+            require(call.label_is_complete() || names(&outline, input), "arguments that left have no ref")?;
+        }
+        let Some(text) = item.text.filter(|text| text.bytes > 0) else { continue };
+        let original = texts.get(&text)?;
+        if item.kind == ItemKind::Result {
+            require(names(&outline, &text), "a result that left has no ref")?;
+        } else {
+            let Some((_, later)) = rest.split_once(&*original) else {
+                return require(false, "the outline lacks a message, or has it out of order");
+            };
+            rest = later;
+        }
+    }
+    Ok(())
+}
+
+fn names(outline: &str, text: &TextRef) -> bool {
+    outline.contains(&text.sha256.short())
+}

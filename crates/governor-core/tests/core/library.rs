@@ -1,0 +1,29 @@
+//! The governor that lives in memory.
+
+use governor_core::decision::Reason;
+use governor_core::input::Start;
+use governor_core::text::{LineRange, TextRef};
+use governor_core::{Governor, PolicyTable, Timestamp};
+use serde_json::json;
+
+use crate::agent::{ALL, Agent, bash, read, result, source};
+
+#[test]
+fn a_probe_that_panics_leaves_the_record_as_it_is() {
+    let mut start = Start::new("test", ALL);
+    start.phase = Some("engineer/plan".into());
+    let governor = Governor::new(PolicyTable::default()).with_probe(|_, _| panic!("a bug in the host"));
+    let record =
+        result("1", "forge_store", json!({"command": "read", "entityId": "T1"}), r#"{"taskId": "T1"}"#);
+    assert_eq!(Agent::start(governor, start).keeps(record), Reason::ProbeFailed);
+}
+
+#[test]
+fn text_that_the_agent_recalled_arrives_whole_through_any_tool() {
+    let (mut agent, file) = (Agent::new(), source("a", 40));
+    agent.send(read("1", "a.rs", &file));
+    let reference = TextRef::of(&file).sha256.short();
+    let text = agent.governor.recall_for_agent(Timestamp(9_000), &reference, Some(LineRange(1, 30))).unwrap();
+    assert_eq!(text, source("a", 30));
+    assert_eq!(agent.keeps(bash("2", "./fetch-hidden", &text)), Reason::Recalled);
+}
