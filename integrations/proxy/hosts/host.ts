@@ -35,6 +35,8 @@ export const SUMMARY = "<summary>The made-up work so far.</summary>";
 export class Run {
   readonly box: Sandbox;
   readonly upstream: Upstream;
+  /** The requests that the host made for itself, such as for a title or a summary. */
+  readonly asides: Seen[] = [];
   private readonly host: Host;
 
   private constructor(host: Host, box: Sandbox, upstream: Upstream) {
@@ -47,8 +49,9 @@ export class Run {
     for (const name of "abcde") run.box.write(`${name}.rs`, source(name));
     run.box.write(".governor/policy.toml", policy);
     run.upstream.aside = (request) => {
-      if (host.asksForSummary(request)) return { text: SUMMARY };
-      return request.tools.length === 0 ? { text: "A made-up title" } : undefined;
+      if (request.tools.length > 0 && !host.asksForSummary(request)) return undefined;
+      run.asides.push(request);
+      return { text: host.asksForSummary(request) ? SUMMARY : "A made-up title" };
     };
     host.configure(run.box, run.upstream);
     return run;

@@ -1,0 +1,42 @@
+import { join } from "node:path";
+import { NODE_MODULES } from "../../harness/sandbox.ts";
+import { calls } from "../harness.ts";
+import type { Host } from "./host.ts";
+
+const OPENCODE = join(NODE_MODULES, `opencode-${process.platform}-${process.arch}/bin/opencode`);
+const TURNED_OFF = [
+  "AUTOUPDATE",
+  "MODELS_FETCH",
+  "DEFAULT_PLUGINS",
+  "LSP_DOWNLOAD",
+  "CLAUDE_CODE",
+  "EXTERNAL_SKILLS",
+];
+
+export const opencode: Host = {
+  name: "OpenCode",
+  configure(box, upstream) {
+    Object.assign(box.env, { OPENCODE_PURE: "1", TEAM_GATEWAY: upstream.url });
+    for (const feature of TURNED_OFF) box.env[`OPENCODE_DISABLE_${feature}`] = "1";
+    const settings =
+      '{\n  // The team\'s gateway.\n  "provider": { "anthropic": { "options": { "baseURL": "{env:TEAM_GATEWAY}/v1" } } },\n}';
+    box.write(join(box.home, ".config/opencode/opencode.jsonc"), settings);
+  },
+  command: (prompt, resume) => [
+    OPENCODE,
+    "run",
+    "--model",
+    "anthropic/claude-sonnet-4-5",
+    ...(resume ? ["--continue"] : []),
+    ...prompt.split(" "),
+  ],
+  read: (id, filePath) => calls(id, "read", { filePath }),
+  recall: (id, input) => calls(id, "governor_recall", input),
+  delegate: (prompt) => ({
+    parent: [calls("task", "task", { description: "Look", prompt, subagent_type: "general" })],
+    ending: { text: "Seen." },
+  }),
+  asksForSummary: (request) =>
+    request.tools.length === 0 && !request.text("system").includes("title generator"),
+  fullAt: 990_000,
+};
