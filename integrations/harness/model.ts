@@ -29,6 +29,8 @@ export interface Call {
 
 export interface Reply {
   text?: string;
+  /** Reasoning, which comes with a signature. */
+  thinking?: string;
   calls?: Call[];
   /** By default the whole prompt is plain input, at four bytes a token. */
   usage?: { input?: number; output?: number; cacheRead?: number; cacheWrite?: number };
@@ -144,6 +146,12 @@ function* stream(id: string, model: string, promptTokens: number, reply: Reply) 
     parts.unshift([
       { type: "text", text: "" },
       { type: "text_delta", text: reply.text },
+    ]);
+  }
+  if (reply.thinking !== undefined) {
+    parts.unshift([
+      { type: "thinking", thinking: reply.thinking, signature: "" },
+      { type: "signature_delta", signature: `signed-${id}` },
     ]);
   }
   for (const [index, [content_block, delta]] of parts.entries()) {

@@ -38,6 +38,12 @@ async function crowded(
   return pi;
 }
 
+/** What the agent does about the steer note. */
+const CHECKPOINT: Reply = {
+  ...call("note", "write", { path: "NOTES.md", content: "Half done." }),
+  usage: { input: 172_000 },
+};
+
 function assertCompacted(request: Request): void {
   assert.equal(occurrences(request, TASK), 1);
   assert.equal(occurrences(request, "compute_a("), 0);
@@ -76,11 +82,11 @@ test("the meter shows, and the steer note goes out once, also across a resume", 
   await pi.box.assertReplays();
 });
 
-test("at the threshold a fallback plans the compaction, and the run goes on", async (t) => {
+test("at the threshold the note comes first, then a fallback plans the compaction, and the run goes on", async (t) => {
   const planner: Responder = ({ model }) => (model === "main" ? { status: 429 } : { text: "1-99999" });
   const policy = '[default]\nfallbackModels = ["nowhere/model", "mock/spare"]';
   const recall = (request: Request) => call("back", "recall", { ref: refIn(conversation(request)) });
-  const pi = await crowded(t, 170_000, planner, { policy }, read("again", "a.rs"), recall);
+  const pi = await crowded(t, 170_000, planner, { policy }, CHECKPOINT, read("again", "a.rs"), recall);
   pi.box.write("AGENTS.md", "The root rule.");
   const { stdout, stderr } = await pi.print(TASK);
 
@@ -89,8 +95,10 @@ test("at the threshold a fallback plans the compaction, and the run goes on", as
     pi.model.requests.filter(isPlanning).map(({ model }) => model),
     ["main", "spare"],
   );
-  const [compacted, , last] = agentRequests(pi).slice(5);
-  assert.ok(compacted && last);
+  const [warned, compacted, , last] = agentRequests(pi).slice(5);
+  assert.ok(warned && compacted && last);
+  assert.equal(occurrences(warned, NOTE), 1);
+  assertExtends(pi.model.request(4), warned);
   assertCompacted(compacted);
   assert.deepEqual([compacted.model, compacted.system], ["main", pi.model.request(0).system]);
   assert.equal(occurrences(last, NOTE), 1);
@@ -103,7 +111,7 @@ test("at the threshold a fallback plans the compaction, and the run goes on", as
 });
 
 test("with every model failing, the plan that needs none keeps the task and the instructions", async (t) => {
-  const pi = await crowded(t, 170_000, () => ({ status: 400, text: "no" }), {});
+  const pi = await crowded(t, 170_000, () => ({ status: 400, text: "no" }), {}, CHECKPOINT);
   pi.box.write("AGENTS.md", "The first rule.");
   const agent = pi.model.respond;
   pi.model.respond = (request) => {
@@ -142,6 +150,36 @@ test("pi's own compaction at its threshold is planned too, and the instructions 
   await pi.box.assertReplays();
 });
 
+test("no note warns of a compaction that comes before the next request", async (t) => {
+  const pi = await crowded(t, 190_000, () => ({ text: "1-99999" }), {});
+  await pi.print(TASK);
+  assertCompacted(pi.model.request(-1));
+  assert.equal(occurrences(pi.model.request(-1), NOTE), 0);
+  assert.deepEqual(await pi.events("effects_failed"), [{ steer: true }]);
+  await pi.box.assertReplays();
+});
+
+test("when no plan fits, pi writes its own summary once the run is over", async (t) => {
+  const options = {
+    contextWindow: 36_384,
+    settings: { compaction: { keepRecentTokens: 1000 } },
+  };
+  const pi = await crowded(t, 18_000, () => ({ text: "1-99999" }), options, { ...CHECKPOINT, usage: {} });
+  const agent = pi.model.respond;
+  pi.model.respond = (request) =>
+    request.tools?.length || isPlanning(request) ? agent(request) : { text: "A summary in pi's own way." };
+  // A planner keeps every prompt, and this one fills more than a third of the window.
+  const { stdout } = await pi.print(`${TASK}\n${source("task", 500)}`);
+  assert.equal(stdout, "Done.\n");
+  await pi.print("go on", "--continue");
+
+  assert.ok(occurrences(pi.model.request(-1), "A summary in pi's own way.") > 0);
+  assert.equal(occurrences(pi.model.request(-1), "compute_a("), 0);
+  assert.equal((await pi.events("compacted")).length, 1);
+  assert.deepEqual(await pi.events("effects_failed"), []);
+  await pi.box.assertReplays();
+});
+
 test("a compaction with a focus is pi's to write, and no pointer outlives it", async (t) => {
   const pi = await crowded(t, 9000, () => assert.fail(), {
     settings: { compaction: { keepRecentTokens: 2500 } },
@@ -164,7 +202,7 @@ test("a compaction with a focus is pi's to write, and no pointer outlives it", a
 test("aborting during a planner's call cancels the run and changes nothing", async (t) => {
   const called = Promise.withResolvers<void>();
   const hang = () => new Promise<Reply>(() => called.resolve());
-  const pi = await crowded(t, 170_000, hang, {});
+  const pi = await crowded(t, 170_000, hang, {}, CHECKPOINT);
   const rpc = pi.rpc();
   await rpc.send("prompt", { message: TASK });
   await called.promise;

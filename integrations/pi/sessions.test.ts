@@ -1,6 +1,7 @@
 // Resumes, forks and branches: a pointer must hold in the context that the model has now.
 
 import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { inOrder, resultOf } from "../harness/model.ts";
@@ -109,4 +110,13 @@ test("a result that another extension edits is no longer a pointer's target", as
   await rpc.quit();
   assert.ok(refIn(resultOf(pi.model.request(-1), "a4")));
   await pi.box.assertReplays();
+});
+
+test("the journal that the installation names is the one that pi writes", async (t) => {
+  const pi = await Pi.bare(t, inOrder());
+  const journal = join(pi.box.root, 'a "chosen" journal.db');
+  await pi.install("--journal", journal);
+  await pi.print("go");
+  assert.equal(existsSync(pi.box.journal), false);
+  assert.equal((await pi.box.json("sessions", "--journal", journal)).length, 1);
 });

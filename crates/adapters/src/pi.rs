@@ -17,7 +17,7 @@ macro_rules! modules {
 
 /// Each comes after those that it uses.
 const MODULES: &[&str] =
-    &modules!["protocol", "child", "view", "mirror", "planner", "relay", "commands", "index"];
+    &modules!["protocol", "child", "view", "history", "edits", "planner", "relay", "commands", "index"];
 
 /// Begins the file, and is followed by its mode.
 const HEADER: &str = "// Written by `governor install pi`, which overwrites any edit. Mode: ";

@@ -3,16 +3,26 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Answer, type Effect, type Input, notApplied, Refused } from "./protocol.ts";
+import { notApplied, Refused } from "./protocol.ts";
+import type { Answer, Command, Effect } from "./schema.js";
 
 /** `governor install pi` fills these in. */
-export const INSTALLED = { binary: "__GOVERNOR_BINARY__", mode: "__GOVERNOR_MODE__" };
+export const INSTALLED = {
+  binary: "__GOVERNOR_BINARY__",
+  mode: "__GOVERNOR_MODE__",
+  journal: "__GOVERNOR_JOURNAL__",
+};
 
 /** How long pi waits for one answer. */
-const PATIENCE_MS = Number(process.env.GOVERNOR_TIMEOUT_MS) || 1500;
+const TIMEOUT_MS = Number(process.env.GOVERNOR_TIMEOUT_MS) || 1500;
 
 export function binary(): string {
   return INSTALLED.binary.startsWith("__") ? (process.env.GOVERNOR_BIN ?? "governor") : INSTALLED.binary;
+}
+
+/** The arguments that name the journal, if the installation chose one. */
+export function journalArguments(): string[] {
+  return INSTALLED.journal.startsWith("__") ? [] : ["--journal", INSTALLED.journal];
 }
 
 /** One `governor serve`, for one session. */
@@ -26,15 +36,15 @@ export class Child {
 
   constructor(session: string, cwd: string) {
     this.session = session;
-    this.process = spawn(binary(), ["serve"], { cwd });
-    let complaint = "";
+    this.process = spawn(binary(), ["serve", ...journalArguments()], { cwd });
+    let errorOutput = "";
     this.process.stderr.on("data", (text) => {
-      complaint = `${complaint}${text}`.slice(-500);
+      errorOutput = `${errorOutput}${text}`.slice(-500);
     });
     this.process.stdin.on("error", () => {});
     this.process.on("error", (error) => this.end(error));
     this.process.on("close", (code, signal) => {
-      this.end(new Error(complaint.trim() || `it ended with ${signal ?? code}`));
+      this.end(new Error(errorOutput.trim() || `it ended with ${signal ?? code}`));
     });
     createInterface(this.process.stdout).on("line", (line) => {
       try {
@@ -46,16 +56,16 @@ export class Child {
     });
   }
 
-  async send(input: Input): Promise<Effect[]> {
+  async send(input: Command): Promise<Effect[]> {
     if (this.overdue) throw new Error("it still has not answered");
     const pending = this.write(input);
     const timer = new AbortController();
-    const late = sleep(PATIENCE_MS, undefined, { signal: timer.signal });
+    const late = sleep(TIMEOUT_MS, undefined, { signal: timer.signal });
     const answer = await Promise.race([pending, late]).finally(() => timer.abort());
     if (!answer) {
       this.overdue = true;
-      void this.disown(pending).catch(() => {});
-      throw new Error(`it gave no answer within ${PATIENCE_MS} ms`);
+      void this.reportLateAnswer(pending).catch(() => {});
+      throw new Error(`it gave no answer within ${TIMEOUT_MS} ms`);
     }
     if (!answer.error) return answer.effects;
     throw new (answer.error.code === "journal" ? Error : Refused)(answer.error.message);
@@ -68,7 +78,7 @@ export class Child {
   }
 
   /** pi has gone on without this answer, so the journal must not claim its effects. */
-  private async disown(pending: Promise<Answer>): Promise<void> {
+  private async reportLateAnswer(pending: Promise<Answer>): Promise<void> {
     const { effects } = await pending;
     if (effects.some(({ type }) => ["replace", "steer", "compact"].includes(type))) {
       await this.write(notApplied(effects));
@@ -76,7 +86,7 @@ export class Child {
     this.overdue = false;
   }
 
-  private write(input: Input): Promise<Answer> {
+  private write(input: Command): Promise<Answer> {
     if (this.ended) return Promise.reject(this.ended);
     const answer = Promise.withResolvers<Answer>();
     this.waiting.push(answer);

@@ -1,17 +1,19 @@
 // The `/governor` command and the `recall` tool.
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { binary, INSTALLED } from "./child.ts";
+import { binary, INSTALLED, journalArguments } from "./child.ts";
 import { all, Refused } from "./protocol.ts";
-import { type Relay, tell } from "./relay.ts";
+import { notifyUser, type Relay } from "./relay.ts";
 
-export function offerCommands(pi: ExtensionAPI, relay: Relay): void {
+type RecallArguments = { ref?: string; lines?: string; query?: string };
+
+export function registerCommands(pi: ExtensionAPI, relay: Relay): void {
   pi.registerCommand("governor", {
     description: "Show what the governor has done in this session",
     async handler(_args, ctx) {
-      const args = ["audit", ctx.sessionManager.getSessionId()];
+      const args = ["audit", ctx.sessionManager.getSessionId(), ...journalArguments()];
       const { stdout, stderr } = await pi.exec(binary(), args, { timeout: 20_000 });
-      tell(ctx, stdout.trim() || stderr.trim() || `governor: cannot run ${binary()}`, "info");
+      notifyUser(ctx, stdout.trim() || stderr.trim() || `governor: cannot run ${binary()}`, "info");
     },
   });
   // In shadow mode even the list of tools stays as it is.
@@ -19,21 +21,23 @@ export function offerCommands(pi: ExtensionAPI, relay: Relay): void {
   pi.registerTool({
     name: "recall",
     label: "Recall",
-    description: "Get back text that was left out of the conversation, by the ref in its marker.",
+    description:
+      "Get back text that was left out of the conversation: by the ref in its marker, or by a search for words.",
     parameters: {
       type: "object",
       properties: {
         ref: { type: "string" },
         lines: { type: "string", description: "Only these lines, such as 20-80" },
+        query: { type: "string", description: "In place of a ref: the words that a line must hold" },
       },
-      required: ["ref"],
     },
-    async execute(_call, { ref, lines }: { ref: string; lines?: string }, _signal, _update, ctx) {
-      relay.restUntil = 0;
+    async execute(_call, { ref, lines, query }: RecallArguments, _signal, _update, ctx) {
+      // Some models fill in every argument, and leave the unused ones empty.
+      const wanted = ref ? { ref, lines: lines || undefined } : query && { query };
+      if (!wanted) throw new Error("Give either a ref or a query.");
+      relay.pausedUntil = 0;
       const refused = (error: unknown) => (error instanceof Refused ? error : Promise.reject(error));
-      const answer = await relay.attempt(ctx, () =>
-        relay.send({ type: "recall", ref, lines }).catch(refused),
-      );
+      const answer = await relay.attempt(ctx, () => relay.send({ type: "recall", ...wanted }).catch(refused));
       if (!Array.isArray(answer))
         throw answer ?? new Error("The governor is not running. Repeat the call instead.");
       const content = all(answer, "recalled").map(({ text }) => ({ type: "text" as const, text }));

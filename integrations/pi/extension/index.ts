@@ -6,8 +6,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionAPI, ExtensionFactory } from "@earendil-works/pi-coding-agent";
-import { offerCommands } from "./commands.ts";
+import { registerCommands } from "./commands.ts";
+import { applyEdits } from "./edits.ts";
 import { type GovernorFactoryOptions, Relay } from "./relay.ts";
+import { View } from "./view.ts";
 
 /** Builds the extension for one session, as a pipeline does for each sub-agent. */
 export function buildGovernorFactory(wanted: GovernorFactoryOptions = {}): ExtensionFactory {
@@ -33,7 +35,7 @@ export function buildGovernorFactory(wanted: GovernorFactoryOptions = {}): Exten
     followRuns(pi, relay, options);
     followResults(pi, relay);
     followCompactions(pi, relay);
-    offerCommands(pi, relay);
+    registerCommands(pi, relay);
   };
 }
 
@@ -44,9 +46,6 @@ function followRuns(pi: ExtensionAPI, relay: Relay, options: GovernorFactoryOpti
   pi.on("session_start", (_event, ctx) => {
     onDiskAtStart = [join(ctx.cwd, "AGENTS.md")].find(existsSync);
   });
-  pi.on("session_tree", () => {
-    relay.mirror.moved = true;
-  });
   pi.on("before_agent_start", async ({ systemPromptOptions }, ctx) => {
     options.phaseKey ??=
       String(pi.getFlag("governor-phase") || process.env.GOVERNOR_PHASE || "") || undefined;
@@ -54,15 +53,16 @@ function followRuns(pi: ExtensionAPI, relay: Relay, options: GovernorFactoryOpti
       systemPromptOptions.contextFiles.map(({ path, content }) => [path, content]),
     );
     relay.given = onDiskAtStart && !(onDiskAtStart in given) ? undefined : given;
-    relay.restUntil = 0;
+    relay.pausedUntil = 0;
     const message = await relay.attempt(ctx, async () =>
-      relay.instructions(ctx, (await relay.mirror.sync(ctx)).items),
+      relay.instructions(ctx, (await relay.sync(ctx)).items),
     );
     return { message };
   });
-  pi.on("context", async ({ messages }, ctx) => {
+  // A list that a `context` handler changes would have its system messages merged, which breaks the cache.
+  pi.on("context_with_system", async ({ messages }, ctx) => {
     await relay.attempt(ctx, () => relay.request(ctx));
-    relay.mirror.applyEvictions(ctx, messages);
+    return { messages: applyEdits(new View(ctx.sessionManager), messages) };
   });
   pi.on("turn_end", async (event, ctx) => ({
     entries: [...event.entries, ...(await relay.endTurn(ctx, event))],
@@ -96,15 +96,25 @@ function followResults(pi: ExtensionAPI, relay: Relay): void {
 function followCompactions(pi: ExtensionAPI, relay: Relay): void {
   pi.on("session_before_compact", async ({ customInstructions, preparation, signal }, ctx) => {
     // A planner only deletes lines, so a summary with a focus is left to pi.
-    if (customInstructions) return undefined;
-    const plan = await relay.attempt(ctx, async () => relay.plan(ctx, await relay.mirror.sync(ctx), signal));
+    if (customInstructions || relay.needsHostSummary) return undefined;
+    const plan = await relay.attempt(ctx, async () => relay.plan(ctx, await relay.sync(ctx), signal));
     if (!plan) return undefined;
     const { summary, firstKeptEntryId } = plan;
     return { compaction: { summary, firstKeptEntryId, tokensBefore: preparation.tokensBefore } };
   });
+  // `ctx.compact()` aborts a run, so it waits for the end of this one.
+  pi.on("agent_settled", async ({ aborted }, ctx) => {
+    if (!relay.needsHostSummary || aborted) return;
+    const compacted = await new Promise<boolean>((resolve) =>
+      ctx.compact({ onComplete: () => resolve(true), onError: () => resolve(false) }),
+    );
+    relay.needsHostSummary = false;
+    if (!compacted) await relay.attempt(ctx, () => relay.send({ type: "effects_failed", compact: true }));
+  });
   pi.on("session_compact", async ({ willRetry, reason }, ctx) => {
     await relay.attempt(ctx, async () => {
-      const { items } = await relay.mirror.sync(ctx);
+      await relay.compacted();
+      const { items } = await relay.sync(ctx);
       // Otherwise the run is over, and the next prompt brings the instructions back.
       const goesOn = willRetry || (reason === "threshold" && items.at(-1)?.message.role !== "assistant");
       const snapshot = goesOn && !ctx.isIdle() && (await relay.instructions(ctx, items));

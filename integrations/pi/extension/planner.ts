@@ -2,14 +2,15 @@
 
 import { type AssistantMessage, isContextOverflow } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { all, type Effect, type Planner, type Send } from "./protocol.ts";
+import { all, type Send } from "./protocol.ts";
+import type { Effect, Outcome, Planner } from "./schema.js";
 import { type Item, textOf, type View } from "./view.ts";
 
 export type Plan = { summary: string; firstKeptEntryId: string; kept: Item[] };
-type Room = { tokens?: number | null; window: number; keepRecentTokens?: number };
+type ContextSize = { tokens?: number | null; window: number; keepRecentTokens?: number };
 
 /** The context's size, and the size at which pi compacts. */
-export function room(pi: ExtensionAPI, ctx: ExtensionContext): Room {
+export function contextSize(pi: ExtensionAPI, ctx: ExtensionContext): ContextSize {
   const { modelOverrides, ...general } = pi.getSettings().compaction ?? {};
   const specific = modelOverrides?.[`${ctx.model?.provider}/${ctx.model?.id}`];
   const settings = { enabled: true, reserveTokens: 16_384, ...general, ...specific };
@@ -33,7 +34,7 @@ export async function runPlanner(
     models: modelRegistry.getAll().map(({ provider, id }) => ({ provider, id })),
     configuredProviders: [...new Set(modelRegistry.getAvailable().map(({ provider }) => provider))],
   });
-  const { window, keepRecentTokens } = room(pi, ctx);
+  const { window, keepRecentTokens } = contextSize(pi, ctx);
   let effects = await send({
     type: "plan",
     planner: { provider: model.provider, model: model.id, level: pi.getThinkingLevel() },
@@ -45,8 +46,8 @@ export async function runPlanner(
   for (;;) {
     const [question] = [...all(effects, "check_credentials"), ...all(effects, "call_model")];
     if (!question) break;
-    const answer = await consult(pi, ctx, question, signal);
-    const outcome = signal?.aborted ? { outcome: "cancelled" } : answer;
+    const answer = await answerQuestion(pi, ctx, question, signal);
+    const outcome = signal?.aborted ? { outcome: "cancelled" as const } : answer;
     effects = await send({ type: "plan_answer", ...outcome, registry: registry() });
   }
 
@@ -58,12 +59,12 @@ export async function runPlanner(
   return { summary: plan.summary, firstKeptEntryId, kept: view.items.slice(first) };
 }
 
-async function consult(
+async function answerQuestion(
   pi: ExtensionAPI,
   { modelRegistry }: ExtensionContext,
   question: Extract<Effect, { planner: Planner }>,
   signal?: AbortSignal,
-): Promise<{ outcome: string; text?: string }> {
+): Promise<{ outcome: Outcome; text?: string }> {
   const { provider, model: id, level } = question.planner;
   const model = modelRegistry.find(provider, id);
   if (question.type === "check_credentials") {
@@ -72,7 +73,7 @@ async function consult(
   }
   if (!model) return { outcome: "provider_error" };
   const messages = [{ role: "user" as const, content: question.prompt, timestamp: Date.now() }];
-  const reasoning = level === "off" ? undefined : level;
+  const reasoning = level === "off" ? undefined : (level ?? undefined);
   try {
     const options = { signal, reasoning, maxRetries: 0, cacheRetention: "none" as const };
     const reply = await modelRegistry.streamSimple(model, { messages }, options).result();
@@ -84,7 +85,7 @@ async function consult(
   }
 }
 
-function outcomeOf(reply: AssistantMessage): string {
+function outcomeOf(reply: AssistantMessage): Outcome {
   if (isContextOverflow(reply)) return "too_long";
   if (reply.stopReason === "length") return "cut_off";
   if (reply.stopReason !== "error" && reply.stopReason !== "aborted") return "reply";

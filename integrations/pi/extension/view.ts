@@ -13,10 +13,11 @@ import {
   type SessionEntry,
   type ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
-import type { Input } from "./protocol.ts";
+import type { Edits, HistoryItem, ShortenedResult, ToolResult } from "./schema.js";
 
 export const STEER = "governor-steer";
 export const INSTRUCTIONS = "governor-instructions";
+export const EDITS = "governor-edits";
 
 export type AgentMessage = ContextEvent["messages"][number];
 
@@ -24,13 +25,24 @@ export interface Item {
   id: string;
   entry: SessionEntry;
   message: AgentMessage;
+  text: string;
+}
+
+/** The data of a session entry that says how the history is shown from there on. */
+export interface SavedEdits extends Omit<Edits, "notes"> {
+  /** A fork copies the entry, but the governor knows nothing of these edits there. */
+  session: string;
+  /** The project instructions that later ones have superseded, and that are no longer shown. */
+  removed: string[];
 }
 
 /** A snapshot of project instructions has the name that the governor gave it. */
-export function snapshotOf(entry: SessionEntry): { item: string; source: unknown } | undefined {
+export function snapshotOf(
+  entry: SessionEntry,
+): { item: string; source: unknown; supersedes: unknown } | undefined {
   if (entry.type !== "custom_message" || entry.customType !== INSTRUCTIONS) return undefined;
-  const { item, source } = Object(entry.details);
-  return { item: typeof item === "string" ? item : entry.id, source };
+  const { item, source, supersedes } = Object(entry.details);
+  return { item: typeof item === "string" ? item : entry.id, source, supersedes };
 }
 
 function callsOf(message: AgentMessage): ToolCall[] {
@@ -47,17 +59,36 @@ export function describeResult(
   call: string,
   input: unknown,
   result: ToolResultEvent | ToolResultMessage,
-): Input {
+): ToolResult & { type: "tool_result" } {
   const { toolName: tool, content, isError } = result;
-  const images = content.filter((part) => part.type === "image").length;
-  return { type: "tool_result", call, tool, input, text: contentText(content), isError, images };
+  return {
+    type: "tool_result",
+    call,
+    tool,
+    input,
+    text: contentText(content),
+    isError,
+    images: countImages(content),
+  };
+}
+
+function countImages(content: string | { type: string }[]): number {
+  return typeof content === "string" ? 0 : content.filter((part) => part.type === "image").length;
 }
 
 export class View {
-  /** What the model sees, in order. */
+  /** The history, in order, before the saved edits are applied. */
   readonly items: Item[];
-  /** The names of the entries from the root to the leaf, also of those that a compaction has replaced. */
-  readonly branch: string[];
+  /** The superseded instructions. pi still has them, but to the governor they have left the history. */
+  readonly removedItems: Item[];
+  /** The edits that are in force on this branch. */
+  readonly saved: SavedEdits;
+  /** The text of the steer notes that pi has stored on this branch. */
+  readonly notes: unknown[];
+  /** No reply has followed the latest compaction. */
+  readonly isJustCompacted: boolean;
+  /** When this session was forked from another, if it was. */
+  private readonly forkedAt?: string;
   /** The name of the latest call with each id. */
   readonly latestCall = new Map<string, string>();
   private readonly calls = new Map<string, ToolCall>();
@@ -79,7 +110,12 @@ export class View {
       }
     }
     const name = (entry: SessionEntry) => names.get(entry.id) ?? snapshotOf(entry)?.item ?? entry.id;
-    const item = (entry: SessionEntry, message: AgentMessage) => ({ id: name(entry), entry, message });
+    const item = (entry: SessionEntry, message: AgentMessage) => ({
+      id: name(entry),
+      entry,
+      message,
+      text: textOf(message),
+    });
 
     // The system prompt outlives a compaction, and the governor keeps track of its steer note itself.
     const branch = sessions.getBranch();
@@ -95,23 +131,65 @@ export class View {
       .entries.flatMap(({ sourceEntry, messages }) =>
         messages.filter(isItem).map((m) => item(sourceEntry, m)),
       );
-    this.items = [...prompt, ...conversation];
-    this.branch = branch.filter((entry) => /message|compaction|summary/.test(entry.type)).map(name);
+
+    const session = sessions.getSessionId();
+    const compactedAt = branch.findLastIndex(({ type }) => type === "compaction");
+    const savedAt = branch.findLastIndex((entry) => editsIn(entry)?.session === session);
+    const saved = editsIn(branch[savedAt]) ?? { session, replaced: [], withoutReasoning: [], removed: [] };
+    this.items = [...prompt, ...conversation.filter(({ id }) => !saved.removed.includes(id))];
+    this.removedItems = conversation.filter(({ id }) => saved.removed.includes(id));
+    // A compaction's summary takes the place of the outline too.
+    const outline = savedAt > compactedAt ? saved.outline : undefined;
+    this.saved = { ...saved, outline, replaced: this.unapplied(saved.replaced) };
+    this.notes = branch.flatMap((entry) =>
+      entry.type === "custom_message" && entry.customType === STEER ? [entry.content] : [],
+    );
+    this.isJustCompacted =
+      compactedAt >
+      branch.findLastIndex((entry) => entry.type === "message" && entry.message.role === "assistant");
+    const header = sessions.getHeader();
+    this.forkedAt = header?.parentSession && header.timestamp;
   }
 
-  /** The input that adds an item which the model has already been given. */
-  describe({ id, message }: Item): Input {
+  /** The replacements for whose results pi has another text. */
+  unapplied(replaced: ShortenedResult[]): ShortenedResult[] {
+    const texts = new Map(this.items.map(({ id, text }) => [id, text]));
+    return replaced.filter(({ call, text }) => (texts.get(call) ?? text) !== text);
+  }
+
+  /** The project instructions in the history that later ones supersede. */
+  superseded(): string[] {
+    const names = new Set(this.items.flatMap(({ entry }) => snapshotOf(entry)?.supersedes ?? []));
+    return this.items.flatMap(({ id, entry }) => (snapshotOf(entry) && names.has(id) ? id : []));
+  }
+
+  /** An item as `sync` takes it. */
+  describe({ id, entry, message, text }: Item): HistoryItem {
+    const at = Date.parse(entry.timestamp) || undefined;
+    if (message.role === "compactionSummary") return { type: "summary", item: id, text, at };
+    const inherited = !!this.forkedAt && entry.timestamp < this.forkedAt;
     if (message.role === "toolResult") {
-      return { ...describeResult(id, this.calls.get(id)?.arguments, message), layout: "fixed" };
+      // It is too late to shorten a result that the governor first hears of here.
+      return {
+        ...describeResult(id, this.calls.get(id)?.arguments, message),
+        layout: "fixed",
+        inherited,
+        at,
+      };
     }
-    const base = { type: "message", item: id, text: textOf(message) };
-    if (message.role !== "assistant") return { ...base, role: message.role === "user" ? "user" : "system" };
+    const base = { type: "message" as const, item: id, text, inherited, at };
+    if (message.role === "user") return { ...base, role: "user", images: countImages(message.content) };
+    if (message.role !== "assistant") return { ...base, role: "system" };
     const calls = callsOf(message).map((call) => ({
       call: this.callNames.get(call) ?? call.id,
       tool: call.name,
       input: call.arguments,
     }));
     const usage = message.usage && { ...message.usage, cost: Math.max(message.usage.cost?.total || 0, 0) };
-    return { ...base, role: "assistant", calls, model: message.model, usage };
+    return { ...base, role: "assistant", calls, model: message.model, usage, responseId: message.responseId };
   }
+}
+
+function editsIn(entry?: SessionEntry): SavedEdits | undefined {
+  return entry?.type === "custom" && entry.customType === EDITS ? (entry.data as SavedEdits) : undefined;
 }
