@@ -47,8 +47,7 @@ pub(crate) fn losses(
             &state.setup().policy,
             text(Some(call.input))?.and_then(|json| json.parse().ok()).unwrap_or_default(),
         );
-        let file = policy.subject_of(&call.tool, &input).filter(|_| call.kind == ToolKind::Read);
-        Ok(file.into_iter().map(str::to_owned).collect())
+        Ok(policy.paths_of(&call.tool, &input).into_iter().map(str::to_owned).collect())
     };
 
     let mut notes = Vec::new();

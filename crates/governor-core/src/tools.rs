@@ -20,10 +20,10 @@ impl Policy {
         ToolCall::new(self, tool, input).subject
     }
 
-    /// The names of the files that a call shows or changes, without their folders.
-    #[doc(hidden)]
-    pub fn files_of<'a>(&self, tool: &'a str, input: &'a Value) -> Vec<&'a str> {
-        ToolCall::new(self, tool, input).files()
+    /// The paths of the files that a call shows or changes, as the call spells them. A shell command counts if it
+    /// prints a file, as `cat` and `sed` do.
+    pub fn paths_of<'a>(&self, tool: &'a str, input: &'a Value) -> Vec<&'a str> {
+        ToolCall::new(self, tool, input).paths()
     }
 
     /// A call in a few words, as markers name it.
@@ -74,19 +74,23 @@ impl<'a> ToolCall<'a> {
         self.input["entityId"].as_str().or(last_positional).filter(|_| self.reads_record())
     }
 
-    /// The names of the files that it shows or changes. Some agents read with shell commands, and patch.
+    /// The names of the files that it shows or changes, without their folders.
     pub(crate) fn files(&self) -> Vec<&'a str> {
-        let base_name = |path: &'a str| path.rsplit(['/', '\\']).next().unwrap_or(path);
+        self.paths().into_iter().map(base_name).collect()
+    }
+
+    /// Some agents read with shell commands, and edit with patches.
+    fn paths(&self) -> Vec<&'a str> {
         match (self.kind, self.subject) {
-            (ToolKind::Read | ToolKind::Edit, Some(path)) => vec![base_name(path)],
-            (ToolKind::Edit, None) => self.patched_paths().map(base_name).collect(),
+            (ToolKind::Read | ToolKind::Edit, Some(path)) => vec![path],
+            (ToolKind::Edit, None) => self.patched_paths().collect(),
             (ToolKind::Shell, Some(command)) => {
                 let words = |part: &'a str| {
                     part.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '`' | ','))
                 };
                 let arguments = |part| words(part).skip_while(|word| !PRINTERS.contains(word));
                 let paths = command.split(['&', '|', ';', '\n', '<', '>']).flat_map(arguments);
-                paths.map(base_name).filter(|name| has_extension(name)).collect()
+                paths.filter(|path| has_extension(base_name(path))).collect()
             }
             _ => Vec::new(),
         }
@@ -107,7 +111,7 @@ impl<'a> ToolCall<'a> {
     pub(crate) fn long_label(&self) -> String {
         let tool = one_line(self.tool, LABEL_LEN);
         match (self.subject.or(self.entity()), self.kind) {
-            // The end tells paths apart; the start, commands.
+            // Paths differ at their end, and commands at their start.
             (Some(path), ToolKind::Read | ToolKind::Edit) => {
                 let tail = &path[path.ceil_char_boundary(path.len().saturating_sub(LONG_LABEL_LEN))..];
                 format!(
@@ -148,7 +152,7 @@ impl<'a> ToolCall<'a> {
     pub(crate) fn label(&self) -> String {
         let Some(subject) = self.subject.or(self.entity()) else { return self.tool.to_owned() };
         let subject = subject.trim();
-        // The end tells paths apart; the start, commands.
+        // Paths differ at their end, and commands at their start.
         if matches!(self.kind, ToolKind::Read | ToolKind::Edit) {
             let line = subject.split(char::is_control).next().unwrap_or_default();
             let tail = &line[line.ceil_char_boundary(line.len().saturating_sub(LABEL_LEN))..];
@@ -162,6 +166,10 @@ impl<'a> ToolCall<'a> {
 /// Whether an agent follows the file with this name without touching it again.
 pub(crate) fn holds_instructions(file: &str) -> bool {
     ["AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md"].contains(&file)
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 fn has_extension(name: &str) -> bool {

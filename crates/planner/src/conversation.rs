@@ -65,7 +65,7 @@ impl Entry<'_> {
     }
 }
 
-/// The index of the tail's first entry: the last place that leaves `keep_bytes` after it and parts no call
+/// The index of the tail's first entry: the last place that leaves `keep_bytes` after it and separates no call
 /// from its result.
 pub(crate) fn tail_start(entries: &[Entry], keep_bytes: usize) -> usize {
     let mut kept = 0;

@@ -53,7 +53,7 @@ impl Lines {
     }
 }
 
-/// What an entry is to the plan that needs no model.
+/// How the plan that needs no model treats an entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Prose,
@@ -61,7 +61,7 @@ pub(crate) enum Role {
     Output,
     /// The last use of a file by a tool.
     FileTouched,
-    /// A failure that no later call repeated or mended.
+    /// A failure that no later call repeated or fixed.
     OpenFailure,
 }
 
@@ -116,7 +116,7 @@ impl Document {
     }
 
     /// The same document, whose summary should not exceed `tokens`. Where a model leaves more, the plan that
-    /// needs no model cuts on: a compaction that frees too little would only bring on the next.
+    /// needs no model cuts more: a compaction that frees too little would only cause the next one sooner.
     pub fn limited_to(self, tokens: u64) -> Self {
         Self { limit_bytes: bytes(tokens), target_bytes: self.target_bytes.min(bytes(tokens) / 2), ..self }
     }

@@ -68,7 +68,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// Only what bears on these entries. A host may know thousands of models.
+    /// Only the models and providers that these entries can match. A host may know thousands of models.
     pub fn narrowed_to(mut self, entries: &[String]) -> Self {
         let ids: BTreeSet<_> = entries.iter().map(|entry| Pattern::parse(entry).id).collect();
         self.models.retain(|model| ids.contains(model.id.as_str()));

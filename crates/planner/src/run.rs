@@ -100,7 +100,7 @@ pub enum Way {
     Model,
     /// The complete lines of a reply that was cut off.
     Recovered,
-    /// A model's reply left too much, and the plan that needs no model cut on.
+    /// A model's reply left too much, and the plan that needs no model cut more.
     ToppedUp,
     /// No model.
     Deterministic,
@@ -111,7 +111,7 @@ pub enum Way {
 #[serde(tag = "step", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
-    /// A position of the fallback list was spent. If it is a candidate, the host is to look for its credentials.
+    /// The run moved past an entry of the fallback list. If it is a candidate, the host is to look for its credentials.
     Considered(Step),
     /// The host is to send [`Document::prompt`] to a model.
     #[non_exhaustive]
@@ -193,7 +193,7 @@ impl Run {
         }]
     }
 
-    /// Takes note of the host's models as they are now. Positions already spent stay spent.
+    /// Takes note of the host's models as they are now. The entries that the run has passed are not tried again.
     pub fn set_registry(&mut self, registry: Registry) {
         self.registry = registry;
     }
@@ -259,9 +259,9 @@ impl Run {
         self.waiting != Waiting::Nothing
     }
 
-    /// `setback`, then the positions up to the next candidate, or else the plan that needs no model.
-    fn borrow_after(&self, setback: Event, document: &Document) -> Vec<Event> {
-        let (mut events, mut walk) = (vec![setback], self.walk.clone());
+    /// `failure`, then the entries up to the next candidate, or else the plan that needs no model.
+    fn borrow_after(&self, failure: Event, document: &Document) -> Vec<Event> {
+        let (mut events, mut walk) = (vec![failure], self.walk.clone());
         while let Some(step) = walk.inspect(&self.registry, &self.attempted) {
             walk.spend(&step);
             let found = step.candidate().is_some();

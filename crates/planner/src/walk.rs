@@ -16,7 +16,7 @@ use crate::{Level, Planner, Registry};
 pub struct Fallbacks {
     /// Entries of the form `[provider/]model[:level]`, in the order in which to try them.
     pub models: Vec<String>,
-    /// Settles an entry that names no provider.
+    /// The provider for an entry that names none.
     pub preferred_provider: Option<String>,
     /// The level of an entry that names none.
     pub session_level: Option<Level>,
@@ -96,7 +96,7 @@ impl Walk {
         Self { fallbacks, spent: 0, met: BTreeSet::new() }
     }
 
-    /// Spends the next position, and says what it came to. `has_credentials` is asked at most once for a key.
+    /// Moves past the next entry, and says whether it can be used. `has_credentials` is asked at most once for a key.
     pub fn step(
         &mut self,
         registry: &Registry,
@@ -122,7 +122,7 @@ impl Walk {
             .find_map(|step| step.candidate().cloned())
     }
 
-    /// Judges the next position by all but its credentials.
+    /// Checks the next entry, apart from its credentials.
     pub(crate) fn inspect(&self, registry: &Registry, attempted: &BTreeSet<Planner>) -> Option<Step> {
         let Fallbacks { models, preferred_provider, session_level, .. } = &self.fallbacks;
         let entry = models.get(self.spent)?;

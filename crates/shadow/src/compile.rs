@@ -1,4 +1,4 @@
-//! Selection, and the hashes that seal it.
+//! Selects the segments that fit the budget, and computes the hashes of the manifest.
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,5 @@
-//! A manifest stored as its difference from the one before, so that a journal grows with a session and not
-//! with its square.
+//! A manifest stored as its difference from the one before, so that the journal grows linearly
+//! with the session, and not quadratically.
 
 use std::collections::BTreeMap;
 

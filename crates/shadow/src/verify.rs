@@ -9,7 +9,7 @@ use crate::{Compiled, Digest, Error, Evidence, Kind, Manifest, Prompt, Reason, S
 /// The fields of a manifest from which all the others follow.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Claim {
+struct ManifestInputs {
     run_id: String,
     task_id: Option<String>,
     adapter: String,
@@ -46,7 +46,7 @@ pub fn verify(document: &Value) -> Result<Manifest, Error> {
 }
 
 fn prompt_of(manifest: &Value) -> Result<Prompt, Error> {
-    let claim: Claim = serde_path_to_error::deserialize(manifest).map_err(|error| {
+    let claim: ManifestInputs = serde_path_to_error::deserialize(manifest).map_err(|error| {
         let field = format!("manifest.{}", error.path());
         Error::new(field.trim_end_matches('.'), error.inner().to_string())
     })?;

@@ -1,7 +1,7 @@
 //! Project instructions in a session: the model always has the `AGENTS.md` files that are in force, once.
 //!
 //! [`Refresh`] has the engine read them from disk. A [`Source`] supplies them by other means, under a
-//! [`Cancellation`]. This file is the pure half, which decides from what was recorded.
+//! [`Cancellation`]. This file does no I/O: it decides from what was recorded.
 
 mod callbacks;
 mod cancel;

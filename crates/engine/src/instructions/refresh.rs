@@ -1,4 +1,4 @@
-//! The outside half of tracking: looks at the disk, and takes a turn for each thing that it finds changed.
+//! Reads the instruction files from disk, and journals each change that it finds.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ use crate::session::Session;
 use crate::{Decision, Effect, Error, Fact, State};
 
 /// Files to read, with the call that touched their folder and that call's parent.
-type Look = (Option<ItemId>, Option<ItemId>, Vec<InstructionPath>);
+type FilesToRead = (Option<ItemId>, Option<ItemId>, Vec<InstructionPath>);
 
 impl Session {
     /// Appends nothing if nothing has changed.
@@ -122,7 +122,7 @@ fn readings(state: &State, refresh: &Refresh, texts: &mut Texts<'_>) -> Result<V
 }
 
 /// Going through the whole context needs no cursor, and notices a file that appears in a folder touched earlier.
-fn touched(state: &State, refresh: &Refresh, project: &Project, texts: &mut Texts<'_>) -> Vec<Look> {
+fn touched(state: &State, refresh: &Refresh, project: &Project, texts: &mut Texts<'_>) -> Vec<FilesToRead> {
     let policy = &state.governor().setup().policy;
     let takes_path = |tool: &str| matches!(policy.kind_of(tool), ToolKind::Read | ToolKind::Edit);
     let paths = |tool: &str, input: &Value| Some(project.governing(policy.subject_of(tool, input)?));

@@ -1,6 +1,6 @@
 //! Planner runs in a session: the host takes each outside step, and each answer is journaled.
 
-mod part;
+mod context_at_start;
 mod wire;
 
 use governor_core::input::Mode;
@@ -10,7 +10,7 @@ use governor_planner::{Document, Event, Lines, Run, Strategy};
 use serde::{Deserialize, Serialize};
 
 use crate::{Decision, Effect, Error, Fact, State, Turn};
-use part::Frozen;
+use context_at_start::ContextAtStart;
 pub use wire::{Compaction, Outcome, Plan, PlanAnswer};
 
 /// A rewind can bring back an earlier summary. Of one that is older than this, every line is protected.
@@ -19,16 +19,16 @@ const REMEMBERED_SUMMARIES: usize = 8;
 /// The planner's part of a session's state.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Planning {
-    pub active: Option<Active>,
+    pub active: Option<ActiveRun>,
     /// The protected lines of recent summaries, the latest first.
     summaries: Vec<(Digest, Vec<Lines>)>,
 }
 
 /// A run that waits for the host.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Active {
+pub(crate) struct ActiveRun {
     run: Run,
-    context: Frozen,
+    context: ContextAtStart,
     entries: Vec<String>,
 }
 
@@ -39,7 +39,7 @@ impl Planning {
     }
 }
 
-impl Active {
+impl ActiveRun {
     fn new(state: &State, plan: &Plan) -> Self {
         let setup = state.governor().setup();
         // In shadow mode the host is asked for nothing, so no model could answer.
@@ -47,7 +47,7 @@ impl Active {
         let strategy = if alone { Strategy::Deterministic } else { Strategy::Model };
         Self {
             run: Run::new(plan.setup(&setup.policy, strategy)),
-            context: Frozen::new(state, plan),
+            context: ContextAtStart::new(state, plan),
             entries: plan.entries(&setup.policy).to_vec(),
         }
     }
@@ -88,7 +88,7 @@ pub(crate) fn begin(state: &State, plan: &Plan, texts: &mut Texts<'_>) -> Result
     if !state.governor().setup().policy.enabled {
         return Ok(Vec::new());
     }
-    let active = Active::new(state, plan);
+    let active = ActiveRun::new(state, plan);
     let document = active.context.document(state, texts)?;
     active.decisions(state, &document, active.run.begin(&document), texts)
 }
@@ -110,7 +110,7 @@ pub(crate) fn go_on(
 
 pub(crate) fn evolve(state: &mut State, turn: &Turn) {
     let mut active = match &turn.fact {
-        Fact::Plan(plan) => Some(Active::new(state, plan)),
+        Fact::Plan(plan) => Some(ActiveRun::new(state, plan)),
         _ => state.planning.active.take(),
     };
     if let (Fact::PlanAnswer(PlanAnswer { registry: Some(registry), .. }), Some(active)) =

@@ -19,7 +19,7 @@ pub struct Plan {
     /// The models to borrow, in place of those of the policy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback_models: Option<Vec<String>>,
-    /// Settles an entry that names no provider. By default the session's.
+    /// The provider for an entry that names none. By default the session's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preferred_provider: Option<String>,
     /// It is recorded, and changes no choice.

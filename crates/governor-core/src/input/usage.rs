@@ -61,9 +61,9 @@ impl Add for Usage {
 /// read as zero. They cannot be translated here, because providers disagree on whether input includes the cache.
 #[derive(Deserialize)]
 #[serde(try_from = "Map<String, Value>")]
-struct Checked(Usage);
+struct CheckedUsage(Usage);
 
-impl TryFrom<Map<String, Value>> for Checked {
+impl TryFrom<Map<String, Value>> for CheckedUsage {
     type Error = String;
 
     fn try_from(fields: Map<String, Value>) -> Result<Self, String> {
@@ -78,9 +78,9 @@ impl TryFrom<Map<String, Value>> for Checked {
 }
 
 pub(super) fn checked<'de, D: Deserializer<'de>>(usage: D) -> Result<Usage, D::Error> {
-    Checked::deserialize(usage).map(|Checked(usage)| usage)
+    CheckedUsage::deserialize(usage).map(|CheckedUsage(usage)| usage)
 }
 
 pub(super) fn checked_if_given<'de, D: Deserializer<'de>>(usage: D) -> Result<Option<Usage>, D::Error> {
-    Ok(Option::deserialize(usage)?.map(|Checked(usage)| usage))
+    Ok(Option::deserialize(usage)?.map(|CheckedUsage(usage)| usage))
 }

@@ -1,4 +1,4 @@
-//! Keeping a history to one snapshot.
+//! Functions that leave at most one snapshot of the instructions in a history.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -1,4 +1,4 @@
-//! Which files a snapshot claims to come from. A stored message gains no authority by spelling the tag.
+//! Which files a snapshot claims to come from. The tag alone does not make a stored message trusted.
 
 use std::collections::BTreeSet;
 use std::fmt;

@@ -1,4 +1,4 @@
-//! From the files on disk to the snapshot that the model should have.
+//! Builds the snapshot that the model should have from the files on disk.
 
 use std::collections::{BTreeMap, BTreeSet};
 

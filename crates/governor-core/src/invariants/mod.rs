@@ -50,7 +50,7 @@ impl Checker {
         decisions: &[Decision],
         texts: &mut Texts<'_>,
     ) -> Result<(), Violation> {
-        let outcome = Judge { state: &self.state }.all(fact, decisions, texts);
+        let outcome = DecisionCheck { state: &self.state }.all(fact, decisions, texts);
         self.state.evolve(at, fact, decisions);
         self.inputs += 1;
         outcome.map_err(|Broken(broken)| Violation { input: self.inputs, broken })
@@ -58,18 +58,18 @@ impl Checker {
 }
 
 /// Checks decisions against the state in which they were made.
-struct Judge<'a> {
+struct DecisionCheck<'a> {
     state: &'a State,
 }
 
-impl Judge<'_> {
+impl DecisionCheck<'_> {
     fn all(&self, fact: &Fact, decisions: &[Decision], texts: &mut Texts<'_>) -> Result<(), Broken> {
         let Some((decision, later)) = decisions.split_first() else { return Ok(()) };
         self.one(fact, decision, texts)?;
         if !matches!(decision, Decision::Condensed(_) | Decision::Evicted(_)) {
             return self.all(fact, later, texts);
         }
-        let edited = Judge { state: &self.state.after(decision) };
+        let edited = DecisionCheck { state: &self.state.after(decision) };
         let before = self.destinations(texts);
         let is_unchanged = |(no, now): (ItemNo, _)| before[&no].is_none() || before[&no] == now;
         require(
@@ -94,7 +94,7 @@ impl Judge<'_> {
     fn one(&self, fact: &Fact, decision: &Decision, texts: &mut Texts<'_>) -> Result<(), Broken> {
         match (decision, fact) {
             (Decision::Failed { .. }, _) => require(false, "a rule failed"),
-            (Decision::Replaced(cut), Fact::ToolResult(result)) => self.arrival(result, cut, texts),
+            (Decision::Replaced(cut), Fact::ToolResult(result)) => self.replacement(result, cut, texts),
             (Decision::Evicted(batch), Fact::Request(request)) => self.eviction(&request.model, batch, texts),
             (Decision::Condensed(condensation), Fact::Request(_)) => {
                 self.allowed(Ability::Condense)?;
@@ -120,7 +120,12 @@ impl Judge<'_> {
         require(!self.state.has_fired(rule), "a trigger fired twice")
     }
 
-    fn arrival(&self, result: &ToolResult, cut: &Replacement, texts: &mut Texts<'_>) -> Result<(), Broken> {
+    fn replacement(
+        &self,
+        result: &ToolResult,
+        cut: &Replacement,
+        texts: &mut Texts<'_>,
+    ) -> Result<(), Broken> {
         self.allowed(Ability::Replace)?;
         require((&cut.call, cut.before) == (&result.call, result.text), "another result was replaced")?;
         let arguments = texts.get_json(&result.input)?;
@@ -129,7 +134,7 @@ impl Judge<'_> {
         require(result.images == 0, "an image was changed")?;
         require(!call.is_mutation(), "the confirmation of a mutation was changed")?;
         require(call.kind != ToolKind::Recall, "recalled text was shortened")?;
-        leads_back(&cut.before, &cut.after, texts)?;
+        check_recallable(&cut.before, &cut.after, texts)?;
 
         let (original, shown) = (texts.get(&cut.before)?, texts.get(&cut.after)?);
         if cut.rule == Rule::Trim {
@@ -190,7 +195,7 @@ impl Judge<'_> {
             };
             require(!item.pinned, "an image was evicted")?;
             require(self.state.age_of(item) > 0, "a result was evicted before the model saw it")?;
-            leads_back(before, after, texts)?;
+            check_recallable(before, after, texts)?;
             leaving.insert(item.no);
         }
         let staying = self.state.items().iter().filter(|item| !leaving.contains(&item.no));
@@ -199,7 +204,7 @@ impl Judge<'_> {
     }
 }
 
-fn leads_back(before: &TextRef, after: &TextRef, texts: &mut Texts<'_>) -> Result<(), Broken> {
+fn check_recallable(before: &TextRef, after: &TextRef, texts: &mut Texts<'_>) -> Result<(), Broken> {
     require(after.bytes < before.bytes, "a replacement is not smaller")?;
     require(texts.get(after)?.contains(&before.sha256.short()), "a replacement has no ref")?;
     require(TextRef::of(&texts.get(before)?) == *before, "a ref does not recall the original")

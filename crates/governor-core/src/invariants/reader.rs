@@ -84,7 +84,7 @@ impl Reader<'_> {
         self.named(name, form, texts)?.into_iter().next()
     }
 
-    /// The text of the call with this name, and then those of its earlier namesakes.
+    /// The text of the call with this name, and then those of earlier calls with the same name.
     fn named(&self, name: &str, form: Form, texts: &mut Texts<'_>) -> Option<Vec<Arc<str>>> {
         let (ordinal, label) = name.strip_prefix("the ")?.split_once(' ')?;
         let skipped = ["last", "second-last", "third-last"].iter().position(|known| *known == ordinal)?;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::arrival::{Arrival, Shortened};
-use super::marker::{Gap, Why};
+use super::marker::{Gap, GapCause};
+use super::new_result::{NewResult, Shortened};
 use super::{diagnostics, trim};
 use crate::decision::Reason;
 use crate::policy::ToolKind;
@@ -17,7 +17,7 @@ const BYTES_PER_TOKEN: usize = 4;
 const FAILURE_LINE_BYTES: usize = 400;
 
 /// The most bytes that this result may take.
-pub(super) fn budget(new: &Arrival<'_>) -> Option<usize> {
+pub(super) fn budget(new: &NewResult<'_>) -> Option<usize> {
     let (tool, budgets) = (new.call.tool.to_ascii_lowercase(), &new.policy.tool_budgets);
     let covering_tool = match new.call.kind {
         ToolKind::Read => "read",
@@ -29,7 +29,7 @@ pub(super) fn budget(new: &Arrival<'_>) -> Option<usize> {
     Some((tokens.get() as usize).saturating_mul(BYTES_PER_TOKEN))
 }
 
-pub(super) fn shorten(new: &Arrival<'_>, _: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
+pub(super) fn shorten(new: &NewResult<'_>, _: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
     let Some(budget) = budget(new).filter(|&budget| new.text.len() > budget && trim::record(new).is_none())
     else {
         return Ok(None);
@@ -44,11 +44,11 @@ pub(super) fn shorten(new: &Arrival<'_>, _: &mut Texts<'_>) -> Result<Option<Sho
 }
 
 /// Keeps the whole lines that fit, and says where to read on.
-fn after_head(new: &Arrival<'_>, room: usize) -> Gap {
+fn after_head(new: &NewResult<'_>, room: usize) -> Gap {
     let text = new.text;
     let fits = &text[..text.floor_char_boundary(room)];
     let Some(end) = fits.rfind('\n').map(|at| at + 1) else {
-        return Gap { bytes: fits.len()..text.len(), why: Why::Cut };
+        return Gap { bytes: fits.len()..text.len(), why: GapCause::Cut };
     };
     let numbered = |part| split(part).next().and_then(|line| line.number).map(u64::from);
     let first = new.call.input["offset"].as_u64().unwrap_or(1).max(1);
@@ -58,7 +58,7 @@ fn after_head(new: &Arrival<'_>, room: usize) -> Gap {
         (Some(start), Some(next)) if start + kept == next && start.abs_diff(first) <= 1 => next,
         _ => first.saturating_add(kept),
     };
-    Gap { bytes: end..text.len(), why: Why::Because(format!("read on with offset={next}")) }
+    Gap { bytes: end..text.len(), why: GapCause::Because(format!("read on with offset={next}")) }
 }
 
 /// Keeps the lines that explain a failure in up to half of the room, and the head and the tail in the rest.
@@ -73,7 +73,7 @@ fn between_ends(text: &str, room: usize, marker_len: usize) -> Vec<Gap> {
     let mut gaps = Vec::new();
     for range in kept {
         if done < range.start {
-            gaps.push(Gap { bytes: done..range.start, why: Why::Cut });
+            gaps.push(Gap { bytes: done..range.start, why: GapCause::Cut });
         }
         done = done.max(range.end);
     }

@@ -1,8 +1,8 @@
 //! A result that equals a visible one becomes a pointer to it.
 
-use super::arrival::{Arrival, Shortened};
-use super::marker::{Gap, Why};
+use super::marker::{Gap, GapCause};
 use super::naming::EarlierCall;
+use super::new_result::{NewResult, Shortened};
 use crate::decision::Reason;
 use crate::policy::ToolKind;
 use crate::state::Item;
@@ -11,7 +11,7 @@ use crate::text::{MissingText, Texts, exit_status};
 /// A result of this size is worth a pointer, however few lines it has.
 const LARGE_BYTES: usize = 1_000;
 
-pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
+pub(super) fn shorten(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
     let applies = match new.call.kind {
         ToolKind::Read | ToolKind::Search | ToolKind::Store | ToolKind::Artifact => true,
         // A phase that turns Overlap off wants its commands' output whole.
@@ -21,17 +21,17 @@ pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option
     Ok(if new.policy.dedup && applies { pointer(new, texts) } else { None })
 }
 
-fn pointer(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
+fn pointer(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
     let shows_it = |item: &&Item| is_equal(new, item) && item.shortened_by().is_none();
     let target = new.state.context.pointer_targets().find(shows_it)?;
     let earlier = EarlierCall::of(target, new, texts)?;
     let (is_repeat, is_legacy) = (earlier.label == new.label(&new.call), new.policy.markers.is_none());
-    let is_unchanged = is_repeat && earlier.namesakes.iter().all(|later| is_equal(new, later));
+    let is_unchanged = is_repeat && earlier.same_named.iter().all(|later| is_equal(new, later));
     let why = match is_unchanged {
         true if is_legacy || is_only_outcome(new, target) => {
             format!("unchanged since the earlier {}", earlier.label)
         }
-        true if earlier.namesakes.is_empty() => format!("unchanged since the last {}", earlier.label),
+        true if earlier.same_named.is_empty() => format!("unchanged since the last {}", earlier.label),
         // Tests that pass, fail and pass again must not read as still failing.
         false if is_repeat && (is_legacy || new.call.kind == ToolKind::Shell) => return None,
         false if is_legacy => format!("identical to the earlier {}", earlier.label),
@@ -39,7 +39,7 @@ fn pointer(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
     };
     let bytes =
         if new.call.kind == ToolKind::Shell { exit_status::output(new.text) } else { 0..new.text.len() };
-    let gap = Gap { bytes, why: Why::Because(why) };
+    let gap = Gap { bytes, why: GapCause::Because(why) };
     let is_record = matches!(new.call.kind, ToolKind::Store | ToolKind::Artifact);
     let mut pointer = new.leave_out(new.text, std::slice::from_ref(&gap), Reason::Unchanged)?;
     pointer.sources.push(target.no);
@@ -51,18 +51,18 @@ fn pointer(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
         }
         // The pointers in between lead to the target, so they must stay as long as this one.
         let relied_on = if is_unchanged { &mut pointer.sources } else { &mut pointer.calls };
-        relied_on.extend(earlier.namesakes.iter().map(|later| later.no));
+        relied_on.extend(earlier.same_named.iter().map(|later| later.no));
     }
     Some(pointer)
 }
 
 /// The same text after a failure is another outcome.
-fn is_equal(new: &Arrival<'_>, item: &Item) -> bool {
+fn is_equal(new: &NewResult<'_>, item: &Item) -> bool {
     item.text == Some(new.result.text) && item.origin.as_ref().is_some_and(|origin| !origin.is_error)
 }
 
 /// Whether the same call as now made `target`, and has made no other visible result.
-fn is_only_outcome(new: &Arrival<'_>, target: &Item) -> bool {
+fn is_only_outcome(new: &NewResult<'_>, target: &Item) -> bool {
     let is_same_call = |item: &Item| {
         item.origin
             .as_ref()

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::ops::Range;
 
-use super::arrival::{Arrival, Shortened};
+use super::new_result::{NewResult, Shortened};
 use crate::decision::Reason;
 use crate::input::Layout;
 use crate::text::LineRange;
@@ -18,11 +18,11 @@ pub(super) fn may_point_back(text: &str) -> bool {
 pub(super) struct Gap {
     /// With the last line's `\n`, unless the gap ends inside a line.
     pub bytes: Range<usize>,
-    pub why: Why,
+    pub why: GapCause,
 }
 
 /// What a marker says of its gap.
-pub(super) enum Why {
+pub(super) enum GapCause {
     /// It is over the budget.
     Cut,
     /// An explanation, in full.
@@ -31,7 +31,7 @@ pub(super) enum Why {
     Visible { place: String, prefix: String },
 }
 
-impl Arrival<'_> {
+impl NewResult<'_> {
     /// Puts a marker in place of each gap of `text`, which has the lines of the original. The gaps are in
     /// order. Returns `None` if the host could not show the outcome.
     pub(super) fn leave_out(&self, text: &str, gaps: &[Gap], reason: Reason) -> Option<Shortened> {
@@ -55,18 +55,20 @@ impl Arrival<'_> {
             };
             let recall = self.recall.to((gone.len() < text.len()).then_some(lines));
             let marker = match why {
-                Why::Cut => format!("[{size} left out; {recall}]"),
-                Why::Because(why) => format!("[{size} left out: {why}; {recall}]"),
+                GapCause::Cut => format!("[{size} left out; {recall}]"),
+                GapCause::Because(why) => format!("[{size} left out: {why}; {recall}]"),
                 // Release 0.1 wrote all markers but the first in a short form.
-                Why::Visible { place, .. } if self.policy.markers.is_none() && !shortened.gaps.is_empty() => {
+                GapCause::Visible { place, .. }
+                    if self.policy.markers.is_none() && !shortened.gaps.is_empty() =>
+                {
                     format!("[{size} as {place}; {} {lines}]", self.recall.reference)
                 }
-                Why::Visible { place, .. } => format!("[{size} left out: same as {place}; {recall}]"),
+                GapCause::Visible { place, .. } => format!("[{size} left out: same as {place}; {recall}]"),
             };
             // It may quote the name of a tool or a record, and must still be one line.
             let marker = marker.replace('\n', " ");
             let prefix = match why {
-                Why::Visible { prefix, .. } => prefix,
+                GapCause::Visible { prefix, .. } => prefix,
                 _ if starts_line => "",
                 _ => "\n",
             };
@@ -86,7 +88,7 @@ impl Arrival<'_> {
 
     /// Puts one marker in place of the whole result.
     pub(super) fn leave_out_all(&self, why: String, reason: Reason) -> Option<Shortened> {
-        self.leave_out(self.text, &[Gap { bytes: 0..self.text.len(), why: Why::Because(why) }], reason)
+        self.leave_out(self.text, &[Gap { bytes: 0..self.text.len(), why: GapCause::Because(why) }], reason)
     }
 }
 

@@ -1,6 +1,5 @@
 //! The rules. Each is one file; `shorten.rs` lists those that shorten a new result.
 
-mod arrival;
 mod clamp;
 mod condense;
 mod dedup;
@@ -10,7 +9,8 @@ mod excerpt;
 mod marker;
 mod meter;
 mod naming;
-mod outlook;
+mod new_result;
+mod next_request;
 mod overlap;
 mod recall_hint;
 mod shed;
@@ -21,7 +21,7 @@ use crate::decision::Reason;
 use crate::input::Request;
 use crate::text::{MissingText, Texts};
 use crate::{Decision, Fact, ItemId, State, Timestamp, Tokens};
-use outlook::Outlook;
+use next_request::NextRequest;
 
 /// Raised only when a wrong decision is corrected. New behaviour goes behind a new policy value instead, so
 /// that old sessions still re-decide exactly.
@@ -64,25 +64,26 @@ pub fn decide(
 
 fn before_request(state: &State, at: Timestamp, request: &Request, texts: &mut Texts<'_>) -> Vec<Decision> {
     let size = request.context_tokens.map(|actual| state.proposed_size(actual, &state.rates(&request.model)));
-    let (mut decisions, freed) = edit_history(&Outlook::new(state, at, request, size), &request.model, texts)
-        .unwrap_or_else(|missing| (vec![failed(missing)], Tokens(0)));
+    let (mut decisions, freed) =
+        edit_history(&NextRequest::new(state, at, request, size), &request.model, texts)
+            .unwrap_or_else(|missing| (vec![failed(missing)], Tokens(0)));
     decisions.extend(meter::decide(state, size.map(|size| size - freed), request.context_window, texts));
     decisions
 }
 
 /// The condensing and the eviction that are due, and the tokens that they free.
 fn edit_history(
-    outlook: &Outlook<'_>,
+    next: &NextRequest<'_>,
     model: &str,
     texts: &mut Texts<'_>,
 ) -> Result<(Vec<Decision>, Tokens), MissingText> {
     let (mut decisions, mut freed) = (Vec::new(), Tokens(0));
-    let eviction = match condense::decide(outlook, texts)? {
-        None => evict::decide(outlook, model, texts)?,
+    let eviction = match condense::decide(next, texts)? {
+        None => evict::decide(next, model, texts)?,
         Some(condensation) => {
             freed = condensation.freed;
-            let condensed = outlook.state.after(decisions.push_mut(Decision::Condensed(condensation)));
-            evict::decide(&outlook.after_rewrite(&condensed, freed), model, texts)?
+            let condensed = next.state.after(decisions.push_mut(Decision::Condensed(condensation)));
+            evict::decide(&next.after_rewrite(&condensed, freed), model, texts)?
         }
     };
     if let Some((eviction, tokens)) = eviction {

@@ -1,6 +1,6 @@
 //! How a marker names an earlier call, so that the model finds exactly that one.
 
-use super::arrival::Arrival;
+use super::new_result::NewResult;
 use crate::state::Item;
 use crate::text::Texts;
 
@@ -12,22 +12,22 @@ pub(super) struct EarlierCall<'a> {
     /// Its tool, and its path or command.
     pub label: String,
     /// The results since then whose calls have the same label.
-    pub namesakes: Vec<&'a Item>,
+    pub same_named: Vec<&'a Item>,
 }
 
 impl<'a> EarlierCall<'a> {
     /// `None` if `item` is no result, or it is uncertain which calls the model sees after it.
-    pub(super) fn of(item: &Item, new: &Arrival<'a>, texts: &mut Texts<'_>) -> Option<Self> {
+    pub(super) fn of(item: &Item, new: &NewResult<'a>, texts: &mut Texts<'_>) -> Option<Self> {
         let (tool, label) = (&item.origin.as_ref()?.tool, new.label_of(item, texts));
         let later = new.state.items().iter().rev().take_while(|later| later.no > item.no);
         let same_tool =
             later.filter(|later| later.origin.as_ref().is_some_and(|origin| origin.tool == *tool));
-        let namesakes: Vec<_> = same_tool.filter(|later| new.label_of(later, texts) == label).collect();
-        namesakes.iter().all(|later| !later.maybe_gone).then_some(Self { label, namesakes })
+        let same_named: Vec<_> = same_tool.filter(|later| new.label_of(later, texts) == label).collect();
+        same_named.iter().all(|later| !later.maybe_gone).then_some(Self { label, same_named })
     }
 
     /// As in `the second-last read src/main.rs`, counted back from the marker.
     pub(super) fn name(&self) -> Option<String> {
-        Some(format!("the {} {}", ORDINALS.get(self.namesakes.len())?, self.label))
+        Some(format!("the {} {}", ORDINALS.get(self.same_named.len())?, self.label))
     }
 }

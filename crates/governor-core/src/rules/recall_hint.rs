@@ -6,14 +6,14 @@ use crate::fact::Setup;
 use crate::input::Ability;
 use crate::text::{LineRange, MissingText, TextRef, Texts};
 
-/// How the model gets one original back, in words that name nothing that its host lacks.
+/// Tells the model how to get one original back. It names only a tool or a command that the host has.
 pub(super) struct RecallHint {
     pub reference: String,
-    via: Via,
+    method: RecallMethod,
 }
 
 #[derive(Clone)]
-enum Via {
+enum RecallMethod {
     Nothing,
     Tool,
     Command(Arc<str>),
@@ -21,23 +21,25 @@ enum Via {
 
 impl RecallHint {
     pub(super) fn new(setup: &Setup, original: &TextRef, texts: &mut Texts<'_>) -> Result<Self, MissingText> {
-        let via = match &setup.recall_command {
-            _ if !setup.can(Ability::Recall) => Via::Nothing,
-            Some(command) => Via::Command(texts.get(command)?),
-            None => Via::Tool,
+        let method = match &setup.recall_command {
+            _ if !setup.can(Ability::Recall) => RecallMethod::Nothing,
+            Some(command) => RecallMethod::Command(texts.get(command)?),
+            None => RecallMethod::Tool,
         };
-        Ok(Self { reference: original.sha256.short(), via })
+        Ok(Self { reference: original.sha256.short(), method })
     }
 
-    /// The way back to these lines, or to the whole.
+    /// The words for recalling these lines, or the whole text.
     pub(super) fn to(&self, lines: Option<LineRange>) -> String {
         let reference = &self.reference;
-        match (&self.via, lines) {
-            (Via::Nothing, _) => format!("ref {reference}"),
-            (Via::Tool, None) => format!("recall {reference}"),
-            (Via::Tool, Some(lines)) => format!("recall {reference} lines {lines}"),
-            (Via::Command(command), None) => format!("`{command} {reference}`"),
-            (Via::Command(command), Some(lines)) => format!("`{command} {reference} --lines {lines}`"),
+        match (&self.method, lines) {
+            (RecallMethod::Nothing, _) => format!("ref {reference}"),
+            (RecallMethod::Tool, None) => format!("recall {reference}"),
+            (RecallMethod::Tool, Some(lines)) => format!("recall {reference} lines {lines}"),
+            (RecallMethod::Command(command), None) => format!("`{command} {reference}`"),
+            (RecallMethod::Command(command), Some(lines)) => {
+                format!("`{command} {reference} --lines {lines}`")
+            }
         }
     }
 
@@ -64,9 +66,9 @@ impl Setup {
         &self,
         texts: &mut Texts<'_>,
     ) -> Result<impl Fn(&TextRef) -> String + use<>, MissingText> {
-        let via = RecallHint::new(self, &TextRef::of(""), texts)?.via;
+        let method = RecallHint::new(self, &TextRef::of(""), texts)?.method;
         Ok(move |original: &TextRef| {
-            RecallHint { reference: original.sha256.short(), via: via.clone() }.to(None)
+            RecallHint { reference: original.sha256.short(), method: method.clone() }.to(None)
         })
     }
 }

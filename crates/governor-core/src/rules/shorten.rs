@@ -1,6 +1,6 @@
 //! What happens to a new result before the model sees it.
 
-use super::arrival::{Arrival, Shortened};
+use super::new_result::{NewResult, Shortened};
 use super::recall_hint::RecallHint;
 use super::{clamp, dedup, overlap, shed, trim};
 use crate::decision::{Decision, Reason, Replacement, Rule};
@@ -10,7 +10,7 @@ use crate::text::{MissingText, Texts};
 use crate::tools::ToolCall;
 
 /// A rule either offers a shorter text or has nothing to say.
-type Shorten = fn(&Arrival<'_>, &mut Texts<'_>) -> Result<Option<Shortened>, MissingText>;
+type Shorten = fn(&NewResult<'_>, &mut Texts<'_>) -> Result<Option<Shortened>, MissingText>;
 
 /// The first rule that makes the result smaller decides.
 const RULES: [(Rule, Shorten); 5] = [
@@ -31,12 +31,12 @@ pub(super) fn decide(
     let (input, text) = (texts.get_json(&result.input)?, texts.get(&result.text)?);
     let call = ToolCall::new(policy, &result.tool, &input);
     let recall = RecallHint::new(state.setup(), &result.text, texts)?;
-    let arrival = Arrival { state, policy, result, call, text: &text, recall };
-    if let Some(reason) = arrival.untouchable() {
+    let new = NewResult { state, policy, result, call, text: &text, recall };
+    if let Some(reason) = new.reason_to_keep_whole() {
         return kept(reason);
     }
     for (rule, shorten) in RULES {
-        if let Some(Shortened { reason, text: shown, gaps, sources, calls }) = shorten(&arrival, texts)?
+        if let Some(Shortened { reason, text: shown, gaps, sources, calls }) = shorten(&new, texts)?
             && shown.len() < text.len()
         {
             let (call, before, after) = (result.call.clone(), result.text, texts.put(&shown));
@@ -52,10 +52,10 @@ pub(super) fn decide(
             }));
         }
     }
-    let fallback = match clamp::budget(&arrival) {
+    let fallback = match clamp::budget(&new) {
         Some(_) => Reason::UnderBudget,
         None if policy.tool(&result.tool).is_none() && policy.markers.is_some() => Reason::UnknownTool,
         None => Reason::NothingToGain,
     };
-    kept(shed::obstacle(&arrival).unwrap_or(fallback))
+    kept(shed::reason_not_to_shed(&new).unwrap_or(fallback))
 }

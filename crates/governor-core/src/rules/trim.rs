@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::arrival::{Arrival, Shortened};
+use super::new_result::{NewResult, Shortened};
 use crate::decision::Reason;
 use crate::input::Layout;
 use crate::text::{MissingText, Texts};
@@ -16,14 +16,14 @@ const ALWAYS_RESIDENT: [&str; 5] = ["taskId", "sprintId", "bugId", "featureId", 
 const NAMED_FIELDS: usize = 16;
 
 /// The fields of the result, if it is a record that this policy trims.
-pub(super) fn record<'a>(new: &Arrival<'a>) -> Option<BTreeMap<String, &'a RawValue>> {
+pub(super) fn record<'a>(new: &NewResult<'a>) -> Option<BTreeMap<String, &'a RawValue>> {
     let trims = new.call.reads_record()
         && !new.policy.resident_fields.is_empty()
         && new.result.layout == Layout::Free;
     trims.then(|| serde_json::from_str(new.text).ok())?
 }
 
-pub(super) fn shorten(new: &Arrival<'_>, _: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
+pub(super) fn shorten(new: &NewResult<'_>, _: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
     let Some(fields) = record(new) else { return Ok(None) };
     let is_resident =
         |name: &String| ALWAYS_RESIDENT.contains(&name.as_str()) || new.policy.resident_fields.contains(name);

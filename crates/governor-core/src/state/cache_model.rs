@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::window_usage::Step;
+use super::window_usage::RequestChange;
 use crate::cache::{self, SHORTEST_LIFETIME};
 use crate::input::Usage;
 use crate::policy::Prices;
@@ -35,12 +35,12 @@ pub(super) struct CacheModel {
 }
 
 impl CacheModel {
-    pub(super) fn learn(&mut self, usage: &Usage, step: Option<&Step>) {
+    pub(super) fn learn(&mut self, usage: &Usage, step: Option<&RequestChange>) {
         if usage.cache_write > Tokens(0) {
             self.writes =
                 if usage.cache_write_1h > Tokens(0) { Writes::ForAnHour } else { Writes::ForMinutes };
         }
-        let Some(&Step { pause, cached, begins_turn, .. }) = step else { return };
+        let Some(&RequestChange { pause, cached, begins_turn, .. }) = step else { return };
         if begins_turn && pause < SHORTEST_LIFETIME {
             self.turns += 1;
             self.missed_turns += u32::from(cache::missed(usage, cached));

@@ -231,14 +231,14 @@ impl Context {
     fn resolve(&mut self, ids: &[ItemId]) -> BTreeSet<ItemNo> {
         let mut named: BTreeMap<_, Vec<&mut Item>> = ids.iter().map(|id| (id, Vec::new())).collect();
         for item in self.condensed.iter_mut().chain(&mut self.items) {
-            if let Some(namesakes) = item.id.as_ref().and_then(|id| named.get_mut(id)) {
-                namesakes.push(item);
+            if let Some(same_named) = item.id.as_ref().and_then(|id| named.get_mut(id)) {
+                same_named.push(item);
             }
         }
-        for item in named.values_mut().filter(|namesakes| namesakes.len() > 1).flatten() {
+        for item in named.values_mut().filter(|same_named| same_named.len() > 1).flatten() {
             item.maybe_gone = true;
         }
-        named.values().filter_map(|namesakes| namesakes.iter().map(|item| item.no).max()).collect()
+        named.values().filter_map(|same_named| same_named.iter().map(|item| item.no).max()).collect()
     }
 
     fn change(&mut self, call: &ItemId, change: impl FnOnce(&mut Item)) {

@@ -1,10 +1,11 @@
-//! What a session's events add up to.
+//! The state of a session, and the questions that it answers. `evolve.rs` has how events change it.
 
 mod cache_model;
 mod context;
+mod evolve;
 mod item;
-mod ledger;
 mod removal_detector;
+mod savings;
 mod token_estimator;
 mod window_usage;
 
@@ -14,23 +15,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache;
 pub use crate::cache::Rates;
-use crate::decision::{Reason, Rule};
-use crate::fact::{self, Setup};
-use crate::input::{Ability, Mode, Role, Usage};
-use crate::text::{Digest, TextRef};
+use crate::decision::Rule;
+use crate::fact::Setup;
+use crate::input::{Mode, Usage};
+use crate::text::Digest;
 pub use crate::units::ItemNo;
 use crate::units::is_default;
-use crate::{Decimal, Decision, Fact, Timestamp, Tokens};
+use crate::{Decimal, Timestamp, Tokens};
 use cache_model::CacheModel;
 pub(crate) use context::Context;
 pub use item::{Item, ItemKind, Origin};
-use ledger::Ledger;
 use removal_detector::RemovalDetector;
+use savings::SavingsEstimate;
 use token_estimator::TokenEstimator;
 use window_usage::WindowUsage;
-
-/// How many recalls are remembered, so that their text is known when it arrives as a result.
-const RECENT_RECALLS: usize = 16;
 
 /// A session's counts so far.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +46,7 @@ pub struct Totals {
     pub usage: Usage,
 }
 
-/// How things stood when the session last went into shadow mode.
+/// The state of the rules when the session last went into shadow mode.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct BeforeShadowMode {
@@ -59,7 +57,7 @@ struct BeforeShadowMode {
 
 /// What the usage figures have revealed about one model.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct Learned {
+struct ModelStatistics {
     cache: CacheModel,
     tokens: TokenEstimator,
 }
@@ -78,9 +76,9 @@ pub struct State {
     before_shadow_mode: BeforeShadowMode,
     pub(crate) context: Context,
     pub(crate) window: WindowUsage,
-    models: BTreeMap<String, Learned>,
+    models: BTreeMap<String, ModelStatistics>,
     removals: RemovalDetector,
-    pub(crate) ledger: Ledger,
+    pub(crate) ledger: SavingsEstimate,
     pub(crate) steer_fired: bool,
     pub(crate) compact_fired: bool,
     /// The host did not apply a condensing, so none is tried until the session resumes.
@@ -166,7 +164,7 @@ impl State {
         self.models.keys().map(String::as_str)
     }
 
-    fn learned(&self, model: &str) -> Learned {
+    fn learned(&self, model: &str) -> ModelStatistics {
         self.models.get(model).copied().unwrap_or_default()
     }
 
@@ -194,205 +192,6 @@ impl State {
         match self.setup.mode {
             Mode::Govern => actual,
             Mode::Shadow => (actual - self.hidden_tokens(rates)).max(self.window.stable_prefix().min(actual)),
-        }
-    }
-
-    /// False if `fact` is a rewind and this state came from a snapshot. Fold the session from its start then.
-    pub fn can_evolve(&self, fact: &Fact) -> bool {
-        !matches!(fact, Fact::Rewind(_)) || self.context.knows_past()
-    }
-
-    /// Folds in one fact and the decisions that it led to. This cannot fail.
-    pub fn evolve(&mut self, at: Timestamp, fact: &Fact, decisions: &[Decision]) {
-        self.now = self.now.next();
-        self.observe(at, fact);
-        for decision in decisions {
-            self.apply(decision);
-        }
-        self.window.record_fact(at, fact, self.actual_bytes());
-        self.removals.record_fact(fact);
-    }
-
-    fn observe(&mut self, at: Timestamp, fact: &Fact) {
-        match fact {
-            Fact::Start(setup) => {
-                match (self.setup.mode, setup.mode) {
-                    (Mode::Govern, Mode::Shadow) => {
-                        self.before_shadow_mode = BeforeShadowMode {
-                            until: self.now,
-                            steer_fired: self.steer_fired,
-                            compact_fired: self.compact_fired,
-                        };
-                    }
-                    (Mode::Shadow, Mode::Govern) => self.forget_proposals(),
-                    _ => {}
-                }
-                (self.setup, self.condense_failed) = ((**setup).clone(), false);
-            }
-            Fact::Message(message) => self.add_message(at, message),
-            Fact::ToolResult(result) => {
-                self.totals.tool_results += 1;
-                let kind = self.setup.policy.kind_of(&result.tool);
-                let origin = Origin {
-                    tool: result.tool.clone(),
-                    kind,
-                    input: result.input,
-                    is_error: result.is_error,
-                };
-                let item = self.item(ItemKind::Result, Some(result.text));
-                let pinned = result.images > 0;
-                self.context.push(Item {
-                    id: Some(result.call.clone()),
-                    origin: Some(origin),
-                    pinned,
-                    inherited: result.inherited,
-                    ..item
-                });
-            }
-            Fact::Request(request) => {
-                self.totals.requests += 1;
-                // A host's own figure may be an estimate, so it counts only where the provider's are lacking.
-                if let Some(size) = request.context_tokens.filter(|_| self.window.last.is_none()) {
-                    self.watch_for_silent_removal(size);
-                }
-            }
-            Fact::Meter(_) => {}
-            Fact::SideRequest(request) => {
-                self.totals.side_requests += 1;
-                self.totals.usage = self.totals.usage + request.usage;
-                self.window.record_side_request(at, &request.usage);
-            }
-            Fact::StopPointing(_) => self.context.stop_pointing(self.now),
-            Fact::Compacted(compacted) => {
-                let summary = self.item(ItemKind::Summary, Some(compacted.summary));
-                self.context.compact(Item { id: compacted.item.clone(), ..summary }, &compacted.kept);
-            }
-            Fact::Dropped(dropped) => self.context.drop(&dropped.items, self.now),
-            Fact::Rewind(rewind) => self.context.rewind(rewind.item.as_ref(), self.now),
-            Fact::EffectsFailed(failed) => {
-                failed.calls.iter().for_each(|call| self.context.undo_replacement(call));
-                if failed.steer && self.context.undo_note() {
-                    self.steer_fired = false;
-                }
-                if failed.condense && !std::mem::replace(&mut self.condense_failed, true) {
-                    self.context.undo_condensing();
-                }
-            }
-            Fact::Recall { text } => {
-                self.recalls.insert(0, text.sha256);
-                self.recalls.truncate(RECENT_RECALLS);
-            }
-        }
-    }
-
-    /// What was decided in shadow mode never reached the model.
-    fn forget_proposals(&mut self) {
-        let BeforeShadowMode { until, steer_fired, compact_fired } = self.before_shadow_mode;
-        self.context.forget_proposals(until);
-        (self.steer_fired, self.compact_fired, self.ledger) = (steer_fired, compact_fired, Ledger::default());
-    }
-
-    fn add_message(&mut self, at: Timestamp, message: &fact::Message) {
-        if let Some(usage) = message.usage.filter(|usage| !message.inherited && *usage != Usage::default()) {
-            self.totals.usage = self.totals.usage + usage;
-            if usage.prompt() > Tokens(0) {
-                self.learn(at, message.model.as_deref(), usage);
-            }
-            let rates = self.rates(self.window.last_model());
-            self.ledger.record_reply(usage, self.hidden_tokens(&rates), &rates);
-        }
-        let kind = match message.role {
-            Role::User => ItemKind::User,
-            Role::Assistant => ItemKind::Assistant,
-            Role::System => ItemKind::System,
-        };
-        let call_bytes = message.calls.iter().map(|call| call.input.bytes).sum();
-        let mut item = self.item(kind, message.text);
-        (item.id, item.call_bytes, item.pinned) = (message.item.clone(), call_bytes, message.images > 0);
-        if kind == ItemKind::Assistant {
-            let rates = self.rates("");
-            // The usage is the better witness, because most providers send only a summary of the reasoning.
-            item.reasoning = match message.usage {
-                Some(usage) => usage.output - rates.tokens(item.context_bytes()),
-                None => rates.tokens(message.reasoning_bytes),
-            };
-            self.removals.record_reasoning(item.reasoning);
-        }
-        if self.setup.can(Ability::Condense) {
-            item.calls = message.calls.clone();
-        }
-        self.context.push(item);
-    }
-
-    fn watch_for_silent_removal(&mut self, prompt: Tokens) {
-        if self.removals.is_unexplained(prompt, self.actual_bytes()) {
-            self.context.stop_pointing(self.now);
-        }
-    }
-
-    fn learn(&mut self, at: Timestamp, model: Option<&str>, usage: Usage) {
-        self.watch_for_silent_removal(usage.prompt());
-        let text = self.rates("").tokens(self.actual_bytes());
-        self.window.record_overhead(usage.prompt() - text);
-        let step = self.window.record_reply(at, model, usage, self.actual_bytes());
-        let learned = self.models.entry(self.window.last_model().to_owned()).or_default();
-        learned.cache.learn(&usage, step.as_ref());
-        if let Some((bytes, tokens)) = step.and_then(|step| step.growth) {
-            learned.tokens.learn(bytes, tokens);
-        }
-    }
-
-    /// The state as it will be after one decision about the next fact, for the decisions that follow that one.
-    pub(crate) fn after(&self, decision: &Decision) -> Self {
-        let mut after = Self { now: self.now.next(), ..self.clone() };
-        after.apply(decision);
-        after
-    }
-
-    fn apply(&mut self, decision: &Decision) {
-        match decision {
-            Decision::Kept { reason: Reason::Recalled | Reason::AskedAgain, .. } => {
-                self.context.mark_last_wanted()
-            }
-            Decision::Replaced(replacement) => self.context.cut_last(replacement),
-            Decision::Evicted(eviction) => {
-                self.context.evict(&eviction.results, self.now);
-                self.record_rewrite(eviction.cost);
-            }
-            Decision::Condensed(condensation) => {
-                let mut outline = self.item(ItemKind::Outline, Some(condensation.outline));
-                outline.reasoning =
-                    condensation.reasoning + self.outline().map_or(Tokens(0), |old| old.reasoning);
-                self.context.condense(outline, &condensation.kept);
-                self.record_rewrite(condensation.cost);
-            }
-            Decision::Steered { note, .. } => {
-                self.steer_fired = true;
-                self.context.push(self.item(ItemKind::Note, Some(*note)));
-            }
-            Decision::CompactionRequested { .. } => self.compact_fired = true,
-            Decision::Rearmed { rule: Rule::Steer } => self.steer_fired = false,
-            Decision::Rearmed { .. } => self.compact_fired = false,
-            Decision::Kept { .. } | Decision::Metered { .. } | Decision::Failed { .. } => {}
-        }
-    }
-
-    fn record_rewrite(&mut self, cost: Tokens) {
-        if self.setup.mode == Mode::Govern {
-            self.window.record_edit();
-        }
-        self.ledger.record_rewrite(cost);
-    }
-
-    fn item(&self, kind: ItemKind, text: Option<TextRef>) -> Item {
-        Item::new(self.now, self.totals.requests, kind, text)
-    }
-
-    /// The text that the provider's figures describe.
-    fn actual_bytes(&self) -> u64 {
-        match self.setup.mode {
-            Mode::Govern => self.context.shown_bytes(),
-            Mode::Shadow => self.context.shown_bytes() + self.context.hidden_bytes(),
         }
     }
 }

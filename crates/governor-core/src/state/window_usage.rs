@@ -19,7 +19,7 @@ pub(super) struct LastReply {
 }
 
 /// How a request differs from the previous one to the same model.
-pub(super) struct Step {
+pub(super) struct RequestChange {
     /// The seconds between the two.
     pub pause: u64,
     /// The tokens that the cache should have held.
@@ -93,14 +93,14 @@ impl WindowUsage {
         model: Option<&str>,
         usage: Usage,
         bytes: u64,
-    ) -> Option<Step> {
+    ) -> Option<RequestChange> {
         // The request's name for the model comes first, because the next request will use that name too.
         let requested = Some(self.requested_model.as_str()).filter(|name| !name.is_empty());
         let model = self.model_or_last(requested.or(model).unwrap_or_default()).to_owned();
         let step = self.last.as_ref().filter(|last| last.model == model).map(|last| {
             let added = bytes.saturating_sub(last.bytes.unwrap_or(bytes));
             let grown = usage.prompt() - last.usage.prompt() - last.usage.output;
-            Step {
+            RequestChange {
                 pause: self.requested_at.unwrap_or(at).seconds_since(last.at),
                 cached: if self.edited { self.stable_prefix() } else { last.usage.prompt() },
                 begins_turn: self.prompted && !self.edited,

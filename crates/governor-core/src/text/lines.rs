@@ -86,12 +86,12 @@ pub(crate) fn split(text: &str) -> impl Iterator<Item = Line<'_>> {
 #[derive(Debug)]
 pub(crate) struct Indexed {
     text: Arc<str>,
-    marks: Vec<Mark>,
+    marks: Vec<LineSummary>,
 }
 
 /// A [`Line`], apart from its text.
 #[derive(Debug)]
-struct Mark {
+struct LineSummary {
     len: usize,
     gutter_len: usize,
     number: Option<u32>,
@@ -100,7 +100,7 @@ struct Mark {
 
 impl Indexed {
     pub(crate) fn new(text: Arc<str>) -> Self {
-        let mark = |line @ Line { raw, gutter_len, number, .. }: Line<'_>| Mark {
+        let mark = |line @ Line { raw, gutter_len, number, .. }: Line<'_>| LineSummary {
             len: raw.len(),
             gutter_len,
             number,
@@ -115,7 +115,7 @@ impl Indexed {
 
     pub(crate) fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         let mut next = 0;
-        self.marks.iter().map(move |&Mark { len, gutter_len, number, .. }| {
+        self.marks.iter().map(move |&LineSummary { len, gutter_len, number, .. }| {
             let start = next;
             next += len + 1;
             Line { start, raw: &self.text[start..start + len], gutter_len, number }

@@ -27,3 +27,12 @@ fn text_that_the_agent_recalled_arrives_whole_through_any_tool() {
     assert_eq!(text, source("a", 30));
     assert_eq!(agent.keeps(bash("2", "./fetch-hidden", &text)), Reason::Recalled);
 }
+
+#[test]
+fn the_paths_of_a_call_include_the_files_that_a_command_prints() {
+    let policies = governor_core::PolicyTable::default();
+    let paths = |tool, input| policies.get("default").paths_of(tool, &input).join(" ");
+    assert_eq!(paths("Read", json!({"file_path": "src/a.rs"})), "src/a.rs");
+    assert_eq!(paths("bash", json!({"command": "sed -n '1,9p' src/a.rs && cat b.md"})), "src/a.rs b.md");
+    assert_eq!(paths("bash", json!({"command": "rustc src/a.rs"})), "");
+}

@@ -168,8 +168,8 @@ fn needs(items: &[Item]) -> Vec<Vec<usize>> {
         }
         let caller =
             item.origin.as_ref().and(item.id.as_ref()).and_then(|id| callers.get(id).copied().or(last_reply));
-        let namesake = item.id.as_ref().and_then(|id| by_name.insert(id, index));
-        for other in caller.into_iter().chain(namesake) {
+        let same_named = item.id.as_ref().and_then(|id| by_name.insert(id, index));
+        for other in caller.into_iter().chain(same_named) {
             needs[index].push(other);
             needs[other].push(index);
         }

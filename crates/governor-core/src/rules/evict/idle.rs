@@ -48,7 +48,7 @@ fn is_old(state: &State, item: &Item) -> bool {
 /// The results that can leave together, oldest first. No marker that stays points to any of them.
 pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<Candidate<'a>>, MissingText> {
     let tuning = &state.setup().policy.evicting;
-    let (mut later, mut chosen) = (Later::default(), Vec::new());
+    let (mut later, mut chosen) = (LaterResults::default(), Vec::new());
     for item in state.context.recent().iter().rev() {
         let (Some(id), Some(origin), Some(original)) = (&item.id, &item.origin, item.text) else { continue };
         // An effect can only name the latest call with an id.
@@ -104,7 +104,7 @@ fn heading(
 
 /// What the results after an item say about it.
 #[derive(Default)]
-struct Later<'a> {
+struct LaterResults<'a> {
     ids: BTreeSet<&'a ItemId>,
     calls: BTreeSet<(&'a str, TextRef)>,
     /// The files that the latest calls showed or changed.
@@ -115,7 +115,7 @@ struct Later<'a> {
     inherited_marker: bool,
 }
 
-impl Later<'_> {
+impl LaterResults<'_> {
     fn points_to(&self, item: &Item) -> bool {
         self.targets.contains(&item.no) || (item.inherited && self.inherited_marker)
     }

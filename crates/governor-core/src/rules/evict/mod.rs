@@ -4,7 +4,7 @@ mod idle;
 mod legacy;
 mod stub;
 
-use super::outlook::{Outlook, Terms};
+use super::next_request::{EditEstimate, NextRequest};
 use crate::decision::Eviction;
 use crate::input::Ability;
 use crate::models::signs_thinking;
@@ -14,11 +14,11 @@ use crate::units::Tokens;
 
 /// The eviction that is due before a request to `model`, if any, and the tokens that it frees.
 pub(super) fn decide(
-    outlook: &Outlook<'_>,
+    next: &NextRequest<'_>,
     model: &str,
     texts: &mut Texts<'_>,
 ) -> Result<Option<(Eviction, Tokens)>, MissingText> {
-    let state = outlook.state;
+    let state = next.state;
     let (setup, policy) = (state.setup(), &state.setup().policy);
     let signed = || signs_thinking(model) || state.models().any(signs_thinking);
     if !policy.evict || !setup.can(Ability::Evict) || (signed() && !policy.edit_signed_thinking) {
@@ -26,11 +26,11 @@ pub(super) fn decide(
     }
     // Each step reads more text than the one before, and nearly every request stops at the first.
     let guess = |item: &Item| item.shown_bytes().saturating_sub(likely_stub_bytes(item));
-    if appraise(outlook, idle::old(state).map(|item| (item, guess(item)))).is_none() {
+    if estimate_if_it_pays(next, idle::old(state).map(|item| (item, guess(item)))).is_none() {
         return Ok(None);
     }
     let candidates = idle::choose(state, texts)?;
-    if appraise(outlook, candidates.iter().map(|old| (old.item, guess(old.item)))).is_none() {
+    if estimate_if_it_pays(next, candidates.iter().map(|old| (old.item, guess(old.item)))).is_none() {
         return Ok(None);
     }
     let write = if policy.markers.is_some() { stub::write } else { legacy::write };
@@ -38,7 +38,7 @@ pub(super) fn decide(
     let batch = || candidates.iter().zip(&stubs);
     let freed =
         batch().map(|(old, stub)| (old.item, old.item.shown_bytes().saturating_sub(stub.len() as u64)));
-    Ok(appraise(outlook, freed).map(|Terms { reason, cost, gain, horizon, freed }| {
+    Ok(estimate_if_it_pays(next, freed).map(|EditEstimate { reason, cost, gain, horizon, freed }| {
         let results = batch().map(|(old, stub)| old.evictee(texts.put(stub))).collect();
         (Eviction { reason, cost, gain, horizon, results }, freed)
     }))
@@ -49,13 +49,16 @@ fn likely_stub_bytes(item: &Item) -> u64 {
     80 + item.shown_bytes() / 8
 }
 
-/// The terms of freeing these bytes of these items, if that pays.
-fn appraise<'a>(outlook: &Outlook<'_>, batch: impl Iterator<Item = (&'a Item, u64)>) -> Option<Terms> {
-    let (state, tuning) = (outlook.state, &outlook.state.setup().policy.evicting);
+/// The cost and gain of freeing these bytes of these items, if that pays.
+fn estimate_if_it_pays<'a>(
+    next: &NextRequest<'_>,
+    batch: impl Iterator<Item = (&'a Item, u64)>,
+) -> Option<EditEstimate> {
+    let (state, tuning) = (next.state, &next.state.setup().policy.evicting);
     let (bytes, byte_ages) =
         batch.fold((0, 0), |(sum, ages), (item, bytes)| (sum + bytes, ages + bytes * state.age_of(item)));
-    let freed = Some(outlook.rates.tokens(bytes)).filter(|freed| freed.0 >= tuning.min_tokens.into())?;
+    let freed = Some(next.rates.tokens(bytes)).filter(|freed| freed.0 >= tuning.min_tokens.into())?;
     let horizon =
         tuning.horizon_per_age.times(byte_ages.checked_div(bytes)?).saturating_add(tuning.horizon.into());
-    outlook.appraise(freed, horizon, tuning.max_loss)
+    next.estimate_if_it_pays(freed, horizon, tuning.max_loss)
 }

@@ -8,9 +8,9 @@ use super::places::{Place, Repeats};
 use super::runs::{Run, Search};
 use crate::input::Layout;
 use crate::policy::{Markers, ToolKind};
-use crate::rules::arrival::Arrival;
-use crate::rules::marker::{Gap, Why};
+use crate::rules::marker::{Gap, GapCause};
 use crate::rules::naming::EarlierCall;
+use crate::rules::new_result::NewResult;
 use crate::state::ItemNo;
 use crate::text::lines::Line;
 use crate::text::{Form, LineRange, Texts, exit_status};
@@ -22,12 +22,12 @@ const QUOTE_BYTES: usize = 120;
 pub(super) struct PlaceName {
     words: String,
     /// The results whose calls the name counts past.
-    namesakes: Vec<ItemNo>,
+    same_named: Vec<ItemNo>,
 }
 
 /// Keeps the places that can be named without doubt, and returns their names.
 pub(super) fn name_places(
-    new: &Arrival<'_>,
+    new: &NewResult<'_>,
     places: &mut Vec<Place<'_>>,
     texts: &mut Texts<'_>,
 ) -> Vec<PlaceName> {
@@ -36,21 +36,21 @@ pub(super) fn name_places(
     names
 }
 
-fn name(new: &Arrival<'_>, place: &Place<'_>, texts: &mut Texts<'_>) -> Option<PlaceName> {
+fn name(new: &NewResult<'_>, place: &Place<'_>, texts: &mut Texts<'_>) -> Option<PlaceName> {
     let call = EarlierCall::of(place.item, new, texts)?;
     // A pointer past a failed run of the same command could be taken for a pointer to that failure.
-    if call.namesakes.iter().any(|later| later.origin.as_ref().is_some_and(|origin| origin.is_error)) {
+    if call.same_named.iter().any(|later| later.origin.as_ref().is_some_and(|origin| origin.is_error)) {
         return None;
     }
     let words = match place.form {
         Form::AsItIs => call.name()?,
         Form::Arguments => format!("the arguments of {}", call.name()?),
     };
-    Some(PlaceName { words, namesakes: call.namesakes.iter().map(|later| later.no).collect() })
+    Some(PlaceName { words, same_named: call.same_named.iter().map(|later| later.no).collect() })
 }
 
 pub(super) fn repeats(
-    new: &Arrival<'_>,
+    new: &NewResult<'_>,
     search: &Search<'_>,
     places: &[Place<'_>],
     names: &[PlaceName],
@@ -60,7 +60,7 @@ pub(super) fn repeats(
     let output =
         if new.call.kind == ToolKind::Shell { exit_status::output(own.text()) } else { 0..own.text().len() };
     let boundaries = Boundaries::new(&own.lines, &output, new.is_command_output());
-    let (mut found, mut supplied) = (Vec::new(), BTreeMap::<_, usize>::new());
+    let (mut found, mut saved_by_source) = (Vec::new(), BTreeMap::<_, usize>::new());
     for whole in search.runs(0, min_lines) {
         for piece in boundaries.pieces(whole.here.clone()) {
             let name = whole.source.map(|index| names[index].words.as_str());
@@ -77,8 +77,8 @@ pub(super) fn repeats(
             };
             let gone = gap.len().saturating_sub(own.lines[run.here.clone()].iter().map(padding).sum());
             if run.here.len() >= min_lines && markers.repays(gone, marker_bytes) {
-                *supplied.entry(run.source).or_default() += gone;
-                found.push((run.source, Gap { bytes: gap, why: Why::Visible { place, prefix } }));
+                *saved_by_source.entry(run.source).or_default() += gone;
+                found.push((run.source, Gap { bytes: gap, why: GapCause::Visible { place, prefix } }));
             }
         }
     }
@@ -86,14 +86,14 @@ pub(super) fn repeats(
     for (source, gap) in found {
         if let Some(index) = source {
             let place = &places[index];
-            if supplied[&source] < place.min_supply(new) {
+            if saved_by_source[&source] < place.min_saved_bytes(new) {
                 continue;
             }
             // Arguments stay when their result is evicted.
             let relied_on =
                 if place.form == Form::AsItIs { &mut repeats.sources } else { &mut repeats.calls };
             relied_on.insert(place.item.no);
-            repeats.calls.extend(&names[index].namesakes);
+            repeats.calls.extend(&names[index].same_named);
         }
         repeats.gaps.push(gap);
     }

@@ -6,8 +6,8 @@ use std::ops::Range;
 use super::places::{MIN_SOURCE_BYTES, Place, Repeats};
 use super::runs::{Run, Search, Source};
 use crate::input::Layout;
-use crate::rules::arrival::Arrival;
-use crate::rules::marker::{Gap, Why};
+use crate::rules::marker::{Gap, GapCause};
+use crate::rules::new_result::NewResult;
 use crate::text::{Form, Texts};
 
 const MIN_RUN_BYTES: usize = 120;
@@ -15,7 +15,7 @@ const COMMAND_BYTES: usize = 12;
 const QUOTE_BYTES: Range<usize> = 12..48;
 
 pub(super) fn repeats(
-    new: &Arrival<'_>,
+    new: &NewResult<'_>,
     search: &Search<'_>,
     places: &[Place<'_>],
     texts: &mut Texts<'_>,
@@ -26,12 +26,13 @@ pub(super) fn repeats(
             |run: &Run| own.lines[run.here.clone()].iter().map(|line| line.body().len()).sum::<usize>();
         runs.retain(|run| body_bytes(run) >= MIN_RUN_BYTES);
     }
-    let mut supplied = BTreeMap::<_, usize>::new();
+    let mut saved_by_source = BTreeMap::<_, usize>::new();
     for run in &runs {
-        *supplied.entry(run.source).or_default() += own.span(&run.here).len();
+        *saved_by_source.entry(run.source).or_default() += own.span(&run.here).len();
     }
     runs.retain(|run| {
-        supplied[&run.source] >= run.source.map_or(MIN_SOURCE_BYTES, |index| places[index].min_supply(new))
+        saved_by_source[&run.source]
+            >= run.source.map_or(MIN_SOURCE_BYTES, |index| places[index].min_saved_bytes(new))
     });
 
     let (mut repeats, mut previous) = (Repeats::default(), None);
@@ -44,13 +45,13 @@ pub(super) fn repeats(
         };
         previous = run.source;
         repeats.sources.extend(place.filter(|place| place.form == Form::AsItIs).map(|place| place.item.no));
-        let why = Why::Visible { place: name + &position(run, search), prefix: run.prefix(own) };
+        let why = GapCause::Visible { place: name + &position(run, search), prefix: run.prefix(own) };
         repeats.gaps.push(Gap { bytes: own.span(&run.here), why });
     }
     repeats
 }
 
-fn name(place: &Place<'_>, new: &Arrival<'_>, texts: &mut Texts<'_>) -> String {
+fn name(place: &Place<'_>, new: &NewResult<'_>, texts: &mut Texts<'_>) -> String {
     let Some(origin) = &place.item.origin else { return "in an earlier message".to_owned() };
     let input = texts.get_json(&origin.input).unwrap_or_default();
     let call = new.call_of(origin, &input);

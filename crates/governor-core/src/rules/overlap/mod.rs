@@ -6,8 +6,8 @@ mod legacy;
 mod places;
 mod runs;
 
-use super::arrival::{Arrival, Shortened};
 use super::clamp;
+use super::new_result::{NewResult, Shortened};
 use crate::decision::Reason;
 use crate::input::Layout;
 use crate::policy::ToolKind;
@@ -17,7 +17,7 @@ use crate::text::{Form, MissingText, Texts, as_displayed};
 use places::{MAX_TEXT_BYTES, MIN_SOURCE_BYTES, Repeats};
 use runs::{Search, Source};
 
-pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
+pub(super) fn shorten(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {
     let applies = matches!(new.call.kind, ToolKind::Read | ToolKind::Shell | ToolKind::Search);
     if !(new.policy.overlap && applies) || new.text.len() < MIN_SOURCE_BYTES {
         return Ok(None);
@@ -40,7 +40,7 @@ pub(super) fn shorten(new: &Arrival<'_>, texts: &mut Texts<'_>) -> Result<Option
 }
 
 /// The result as a terminal would show it, and the marker that says so, if the difference is worth a marker.
-fn without_terminal_codes(new: &Arrival<'_>) -> Option<(String, String)> {
+fn without_terminal_codes(new: &NewResult<'_>) -> Option<(String, String)> {
     // Only a command's codes are noise. In a file they are content.
     if !new.is_command_output() || new.result.layout != Layout::Free {
         return None;
@@ -63,7 +63,11 @@ fn without_terminal_codes(new: &Arrival<'_>) -> Option<(String, String)> {
 }
 
 /// The runs that are visible already. They are runs of `cleaned`, if that is shown in place of the result.
-fn repeats(new: &Arrival<'_>, cleaned: Option<&str>, texts: &mut Texts<'_>) -> Result<Repeats, MissingText> {
+fn repeats(
+    new: &NewResult<'_>,
+    cleaned: Option<&str>,
+    texts: &mut Texts<'_>,
+) -> Result<Repeats, MissingText> {
     if cleaned.unwrap_or(new.text).len() > MAX_TEXT_BYTES {
         return Ok(Repeats::default());
     }

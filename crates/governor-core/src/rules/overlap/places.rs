@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 
 use crate::decision::Rule;
 use crate::input::Ability;
-use crate::rules::arrival::Arrival;
 use crate::rules::marker::Gap;
+use crate::rules::new_result::NewResult;
 use crate::state::{Item, ItemNo};
 use crate::text::sketch::SketchIndex;
 use crate::text::{Form, TextRef, Texts};
 
-/// A source must supply this much in all. A chance match of a few lines is not worth the model's looking up.
+/// The markers that point to one text must save this much together. A chance match of a few lines is not worth the model's looking up.
 pub(super) const MIN_SOURCE_BYTES: usize = 160;
 /// Larger texts are not compared. Few windows could hold one.
 pub(super) const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -40,7 +40,7 @@ pub(super) struct Place<'a> {
 
 impl Place<'_> {
     /// The fewest bytes that markers must save for pointing here to be worthwhile.
-    pub(super) fn min_supply(&self, new: &Arrival<'_>) -> usize {
+    pub(super) fn min_saved_bytes(&self, new: &NewResult<'_>) -> usize {
         let evicts = new.policy.evict && new.state.setup().can(Ability::Evict);
         let is_held_back = evicts && self.item.origin.is_some() && self.form == Form::AsItIs;
         MIN_SOURCE_BYTES.max(usize::from(is_held_back) * self.text.bytes as usize / MAX_HELD_PER_BYTE)
@@ -48,7 +48,7 @@ impl Place<'_> {
 }
 
 /// The visible texts that share the most lines with the new one, best first.
-pub(super) fn similar<'a>(new: &Arrival<'a>, own: &SketchIndex, texts: &mut Texts<'_>) -> Vec<Place<'a>> {
+pub(super) fn similar<'a>(new: &NewResult<'a>, own: &SketchIndex, texts: &mut Texts<'_>) -> Vec<Place<'a>> {
     if own.is_empty() {
         return Vec::new();
     }

@@ -80,7 +80,7 @@ impl Run {
 
 /// Where a line first occurs in a source.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Seed {
+struct MatchStart {
     fingerprint: u32,
     source: Option<usize>,
     line: usize,
@@ -132,11 +132,11 @@ impl<'a> Search<'a> {
         runs
     }
 
-    fn seeds(&self) -> Vec<Seed> {
+    fn seeds(&self) -> Vec<MatchStart> {
         let mut seeds = Vec::new();
         for source in (0..self.sources.len()).map(Some).chain(self.within.then_some(None)) {
             let lines = self.source(source).text.fingerprints();
-            let all = lines.map(|(line, fingerprint)| Seed { fingerprint, source, line });
+            let all = lines.map(|(line, fingerprint)| MatchStart { fingerprint, source, line });
             seeds.extend(all.filter(|seed| self.fingerprints.contains(seed.fingerprint)));
         }
         seeds.sort_unstable();
@@ -145,7 +145,7 @@ impl<'a> Search<'a> {
     }
 
     /// The run from line `at` that `seed` starts. Within the new text it may run into itself: lines that repeat.
-    fn grow(&self, at: usize, seed: &Seed, hidden: &[bool]) -> Option<Run> {
+    fn grow(&self, at: usize, seed: &MatchStart, hidden: &[bool]) -> Option<Run> {
         let (here, there) = (&self.new.lines[at..], &self.source(seed.source).lines[seed.line..]);
         let visible =
             |offset: usize| seed.source.is_some() || (seed.line < at && !hidden[seed.line + offset]);

@@ -17,7 +17,7 @@ const MAX_DEFAULT_TAIL_TOKENS: u64 = 20_000;
 
 /// The context at the start of a run. Line numbers must mean the same however it changes meanwhile.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Frozen {
+pub(super) struct ContextAtStart {
     /// Without those that stand outside the summary.
     items: Vec<Item>,
     keep_recent_tokens: u64,
@@ -26,13 +26,13 @@ pub(super) struct Frozen {
 }
 
 /// The texts of one item.
-struct Loaded {
+struct ItemTexts {
     text: Arc<str>,
     input: Arc<str>,
     file: Option<String>,
 }
 
-impl Frozen {
+impl ContextAtStart {
     pub(super) fn new(state: &State, plan: &Plan) -> Self {
         let context = state.governor().items();
         let opening =
@@ -97,18 +97,18 @@ impl Frozen {
     }
 }
 
-fn load(state: &State, item: &Item, texts: &mut Texts<'_>) -> Result<Loaded, MissingText> {
+fn load(state: &State, item: &Item, texts: &mut Texts<'_>) -> Result<ItemTexts, MissingText> {
     let text = item.shown().map(|text| texts.get(&text)).transpose()?.unwrap_or_default();
-    let Some(origin) = &item.origin else { return Ok(Loaded { text, input: Arc::default(), file: None }) };
+    let Some(origin) = &item.origin else { return Ok(ItemTexts { text, input: Arc::default(), file: None }) };
     let mut file = None;
     if matches!(origin.kind, ToolKind::Read | ToolKind::Edit) {
         let input = texts.get_json(&origin.input)?;
         file = state.governor().setup().policy.subject_of(&origin.tool, &input).map(str::to_owned);
     }
-    Ok(Loaded { text, input: texts.get(&origin.input)?, file })
+    Ok(ItemTexts { text, input: texts.get(&origin.input)?, file })
 }
 
-fn entry<'a>(state: &'a State, item: &'a Item, Loaded { text, input, file }: &'a Loaded) -> Entry<'a> {
+fn entry<'a>(state: &'a State, item: &'a Item, ItemTexts { text, input, file }: &'a ItemTexts) -> Entry<'a> {
     match (item.kind, &item.origin) {
         (_, Some(origin)) => {
             let mut used = ToolUse::new(&origin.tool, input, text);

@@ -12,7 +12,7 @@ use crate::text::{LineRange, Texts};
 use crate::tools::ToolCall;
 
 /// A new result, with all that a rule needs to judge it.
-pub(super) struct Arrival<'a> {
+pub(super) struct NewResult<'a> {
     pub state: &'a State,
     pub policy: &'a Policy,
     pub result: &'a ToolResult,
@@ -36,9 +36,9 @@ impl Shortened {
     }
 }
 
-impl Arrival<'_> {
+impl NewResult<'_> {
     /// Why no rule may touch this result, if none may.
-    pub(super) fn untouchable(&self) -> Option<Reason> {
+    pub(super) fn reason_to_keep_whole(&self) -> Option<Reason> {
         let result = self.result;
         let replaceable = self.state.setup().can(Ability::Replace) && result.layout != Layout::Fixed;
         let reasons = [

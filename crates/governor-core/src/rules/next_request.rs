@@ -8,7 +8,7 @@ use crate::state::State;
 use crate::units::{Decimal, Timestamp, Tokens};
 
 /// What is known of the request that is about to be made.
-pub(super) struct Outlook<'a> {
+pub(super) struct NextRequest<'a> {
     pub state: &'a State,
     pub rates: Rates,
     /// The size of the prompt.
@@ -19,7 +19,7 @@ pub(super) struct Outlook<'a> {
 }
 
 /// What an edit is expected to cost and to save, in plain input tokens.
-pub(super) struct Terms {
+pub(super) struct EditEstimate {
     pub reason: Reason,
     pub cost: Tokens,
     pub gain: Tokens,
@@ -28,7 +28,7 @@ pub(super) struct Terms {
     pub freed: Tokens,
 }
 
-impl<'a> Outlook<'a> {
+impl<'a> NextRequest<'a> {
     pub(super) fn new(state: &'a State, at: Timestamp, request: &Request, size: Option<Tokens>) -> Self {
         let rates = state.rates(&request.model);
         let estimate = || state.window.stable_prefix() + rates.tokens(state.context.shown_bytes());
@@ -41,10 +41,10 @@ impl<'a> Outlook<'a> {
         }
     }
 
-    /// The outlook on `state`, which follows from an edit that freed this many tokens. The cache has to be
+    /// The same request in `state`, which follows from an edit that freed this many tokens. The cache has to be
     /// written anew then, so a further edit is free.
-    pub(super) fn after_rewrite<'b>(&self, state: &'b State, freed: Tokens) -> Outlook<'b> {
-        Outlook {
+    pub(super) fn after_rewrite<'b>(&self, state: &'b State, freed: Tokens) -> NextRequest<'b> {
+        NextRequest {
             state,
             rates: self.rates,
             size: self.size - freed,
@@ -53,9 +53,14 @@ impl<'a> Outlook<'a> {
         }
     }
 
-    /// The terms of freeing this many tokens, if that pays back within `horizon` requests and risks no more than
+    /// The cost and gain of freeing this many tokens, if that pays back within `horizon` requests and risks no more than
     /// `max_loss` of the session's bill.
-    pub(super) fn appraise(&self, freed: Tokens, horizon: u64, max_loss: Decimal) -> Option<Terms> {
+    pub(super) fn estimate_if_it_pays(
+        &self,
+        freed: Tokens,
+        horizon: u64,
+        max_loss: Decimal,
+    ) -> Option<EditEstimate> {
         let Self { state, rates, size, warm, .. } = *self;
         let horizon = horizon.min(self.requests_until_compaction(freed));
         let gain = rates.carrying_cost(freed, horizon);
@@ -66,7 +71,7 @@ impl<'a> Outlook<'a> {
         let cost = rates.rewrite_cost(Tokens(warm.times((cached - freed - state.window.stable_prefix()).0)));
 
         let reason = if warm < Decimal::percent(50) { Reason::CacheCold } else { Reason::PaysBack };
-        (gain > cost && state.ledger.can_afford(cost, max_loss)).then_some(Terms {
+        (gain > cost && state.ledger.can_afford(cost, max_loss)).then_some(EditEstimate {
             reason,
             cost,
             gain,

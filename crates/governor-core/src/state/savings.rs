@@ -8,7 +8,7 @@ use crate::{Decimal, Tokens};
 
 /// All in plain input tokens.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Ledger {
+pub(crate) struct SavingsEstimate {
     billed: Tokens,
     saved: Tokens,
     spent: Tokens,
@@ -16,7 +16,7 @@ pub(crate) struct Ledger {
     rewriting: bool,
 }
 
-impl Ledger {
+impl SavingsEstimate {
     /// Whether, after `cost`, rewrites have taken no more than what was saved and this share of the bill.
     /// Until a bill has been reported, there is nothing to measure against.
     pub(crate) fn can_afford(&self, cost: Tokens, max_loss: Decimal) -> bool {

@@ -1,0 +1,85 @@
+//! The changes that a host makes to items which are already in the context.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::lenient;
+use crate::units::{ItemId, is_default};
+
+/// A compaction: the context is now the summary, followed by the kept items.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Compacted {
+    /// The text that stands for what went. It may be empty.
+    #[serde(default)]
+    pub summary: String,
+    /// The items that stay.
+    #[serde(default)]
+    pub kept: Vec<ItemId>,
+    /// A name by which later inputs can refer to the summary.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub item: Option<ItemId>,
+}
+
+impl Compacted {
+    /// A compaction whose summary has no name.
+    pub fn new(summary: impl Into<String>, kept: impl IntoIterator<Item = ItemId>) -> Self {
+        Self { summary: summary.into(), kept: kept.into_iter().collect(), item: None }
+    }
+}
+
+/// Items that the model no longer sees.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Dropped {
+    /// The items. Unknown ones are passed over.
+    pub items: Vec<ItemId>,
+}
+
+impl Dropped {
+    /// These items went.
+    pub fn new(items: impl IntoIterator<Item = ItemId>) -> Self {
+        Self { items: items.into_iter().collect() }
+    }
+}
+
+/// A move to another branch of the conversation.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Rewind {
+    /// The last item of the context to go back to; null for the empty context.
+    #[serde(deserialize_with = "Option::deserialize")]
+    #[schemars(with = "lenient::OrNull<ItemId>")]
+    pub item: Option<ItemId>,
+}
+
+impl Rewind {
+    /// Back to just after `item`, or to the very start.
+    pub fn new(item: Option<ItemId>) -> Self {
+        Self { item }
+    }
+}
+
+/// Effects that the host did not apply, or gave up waiting for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct EffectsFailed {
+    /// The results whose latest `replace` was not applied.
+    #[serde(skip_serializing_if = "is_default")]
+    pub calls: Vec<ItemId>,
+    /// The latest `steer` note was not appended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub steer: bool,
+    /// The latest `compact` did not start a compaction.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compact: bool,
+    /// The latest `condense` was not applied.
+    #[serde(skip_serializing_if = "is_default")]
+    pub condense: bool,
+}
+
+/// Ends all new pointing to the items so far. They stay in the context.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct StopPointing {}

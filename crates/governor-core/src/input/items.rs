@@ -1,0 +1,149 @@
+//! What joins a context: messages, calls and tool results.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::usage::{self, Usage};
+use crate::units::{ItemId, is_default};
+
+/// Who wrote a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// The person, or the agent that spawned this one.
+    User,
+    /// The model.
+    Assistant,
+    /// The host or one of its extensions.
+    System,
+}
+
+/// A prompt, a note from the host, or the model's reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Message {
+    /// Who wrote it.
+    pub role: Role,
+    /// Its text, without calls or reasoning.
+    pub text: String,
+    /// A name by which later inputs can refer to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub item: Option<ItemId>,
+    /// The tool calls of a reply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub calls: Vec<Call>,
+    /// The model that wrote a reply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    /// What the provider billed for a reply.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "usage::checked_if_given")]
+    pub usage: Option<Usage>,
+    /// It was copied from another session, as in a fork, so its usage is not counted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inherited: bool,
+    /// The provider's id for a reply. Reports count a request once, however many sessions hold its id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub response_id: Option<String>,
+    /// The reply was billed at the provider's price for fast mode.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fast: bool,
+    /// The size of the reasoning that a reply carries into later requests, if the host knows it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reasoning_bytes: u64,
+    /// How many images or other attachments come with the text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: u32,
+}
+
+impl Message {
+    /// A message that holds only text.
+    pub fn new(role: Role, text: impl Into<String>) -> Self {
+        Self {
+            role,
+            text: text.into(),
+            item: None,
+            calls: Vec::new(),
+            model: None,
+            usage: None,
+            inherited: false,
+            response_id: None,
+            fast: false,
+            reasoning_bytes: 0,
+            images: 0,
+        }
+    }
+}
+
+/// A tool call in a reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Call {
+    /// The call's id.
+    pub call: ItemId,
+    /// The tool's name.
+    pub tool: String,
+    /// The arguments.
+    #[serde(default)]
+    pub input: Value,
+}
+
+impl Call {
+    /// A call with these arguments.
+    pub fn new(call: impl Into<ItemId>, tool: impl Into<String>, input: Value) -> Self {
+        Self { call: call.into(), tool: tool.into(), input }
+    }
+}
+
+/// How freely the host can rewrite one result.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Layout {
+    /// Any text can take its place.
+    #[default]
+    Free,
+    /// The host numbers the lines itself, counting on from the first. `text` holds those numbers, and every
+    /// line of a replacement has one too, in unbroken order, so that kept lines keep their true numbers.
+    Numbered,
+    /// The host cannot replace it on arrival.
+    Fixed,
+}
+
+/// A tool's result, as the model would see it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// The id of the call that it answers.
+    pub call: ItemId,
+    /// The tool's name.
+    pub tool: String,
+    /// The call's arguments.
+    #[serde(default)]
+    pub input: Value,
+    /// The result's text.
+    pub text: String,
+    /// The tool failed.
+    #[serde(default)]
+    pub is_error: bool,
+    /// How many images come with the text. A result with any is never changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: u32,
+    /// How freely the host can rewrite it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub layout: Layout,
+    /// The model has seen it already, as in a fork, so it joins the context as it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inherited: bool,
+}
+
+impl ToolResult {
+    /// A successful result that holds only text.
+    pub fn new(call: Call, text: impl Into<String>) -> Self {
+        let (Call { call, tool, input }, text) = (call, text.into());
+        Self { call, tool, input, text, is_error: false, images: 0, layout: Layout::Free, inherited: false }
+    }
+}

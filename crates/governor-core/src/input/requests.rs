@@ -1,0 +1,54 @@
+//! The requests that a host makes to a model.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::lenient;
+use super::usage::{self, Usage};
+use crate::units::{Tokens, is_default};
+
+/// A model request that is about to be sent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Request {
+    /// The model that it goes to. Empty or null if the host does not know.
+    #[serde(deserialize_with = "lenient::empty_if_null")]
+    #[schemars(with = "lenient::OrNull<String>")]
+    pub model: String,
+    /// The size of the prompt, if known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub context_tokens: Option<Tokens>,
+    /// The size at which the host would compact by itself, if known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub context_window: Option<Tokens>,
+}
+
+impl Request {
+    /// A request of unknown size.
+    pub fn new(model: impl Into<String>) -> Self {
+        Self { model: model.into(), context_tokens: None, context_window: None }
+    }
+}
+
+/// A billed request that adds nothing to the context.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SideRequest {
+    /// The model that answered it.
+    pub model: String,
+    /// What the provider billed.
+    #[serde(deserialize_with = "usage::checked")]
+    pub usage: Usage,
+    /// The provider's id for the reply. Reports count a request once, however many sessions hold its id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub response_id: Option<String>,
+}
+
+impl SideRequest {
+    /// A request whose reply has no id.
+    pub fn new(model: impl Into<String>, usage: Usage) -> Self {
+        Self { model: model.into(), usage, response_id: None }
+    }
+}

@@ -1,0 +1,76 @@
+//! How a session begins: which host it runs in, and what that host can do.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::lenient;
+use crate::units::{SessionId, is_default};
+
+/// Something that a host is able to do for the governor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Ability {
+    /// Show other text in place of a new result.
+    Replace,
+    /// Show other text in place of a result that the model has already seen.
+    Evict,
+    /// Append a note.
+    Steer,
+    /// Start a compaction.
+    Compact,
+    /// Let the model ask for hidden text.
+    Recall,
+    /// Show one outline in place of the older part of the context. It also needs `recall`.
+    Condense,
+}
+
+/// Whether decisions are applied.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mode {
+    /// Decisions become effects.
+    #[default]
+    Govern,
+    /// Decisions are only recorded, as proposals.
+    Shadow,
+}
+
+/// Begins a session, or resumes one with the same id.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Start {
+    /// The agent program, such as `pi` or `claude-code`.
+    pub host: String,
+    /// What the host is able to do. It gets no other effect. A name that this version does not know is ignored.
+    #[serde(deserialize_with = "lenient::known_names")]
+    #[schemars(with = "Vec<lenient::OpenName<Ability>>")]
+    pub can: BTreeSet<Ability>,
+    /// The project's folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cwd: Option<String>,
+    /// The key into the policy table, as `persona/phase`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub phase: Option<String>,
+    /// By default `govern`, or on resume what it was before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Option<Mode>,
+    /// The session that spawned or forked this one. It is only a link: the context starts empty.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent: Option<SessionId>,
+    /// The shell command that recalls text, if the model has no tool named `recall`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recall_command: Option<String>,
+}
+
+impl Start {
+    /// A session under the default phase and mode.
+    pub fn new(host: impl Into<String>, can: impl IntoIterator<Item = Ability>) -> Self {
+        let (host, can) = (host.into(), can.into_iter().collect());
+        Self { host, can, cwd: None, phase: None, mode: None, parent: None, recall_command: None }
+    }
+}
