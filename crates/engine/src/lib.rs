@@ -31,6 +31,7 @@ mod error;
 mod event;
 #[doc(hidden)]
 pub mod exchange;
+mod exports;
 mod forge;
 mod forget;
 mod hidden;

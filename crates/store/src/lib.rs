@@ -9,6 +9,7 @@
 mod chain;
 mod error;
 mod events;
+mod exports;
 mod forget;
 mod open;
 mod rollups;
