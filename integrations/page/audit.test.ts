@@ -7,6 +7,7 @@ import { after, type TestContext, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { chromium, type Page } from "playwright-core";
 import { Sandbox } from "../harness/sandbox.ts";
+import { CONDENSE_EAGERLY, EVICT_EAGERLY } from "../proxy/harness.ts";
 
 const executablePath = (process.env.PATH ?? "")
   .split(delimiter)
@@ -22,6 +23,8 @@ interface Read {
   path: string;
   text: string;
   tool?: string;
+  /** The call's arguments, if they are not just the path. */
+  input?: object;
 }
 
 /** A file of distinct lines. */
@@ -29,11 +32,11 @@ const source = (name: string, lines = 40) =>
   Array.from({ length: lines }, (_, n) => `let ${name}_${n} = compute(${n}); // a made-up line\n`).join("");
 
 /** A made-up pi transcript with one read in each reply, and a compaction after every hundredth. */
-function transcript(id: string, reads: Read[], model = "made-up"): string {
-  const timestamp = "2026-03-01T10:00:00.000Z";
-  const entries = reads.flatMap(({ path, text, tool = "read" }, n) => {
+function transcript(id: string, reads: Read[], model = "made-up", day = "2026-03-01", cwd = "/project"): string {
+  const timestamp = `${day}T10:00:00.000Z`;
+  const entries = reads.flatMap(({ path, text, tool = "read", input = { path } }, n) => {
     const usage = { input: 500, output: 20, cacheRead: 1000 + 500 * (n % 100), cacheWrite: 0 };
-    const call = { type: "toolCall", id: `c${n}`, name: tool, arguments: { path } };
+    const call = { type: "toolCall", id: `c${n}`, name: tool, arguments: input };
     const result = {
       role: "toolResult",
       toolCallId: call.id,
@@ -52,21 +55,28 @@ function transcript(id: string, reads: Read[], model = "made-up"): string {
     parentId: n ? `e${n - 1}` : null,
     timestamp,
   }));
-  const header = { type: "session", version: 3, id, timestamp, cwd: "/project" };
+  const header = { type: "session", version: 3, id, timestamp, cwd };
   return [header, ...chained].map((line) => `${JSON.stringify(line)}\n`).join("");
 }
 
+interface Options {
+  flags?: string[];
+  policy?: string;
+  isPhone?: boolean;
+}
+
 /** Audits transcripts and opens the page. The test fails if that makes any request or complaint. */
-async function open(t: TestContext, transcripts: string[], ...flags: string[]) {
+async function open(t: TestContext, transcripts: string[], { flags = [], policy, isPhone }: Options = {}) {
   const sandbox = new Sandbox(t);
+  if (policy) flags = [...flags, "--policy", sandbox.write("policy.toml", policy)];
   const files = transcripts.map((content, n) => sandbox.write(`${n}.jsonl`, content));
   const file = join(sandbox.project, "audit.html");
   await sandbox.governor("audit", ...files, "--html", file, ...flags);
 
-  const page = await browser.newPage();
+  const page = await browser.newPage(isPhone ? { viewport: { width: 390, height: 800 }, hasTouch: true } : {});
   const url = pathToFileURL(file).href;
   const trouble: string[] = [];
-  page.on("request", (request) => request.url() !== url && trouble.push(request.url()));
+  page.on("request", (request) => request.url().split("#")[0] !== url && trouble.push(request.url()));
   page.on("pageerror", (error) => trouble.push(error.message));
   page.on("console", (message) => trouble.push(message.text()));
   t.after(async () => {
@@ -93,17 +103,17 @@ test("markup and script in a transcript stay text", async (t) => {
 
   assert.equal(await page.getByRole("heading", { level: 1 }).textContent(), `Session ${MARKUP}`);
   assert.equal(await pane(page, "Original"), read.text);
-  assert.match((await pane(page, "Shown")) ?? "", /left out.*<b>x<\/b>/);
-  assert.equal(await page.locator("img, b").count(), 0);
+  assert.match((await pane(page, "Proposed")) ?? "", /left out.*<b>x<\/b>/);
+  assert.equal(await page.locator("img, b:not(#readout b)").count(), 0);
   assert.equal(await page.evaluate("window.ran"), undefined);
 });
 
-test("decisions are filtered, and a click shows original beside shown", async (t) => {
+test("decisions are filtered, and a click shows the original beside its replacement", async (t) => {
   const { page } = await open(t, [transcript("s", REREADS)]);
   assert.equal(await rows(page).count(), 2);
   await rows(page).nth(1).click();
   assert.equal(await pane(page, "Original"), source("beta"));
-  assert.match((await pane(page, "Shown")) ?? "", /unchanged since/);
+  assert.match((await pane(page, "Proposed")) ?? "", /left out/);
 
   await page.getByLabel("Rule").selectOption("all");
   await page.getByLabel("Filter").fill("ALPHA");
@@ -117,10 +127,12 @@ test("the keyboard leads from a request to its decisions", async (t) => {
   const press = async (...keys: string[]) => {
     for (const key of keys) await page.keyboard.press(key);
   };
-  await press("Tab", "Tab", "Home", "ArrowRight");
+  await page.getByRole("slider").focus();
+  await press("Home", "ArrowRight");
   const reading = await page.getByRole("slider").getAttribute("aria-valuetext");
   assert.equal(reading, "Request 2, 2.0k untouched, 2.0k governed");
   await press("Enter");
+  await page.locator("#list:focus").waitFor();
   assert.equal(await pane(page, "Original"), source("alpha"));
   await press("ArrowDown");
   assert.equal(await pane(page, "Original"), source("beta"));
@@ -137,18 +149,146 @@ test("it follows the system's colours, and the button turns them round", async (
 });
 
 test("--no-text leaves out texts and paths, and keeps the figures", async (t) => {
-  const { page, html } = await open(t, [transcript("s", REREADS)], "--no-text");
-  assert.doesNotMatch(html, /alpha|beta|made-up line/);
+  const { page, html } = await open(t, [transcript("s", REREADS)], { flags: ["--no-text"] });
+  assert.doesNotMatch(html, /alpha|beta|made-up line|\/project/);
   assert.equal(await rows(page).count(), 2);
   assert.match((await page.locator("#detail").textContent()) ?? "", /holds no text/);
 });
 
-test("several sessions open on their sum", async (t) => {
-  const { page } = await open(t, [transcript("one", REREADS), transcript("two", REREADS.slice(0, 3))]);
-  const requests = () => page.locator(".figure").first().textContent();
-  assert.deepEqual([await requests(), await page.getByRole("slider").isVisible()], ["7", false]);
-  await page.getByLabel("Session").selectOption({ index: 2 });
-  assert.deepEqual([await requests(), await page.getByRole("slider").isVisible()], ["3", true]);
+/** Three sessions of two projects on two days, with 4, 3 and 1 requests. */
+const TEAM = [
+  transcript("one", REREADS, "claude-sonnet-4-5", "2026-03-01", "/work/bakery"),
+  transcript("two", REREADS.slice(0, 3), "claude-sonnet-4-5", "2026-03-03", "/work/bakery"),
+  transcript("three", REREADS.slice(0, 1), "claude-sonnet-4-5", "2026-03-03", "/work/mill"),
+];
+const FILES = [..."abcdefgh"].map((name) => ({ path: `${name}.rs`, text: source(name, 80) }));
+
+/** Waits until the page has drawn the place that an action leads to. */
+async function follow(page: Page, action: () => Promise<unknown>): Promise<void> {
+  await page.evaluate("window.drawn = false; addEventListener('hashchange', () => { drawn = true; }, { once: true })");
+  await action();
+  while (!(await page.evaluate("drawn"))) await page.waitForTimeout(10);
+}
+
+const click = (page: Page, link: string | RegExp) => follow(page, () => page.getByRole("link", { name: link }).first().click());
+const listed = (page: Page) => page.locator("#sessions td .clipped").allTextContents();
+const heading = (page: Page) => page.getByRole("heading", { level: 1 }).textContent();
+
+test("many sessions open on the findings and on cost by day and project, and drill down to a request", async (t) => {
+  const { page, sandbox } = await open(t, TEAM);
+  assert.match((await page.locator("#finding-list li").first().textContent()) ?? "", /^~\$\d/);
+  const days = await sandbox.json<{ day: string; usd: number }>("audit", "--by", "day");
+  const bars = await Promise.all((await page.locator("#days a").all()).map((bar) => bar.getAttribute("title")));
+  assert.deepEqual(bars, days.map(({ day, usd }) => `${day}: $${usd.toFixed(3)}`));
+  assert.deepEqual(await listed(page), ["one", "two", "three"]);
+
+  await click(page, /^2026-03-03/);
+  assert.deepEqual(await listed(page), ["two", "three"]);
+  await click(page, /^\/work ?\/bakery/);
+  assert.deepEqual(await listed(page), ["two"]);
+  await click(page, /^two$/);
+  assert.equal(await heading(page), "Session two");
+  await follow(page, async () => {
+    await page.getByRole("slider").press("Home");
+    await page.getByRole("slider").press("Enter");
+  });
+  assert.match((await page.locator("#request").textContent()) ?? "", /^Request 1,/);
+});
+
+test("the address keeps the place over a reload and Back, and a filter stays with its session", async (t) => {
+  const { page } = await open(t, TEAM);
+  await click(page, /^one$/);
+  await page.getByLabel("Filter").fill("beta");
+  await rows(page).first().click();
+  await page.reload();
+  assert.deepEqual([await heading(page), await pane(page, "Original")], ["Session one", source("beta")]);
+
+  await follow(page, () => page.getByLabel("Session", { exact: true }).selectOption({ label: "two" }));
+  assert.deepEqual([await page.getByLabel("Filter").inputValue(), await rows(page).count()], ["", 1]);
+  await follow(page, () => page.goBack());
+  assert.deepEqual([await heading(page), await page.getByLabel("Filter").inputValue()], ["Session one", "beta"]);
+  await follow(page, () => page.goBack());
+  assert.equal(await heading(page), "3 sessions");
+});
+
+test("every row of a table leads to what it names, and every table and figure is explained", async (t) => {
+  const { page } = await open(t, TEAM);
+  assert.equal(await page.locator("tr:not(.heads):not(:has(a))").count(), 0);
+  for (const part of await page.locator("#tables section, #headlines > div").all()) {
+    assert.match((await part.locator(".soft").first().textContent()) ?? "", /^[A-Z].*\.$/);
+  }
+  const firstRow = (table: string) => page.locator("section", { hasText: table }).getByRole("link").first();
+  const name = await firstRow("Costliest results").textContent();
+  await follow(page, () => firstRow("Costliest results").click());
+  assert.equal(await page.locator("#detail > h3").textContent(), name);
+
+  await follow(page, () => page.goBack());
+  await click(page, /^dedup$/);
+  assert.deepEqual(await listed(page), ["one", "two"]);
+  await click(page, /^one$/);
+  assert.deepEqual(await page.locator(".rule").allTextContents(), ["dedup", "dedup"]);
+});
+
+test("on a phone names, the key and the texts stay readable, and a tap opens the request under it", async (t) => {
+  const reads = [...FILES, ...FILES.slice(0, 2)];
+  const { page } = await open(t, [transcript("s", reads)], { isPhone: true });
+  const width = async (selector: string) => (await page.locator(selector).first().boundingBox())?.width ?? 0;
+  assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 390);
+  for (const selector of ["#tables section:has-text('By tool') td", "#readout li", "#detail pre"]) {
+    assert.ok((await width(selector)) > 300, selector);
+  }
+  assert.ok(await page.locator("#readout").getByText("Tool results").isVisible());
+
+  const position = { x: 0.25 * (await width(".plot")), y: 100 };
+  await follow(page, () => page.locator(".plot").first().tap({ position }));
+  assert.match((await page.locator("#request").textContent()) ?? "", /^Request 3,/);
+});
+
+test("a costly result is named by what its call asked for", async (t) => {
+  const reads = [
+    { path: "", text: source("a"), tool: "Agent", input: { description: "Find the leak" } },
+    { path: "", text: source("b"), tool: "webfetch", input: { url: "https://example.org/guide" } },
+    { path: "c.rs", text: "" },
+  ];
+  const { page } = await open(t, [transcript("s", reads)]);
+  const names = await page.locator("section", { hasText: "Costliest results" }).getByRole("link").allTextContents();
+  assert.deepEqual(names, ["Agent Find the leak", "webfetch https://example.org/guide"]);
+});
+
+test("an eviction leads to the event of its result", async (t) => {
+  const { page } = await open(t, [transcript("s", FILES)], { policy: EVICT_EAGERLY });
+  await page.getByLabel("Rule").selectOption("evict");
+  await click(page, /^event \d+$/);
+  assert.match((await page.locator("#detail > p").textContent()) ?? "", /^Event \d+, kept/);
+  assert.equal(await pane(page, "Original"), source("a", 80));
+});
+
+test("a condensing is marked in the chart, and its outline is shown", async (t) => {
+  const { page } = await open(t, [transcript("s", FILES)], { policy: CONDENSE_EAGERLY });
+  assert.ok((await page.locator(".plot").last().getByText("■").count()) > 0);
+  assert.match((await page.locator("#mark-key").textContent()) ?? "", /■ old turns became an outline/);
+  await page.getByLabel("Rule").selectOption("condense");
+  assert.match((await pane(page, "Proposed")) ?? "", /was condensed/);
+});
+
+test("markers inside search output are highlighted", async (t) => {
+  const hits = source("a", 60).replace(/^let a_(\d+)/gm, (line, n) => `a.rs:${Number(n) + 1}:${line}`);
+  const grep = { path: "", tool: "grep", input: { pattern: "let" }, text: `b.rs:1:let other = 1;\n${hits}` };
+  const { page } = await open(t, [transcript("s", [{ path: "a.rs", text: source("a", 60) }, grep])]);
+  const marks = await page.getByRole("region", { name: "Proposed" }).locator("mark").allTextContents();
+  assert.equal(marks.length, 1);
+  assert.match(marks[0] ?? "", /left out/);
+});
+
+test("a page that would grow too large says what it left out", async (t) => {
+  const large = (id: string) => [..."abcdefghijkl"].map((name) => ({ path: name, text: source(id + name, 1500) }));
+  const sessions = [..."stuvwxyz"].map((id) => transcript(id, large(id)));
+  const policy = "[default]\ndedup = false\noverlap = false\nevict = false\ncondense = false\ntoolBudgets = { read = 200 }";
+  const { page, html } = await open(t, sessions, { policy });
+  assert.ok(html.length < 6_000_000);
+  assert.match((await page.locator("#left-out").textContent()) ?? "", /It has \d without the texts of their decisions/);
+  await click(page, /^z$/);
+  assert.match((await page.locator("#left-out").textContent()) ?? "", /governor audit z --html FILE/);
 });
 
 test("thousands of events make no more than a small document", async (t) => {

@@ -4,13 +4,13 @@ use governor_core::{Decimal, SessionId, Tokens};
 use governor_engine::audit::{BreakCause, CacheBreak, Carried, Cost, Outcome, Profile, ToolUse};
 use serde::Serialize;
 
-use crate::labels::{Currency, about, count, duration, excerpt, miss_rates, short};
+use crate::labels::{Currency, about, count, duration, excerpt, miss_rates, percent, short};
 use crate::report::Report;
 
 const MAX_FINDINGS: usize = 5;
 /// What costs a smaller share of the bill is not worth a user's attention.
 const MIN_SHARE: f64 = 0.01;
-const NAME_CHARS: usize = 32;
+const NAME_CHARS: usize = 44;
 
 /// Something that cost money, and what to do about it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -112,7 +112,8 @@ impl Report {
         cost.known_usd = (f64::from(before.known_usd) - f64::from(after.known_usd)).try_into().ok()?;
         let missed =
             miss_rates(&all.misses).map(|[missed, _]| format!("; {missed} of replies would need a recall"));
-        let evidence = format!("The governor would have saved this{}", missed.unwrap_or_default());
+        let saved = percent(currency.value(cost) / currency.value(self.profile.bill.total));
+        let evidence = format!("The governor would have saved ~{saved}{}", missed.unwrap_or_default());
         let action = match &**host {
             "pi" => "Run `governor install pi`",
             "claude-code" => "Start Claude Code with `governor run -- claude`",
@@ -139,8 +140,9 @@ fn place_of(broken: Option<&CacheBreak>) -> Option<(&SessionId, u64)> {
 fn expired_caches(profile: &Profile) -> Option<Finding> {
     let (number, cost, dearest) = breaks(profile, &[BreakCause::Pause])?;
     let example = dearest
-        .map(|it| format!("; the dearest lost {} tokens in {}", it.rewritten, duration(it.pause_seconds)));
-    let evidence = format!("The cache expired in {}{}", count(number, "pause"), example.unwrap_or_default());
+        .map(|it| format!("; the dearest, of {}, lost {} tokens", duration(it.pause_seconds), it.rewritten));
+    let evidence =
+        format!("The cache expired during {}{}", count(number, "pause"), example.unwrap_or_default());
     let action = "Before a long pause, compact or finish the session, so that less is written again";
     Some(Finding::new(FindingKind::CacheExpired, cost, evidence, action).at(place_of(dearest)))
 }
@@ -154,8 +156,7 @@ fn model_switches(profile: &Profile) -> Option<Finding> {
 }
 
 fn changed_prompts(profile: &Profile) -> Option<Finding> {
-    let (number, cost, dearest) =
-        breaks(profile, &[BreakCause::ToolsChanged, BreakCause::SystemPromptChanged])?;
+    let (number, cost, dearest) = breaks(profile, &[BreakCause::ToolsChanged, BreakCause::SystemChanged])?;
     let evidence =
         format!("The host broke the cache {} by changing its tools or system prompt", count(number, "time"));
     let session = dearest.map_or_else(|| "SESSION".to_owned(), |broken| short(&broken.session));
@@ -187,10 +188,20 @@ fn unused_tools(profile: &Profile) -> Option<Finding> {
     Some(Finding::new(FindingKind::UnusedTools, sum.cost, evidence, action))
 }
 
+/// A call's label, cut to fit into a sentence. Of a path, the end says most.
+fn brief(label: &str) -> String {
+    match label.split_once(' ').zip(label.rsplit_once(['/', '\\'])) {
+        Some(((tool, _), (_, file))) if label.len() > NAME_CHARS && !label.contains(['`', ':']) => {
+            excerpt(&format!("{tool} …/{file}"), NAME_CHARS)
+        }
+        _ => excerpt(label, NAME_CHARS),
+    }
+}
+
 fn huge_results(profile: &Profile) -> Option<Finding> {
     let is_huge = |result: &&Carried| result.size >= Profile::HUGE;
     let example = profile.costliest.iter().chain(&profile.largest).find(is_huge)?;
-    let name = excerpt(example.label.as_ref().unwrap_or(&example.tool), NAME_CHARS);
+    let name = brief(example.label.as_ref().unwrap_or(&example.tool));
     let evidence = format!(
         "{} had over {} tokens, such as {name}",
         count(profile.huge.results, "result"),

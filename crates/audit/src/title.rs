@@ -21,13 +21,24 @@ pub fn title(engine: &Engine, session: &SessionBill) -> Result<Option<String>, E
     for prompt in &session.opening_prompts {
         let Some(text) = engine.text(prompt)?.filter(|text| !text.trim().is_empty()) else { continue };
         if !is_from_host(&text) {
-            return Ok(Some(excerpt(&text, TITLE_CHARS)));
+            return Ok(Some(excerpt(after_tags(&text), TITLE_CHARS)));
         }
         // Claude Code records a slash command as tags, and a session may have no other prompt.
         let name = text.split_once("<command-name>").and_then(|(_, rest)| rest.split_once('<'));
         command = command.or(name.map(|(name, _)| excerpt(name, TITLE_CHARS)));
     }
     Ok(command)
+}
+
+/// A prompt without the tagged blocks that a host has put ahead of it.
+fn after_tags(mut prompt: &str) -> &str {
+    while let Some((tag, inside)) =
+        prompt.trim_start().strip_prefix('<').and_then(|rest| rest.split_once('>'))
+        && let Some((_, rest)) = inside.split_once(&format!("</{tag}>"))
+    {
+        prompt = rest;
+    }
+    prompt
 }
 
 pub(crate) fn is_from_host(message: &str) -> bool {

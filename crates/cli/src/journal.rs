@@ -3,6 +3,8 @@
 //! `audit --by` only counts the requests of new transcripts. They are imported here, when a command first needs
 //! their events or their text.
 
+use std::path::Path;
+
 use governor_audit::SessionBill;
 use governor_core::{PolicyTable, SessionId};
 use governor_engine::{Access, Engine, Error, JournalError, SessionInfo, SourceRow};
@@ -42,6 +44,40 @@ pub(crate) fn open_session(app: &App, name: &str) -> Outcome<(Engine, SessionInf
         found => found?,
     };
     Ok((engine, session))
+}
+
+/// A session and its sub-agents. If `last` is one of those, it stands for them all.
+pub(crate) fn with_sub_agents(app: &App, name: &Path) -> Outcome<Vec<SessionId>> {
+    let find = || {
+        let (engine, session) = open_session(app, &name.to_string_lossy())?;
+        let mut named = SessionBill::load(&engine, &session)?;
+        if let Some(parent) = named.parent.as_ref().filter(|_| name == "last" && named.is_sub_agent)
+            && let Some(parent) = engine.session(parent)?
+        {
+            named = SessionBill::load(&engine, &parent)?;
+        }
+        let mut family: Vec<_> = [named.id.clone()].into_iter().chain(named.replaced_by).collect();
+        family.extend(engine.sub_agents(&named.id)?.into_iter().map(|session| session.id));
+        // Some hosts give a sub-agent an id of its own, so that only its link shows where it belongs.
+        let (sessions, mut next) = (engine.sessions()?, 0);
+        while let Some(parent) = family.get(next).cloned() {
+            for child in sessions.iter().filter(|session| session.summary.parent.as_ref() == Some(&parent)) {
+                let is_continuation = child.id.as_str().starts_with(&format!("{parent}~revert"));
+                if !family.contains(&child.id) && (is_continuation || engine.rollup(&child.id)?.is_sub_agent)
+                {
+                    family.push(child.id.clone());
+                }
+            }
+            next += 1;
+        }
+        Ok(family)
+    };
+    find().map_err(|failure| match failure {
+        Failure::Engine(Error::UnknownSession(_) | Error::Journal(JournalError::Missing)) => {
+            Failure::in_file(name, "there is no such file or folder, and no such session in the journal")
+        }
+        failure => failure,
+    })
 }
 
 /// The bills of these sessions. One that is damaged is reported, and the rest go on.

@@ -21,6 +21,7 @@ mod signals;
 mod source_cache;
 mod sources;
 mod terminal;
+mod usual_folders;
 
 use std::process::ExitCode;
 

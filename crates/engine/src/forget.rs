@@ -1,6 +1,6 @@
 //! Erasing what sessions saw.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use governor_core::fact::Setup;
 use governor_core::text::{Digest, NoArchive, TextCache};
@@ -96,14 +96,15 @@ impl Engine {
                 Body::Decision(Decision::Governor(Evicted(batch))) => {
                     batch.results.iter().map(|old| (old.before, old.after)).collect()
                 }
-                // An outline or a summary quotes whole texts, and a recall gives back lines of one.
+                // An outline or a summary quotes texts, and a recall gives back lines of one.
                 Body::Decision(_) | Body::Fact(Fact::Governor(governor_core::Fact::Recall { .. })) => {
                     for hash in texts_named_in(&event.payload) {
                         let Some(made) = self.journal.text(&hash)?.filter(|text| !text.is_empty()) else {
                             continue;
                         };
-                        let overlaps = |text: &String| made.contains(text) || text.contains(&made);
-                        lost.extend(originals.iter().any(overlaps).then_some(Digest(hash)));
+                        lost.extend(
+                            originals.iter().any(|text| repeats(&made, text)).then_some(Digest(hash)),
+                        );
                     }
                     continue;
                 }
@@ -143,4 +144,14 @@ impl Engine {
         self.journal.scrub().map_err(Error::NotScrubbed)?;
         Ok(erased)
     }
+}
+
+/// Whether a text that the governor `made` holds all of `original`, or one of its lines.
+fn repeats(made: &str, original: &str) -> bool {
+    /// A shorter line, such as a closing brace, is no sign of where it came from.
+    const TELLING_BYTES: usize = 16;
+    let quoted: HashSet<_> =
+        made.lines().map(|line| line.trim_start_matches([' ', '|']).trim_end()).collect();
+    let is_quoted = |line: &str| line.len() >= TELLING_BYTES && quoted.contains(line);
+    made.contains(original) || original.contains(made) || original.lines().map(str::trim).any(is_quoted)
 }

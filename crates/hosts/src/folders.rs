@@ -36,17 +36,24 @@ pub fn transcript_folders(
 
 /// The files and folders that exist and hold any host's sessions, each with the host's name. OpenCode and
 /// Gemini CLI keep much else beside theirs, so their folders are searched here.
-pub fn transcript_paths(home: &Path, variable: impl Fn(&str) -> Option<OsString>) -> Vec<(&'static str, PathBuf)> {
+pub fn transcript_paths(
+    home: &Path,
+    variable: impl Fn(&str) -> Option<OsString>,
+) -> Vec<(&'static str, PathBuf)> {
     let entries = |folder: PathBuf| {
-        let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        let mut paths: Vec<_> =
+            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
         paths.sort();
         paths.into_iter()
     };
     let data = named(variable("XDG_DATA_HOME"), home).unwrap_or_else(|| home.join(".local/share"));
-    let is_database = |path: &PathBuf| path.file_name().is_some_and(|name| opencode::is_database_name(&name.to_string_lossy()));
+    let is_database = |path: &PathBuf| {
+        path.file_name().is_some_and(|name| opencode::is_database_name(&name.to_string_lossy()))
+    };
     let opencode = entries(data.join("opencode")).filter(is_database).map(|path| ("opencode", path));
     let gemini_home = named(variable("GEMINI_CLI_HOME"), home).unwrap_or_else(|| home.to_owned());
-    let gemini = entries(gemini_home.join(".gemini/tmp")).map(|project| ("gemini-cli", project.join("chats")));
+    let gemini =
+        entries(gemini_home.join(".gemini/tmp")).map(|project| ("gemini-cli", project.join("chats")));
     let all = transcript_folders(home, &variable).into_iter().chain(opencode).chain(gemini);
     all.filter(|(_, path)| path.exists()).collect()
 }

@@ -17,6 +17,8 @@ use crate::transcript::{Recording, Transcript};
 use crate::usage::{Count, from_whole_prompt};
 
 const HOST: &str = "gemini-cli";
+/// The reply that the host itself writes after the summary of a compaction.
+const THANKS_FOR_SUMMARY: &str = "Got it. Thanks for the additional context!";
 
 /// A session file.
 pub(crate) struct GeminiCli;
@@ -41,8 +43,12 @@ impl Format for GeminiCli {
 
     /// The file is `PROJECT/chats/NAME`, or for a sub-agent `PROJECT/chats/PARENT/NAME`.
     fn locate(&self, path: &Path, session: &mut Recording) {
-        let Some(path) = std::path::absolute(path).ok().filter(|_| session.start.host == HOST) else { return };
-        let Some(chats) = path.ancestors().skip(1).take(2).find(|folder| folder.ends_with("chats")) else { return };
+        let Some(path) = std::path::absolute(path).ok().filter(|_| session.start.host == HOST) else {
+            return;
+        };
+        let Some(chats) = path.ancestors().skip(1).take(2).find(|folder| folder.ends_with("chats")) else {
+            return;
+        };
         if let Some(parent) = path.parent().filter(|folder| *folder != chats).and_then(Path::file_name) {
             session.start.parent = Some(SessionId::from(parent.to_string_lossy()));
         }
@@ -156,22 +162,27 @@ struct Session {
     seen: HashMap<String, (bool, HashSet<String>)>,
     /// The summary of a compaction, while the line that says what it replaces has not come.
     summary: Option<(ItemId, String)>,
+    /// The text of the latest prompt, which the next line may show to be a summary.
+    last_prompt: Option<String>,
 }
 
 impl Session {
     fn new(header: Record, first: &Record, line: &str) -> Self {
         let mut start = start_with_hooks(HOST);
-        start.cwd = header.directories.into_iter().next().or_else(|| workspace_in(&content_of(&first.content).text));
+        start.cwd =
+            header.directories.into_iter().next().or_else(|| workspace_in(&content_of(&first.content).text));
         let id = header.session_id.map_or_else(|| name_after(line), SessionId::from);
         let mut recorder = Recorder::new(id, start, Time(header.start_time.0.or(first.timestamp.0)));
         if header.kind.as_deref() == Some("subagent") {
             recorder.mark_as_sub_agent();
         }
-        Self { recorder, history: Vec::new(), seen: HashMap::new(), summary: None }
+        Self { recorder, history: Vec::new(), seen: HashMap::new(), summary: None, last_prompt: None }
     }
 
     fn message(&mut self, mut record: Record) {
-        let Some(id) = record.id.take().filter(|_| matches!(&*record.author, "user" | "gemini")) else { return };
+        let Some(id) = record.id.take().filter(|_| matches!(&*record.author, "user" | "gemini")) else {
+            return;
+        };
         let is_new = !self.seen.contains_key(&id);
         if is_new {
             self.recorder.advance(record.timestamp);
@@ -191,9 +202,10 @@ impl Session {
         }
         let content = content_of(parts);
         if content.text.contains("<state_snapshot>") {
-            self.summary = Some((id.into(), content.text));
+            (self.summary, self.last_prompt) = (Some((id.into(), content.text)), None);
         } else if !content.text.is_empty() {
             let role = if content.text.starts_with("<session_context>") { Role::System } else { Role::User };
+            self.last_prompt = Some(content.text.clone());
             let mut message = content.into_message(role);
             message.item = Some(self.name_item(id.into()));
             self.recorder.message(message);
@@ -202,17 +214,42 @@ impl Session {
 
     /// What a reply gains when it is written again becomes a further message.
     fn reply(&mut self, id: &str, record: Record, is_new: bool) {
+        if let Some(summary) = self.last_prompt.take()
+            && record.tokens.is_none()
+            && content_of(&record.content).text == THANKS_FOR_SUMMARY
+            && let [.., (_, items_of_summary), _] = &mut self.history[..]
+        {
+            items_of_summary.clear();
+            self.summary = Some((format!("{id}+summary").into(), summary));
+        }
         let Some((is_billed, known_calls)) = self.seen.get_mut(id) else { return };
-        let calls = record.tool_calls.unwrap_or_default();
-        let mut reply = Message::new(Role::Assistant, if is_new { content_of(&record.content).text } else { String::new() });
+        // A compaction writes the replies that it keeps anew, with their calls among the parts.
+        let in_parts = || {
+            let calls = each_part(&record.content).map(|part| &part["functionCall"]);
+            calls.filter_map(|call| ToolCall::deserialize(call).ok()).collect()
+        };
+        let calls: Vec<_> = record.tool_calls.unwrap_or_else(in_parts);
+        let mut reply = Message::new(
+            Role::Assistant,
+            if is_new { content_of(&record.content).text } else { String::new() },
+        );
         let new_calls = calls.iter().filter(|call| known_calls.insert(call.id.clone()));
         reply.calls = new_calls.map(|call| Call::new(&call.id, &call.name, call.args.clone())).collect();
         reply.usage = record.tokens.filter(|_| !std::mem::replace(is_billed, true)).map(|billed| {
             let sum = |one: Count, other: Count| Count(one.0.saturating_add(other.0));
-            from_whole_prompt(sum(billed.input, billed.tool), sum(billed.output, billed.thoughts), billed.cached, Count(0))
+            from_whole_prompt(
+                sum(billed.input, billed.tool),
+                sum(billed.output, billed.thoughts),
+                billed.cached,
+                Count(0),
+            )
         });
         if is_new || reply.usage.is_some() || !reply.calls.is_empty() {
-            let item = if is_new { id.to_owned() } else { format!("{id}+{}", self.recorder.recording().steps.len()) };
+            let item = if is_new {
+                id.to_owned()
+            } else {
+                format!("{id}+{}", self.recorder.recording().steps.len())
+            };
             reply.model = record.model;
             if reply.usage.is_some() {
                 // No line has said what the summary replaces, so it replaces everything.
@@ -229,8 +266,10 @@ impl Session {
         for call in calls.iter().filter(|call| !call.result.is_null()) {
             self.recorder.advance(call.timestamp);
             // A call's `result` can hold those of the calls beside it too.
-            let responses = each_part(&call.result).map(|part| &part["functionResponse"]).filter(|it| it.is_object());
-            let own = responses.clone().find(|response| response["id"] == *call.id).or(responses.clone().next());
+            let responses =
+                each_part(&call.result).map(|part| &part["functionResponse"]).filter(|it| it.is_object());
+            let own =
+                responses.clone().find(|response| response["id"] == *call.id).or(responses.clone().next());
             self.answer(&call.id, own.unwrap_or(&Value::Null), call.status == "error");
         }
     }
@@ -255,13 +294,15 @@ impl Session {
     }
 
     fn remove(&mut self, goes: impl Fn(&str) -> bool) {
-        let gone: Vec<_> = self.history.extract_if(.., |(id, _)| goes(id)).flat_map(|(_, items)| items).collect();
+        let gone: Vec<_> =
+            self.history.extract_if(.., |(id, _)| goes(id)).flat_map(|(_, items)| items).collect();
         if gone.is_empty() {
             return;
         }
         match self.summary.take() {
             Some((item, text)) => {
-                let mut compacted = Compacted::new(text, self.history.iter().flat_map(|(_, items)| items.clone()));
+                let mut compacted =
+                    Compacted::new(text, self.history.iter().flat_map(|(_, items)| items.clone()));
                 compacted.item = Some(item);
                 self.recorder.push(compacted);
             }
@@ -272,7 +313,8 @@ impl Session {
     fn rewind_to_before(&mut self, id: &str) {
         if let Some(position) = self.history.iter().position(|(other, _)| other == id) {
             self.history.truncate(position);
-            self.recorder.push(Rewind::new(self.history.iter().rev().find_map(|(_, items)| items.last().cloned())));
+            self.recorder
+                .push(Rewind::new(self.history.iter().rev().find_map(|(_, items)| items.last().cloned())));
         }
     }
 }

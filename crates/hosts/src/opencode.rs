@@ -42,8 +42,10 @@ impl Format for OpenCode {
             return Ok(None);
         }
         let sql = "SELECT id, parent_id, directory, time_created FROM session ORDER BY time_created, id";
-        let sessions: Vec<SessionRow> = db.prepare(sql)?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
-        let read = move |session| read_session(&db, session).map_err(|error| ReadError::Damaged(error.to_string()));
+        let sessions: Vec<SessionRow> =
+            db.prepare(sql)?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+        let read =
+            move |session| read_session(&db, session).map_err(|error| ReadError::Damaged(error.to_string()));
         Ok(Some(Box::new(sessions.into_iter().map(read))))
     }
 }
@@ -170,7 +172,11 @@ fn read_session(db: &Connection, (id, parent, folder, started): SessionRow) -> r
 }
 
 /// A session's messages in order, each with its id and its parts.
-fn messages_of(db: &Connection, session: &str, notes: &mut Vec<String>) -> rusqlite::Result<Vec<(String, StoredMessage)>> {
+fn messages_of(
+    db: &Connection,
+    session: &str,
+    notes: &mut Vec<String>,
+) -> rusqlite::Result<Vec<(String, StoredMessage)>> {
     let select = |table: &str, sql: &str| -> rusqlite::Result<Vec<(String, String, String)>> {
         if !db.table_exists(None, table)? {
             return Ok(Vec::new());
@@ -182,12 +188,18 @@ fn messages_of(db: &Connection, session: &str, notes: &mut Vec<String>) -> rusql
         db.prepare_cached(sql)?.query_map([session], read)?.collect()
     };
     let mut parts = BTreeMap::<_, Vec<Part>>::new();
-    for (id, message, json) in select("part", "SELECT id, message_id, data FROM part WHERE session_id = ? ORDER BY id")? {
+    for (id, message, json) in
+        select("part", "SELECT id, message_id, data FROM part WHERE session_id = ? ORDER BY id")?
+    {
         parts.entry(message).or_default().extend(parse(&id, &json, notes));
     }
-    let mut rows = select("message", "SELECT id, '', data FROM message WHERE session_id = ? ORDER BY time_created, id")?;
+    let mut rows =
+        select("message", "SELECT id, '', data FROM message WHERE session_id = ? ORDER BY time_created, id")?;
     if rows.is_empty() {
-        rows = select("session_message", "SELECT id, type, data FROM session_message WHERE session_id = ? ORDER BY seq")?;
+        rows = select(
+            "session_message",
+            "SELECT id, type, data FROM session_message WHERE session_id = ? ORDER BY seq",
+        )?;
     }
     let read = |(id, kind, json): (String, String, String)| {
         let mut message: StoredMessage = parse(&id, &json, notes)?;
@@ -199,7 +211,9 @@ fn messages_of(db: &Connection, session: &str, notes: &mut Vec<String>) -> rusql
 }
 
 fn parse<T: DeserializeOwned>(id: &str, json: &str, notes: &mut Vec<String>) -> Option<T> {
-    serde_json::from_str(json).map_err(|error| notes.push(format!("row {id} skipped: {}", problem(&error)))).ok()
+    serde_json::from_str(json)
+        .map_err(|error| notes.push(format!("row {id} skipped: {}", problem(&error))))
+        .ok()
 }
 
 struct Session {
@@ -227,7 +241,9 @@ impl Session {
             "assistant" => self.reply(item, message),
             "user" => self.prompt(item, message),
             "system" | "synthetic" => self.say(item, Message::new(Role::System, message.text)),
-            "shell" => self.say(item, Message::new(Role::User, format!("$ {}\n{}", message.command, message.output))),
+            "shell" => {
+                self.say(item, Message::new(Role::User, format!("$ {}\n{}", message.command, message.output)))
+            }
             "compaction" => {
                 let mut summary = message.summary.as_str().unwrap_or_default().to_owned();
                 append(&mut summary, message.recent);
@@ -262,11 +278,17 @@ impl Session {
             self.recorder.push(request);
         }
         let mut summary = String::new();
-        stored.content.into_iter().filter(|part| part.kind == "text").for_each(|part| append(&mut summary, part.text));
+        stored
+            .content
+            .into_iter()
+            .filter(|part| part.kind == "text")
+            .for_each(|part| append(&mut summary, part.text));
         // A summary that failed leaves the context as it was.
         if !summary.is_empty() {
-            let first_kept = self.keeps_from.take().and_then(|first| self.items.iter().position(|item| *item == first));
-            let mut compacted = Compacted::new(summary, self.items[first_kept.unwrap_or(self.items.len())..].to_vec());
+            let first_kept =
+                self.keeps_from.take().and_then(|first| self.items.iter().position(|item| *item == first));
+            let mut compacted =
+                Compacted::new(summary, self.items[first_kept.unwrap_or(self.items.len())..].to_vec());
             compacted.item = Some(item);
             self.recorder.push(compacted);
         }
@@ -274,17 +296,22 @@ impl Session {
 
     fn reply(&mut self, item: ItemId, stored: StoredMessage) {
         let mut reply = Message::new(Role::Assistant, "");
-        (reply.model, reply.usage, reply.response_id) = (stored.model(), stored.usage(), stored.response_id());
+        (reply.model, reply.usage, reply.response_id) =
+            (stored.model(), stored.usage(), stored.response_id());
         reply.item = Some(self.items.push_mut(item).clone());
         let mut results = Vec::new();
         for Part { kind, text, id, call_id, tool, state, time, .. } in stored.content {
             if kind == "text" {
                 append(&mut reply.text, text);
             } else if kind == "tool" {
-                let ToolState { status, input, output: mut content, error, attachments, time: state_time } = state;
+                let ToolState { status, input, output: mut content, error, attachments, time: state_time } =
+                    state;
                 let call = call_id.unwrap_or(id);
                 reply.calls.push(Call::new(&call, tool, input));
-                append(&mut content.text, error.as_str().or(error["message"].as_str()).unwrap_or_default().to_owned());
+                append(
+                    &mut content.text,
+                    error.as_str().or(error["message"].as_str()).unwrap_or_default().to_owned(),
+                );
                 content.images += attachments.len() as u32;
                 if let Some(at) = state_time.compacted.0.or(time.compacted.0) {
                     self.cleared.entry(at).or_default().push(ItemId::from(&call));

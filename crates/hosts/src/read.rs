@@ -11,7 +11,15 @@ use crate::transcript::{MAX_FILE_BYTES, ReadError, Transcript, Transcripts};
 use crate::{atif, chat, claude_code, codex, gemini, json, opencode, pi};
 
 /// Every format. The first that recognises a file reads it, so the least specific comes last.
-const FORMATS: &[&dyn Format] = &[&pi::Pi, &claude_code::ClaudeCode, &codex::Codex, &opencode::OpenCode, &gemini::GeminiCli, &atif::Atif, &chat::Chat];
+const FORMATS: &[&dyn Format] = &[
+    &pi::Pi,
+    &claude_code::ClaudeCode,
+    &codex::Codex,
+    &opencode::OpenCode,
+    &gemini::GeminiCli,
+    &atif::Atif,
+    &chat::Chat,
+];
 
 /// How a file that is compressed with zstd begins. Codex compresses its older rollouts.
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
@@ -113,5 +121,8 @@ fn read_document(json: &str) -> Result<Transcript, ReadError> {
 /// Tells a cut-off transcript, which a walk through a folder must report, from a broken file of another kind.
 fn resembles_transcript(json: &str) -> bool {
     let has = |text: &str| json.contains(text);
-    has(r#""ATIF-"#) || has(r#""trajectory""#) || has(r#""projectHash""#) || (has(r#""role""#) && has(r#""content""#))
+    has(r#""ATIF-"#)
+        || has(r#""trajectory""#)
+        || has(r#""projectHash""#)
+        || (has(r#""role""#) && has(r#""content""#))
 }

@@ -1,9 +1,10 @@
 //! Every speed target, as ratios from one run: `cargo bench -p governor-cli [-- GROUP…]`.
 //!
-//! It needs `jq` and `node`. `GOVERNOR_CORPUS` names a folder of real transcripts; without it, they are made up.
+//! It needs `jq`, `node`, `rg` and `ccusage`. `GOVERNOR_CORPUS` names a folder of real transcripts; without it, they are made up.
 
 mod made_up;
 mod measure;
+mod team;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,8 +19,14 @@ use measure::{Bench, fastest, fastest_of_both, median, peak_megabytes, report, r
 
 type Group = fn(&Bench);
 
-const GROUPS: [(&str, Group); 5] =
-    [("corpus", corpus), ("hook", hook), ("scale", scale), ("lines", lines), ("million", million)];
+const GROUPS: [(&str, Group); 6] = [
+    ("corpus", corpus),
+    ("hook", hook),
+    ("scale", scale),
+    ("lines", lines),
+    ("million", million),
+    ("team", team::team),
+];
 
 fn main() {
     let chosen: Vec<_> = env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

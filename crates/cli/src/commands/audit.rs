@@ -2,27 +2,27 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use governor_audit::{GroupBy, Ledger, PriceList, Report, SessionBill, SessionReport, TimeZone, Total};
 use governor_core::{PolicyTable, SessionId};
 use governor_engine::audit::{Audit, Scenario};
-use governor_engine::{Access, Engine, Error, JournalError};
+use governor_engine::{Access, Engine};
 
 use crate::app::App;
 use crate::batches::Batch;
-use crate::escape::{inline, tell};
+use crate::escape::tell;
 use crate::failure::{Failure, Outcome, Status};
 use crate::filters::{FilterArgs, PriceArgs};
 use crate::importer::{Import, Purpose};
-use crate::journal::open_session;
+use crate::journal::with_sub_agents;
 use crate::parallel::Place;
 use crate::policies::PolicyArgs;
 use crate::report::{Page, print_findings, print_groups, print_report};
 use crate::terminal::Out;
+use crate::usual_folders::{NO_SESSIONS, offer, usual_folders};
 
 const GROUPS: [&str; 7] = ["day", "week", "month", "project", "model", "host", "session"];
 
@@ -251,69 +251,4 @@ impl Auditor<'_> {
 
 pub(super) fn decide_anew<'a>(audit: &Audit<'a>, scenario: &Scenario) -> Outcome<Audit<'a>> {
     audit.under(scenario).map_err(|_| Failure::Forgotten(audit.session().clone()))
-}
-
-/// A session and its sub-agents. If `last` is one of those, it stands for them all.
-fn with_sub_agents(app: &App, name: &Path) -> Outcome<Vec<SessionId>> {
-    let find = || {
-        let (engine, session) = open_session(app, &name.to_string_lossy())?;
-        let mut named = SessionBill::load(&engine, &session)?;
-        if let Some(parent) = named.parent.as_ref().filter(|_| name == "last" && named.is_sub_agent)
-            && let Some(parent) = engine.session(parent)?
-        {
-            named = SessionBill::load(&engine, &parent)?;
-        }
-        let mut family: Vec<_> = [named.id.clone()].into_iter().chain(named.replaced_by).collect();
-        family.extend(engine.sub_agents(&named.id)?.into_iter().map(|session| session.id));
-        // Some hosts give a sub-agent an id of its own, so that only its link shows where it belongs.
-        let (sessions, mut next) = (engine.sessions()?, 0);
-        while let Some(parent) = family.get(next).cloned() {
-            for child in sessions.iter().filter(|session| session.summary.parent.as_ref() == Some(&parent)) {
-                let is_continuation = child.id.as_str().starts_with(&format!("{parent}~revert"));
-                if !family.contains(&child.id) && (is_continuation || engine.rollup(&child.id)?.is_sub_agent)
-                {
-                    family.push(child.id.clone());
-                }
-            }
-            next += 1;
-        }
-        Ok(family)
-    };
-    find().map_err(|failure| match failure {
-        Failure::Engine(Error::UnknownSession(_) | Error::Journal(JournalError::Missing)) => {
-            Failure::in_file(name, "there is no such file or folder, and no such session in the journal")
-        }
-        failure => failure,
-    })
-}
-
-const NO_SESSIONS: &str =
-    "the hosts have no sessions in their usual folders: name a transcript, folder or session";
-
-/// The places where hosts keep sessions on this machine, each with its host.
-fn usual_folders() -> Vec<(&'static str, PathBuf)> {
-    let paths = std::env::home_dir()
-        .map(|home| governor_hosts::transcript_paths(&home, |name| std::env::var_os(name)));
-    paths.into_iter().flatten().collect()
-}
-
-/// These paths, if the user wants them imported. A script is only told of them.
-fn offer(paths: Vec<(&str, PathBuf)>) -> Outcome<Vec<PathBuf>> {
-    if paths.is_empty() {
-        return Err(Failure::input(NO_SESSIONS));
-    }
-    tell("The hosts keep their sessions here:");
-    for (host, path) in &paths {
-        tell(format_args!("  {host:<12} {}", inline(&path.to_string_lossy())));
-    }
-    if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
-        tell(
-            "To audit any of them: governor audit FOLDER\nFor the cost of them all: governor audit --by day",
-        );
-        return Ok(Vec::new());
-    }
-    tell("Import them into the journal and audit them? [y/N]");
-    let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    let wanted = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-    Ok(paths.into_iter().filter(|_| wanted).map(|(_, path)| path).collect())
 }

@@ -15,6 +15,7 @@ use crate::failure::Outcome;
 use crate::filters::{FilterArgs, PriceArgs};
 use crate::format::{cost, folder_name, table};
 use crate::journal::{load_bills, open_whole_or_empty};
+use crate::report::price_notes;
 use crate::terminal::Out;
 
 const TITLE_CHARS: usize = 40;
@@ -105,7 +106,11 @@ impl Args {
             let updated = format!("updated ({})", zone.name());
             let headings =
                 ["session", "host", "mode", "project", "title", "model", &updated, ">requests", ">cost"];
+            let mut total = Total::default();
+            listed.iter().for_each(|session| total += &session.total);
             out.line(table(headings, listed.into_iter().map(|session| row(session, &zone))))?;
+            out.flush()?;
+            price_notes(&total).for_each(|note| tell(format_args!("note: {note}")));
         } else if had_sessions {
             tell("note: no session passes the filters");
         }

@@ -43,6 +43,11 @@ pub(super) fn of_report(report: &Report, currency: Currency) -> Vec<String> {
     notes.into_iter().flatten().collect()
 }
 
+/// What a reader must know about these dollars.
+pub(crate) fn price_notes(total: &Total) -> impl Iterator<Item = String> {
+    total.usd.map(|_| LIST_PRICE_NOTE.to_owned()).into_iter().chain(unpriced_note(total))
+}
+
 pub(super) fn unpriced_note(total: &Total) -> Option<String> {
     let name = |model: &String| if model.is_empty() { "an unnamed model".to_owned() } else { model.clone() };
     let mut models: Vec<_> = total.unpriced.keys().take(MODELS_NAMED).map(name).collect();

@@ -139,13 +139,13 @@ impl Cells<'_> {
         let row = |broken: &CacheBreak| {
             let cause = match broken.cause {
                 BreakCause::Compaction => "compaction",
-                BreakCause::HostEdit => "host's edit",
+                BreakCause::HostEdit | BreakCause::MessagesChanged => "host's edit",
                 BreakCause::ModelChange => "other model",
                 BreakCause::Pause => &format!("{} pause", duration(broken.pause_seconds)),
                 BreakCause::Eviction => "eviction",
                 BreakCause::Condensing => "condensing",
                 BreakCause::ToolsChanged => "other tools",
-                BreakCause::SystemPromptChanged => "system prompt",
+                BreakCause::SystemChanged => "system prompt",
                 _ => "cause unknown",
             };
             let cells = [
@@ -163,8 +163,13 @@ impl Cells<'_> {
     fn results(&self, key: &'static str, title: &str, results: &[Carried]) -> Table {
         let row = |Carried { session, seq, tool, label, size, requests, sent, cost, .. }: &Carried| {
             let name = label.as_ref().unwrap_or(tool).clone();
-            let cells =
-                [name, self.place(session, *seq), about(*size), requests.to_string(), self.weight(*cost, *sent)];
+            let cells = [
+                name,
+                self.place(session, *seq),
+                about(*size),
+                requests.to_string(),
+                self.weight(*cost, *sent),
+            ];
             Row::new(cells, Link::to_event(session, *seq))
         };
         Table::new(key, title, &["event", "size", "requests", self.weight_heading()], results.iter().map(row))

@@ -178,8 +178,9 @@ fn with_nothing_named_the_usual_folders_are_offered_but_not_read() {
 }
 
 #[test]
+#[ignore = "needs GOVERNOR_CORPUS"]
 fn real_sessions_add_up() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let sandbox = Sandbox::new();
     let folders = ["pi", "atif", "swe-agent"].map(|host| corpus.join(host).display().to_string());
     let audit = [&["audit"][..], &folders.each_ref().map(String::as_str)].concat();

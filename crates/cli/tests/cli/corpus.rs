@@ -1,4 +1,4 @@
-//! Real transcripts. These tests do nothing without `GOVERNOR_CORPUS`.
+//! Real transcripts. Run these tests with `GOVERNOR_CORPUS` set and `-- --ignored`.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,8 +10,9 @@ use governor_engine::{Access, Engine};
 use crate::support::{Sandbox, corpus};
 
 #[test]
+#[ignore = "needs GOVERNOR_CORPUS"]
 fn every_file_imports_with_its_listed_results_and_replays() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let sandbox = Sandbox::new();
     let imported = sandbox.json(&["import", corpus.to_str().unwrap()]);
     let sessions = sandbox.json(&["sessions"]);
@@ -34,8 +35,9 @@ fn every_file_imports_with_its_listed_results_and_replays() {
 }
 
 #[test]
+#[ignore = "needs GOVERNOR_CORPUS"]
 fn pi_sessions_import_alike_twice_and_every_marker_leads_back() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     for phase in ["default", "engineer/implement"] {
         let [first, second] = [Sandbox::new(), Sandbox::new()].map(|sandbox| {
             sandbox.ok(&["import", corpus.join("pi").to_str().unwrap(), "--phase", phase]);
@@ -64,4 +66,20 @@ fn pi_sessions_import_alike_twice_and_every_marker_leads_back() {
         }
         assert!(markers > 20);
     }
+}
+
+/// The figures are those of `ccusage daily --offline`, version 20.0.24. `docs/audit.md` explains where dollars differ.
+#[test]
+#[ignore = "needs GOVERNOR_CORPUS"]
+fn tokens_and_dollars_agree_with_ccusage() {
+    let total = |host: &str| {
+        Sandbox::new().json(&["audit", corpus().join(host).to_str().unwrap(), "--by", "host"]).remove(0)
+    };
+    let [claude_code, codex] = ["claude-code", "codex"].map(total);
+    let tokens = |row: &serde_json::Value| {
+        ["input", "output", "cacheRead", "cacheWrite"].map(|kind| row["usage"][kind].as_u64().unwrap())
+    };
+    assert_eq!(tokens(&claude_code), [31_387, 1_024_258, 293_656_141, 5_973_957]);
+    assert_eq!(tokens(&codex), [7_268_982, 572_024, 135_589_504, 0]);
+    assert!((claude_code["usd"].as_f64().unwrap() - 201.9487).abs() < 0.001);
 }

@@ -7,7 +7,7 @@ use crate::support::{EXAMPLE, Sandbox, pi_transcript, read, source, start};
 
 /// A live session with a pointer, an overlap marker, a steer and a compaction.
 fn session() -> Sandbox {
-    let (sandbox, file) = (Sandbox::new(), source("a", 12));
+    let (sandbox, file) = (Sandbox::new(), source("a", 24));
     let input = |mut input: serde_json::Value| {
         (input["session"], input["at"]) = ("demo".into(), 1_780_000_002_000_i64.into());
         input
@@ -17,7 +17,7 @@ fn session() -> Sandbox {
     };
     let calls = json!([{"call": "c1", "tool": "read", "input": {"path": "src/lib.rs"}}]);
     let usage = json!({"input": 81_000, "output": 20, "cacheRead": 0, "cacheWrite": 0});
-    let mut copy = read("demo", "c3", &file.replace("(12)", "(13)"));
+    let mut copy = read("demo", "c3", &file.replace("(24)", "(25)"));
     copy["input"]["path"] = "src/copy.rs".into();
     let mut server = sandbox.serve(&[]);
     for input in [
@@ -29,7 +29,7 @@ fn session() -> Sandbox {
         read("demo", "c2", &file),
         copy,
         request(190_000),
-        input(json!({"type": "compacted", "summary": "The limit is 13 now.", "kept": []})),
+        input(json!({"type": "compacted", "summary": "The limit is 25 now.", "kept": []})),
     ] {
         server.effects(&input);
     }
@@ -51,7 +51,7 @@ fn listings_read_well() {
             "sessions --timezone UTC",
             "log demo",
             "log de --rule Dedup,steer",
-            "log last --grep (13)",
+            "log last --grep (25)",
             "log demo --tool read --from 8 --to 9"
         ]
     ));

@@ -1,16 +1,15 @@
 //! Killed processes, crowds, and disks that fail.
 
 use std::fs::{self, Permissions};
-use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::{EXAMPLE, GOVERNOR, Ran, Sandbox, Server, pi_transcript, read, source};
+use crate::support::{EXAMPLE, GOVERNOR, Ran, Sandbox, Server, pi_transcript, read, source, spawn_hook};
 
 /// For each of `serve`, `hook` and `import`.
 const KILLS: u32 = 70;
@@ -42,18 +41,6 @@ fn assert_holds(sandbox: &Sandbox, answered: &[String]) {
             "{call}"
         );
     }
-}
-
-fn spawn_hook(mut command: Command, session: &str, call: &str, output: &str) -> Child {
-    let event = json!({
-        "hook_event_name": "PostToolUse", "session_id": session, "cwd": "/project", "tool_use_id": call,
-        "transcript_path": "/nowhere.jsonl", "tool_name": "Bash", "tool_input": {"command": format!("cat {call}")},
-        "tool_response": {"stdout": output, "stderr": "", "interrupted": false, "isImage": false},
-    });
-    let mut hook =
-        command.args(["hook", "claude-code"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    hook.stdin.take().unwrap().write_all(event.to_string().as_bytes()).unwrap();
-    hook
 }
 
 #[test]

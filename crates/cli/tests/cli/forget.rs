@@ -1,6 +1,9 @@
 use std::fs;
 
-use crate::support::{EXAMPLE, Sandbox, pi_transcript, read, source, start};
+use serde_json::{Value, json};
+
+use crate::made_up::ClaudeCode;
+use crate::support::{EXAMPLE, GOVERNOR, Sandbox, pi_transcript, read, source, spawn_hook, start};
 
 /// Too random to compress, so the journal holds it literally.
 const SECRET: &str = "zq8Xv2Lk9wPb4Tn7Rc1Ym6Hd3Js5Gf0A";
@@ -48,10 +51,7 @@ fn a_date_chooses_the_sessions_that_ended_before_it() {
     sandbox.run(&["forget"]).expect(2);
     sandbox.run(&["forget", "--before", "03/02/2026"]).expect(2).says("2026-01-31");
 
-    assert_eq!(
-        sandbox.json(&["forget", "--before", "2026-03-02"])[0]["sessions"],
-        serde_json::json!(["old"])
-    );
+    assert_eq!(sandbox.json(&["forget", "--before", "2026-03-02"])[0]["sessions"], json!(["old"]));
     assert!(!on_disk(&sandbox, SECRET) && on_disk(&sandbox, "kept"));
     assert_eq!(sandbox.json(&["replay", "last"])[0]["session"], "new");
 }
@@ -121,4 +121,114 @@ fn a_shadow_session_stays_one_after_it_is_dropped() {
     sandbox.ok(&["forget", "s", "--drop"]);
     assert_eq!(["a", "b"].map(|call| server.effects(&read("s", call, &text)).len()), [0, 0]);
     assert_eq!(sandbox.json(&["log", "s", "--rule", "dedup"]).len(), 1);
+}
+
+fn ref_of(text: &str) -> String {
+    governor_core::text::Digest::of(text).short()
+}
+
+#[test]
+fn the_sessions_that_still_hold_a_text_are_named_and_its_ref_erases_it_everywhere() {
+    let (sandbox, reference) = (Sandbox::new(), ref_of(SECRET));
+    for session in ["one", "two", "three"] {
+        sandbox.serve(&[]).effects(&read(session, "a", SECRET));
+    }
+    sandbox.serve(&[]).effects(&read("two", "b", "another text"));
+    sandbox.run(&["forget", "one"]).expect(0).says("two still holds").says("three still holds");
+    assert_eq!(sandbox.ok(&["recall", &reference]), SECRET);
+
+    assert_eq!(sandbox.json(&["forget", &reference])[0]["erasedFrom"], json!(["three", "two"]));
+    assert!(!on_disk(&sandbox, SECRET));
+    assert_ne!(sandbox.run(&["recall", &reference]).code, 0);
+    assert!(sandbox.ok(&["export", "two"]).contains("another text"));
+    _ = ["verify", "replay"].map(|command| sandbox.ok(&[command]));
+}
+
+#[test]
+fn a_ref_takes_along_the_outlines_and_stubs_that_quote_its_text() {
+    let sandbox = Sandbox::new();
+    let tuning = "{ keepTokens = 200, keepFileTokens = 0, minTokens = 500, horizon = 1000, maxLoss = 1000 }";
+    sandbox.write("policy.toml", format!("[default]\nevict = false\ncondensing = {tuning}\n"));
+    let text = format!("let secret_token_name = {SECRET};\n{}", "nothing of note\n".repeat(400));
+    let mut server = sandbox.serve(&["--policy", "policy.toml"]);
+    let mut begin = start("s");
+    begin["can"] = json!(["condense", "recall"]);
+    let say = |role: &str, calls: Value| json!({"session": "s", "type": "message", "role": role, "text": "Go.", "calls": calls});
+    let request = json!({"session": "s", "type": "request", "model": "m"});
+    server.effects(&begin);
+    for (call, text) in [("a", &text), ("b", &source("b", 100)), ("c", &source("c", 100))] {
+        let calls = json!([{"call": call, "tool": "read", "input": {"path": "src/lib.rs"}}]);
+        let turn = [say("user", json!([])), request.clone(), say("assistant", calls), read("s", call, text)];
+        _ = turn.map(|input| server.effects(&input));
+    }
+    assert!(sandbox.ok(&["context", "s"]).contains(&format!("| let secret_token_name = {SECRET}")));
+
+    sandbox.ok(&["forget", &ref_of(&text)]);
+    assert!(!sandbox.ok(&["export", "s"]).contains(SECRET));
+    server.effects(&request);
+    sandbox.ok(&["verify"]);
+}
+
+#[test]
+fn a_leaked_secret_is_erased_from_every_kind_of_text_and_does_not_come_back() {
+    let (sandbox, small) = (Sandbox::new(), [100, 0, 0, 10]);
+    let leaky = (ClaudeCode::new("leaky").prompt(format!("Use {SECRET}.")))
+        .call("Bash", json!({"command": format!("echo {SECRET}")}), &format!("{SECRET}\n"), small)
+        .reply(&format!("It is {SECRET}."), small)
+        .compact(&format!("The key is {SECRET}."))
+        .turn("An innocent prompt.", small);
+    sandbox.write("files/leaky.jsonl", leaky.to_string());
+    sandbox.write("files/counted.jsonl", pi_transcript("counted", &[SECRET]));
+    sandbox.ok(&["import", "files/leaky.jsonl"]);
+    let bill = sandbox.json(&["audit", "files", "--by", "day"]);
+
+    sandbox
+        .run(&["forget", "--matching", SECRET, "--dry-run"])
+        .expect(0)
+        .says("would erase 5 texts of leaky");
+    assert_eq!(sandbox.json(&["search", SECRET]).len(), 6);
+    sandbox.run(&["forget", "--matching", SECRET]).expect(0).says("erased 6 texts");
+    sandbox.ok(&["audit", "files"]);
+    assert!(sandbox.json(&["search", SECRET]).is_empty() && !on_disk(&sandbox, SECRET));
+    assert_eq!(sandbox.json(&["search", "innocent"]).len(), 1);
+    assert_eq!(sandbox.json(&["audit", "files", "--by", "day"]), bill);
+    _ = ["verify", "replay"].map(|command| sandbox.ok(&[command]));
+}
+
+#[test]
+fn a_dropped_session_stays_away_until_it_is_restored() {
+    let sandbox = Sandbox::new();
+    sandbox.write("files/s.jsonl", pi_transcript("s", &[SECRET]));
+    sandbox.ok(&["audit", "files"]);
+    sandbox.ok(&["forget", "s", "--drop"]);
+    for again in [&["audit", "files"][..], &["audit", "files", "--by", "day"], &["import", "files"]] {
+        sandbox.run(again).expect(0).says("stays forgotten");
+    }
+    assert!(sandbox.json(&["sessions"]).is_empty() && !on_disk(&sandbox, SECRET));
+    sandbox.ok(&["import", "files", "--restore"]);
+    assert_eq!(sandbox.json(&["audit", "files"])[0]["toolResults"], 1);
+}
+
+#[test]
+fn a_forgotten_session_can_be_resumed_without_its_folder() {
+    let (sandbox, mut first, text) = (Sandbox::new(), start("s"), source("a", 60));
+    (first["cwd"], first["recallCommand"]) = ("/work/bakery".into(), "governor recall".into());
+    sandbox.serve(&[]).effects(&first);
+    sandbox.ok(&["forget", "s"]);
+    let mut server = sandbox.serve(&[]);
+    server.effects(&start("s"));
+    assert_eq!(["a", "b"].map(|call| server.effects(&read("s", call, &text)).len()), [0, 1]);
+    _ = ["verify", "replay", "export"].map(|command| sandbox.ok(&[command, "s"]));
+}
+
+#[test]
+fn claude_code_is_still_governed_after_its_session_was_forgotten() {
+    let (sandbox, text) = (Sandbox::new(), source("a", 60));
+    let hook =
+        |call| spawn_hook(sandbox.program(GOVERNOR), "s", call, &text).wait_with_output().unwrap().stdout;
+    hook("before");
+    sandbox.ok(&["forget", "s"]);
+    let [first, again] = ["first", "again"].map(|call| String::from_utf8(hook(call)).unwrap());
+    assert!(!first.contains("left out") && again.contains("left out"), "{first}\n{again}");
+    sandbox.ok(&["verify"]);
 }

@@ -4,11 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, read};
-
-fn fixture(name: &str) -> String {
-    format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
-}
+use crate::support::{Sandbox, fixture, read};
 
 /// What `replay --json` printed when the fixtures were made.
 fn replays(format: u32) -> Vec<Value> {

@@ -157,10 +157,9 @@ fn a_run_over_a_made_up_conversation_ends_rightly_in_each_case() {
 }
 
 #[test]
+#[ignore = "needs GOVERNOR_CORPUS"]
 fn a_run_over_a_real_conversation_ends_rightly_in_each_case() {
-    if let Some(corpus) = corpus() {
-        ends_rightly_in_each_case(Host::after(&corpus.join("pi/215f90ff.jsonl"), "evict = false"));
-    }
+    ends_rightly_in_each_case(Host::after(&corpus().join("pi/215f90ff.jsonl"), "evict = false"));
 }
 
 #[test]

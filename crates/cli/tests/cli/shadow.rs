@@ -135,9 +135,13 @@ fn import_with_manifests(transcript: &str) -> (u64, u64) {
 
 #[test]
 fn an_import_has_a_manifest_for_every_request_in_at_most_twice_the_space() {
-    let real = corpus().map(|corpus| corpus.join("pi/215f90ff.jsonl").display().to_string());
-    for transcript in real.as_deref().into_iter().chain([EXAMPLE]) {
-        let (with, without) = import_with_manifests(transcript);
-        assert!(with <= 2 * without, "{transcript}: {with} bytes with manifests, {without} without");
-    }
+    let (with, without) = import_with_manifests(EXAMPLE);
+    assert!(with <= 2 * without, "{with} bytes with manifests, {without} without");
+}
+
+#[test]
+#[ignore = "needs GOVERNOR_CORPUS"]
+fn so_has_the_import_of_a_real_session() {
+    let (with, without) = import_with_manifests(corpus().join("pi/215f90ff.jsonl").to_str().unwrap());
+    assert!(with <= 2 * without, "{with} bytes with manifests, {without} without");
 }

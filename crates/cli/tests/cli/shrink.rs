@@ -29,3 +29,22 @@ fn a_check_that_does_not_fail_or_cannot_run_is_refused() {
     shrink(&["--check", "no-such-program"]).says("not found");
     shrink(&["--policy", "off"]).says("name two policies");
 }
+
+#[test]
+fn a_bad_clamp_does_not_shrink_to_a_harmless_dedup() {
+    let (sandbox, small, large) = (Sandbox::new(), source("a", 30), source("b", 400));
+    sandbox.write("policy.toml", "[default]\ntoolBudgets = { read = 1000 }\n");
+    let policies = ["--policy", "policy.toml", "--policy", "off"];
+    for (id, texts, names_event) in
+        [("t", [&*large, &small, &small], false), ("u", [&small, &small, &large], true)]
+    {
+        sandbox.write("t.jsonl", pi_transcript(id, &texts));
+        sandbox.ok(&["import", "t.jsonl", "--policy", "policy.toml"]);
+        sandbox.ok(&["export", id, "--output", "whole.jsonl"]);
+        let clamp = sandbox.json(&["log", id, "--rule", "clamp"])[0]["seq"].to_string();
+        let event: &[_] = if names_event { &["--event", &clamp] } else { &[] };
+        sandbox.ok(&[&["shrink", "whole.jsonl", "--output", "case.jsonl"], event, &policies].concat());
+        let check = sandbox.run(&[&["whatif", "case.jsonl", "--check"][..], &policies].concat()).expect(1);
+        assert!(!check.says("clamp").stdout.contains("dedup"));
+    }
+}

@@ -12,9 +12,13 @@ pub(crate) const GOVERNOR: &str = env!("CARGO_BIN_EXE_governor");
 pub(crate) const EXAMPLE: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/made-up-pi-session.jsonl");
 
-/// The folder of real transcripts, if there is one to test on.
-pub(crate) fn corpus() -> Option<PathBuf> {
-    std::env::var_os("GOVERNOR_CORPUS").map(PathBuf::from)
+/// The folder of real transcripts. A test that needs it is ignored unless it is asked for.
+pub(crate) fn corpus() -> PathBuf {
+    std::env::var_os("GOVERNOR_CORPUS").expect("GOVERNOR_CORPUS must name a folder of transcripts").into()
+}
+
+pub(crate) fn fixture(name: &str) -> String {
+    format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
 /// A folder that is the home, the project and the place of the journal.
@@ -150,6 +154,19 @@ impl Drop for Server {
         self.stdin = None;
         _ = self.child.wait();
     }
+}
+
+/// Starts Claude Code's hook on the output of a shell command.
+pub(crate) fn spawn_hook(mut command: Command, session: &str, call: &str, output: &str) -> Child {
+    let event = json!({
+        "hook_event_name": "PostToolUse", "session_id": session, "cwd": "/project", "tool_use_id": call,
+        "transcript_path": "/nowhere.jsonl", "tool_name": "Bash", "tool_input": {"command": format!("cat {call}")},
+        "tool_response": {"stdout": output, "stderr": "", "interrupted": false, "isImage": false},
+    });
+    let mut hook =
+        command.args(["hook", "claude-code"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    hook.stdin.take().unwrap().write_all(event.to_string().as_bytes()).unwrap();
+    hook
 }
 
 /// A file of `lines` distinct lines, which shares none with a file of another name.

@@ -6,10 +6,12 @@ use std::ops::AddAssign;
 use governor_core::{Fact, SessionId, Timestamp, Tokens, cache};
 use serde::Serialize;
 
+use super::cost::Cost;
 use super::estimate::scale;
-use super::requests::PaidRequest;
+use super::ranking::rank;
+use super::session::Audit;
+use super::step::{PaidRequest, Step};
 use super::tracker::ContextTracker;
-use super::{Audit, Cost, Step, rank};
 use crate::exchange::PrefixChange;
 
 /// A smaller loss is the rounding of a cache that works in blocks.
@@ -73,7 +75,7 @@ pub enum BreakCause {
     HostEdit,
     /// The request went to another model.
     ModelChange,
-    /// Five minutes or more had passed.
+    /// More time had passed than the cache is kept for.
     Pause,
     /// The governor evicted results.
     Eviction,
@@ -84,7 +86,9 @@ pub enum BreakCause {
     /// The proxy saw the host change its tool definitions.
     ToolsChanged,
     /// The proxy saw the host change its system prompt.
-    SystemPromptChanged,
+    SystemChanged,
+    /// The proxy saw the host change or remove an earlier message.
+    MessagesChanged,
 }
 
 pub(super) struct CacheWatch<'a> {
@@ -93,13 +97,22 @@ pub(super) struct CacheWatch<'a> {
     edit: Option<BreakCause>,
     /// A provider that never reports a hit has no cache to break.
     has_cache: bool,
+    /// The latest write to the cache was one that is kept for an hour.
+    is_kept_for_an_hour: bool,
     breaks: CacheBreaks,
 }
 
 impl<'a> CacheWatch<'a> {
     pub(super) fn new(audit: &'a Audit<'a>) -> Self {
         let has_cache = audit.billing.usage().cache_read > Tokens(0);
-        Self { audit, has_cache, last: None, edit: None, breaks: CacheBreaks::default() }
+        Self {
+            audit,
+            has_cache,
+            is_kept_for_an_hour: false,
+            last: None,
+            edit: None,
+            breaks: CacheBreaks::default(),
+        }
     }
 
     pub(super) fn follow(&mut self, step: &'a Step<'a>, context: &ContextTracker<'_>) {
@@ -109,6 +122,9 @@ impl<'a> CacheWatch<'a> {
                 self.breaks += CacheBreaks { count: 1, cost: broken.cost, dearest: vec![broken], by_cause };
             }
             (self.last, self.edit) = (Some((step.at, paid)), None);
+            if paid.actual.cache_write > Tokens(0) {
+                self.is_kept_for_an_hour = paid.actual.cache_write_1h >= paid.actual.cache_write;
+            }
         }
         self.edit = match *step.fact {
             Fact::Compacted(_) => Some(BreakCause::Compaction),
@@ -121,6 +137,12 @@ impl<'a> CacheWatch<'a> {
 
     pub(super) fn finish(self) -> CacheBreaks {
         self.breaks
+    }
+
+    /// The seconds for which the cache is sure to be kept. A miss after a shorter pause had another cause.
+    fn lifetime(&self, model: &str) -> u64 {
+        let stated = self.audit.setup().policy.prices_for(model).cache_seconds;
+        if self.is_kept_for_an_hour { 3_600 } else { stated.map_or(cache::SHORTEST_LIFETIME, u64::from) }
     }
 
     fn judge(&self, step: &Step<'_>, paid: &PaidRequest) -> Option<CacheBreak> {
@@ -136,12 +158,11 @@ impl<'a> CacheWatch<'a> {
             (Some(BreakCause::Compaction), _) => BreakCause::Compaction,
             (_, Some(Some(PrefixChange::Model))) => BreakCause::ModelChange,
             (_, Some(Some(PrefixChange::Tools))) => BreakCause::ToolsChanged,
-            (_, Some(Some(PrefixChange::System))) => BreakCause::SystemPromptChanged,
-            (_, Some(Some(PrefixChange::Messages))) | (Some(BreakCause::HostEdit), None) => {
-                BreakCause::HostEdit
-            }
+            (_, Some(Some(PrefixChange::System))) => BreakCause::SystemChanged,
+            (_, Some(Some(PrefixChange::Messages))) => BreakCause::MessagesChanged,
+            (Some(BreakCause::HostEdit), None) => BreakCause::HostEdit,
             _ if last.model != paid.model => BreakCause::ModelChange,
-            _ if pause_seconds >= cache::SHORTEST_LIFETIME => BreakCause::Pause,
+            _ if pause_seconds >= self.lifetime(&paid.model) => BreakCause::Pause,
             (edit, _) => edit.filter(|edit| *edit != BreakCause::HostEdit).unwrap_or(BreakCause::Unknown),
         };
         let mut read_instead = *usage;

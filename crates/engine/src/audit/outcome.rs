@@ -8,13 +8,15 @@ use governor_core::input::{Mode, Usage};
 use governor_core::{Decision, Fact, Tokens};
 use serde::Serialize;
 
-use super::cost::RequestPrices;
+use super::cost::{Cost, RequestPrices};
 use super::estimate::{Edited, EstimatedContext};
-use super::requests::{PaidRequest, reply};
-use super::savings::Savings;
+use super::point::{Mark, Point};
+use super::requests::reply;
+use super::savings::{Saving, Savings};
+use super::session::Audit;
+use super::step::{PaidRequest, Step};
 use super::tracker::{ContextTracker, Measurement};
 use super::visible_facts::{Miss, VisibleFacts};
-use super::{Audit, Cost, Mark, Point, Saving, Step};
 
 /// The size of a reply that only asks for hidden text.
 const RECALL_REPLY: Tokens = Tokens(60);

@@ -7,11 +7,14 @@ use governor_core::input::Usage;
 use governor_core::{Fact, Tokens};
 use serde::Serialize;
 
-use super::breaks::CacheWatch;
-use super::requests::PaidRequest;
-use super::results::ResultAccounts;
+use super::breaks::{CacheBreaks, CacheWatch};
+use super::composition::Composition;
+use super::cost::{Bill, Cost};
+use super::ranking::rank;
+use super::results::{Carried, HUGE, Repeats, ResultAccounts, ResultTotals, ToolUse};
+use super::session::Audit;
+use super::step::PaidRequest;
 use super::tracker::ContextTracker;
-use super::{Audit, Bill, CacheBreaks, Carried, Composition, Cost, Repeats, ToolUse, rank};
 use crate::BilledRequest;
 
 /// The figures of one session as it ran, or the sum of several.
@@ -63,7 +66,7 @@ pub struct Profile {
 
 impl Profile {
     /// The size from which a result counts as huge.
-    pub const HUGE: Tokens = Tokens(5_000);
+    pub const HUGE: Tokens = HUGE;
 }
 
 /// Estimates of a text's size can be a fifth too high. A larger excess means that something pruned the prompt.
@@ -142,7 +145,7 @@ impl Audit<'_> {
         // A request that was aborted has no usage, and is a request all the same.
         profile.requests = profile.requests.max(self.billing.requests.iter().map(BilledRequest::count).sum());
         profile.cache_breaks = cache.finish();
-        accounts.finish(self, &mut profile);
-        profile
+        let ResultTotals { tools, definitions, huge, largest, costliest, repeats } = accounts.finish(self);
+        Profile { tools, definitions, huge, largest, costliest, repeats, ..profile }
     }
 }

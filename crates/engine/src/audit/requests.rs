@@ -9,19 +9,10 @@ use governor_core::{Fact, State, Tokens};
 
 use super::cost::RequestPrices;
 use super::estimate::{Edited, EstimatedContext};
+use super::session::Audit;
+use super::step::{PaidRequest, Step};
 use super::tracker::ContextTracker;
-use super::{Audit, Step};
 use crate::{BilledRequest, RequestKind};
-
-/// One request of the conversation.
-pub(super) struct PaidRequest {
-    pub model: String,
-    pub prices: RequestPrices,
-    /// As it was made.
-    pub actual: Usage,
-    /// As it would have been made with no governor; not at all, if it only asked for hidden text.
-    pub untouched: Option<Usage>,
-}
 
 impl Audit<'_> {
     /// Fills in what each step paid. A reply's usage stands for its request. Where a session has no usage at

@@ -10,8 +10,10 @@ use governor_core::text::Digest;
 use governor_core::{SessionId, Tokens};
 use serde::Serialize;
 
+use super::cost::Cost;
+use super::ranking::rank;
+use super::session::Audit;
 use super::tracker::{Change, defined_tool, full_bytes, visible_bytes};
-use super::{Audit, Cost, Profile, rank};
 
 /// The results of one tool.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -170,6 +172,20 @@ struct Settled<'a> {
     used: ToolUse,
 }
 
+/// The size from which a result counts as huge.
+pub(super) const HUGE: Tokens = Tokens(5_000);
+
+/// What the accounts add up to. Each field is that of the same name in a session's profile.
+#[derive(Default)]
+pub(super) struct ResultTotals {
+    pub tools: BTreeMap<String, ToolUse>,
+    pub definitions: BTreeMap<String, ToolUse>,
+    pub huge: ToolUse,
+    pub largest: Vec<Carried>,
+    pub costliest: Vec<Carried>,
+    pub repeats: Repeats,
+}
+
 /// An account for each result and each tool definition.
 #[derive(Debug, Default)]
 pub(super) struct ResultAccounts {
@@ -208,19 +224,19 @@ impl ResultAccounts {
         }
     }
 
-    pub(super) fn finish(self, audit: &Audit<'_>, profile: &mut Profile) {
-        let mut results = Vec::new();
+    pub(super) fn finish(self, audit: &Audit<'_>) -> ResultTotals {
+        let (mut results, mut totals) = (Vec::new(), ResultTotals::default());
         for (no, mut account) in self.accounts {
             account.settle(if account.defines.is_some() { &self.start } else { &self.conversation });
             let used = account.in_tokens(audit);
             if let Some(tool) = account.defines {
-                *profile.definitions.entry(tool).or_default() += used;
+                *totals.definitions.entry(tool).or_default() += used;
             } else if let Some((step, result)) =
                 audit.step_of(no).and_then(|step| Some((step, step.result()?)))
             {
-                *profile.tools.entry(result.tool.clone()).or_default() += used;
-                if used.size >= Profile::HUGE {
-                    profile.huge += used;
+                *totals.tools.entry(result.tool.clone()).or_default() += used;
+                if used.size >= HUGE {
+                    totals.huge += used;
                 }
                 results.push(Settled { seq: step.seq, result, requests: account.total.requests, used });
             }
@@ -239,9 +255,9 @@ impl ResultAccounts {
         let mut costliest: Vec<_> = results.iter().filter(|settled| settled.used.sent > Tokens(0)).collect();
         rank(&mut largest, |settled| settled.used.size);
         rank(&mut costliest, |settled| (settled.used.cost.known_usd, settled.used.sent));
-        profile.largest = largest.into_iter().map(carried).collect();
-        profile.costliest = costliest.into_iter().map(carried).collect();
-        profile.repeats = repeats(audit, &results);
+        totals.largest = largest.into_iter().map(carried).collect();
+        totals.costliest = costliest.into_iter().map(carried).collect();
+        ResultTotals { repeats: repeats(audit, &results), ..totals }
     }
 }
 

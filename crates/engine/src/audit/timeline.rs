@@ -6,43 +6,11 @@ use std::sync::Arc;
 use governor_core::decision::{Reason, Rule};
 use governor_core::fact::ToolResult;
 use governor_core::text::{LineRange, TextRef};
-use governor_core::{Decision, ItemId, Timestamp, Tokens};
+use governor_core::{Decision, ItemId, Tokens};
 use serde::Serialize;
 
-use super::{Audit, Composition};
-
-/// The context at one request.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Point {
-    /// The event that accounts for the request.
-    pub seq: u64,
-    /// Its time.
-    pub at: Timestamp,
-    /// With no governor.
-    pub untouched: Composition,
-    /// With the decisions applied.
-    pub governed: Composition,
-    /// What happened since the previous request.
-    pub marks: Vec<Mark>,
-}
-
-/// Something that explains a step in the size of the context.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Mark {
-    /// The host compacted.
-    Compaction,
-    /// The governor asked for a checkpoint.
-    Steer,
-    /// The governor evicted results.
-    Eviction,
-    /// Hidden text came back.
-    Recall,
-    /// The governor condensed the older turns into an outline.
-    Condensing,
-}
+use super::point::Point;
+use super::session::Audit;
 
 /// One decision about one text. Each result of an eviction has an entry of its own.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]

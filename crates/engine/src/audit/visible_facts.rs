@@ -11,8 +11,9 @@ use governor_core::text::{as_displayed, bare_lines, names};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::session::Audit;
+use super::step::Step;
 use super::tracker::{Change, ItemKey, full_bytes, key_of};
-use super::{Audit, Step};
 
 /// Shorter lines turn up in too many places to say where they came from.
 const MIN_LINE_LEN: usize = 24;

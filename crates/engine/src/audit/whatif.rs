@@ -11,7 +11,9 @@ use governor_core::text::{Archive, Digest, MissingText, TextCache, TextRef, Text
 use governor_core::{Decimal, Decision, Fact, ItemId, PolicyTable, State, decide};
 use serde::Serialize;
 
-use super::{Audit, Billing, Entry, Step};
+use super::session::{Audit, Billing};
+use super::step::Step;
+use super::timeline::Entry;
 
 /// What to change about a session. Whatever is left unset stays as it was recorded.
 #[derive(Debug, Clone, Default)]

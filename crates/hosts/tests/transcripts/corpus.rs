@@ -12,7 +12,7 @@ use crate::{assert_prefix, read};
 
 /// Each file's name, count of tool results, and bytes.
 fn corpus() -> Vec<(String, usize, Vec<u8>)> {
-    let Some(folder) = env::var_os("GOVERNOR_CORPUS").map(PathBuf::from) else { return Vec::new() };
+    let folder = PathBuf::from(env::var_os("GOVERNOR_CORPUS").expect("GOVERNOR_CORPUS must name a folder"));
     let file = |row: &str| {
         let columns: Vec<_> = row.split('\t').collect();
         (columns[0].to_owned(), columns[1].parse().unwrap(), fs::read(folder.join(columns[0])).unwrap())
@@ -25,6 +25,7 @@ fn inputs(file: &[u8]) -> impl Iterator<Item = Input> + use<> {
 }
 
 #[test]
+#[ignore = "needs GOVERNOR_CORPUS"]
 fn every_result_is_found_and_joined_to_its_call() {
     for (name, count, file) in corpus() {
         let tool = |input| if let Input::ToolResult(result) = input { Some(result.tool) } else { None };
@@ -35,6 +36,7 @@ fn every_result_is_found_and_joined_to_its_call() {
 }
 
 #[test]
+#[ignore = "needs GOVERNOR_CORPUS"]
 fn claude_code_usage_is_that_of_each_replys_last_row() {
     for (name, _, mut file) in corpus().into_iter().filter(|(name, ..)| name.starts_with("claude-code")) {
         let rows = serde_json::Deserializer::from_slice(&file).into_iter::<Value>().flatten();
@@ -60,6 +62,7 @@ fn claude_code_usage_is_that_of_each_replys_last_row() {
 }
 
 #[test]
+#[ignore = "needs GOVERNOR_CORPUS"]
 fn the_first_half_of_a_file_reads_as_a_prefix() {
     for (_, _, file) in corpus().into_iter().filter(|(name, ..)| name.ends_with(".jsonl")) {
         assert_prefix(&read(&file[..file.len() / 2]), &read(&file));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use governor_core::input::{Ability, Layout, Usage};
 use governor_core::{Input, ItemId, Timestamp};
-use governor_hosts::{Recording, transcript_folders};
+use governor_hosts::{Recording, Transcript, read_file, transcript_folders};
 use insta::assert_snapshot;
 
 use crate::{LINE_FORMATS, assert_prefix, fixture, read};
@@ -13,6 +13,10 @@ use crate::{LINE_FORMATS, assert_prefix, fixture, read};
 fn script(name: &str) -> String {
     let transcript = read(fixture(name));
     assert_eq!(transcript.warnings, []);
+    script_of(&transcript)
+}
+
+fn script_of(transcript: &Transcript) -> String {
     let lines = |Recording { id, start, steps, .. }: &Recording| {
         let parent = start.parent.as_ref().map(|parent| format!(" from {parent}")).unwrap_or_default();
         let steps: String = steps.iter().map(|step| format!("  {}\n", line(&step.input))).collect();
@@ -52,6 +56,7 @@ fn line(input: &Input) -> String {
         }
         Input::Dropped(dropped) => format!("Dropped [{}]", list(&dropped.items)),
         Input::Rewind(rewind) => format!("Rewind [{}]", list(rewind.item.as_slice())),
+        Input::SideRequest(side) => format!("SideRequest {}{}", side.model, bill(side.usage)),
         other => panic!("no transcript holds {other:?}"),
     }
 }
@@ -59,6 +64,21 @@ fn line(input: &Input) -> String {
 #[test]
 fn pi_edits_branches_and_compactions() {
     assert_snapshot!(script("pi-v3.jsonl"));
+}
+
+#[test]
+fn gemini_cli_writes_a_message_again_and_it_counts_once() {
+    assert_snapshot!(script("gemini-cli.jsonl"));
+    assert_eq!(read(fixture("gemini-cli.jsonl")).sessions[0].start.cwd.as_deref(), Some("/work/mill"));
+}
+
+#[test]
+fn opencode_is_read_in_both_versions_of_its_database() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    rusqlite::Connection::open(&file).unwrap().execute_batch(&fixture("opencode.sql")).unwrap();
+    let sessions = read_file(file.path(), std::io::BufReader::new(file.as_file())).unwrap();
+    let describe = |transcript: Transcript| script_of(&transcript) + &transcript.notes.join("\n") + "\n";
+    assert_snapshot!(sessions.map(Result::unwrap).map(describe).collect::<String>());
 }
 
 #[test]

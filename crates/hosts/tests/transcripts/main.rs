@@ -10,13 +10,14 @@ use std::path::Path;
 
 use governor_hosts::{Transcript, read_transcript};
 
-const LINE_FORMATS: [&str; 7] = [
+const LINE_FORMATS: [&str; 8] = [
     "pi-v1.jsonl",
     "pi-v3.jsonl",
     "pi-fork.jsonl",
     "claude-code.jsonl",
     "claude-code-agents.jsonl",
     "codex.jsonl",
+    "gemini-cli.jsonl",
     "openai.jsonl",
 ];
 const DOCUMENTS: [&str; 4] = ["atif.json", "swe-agent.traj", "mini-swe-agent.traj.json", "anthropic.json"];

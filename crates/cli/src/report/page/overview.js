@@ -12,7 +12,7 @@ const PROJECT_ROWS = 10;
 const SESSION_ROWS = 20;
 const DAY_MS = 86_400_000;
 /** Days without a request are drawn as gaps, unless that would take more bars than this. */
-const MAX_DAYS = 400;
+const MAX_DAYS = 120;
 
 /** What the page lacks of a session at each level. */
 export const LACKS = {
@@ -62,7 +62,9 @@ function showDays(cells, colourOf, place) {
   byId("days-section").hidden = days.length === 0;
   byId("days").replaceChildren(...days.map(bar));
   byId("days-top").textContent = shown(top);
-  byId("days-range").replaceChildren(h("span", {}, days[0] ?? ""), h("span", {}, days.at(-1) ?? ""));
+  const isGapless = Date.parse(days.at(-1)) - Date.parse(days[0]) < days.length * DAY_MS;
+  const range = [days[0], isGapless ? "" : "idle days left out", days.at(-1)];
+  byId("days-range").replaceChildren(...range.map((text) => h("span", {}, text ?? "")));
 }
 
 function showProjects(cells, colourOf, place) {

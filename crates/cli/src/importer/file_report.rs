@@ -1,0 +1,82 @@
+//! What came of reading one file.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use governor_core::SessionId;
+use governor_engine::{Error, ImportOutcome, Imported, JournalError, SourceRow};
+
+use crate::failure::{Failure, Outcome, Status};
+use crate::format::count;
+use crate::source_cache::SourceRecord;
+
+/// The first few warnings about a file say what is wrong with it. More would only hide that.
+pub(super) const WARNINGS_SHOWN: usize = 20;
+
+pub(super) struct FileReport<'a> {
+    pub(super) path: &'a Path,
+    pub(super) record: SourceRecord,
+    /// What to remember of it, if that has changed.
+    pub(super) row: Option<SourceRow>,
+    pub(super) outcomes: Vec<Imported>,
+    /// One of its sessions was left out, because the user had it forgotten.
+    pub(super) has_forgotten: bool,
+    pub(super) failures: Vec<Failure>,
+    /// A failure of the journal, which ends the import.
+    pub(super) fatal: Option<Failure>,
+}
+
+impl<'a> FileReport<'a> {
+    pub(super) fn of(path: &'a Path) -> Self {
+        let (record, row, outcomes, has_forgotten, failures, fatal) = Default::default();
+        Self { path, record, row, outcomes, has_forgotten, failures, fatal }
+    }
+
+    /// Fails if the fault is the journal's, and not the file's.
+    pub(super) fn add(&mut self, outcome: Result<Imported, Error>) -> Outcome<()> {
+        match outcome {
+            Ok(imported) => {
+                self.warn_of_skipped(&imported.refusals);
+                if imported.inputs_beyond > 0 {
+                    self.record.warnings.push(format!(
+                        "it is shorter than when it was imported: session {} has {} more, and reports include them",
+                        imported.session,
+                        count(imported.inputs_beyond, "input"),
+                    ));
+                }
+                match imported.outcome {
+                    ImportOutcome::Forgotten => self.warn_of_forgotten(&imported.session),
+                    _ => self.record.sessions.push(imported.session.clone()),
+                }
+                self.outcomes.push(imported);
+            }
+            Err(Error::Journal(JournalError::Damaged(damage))) => {
+                self.failures
+                    .push(Failure::Other(Status::CheckFailed, format!("{}: {damage}", self.path.display())));
+            }
+            Err(
+                error @ (Error::Journal(JournalError::TooLarge(_))
+                | Error::BadInput(_)
+                | Error::Unreadable { .. }),
+            ) => {
+                self.failures.push(Failure::in_file(self.path, error));
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    pub(super) fn warn_of_forgotten(&mut self, session: &SessionId) {
+        self.has_forgotten = true;
+        self.record
+            .warnings
+            .push(format!("session {session} stays forgotten; `governor import --restore` brings it back"));
+    }
+
+    pub(super) fn warn_of_skipped(&mut self, warnings: &[impl Display]) {
+        let total = (warnings.len() > 1).then(|| format!("{} skipped in all", warnings.len()));
+        self.record
+            .warnings
+            .extend(warnings.iter().take(WARNINGS_SHOWN).map(ToString::to_string).chain(total));
+    }
+}

@@ -1,0 +1,128 @@
+//! What the audit says should change, and how it splits a prompt.
+
+use serde_json::{Value, json};
+
+use crate::made_up::ClaudeCode;
+use crate::support::{Sandbox, source};
+
+fn audited(file: &ClaudeCode) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.jsonl", file.to_string());
+    sandbox.ok(&["import", "s.jsonl"]);
+    sandbox
+}
+
+fn finding(sandbox: &Sandbox, kind: &str) -> Option<Value> {
+    sandbox.json(&["audit", "s", "--findings"]).into_iter().find(|finding| finding["kind"] == kind)
+}
+
+#[track_caller]
+fn assert_costs(finding: Option<Value>, usd: f64) {
+    let finding = finding.expect("there is no such finding");
+    assert!((finding["usd"].as_f64().unwrap() - usd).abs() < usd / 100.0, "{finding}");
+}
+
+#[test]
+fn a_broken_cache_costs_the_write_less_the_read_and_names_its_cause() {
+    let warm = ClaudeCode::new("s").turn("Go.", [0, 0, 100_000, 10]).turn("Go on.", [0, 100_000, 20, 10]);
+    let cold = [0, 0, 100_040, 10];
+    // 100,020 tokens at $3.75 a million in place of $0.30.
+    let paused = audited(&warm.clone().wait(20).turn("Back again.", cold));
+    assert_costs(finding(&paused, "cache_expired"), 0.345);
+    assert_eq!(finding(&paused, "model_switch"), None);
+    // The same at $6.25 in place of $0.50.
+    let switched = audited(&warm.model("claude-opus-4-5").turn("Think harder.", cold));
+    assert_costs(finding(&switched, "model_switch"), 0.575);
+    assert_eq!(finding(&switched, "cache_expired"), None);
+}
+
+#[test]
+fn a_pause_is_not_blamed_while_the_cache_is_still_kept() {
+    let for_an_hour = json!({"ephemeral_1h_input_tokens": 100_000});
+    let file = ClaudeCode::new("s").turn("Go.", [0, 10, 100_000, 10]);
+    let file = file.edit(|row| row["message"]["usage"]["cache_creation"] = for_an_hour);
+    for (minutes, cause) in [(20, "unknown"), (70, "pause")] {
+        let sandbox = audited(&file.clone().wait(minutes).turn("Back again.", [0, 0, 100_040, 10]));
+        assert_eq!(sandbox.json(&["audit", "s"])[0]["cacheBreaks"]["dearest"][0]["cause"], cause);
+    }
+}
+
+#[test]
+fn the_fixed_start_and_carried_reasoning_are_told_apart() {
+    let sandbox = audited(
+        &ClaudeCode::new("s").turn("Go.", [0, 0, 20_000, 5_000]).turn("Go on.", [0, 20_000, 7_000, 10]),
+    );
+    // 20,000 tokens written once and read once.
+    assert_costs(finding(&sandbox, "standing_cost"), 0.081);
+    let screen = sandbox.ok(&["audit", "s"]);
+    for (part, size) in [("fixed start", "~40k"), ("carried reasoning", "~5.0k"), ("attachments", "~2.0k")] {
+        assert!(screen.lines().any(|line| line.starts_with(part) && line.contains(size)), "{part}: {screen}");
+    }
+}
+
+#[test]
+fn the_report_opens_with_the_five_dearest_findings() {
+    let (mut file, text) = (ClaudeCode::new("s").prompt("Go."), source("a", 600));
+    for reads in 0..4 {
+        let cached = if reads == 0 { 0 } else { 10_000 * reads };
+        file = file.read("/work/bakery/a.rs", &text, [0, cached, 10_000, 10]);
+    }
+    let file = file.reply("Read.", [0, 40_000, 10_000, 10]).wait(90).turn("Go on.", [0, 0, 50_020, 10]);
+    let sandbox = audited(&file.model("claude-opus-4-5").turn("Think.", [0, 0, 50_040, 10]));
+    let findings = sandbox.json(&["audit", "s", "--findings"]);
+    let kinds: Vec<_> = findings.iter().map(|finding| finding["kind"].as_str().unwrap()).collect();
+    assert_eq!(kinds.len(), 5);
+    for kind in ["huge_results", "repeated_results", "not_governed"] {
+        assert!(kinds.contains(&kind), "{kinds:?}");
+    }
+    assert!(findings.is_sorted_by(|one, other| one["usd"].as_f64() >= other["usd"].as_f64()));
+    let screen = sandbox.ok(&["audit", "s"]);
+    let opening = screen.split("\nBill").next().unwrap();
+    assert!(findings.iter().all(|finding| opening.contains(finding["action"].as_str().unwrap())), "{screen}");
+}
+
+#[test]
+fn results_and_sessions_are_ranked_by_dollars_and_not_by_tokens() {
+    let sandbox = Sandbox::new();
+    for (model, lines) in [("claude-haiku-4-5", 200), ("claude-opus-4-1", 100)] {
+        let file = ClaudeCode::new(&model[7..11]).model(model).prompt("Go.");
+        let file = file.call("Agent", json!({"description": model}), &source("a", lines), [100, 0, 0, 10]);
+        sandbox.write(
+            &format!("files/{model}.jsonl"),
+            file.reply("Done.", [20 * lines as u64, 0, 0, 10]).to_string(),
+        );
+    }
+    let screen = sandbox.ok(&["audit", "files"]);
+    let first_row = |table: &str| screen.split(table).nth(1).unwrap().lines().nth(1).unwrap();
+    assert!(first_row("Dearest sessions").starts_with("opus"), "{screen}");
+    assert!(first_row("Costliest results").starts_with("Agent claude-opus-4-1"), "{screen}");
+}
+
+/// Something else pruned these prompts: the provider counted only a part of what the transcript holds.
+#[test]
+fn only_text_that_the_provider_counted_is_shared_out_and_saved() {
+    for counted in [50, 200, 800, 3_000] {
+        let mut file = ClaudeCode::new("s").prompt("Go.");
+        for reads in 0..12 {
+            let text = source(&format!("f{}", reads % 3), 200);
+            file = file.read(&format!("/work/f{}.rs", reads % 3), &text, [9_000 + counted * reads, 0, 0, 10]);
+        }
+        let sandbox = audited(&file);
+        let audit = &sandbox.json(&["audit", "s"])[0];
+        let figure = |pointer: &str| audit.pointer(pointer).unwrap().as_u64().unwrap();
+        let kinds = audit["kinds"].as_object().unwrap().values().filter_map(Value::as_u64);
+        assert_eq!(kinds.sum::<u64>(), figure("/sent"));
+        assert!(
+            figure("/tools/Read/sent").abs_diff(figure("/kinds/results")) <= figure("/sent") / 100,
+            "{audit}"
+        );
+
+        // The fixed start is in every request, and the first read of each file stays.
+        let conversation = figure("/sent") - 12 * 9_000;
+        assert!(figure("/outcome/governed/sent") >= 12 * 9_000 + conversation / 4, "{audit}");
+        assert!(figure("/outcome/governed/sent") < figure("/sent"), "{audit}");
+        if counted < 1_000 {
+            sandbox.run(&["audit", "s"]).says("the provider counted less than the transcript holds");
+        }
+    }
+}
