@@ -25,16 +25,23 @@ interface Read {
   tool?: string;
   /** The call's arguments, if they are not just the path. */
   input?: object;
+  /** The agent then ends its turn, and the user goes on. */
+  endsTurn?: boolean;
 }
 
 /** A file of distinct lines. */
 const source = (name: string, lines = 40) =>
   Array.from({ length: lines }, (_, n) => `let ${name}_${n} = compute(${n}); // a made-up line\n`).join("");
 
+const NEXT_TURN = [
+  { type: "message", message: { role: "assistant", content: [{ type: "text", text: "Done." }] } },
+  { type: "message", message: { role: "user", content: "Go on." } },
+];
+
 /** A made-up pi transcript with one read in each reply, and a compaction after every hundredth. */
 function transcript(id: string, reads: Read[], model = "made-up", day = "2026-03-01", cwd = "/project"): string {
   const timestamp = `${day}T10:00:00.000Z`;
-  const entries = reads.flatMap(({ path, text, tool = "read", input = { path } }, n) => {
+  const entries = reads.flatMap(({ path, text, tool = "read", input = { path }, endsTurn }, n) => {
     const usage = { input: 500, output: 20, cacheRead: 1000 + 500 * (n % 100), cacheWrite: 0 };
     const call = { type: "toolCall", id: `c${n}`, name: tool, arguments: input };
     const result = {
@@ -46,6 +53,7 @@ function transcript(id: string, reads: Read[], model = "made-up", day = "2026-03
     return [
       { type: "message", message: { role: "assistant", model, content: [call], usage } },
       { type: "message", message: result },
+      ...(endsTurn ? NEXT_TURN : []),
       ...(n % 100 === 99 ? [{ type: "compaction", summary: "So far, so good." }] : []),
     ];
   });
@@ -264,7 +272,7 @@ test("an eviction leads to the event of its result", async (t) => {
 });
 
 test("a condensing is marked in the chart, and its outline is shown", async (t) => {
-  const { page } = await open(t, [transcript("s", FILES)], { policy: CONDENSE_EAGERLY });
+  const { page } = await open(t, [transcript("s", FILES.map((read) => ({ ...read, endsTurn: true })))], { policy: CONDENSE_EAGERLY });
   assert.ok((await page.locator(".plot").last().getByText("■").count()) > 0);
   assert.match((await page.locator("#mark-key").textContent()) ?? "", /■ old turns became an outline/);
   await page.getByLabel("Rule").selectOption("condense");

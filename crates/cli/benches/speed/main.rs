@@ -1,6 +1,7 @@
 //! Every speed target, as ratios from one run: `cargo bench -p governor-cli [-- GROUP…]`.
 //!
 //! It needs `jq`, `node`, `rg` and `ccusage`. `GOVERNOR_CORPUS` names a folder of real transcripts; without it, they are made up.
+//! `GOVERNOR_BIN` names another build to measure.
 
 mod made_up;
 mod measure;

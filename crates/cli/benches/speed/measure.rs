@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
@@ -25,7 +25,8 @@ impl Bench {
     }
 
     pub(crate) fn governor(&self, journal: &str, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_governor"));
+        let mut command =
+            Command::new(env::var_os("GOVERNOR_BIN").unwrap_or(env!("CARGO_BIN_EXE_governor").into()));
         command.current_dir(self.0.path()).env_clear().env("HOME", self.0.path());
         command.env("GOVERNOR_JOURNAL", self.path(journal)).args(args.split(' '));
         command

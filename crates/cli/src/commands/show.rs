@@ -42,8 +42,9 @@ fn print(
 ) -> Outcome<()> {
     out.line(log::line(event, &event.body(session)?))?;
     let policy = policy.iter().map(|(key, value)| ("policy", format!("{key} = {value}")));
+    let width = notes.iter().map(|(label, _)| label.len()).fold(7, usize::max);
     for (label, note) in notes.iter().cloned().chain(policy) {
-        out.line(format_args!("       {label:<7} {}", inline(&note)))?;
+        out.line(format_args!("       {label:<width$} {}", inline(&note)))?;
     }
     texts
         .iter()

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::{EXAMPLE, GOVERNOR, Ran, Sandbox};
+use crate::support::{EVICT_EAGERLY, EXAMPLE, GOVERNOR, Ran, Sandbox};
 
 fn in_repository(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(name)
@@ -53,7 +53,8 @@ fn the_other_pages_commands_do_what_they_say() {
 #[test]
 fn the_example_queries_find_rows() {
     let sandbox = Sandbox::new();
-    sandbox.ok(&["import", EXAMPLE]);
+    sandbox.write("policy.toml", EVICT_EAGERLY);
+    sandbox.ok(&["import", EXAMPLE, "--policy", "policy.toml"]);
     let (db, queries) = (sandbox.sql(), blocks("docs/journal.md", "sql"));
     assert_eq!(queries.len(), 3);
     for query in queries {

@@ -105,7 +105,12 @@ fn only_text_that_the_provider_counted_is_shared_out_and_saved() {
         let mut file = ClaudeCode::new("s").prompt("Go.");
         for reads in 0..12 {
             let text = source(&format!("f{}", reads % 3), 200);
-            file = file.read(&format!("/work/f{}.rs", reads % 3), &text, [9_000 + counted * reads, 0, 0, 10]);
+            file = file.call(
+                "Bash",
+                json!({"command": format!("cat f{}.rs", reads % 3)}),
+                &text,
+                [9_000 + counted * reads, 0, 0, 10],
+            );
         }
         let sandbox = audited(&file);
         let audit = &sandbox.json(&["audit", "s"])[0];
@@ -113,7 +118,7 @@ fn only_text_that_the_provider_counted_is_shared_out_and_saved() {
         let kinds = audit["kinds"].as_object().unwrap().values().filter_map(Value::as_u64);
         assert_eq!(kinds.sum::<u64>(), figure("/sent"));
         assert!(
-            figure("/tools/Read/sent").abs_diff(figure("/kinds/results")) <= figure("/sent") / 100,
+            figure("/tools/Bash/sent").abs_diff(figure("/kinds/results")) <= figure("/sent") / 100,
             "{audit}"
         );
 

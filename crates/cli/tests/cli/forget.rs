@@ -1,9 +1,11 @@
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::made_up::ClaudeCode;
-use crate::support::{EXAMPLE, GOVERNOR, Sandbox, pi_transcript, read, source, spawn_hook, start};
+use crate::support::{
+    EVICT_EAGERLY, EXAMPLE, GOVERNOR, Sandbox, pi_transcript, read, source, spawn_hook, start,
+};
 
 /// Too random to compress, so the journal holds it literally.
 const SECRET: &str = "zq8Xv2Lk9wPb4Tn7Rc1Ym6Hd3Js5Gf0A";
@@ -77,7 +79,8 @@ fn a_session_that_goes_on_is_still_governed() {
     let (sandbox, whole) = (Sandbox::new(), fs::read_to_string(EXAMPLE).unwrap());
     let first_result = whole.lines().position(|line| line.contains("toolResult")).unwrap();
     sandbox.write("s.jsonl", whole.split_inclusive('\n').take(first_result + 1).collect::<String>());
-    sandbox.ok(&["import", "s.jsonl"]);
+    sandbox.write("policy.toml", EVICT_EAGERLY);
+    sandbox.ok(&["import", "s.jsonl", "--policy", "policy.toml"]);
     sandbox.ok(&["forget", "last"]);
     sandbox.ok(&["import", EXAMPLE]);
     assert_eq!(sandbox.json(&["log", "last", "--kind", "failed"]).len(), 0);
@@ -145,31 +148,6 @@ fn the_sessions_that_still_hold_a_text_are_named_and_its_ref_erases_it_everywher
 }
 
 #[test]
-fn a_ref_takes_along_the_outlines_and_stubs_that_quote_its_text() {
-    let sandbox = Sandbox::new();
-    let tuning = "{ keepTokens = 200, keepFileTokens = 0, minTokens = 500, horizon = 1000, maxLoss = 1000 }";
-    sandbox.write("policy.toml", format!("[default]\nevict = false\ncondensing = {tuning}\n"));
-    let text = format!("let secret_token_name = {SECRET};\n{}", "nothing of note\n".repeat(400));
-    let mut server = sandbox.serve(&["--policy", "policy.toml"]);
-    let mut begin = start("s");
-    begin["can"] = json!(["condense", "recall"]);
-    let say = |role: &str, calls: Value| json!({"session": "s", "type": "message", "role": role, "text": "Go.", "calls": calls});
-    let request = json!({"session": "s", "type": "request", "model": "m"});
-    server.effects(&begin);
-    for (call, text) in [("a", &text), ("b", &source("b", 100)), ("c", &source("c", 100))] {
-        let calls = json!([{"call": call, "tool": "read", "input": {"path": "src/lib.rs"}}]);
-        let turn = [say("user", json!([])), request.clone(), say("assistant", calls), read("s", call, text)];
-        _ = turn.map(|input| server.effects(&input));
-    }
-    assert!(sandbox.ok(&["context", "s"]).contains(&format!("| let secret_token_name = {SECRET}")));
-
-    sandbox.ok(&["forget", &ref_of(&text)]);
-    assert!(!sandbox.ok(&["export", "s"]).contains(SECRET));
-    server.effects(&request);
-    sandbox.ok(&["verify"]);
-}
-
-#[test]
 fn a_leaked_secret_is_erased_from_every_kind_of_text_and_does_not_come_back() {
     let (sandbox, small) = (Sandbox::new(), [100, 0, 0, 10]);
     let leaky = (ClaudeCode::new("leaky").prompt(format!("Use {SECRET}.")))
@@ -228,7 +206,7 @@ fn claude_code_is_still_governed_after_its_session_was_forgotten() {
         |call| spawn_hook(sandbox.program(GOVERNOR), "s", call, &text).wait_with_output().unwrap().stdout;
     hook("before");
     sandbox.ok(&["forget", "s"]);
-    let [first, again] = ["first", "again"].map(|call| String::from_utf8(hook(call)).unwrap());
-    assert!(!first.contains("left out") && again.contains("left out"), "{first}\n{again}");
+    assert!(String::from_utf8(hook("after")).unwrap().contains("left out"));
+    assert_eq!(sandbox.ok(&["recall", &ref_of(&text)]), text);
     sandbox.ok(&["verify"]);
 }

@@ -25,19 +25,13 @@ pub(crate) fn anthropic_usage([input, read, write, output]: Billed) -> Value {
 pub(crate) struct ClaudeCode {
     pub rows: Vec<Value>,
     session: String,
-    project: String,
     model: String,
     seconds: i64,
 }
 
 impl ClaudeCode {
     pub(crate) fn new(session: &str) -> Self {
-        let (project, model) = ("/work/bakery".into(), "claude-sonnet-4-5".into());
-        Self { rows: Vec::new(), session: session.into(), project, model, seconds: 0 }
-    }
-
-    pub(crate) fn project(self, project: &str) -> Self {
-        Self { project: project.into(), ..self }
+        Self { rows: Vec::new(), session: session.into(), model: "claude-sonnet-4-5".into(), seconds: 0 }
     }
 
     pub(crate) fn model(self, model: &str) -> Self {
@@ -68,7 +62,7 @@ impl ClaudeCode {
         self.seconds += 2;
         row["parentUuid"] = self.rows.last().map(|last| last["uuid"].clone()).unwrap_or_default();
         row["uuid"] = format!("{}-{}", self.session, self.rows.len()).into();
-        (row["sessionId"], row["cwd"]) = (self.session.clone().into(), self.project.clone().into());
+        (row["sessionId"], row["cwd"]) = (self.session.clone().into(), "/work/bakery".into());
         row["timestamp"] = time(self.seconds).into();
         self.rows.push(row);
         self

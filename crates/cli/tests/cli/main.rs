@@ -2,6 +2,7 @@
 
 mod audit;
 mod bundles;
+mod condensing;
 mod corpus;
 mod costs;
 mod counting;

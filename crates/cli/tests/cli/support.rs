@@ -12,6 +12,10 @@ pub(crate) const GOVERNOR: &str = env!("CARGO_BIN_EXE_governor");
 pub(crate) const EXAMPLE: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/made-up-pi-session.jsonl");
 
+/// Evicts whatever has been in the context for two requests.
+pub(crate) const EVICT_EAGERLY: &str =
+    "[default]\nevicting = { minAge = 2, fileAge = 2, minTokens = 300, horizon = 1000, maxLoss = 1000 }\n";
+
 /// The folder of real transcripts. A test that needs it is ignored unless it is asked for.
 pub(crate) fn corpus() -> PathBuf {
     std::env::var_os("GOVERNOR_CORPUS").expect("GOVERNOR_CORPUS must name a folder of transcripts").into()

@@ -1,15 +1,23 @@
 //! Figures worked out by hand. The decisions are written out too, so no rule has a say in them. A token is four
 //! bytes throughout, a cache read costs 0.1, a write 1.25, and output 5.
 
+use std::borrow::Cow;
+
+use std::collections::BTreeMap;
+
+use std::sync::Arc;
+
 use governor_core::decision::Rule;
-use governor_core::input::{self, Ability, Call, Compacted, Message, Request, Role, Start};
+use governor_core::input::{self, Ability, Call, Compacted, Message, Mode, Request, Role, Start, Usage};
 use governor_core::policy::Syntax;
-use governor_core::text::{NoArchive, TextCache};
-use governor_core::{Input, PolicyTable};
+use governor_core::text::{Archive, Digest, NoArchive, TextCache, TextRef};
+use governor_core::{Decision, Fact, Input, PolicyTable, State, Timestamp, Tokens};
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::estimate::EstimatedContext;
+use super::session::Billing;
+use super::step::Step;
 use super::*;
 
 #[derive(Default)]
