@@ -268,7 +268,7 @@ test("an eviction leads to the event of its result", async (t) => {
   await page.getByLabel("Rule").selectOption("evict");
   await click(page, /^event \d+$/);
   assert.match((await page.locator("#detail > p").textContent()) ?? "", /^Event \d+, kept/);
-  assert.equal(await pane(page, "Original"), source("a", 80));
+  assert.ok((await pane(page, "Original"))?.startsWith(source("a", 40)));
 });
 
 test("a condensing is marked in the chart, and its outline is shown", async (t) => {

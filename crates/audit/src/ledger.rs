@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use foldhash::fast::RandomState;
 use governor_core::input::Start;
 use governor_core::policy::Prices;
 use governor_core::text::TextRef;
@@ -197,8 +198,10 @@ fn choose_among_copies(sessions: &[SessionBill]) -> Vec<Vec<bool>> {
     };
     let seen_live = LiveRequests::of(sessions);
 
-    let mut best = HashMap::with_capacity(counted.iter().map(Vec::len).sum());
-    let mut occurrences = HashMap::new();
+    // With the standard hasher, these two maps would take much of a repeated report's time.
+    let mut best =
+        HashMap::with_capacity_and_hasher(counted.iter().map(Vec::len).sum(), RandomState::default());
+    let mut occurrences = HashMap::with_hasher(RandomState::default());
     for (index, session) in sessions.iter().enumerate() {
         // A chain of parents can be a circle.
         let ancestors = std::iter::successors(Some(&session.id), |id| parents.get(id).copied());

@@ -38,6 +38,7 @@ pub mod labels;
 mod ledger;
 mod price_file;
 mod prices;
+mod rate_cache;
 mod report;
 mod search;
 mod title;

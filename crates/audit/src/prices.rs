@@ -12,6 +12,7 @@ use governor_engine::audit::{PriceSource, Quote};
 
 use crate::ledger::SessionBill;
 use crate::price_file::{self, PriceFile, PriceFileError};
+use crate::rate_cache::RateCache;
 
 /// What Anthropic's fast mode costs, as a multiple of the usual price, by a part of the model's name. The list
 /// has no entries for it.
@@ -36,12 +37,19 @@ pub struct PriceList {
     list: Option<Calculator>,
     /// The prices that every policy has without stating them.
     built_in: PriceTable,
+    rates: RateCache,
 }
 
 impl Default for PriceList {
     fn default() -> Self {
         let built_in = PolicyTable::default().get("default").prices.clone();
-        Self { file: PriceTable::new(), policy: PriceTable::new(), list: None, built_in }
+        Self {
+            file: PriceTable::new(),
+            policy: PriceTable::new(),
+            list: None,
+            built_in,
+            rates: RateCache::default(),
+        }
     }
 }
 
@@ -58,7 +66,9 @@ impl PriceList {
     /// Adds the prices that a policy states.
     #[must_use]
     pub fn with_policy(self, policy: &Policy) -> Self {
-        Self { policy: policy.prices.clone(), ..self }
+        let own =
+            policy.prices.iter().map(|(key, prices)| (key.clone(), self.without_built_in(key, *prices)));
+        Self { policy: own.filter(|(_, prices)| *prices != Prices::default()).collect(), ..self }
     }
 
     /// Decodes the built-in list, which takes tens of milliseconds. Call it on another thread to save that time.
@@ -99,15 +109,17 @@ impl PriceList {
 
     /// The prices that the user has given for a model, without those that a policy has built in.
     fn stated_for(&self, model: &str, own_policy: &PriceTable) -> Prices {
-        let of_user = |key: &str, mut prices: Prices| {
-            let built_in = self.built_in.get(key).copied().unwrap_or_default();
-            prices.cache_read.take_if(|price| built_in.cache_read == Some(*price));
-            prices.output.take_if(|price| built_in.output == Some(*price));
-            prices.cache_seconds = None;
-            prices
-        };
-        let policies = or(stated(&self.policy, model, of_user), stated(own_policy, model, of_user));
-        or(stated(&self.file, model, |_, prices| prices), policies)
+        let own = stated(own_policy, model, |key, prices| self.without_built_in(key, prices));
+        let [file, policy] = [&self.file, &self.policy].map(|table| stated(table, model, |_, prices| prices));
+        or(file, or(policy, own))
+    }
+
+    fn without_built_in(&self, key: &str, mut prices: Prices) -> Prices {
+        let built_in = self.built_in.get(key).copied().unwrap_or_default();
+        prices.cache_read.take_if(|price| built_in.cache_read == Some(*price));
+        prices.output.take_if(|price| built_in.output == Some(*price));
+        prices.cache_seconds = None;
+        prices
     }
 
     fn usual_ratios(&self, model: &str) -> Prices {
@@ -130,6 +142,16 @@ impl PriceList {
 
     /// The list price of `usage` at the model, time and speed of `request`.
     fn listed(&self, request: &BilledRequest, usage: &Usage) -> Option<f64> {
+        let look_up = |at, usage: &Usage| self.look_up(request, at, usage);
+        // The cache relies on the shape of the built-in list.
+        if self.list.is_some() {
+            look_up(request.at, usage)
+        } else {
+            self.rates.price(request, usage, look_up)
+        }
+    }
+
+    fn look_up(&self, request: &BilledRequest, at: Timestamp, usage: &Usage) -> Option<f64> {
         let calculator = self.list.as_ref().unwrap_or_else(|| Calculator::bundled());
         let mut counts = genai_prices::Usage::new();
         for (key, Tokens(count)) in [
@@ -158,12 +180,12 @@ impl PriceList {
                 .or_else(|| through("aws"))
                 .or_else(|| through("openrouter"))
         };
-        let usual = price(request.at, None)?;
+        let usual = price(at, None)?;
         if !request.fast {
             return Some(usual);
         }
         let tier_factor = || {
-            let at = request.at.max(FAST_TIER_LISTED);
+            let at = at.max(FAST_TIER_LISTED);
             Some(price(at, Some("priority"))? / price(at, None)?).filter(|factor| factor.is_finite())
         };
         let known = FAST_MODE.iter().find(|(name, _)| model.to_lowercase().replace('.', "-").contains(name));
@@ -212,4 +234,29 @@ fn weighted(usage: &Usage, ratios: Prices) -> f64 {
         (usage.output, ratios.output.unwrap_or(cache::OUTPUT_PRICE)),
     ];
     parts.into_iter().map(|(Tokens(count), price)| count as f64 * f64::from(price)).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn remembered_rates_give_the_lists_own_price_at_every_tier_and_hour() {
+        let prices = PriceList::default();
+        for model in
+            ["claude-sonnet-4-5", "claude-opus-4-6", "gpt-5.6-sol", "gemini-2.5-pro", "deepseek-chat"]
+        {
+            for size in [900, 32_000, 199_999, 200_000, 200_001, 272_001, 524_289, 20_000_000] {
+                // From August 2025 on, in steps that reach many times of day.
+                for at in (0..12).map(|step| Timestamp(1_754_000_000_000 + step * 3_464_000_000)) {
+                    let mut usage = Usage::new(size - 700, 90, 500, 200);
+                    usage.cache_write_1h = Tokens(50);
+                    let request = BilledRequest::new(model, at, usage);
+                    let remembered = prices.listed(&request, &usage).unwrap();
+                    let listed = prices.look_up(&request, at, &usage).unwrap();
+                    assert!((remembered - listed).abs() < 1e-9, "{request:?}: {remembered}, not {listed}");
+                }
+            }
+        }
+    }
 }

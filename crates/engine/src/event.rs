@@ -55,7 +55,7 @@ impl Fact {
         matches!(self, Self::Forgotten {} | Self::Erased { .. })
     }
 
-    fn decode(kind: &str, payload: &str) -> serde_json::Result<Self> {
+    pub(crate) fn decode(kind: &str, payload: &str) -> serde_json::Result<Self> {
         match kind {
             FORGOTTEN => Ok(Self::Forgotten {}),
             ERASED => Ok(Self::Erased { texts: texts_erased_by(payload).map(Digest).collect() }),

@@ -76,7 +76,7 @@ pub use protocol::{Command, Recall, protocol_schema};
 pub use replay::{Divergence, Replay, Verdict, Verifier};
 pub use rollup::{BilledRequest, RequestKind, Rollup};
 #[doc(hidden)]
-pub use scan::Share;
+pub use scan::{FoundInput, Share};
 #[doc(hidden)]
 pub use sources::SourceRow;
 pub use state::State;

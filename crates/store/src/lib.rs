@@ -13,6 +13,7 @@ mod exports;
 mod forget;
 mod open;
 mod rollups;
+mod scan;
 mod snapshots;
 mod texts;
 mod verify;
@@ -32,6 +33,7 @@ pub use forget::Erasure;
 pub use forget::{ERASED, FORGOTTEN, texts_erased_by};
 pub use open::Access;
 #[doc(hidden)]
+pub use scan::FoundRow;
 pub use texts::{MAX_TEXT_BYTES, Packed, texts_named_in};
 #[doc(hidden)]
 pub use verify::Verifier;

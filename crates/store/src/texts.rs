@@ -1,6 +1,5 @@
 //! Texts by hash, and what is derived from them.
 
-use std::collections::HashSet;
 use std::io;
 use std::sync::LazyLock;
 
@@ -20,13 +19,15 @@ const SHORT_BYTES: usize = 512;
 
 /// The hashes of the texts that a payload names, in order, with repeats.
 pub fn texts_named_in(payload: &str) -> impl Iterator<Item = Hash> {
+    digits_of_texts_named_in(payload.as_bytes()).filter_map(|digits| hex::decode_to_array(digits).ok())
+}
+
+pub(crate) fn digits_of_texts_named_in(payload: &[u8]) -> impl Iterator<Item = &[u8]> {
     // Inside a JSON string the quotes would be escaped, so no id or name can pose as a text.
     static FIELD: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""sha256":""#));
-    FIELD.find_iter(payload.as_bytes()).filter_map(|at| {
-        let mut hash = Hash::default();
-        let digits = payload.as_bytes()[at + FIELD.needle().len()..].get(..2 * hash.len())?;
-        hex::decode_to_slice(digits, &mut hash).ok().map(|()| hash)
-    })
+    FIELD
+        .find_iter(payload)
+        .filter_map(|at| payload[at + FIELD.needle().len()..].get(..2 * size_of::<Hash>()))
 }
 
 pub(crate) fn short(hash: &[u8]) -> String {
@@ -85,54 +86,6 @@ impl Journal {
             Some(text) if Sha256::digest(&text) == *hash => Ok(Some(text)),
             _ => Err(Damage::Text(short(hash)).into()),
         }
-    }
-
-    /// The hashes of the texts that `matches`, in one of `parts` equal shares of all texts, so that several
-    /// connections can search at once. Texts are not checked against their hashes.
-    pub fn find_texts(
-        &self,
-        (part, parts): (u64, u64),
-        mut matches: impl FnMut(&[u8]) -> bool,
-    ) -> Result<Vec<Hash>, Error> {
-        let sql = "SELECT hash, bytes, zstd FROM texts
-                   WHERE rowid > (SELECT max(rowid) FROM texts) * ?1 / ?2
-                     AND rowid <= (SELECT max(rowid) FROM texts) * (?1 + 1) / ?2";
-        let (mut select, mut decompressor) = (self.db.prepare(sql)?, Decompressor::new()?);
-        let (mut rows, mut text, mut found) = (select.query([part, parts])?, Vec::new(), Vec::new());
-        while let Some(row) = rows.next()? {
-            text.clear();
-            text.reserve(row.get::<_, usize>(1)?.min(MAX_TEXT_BYTES));
-            if decompressor
-                .decompress_to_buffer(row.get_ref(2)?.as_bytes().unwrap_or_default(), &mut text)
-                .is_err()
-            {
-                return Err(Damage::Text(short(&row.get::<_, Hash>(0)?)).into());
-            }
-            if matches(&text) {
-                found.push(row.get(0)?);
-            }
-        }
-        Ok(found)
-    }
-
-    /// The sessions with an event that names one of these texts, in one of `parts` equal shares of all events.
-    pub fn sessions_naming(
-        &self,
-        (part, parts): (u64, u64),
-        texts: &HashSet<Hash>,
-    ) -> Result<HashSet<String>, Error> {
-        let sql = "SELECT payload, session FROM events
-                   WHERE id > (SELECT max(id) FROM events) * ?1 / ?2
-                     AND id <= (SELECT max(id) FROM events) * (?1 + 1) / ?2";
-        let mut select = self.db.prepare(sql)?;
-        let (mut rows, mut sessions) = (select.query([part, parts])?, HashSet::new());
-        while let Some(row) = rows.next()? {
-            if texts_named_in(row.get_ref(0)?.as_str().unwrap_or_default()).any(|hash| texts.contains(&hash))
-            {
-                sessions.insert(row.get(1)?);
-            }
-        }
-        Ok(sessions)
     }
 
     /// The first two hashes of texts within these bounds: enough to tell whether a ref is unique.

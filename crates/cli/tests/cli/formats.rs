@@ -24,7 +24,6 @@ fn assert_opens_whole(sandbox: &Sandbox, format: u32) {
             sandbox.ok(&[command, then["session"].as_str().unwrap()]);
         }
     }
-    sandbox.ok(&["shadow", "show", "live"]);
 }
 
 #[test]
@@ -32,6 +31,7 @@ fn a_journal_of_the_first_format_opens_replays_and_goes_on() {
     let sandbox = Sandbox::new();
     sandbox.write("journal.db", fs::read(fixture("format-1.db")).unwrap());
     assert_opens_whole(&sandbox, 1);
+    sandbox.ok(&["shadow", "show", "live"]);
 
     let (mut server, events) =
         (sandbox.serve(&[]), || sandbox.json(&["replay", "live"])[0]["events"].as_u64());
@@ -48,4 +48,19 @@ fn a_bundle_of_the_first_format_opens_and_replays() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["import", &fixture("format-1.bundle.jsonl")]);
     assert_opens_whole(&sandbox, 1);
+    sandbox.ok(&["shadow", "show", "live"]);
+}
+
+#[test]
+fn a_journal_and_a_bundle_of_the_second_format_open_and_replay() {
+    let (journal, bundle) = (Sandbox::new(), Sandbox::new());
+    journal.write("journal.db", fs::read(fixture("format-2.db")).unwrap());
+    bundle.ok(&["import", &fixture("format-2.bundle.jsonl")]);
+    for sandbox in [&journal, &bundle] {
+        assert_opens_whole(sandbox, 2);
+        assert!(sandbox.ok(&["request", "proxied", "1", "--original"]).contains("Read a.rs."));
+        assert_eq!(sandbox.json(&["search", "a_value_17 "])[0]["removedBy"]["kind"], "condensed");
+    }
+    // Only the journal's roll-up holds the last request of this transcript, whose reply was unfinished.
+    assert_eq!(journal.json(&["audit", "unfinished"])[0]["requests"], 2);
 }

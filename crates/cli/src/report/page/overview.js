@@ -88,7 +88,9 @@ function showSessions(cells, place) {
   const partOf = ({ name }) => name.parts[place.part] ?? 0;
   let sums = sumBy(cells, (cell) => cell.session);
   sums = sums.filter(({ name }) => words.every((word) => about(name).includes(word)));
-  if (place.part) sums = sums.filter(partOf).sort((one, other) => partOf(other) - partOf(one));
+  // A tool or a rule can have acted in a session although no later request shows it.
+  const hasPart = (sum) => (place.part.startsWith("kind:") ? partOf(sum) : place.part in sum.name.parts);
+  if (place.part) sums = sums.filter(hasPart).sort((one, other) => partOf(other) - partOf(one));
 
   const row = (sum) => {
     const { id, title, project, host, model } = sum.name;

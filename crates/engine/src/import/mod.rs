@@ -1,16 +1,22 @@
 //! Governing a recorded session, in shadow mode.
 
+mod outcome;
+mod recording;
+
 use std::collections::HashSet;
 use std::iter;
 
-use governor_core::input::{Mode, Start};
-use governor_core::text::{NoArchive, TextCache, Texts};
-use governor_core::{Input, PolicyTable, SessionId, Timestamp, Tokens};
+use governor_core::input::Start;
+use governor_core::text::TextCache;
+use governor_core::{Input, SessionId, Timestamp, Tokens};
 use governor_store::Head;
 
+pub use self::outcome::{ImportOutcome, Imported};
+pub use self::recording::Recorded;
+use self::recording::{Import, is_same_input};
 use crate::archive::Stored;
 use crate::session::{Session, pack, read_turns};
-use crate::{Engine, Error, Fact, Rollup, State, Turn};
+use crate::{Engine, Error, Fact, Rollup, Turn};
 
 /// A transaction ends after this many events or bytes of results, so that live hosts get the lock in between.
 const CHUNK_EVENTS: usize = 2_000;
@@ -18,88 +24,6 @@ const CHUNK_BYTES: usize = 2 << 20;
 
 /// The version of the rules in the first release, whose readers lost some requests and doubled others.
 const FIRST_RULES: u32 = 1;
-
-/// What became of one recorded session.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Imported {
-    /// The session that holds it: its own id, or that with `~2`, `~3`… if the id holds something else.
-    pub session: SessionId,
-    /// How it related to what the journal had.
-    pub outcome: ImportOutcome,
-    /// How many events were appended.
-    pub appended: u64,
-    /// The session was recorded under another policy than the engine's, and keeps it.
-    pub other_policy: bool,
-    /// If it was governed live, the time of its earliest input. The journal lacks what the recording has before that.
-    pub live_since: Option<Timestamp>,
-    /// Why some inputs were left out.
-    pub refusals: Vec<String>,
-    /// How many inputs the session has after the recording's last one, as when a transcript has become shorter.
-    pub inputs_beyond: u64,
-    /// The session in which an earlier release counted the same recording differently. Reports leave it out.
-    pub replaces: Option<SessionId>,
-}
-
-impl Imported {
-    pub(crate) fn new(session: &SessionId, outcome: ImportOutcome, appended: u64) -> Self {
-        Self {
-            session: session.clone(),
-            outcome,
-            appended,
-            other_policy: false,
-            live_since: None,
-            refusals: Vec::new(),
-            inputs_beyond: 0,
-            replaces: None,
-        }
-    }
-}
-
-/// How a recording relates to what the journal had.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ImportOutcome {
-    /// It is a new session.
-    New,
-    /// It has grown, and the rest was appended.
-    Grown,
-    /// The journal has all of it.
-    Unchanged,
-    /// The session was governed live, so its transcript is not counted again.
-    Live,
-    /// The user had the session forgotten, and importing it would bring its text back.
-    Forgotten,
-}
-
-impl ImportOutcome {
-    pub(crate) fn of(had: u64, appended: u64) -> Self {
-        match (had, appended) {
-            (0, _) => Self::New,
-            (_, 0) => Self::Unchanged,
-            _ => Self::Grown,
-        }
-    }
-}
-
-/// A session as a transcript has it.
-#[derive(Debug, Clone)]
-#[doc(hidden)]
-pub struct Recorded<'a> {
-    /// The host's id for it.
-    pub id: SessionId,
-    /// Its first input, with its time.
-    pub start: (Timestamp, Start),
-    /// Its other inputs.
-    pub steps: &'a [(Timestamp, Input)],
-    /// Inputs that may still change. Their requests are counted, but they are not journaled.
-    pub unfinished: &'a [(Timestamp, Input)],
-    /// Its parent spawned it.
-    pub is_sub_agent: bool,
-    /// Import it even if it was dropped or forgotten.
-    pub restore: bool,
-}
 
 /// How an attempt to import into one session ended.
 enum Attempt {
@@ -110,14 +34,6 @@ enum Attempt {
     },
     /// Another process appended to the session meanwhile.
     Overtaken,
-}
-
-/// A recording, with the policies under which it is imported.
-struct Import<'a> {
-    recorded: Recorded<'a>,
-    policies: PolicyTable,
-    /// Called before each write.
-    await_turn: &'a dyn Fn(),
 }
 
 /// What the journal has of a session, beside what the recording has.
@@ -329,51 +245,5 @@ impl Engine {
         let writer = self.journal.write()?;
         rollup.save(&writer, id, head)?;
         Ok(writer.commit()?)
-    }
-}
-
-impl Import<'_> {
-    fn record(&self, input: &Input, state: &State, texts: &mut Texts<'_>) -> Fact {
-        let mut fact = governor_core::Fact::record(input.clone(), state.governor(), &self.policies, texts);
-        if let governor_core::Fact::Start(setup) = &mut fact {
-            (setup.mode, setup.imported) = (Mode::Shadow, true);
-        }
-        Fact::Governor(fact)
-    }
-
-    /// The next of `steps` that the session would not refuse, as a fact.
-    fn next_fact<'a>(
-        &self,
-        steps: &mut impl Iterator<Item = &'a (Timestamp, Input)>,
-        id: &SessionId,
-        state: &State,
-    ) -> Option<(Timestamp, Fact)> {
-        let mut scratch = TextCache::default();
-        let texts = &mut scratch.over(&NoArchive);
-        steps.find_map(|(at, input)| {
-            let fact = self.record(input, state, texts);
-            // Only a rewind can be refused, and deciding about the others would run the rules for nothing.
-            let is_refused =
-                matches!(input, Input::Rewind(_)) && state.decide(id, *at, &fact, texts).is_err();
-            (!is_refused).then_some((*at, fact))
-        })
-    }
-}
-
-/// Whether a fact from a recording is the one that was journaled, under whatever policy and release.
-fn is_same_input(
-    new: (Timestamp, &governor_core::Fact),
-    journaled: (Timestamp, &governor_core::Fact),
-) -> bool {
-    use governor_core::Fact::{Message, Start};
-    match (new.1, journaled.1) {
-        (Start(_), Start(_)) => true,
-        // The first release recorded none of these details.
-        (Message(message), Message(old)) if old.response_id.is_none() => {
-            let mut plain = message.clone();
-            (plain.response_id, plain.fast, plain.images) = (None, old.fast, old.images);
-            (new.0, &plain) == (journaled.0, old)
-        }
-        _ => new == journaled,
     }
 }

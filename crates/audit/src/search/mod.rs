@@ -1,0 +1,77 @@
+//! Finds a text in all sessions, and says whether the model could still see it.
+
+mod hit;
+mod pattern;
+mod session;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::{panic, thread};
+
+use governor_engine::{Access, Engine, Error, Share};
+
+pub use self::hit::{Hit, HitKind, Removal};
+pub use self::pattern::Pattern;
+use self::session::{REMOVING_KINDS, SessionSearch};
+use crate::filter::Filter;
+use crate::ledger::SessionBill;
+
+const MAX_THREADS: usize = 8;
+
+/// Searches the journal at this path on all cores. The hits come by session, the oldest session first.
+pub fn search(journal: &Path, pattern: &Pattern, filter: &Filter) -> Result<Vec<Hit>, Error> {
+    let texts = on_all_cores(journal, |engine, share| {
+        engine.find_texts(share, |text| pattern.in_json.is_match(text))
+    })?;
+    let texts = BTreeSet::from_iter(texts);
+    if texts.is_empty() {
+        return Ok(Vec::new());
+    }
+    let inputs = on_all_cores(journal, |engine, share| engine.find_inputs(share, &texts, &REMOVING_KINDS))?;
+    let mut sessions = BTreeMap::<_, Vec<_>>::new();
+    inputs.iter().for_each(|input| sessions.entry(input.session()).or_default().push(input));
+    let mut found = on_all_cores(journal, |engine, share| {
+        let mut found = Vec::new();
+        for (&id, inputs) in sessions.iter().skip(share.index as usize).step_by(share.of as usize) {
+            let search = SessionSearch { engine, id: &id.into(), pattern, texts: &texts };
+            let mut hits = search.hits_in(inputs)?;
+            let Some(info) = hits.first().map_or(Ok(None), |hit| engine.session(&hit.session))? else {
+                continue;
+            };
+            let bill = SessionBill::load(engine, &info)?;
+            if bill.replaced_by.is_some()
+                || !filter.admits_session(&bill.host, bill.project.as_deref())
+                || !filter.admits_model(bill.model().unwrap_or_default())
+            {
+                continue;
+            }
+            // In an imported session the rules only propose, so nothing but the host's own edits hides a hit.
+            let has_edits = inputs.iter().any(|input| REMOVING_KINDS.contains(&input.kind()));
+            if has_edits || !info.summary.imported || info.summary.forgotten {
+                search.follow(&mut hits)?;
+            }
+            hits.retain(|hit| filter.admits_time(hit.at));
+            found.push(((bill.started, bill.id), hits));
+        }
+        Ok(found)
+    })?;
+    found.sort_by(|one, other| one.0.cmp(&other.0));
+    Ok(found.into_iter().flat_map(|(_, hits)| hits).collect())
+}
+
+/// Runs `work` on each share of the journal, each on a thread and a connection of its own.
+fn on_all_cores<T: Send>(
+    journal: &Path,
+    work: impl Fn(&Engine, Share) -> Result<Vec<T>, Error> + Sync,
+) -> Result<Vec<T>, Error> {
+    let of = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) as u64;
+    let run = |index| work(&Engine::open(journal, Access::ReadOnly)?, Share { index, of });
+    thread::scope(|scope| {
+        let threads: Vec<_> = (0..of).map(|index| scope.spawn(move || run(index))).collect();
+        let mut all = Vec::new();
+        for thread in threads {
+            all.extend(thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?);
+        }
+        Ok(all)
+    })
+}

@@ -1,0 +1,52 @@
+//! The text to look for.
+
+use std::collections::BTreeSet;
+
+use governor_core::text::Digest;
+use governor_engine::{Engine, Error, Share};
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::hit::HitKind;
+use crate::labels::excerpt;
+
+/// How much of its line a snippet shows before a match, and in all.
+const BYTES_BEFORE: usize = 30;
+const SNIPPET_CHARS: usize = 100;
+
+/// A literal text to look for.
+#[derive(Debug, Clone)]
+pub struct Pattern {
+    plain: Regex,
+    /// Arguments of calls, and the proxy's bodies, are stored as JSON. This also matches the text escaped so.
+    pub(super) in_json: Regex,
+}
+
+impl Pattern {
+    /// `None` if the text is empty, or too long to search for.
+    pub fn new(text: &str, ignore_case: bool) -> Option<Self> {
+        let quoted = serde_json::Value::from(text).to_string();
+        let [plain, escaped] = [text, &quoted[1..quoted.len() - 1]].map(regex::escape);
+        let build = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(ignore_case).build().ok();
+        let (plain, in_json) = (
+            build(&plain)?,
+            if plain == escaped { build(&plain)? } else { build(&format!("{plain}|{escaped}"))? },
+        );
+        (!text.is_empty()).then_some(Self { plain, in_json })
+    }
+
+    /// Every stored text that holds it.
+    pub fn find_in(&self, engine: &Engine) -> Result<BTreeSet<Digest>, Error> {
+        Ok(engine.find_texts(Share::ALL, |text| self.in_json.is_match(text))?.into_iter().collect())
+    }
+
+    /// The number of the first line that matches, and the part of it around the match.
+    pub(super) fn snippet(&self, text: &str, kind: HitKind) -> Option<(u64, String)> {
+        let at =
+            if kind == HitKind::Call { &self.in_json } else { &self.plain }.find(text.as_bytes())?.start();
+        let line_start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+        let start = text.ceil_char_boundary(at.saturating_sub(BYTES_BEFORE)).max(line_start);
+        let snippet = excerpt(text[start..].lines().next().unwrap_or_default(), SNIPPET_CHARS);
+        let line = text[..at].bytes().filter(|&byte| byte == b'\n').count() as u64 + 1;
+        Some((line, if start > line_start { format!("…{snippet}") } else { snippet }))
+    }
+}

@@ -1,0 +1,128 @@
+//! The hits in one session, and what became of each.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use governor_core::input::{Mode, Role};
+use governor_core::state::{Item, ItemKind, ItemNo};
+use governor_core::text::{Digest, TextRef};
+use governor_core::{Decision, Fact, SessionId, State};
+use governor_engine::{Engine, Error, FoundInput, GovernedTurn, Turn};
+
+use super::hit::{Hit, HitKind, Removal};
+use super::pattern::Pattern;
+
+/// The kinds of input by which a host takes items out of the context.
+pub(super) const REMOVING_KINDS: [&str; 3] = ["compacted", "dropped", "rewind"];
+
+pub(super) struct SessionSearch<'a> {
+    pub engine: &'a Engine,
+    pub id: &'a SessionId,
+    pub pattern: &'a Pattern,
+    /// All texts in the journal that match.
+    pub texts: &'a BTreeSet<Digest>,
+}
+
+impl SessionSearch<'_> {
+    /// The hits in these inputs, all marked as visible.
+    pub(super) fn hits_in(&self, inputs: &[&FoundInput]) -> Result<Vec<Hit>, Error> {
+        let mut hits = Vec::new();
+        for input in inputs {
+            let Turn { seq, at, fact: governor_engine::Fact::Governor(fact), .. } = input.decode()? else {
+                continue;
+            };
+            for (kind, tool, text) in searchable(&fact) {
+                let is_match = self.texts.contains(&text.sha256);
+                let Some(whole) = is_match.then(|| self.engine.text(&text)).transpose()?.flatten() else {
+                    continue;
+                };
+                let Some((line, snippet)) = self.pattern.snippet(&whole, kind) else { continue };
+                let (session, tool, reference) = (self.id.clone(), tool.cloned(), text.sha256.short());
+                hits.push(Hit {
+                    session,
+                    seq,
+                    at,
+                    kind,
+                    tool,
+                    reference,
+                    line,
+                    snippet,
+                    visible: true,
+                    removed_by: None,
+                });
+            }
+        }
+        Ok(hits)
+    }
+
+    /// Follows the context to the end of the session, and marks the hits that left it.
+    pub(super) fn follow(&self, hits: &mut Vec<Hit>) -> Result<(), Error> {
+        let history = self.engine.history(self.id)?;
+        // Another session may still hold a text that this one has forgotten.
+        let forgotten = history.turns().iter().rfind(|turn| turn.fact == governor_engine::Fact::Forgotten {});
+        hits.retain(|hit| forgotten.is_none_or(|forgotten| hit.seq > forgotten.seq));
+        // For each hit so far, the item that holds it.
+        let (mut state, mut items) = (State::default(), Vec::new());
+        for (number, turn) in (1..).zip(history.governed()) {
+            state.evolve(turn.at, turn.fact, &turn.decisions);
+            let earlier = items.len();
+            items.resize(hits.partition_point(|hit| hit.seq <= turn.seq), ItemNo(number));
+            // Shortening a new result changes nothing before it.
+            let first = if matches!(turn.fact, Fact::ToolResult(_)) { earlier } else { 0 };
+            let Some(removal) = removal_at(&turn).filter(|_| first < items.len()) else { continue };
+            let held: BTreeMap<_, _> = state.history().map(|item| (item.no, item)).collect();
+            for (item, hit) in items.iter().zip(&mut *hits).skip(first) {
+                hit.visible =
+                    held.get(item).is_some_and(|item| shows_match(&state, item, hit.kind, self.texts));
+                hit.removed_by = hit.removed_by.or(Some(removal)).filter(|_| !hit.visible);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The texts that a fact brings into the context.
+fn searchable(fact: &Fact) -> Vec<(HitKind, Option<&String>, TextRef)> {
+    match fact {
+        Fact::Message(message) => {
+            let kind = match message.role {
+                Role::User => HitKind::Prompt,
+                Role::Assistant => HitKind::Reply,
+                _ => HitKind::System,
+            };
+            let calls = message.calls.iter().map(|call| (HitKind::Call, Some(&call.tool), call.input));
+            message.text.map(|text| (kind, None, text)).into_iter().chain(calls).collect()
+        }
+        Fact::ToolResult(result) => vec![(HitKind::Result, Some(&result.tool), result.text)],
+        Fact::Compacted(compacted) => vec![(HitKind::Summary, None, compacted.summary)],
+        _ => Vec::new(),
+    }
+}
+
+/// The event of this turn that can change what the model sees of an item, if it has one.
+fn removal_at(turn: &GovernedTurn<'_>) -> Option<Removal> {
+    let kind = match turn.fact {
+        Fact::Compacted(_) => Some("compacted"),
+        Fact::Dropped(_) => Some("dropped"),
+        Fact::Rewind(_) => Some("rewind"),
+        Fact::EffectsFailed(_) => Some("effects_failed"),
+        _ => None,
+    };
+    let decided = (turn.seq + 1..).zip(&turn.decisions).find_map(|(seq, decision)| match decision {
+        Decision::Replaced(_) => Some(Removal { seq, kind: "replaced" }),
+        Decision::Evicted(_) => Some(Removal { seq, kind: "evicted" }),
+        Decision::Condensed(_) => Some(Removal { seq, kind: "condensed" }),
+        _ => None,
+    });
+    kind.map(|kind| Removal { seq: turn.seq, kind }).or(decided)
+}
+
+/// Whether the model sees the match in an item that the host holds. What shadow mode decides is only proposed.
+fn shows_match(state: &State, item: &Item, kind: HitKind, texts: &BTreeSet<Digest>) -> bool {
+    let matches = |item: &Item| item.shown().is_some_and(|text| texts.contains(&text.sha256));
+    match item.kind {
+        _ if state.setup().mode == Mode::Shadow => true,
+        ItemKind::Result if item.is_condensed() => false,
+        _ if item.is_condensed() => state.outline().is_some_and(matches),
+        _ => kind == HitKind::Call || matches(item),
+    }
+}

@@ -1,0 +1,79 @@
+//! A recorded session, and its inputs as the facts that a journal would hold.
+
+use governor_core::input::{Mode, Start};
+use governor_core::text::{NoArchive, TextCache, Texts};
+use governor_core::{Input, PolicyTable, SessionId, Timestamp};
+
+use crate::{Fact, State};
+
+/// A session as a transcript has it.
+#[derive(Debug, Clone)]
+#[doc(hidden)]
+pub struct Recorded<'a> {
+    /// The host's id for it.
+    pub id: SessionId,
+    /// Its first input, with its time.
+    pub start: (Timestamp, Start),
+    /// Its other inputs.
+    pub steps: &'a [(Timestamp, Input)],
+    /// Inputs that may still change. Their requests are counted, but they are not journaled.
+    pub unfinished: &'a [(Timestamp, Input)],
+    /// Its parent spawned it.
+    pub is_sub_agent: bool,
+    /// Import it even if it was dropped or forgotten.
+    pub restore: bool,
+}
+
+/// A recording, with the policies under which it is imported.
+pub(super) struct Import<'a> {
+    pub recorded: Recorded<'a>,
+    pub policies: PolicyTable,
+    /// Called before each write.
+    pub await_turn: &'a dyn Fn(),
+}
+
+impl Import<'_> {
+    pub(super) fn record(&self, input: &Input, state: &State, texts: &mut Texts<'_>) -> Fact {
+        let mut fact = governor_core::Fact::record(input.clone(), state.governor(), &self.policies, texts);
+        if let governor_core::Fact::Start(setup) = &mut fact {
+            (setup.mode, setup.imported) = (Mode::Shadow, true);
+        }
+        Fact::Governor(fact)
+    }
+
+    /// The next of `steps` that the session would not refuse, as a fact.
+    pub(super) fn next_fact<'a>(
+        &self,
+        steps: &mut impl Iterator<Item = &'a (Timestamp, Input)>,
+        id: &SessionId,
+        state: &State,
+    ) -> Option<(Timestamp, Fact)> {
+        let mut scratch = TextCache::default();
+        let texts = &mut scratch.over(&NoArchive);
+        steps.find_map(|(at, input)| {
+            let fact = self.record(input, state, texts);
+            // Only a rewind can be refused, and deciding about the others would run the rules for nothing.
+            let is_refused =
+                matches!(input, Input::Rewind(_)) && state.decide(id, *at, &fact, texts).is_err();
+            (!is_refused).then_some((*at, fact))
+        })
+    }
+}
+
+/// Whether a fact from a recording is the one that was journaled, under whatever policy and release.
+pub(super) fn is_same_input(
+    new: (Timestamp, &governor_core::Fact),
+    journaled: (Timestamp, &governor_core::Fact),
+) -> bool {
+    use governor_core::Fact::{Message, Start};
+    match (new.1, journaled.1) {
+        (Start(_), Start(_)) => true,
+        // The first release recorded none of these details.
+        (Message(message), Message(old)) if old.response_id.is_none() => {
+            let mut plain = message.clone();
+            (plain.response_id, plain.fast, plain.images) = (None, old.fast, old.images);
+            (new.0, &plain) == (journaled.0, old)
+        }
+        _ => new == journaled,
+    }
+}
