@@ -39,7 +39,13 @@ const NEXT_TURN = [
 ];
 
 /** A made-up pi transcript with one read in each reply, and a compaction after every hundredth. */
-function transcript(id: string, reads: Read[], model = "made-up", day = "2026-03-01", cwd = "/project"): string {
+function transcript(
+  id: string,
+  reads: Read[],
+  model = "made-up",
+  day = "2026-03-01",
+  cwd = "/project",
+): string {
   const timestamp = `${day}T10:00:00.000Z`;
   const entries = reads.flatMap(({ path, text, tool = "read", input = { path }, endsTurn }, n) => {
     const usage = { input: 500, output: 20, cacheRead: 1000 + 500 * (n % 100), cacheWrite: 0 };
@@ -81,7 +87,9 @@ async function open(t: TestContext, transcripts: string[], { flags = [], policy,
   const file = join(sandbox.project, "audit.html");
   await sandbox.governor("audit", ...files, "--html", file, ...flags);
 
-  const page = await browser.newPage(isPhone ? { viewport: { width: 390, height: 800 }, hasTouch: true } : {});
+  const page = await browser.newPage(
+    isPhone ? { viewport: { width: 390, height: 800 }, hasTouch: true } : {},
+  );
   const url = pathToFileURL(file).href;
   const trouble: string[] = [];
   page.on("request", (request) => request.url().split("#")[0] !== url && trouble.push(request.url()));
@@ -173,12 +181,15 @@ const FILES = [..."abcdefgh"].map((name) => ({ path: `${name}.rs`, text: source(
 
 /** Waits until the page has drawn the place that an action leads to. */
 async function follow(page: Page, action: () => Promise<unknown>): Promise<void> {
-  await page.evaluate("window.drawn = false; addEventListener('hashchange', () => { drawn = true; }, { once: true })");
+  await page.evaluate(
+    "window.drawn = false; addEventListener('hashchange', () => { drawn = true; }, { once: true })",
+  );
   await action();
   while (!(await page.evaluate("drawn"))) await page.waitForTimeout(10);
 }
 
-const click = (page: Page, link: string | RegExp) => follow(page, () => page.getByRole("link", { name: link }).first().click());
+const click = (page: Page, link: string | RegExp) =>
+  follow(page, () => page.getByRole("link", { name: link }).first().click());
 const listed = (page: Page) => page.locator("#sessions td .clipped").allTextContents();
 const heading = (page: Page) => page.getByRole("heading", { level: 1 }).textContent();
 
@@ -186,8 +197,13 @@ test("many sessions open on the findings and on cost by day and project, and dri
   const { page, sandbox } = await open(t, TEAM);
   assert.match((await page.locator("#finding-list li").first().textContent()) ?? "", /^~\$\d/);
   const days = await sandbox.json<{ day: string; usd: number }>("audit", "--by", "day");
-  const bars = await Promise.all((await page.locator("#days a").all()).map((bar) => bar.getAttribute("title")));
-  assert.deepEqual(bars, days.map(({ day, usd }) => `${day}: $${usd.toFixed(3)}`));
+  const bars = await Promise.all(
+    (await page.locator("#days a").all()).map((bar) => bar.getAttribute("title")),
+  );
+  assert.deepEqual(
+    bars,
+    days.map(({ day, usd }) => `${day}: $${usd.toFixed(3)}`),
+  );
   assert.deepEqual(await listed(page), ["one", "two", "three"]);
 
   await click(page, /^2026-03-03/);
@@ -214,7 +230,10 @@ test("the address keeps the place over a reload and Back, and a filter stays wit
   await follow(page, () => page.getByLabel("Session", { exact: true }).selectOption({ label: "two" }));
   assert.deepEqual([await page.getByLabel("Filter").inputValue(), await rows(page).count()], ["", 1]);
   await follow(page, () => page.goBack());
-  assert.deepEqual([await heading(page), await page.getByLabel("Filter").inputValue()], ["Session one", "beta"]);
+  assert.deepEqual(
+    [await heading(page), await page.getByLabel("Filter").inputValue()],
+    ["Session one", "beta"],
+  );
   await follow(page, () => page.goBack());
   assert.equal(await heading(page), "3 sessions");
 });
@@ -259,7 +278,10 @@ test("a costly result is named by what its call asked for", async (t) => {
     { path: "c.rs", text: "" },
   ];
   const { page } = await open(t, [transcript("s", reads)]);
-  const names = await page.locator("section", { hasText: "Costliest results" }).getByRole("link").allTextContents();
+  const names = await page
+    .locator("section", { hasText: "Costliest results" })
+    .getByRole("link")
+    .allTextContents();
   assert.deepEqual(names, ["Agent Find the leak", "webfetch https://example.org/guide"]);
 });
 
@@ -272,7 +294,16 @@ test("an eviction leads to the event of its result", async (t) => {
 });
 
 test("a condensing is marked in the chart, and its outline is shown", async (t) => {
-  const { page } = await open(t, [transcript("s", FILES.map((read) => ({ ...read, endsTurn: true })))], { policy: CONDENSE_EAGERLY });
+  const { page } = await open(
+    t,
+    [
+      transcript(
+        "s",
+        FILES.map((read) => ({ ...read, endsTurn: true })),
+      ),
+    ],
+    { policy: CONDENSE_EAGERLY },
+  );
   assert.ok((await page.locator(".plot").last().getByText("■").count()) > 0);
   assert.match((await page.locator("#mark-key").textContent()) ?? "", /■ old turns became an outline/);
   await page.getByLabel("Rule").selectOption("condense");
@@ -289,12 +320,17 @@ test("markers inside search output are highlighted", async (t) => {
 });
 
 test("a page that would grow too large says what it left out", async (t) => {
-  const large = (id: string) => [..."abcdefghijkl"].map((name) => ({ path: name, text: source(id + name, 1500) }));
+  const large = (id: string) =>
+    [..."abcdefghijkl"].map((name) => ({ path: name, text: source(id + name, 1500) }));
   const sessions = [..."stuvwxyz"].map((id) => transcript(id, large(id)));
-  const policy = "[default]\ndedup = false\noverlap = false\nevict = false\ncondense = false\ntoolBudgets = { read = 200 }";
+  const policy =
+    "[default]\ndedup = false\noverlap = false\nevict = false\ncondense = false\ntoolBudgets = { read = 200 }";
   const { page, html } = await open(t, sessions, { policy });
   assert.ok(html.length < 6_000_000);
-  assert.match((await page.locator("#left-out").textContent()) ?? "", /It has \d without the texts of their decisions/);
+  assert.match(
+    (await page.locator("#left-out").textContent()) ?? "",
+    /It has \d without the texts of their decisions/,
+  );
   await click(page, /^z$/);
   assert.match((await page.locator("#left-out").textContent()) ?? "", /governor audit z --html FILE/);
 });

@@ -90,7 +90,8 @@ export function showChart(points, { estimated, wasGoverned }, choose) {
   chart.ariaValueMax = points.length;
   const used = Object.keys(MARKS).filter((mark) => points.some((point) => point.marks.includes(mark)));
   byId("mark-key").replaceChildren(...used.map((mark) => h("li", {}, MARKS[mark].join(" "))));
-  const isUsed = (position) => points.some((point) => point.untouched[position] + point.governed[position] > 0);
+  const isUsed = (position) =>
+    points.some((point) => point.untouched[position] + point.governed[position] > 0);
   const kinds = new Set([...Object.keys(KINDS).keys()].filter(isUsed));
 
   let current;

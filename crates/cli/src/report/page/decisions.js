@@ -8,7 +8,8 @@ const ROW_HEIGHT = 30;
 const ROWS_DRAWN = 30;
 
 const ruleOf = (entry) => entry.rule ?? "kept";
-const nameOf = (entry) => entry.label ?? entry.tool ?? (entry.rule === "condense" ? "older turns" : entry.why);
+const nameOf = (entry) =>
+  entry.label ?? entry.tool ?? (entry.rule === "condense" ? "older turns" : entry.why);
 
 /** A text with these ranges of lines marked. */
 function marked(text, gaps) {
@@ -102,7 +103,12 @@ export function showDecisions(entries, wasGoverned, place, from) {
   };
   const pick = (index) => {
     select(index);
-    remember({ event: listed[index]?.seq, of: listed[index]?.resultSeq, rule: rule.value, request: undefined });
+    remember({
+      event: listed[index]?.seq,
+      of: listed[index]?.resultSeq,
+      rule: rule.value,
+      request: undefined,
+    });
   };
   const filter = () => {
     const words = search.value.toLowerCase().split(/\s+/);
@@ -124,7 +130,9 @@ export function showDecisions(entries, wasGoverned, place, from) {
   const wanted = place.rule ?? (sort === "rule" ? name : (tool ?? place.event) && "all");
   rule.value = [...groups, ...rules].includes(wanted) ? wanted : groups[0];
   search.value = place.filter ?? "";
-  byId("tool-filter").replaceChildren(tool === undefined ? "" : link({ session: place.session }, `${tool} ✕`));
+  byId("tool-filter").replaceChildren(
+    tool === undefined ? "" : link({ session: place.session }, `${tool} ✕`),
+  );
   rule.onchange = search.oninput = () => {
     filter();
     select(0);
@@ -142,6 +150,8 @@ export function showDecisions(entries, wasGoverned, place, from) {
     pick(index);
   };
   filter();
-  const first = listed.findIndex((entry) => entry.seq >= from && (!place.of || entry.resultSeq === +place.of));
+  const first = listed.findIndex(
+    (entry) => entry.seq >= from && (!place.of || entry.resultSeq === +place.of),
+  );
   select(first < 0 ? Math.max(0, listed.length - 1) : first);
 }

@@ -43,7 +43,8 @@ function showSession(position, place) {
 
   const request = requestAt(points, place);
   if (points.length > 0) {
-    const choose = (chosen) => go({ ...here(), session: id, request: chosen + 1, event: undefined, of: undefined });
+    const choose = (chosen) =>
+      go({ ...here(), session: id, request: chosen + 1, event: undefined, of: undefined });
     const pointAt = showChart(points, details, choose);
     if (request !== undefined) pointAt(request);
   }
@@ -51,7 +52,8 @@ function showSession(position, place) {
   const from = place.request ? (points[request - 1]?.seq ?? 0) + 1 : Number(place.event ?? 0);
   showDecisions(entries, details.wasGoverned, { ...place, session: id }, from);
 
-  const isDecision = entries.some((entry) => entry.seq === Number(place.event)) || /^(tool|rule):/.test(place.part);
+  const isDecision =
+    entries.some((entry) => entry.seq === Number(place.event)) || /^(tool|rule):/.test(place.part);
   if (isDecision && entries.length > 0) return byId("decisions");
   return request !== undefined && points.length > 0 ? byId("context") : undefined;
 }
@@ -86,7 +88,7 @@ picker.append(h("option", { value: -1 }, "All sessions"));
 for (const [position, session] of index.sessions.entries()) picker.append(option(session, position));
 picker.hidden = isAlone;
 picker.onchange = () => go({ session: index.sessions[picker.value]?.id });
-onhashchange = show;
+addEventListener("hashchange", show);
 show();
 
 byId("theme").onclick = () => {

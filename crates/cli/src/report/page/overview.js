@@ -84,7 +84,8 @@ function showProjects(cells, colourOf, place) {
 
 function showSessions(cells, place) {
   const words = (place.find ?? "").toLowerCase().split(/\s+/);
-  const about = ({ id, title, project, host, model }) => [id, title, project, host, model].join(" ").toLowerCase();
+  const about = ({ id, title, project, host, model }) =>
+    [id, title, project, host, model].join(" ").toLowerCase();
   const partOf = ({ name }) => name.parts[place.part] ?? 0;
   let sums = sumBy(cells, (cell) => cell.session);
   sums = sums.filter(({ name }) => words.every((word) => about(name).includes(word)));
@@ -96,7 +97,12 @@ function showSessions(cells, place) {
     const { id, title, project, host, model } = sum.name;
     const day = sum.cells.at(-1).day;
     return {
-      cells: [title ?? id, sum.requests, dollars(sum.usd), ...(place.part ? [`~${tokens(partOf(sum))}`] : [])],
+      cells: [
+        title ?? id,
+        sum.requests,
+        dollars(sum.usd),
+        ...(place.part ? [`~${tokens(partOf(sum))}`] : []),
+      ],
       hint: [project && folderName(project), host, model, day !== UNKNOWN && day].filter(Boolean).join(" · "),
       place: { session: id, part: place.part },
     };
@@ -104,7 +110,10 @@ function showSessions(cells, place) {
   const limit = Number(place.rows) || SESSION_ROWS;
   const columns = ["requests", "cost", ...(place.part ? ["tokens"] : [])];
   const more = link({ ...place, rows: 5 * limit }, `Show more of the ${sums.length} sessions`);
-  byId("sessions").replaceChildren(table(columns, sums.slice(0, limit).map(row)), limit < sums.length ? more : "");
+  byId("sessions").replaceChildren(
+    table(columns, sums.slice(0, limit).map(row)),
+    limit < sums.length ? more : "",
+  );
   byId("session-count").textContent = sums.length;
 }
 
@@ -137,7 +146,8 @@ export function showOverview({ sessions, zone }, place) {
     .slice(0, COLOURS)
     .map((sum) => sum.name);
   const colourOf = (project) => `var(--project-${coloured.indexOf(project) + 1})`;
-  const matching = (...keys) => cells.filter((cell) => keys.every((key) => !place[key] || cell[key] === place[key]));
+  const matching = (...keys) =>
+    cells.filter((cell) => keys.every((key) => !place[key] || cell[key] === place[key]));
 
   byId("zone").textContent = zone;
   showDays(matching("project"), colourOf, place);

@@ -51,7 +51,13 @@ export function showSummary({ title, about, findings, headlines, tables, notes }
     hint: row.part?.startsWith("kind:") ? KINDS[row.part.slice("kind:".length)][1] : undefined,
   });
   const section = ({ key, title, columns, rows }) =>
-    h("section", {}, h("h2", {}, title), h("p", { class: "soft" }, ABOUT[key]), table(columns, rows.map(row)));
+    h(
+      "section",
+      {},
+      h("h2", {}, title),
+      h("p", { class: "soft" }, ABOUT[key]),
+      table(columns, rows.map(row)),
+    );
 
   document.title = `${title}: context audit`;
   byId("title").textContent = title;

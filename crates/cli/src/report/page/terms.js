@@ -27,7 +27,8 @@ export const ABOUT = {
   kinds: "The tokens of all requests by what they are, estimated from the text.",
   tools: "What it cost to carry each tool's results, and their share of all tokens sent.",
   rules: "Removed: the text that a rule took out. Not sent: the same, counted once for each later request.",
-  breaks: "Requests that did not find a quarter or more of the previous prompt in the cache, and paid for it again.",
+  breaks:
+    "Requests that did not find a quarter or more of the previous prompt in the cache, and paid for it again.",
   sessions: "Peak: the largest prompt. Saving: the share of the bill that the policy saves or would save.",
   costliest: "A result is sent again with every later request, so an early one costs most.",
   largest: "The size of a result when it arrived.",
