@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use crate::conversation::tail_start;
-use crate::{Entry, ToolUse};
+use crate::{Entry, Lines, ToolUse};
 
 const BYTES_PER_TOKEN: usize = 4;
 /// Unless told otherwise, a summary aims at a quarter of the part, and at no more than this.
@@ -15,43 +13,6 @@ const MAX_DEFAULT_TARGET: usize = 20_000 * BYTES_PER_TOKEN;
 /// A model needs only the start of a long line to judge it.
 const PROMPT_LINE_BYTES: usize = 400;
 const SUBJECT_BYTES: usize = 160;
-
-/// The lines from the first number to the second, both included, counted from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Lines(pub usize, pub usize);
-
-impl Lines {
-    /// The indices of those lines that are among the first `count`.
-    pub(crate) fn indices(self, count: usize) -> Range<usize> {
-        let end = self.1.min(count);
-        self.0.saturating_sub(1).min(end)..end
-    }
-
-    /// The runs of `true`.
-    pub(crate) fn of_mask(mask: &[bool]) -> Vec<Self> {
-        let mut end = 0;
-        let runs = mask.chunk_by(bool::eq).filter_map(|run| {
-            end += run.len();
-            run[0].then_some(Self(end - run.len() + 1, end))
-        });
-        runs.collect()
-    }
-
-    /// For each of `count` lines, whether any of `ranges` holds it. Overlaps cost no time.
-    pub(crate) fn mask(ranges: &[Self], count: usize) -> Vec<bool> {
-        let mut ranges = ranges.to_vec();
-        ranges.sort_unstable();
-        let mut mask = vec![false; count];
-        let mut done = 0;
-        for Range { start, end } in ranges.iter().map(|lines| lines.indices(count)) {
-            if end > done {
-                mask[start.max(done)..end].fill(true);
-                done = end;
-            }
-        }
-        mask
-    }
-}
 
 /// How the plan that needs no model treats an entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -24,13 +24,17 @@
 mod conversation;
 mod deterministic;
 mod document;
+mod lines;
 mod model;
 mod reply;
 mod run;
+mod skip;
 mod walk;
 
 pub use conversation::{Entry, ToolUse};
-pub use document::{Document, Lines, Summary};
+pub use document::{Document, Summary};
+pub use lines::Lines;
 pub use model::{Level, Model, Planner, Registry, problem_with_entry};
 pub use run::{Answer, Event, Failure, Run, Setup, Strategy, UnexpectedAnswer, Way};
-pub use walk::{Fallbacks, Skip, Step, Walk};
+pub use skip::Skip;
+pub use walk::{Fallbacks, Step, Walk};

@@ -18,32 +18,17 @@
 
 mod compile;
 mod delta;
+mod error;
 mod hash;
 mod manifest;
 mod prompt;
 mod verify;
 
 pub use delta::Delta;
+pub use error::Error;
 pub use hash::Digest;
 pub use manifest::{
     Compiled, Decision, MANIFEST_VERSION, Manifest, Proposal, RECEIPT_VERSION, Reason, Receipt,
 };
 pub use prompt::{Evidence, Kind, Prompt, Segment, TextSegment};
 pub use verify::verify;
-
-/// A field of a prompt, a manifest or a delta that is not as it must be.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{field}: {problem}")]
-#[non_exhaustive]
-pub struct Error {
-    /// The field's path, such as `segments[2].segmentId`.
-    pub field: String,
-    /// What is wrong with it.
-    pub problem: String,
-}
-
-impl Error {
-    fn new(field: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self { field: field.into(), problem: problem.into() }
-    }
-}

@@ -20,6 +20,7 @@ mod instructions;
 mod made_up;
 mod planner;
 mod policy;
+mod rules_on_corpus;
 mod schema;
 mod search;
 mod serve;

@@ -2,8 +2,9 @@
 
 use std::num::NonZeroU32;
 
-use governor_core::testing::{policies, seeded, sessions};
-use governor_core::{Input, Timestamp};
+use governor_core::state::ItemKind;
+use governor_core::testing::{Session, check, policies, seeded, sessions};
+use governor_core::{Decision, Input, PolicyTable, Timestamp};
 use governor_engine::{Access, Bundle, Engine, Verdict};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -61,5 +62,49 @@ proptest! {
             import(&mut parts, &inputs[..end]);
         }
         prop_assert_eq!(head(&parts), head(&whole));
+    }
+}
+
+fn sessions_that_condense() -> impl Strategy<Value = (PolicyTable, Session)> {
+    (policies(), sessions()).prop_filter("it is never condensed", |(policies, session)| {
+        check(policies, session).unwrap().iter().any(|decision| matches!(decision, Decision::Condensed(_)))
+    })
+}
+
+proptest! {
+    #![proptest_config(seeded(8))]
+
+    #[test]
+    fn a_session_condenses_alike_on_replay_and_after_a_restart((policies, session) in sessions_that_condense()) {
+        let (folder, inputs) = (tempfile::tempdir()?, session.inputs());
+        let open = || Engine::open(folder.path().join("journal.db"), Access::Brief);
+        let mut running = Engine::in_memory()?.with_policies(policies.clone());
+        for (at, input) in inputs {
+            let restarted = open()?.with_policies(policies.clone()).handle(&id(), at, input.clone())?;
+            prop_assert_eq!(restarted, running.handle(&id(), at, input)?);
+        }
+        prop_assert_eq!(head(&open()?), head(&running));
+        prop_assert_eq!(open()?.replay(&id())?.verdict, Verdict::Same);
+    }
+
+    #[test]
+    fn every_prompt_stays_word_for_word_and_every_result_can_be_recalled((policies, session) in sessions_that_condense()) {
+        let mut engine = Engine::in_memory()?.with_policies(policies);
+        for (at, input) in session.inputs() {
+            engine.handle(&id(), at, input)?;
+            let state = engine.current(&id())?.governor().clone();
+            let Some(outline) = state.outline().and_then(|outline| outline.text) else { continue };
+            let outline = engine.text(&outline)?.unwrap();
+            for item in state.history().filter(|item| item.is_condensed()) {
+                let Some(text) = item.text.filter(|text| text.bytes > 0) else { continue };
+                let (original, reference) = (engine.text(&text)?.unwrap(), text.sha256.short());
+                if item.kind == ItemKind::Result {
+                    prop_assert!(outline.contains(&reference));
+                    prop_assert_eq!(engine.recall(&reference, None)?, original);
+                } else {
+                    prop_assert!(outline.contains(&original));
+                }
+            }
+        }
     }
 }

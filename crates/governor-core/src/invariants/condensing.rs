@@ -38,7 +38,9 @@ pub(super) fn check(
             continue;
         }
         let calls = item.calls.iter().map(|call| (&call.tool, &call.input));
-        for (tool, input) in calls.chain(item.origin.iter().map(|origin| (&origin.tool, &origin.input))) {
+        let without_caller =
+            item.origin.iter().filter(|_| item.id.as_ref().is_none_or(|id| !callers.contains_key(id)));
+        for (tool, input) in calls.chain(without_caller.map(|origin| (&origin.tool, &origin.input))) {
             let arguments = texts.get_json(input)?;
             let call = ToolCall::new(&after.setup().policy, tool, &arguments);
             require(outline.contains(&call.long_label()), "the outline lacks a call")?;

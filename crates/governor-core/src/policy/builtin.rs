@@ -76,10 +76,10 @@ pub(super) fn default() -> Policy {
         condense: true,
         markers: Some(Markers::default()),
         evicting: Evicting {
-            file_age: 10,
+            file_age: 12,
             recalled_age: 8,
             bytes_per_name: 120,
-            horizon: 8,
+            horizon: 5,
             max_loss: Decimal::percent(5),
             ..Evicting::default()
         },
@@ -129,7 +129,6 @@ fn lean(default: &Policy) -> Policy {
     let condensing = Condensing {
         keep_tokens: 0,
         keep_file_tokens: 0,
-        excerpt_tokens: 8_000,
         bytes_per_name: 40,
         horizon: 10,
         max_loss: Decimal::percent(10),

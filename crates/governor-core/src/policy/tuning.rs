@@ -103,7 +103,7 @@ impl Default for Condensing {
             keep_tokens: 6_000,
             keep_file_tokens: 4_000,
             working_age: 4,
-            excerpt_tokens: 12_000,
+            excerpt_tokens: 8_000,
             bytes_per_name: 100,
             min_tokens: 10_000,
             horizon: 6,

@@ -85,7 +85,8 @@ fn a_cache_that_survived_a_pause_is_trusted_for_the_next() {
 
 #[test]
 fn a_file_in_use_and_recalled_text_stay_while_a_superseded_read_goes() {
-    let mut agent = with_a_long_log(DEAR);
+    let mut agent =
+        with_a_long_log(&format!("{DEAR}\ndefault.evicting = {{ fileAge = 6, recalledAge = 24 }}"));
     agent.send(read("stale", "used.rs", &source("old", 100)));
     agent.send(read("used", "used.rs", &source("new", 100)));
     agent.send(read("idle", "idle.rs", &source("idle", 100)));

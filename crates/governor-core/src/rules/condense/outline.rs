@@ -81,13 +81,15 @@ fn add_quotes(
 
 /// The messages and calls in order, each call with its result.
 fn entries<'a>(selection: &Selection<'a>, texts: &mut Texts<'_>) -> Vec<Entry<'a>> {
-    let (mut entries, mut unanswered) = (Vec::new(), BTreeMap::new());
+    let (mut entries, mut unanswered) = (Vec::new(), BTreeMap::<_, usize>::new());
     for item in selection.outlined() {
         if let Some(origin) = &item.origin {
-            let answered = Entry::Call { tool: &origin.tool, input: origin.input, result: Some(item) };
-            match item.id.as_ref().and_then(|id| unanswered.remove(id)) {
-                Some(index) => entries[index] = answered,
-                None => entries.push(answered),
+            // A host may have changed the arguments for the tool. The outline has those that the model wrote.
+            match item.id.as_ref().and_then(|id| unanswered.remove(id)).map(|index| &mut entries[index]) {
+                Some(Entry::Call { result, .. }) => *result = Some(item),
+                _ => {
+                    entries.push(Entry::Call { tool: &origin.tool, input: origin.input, result: Some(item) })
+                }
             }
             continue;
         }
