@@ -55,6 +55,17 @@ pub(crate) enum Failure {
     ClosedPipe,
 }
 
+impl From<governor_export::Error> for Failure {
+    fn from(error: governor_export::Error) -> Self {
+        use governor_export::Error::{Engine, Refused, Unavailable};
+        match error {
+            Engine(error) => Self::Engine(error),
+            Refused(_) | Unavailable(_) => Self::Other(Status::CheckFailed, error.to_string()),
+            other => Self::input(other),
+        }
+    }
+}
+
 impl Failure {
     pub(crate) fn input(message: impl Display) -> Self {
         Self::Other(Status::BadInput, message.to_string())

@@ -66,6 +66,10 @@ pub(crate) struct PriceArgs {
 }
 
 impl PriceArgs {
+    pub(crate) fn is_given(&self) -> bool {
+        self.prices.is_some()
+    }
+
     pub(crate) fn read(&self) -> Outcome<PriceList> {
         // The built-in list is decoded while the journal is being read.
         thread::spawn(PriceList::preload);

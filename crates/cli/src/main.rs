@@ -4,8 +4,10 @@
 
 mod app;
 mod batches;
+mod closing_line;
 mod commands;
 mod escape;
+mod exporting;
 mod failure;
 mod filters;
 mod format;

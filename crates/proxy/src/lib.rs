@@ -15,7 +15,6 @@ mod worker;
 
 pub use forward::Proxy;
 pub use governing::{Billed, Settings, Totals, Warn};
-pub use http::client::{ClientError, Clients, describe};
 pub use http::server::{Listener, MAX_BODY_BYTES};
 pub use http::upstreams::{BadUpstream, Upstreams};
 pub use recording::{Recording, RequestChange};

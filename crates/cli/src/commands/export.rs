@@ -4,30 +4,51 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use governor_engine::{Access, Bundle};
+use governor_engine::Bundle;
 
 use crate::app::App;
+use crate::exporting::{Format, TeamArgs};
 use crate::failure::{Failure, Outcome, Status};
+use crate::journal;
 use crate::terminal::Out;
 
-/// Write a session and its texts as a bundle, which `import`, `replay` and `shrink` read
+/// Write one session as a bundle, or send all sessions to a warehouse or a tracing system
 ///
-/// The bundle holds all that the agent saw. Read it before you share it. For a session that the proxy
-/// recorded, it holds the sub-agents and every request and reply too.
+/// A bundle is what `import`, `replay` and `shrink` read. It holds all that the agent saw, so read it before you
+/// share it. For a session that the proxy recorded, it holds the sub-agents and every request and reply too.
+///
+/// With --format, the whole journal is exported, and each run adds only what is new. That holds no source text,
+/// path or command unless you give --with-text.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// An id, a unique prefix, or `last`
-    session: String,
-    /// The file to write [default: standard output]
-    #[arg(long, short, value_name = "FILE")]
+    /// The session of the bundle: an id, a unique prefix, or `last`
+    #[arg(required_unless_present = "format", conflicts_with = "format")]
+    session: Option<String>,
+    /// The bundle's file [default: standard output], or the folder for Parquet
+    #[arg(long, short, value_name = "PATH", required_if_eq("format", "parquet"))]
     output: Option<PathBuf>,
+    /// Export the whole journal in this format
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    #[command(flatten)]
+    team: TeamArgs,
 }
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let engine = app.open(Access::ReadOnly)?;
-        let bundles = engine.export_with_linked(&engine.find_session(&self.session)?.id)?;
-        write(&bundles.iter().map(Bundle::to_string).collect::<String>(), self.output.as_deref(), app, out)?;
+        match (self.format, &self.output) {
+            (Some(Format::Parquet), Some(folder)) => self.team.write_parquet(app, folder, out)?,
+            (Some(Format::Otlp), None) => self.team.send_traces(app, out)?,
+            (Some(_), _) => {
+                return Err(Failure::input("Parquet needs --output, and OTLP needs --endpoint instead"));
+            }
+            (None, file) => {
+                self.team.refuse_for_bundle()?;
+                let (engine, session) = journal::open_session(app, &self.session.unwrap_or_default())?;
+                let bundles = engine.export_with_linked(&session.id)?;
+                write(&bundles.iter().map(Bundle::to_string).collect::<String>(), file.as_deref(), app, out)?;
+            }
+        }
         Ok(Status::Fine)
     }
 }

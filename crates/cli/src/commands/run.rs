@@ -9,11 +9,10 @@ use std::sync::{Arc, mpsc};
 use governor_adapters::{Environment, Launch, ProxyMarker, adapter_for_program, adapter_named};
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine};
-use governor_proxy::Totals;
 
 use crate::app::{App, variable};
+use crate::closing_line::closing_line;
 use crate::failure::{Failure, Outcome, Status};
-use crate::format::count;
 use crate::hosts::{self, Host, host_parser};
 use crate::proxying::{ProxyArgs, listen};
 use crate::signals;
@@ -169,13 +168,4 @@ fn recall_server(app: &App, journal: &Path) -> Outcome<Vec<String>> {
         ["mcp", "--page-size", &RECALL_PAGE_BYTES.to_string(), "--journal", &journal.to_string_lossy()]
             .map(String::from);
     Ok([hosts::program(app)?.path].into_iter().chain(arguments).collect())
-}
-
-fn closing_line(_app: &App, totals: &Totals) -> String {
-    let Some(session) = totals.sessions.first() else {
-        return "no request came through the proxy, so nothing was governed. The command may take its base URL from \
-                elsewhere: see docs/proxy.md."
-            .into();
-    };
-    format!("{}. See `governor audit {session}`.", count(totals.requests, "request"))
 }

@@ -22,18 +22,18 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 /// Why no call can be made. It names no URL.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
-pub struct ClientError(String);
+pub(crate) struct ClientError(String);
 
 /// Clients that follow no redirect and unpack no body. Each is made on first use, since loading certificates is slow.
 #[derive(Debug, Default)]
-pub struct Clients {
+pub(crate) struct Clients {
     loopback: OnceLock<Result<Client, ClientError>>,
     remote: OnceLock<Result<Client, ClientError>>,
 }
 
 impl Clients {
     /// The client for `url`. It obeys `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, except for plain HTTP on loopback.
-    pub fn for_url(&self, url: &Url) -> Result<&Client, ClientError> {
+    pub(crate) fn for_url(&self, url: &Url) -> Result<&Client, ClientError> {
         let is_local =
             url.scheme() == "http" && matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
         let client = match is_local {
@@ -68,7 +68,7 @@ fn extra_certificates() -> Result<Vec<Certificate>, ClientError> {
 }
 
 /// A failure with its causes, and without its URL, which may hold a credential.
-pub fn describe(error: reqwest::Error) -> String {
+pub(crate) fn describe(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string);
     Some(causes.collect::<Vec<_>>().join(": "))

@@ -1,0 +1,63 @@
+//! The line that `governor run` prints when its command has ended.
+
+use governor_audit::labels::{dollars, percent};
+use governor_audit::{PriceList, SessionBill};
+use governor_core::SessionId;
+use governor_engine::audit::Outcome as Savings;
+use governor_engine::{Access, BilledRequest};
+use governor_proxy::{Billed, Totals};
+
+use crate::app::App;
+use crate::failure::Outcome;
+use crate::format::count;
+
+/// The number of requests, their cost and the saving.
+pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
+    let Some(first) = totals.sessions.first() else {
+        return "no request came through the proxy, so nothing was governed. The command may take its base URL from \
+                elsewhere: see docs/proxy.md."
+            .into();
+    };
+    let prices = PriceList::default();
+    let requests = format!("{} {}", count(totals.requests, "request"), cost(&totals.billed, &prices));
+    // The command has done its work, so a journal that cannot be read only shortens this line.
+    let Ok(savings) = savings(app, &totals.sessions, &prices) else { return format!("{requests}.") };
+    let share = percent(savings.saved().abs());
+    let effect = match (savings.proposed > 0, savings.saved() < 0.0) {
+        (true, false) => format!("governing would have saved an estimated {share}"),
+        (true, true) => format!("governing would have added an estimated {share}"),
+        (false, false) => format!("governing saved an estimated {share}"),
+        (false, true) => format!("rewriting the cache has added an estimated {share} so far"),
+    };
+    format!("{requests}; {effect}. See `governor audit {first}`.")
+}
+
+fn cost(billed: &[Billed], prices: &PriceList) -> String {
+    let (mut usd, mut unpriced) = (None, None);
+    for Billed { model, at, usage, fast } in billed {
+        let mut request = BilledRequest::new(model, *at, *usage);
+        request.fast = *fast;
+        match prices.usd(&request) {
+            Some(price) => *usd.get_or_insert(0.0) += f64::from(price),
+            None => unpriced = Some(model),
+        }
+    }
+    match (usd, unpriced) {
+        (Some(usd), None) => format!("cost {} at list prices", dollars(usd)),
+        (Some(usd), Some(model)) => {
+            format!("cost {} at list prices, without {model}, which has none", dollars(usd))
+        }
+        (None, Some(model)) => format!("went to {model}, which has no list price"),
+        (None, None) => "reported no usage".to_owned(),
+    }
+}
+
+/// The sum over whole sessions, so that of a resumed session includes its earlier runs.
+fn savings(app: &App, sessions: &[SessionId], prices: &PriceList) -> Outcome<Savings> {
+    let (engine, mut sum) = (app.open(Access::ReadOnly)?, Savings::default());
+    for id in sessions {
+        let bill = SessionBill::load(&engine, &engine.find_session(id.as_str())?)?;
+        sum += bill.audit(&engine.history(id)?, prices).outcome();
+    }
+    Ok(sum)
+}

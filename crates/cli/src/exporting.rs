@@ -1,0 +1,143 @@
+//! `governor export --format`, which feeds a team's warehouse or tracing system.
+
+use std::fs::File;
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use governor_engine::{Access, Engine};
+use governor_export::otlp::{Exporter, Sent, Settings};
+use governor_export::{Error, Label, Options, parquet};
+
+use crate::app::{App, now, variable};
+use crate::failure::{Failure, Outcome};
+use crate::filters::PriceArgs;
+use crate::format::count;
+use crate::journal;
+use crate::terminal::{Out, tell};
+
+/// How often `--follow` looks for new events.
+const POLL: Duration = Duration::from_secs(1);
+/// How long `--follow` waits after a collector has failed several attempts in a row.
+const OUTAGE_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// Four tables of Parquet files, for DuckDB, ClickHouse and other warehouses
+    Parquet,
+    /// A trace for each turn, for an OpenTelemetry collector
+    Otlp,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "With --format")]
+pub(crate) struct TeamArgs {
+    /// Add a column, or an attribute of the resource, such as team=payments (repeatable)
+    #[arg(long = "label", value_name = "NAME=VALUE")]
+    labels: Vec<Label>,
+    /// Also export prompts, paths, commands and results
+    #[arg(long)]
+    with_text: bool,
+    #[command(flatten)]
+    prices: PriceArgs,
+    /// The collector's URL for OTLP over HTTP, such as http://localhost:4318 [default: OTEL_EXPORTER_OTLP_ENDPOINT]
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    /// Keep running, and send traces as sessions go on
+    #[arg(long)]
+    follow: bool,
+    /// Go on when the collector takes a batch but rejects some of its spans
+    #[arg(long)]
+    skip_rejected: bool,
+}
+
+impl TeamArgs {
+    pub(crate) fn refuse_for_bundle(&self) -> Outcome<()> {
+        match self.is_for_otlp() || self.with_text || self.prices.is_given() || !self.labels.is_empty() {
+            true => Err(Failure::input("these flags need --format; a bundle always holds the whole session")),
+            false => Ok(()),
+        }
+    }
+
+    pub(crate) fn write_parquet(&self, app: &App, folder: &Path, out: &mut Out) -> Outcome<()> {
+        if self.is_for_otlp() {
+            return Err(Failure::input("--endpoint, --follow and --skip-rejected need --format otlp"));
+        }
+        let (options, engine) = (self.options()?, open(app)?);
+        let _lock = lock(app, "parquet")?;
+        let written = parquet::export(&engine, &app.journal_path()?, folder, &options)?;
+        if app.json {
+            return out.json(&written);
+        }
+        let added = ["session", "request", "result", "decision"]
+            .map(|row| count(written.rows[&format!("{row}s")], row));
+        match (written.rows.values().sum(), written.removed) {
+            (0_usize, 0) => out.line(format_args!("{} is up to date.", folder.display())),
+            (_, 0) => out.line(format_args!("Added {} to {}.", added.join(", "), folder.display())),
+            (_, removed) => out.line(format_args!(
+                "Added {} to {}, and removed {}.",
+                added.join(", "),
+                folder.display(),
+                count(removed, "outdated row")
+            )),
+        }
+    }
+
+    pub(crate) fn send_traces(&self, app: &App, out: &mut Out) -> Outcome<()> {
+        let settings = Settings::new(self.endpoint.as_deref(), variable)?;
+        let (destination, options, engine) = (settings.destination(), self.options()?, open(app)?);
+        let mut exporter = Exporter::new(&engine, settings, &options)?;
+        (exporter.follows, exporter.skips_rejected) = (self.follow, self.skip_rejected);
+        loop {
+            match lock(app, "otlp").map(|_lock| exporter.send_new(now()))? {
+                Ok(sent) if !self.follow => return report(&sent, &destination, app, out),
+                Ok(Sent { spans: 0, rejected: 0 }) => {}
+                Ok(sent) => report(&sent, &destination, app, out).and_then(|()| out.flush())?,
+                Err(outage @ Error::Unavailable(_)) if self.follow => {
+                    tell(format_args!("warning: {outage}"));
+                    thread::sleep(OUTAGE_WAIT);
+                }
+                Err(error) => return Err(error.into()),
+            }
+            thread::sleep(POLL);
+        }
+    }
+
+    fn is_for_otlp(&self) -> bool {
+        self.endpoint.is_some() || self.follow || self.skip_rejected
+    }
+
+    fn options(&self) -> Outcome<Options> {
+        Ok(Options { labels: self.labels.clone(), with_text: self.with_text, prices: self.prices.read()? })
+    }
+}
+
+/// The journal is opened for writing, because it keeps its own id and what each collector has accepted.
+fn open(app: &App) -> Outcome<Engine> {
+    journal::open_whole(app)?;
+    app.open(Access::Existing)
+}
+
+/// Waits until no other process exports this journal in this format, since both would add the same rows.
+fn lock(app: &App, format: &str) -> Outcome<File> {
+    let journal = app.journal_path()?;
+    let mut path =
+        journal.canonicalize().map_err(|error| Failure::in_file(&journal, error))?.into_os_string();
+    path.push(format!("-{format}.lock"));
+    let file = File::create(&path).and_then(|file| file.lock().map(|()| file));
+    file.map_err(|error| Failure::in_file(path.as_ref(), error))
+}
+
+fn report(sent: &Sent, destination: &str, app: &App, out: &mut Out) -> Outcome<()> {
+    match *sent {
+        _ if app.json => out.json(sent),
+        Sent { spans: 0, rejected: 0 } => out.line(format_args!("Nothing is new for {destination}.")),
+        Sent { spans, rejected: 0 } => {
+            out.line(format_args!("Sent {} to {destination}.", count(spans, "span")))
+        }
+        Sent { spans, rejected } => out.line(format_args!(
+            "Sent {} to {destination}, which rejected {rejected} more.",
+            count(spans, "span")
+        )),
+    }
+}

@@ -1,0 +1,127 @@
+//! Keeps a folder of Parquet files equal to a journal.
+//!
+//! Outdated rows are removed before any row is added, and each file is replaced by one rename. So a run that is
+//! killed may leave rows out, which the next run adds, but it never doubles one.
+
+mod columns;
+mod file;
+mod folder;
+mod partition;
+mod rows;
+mod value;
+mod writer;
+
+use std::collections::{BTreeMap, HashMap};
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::Mutex;
+use std::{fs, thread};
+
+use governor_engine::{Access, Engine};
+use strum::VariantArray;
+
+use crate::error::InFile;
+use crate::snapshot::{Session, Snapshot};
+use crate::{Error, Options};
+use file::{Constants, Run};
+use folder::{FileId, Folder};
+use partition::{Partition, Table};
+use rows::SessionRows;
+use writer::Writer;
+
+/// Each thread holds rows in memory, so their number is bounded.
+const MAX_THREADS: usize = 4;
+
+/// What one run changed.
+#[derive(Debug, Default, serde::Serialize)]
+pub struct Written {
+    /// The rows that were added, by table.
+    pub rows: BTreeMap<String, usize>,
+    /// The rows that were removed, because the journal has corrected or dropped them.
+    pub removed: usize,
+}
+
+/// A session that the folder does not have whole, and those of its runs there that are still right.
+struct Unfinished<'a> {
+    session: Session<'a>,
+    exported: Vec<(Partition, Run)>,
+}
+
+/// Brings the folder up to date with the journal at `journal`, which `engine` has open for writing.
+pub fn export(engine: &Engine, journal: &Path, root: &Path, options: &Options) -> Result<Written, Error> {
+    let id = engine.journal_id()?;
+    let unlabelled = Constants { journal: &id, labels: &[] };
+    let taken = Table::VARIANTS.iter().flat_map(|&table| unlabelled.column_names(table));
+    options.check_labels(taken.chain(["day"]).collect())?;
+    let constants = Constants { labels: &options.labels, ..unlabelled };
+    fs::create_dir_all(root).in_file(root)?;
+    let (snapshot, mut folder) = (Snapshot::take(engine)?, Folder::read(root, &id)?);
+
+    let (unfinished, outdated) = compare(engine, &snapshot, folder.runs_by_session(), options)?;
+    let removed = outdated.values().flatten().map(|run| run.rows).sum();
+    outdated.iter().try_for_each(|(&file, runs)| folder.remove(file, runs))?;
+
+    let folder = Mutex::new(folder);
+    let add = |thread: usize, sessions: &[Unfinished<'_>]| {
+        let (engine, mut writer) =
+            (Engine::open(journal, Access::ReadOnly)?, Writer::new(&folder, thread, constants));
+        for Unfinished { session, exported } in sessions {
+            let rows = SessionRows::of_bill(&engine, *session, options)?.with_events(&engine, options)?;
+            writer.add(&rows, exported)?;
+        }
+        writer.finish()
+    };
+    // Each thread gets neighbouring sessions, so that a day seldom has more than one file.
+    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
+    let shares = unfinished.chunks(unfinished.len().div_ceil(threads).max(1)).enumerate();
+    let added: Vec<_> = thread::scope(|scope| {
+        let threads: Vec<_> = shares.map(|(thread, share)| scope.spawn(move || add(thread, share))).collect();
+        threads.into_iter().map(|thread| thread.join().expect("an export thread has panicked")).collect()
+    });
+    let mut rows: BTreeMap<_, _> = Table::VARIANTS.iter().map(|table| (table.to_string(), 0)).collect();
+    for (table, count) in added.into_iter().collect::<Result<Vec<_>, Error>>()?.into_iter().flatten() {
+        *rows.entry(table.to_string()).or_default() += count;
+    }
+    let first_day = snapshot.sessions().next().map(|session| session.bill.started).unwrap_or_default();
+    Writer::new(&folder, 0, constants).add_missing_tables(first_day)?;
+    Ok(Written { rows, removed })
+}
+
+type Outdated = BTreeMap<FileId, Vec<Run>>;
+
+/// Finds the sessions that have rows to add, and the runs that are no longer right.
+fn compare<'a>(
+    engine: &Engine,
+    snapshot: &'a Snapshot,
+    mut in_folder: HashMap<String, Vec<(FileId, Run)>>,
+    options: &Options,
+) -> Result<(Vec<Unfinished<'a>>, Outdated), Error> {
+    let (mut unfinished, mut outdated) = (Vec::new(), Outdated::new());
+    for session in snapshot.sessions() {
+        let mut exported = Vec::new();
+        if let Some(runs) = in_folder.remove(session.info.id.as_str()) {
+            let rows = SessionRows::of_bill(engine, session, options)?;
+            // A session's own row has its head and its totals, so it changes whenever any of its other rows does.
+            let total = Some(runs.iter().map(|(_, run)| run.rows).sum());
+            if runs.iter().any(|(file, run)| run.total == total && is_right(&rows, file.partition, run)) {
+                continue;
+            }
+            let rows = rows.with_events(engine, options)?;
+            for (file, run) in runs {
+                match is_right(&rows, file.partition, &run) {
+                    true => exported.push((file.partition, run)),
+                    false => outdated.entry(file).or_default().push(run),
+                }
+            }
+        }
+        unfinished.push(Unfinished { session, exported });
+    }
+    // The requests of a dropped session may now be counted under a session that has copies of them.
+    in_folder.into_values().flatten().for_each(|(file, run)| outdated.entry(file).or_default().push(run));
+    Ok((unfinished, outdated))
+}
+
+fn is_right(rows: &SessionRows<'_>, partition: Partition, run: &Run) -> bool {
+    let in_journal = rows.in_partition(partition).get(run.first..run.first.saturating_add(run.rows));
+    in_journal.is_some_and(|in_journal| rows.hash(in_journal) == run.hash)
+}

@@ -1,0 +1,220 @@
+//! The rows that a session has in each table. `docs/export.md` explains the columns.
+
+use std::collections::BTreeMap;
+
+use governor_audit::title;
+use governor_core::input::{Mode, Usage};
+use governor_core::text::Digest;
+use governor_core::{Decimal, SessionId};
+use governor_engine::{BilledRequest, Engine, RequestKind, Summary};
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::partition::{Partition, Table};
+use super::value::Value;
+use crate::activity::{Action, Activity, Arrival};
+use crate::snapshot::Session;
+use crate::{Error, Options};
+
+pub(super) enum Row {
+    Session(Box<SessionRow>),
+    Request { request: BilledRequest, usd: Option<Decimal> },
+    Result { arrival: Arrival, arguments: Option<String>, text: Option<String> },
+    Decision(Action),
+}
+
+#[derive(Default)]
+pub(super) struct SessionRow {
+    summary: Summary,
+    is_sub_agent: bool,
+    model: Option<String>,
+    events: u64,
+    head: Option<Digest>,
+    requests: u64,
+    usage: Usage,
+    usd: Option<Decimal>,
+    unpriced_requests: u64,
+    with_text: bool,
+    project_path: Option<String>,
+    title: Option<String>,
+}
+
+/// The columns with which every table begins, so that most questions need no join.
+#[derive(Default, Clone, Copy)]
+pub(super) struct Owner<'a> {
+    pub session: &'a str,
+    pub host: &'a str,
+    pub project: Option<&'a str>,
+}
+
+/// A session's rows, by partition.
+pub(super) struct SessionRows<'a> {
+    session: Session<'a>,
+    pub owner: Owner<'a>,
+    pub partitions: BTreeMap<Partition, Vec<Row>>,
+}
+
+impl<'a> SessionRows<'a> {
+    /// The session's own row and its requests, for which no event has to be read.
+    pub(super) fn of_bill(engine: &Engine, session: Session<'a>, options: &Options) -> Result<Self, Error> {
+        let Session { info, bill } = session;
+        let owner = Owner { session: info.id.as_str(), host: &bill.host, project: session.project() };
+        let mut rows = Self { session, owner, partitions: BTreeMap::new() };
+        let mut own = SessionRow {
+            summary: info.summary.clone(),
+            is_sub_agent: bill.is_sub_agent,
+            model: bill.model().map(str::to_owned),
+            events: info.events,
+            head: Some(info.head),
+            with_text: options.with_text,
+            ..SessionRow::default()
+        };
+        if options.with_text {
+            (own.project_path, own.title) = (bill.project.clone(), title(engine, bill)?);
+        }
+        for request in &bill.requests {
+            let usd = options.prices.usd_in(bill, request);
+            own.requests += request.count();
+            own.usage = own.usage + request.usage;
+            own.usd = own.usd.into_iter().chain(usd).reduce(|sum, usd| sum + usd);
+            own.unpriced_requests += u64::from(usd.is_none() && request.usage != Usage::default());
+            rows.push(Row::Request { request: request.clone(), usd });
+        }
+        rows.push(Row::Session(own.into()));
+        Ok(rows)
+    }
+
+    /// Adds the results and the decisions.
+    pub(super) fn with_events(mut self, engine: &Engine, options: &Options) -> Result<Self, Error> {
+        let Activity { results, actions } = Activity::read(engine, self.session.info, &[], |_, _, _| {})?;
+        for arrival in results {
+            let arguments = options.text(engine, arrival.arguments.as_ref())?;
+            let text = options.text(engine, arrival.text.as_ref())?;
+            self.push(Row::Result { arrival, arguments, text });
+        }
+        actions.into_iter().for_each(|action| self.push(Row::Decision(action)));
+        Ok(self)
+    }
+
+    fn push(&mut self, row: Row) {
+        self.partitions.entry(row.partition()).or_default().push(row);
+    }
+
+    /// A hash of these rows of this session. Labels are not part of it, so a new label rewrites nothing.
+    pub(super) fn hash(&self, rows: &[Row]) -> u64 {
+        let mut hasher = Xxh3Default::new();
+        self.owner.columns(&mut |_, value| value.hash_into(&mut hasher));
+        rows.iter().for_each(|row| row.columns(&mut |_, value| value.hash_into(&mut hasher)));
+        hasher.digest()
+    }
+
+    pub(super) fn in_partition(&self, partition: Partition) -> &[Row] {
+        self.partitions.get(&partition).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Owner<'_> {
+    pub(super) fn columns(&self, put: &mut impl FnMut(&'static str, Value<'_>)) {
+        put("session", self.session.into());
+        put("host", self.host.into());
+        put("project", self.project.into());
+    }
+}
+
+impl Row {
+    /// A row that shows the names and types of the table's columns.
+    pub(super) fn example(table: Table) -> Self {
+        match table {
+            Table::Sessions => Self::Session(Box::default()),
+            Table::Requests => Self::Request { request: BilledRequest::default(), usd: None },
+            Table::Results => Self::Result { arrival: Arrival::default(), arguments: None, text: None },
+            Table::Decisions => Self::Decision(Action::default()),
+        }
+    }
+
+    fn partition(&self) -> Partition {
+        match self {
+            Self::Session(session) => Partition::of(Table::Sessions, session.summary.started),
+            Self::Request { request, .. } => Partition::of(Table::Requests, request.at),
+            Self::Result { arrival, .. } => Partition::of(Table::Results, arrival.at),
+            Self::Decision(action) => Partition::of(Table::Decisions, action.at),
+        }
+    }
+
+    pub(super) fn columns(&self, put: &mut impl FnMut(&'static str, Value<'_>)) {
+        match self {
+            Self::Session(session) => {
+                let summary = &session.summary;
+                put("parent", summary.parent.as_ref().map(SessionId::as_str).into());
+                put("is_sub_agent", session.is_sub_agent.into());
+                put("started", summary.started.into());
+                put("updated", summary.updated.into());
+                put("model", session.model.as_deref().into());
+                put("policy", summary.phase.as_str().into());
+                put("governed", (summary.mode == Mode::Govern).into());
+                put("imported", summary.imported.into());
+                put("events", session.events.into());
+                put("head", Value::name_of(session.head));
+                put("requests", session.requests.into());
+                usage_columns(&session.usage, put);
+                put("usd", session.usd.into());
+                put("unpriced_requests", session.unpriced_requests.into());
+                put("with_text", session.with_text.into());
+                put("project_path", session.project_path.as_deref().into());
+                put("title", session.title.as_deref().into());
+            }
+            Self::Request { request, usd } => {
+                put("seq", request.seq.into());
+                put("at", request.at.into());
+                put("kind", kind_of(request).into());
+                put("model", Some(request.model.as_str()).filter(|model| !model.is_empty()).into());
+                put("fast", request.fast.into());
+                put("response_id", request.response_id.as_deref().into());
+                put("requests", request.count().into());
+                usage_columns(&request.usage, put);
+                put("usd", (*usd).into());
+            }
+            Self::Result { arrival, arguments, text } => {
+                put("seq", arrival.seq.into());
+                put("at", arrival.at.into());
+                put("tool", arrival.tool.as_str().into());
+                put("is_error", arrival.is_error.into());
+                put("bytes", arrival.bytes.into());
+                put("shown_bytes", arrival.shown_bytes.into());
+                put("rule", Value::name_of(arrival.rule));
+                put("reason", Value::name_of(arrival.reason));
+                put("arguments", arguments.as_deref().into());
+                put("text", text.as_deref().into());
+            }
+            Self::Decision(action) => {
+                put("seq", action.seq.into());
+                put("at", action.at.into());
+                put("kind", action.kind.into());
+                put("rule", Value::name_of(action.rule));
+                put("reason", Value::name_of(action.reason));
+                put("applied", action.applied.into());
+                put("items", action.items.into());
+                put("bytes_before", action.bytes_before.into());
+                put("bytes_after", action.bytes_after.into());
+                put("tokens_freed", action.tokens_freed.into());
+                put("expected_cost", action.expected_cost.into());
+                put("expected_gain", action.expected_gain.into());
+            }
+        }
+    }
+}
+
+fn usage_columns(usage: &Usage, put: &mut impl FnMut(&'static str, Value<'_>)) {
+    put("input_tokens", usage.input.into());
+    put("output_tokens", usage.output.into());
+    put("cache_read_tokens", usage.cache_read.into());
+    put("cache_write_tokens", usage.cache_write.into());
+    put("cache_write_1h_tokens", usage.cache_write_1h.into());
+}
+
+fn kind_of(request: &BilledRequest) -> &'static str {
+    match request.kind {
+        RequestKind::Side => "side",
+        RequestKind::Part => "part",
+        _ => "reply",
+    }
+}
