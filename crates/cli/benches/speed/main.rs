@@ -3,6 +3,7 @@
 //! It needs `jq`, `node`, `rg` and `ccusage`. `GOVERNOR_CORPUS` names a folder of real transcripts; without it, they are made up.
 //! `GOVERNOR_BIN` names another build to measure.
 
+mod export;
 mod made_up;
 mod measure;
 mod team;
@@ -20,13 +21,14 @@ use measure::{Bench, fastest, fastest_of_both, median, peak_megabytes, report, r
 
 type Group = fn(&Bench);
 
-const GROUPS: [(&str, Group); 6] = [
+const GROUPS: [(&str, Group); 7] = [
     ("corpus", corpus),
     ("hook", hook),
     ("scale", scale),
     ("lines", lines),
     ("million", million),
     ("team", team::team),
+    ("export", export::million_events),
 ];
 
 fn main() {

@@ -72,7 +72,10 @@ impl Column {
             ColumnReader::DoubleColumnReader(reader) => Values::Float(read(reader, keep, &mut present)?),
             ColumnReader::ByteArrayColumnReader(reader) => Values::Text(read(reader, keep, &mut present)?),
             _ => {
-                return Err(ParquetError::General(format!("the column {} has an unknown type", field.name())));
+                return Err(ParquetError::General(format!(
+                    "the column {} has an unknown type",
+                    field.name()
+                )));
             }
         };
         Ok(Self { field, present, values })

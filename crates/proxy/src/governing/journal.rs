@@ -9,7 +9,7 @@ use governor_engine::{Engine, Error, JournalError};
 use super::settings::Warn;
 
 /// After a wait for the lock in vain, no request waits for it again for this long.
-const REST: Duration = Duration::from_secs(3);
+const LOCK_BACKOFF: Duration = Duration::from_secs(3);
 /// How many writes are kept for later while the journal cannot be used.
 const MAX_POSTPONED: usize = 64;
 
@@ -50,7 +50,7 @@ impl Journal {
 
     /// Makes the writes that were postponed, and returns whether the journal can be used.
     fn catch_up(&mut self) -> bool {
-        while self.failed_at.is_none_or(|then| then.elapsed() > REST) {
+        while self.failed_at.is_none_or(|then| then.elapsed() > LOCK_BACKOFF) {
             self.failed_at = None;
             let Some(mut write) = self.postponed.pop_front() else { return true };
             if !self.attempt(&mut write) && self.failed_at.is_some() {
