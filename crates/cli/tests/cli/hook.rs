@@ -76,6 +76,20 @@ fn the_window_follows_the_settings_and_the_environment_within_the_hosts_bounds()
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_window_follows_the_flag_of_the_hosts_process() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".claude/settings.json", r#"{"autoCompactWindow": 533000}"#);
+    let window = json!({"context_window_size": 1_000_000, "current_usage": {"input_tokens": 50_000}});
+    let event = sandbox.write("event", json!({"context_window": window}).to_string());
+    // The shell stands for the host. It has the flag among its arguments, and runs the hook.
+    let script = r#"CLAUDE_PID=$$ "$0" hook claude-code --status-line <"$1"; exit"#;
+    let mut host = sandbox.program("sh");
+    host.args(["-c", script, crate::support::GOVERNOR]).arg(event).args(["--autocompact", "133k"]);
+    assert_eq!(Ran::of(&mut host).expect(0).stdout, "ctx: 50k / 100k (50%)\n");
+}
+
+#[test]
 fn nonsense_is_a_warning_and_an_unknown_event_is_nothing() {
     let sandbox = Sandbox::new();
     assert!(hook(&sandbox, &[], "{").contains(r#"{"systemMessage":"governor: the event cannot be read"#));

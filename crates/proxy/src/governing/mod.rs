@@ -6,6 +6,8 @@ mod journal;
 mod lookup;
 mod session;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod unnamed;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};

@@ -1,0 +1,58 @@
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use governor_adapters::{IncomingRequest, identify};
+use governor_core::input::Mode;
+use governor_core::{PolicyTable, Timestamp};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::http::capture::Captured;
+
+/// Has a request governed in which the agent has read one file several times, and returns its edited body.
+fn edited(governor: &mut Governor, reads: usize, tools: &[&str]) -> Option<Value> {
+    let text: String = (0..80).map(|line| format!("let value_{line} = compute({line});\n")).collect();
+    let step = |id: usize| {
+        let call = json!({"type": "tool_use", "id": id.to_string(), "name": "read", "input": {"path": "a.rs"}});
+        let result = json!({"type": "tool_result", "tool_use_id": id.to_string(), "content": text});
+        [json!({"role": "assistant", "content": [call]}), json!({"role": "user", "content": [result]})]
+    };
+    let messages: Vec<_> =
+        [json!({"role": "user", "content": "Read."})].into_iter().chain((0..reads).flat_map(step)).collect();
+    let tools: Vec<_> = tools.iter().map(|name| json!({"name": name})).collect();
+    let body = json!({"model": "m", "max_tokens": 100, "tools": tools, "messages": messages}).to_string();
+    let (api, endpoint) = governor_apis::api_for_path("/v1/messages").unwrap();
+    let request = HostRequest { api, endpoint, path: "/v1/messages".into(), body: Ok(body.into()) };
+    let header = |name: &str| (name == "x-governor-session").then_some("s");
+    let caller = |has_tools| identify(&IncomingRequest { header: &header, has_tools });
+    let prepared = governor.prepare(request, &caller, Box::new(Captured::default));
+    governor.finish(prepared.number);
+    Some(serde_json::from_slice(&prepared.edited?).unwrap())
+}
+
+#[test]
+fn after_a_panic_in_the_engine_a_request_goes_on_with_the_earlier_edits() {
+    static PANICS: AtomicBool = AtomicBool::new(false);
+    static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let engine = Engine::in_memory().unwrap().with_policy_lookup(|_| {
+        assert!(!PANICS.load(Ordering::Relaxed), "a made-up bug");
+        Ok(PolicyTable::default())
+    });
+    let settings = Settings {
+        mode: Mode::Govern,
+        folder: None,
+        has_recall: false,
+        now: Arc::new(|| Timestamp(1)),
+        warn: Arc::new(|warning| WARNINGS.lock().unwrap().push(warning)),
+    };
+    let mut governor = Governor::new(engine, settings);
+    assert_eq!(edited(&mut governor, 1, &["read"]), None);
+    let before = edited(&mut governor, 2, &["read"]).expect("the repeated result is shortened");
+
+    // The recall tool gives the session new abilities, so it starts again and looks up its policy.
+    PANICS.store(true, Ordering::Relaxed);
+    let after = edited(&mut governor, 3, &["read", "recall"]).expect("the earlier edit stays");
+    assert_eq!(after["messages"][4], before["messages"][4]);
+    assert_eq!(after["messages"][6]["content"][0]["content"], after["messages"][2]["content"][0]["content"]);
+    assert!(WARNINGS.lock().unwrap().concat().contains("the governor has a bug"));
+}
