@@ -1,4 +1,4 @@
-//! What the commands that deal with hosts tell an adapter of this machine, and the arguments that they share.
+//! What `install`, `run` and the other commands for hosts share: their arguments, and the facts about this machine.
 
 use std::env;
 use std::path::PathBuf;

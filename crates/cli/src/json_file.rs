@@ -28,7 +28,7 @@ pub(crate) fn text(path: &Path) -> Outcome<String> {
     if size.map_err(|error| Failure::in_file(path, error))? as u64 > MAX_BYTES {
         return Err(too_large());
     }
-    // A replacement character would change a hash in silence.
+    // Invalid UTF-8 is an error, because replacing it would change a hash without a warning.
     let text = str::from_utf8(&bytes)
         .map_err(|error| Failure::in_file(path, format!("it is not UTF-8: {error}")))?;
     Ok(repair(text.trim_start_matches('\u{feff}').as_bytes()).into_owned())

@@ -15,7 +15,7 @@ use crate::terminal::tell;
 /// Where a project keeps its policy, in the order of preference.
 const PROJECT_FILES: [&str; 2] = [".governor/policy.toml", ".governor/policy.json"];
 
-/// The whole built-in table is a hundredth of this.
+/// The largest policy file. The whole built-in table is a hundredth of this size.
 const MAX_POLICY_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone, Default, clap::Args)]

@@ -77,7 +77,7 @@ impl ProxyArgs {
         engine: Engine,
         settings: Settings,
     ) -> Outcome<Running> {
-        // A wrong policy is the user's to mend now, and not a reason to run ungoverned.
+        // A wrong policy stops the start, so that the user can mend it before the agent runs ungoverned.
         let policy = self.policy.clone().with_phase_of_host();
         policy.warn_of_unknown_phase(&crate::policies::read_or_builtin(policy.file_for(None).as_deref())?);
         let marker =

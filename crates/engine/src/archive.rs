@@ -8,7 +8,7 @@ use governor_store::Journal;
 
 use crate::{Error, JournalError};
 
-/// To the rules a text is either there or not. A failure to read is neither, so it is kept for the caller.
+/// The rules only learn whether a text exists. An error in reading it is kept here, for the caller to check afterwards.
 pub(crate) struct Stored<'a> {
     journal: &'a Journal,
     failure: Cell<Option<JournalError>>,

@@ -55,7 +55,7 @@ pub enum Effect {
     /// The run has ended with nothing changed.
     #[non_exhaustive]
     NotPlanned {
-        /// Otherwise, every line is protected or recent.
+        /// Whether it was cancelled. If not, there was nothing to compact, because every line is protected or recent.
         cancelled: bool,
     },
     /// Append project instructions as a user message. The context holds it already: report it as `dropped` if
@@ -91,7 +91,7 @@ pub struct Held {
     /// The hash of the text that the model sees.
     #[schemars(with = "String")]
     pub sha256: Digest,
-    /// That text came from a `replace`.
+    /// Whether that text is a shortened one, from a `replace` effect.
     pub shortened: bool,
 }
 

@@ -6,7 +6,7 @@ use governor_core::text::MissingText;
 use crate::instructions::Cancelled;
 use crate::{Damage, JournalError};
 
-/// A failure of the engine. Unless it says otherwise, the input that met it left nothing in the journal.
+/// A failure of the engine. Unless it says otherwise, the failed input left nothing in the journal.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -46,7 +46,7 @@ pub enum Error {
     /// No text has this ref.
     #[error("the journal has no text with the ref {0}: it is mistyped, in another journal, or forgotten")]
     UnknownRef(String),
-    /// An event's hash holds, but this version does not understand it.
+    /// An event is undamaged, but this version does not understand it.
     #[error("session {session}, event {seq}: this governor cannot read it ({cause}); a newer one may")]
     #[non_exhaustive]
     Unreadable {
@@ -54,13 +54,13 @@ pub enum Error {
         session: SessionId,
         /// Its place.
         seq: u64,
-        /// The parser's complaint.
+        /// The parser's error.
         cause: serde_json::Error,
     },
 }
 
 impl Error {
-    /// Whether a check of the journal failed, as opposed to the journal being out of reach.
+    /// Whether the journal's content is damaged, as opposed to the file being locked, missing or the like.
     pub fn is_damage(&self) -> bool {
         matches!(self, Self::Journal(JournalError::Damaged(_) | JournalError::Malformed))
     }

@@ -1,4 +1,4 @@
-//! The read-only look into Forge's store.
+//! Reads the task records of Forge, to learn whether a summary has been written. `docs/policy.md` says what Forge is.
 
 use std::path::Path;
 use std::{fs, io};
@@ -6,7 +6,7 @@ use std::{fs, io};
 use governor_core::fact::ProbeAnswer;
 use serde_json::Value;
 
-/// A record is a few kilobytes.
+/// A real record has a few kilobytes, so a file beyond this limit is not read.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Whether the task or bug `entity` has a summary under `key`.

@@ -43,7 +43,7 @@ impl Engine {
             if let Some(key) = &key
                 && let Some(seq) = engine.journal.find_key(session.id.as_str(), key)?
             {
-                // Parallel hooks repeat each other's messages, and finding no effects must not cost a whole fold.
+                // Parallel hooks often send the same message. It has no effects, so the session need not be read again.
                 return match command {
                     Command::Input(Input::Message(_)) => Ok(Vec::new()),
                     _ => engine.recorded_effects(&session.id, seq, texts),
@@ -76,7 +76,8 @@ impl Engine {
         self.starts.push((session.clone(), start.clone()));
     }
 
-    /// For a session that the journal lacks. If it was refused or dropped, its host still means what it said.
+    /// The start for a session that the journal lacks. If the host's own start failed, or the session was dropped
+    /// since, that start is used again.
     fn implied_start(&self, session: &SessionId) -> Start {
         let asked = self.starts.iter().find(|(id, _)| id == session);
         asked.map_or_else(|| Start::new("unknown", [Ability::Replace]), |(_, start)| start.clone())
@@ -105,7 +106,7 @@ impl Engine {
         read(&session.state, &mut self.cache.over(&Stored::new(&self.journal)))
     }
 
-    /// Lets `work` take turns in a session under the write lock, and journals them all or none.
+    /// Lets `work` add facts to a session under the write lock, and journals either all of them or none.
     pub(crate) fn transact<T>(
         &mut self,
         id: &SessionId,
@@ -126,7 +127,7 @@ impl Engine {
                 let unsaved = cache.take_unsaved();
                 session.save(&writer, &pack(&self.journal, &unsaved)?)?;
                 session.snapshot_if_due(&writer)?;
-                // A process that lives on has its sketches in memory.
+                // Only a hook stores these line hashes. A process that keeps running has them in memory.
                 for (hash, sketch) in unsaved.sketches.iter().filter(|_| self.access == Access::Brief) {
                     writer.put_sketch(&hash.0, sketch)?;
                 }
@@ -151,7 +152,7 @@ impl Engine {
         self.take_input(self.implied_start(&session.id).into(), session, at, texts)
     }
 
-    /// Takes the turn of an input whose effects the caller does not need.
+    /// Handles an input whose effects the caller does not need.
     pub(crate) fn take_input(
         &self,
         input: Input,
@@ -170,7 +171,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Completes a command with every answer from outside that deciding about it needs, and takes its turn.
+    /// Turns a command into a fact, looking up what the rules need from outside, and decides about it.
     fn run_command(
         &self,
         command: Command,
@@ -215,7 +216,7 @@ impl Engine {
             let policies = (self.policies)(folder).map_err(Error::BadPolicy)?;
             start.phase = start.phase.or_else(|| self.phase.clone());
             let mut fact = governor_core::Fact::record(start.into(), state, &policies, texts);
-            // A resume carries over what it leaves unsaid, but must not name a text that has been erased since.
+            // A resume keeps the earlier values of the fields that it omits, but must not name a text that has been erased since.
             if let governor_core::Fact::Start(setup) = &mut fact {
                 setup.cwd.take_if(|cwd| texts.get(cwd).is_err());
                 setup.recall_command.take_if(|command| texts.get(command).is_err());
@@ -251,7 +252,7 @@ impl Engine {
     }
 }
 
-/// With the content in it, a key that comes again with other content is simply another key.
+/// A hash of a key and its command, so that the same key with other content does not count as a repeat.
 fn fingerprint(key: &str, command: &Command) -> String {
     let mut content = serde_json::to_value((key, command)).expect("a command has only string keys");
     content.sort_all_objects();

@@ -10,18 +10,18 @@ use governor_shadow::{Delta, Error as ShadowError, Evidence, Kind, Manifest, Pro
 
 use crate::{Decision, History, State};
 
-/// The prompt of `request` as the model gets it, if the policy wants its manifest. `rulings` are the governor's
+/// The prompt of `request` as the model gets it, if the policy wants its manifest. `decisions` are the governor's
 /// decisions about that request, which the state does not hold yet.
 pub(crate) fn prompt_of(
     state: &State,
     session: &SessionId,
     at: Timestamp,
     request: &Request,
-    rulings: &[Ruling],
+    decisions: &[Ruling],
 ) -> Option<Prompt> {
     let setup = state.governor().setup();
     let budget = setup.policy.shadow_budget_tokens?.get().into();
-    let mut prompt = Prompt::new(session.as_str(), &setup.host, at.0, budget, segments(state, rulings));
+    let mut prompt = Prompt::new(session.as_str(), &setup.host, at.0, budget, segments(state, decisions));
     prompt.model = Some(request.model.clone()).filter(|model| !model.is_empty());
     (prompt.model_window_tokens, prompt.model_window_evidence) =
         match (setup.policy.context_window, request.context_window.filter(|window| window.0 > 0)) {
@@ -32,13 +32,13 @@ pub(crate) fn prompt_of(
     Some(prompt)
 }
 
-fn segments(state: &State, rulings: &[Ruling]) -> Vec<Segment> {
+fn segments(state: &State, decisions: &[Ruling]) -> Vec<Segment> {
     let (items, applied) = (state.governor().items(), state.governor().setup().mode == Mode::Govern);
     let segment = |id: String, (kind, required), text: TextRef| {
         Segment::new(id, kind, required, text.sha256.0.into(), text.bytes)
     };
     let (mut stubs, mut note) = (BTreeMap::new(), None);
-    for ruling in rulings.iter().filter(|_| applied) {
+    for ruling in decisions.iter().filter(|_| applied) {
         match ruling {
             Ruling::Evicted(batch) => stubs.extend(batch.results.iter().map(|old| (&old.call, old.after))),
             Ruling::Steered { note: text, .. } => {

@@ -40,7 +40,7 @@ pub enum Command {
     PlanAnswer(PlanAnswer),
     /// Asks for the project instructions.
     Instructions(Refresh),
-    /// Something happened in the context.
+    /// A change to the context, such as a message or a tool's result.
     #[serde(untagged)]
     Input(Input),
 }
@@ -72,7 +72,7 @@ impl Command {
         })
     }
 
-    /// Whether it starts an unknown session by itself.
+    /// Whether a session that the journal does not know must be started before this command runs.
     pub(crate) fn needs_start(&self) -> bool {
         !matches!(self, Self::Input(Input::Start(_)) | Self::Context)
     }
@@ -138,7 +138,7 @@ fn read_lines<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Optio
 struct Envelope {
     #[serde(rename = "type")]
     kind: String,
-    /// The session. Only a `recall` by `ref` can do without.
+    /// The session. Only a `recall` by `ref` may omit it.
     session: Option<SessionId>,
     /// When it happened. By default, now.
     at: Option<Timestamp>,

@@ -21,7 +21,7 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// False if today's code decides otherwise.
+    /// False if today's code decides differently.
     pub fn is_ok(&self) -> bool {
         !matches!(self.verdict, Verdict::Diverged(_))
     }
@@ -39,7 +39,7 @@ pub enum Verdict {
     Diverged(Box<Divergence>),
 }
 
-/// The first decision that today's code makes otherwise.
+/// The first decision that today's code makes differently.
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -86,7 +86,7 @@ impl Verifier<'_> {
         Ok(hashes)
     }
 
-    /// Checks what no session that this verifier has seen accounts for.
+    /// Checks the events and texts that belong to none of the sessions that have been verified.
     pub fn verify_the_rest(&self) -> Result<(), Error> {
         Ok(self.store.leftovers()?)
     }

@@ -1,4 +1,4 @@
-//! The loop: decide, evolve, append. Live use, import and shrinking all take their turns here.
+//! The loop that live use, import and shrinking share: decide about a fact, update the state, and append the events.
 
 use governor_core::text::{Texts, Unsaved};
 use governor_core::{SessionId, Timestamp};
@@ -9,19 +9,20 @@ use crate::event::Turns;
 use crate::exchange::LastBodies;
 use crate::{Error, Event, Fact, State, Turn};
 
-/// A snapshot is due after this many events. It bounds what a new process must fold.
+/// A snapshot of the state is saved after this many events, so that a new process has few events to read.
 const SNAPSHOT_EVERY: u64 = 32;
 
-/// Begins each snapshot. Another version may mean something else by the same fields.
-const SNAPSHOT_TAG: &str = concat!(env!("CARGO_PKG_VERSION"), "\n");
+/// Begins each snapshot, so that one from another version is ignored: it may mean something else by the same fields.
+/// Raise the number whenever the state's fields change.
+const SNAPSHOT_TAG: &str = concat!(env!("CARGO_PKG_VERSION"), " state 2\n");
 
 /// A session in memory, which may be behind the journal or ahead of it.
 pub(crate) struct Session {
     pub id: SessionId,
     pub state: State,
-    /// The chain that `state` is the fold of.
+    /// The last event that `state` includes.
     pub head: Head,
-    /// The end of that chain, which the journal does not have yet.
+    /// The latest events, which have not been written to the journal yet.
     pub unsaved: Vec<Event>,
     pub last_bodies: Option<LastBodies>,
     snapshot_seq: u64,
@@ -40,7 +41,7 @@ impl Session {
         }
     }
 
-    /// The session as of its snapshot, or else of its very start.
+    /// The session as its snapshot has it, or an empty one if there is no usable snapshot.
     pub(crate) fn from_snapshot(journal: &Journal, id: &SessionId) -> Result<Self, Error> {
         let restore = |(head, text): (Head, String)| {
             let state = serde_json::from_str(text.strip_prefix(SNAPSHOT_TAG)?).ok()?;
@@ -56,7 +57,7 @@ impl Session {
         Ok(journal.snapshot(id.as_str())?.and_then(restore).unwrap_or_else(|| Self::empty(id)))
     }
 
-    /// The session folded from its start.
+    /// The session after all of its events, computed without a snapshot.
     pub(crate) fn fold(journal: &Journal, id: &SessionId) -> Result<Self, Error> {
         let mut session = Self::empty(id);
         session.head = read_turns(journal, id, session.head, |_| true, |turn| session.state.evolve(&turn))?;
@@ -94,7 +95,7 @@ impl Session {
         Ok(erased)
     }
 
-    /// Decides about `fact`, folds both in, and chains their events. A refusal changes nothing.
+    /// Decides about `fact`, updates the state, and adds the events to `unsaved`. A refusal changes nothing.
     pub(crate) fn take_turn(
         &mut self,
         at: Timestamp,
@@ -117,7 +118,7 @@ impl Session {
         self.unsaved.push(event);
     }
 
-    /// The number of the last event that the journal had when this session last met it.
+    /// The number of the last event that the journal had when this session last read or wrote it.
     pub(crate) fn saved_seq(&self) -> u64 {
         self.head.seq - self.unsaved.len() as u64
     }

@@ -148,7 +148,7 @@ fn named_journal(settings: &Value) -> Option<PathBuf> {
     Some(unquote(rest.rsplit_once(" || ! mkdir").map_or(rest, |(journal, _)| journal)).into())
 }
 
-/// A group that holds nothing else goes whole, with any matcher.
+/// A group that holds only the governor's hooks is removed with its matcher.
 fn remove_hooks(document: &Document, unwanted: &dyn Fn(&Value) -> bool) {
     let is_all_unwanted = |group: &Value| {
         group["hooks"].as_array().is_some_and(|hooks| !hooks.is_empty() && hooks.iter().all(unwanted))

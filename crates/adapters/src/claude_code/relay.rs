@@ -95,7 +95,7 @@ impl<'a> Relay<'a> {
             }
             HookEvent::Compacted(summary) => {
                 let mut compacted = Compacted::new(summary, []);
-                // Under the name of the last row, the summary keeps the place in the transcript.
+                // The summary gets the id of the last row, so that the next hook reads the transcript from there.
                 let mut rows = self.state()?.items().iter().filter(|item| item.kind != ItemKind::Result);
                 compacted.item = rows.rfind(|item| item.id.is_some()).and_then(|item| item.id.clone());
                 self.send(None, compacted).map(drop)
@@ -104,7 +104,7 @@ impl<'a> Relay<'a> {
         }
     }
 
-    /// A transcript that cannot be read costs the usage figures, and nothing else.
+    /// If the transcript cannot be read, only the usage figures are lost.
     fn tail(&mut self) -> Result<Option<Tail>, Error> {
         let Some(file) = self.hook.transcript.as_ref().and_then(|path| File::open(path).ok()) else {
             return Ok(None);
@@ -119,14 +119,15 @@ impl<'a> Relay<'a> {
 
     /// Gives the host a moment to write the reply that led to this event, so that it precedes the next request.
     fn await_reply(&mut self, is_awaited: impl Fn(&Message) -> bool) -> Result<Option<Tail>, Error> {
-        // After the first request, a transcript that is missing is switched off.
+        // If there is no transcript after the first request, the user has turned it off, so waiting is useless.
         let may_appear = self.hook.transcript.is_some() && self.state()?.totals().requests == 1;
         self.await_tail(|tail, _| {
             tail.map_or(!may_appear, |tail| tail.reply.as_ref().is_some_and(&is_awaited))
         })
     }
 
-    /// Only a prompt's row shows whether it was sent after a rewind, so no pointer crosses a prompt without it.
+    /// Only the transcript shows whether the user rewound the session before a prompt. If it does not have the
+    /// prompt yet, no marker may point to a result from before it.
     fn await_prompt(&mut self) -> Result<Option<Tail>, Error> {
         let is_ready = |tail: Option<&Tail>, state: &State| {
             tail.is_none_or(|tail| tail.inputs.iter().any(is_prompt) || !prompt_follows_results(state))
@@ -138,7 +139,7 @@ impl<'a> Relay<'a> {
         Ok(tail)
     }
 
-    /// Reads the transcript until it `is_ready`, or has had its time.
+    /// Reads the transcript again until it `is_ready`, or the time is up.
     fn await_tail(
         &mut self,
         is_ready: impl Fn(Option<&Tail>, &State) -> bool,
@@ -297,7 +298,7 @@ fn is_prompt(input: &Input) -> bool {
     matches!(input, Input::Message(message) if message.role == Role::User)
 }
 
-/// Whether the latest message is a prompt that only a hook has told, with results before it.
+/// Whether the latest message is a prompt that a hook has reported and the transcript has not, with results before it.
 fn prompt_follows_results(state: &State) -> bool {
     let mut items = state.items().iter().rev();
     let latest = items.find(|item| matches!(item.kind, ItemKind::User | ItemKind::Assistant));
@@ -305,10 +306,10 @@ fn prompt_follows_results(state: &State) -> bool {
         && items.any(|item| item.kind == ItemKind::Result)
 }
 
-/// Whether a hook has already told what the transcript says here.
+/// Whether a hook has already reported what this row of the transcript says.
 fn is_recorded(input: &Input, items: &[Item]) -> bool {
     match input {
-        // Prompts and the governor's own notes have no row's name.
+        // Prompts and the governor's own notes are journaled without the id of their row.
         Input::Message(message) if message.role != Role::Assistant => {
             let text = Some(TextRef::of(&message.text));
             items.iter().any(|item| item.id.is_none() && item.text == text)

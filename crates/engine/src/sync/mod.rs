@@ -19,7 +19,7 @@ use crate::{Effect, Engine, Error, Turn};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct OpenRequest {
     model: String,
-    /// The decisions whose effects are no edits of the history.
+    /// Its decisions that do not edit the history, such as the meter.
     signals: Vec<Decision>,
 }
 
@@ -122,7 +122,7 @@ impl Engine {
             let fact = governor_core::Fact::Rewind(rewind_to(item));
             governor_core::decide(session.state.governor(), at, &fact, texts).is_ok()
         });
-        // Some hosts keep the first prompts before their summary, and that is no rewind to them.
+        // Some hosts keep the first prompts in front of their summary. That is a compaction, and not a rewind.
         let is_compacted = conversation[shared..].iter().any(|item| item.kind == ItemKind::Summary);
         Ok(conversation[..shared].last().filter(|_| !is_compacted).map(|item| rewind_to(item)))
     }
@@ -190,7 +190,7 @@ fn changes(sent: HostHistory, listed: &[Listed], state: &State) -> Vec<(Option<T
             }
             (_, ItemContent::ToolResult(mut result)) => {
                 if was_seen {
-                    // The context lists it last, so "the earlier result" could mean the wrong one.
+                    // The context adds this item at its end, out of order, so a marker's "earlier result" could mean the wrong one.
                     (result.layout, is_out_of_order) = (Layout::Fixed, true);
                 }
                 result.into()

@@ -13,7 +13,8 @@ use crate::http::capture::Captured;
 fn edited(governor: &mut Governor, reads: usize, tools: &[&str]) -> Option<Value> {
     let text: String = (0..80).map(|line| format!("let value_{line} = compute({line});\n")).collect();
     let step = |id: usize| {
-        let call = json!({"type": "tool_use", "id": id.to_string(), "name": "read", "input": {"path": "a.rs"}});
+        let call =
+            json!({"type": "tool_use", "id": id.to_string(), "name": "read", "input": {"path": "a.rs"}});
         let result = json!({"type": "tool_result", "tool_use_id": id.to_string(), "content": text});
         [json!({"role": "assistant", "content": [call]}), json!({"role": "user", "content": [result]})]
     };
