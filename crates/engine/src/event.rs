@@ -140,11 +140,11 @@ pub struct Turn {
 impl Turn {
     /// The decisions that the governor's rules made.
     pub(crate) fn governor_decisions(&self) -> Vec<governor_core::Decision> {
-        let ruling = |decision: &Decision| match decision {
+        let of_rules = |decision: &Decision| match decision {
             Decision::Governor(decision) => Some(decision.clone()),
             _ => None,
         };
-        self.decisions.iter().filter_map(ruling).collect()
+        self.decisions.iter().filter_map(of_rules).collect()
     }
 }
 

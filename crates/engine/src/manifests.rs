@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use governor_core::input::{Mode, Request};
 use governor_core::state::{Item, ItemKind};
 use governor_core::text::TextRef;
-use governor_core::{Decision as Ruling, SessionId, Timestamp};
+use governor_core::{Decision as RuleDecision, SessionId, Timestamp};
 use governor_shadow::{Delta, Error as ShadowError, Evidence, Kind, Manifest, Prompt, Segment};
 
 use crate::{Decision, History, State};
@@ -17,7 +17,7 @@ pub(crate) fn prompt_of(
     session: &SessionId,
     at: Timestamp,
     request: &Request,
-    decisions: &[Ruling],
+    decisions: &[RuleDecision],
 ) -> Option<Prompt> {
     let setup = state.governor().setup();
     let budget = setup.policy.shadow_budget_tokens?.get().into();
@@ -32,16 +32,18 @@ pub(crate) fn prompt_of(
     Some(prompt)
 }
 
-fn segments(state: &State, decisions: &[Ruling]) -> Vec<Segment> {
+fn segments(state: &State, decisions: &[RuleDecision]) -> Vec<Segment> {
     let (items, applied) = (state.governor().items(), state.governor().setup().mode == Mode::Govern);
     let segment = |id: String, (kind, required), text: TextRef| {
         Segment::new(id, kind, required, text.sha256.0.into(), text.bytes)
     };
     let (mut stubs, mut note) = (BTreeMap::new(), None);
-    for ruling in decisions.iter().filter(|_| applied) {
-        match ruling {
-            Ruling::Evicted(batch) => stubs.extend(batch.results.iter().map(|old| (&old.call, old.after))),
-            Ruling::Steered { note: text, .. } => {
+    for decision in decisions.iter().filter(|_| applied) {
+        match decision {
+            RuleDecision::Evicted(batch) => {
+                stubs.extend(batch.results.iter().map(|old| (&old.call, old.after)))
+            }
+            RuleDecision::Steered { note: text, .. } => {
                 note = Some(segment("note".into(), (Kind::Other, true), *text))
             }
             _ => {}

@@ -71,7 +71,7 @@ impl State {
     ) -> Result<Vec<Decision>, Error> {
         match fact {
             Fact::Governor(fact) => {
-                // A bug in a rule must not fail the agent. The state is only read, so a panic leaves it sound.
+                // A bug in a rule must not fail the agent. The state is only read, so a panic cannot damage it.
                 let decisions = catch_unwind(AssertUnwindSafe(|| decide(&self.governor, at, fact, texts)))
                     .unwrap_or_else(|_| Ok(vec![governor_core::Decision::Failed { reason: Reason::Crashed }]))
                     .map_err(|refusal| Error::BadInput(refusal.to_string()))?;
