@@ -17,7 +17,9 @@ for (const api of ["messages", "responses", "chat"]) {
     });
     box.write("a.rs", source("a"));
     upstream.encoding = "gzip";
-    upstream.respond = inOrder(...["c1", "c2", "c3"].map((id) => calls(id, "read", { path: "a.rs" })));
+    upstream.respond = inOrder(
+      ...["a.rs", "a.rs", "b.rs"].map((path, n) => calls(`c${n + 1}`, "read", { path })),
+    );
     const { status, stderr } = await box.run(GOVERNOR, [
       "run",
       "--",

@@ -27,7 +27,7 @@ pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
         (true, false) => format!("governing would have saved an estimated {share}"),
         (true, true) => format!("governing would have added an estimated {share}"),
         (false, false) => format!("governing saved an estimated {share}"),
-        (false, true) => format!("rewriting the cache has added an estimated {share} so far"),
+        (false, true) => format!("recalls and cache rewrites have added an estimated {share} so far"),
     };
     format!("{requests}; {effect}. See `governor audit {first}`.")
 }
