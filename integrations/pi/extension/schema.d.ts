@@ -367,7 +367,7 @@ export type Effect =
    */
   | {
       /**
-       * Otherwise, every line is protected or recent.
+       * Whether it was cancelled. If not, there was nothing to compact, because every line is protected or recent.
        */
       cancelled: boolean;
       type: "not_planned";
@@ -455,7 +455,7 @@ export type Way =
    */
   | "recovered"
   /**
-   * A model's reply left too much, and the plan that needs no model cut on.
+   * A model's reply left too much, and the plan that needs no model cut more.
    */
   | "topped_up"
   /**
@@ -549,7 +549,7 @@ export interface Envelope {
    */
   key?: string | null;
   /**
-   * The session. Only a `recall` by `ref` can do without.
+   * The session. Only a `recall` by `ref` may omit it.
    */
   session?: SessionId | null;
   type: string;
@@ -825,7 +825,7 @@ export interface Plan {
    */
   planner: Planner;
   /**
-   * Settles an entry that names no provider. By default the session's.
+   * The provider for an entry that names none. By default the session's.
    */
   preferredProvider?: string | null;
   /**
@@ -1114,7 +1114,7 @@ export interface Held {
    */
   sha256: string;
   /**
-   * That text came from a `replace`.
+   * Whether that text is a shortened one, from a `replace` effect.
    */
   shortened: boolean;
 }
@@ -1300,24 +1300,69 @@ export interface Decision {
  * A manifest's totals, for a ledger.
  */
 export interface Receipt {
+  /**
+   * The size of all segments.
+   */
   actualEstimatedTokens: number;
+  /**
+   * The agent program.
+   */
   adapter: string;
+  /**
+   * How many segments the prompt has.
+   */
   candidateCount: number;
+  /**
+   * The manifest's `capturedAt`.
+   */
   createdAt: string;
   event: string;
+  /**
+   * How many would not.
+   */
   excludedCount: number;
+  /**
+   * How many of them would have been sent.
+   */
   includedCount: number;
+  /**
+   * The hash of the manifest.
+   */
   manifestHash: Digest;
+  /**
+   * The id of the manifest.
+   */
   manifestId: string;
   mode: string;
+  /**
+   * The model.
+   */
   model?: string | null;
+  /**
+   * How the window is known.
+   */
   modelWindowEvidence: Evidence;
+  /**
+   * The model's context window, if known.
+   */
   modelWindowTokens?: number | null;
+  /**
+   * The size of the included segments.
+   */
   proposedEstimatedTokens: number;
+  /**
+   * The required segments alone exceed the budget.
+   */
   requiredOverBudget: boolean;
   resource: string;
+  /**
+   * The run or session.
+   */
   runId: string;
   schemaVersion: string;
+  /**
+   * The task within the run.
+   */
   taskId?: string | null;
 }
 /**
