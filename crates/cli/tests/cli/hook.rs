@@ -35,9 +35,7 @@ fn a_pointer_stays_within_its_agent_and_ends_with_a_clear() {
     assert_eq!(replaced(&sandbox, "first", None), None);
     assert_eq!(replaced(&sandbox, "first", None), None, "a hook that is registered twice");
     assert_eq!(replaced(&sandbox, "child", Some("a1")), None);
-    assert!(
-        replaced(&sandbox, "second", None).unwrap().contains("identical to the earlier Bash `cat first`")
-    );
+    assert!(replaced(&sandbox, "second", None).unwrap().contains("identical to the last Bash `cat first`"));
     hook(&sandbox, &[], r#"{"hook_event_name": "SessionStart", "session_id": "s", "source": "clear"}"#);
     assert_eq!(replaced(&sandbox, "third", None), None);
     sandbox.ok(&["replay"]);
@@ -109,7 +107,7 @@ fn no_pointer_crosses_a_prompt_that_may_have_rewound_the_session() {
         assert_eq!(replaced(&sandbox, "first", None), None);
         send(json!({"hook_event_name": "UserPromptSubmit", "prompt": "Again."}));
         sandbox.write("s.jsonl", prompt_row.map(|row| format!("{row}\n")).unwrap_or_default());
-        send(output_of("second", None)).contains("identical to the earlier")
+        send(output_of("second", None)).contains("identical to the last")
     };
     assert!(is_pointer(Some(json!({"type": "user", "uuid": "p", "message": {"content": "Again."}}))));
     assert!(!is_pointer(None), "the transcript has not shown where the prompt was sent from");

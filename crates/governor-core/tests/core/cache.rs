@@ -8,7 +8,7 @@ use crate::agent::{Agent, bash, read, source};
 
 /// A session whose log would leave only on a cold cache.
 fn waiting(model: &'static str, policy: &str) -> Agent {
-    let mut agent = Agent::under("default", &format!("default.prices.''.cacheWrite = 50\n{policy}"));
+    let mut agent = Agent::under("default", &format!("default.prices.''.cacheWrite = 20\n{policy}"));
     agent.model = model;
     agent.turn();
     agent.send(read("rules", "AGENTS.md", &source("rules", 900)));
