@@ -35,7 +35,8 @@ async function setUp(t, turns, answers = []) {
   return { box, collector, args, run: (...flags) => box.run(GOVERNOR, [...args, ...flags]) };
 }
 
-const attributes = (of) => Object.fromEntries(of.attributes.map((it) => [it.key, Object.values(it.value)[0]]));
+const attributes = (of) =>
+  Object.fromEntries(of.attributes.map((it) => [it.key, Object.values(it.value)[0]]));
 const ids = (spans) => spans.map(({ traceId, spanId }) => traceId + spanId);
 
 test("each turn is a trace of model calls and tool calls, with decisions as events", async (t) => {
@@ -46,9 +47,14 @@ test("each turn is a trace of model calls and tool calls, with decisions as even
   for (const trace of traces) {
     const [root, ...children] = trace.sort((a, b) => Number(a.startTimeUnixNano - b.startTimeUnixNano));
     const [chat, tool] = ["chat claude-sonnet-4-5", "execute_tool read"];
-    assert.deepEqual(trace.map(({ name }) => name), ["invoke_agent test", chat, tool, chat, tool, chat]);
+    assert.deepEqual(
+      trace.map(({ name }) => name),
+      ["invoke_agent test", chat, tool, chat, tool, chat],
+    );
     assert.ok(!root.parentSpanId && children.every(({ parentSpanId }) => parentSpanId === root.spanId));
-    assert.ok(children.every((span) => BigInt(span.endTimeUnixNano) - BigInt(span.startTimeUnixNano) === 10n ** 9n));
+    assert.ok(
+      children.every((span) => BigInt(span.endTimeUnixNano) - BigInt(span.startTimeUnixNano) === 10n ** 9n),
+    );
     assert.equal(root.endTimeUnixNano, children.at(-1).endTimeUnixNano);
     const events = children.map(({ events }) => events.map((event) => attributes(event)["governor.rule"]));
     assert.deepEqual(events, [[], [], [], ["dedup"], []]);
@@ -80,8 +86,14 @@ test("the standard variables are obeyed", async (t) => {
   box.env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT = `${collector.url}/exact`;
   await box.governor("export", "--format", "otlp");
   const [{ headers, body }] = collector.requests;
-  assert.deepEqual(collector.requests.map(({ path }) => path), ["/base/v1/traces", "/exact"]);
-  assert.deepEqual([headers.authorization, headers["x-team"], headers["content-encoding"]], ["Bearer k=y", "a", "gzip"]);
+  assert.deepEqual(
+    collector.requests.map(({ path }) => path),
+    ["/base/v1/traces", "/exact"],
+  );
+  assert.deepEqual(
+    [headers.authorization, headers["x-team"], headers["content-encoding"]],
+    ["Bearer k=y", "a", "gzip"],
+  );
   const resource = { "deployment.environment.name": "ci", "service.name": "agents", user: "user1" };
   assert.deepEqual(attributes(JSON.parse(body).resourceSpans[0].resource), resource);
 
@@ -91,7 +103,10 @@ test("the standard variables are obeyed", async (t) => {
 });
 
 test("a busy collector is tried again, after the time that it asks for", async (t) => {
-  const { collector, run } = await setUp(t, 1, [[429, {}, { "retry-after": "2" }], [503, {}]]);
+  const { collector, run } = await setUp(t, 1, [
+    [429, {}, { "retry-after": "2" }],
+    [503, {}],
+  ]);
   assert.equal((await run()).status, 0);
   const [first, second, third] = collector.requests;
   assert.ok(second.at - first.at >= 2000);
@@ -99,7 +114,10 @@ test("a busy collector is tried again, after the time that it asks for", async (
 });
 
 test("a refusal is not retried, and the next run goes on where this one stopped", async (t) => {
-  const { box, collector, run } = await setUp(t, 200, [[200, {}], [401, { message: "The token has expired." }]]);
+  const { box, collector, run } = await setUp(t, 200, [
+    [200, {}],
+    [401, { message: "The token has expired." }],
+  ]);
   box.env.OTEL_EXPORTER_OTLP_HEADERS = "authorization=secret-token";
   const { status, stderr } = await run();
   assert.deepEqual([status, collector.requests.length, collector.spans.length], [1, 2, 512]);
@@ -117,7 +135,10 @@ test("a collector that is down, or is none, is named, and nothing is skipped", a
   await once(collector.server.close(), "close");
   const { status, stderr } = await run();
   assert.equal(status, 1);
-  assert.match(stderr, /the collector at http:\/\/127.0.0.1:\d+\/v1\/traces cannot be reached \(Connection refused/);
+  assert.match(
+    stderr,
+    /the collector at http:\/\/127.0.0.1:\d+\/v1\/traces cannot be reached \(Connection refused/,
+  );
   await once(collector.server.listen(port, "127.0.0.1"), "listening");
   await run();
   assert.equal(collector.spans.length, 6);

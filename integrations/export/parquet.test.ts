@@ -19,7 +19,8 @@ async function query(box, reader, ...statements) {
   return JSON.parse(stdout);
 }
 
-const table = (name, folder = "team") => `read_parquet('${folder}/${name}/*/*.parquet', union_by_name = true)`;
+const table = (name, folder = "team") =>
+  `read_parquet('${folder}/${name}/*/*.parquet', union_by_name = true)`;
 
 async function exportTo(box, folder, ...flags) {
   const [written] = await box.json("export", "--format", "parquet", "--output", folder, ...flags);
@@ -48,7 +49,12 @@ async function exportThreeJournals(box) {
   await record(box, turnsOf({ id: "s", turns: 3 }).flat(), journals[0]);
   await record(box, turnsOf({ id: "s", turns: 2, model: "gpt-5", project: "api" }).flat(), journals[1]);
   await record(box, turnsOf({ id: "t", turns: 1, model: "our-own-model" }).flat(), journals[1]);
-  await box.governor("import", join(REPOSITORY, "examples/made-up-pi-session.jsonl"), "--journal", journals[2]);
+  await box.governor(
+    "import",
+    join(REPOSITORY, "examples/made-up-pi-session.jsonl"),
+    "--journal",
+    journals[2],
+  );
   const run = (journal, n) => exportTo(box, "team", "--journal", journal, "--label", `user=user${n}`);
   await Promise.all(journals.map(run));
   return journals;
@@ -71,7 +77,9 @@ test("DuckDB and ClickHouse give the totals of `audit --by` for three journals",
     }
   }
   assert.equal(expected.length, 5);
-  const totals = (from) => `SELECT user, day, project, model, sum(requests), sum(input_tokens), sum(output_tokens),
+  const totals = (
+    from,
+  ) => `SELECT user, day, project, model, sum(requests), sum(input_tokens), sum(output_tokens),
     sum(cache_read_tokens), sum(cache_write_tokens), round(sum(usd), 6) FROM ${from} GROUP BY ALL`;
   const [inDuckDb] = await query(box, "duckdb", totals(table("requests")));
   const inClickHouse = await query(box, "clickhouse", ...statementsUnder("ClickHouse"), totals("requests"));
@@ -89,7 +97,9 @@ test("the page's queries run, and its tables of columns are those of the files",
   assert.equal(questions.length, 5);
   assert.deepEqual(new Set(spending.map(({ user }) => user)), new Set(["user0", "user1", "user2"]));
   assert.equal(sessions[0].session, "made-up-pi-session");
-  assert.ok(cache.length === 3 && cache.every(({ cached_percent }) => cached_percent >= 0 && cached_percent < 100));
+  assert.ok(
+    cache.length === 3 && cache.every(({ cached_percent }) => cached_percent >= 0 && cached_percent < 100),
+  );
   assert.equal(tools[0].tool, "read");
   assert.equal(rules.find(({ rule, applied }) => rule === "dedup" && applied).times, 6);
 
@@ -106,9 +116,19 @@ test("a second run writes only what is new", async (t) => {
   const box = new Sandbox(t);
   const [first, second, third] = turnsOf({ id: "s", turns: 3 });
   await record(box, first);
-  assert.deepEqual((await exportTo(box, "team")).rows, { sessions: 1, requests: 3, results: 2, decisions: 1 });
+  assert.deepEqual((await exportTo(box, "team")).rows, {
+    sessions: 1,
+    requests: 3,
+    results: 2,
+    decisions: 1,
+  });
   const before = files(box);
-  assert.deepEqual((await exportTo(box, "team")).rows, { sessions: 0, requests: 0, results: 0, decisions: 0 });
+  assert.deepEqual((await exportTo(box, "team")).rows, {
+    sessions: 0,
+    requests: 0,
+    results: 0,
+    decisions: 0,
+  });
   assert.deepEqual(files(box), before);
 
   // The session's own row is the only one that changes as it grows.
@@ -116,7 +136,10 @@ test("a second run writes only what is new", async (t) => {
   const rows = { sessions: 1, requests: 6, results: 4, decisions: 2 };
   assert.deepEqual(await exportTo(box, "team"), { rows, removed: 1 });
   const kept = before.filter((file) => files(box).includes(file));
-  assert.deepEqual(kept, before.filter((file) => !file.includes("/sessions/")));
+  assert.deepEqual(
+    kept,
+    before.filter((file) => !file.includes("/sessions/")),
+  );
   const [[session]] = await assertEqualsFreshExport(box);
   assert.equal(session.head, (await box.json("verify", "s"))[0].head);
 });
@@ -146,7 +169,10 @@ test("runs that are killed, or run at once, double no row", async (t) => {
   const args = ["export", "--format", "parquet", "--output", "team"];
   let killed = 0;
   for (const turn of [0, 1]) {
-    await record(box, sessions.flatMap((turns) => turns[turn]));
+    await record(
+      box,
+      sessions.flatMap((turns) => turns[turn]),
+    );
     for (let round = 0; round < 4; round++) {
       const [before, child] = [files(box).join(), box.spawn(GOVERNOR, args)];
       const closed = once(child, "close");
@@ -157,7 +183,10 @@ test("runs that are killed, or run at once, double no row", async (t) => {
   }
   assert.ok(killed > 0);
   await Promise.all([box.governor(...args), box.governor(...args)]);
-  assert.deepEqual((await assertEqualsFreshExport(box)).map((rows) => rows.length), [60, 360, 240, 120]);
+  assert.deepEqual(
+    (await assertEqualsFreshExport(box)).map((rows) => rows.length),
+    [60, 360, 240, 120],
+  );
 });
 
 test("a file that is lost is written again, and one that is damaged is named", async (t) => {

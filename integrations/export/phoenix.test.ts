@@ -35,10 +35,19 @@ test("a real receiver shows the trace", async (t) => {
   });
   const [root, ...children] = spans.sort((a, b) => a.start_time.localeCompare(b.start_time));
   const [chat, tool] = ["chat claude-sonnet-4-5", "execute_tool read"];
-  assert.deepEqual(spans.map(({ name }) => name), ["invoke_agent test", chat, tool, chat, tool, chat]);
-  assert.deepEqual(spans.map(({ span_kind }) => span_kind), ["AGENT", "LLM", "TOOL", "LLM", "TOOL", "LLM"]);
+  assert.deepEqual(
+    spans.map(({ name }) => name),
+    ["invoke_agent test", chat, tool, chat, tool, chat],
+  );
+  assert.deepEqual(
+    spans.map(({ span_kind }) => span_kind),
+    ["AGENT", "LLM", "TOOL", "LLM", "TOOL", "LLM"],
+  );
   assert.equal(new Set(spans.map(({ context }) => context.trace_id)).size, 1);
   assert.ok(children.every(({ parent_id }) => parent_id === root.context.span_id));
   assert.equal(children[0].attributes["gen_ai.usage.output_tokens"], 50);
-  assert.deepEqual(children[3].events.map(({ name }) => name), ["governor.replaced"]);
+  assert.deepEqual(
+    children[3].events.map(({ name }) => name),
+    ["governor.replaced"],
+  );
 });

@@ -54,7 +54,8 @@ test("the request shrinks once, later ones keep its prefix, and so does a resume
 
 test("after a pause the very next request is smaller, and pi keeps the edit without the governor", async (t) => {
   // The rules never leave, and rewriting them in this cache is so dear that only its expiry makes an eviction pay.
-  const prices = (seconds: number) => `[default.prices.main]\ncacheWrite = 10\ncacheSeconds = ${seconds}`;
+  const prices = (seconds: number) =>
+    `[default]\ncondense = false\n[default.prices.main]\ncacheWrite = 10\ncacheSeconds = ${seconds}`;
   const pi = await longSession(t, prices(3600), source("rules", 800));
   await pi.print("go");
   const beforePause = pi.model.requests.length;

@@ -15,7 +15,7 @@ for (const api of ["messages", "responses", "chat"]) {
       OPENAI_BASE_URL: `${upstream.url}/v1`,
       OPENAI_API_KEY: "dummy",
     });
-    box.write("a.rs", source("a"));
+    for (const name of "ab") box.write(`${name}.rs`, source(name));
     upstream.encoding = "gzip";
     upstream.respond = inOrder(
       ...["a.rs", "a.rs", "b.rs"].map((path, n) => calls(`c${n + 1}`, "read", { path })),

@@ -76,11 +76,25 @@ for (const host of [opencode, gemini]) {
     const find = (text: string) => box.json<{ ref: string; visible: boolean }>("search", text);
     const [[early, ...copies], [late]] = [await find("a_value_17 "), await find("d_value_17 ")];
     assert.deepEqual([early?.visible, copies, late?.visible], [false, [], true]);
-    assert.equal((await find("c_value_17 ")).at(-1)?.visible, true, "the compaction kept the latest result");
+    // Whether a compaction keeps the latest result is the host's choice, and the last request shows it.
+    const wasKept = upstream.request(-1).text("result").includes("c_value_17 ");
+    assert.equal((await find("c_value_17 ")).at(-1)?.visible, wasKept);
     assertWhole(await box.governor("recall", early?.ref ?? ""), "a");
     await box.assertReplays();
   });
 }
+
+test("a recall that really happened is not offered as a saving of the proxy", async (t) => {
+  const proxy = await RunningProxy.start(t);
+  const agent = Object.assign(new Agent(proxy, CLIENTS.anthropic, "s"), { tools: ["read"] });
+  await agent.readTwice();
+  await agent.read("c3", "a");
+  await agent.finish();
+  await proxy.stop();
+  const screen = await proxy.box.governor("audit", "s");
+  assert.match(screen, /net of 1 recall/);
+  assert.doesNotMatch(screen, /would have saved|With `run`/);
+});
 
 test("in a proxied session the fixed start is measured, and tools that were never called are named", async (t) => {
   const proxy = await RunningProxy.start(t);

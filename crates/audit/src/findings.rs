@@ -120,6 +120,9 @@ impl Report {
             "codex" => "Start Codex with `governor run -- codex`",
             "opencode" => "Start OpenCode with `governor run -- opencode`",
             "gemini-cli" => "Start Gemini CLI with `governor run -- gemini`",
+            "proxy" => {
+                "Govern the agent with a recall tool, such as `governor mcp`, so that old results can leave"
+            }
             _ => "Start the agent with `governor run -- COMMAND`",
         };
         Some(Finding::new(FindingKind::NotGoverned, cost, evidence, action))

@@ -115,9 +115,14 @@ impl SessionReport {
     /// Decides the session anew as if it had gone through the proxy, unless it had all that the proxy offers.
     pub fn try_proxy(&mut self, audit: &Audit<'_>) {
         let setup = audit.setup();
-        if setup.policy.enabled && !setup.can.is_superset(&PROXY_ABILITIES.into()) {
-            self.with_proxy = outcome_with(audit, PROXY_ABILITIES.into());
+        if !setup.policy.enabled || setup.can.is_superset(&PROXY_ABILITIES.into()) {
+            return;
         }
+        // An estimate lacks the recalls that a live agent really made. That alone is no gain of the proxy's.
+        let has_real_recalls = self.mode == Mode::Govern && self.outcome.recalls > 0;
+        let without_proxy = has_real_recalls.then(|| outcome_with(audit, setup.can.clone())).flatten();
+        self.with_proxy = outcome_with(audit, PROXY_ABILITIES.into())
+            .filter(|with_proxy| without_proxy.is_none_or(|without| without.governed != with_proxy.governed));
     }
 }
 

@@ -126,7 +126,7 @@ export function testHost(host: Host): void {
     assertExtends(unsigned(before), unsigned(upstream.request(-1)));
 
     const [session, ...others] = await run.sessions();
-    assert.deepEqual([session?.requests, others], [upstream.requests.length, []]);
+    assert.deepEqual([session?.requests, others], [upstream.requests.length + run.asides.length, []]);
     assert.deepEqual(
       (await run.kinds()).filter((kind) => /dropped|rewind|compacted/.test(kind)),
       [],

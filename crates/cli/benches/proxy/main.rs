@@ -41,7 +41,7 @@ impl Conversation {
     fn add_step(&mut self) {
         self.steps += 1;
         let (name, step, id) = (&self.name, self.steps, format!("call-{}", self.steps));
-        let line = |n| {
+        let line = |n: usize| {
             format!(
                 "let {name}_{step:04}_{n:03} = compute(\"made up\", {:016x});\n",
                 (step * 1000 + n).wrapping_mul(0x9e37_79b9_7f4a_7c15)

@@ -83,7 +83,8 @@ pub(super) struct Difference {
     /// The conversation's end is missing. A last reply alone does not count, because a host that sends its
     /// request again has not moved to another branch.
     pub lost_end: bool,
-    /// The first reply is missing, as it is after a compaction that the host does not mark.
+    /// The first reply and what followed it are missing, as after a compaction that the host does not mark.
+    /// The reply alone does not count, because a host may give it another name when the first prompt is edited.
     pub lost_start: bool,
 }
 
@@ -106,12 +107,14 @@ impl Difference {
         let is_reply = |(_, item): &(&ItemId, &Item)| item.kind == ItemKind::Assistant;
         let mut conversation: Vec<_> =
             held_items(state).filter(|(_, item)| item.kind != ItemKind::System).collect();
+        let first_reply = conversation.iter().position(is_reply);
+        let lost_start = first_reply.is_some_and(|first| conversation[first..].iter().take(2).all(is_gone));
         conversation.pop_if(|last| is_reply(last));
         Self {
             presence,
             missing: held_items(state).map(|(id, _)| id).filter(|id| !found.contains(id)).cloned().collect(),
             lost_end: conversation.last().is_some_and(is_gone),
-            lost_start: held_items(state).find(is_reply).as_ref().is_some_and(is_gone),
+            lost_start,
         }
     }
 }
