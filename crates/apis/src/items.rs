@@ -1,8 +1,8 @@
 //! Grouping a request's blocks into the items of a history, and giving each a name that later requests repeat.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use governor_core::input::{self, Message, Role, ToolResult};
 use governor_core::text::Digest;
 use governor_core::{Input, ItemId};
@@ -83,7 +83,7 @@ fn block_at(elements: &[Placed], place: Place) -> &Block {
 pub(crate) fn assemble(elements: &[Placed], stored_history: Option<&str>) -> Vec<Item> {
     let mut namer = Namer {
         elements,
-        uses: HashMap::new(),
+        uses: HashMap::default(),
         previous: stored_history.map_or(0, |name| xxh3_64(name.as_bytes())),
         open_calls: Vec::new(),
         has_begun: false,

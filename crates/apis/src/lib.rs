@@ -13,6 +13,7 @@ mod conventions;
 mod formats;
 mod items;
 mod json;
+mod repeated;
 mod reply;
 mod request;
 mod rewrite;

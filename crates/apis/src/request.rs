@@ -12,9 +12,10 @@ use crate::api::{Api, Layout};
 use crate::block::{Content, Element};
 use crate::items::{self, Item, Place, Placed};
 use crate::json::{Json, Unreadable, span_of};
+use crate::repeated::{Conversation, Conversations};
 
 /// A reader keeps between one and two times this much of the latest elements.
-const REMEMBERED_BYTES: usize = 32 << 20;
+const REMEMBERED_BYTES: usize = 8 << 20;
 
 /// Fields that name the session or the user, and differ between two runs of the same agent.
 const IDENTIFYING_FIELDS: [&str; 8] = [
@@ -50,6 +51,7 @@ pub struct Request {
 /// Reads requests. Each repeats nearly all of the one before, so it remembers the elements that it has read.
 #[derive(Default)]
 pub struct Reader {
+    conversations: Conversations,
     recent: HashMap<Key, Arc<Element>>,
     older: HashMap<Key, Arc<Element>>,
     recent_bytes: usize,
@@ -60,17 +62,54 @@ type Key = (&'static str, Section, u128);
 impl Reader {
     /// Reads the `body` that was sent to `path`.
     pub fn read(&mut self, api: &'static dyn Api, path: &str, body: &str) -> Result<Request, Unreadable> {
+        let mut repeated = self.conversations.take_repeated(api.name(), body);
+        let request = match self.read_around(&repeated.messages, api, path, body) {
+            Err(_) if !repeated.messages.is_empty() => {
+                repeated = Conversation::empty(api.name());
+                self.read_around(&[], api, path, body)?
+            }
+            request => request?,
+        };
+        self.conversations.remember(repeated, &request.elements, body);
+        Ok(request)
+    }
+
+    /// Reads `body` with the `repeated` messages cut out. The first stays in, to prove that they are its messages.
+    fn read_around(
+        &mut self,
+        repeated: &[Placed],
+        api: &'static dyn Api,
+        path: &str,
+        body: &str,
+    ) -> Result<Request, Unreadable> {
+        let (gap, skipped) = match repeated {
+            [first, .., last] => (first.span.end..last.span.end, &repeated[1..]),
+            _ => (0..0, &[][..]),
+        };
+        let rest = [&body[..gap.start], &body[gap.end..]].concat();
         let Layout { model, settings, tools, system, messages, stored_history, is_fixed, max_output } =
-            api.layout(path, Json(body).object()?)?;
-        let mut elements = Vec::with_capacity(tools.len() + system.len() + messages.len());
+            api.layout(path, Json(&rest).object()?)?;
+        let place = |json: &Json<'_>| match span_of(json.0, &rest) {
+            span if span.start < gap.start => span,
+            span => span.start + gap.len()..span.end + gap.len(),
+        };
+        if repeated.first().is_some_and(|first| messages.first().map(place) != Some(first.span.clone())) {
+            return Err(Unreadable("its messages are not where they were"));
+        }
+        let after_first_message = tools.len() + system.len() + messages.len().min(1);
+        let mut elements = Vec::new();
         for (section, list) in
             [(Section::Tools, tools), (Section::System, system), (Section::Messages, messages)]
         {
             for json in list {
-                let element = self.element(api, section, json.0)?;
-                elements.push(Placed { section, span: span_of(json.0, body), element });
+                elements.push(Placed {
+                    section,
+                    span: place(&json),
+                    element: self.element(api, section, json.0)?,
+                });
             }
         }
+        elements.splice(after_first_message..after_first_message, skipped.iter().cloned());
         let settings = settings.0.iter().filter_map(|(name, value)| {
             let name =
                 name.parse::<String>().ok().filter(|name| !IDENTIFYING_FIELDS.contains(&name.as_str()))?;

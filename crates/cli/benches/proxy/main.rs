@@ -1,6 +1,7 @@
 //! The proxy beside nginx and LiteLLM, as ratios in one run. `docs/speed.md` has the figures.
 //!
 //! `cargo bench -p governor-cli --bench proxy` needs `nginx` and `litellm` on the PATH, and Linux.
+//! `GOVERNOR_BIN` names another build to measure.
 
 mod wire;
 
@@ -15,7 +16,6 @@ use serde_json::{Value, json};
 
 use crate::wire::{Client, start_upstream};
 
-const GOVERNOR: &str = env!("CARGO_BIN_EXE_governor");
 /// With this many lines in each of 150 results, a request has 300 messages and 1 MB.
 const LINES: usize = 104;
 const STEPS: usize = 150;
@@ -94,6 +94,10 @@ fn command(program: &str, folder: &Path) -> Command {
     command
 }
 
+fn governor_command(folder: &Path) -> Command {
+    command(&env::var("GOVERNOR_BIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_governor").into()), folder)
+}
+
 fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
@@ -101,7 +105,7 @@ fn free_port() -> u16 {
 fn governor(folder: &Path, journal: &str, upstream: u16) -> Server {
     let upstream = format!("up=http://127.0.0.1:{upstream}");
     let arguments = ["proxy", "--port", "0", "--json", "--journal", journal, "--upstream", &upstream];
-    let mut child = command(GOVERNOR, folder).args(arguments).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = governor_command(folder).args(arguments).stdout(Stdio::piped()).spawn().unwrap();
     let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     Server { child, port: line.trim_end_matches(['"', '}']).rsplit(':').next().unwrap().parse().unwrap() }
 }
@@ -198,7 +202,7 @@ fn many_sessions(folder: &Path, upstream: u16) {
         .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok())
         .unwrap();
     drop(server);
-    let listed = command(GOVERNOR, folder)
+    let listed = governor_command(folder)
         .args(["sessions", "--json", "--journal", "many.db"])
         .output()
         .unwrap()
@@ -213,7 +217,7 @@ fn many_sessions(folder: &Path, upstream: u16) {
 }
 
 fn growth(folder: &Path, upstream: u16) {
-    let [short, long] = [30, 300].map(|requests| {
+    let [thirty, hundred, three_hundred, thousand] = [30, 100, 300, 1_000].map(|requests| {
         let journal = format!("growth-{requests}.db");
         let server = governor(folder, &journal, upstream);
         let (mut client, mut conversation) =
@@ -225,11 +229,14 @@ fn growth(folder: &Path, upstream: u16) {
         let used = "SELECT (SELECT sum(length(payload)) FROM events) + (SELECT sum(length(zstd)) FROM texts)";
         database.query_row(used, [], |row| row.get::<_, f64>(0)).unwrap()
     });
-    println!(
-        "Ten times the requests take {:.1} times the journal (at most 12): {:.0} bytes a request",
-        long / short,
-        long / 300.0
-    );
+    // The shortest session ends before its first eviction, so it stores no stubs.
+    for (requests, short, long) in [(300, thirty, three_hundred), (1_000, hundred, thousand)] {
+        println!(
+            "{requests} requests take {:.1} times the journal of a tenth of them (at most 12): {:.0} bytes a request",
+            long / short,
+            long / f64::from(requests)
+        );
+    }
 }
 
 fn main() {

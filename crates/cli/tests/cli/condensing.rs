@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, Server, read, source, start};
+use crate::support::{EXAMPLE, Sandbox, Server, read, source, start};
 
 /// A line that the outline quotes, because it is the only one with these names.
 const QUOTED: &str = "let only_here_token = zq8Xv2Lk9wPb4Tn7;";
@@ -67,6 +67,17 @@ fn whatif_compares_the_named_policies_and_takes_another_read_price() {
     assert_eq!(whatif(&["--can", "replace"])["rules"]["condense"], Value::Null);
     let bill = |price| whatif(&["--read-price", price])["untouched"]["cost"]["tokens"].as_u64().unwrap();
     assert!(bill("0.025") < bill("0.1"));
+}
+
+#[test]
+fn another_read_price_also_changes_a_bill_that_the_host_recorded() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["import", EXAMPLE]);
+    let usd = |price: &str| {
+        let mut whatif = sandbox.json(&["whatif", "--read-price", price]).remove(0);
+        whatif["policies"][0]["outcome"]["untouched"]["cost"]["usd"].take().as_f64().unwrap()
+    };
+    assert!(usd("0.025") < usd("0.1") * 0.95);
 }
 
 #[test]

@@ -115,7 +115,8 @@ impl<'a> Audit<'a> {
                     // The further parts of a reply keep their own output.
                     usage.output = billed.output;
                     if billed.cost > Decimal::default() {
-                        usage.cost = paid.prices.cost(&usage).usd.unwrap_or_default();
+                        let prices = paid.prices.with_read_price(scenario.read_price);
+                        usage.cost = prices.cost(&usage).usd.unwrap_or_default();
                     }
                     usage
                 });

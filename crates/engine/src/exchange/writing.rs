@@ -1,7 +1,6 @@
 //! Journaling an exchange.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use governor_core::text::Texts;
 use governor_core::{Input, SessionId, Timestamp};
 use xxhash_rust::xxh3::xxh3_128;

@@ -1,7 +1,6 @@
 //! How a host's history differs from the context that the journal has.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use governor_core::input::Role;
 use governor_core::state::{Item, ItemKind};
 use governor_core::text::TextRef;
@@ -83,15 +82,15 @@ pub(super) struct Difference {
     /// The conversation's end is missing. A last reply alone does not count, because a host that sends its
     /// request again has not moved to another branch.
     pub lost_end: bool,
-    /// The first reply and what followed it are missing, as after a compaction that the host does not mark.
-    /// The reply alone does not count, because a host may give it another name when the first prompt is edited.
+    /// The first reply is missing, as it is after a compaction that the host does not mark. It does not count if it
+    /// only has another name, which an edit of the first prompt can cause.
     pub lost_start: bool,
 }
 
 impl Difference {
     pub(super) fn between(history: &[Listed], state: &State) -> Self {
         let held: HashMap<_, _> = held_items(state).collect();
-        let mut found = HashSet::new();
+        let mut found = HashSet::default();
         let presence = history.iter().map(|listed| match held.get(&listed.id) {
             Some(item) if listed.is(item) => {
                 found.insert(&listed.id);
@@ -100,15 +99,19 @@ impl Difference {
             Some(_) => Presence::Changed,
             None => Presence::New,
         });
-        let presence = presence.collect();
+        let presence: Vec<_> = presence.collect();
 
         let named: HashSet<_> = history.iter().map(|listed| &listed.id).collect();
         let is_gone = |&(id, _): &(&ItemId, &Item)| !named.contains(id);
         let is_reply = |(_, item): &(&ItemId, &Item)| item.kind == ItemKind::Assistant;
         let mut conversation: Vec<_> =
             held_items(state).filter(|(_, item)| item.kind != ItemKind::System).collect();
-        let first_reply = conversation.iter().position(is_reply);
-        let lost_start = first_reply.is_some_and(|first| conversation[first..].iter().take(2).all(is_gone));
+        let opens_anew = history.iter().position(|item| item.kind == ItemKind::Assistant);
+        let opens_anew = opens_anew.is_some_and(|first| presence[first] == Presence::New);
+        let lost_start = conversation.iter().position(is_reply).is_some_and(|first| {
+            let is_renamed = opens_anew && conversation.get(first + 1).is_some_and(|next| !is_gone(next));
+            is_gone(&conversation[first]) && !is_renamed
+        });
         conversation.pop_if(|last| is_reply(last));
         Self {
             presence,

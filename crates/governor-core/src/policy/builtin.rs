@@ -80,7 +80,7 @@ pub(super) fn default() -> Policy {
             recalled_age: 8,
             bytes_per_name: 120,
             horizon: 5,
-            max_loss: Decimal::percent(5),
+            max_loss: Decimal::percent(7),
             ..Evicting::default()
         },
         project_instructions: true,

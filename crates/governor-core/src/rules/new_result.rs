@@ -83,7 +83,7 @@ impl NewResult<'_> {
     /// How markers name the call behind an earlier result.
     pub(super) fn label_of(&self, item: &Item, texts: &mut Texts<'_>) -> String {
         let Some(origin) = &item.origin else { return "message".to_owned() };
-        self.label(&self.call_of(origin, &texts.get_json(&origin.input).unwrap_or_default()))
+        self.label(&self.call_of(origin, &texts.arguments(&origin.input)))
     }
 
     pub(super) fn label(&self, call: &ToolCall<'_>) -> String {

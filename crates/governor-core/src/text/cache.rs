@@ -60,7 +60,8 @@ pub struct TextCache {
     unsaved: BTreeMap<Digest, Arc<str>>,
     saved: BTreeMap<Digest, Arc<str>>,
     indexed: BTreeMap<(Digest, Form), Arc<Indexed>>,
-    /// The size of `saved`, `indexed` and `names`.
+    arguments: BTreeMap<Digest, Arc<Value>>,
+    /// The size of `saved`, `indexed`, `arguments` and `names`.
     held_bytes: usize,
     sketches: BTreeMap<Digest, Sketch>,
     unsaved_sketches: Vec<Digest>,
@@ -144,6 +145,17 @@ impl Texts<'_> {
     /// A call's arguments.
     pub fn get_json(&mut self, reference: &TextRef) -> Result<Value, MissingText> {
         Ok(serde_json::from_str(&self.get(reference)?).unwrap_or_default())
+    }
+
+    /// As [`Self::get_json`], for the rules, which read the same arguments again and again. Missing ones are null.
+    pub(crate) fn arguments(&mut self, reference: &TextRef) -> Arc<Value> {
+        if let Some(arguments) = self.cache.arguments.get(&reference.sha256) {
+            return arguments.clone();
+        }
+        let Ok(arguments) = self.get_json(reference).map(Arc::new) else { return Arc::default() };
+        self.cache.make_room(reference.bytes as usize);
+        self.cache.arguments.insert(reference.sha256, arguments.clone());
+        arguments
     }
 
     pub(crate) fn get_as(&mut self, reference: &TextRef, form: Form) -> Result<Arc<str>, MissingText> {

@@ -113,6 +113,20 @@ fn a_warm_cache_is_rewritten_only_once_carrying_the_old_part_has_cost_as_much() 
 }
 
 #[test]
+fn a_history_from_before_the_session_is_as_old_as_its_replies_show() {
+    let condenses_after = |replies: usize| {
+        let mut agent = Agent::under("default", &POLICY.replace("minTokens", "maxLoss = 10, minTokens"));
+        agent.say(Role::User, "one", "Press the pears.");
+        agent.call(read("rules", "AGENTS.md", &source("rules", 1_800)));
+        agent.say(Role::Assistant, "first", "I will build it.");
+        agent.send(bash("log", "make", &source("log", 900)));
+        (0..replies).for_each(|n| agent.say(Role::Assistant, &n.to_string(), "On it."));
+        agent.next_turn("two", 0).is_some()
+    };
+    assert_eq!([5, 120].map(condenses_after), [false, true]);
+}
+
+#[test]
 fn nothing_is_condensed_inside_a_turn_or_for_a_host_that_cannot_recall() {
     let mut agent = after_a_long_log(POLICY);
     agent.seconds += COLD * 60;

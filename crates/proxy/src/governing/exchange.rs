@@ -91,5 +91,5 @@ fn pieces<'a>(request: Option<&Request>, body: &'a Bytes) -> Vec<&'a str> {
 
 /// A body as text; empty if it is none.
 pub(super) fn text(body: &Bytes) -> &str {
-    str::from_utf8(body).unwrap_or_default()
+    simdutf8::basic::from_utf8(body).unwrap_or_default()
 }

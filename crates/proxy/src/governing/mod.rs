@@ -80,7 +80,7 @@ impl Governor {
     ) -> Prepared {
         let HostRequest { api, endpoint, path, body } = incoming;
         let request = body.as_ref().map_err(ToString::to_string).and_then(|body| {
-            let body = str::from_utf8(body).map_err(|_| "it is not UTF-8")?;
+            let body = simdutf8::basic::from_utf8(body).map_err(|_| "it is not UTF-8")?;
             self.reader.read(api, &path, body).map(Arc::new).map_err(|cause| cause.to_string())
         });
         let caller = identify(request.as_ref().is_ok_and(|request| request.tools().next().is_some()));

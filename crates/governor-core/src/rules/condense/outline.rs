@@ -130,7 +130,7 @@ fn call_line(
     result: Option<&Item>,
     texts: &mut Texts<'_>,
 ) -> String {
-    let arguments = texts.get_json(input).unwrap_or_default();
+    let arguments = texts.arguments(input);
     let call = ToolCall::new(policy, tool, &arguments);
     let failed = result.and_then(|item| item.origin.as_ref()).is_some_and(|origin| origin.is_error);
     let outcome = match result.and_then(|item| item.text) {

@@ -49,7 +49,7 @@ impl<'a> Selection<'a> {
                 self.keep(index, u64::MAX);
             }
             let Some(origin) = item.origin.as_ref().filter(|origin| !origin.is_error) else { continue };
-            let input = texts.get_json(&origin.input).unwrap_or_default();
+            let input = texts.arguments(&origin.input);
             let call = ToolCall::new(policy, &origin.tool, &input);
             let files: Vec<_> = call.files().into_iter().map(str::to_owned).collect();
             if self.state.age_of(item) <= policy.condensing.working_age.into() {
@@ -130,11 +130,16 @@ impl<'a> Selection<'a> {
     /// For how many requests the leaving text has been older than the recent part, on average.
     pub(super) fn requests_carried(&self) -> Option<u64> {
         let recent_age = self.state.age_of(self.items.get(self.recent)?);
-        let leaving = self.leaving().filter(|item| !item.is_from_governor());
-        let (bytes, byte_ages) = leaving.fold((0, 0), |(bytes, byte_ages), item| {
-            let age = self.state.age_of(item).saturating_sub(recent_age);
-            (bytes + item.context_bytes(), byte_ages + item.context_bytes() * age)
-        });
+        let (mut bytes, mut byte_ages, mut replies) = (0, 0, 0);
+        for (item, stays) in self.items.iter().zip(&self.stays).take(self.recent).rev() {
+            if !stays && !item.is_from_governor() {
+                // A history that was copied or resumed has had requests that this session never saw. Its replies show them.
+                let age = self.state.age_of(item).saturating_sub(recent_age).max(replies);
+                bytes += item.context_bytes();
+                byte_ages += item.context_bytes() * age;
+            }
+            replies += u64::from(item.kind == ItemKind::Assistant);
+        }
         byte_ages.checked_div(bytes)
     }
 }

@@ -57,7 +57,7 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
         if item.stub.is_some() {
             continue;
         }
-        let input = texts.get_json(&origin.input).unwrap_or_default();
+        let input = texts.arguments(&origin.input);
         let call = ToolCall::new(&state.setup().policy, &origin.tool, &input);
         let (files, age) = (call.files(), state.age_of(item));
         let in_use = |file: &&str| {

@@ -1,9 +1,11 @@
 //! Old results leave in batches, when that is cheaper than carrying them on.
 
+mod guess;
 mod idle;
 mod legacy;
 mod stub;
 
+use self::guess::StubGuess;
 use super::next_request::{EditEstimate, NextRequest};
 use crate::decision::Eviction;
 use crate::input::Ability;
@@ -24,13 +26,14 @@ pub(super) fn decide(
     if !policy.evict || !setup.can(Ability::Evict) || (signed() && !policy.edit_signed_thinking) {
         return Ok(None);
     }
-    // Each step reads more text than the one before, and nearly every request stops at the first.
-    let guess = |item: &Item| item.shown_bytes().saturating_sub(likely_stub_bytes(item));
-    if estimate_if_it_pays(next, idle::old(state).map(|item| (item, guess(item)))).is_none() {
+    // Each step does more work than the one before, and nearly every request stops at the first.
+    let guess = StubGuess::new(state);
+    if estimate_if_it_pays(next, idle::old(state).map(|item| (item, guess.freed(item, texts)))).is_none() {
         return Ok(None);
     }
     let candidates = idle::choose(state, texts)?;
-    if estimate_if_it_pays(next, candidates.iter().map(|old| (old.item, guess(old.item)))).is_none() {
+    let guessed = candidates.iter().map(|old| (old.item, guess.freed(old.item, texts)));
+    if estimate_if_it_pays(next, guessed).is_none() {
         return Ok(None);
     }
     let write = if policy.markers.is_some() { stub::write } else { legacy::write };
@@ -42,11 +45,6 @@ pub(super) fn decide(
         let results = batch().map(|(old, stub)| old.evictee(texts.put(stub))).collect();
         (Eviction { reason, cost, gain, horizon, results }, freed)
     }))
-}
-
-/// A guess that needs no text. It errs on the large side, so that writing the stubs is seldom in vain.
-fn likely_stub_bytes(item: &Item) -> u64 {
-    80 + item.shown_bytes() / 8
 }
 
 /// The cost and gain of freeing these bytes of these items, if that pays.

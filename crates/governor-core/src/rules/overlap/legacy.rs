@@ -53,7 +53,7 @@ pub(super) fn repeats(
 
 fn name(place: &Place<'_>, new: &NewResult<'_>, texts: &mut Texts<'_>) -> String {
     let Some(origin) = &place.item.origin else { return "in an earlier message".to_owned() };
-    let input = texts.get_json(&origin.input).unwrap_or_default();
+    let input = texts.arguments(&origin.input);
     let call = new.call_of(origin, &input);
     match place.form {
         Form::Arguments => format!("in your {}", call.tool),
