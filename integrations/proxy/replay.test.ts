@@ -48,7 +48,7 @@ test("the walk in the docs: an agent is recorded, replays without the upstream, 
       .includes((blocks("text")[0] ?? "?").replace(/proxy-\w+/g, "SESSION")),
     failed.stderr,
   );
-  assert.match(failed.stderr, /BadRequestError[\s\S]*0 requests as recorded, 1 different, 3 never came/);
+  assert.match(failed.stderr, /BadRequestError[\s\S]*0 requests as recorded, 1 different, 2 never came/);
   assert.equal(upstream.requests.length, requests);
 });
 

@@ -19,7 +19,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// Whether it admits anything at this time. What has no time passes only if no time is asked for.
+    /// Whether `at` is within the time range. A missing time, which is 0, passes only if no range is set.
     pub(crate) fn admits_time(&self, at: Timestamp) -> bool {
         !self.limits_time()
             || (at != Timestamp(0)
@@ -29,7 +29,9 @@ impl Filter {
 
     pub(crate) fn admits_session(&self, host: &str, project: Option<&str>) -> bool {
         let wanted_project = self.project.as_deref().map(|path| path.trim_end_matches(['/', '\\']));
-        self.host.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(host))
+        // The command `claude` names the host `claude-code` too.
+        let names = [host, host.split('-').next().unwrap_or(host)];
+        self.host.as_ref().is_none_or(|wanted| names.iter().any(|name| wanted.eq_ignore_ascii_case(name)))
             && wanted_project.is_none_or(|wanted| project.is_some_and(|project| contains(project, wanted)))
     }
 

@@ -10,6 +10,7 @@ use crate::report::Report;
 const MAX_FINDINGS: usize = 5;
 /// What costs a smaller share of the bill is not worth a user's attention.
 const MIN_SHARE: f64 = 0.01;
+const MAX_HOSTS_NAMED: usize = 3;
 const NAME_CHARS: usize = 44;
 
 /// Something that cost money, and what to do about it.
@@ -103,7 +104,8 @@ impl Report {
         let gain = |outcome: &Outcome| {
             currency.value(outcome.untouched.cost) - currency.value(outcome.governed.cost)
         };
-        let (host, _) = self.proxy_gains.iter().max_by(|one, other| gain(one.1).total_cmp(&gain(other.1)))?;
+        let mut hosts: Vec<_> = self.proxy_gains.iter().filter(|(_, outcome)| gain(outcome) > 0.0).collect();
+        hosts.sort_by(|one, other| gain(other.1).total_cmp(&gain(one.1)));
         let mut all = Outcome::default();
         self.proxy_gains.values().for_each(|outcome| all += outcome.clone());
         let (before, after) = (all.untouched.cost, all.governed.cost);
@@ -114,18 +116,26 @@ impl Report {
             miss_rates(&all.misses).map(|[missed, _]| format!("; {missed} of replies would need a recall"));
         let saved = percent(currency.value(cost) / currency.value(self.profile.bill.total));
         let evidence = format!("The governor would have saved ~{saved}{}", missed.unwrap_or_default());
-        let action = match &**host {
-            "pi" => "Run `governor install pi`",
-            "claude-code" => "Start Claude Code with `governor run -- claude`",
-            "codex" => "Start Codex with `governor run -- codex`",
-            "opencode" => "Start OpenCode with `governor run -- opencode`",
-            "gemini-cli" => "Start Gemini CLI with `governor run -- gemini`",
-            "proxy" => {
-                "Govern the agent with a recall tool, such as `governor mcp`, so that old results can leave"
+        let mut ways = Vec::new();
+        for way in hosts.into_iter().map(|(host, _)| way_to_govern(host)) {
+            if !ways.contains(&way) && ways.len() < MAX_HOSTS_NAMED {
+                ways.push(way);
             }
-            _ => "Start the agent with `governor run -- COMMAND`",
-        };
-        Some(Finding::new(FindingKind::NotGoverned, cost, evidence, action))
+        }
+        Some(Finding::new(FindingKind::NotGoverned, cost, evidence, format!("Use {}", ways.join(", "))))
+    }
+}
+
+fn way_to_govern(host: &str) -> &'static str {
+    match host {
+        "pi" => "`governor install pi`",
+        "claude-code" => "`governor run -- claude`",
+        "codex" => "`governor run -- codex`",
+        "opencode" => "`governor run -- opencode`",
+        "gemini-cli" => "`governor run -- gemini`",
+        // Without a way to recall, the proxy lets nothing leave the context.
+        "proxy" => "the proxy with a recall tool, such as `governor mcp`",
+        _ => "`governor run -- COMMAND`",
     }
 }
 

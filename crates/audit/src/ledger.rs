@@ -174,11 +174,15 @@ impl Ledger {
         self
     }
 
-    /// Leaves out the projects' folders, for a report that is to be shared.
+    /// Puts numbers in place of the projects' folders, for a report that is to be shared.
     #[must_use]
     pub fn without_text(mut self) -> Self {
+        let mut numbers = BTreeMap::new();
         for session in &mut self.sessions {
-            (session.project, session.opening_prompts) = Default::default();
+            let next = numbers.len() + 1;
+            let number = session.project.take().map(|folder| *numbers.entry(folder).or_insert(next));
+            session.project = number.map(|number| format!("project {number}"));
+            session.opening_prompts = Default::default();
         }
         self
     }

@@ -67,7 +67,7 @@ fn even_rates((_, day, tier): Range, look_up: impl Fn(Timestamp, &Usage) -> Opti
     let midnight = day.checked_mul(DAY_MS).filter(|midnight| (1..i64::MAX - DAY_MS).contains(midnight))?;
     let mut rates = [0.0; 5];
     for kind in 0..rates.len() {
-        // Output has no prompt of its own, so plain input comes with it.
+        // The prompt's size selects the tier, so output is priced together with input, whose price is then subtracted.
         let mut counts = [if kind == 4 { smallest } else { 0 }, 0, 0, 0, 0];
         counts[kind] = smallest;
         let usd = look_up(Timestamp(midnight), &usage_of(counts))?;

@@ -67,6 +67,9 @@ pub struct SessionReport {
     /// The outcome under `governor run`, once [`SessionReport::try_proxy`] has found one.
     #[serde(skip)]
     pub with_proxy: Option<Outcome>,
+    /// That outcome cannot be worked out, because text has been forgotten.
+    #[serde(skip)]
+    lacks_proxy_estimate: bool,
     /// Its counted requests, with the models that have no price.
     #[serde(skip)]
     pub total: Total,
@@ -98,6 +101,7 @@ impl SessionReport {
             with_eviction: None,
             observed: (setup.mode == Mode::Govern).then(|| audit.observed()).flatten(),
             with_proxy: None,
+            lacks_proxy_estimate: false,
             total: Total::of(bill, &bill.requests, prices),
             uncounted: Total::of(bill, &bill.uncounted, prices),
             title: None,
@@ -121,7 +125,9 @@ impl SessionReport {
         // An estimate lacks the recalls that a live agent really made. That alone is no gain of the proxy's.
         let has_real_recalls = self.mode == Mode::Govern && self.outcome.recalls > 0;
         let without_proxy = has_real_recalls.then(|| outcome_with(audit, setup.can.clone())).flatten();
-        self.with_proxy = outcome_with(audit, PROXY_ABILITIES.into())
+        let with_proxy = outcome_with(audit, PROXY_ABILITIES.into());
+        self.lacks_proxy_estimate = with_proxy.is_none();
+        self.with_proxy = with_proxy
             .filter(|with_proxy| without_proxy.is_none_or(|without| without.governed != with_proxy.governed));
     }
 }
@@ -167,6 +173,8 @@ pub struct Report {
     pub outcome: Outcome,
     /// The same, had every session gone through the proxy.
     pub with_proxy: Outcome,
+    /// The sessions for which that is unknown, because text has been forgotten.
+    pub without_proxy_estimate: u64,
     /// By host, the bill as it was and as the proxy would have made it, for the sessions that it could improve.
     pub(crate) proxy_gains: BTreeMap<String, Outcome>,
     /// The ten dearest sessions.
@@ -199,7 +207,11 @@ impl Report {
         if was_live {
             with_proxy.untouched = session.outcome.governed;
         }
-        *self.proxy_gains.entry(session.host.clone()).or_default() += with_proxy;
+        if session.lacks_proxy_estimate {
+            self.without_proxy_estimate += 1;
+        } else {
+            *self.proxy_gains.entry(session.host.clone()).or_default() += with_proxy;
+        }
 
         let bill = |session: &SessionReport| session.profile.bill.total.rank();
         let place = self.dearest.partition_point(|other| bill(other) >= bill(&session));

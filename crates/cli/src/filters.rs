@@ -49,7 +49,7 @@ impl FilterArgs {
             return Err(Failure::input("--since is later than --until"));
         }
         (filter.host, filter.model) = (self.host.clone(), self.model.clone());
-        // No session's path holds a relative one such as `.`.
+        // Sessions store absolute paths, so a relative `--project` such as `.` is resolved first.
         let absolute = |path: &String| std::fs::canonicalize(path).ok().filter(|_| path.starts_with('.'));
         let project =
             self.project.as_ref().and_then(absolute).map(|path| path.to_string_lossy().into_owned());

@@ -94,7 +94,7 @@ impl ProxyArgs {
         source: &str,
         is_coding_host: bool,
     ) -> Outcome<(Replay, Vec<Bundle>)> {
-        let is_bundle = Path::new(source).is_file();
+        let is_bundle = Path::new(source).is_file() || source.ends_with(".jsonl");
         let bundles = if is_bundle {
             read_bundles(Path::new(source))?
         } else {

@@ -81,7 +81,7 @@ impl FileState {
 fn stamp_of(file: &Metadata) -> String {
     let modified = file.modified().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
     let stamp = format!("{} {}", file.len(), modified.unwrap_or_default().as_nanos());
-    // A copy can keep the size and the time of the file that it replaces, but not these.
+    // A replaced file can keep its size and mtime, so the stamp also has the inode and the ctime.
     #[cfg(unix)]
     let stamp = {
         use std::os::unix::fs::MetadataExt;

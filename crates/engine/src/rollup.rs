@@ -184,7 +184,7 @@ impl Rollup {
     fn add_reply(&mut self, seq: Option<u64>, at: Timestamp, reply: &governor_core::fact::Message) {
         let Some(usage) = reply.usage.filter(|usage| *usage != Usage::default()) else { return };
         let kind = if reply.inherited { RequestKind::Inherited } else { RequestKind::Reply };
-        // A reply that its own results interrupted goes on in messages that report only further output.
+        // Results can split a reply into several messages. The later ones report only output, which counts for the first.
         if usage.prompt() == Tokens(0)
             && let Some(first_part) = self.requests.iter_mut().rfind(|request| request.kind == kind)
         {

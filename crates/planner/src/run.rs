@@ -102,7 +102,7 @@ pub enum Way {
     Recovered,
     /// A model's reply left too much, and the plan that needs no model cut more.
     ToppedUp,
-    /// No model.
+    /// The plan was made by fixed rules, without a model's reply.
     Deterministic,
 }
 

@@ -137,7 +137,9 @@ impl Replay {
             None => "the agent made a request after the last recorded one".to_owned(),
         };
         (self.options.report)(problem.clone());
-        closest.filter(|_| self.options.is_loose).map_or(Err(problem), |(index, _)| self.reply(index))
+        // The closest request has come, though changed, so it is no longer expected.
+        let reply = closest.map(|(index, _)| self.reply(index));
+        reply.filter(|_| self.options.is_loose).unwrap_or(Err(problem))
     }
 
     /// Each session's next request, and any side request. Sub-agents and side requests run beside the others, so they

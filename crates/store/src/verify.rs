@@ -56,7 +56,7 @@ impl<'a> Verifier<'a> {
         Err(Error::from(Damage::at(session, seq, format!("text {} is missing", short(&hash)))).into())
     }
 
-    /// Checks what belongs to no session: that there are no such events, and that such texts are sound.
+    /// Checks that every event belongs to a session, and that the texts which no session uses are undamaged.
     pub fn leftovers(&self) -> Result<(), Error> {
         let db = &self.journal.db;
         let sql = "SELECT session, (SELECT min(seq) FROM events WHERE session = named.session)

@@ -459,7 +459,7 @@ export type Way =
    */
   | "topped_up"
   /**
-   * No model.
+   * The plan was made by fixed rules, without a model's reply.
    */
   | "deterministic";
 /**

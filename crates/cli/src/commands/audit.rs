@@ -28,8 +28,8 @@ const GROUPS: [&str; 7] = ["day", "week", "month", "project", "model", "host", "
 
 /// Show what sessions cost, why, and what to change
 ///
-/// Transcripts are imported first. With nothing named, the hosts' usual folders are offered. With --by and nothing
-/// named, those folders and the whole journal are read.
+/// Transcripts are imported first. With nothing named, the hosts' usual folders are offered. With --by,
+/// --findings or --html and nothing named, those folders and the whole journal are read.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Transcripts, bundles, folders of them, or sessions in the journal, with their sub-agents
@@ -84,7 +84,7 @@ impl Args {
         let prices =
             self.prices.read()?.with_policy(policies.get(self.policy.phase.as_deref().unwrap_or("default")));
         let nothing_named = self.names.is_empty();
-        if nothing_named && self.by.is_empty() {
+        if nothing_named && !self.reads_everything() {
             self.names = offer(usual_folders())?;
             if self.names.is_empty() {
                 return Ok(Status::Fine);
@@ -117,6 +117,11 @@ impl Args {
             self.by.retain(|key| seen.insert(*key));
             return print_groups(out, app, &ledger, &self.by, &prices, &zone).map(|()| status);
         }
+        if filter.since.or(filter.until).is_some() || filter.model.is_some() {
+            tell(
+                "note: the filters choose requests; results, compactions and decisions are those of whole sessions",
+            );
+        }
         let prints_lines = app.json && !self.findings;
         let auditor = Auditor {
             args: &self,
@@ -127,6 +132,11 @@ impl Args {
             page: page.map(Mutex::new),
         };
         Ok(status.max(auditor.report(app, out, &batch, &ledger, &zone)?))
+    }
+
+    /// Whether the flags ask for a result so clearly that, with nothing named, all sessions are meant.
+    fn reads_everything(&self) -> bool {
+        !self.by.is_empty() || self.findings || self.html.is_some()
     }
 
     /// The sessions that were named and those of the paths that were, each once.
@@ -151,7 +161,7 @@ impl Args {
             chosen.sessions.extend(imports.sessions);
             (chosen.counted, chosen.status) = (imports.counted, chosen.status.max(imports.status));
         }
-        if nothing_named && !self.by.is_empty() && app.journal_path()?.exists() {
+        if nothing_named && self.reads_everything() && app.journal_path()?.exists() {
             // Saving the roll-ups only makes the next report quicker, so a journal that is busy or read-only is fine.
             _ = app.open(Access::Brief).and_then(|engine| Ok(engine.save_rollups()?));
             chosen

@@ -13,7 +13,7 @@ use crate::importer::{Import, Imports, Purpose};
 use crate::policies::PolicyArgs;
 use crate::terminal::{Out, inline, tell};
 
-/// Govern transcripts into the journal, in shadow mode, or copy bundles into it
+/// Import transcripts or bundles into the journal. For a transcript, the rules' decisions are only proposals
 ///
 /// The format is recognised from the content. Importing a file again appends only what is new.
 #[derive(clap::Args)]

@@ -1,6 +1,5 @@
 //! `governor request`.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use governor_core::input::Ability;
@@ -25,8 +24,8 @@ pub(crate) struct Args {
     /// An id, a unique prefix, `last`, or a bundle
     session: String,
     /// The request's number, from 1
-    #[arg(value_name = "N")]
-    number: Option<NonZeroUsize>,
+    #[arg(value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
+    number: Option<usize>,
     /// As the host sent it, before the governor's edits
     #[arg(long, requires = "number")]
     original: bool,
@@ -55,7 +54,7 @@ impl Args {
                 "session {id} has no recorded request: only `governor run` and `governor proxy` record them"
             )));
         }
-        let Some(number) = self.number.map(NonZeroUsize::get) else {
+        let Some(number) = self.number else {
             return list(&recording, &listed, app, out);
         };
         let past_the_end =
@@ -153,7 +152,7 @@ fn show_change(
     app: &App,
     out: &mut Out,
 ) -> Outcome {
-    // What the provider billed anew is the measure. Without usage, four bytes are taken for a token.
+    // These are the earlier prompt's tokens that missed the cache. Without usage, a token is taken as four bytes.
     let measured = usage.map(|(earlier, usage)| earlier.min(usage.prompt()) - usage.cache_read);
     let tokens = change.as_ref().map(|change| measured.unwrap_or(Tokens(change.difference.bytes_after / 4)));
     if app.json {

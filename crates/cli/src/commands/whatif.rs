@@ -99,6 +99,11 @@ impl Args {
             comparison.sessions.iter().try_for_each(|session| out.json(session))?;
         } else if !comparison.sessions.is_empty() {
             print_comparison(out, &comparison, &names)?;
+            if can.is_none() {
+                tell(
+                    "note: each host has its recorded abilities. For `governor run`, add --can replace,evict,condense,steer",
+                );
+            }
         } else if status == Status::Fine {
             tell("note: no request passes the filters");
         }

@@ -8,7 +8,7 @@ pub(super) const ESTIMATE_NOTE: &str =
 pub(super) const UNIT_NOTE: &str =
     "Costs are in plain input tokens. For dollars, give the model's price with --prices FILE.";
 pub(super) const LIST_PRICE_NOTE: &str =
-    "Dollars are the providers' list prices, also if you pay for a subscription.";
+    "Dollars are list prices, also if you pay for a subscription, unless you gave prices of your own.";
 
 /// How many models without a price are named.
 const MODELS_NAMED: usize = 8;
@@ -39,6 +39,10 @@ pub(super) fn of_report(report: &Report, currency: Currency) -> Vec<String> {
         }),
         (report.outcome.misses.forgotten > 0)
             .then(|| "Text was forgotten, so labels, missed rates and the cost of recalls are missing.".into()),
+        (report.without_proxy_estimate > 0).then(|| {
+            let sessions = count(report.without_proxy_estimate, "session");
+            format!("Text was forgotten in {sessions}, so what `governor run` would save there is unknown.")
+        }),
     ];
     notes.into_iter().flatten().collect()
 }

@@ -51,7 +51,7 @@ pub(crate) fn print_report(out: &mut Out, report: &Report) -> Outcome<()> {
         }
         print_block(out, &left)?;
     }
-    // Two fit the screen. They are the sessions and the costliest results, or for one session those and its repeats.
+    // Only two wide tables fit: the costliest results, and the sessions or, for one session, its repeats.
     wide.into_iter().take(2).try_for_each(|table| print_block(out, &lines(table, WIDTH, WIDE_ROWS)))?;
     print_notes(out, summary.notes)
 }

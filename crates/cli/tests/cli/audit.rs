@@ -175,6 +175,8 @@ fn with_nothing_named_the_usual_folders_are_offered_but_not_read() {
     sandbox.write(".pi/agent/sessions/project/s.jsonl", pi_transcript("s", &["text"]));
     sandbox.run(&["audit"]).expect(0).says(".pi/agent/sessions");
     assert!(!sandbox.journal().exists());
+    sandbox.run(&["audit", "--html", "all.html"]).expect(0).says("Session s");
+    assert!(sandbox.path("all.html").exists());
 }
 
 #[test]

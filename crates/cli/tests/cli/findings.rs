@@ -81,6 +81,59 @@ fn the_report_opens_with_the_five_dearest_findings() {
     assert!(findings.iter().all(|finding| opening.contains(finding["action"].as_str().unwrap())), "{screen}");
 }
 
+/// A session that reads one file again and again, and goes on after a long pause.
+fn rereading(id: &str) -> ClaudeCode {
+    let reread = |file: ClaudeCode, n: u64| file.read("/a.rs", &source(id, 600), [0, 10_000 * n, 10_000, 10]);
+    let file = (0..4).fold(ClaudeCode::new(id).prompt("Go."), reread).reply("Read.", [0, 40_000, 10_000, 10]);
+    file.wait(90).turn("Go on.", [0, 0, 50_020, 10])
+}
+
+#[test]
+fn the_advice_to_govern_names_every_host_that_would_gain() {
+    let sandbox = audited(&rereading("s"));
+    let findings = sandbox.json(&["audit", "s", crate::support::EXAMPLE, "--findings"]);
+    let advice = findings.iter().find(|finding| finding["kind"] == "not_governed").unwrap();
+    let action = advice["action"].as_str().unwrap();
+    assert!(
+        action.contains("`governor run -- claude`") && action.contains("`governor install pi`"),
+        "{action}"
+    );
+}
+
+#[test]
+fn no_saving_of_the_proxy_is_stated_for_a_session_whose_text_was_forgotten() {
+    let sandbox = audited(&rereading("s"));
+    assert!(finding(&sandbox, "not_governed").is_some());
+    sandbox.ok(&["forget", "--matching", "s_value_17 "]);
+    assert_eq!(finding(&sandbox, "not_governed"), None);
+    assert!(sandbox.ok(&["audit", "s"]).contains("would save there is unknown"));
+}
+
+#[test]
+fn without_text_projects_stay_apart_under_numbers() {
+    let sandbox = audited(&rereading("s"));
+    let rows = sandbox.json(&["audit", "s", crate::support::EXAMPLE, "--by", "project", "--no-text"]);
+    let mut projects: Vec<_> = rows.iter().map(|row| row["project"].as_str().unwrap()).collect();
+    projects.sort_unstable();
+    assert_eq!(projects, ["project 1", "project 2"]);
+    assert_eq!(sandbox.json(&["audit", "s", "--by", "host", "--host", "Claude"])[0]["host"], "claude-code");
+}
+
+#[test]
+fn a_prompt_that_was_queued_is_the_users_and_a_notification_is_not() {
+    let queued = |mode: &str| {
+        let attachment =
+            json!({"type": "queued_command", "commandMode": mode, "prompt": format!("Queued {mode}.")});
+        json!({"type": "attachment", "sessionId": "s", "uuid": mode, "attachment": attachment})
+    };
+    let (sandbox, start) = (Sandbox::new(), ClaudeCode::new("s").turn("Go.", [10, 0, 0, 10]));
+    sandbox.write("s.jsonl", format!("{start}{}\n{}\n", queued("prompt"), queued("task-notification")));
+    sandbox.ok(&["import", "s.jsonl"]);
+    let kinds: Vec<_> =
+        sandbox.json(&["search", "Queued"]).into_iter().map(|mut hit| hit["kind"].take()).collect();
+    assert_eq!(kinds, ["prompt", "system"]);
+}
+
 #[test]
 fn results_and_sessions_are_ranked_by_dollars_and_not_by_tokens() {
     let sandbox = Sandbox::new();

@@ -37,7 +37,7 @@ pub struct Outcome {
     pub proposed: u64,
     /// What each rule left out.
     pub rules: BTreeMap<Rule, Saving>,
-    /// Steer notes.
+    /// How many notes asked the model to write a checkpoint.
     pub steers: u64,
     /// Results that were brought back: by the agent if it was governed, else by the estimate.
     pub recalls: u64,
@@ -128,7 +128,7 @@ struct OutcomeFold<'a> {
     context: ContextTracker<'a>,
     estimate: EstimatedContext,
     savings: Savings,
-    /// Absent once a text has proved to be missing, and where no reply can miss anything.
+    /// What the model can see. It is `None` if a stored text is missing, or if no reply can need hidden text.
     visible: Option<VisibleFacts<'a>>,
     hides: bool,
     marks: Vec<Mark>,
@@ -200,7 +200,7 @@ impl OutcomeFold<'_> {
         }
     }
 
-    /// The request that gets the recorded reply. A miss pays for one more before it, to recall what it needs.
+    /// Estimates the governed usage of one request. If its reply needs hidden text, a recall request is billed too.
     fn simulate(&mut self, index: usize, paid: &PaidRequest, measured: &Measurement) -> Usage {
         self.outcome.proposed += 1;
         let added = measured.governed.governor + self.recalled();

@@ -227,7 +227,7 @@ impl Engine {
             let (known, unknown): (Vec<_>, Vec<_>) = (recorded.into_iter())
                 .filter(|request| request.usage.prompt() > Tokens(0))
                 .partition(|request| seen.contains(&request.usage.prompt().0));
-            // If the governor saw no usage at all, any request while it ran may be one that it has counted.
+            // With no prompt size to match, duplicates cannot be found, so only requests after the live period are added.
             let from = if known.is_empty() { Timestamp(until.0.saturating_add(1)) } else { since };
             rollup.requests.extend(unknown.into_iter().filter(|request| request.at >= from));
         })

@@ -98,7 +98,7 @@ pub struct Reading {
     /// The call that made that one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<ItemId>,
-    /// The files that differ.
+    /// The files whose state differs from the last recorded reading.
     pub files: Vec<FileState>,
 }
 

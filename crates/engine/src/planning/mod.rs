@@ -13,7 +13,7 @@ use crate::{Decision, Effect, Error, Fact, State, Turn};
 use context_at_start::ContextAtStart;
 pub use wire::{Compaction, Outcome, Plan, PlanAnswer};
 
-/// A rewind can bring back an earlier summary. Of one that is older than this, every line is protected.
+/// For how many summaries the protected lines are remembered. If a rewind restores an older one, all of it is protected.
 const REMEMBERED_SUMMARIES: usize = 8;
 
 /// The planner's part of a session's state.

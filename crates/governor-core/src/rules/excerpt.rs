@@ -30,7 +30,7 @@ pub(super) struct Source<'a> {
 /// How much to quote in all.
 pub(super) struct Budget {
     pub bytes: u64,
-    /// The most bytes for a name that has occurred once. One that matters more is worth a multiple.
+    /// The most bytes to quote for a name that has occurred once. A more important name gets a multiple of this.
     pub bytes_per_name: u32,
 }
 

@@ -1,4 +1,4 @@
-//! The rules. Each is one file; `shorten.rs` lists those that shorten a new result.
+//! The rules. Each is one module; `shorten.rs` lists those that shorten a new result.
 
 mod clamp;
 mod condense;

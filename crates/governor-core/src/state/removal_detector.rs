@@ -8,7 +8,7 @@ use crate::units::Tokens;
 
 /// Hosts add and remove small reminders all the time.
 const TOLERANCE: Tokens = Tokens(1_000);
-/// Hardly any text is denser, so a known removal explains at most one token for this many bytes.
+/// A lower bound on the bytes in a token. It limits how many tokens a known removal can account for.
 const MIN_BYTES_PER_TOKEN: u64 = 2;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ impl RemovalDetector {
         let Some((last_prompt, last_bytes)) = self.last.replace((prompt, bytes)) else { return false };
         let fall = last_prompt - prompt;
         if fall > TOLERANCE {
-            // Reasoning that has explained one fall cannot explain another.
+            // The reasoning that accounts for this drop in the prompt's size must not be counted again.
             self.reasoning = self.reasoning - reasoning.min(fall);
         }
         fall > TOLERANCE + reasoning + Tokens(last_bytes.saturating_sub(bytes) / MIN_BYTES_PER_TOKEN)

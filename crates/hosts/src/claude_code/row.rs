@@ -136,6 +136,10 @@ impl Row {
             "user" if self.is_meta == Some(true) => (Role::System, self.message.content),
             "user" => (Role::User, self.message.content),
             "assistant" => (Role::Assistant, self.message.content),
+            // The user typed this while the agent was working.
+            "attachment" if self.attachment["commandMode"] == "prompt" => {
+                (Role::User, attached_text(&mut self.attachment)?)
+            }
             "attachment" => (Role::System, attached_text(&mut self.attachment)?),
             _ => return None,
         };

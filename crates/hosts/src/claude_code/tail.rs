@@ -84,7 +84,7 @@ impl Tail {
         *previous = Some((mark, own_iteration.is_some()));
         let counted = self.reply.replace(message.clone()).and_then(|row| row.usage);
         if let (Some((_, had_iterations)), Some(counted)) = (earlier_row, counted) {
-            // Earlier rows without iterations were written during the first, and have its usage.
+            // Earlier rows that list no iterations were written during the first iteration, and have its usage.
             own_iteration = own_iteration.filter(|_| !had_iterations).map(|_| 0);
             let own = own_iteration.and_then(|first| Some(usage?.of_reply(Some(first)))).or(message.usage);
             message.usage = own.and_then(|own| further_usage(own, counted.output));

@@ -74,6 +74,8 @@ struct Session {
     notes: Vec<String>,
     open: Option<OpenReply>,
     last_item: Option<ItemId>,
+    /// The system prompt. It is sent beside the history, so it outlasts a compaction.
+    instructions: Option<ItemId>,
     /// The last item before each of the user's turns.
     turns: Vec<Option<ItemId>>,
 }
@@ -112,12 +114,14 @@ impl Session {
             notes,
             open: None,
             last_item: None,
+            instructions: None,
             turns: Vec::new(),
         };
         if is_sub_agent {
             session.recorder.mark_as_sub_agent();
         }
         session.say(Role::System, meta.base_instructions);
+        session.instructions = session.last_item.clone();
         session.recorder.inheriting = is_copy;
         session
     }
@@ -254,7 +258,7 @@ impl Session {
         let summary = compaction.message.text;
         let mut history = compaction.replacement_history.unwrap_or_default();
         history.pop_if(|last| !summary.is_empty() && last.content.text.ends_with(&summary));
-        let mut compacted = Compacted::new(summary, []);
+        let mut compacted = Compacted::new(summary, self.instructions.clone());
         compacted.item = Some(self.name_item());
         self.recorder.push(compacted);
         history.into_iter().for_each(|kept| self.say(role_of(kept.role.as_deref()), kept.content));

@@ -8,7 +8,7 @@ use governor_engine::{Engine, Error, JournalError};
 
 use super::settings::Warn;
 
-/// After a wait for the lock in vain, no request waits for it again for this long.
+/// After a lock timeout, no request waits for the lock for this long.
 const LOCK_BACKOFF: Duration = Duration::from_secs(3);
 /// How many writes are kept for later while the journal cannot be used.
 const MAX_POSTPONED: usize = 64;

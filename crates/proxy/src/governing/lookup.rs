@@ -9,7 +9,7 @@ use governor_engine::exchange::Purpose;
 use super::Governor;
 use super::session::Session;
 
-/// How many sessions are remembered. Another one is read from the journal.
+/// How many sessions stay in memory. Any other is loaded from the journal when it is needed.
 const OPEN_SESSIONS: usize = 64;
 
 impl Governor {

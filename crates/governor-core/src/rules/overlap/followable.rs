@@ -130,7 +130,7 @@ fn locate(
             source.lines[there(line)].fingerprint().is_some() && quote(line).len() <= QUOTE_BYTES;
         is_telling || !boundaries.is_plain(line)
     };
-    // The reader takes the count of lines from the first, so only that one has to be unique.
+    // The marker gives the first line and a count of lines, so only the first line must be unique.
     let searched = |line: usize| if whole.source.is_some() { usize::MAX } else { line };
     let can_begin = |&line: &usize| {
         boundaries.is_boundary(line) && is_good_quote(line) && source.is_unique(there(line), searched(line))

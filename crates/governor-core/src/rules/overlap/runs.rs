@@ -54,7 +54,7 @@ pub(super) struct Run {
     pub source: Option<usize>,
     /// Where the run begins in the source.
     pub there: usize,
-    /// Even the prefixes are equal. Otherwise, those of the new text follow from the first.
+    /// The lines match with their prefixes. If not, only their bodies match, and the new lines are consecutive.
     pub verbatim: bool,
 }
 
