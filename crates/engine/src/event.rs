@@ -12,7 +12,6 @@ use serde_json::from_str;
 use serde_json::value::RawValue;
 
 use crate::exchange::Exchange;
-use crate::hidden::Searched;
 use crate::instructions::{Due, Publication, Reading, Updated};
 use crate::planning::{Compaction, Plan, PlanAnswer};
 use crate::{Damage, Error};
@@ -47,6 +46,16 @@ pub enum Fact {
     /// An input of the governor.
     #[serde(untagged)]
     Governor(governor_core::Fact),
+}
+
+/// A search, as the journal keeps it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Searched {
+    /// What the model looked for.
+    pub query: TextRef,
+    /// How many lines matched.
+    pub matches: u64,
 }
 
 impl Fact {

@@ -31,16 +31,6 @@ impl Query {
     }
 }
 
-/// A search, as the journal keeps it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Searched {
-    /// What the model looked for.
-    pub query: TextRef,
-    /// How many lines matched.
-    pub matches: u64,
-}
-
 /// A text that the session has had.
 struct Source {
     text: TextRef,

@@ -40,6 +40,7 @@ mod import;
 pub mod instructions;
 mod live;
 mod manifests;
+mod open_request;
 pub mod planning;
 mod protocol;
 mod recall;
@@ -50,6 +51,7 @@ mod session;
 mod shrink;
 mod sources;
 mod state;
+mod stored_manifest;
 pub mod sync;
 
 use std::path::Path;
@@ -64,14 +66,13 @@ pub use bundle::{Bundle, BundleError};
 pub use catalog::{SessionInfo, Summary};
 pub use effect::{Effect, Held};
 pub use error::Error;
-pub use event::{Body, Decision, Event, Fact, Turn};
+pub use event::{Body, Decision, Event, Fact, Searched, Turn};
 pub use forget::Forget;
-pub use hidden::{Query, Searched};
+pub use hidden::Query;
 pub use history::{GovernedTurn, History};
 #[doc(hidden)]
 pub use import::Recorded;
 pub use import::{ImportOutcome, Imported};
-pub use manifests::StoredManifest;
 pub use protocol::{Command, Recall, protocol_schema};
 pub use replay::{Divergence, Replay, Verdict, Verifier};
 pub use rollup::{BilledRequest, RequestKind, Rollup};
@@ -80,6 +81,7 @@ pub use scan::{FoundInput, Share};
 #[doc(hidden)]
 pub use sources::SourceRow;
 pub use state::State;
+pub use stored_manifest::StoredManifest;
 
 /// Finds the policies for a session that starts in this folder, or says what is wrong with them.
 type PolicyLookup = Box<dyn Fn(Option<&Path>) -> Result<PolicyTable, String> + Send>;

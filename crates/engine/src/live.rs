@@ -194,8 +194,8 @@ impl Engine {
             }
             Command::Sync(history) => return self.follow_history(history, session, at, texts),
             Command::Shadow(prompt) => Fact::ShadowPrompt(prompt.hashed().into()),
-            Command::Plan(plan) => planning::record_plan(&session.state, plan),
-            Command::PlanAnswer(answer) => planning::record_answer(&session.state, answer, texts),
+            Command::Plan(plan) => planning::record_plan(session.state.governor(), plan),
+            Command::PlanAnswer(answer) => planning::record_answer(&session.state.planning, answer, texts),
             Command::Instructions(refresh) => return session.refresh_instructions(at, key, &refresh, texts),
             Command::Context => return Ok(vec![Effect::context(session.state.governor())]),
         };

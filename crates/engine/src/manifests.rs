@@ -5,23 +5,25 @@ use std::collections::BTreeMap;
 use governor_core::input::{Mode, Request};
 use governor_core::state::{Item, ItemKind};
 use governor_core::text::TextRef;
-use governor_core::{Decision as RuleDecision, SessionId, Timestamp};
-use governor_shadow::{Delta, Error as ShadowError, Evidence, Kind, Manifest, Prompt, Segment};
+use governor_core::{Decision, SessionId, State, Timestamp};
+use governor_shadow::{Evidence, Kind, Prompt, Segment};
 
-use crate::{Decision, History, State};
+use crate::instructions::Tracking;
 
 /// The prompt of `request` as the model gets it, if the policy wants its manifest. `decisions` are the governor's
 /// decisions about that request, which the state does not hold yet.
 pub(crate) fn prompt_of(
     state: &State,
+    instructions: &Tracking,
     session: &SessionId,
     at: Timestamp,
     request: &Request,
-    decisions: &[RuleDecision],
+    decisions: &[Decision],
 ) -> Option<Prompt> {
-    let setup = state.governor().setup();
+    let setup = state.setup();
     let budget = setup.policy.shadow_budget_tokens?.get().into();
-    let mut prompt = Prompt::new(session.as_str(), &setup.host, at.0, budget, segments(state, decisions));
+    let mut prompt =
+        Prompt::new(session.as_str(), &setup.host, at.0, budget, segments(state, instructions, decisions));
     prompt.model = Some(request.model.clone()).filter(|model| !model.is_empty());
     (prompt.model_window_tokens, prompt.model_window_evidence) =
         match (setup.policy.context_window, request.context_window.filter(|window| window.0 > 0)) {
@@ -32,18 +34,16 @@ pub(crate) fn prompt_of(
     Some(prompt)
 }
 
-fn segments(state: &State, decisions: &[RuleDecision]) -> Vec<Segment> {
-    let (items, applied) = (state.governor().items(), state.governor().setup().mode == Mode::Govern);
+fn segments(state: &State, instructions: &Tracking, decisions: &[Decision]) -> Vec<Segment> {
+    let (items, applied) = (state.items(), state.setup().mode == Mode::Govern);
     let segment = |id: String, (kind, required), text: TextRef| {
         Segment::new(id, kind, required, text.sha256.0.into(), text.bytes)
     };
     let (mut stubs, mut note) = (BTreeMap::new(), None);
     for decision in decisions.iter().filter(|_| applied) {
         match decision {
-            RuleDecision::Evicted(batch) => {
-                stubs.extend(batch.results.iter().map(|old| (&old.call, old.after)))
-            }
-            RuleDecision::Steered { note: text, .. } => {
+            Decision::Evicted(batch) => stubs.extend(batch.results.iter().map(|old| (&old.call, old.after))),
+            Decision::Steered { note: text, .. } => {
                 note = Some(segment("note".into(), (Kind::Other, true), *text))
             }
             _ => {}
@@ -51,7 +51,7 @@ fn segments(state: &State, decisions: &[RuleDecision]) -> Vec<Segment> {
     }
     let mission = items.iter().find(|item| item.kind == ItemKind::User).map(|item| item.no);
     let role = |item: &Item| match item.kind {
-        _ if state.instructions.is_snapshot(item) => (Kind::Workspace, true),
+        _ if instructions.is_snapshot(item) => (Kind::Workspace, true),
         ItemKind::System => (Kind::System, true),
         ItemKind::User if Some(item.no) == mission => (Kind::Mission, true),
         ItemKind::User => (Kind::Task, true),
@@ -74,40 +74,4 @@ fn segments(state: &State, decisions: &[RuleDecision]) -> Vec<Segment> {
     }
     segments.reverse();
     segments
-}
-
-/// A manifest in a journal, which holds only its difference from the one before.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct StoredManifest<'a> {
-    /// The number of its event.
-    pub seq: u64,
-    /// The number of the request or prompt that caused it.
-    pub cause: u64,
-    delta: &'a Delta,
-    previous: Vec<Segment>,
-}
-
-impl StoredManifest<'_> {
-    /// The whole manifest, checked against the recorded hash.
-    pub fn rebuild(&self) -> Result<Manifest, ShadowError> {
-        self.delta.rebuild(&self.previous)
-    }
-}
-
-impl History<'_> {
-    /// The session's shadow manifests, in order. They need no text.
-    pub fn manifests(&self) -> impl Iterator<Item = StoredManifest<'_>> {
-        let deltas = self.turns().iter().flat_map(|turn| {
-            turn.decisions.iter().zip(turn.seq + 1..).filter_map(|(decision, seq)| match decision {
-                Decision::ShadowCompiled(delta) => Some((seq, turn.seq, &**delta)),
-                _ => None,
-            })
-        });
-        deltas.scan(Vec::new(), |segments, (seq, cause, delta)| {
-            let current = delta.segments(segments);
-            let previous = std::mem::replace(segments, current);
-            Some(StoredManifest { seq, cause, delta, previous })
-        })
-    }
 }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::exchange::Purpose;
 use crate::instructions::{self, Tracking};
-use crate::planning::{self, Planning};
-use crate::sync::OpenRequest;
+use crate::open_request::OpenRequest;
+use crate::planning::{self, PlannerView, Planning};
 use crate::{Decision, Effect, Error, Fact, Turn, manifests};
 
 /// What a session's events add up to.
@@ -76,9 +76,14 @@ impl State {
                     .unwrap_or_else(|_| Ok(vec![governor_core::Decision::Failed { reason: Reason::Crashed }]))
                     .map_err(|refusal| Error::BadInput(refusal.to_string()))?;
                 let prompt = match fact {
-                    governor_core::Fact::Request(request) => {
-                        manifests::prompt_of(self, session, at, request, &decisions)
-                    }
+                    governor_core::Fact::Request(request) => manifests::prompt_of(
+                        &self.governor,
+                        &self.instructions,
+                        session,
+                        at,
+                        request,
+                        &decisions,
+                    ),
                     _ => None,
                 };
                 let failed =
@@ -87,13 +92,21 @@ impl State {
                 Ok(decisions.into_iter().map(Decision::Governor).chain(manifest).collect())
             }
             Fact::ShadowPrompt(prompt) => Ok(vec![self.compile(prompt)?]),
-            Fact::Plan(plan) => planning::begin(self, plan, texts),
-            Fact::PlanAnswer(answer) => planning::go_on(self, answer, texts),
-            Fact::InstructionsRead(reading) => instructions::update(self, reading, texts).map(Vec::from_iter),
-            Fact::InstructionsDue(due) => instructions::publish(self, due, texts).map(Vec::from_iter),
+            Fact::Plan(plan) => planning::begin(&self.planner_view(), plan, texts),
+            Fact::PlanAnswer(answer) => planning::go_on(&self.planner_view(), &self.planning, answer, texts),
+            Fact::InstructionsRead(reading) => {
+                instructions::update(&self.instructions, reading, texts).map(Vec::from_iter)
+            }
+            Fact::InstructionsDue(due) => {
+                instructions::publish(&self.governor, &self.instructions, due, texts).map(Vec::from_iter)
+            }
             Fact::Exchange(_) | Fact::Searched(_) => Ok(Vec::new()),
             Fact::Forgotten {} | Fact::Erased { .. } => Ok(Vec::new()),
         }
+    }
+
+    fn planner_view(&self) -> PlannerView<'_> {
+        self.planning.view(&self.governor, &self.instructions)
     }
 
     fn compile(&self, prompt: &Prompt) -> Result<Decision, Error> {
@@ -115,7 +128,9 @@ impl State {
                 self.edit_was_rejected |= exchange.details.purpose == Purpose::Rejected
             }
             Fact::ShadowPrompt(_) | Fact::Searched(_) => {}
-            Fact::Plan(_) | Fact::PlanAnswer(_) => planning::evolve(self, turn),
+            Fact::Plan(_) | Fact::PlanAnswer(_) => {
+                planning::evolve(&mut self.planning, &self.governor, &self.instructions, turn)
+            }
             Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => self.instructions.evolve(turn),
             Fact::Forgotten {} | Fact::Erased { .. } => {
                 self.instructions.forget();
@@ -144,8 +159,12 @@ impl State {
             }
             Fact::Exchange(_) | Fact::Searched(_) => Ok(Vec::new()),
             Fact::ShadowPrompt(prompt) => Ok(vec![Effect::Manifest(Box::new(prompt.compile()?.into()))]),
-            Fact::Plan(_) | Fact::PlanAnswer(_) => planning::effect(self, turn, texts).map(Vec::from_iter),
-            Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => instructions::effects(self, turn, texts),
+            Fact::Plan(_) | Fact::PlanAnswer(_) => {
+                planning::effect(&self.planner_view(), &self.planning, turn, texts).map(Vec::from_iter)
+            }
+            Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => {
+                instructions::effects(&self.governor, turn, texts)
+            }
         }
     }
 }

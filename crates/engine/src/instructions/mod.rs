@@ -13,14 +13,14 @@ mod wire;
 
 use std::collections::BTreeMap;
 
-use governor_core::ItemId;
 use governor_core::input::Mode;
 use governor_core::instructions::{Files, InstructionPath, Provenance};
 use governor_core::state::Item;
 use governor_core::text::{Digest, TextRef, Texts};
+use governor_core::{ItemId, State};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Effect, Error, Fact, State, Turn};
+use crate::{Decision, Effect, Error, Fact, Turn};
 pub use callbacks::{Context, Observation, Source, SourceError, TrySource};
 pub use cancel::{Cancellation, Cancelled};
 pub use wire::{
@@ -52,7 +52,7 @@ impl Tracking {
     }
 
     /// The last of these is in force.
-    pub(crate) fn visible<'a>(&self, state: &'a governor_core::State) -> impl Iterator<Item = &'a Item> {
+    pub(crate) fn visible<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Item> {
         state.items().iter().filter(|item| self.is_snapshot(item))
     }
 
@@ -94,11 +94,11 @@ impl SnapshotRef {
 
 /// The snapshot that the files add up to after `reading`, if that is another one.
 pub(crate) fn update(
-    state: &State,
+    tracking: &Tracking,
     reading: &Reading,
     texts: &mut Texts<'_>,
 ) -> Result<Option<Decision>, Error> {
-    let (mut in_scope, mut files) = (state.instructions.files.clone(), Files::default());
+    let (mut in_scope, mut files) = (tracking.files.clone(), Files::default());
     in_scope.extend(reading.by_path());
     for FileState { path, text, given, .. } in in_scope.into_values() {
         let Ok(path) = InstructionPath::try_from(texts.get(&path)?.to_string()) else { continue };
@@ -109,7 +109,7 @@ pub(crate) fn update(
         }
     }
     let snapshot = files.snapshot();
-    if snapshot.as_ref().map(|new| TextRef::of(&new.text)) == state.instructions.wanted.map(|old| old.text) {
+    if snapshot.as_ref().map(|new| TextRef::of(&new.text)) == tracking.wanted.map(|old| old.text) {
         return Ok(None);
     }
     let snapshot = snapshot.map(|new| SnapshotRef::put(&new.text, &new.provenance, texts));
@@ -117,11 +117,15 @@ pub(crate) fn update(
 }
 
 /// The message that the model lacks, judged from the recorded context alone.
-pub(crate) fn publish(state: &State, due: &Due, texts: &mut Texts<'_>) -> Result<Option<Decision>, Error> {
-    let tracking = &state.instructions;
+pub(crate) fn publish(
+    state: &State,
+    tracking: &Tracking,
+    due: &Due,
+    texts: &mut Texts<'_>,
+) -> Result<Option<Decision>, Error> {
     let standing =
         |item: &Item| due.stored.get(item.id.as_ref()?).copied().or_else(|| tracking.standing(item));
-    let visible: Vec<_> = state.governor().items().iter().filter(|item| standing(item).is_some()).collect();
+    let visible: Vec<_> = state.items().iter().filter(|item| standing(item).is_some()).collect();
     let wanted = due.supplied.unwrap_or(tracking.wanted);
     let (text, source) = wanted.map_or((TextRef::of(WITHDRAWAL), None), |new| (new.text, Some(new.source)));
     let expected = source.map_or(Standing::Withdrawal, Standing::Snapshot);
@@ -144,7 +148,7 @@ pub(crate) fn publish(state: &State, due: &Due, texts: &mut Texts<'_>) -> Result
 pub(crate) fn effects(state: &State, turn: &Turn, texts: &mut Texts<'_>) -> Result<Vec<Effect>, Error> {
     let mut effects = Vec::new();
     match &turn.fact {
-        _ if state.governor().setup().mode == Mode::Shadow => return Ok(effects),
+        _ if state.setup().mode == Mode::Shadow => return Ok(effects),
         Fact::InstructionsRead(reading) => {
             for (path, why) in reading.files.iter().filter_map(|file| Some((file.path, file.skipped?))) {
                 effects.push(Effect::Notice { text: format!("{:?} is skipped: {why}", texts.get(&path)?) });

@@ -45,7 +45,9 @@ impl Session {
 
         let supplied = supplied.map(|own| own.map(|(text, files)| SnapshotRef::put(text, &files, texts)));
         let due = Due { stored: newly_stored(&self.state, refresh, texts), supplied };
-        if !due.stored.is_empty() || supplied.is_some() || publish(&self.state, &due, texts)?.is_some() {
+        let (governor, tracking) = (self.state.governor(), &self.state.instructions);
+        if !due.stored.is_empty() || supplied.is_some() || publish(governor, tracking, &due, texts)?.is_some()
+        {
             let turn = self.take_turn(at, key, Fact::InstructionsDue(due), texts)?;
             effects.extend(self.state.effects(&turn, texts)?);
             // It joins the context like any other message, so that the rules and the reports see it.

@@ -3,17 +3,33 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use governor_core::State;
 use governor_core::policy::ToolKind;
 use governor_core::state::{Item, ItemKind};
-use governor_core::text::{MissingText, Texts};
+use governor_core::text::{Digest, MissingText, Texts};
 use governor_planner::{Document, Entry, Lines, ToolUse};
 use serde::{Deserialize, Serialize};
 
 use super::{Compaction, Plan};
-use crate::State;
+use crate::instructions::Tracking;
 
 const BYTES_PER_TOKEN: u64 = 4;
 const MAX_DEFAULT_TAIL_TOKENS: u64 = 20_000;
+
+/// The parts of a session's state that a plan is made from.
+pub(crate) struct PlannerView<'a> {
+    pub(super) governor: &'a State,
+    pub(super) instructions: &'a Tracking,
+    /// The protected lines of recent summaries, the latest first.
+    pub(super) summaries: &'a [(Digest, Vec<Lines>)],
+}
+
+impl<'a> PlannerView<'a> {
+    fn protected_in(&self, summary: &Item) -> Option<&'a [Lines]> {
+        let hash = summary.text?.sha256;
+        self.summaries.iter().find(|(known, _)| *known == hash).map(|(_, lines)| &lines[..])
+    }
+}
 
 /// The context at the start of a run. Line numbers must mean the same however it changes meanwhile.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,8 +49,8 @@ struct ItemTexts {
 }
 
 impl ContextAtStart {
-    pub(super) fn new(state: &State, plan: &Plan) -> Self {
-        let context = state.governor().items();
+    pub(super) fn new(state: &PlannerView<'_>, plan: &Plan) -> Self {
+        let context = state.governor.items();
         let opening =
             context.iter().take_while(|item| matches!(item.kind, ItemKind::System | ItemKind::Summary));
         let opening = opening.count();
@@ -57,7 +73,11 @@ impl ContextAtStart {
         }
     }
 
-    pub(super) fn document(&self, state: &State, texts: &mut Texts<'_>) -> Result<Document, MissingText> {
+    pub(super) fn document(
+        &self,
+        state: &PlannerView<'_>,
+        texts: &mut Texts<'_>,
+    ) -> Result<Document, MissingText> {
         let loaded = self.items.iter().map(|item| load(state, item, texts)).collect::<Result<Vec<_>, _>>()?;
         let entries: Vec<_> =
             self.items.iter().zip(&loaded).map(|(item, its)| entry(state, item, its)).collect();
@@ -67,12 +87,12 @@ impl ContextAtStart {
     /// The compaction that leaves out the `deleted` lines of this context's `document`.
     pub(super) fn compaction(
         &self,
-        state: &State,
+        state: &PlannerView<'_>,
         document: &Document,
         deleted: &[Lines],
         texts: &mut Texts<'_>,
     ) -> Result<Compaction, MissingText> {
-        let (mut gaps, way_back) = (Vec::new(), state.governor().setup().way_back(texts)?);
+        let (mut gaps, way_back) = (Vec::new(), state.governor.setup().way_back(texts)?);
         let summary = document.summary(deleted, |gap| {
             let (original, lines) = (texts.put(gap), gap.lines().count());
             gaps.push(original);
@@ -81,7 +101,7 @@ impl ContextAtStart {
 
         let (old, tail) = self.items.split_at(document.tail_start());
         let old: BTreeSet<_> = old.iter().map(|item| item.no).collect();
-        let in_force = state.instructions.visible(state.governor()).last().map(|item| item.no);
+        let in_force = state.instructions.visible(state.governor).last().map(|item| item.no);
         let stays = |item: &&Item| {
             !old.contains(&item.no) && (!state.instructions.is_snapshot(item) || Some(item.no) == in_force)
         };
@@ -91,24 +111,28 @@ impl ContextAtStart {
             summary: texts.put(&summary.text),
             protected: summary.protected,
             gaps,
-            kept: state.governor().items().iter().filter(stays).filter_map(|item| item.id.clone()).collect(),
+            kept: state.governor.items().iter().filter(stays).filter_map(|item| item.id.clone()).collect(),
             first_kept: tail.iter().find_map(|item| item.id.clone()),
         })
     }
 }
 
-fn load(state: &State, item: &Item, texts: &mut Texts<'_>) -> Result<ItemTexts, MissingText> {
+fn load(state: &PlannerView<'_>, item: &Item, texts: &mut Texts<'_>) -> Result<ItemTexts, MissingText> {
     let text = item.shown().map(|text| texts.get(&text)).transpose()?.unwrap_or_default();
     let Some(origin) = &item.origin else { return Ok(ItemTexts { text, input: Arc::default(), file: None }) };
     let mut file = None;
     if matches!(origin.kind, ToolKind::Read | ToolKind::Edit) {
         let input = texts.get_json(&origin.input)?;
-        file = state.governor().setup().policy.subject_of(&origin.tool, &input).map(str::to_owned);
+        file = state.governor.setup().policy.subject_of(&origin.tool, &input).map(str::to_owned);
     }
     Ok(ItemTexts { text, input: texts.get(&origin.input)?, file })
 }
 
-fn entry<'a>(state: &'a State, item: &'a Item, ItemTexts { text, input, file }: &'a ItemTexts) -> Entry<'a> {
+fn entry<'a>(
+    state: &PlannerView<'a>,
+    item: &'a Item,
+    ItemTexts { text, input, file }: &'a ItemTexts,
+) -> Entry<'a> {
     match (item.kind, &item.origin) {
         (_, Some(origin)) => {
             let mut used = ToolUse::new(&origin.tool, input, text);
@@ -117,7 +141,7 @@ fn entry<'a>(state: &'a State, item: &'a Item, ItemTexts { text, input, file }: 
         }
         (ItemKind::User, _) => Entry::User(text),
         (ItemKind::Assistant, _) => Entry::Assistant(text),
-        (ItemKind::Summary, _) => Entry::Summary { text, protected: state.planning.protected_in(item) },
+        (ItemKind::Summary, _) => Entry::Summary { text, protected: state.protected_in(item) },
         _ => Entry::Note(text),
     }
 }

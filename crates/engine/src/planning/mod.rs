@@ -3,14 +3,16 @@
 mod context_at_start;
 mod wire;
 
+use governor_core::State;
 use governor_core::input::Mode;
-use governor_core::state::Item;
 use governor_core::text::{Digest, TextRef, Texts};
 use governor_planner::{Document, Event, Lines, Run, Strategy};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Effect, Error, Fact, State, Turn};
+use crate::instructions::Tracking;
+use crate::{Decision, Effect, Error, Fact, Turn};
 use context_at_start::ContextAtStart;
+pub(crate) use context_at_start::PlannerView;
 pub use wire::{Compaction, Outcome, Plan, PlanAnswer};
 
 /// For how many summaries the protected lines are remembered. If a rewind restores an older one, all of it is protected.
@@ -33,15 +35,14 @@ pub(crate) struct ActiveRun {
 }
 
 impl Planning {
-    fn protected_in(&self, summary: &Item) -> Option<&[Lines]> {
-        let hash = summary.text?.sha256;
-        self.summaries.iter().find(|(known, _)| *known == hash).map(|(_, lines)| &lines[..])
+    pub(crate) fn view<'a>(&'a self, governor: &'a State, instructions: &'a Tracking) -> PlannerView<'a> {
+        PlannerView { governor, instructions, summaries: &self.summaries }
     }
 }
 
 impl ActiveRun {
-    fn new(state: &State, plan: &Plan) -> Self {
-        let setup = state.governor().setup();
+    fn new(state: &PlannerView<'_>, plan: &Plan) -> Self {
+        let setup = state.governor.setup();
         // In shadow mode the host is asked for nothing, so no model could answer.
         let alone = setup.policy.plan_without_model || setup.mode == Mode::Shadow;
         let strategy = if alone { Strategy::Deterministic } else { Strategy::Model };
@@ -54,7 +55,7 @@ impl ActiveRun {
 
     fn decisions(
         &self,
-        state: &State,
+        state: &PlannerView<'_>,
         document: &Document,
         steps: Vec<Event>,
         texts: &mut Texts<'_>,
@@ -69,23 +70,27 @@ impl ActiveRun {
     }
 }
 
-pub(crate) fn record_plan(state: &State, mut plan: Plan) -> Fact {
+pub(crate) fn record_plan(governor: &State, mut plan: Plan) -> Fact {
     let registry = std::mem::take(&mut plan.registry);
-    plan.registry = registry.narrowed_to(plan.entries(&state.governor().setup().policy));
+    plan.registry = registry.narrowed_to(plan.entries(&governor.setup().policy));
     Fact::Plan(plan.into())
 }
 
-pub(crate) fn record_answer(state: &State, answer: PlanAnswer, texts: &mut Texts<'_>) -> Fact {
+pub(crate) fn record_answer(planning: &Planning, answer: PlanAnswer, texts: &mut Texts<'_>) -> Fact {
     let PlanAnswer { outcome, text, registry } = answer;
-    let entries = state.planning.active.as_ref().map_or(&[][..], |active| &active.entries);
+    let entries = planning.active.as_ref().map_or(&[][..], |active| &active.entries);
     // The text of an error may quote a key.
     let text =
         text.filter(|_| matches!(outcome, Outcome::Reply | Outcome::CutOff)).map(|text| texts.put(&text));
     Fact::PlanAnswer(PlanAnswer { outcome, text, registry: registry.map(|all| all.narrowed_to(entries)) })
 }
 
-pub(crate) fn begin(state: &State, plan: &Plan, texts: &mut Texts<'_>) -> Result<Vec<Decision>, Error> {
-    if !state.governor().setup().policy.enabled {
+pub(crate) fn begin(
+    state: &PlannerView<'_>,
+    plan: &Plan,
+    texts: &mut Texts<'_>,
+) -> Result<Vec<Decision>, Error> {
+    if !state.governor.setup().policy.enabled {
         return Ok(Vec::new());
     }
     let active = ActiveRun::new(state, plan);
@@ -94,12 +99,13 @@ pub(crate) fn begin(state: &State, plan: &Plan, texts: &mut Texts<'_>) -> Result
 }
 
 pub(crate) fn go_on(
-    state: &State,
+    state: &PlannerView<'_>,
+    planning: &Planning,
     answer: &PlanAnswer<TextRef>,
     texts: &mut Texts<'_>,
 ) -> Result<Vec<Decision>, Error> {
     let refused = |problem: &str| Error::BadInput(format!("outcome: {problem}"));
-    let active = state.planning.active.as_ref().ok_or_else(|| refused("no run is waiting for an answer"))?;
+    let active = planning.active.as_ref().ok_or_else(|| refused("no run is waiting for an answer"))?;
     let mut run = active.run.clone();
     answer.registry.iter().for_each(|registry| run.set_registry(registry.clone()));
     let reply = answer.text.map(|text| texts.get(&text)).transpose()?.unwrap_or_default();
@@ -108,17 +114,17 @@ pub(crate) fn go_on(
     active.decisions(state, &document, steps.map_err(|error| refused(&error.to_string()))?, texts)
 }
 
-pub(crate) fn evolve(state: &mut State, turn: &Turn) {
+pub(crate) fn evolve(planning: &mut Planning, governor: &State, instructions: &Tracking, turn: &Turn) {
     let mut active = match &turn.fact {
-        Fact::Plan(plan) => Some(ActiveRun::new(state, plan)),
-        _ => state.planning.active.take(),
+        Fact::Plan(plan) => Some(ActiveRun::new(&planning.view(governor, instructions), plan)),
+        _ => planning.active.take(),
     };
     if let (Fact::PlanAnswer(PlanAnswer { registry: Some(registry), .. }), Some(active)) =
         (&turn.fact, &mut active)
     {
         active.run.set_registry(registry.clone());
     }
-    let summaries = &mut state.planning.summaries;
+    let summaries = &mut planning.summaries;
     for decision in &turn.decisions {
         match (decision, &mut active) {
             (Decision::PlanStep(step), Some(active)) => active.run.evolve(step),
@@ -129,13 +135,18 @@ pub(crate) fn evolve(state: &mut State, turn: &Turn) {
         }
     }
     summaries.truncate(REMEMBERED_SUMMARIES);
-    state.planning.active = active.filter(|active| active.run.is_waiting());
+    planning.active = active.filter(|active| active.run.is_waiting());
 }
 
 /// What the host is to do next, which the last decisions of a turn say.
-pub(crate) fn effect(state: &State, turn: &Turn, texts: &mut Texts<'_>) -> Result<Option<Effect>, Error> {
-    Ok(match (&turn.decisions[..], &state.planning.active) {
-        _ if state.governor().setup().mode == Mode::Shadow => None,
+pub(crate) fn effect(
+    state: &PlannerView<'_>,
+    planning: &Planning,
+    turn: &Turn,
+    texts: &mut Texts<'_>,
+) -> Result<Option<Effect>, Error> {
+    Ok(match (&turn.decisions[..], &planning.active) {
+        _ if state.governor.setup().mode == Mode::Shadow => None,
         ([.., Decision::PlanStep(Event::Considered(step))], _) => {
             step.candidate().map(|planner| Effect::CheckCredentials { planner: planner.clone() })
         }

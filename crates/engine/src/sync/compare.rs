@@ -6,8 +6,13 @@ use governor_core::state::{Item, ItemKind};
 use governor_core::text::TextRef;
 use governor_core::{ItemId, State};
 
-use super::{HistoryItem, HostHistory, ItemContent, held_items};
+use super::{HistoryItem, HostHistory, ItemContent};
 use crate::Error;
+
+/// The named items that the host still holds, whether or not the model sees them.
+pub(super) fn held_items(state: &State) -> impl Iterator<Item = (&ItemId, &Item)> {
+    state.history().filter_map(|item| Some((item.id.as_ref()?, item)))
+}
 
 /// An item of a history, reduced to what identifies it.
 pub(super) struct Listed {

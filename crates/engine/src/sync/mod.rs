@@ -5,46 +5,14 @@ mod edits;
 mod wire;
 
 use governor_core::input::{Compacted, Dropped, Layout, Request, Rewind, StopPointing};
-use governor_core::state::{Item, ItemKind};
+use governor_core::state::ItemKind;
 use governor_core::text::Texts;
-use governor_core::{Decision, Input, ItemId, State, Timestamp};
-use serde::{Deserialize, Serialize};
+use governor_core::{Input, ItemId, State, Timestamp};
 
-use self::compare::{Difference, Listed, Presence};
+use self::compare::{Difference, Listed, Presence, held_items};
 pub use self::wire::{Edits, HistoryItem, HostHistory, ItemContent, Outline, PlacedNote, ShortenedResult};
 use crate::session::Session;
-use crate::{Effect, Engine, Error, Turn};
-
-/// A request that has had no reply yet. If the host sends it again, it gets the same answer.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct OpenRequest {
-    model: String,
-    /// Its decisions that do not edit the history, such as the meter.
-    signals: Vec<Decision>,
-}
-
-impl OpenRequest {
-    /// The request that is open after `turn`, given the one that was open before it.
-    pub(crate) fn after(before: Option<Self>, fact: &governor_core::Fact, turn: &Turn) -> Option<Self> {
-        use governor_core::Fact::{EffectsFailed, Meter, Recall, Request, SideRequest, Start};
-        match fact {
-            Request(request) => {
-                let mut signals = turn.governor_decisions();
-                signals.retain(|it| {
-                    matches!(it, Decision::Metered { .. } | Decision::CompactionRequested { .. })
-                });
-                Some(Self { model: request.model.clone(), signals })
-            }
-            Start(_) | Meter(_) | SideRequest(_) | EffectsFailed(_) | Recall { .. } => before,
-            _ => None,
-        }
-    }
-}
-
-/// The named items that the host still holds, whether or not the model sees them.
-pub(crate) fn held_items(state: &State) -> impl Iterator<Item = (&ItemId, &Item)> {
-    state.history().filter_map(|item| Some((item.id.as_ref()?, item)))
-}
+use crate::{Effect, Engine, Error};
 
 impl crate::State {
     /// The names of the items that the host still holds, in order, each with its kind.

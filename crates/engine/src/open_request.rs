@@ -1,0 +1,32 @@
+//! What `sync` remembers of a request, so that a retry decides nothing anew.
+
+use governor_core::Decision;
+use serde::{Deserialize, Serialize};
+
+use crate::Turn;
+
+/// A request that has had no reply yet. If the host sends it again, it gets the same answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct OpenRequest {
+    pub model: String,
+    /// Its decisions that do not edit the history, such as the meter.
+    pub signals: Vec<Decision>,
+}
+
+impl OpenRequest {
+    /// The request that is open after `turn`, given the one that was open before it.
+    pub(crate) fn after(before: Option<Self>, fact: &governor_core::Fact, turn: &Turn) -> Option<Self> {
+        use governor_core::Fact::{EffectsFailed, Meter, Recall, Request, SideRequest, Start};
+        match fact {
+            Request(request) => {
+                let mut signals = turn.governor_decisions();
+                signals.retain(|it| {
+                    matches!(it, Decision::Metered { .. } | Decision::CompactionRequested { .. })
+                });
+                Some(Self { model: request.model.clone(), signals })
+            }
+            Start(_) | Meter(_) | SideRequest(_) | EffectsFailed(_) | Recall { .. } => before,
+            _ => None,
+        }
+    }
+}
