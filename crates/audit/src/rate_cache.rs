@@ -35,9 +35,19 @@ fn usage_of([input, read, write, for_an_hour, output]: [u64; 5]) -> Usage {
 /// Fast mode, a day, and a position in [`TIER_BOUNDS`].
 type Range = (bool, i64, usize);
 
-/// For each model and range, the rates if they are the same all over it.
+/// What the list says of one model in one range.
+#[derive(Debug, Clone, Copy)]
+enum Listing {
+    Even(Rates),
+    /// The rates change within the range, so each request is looked up.
+    Uneven,
+    /// The model is not in the list, which takes longest to find out.
+    Absent,
+}
+
+/// The listing of each model in each range.
 #[derive(Debug, Default)]
-pub(crate) struct RateCache(RwLock<BTreeMap<String, BTreeMap<Range, Option<Rates>>>>);
+pub(crate) struct RateCache(RwLock<BTreeMap<String, BTreeMap<Range, Listing>>>);
 
 impl RateCache {
     /// What `look_up` would give for `usage` at the time of `request`.
@@ -52,12 +62,19 @@ impl RateCache {
         let models = self.0.read().unwrap_or_else(PoisonError::into_inner);
         let known = models.get(&request.model).and_then(|ranges| ranges.get(&range)).copied();
         drop(models);
-        let rates = known.unwrap_or_else(|| {
-            let rates = even_rates(range, &look_up);
+        let listing = known.unwrap_or_else(|| {
+            let listing = match look_up(request.at, &usage_of([1, 0, 0, 0, 0])) {
+                Some(_) => even_rates(range, &look_up).map_or(Listing::Uneven, Listing::Even),
+                None => Listing::Absent,
+            };
             let mut models = self.0.write().unwrap_or_else(PoisonError::into_inner);
-            *models.entry(request.model.clone()).or_default().entry(range).or_insert(rates)
+            *models.entry(request.model.clone()).or_default().entry(range).or_insert(listing)
         });
-        rates.map_or_else(|| look_up(request.at, usage), |rates| Some(rates.price(usage)))
+        match listing {
+            Listing::Even(rates) => Some(rates.price(usage)),
+            Listing::Uneven => look_up(request.at, usage),
+            Listing::Absent => None,
+        }
     }
 }
 
@@ -77,4 +94,23 @@ fn even_rates((_, day, tier): Range, look_up: impl Fn(Timestamp, &Usage) -> Opti
     let holds_at =
         |at| look_up(Timestamp(at), &mixed).is_some_and(|usd| (usd - rates.price(&mixed)).abs() < 1e-9);
     (midnight..midnight + DAY_MS).step_by(WINDOW_MS).all(holds_at).then_some(rates)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn a_model_that_is_not_listed_is_looked_up_once() {
+        let (cache, look_ups) = (RateCache::default(), Cell::new(0));
+        let request = BilledRequest::new("made-up", Timestamp(DAY_MS), usage_of([100, 0, 0, 0, 10]));
+        let look_up = |_, _: &Usage| {
+            look_ups.set(look_ups.get() + 1);
+            None
+        };
+        (0..5).for_each(|_| assert_eq!(cache.price(&request, &request.usage, look_up), None));
+        assert_eq!(look_ups.get(), 1);
+    }
 }
