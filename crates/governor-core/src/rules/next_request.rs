@@ -53,6 +53,11 @@ impl<'a> NextRequest<'a> {
         }
     }
 
+    /// The most that any edit can free. A host may have sent less text than it reported, and then this is the limit.
+    pub(super) fn conversation_size(&self) -> Tokens {
+        self.size - self.state.window.overhead()
+    }
+
     /// The cost and gain of freeing this many tokens, if that pays back within `horizon` requests and risks no more than
     /// `max_loss` of the session's bill.
     pub(super) fn estimate_if_it_pays(

@@ -113,6 +113,17 @@ fn a_pointers_target_stays_until_both_can_leave() {
 }
 
 #[test]
+fn nothing_is_evicted_from_a_prompt_that_is_too_small_to_hold_it() {
+    for (prompt, evicts) in [(1_500, false), (15_000, true)] {
+        let mut agent = with_a_long_log("");
+        assert_eq!(evictions(&mut agent, 3), []);
+        agent.seconds += 36_000;
+        agent.request(Some(prompt), None);
+        assert_eq!(matches!(agent.governor.decisions()[0], Decision::Evicted(_)), evicts);
+    }
+}
+
+#[test]
 fn signed_thinking_forbids_eviction_unless_the_policy_opts_in() {
     for (policy, batches) in [("", 0), ("default.editSignedThinking = true", 1)] {
         let mut agent = with_a_long_log(policy);

@@ -22,8 +22,13 @@ pub(super) fn decide(
         return Ok(None);
     }
     // Each step reads more text than the one before, and can only lower the gain.
-    let mut selection = Selection::recent(state, &next.rates);
     let old_outline = state.outline().map_or(0, Item::shown_bytes);
+    if (next.conversation_size() - next.rates.tokens(old_outline)).0
+        < setup.policy.condensing.min_tokens.into()
+    {
+        return Ok(None);
+    }
+    let mut selection = Selection::recent(state, &next.rates);
     if estimate_if_it_pays(next, &selection, old_outline).is_none() {
         return Ok(None);
     }
@@ -57,12 +62,11 @@ fn estimate_if_it_pays(
     selection: &Selection<'_>,
     outline_bytes: u64,
 ) -> Option<EditEstimate> {
-    let NextRequest { state, rates, size, .. } = *next;
+    let NextRequest { state, rates, .. } = *next;
     let tuning = &state.setup().policy.condensing;
     let leaving: u64 = selection.leaving().map(Item::context_bytes).sum();
     let mut freed = rates.tokens(leaving) + carried_reasoning(next) - rates.tokens(outline_bytes);
-    // The host may have sent less text than it reported, and no more can be freed than the prompt holds.
-    freed = freed.min(size - state.window.overhead() - rates.tokens(outline_bytes));
+    freed = freed.min(next.conversation_size() - rates.tokens(outline_bytes));
     if freed.0 < tuning.min_tokens.into() {
         return None;
     }
@@ -78,6 +82,6 @@ fn carried_reasoning(next: &NextRequest<'_>) -> Tokens {
     let state = next.state;
     let replies =
         state.items().iter().filter(|item| item.kind == ItemKind::Assistant && !item.lost_reasoning());
-    let beyond_text = next.size - state.window.overhead() - next.rates.tokens(state.context.shown_bytes());
+    let beyond_text = next.conversation_size() - next.rates.tokens(state.context.shown_bytes());
     replies.map(|reply| reply.reasoning).sum::<Tokens>().min(beyond_text)
 }

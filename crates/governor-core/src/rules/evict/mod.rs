@@ -26,6 +26,10 @@ pub(super) fn decide(
     if !policy.evict || !setup.can(Ability::Evict) || (signed() && !policy.edit_signed_thinking) {
         return Ok(None);
     }
+    // Release 0.1, whose policies have no `markers`, evicted even what the prompt was too small to hold.
+    if policy.markers.is_some() && next.conversation_size().0 < policy.evicting.min_tokens.into() {
+        return Ok(None);
+    }
     // Each step does more work than the one before, and nearly every request stops at the first.
     let guess = StubGuess::new(state);
     if estimate_if_it_pays(next, idle::old(state).map(|item| (item, guess.freed(item, texts)))).is_none() {
