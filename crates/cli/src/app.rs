@@ -1,13 +1,19 @@
 //! What every command shares: the journal, the output format, the environment and the clock.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use etcetera::BaseStrategy;
 use governor_core::Timestamp;
 use governor_engine::{Access, Engine};
+use governor_models::Catalogue;
 
 use crate::failure::{Failure, Outcome, Status};
+
+/// Many times the whole list of the genai-prices project.
+const MAX_MODEL_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -29,6 +35,17 @@ impl App {
             }
         };
         self.journal.clone().map_or_else(in_data_folder, Ok)
+    }
+
+    /// The built-in models, and those of the user's `governor/models.toml`.
+    #[expect(dead_code, reason = "the commands begin to use it next")]
+    pub(crate) fn catalogue(&self) -> Outcome<Catalogue> {
+        let folders = etcetera::choose_base_strategy().ok();
+        let file = folders.map(|folders| folders.config_dir().join("governor").join("models.toml"));
+        match file.filter(|file| file.exists()) {
+            Some(file) => add_models(Catalogue::default(), &file),
+            None => Ok(Catalogue::default()),
+        }
     }
 
     /// Tells the user of a failure, and returns the status to exit with.
@@ -62,6 +79,16 @@ impl App {
     pub(crate) fn open(&self, access: Access) -> Outcome<Engine> {
         Ok(Engine::open(self.journal_path()?, access)?)
     }
+}
+
+/// Lays a file of models over a catalogue.
+pub(crate) fn add_models(catalogue: Catalogue, path: &Path) -> Outcome<Catalogue> {
+    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_MODEL_FILE_BYTES + 1)));
+    let text = text.map_err(|error| Failure::in_file(path, error))?;
+    if text.len() as u64 > MAX_MODEL_FILE_BYTES {
+        return Err(Failure::in_file(path, "a file of models may have at most 16 MiB"));
+    }
+    catalogue.with_file(&text).map_err(|error| Failure::in_file(path, error))
 }
 
 /// An environment variable. An empty one counts as unset.

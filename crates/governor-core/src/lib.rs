@@ -33,6 +33,7 @@ pub use effect::Effect;
 pub use fact::Fact;
 pub use governor::Governor;
 pub use input::Input;
+pub use models::ModelProfile;
 pub use policy::{Policy, PolicyTable};
 pub use rules::{RULES_VERSION, Refusal, decide};
 pub use state::State;

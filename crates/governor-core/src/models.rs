@@ -1,4 +1,52 @@
-//! What a model's name says about it.
+//! What the rules know of a model.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::cache;
+use crate::units::{Decimal, Tokens, is_default};
+
+/// A model's entry in the catalogue. Prices are multiples of plain input.
+///
+/// The default is the safe guess for a model that nobody knows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ModelProfile {
+    /// The price of a token read from the cache.
+    pub cache_read: Decimal,
+    /// The price of a token that the provider reports as written to the cache.
+    pub cache_write: Decimal,
+    /// The price of a token written for the long lifetime.
+    pub long_cache_write: Decimal,
+    /// The price of a token of output.
+    pub output: Decimal,
+    /// How long an unused cache lives, in seconds, if the provider states that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_seconds: Option<u32>,
+    /// The longer lifetime that a request can ask for, if there is one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub long_cache_seconds: Option<u32>,
+    /// The most tokens that a request can hold, if that is known.
+    #[serde(skip_serializing_if = "is_default")]
+    pub window: Option<Tokens>,
+    /// Whether an edit of the history invalidates the reasoning after it.
+    pub binds_reasoning: bool,
+}
+
+impl Default for ModelProfile {
+    fn default() -> Self {
+        Self {
+            cache_read: cache::READ_PRICE,
+            cache_write: cache::WRITE_PRICE,
+            long_cache_write: cache::HOUR_WRITE_PRICE,
+            output: cache::OUTPUT_PRICE,
+            cache_seconds: None,
+            long_cache_seconds: None,
+            window: None,
+            binds_reasoning: true,
+        }
+    }
+}
 
 /// Anthropic's model families, and the first version of each that signs its reasoning.
 const SIGNED_FROM: [(&str, (u32, u32)); 5] =

@@ -14,7 +14,7 @@ pub use changes::{Compacted, Dropped, EffectsFailed, Rewind, StopPointing};
 pub use items::{Call, Layout, Message, Role, ToolResult};
 pub use requests::{Request, SideRequest};
 pub use start::{Ability, Mode, Start};
-pub use usage::Usage;
+pub use usage::{Tier, Usage};
 
 /// Something that happened in an agent's context.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

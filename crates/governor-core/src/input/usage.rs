@@ -21,12 +21,48 @@ pub struct Usage {
     pub cache_read: Tokens,
     /// Prompt tokens written to the cache.
     pub cache_write: Tokens,
-    /// The part of `cacheWrite` that is kept for an hour.
+    /// The part of `cacheWrite` that has the long lifetime: an hour at Anthropic, and 12 hours at OpenAI.
     #[serde(skip_serializing_if = "is_default")]
     pub cache_write_1h: Tokens,
     /// The price in US dollars, if the host knows it.
     #[serde(skip_serializing_if = "is_default")]
     pub cost: Decimal,
+    /// Web searches that the provider made and bills.
+    #[serde(skip_serializing_if = "is_default")]
+    pub web_searches: u32,
+    /// The service tier that answered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tier: Tier,
+    /// Whether the request had to be served in one region, which costs more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub regional: bool,
+}
+
+/// A service tier. Faster ones cost more.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    /// The usual speed and price.
+    #[default]
+    Standard,
+    /// Slower and cheaper.
+    Flex,
+    /// Anthropic's fast mode, and the tier that OpenAI calls `fast` or `priority`.
+    Fast,
+    /// OpenAI's fastest tier.
+    Ultrafast,
+}
+
+impl Tier {
+    /// The tier of a provider's `service_tier` or `speed`.
+    pub fn named(name: &str) -> Self {
+        match name {
+            "flex" => Self::Flex,
+            "fast" | "priority" => Self::Fast,
+            "ultrafast" => Self::Ultrafast,
+            _ => Self::Standard,
+        }
+    }
 }
 
 impl Usage {
@@ -42,6 +78,7 @@ impl Usage {
     }
 }
 
+/// A sum has the counts alone. The tier and the region belong to single requests.
 impl Add for Usage {
     type Output = Self;
 
@@ -53,6 +90,8 @@ impl Add for Usage {
             cache_write: self.cache_write + other.cache_write,
             cache_write_1h: self.cache_write_1h + other.cache_write_1h,
             cost: self.cost + other.cost,
+            web_searches: self.web_searches.saturating_add(other.web_searches),
+            ..Self::default()
         }
     }
 }

@@ -1,0 +1,74 @@
+//! Looking a model up.
+
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use governor_core::ModelProfile;
+
+use crate::family::Family;
+use crate::file::ModelFile;
+use crate::listing::Listing;
+use crate::{FileError, Model, ModelSettings, name};
+
+/// All known models: those that are built in, and those of the user's files. A clone is cheap.
+#[derive(Debug, Clone, Default)]
+pub struct Catalogue {
+    /// The first file that states something wins.
+    files: Vec<Arc<ModelFile>>,
+    /// A report asks for the same few models millions of times.
+    found: Arc<RwLock<HashMap<String, Model>>>,
+}
+
+impl Catalogue {
+    /// Lays a file over the catalogue. It is a table of [`ModelSettings`] by a part of the model's name, in TOML or
+    /// JSON, or the `data.json` of the genai-prices project.
+    pub fn with_file(mut self, text: &str) -> Result<Self, FileError> {
+        self.files.insert(0, Arc::new(ModelFile::parse(text)?));
+        Ok(Self { files: self.files, found: Arc::default() })
+    }
+
+    /// What the rules need to know of a model. An unknown one gets [`ModelProfile::default`].
+    pub fn profile(&self, model: &str) -> ModelProfile {
+        self.model(model).profile()
+    }
+
+    /// All that is known of a model, by any spelling of its name.
+    pub fn model(&self, model: &str) -> Model {
+        if let Some(found) = self.found.read().unwrap_or_else(PoisonError::into_inner).get(model) {
+            return found.clone();
+        }
+        let found = self.look_up(model);
+        self.found.write().unwrap_or_else(PoisonError::into_inner).insert(model.to_owned(), found.clone());
+        found
+    }
+
+    /// The tables of the file that was added last that fit none of these models, which suggests a misspelling.
+    pub fn unmatched_tables<'a>(&self, models: impl IntoIterator<Item = &'a str>) -> Vec<&str> {
+        match self.files.first().map(Arc::as_ref) {
+            Some(ModelFile::Table(table)) => table.unmatched(models),
+            _ => Vec::new(),
+        }
+    }
+
+    fn look_up(&self, model: &str) -> Model {
+        let name = name::normalised(model);
+        let spellings = name::spellings(&name);
+        let (mut settings, mut listing) = (ModelSettings::default(), None);
+        for file in &self.files {
+            match file.as_ref() {
+                ModelFile::Table(table) => settings = settings.or(table.get(model)),
+                ModelFile::List(models) => {
+                    let listed = |spelling| models.iter().find(|listed| listed.is_named(spelling));
+                    listing =
+                        listing.or_else(|| Some(spellings.into_iter().find_map(listed)?.listing.clone()));
+                }
+            }
+        }
+        let [bare, ..] = spellings;
+        Model {
+            name: bare.into(),
+            listing: listing.or_else(|| spellings.into_iter().find_map(Listing::built_in)).map(Arc::new),
+            settings: settings.or(Family(bare).settings()),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What no price list says about a model, and follows from its family and version.
+
+use governor_core::Decimal;
+use governor_core::input::Tier;
+
+use crate::ModelSettings;
+
+type Version = (u32, u32);
+
+/// Families, and the first version of each whose reasoning is bound to its prefix, or is not known to be free.
+/// The open-weight families below that version return their reasoning as plain text, with no signature.
+const BOUND_FROM: [(&str, Version); 11] = [
+    ("opus", (5, 5)),
+    ("sonnet", (5, 5)),
+    ("haiku", (5, 5)),
+    ("fable", (5, 1)),
+    ("mythos", (5, 1)),
+    ("gpt", (6, 2)),
+    ("deepseek", (4, 1)),
+    ("glm", (5, 2)),
+    ("kimi", (3, 0)),
+    ("llama", (5, 0)),
+    ("qwen", (4, 0)),
+];
+
+/// Models that do not bind their reasoning, and whose names have no version of the usual form.
+const NEVER_BOUND: [&str; 7] =
+    ["o1", "o3", "o4", "gpt-oss", "codex-mini", "deepseek-chat", "deepseek-reasoner"];
+
+const ANTHROPIC: [&str; 6] = ["claude", "opus", "sonnet", "haiku", "fable", "mythos"];
+
+/// A model's normalised name, without its provider.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Family<'a>(pub &'a str);
+
+impl Family<'_> {
+    /// The settings that hold unless the user states others.
+    pub(crate) fn settings(self) -> ModelSettings {
+        let lifetimes = if self.is_anthropic() {
+            Some((300, 3_600))
+        } else {
+            (self.is("gpt") && self.version() >= Some((5, 6))).then_some((1_800, 43_200))
+        };
+        ModelSettings {
+            cache_seconds: lifetimes.map(|(short, _)| short),
+            long_cache_seconds: lifetimes.map(|(_, long)| long),
+            binds_reasoning: Some(self.binds_reasoning()),
+            ..ModelSettings::default()
+        }
+    }
+
+    /// What a tier costs as a multiple of the standard one, where the list does not say.
+    pub(crate) fn tier_factor(self, tier: Tier) -> Decimal {
+        Decimal::percent(match tier {
+            Tier::Standard => 100,
+            Tier::Flex => 50,
+            Tier::Fast if self.is("opus") && matches!(self.version(), Some((4, 6 | 7))) => 600,
+            Tier::Fast => 200,
+            Tier::Ultrafast => 300,
+        })
+    }
+
+    fn binds_reasoning(self) -> bool {
+        let starts_with =
+            |name| self.0.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+        let bound_from = BOUND_FROM.into_iter().find(|(family, _)| self.is(family));
+        let is_older = bound_from.zip(self.version()).is_some_and(|((_, from), version)| version < from);
+        !is_older && !NEVER_BOUND.into_iter().any(starts_with)
+    }
+
+    fn is_anthropic(self) -> bool {
+        ANTHROPIC.into_iter().any(|family| self.is(family))
+    }
+
+    fn is(self, family: &str) -> bool {
+        self.0.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word == family)
+    }
+
+    /// The first number in the name, and the one after it. Longer numbers are dates or sizes.
+    fn version(self) -> Option<Version> {
+        let from_first_digit = &self.0[self.0.find(|c: char| c.is_ascii_digit())?..];
+        let mut words = from_first_digit.split(|c: char| !c.is_ascii_alphanumeric());
+        let number = |word: &str| word.parse().ok().filter(|_| word.len() <= 2);
+        // The version of `gpt-4o` ends in a letter.
+        let major = number(words.next()?.trim_end_matches('o'))?;
+        Some((major, words.next().and_then(number).unwrap_or(0)))
+    }
+}
