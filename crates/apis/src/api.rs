@@ -57,7 +57,6 @@ pub struct RawReply {
     pub(crate) usage: Option<Usage>,
     /// Further parts of the same request that were billed apart, such as an advisor's.
     pub(crate) extra: Vec<SideRequest>,
-    pub(crate) fast: bool,
     /// The provider said that the reply has ended.
     pub(crate) is_complete: bool,
 }

@@ -1,7 +1,7 @@
 //! Reads a provider's request and reply bodies as a history, and edits a request in place.
 //!
 //! Each API is a module in `formats` that implements [`Api`]. Nothing here knows sockets, the journal or the rules.
-//! This crate serves `governor-proxy`, and is not a public API.
+//! This crate serves the proxy and the readers of transcripts, and is not a public API.
 
 #![doc(hidden)]
 #![deny(clippy::print_stdout, clippy::print_stderr)]
@@ -13,16 +13,19 @@ mod conventions;
 mod formats;
 mod items;
 mod json;
+mod repair;
 mod repeated;
 mod reply;
 mod request;
 mod rewrite;
+pub mod usage;
 
 pub use api::{Api, Endpoint, Section};
 pub use compare::Difference;
 pub use formats::{api_for_path, api_named};
 pub use items::{Item, ItemKind};
 pub use json::Unreadable;
+pub use repair::repair;
 pub use reply::Reply;
 pub use request::{Reader, Request};
 pub use rewrite::Rewrite;

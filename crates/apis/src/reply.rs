@@ -2,12 +2,12 @@
 
 use governor_core::Input;
 use governor_core::input::{Message, SideRequest, Usage};
-use governor_hosts::json::repair;
 use serde_json::Value;
 
 use crate::api::Section;
 use crate::api::{Api, RawReply};
 use crate::items::{self, ItemKind, Placed};
+use crate::repair;
 use crate::request::Request;
 
 /// What a provider answered.
@@ -50,8 +50,7 @@ impl Reply {
         let item = items.get(request.items.len()).filter(|item| item.kind == ItemKind::Reply)?;
         let Input::Message(mut message) = items::input_for(&elements, item) else { return None };
         message.model = Some(self.raw.model.clone().unwrap_or_else(|| request.model.clone()));
-        (message.usage, message.response_id, message.fast) =
-            (self.raw.usage, self.raw.id.clone(), self.raw.fast);
+        (message.usage, message.response_id) = (self.raw.usage, self.raw.id.clone());
         Some(message)
     }
 

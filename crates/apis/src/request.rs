@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use governor_core::input::Role;
-use governor_hosts::json::repair;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::api::Section;
@@ -12,6 +11,7 @@ use crate::api::{Api, Layout};
 use crate::block::{Content, Element};
 use crate::items::{self, Item, Place, Placed};
 use crate::json::{Json, Unreadable, span_of};
+use crate::repair;
 use crate::repeated::{Conversation, Conversations};
 
 /// A reader keeps between one and two times this much of the latest elements.

@@ -58,6 +58,13 @@ pub struct Total {
     /// The models that have no price, each with its number of requests.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unpriced: BTreeMap<String, u64>,
+    /// The requests that got a reply without usage, whose cost is unknown.
+    #[serde(rename = "withoutUsage", skip_serializing_if = "is_zero")]
+    pub without_usage: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Total {
@@ -74,6 +81,7 @@ impl Total {
 
     fn add(&mut self, request: &BilledRequest, usd: Option<Decimal>) {
         self.requests += request.count();
+        self.without_usage += u64::from(request.lacks_usage);
         self.usage = self.usage + request.usage;
         self.usage.cost = Decimal::default();
         match usd {
@@ -87,6 +95,7 @@ impl Total {
 impl AddAssign<&Self> for Total {
     fn add_assign(&mut self, other: &Self) {
         self.requests += other.requests;
+        self.without_usage += other.without_usage;
         self.usage = self.usage + other.usage;
         self.usd = self.usd.into_iter().chain(other.usd).reduce(|one, other| one + other);
         for (model, requests) in &other.unpriced {

@@ -36,9 +36,7 @@ mod groups;
 #[doc(hidden)]
 pub mod labels;
 mod ledger;
-mod price_file;
 mod prices;
-mod rate_cache;
 mod report;
 mod search;
 mod title;
@@ -50,7 +48,6 @@ pub use filter::Filter;
 pub use findings::{Finding, FindingKind};
 pub use groups::{Group, GroupBy, Total};
 pub use ledger::{Ledger, SessionBill};
-pub use price_file::PriceFileError;
 pub use prices::PriceList;
 pub use report::{PROXY_ABILITIES, Report, SessionReport};
 pub use search::{Hit, HitKind, Pattern, Removal, search};

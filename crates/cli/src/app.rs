@@ -38,7 +38,6 @@ impl App {
     }
 
     /// The built-in models, and those of the user's `governor/models.toml`.
-    #[expect(dead_code, reason = "the commands begin to use it next")]
     pub(crate) fn catalogue(&self) -> Outcome<Catalogue> {
         let folders = etcetera::choose_base_strategy().ok();
         let file = folders.map(|folders| folders.config_dir().join("governor").join("models.toml"));

@@ -18,7 +18,7 @@ pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
                 elsewhere: see docs/proxy.md."
             .into();
     };
-    let prices = PriceList::default();
+    let prices = PriceList::new(app.catalogue().unwrap_or_default());
     let requests = format!("{} {}", count(totals.requests, "request"), cost(&totals.billed, &prices));
     // The command has done its work, so a journal that cannot be read only shortens this line.
     let Ok(savings) = savings(app, &totals.sessions, &prices) else { return format!("{requests}.") };
@@ -34,9 +34,8 @@ pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
 
 fn cost(billed: &[Billed], prices: &PriceList) -> String {
     let (mut usd, mut unpriced) = (None, None);
-    for Billed { model, at, usage, fast } in billed {
-        let mut request = BilledRequest::new(model, *at, *usage);
-        request.fast = *fast;
+    for Billed { model, at, usage } in billed {
+        let request = BilledRequest::new(model, *at, *usage);
         match prices.usd(&request) {
             Some(price) => *usd.get_or_insert(0.0) += f64::from(price),
             None => unpriced = Some(model),

@@ -63,7 +63,7 @@ impl TeamArgs {
         if self.is_for_otlp() {
             return Err(Failure::input("--endpoint, --follow and --skip-rejected need --format otlp"));
         }
-        let (options, engine) = (self.options()?, open(app)?);
+        let (options, engine) = (self.options(app)?, open(app)?);
         let _lock = lock(app, "parquet")?;
         let written = parquet::export(&engine, &app.journal_path()?, folder, &options)?;
         if app.json {
@@ -85,7 +85,7 @@ impl TeamArgs {
 
     pub(crate) fn send_traces(&self, app: &App, out: &mut Out) -> Outcome<()> {
         let settings = Settings::new(self.endpoint.as_deref(), variable)?;
-        let (destination, options, engine) = (settings.destination(), self.options()?, open(app)?);
+        let (destination, options, engine) = (settings.destination(), self.options(app)?, open(app)?);
         let mut exporter = Exporter::new(&engine, settings, &options)?;
         (exporter.follows, exporter.skips_rejected) = (self.follow, self.skip_rejected);
         loop {
@@ -107,8 +107,8 @@ impl TeamArgs {
         self.endpoint.is_some() || self.follow || self.skip_rejected
     }
 
-    fn options(&self) -> Outcome<Options> {
-        Ok(Options { labels: self.labels.clone(), with_text: self.with_text, prices: self.prices.read()? })
+    fn options(&self, app: &App) -> Outcome<Options> {
+        Ok(Options { labels: self.labels.clone(), with_text: self.with_text, prices: self.prices.read(app)? })
     }
 }
 

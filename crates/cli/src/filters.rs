@@ -1,16 +1,13 @@
 //! The flags that `audit`, `sessions` and `search` share, and those that name prices.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::thread;
 
-use governor_audit::{Filter, PriceList, TimeZone};
+use governor_audit::{Filter, PriceList, SessionBill, TimeZone};
 
+use crate::app::{App, add_models};
 use crate::failure::{Failure, Outcome};
-
-/// Many times the whole list of the genai-prices project.
-const MAX_PRICE_FILE_BYTES: u64 = 16 << 20;
+use crate::terminal::tell;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -70,15 +67,25 @@ impl PriceArgs {
         self.prices.is_some()
     }
 
-    pub(crate) fn read(&self) -> Outcome<PriceList> {
-        // The built-in list is decoded while the journal is being read.
-        thread::spawn(PriceList::preload);
-        let Some(path) = &self.prices else { return Ok(PriceList::default()) };
-        let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_PRICE_FILE_BYTES + 1)));
-        let text = text.map_err(|error| Failure::in_file(path, error))?;
-        if text.len() as u64 > MAX_PRICE_FILE_BYTES {
-            return Err(Failure::in_file(path, "a file of prices may have at most 16 MiB"));
+    pub(crate) fn read(&self, app: &App) -> Outcome<PriceList> {
+        let Some(path) = &self.prices else { return Ok(PriceList::new(app.catalogue()?)) };
+        let catalogue = add_models(app.catalogue()?, path)?;
+        if catalogue.last_file_is_empty() {
+            return Err(Failure::in_file(path, "the file states no price"));
         }
-        PriceList::default().with_file(&text).map_err(|error| Failure::in_file(path, error))
+        Ok(PriceList::new(catalogue))
+    }
+
+    /// Warns of the tables in the file that price none of these sessions' requests.
+    pub(crate) fn warn_if_unmatched(&self, prices: &PriceList, sessions: &[SessionBill]) {
+        let Some(path) = &self.prices else { return };
+        let requests = sessions.iter().flat_map(|session| &session.requests);
+        let models: BTreeSet<&str> = requests.map(|request| &*request.model).collect();
+        for table in prices.catalogue().unmatched_tables(models) {
+            tell(format_args!(
+                "warning: {}: {table:?} is no part of any model's name in this report",
+                path.display()
+            ));
+        }
     }
 }

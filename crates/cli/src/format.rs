@@ -40,12 +40,14 @@ pub(crate) fn table_of_any_width(headings: &[&str], rows: impl IntoIterator<Item
     table.trim_fmt()
 }
 
-/// Dollars as a cell of a table. A `+` says that some of the requests have no price.
+/// Dollars as a cell of a table. A `+` says that some of the requests have no price, or no usage.
 pub(crate) fn cost(total: &Total) -> String {
-    match (total.usd, total.unpriced.is_empty()) {
-        (Some(usd), is_whole) => format!("{}{}", dollars(usd.into()), if is_whole { "" } else { "+" }),
-        (None, true) => "-".to_owned(),
-        (None, false) => "no price".to_owned(),
+    match total.usd {
+        Some(usd) if total.unpriced.is_empty() && total.without_usage == 0 => dollars(usd.into()),
+        Some(usd) => format!("{}+", dollars(usd.into())),
+        None if !total.unpriced.is_empty() => "no price".to_owned(),
+        None if total.without_usage > 0 => "no usage".to_owned(),
+        None => "-".to_owned(),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use governor_core::input::{Role, Usage};
+use governor_core::input::{Role, Tier, Usage};
 use governor_core::policy::Prices;
 use governor_core::text::{NoArchive, TextCache, TextRef};
 use governor_core::{Decimal, Input, PolicyTable, SessionId, Timestamp, Tokens};
@@ -38,8 +38,8 @@ pub struct BilledRequest {
     pub model: String,
     /// What the provider reported. It is all zero if the request was aborted, or the host records no usage.
     pub usage: Usage,
-    /// It was billed at the price for fast mode.
-    pub fast: bool,
+    /// It got a reply, and so was billed, but the provider did not say how much.
+    pub lacks_usage: bool,
     /// The provider's id for the reply.
     pub response_id: Option<String>,
     /// How it relates to the session's conversation.
@@ -76,21 +76,38 @@ impl BilledRequest {
 
 /// A request as an array, which is a third of the size of an object and as much quicker to read.
 #[derive(Serialize, Deserialize)]
-struct StoredRequest(Option<u64>, Timestamp, String, [Tokens; 5], Decimal, bool, Option<String>, RequestKind);
+struct StoredRequest(
+    Option<u64>,
+    Timestamp,
+    String,
+    [Tokens; 5],
+    Decimal,
+    bool,
+    Option<String>,
+    RequestKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Rarities>,
+);
+
+/// What few requests have: a tier, a region, hosted searches, or a reply without usage.
+type Rarities = (Tier, bool, u32, bool);
 
 impl From<BilledRequest> for StoredRequest {
-    fn from(BilledRequest { seq, at, model, usage, fast, response_id, kind }: BilledRequest) -> Self {
+    fn from(BilledRequest { seq, at, model, usage, lacks_usage, response_id, kind }: BilledRequest) -> Self {
         let tokens = [usage.input, usage.output, usage.cache_read, usage.cache_write, usage.cache_write_1h];
-        Self(seq, at, model, tokens, usage.cost, fast, response_id, kind)
+        let rarities = (usage.tier, usage.regional, usage.web_searches, lacks_usage);
+        let rarities = Some(rarities).filter(|rarities| *rarities != Rarities::default());
+        Self(seq, at, model, tokens, usage.cost, usage.tier == Tier::Fast, response_id, kind, rarities)
     }
 }
 
 impl From<StoredRequest> for BilledRequest {
-    fn from(StoredRequest(seq, at, model, tokens, cost, fast, response_id, kind): StoredRequest) -> Self {
-        let mut usage = Usage::default();
+    fn from(stored: StoredRequest) -> Self {
+        let StoredRequest(seq, at, model, tokens, cost, fast, response_id, kind, rarities) = stored;
+        let (mut usage, lacks_usage) = (Usage::default(), rarities.is_some_and(|(.., lacks)| lacks));
         [usage.input, usage.output, usage.cache_read, usage.cache_write, usage.cache_write_1h] = tokens;
-        usage.cost = cost;
-        Self { seq, at, model, usage, fast, response_id, kind }
+        (usage.tier, usage.regional, usage.web_searches, _) = rarities.unwrap_or_default();
+        (usage.cost, usage.tier) = (cost, if fast { Tier::Fast } else { usage.tier });
+        Self { seq, at, model, usage, lacks_usage, response_id, kind }
     }
 }
 
@@ -182,7 +199,17 @@ impl Rollup {
     }
 
     fn add_reply(&mut self, seq: Option<u64>, at: Timestamp, reply: &governor_core::fact::Message) {
-        let Some(usage) = reply.usage.filter(|usage| *usage != Usage::default()) else { return };
+        let Some(mut usage) = reply
+            .usage
+            .filter(|usage| usage.prompt() + usage.output > Tokens(0) || usage.cost > Decimal::default())
+        else {
+            let answered =
+                self.unanswered.last().filter(|&&at| at + 1 == self.requests.len() && !reply.inherited);
+            return answered.into_iter().for_each(|&at| self.requests[at].lacks_usage = true);
+        };
+        if reply.fast {
+            usage.tier = Tier::Fast;
+        }
         let kind = if reply.inherited { RequestKind::Inherited } else { RequestKind::Reply };
         // Results can split a reply into several messages. The later ones report only output, which counts for the first.
         if usage.prompt() == Tokens(0)
@@ -194,7 +221,7 @@ impl Rollup {
             self.unanswered.pop_if(|_| !reply.inherited).and_then(|at| self.requests.get_mut(at));
         let model = reply.model.as_ref().or(unanswered.as_ref().map(|request| &request.model));
         let (model, response_id) = (model.cloned().unwrap_or_default(), reply.response_id.clone());
-        let request = BilledRequest { seq, at, model, usage, fast: reply.fast, response_id, kind };
+        let request = BilledRequest { seq, at, model, usage, lacks_usage: false, response_id, kind };
         match unanswered {
             Some(place) => *place = request,
             None => self.requests.push(request),

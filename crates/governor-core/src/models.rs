@@ -31,6 +31,9 @@ pub struct ModelProfile {
     pub window: Option<Tokens>,
     /// Whether an edit of the history invalidates the reasoning after it.
     pub binds_reasoning: bool,
+    /// Whether the provider rejects a tool call whose reasoning was removed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_reasoning: bool,
 }
 
 impl Default for ModelProfile {
@@ -44,6 +47,7 @@ impl Default for ModelProfile {
             long_cache_seconds: None,
             window: None,
             binds_reasoning: true,
+            needs_reasoning: false,
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::content::{Content, Time, UnpairedResult, append, arguments, keyword};
 use crate::format::{Fields, Format, read_documents};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
 use crate::transcript::Recording;
-use crate::usage::{Count, dollars, from_whole_prompt};
+use governor_apis::usage::{Count, dollars, from_whole_prompt};
 
 /// A trajectory.
 pub(crate) struct Atif;

@@ -8,7 +8,7 @@ use crate::content::{Content, Time, UnpairedResult, arguments, keyword, normal_r
 use crate::format::{Fields, Format, LineReader, ReadLines, read_documents, read_lines};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
 use crate::transcript::{Recording, Transcript};
-use crate::usage::ApiUsage;
+use governor_apis::usage::ApiUsage;
 
 /// Messages in an array, in an object, or one on each line.
 pub(crate) struct Chat;
@@ -221,7 +221,7 @@ impl Session {
         reply.model = turn.model.or(response.model).or_else(|| self.model.clone());
         if let Some(usage) = turn.usage.or(response.usage) {
             let own = usage.last_own_iteration();
-            (reply.usage, reply.fast) = (Some(usage.of_reply(own)), usage.is_fast());
+            reply.usage = Some(usage.of_reply(own));
             let others = usage.other_iterations(own, None, reply.model.as_deref().unwrap_or_default());
             others.into_iter().for_each(|other| self.recorder.push(other));
         }

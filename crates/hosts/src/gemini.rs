@@ -14,7 +14,7 @@ use crate::content::{Content, Time, UnpairedResult, append};
 use crate::format::{Fields, Format, LineReader, ReadLines, read_documents, read_lines};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
 use crate::transcript::{Recording, Transcript};
-use crate::usage::{Count, from_whole_prompt};
+use governor_apis::usage::GeminiUsage;
 
 const HOST: &str = "gemini-cli";
 /// The reply that the host itself writes after the summary of a compaction.
@@ -76,7 +76,7 @@ struct Record {
     /// A string, a part, or a list of those.
     content: Value,
     model: Option<String>,
-    tokens: Option<Billed>,
+    tokens: Option<GeminiUsage>,
     tool_calls: Option<Vec<ToolCall>>,
 
     #[serde(rename = "$set")]
@@ -91,17 +91,6 @@ struct Record {
 #[serde(default, rename_all = "camelCase")]
 struct Patch {
     remove_ids: HashSet<String>,
-}
-
-/// `input` includes `cached` but not `tool`, and `output` does not include `thoughts`.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct Billed {
-    input: Count,
-    output: Count,
-    cached: Count,
-    thoughts: Count,
-    tool: Count,
 }
 
 #[derive(Default, Deserialize)]
@@ -235,15 +224,7 @@ impl Session {
         );
         let new_calls = calls.iter().filter(|call| known_calls.insert(call.id.clone()));
         reply.calls = new_calls.map(|call| Call::new(&call.id, &call.name, call.args.clone())).collect();
-        reply.usage = record.tokens.filter(|_| !std::mem::replace(is_billed, true)).map(|billed| {
-            let sum = |one: Count, other: Count| Count(one.0.saturating_add(other.0));
-            from_whole_prompt(
-                sum(billed.input, billed.tool),
-                sum(billed.output, billed.thoughts),
-                billed.cached,
-                Count(0),
-            )
-        });
+        reply.usage = record.tokens.clone().filter(|_| !std::mem::replace(is_billed, true)).map(Into::into);
         if is_new || reply.usage.is_some() || !reply.calls.is_empty() {
             let item = if is_new {
                 id.to_owned()

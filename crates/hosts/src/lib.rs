@@ -20,7 +20,6 @@ mod pi;
 mod read;
 mod recorder;
 mod transcript;
-mod usage;
 
 pub use folders::{config_folder, transcript_folders, transcript_paths};
 pub use read::{is_transcript_name, read_file, read_transcript};

@@ -17,7 +17,7 @@ use crate::format::{Format, problem};
 use crate::json;
 use crate::recorder::{Recorder, start_with_hooks};
 use crate::transcript::{ReadError, Transcript, Transcripts};
-use crate::usage::{Count, dollars};
+use governor_apis::usage::{Count, dollars};
 
 /// OpenCode may be writing while its database is read.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);

@@ -12,7 +12,7 @@ use crate::content::{Content, Time, UnpairedResult, append, present};
 use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::recorder::{Recorder, name_after};
 use crate::transcript::Transcript;
-use crate::usage::{Count, dollars};
+use governor_apis::usage::{Count, dollars};
 
 /// A session file.
 pub(crate) struct Pi;

@@ -8,7 +8,7 @@ use governor_core::ModelProfile;
 use crate::family::Family;
 use crate::file::ModelFile;
 use crate::listing::Listing;
-use crate::{FileError, Model, ModelSettings, name};
+use crate::{FileError, Model, ModelSettings, SettingsTable, name};
 
 /// All known models: those that are built in, and those of the user's files. A clone is cheap.
 #[derive(Debug, Clone, Default)]
@@ -40,6 +40,11 @@ impl Catalogue {
         let found = self.look_up(model);
         self.found.write().unwrap_or_else(PoisonError::into_inner).insert(model.to_owned(), found.clone());
         found
+    }
+
+    /// Whether the file that was added last is empty.
+    pub fn last_file_is_empty(&self) -> bool {
+        matches!(self.files.first().map(Arc::as_ref), Some(ModelFile::Table(table)) if *table == SettingsTable::default())
     }
 
     /// The tables of the file that was added last that fit none of these models, which suggests a misspelling.

@@ -9,16 +9,17 @@ type Version = (u32, u32);
 
 /// Families, and the first version of each whose reasoning is bound to its prefix, or is not known to be free.
 /// The open-weight families below that version return their reasoning as plain text, with no signature.
-const BOUND_FROM: [(&str, Version); 11] = [
+const BOUND_FROM: [(&str, Version); 12] = [
     ("opus", (5, 5)),
     ("sonnet", (5, 5)),
     ("haiku", (5, 5)),
     ("fable", (5, 1)),
     ("mythos", (5, 1)),
     ("gpt", (6, 2)),
-    ("deepseek", (4, 1)),
-    ("glm", (5, 2)),
-    ("kimi", (3, 0)),
+    ("deepseek", (5, 0)),
+    ("glm", (6, 0)),
+    ("kimi", (4, 0)),
+    ("minimax", (4, 0)),
     ("llama", (5, 0)),
     ("qwen", (4, 0)),
 ];
@@ -26,6 +27,9 @@ const BOUND_FROM: [(&str, Version); 11] = [
 /// Models that do not bind their reasoning, and whose names have no version of the usual form.
 const NEVER_BOUND: [&str; 7] =
     ["o1", "o3", "o4", "gpt-oss", "codex-mini", "deepseek-chat", "deepseek-reasoner"];
+
+/// Families whose makers reject a tool call that comes back without its reasoning.
+const NEED_REASONING: [&str; 4] = ["deepseek", "kimi", "moonshot", "minimax"];
 
 const ANTHROPIC: [&str; 6] = ["claude", "opus", "sonnet", "haiku", "fable", "mythos"];
 
@@ -45,6 +49,7 @@ impl Family<'_> {
             cache_seconds: lifetimes.map(|(short, _)| short),
             long_cache_seconds: lifetimes.map(|(_, long)| long),
             binds_reasoning: Some(self.binds_reasoning()),
+            needs_reasoning: Some(NEED_REASONING.into_iter().any(|family| self.is(family))),
             ..ModelSettings::default()
         }
     }

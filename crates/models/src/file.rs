@@ -39,6 +39,8 @@ pub struct ModelSettings {
     pub window: Option<Tokens>,
     /// Whether an edit of the history invalidates the reasoning after it.
     pub binds_reasoning: Option<bool>,
+    /// Whether the provider rejects a tool call whose reasoning was removed.
+    pub needs_reasoning: Option<bool>,
 }
 
 impl ModelSettings {
@@ -55,6 +57,7 @@ impl ModelSettings {
             long_cache_seconds: self.long_cache_seconds.or(other.long_cache_seconds),
             window: self.window.or(other.window),
             binds_reasoning: self.binds_reasoning.or(other.binds_reasoning),
+            needs_reasoning: self.needs_reasoning.or(other.needs_reasoning),
         }
     }
 

@@ -55,6 +55,7 @@ impl Model {
             long_cache_seconds: settings.long_cache_seconds,
             window: settings.window.or(self.listing.as_ref().and_then(|listing| listing.context_window)),
             binds_reasoning: settings.binds_reasoning.unwrap_or(true),
+            needs_reasoning: settings.needs_reasoning.unwrap_or(false),
         }
     }
 

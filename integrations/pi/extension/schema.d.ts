@@ -103,6 +103,26 @@ export type Tokens = number;
  */
 export type Decimal = number;
 /**
+ * A service tier. Faster ones cost more.
+ */
+export type Tier =
+  /**
+   * The usual speed and price.
+   */
+  | "standard"
+  /**
+   * Slower and cheaper.
+   */
+  | "flex"
+  /**
+   * Anthropic's fast mode, and the tier that OpenAI calls `fast` or `priority`.
+   */
+  | "fast"
+  /**
+   * OpenAI's fastest tier.
+   */
+  | "ultrafast";
+/**
  * How freely the host can rewrite one result.
  */
 export type Layout =
@@ -672,7 +692,7 @@ export interface Usage {
    */
   cacheWrite?: Tokens;
   /**
-   * The part of `cacheWrite` that is kept for an hour.
+   * The part of `cacheWrite` that has the long lifetime: an hour at Anthropic, and 12 hours at OpenAI.
    */
   cacheWrite1h?: Tokens;
   /**
@@ -687,6 +707,18 @@ export interface Usage {
    * Tokens of the reply, with its reasoning.
    */
   output?: Tokens;
+  /**
+   * Whether the request had to be served in one region, which costs more.
+   */
+  regional?: boolean;
+  /**
+   * The service tier that answered.
+   */
+  tier?: Tier;
+  /**
+   * Web searches that the provider made and bills.
+   */
+  webSearches?: number;
 }
 /**
  * A tool's result, as the model would see it.

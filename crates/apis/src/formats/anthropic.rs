@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use governor_core::Tokens;
 use governor_core::input::{SideRequest, Usage};
 use serde_json::{Value, json};
 
@@ -10,6 +9,7 @@ use super::fields::{append, count, string};
 use crate::api::{Api, Endpoint, Layout, RawReply};
 use crate::block::{Call, Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable};
+use crate::usage::{self, ApiUsage};
 
 pub(super) struct Messages;
 
@@ -95,17 +95,7 @@ impl Api for Messages {
                         part.into_iter().for_each(|(part, block)| append(&mut block[name], part));
                     }
                 }
-                // Its counts are totals, and it leaves out those that have not changed.
-                "message_delta" => {
-                    let mut usage = message["usage"].as_object().cloned().unwrap_or_default();
-                    let later = event["usage"]
-                        .as_object()
-                        .into_iter()
-                        .flatten()
-                        .filter(|(_, value)| !value.is_null());
-                    usage.extend(later.map(|(name, value)| (name.clone(), value.clone())));
-                    message["usage"] = usage.into();
-                }
+                "message_delta" => usage::update(&mut message["usage"], &event["usage"]),
                 "message_stop" => is_complete = true,
                 _ => {}
             }
@@ -124,7 +114,6 @@ impl Api for Messages {
             id: string(&message["id"]),
             model: string(&message["model"]),
             messages: vec![json!({"role": "assistant", "content": content})],
-            fast: message["usage"]["speed"] == "fast",
             usage,
             extra,
             is_complete,
@@ -151,29 +140,9 @@ impl Api for Messages {
     }
 }
 
-/// The usage that gives the context's size, and the other iterations of the same request. The top-level figures
-/// add up some iterations and leave out others.
+/// The usage that gives the context's size, and the other iterations of the same request.
 fn billed_parts(message: &Value) -> (Option<Usage>, Vec<SideRequest>) {
-    let iterations = message["usage"]["iterations"].as_array().map_or(&[][..], Vec::as_slice);
-    let last = iterations.iter().rposition(|iteration| iteration["type"] == "message");
-    let Some(last) = last.filter(|_| iterations.len() > 1) else {
-        return (message.get("usage").filter(|usage| usage.is_object()).map(usage_of), Vec::new());
-    };
-    let others =
-        iterations.iter().enumerate().filter(|(index, _)| *index != last).map(|(index, iteration)| {
-            let model = string(&iteration["model"]).or_else(|| string(&message["model"])).unwrap_or_default();
-            let mut request = SideRequest::new(model, usage_of(iteration));
-            request.response_id = string(&message["id"]).map(|id| format!("{id}#{index}"));
-            request
-        });
-    (Some(usage_of(&iterations[last])), others.collect())
-}
-
-fn usage_of(usage: &Value) -> Usage {
-    let [input, output, read, written] =
-        ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
-            .map(|name| count(&usage[name]));
-    let mut counted = Usage::new(input, output, read, written);
-    counted.cache_write_1h = Tokens(count(&usage["cache_creation"]["ephemeral_1h_input_tokens"]));
-    counted
+    let Some(usage) = ApiUsage::read(&message["usage"]) else { return Default::default() };
+    let (own, model) = (usage.last_own_iteration(), message["model"].as_str().unwrap_or_default());
+    (Some(usage.of_reply(own)), usage.other_iterations(own, message["id"].as_str(), model))
 }

@@ -8,6 +8,7 @@ use super::fields::{append, count, openai_error, openai_role, openai_usage, stri
 use crate::api::{Api, Endpoint, Layout, RawReply};
 use crate::block::{Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable};
+use crate::usage;
 
 /// Gateways put signed reasoning into these fields of a reply.
 const SIGNED_REASONING: [&str; 2] = ["reasoning_details", "thinking_blocks"];
@@ -70,12 +71,12 @@ impl Api for ChatCompletions {
     fn read_reply(&self, documents: Vec<Value>) -> RawReply {
         let (mut reply, mut message) = (RawReply::default(), json!({"role": "assistant"}));
         let mut calls = BTreeMap::<u64, Value>::new();
+        let (mut counts, mut tier) = (Value::Null, Value::Null);
         for chunk in documents {
             reply.id = reply.id.or_else(|| string(&chunk["id"]));
             reply.model = reply.model.or_else(|| string(&chunk["model"]));
-            reply.fast |= chunk["service_tier"] == "priority";
-            let names = ["prompt_tokens", "prompt_tokens_details", "completion_tokens"];
-            reply.usage = openai_usage(&chunk["usage"], names).or(reply.usage);
+            usage::update(&mut counts, &chunk["usage"]);
+            tier = chunk.get("service_tier").filter(|tier| tier.is_string()).cloned().unwrap_or(tier);
 
             let choices = chunk["choices"].as_array().into_iter().flatten();
             let Some(choice) = choices.into_iter().find(|choice| count(&choice["index"]) == 0) else {
@@ -101,6 +102,6 @@ impl Api for ChatCompletions {
         if !calls.is_empty() {
             message["tool_calls"] = calls.into_values().collect();
         }
-        RawReply { messages: vec![message], ..reply }
+        RawReply { messages: vec![message], usage: openai_usage(&counts, &tier), ..reply }
     }
 }

@@ -1,11 +1,12 @@
 //! Reading the fields that several APIs share.
 
-use governor_core::input::{Role, Usage};
+use governor_core::input::{Role, Tier, Usage};
 use serde_json::{Value, json};
 
 use crate::json::{Object, Unreadable};
+use crate::usage::ApiUsage;
 
-/// A token count. Some gateways write fractions.
+/// An index. Some gateways write fractions.
 pub(super) fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or_else(|| value.as_f64().unwrap_or_default() as u64)
 }
@@ -23,19 +24,11 @@ pub(super) fn append(text: &mut Value, part: &Value) {
     }
 }
 
-/// Usage from a prompt size that includes the cached parts.
-pub(super) fn usage_of_whole_prompt(prompt: u64, output: u64, read: u64, written: u64) -> Usage {
-    Usage::new(prompt.saturating_sub(read).saturating_sub(written), output, read, written)
-}
-
-/// The usage of either OpenAI API, given its names for the prompt, the prompt's details and the output.
-pub(super) fn openai_usage(usage: &Value, [prompt, details, output]: [&str; 3]) -> Option<Usage> {
-    let details = &usage.get(prompt).and(Some(usage))?[details];
-    let written = count(&details["cache_write_tokens"]).max(count(&usage["cache_creation_input_tokens"]));
-    let read = count(&details["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"]));
-    let mut counted = usage_of_whole_prompt(count(&usage[prompt]), count(&usage[output]), read, written);
-    counted.cost = usage["cost"].as_f64().and_then(|cost| cost.try_into().ok()).unwrap_or_default();
-    Some(counted)
+/// The usage of either OpenAI API, which states the service tier beside it.
+pub(super) fn openai_usage(usage: &Value, tier: &Value) -> Option<Usage> {
+    let mut usage = Usage::from(ApiUsage::read(usage)?);
+    usage.tier = tier.as_str().map_or(usage.tier, Tier::named);
+    Some(usage)
 }
 
 pub(super) fn openai_role(message: &Object<'_>) -> Result<Role, Unreadable> {

@@ -1,12 +1,14 @@
 //! Gemini's `generateContent`, also inside the envelope that a Google login uses.
 
-use governor_core::input::Role;
+use governor_core::input::{Role, Usage};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::fields::{count, string, usage_of_whole_prompt};
+use super::fields::string;
 use crate::api::{Api, Endpoint, Layout, RawReply};
 use crate::block::{Call, Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable, span_of};
+use crate::usage::{self, GeminiUsage};
 
 pub(super) struct Gemini;
 
@@ -92,22 +94,22 @@ impl Api for Gemini {
 
     fn read_reply(&self, documents: Vec<Value>) -> RawReply {
         let (mut reply, mut parts) = (RawReply::default(), Vec::new());
+        let (mut counts, mut searches) = (Value::Null, 0);
         for document in &documents {
             let chunk = document.get("response").unwrap_or(document);
             reply.id = reply.id.or_else(|| string(&chunk["responseId"]));
             reply.model = reply.model.or_else(|| string(&chunk["modelVersion"]));
-            let counted = |name| count(&chunk["usageMetadata"][name]);
-            if counted("promptTokenCount") > 0 {
-                let prompt = counted("promptTokenCount").saturating_add(counted("toolUsePromptTokenCount"));
-                let output = counted("candidatesTokenCount").saturating_add(counted("thoughtsTokenCount"));
-                reply.usage =
-                    Some(usage_of_whole_prompt(prompt, output, counted("cachedContentTokenCount"), 0));
-            }
+            usage::update(&mut counts, &chunk["usageMetadata"]);
             let candidate = &chunk["candidates"][0];
+            searches = searches
+                .max(candidate["groundingMetadata"]["webSearchQueries"].as_array().map_or(0, Vec::len));
             reply.is_complete |=
                 candidate["finishReason"].is_string() || chunk["promptFeedback"]["blockReason"].is_string();
             parts.extend(candidate["content"]["parts"].as_array().into_iter().flatten());
         }
+        reply.usage =
+            GeminiUsage::deserialize(counts).ok().map(Usage::from).filter(|usage| usage.prompt().0 > 0);
+        reply.usage.iter_mut().for_each(|usage| usage.web_searches = searches as u32);
         RawReply { messages: vec![json!({"role": "model", "parts": parts})], ..reply }
     }
 

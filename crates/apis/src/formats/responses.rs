@@ -7,6 +7,7 @@ use super::fields::{openai_error, openai_role, openai_usage, string};
 use crate::api::{Api, Endpoint, Layout, RawReply};
 use crate::block::{Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable};
+use crate::usage::is_billed_search;
 
 pub(super) struct Responses;
 
@@ -114,14 +115,14 @@ impl Api for Responses {
         if items.is_empty() {
             items = response["output"].as_array().cloned().unwrap_or_default();
         }
+        let mut usage = openai_usage(&response["usage"], &response["service_tier"]);
+        let is_search =
+            |item: &&Value| is_billed_search(item["type"].as_str().unwrap_or_default(), &item["action"]);
+        usage.iter_mut().for_each(|usage| usage.web_searches = items.iter().filter(is_search).count() as u32);
         RawReply {
             id: string(&response["id"]),
             model: string(&response["model"]),
-            usage: openai_usage(
-                &response["usage"],
-                ["input_tokens", "input_tokens_details", "output_tokens"],
-            ),
-            fast: response["service_tier"] == "priority",
+            usage,
             messages: items,
             extra: Vec::new(),
             is_complete,

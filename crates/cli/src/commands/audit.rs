@@ -81,8 +81,10 @@ struct Auditor<'a> {
 impl Args {
     pub(crate) fn run(mut self, app: &App, out: &mut Out) -> Outcome {
         let (policies, (filter, zone)) = (self.policy.table()?, self.filter.resolve()?);
-        let prices =
-            self.prices.read()?.with_policy(policies.get(self.policy.phase.as_deref().unwrap_or("default")));
+        let prices = self
+            .prices
+            .read(app)?
+            .with_policy(policies.get(self.policy.phase.as_deref().unwrap_or("default")));
         let nothing_named = self.names.is_empty();
         if nothing_named && !self.reads_everything() {
             self.names = offer(usual_folders())?;
@@ -106,6 +108,7 @@ impl Args {
         let batch = Batch { engine: app.open(Access::ReadOnly)?, sessions };
         let (ledger, read) = batch.ledger(app, counted)?;
         let (ledger, status) = (ledger.filtered(&filter), status.max(read));
+        self.prices.warn_if_unmatched(&prices, ledger.sessions());
         let ledger = if self.no_text { ledger.without_text() } else { ledger };
         if ledger.sessions().is_empty() {
             if status == Status::Fine {

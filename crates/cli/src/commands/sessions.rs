@@ -61,7 +61,7 @@ struct Listed<'a> {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let ((filter, zone), prices) = (self.filter.resolve()?, self.prices.read()?);
+        let ((filter, zone), prices) = (self.filter.resolve()?, self.prices.read(app)?);
         let engine = open_whole_or_empty(app)?;
         let sessions = engine.sessions()?;
         if sessions.is_empty() {
@@ -69,6 +69,7 @@ impl Args {
         }
         let (bills, status) = load_bills(app, &engine, &sessions)?;
         let (ledger, had_sessions) = (Ledger::new(bills).filtered(&filter), !sessions.is_empty());
+        self.prices.warn_if_unmatched(&prices, ledger.sessions());
         let mut sessions: HashMap<_, _> =
             sessions.into_iter().map(|session| (session.id.clone(), session)).collect();
 

@@ -52,7 +52,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let (prices, (filter, _)) = (self.prices.read()?, self.filter.resolve()?);
+        let (prices, (filter, _)) = (self.prices.read(app)?, self.filter.resolve()?);
         let mut can = self.can.map(BTreeSet::from_iter);
         // A host that condenses must let the model recall what left.
         can.iter_mut()
@@ -83,6 +83,7 @@ impl Args {
         let (mut comparison, mut status) = (Comparison::default(), Status::Fine);
         for batch in batches {
             let (ledger, read) = batch.ledger(app, Vec::new())?;
+            self.prices.warn_if_unmatched(&prices, ledger.sessions());
             let (sessions, decided) =
                 batch.audit_each(app, ledger.filtered(&filter).sessions(), |engine, bill, _| {
                     let history = engine.history(&bill.id)?;

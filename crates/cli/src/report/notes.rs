@@ -19,6 +19,7 @@ pub(super) fn of_report(report: &Report, currency: Currency) -> Vec<String> {
         Some(ESTIMATE_NOTE.to_owned()),
         Some(if currency == Currency::Tokens { UNIT_NOTE } else { LIST_PRICE_NOTE }.to_owned()),
         unpriced_note(&report.total),
+        without_usage_note(&report.total).filter(|_| profile.estimated_requests < report.total.without_usage),
         uncounted_note(&report.uncounted),
         (report.what_ifs > 0).then(|| {
             let sessions = count(report.what_ifs, "session");
@@ -49,7 +50,12 @@ pub(super) fn of_report(report: &Report, currency: Currency) -> Vec<String> {
 
 /// What a reader must know about these dollars.
 pub(crate) fn price_notes(total: &Total) -> impl Iterator<Item = String> {
-    total.usd.map(|_| LIST_PRICE_NOTE.to_owned()).into_iter().chain(unpriced_note(total))
+    total
+        .usd
+        .map(|_| LIST_PRICE_NOTE.to_owned())
+        .into_iter()
+        .chain(unpriced_note(total))
+        .chain(without_usage_note(total))
 }
 
 pub(super) fn unpriced_note(total: &Total) -> Option<String> {
@@ -62,6 +68,12 @@ pub(super) fn unpriced_note(total: &Total) -> Option<String> {
     let requests = count(total.unpriced.values().sum::<u64>(), "request");
     (!models.is_empty())
         .then(|| format!("No price is known for {}, so dollars leave out {requests}.", models.join(", ")))
+}
+
+pub(super) fn without_usage_note(total: &Total) -> Option<String> {
+    let requests = count(total.without_usage, "request");
+    (total.without_usage > 0)
+        .then(|| format!("The provider reported no usage for {requests}, so the real cost is higher."))
 }
 
 pub(super) fn uncounted_note(copies: &Total) -> Option<String> {

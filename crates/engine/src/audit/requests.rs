@@ -54,7 +54,7 @@ impl Audit<'_> {
                         // The charged request has the output of all the reply's parts. The fact has the prompt,
                         // which a what-if may have restated.
                         let mut request = request.clone();
-                        usage.output = request.usage.output;
+                        (usage.output, usage.tier) = (request.usage.output, request.usage.tier);
                         request.usage = usage;
                         request
                     })

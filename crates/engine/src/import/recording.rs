@@ -68,10 +68,16 @@ pub(super) fn is_same_input(
     use governor_core::Fact::{Message, Start};
     match (new.1, journaled.1) {
         (Start(_), Start(_)) => true,
-        // The first release recorded none of these details.
-        (Message(message), Message(old)) if old.response_id.is_none() => {
+        // Earlier releases did not record all of these details.
+        (Message(message), Message(old)) => {
             let mut plain = message.clone();
-            (plain.response_id, plain.fast, plain.images) = (None, old.fast, old.images);
+            if old.response_id.is_none() {
+                (plain.response_id, plain.images) = (None, old.images);
+            }
+            plain.fast = old.fast;
+            if let Some((usage, old)) = plain.usage.as_mut().zip(old.usage) {
+                (usage.tier, usage.regional, usage.web_searches) = (old.tier, old.regional, old.web_searches);
+            }
             (new.0, &plain) == (journaled.0, old)
         }
         _ => new == journaled,

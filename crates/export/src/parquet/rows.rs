@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use governor_audit::title;
+use governor_core::input::Tier;
 use governor_core::input::{Mode, Usage};
 use governor_core::text::Digest;
 use governor_core::{Decimal, SessionId};
@@ -167,7 +168,7 @@ impl Row {
                 put("at", request.at.into());
                 put("kind", kind_of(request).into());
                 put("model", Some(request.model.as_str()).filter(|model| !model.is_empty()).into());
-                put("fast", request.fast.into());
+                put("fast", matches!(request.usage.tier, Tier::Fast | Tier::Ultrafast).into());
                 put("response_id", request.response_id.as_deref().into());
                 put("requests", request.count().into());
                 usage_columns(&request.usage, put);

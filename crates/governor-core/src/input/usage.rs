@@ -78,7 +78,7 @@ impl Usage {
     }
 }
 
-/// A sum has the counts alone. The tier and the region belong to single requests.
+/// The tier and the region are those of the left side.
 impl Add for Usage {
     type Output = Self;
 
@@ -91,7 +91,7 @@ impl Add for Usage {
             cache_write_1h: self.cache_write_1h + other.cache_write_1h,
             cost: self.cost + other.cost,
             web_searches: self.web_searches.saturating_add(other.web_searches),
-            ..Self::default()
+            ..self
         }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::content::{Content, Time, present};
-use crate::usage::ApiUsage;
+use governor_apis::usage::ApiUsage;
 
 /// `toolUseResult` is a copy for the interface, and is not read.
 #[derive(Default, Deserialize)]

@@ -11,7 +11,7 @@ use governor_core::{Input, ItemId, Timestamp};
 
 use super::row::{ReplyMark, Row, further_usage};
 use crate::json::{self, MAX_LINE_BYTES};
-use crate::usage::ApiUsage;
+use governor_apis::usage::ApiUsage;
 
 /// More new rows than this mean that the hooks were off for a while.
 const MAX_NEW_ROWS: usize = 256;
@@ -76,7 +76,6 @@ impl Tail {
         message.calls = row.message.content.calls;
         message.model = row.message.model;
         message.usage = usage.map(|usage| usage.of_reply(own_iteration));
-        message.fast = usage.is_some_and(ApiUsage::is_fast);
         message.response_id = row.message.id;
         message.inherited = inherited;
 

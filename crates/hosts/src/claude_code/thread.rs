@@ -11,7 +11,7 @@ use super::session::layout;
 use crate::content::{Time, UnpairedResult, append};
 use crate::recorder::Recorder;
 use crate::transcript::Recording;
-use crate::usage::ApiUsage;
+use governor_apis::usage::ApiUsage;
 
 /// A row without an id is named by its position, which means nothing in another file.
 const UNNAMED_ROW: &str = "row-";
@@ -228,7 +228,7 @@ impl Thread {
             message.usage = further_usage(own, counted.output);
             self.recorder.message(message);
         } else {
-            (message.usage, message.fast) = (Some(own), usage.is_fast());
+            message.usage = Some(own);
             message.response_id = Some(id.clone()).filter(|id| !id.starts_with(UNNAMED_ROW));
             self.recorder.reply(message, None);
         }

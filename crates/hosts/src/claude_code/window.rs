@@ -4,7 +4,7 @@ use governor_core::input::Usage;
 use governor_core::{SessionId, Tokens};
 use serde::Deserialize;
 
-use crate::usage::ApiUsage;
+use governor_apis::usage::ApiUsage;
 
 /// The host keeps this much of a window for the summary, and compacts a further margin below that.
 const SUMMARY_ROOM: u64 = 20_000;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use governor_core::input::Usage;
 use serde::Deserialize;
 
-use crate::usage::{Count, from_whole_prompt};
+use governor_apis::usage::{Count, from_whole_prompt};
 
 /// The `info` of a `token_count` event.
 #[derive(Default, Deserialize)]

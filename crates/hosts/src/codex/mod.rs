@@ -5,7 +5,7 @@ mod record;
 
 use std::mem;
 
-use governor_core::input::{Call, Compacted, Message, Rewind, Role, SideRequest, Usage};
+use governor_core::input::{Call, Compacted, Message, Rewind, Role, SideRequest, Tier, Usage};
 use governor_core::{ItemId, SessionId, Timestamp, Tokens};
 use serde_json::value::RawValue;
 
@@ -15,7 +15,7 @@ use crate::content::{Content, UnpairedResult, append, arguments};
 use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::recorder::{Recorder, name_after, start_with_hooks};
 use crate::transcript::Transcript;
-use crate::usage::Count;
+use governor_apis::usage::{Count, is_billed_search};
 
 /// A rollout file.
 pub(crate) struct Codex;
@@ -69,7 +69,9 @@ struct Session {
     recorder: Recorder,
     model: Option<String>,
     window: Option<Tokens>,
-    is_fast: bool,
+    tier: Tier,
+    /// The hosted searches of the open reply.
+    searches: u32,
     counter: Counter,
     notes: Vec<String>,
     open: Option<OpenReply>,
@@ -109,7 +111,8 @@ impl Session {
             recorder: Recorder::new(id, start, first.timestamp),
             model: None,
             window: None,
-            is_fast: false,
+            tier: Tier::Standard,
+            searches: 0,
             counter: Counter::default(),
             notes,
             open: None,
@@ -142,8 +145,7 @@ impl Session {
             }
             ("token_usage_record", _) => self.usage_record(payload),
             ("event_msg", "thread_settings_applied") => {
-                self.is_fast =
-                    matches!(payload.thread_settings["service_tier"].as_str(), Some("priority" | "fast"));
+                self.tier = Tier::named(payload.thread_settings["service_tier"].as_str().unwrap_or_default());
             }
             ("turn_context", _) => self.model = payload.model.or(self.model.take()),
             ("compacted", _) => self.compact(payload),
@@ -173,7 +175,10 @@ impl Session {
     fn item(&mut self, item: Payload<'_>) {
         match (&*item.kind, item.role.as_deref()) {
             ("message", Some("assistant")) => append(&mut self.reply().text, item.content.text),
-            ("reasoning" | "web_search_call" | "tool_search_call", _) => _ = self.reply(),
+            (kind @ ("reasoning" | "web_search_call" | "tool_search_call"), _) => {
+                self.searches += u32::from(is_billed_search(kind, &item.action));
+                self.reply();
+            }
             ("function_call" | "custom_tool_call", _) => {
                 let (id, tool) = (item.call_id.unwrap_or_default(), item.name.unwrap_or_default());
                 self.reply().calls.push(Call::new(id, tool, arguments(item.arguments)));
@@ -243,7 +248,10 @@ impl Session {
         let Some(OpenReply { at, mut message, answers }) = self.open.take() else { return };
         message.item = Some(self.name_item());
         message.model.clone_from(&self.model);
-        (message.usage, message.fast) = (usage, self.is_fast);
+        message.usage = usage;
+        if let Some(usage) = &mut message.usage {
+            (usage.tier, usage.web_searches) = (self.tier, mem::take(&mut self.searches));
+        }
         let now = mem::replace(&mut self.recorder.now, at);
         self.recorder.reply(message, self.window);
         for (at, answer) in answers {

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::counts::{Billed, Counts};
 use crate::content::{Content, Time};
-use crate::usage::Count;
+use governor_apis::usage::Count;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -34,6 +34,7 @@ pub(super) struct Payload<'a> {
     /// Where the history of a reverted or forked thread is, if this file does not repeat it.
     pub history_base: Value,
     pub thread_settings: Value,
+    pub action: Value,
     pub response_id: Option<String>,
     pub usage: Option<Billed>,
     pub model: Option<String>,

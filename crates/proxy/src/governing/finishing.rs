@@ -87,8 +87,7 @@ impl Governor {
             .and_then(|request| reply.message(request));
         let whole = reply.as_side_request(sent.request.as_ref().map_or("", |request| &request.model));
         for billed in whole.iter().chain(reply.extra_requests()).filter(|_| self.settings.folder.is_some()) {
-            let fast = message.as_ref().is_some_and(|message| message.fast);
-            self.totals.billed.push(Billed { model: billed.model.clone(), at, usage: billed.usage, fast });
+            self.totals.billed.push(Billed { model: billed.model.clone(), at, usage: billed.usage });
         }
         inputs.extend(reply.extra_requests().iter().cloned().map(Input::from));
         let without_message: Vec<_> = inputs.iter().cloned().chain(whole.map(Input::from)).collect();

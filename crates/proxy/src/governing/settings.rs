@@ -43,6 +43,4 @@ pub struct Billed {
     pub at: Timestamp,
     /// The tokens.
     pub usage: Usage,
-    /// The price of fast mode applies.
-    pub fast: bool,
 }
