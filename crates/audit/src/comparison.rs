@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use crate::session::{Audit, Difference, Outcome, first_difference};
 use governor_core::SessionId;
 use governor_core::input::Ability;
-use governor_engine::audit::{Audit, Difference, Outcome, first_difference};
 use serde::Serialize;
 
 use crate::report::is_hypothetical;

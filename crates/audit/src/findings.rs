@@ -1,7 +1,7 @@
 //! What to change: the few things that cost most, each with its evidence and one action.
 
+use crate::session::{BreakCause, CacheBreak, Carried, Cost, Outcome, Profile, ToolUse};
 use governor_core::{Decimal, SessionId, Tokens};
-use governor_engine::audit::{BreakCause, CacheBreak, Carried, Cost, Outcome, Profile, ToolUse};
 use serde::Serialize;
 
 use crate::labels::{Currency, about, count, duration, excerpt, miss_rates, percent, short};

@@ -1,7 +1,7 @@
 //! Figures in the words that findings, explanations and reports share.
 
+use crate::session::{Cost, Misses};
 use governor_core::{Decimal, SessionId, Tokens};
-use governor_engine::audit::{Cost, Misses};
 
 /// `1 event`, `2 events`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {

@@ -20,7 +20,7 @@
 //! # Ok::<(), governor_engine::Error>(())
 //! ```
 //!
-//! The figures of a single session come from [`governor_engine::audit`].
+//! The figures of a single session come from [`session`].
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
@@ -39,6 +39,7 @@ mod ledger;
 mod prices;
 mod report;
 mod search;
+pub mod session;
 mod title;
 
 pub use calendar::{DateError, TimeZone};

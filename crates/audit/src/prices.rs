@@ -6,7 +6,6 @@ use governor_core::input::Usage;
 use governor_core::policy::Prices;
 use governor_core::{Decimal, ModelProfile, Policy};
 use governor_engine::BilledRequest;
-use governor_engine::audit::{PriceSource, Quote};
 use governor_models::{Catalogue, Model, SettingsTable};
 
 use crate::ledger::SessionBill;
@@ -62,16 +61,16 @@ impl PriceList {
     fn model(&self, name: &str, own_policy: &SettingsTable) -> Model {
         self.catalogue.model(name).with_defaults(self.policy.get(name).or(own_policy.get(name)))
     }
-}
 
-impl PriceSource for PriceList {
-    fn quote(&self, request: &BilledRequest, policy: &BTreeMap<String, Prices>) -> Option<Quote> {
+    /// What each kind of token costs at this request, and the whole of it, in a session whose policy has these prices.
+    pub(crate) fn ratios_and_usd(
+        &self,
+        policy: &BTreeMap<String, Prices>,
+        request: &BilledRequest,
+    ) -> (ModelProfile, Option<Decimal>) {
         let policy = stated_by_user(policy);
-        let profile = self.model(&request.model, &policy).profile_at(request.at, request.usage.prompt());
-        let mut ratios = Prices::default();
-        [ratios.cache_read, ratios.cache_write, ratios.output] =
-            [profile.cache_read, profile.cache_write, profile.output].map(Some);
-        Some(Quote { usd: self.price(request, &policy)?, ratios })
+        let ratios = self.model(&request.model, &policy).profile_at(request.at, request.usage.prompt());
+        (ratios, self.price(request, &policy))
     }
 }
 

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::session::{Audit, Observed, Outcome, Profile, Scenario};
 use governor_core::input::{Ability, Mode};
 use governor_core::{PolicyTable, SessionId, Timestamp};
-use governor_engine::History;
-use governor_engine::audit::{Audit, Observed, Outcome, Profile, Scenario};
 use serde::Serialize;
 
 use crate::groups::Total;
@@ -21,13 +20,6 @@ const LIVE_HOSTS: [&str; 5] = ["pi", "claude-code", "codex", "opencode", "gemini
 
 /// How many sessions a report ranks.
 const DEAREST: usize = 10;
-
-impl SessionBill {
-    /// The audit of this session, which is charged with exactly this bill's requests.
-    pub fn audit<'a>(&self, history: &'a History<'_>, prices: &'a PriceList) -> Audit<'a> {
-        Audit::charged(self.id.clone(), history, &self.requests, prices)
-    }
-}
 
 /// One session's figures. This is a line of `audit --json`.
 #[derive(Debug, Clone, Serialize)]

@@ -1,9 +1,9 @@
 //! The line that `governor run` prints when its command has ended.
 
 use governor_audit::labels::{dollars, percent};
+use governor_audit::session::{Audit, Outcome as Savings};
 use governor_audit::{PriceList, SessionBill};
 use governor_core::SessionId;
-use governor_engine::audit::Outcome as Savings;
 use governor_engine::{Access, BilledRequest};
 use governor_proxy::{Billed, Totals};
 
@@ -56,7 +56,7 @@ fn savings(app: &App, sessions: &[SessionId], prices: &PriceList) -> Outcome<Sav
     let (engine, mut sum) = (app.open(Access::ReadOnly)?, Savings::default());
     for id in sessions {
         let bill = SessionBill::load(&engine, &engine.find_session(id.as_str())?)?;
-        sum += bill.audit(&engine.history(id)?, prices).outcome();
+        sum += Audit::new(&bill, &engine.history(id)?, prices).outcome();
     }
     Ok(sum)
 }

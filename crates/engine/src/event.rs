@@ -148,7 +148,7 @@ pub struct Turn {
 
 impl Turn {
     /// The decisions that the governor's rules made.
-    pub(crate) fn governor_decisions(&self) -> Vec<governor_core::Decision> {
+    pub fn governor_decisions(&self) -> Vec<governor_core::Decision> {
         let of_rules = |decision: &Decision| match decision {
             Decision::Governor(decision) => Some(decision.clone()),
             _ => None,

@@ -23,7 +23,6 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod archive;
-pub mod audit;
 mod bundle;
 mod catalog;
 mod effect;

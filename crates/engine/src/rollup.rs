@@ -166,7 +166,8 @@ impl Rollup {
         }
     }
 
-    pub(crate) fn add_governed(&mut self, seq: Option<u64>, at: Timestamp, fact: &governor_core::Fact) {
+    /// Counts the request that a fact stands for, if it stands for one.
+    pub fn add_governed(&mut self, seq: Option<u64>, at: Timestamp, fact: &governor_core::Fact) {
         use governor_core::Fact::{Message, Request, SideRequest, Start};
         match fact {
             Start(setup) => {

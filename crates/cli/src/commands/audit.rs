@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use governor_audit::session::{Audit, Scenario};
 use governor_audit::{GroupBy, Ledger, PriceList, Report, SessionBill, SessionReport, TimeZone, Total};
 use governor_core::{PolicyTable, SessionId};
-use governor_engine::audit::{Audit, Scenario};
 use governor_engine::{Access, Engine};
 
 use crate::app::App;
@@ -225,7 +225,7 @@ impl Auditor<'_> {
         of: usize,
     ) -> Outcome<SessionReport> {
         let history = engine.history(&bill.id)?;
-        let mut audit = bill.audit(&history, self.prices);
+        let mut audit = Audit::new(bill, &history, self.prices);
         if self.args.no_text {
             audit = audit.without_text();
         }

@@ -5,9 +5,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use governor_audit::session::{Audit, Entry, Scenario, difference_at, first_difference};
+use governor_audit::{PriceList, SessionBill};
 use governor_core::Timestamp;
 use governor_core::decision::Rule;
-use governor_engine::audit::{Audit, Entry, Scenario, difference_at, first_difference};
 use governor_engine::{Bundle, Engine, Fact, History};
 
 use super::audit::decide_anew;
@@ -119,7 +120,9 @@ impl Check {
         let mut engine = Engine::in_memory()?;
         let id = engine.import_bundle(bundle)?.session;
         let history = engine.history(&id)?;
-        let recorded = Audit::new(id, &history).without_text();
+        let (bill, prices) =
+            (SessionBill::load(&engine, &engine.find_session(id.as_str())?)?, PriceList::default());
+        let recorded = Audit::new(&bill, &history, &prices).without_text();
         let audits =
             scenarios.iter().map(|scenario| decide_anew(&recorded, scenario)).collect::<Outcome<Vec<_>>>()?;
         let difference =

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use governor_audit::session::{Audit, Scenario};
 use governor_audit::{Comparison, SessionComparison};
 use governor_core::input::Ability;
 use governor_core::{Decimal, PolicyTable, SessionId};
 use governor_engine::Engine;
-use governor_engine::audit::Scenario;
 
 use super::audit::decide_anew;
 use crate::app::App;
@@ -87,10 +87,12 @@ impl Args {
             let (sessions, decided) =
                 batch.audit_each(app, ledger.filtered(&filter).sessions(), |engine, bill, _| {
                     let history = engine.history(&bill.id)?;
-                    let recorded = bill.audit(&history, &prices);
+                    let recorded = Audit::new(bill, &history, &prices);
                     let anew = scenarios.iter().map(|scenario| decide_anew(&recorded, scenario));
-                    let audits =
-                        beside_recorded.then(|| Ok(bill.audit(&history, &prices))).into_iter().chain(anew);
+                    let audits = beside_recorded
+                        .then(|| Ok(Audit::new(bill, &history, &prices)))
+                        .into_iter()
+                        .chain(anew);
                     Ok(SessionComparison::of(&recorded, &names, &audits.collect::<Outcome<Vec<_>>>()?))
                 })?;
             comparison.sessions.extend(sessions);

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use governor_audit::labels::{Currency, about, count, miss_rates, percent};
+use governor_audit::session::{self as audit, Difference, Entry};
 use governor_audit::{Comparison, Spread};
-use governor_engine::audit::{self, Difference, Entry};
 
 use super::notes::{ESTIMATE_NOTE, LIST_PRICE_NOTE, UNIT_NOTE, hypothetical_note, unprobed_note};
 use super::screen::{BOLD, print_notes, print_table};

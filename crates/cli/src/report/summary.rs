@@ -1,9 +1,9 @@
 //! A report in words and tables. The terminal and the page show the same summary.
 
 use governor_audit::labels::{Currency, amount, count, miss_rates, percent, share, whole_percent};
+use governor_audit::session::{Observed, Outcome, Profile};
 use governor_audit::{Finding, Report};
 use governor_core::Tokens;
-use governor_engine::audit::{Observed, Outcome, Profile};
 use serde::Serialize;
 
 use super::notes;

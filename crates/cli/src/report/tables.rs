@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use governor_audit::labels::{
     Currency, about, amount, count, duration, excerpt, percent, share, short, whole_percent,
 };
+use governor_audit::session::{BreakCause, CacheBreak, Carried, Composition, Cost, Profile, Repeat, ToolUse};
 use governor_audit::{Report, SessionReport};
 use governor_core::{SessionId, Tokens};
-use governor_engine::audit::{BreakCause, CacheBreak, Carried, Composition, Cost, Profile, Repeat, ToolUse};
 
 use super::table::{Link, Row, Table};
 

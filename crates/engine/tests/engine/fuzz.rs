@@ -1,9 +1,10 @@
 //! Mutated protocol lines and bundles. Tests are built with overflow checks, so odd numbers count too.
 
+use governor_audit::session::{Audit, Scenario};
+use governor_audit::{Ledger, PriceList};
 use governor_core::Timestamp;
 use governor_core::input::{Message, Role};
 use governor_core::testing::{policies, seeded, sessions};
-use governor_engine::audit::{Audit, Scenario};
 use governor_engine::{Bundle, Engine, Verdict};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -71,7 +72,8 @@ fn other_lines() -> impl Strategy<Value = Vec<Value>> {
 
 fn audit(engine: &Engine) {
     let history = engine.history(&id()).unwrap();
-    let recorded = Audit::new(id(), &history);
+    let (ledger, prices) = (Ledger::of_journal(engine).unwrap(), PriceList::default());
+    let recorded = Audit::new(&ledger.sessions()[0], &history, &prices);
     for audit in recorded.under(&Scenario::default()).iter().chain([&recorded]) {
         // An aborted request has no point.
         assert!(audit.points().len() as u64 <= audit.profile().requests);

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use governor_audit::session::{Audit, Composition, Entry, Mark, Point};
 use governor_audit::{Report, SessionReport};
 use governor_core::decision::{Reason, Rule};
 use governor_core::input::Mode;
 use governor_core::text::{Digest, LineRange};
 use governor_core::{Decimal, SessionId, Tokens};
-use governor_engine::audit::{Audit, Composition, Entry, Mark, Point};
 use serde::Serialize;
 
 use crate::report::summary::Summary;

@@ -7,8 +7,8 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+use governor_audit::session::Audit;
 use governor_audit::{GroupBy, Ledger, PriceList, Report, SessionReport, TimeZone};
-use governor_engine::audit::Audit;
 use serde::Serialize;
 use tempfile::NamedTempFile;
 

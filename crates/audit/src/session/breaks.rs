@@ -6,13 +6,13 @@ use std::ops::AddAssign;
 use governor_core::{Fact, SessionId, Timestamp, Tokens, cache};
 use serde::Serialize;
 
+use super::audit::Audit;
 use super::cost::Cost;
 use super::estimate::scale;
 use super::ranking::rank;
-use super::session::Audit;
 use super::step::{PaidRequest, Step};
 use super::tracker::ContextTracker;
-use crate::exchange::PrefixChange;
+use governor_engine::exchange::PrefixChange;
 
 /// A smaller loss is the rounding of a cache that works in blocks.
 const MIN_LOSS: Tokens = Tokens(2_000);

@@ -6,8 +6,8 @@ use governor_core::input::{Mode, Role};
 use governor_core::state::{Item, ItemKind, ItemNo};
 use governor_core::{Fact, State, Tokens};
 
+use super::audit::Audit;
 use super::composition::Composition;
-use super::session::Audit;
 use super::step::Step;
 
 /// The proxy names each tool definition so.

@@ -9,8 +9,8 @@ use governor_core::text::{LineRange, TextRef};
 use governor_core::{Decision, ItemId, Tokens};
 use serde::Serialize;
 
+use super::audit::Audit;
 use super::point::Point;
-use super::session::Audit;
 
 /// One decision about one text. Each result of an eviction has an entry of its own.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]

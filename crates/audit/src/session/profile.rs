@@ -7,15 +7,15 @@ use governor_core::input::Usage;
 use governor_core::{Fact, Tokens};
 use serde::Serialize;
 
+use super::audit::Audit;
 use super::breaks::{CacheBreaks, CacheWatch};
 use super::composition::Composition;
 use super::cost::{Bill, Cost};
 use super::ranking::rank;
 use super::results::{Carried, HUGE, Repeats, ResultAccounts, ResultTotals, ToolUse};
-use super::session::Audit;
 use super::step::PaidRequest;
 use super::tracker::ContextTracker;
-use crate::BilledRequest;
+use governor_engine::BilledRequest;
 
 /// The figures of one session as it ran, or the sum of several.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]

@@ -3,6 +3,7 @@
 //! An [`Audit`] gives the [`Profile`] of the session as it ran and the [`Outcome`] of its decisions. Under a
 //! [`Scenario`] it becomes the audit of the same inputs decided anew. `docs/audit.md` explains the method.
 
+mod audit;
 mod breaks;
 mod composition;
 mod cost;
@@ -15,7 +16,6 @@ mod ranking;
 mod requests;
 mod results;
 mod savings;
-mod session;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -24,17 +24,15 @@ mod tracker;
 mod visible_facts;
 mod whatif;
 
+pub use audit::Audit;
 pub use breaks::{BreakCause, CacheBreak, CacheBreaks};
 pub use composition::{Composition, Detail};
 pub use cost::{Bill, Cost};
-#[doc(hidden)]
-pub use cost::{PriceSource, Quote};
 pub use observed::Observed;
 pub use outcome::{Misses, Outcome, Side};
 pub use point::{Mark, Point};
 pub use profile::Profile;
 pub use results::{Carried, Repeat, Repeats, ToolUse};
 pub use savings::Saving;
-pub use session::Audit;
 pub use timeline::Entry;
 pub use whatif::{Difference, Scenario, difference_at, first_difference};

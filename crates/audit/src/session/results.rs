@@ -10,9 +10,9 @@ use governor_core::text::Digest;
 use governor_core::{SessionId, Tokens};
 use serde::Serialize;
 
+use super::audit::Audit;
 use super::cost::Cost;
 use super::ranking::rank;
-use super::session::Audit;
 use super::tracker::{Change, defined_tool, full_bytes, visible_bytes};
 
 /// The results of one tool.

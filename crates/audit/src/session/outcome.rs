@@ -8,12 +8,12 @@ use governor_core::input::{Mode, Usage};
 use governor_core::{Decision, Fact, Tokens};
 use serde::Serialize;
 
+use super::audit::Audit;
 use super::cost::{Cost, RequestPrices};
 use super::estimate::{Edited, EstimatedContext};
 use super::point::{Mark, Point};
 use super::requests::reply;
 use super::savings::{Saving, Savings};
-use super::session::Audit;
 use super::step::{PaidRequest, Step};
 use super::tracker::{ContextTracker, Measurement};
 use super::visible_facts::{Miss, VisibleFacts};

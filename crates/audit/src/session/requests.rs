@@ -7,12 +7,12 @@ use governor_core::fact::Message;
 use governor_core::input::{Role, Usage};
 use governor_core::{Fact, State, Tokens};
 
+use super::audit::Audit;
 use super::cost::RequestPrices;
 use super::estimate::{Edited, EstimatedContext};
-use super::session::Audit;
 use super::step::{PaidRequest, Step};
 use super::tracker::ContextTracker;
-use crate::{BilledRequest, RequestKind};
+use governor_engine::{BilledRequest, RequestKind};
 
 impl Audit<'_> {
     /// Fills in what each step paid. A reply's usage stands for its request. Where a session has no usage at
@@ -104,7 +104,8 @@ impl Audit<'_> {
     }
 
     fn prices_of(&self, state: &State, request: &BilledRequest) -> RequestPrices {
-        RequestPrices::new(state, request, self.billing.prices).with_read_price(self.billing.read_price)
+        RequestPrices::new(self.billing.prices, &state.setup().policy, request)
+            .with_read_price(self.billing.read_price)
     }
 
     /// The reply at step `index`, and the further messages of a reply that its own results interrupted.

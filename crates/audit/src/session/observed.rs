@@ -9,7 +9,7 @@ use governor_core::policy::ToolKind;
 use governor_core::state::Item;
 use serde::Serialize;
 
-use super::session::Audit;
+use super::audit::Audit;
 use super::tracker::ContextTracker;
 
 /// Counts from the part of a session that was governed live. They are no estimates.

@@ -12,10 +12,10 @@ use governor_core::text::{Archive, Digest, TextRef};
 use governor_core::{Decimal, Fact, ItemId, SessionId, State, Timestamp, Tokens};
 use serde_json::Value;
 
-use super::cost::PriceSource;
 use super::step::Step;
-use crate::exchange::Purpose;
-use crate::{BilledRequest, History, RequestKind, Rollup};
+use crate::{PriceList, SessionBill};
+use governor_engine::exchange::Purpose;
+use governor_engine::{BilledRequest, History};
 
 /// The arguments that say most about a call to a tool that the policy does not know, the best first.
 const TELLING_ARGUMENTS: [&str; 8] =
@@ -47,20 +47,12 @@ pub struct Audit<'a> {
 #[derive(Clone)]
 pub(super) struct Billing<'a> {
     pub(super) requests: Arc<[BilledRequest]>,
-    pub(super) prices: Option<&'a dyn PriceSource>,
+    pub(super) prices: &'a PriceList,
     /// A price for cache reads in place of each model's own.
     pub(super) read_price: Option<Decimal>,
 }
 
 impl Billing<'_> {
-    /// The requests that a session made by itself, at the prices that it records.
-    pub(super) fn of_steps(steps: &[Step<'_>]) -> Self {
-        let mut rollup = Rollup::default();
-        steps.iter().for_each(|step| rollup.add_governed(Some(step.seq), step.at, &step.fact));
-        rollup.requests.retain(|request| request.kind != RequestKind::Inherited);
-        Self { requests: rollup.requests.into(), prices: None, read_price: None }
-    }
-
     /// What the provider reported for them.
     pub(super) fn usage(&self) -> Usage {
         self.requests.iter().fold(Usage::default(), |sum, request| sum + request.usage)
@@ -68,35 +60,23 @@ impl Billing<'_> {
 }
 
 impl<'a> Audit<'a> {
-    /// The audit of a session as it was recorded.
-    pub fn new(session: SessionId, history: &'a History<'_>) -> Self {
-        let steps = Self::steps_of(history);
-        Self::of_steps(session, Billing::of_steps(&steps), steps, history)
+    /// The audit of a session as it was recorded. It is charged with exactly the requests of its bill.
+    pub fn new(bill: &SessionBill, history: &'a History<'_>, prices: &'a PriceList) -> Self {
+        let billing = Billing { requests: bill.requests[..].into(), prices, read_price: None };
+        Self::of_steps(bill.id.clone(), billing, Self::steps_of(history), history)
     }
 
-    /// The same, but the session is charged with exactly these requests, at these prices.
-    #[doc(hidden)]
-    pub fn charged(
-        session: SessionId,
-        history: &'a History<'_>,
-        requests: &[BilledRequest],
-        prices: &'a dyn PriceSource,
-    ) -> Self {
-        let billing = Billing { requests: requests.into(), prices: Some(prices), read_price: None };
-        Self::of_steps(session, billing, Self::steps_of(history), history)
-    }
-
-    pub(super) fn steps_of(history: &'a History<'_>) -> Vec<Step<'a>> {
+    fn steps_of(history: &'a History<'_>) -> Vec<Step<'a>> {
         let (mut steps, mut follows_search) = (Vec::<Step<'a>>::new(), false);
         for turn in history.turns() {
             match &turn.fact {
-                crate::Fact::Governor(fact) => {
+                governor_engine::Fact::Governor(fact) => {
                     let step = Step::new(turn.seq, turn.at, Cow::Borrowed(fact), turn.governor_decisions());
                     steps.push(Step { answers_search: std::mem::take(&mut follows_search), ..step });
                 }
-                crate::Fact::Searched(_) => follows_search = true,
+                governor_engine::Fact::Searched(_) => follows_search = true,
                 // An exchange is recorded just after its reply.
-                crate::Fact::Exchange(exchange) if exchange.details.purpose == Purpose::Turn => {
+                governor_engine::Fact::Exchange(exchange) if exchange.details.purpose == Purpose::Turn => {
                     let reply =
                         steps.iter_mut().rev().take_while(|step| !matches!(*step.fact, Fact::Request(_)));
                     reply.for_each(|step| step.measured_change = Some(exchange.details.change));

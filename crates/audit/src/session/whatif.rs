@@ -11,7 +11,7 @@ use governor_core::text::{Archive, Digest, MissingText, TextCache, TextRef, Text
 use governor_core::{Decimal, Decision, Fact, ItemId, PolicyTable, State, decide};
 use serde::Serialize;
 
-use super::session::{Audit, Billing};
+use super::audit::{Audit, Billing};
 use super::step::Step;
 use super::timeline::Entry;
 

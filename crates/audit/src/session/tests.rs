@@ -12,11 +12,12 @@ use governor_core::input::{self, Ability, Call, Compacted, Message, Mode, Reques
 use governor_core::policy::Syntax;
 use governor_core::text::{Archive, Digest, NoArchive, TextCache, TextRef};
 use governor_core::{Decision, Fact, Input, PolicyTable, State, Timestamp, Tokens};
+use governor_engine::{RequestKind, Rollup};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::audit::Billing;
 use super::estimate::EstimatedContext;
-use super::session::Billing;
 use super::step::Step;
 use super::*;
 
@@ -25,6 +26,7 @@ struct Script {
     steps: Vec<(Timestamp, Fact, Vec<Decision>)>,
     texts: BTreeMap<Digest, Arc<str>>,
     seconds: i64,
+    prices: crate::PriceList,
 }
 
 impl Archive for Script {
@@ -108,7 +110,11 @@ impl Script {
             Step::new(seq, *at, Cow::Owned(Fact::clone(fact)), decisions.clone())
         };
         let steps: Vec<_> = (1..).zip(&self.steps).map(step).collect();
-        Audit::of_steps("s".into(), Billing::of_steps(&steps), steps, self)
+        let mut rollup = Rollup::default();
+        steps.iter().for_each(|step| rollup.add_governed(Some(step.seq), step.at, &step.fact));
+        rollup.requests.retain(|request| request.kind != RequestKind::Inherited);
+        let billing = Billing { requests: rollup.requests.into(), prices: &self.prices, read_price: None };
+        Audit::of_steps("s".into(), billing, steps, self)
     }
 }
 

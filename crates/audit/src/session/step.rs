@@ -8,7 +8,7 @@ use governor_core::input::Usage;
 use governor_core::{Decision, Fact, Timestamp, Tokens};
 
 use super::cost::RequestPrices;
-use crate::exchange::PrefixChange;
+use governor_engine::exchange::PrefixChange;
 
 /// One request of the conversation.
 pub(super) struct PaidRequest {

@@ -11,7 +11,7 @@ use governor_core::text::{as_displayed, bare_lines, names};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::session::Audit;
+use super::audit::Audit;
 use super::step::Step;
 use super::tracker::{Change, ItemKey, full_bytes, key_of};
 
