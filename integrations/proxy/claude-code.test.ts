@@ -26,6 +26,7 @@ const withModel = (model: string): Host => ({
     ...["--permission-mode", "default", "--allowedTools", "Read,Write,Bash,Agent"],
   ],
   read: (id, file_path) => calls(id, "Read", { file_path }),
+  shell: (id, command) => calls(id, "Bash", { command }),
   recall: (id, input) => calls(id, "mcp__governor__recall", input),
   delegate: (prompt) => ({
     parent: [calls("agent", "Agent", { description: "Look", prompt, run_in_background: false })],

@@ -42,6 +42,7 @@ const codeMode: Host = {
   command: command(),
   read: (id, path) =>
     script(id, `text((await tools.exec_command(${JSON.stringify({ cmd: `cat '${path}'` })})).output)`),
+  shell: (id, cmd) => script(id, `text((await tools.exec_command(${JSON.stringify({ cmd })})).output)`),
   recall: (id, input) =>
     script(id, `text((await tools.mcp__governor__recall(${JSON.stringify(input)})).content[0].text)`),
   delegate: (message) => ({

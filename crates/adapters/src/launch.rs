@@ -4,10 +4,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
-use serde_json::Value;
-
 use crate::environment::{Environment, Error};
-use crate::proxy_marker;
+use crate::program::quote;
 
 /// A provider that the proxy forwards to.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,7 +41,7 @@ impl Upstream {
 /// One run of a host, which its adapter fills in.
 pub struct Launch<'a> {
     pub(crate) environment: &'a Environment,
-    proxy: &'a str,
+    pub(crate) proxy: &'a str,
     scratch: &'a Path,
     /// The command that serves the recall tool; `None` if the host is to get no tool.
     pub(crate) recall_server: Option<&'a [String]>,
@@ -57,6 +55,8 @@ pub struct Launch<'a> {
     pub notes: Vec<String>,
     /// The model will have the recall tool.
     pub has_recall: bool,
+    /// Why the host must start without the proxy, if it must.
+    pub ungoverned: Option<String>,
     /// What to do when the host has ended. It may have a message for the user.
     pub afterwards: Option<Box<dyn FnOnce() -> Option<String>>>,
 }
@@ -81,9 +81,9 @@ impl<'a> Launch<'a> {
             upstreams,
             notes,
             has_recall: false,
+            ungoverned: None,
             afterwards: None,
         };
-        launch.set(proxy_marker::VARIABLE, proxy);
         // A company's proxy cannot reach this machine's loopback.
         let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
         if proxies.iter().any(|name| environment.variable(name).is_some()) {
@@ -115,6 +115,37 @@ impl<'a> Launch<'a> {
         self.variables.push((variable.to_owned(), value.into()));
     }
 
+    /// Gives the agent's shell the variables that it would have without the governor, so that the programs which it
+    /// starts do not use the proxy. Call this last.
+    ///
+    /// The host's shell sources the file that the variable `hook` names. `sign` is a variable that the host sets for its
+    /// shell, and `configured` has the values that come from the host's files and not from the environment.
+    pub(crate) fn restore_in_shell(
+        &mut self,
+        hook: &str,
+        sign: &str,
+        configured: &[(&str, Option<String>)],
+    ) -> Result<(), Error> {
+        let restore = |name: &str| {
+            let configured =
+                configured.iter().find_map(|(other, value)| value.clone().filter(|_| *other == name));
+            match configured.or_else(|| self.environment.variable(name)) {
+                Some(value) => format!("  export {name}={}\n", quote(&value)),
+                None => format!("  unset {name}\n"),
+            }
+        };
+        let lines: String =
+            self.variables.iter().map(|(name, _)| &**name).chain([hook]).map(restore).collect();
+        // The host's own launcher may be a shell script, and must keep the variables.
+        let mut script = format!("if [ -n \"${{{sign}:-}}\" ]; then\n{lines}fi\n");
+        if let Some(own) = self.environment.variable(hook) {
+            script += &format!("if [ -r {0} ]; then . {0}; fi\n", quote(&own));
+        }
+        let path = self.write("shell-environment.sh", &script)?;
+        self.set(hook, path);
+        Ok(())
+    }
+
     /// Puts arguments before the user's own.
     pub(crate) fn prepend(&mut self, arguments: impl IntoIterator<Item = String>) {
         self.arguments.splice(..0, arguments.into_iter().map(OsString::from));
@@ -135,9 +166,9 @@ impl<'a> Launch<'a> {
     }
 
     /// Writes a file that lasts as long as the run, and returns its path.
-    pub(crate) fn write(&self, name: &str, json: &Value) -> Result<String, Error> {
+    pub(crate) fn write(&self, name: &str, content: &impl ToString) -> Result<String, Error> {
         let path = self.scratch.join(name);
-        fs::write(&path, json.to_string()).map_err(|error| Error::in_file(&path, error))?;
+        fs::write(&path, content.to_string()).map_err(|error| Error::in_file(&path, error))?;
         Ok(path.to_string_lossy().into_owned())
     }
 }

@@ -65,7 +65,7 @@ impl Adapter for OpenCode {
             launch.has_recall = true;
         }
         launch.set(INLINE_CONFIG, inline.to_string());
-        Ok(())
+        launch.restore_in_shell("BASH_ENV", "OPENCODE", &[])
     }
 
     fn identify(&self, request: &IncomingRequest<'_>) -> Option<Caller> {

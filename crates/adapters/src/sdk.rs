@@ -3,6 +3,7 @@
 use crate::adapter::Adapter;
 use crate::environment::Error;
 use crate::launch::{Launch, Upstream};
+use crate::proxy_marker;
 
 pub(crate) struct Sdk;
 
@@ -12,6 +13,7 @@ impl Adapter for Sdk {
     }
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
+        launch.set(proxy_marker::VARIABLE, launch.proxy);
         launch.route_variable("ANTHROPIC_BASE_URL", "anthropic", Upstream::ANTHROPIC);
         launch.route_variable("GOOGLE_GEMINI_BASE_URL", "gemini", Upstream::GEMINI);
         // Some libraries still read the older name.

@@ -57,12 +57,25 @@ pub(crate) struct Document {
 impl Document {
     /// A blank file holds an empty object. Anything that the host would not parse is refused.
     pub(crate) fn parse(file: &str) -> Result<Self, String> {
-        let refused = |error: &dyn std::fmt::Display| format!("it does not parse as a JSON object: {error}");
+        let json = file.trim_start_matches(BOM);
+        if !json.trim().is_empty() {
+            serde_json::from_str::<serde_json::Map<_, _>>(json)
+                .map_err(|error| format!("it does not parse as a JSON object: {error}"))?;
+        }
+        Self::parse_lenient(file)
+    }
+
+    /// As [`Document::parse`], for a host that allows comments.
+    pub(crate) fn parse_lenient(file: &str) -> Result<Self, String> {
         let json =
             Some(file.trim_start_matches(BOM)).filter(|json| !json.trim().is_empty()).unwrap_or("{}\n");
-        serde_json::from_str::<serde_json::Map<_, _>>(json).map_err(|error| refused(&error))?;
-        let root = CstRootNode::parse(json, &ParseOptions::default()).map_err(|error| refused(&error))?;
+        let root = CstRootNode::parse(json, &ParseOptions::default()).map_err(|error| error.to_string())?;
         Ok(Self { root, has_bom: file.starts_with(BOM) })
+    }
+
+    /// Makes the changes that turn the object `before` into `after`, and leaves all other fields as they are.
+    pub(crate) fn apply_changes(&self, before: &Value, after: &Value) {
+        apply_changes(&self.root.object_value_or_set(), before, after);
     }
 
     pub(crate) fn value(&self) -> Value {
@@ -92,6 +105,21 @@ impl Document {
     /// field or item.
     pub(crate) fn remove(&self, path: &[&str], unwanted: &dyn Fn(&Value) -> bool) {
         self.root.value().inspect(|root| _ = remove_within(root, path, unwanted));
+    }
+}
+
+fn apply_changes(object: &CstObject, before: &Value, after: &Value) {
+    let was_removed = |field: &CstObjectProp| {
+        field.decoded_name().is_some_and(|key| before.get(&key).is_some() && after.get(&key).is_none())
+    };
+    object.properties().into_iter().filter(was_removed).for_each(CstObjectProp::remove);
+    for (key, value) in after.as_object().into_iter().flatten().filter(|(key, value)| before[key] != **value)
+    {
+        let field = field(object, key, &json!({}));
+        match field.object_value().filter(|_| value.is_object()) {
+            Some(inner) => apply_changes(&inner, &before[key], value),
+            None => field.set_value(input(value)),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 
 use governor_core::Decimal;
 use governor_core::input::Usage;
-use governor_engine::BilledRequest;
+use governor_engine::{BilledRequest, RequestKind};
 use jiff::civil::Date;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -58,6 +58,9 @@ pub struct Total {
     /// The models that have no price, each with its number of requests.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unpriced: BTreeMap<String, u64>,
+    /// The part of `usd` that only the hosts' own totals show.
+    #[serde(rename = "unlistedUsd", skip_serializing_if = "Option::is_none")]
+    pub unlisted_usd: Option<Decimal>,
     /// The requests that got a reply without usage, whose cost is unknown.
     #[serde(rename = "withoutUsage", skip_serializing_if = "is_zero")]
     pub without_usage: u64,
@@ -84,6 +87,9 @@ impl Total {
         self.without_usage += u64::from(request.lacks_usage);
         self.usage = self.usage + request.usage;
         self.usage.cost = Decimal::default();
+        if let Some(usd) = usd.filter(|_| request.kind == RequestKind::Unlisted) {
+            self.unlisted_usd = Some(self.unlisted_usd.unwrap_or_default() + usd);
+        }
         match usd {
             Some(usd) => self.usd = Some(self.usd.unwrap_or_default() + usd),
             None if request.usage == Usage::default() => {}
@@ -98,6 +104,8 @@ impl AddAssign<&Self> for Total {
         self.without_usage += other.without_usage;
         self.usage = self.usage + other.usage;
         self.usd = self.usd.into_iter().chain(other.usd).reduce(|one, other| one + other);
+        self.unlisted_usd =
+            self.unlisted_usd.into_iter().chain(other.unlisted_usd).reduce(|one, other| one + other);
         for (model, requests) in &other.unpriced {
             *self.unpriced.entry(model.clone()).or_default() += requests;
         }

@@ -1,23 +1,23 @@
 //! Counts each request once, however often resumes, forks, sub-agents' files or the proxy repeat it.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use foldhash::fast::RandomState;
-use governor_core::input::Start;
 use governor_core::policy::Prices;
 use governor_core::text::TextRef;
-use governor_core::{Input, SessionId, Timestamp, Tokens};
-use governor_engine::{BilledRequest, Engine, Error, RequestKind, Rollup, SessionInfo};
-use serde::{Deserialize, Serialize};
+use governor_core::{SessionId, Timestamp, Tokens};
+use governor_engine::{BilledRequest, Engine, Error, HostTotal, RequestKind, SessionInfo};
 
 use crate::filter::Filter;
+use crate::host_totals::add_unlisted_requests;
 
 /// A host and the proxy record one request at most this many milliseconds apart: the time that a reply can take.
 const SAME_REQUEST_WITHIN: u64 = 10 * 60 * 1_000;
 
 /// One session's requests, with what reports group them by.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SessionBill {
     /// Its id.
@@ -36,13 +36,13 @@ pub struct SessionBill {
     pub requests: Vec<BilledRequest>,
     /// In a [`Ledger`], the copies that cannot be counted, because their own time is lost and no session holds
     /// the originals.
-    #[serde(skip)]
     pub uncounted: Vec<BilledRequest>,
     /// Its parent spawned it.
     pub is_sub_agent: bool,
     /// The session that holds a corrected import of the same transcript.
     pub replaced_by: Option<SessionId>,
     is_live: bool,
+    pub(crate) host_totals: Vec<HostTotal>,
     pub(crate) prices: BTreeMap<String, Prices>,
     pub(crate) opening_prompts: Vec<TextRef>,
 }
@@ -65,32 +65,10 @@ impl SessionBill {
             is_sub_agent: rollup.is_sub_agent || summary.parent.as_ref().is_some_and(has_parents_id),
             replaced_by: rollup.replaced_by,
             is_live: !summary.imported,
+            host_totals: rollup.host_totals,
             prices: rollup.prices,
             opening_prompts: rollup.opening_prompts,
         })
-    }
-
-    /// The requests of a session that is only in a transcript. No rule runs, and no text is stored.
-    pub fn of_recording(
-        id: SessionId,
-        (started, start): (Timestamp, Start),
-        steps: &[(Timestamp, Input)],
-    ) -> Self {
-        Self {
-            id,
-            host: start.host,
-            parent: start.parent,
-            project: start.cwd,
-            started,
-            updated: steps.last().map_or(started, |(at, _)| *at),
-            requests: Rollup::of_inputs(steps).requests,
-            uncounted: Vec::new(),
-            is_sub_agent: false,
-            replaced_by: None,
-            is_live: false,
-            prices: BTreeMap::new(),
-            opening_prompts: Vec::new(),
-        }
     }
 
     /// The model that got most of its requests.
@@ -135,6 +113,7 @@ impl Ledger {
         let ids: HashSet<_> = sessions.iter().map(|session| session.id.clone()).collect();
         sessions
             .retain(|session| session.replaced_by.as_ref().is_none_or(|corrected| !ids.contains(corrected)));
+        add_unlisted_requests(&mut sessions);
         let counted = choose_among_copies(&sessions);
         for (session, counted) in sessions.iter_mut().zip(counted) {
             if !session.is_live && session.parent.as_ref().is_some_and(|parent| !ids.contains(parent)) {
@@ -200,7 +179,15 @@ fn choose_among_copies(sessions: &[SessionBill]) -> Vec<Vec<bool>> {
         let order = (session.is_sub_agent, request.at, session.started, session.updated, &session.id);
         (!session.is_live, Reverse(request.usage.output), request.kind, order)
     };
-    let seen_live = LiveRequests::of(sessions);
+    let seen_live = RequestTimes::of(sessions.iter().filter(|session| session.is_live));
+    // A sub-agent that its parent's transcript holds may have a file of its own as well, under another id.
+    let is_held_by_parent = |session: &SessionBill| session.is_sub_agent && session.id.as_str().contains('/');
+    let in_own_files =
+        LazyCell::new(|| RequestTimes::of(sessions.iter().filter(|it| !is_held_by_parent(it))));
+    let has_own_file = |session, request: &BilledRequest| {
+        let is_nameless = request.response_id.is_none() && request.at != Timestamp(0);
+        is_nameless && is_held_by_parent(session) && in_own_files.has(request)
+    };
 
     // With the standard hasher, these two maps would take much of a repeated report's time.
     let mut best =
@@ -229,7 +216,7 @@ fn choose_among_copies(sessions: &[SessionBill]) -> Vec<Vec<bool>> {
             if request.kind == RequestKind::Part && occurrence > 0 {
                 // Hooks that run at the same time can each record it.
                 counted[index][position] = false;
-            } else if session.is_live || !seen_live.has(request) {
+            } else if session.is_live || !(seen_live.has(request) || has_own_file(session, request)) {
                 let place = best.entry((key, occurrence)).or_insert((index, position));
                 if *place != (index, position) && rank((index, position)) < rank(*place) {
                     *place = (index, position);
@@ -241,15 +228,14 @@ fn choose_among_copies(sessions: &[SessionBill]) -> Vec<Vec<bool>> {
     counted
 }
 
-/// The times of the requests that were recorded live, by the sizes of their prompt and reply. Some hosts write
+/// The times of some requests, by the sizes of their prompt and reply. Some hosts write
 /// neither the provider's id nor the session's into their transcripts, and then only these show a repeat.
-struct LiveRequests(HashMap<(u64, u64), Vec<Timestamp>>);
+struct RequestTimes(HashMap<(u64, u64), Vec<Timestamp>>);
 
-impl LiveRequests {
-    fn of(sessions: &[SessionBill]) -> Self {
+impl RequestTimes {
+    fn of<'a>(sessions: impl Iterator<Item = &'a SessionBill>) -> Self {
         let mut times = HashMap::<_, Vec<_>>::new();
-        let requests =
-            sessions.iter().filter(|session| session.is_live).flat_map(|session| &session.requests);
+        let requests = sessions.flat_map(|session| &session.requests);
         for request in
             requests.filter(|it| it.kind != RequestKind::Inherited && it.usage.prompt() > Tokens(0))
         {

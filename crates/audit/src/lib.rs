@@ -33,6 +33,7 @@ mod explain;
 mod filter;
 mod findings;
 mod groups;
+mod host_totals;
 #[doc(hidden)]
 pub mod labels;
 mod ledger;

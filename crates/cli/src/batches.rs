@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use governor_audit::{Ledger, SessionBill};
+use governor_audit::Ledger;
 use governor_core::SessionId;
 use governor_engine::{Access, Engine};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -93,12 +93,10 @@ impl Batch {
     }
 
     /// Its sessions' requests, each counted once.
-    pub(crate) fn ledger(&self, app: &App, others: Vec<SessionBill>) -> Outcome<(Ledger, Status)> {
+    pub(crate) fn ledger(&self, app: &App) -> Outcome<(Ledger, Status)> {
         let sessions =
             self.sessions.iter().map(|id| self.engine.session(id)).collect::<Result<Vec<_>, _>>()?;
-        let (mut bills, status) =
-            load_bills(app, &self.engine, &Vec::from_iter(sessions.into_iter().flatten()))?;
-        bills.extend(others);
+        let (bills, status) = load_bills(app, &self.engine, &Vec::from_iter(sessions.into_iter().flatten()))?;
         Ok((Ledger::new(bills), status))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use crate::failure::{Failure, Outcome};
 use crate::filters::PriceArgs;
 use crate::format::count;
 use crate::journal;
+use crate::sharing::{SharingArgs, tell_of_masked};
 use crate::terminal::{Out, tell};
 
 /// How often `--follow` looks for new events.
@@ -59,13 +61,20 @@ impl TeamArgs {
         }
     }
 
-    pub(crate) fn write_parquet(&self, app: &App, folder: &Path, out: &mut Out) -> Outcome<()> {
+    pub(crate) fn write_parquet(
+        &self,
+        app: &App,
+        folder: &Path,
+        sharing: &SharingArgs,
+        out: &mut Out,
+    ) -> Outcome<()> {
         if self.is_for_otlp() {
             return Err(Failure::input("--endpoint, --follow and --skip-rejected need --format otlp"));
         }
-        let (options, engine) = (self.options(app)?, open(app)?);
+        let (options, engine) = (self.options(app, sharing)?, open(app)?);
         let _lock = lock(app, "parquet")?;
         let written = parquet::export(&engine, &app.journal_path()?, folder, &options)?;
+        tell_of_masked(options.masked_secrets());
         if app.json {
             return out.json(&written);
         }
@@ -83,14 +92,18 @@ impl TeamArgs {
         }
     }
 
-    pub(crate) fn send_traces(&self, app: &App, out: &mut Out) -> Outcome<()> {
+    pub(crate) fn send_traces(&self, app: &App, sharing: &SharingArgs, out: &mut Out) -> Outcome<()> {
         let settings = Settings::new(self.endpoint.as_deref(), variable)?;
-        let (destination, options, engine) = (settings.destination(), self.options(app)?, open(app)?);
+        let (destination, options, engine) =
+            (settings.destination(), self.options(app, sharing)?, open(app)?);
         let mut exporter = Exporter::new(&engine, settings, &options)?;
         (exporter.follows, exporter.skips_rejected) = (self.follow, self.skip_rejected);
         loop {
             match lock(app, "otlp").map(|_lock| exporter.send_new(now()))? {
-                Ok(sent) if !self.follow => return report(&sent, &destination, app, out),
+                Ok(sent) if !self.follow => {
+                    tell_of_masked(options.masked_secrets());
+                    return report(&sent, &destination, app, out);
+                }
                 Ok(Sent { spans: 0, rejected: 0 }) => {}
                 Ok(sent) => report(&sent, &destination, app, out).and_then(|()| out.flush())?,
                 Err(outage @ Error::Unavailable(_)) if self.follow => {
@@ -107,8 +120,13 @@ impl TeamArgs {
         self.endpoint.is_some() || self.follow || self.skip_rejected
     }
 
-    fn options(&self, app: &App) -> Outcome<Options> {
-        Ok(Options { labels: self.labels.clone(), with_text: self.with_text, prices: self.prices.read(app)? })
+    fn options(&self, app: &App, sharing: &SharingArgs) -> Outcome<Options> {
+        Ok(Options {
+            labels: self.labels.clone(),
+            with_text: self.with_text,
+            secrets: sharing.secrets().map(Mutex::new),
+            prices: self.prices.read(app)?,
+        })
     }
 }
 

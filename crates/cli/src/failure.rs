@@ -75,6 +75,10 @@ impl Failure {
         Self::input(format_args!("{}: {problem}", path.display()))
     }
 
+    pub(crate) fn is_full_disk(&self) -> bool {
+        matches!(self, Self::Engine(Error::Journal(JournalError::Full)))
+    }
+
     pub(crate) fn of_output(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::ClosedPipe,
@@ -97,20 +101,33 @@ impl Failure {
             (Error::Journal(_), Some(path)) => tell(format_args!("error: {}: {error}", path.display())),
             _ => tell(format_args!("error: {error}")),
         }
-        if let Some(hint) = hint(error) {
+        if let Some(hint) = self.hint() {
             tell(format_args!("hint: {hint}"));
         }
         if error.is_damage() { Status::CheckFailed } else { Status::BadInput }
     }
-}
 
-fn hint(error: &Error) -> Option<&'static str> {
-    match error {
-        Error::Journal(JournalError::Missing) => {
-            Some("`governor import PATH` creates it; --journal names another")
+    /// What the user can do about it.
+    pub(crate) fn hint(&self) -> Option<&'static str> {
+        let Self::Engine(error) = self else { return None };
+        match error {
+            Error::Journal(JournalError::Missing) => {
+                Some("`governor import PATH` creates it; --journal names another")
+            }
+            Error::Journal(JournalError::Foreign) => {
+                Some("it was left as it is; --journal names another file")
+            }
+            Error::Journal(JournalError::Full) => Some(
+                "delete other files on that disk, or move the journal and its -wal file to another disk and name it in \
+             GOVERNOR_JOURNAL. `governor forget` needs free room itself",
+            ),
+            Error::NotScrubbed(JournalError::Full) => Some(
+                "rewriting needs as much free room as the journal takes; then `governor forget --before 1970-01-02` does it",
+            ),
+            Error::UnknownSession(_) | Error::AmbiguousSession { .. } => {
+                Some("`governor sessions` lists them")
+            }
+            _ => None,
         }
-        Error::Journal(JournalError::Foreign) => Some("it was left as it is; --journal names another file"),
-        Error::UnknownSession(_) | Error::AmbiguousSession { .. } => Some("`governor sessions` lists them"),
-        _ => None,
     }
 }

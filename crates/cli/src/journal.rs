@@ -33,16 +33,27 @@ pub(crate) fn open_whole_or_empty(app: &App) -> Outcome<Engine> {
 /// The journal, and the session in it that `name` means.
 pub(crate) fn open_session(app: &App, name: &str) -> Outcome<(Engine, SessionInfo)> {
     let engine = app.open(Access::ReadOnly)?;
-    let session = match engine.find_session(name) {
-        Err(Error::UnknownSession(_)) if !name.is_empty() => {
-            let is_named = |id: &SessionId| id.as_str().starts_with(name);
-            import_counted(app, |session| {
-                name == "last" || is_named(&session.id) || session.parent.as_ref().is_some_and(is_named)
-            })?;
-            engine.find_session(name)?
-        }
-        found => found?,
-    };
+    let mut found = engine.find_session(name);
+    if found.as_ref().map_or(!name.is_empty(), SessionInfo::is_only_counted) {
+        let root = found.as_ref().map_or(name, |session| session.id.as_str()).to_owned();
+        let is_named = |id: &SessionId| id.as_str().starts_with(&root);
+        let is_child = |id: &SessionId| {
+            engine.session(id).ok().flatten().and_then(|it| it.summary.parent).is_some_and(|it| is_named(&it))
+        };
+        import_counted(app, |sessions| {
+            name == "last" || sessions.iter().any(|id| is_named(id) || is_child(id))
+        })?;
+        found = engine.find_session(name);
+    }
+    if matches!(found, Err(Error::UnknownSession(_)))
+        && let Some(dropped) =
+            engine.dropped_sessions()?.iter().find(|id| id.as_str().starts_with(name) && !name.is_empty())
+    {
+        return Err(Failure::input(format_args!(
+            "session {dropped} was dropped with `governor forget --drop`; `governor import --restore` brings it back"
+        )));
+    }
+    let session = found?;
     Ok((engine, session))
 }
 
@@ -105,22 +116,30 @@ pub(crate) fn concerns_one_session(failure: &Failure) -> bool {
     }
 }
 
-/// Imports the counted transcripts that have a `wanted` session.
-fn import_counted(app: &App, wanted: impl Fn(&SessionBill) -> bool) -> Outcome<()> {
-    let (mut paths, mut gone) = (Vec::new(), Vec::new());
+/// Imports the counted transcripts whose sessions are `wanted`. One that is gone stays counted.
+pub(crate) fn import_counted(app: &App, wanted: impl Fn(&[SessionId]) -> bool) -> Outcome<()> {
+    let (mut paths, mut changed, mut of_format_2) = (Vec::new(), Vec::new(), Vec::new());
     for (key, json) in app.open(Access::ReadOnly)?.source_records(true)? {
-        let record: SourceRecord = serde_json::from_str(&json).unwrap_or_default();
-        match record.path.filter(|path| path.is_file()) {
-            Some(path) if record.counted.iter().any(&wanted) => paths.push(path),
+        let mut record: SourceRecord = serde_json::from_str(&json).unwrap_or_default();
+        record.sessions.extend(record.counted.iter().map(|session| session.id.clone()));
+        let is_of_format_2 = !record.counted.is_empty();
+        of_format_2.append(&mut record.counted);
+        match record.path.clone().filter(|path| path.is_file()) {
+            Some(path) if wanted(&record.sessions) => paths.push(path),
+            Some(_) if is_of_format_2 => {
+                changed.push(SourceRow { key, is_pending: true, json: serde_json::to_string(&record).ok() })
+            }
             Some(_) => {}
-            None => gone.push(SourceRow { key, is_pending: false, json: None }),
+            None => changed.push(SourceRow { key, is_pending: false, json: None }),
         }
     }
-    if paths.is_empty() && gone.is_empty() {
+    if paths.is_empty() && changed.is_empty() {
         return Ok(());
     }
     let import = || {
-        app.open(Access::Existing)?.save_sources(&gone)?;
+        let engine = app.open(Access::Existing)?;
+        engine.count(of_format_2)?;
+        engine.save_sources(&changed)?;
         if !paths.is_empty() {
             tell(format_args!(
                 "note: importing {} that `audit --by` only counted",
@@ -131,9 +150,9 @@ fn import_counted(app: &App, wanted: impl Fn(&SessionBill) -> bool) -> Outcome<(
         Ok::<_, Failure>(())
     };
     match import() {
-        Err(Failure::Engine(Error::Journal(JournalError::Denied))) => {
+        Err(Failure::Engine(Error::Journal(JournalError::Denied | JournalError::Full))) => {
             tell(
-                "warning: the journal cannot be written, so the transcripts that were only counted are left out",
+                "warning: the journal cannot be written, so it has only the cost of the transcripts that were counted",
             );
             Ok(())
         }

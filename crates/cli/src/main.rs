@@ -19,6 +19,7 @@ mod parallel;
 mod policies;
 mod proxying;
 mod report;
+mod sharing;
 mod signals;
 mod source_cache;
 mod sources;

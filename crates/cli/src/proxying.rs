@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use governor_adapters::{ProxyMarker, Upstream};
+use governor_core::input::Mode;
 use governor_engine::{Access, Bundle, Engine};
 use governor_proxy::{Listener, Proxy, Recording, Replay, ReplayOptions, Settings, Upstreams, Verdict, Warn};
 use regex::Regex;
@@ -66,7 +67,14 @@ impl ProxyArgs {
 
     /// Settings for a proxy that serves any client.
     pub(crate) fn settings(&self, warn: Warn) -> Settings {
-        Settings { mode: hosts::mode(self.shadow), folder: None, has_recall: false, now: Arc::new(now), warn }
+        Settings {
+            mode: hosts::mode(self.shadow),
+            folder: None,
+            only_host: None,
+            has_recall: false,
+            now: Arc::new(now),
+            warn,
+        }
     }
 
     pub(crate) fn start(
@@ -128,6 +136,18 @@ impl ProxyArgs {
         tell(line);
         Status::of_check(self.loose || (differed == 0 && missing.is_empty()))
     }
+}
+
+/// Stands in for a journal that cannot be opened, so that the agent still runs. Its requests pass unchanged.
+pub(crate) fn without_journal(app: &App, failure: &Failure, settings: &mut Settings) -> Outcome<Engine> {
+    let journal = app.journal_path()?;
+    tell(format_args!(
+        "warning: {}: {failure}. This run is neither governed nor recorded.",
+        journal.display()
+    ));
+    failure.hint().inspect(|hint| tell(format_args!("hint: {hint}")));
+    settings.mode = Mode::Shadow;
+    Ok(Engine::in_memory()?)
 }
 
 /// Without a terminal nobody can answer, and standard input belongs to the agent.

@@ -5,17 +5,16 @@ use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use governor_audit::SessionBill;
 use governor_core::SessionId;
 use governor_core::text::Digest;
-use governor_engine::{Access, Error, JournalError, SourceRow};
+use governor_engine::{Access, CountedSession, Error, JournalError, SourceRow};
 use serde::{Deserialize, Serialize};
 
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
 
 /// Raise this when a reader gives other inputs for the same file, so that every file is read again.
-const READERS_VERSION: u32 = 1;
+const READERS_VERSION: u32 = 2;
 
 /// A file's time is only as fine as the kernel's clock tick. A file this new could change again unnoticed.
 const SETTLES_AFTER: Duration = Duration::from_millis(20);
@@ -27,9 +26,10 @@ pub(crate) struct SourceRecord {
     stamp: String,
     /// Its sessions in the journal.
     pub sessions: Vec<SessionId>,
-    /// Its sessions that were only counted, because the question needed no more.
-    pub counted: Vec<SessionBill>,
-    /// If there are any of those, where to import them from.
+    /// The sessions that format 2 counted here, and not in the journal's own tables.
+    #[serde(skip_serializing)]
+    pub counted: Vec<CountedSession>,
+    /// Where to import the file from, if its requests were only counted.
     pub path: Option<PathBuf>,
     pub warnings: Vec<String>,
     pub is_unrelated: bool,
@@ -60,17 +60,11 @@ impl FileState {
         self.path.to_str().is_some()
     }
 
-    /// The row that remembers `record`. The path itself is stored only while the file waits to be imported.
-    pub(crate) fn row(&self, mut record: SourceRecord) -> SourceRow {
-        let is_pending = !record.counted.is_empty();
-        record.stamp = if self.is_settled { self.stamp.clone() } else { String::new() };
+    /// The row that remembers `record`. Unless the file `is_done` with, it is read again the next time.
+    pub(crate) fn row(&self, mut record: SourceRecord, is_pending: bool, is_done: bool) -> SourceRow {
+        record.stamp = if self.is_settled && is_done { self.stamp.clone() } else { String::new() };
         record.path = is_pending.then(|| self.path.clone());
         SourceRow { key: self.key(), is_pending, json: serde_json::to_string(&record).ok() }
-    }
-
-    /// The row that removes whatever was remembered of the file.
-    pub(crate) fn removal(&self) -> SourceRow {
-        SourceRow { key: self.key(), is_pending: false, json: None }
     }
 
     fn key(&self) -> Digest {
@@ -94,7 +88,8 @@ fn stamp_of(file: &Metadata) -> String {
 #[derive(Default)]
 pub(crate) struct SourceCache {
     records: BTreeMap<Digest, String>,
-    sessions: BTreeSet<SessionId>,
+    /// For each session, whether it was only counted.
+    sessions: BTreeMap<SessionId, bool>,
     dropped: BTreeSet<SessionId>,
 }
 
@@ -106,28 +101,31 @@ impl SourceCache {
         };
         Ok(Self {
             records: engine.source_records(false)?.into_iter().collect(),
-            sessions: engine.sessions()?.into_iter().map(|session| session.id).collect(),
+            sessions: engine
+                .sessions()?
+                .into_iter()
+                .map(|session| (session.id.clone(), session.is_only_counted()))
+                .collect(),
             dropped: engine.dropped_sessions()?,
         })
     }
 
-    /// The record of a file, if neither the file nor its sessions' place in the journal has changed since.
-    pub(crate) fn record_of(&self, file: &FileState) -> Option<SourceRecord> {
+    /// The record of a file, and whether neither the file nor its sessions' place in the journal has changed since.
+    pub(crate) fn record_of(&self, file: &FileState) -> Option<(SourceRecord, bool)> {
         let record: SourceRecord = serde_json::from_str(self.records.get(&file.key())?).ok()?;
-        let is_current = record.stamp == file.stamp
-            && record.sessions.iter().all(|id| self.sessions.contains(id))
-            && !record.counted.iter().any(|session| self.knows(&session.id));
-        is_current.then_some(record)
+        let is_current =
+            record.stamp == file.stamp && record.sessions.iter().all(|id| self.sessions.contains_key(id));
+        Some((record, is_current))
     }
 
-    /// Whether the journal has this session, or had it.
+    /// Whether the journal has the events of this session, or had them.
     pub(crate) fn knows(&self, session: &SessionId) -> bool {
-        self.sessions.contains(session) || self.is_dropped(session)
+        self.sessions.get(session) == Some(&false) || self.is_dropped(session)
     }
 
     /// Whether this session was dropped, and has not come back since.
     pub(crate) fn stays_dropped(&self, session: &SessionId) -> bool {
-        self.is_dropped(session) && !self.sessions.contains(session)
+        self.is_dropped(session) && !self.sessions.contains_key(session)
     }
 
     pub(crate) fn is_dropped(&self, session: &SessionId) -> bool {

@@ -59,7 +59,10 @@ impl Sources {
     fn add(&mut self, path: PathBuf) {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         if is_transcript_name(&name) {
-            self.files.push(Source { path, was_found: true, may_be_unrelated: name.ends_with(".json") });
+            // A host creates a session's file before it has anything to write.
+            let may_be_unrelated =
+                name.ends_with(".json") || path.metadata().is_ok_and(|file| file.len() == 0);
+            self.files.push(Source { path, was_found: true, may_be_unrelated });
         } else {
             self.passed_over += 1;
         }

@@ -112,21 +112,13 @@ impl Bundle {
         &self.events
     }
 
-    fn head(&self) -> Head {
-        self.events.last().map_or_else(|| Head::genesis(self.session.as_str()), |last| last.row().head)
+    /// The texts that the events name.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.texts.values().map(|text| &**text)
     }
 
-    /// The texts that the session has not given up, each with the first event that names it.
-    fn held_texts(&self) -> BTreeMap<Digest, u64> {
-        let mut held = BTreeMap::new();
-        for Event { seq, kind, payload, .. } in &self.events {
-            match &**kind {
-                FORGOTTEN => held.clear(),
-                ERASED => texts_erased_by(payload).for_each(|hash| _ = held.remove(&Digest(hash))),
-                _ => texts_named_in(payload).for_each(|hash| _ = held.entry(Digest(hash)).or_insert(*seq)),
-            }
-        }
-        held
+    fn head(&self) -> Head {
+        self.events.last().map_or_else(|| Head::genesis(self.session.as_str()), |last| last.row().head)
     }
 
     pub(crate) fn turns(&self) -> Result<Vec<Turn>, Error> {
@@ -145,7 +137,7 @@ impl Bundle {
         mut fetch: impl FnMut(&Digest) -> Result<Option<Arc<str>>, Error>,
     ) -> Result<Self, Error> {
         let mut bundle = Self { session, events, texts: BTreeMap::new() };
-        let mut held = Vec::from_iter(bundle.held_texts());
+        let mut held = Vec::from_iter(held_texts(&bundle.events));
         held.sort_by_key(|&(_, seq)| seq);
         for (hash, seq) in held {
             let missing = || Damage::at(bundle.session.as_str(), seq, format!("text {hash:?} is missing"));
@@ -153,6 +145,19 @@ impl Bundle {
         }
         Ok(bundle)
     }
+}
+
+/// The texts that a session has not given up, each with the first event that names it.
+fn held_texts(events: &[Event]) -> BTreeMap<Digest, u64> {
+    let mut held = BTreeMap::new();
+    for Event { seq, kind, payload, .. } in events {
+        match &**kind {
+            FORGOTTEN => held.clear(),
+            ERASED => texts_erased_by(payload).for_each(|hash| _ = held.remove(&Digest(hash))),
+            _ => texts_named_in(payload).for_each(|hash| _ = held.entry(Digest(hash)).or_insert(*seq)),
+        }
+    }
+    held
 }
 
 /// A header, then each event, after the texts that it is the first to name.
@@ -248,7 +253,7 @@ impl Engine {
     }
 
     /// Copies a bundle's session into the journal, with the same hashes, or the part that is new. If that part
-    /// forgets the session's text, so does this journal.
+    /// forgets text that this journal holds, it is left out, because an import never erases.
     pub fn import_bundle(&mut self, bundle: &Bundle) -> Result<Imported, Error> {
         let (id, mut session) = (&bundle.session, Session::empty(&bundle.session));
         bundle.turns()?.iter().for_each(|turn| session.state.evolve(turn));
@@ -256,6 +261,11 @@ impl Engine {
         let texts = bundle.texts.iter().map(pack).collect::<Result<Vec<_>, Error>>()?;
 
         let writer = self.journal.write()?;
+        // A session that was only counted gives way to the whole one.
+        let is_only_counted = self.session(id)?.is_some_and(|session| session.is_only_counted());
+        if is_only_counted && bundle.events.len() > 1 {
+            writer.remove_events(id.as_str())?;
+        }
         let had = self.journal.head(id.as_str())?.seq;
         let (shared, new) = bundle.events.split_at(bundle.events.len().min(had as usize));
         if let Some(last) = shared.last()
@@ -265,14 +275,13 @@ impl Engine {
                 "the journal has a session {id} with other events: use another journal"
             )));
         }
+        if held_texts(shared).keys().any(|hash| !bundle.texts.contains_key(hash)) {
+            return Ok(Imported { would_erase: true, ..Imported::new(id, ImportOutcome::Unchanged, 0) });
+        }
         if !new.is_empty() {
             (session.head, session.unsaved) = (bundle.head(), new.to_vec());
             session.save(&writer, &texts)?;
-            if had > 0 && new.iter().any(|event| [FORGOTTEN, ERASED].contains(&&*event.kind)) {
-                self.erase(writer)?;
-            } else {
-                writer.commit()?;
-            }
+            writer.commit()?;
         }
         Ok(Imported::new(id, ImportOutcome::of(had, new.len() as u64), new.len() as u64))
     }

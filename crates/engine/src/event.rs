@@ -224,6 +224,14 @@ impl Event {
         event
     }
 
+    /// Makes it follow `head`, and returns the new end of the chain. Its key goes, since that is a hash of old content.
+    pub(crate) fn chain_to(&mut self, head: Head) -> Head {
+        self.key = None;
+        let head = head.then(&self.row().event);
+        self.hash = Digest(head.hash);
+        head
+    }
+
     /// What it means. `session` serves only to name the place in an error.
     pub fn body(&self, session: &SessionId) -> Result<Body, Error> {
         Body::decode(session, self.row())

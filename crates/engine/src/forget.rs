@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use governor_core::fact::Setup;
 use governor_core::text::{Digest, NoArchive, TextCache};
 use governor_core::{SessionId, Timestamp};
-use governor_store::{Writer, texts_named_in};
+use governor_store::{Hash, Writer, texts_named_in};
 
+use crate::counted::Counted;
 use crate::session::Session;
-use crate::{Body, Decision, Engine, Erasure, Error, Fact, Summary};
+use crate::{Body, Decision, Engine, Error, Fact, Summary};
 
 /// The kind of the proxy's events. Their texts are raw pieces of requests and replies, which hold the session's
 /// other texts escaped or split, so that no search can tell which of them holds what.
@@ -24,31 +25,93 @@ pub enum Forget {
     Session,
 }
 
+/// What the user wants forgotten.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// Sessions that lose all of their text. A text that another session holds too stays in the journal.
+    pub sessions: Vec<SessionId>,
+    /// Texts that every session loses, with the shortened copies that the governor made of them.
+    pub texts: BTreeSet<Digest>,
+}
+
+/// What forgetting a [`Selection`] takes out of the journal.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Erasure {
+    /// How many texts are deleted.
+    pub texts: u64,
+    /// Their size, unpacked.
+    pub bytes: u64,
+    /// What each session that holds one of the selected texts loses.
+    pub losses: BTreeMap<SessionId, Loss>,
+    deleted: Vec<Hash>,
+}
+
+/// What one session gives up when single texts are forgotten.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Loss {
+    /// The selected texts, the texts that repeat them, and the pieces of its recorded requests.
+    pub texts: BTreeSet<Digest>,
+    /// How many requests and replies that the proxy recorded can no longer be shown or replayed.
+    pub recorded_requests: u64,
+}
+
 impl Engine {
-    /// Erases from the journal's file and its log, keeping any text that other sessions still hold.
+    /// Erases sessions from the journal's file and its log, keeping any text that other sessions still hold.
     pub fn forget(&mut self, sessions: &[SessionId], what: Forget, now: Timestamp) -> Result<Erasure, Error> {
+        self.erase(&Selection { sessions: sessions.to_vec(), texts: BTreeSet::new() }, what, now)
+    }
+
+    /// Erases exactly what [`Engine::preview_erasure`] names. The sessions that stay still verify and fold, but those
+    /// that lost text cannot be decided again.
+    pub fn erase(&mut self, selection: &Selection, what: Forget, now: Timestamp) -> Result<Erasure, Error> {
         (self.cache, self.open) = Default::default();
         let writer = self.journal.write()?;
-        for id in sessions {
+        let erasure = self.preview_erasure(selection)?;
+        for (id, loss) in &erasure.losses {
+            self.append_erasure(
+                &writer,
+                id,
+                Fact::Erased { texts: loss.texts.iter().copied().collect() },
+                now,
+            )?;
+        }
+        for id in &selection.sessions {
             self.require(id)?;
             match what {
                 Forget::Session => writer.drop_session(id.as_str(), now.0)?,
                 Forget::Text => self.append_erasure(&writer, id, Fact::Forgotten {}, now)?,
             }
         }
-        self.erase(writer)
+        writer.delete_texts(erasure.deleted.iter().copied())?;
+        writer.commit()?;
+        self.journal.scrub().map_err(Error::NotScrubbed)?;
+        Ok(erasure)
     }
 
-    /// Erases these texts from every session, with the shortened copies that the governor made of them. The
-    /// sessions still verify and fold, but cannot be decided again.
-    pub fn forget_texts(&mut self, texts: &BTreeSet<Digest>, now: Timestamp) -> Result<Erasure, Error> {
-        (self.cache, self.open) = Default::default();
-        let writer = self.journal.write()?;
-        for id in self.holders(texts)?.keys() {
-            let texts = self.texts_to_give_up(id, texts)?.into_iter().collect();
-            self.append_erasure(&writer, id, Fact::Erased { texts }, now)?;
+    /// What [`Engine::erase`] would do. This changes nothing.
+    pub fn preview_erasure(&self, Selection { sessions, texts }: &Selection) -> Result<Erasure, Error> {
+        let (_moment, mut erasure) = (self.journal.freeze()?, Erasure::default());
+        if !texts.is_empty() {
+            for id in self.holders(texts)?.into_keys() {
+                erasure.losses.insert(id.clone(), self.loss(&id, texts)?);
+            }
         }
-        self.erase(writer)
+        let forgotten: HashSet<_> = sessions.iter().map(SessionId::as_str).collect();
+        let mut kept: HashSet<_> = self.recall_commands()?.into_iter().map(|hash| hash.0).collect();
+        self.journal.holdings(|session, held| {
+            let loss = erasure.losses.get(&SessionId::from(session));
+            if !forgotten.contains(session) {
+                kept.extend(
+                    held.iter().filter(|hash| loss.is_none_or(|loss| !loss.texts.contains(&Digest(**hash)))),
+                );
+            }
+        })?;
+        for (hash, bytes) in self.journal.text_sizes()?.into_iter().filter(|(hash, _)| !kept.contains(hash)) {
+            erasure.deleted.push(hash);
+            erasure.texts += 1;
+            erasure.bytes += bytes;
+        }
+        Ok(erasure)
     }
 
     /// The sessions that hold any of these texts, each with how many of them.
@@ -79,11 +142,12 @@ impl Engine {
     }
 
     /// Those of `texts` that a session names, and its other texts that repeat all or part of one.
-    fn texts_to_give_up(&self, id: &SessionId, texts: &BTreeSet<Digest>) -> Result<BTreeSet<Digest>, Error> {
+    fn loss(&self, id: &SessionId, texts: &BTreeSet<Digest>) -> Result<Loss, Error> {
         use governor_core::Decision::{Evicted, Replaced};
-        let (mut lost, mut originals) = (BTreeSet::new(), Vec::new());
+        let (mut lost, mut originals, mut recorded_requests) = (BTreeSet::new(), Vec::new(), 0);
         for event in self.events(id, 0) {
             let event = event?;
+            recorded_requests += u64::from(event.kind == EXCHANGE);
             for hash in texts_named_in(&event.payload).map(Digest) {
                 if texts.contains(&hash) && lost.insert(hash) {
                     originals.extend(self.journal.text(&hash.0)?.filter(|text| !text.is_empty()));
@@ -113,7 +177,9 @@ impl Engine {
             let copies = shortened.into_iter().filter(|(before, _)| texts.contains(&before.sha256));
             lost.extend(copies.map(|(_, after)| after.sha256));
         }
-        Ok(lost)
+        // A title is made from the session's texts, and may quote any of them.
+        lost.extend(Counted::load(&self.journal, id)?.title.map(|title| title.sha256));
+        Ok(Loss { texts: lost, recorded_requests })
     }
 
     fn append_erasure(
@@ -123,6 +189,7 @@ impl Engine {
         fact: Fact,
         now: Timestamp,
     ) -> Result<(), Error> {
+        Counted { title: None, ..Counted::load(&self.journal, id)? }.save(writer, id)?;
         let mut session = Session::fold(&self.journal, id)?;
         session.take_turn(now, None, fact, &mut TextCache::default().over(&NoArchive))?;
         session.unsaved.iter().try_for_each(|event| writer.append(id.as_str(), event.row()))?;
@@ -135,14 +202,6 @@ impl Engine {
         let starts = self.journal.payloads_of("start")?;
         let setups = starts.iter().filter_map(|payload| serde_json::from_str::<Setup>(payload).ok());
         Ok(setups.filter_map(|setup| Some(setup.recall_command?.sha256)).collect())
-    }
-
-    /// Deletes the texts that no session holds any more, and commits.
-    pub(crate) fn erase(&self, writer: Writer<'_>) -> Result<Erasure, Error> {
-        let erased = writer.sweep(self.recall_commands()?.into_iter().map(|hash| hash.0).collect())?;
-        writer.commit()?;
-        self.journal.scrub().map_err(Error::NotScrubbed)?;
-        Ok(erased)
     }
 }
 

@@ -10,6 +10,7 @@ use governor_core::{Decimal, Input, PolicyTable, SessionId, Timestamp, Tokens};
 use governor_store::{FORGOTTEN, Head, Journal, Row, Writer};
 use serde::{Deserialize, Serialize};
 
+use crate::counted::{Counted, HostTotal};
 use crate::event::Turns;
 use crate::{Engine, Error, Fact};
 
@@ -60,6 +61,8 @@ pub enum RequestKind {
     Side,
     /// It is a further model call within another request, such as an advisor's.
     Part,
+    /// It is what the host's own total has beyond the requests that its transcript lists.
+    Unlisted,
 }
 
 impl BilledRequest {
@@ -68,9 +71,9 @@ impl BilledRequest {
         Self { model: model.into(), at, usage, ..Self::default() }
     }
 
-    /// How many requests it stands for: one, or none if it is a part of another.
+    /// How many requests it stands for: one, or none if it is a part of another or a remainder.
     pub fn count(&self) -> u64 {
-        u64::from(self.kind != RequestKind::Part)
+        u64::from(!matches!(self.kind, RequestKind::Part | RequestKind::Unlisted))
     }
 }
 
@@ -120,14 +123,19 @@ pub struct Rollup {
     pub requests: Vec<BilledRequest>,
     /// The project's folder, unless that was forgotten.
     pub cwd: Option<TextRef>,
-    /// Its first few prompts, likewise.
+    /// The title that its host gave it, if any, and then its first few prompts. Both may be forgotten too.
     pub opening_prompts: Vec<TextRef>,
     /// If it was governed live, the prices in its policy.
     pub prices: BTreeMap<String, Prices>,
     /// Its transcript says that its parent spawned it.
+    #[serde(skip)]
     pub is_sub_agent: bool,
     /// An earlier release misread its transcript, and this session holds the corrected import.
+    #[serde(skip)]
     pub replaced_by: Option<SessionId>,
+    /// The running totals that its host wrote.
+    #[serde(skip)]
+    pub host_totals: Vec<HostTotal>,
     /// The positions in `requests` of the latest few that have no usage. A hook can learn of a reply late.
     unanswered: Vec<usize>,
 }
@@ -140,7 +148,7 @@ impl Rollup {
         rollup
     }
 
-    pub(crate) fn add_input(&mut self, at: Timestamp, input: &Input) {
+    fn add_input(&mut self, at: Timestamp, input: &Input) {
         use governor_core::Fact::{Request, SideRequest};
         let fact = match input {
             Input::Request(request) => Request(request.clone()),
@@ -191,7 +199,9 @@ impl Rollup {
             }
             Message(message) if message.role == Role::Assistant => self.add_reply(seq, at, message),
             Message(message)
-                if message.role == Role::User && self.opening_prompts.len() < OPENING_PROMPTS =>
+                if message.role == Role::User
+                    && !message.inherited
+                    && self.opening_prompts.len() < OPENING_PROMPTS =>
             {
                 self.opening_prompts.extend(message.text);
             }
@@ -218,6 +228,8 @@ impl Rollup {
         {
             return first_part.usage = first_part.usage + usage;
         }
+        // The first part can be missing from these inputs, and then this one is no request of its own.
+        let kind = if usage.prompt() == Tokens(0) && seq.is_none() { RequestKind::Part } else { kind };
         let unanswered =
             self.unanswered.pop_if(|_| !reply.inherited).and_then(|at| self.requests.get_mut(at));
         let model = reply.model.as_ref().or(unanswered.as_ref().map(|request| &request.model));
@@ -235,25 +247,18 @@ impl Rollup {
         let parse = |(head, json): (Head, String)| Some((head, serde_json::from_str::<Self>(&json).ok()?));
         let stored = journal.rollup(id.as_str())?.and_then(parse);
         let (covered, mut rollup) = stored.unwrap_or_else(|| (Head::genesis(id.as_str()), Self::default()));
-        let (mut turns, mut has_gone_on) = (Turns::of(id), false);
+        // A row from format 2 ends with copies of the requests that are now in `counted`.
+        rollup.requests.retain(|request| request.seq.is_some());
+        rollup.unanswered.retain(|at| *at < rollup.requests.len());
+        let mut turns = Turns::of(id);
         let head = journal.scan(id.as_str(), covered, |row: Row<'_>| {
             if row.event.cause.is_none() && KINDS.contains(&row.event.kind) {
-                // What only the transcript had may be among the new events.
-                if row.event.kind != FORGOTTEN && !std::mem::replace(&mut has_gone_on, true) {
-                    rollup.remove_unjournaled();
-                }
                 turns.push(row)?;
                 turns.current.iter().for_each(|turn| rollup.add(turn.seq, turn.at, &turn.fact));
             }
             Ok::<_, Error>(())
         })?;
         Ok((rollup, head))
-    }
-
-    /// Requests that only the transcript has always come last.
-    pub(crate) fn remove_unjournaled(&mut self) {
-        self.requests.retain(|request| request.seq.is_some());
-        self.unanswered.retain(|at| *at < self.requests.len());
     }
 
     pub(crate) fn save(&self, writer: &Writer<'_>, id: &SessionId, head: Head) -> Result<(), Error> {
@@ -265,7 +270,14 @@ impl Rollup {
 impl Engine {
     /// The requests of a session. Only the events since its stored roll-up are read.
     pub fn rollup(&self, id: &SessionId) -> Result<Rollup, Error> {
-        Ok(Rollup::load(&self.journal, id)?.0)
+        let _moment = self.journal.freeze()?;
+        let (mut rollup, mut counted) =
+            (Rollup::load(&self.journal, id)?.0, Counted::load(&self.journal, id)?);
+        counted.remove_copies_of(&rollup.requests);
+        rollup.requests.extend(counted.requests);
+        rollup.opening_prompts.splice(..0, counted.title);
+        let Counted { host_totals, is_sub_agent, replaced_by, .. } = counted;
+        Ok(Rollup { host_totals, is_sub_agent, replaced_by, ..rollup })
     }
 
     /// Stores the roll-ups of the sessions that have gained events, so that later reports need not read those.

@@ -1,10 +1,12 @@
 //! What both formats are told.
 
 use std::str::FromStr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use governor_audit::PriceList;
 use governor_core::text::TextRef;
 use governor_engine::Engine;
+use governor_secrets::Secrets;
 
 use crate::Error;
 
@@ -18,6 +20,8 @@ pub struct Options {
     pub labels: Vec<Label>,
     /// Prompts, paths, commands and results are exported too.
     pub with_text: bool,
+    /// Masks the secrets in that text, unless the user keeps them.
+    pub secrets: Option<Mutex<Secrets>>,
     /// The prices of requests.
     pub prices: PriceList,
 }
@@ -26,7 +30,22 @@ impl Options {
     /// A text as it is exported; `None` if text was not asked for, or this one was forgotten.
     pub(crate) fn text(&self, engine: &Engine, text: Option<&TextRef>) -> Result<Option<String>, Error> {
         let Some(text) = text.filter(|_| self.with_text) else { return Ok(None) };
-        Ok(engine.text(text)?.map(|text| text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()))
+        Ok(engine.text(text)?.map(|text| self.shared(&text)))
+    }
+
+    /// `text` with its secrets masked, and cut to the largest size.
+    pub(crate) fn shared(&self, text: &str) -> String {
+        let text = self.lock_secrets().map_or(text.into(), |mut secrets| secrets.mask(text));
+        text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()
+    }
+
+    /// How many different secrets have been masked so far.
+    pub fn masked_secrets(&self) -> usize {
+        self.lock_secrets().map_or(0, |secrets| secrets.masked())
+    }
+
+    fn lock_secrets(&self) -> Option<MutexGuard<'_, Secrets>> {
+        Some(self.secrets.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Refuses a label that is given twice, or whose name is one of `taken`.

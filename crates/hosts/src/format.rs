@@ -59,6 +59,7 @@ pub(crate) struct Fields<'a> {
     pub schema_version: serde_json::Value,
     pub history: Option<IgnoredAny>,
     pub messages: Option<IgnoredAny>,
+    pub info: serde_json::Value,
 }
 
 impl<'a> Fields<'a> {

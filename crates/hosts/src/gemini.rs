@@ -17,6 +17,8 @@ use crate::transcript::{Recording, Transcript};
 use governor_apis::usage::GeminiUsage;
 
 const HOST: &str = "gemini-cli";
+/// The id of every session of the server that editors use.
+const EDITOR_SERVER: &str = "a2a-server";
 /// The reply that the host itself writes after the summary of a compaction.
 const THANKS_FOR_SUMMARY: &str = "Got it. Thanks for the additional context!";
 
@@ -51,12 +53,32 @@ impl Format for GeminiCli {
         };
         if let Some(parent) = path.parent().filter(|folder| *folder != chats).and_then(Path::file_name) {
             session.start.parent = Some(SessionId::from(parent.to_string_lossy()));
+        } else if shares_id_with_earlier_file(&path, session) {
+            session.start.parent = Some(session.id.clone());
+        }
+        if session.start.parent.as_ref() == Some(&session.id) {
+            (session.id, session.is_sub_agent) =
+                (format!("{}/{}", session.id, session.started.0).into(), true);
         }
         if session.start.cwd.is_none() {
             let root = fs::read_to_string(chats.with_file_name(".project_root")).ok();
             session.start.cwd = root.map(|root| root.trim().to_owned());
         }
     }
+}
+
+/// Older versions give a sub-agent its parent's id, and a file beside the parent's: `session-TIME-ID.json`, with the
+/// start of that id. A copy of a file, as from JSON to JSON Lines, keeps the time.
+fn shares_id_with_earlier_file(path: &Path, session: &Recording) -> bool {
+    let Some(suffix) =
+        session.id.as_str().get(..8).filter(|_| !session.id.as_str().starts_with(EDITOR_SERVER))
+    else {
+        return false;
+    };
+    let name =
+        |path: &Path| Some(path.file_stem()?.to_str().filter(|name| name.ends_with(suffix))?.to_owned());
+    let files = path.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
+    files.filter_map(|file| name(&file.path())).min().zip(name(path)).is_some_and(|(first, own)| first < own)
 }
 
 /// A header, a message, or a change to the history.
@@ -66,6 +88,8 @@ struct Record {
     session_id: Option<String>,
     start_time: Time,
     kind: Option<String>,
+    /// The title that the host generated.
+    summary: Option<String>,
     directories: Vec<String>,
     messages: Option<Vec<Record>>,
 
@@ -117,6 +141,9 @@ impl LineReader for Reader {
     const TYPES: &[&str] = &["", "user", "gemini"];
 
     fn read(&mut self, mut record: Record, line: &str) {
+        if let Some((session, change)) = self.session.as_mut().zip(record.set.as_mut()) {
+            session.recorder.set_title(change.summary.take());
+        }
         let messages = record.messages.take().or_else(|| record.set.take()?.messages);
         if record.session_id.is_some() && self.session.is_none() {
             self.header = Some(record);
@@ -160,8 +187,14 @@ impl Session {
         let mut start = start_with_hooks(HOST);
         start.cwd =
             header.directories.into_iter().next().or_else(|| workspace_in(&content_of(&first.content).text));
-        let id = header.session_id.map_or_else(|| name_after(line), SessionId::from);
-        let mut recorder = Recorder::new(id, start, Time(header.start_time.0.or(first.timestamp.0)));
+        let started = Time(header.start_time.0.or(first.timestamp.0));
+        let id = match header.session_id {
+            Some(id) if id == EDITOR_SERVER => format!("{id}-{}", started.0.unwrap_or_default().0).into(),
+            Some(id) => id.into(),
+            None => name_after(line),
+        };
+        let mut recorder = Recorder::new(id, start, started);
+        recorder.set_title(header.summary);
         if header.kind.as_deref() == Some("subagent") {
             recorder.mark_as_sub_agent();
         }

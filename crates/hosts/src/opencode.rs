@@ -1,4 +1,6 @@
-//! OpenCode's database. A session's messages are in the tables `message` and `part`, or in version 2 of its
+//! OpenCode's database, and the document that `opencode export` writes of one session.
+//!
+//! A session's messages are in the tables `message` and `part`, or in version 2 of its
 //! storage in `session_message`, with their parts inside.
 
 use std::collections::BTreeMap;
@@ -13,14 +15,17 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::content::{Content, Time, UnpairedResult, append};
-use crate::format::{Format, problem};
+use crate::format::{Fields, Format, problem, read_documents};
 use crate::json;
 use crate::recorder::{Recorder, start_with_hooks};
-use crate::transcript::{ReadError, Transcript, Transcripts};
+use crate::transcript::{ReadError, Recording, Transcript, Transcripts};
 use governor_apis::usage::{Count, dollars};
 
 /// OpenCode may be writing while its database is read.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
+/// How the titles begin that a session has until the host has generated one.
+const PLACEHOLDER_TITLES: [&str; 2] = ["New session - ", "Child session - "];
 
 /// A database of sessions.
 pub(crate) struct OpenCode;
@@ -35,28 +40,69 @@ impl Format for OpenCode {
         "OpenCode"
     }
 
+    fn read_document(&self, top: &Fields<'_>, json: &str) -> Option<serde_json::Result<Vec<Recording>>> {
+        let read = |Export { info, messages }| {
+            record(info, messages.into_iter().map(StoredMessage::unwrapped).collect())
+        };
+        (top.info["id"].is_string() && top.messages.is_some()).then(|| read_documents(json, read))
+    }
+
     fn read_database(&self, path: &Path) -> rusqlite::Result<Option<Transcripts>> {
         let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         db.busy_timeout(LOCK_PATIENCE)?;
-        if !db.table_exists(None, "session")? || !db.column_exists(None, "session", "directory")? {
+        // An upgrade to version 2 copies the sessions to a table of its own, where they go on.
+        let (mut sessions, mut is_known) = (BTreeMap::new(), false);
+        for (table, is_version_2) in [("session", false), ("session_v2", true)] {
+            if db.table_exists(None, table)? && db.column_exists(None, table, "directory")? {
+                is_known = true;
+                let title = if db.column_exists(None, table, "title")? { "title" } else { "NULL" };
+                let sql = format!("SELECT id, parent_id, directory, time_created, {title} FROM {table}");
+                for row in db.prepare(&sql)?.query_map([], |row| row.try_into())? {
+                    let (id, parent_id, directory, created, title): (String, _, _, _, _) = row?;
+                    let time = Times { created: Time(Some(Timestamp(created))), ..Times::default() };
+                    sessions
+                        .insert(id.clone(), (Info { id, parent_id, directory, time, title }, is_version_2));
+                }
+            }
+        }
+        if !is_known {
             return Ok(None);
         }
-        let sql = "SELECT id, parent_id, directory, time_created FROM session ORDER BY time_created, id";
-        let sessions: Vec<SessionRow> =
-            db.prepare(sql)?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+        let mut sessions = Vec::from_iter(sessions.into_values());
+        sessions.sort_by_key(|(info, _)| info.time.created.0);
         let read =
             move |session| read_session(&db, session).map_err(|error| ReadError::Damaged(error.to_string()));
         Ok(Some(Box::new(sessions.into_iter().map(read))))
     }
 }
 
-/// A session's id, parent, folder and start.
-type SessionRow = (String, Option<String>, String, i64);
+#[derive(Deserialize)]
+struct Export {
+    info: Info,
+    messages: Vec<StoredMessage>,
+}
+
+/// A session without its messages.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Info {
+    id: String,
+    #[serde(rename = "parentID")]
+    parent_id: Option<String>,
+    directory: Option<String>,
+    time: Times,
+    title: Option<String>,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct StoredMessage {
+    id: String,
+    /// An export of version 1 has the message here, beside its parts.
+    info: Option<Box<StoredMessage>>,
+    #[serde(alias = "type")]
     role: String,
+    error: Value,
     time: Times,
     #[serde(rename = "modelID")]
     model_id: Option<String>,
@@ -68,6 +114,7 @@ struct StoredMessage {
     summary: Value,
     /// The rest is only in version 2.
     text: String,
+    #[serde(alias = "parts")]
     content: Vec<Part>,
     recent: String,
     command: String,
@@ -125,6 +172,13 @@ struct ToolState {
 }
 
 impl StoredMessage {
+    fn unwrapped(self) -> Self {
+        match self.info {
+            Some(info) => Self { content: self.content, ..*info },
+            None => self,
+        }
+    }
+
     fn usage(&self) -> Option<Usage> {
         let Billed { total, input, output, reasoning, cache } = self.tokens.as_ref()?;
         let [read, written] = ["read", "write"].map(|kind| cache.get(kind).map_or(0, |count| count.0));
@@ -147,36 +201,44 @@ impl StoredMessage {
     }
 }
 
-fn read_session(db: &Connection, (id, parent, folder, started): SessionRow) -> rusqlite::Result<Transcript> {
+fn read_session(db: &Connection, (info, is_version_2): (Info, bool)) -> rusqlite::Result<Transcript> {
     // All of a session is read as at one moment.
     let _moment = db.unchecked_transaction()?;
     let mut notes = Vec::new();
-    let messages = messages_of(db, &id, &mut notes)?;
+    let messages = messages_of(db, &info.id, is_version_2, &mut notes)?;
+    Ok(Transcript { notes, ..Vec::from_iter(record(info, messages)).into() })
+}
+
+fn record(info: Info, messages: Vec<StoredMessage>) -> Option<Recording> {
     let mut start = start_with_hooks("opencode");
-    (start.cwd, start.parent) = (Some(folder), parent.map(SessionId::from));
+    (start.cwd, start.parent) = (info.directory, info.parent_id.map(SessionId::from));
     let is_sub_agent = start.parent.is_some();
-    let recorder = Recorder::new(id.into(), start, Time(Some(Timestamp(started))));
+    let mut recorder = Recorder::new(info.id.into(), start, info.time.created);
+    recorder.set_title(
+        info.title.filter(|title| !PLACEHOLDER_TITLES.iter().any(|start| title.starts_with(start))),
+    );
     let mut session = Session { recorder, items: Vec::new(), keeps_from: None, cleared: BTreeMap::new() };
 
     let (count, mut settled) = (messages.len(), usize::MAX);
-    for (position, (id, message)) in messages.into_iter().enumerate() {
+    for (position, message) in messages.into_iter().enumerate() {
         if position + 1 == count && message.role == "assistant" && message.time.completed.0.is_none() {
             settled = session.recorder.recording().steps.len();
         }
-        session.read(id, message);
+        session.read(message);
     }
     let mut recording = session.recorder.finish();
     recording.unfinished = recording.steps.split_off(settled.min(recording.steps.len()));
     recording.is_sub_agent = is_sub_agent;
-    Ok(Transcript { notes, ..Vec::from_iter((count > 0).then_some(recording)).into() })
+    (count > 0).then_some(recording)
 }
 
 /// A session's messages in order, each with its id and its parts.
 fn messages_of(
     db: &Connection,
     session: &str,
+    is_version_2: bool,
     notes: &mut Vec<String>,
-) -> rusqlite::Result<Vec<(String, StoredMessage)>> {
+) -> rusqlite::Result<Vec<StoredMessage>> {
     let select = |table: &str, sql: &str| -> rusqlite::Result<Vec<(String, String, String)>> {
         if !db.table_exists(None, table)? {
             return Ok(Vec::new());
@@ -195,17 +257,19 @@ fn messages_of(
     }
     let mut rows =
         select("message", "SELECT id, '', data FROM message WHERE session_id = ? ORDER BY time_created, id")?;
-    if rows.is_empty() {
-        rows = select(
-            "session_message",
-            "SELECT id, type, data FROM session_message WHERE session_id = ? ORDER BY seq",
-        )?;
+    if rows.is_empty() || is_version_2 {
+        // What an upgrade copied is read from the old tables, so that it matches an earlier import.
+        let sql = "SELECT id, type, data FROM session_message WHERE session_id = ? ORDER BY seq";
+        let time = |json: &str| serde_json::from_str::<StoredMessage>(json).ok()?.time.created.0;
+        let last_copied = rows.iter().rev().find_map(|(.., json)| time(json));
+        let is_new = |(.., json): &(_, _, String)| last_copied.is_none() || time(json) > last_copied;
+        rows.extend(select("session_message", sql)?.into_iter().filter(is_new));
     }
     let read = |(id, kind, json): (String, String, String)| {
         let mut message: StoredMessage = parse(&id, &json, notes)?;
         message.content.extend(parts.remove(&id).unwrap_or_default());
         message.role = if kind.is_empty() { message.role } else { kind };
-        Some((id, message))
+        Some(StoredMessage { id, ..message })
     };
     Ok(rows.into_iter().filter_map(read).collect())
 }
@@ -227,7 +291,7 @@ struct Session {
 }
 
 impl Session {
-    fn read(&mut self, id: String, message: StoredMessage) {
+    fn read(&mut self, message: StoredMessage) {
         self.recorder.advance(message.time.created);
         self.recorder.inheriting = self.recorder.now < self.recorder.recording().started;
         let later = self.cleared.split_off(&self.recorder.now);
@@ -235,7 +299,7 @@ impl Session {
         if !due.is_empty() {
             self.recorder.push(Dropped::new(due));
         }
-        let item = ItemId::from(id);
+        let item = ItemId::from(&message.id);
         match &*message.role {
             "assistant" if message.summary == true => self.summary(item, message),
             "assistant" => self.reply(item, message),
@@ -321,7 +385,11 @@ impl Session {
                 }
             }
         }
-        self.recorder.reply(reply, None);
+        let was_aborted = stored.error["name"] == "MessageAbortedError" || stored.error["type"] == "aborted";
+        match stored.error.is_null() || was_aborted {
+            true => self.recorder.reply(reply, None),
+            false => self.recorder.failed_reply(reply),
+        }
         for result in results {
             self.items.push(ItemId::from(&result.call));
             self.recorder.answer(result, None);

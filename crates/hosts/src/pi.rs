@@ -7,11 +7,12 @@ use std::iter;
 use governor_core::input::{Ability, Compacted, Dropped, Message, Rewind, Role, SideRequest, Start, Usage};
 use governor_core::{ItemId, SessionId, Tokens};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use crate::content::{Content, Time, UnpairedResult, append, present};
 use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::recorder::{Recorder, name_after};
-use crate::transcript::Transcript;
+use crate::transcript::{Recording, Transcript};
 use governor_apis::usage::{Count, dollars};
 
 /// A session file.
@@ -49,6 +50,8 @@ struct Entry<'a> {
     message: Body<'a>,
     content: Content,
     summary: Option<String>,
+    /// In a `session_info`, the title that the user gave.
+    name: Option<String>,
     model: Option<String>,
     /// What a summary, or a request that kept the cache warm, has cost.
     usage: Option<Billed>,
@@ -75,6 +78,30 @@ struct Body<'a> {
     command: String,
     output: String,
     exclude_from_context: Option<bool>,
+    stop_reason: Option<String>,
+    timestamp: Time,
+    /// What a tool keeps for the interface. Each extension has a shape of its own.
+    #[serde(borrow)]
+    details: Option<&'a RawValue>,
+}
+
+/// The `details` of a tool that ran sub-agents.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Delegation<'a> {
+    #[serde(borrow)]
+    results: Vec<SubAgent<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct SubAgent<'a> {
+    #[serde(borrow)]
+    messages: Vec<Body<'a>>,
+    model: Option<String>,
+    /// The sum over its requests, which some extensions keep in place of the messages.
+    usage: Option<Billed>,
+    session_file: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -89,15 +116,17 @@ struct Billed {
 }
 
 #[derive(Deserialize)]
-struct Cost {
-    total: Option<f64>,
+#[serde(untagged)]
+enum Cost {
+    Parts { total: Option<f64> },
+    Total(Option<f64>),
 }
 
 impl From<Billed> for Usage {
     fn from(billed: Billed) -> Self {
         let mut usage = Self::new(billed.input.0, billed.output.0, billed.cache_read.0, billed.cache_write.0);
         usage.cache_write_1h = Tokens(billed.cache_write_1h.0);
-        usage.cost = dollars(billed.cost.and_then(|cost| cost.total));
+        usage.cost = dollars(billed.cost.and_then(|(Cost::Parts { total } | Cost::Total(total))| total));
         usage
     }
 }
@@ -126,7 +155,9 @@ impl LineReader for Reader {
     }
 
     fn finish(self) -> Transcript {
-        self.sessions.into_iter().map(|session| session.recorder.finish()).collect::<Vec<_>>().into()
+        let with_sub_agents =
+            |session: Session| iter::once(session.recorder.finish()).chain(session.sub_agents);
+        self.sessions.into_iter().flat_map(with_sub_agents).collect::<Vec<_>>().into()
     }
 }
 
@@ -154,6 +185,7 @@ struct Session {
     system_prompt: Vec<ItemId>,
     /// The model of the latest reply, which also writes the summaries.
     model: String,
+    sub_agents: Vec<Recording>,
 }
 
 impl Session {
@@ -167,7 +199,14 @@ impl Session {
         // In version 1 a session's own first entries can be older than its header, so copies cannot be told apart.
         recorder.inheriting = header.parent_session.is_some();
         let nodes = vec![Node { before: None, change: Change::Nothing }];
-        Self { recorder, nodes, by_id: HashMap::new(), system_prompt: Vec::new(), model: String::new() }
+        Self {
+            recorder,
+            nodes,
+            by_id: HashMap::new(),
+            system_prompt: Vec::new(),
+            model: String::new(),
+            sub_agents: Vec::new(),
+        }
     }
 
     fn read(&mut self, mut entry: Entry<'_>) {
@@ -234,6 +273,10 @@ impl Session {
             "message" => self.message(entry.message, item),
             "custom_message" => self.note(Role::System, entry.content.text, item),
             "branch_summary" => self.note(Role::System, entry.summary.unwrap_or_default(), item),
+            "session_info" => {
+                self.recorder.set_title(entry.name);
+                Change::Nothing
+            }
             "compaction" => {
                 let first = entry.first_kept_entry_id.and_then(|id| self.by_id.get(&id).copied());
                 let kept = self.kept(first.or(entry.first_kept_entry_index), before);
@@ -291,10 +334,16 @@ impl Session {
                 reply.model = body.model;
                 reply.response_id = body.response_id;
                 reply.usage = body.usage.map(Usage::from);
-                self.recorder.reply(reply, None);
+                match body.stop_reason.as_deref() {
+                    Some("error") => self.recorder.failed_reply(reply),
+                    _ => self.recorder.reply(reply, None),
+                }
                 Change::Adds(item)
             }
             "toolResult" => {
+                if let Some(details) = body.details.filter(|_| !self.recorder.inheriting) {
+                    self.add_sub_agents(&body.tool_call_id, details);
+                }
                 let item = body.tool_call_id.as_str().into();
                 let is_error = body.is_error.unwrap_or(false);
                 let answer = UnpairedResult { call: body.tool_call_id, content: body.content, is_error };
@@ -302,6 +351,40 @@ impl Session {
                 Change::Adds(item)
             }
             _ => Change::Nothing,
+        }
+    }
+
+    /// Extensions run sub-agents without a session file, and keep their messages in the result's `details`.
+    fn add_sub_agents(&mut self, call: &str, details: &RawValue) {
+        let Delegation { results } = serde_json::from_str(details.get()).unwrap_or_default();
+        let parent = self.recorder.recording();
+        for (number, agent) in (1..).zip(results) {
+            let timestamp =
+                Time(agent.messages.iter().find_map(|body| body.timestamp.0).or(Some(self.recorder.now)));
+            let header = Entry { timestamp, cwd: parent.start.cwd.clone(), ..Entry::default() };
+            let mut session = Self::new(format!("{}/{call}-{number}", parent.id).into(), &header);
+            let has_usage =
+                agent.messages.iter().any(|body| body.role == "assistant" && body.usage.is_some());
+            for message in agent.messages {
+                session.read(Entry {
+                    kind: "message".into(),
+                    timestamp: message.timestamp,
+                    message,
+                    ..Entry::default()
+                });
+            }
+            // A sum cannot be matched with the requests in a file, so a sub-agent that has one is billed there.
+            let sum = agent.usage.filter(|_| !has_usage && agent.session_file.is_none()).map(Usage::from);
+            let sum = sum.filter(|usage| usage.prompt() > Tokens(0));
+            if let Some(usage) = sum {
+                session.recorder.push(SideRequest::new(agent.model.as_ref().unwrap_or(&self.model), usage));
+            }
+            if has_usage || sum.is_some() {
+                let mut recording = session.recorder.finish();
+                (recording.start.parent, recording.is_sub_agent) = (Some(parent.id.clone()), true);
+                self.sub_agents.push(recording);
+                self.sub_agents.append(&mut session.sub_agents);
+            }
         }
     }
 

@@ -41,13 +41,27 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn new(id: SessionId, start: Start, started: Time) -> Self {
         let started = started.0.unwrap_or_default();
-        let recording =
-            Recording { id, start, started, steps: Vec::new(), unfinished: Vec::new(), is_sub_agent: false };
+        let recording = Recording {
+            id,
+            start,
+            started,
+            steps: Vec::new(),
+            unfinished: Vec::new(),
+            is_sub_agent: false,
+            title: None,
+            host_totals: Vec::new(),
+            inherits_up_to: None,
+        };
         Self { recording, unanswered: HashMap::new(), now: started, inheriting: false }
     }
 
     pub(crate) fn mark_as_sub_agent(&mut self) {
         self.recording.is_sub_agent = true;
+    }
+
+    /// Gives the session a title, in place of any earlier one.
+    pub(crate) fn set_title(&mut self, title: Option<String>) {
+        self.recording.title = title.filter(|title| !title.trim().is_empty()).or(self.recording.title.take());
     }
 
     pub(crate) fn recording(&self) -> &Recording {
@@ -88,6 +102,14 @@ impl Recorder {
             self.push(request);
         }
         self.message(reply);
+    }
+
+    /// Adds a reply that ended with an error. If it has neither usage nor content, the provider rejected the request,
+    /// which then does not count.
+    pub(crate) fn failed_reply(&mut self, mut reply: Message) {
+        reply.usage.take_if(|usage| usage.prompt() + usage.output == Tokens(0));
+        let was_rejected = reply.usage.is_none() && reply.text.is_empty() && reply.calls.is_empty();
+        if was_rejected { self.message(reply) } else { self.reply(reply, None) }
     }
 
     pub(crate) fn awaits(&self, call: &ItemId) -> bool {

@@ -4,6 +4,7 @@ use std::{fmt, io};
 
 use governor_core::input::Start;
 use governor_core::{Input, SessionId, Timestamp};
+use governor_engine::HostTotal;
 
 use crate::json::MAX_LINE_BYTES;
 
@@ -47,6 +48,12 @@ pub struct Recording {
     pub unfinished: Vec<Step>,
     /// Its parent spawned it as a sub-agent. A fork that the user made has a parent too, but is none.
     pub is_sub_agent: bool,
+    /// The title that the host or the user gave it.
+    pub title: Option<String>,
+    /// The running totals that the host wrote.
+    pub host_totals: Vec<HostTotal>,
+    /// The row of the parent's transcript up to which it inherits a context that its own file does not repeat.
+    pub(crate) inherits_up_to: Option<String>,
 }
 
 /// An input and its time.

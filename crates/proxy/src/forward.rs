@@ -19,6 +19,7 @@ use crate::http::client::{Clients, describe};
 use crate::http::credentials::{Credentials, recordable_path};
 use crate::http::server::{Handler, Listener, Received, Response, api_of, error, error_body, receive};
 use crate::http::upstreams::{Upstreams, split_path};
+use crate::own_requests::OwnRequests;
 use crate::worker::{Arrived, Queue, Ticket, Worker};
 
 /// These concern one connection, and not the message.
@@ -49,8 +50,10 @@ impl Proxy {
         engine: Engine,
         settings: Settings,
     ) -> io::Result<Self> {
+        let own_requests = OwnRequests::of(settings.only_host);
         let worker = Worker::start(Governor::new(engine, settings))?;
-        let forwarder = Forwarder { upstreams, clients: Clients::default(), queue: worker.queue() };
+        let forwarder =
+            Forwarder { upstreams, clients: Clients::default(), queue: worker.queue(), own_requests };
         Ok(Self { runtime: listener.serve(Arc::new(forwarder))?, worker })
     }
 
@@ -65,6 +68,7 @@ struct Forwarder {
     upstreams: Upstreams,
     clients: Clients,
     queue: Queue,
+    own_requests: OwnRequests,
 }
 
 impl Handler for Forwarder {
@@ -73,7 +77,7 @@ impl Handler for Forwarder {
             Ok(url) => url,
             Err(problem) => return error(&head, StatusCode::NOT_FOUND, &problem),
         };
-        let Some((api, endpoint)) = api_of(&head) else {
+        let Some((api, endpoint)) = api_of(&head).filter(|_| self.own_requests.include(&head.headers)) else {
             let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap(body));
             return match self.send(&head, &url, head.headers.clone(), body).await {
                 Ok(reply) => reply.map(BodyExt::boxed_unsync),

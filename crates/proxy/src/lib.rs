@@ -9,6 +9,7 @@
 mod forward;
 mod governing;
 mod http;
+mod own_requests;
 mod recording;
 mod replay;
 mod worker;

@@ -115,7 +115,14 @@ impl Recording {
         let now = Arc::new(move || Timestamp(now.load(Ordering::Relaxed)));
         let mut governor = Governor::new(
             engine,
-            Settings { mode: Mode::Govern, folder: None, has_recall: had_recall, now, warn: Arc::new(drop) },
+            Settings {
+                mode: Mode::Govern,
+                folder: None,
+                only_host: None,
+                has_recall: had_recall,
+                now,
+                warn: Arc::new(drop),
+            },
         );
         let mut turns: Vec<_> = self.turns().filter(|recorded| recorded.seq < wanted.seq).cloned().collect();
         turns.push(wanted.clone());

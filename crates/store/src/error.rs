@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rusqlite::ErrorCode;
+use rusqlite::{ErrorCode, ffi};
 
 /// Why the journal could not be read or written. Nothing was changed.
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +43,16 @@ pub enum Error {
     TooLarge(usize),
     /// Any other failure of the disk or of SQLite.
     #[error("the journal cannot be used: {0}")]
-    Io(#[from] io::Error),
+    Io(#[source] io::Error),
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::Full,
+            _ => Self::Io(error),
+        }
+    }
 }
 
 /// A place where the journal is not as it was written.
@@ -78,7 +87,15 @@ impl From<rusqlite::Error> for Error {
         use rusqlite::Error::{
             FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error,
         };
+        // SQLite reports a full disk in these ways too, and so a quota or a limit on a file's size.
+        let is_out_of_room = error.sqlite_error().is_some_and(|error| {
+            matches!(
+                error.extended_code.get(),
+                ffi::SQLITE_IOERR_SHMSIZE | ffi::SQLITE_IOERR_SHMOPEN | ffi::SQLITE_IOERR_WRITE
+            )
+        });
         match (error.sqlite_error_code(), &error) {
+            _ if is_out_of_room => Self::Full,
             (Some(ErrorCode::NotADatabase), _) => Self::Foreign,
             (Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked), _) => Self::Locked,
             (Some(ErrorCode::DiskFull), _) => Self::Full,

@@ -1,6 +1,6 @@
 //! Erasing text, and whole sessions.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rusqlite::params;
 
@@ -17,16 +17,6 @@ pub fn texts_erased_by(payload: &str) -> impl Iterator<Item = Hash> {
     payload.split('"').filter_map(|digits| hex::decode_to_array(digits).ok())
 }
 
-/// What was deleted.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Erasure {
-    /// How many texts.
-    pub texts: u64,
-    /// Their size, unpacked.
-    pub bytes: u64,
-}
-
 impl Writer<'_> {
     /// As [`Writer::advance`], but the session keeps its place in the order.
     pub fn amend(&self, session: &str, head: Head, summary: &str) -> Result<(), Error> {
@@ -39,6 +29,12 @@ impl Writer<'_> {
     pub fn drop_session(&self, session: &str, at: i64) -> Result<(), Error> {
         let record = "INSERT INTO dropped_sessions SELECT id, events, head, ?2 FROM sessions WHERE id = ?1";
         self.transaction.execute(record, params![session, at])?;
+        self.transaction.execute("DELETE FROM counted WHERE session = ?", [session])?;
+        self.remove_events(session)
+    }
+
+    /// Removes the events of a session, and leaves no record of them.
+    pub fn remove_events(&self, session: &str) -> Result<(), Error> {
         for removal in [
             "DELETE FROM sessions WHERE id = ?",
             "DELETE FROM events WHERE session = ?",
@@ -50,27 +46,25 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Deletes every text that no session still holds, except those to `keep`. Follow the commit with
-    /// [`Journal::scrub`].
-    pub fn sweep(&self, keep: HashSet<Hash>) -> Result<Erasure, Error> {
-        // These rows can hold the names of files and projects.
-        self.transaction.execute("DELETE FROM sources", [])?;
-        let mut held = keep;
-        self.journal.holdings(|_, texts| held.extend(texts))?;
-        let mut select = self.transaction.prepare("SELECT hash, bytes FROM texts")?;
-        let texts: Vec<(Hash, u64)> =
-            select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
-        let mut erased = Erasure::default();
-        for (hash, bytes) in texts.into_iter().filter(|(hash, _)| !held.contains(hash)) {
+    /// Deletes texts. Follow the commit with [`Journal::scrub`].
+    pub fn delete_texts(&self, texts: impl IntoIterator<Item = Hash>) -> Result<(), Error> {
+        // The warnings in these rows can hold names. A file that waits to be imported has none of the erased text.
+        self.transaction.execute("DELETE FROM sources WHERE NOT pending", [])?;
+        for hash in texts {
             self.transaction.prepare_cached("DELETE FROM texts WHERE hash = ?")?.execute([hash])?;
             self.transaction.prepare_cached("DELETE FROM sketches WHERE hash = ?")?.execute([hash])?;
-            erased = Erasure { texts: erased.texts + 1, bytes: erased.bytes + bytes };
         }
-        Ok(erased)
+        Ok(())
     }
 }
 
 impl Journal {
+    /// The hash and the unpacked size of every text.
+    pub fn text_sizes(&self) -> Result<Vec<(Hash, u64)>, Error> {
+        let mut select = self.db.prepare("SELECT hash, bytes FROM texts")?;
+        Ok(select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    }
+
     /// Rewrites the file and empties its log, so that no byte of what was deleted is left in either.
     pub fn scrub(&self) -> Result<(), Error> {
         self.db.execute_batch("VACUUM")?;
@@ -92,6 +86,13 @@ impl Journal {
     /// Visits each session with the texts that it names and has not given up. The rows are read unchecked, so
     /// that a damaged session can neither block an erasure nor lose its texts.
     pub fn holdings(&self, mut visit: impl FnMut(&str, &HashSet<Hash>)) -> Result<(), Error> {
+        let mut select = self.db.prepare("SELECT session, record FROM counted")?;
+        let counted: HashMap<String, String> =
+            select.query_map([], |row| row.try_into())?.flatten().collect();
+        let mut visit = |session: &str, mut held: HashSet<Hash>| {
+            held.extend(counted.get(session).into_iter().flat_map(|record| texts_named_in(record)));
+            visit(session, &held);
+        };
         let mut select =
             self.db.prepare("SELECT session, kind, payload FROM events ORDER BY session, seq")?;
         let mut rows = select.query([])?;
@@ -102,7 +103,7 @@ impl Journal {
             };
             let (session, kind, payload) = (column(0)?, column(1)?, column(2)?);
             if session != current {
-                visit(&std::mem::replace(&mut current, session.into_owned()), &std::mem::take(&mut held));
+                visit(&std::mem::replace(&mut current, session.into_owned()), std::mem::take(&mut held));
             }
             match &*kind {
                 FORGOTTEN => held.clear(),
@@ -110,7 +111,7 @@ impl Journal {
                 _ => held.extend(texts_named_in(&payload)),
             }
         }
-        visit(&current, &held);
+        visit(&current, held);
         Ok(())
     }
 

@@ -7,6 +7,7 @@
 //! Programs use it through `governor-engine`. Only the types that the engine passes on are public API.
 
 mod chain;
+mod counted;
 mod error;
 mod events;
 mod exports;
@@ -28,7 +29,6 @@ pub use chain::{Event, Hash, Head, Row};
 pub use error::{Damage, Error};
 #[doc(hidden)]
 pub use events::SessionRow;
-pub use forget::Erasure;
 #[doc(hidden)]
 pub use forget::{ERASED, FORGOTTEN, texts_erased_by};
 pub use open::Access;
@@ -50,7 +50,6 @@ pub struct Journal {
 /// The journal's write lock. What is written through it lands whole on [`Writer::commit`], or not at all.
 #[doc(hidden)]
 pub struct Writer<'a> {
-    journal: &'a Journal,
     transaction: Transaction<'a>,
 }
 
@@ -59,7 +58,7 @@ impl Journal {
     pub fn write(&self) -> Result<Writer<'_>, Error> {
         // A deferred transaction that reads first fails at once if another process has written meanwhile.
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        Ok(Writer { journal: self, transaction })
+        Ok(Writer { transaction })
     }
 
     /// Makes every read see the journal as at one moment, until the guard is dropped.

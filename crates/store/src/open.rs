@@ -13,9 +13,10 @@ use crate::{Error, Journal};
 const APPLICATION_ID: u32 = 0x676f_7672;
 
 /// A journal's format is the number of these that it has had. None is ever edited.
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     include_str!("../../../migrations/0001_journal.sql"),
     include_str!("../../../migrations/0002_rollups.sql"),
+    include_str!("../../../migrations/0003_counted.sql"),
 ];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
 
@@ -87,9 +88,13 @@ impl Journal {
     }
 
     fn open_read_only(path: &Path) -> Result<Self, Error> {
-        let connect = |name: &Path, flags| {
+        let connect = |name: &Path, flags: OpenFlags| {
             let mut db = Connection::open_with_flags(name, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
             db.busy_handler(Some(|waits| wait_for_lock(waits, PATIENCE)))?;
+            if flags.contains(OpenFlags::SQLITE_OPEN_URI) {
+                // In this mode SQLite keeps the index of the log in memory, and not in a file beside the journal.
+                db.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
+            }
             let journal = Self { db, lazy_log: None, codec: Default::default() };
             journal.format().map(|format| (journal, format))
         };
@@ -98,14 +103,14 @@ impl Journal {
         let has_log = log_of(path).try_exists()?;
         let flags =
             if has_log { OpenFlags::SQLITE_OPEN_READ_ONLY } else { OpenFlags::SQLITE_OPEN_READ_WRITE };
+        let by_uri = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        // Where the files beside the journal cannot be made, no other process is writing, so no lock is needed.
         let (journal, format) = match connect(path, flags) {
-            // No log can be created in this folder, so no other process is writing either.
-            Err(Error::Denied) if !has_log => {
-                connect(&immutable_uri(path), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)?
-            }
+            Err(Error::Denied | Error::Full) if !has_log => connect(&uri(path, "immutable=1"), by_uri)?,
+            Err(Error::Full) => connect(&uri(path, "vfs=unix-none"), by_uri)?,
             opened => opened?,
         };
-        // The file stays in its format. Empty tables in memory stand in for those that later formats added.
+        // The file stays in its format. Tables in memory stand in for those that later formats added.
         let (journal, format) = if format == 0 { (Self::in_memory()?, FORMAT) } else { (journal, format) };
         journal.db.pragma_update(None, "temp_store", "MEMORY")?;
         for migration in &MIGRATIONS[format as usize..] {
@@ -175,11 +180,10 @@ fn log_of(journal: &Path) -> PathBuf {
     log.into()
 }
 
-/// Tells SQLite that the file cannot change, so that it takes no lock and needs no log.
-fn immutable_uri(path: &Path) -> PathBuf {
+fn uri(path: &Path, parameter: &str) -> PathBuf {
     let escaped: String =
         path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
-    format!("file:{escaped}?immutable=1").into()
+    format!("file:{escaped}?{parameter}").into()
 }
 
 fn wait_for_lock(waits: i32, patience: Duration) -> bool {

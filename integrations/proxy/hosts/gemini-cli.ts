@@ -29,6 +29,7 @@ export const gemini: Host = {
     prompt,
   ],
   read: (id, file_path) => calls(id, "read_file", { file_path }),
+  shell: (id, command) => calls(id, "run_shell_command", { command }),
   recall: (id, input) => calls(id, "mcp_governor_recall", input),
   delegate: (prompt) => ({
     parent: [calls("agent", "invoke_agent", { agent_name: "generalist", prompt })],

@@ -15,6 +15,7 @@ export interface Host {
   command(prompt: string, resume: boolean): string[];
   read(id: string, path: string): Reply;
   recall(id: string, input: object): Reply;
+  shell(id: string, command: string): Reply;
   /** The parent's replies that run a sub-agent with this prompt, and the reply with which that ends. */
   delegate(prompt: string): { parent: Reply[]; ending: Reply };
   /** Whether the host made this request to have its history summarised. */
@@ -132,6 +133,15 @@ export function testHost(host: Host): void {
       [],
     );
     await run.box.assertReplays();
+  });
+
+  test(`${host.name}: its shell does not inherit the proxy`, async (t) => {
+    const run = await Run.start(t, host);
+    run.upstream.respond = inOrder(host.shell("env", "env"));
+    await run.prompt("Print the environment.");
+    const variables = run.upstream.request(1).result("env");
+    assert.match(variables, /HOME=/);
+    assert.doesNotMatch(variables.replaceAll(run.upstream.url, ""), /127\.0\.0\.1:/);
   });
 
   test(`${host.name}: a sub-agent has a session of its own`, async (t) => {

@@ -31,6 +31,7 @@ export const opencode: Host = {
     ...prompt.split(" "),
   ],
   read: (id, filePath) => calls(id, "read", { filePath }),
+  shell: (id, command) => calls(id, "bash", { command, description: "Run it" }),
   recall: (id, input) => calls(id, "governor_recall", input),
   delegate: (prompt) => ({
     parent: [calls("task", "task", { description: "Look", prompt, subagent_type: "general" })],

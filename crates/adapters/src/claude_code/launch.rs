@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::settings::{MANAGED, files, from_flag};
 use crate::environment::Error;
 use crate::launch::{Launch, Upstream};
+use crate::proxy_marker;
 use crate::settings::{self, set};
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
@@ -52,6 +53,7 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     }
     let url = launch.route("anthropic", gateway.as_deref().unwrap_or(Upstream::ANTHROPIC));
     launch.set(BASE_URL, &url);
+    launch.set(proxy_marker::VARIABLE, launch.proxy);
     set(&mut own, &["env", BASE_URL], url.into());
 
     let mut arguments = Vec::new();
@@ -67,5 +69,5 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     arguments.push(format!("--settings={}", launch.write("claude-settings.json", &own)?));
     launch.remove_option(&["--settings"], |_| true);
     launch.prepend(arguments);
-    Ok(())
+    launch.restore_in_shell("CLAUDE_ENV_FILE", "CLAUDECODE", &[(BASE_URL, variable(BASE_URL))])
 }

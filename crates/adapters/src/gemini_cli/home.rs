@@ -7,43 +7,53 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use serde_json::Value;
+
+use crate::environment::{Error, read_if_present, replace};
+use crate::settings::{self, Document};
+
 const FOLDER: &str = ".gemini";
 const SETTINGS: &str = "settings.json";
+/// The settings as the governor wrote them, which show what the user has changed since.
+const WRITTEN_SETTINGS: &str = "governor-settings.json";
 
 pub(super) struct LinkedHome {
-    real: PathBuf,
+    pub real: PathBuf,
+    /// It is part of every prompt, so it must be the same in every run.
     pub path: PathBuf,
-    settings: String,
 }
 
 impl LinkedHome {
-    /// Its `path` is part of every prompt, so it must be the same in every run.
-    pub(super) fn create(real: PathBuf, path: PathBuf, settings: String) -> io::Result<Self> {
-        let home = Self { real, path, settings };
-        let (real_folder, folder) = (home.real.join(FOLDER), home.path.join(FOLDER));
+    pub(super) fn create(&self, settings: &Value) -> io::Result<()> {
+        let (real_folder, folder) = (self.real.join(FOLDER), self.path.join(FOLDER));
         // Its sessions are saved here, and must be in the real folder even if this process is killed.
         fs::create_dir_all(real_folder.join("tmp"))?;
         fs::create_dir_all(&folder)?;
-        home.move_new_files_back()?;
-        link_entries(&home.real, &home.path, FOLDER)?;
+        link_entries(&self.real, &self.path, FOLDER)?;
         link_entries(&real_folder, &folder, SETTINGS)?;
-        crate::environment::replace(&folder.join(SETTINGS), Some(&home.settings))?;
-        Ok(home)
+        let settings = format!("{settings:#}");
+        [folder.join(SETTINGS), self.path.join(WRITTEN_SETTINGS)]
+            .iter()
+            .try_for_each(|file| replace(file, Some(&settings)))
     }
 
-    /// Gives the real folder what the host has saved. Returns a message for the user if something stays behind.
-    pub(super) fn finish(self) -> Option<String> {
-        let copy = self.path.join(FOLDER).join(SETTINGS);
-        match (self.move_new_files_back(), fs::read_to_string(&copy)) {
-            (Err(error), _) => {
-                Some(format!("Gemini CLI's new files stay in {}: {error}", self.path.display()))
-            }
-            (_, Ok(settings)) if settings != self.settings => Some(format!(
-                "The settings that you changed were saved only in {}, for this run. Run gemini alone to keep a change.",
-                copy.display()
-            )),
-            _ => None,
+    /// Gives the real folder the files and the settings that the host has saved here.
+    pub(super) fn save_changes(&self) -> Result<(), Error> {
+        let (copy, written) = (self.path.join(FOLDER).join(SETTINGS), self.path.join(WRITTEN_SETTINGS));
+        if !copy.exists() || !written.exists() {
+            return Ok(());
         }
+        self.move_new_files_back().map_err(|error| Error::in_file(&self.path, error))?;
+        let (before, after) = (settings::read(&written)?, settings::read(&copy)?);
+        if before == after {
+            return Ok(());
+        }
+        let real = self.real.join(FOLDER).join(SETTINGS);
+        let document = Document::parse_lenient(&read_if_present(&real)?.unwrap_or_default());
+        let document = document.map_err(|problem| Error::in_file(&real, problem))?;
+        document.apply_changes(&before, &after);
+        replace(&real, Some(&document.text())).map_err(|error| Error::in_file(&real, error))?;
+        replace(&written, Some(&after.to_string())).map_err(|error| Error::in_file(&written, error))
     }
 
     /// A file that is new, or that was saved by replacing its link, belongs in the real folder.

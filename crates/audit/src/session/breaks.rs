@@ -157,12 +157,13 @@ impl<'a> CacheWatch<'a> {
         let cause = match (self.edit, step.measured_change) {
             (Some(BreakCause::Compaction), _) => BreakCause::Compaction,
             (_, Some(Some(PrefixChange::Model))) => BreakCause::ModelChange,
+            _ if last.model != paid.model => BreakCause::ModelChange,
+            // Once the cache has expired, a change of the prompt costs nothing more.
+            _ if pause_seconds >= self.lifetime(&paid.model) => BreakCause::Pause,
             (_, Some(Some(PrefixChange::Tools))) => BreakCause::ToolsChanged,
             (_, Some(Some(PrefixChange::System))) => BreakCause::SystemChanged,
             (_, Some(Some(PrefixChange::Messages))) => BreakCause::MessagesChanged,
             (Some(BreakCause::HostEdit), None) => BreakCause::HostEdit,
-            _ if last.model != paid.model => BreakCause::ModelChange,
-            _ if pause_seconds >= self.lifetime(&paid.model) => BreakCause::Pause,
             (edit, _) => edit.filter(|edit| *edit != BreakCause::HostEdit).unwrap_or(BreakCause::Unknown),
         };
         let mut read_instead = *usage;

@@ -17,10 +17,11 @@ use crate::escape::tell;
 use crate::failure::{Failure, Outcome, Status};
 use crate::filters::{FilterArgs, PriceArgs};
 use crate::importer::{Import, Purpose};
-use crate::journal::with_sub_agents;
+use crate::journal::{import_counted, with_sub_agents};
 use crate::parallel::Place;
 use crate::policies::PolicyArgs;
 use crate::report::{Page, print_findings, print_groups, print_report};
+use crate::sharing::SharingArgs;
 use crate::terminal::Out;
 use crate::usual_folders::{NO_SESSIONS, offer, usual_folders};
 
@@ -49,6 +50,8 @@ pub(crate) struct Args {
     #[arg(long)]
     no_text: bool,
     #[command(flatten)]
+    sharing: SharingArgs,
+    #[command(flatten)]
     prices: PriceArgs,
     #[command(flatten)]
     policy: PolicyArgs,
@@ -62,8 +65,6 @@ struct Chosen {
     sessions: Vec<SessionId>,
     /// Those of them that were named by their transcripts.
     from_files: BTreeSet<SessionId>,
-    /// Sessions that are not in the journal, and were only counted.
-    counted: Vec<SessionBill>,
     status: Status,
 }
 
@@ -95,10 +96,10 @@ impl Args {
             self.names = usual_folders().into_iter().map(|(_, path)| path).collect();
         }
         self.html.iter().try_for_each(|file| app.refuse_to_overwrite_journal(file))?;
-        let page = self.html.as_deref().map(Page::create).transpose()?;
+        let page = self.html.as_deref().map(|file| Page::create(file, self.sharing.secrets())).transpose()?;
 
-        let Chosen { sessions, from_files, counted, status } = self.gather(app, &policies, nothing_named)?;
-        if sessions.is_empty() && counted.is_empty() {
+        let Chosen { sessions, from_files, status } = self.gather(app, &policies, nothing_named)?;
+        if sessions.is_empty() {
             return if nothing_named && status == Status::Fine {
                 Err(Failure::input(NO_SESSIONS))
             } else {
@@ -106,7 +107,7 @@ impl Args {
             };
         }
         let batch = Batch { engine: app.open(Access::ReadOnly)?, sessions };
-        let (ledger, read) = batch.ledger(app, counted)?;
+        let (ledger, read) = batch.ledger(app)?;
         let (ledger, status) = (ledger.filtered(&filter), status.max(read));
         self.prices.warn_if_unmatched(&prices, ledger.sessions());
         let ledger = if self.no_text { ledger.without_text() } else { ledger };
@@ -162,9 +163,10 @@ impl Args {
             let imports = import.run(app, &paths)?;
             chosen.from_files.extend(imports.sessions.iter().cloned());
             chosen.sessions.extend(imports.sessions);
-            (chosen.counted, chosen.status) = (imports.counted, chosen.status.max(imports.status));
+            chosen.status = chosen.status.max(imports.status);
         }
         if nothing_named && self.reads_everything() && app.journal_path()?.exists() {
+            import_counted(app, |_| self.by.is_empty())?;
             // Saving the roll-ups only makes the next report quicker, so a journal that is busy or read-only is fine.
             _ = app.open(Access::Brief).and_then(|engine| Ok(engine.save_rollups()?));
             chosen
@@ -256,7 +258,7 @@ impl Auditor<'_> {
         }
         if let Some(page) = &self.page {
             place.await_turn();
-            page.lock().unwrap_or_else(PoisonError::into_inner).add(&audit, &report, of)?;
+            page.lock().unwrap_or_else(PoisonError::into_inner).add(&audit, &history, &report, of)?;
         }
         Ok(report)
     }

@@ -10,12 +10,13 @@ use crate::app::App;
 use crate::exporting::{Format, TeamArgs};
 use crate::failure::{Failure, Outcome, Status};
 use crate::journal;
+use crate::sharing::SharingArgs;
 use crate::terminal::Out;
 
 /// Write one session as a bundle, or send all sessions to a warehouse or a tracing system
 ///
-/// A bundle is what `import`, `replay` and `shrink` read. It holds all that the agent saw, so read it before you
-/// share it. For a session that the proxy recorded, it holds the sub-agents and every request and reply too.
+/// A bundle is what `import`, `replay` and `shrink` read. It holds all that the agent saw, with keys and passwords
+/// masked. For a session that the proxy recorded, it holds the sub-agents and every request and reply too.
 ///
 /// With --format, the whole journal is exported, and each run adds only what is new. That holds no source text,
 /// path or command unless you give --with-text.
@@ -31,21 +32,25 @@ pub(crate) struct Args {
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
     #[command(flatten)]
+    sharing: SharingArgs,
+    #[command(flatten)]
     team: TeamArgs,
 }
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         match (self.format, &self.output) {
-            (Some(Format::Parquet), Some(folder)) => self.team.write_parquet(app, folder, out)?,
-            (Some(Format::Otlp), None) => self.team.send_traces(app, out)?,
+            (Some(Format::Parquet), Some(folder)) => {
+                self.team.write_parquet(app, folder, &self.sharing, out)?
+            }
+            (Some(Format::Otlp), None) => self.team.send_traces(app, &self.sharing, out)?,
             (Some(_), _) => {
                 return Err(Failure::input("Parquet needs --output, and OTLP needs --endpoint instead"));
             }
             (None, file) => {
                 self.team.refuse_for_bundle()?;
                 let (engine, session) = journal::open_session(app, &self.session.unwrap_or_default())?;
-                let bundles = engine.export_with_linked(&session.id)?;
+                let bundles = self.sharing.mask(engine.export_with_linked(&session.id)?)?;
                 write(&bundles.iter().map(Bundle::to_string).collect::<String>(), file.as_deref(), app, out)?;
             }
         }

@@ -1,12 +1,11 @@
 //! `governor forget`.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use governor_audit::{DateError, TimeZone};
 use governor_core::text::Digest;
 use governor_core::{SessionId, Timestamp};
-use governor_engine::{Access, Engine, Erasure, Error, Forget};
+use governor_engine::{Access, Engine, Error, Forget, Loss, Selection};
 use serde_json::json;
 
 use super::search::pattern;
@@ -39,16 +38,9 @@ pub(crate) struct Args {
     /// Remove the sessions' events too, leaving only a record of each id and head. They are not imported again
     #[arg(long)]
     drop: bool,
-    /// Only list the sessions
+    /// Only say what would be erased
     #[arg(long)]
     dry_run: bool,
-}
-
-/// What is to go.
-#[derive(Default)]
-struct Chosen {
-    sessions: Vec<SessionId>,
-    texts: BTreeSet<Digest>,
 }
 
 fn parse_date(text: &str) -> Result<Timestamp, DateError> {
@@ -66,31 +58,29 @@ fn explain(error: Error) -> Failure {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let Chosen { sessions, texts } = self.choose(app)?;
+        let selection = self.choose(app)?;
+        let Selection { sessions, texts } = &selection;
         let mut engine = app.open(if self.dry_run { Access::ReadOnly } else { Access::Existing })?;
-        let (their_texts, affected) = (engine.texts_of(&sessions)?, engine.holders(&texts)?);
-        let mut erased = Erasure::default();
-        if !self.dry_run {
-            if !texts.is_empty() {
-                erased = engine.forget_texts(&texts, now()).map_err(explain)?;
-            }
-            // With nothing chosen this still rewrites the file, which an earlier `forget` may have failed to do.
-            if !sessions.is_empty() || texts.is_empty() {
-                let what = if self.drop { Forget::Session } else { Forget::Text };
-                let more = engine.forget(&sessions, what, now()).map_err(explain)?;
-                (erased.texts, erased.bytes) = (erased.texts + more.texts, erased.bytes + more.bytes);
-            }
-        }
-        let mut holders = Vec::from_iter(engine.holders(&(&their_texts - &texts))?);
+        let their_texts = engine.texts_of(sessions)?;
+        // With nothing chosen this still rewrites the file, which an earlier `forget` may have failed to do.
+        let erased = match self.dry_run {
+            true => engine.preview_erasure(&selection),
+            false => engine.erase(&selection, if self.drop { Forget::Session } else { Forget::Text }, now()),
+        };
+        let erased = erased.map_err(explain)?;
+        let affected = &erased.losses;
+        let mut holders = Vec::from_iter(engine.holders(&(&their_texts - texts))?);
         holders.retain(|(holder, _)| !sessions.contains(holder));
         holders.sort_by_key(|(_, shared)| Reverse(*shared));
 
         if app.json {
+            let requests: u64 = affected.values().map(|loss| loss.recorded_requests).sum();
             let (affected, holders) =
                 (Vec::from_iter(affected.keys()), Vec::from_iter(holders.iter().map(|(id, _)| id)));
             out.json(&json!({
                 "sessions": sessions, "dropped": self.drop, "dryRun": self.dry_run, "texts": erased.texts,
                 "bytes": erased.bytes, "erasedFrom": affected, "stillHeldBy": holders,
+                "recordedRequests": requests,
             }))?;
         } else {
             let [forgot, dropped, erased_from] = if self.dry_run {
@@ -98,17 +88,23 @@ impl Args {
             } else {
                 ["forgot", "dropped", "erased"]
             };
-            for id in &sessions {
+            for id in sessions {
                 out.line(format_args!(
                     "{} {}",
                     if self.drop { dropped } else { forgot },
                     inline(id.as_str())
                 ))?;
             }
-            for (id, number) in &affected {
+            for (id, Loss { texts, recorded_requests }) in affected {
+                let requests = match recorded_requests {
+                    0 => String::new(),
+                    _ => {
+                        format!(", with the bodies of its {}", count(*recorded_requests, "recorded request"))
+                    }
+                };
                 out.line(format_args!(
-                    "{erased_from} {} of {}",
-                    count(*number, "text"),
+                    "{erased_from} {} of {}{requests}",
+                    count(texts.len(), "text"),
                     inline(id.as_str())
                 ))?;
             }
@@ -118,8 +114,12 @@ impl Args {
                 } else {
                     "no session holds that text"
                 })?;
-            } else if !self.dry_run {
-                out.line(format_args!("erased {}, {}", count(erased.texts, "text"), bytes(erased.bytes)))?;
+            } else {
+                out.line(format_args!(
+                    "{erased_from} {}, {}",
+                    count(erased.texts, "text"),
+                    bytes(erased.bytes)
+                ))?;
             }
             print_holders(&holders, out)?;
         }
@@ -131,8 +131,8 @@ impl Args {
         Ok(Status::Fine)
     }
 
-    fn choose(&self, app: &App) -> Outcome<Chosen> {
-        let mut chosen = Chosen::default();
+    fn choose(&self, app: &App) -> Outcome<Selection> {
+        let mut chosen = Selection::default();
         if let Some(text) = &self.matching {
             chosen.texts = pattern(text, false)?.find_in(&open_whole(app)?).map_err(explain)?;
         }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
-use crate::proxying::{ProxyArgs, listen};
+use crate::proxying::{ProxyArgs, listen, without_journal};
 use crate::signals::catch_termination;
 use crate::terminal::{Out, tell};
 
@@ -49,9 +49,13 @@ impl Args {
             serve(out)?;
             return Ok(self.proxy.judge(server.stop()));
         }
-        let settings = self.proxy.settings(Arc::new(|problem| tell(format_args!("warning: {problem}"))));
+        let mut settings = self.proxy.settings(Arc::new(|problem| tell(format_args!("warning: {problem}"))));
         let upstreams = self.proxy.upstreams(Upstream::defaults())?;
-        let running = self.proxy.start(app, listener, upstreams, app.open(Access::Brief)?, settings)?;
+        let engine = match app.open(Access::Brief) {
+            Err(failure) if failure.is_full_disk() => without_journal(app, &failure, &mut settings)?,
+            engine => engine?,
+        };
+        let running = self.proxy.start(app, listener, upstreams, engine, settings)?;
         let served = serve(out);
         running.proxy.stop();
         served.map(|()| Status::Fine)

@@ -14,7 +14,7 @@ use crate::app::{App, variable};
 use crate::closing_line::closing_line;
 use crate::failure::{Failure, Outcome, Status};
 use crate::hosts::{self, Host, host_parser};
-use crate::proxying::{ProxyArgs, listen};
+use crate::proxying::{ProxyArgs, listen, without_journal};
 use crate::signals;
 use crate::terminal::{Out, tell};
 
@@ -72,6 +72,11 @@ impl Args {
             self.command[1..].to_vec(),
         );
         host.launch(&mut launch)?;
+        if let Some(reason) = launch.ungoverned.take() {
+            launch.notes.push(format!("this run is not governed. {reason}"));
+            launch.variables.clear();
+            return self.start_command(launch);
+        }
         if launch
             .upstreams
             .iter()
@@ -86,15 +91,10 @@ impl Args {
         let (warn, warnings) = mpsc::channel();
         let mut settings = self.proxy.settings(Arc::new(move |problem| _ = warn.send(problem)));
         settings.folder = Some(environment.folder.to_string_lossy().into_owned());
+        settings.only_host = is_coding_host(host).then(|| host.name());
         settings.has_recall = launch.has_recall || (self.proxy.shadow && is_coding_host(host));
-        let engine = app.open(Access::Brief).or_else(|failure| {
-            tell(format_args!(
-                "warning: {}: {failure}. This run is neither governed nor recorded.",
-                journal.display()
-            ));
-            settings.mode = Mode::Shadow;
-            Engine::in_memory()
-        })?;
+        let engine =
+            app.open(Access::Brief).or_else(|failure| without_journal(app, &failure, &mut settings))?;
         let running = self.proxy.start(
             app,
             listener,
@@ -136,6 +136,9 @@ impl Args {
             self.command[1..].to_vec(),
         );
         host.launch(&mut launch)?;
+        if let Some(reason) = &launch.ungoverned {
+            return Err(Failure::input(format_args!("nothing was replayed. {reason}")));
+        }
         let missing_keys = KEY_VARIABLES.into_iter().filter(|name| variable(name).is_none());
         launch
             .variables

@@ -16,6 +16,7 @@ use super::{export, whatif};
 use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::count;
+use crate::sharing::SharingArgs;
 use crate::sources::read_bundles;
 use crate::terminal::{Out, tell};
 
@@ -41,6 +42,8 @@ pub(crate) struct Args {
     /// The file to write [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    sharing: SharingArgs,
 }
 
 enum Check {
@@ -72,7 +75,7 @@ impl Args {
                 Check::Agreement(scenarios.collect::<Outcome<_>>()?)
             }
         };
-        let [bundle] = &read_bundles(&self.bundle)?[..] else {
+        let [bundle] = &self.sharing.mask(read_bundles(&self.bundle)?)?[..] else {
             return Err(Failure::in_file(&self.bundle, "it holds several sessions: export one"));
         };
         let symptom = check.symptom(bundle, |history| {

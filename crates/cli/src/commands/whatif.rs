@@ -82,7 +82,7 @@ impl Args {
             beside_recorded.then(|| "recorded".to_owned()).into_iter().chain(self.policies).collect();
         let (mut comparison, mut status) = (Comparison::default(), Status::Fine);
         for batch in batches {
-            let (ledger, read) = batch.ledger(app, Vec::new())?;
+            let (ledger, read) = batch.ledger(app)?;
             self.prices.warn_if_unmatched(&prices, ledger.sessions());
             let (sessions, decided) =
                 batch.audit_each(app, ledger.filtered(&filter).sessions(), |engine, bill, _| {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use governor_core::SessionId;
-use governor_engine::{Error, ImportOutcome, Imported, JournalError, SourceRow};
+use governor_engine::{CountedSession, Error, ImportOutcome, Imported, JournalError, SourceRow};
 
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::count;
@@ -18,6 +18,11 @@ pub(super) struct FileReport<'a> {
     pub(super) record: SourceRecord,
     /// What to remember of it, if that has changed.
     pub(super) row: Option<SourceRow>,
+    /// The warnings that the user has been given before.
+    pub(super) told: Vec<String>,
+    /// The sessions that the file had when it was last read.
+    pub(super) earlier_sessions: Vec<SessionId>,
+    pub(super) counted: Vec<CountedSession>,
     pub(super) outcomes: Vec<Imported>,
     /// One of its sessions was left out, because the user had it forgotten.
     pub(super) has_forgotten: bool,
@@ -28,8 +33,9 @@ pub(super) struct FileReport<'a> {
 
 impl<'a> FileReport<'a> {
     pub(super) fn of(path: &'a Path) -> Self {
-        let (record, row, outcomes, has_forgotten, failures, fatal) = Default::default();
-        Self { path, record, row, outcomes, has_forgotten, failures, fatal }
+        let (record, row, told, earlier_sessions, counted, outcomes, has_forgotten, failures, fatal) =
+            Default::default();
+        Self { path, record, row, told, earlier_sessions, counted, outcomes, has_forgotten, failures, fatal }
     }
 
     /// Fails if the fault is the journal's, and not the file's.
@@ -42,6 +48,13 @@ impl<'a> FileReport<'a> {
                         "it is shorter than when it was imported: session {} has {} more, and reports include them",
                         imported.session,
                         count(imported.inputs_beyond, "input"),
+                    ));
+                }
+                if imported.would_erase {
+                    self.record.warnings.push(format!(
+                        "its sender has forgotten text of session {0} that this journal holds, so it is left out; to \
+                         take it, first run `governor forget --drop {0}`",
+                        imported.session
                     ));
                 }
                 match imported.outcome {

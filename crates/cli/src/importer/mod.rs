@@ -6,7 +6,6 @@ mod worker;
 
 use std::path::PathBuf;
 
-use governor_audit::SessionBill;
 use governor_core::SessionId;
 use governor_engine::{Access, Imported};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -28,8 +27,6 @@ pub(crate) struct Imports {
     pub outcomes: Vec<(PathBuf, Imported)>,
     /// The sessions of all files that are in the journal.
     pub sessions: Vec<SessionId>,
-    /// The sessions that were only counted.
-    pub counted: Vec<SessionBill>,
     pub status: Status,
 }
 
@@ -51,22 +48,34 @@ impl Import {
                 progress.inc(1);
                 report
             },
-            |report| report.fatal.is_some(),
+            |report| report.fatal.as_ref().is_some_and(|failure| !self.goes_on_after(failure)),
         );
         progress.finish_and_clear();
 
         let (mut imports, mut rows, mut unrelated, mut fatal) = (Imports::default(), Vec::new(), 0, None);
         let was_forgotten = reports.iter().any(|report| report.has_forgotten);
-        for FileReport { path, record, row, outcomes, failures, fatal: failure, .. } in reports {
-            record
-                .warnings
-                .iter()
-                .for_each(|warning| tell(format_args!("warning: {}: {warning}", path.display())));
+        let mut counted = Vec::new();
+        for mut report in reports {
+            counted.append(&mut report.counted);
+            let FileReport {
+                path,
+                record,
+                row,
+                told,
+                earlier_sessions,
+                outcomes,
+                failures,
+                fatal: failure,
+                ..
+            } = report;
+            for warning in record.warnings.iter().filter(|warning| !told.contains(warning)) {
+                tell(format_args!("warning: {}: {warning}", path.display()));
+            }
             imports.status =
                 failures.iter().map(|failure| app.report(failure)).fold(imports.status, Status::max);
             imports.outcomes.extend(outcomes.into_iter().map(|outcome| (path.to_owned(), outcome)));
             imports.sessions.extend(record.sessions);
-            imports.counted.extend(record.counted);
+            imports.sessions.extend(earlier_sessions.into_iter().filter(|_| failure.is_some()));
             unrelated += u64::from(record.is_unrelated);
             rows.extend(row);
             fatal = fatal.or(failure);
@@ -79,14 +88,30 @@ impl Import {
         if sources.passed_over > 0 && !self.in_usual_folders {
             tell(format_args!("note: passed over {} of other kinds", count(sources.passed_over, "file")));
         }
-        fatal.map_or(Ok(()), Err)?;
-        let has_sessions = !(imports.sessions.is_empty() && imports.counted.is_empty());
-        if has_sessions && !rows.is_empty() {
-            app.open(Access::Create)?.save_sources(&rows)?;
+        let has_sessions = !imports.sessions.is_empty();
+        let save = || {
+            if (has_sessions || was_forgotten) && !rows.is_empty() {
+                let engine = app.open(Access::Create)?;
+                engine.count(counted)?;
+                engine.save_sources(&rows)?;
+            }
+            Ok(())
+        };
+        match fatal.map_or_else(save, Err) {
+            Err(failure) if self.goes_on_after(&failure) && has_sessions => {
+                imports.status = imports.status.max(app.report(&failure));
+                tell("warning: the report has only what the journal held already");
+            }
+            outcome => outcome?,
         }
         if !has_sessions && !was_forgotten && imports.status == Status::Fine && !self.in_usual_folders {
             return Err(Failure::input("there is no session in what was named"));
         }
         Ok(imports)
+    }
+
+    /// On a full disk, a report can still be made of what the journal holds.
+    fn goes_on_after(&self, failure: &Failure) -> bool {
+        self.purpose != Purpose::Import && failure.is_full_disk()
     }
 }

@@ -1,6 +1,5 @@
 //! Reading one file after another into the journal, on one thread.
 
-use governor_audit::SessionBill;
 use governor_core::{Input, Timestamp};
 use governor_engine::{Access, Engine, ImportOutcome, Imported, Recorded};
 use governor_hosts::{Recording, Step, Transcript};
@@ -32,12 +31,15 @@ impl Worker<'_> {
         report: &mut FileReport<'_>,
     ) -> Outcome<()> {
         let (purpose, file) = (self.import.purpose, FileState::of(&source.path));
-        if let Some(record) = file.as_ref().and_then(|file| self.cache.record_of(file))
-            && (purpose == Purpose::Count || (purpose == Purpose::Audit && record.counted.is_empty()))
-            && (source.may_be_unrelated || !record.is_unrelated)
-        {
-            report.record = record;
-            return Ok(());
+        let known = file.as_ref().and_then(|file| self.cache.record_of(file));
+        if let Some((record, is_current)) = known.filter(|_| purpose != Purpose::Import) {
+            report.told.clone_from(&record.warnings);
+            let is_enough = purpose == Purpose::Count || record.path.is_none();
+            report.earlier_sessions.clone_from(&record.sessions);
+            if is_current && is_enough && (source.may_be_unrelated || !record.is_unrelated) {
+                report.record = record;
+                return Ok(());
+            }
         }
         match source.read() {
             Err(failure) => report.failures.push(failure),
@@ -66,7 +68,7 @@ impl Worker<'_> {
         // A file with a forgotten session is read again each time, so that `--restore` elsewhere takes effect.
         let is_complete = report.failures.is_empty() && !report.has_forgotten;
         report.row =
-            file.map(|file| if is_complete { file.row(report.record.clone()) } else { file.removal() });
+            file.map(|file| file.row(report.record.clone(), !report.counted.is_empty(), is_complete));
         Ok(())
     }
 
@@ -79,11 +81,24 @@ impl Worker<'_> {
     ) -> Outcome<()> {
         report.warn_of_skipped(&transcript.warnings);
         report.record.warnings.extend(transcript.notes.into_iter().take(WARNINGS_SHOWN));
-        for recording in transcript.sessions {
-            if only_count && !self.cache.knows(&recording.id) {
-                report.record.counted.push(bill_of(recording));
+        for Recording { id, start, started, steps, unfinished, is_sub_agent, title, host_totals, .. } in
+            transcript.sessions
+        {
+            let recorded = Recorded {
+                id,
+                start: (started, start),
+                steps: &timed(steps),
+                unfinished: &timed(unfinished),
+                is_sub_agent,
+                title: title.as_deref(),
+                host_totals: &host_totals,
+                restore: self.import.restore,
+            };
+            if only_count && !self.cache.knows(&recorded.id) {
+                report.record.sessions.push(recorded.id.clone());
+                report.counted.push(recorded.into());
             } else {
-                self.govern(recording, place, report)?;
+                self.govern(recorded, place, report)?;
             }
         }
         Ok(())
@@ -91,21 +106,12 @@ impl Worker<'_> {
 
     fn govern(
         &mut self,
-        recording: Recording,
+        recorded: Recorded<'_>,
         place: &Place<'_>,
         report: &mut FileReport<'_>,
     ) -> Outcome<()> {
-        let Recording { id, start, started, steps, unfinished, is_sub_agent, .. } = recording;
-        let (steps, unfinished, restore) = (timed(steps), timed(unfinished), self.import.restore);
-        let may_restore = restore || !self.cache.is_dropped(&id);
-        let recorded = Recorded {
-            id: id.clone(),
-            start: (started, start),
-            steps: &steps,
-            unfinished: &unfinished,
-            is_sub_agent,
-            restore,
-        };
+        let (id, steps) = (recorded.id.clone(), recorded.steps);
+        let may_restore = recorded.restore || !self.cache.is_dropped(&id);
         let engine = self.engine()?;
         let outcome = engine.import_in_turn(recorded.clone(), &|| place.await_turn());
 
@@ -118,8 +124,13 @@ impl Worker<'_> {
             matches!(input, Input::Request(_)) || matches!(input, Input::Message(it) if it.usage.is_some())
         };
         if earlier.iter().any(|(_, input)| is_request(input)) {
-            let earlier =
-                Recorded { id: format!("{id}~earlier").into(), steps: earlier, unfinished: &[], ..recorded };
+            let earlier = Recorded {
+                id: format!("{id}~earlier").into(),
+                steps: earlier,
+                unfinished: &[],
+                host_totals: &[],
+                ..recorded
+            };
             report.add(engine.import_in_turn(earlier, &|| place.await_turn()))?;
         }
         if let Ok(Imported { session, outcome: ImportOutcome::New, replaces, .. }) = &outcome
@@ -150,13 +161,4 @@ impl Worker<'_> {
 
 fn timed(steps: Vec<Step>) -> Vec<(Timestamp, Input)> {
     steps.into_iter().map(|step| (step.at, step.input)).collect()
-}
-
-fn bill_of(
-    Recording { id, start, started, mut steps, unfinished, is_sub_agent, .. }: Recording,
-) -> SessionBill {
-    steps.extend(unfinished);
-    let mut bill = SessionBill::of_recording(id, (started, start), &timed(steps));
-    bill.is_sub_agent = is_sub_agent;
-    bill
 }

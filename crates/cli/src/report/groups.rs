@@ -3,7 +3,7 @@
 use governor_audit::labels::amount;
 use governor_audit::{GroupBy, Ledger, PriceList, TimeZone, Total};
 
-use super::notes::{LIST_PRICE_NOTE, uncounted_note, unpriced_note, without_usage_note};
+use super::notes::{LIST_PRICE_NOTE, uncounted_note, unlisted_note, unpriced_note, without_usage_note};
 use super::screen::print_notes;
 use crate::app::App;
 use crate::escape::tell;
@@ -25,8 +25,14 @@ pub(crate) fn print_groups(
         (ledger.group(by, prices, zone), Total::default(), Total::default());
     groups.iter().for_each(|group| total += &group.total);
     ledger.sessions().iter().for_each(|session| uncounted += &Total::of(session, &session.uncounted, prices));
-    let warnings =
-        [unpriced_note(&total), without_usage_note(&total), uncounted_note(&uncounted)].into_iter().flatten();
+    let warnings = [
+        unpriced_note(&total),
+        without_usage_note(&total),
+        unlisted_note(&total),
+        uncounted_note(&uncounted),
+    ]
+    .into_iter()
+    .flatten();
     if app.json {
         warnings.for_each(|warning| tell(format_args!("note: {warning}")));
         return groups.iter().try_for_each(|group| out.json(group));

@@ -20,6 +20,7 @@ pub(super) fn of_report(report: &Report, currency: Currency) -> Vec<String> {
         Some(if currency == Currency::Tokens { UNIT_NOTE } else { LIST_PRICE_NOTE }.to_owned()),
         unpriced_note(&report.total),
         without_usage_note(&report.total).filter(|_| profile.estimated_requests < report.total.without_usage),
+        unlisted_note(&report.total),
         uncounted_note(&report.uncounted),
         (report.what_ifs > 0).then(|| {
             let sessions = count(report.what_ifs, "session");
@@ -74,6 +75,13 @@ pub(super) fn without_usage_note(total: &Total) -> Option<String> {
     let requests = count(total.without_usage, "request");
     (total.without_usage > 0)
         .then(|| format!("The provider reported no usage for {requests}, so the real cost is higher."))
+}
+
+pub(super) fn unlisted_note(total: &Total) -> Option<String> {
+    let usd = dollars(total.unlisted_usd?.into());
+    Some(format!(
+        "{usd} is in the host's own total, for requests that its transcript does not list, such as recaps."
+    ))
 }
 
 pub(super) fn uncounted_note(copies: &Total) -> Option<String> {

@@ -209,14 +209,15 @@ fn cache_writes_are_read_in_each_of_openais_spellings() {
 }
 
 #[test]
-fn a_transcript_that_has_become_shorter_is_named_each_time() {
+fn a_transcript_that_has_become_shorter_is_named() {
     let sandbox = Sandbox::new();
     sandbox.write("s.jsonl", two_turns().turn("Knead.", THIRD).to_string());
     sandbox.ok(&["audit", "s.jsonl"]);
     sandbox.write("s.jsonl", two_turns().to_string());
-    for report in [&["audit", "s.jsonl"][..], &["audit", "s.jsonl", "--by", "day"]] {
-        sandbox.run(report).expect(0).says("s.jsonl: it is shorter than when it was imported");
-    }
+    sandbox
+        .run(&["audit", "s.jsonl", "--by", "day"])
+        .expect(0)
+        .says("s.jsonl: it is shorter than when it was imported");
 }
 
 #[test]

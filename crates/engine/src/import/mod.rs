@@ -1,5 +1,6 @@
 //! Governing a recorded session, in shadow mode.
 
+mod counting;
 mod outcome;
 mod recording;
 
@@ -7,16 +8,18 @@ use std::collections::HashSet;
 use std::iter;
 
 use governor_core::input::Start;
-use governor_core::text::TextCache;
+use governor_core::text::{TextCache, TextRef};
 use governor_core::{Input, SessionId, Timestamp, Tokens};
-use governor_store::Head;
+use governor_store::{Head, Writer};
 
+pub use self::counting::CountedSession;
 pub use self::outcome::{ImportOutcome, Imported};
 pub use self::recording::Recorded;
-use self::recording::{Import, is_same_input};
+use self::recording::{Import, is_same_input, record};
 use crate::archive::Stored;
+use crate::counted::Counted;
 use crate::session::{Session, pack, read_turns};
-use crate::{Engine, Error, Fact, Rollup, Turn};
+use crate::{BilledRequest, Engine, Error, Fact, Rollup, Turn};
 
 /// A transaction ends after this many events or bytes of results, so that live hosts get the lock in between.
 const CHUNK_EVENTS: usize = 2_000;
@@ -47,6 +50,14 @@ struct Comparison {
     earliest: Timestamp,
 }
 
+impl Comparison {
+    /// The comparison with a session that has no events.
+    fn new(id: &SessionId) -> Self {
+        let (session, earliest) = (Session::empty(id), Timestamp(i64::MAX));
+        Self { session, rollup: Rollup::default(), matches: true, inputs_beyond: 0, earliest }
+    }
+}
+
 impl Engine {
     /// Journals what the journal does not have yet of a recorded session. Its decisions are only proposals.
     /// An import that is cut off leaves whole turns, and the next one completes it.
@@ -56,8 +67,16 @@ impl Engine {
         start: (Timestamp, Start),
         steps: &[(Timestamp, Input)],
     ) -> Result<Imported, Error> {
-        let recorded =
-            Recorded { id: id.clone(), start, steps, unfinished: &[], is_sub_agent: false, restore: false };
+        let recorded = Recorded {
+            id: id.clone(),
+            start,
+            steps,
+            unfinished: &[],
+            is_sub_agent: false,
+            title: None,
+            host_totals: &[],
+            restore: false,
+        };
         self.import_in_turn(recorded, &|| {})
     }
 
@@ -80,7 +99,10 @@ impl Engine {
                     if let Some(old) =
                         replaces.as_ref().filter(|_| imported.outcome != ImportOutcome::Forgotten)
                     {
-                        self.change_rollup(old, &import, |rollup| rollup.replaced_by = Some(target))?;
+                        let writer = self.journal.write()?;
+                        Counted { replaced_by: Some(target), ..Counted::load(&self.journal, old)? }
+                            .save(&writer, old)?;
+                        writer.commit()?;
                     }
                     return Ok(Imported { replaces, ..imported });
                 }
@@ -102,20 +124,25 @@ impl Engine {
         let Recorded { start: (started, start), steps, restore, .. } = &import.recorded;
         let first = (*started, Input::from(start.clone()));
         let mut steps = iter::once(&first).chain(*steps);
-        let Comparison { mut session, mut rollup, matches, inputs_beyond, earliest } =
-            self.compare(id, import, &mut steps)?;
+        // The start of a session that was only counted gives way to the real one, which may have another policy.
+        let is_only_counted = self.session(id)?.is_some_and(|session| session.is_only_counted());
+        let mut to_replace = is_only_counted && !import.recorded.steps.is_empty();
+        let Comparison { mut session, mut rollup, matches, inputs_beyond, earliest } = match to_replace {
+            true => Comparison::new(id),
+            false => self.compare(id, import, &mut steps)?,
+        };
 
         let (had, setup) = (session.head.seq, session.state.governor().setup());
         let phase = start.phase.as_deref().unwrap_or("default");
         let other_policy = had > 0 && setup.policy != *import.policies.get(phase);
         let mut imported = Imported { other_policy, ..Imported::new(id, ImportOutcome::Live, 0) };
         let would_restore = if had == 0 {
-            self.journal.was_dropped(id.as_str())?
+            !to_replace && self.journal.was_dropped(id.as_str())?
         } else {
             !matches && session.state.forgotten
         };
         if had > 0 && !setup.imported {
-            self.add_ungoverned_requests(id, import, earliest, session.state.updated)?;
+            self.add_ungoverned_requests(id, import, earliest, &session)?;
             return Ok(Attempt::Done(Imported { live_since: Some(earliest), ..imported }));
         } else if would_restore && !restore {
             return Ok(Attempt::Done(Imported { outcome: ImportOutcome::Forgotten, ..imported }));
@@ -134,7 +161,7 @@ impl Engine {
         loop {
             if let Some((at, input)) = steps.next() {
                 let texts = &mut cache.over(&stored);
-                let fact = import.record(input, &session.state, texts);
+                let fact = record(input, &session.state, &import.policies, texts);
                 match session.take_turn(*at, None, fact, texts) {
                     Ok(turn) => rollup.add(turn.seq, turn.at, &turn.fact),
                     Err(refusal) => imported.refusals.push(refusal.to_string()),
@@ -142,24 +169,26 @@ impl Engine {
                 bytes += if let Input::ToolResult(result) = input { result.text.len() } else { 0 };
             }
             let is_last = steps.peek().is_none();
-            if is_last {
-                import.recorded.unfinished.iter().for_each(|(at, input)| rollup.add_input(*at, input));
-                rollup.is_sub_agent = import.recorded.is_sub_agent;
-            } else if bytes < CHUNK_BYTES && session.unsaved.len() < CHUNK_EVENTS {
+            if !is_last && bytes < CHUNK_BYTES && session.unsaved.len() < CHUNK_EVENTS {
                 continue;
             }
             stored.check()?;
             let texts = pack(&self.journal, &cache.take_unsaved())?;
             (import.await_turn)();
             let writer = self.journal.write()?;
-            if self.journal.head(id.as_str())?.seq != session.saved_seq() {
+            if self.journal.head(id.as_str())?.seq != session.saved_seq() + u64::from(to_replace) {
                 return Ok(Attempt::Overtaken);
+            }
+            if std::mem::take(&mut to_replace) {
+                writer.remove_events(id.as_str())?;
             }
             if !session.unsaved.is_empty() {
                 session.save(&writer, &texts)?;
             }
             if is_last {
                 rollup.save(&writer, id, session.head)?;
+                let unfinished = Rollup::of_inputs(import.recorded.unfinished).requests;
+                self.save_counted(&writer, &session, &import.recorded, unfinished, &rollup.requests)?;
                 writer.commit()?;
                 break;
             }
@@ -175,12 +204,17 @@ impl Engine {
         &self,
         id: &SessionId,
         import: &Import<'_>,
-        steps: &mut impl Iterator<Item = &'a (Timestamp, Input)>,
+        steps: &mut (impl Iterator<Item = &'a (Timestamp, Input)> + Clone),
     ) -> Result<Comparison, Error> {
-        let (mut session, mut rollup) = (Session::empty(id), Rollup::default());
-        let (mut matches, mut inputs_beyond, mut earliest) = (true, 0, Timestamp(i64::MAX));
+        let Comparison { mut session, mut rollup, mut matches, mut inputs_beyond, mut earliest } =
+            Comparison::new(id);
         let visit = |turn: Turn| {
             match &turn.fact {
+                // Earlier releases journaled a request for a reply that the provider rejected.
+                Fact::Governor(governor_core::Fact::Request(_)) if matches!(steps.clone().next(), Some((_, Input::Message(reply))) if reply.usage.is_none()) =>
+                {
+                    rollup.add(turn.seq, turn.at, &turn.fact);
+                }
                 Fact::Governor(journaled) if matches => match import.next_fact(steps, id, &session.state) {
                     Some((at, Fact::Governor(fact))) if is_same_input((at, &fact), (turn.at, journaled)) => {
                         rollup.add_governed(Some(turn.seq), at, &fact);
@@ -217,33 +251,45 @@ impl Engine {
         id: &SessionId,
         import: &Import<'_>,
         since: Timestamp,
-        until: Timestamp,
+        session: &Session,
     ) -> Result<(), Error> {
         let recorded =
             Rollup::of_inputs(import.recorded.steps.iter().chain(import.recorded.unfinished)).requests;
-        self.change_rollup(id, import, |rollup| {
-            rollup.remove_unjournaled();
-            let seen: HashSet<_> = rollup.requests.iter().map(|request| request.usage.prompt().0).collect();
-            let (known, unknown): (Vec<_>, Vec<_>) = (recorded.into_iter())
-                .filter(|request| request.usage.prompt() > Tokens(0))
-                .partition(|request| seen.contains(&request.usage.prompt().0));
-            // With no prompt size to match, duplicates cannot be found, so only requests after the live period are added.
-            let from = if known.is_empty() { Timestamp(until.0.saturating_add(1)) } else { since };
-            rollup.requests.extend(unknown.into_iter().filter(|request| request.at >= from));
-        })
-    }
-
-    fn change_rollup(
-        &self,
-        id: &SessionId,
-        import: &Import<'_>,
-        change: impl FnOnce(&mut Rollup),
-    ) -> Result<(), Error> {
-        let (mut rollup, head) = Rollup::load(&self.journal, id)?;
-        change(&mut rollup);
+        let (rollup, _) = Rollup::load(&self.journal, id)?;
+        let seen: HashSet<_> = rollup.requests.iter().map(|request| request.usage.prompt().0).collect();
+        let (known, mut unknown): (Vec<_>, Vec<_>) = (recorded.into_iter())
+            .filter(|request| request.usage.prompt() > Tokens(0))
+            .partition(|request| seen.contains(&request.usage.prompt().0));
+        // With no prompt size to match, duplicates cannot be found, so only requests after the live period are added.
+        let from =
+            if known.is_empty() { Timestamp(session.state.updated.0.saturating_add(1)) } else { since };
+        unknown.retain(|request| request.at >= from);
         (import.await_turn)();
         let writer = self.journal.write()?;
-        rollup.save(&writer, id, head)?;
+        self.save_counted(&writer, session, &import.recorded, unknown, &known)?;
         Ok(writer.commit()?)
+    }
+
+    /// Stores what a recording shows beyond the events, which hold the `journaled` requests.
+    fn save_counted(
+        &self,
+        writer: &Writer<'_>,
+        session: &Session,
+        recorded: &Recorded<'_>,
+        further_requests: Vec<BilledRequest>,
+        journaled: &[BilledRequest],
+    ) -> Result<(), Error> {
+        let mut counted = Counted::load(&self.journal, &session.id)?;
+        counted.add(further_requests);
+        counted.remove_copies_of(journaled);
+        counted.is_sub_agent = recorded.is_sub_agent;
+        if !recorded.host_totals.is_empty() {
+            counted.host_totals = recorded.host_totals.to_vec();
+        }
+        if let Some(title) = recorded.title.filter(|_| !session.state.forgotten) {
+            let reference = counted.title.insert(TextRef::of(title));
+            writer.put_text(&reference.sha256.0, &self.journal.pack(title)?)?;
+        }
+        counted.save(writer, &session.id)
     }
 }

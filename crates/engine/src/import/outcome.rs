@@ -20,6 +20,8 @@ pub struct Imported {
     pub refusals: Vec<String>,
     /// How many inputs the session has after the recording's last one, as when a transcript has become shorter.
     pub inputs_beyond: u64,
+    /// A bundle was left out, because its sender has forgotten text that this journal holds.
+    pub would_erase: bool,
     /// The session in which an earlier release counted the same recording differently. Reports leave it out.
     pub replaces: Option<SessionId>,
 }
@@ -34,6 +36,7 @@ impl Imported {
             live_since: None,
             refusals: Vec::new(),
             inputs_beyond: 0,
+            would_erase: false,
             replaces: None,
         }
     }

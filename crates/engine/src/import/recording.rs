@@ -4,7 +4,7 @@ use governor_core::input::{Mode, Start};
 use governor_core::text::{NoArchive, TextCache, Texts};
 use governor_core::{Input, PolicyTable, SessionId, Timestamp};
 
-use crate::{Fact, State};
+use crate::{Fact, HostTotal, State};
 
 /// A session as a transcript has it.
 #[derive(Debug, Clone)]
@@ -20,6 +20,10 @@ pub struct Recorded<'a> {
     pub unfinished: &'a [(Timestamp, Input)],
     /// Its parent spawned it.
     pub is_sub_agent: bool,
+    /// The title that the host or the user gave it.
+    pub title: Option<&'a str>,
+    /// The running totals that the host wrote.
+    pub host_totals: &'a [HostTotal],
     /// Import it even if it was dropped or forgotten.
     pub restore: bool,
 }
@@ -32,15 +36,16 @@ pub(super) struct Import<'a> {
     pub await_turn: &'a dyn Fn(),
 }
 
-impl Import<'_> {
-    pub(super) fn record(&self, input: &Input, state: &State, texts: &mut Texts<'_>) -> Fact {
-        let mut fact = governor_core::Fact::record(input.clone(), state.governor(), &self.policies, texts);
-        if let governor_core::Fact::Start(setup) = &mut fact {
-            (setup.mode, setup.imported) = (Mode::Shadow, true);
-        }
-        Fact::Governor(fact)
+/// An input as a fact of an imported session, whose decisions are only proposals.
+pub(super) fn record(input: &Input, state: &State, policies: &PolicyTable, texts: &mut Texts<'_>) -> Fact {
+    let mut fact = governor_core::Fact::record(input.clone(), state.governor(), policies, texts);
+    if let governor_core::Fact::Start(setup) = &mut fact {
+        (setup.mode, setup.imported) = (Mode::Shadow, true);
     }
+    Fact::Governor(fact)
+}
 
+impl Import<'_> {
     /// The next of `steps` that the session would not refuse, as a fact.
     pub(super) fn next_fact<'a>(
         &self,
@@ -51,7 +56,7 @@ impl Import<'_> {
         let mut scratch = TextCache::default();
         let texts = &mut scratch.over(&NoArchive);
         steps.find_map(|(at, input)| {
-            let fact = self.record(input, state, texts);
+            let fact = record(input, state, &self.policies, texts);
             // Only a rewind can be refused, and deciding about the others would run the rules for nothing.
             let is_refused =
                 matches!(input, Input::Rewind(_)) && state.decide(id, *at, &fact, texts).is_err();

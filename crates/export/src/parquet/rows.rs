@@ -70,7 +70,12 @@ impl<'a> SessionRows<'a> {
             ..SessionRow::default()
         };
         if options.with_text {
-            (own.project_path, own.title) = (bill.project.clone(), title(engine, bill)?);
+            // A title may end in the middle of a secret, which is recognised only in the whole prompt.
+            for prompt in engine.rollup(&bill.id)?.opening_prompts {
+                options.text(engine, Some(&prompt))?;
+            }
+            own.project_path = bill.project.clone();
+            own.title = title(engine, bill)?.map(|title| options.shared(&title));
         }
         for request in &bill.requests {
             let usd = options.prices.usd_in(bill, request);

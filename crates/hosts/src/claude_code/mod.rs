@@ -1,5 +1,7 @@
 //! Claude Code: its transcripts, and what its hooks are told and can answer.
 
+mod bookkeeping;
+mod fork;
 mod hook;
 mod output;
 mod row;

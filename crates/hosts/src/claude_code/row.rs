@@ -1,5 +1,7 @@
 //! One line of a Claude Code transcript.
 
+use std::collections::BTreeMap;
+
 use governor_core::input::{Message, Role, SideRequest, Usage};
 use governor_core::{ItemId, Timestamp, Tokens};
 use serde::Deserialize;
@@ -7,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::content::{Content, Time, present};
-use governor_apis::usage::ApiUsage;
+use governor_apis::usage::{ApiUsage, Count};
 
 /// `toolUseResult` is a copy for the interface, and is not read.
 #[derive(Default, Deserialize)]
@@ -33,6 +35,28 @@ pub(crate) struct Row {
     pub data: Option<Progress>,
     pub compact_metadata: Value,
     microcompact_metadata: Value,
+    pub custom_title: Option<String>,
+    pub ai_title: Option<String>,
+    /// In a `fork-context-ref`, the last row of the parent that the sub-agent inherits.
+    pub parent_last_uuid: Option<String>,
+    /// In a `cost-state`, the session's usage so far.
+    pub model_usage: BTreeMap<String, ModelTotal>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ModelTotal {
+    input_tokens: Count,
+    output_tokens: Count,
+    cache_read_input_tokens: Count,
+    cache_creation_input_tokens: Count,
+}
+
+impl ModelTotal {
+    pub(super) fn usage(&self) -> Usage {
+        let (read, written) = (self.cache_read_input_tokens, self.cache_creation_input_tokens);
+        Usage::new(self.input_tokens.0, self.output_tokens.0, read.0, written.0)
+    }
 }
 
 #[derive(Deserialize)]

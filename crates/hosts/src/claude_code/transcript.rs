@@ -1,15 +1,18 @@
 //! Sorts the rows of a transcript into threads: the main conversation and each sub-agent's.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use governor_core::{SessionId, Timestamp};
 
+use super::bookkeeping::Bookkeeping;
+use super::fork::inherited_steps;
 use super::row::Row;
 use super::session::identify;
 use super::thread::Thread;
 use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::recorder::{Recorder, name_after};
-use crate::transcript::Transcript;
+use crate::transcript::{Recording, Transcript};
 
 /// The transcript of a session or of a sub-agent.
 pub(crate) struct ClaudeCode;
@@ -24,11 +27,16 @@ impl Format for ClaudeCode {
             "user" | "assistant" => record.message.is_some(),
             "summary" => record.leaf_uuid.is_some(),
             "file-history-snapshot" => true,
-            "queue-operation" | "permission-mode" | "custom-title" | "last-prompt" | "attachment"
-            | "progress" | "system" => record.session_id.is_some(),
-            _ => false,
+            "" => false,
+            // The host keeps adding kinds of row, and a file may hold nothing but a title.
+            _ => record.session_id.is_some() && record.role.is_none(),
         };
         is_ours.then_some(read_lines::<Reader>)
+    }
+
+    fn locate(&self, path: &Path, session: &mut Recording) {
+        let inherited = inherited_steps(path, session, read_lines::<Reader>);
+        session.steps.splice(..0, inherited.into_iter().flatten());
     }
 }
 
@@ -46,6 +54,10 @@ struct Reader {
     opened: Option<(String, Timestamp)>,
     /// The ids of the sub-agents' requests that progress rows have shown.
     shown_in_progress: HashSet<Option<String>>,
+    /// By the id of the session.
+    bookkeeping: HashMap<String, Bookkeeping>,
+    /// If this is the file of a forked sub-agent, the last row that it inherits.
+    inherits_up_to: Option<String>,
 }
 
 impl LineReader for Reader {
@@ -53,7 +65,12 @@ impl LineReader for Reader {
 
     const TYPES: &[&str] = &["user", "assistant", "system", "attachment"];
 
-    fn read(&mut self, row: Row, line: &str) {
+    fn read(&mut self, mut row: Row, line: &str) {
+        if row.is_sidechain != Some(true) {
+            let session = Some(&row.session_id).filter(|id| !id.is_empty()).or(self.last_session.as_ref());
+            self.bookkeeping.entry(session.cloned().unwrap_or_default()).or_default().read(&mut row);
+        }
+        self.inherits_up_to = row.parent_last_uuid.take().or(self.inherits_up_to.take());
         if row.kind == "queue-operation" && self.threads.is_empty() && self.opened.is_none() {
             self.opened = row.timestamp.0.map(|at| (row.session_id.clone(), at));
         }
@@ -81,8 +98,13 @@ impl LineReader for Reader {
         self.threads[index].read(row, inherited);
     }
 
-    fn finish(self) -> Transcript {
-        self.threads.into_iter().map(Thread::finish).collect::<Vec<_>>().into()
+    fn finish(mut self) -> Transcript {
+        let mut sessions: Vec<_> = self.threads.into_iter().map(Thread::finish).collect();
+        for session in &mut sessions {
+            self.bookkeeping.remove(session.id.as_str()).unwrap_or_default().add_to(session);
+            session.inherits_up_to = self.inherits_up_to.take_if(|_| session.is_sub_agent);
+        }
+        sessions.into()
     }
 }
 

@@ -155,6 +155,7 @@ impl Session {
                 self.set_window(payload.model_context_window);
                 self.turns.push(self.last_item.clone());
             }
+            ("event_msg", "thread_name_updated") => self.recorder.set_title(payload.thread_name),
             ("event_msg", "task_complete" | "turn_aborted") => self.close(None),
             ("event_msg", "thread_rolled_back") => self.roll_back(payload.num_turns),
             _ => {}

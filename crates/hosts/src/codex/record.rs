@@ -38,6 +38,7 @@ pub(super) struct Payload<'a> {
     pub response_id: Option<String>,
     pub usage: Option<Billed>,
     pub model: Option<String>,
+    pub thread_name: Option<String>,
     pub turn_id: Option<String>,
     pub num_turns: usize,
     pub info: Option<Counts>,

@@ -15,6 +15,8 @@ pub struct Settings {
     pub mode: Mode,
     /// The folder of the one command that the proxy serves, if it serves only one.
     pub folder: Option<String>,
+    /// That command's host, if it is a coding agent. The programs that it starts are not governed.
+    pub only_host: Option<&'static str>,
     /// That command's host was given the recall tool.
     pub has_recall: bool,
     /// Reads the clock.

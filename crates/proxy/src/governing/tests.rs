@@ -42,6 +42,7 @@ fn after_a_panic_in_the_engine_a_request_goes_on_with_the_earlier_edits() {
     let settings = Settings {
         mode: Mode::Govern,
         folder: None,
+        only_host: None,
         has_recall: false,
         now: Arc::new(|| Timestamp(1)),
         warn: Arc::new(|warning| WARNINGS.lock().unwrap().push(warning)),

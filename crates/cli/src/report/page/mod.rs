@@ -9,12 +9,19 @@ use std::path::{Path, PathBuf};
 
 use governor_audit::session::Audit;
 use governor_audit::{GroupBy, Ledger, PriceList, Report, SessionReport, TimeZone};
+use governor_core::Fact;
+use governor_core::input::Role;
+use governor_core::text::Archive;
+use governor_engine::History;
+use governor_secrets::Secrets;
 use serde::Serialize;
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use self::data::{Details, Index, Level, Listed};
 use super::summary::Summary;
 use crate::failure::{Failure, Outcome};
+use crate::sharing::tell_of_masked;
 
 const TEMPLATE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
@@ -45,15 +52,16 @@ pub(crate) struct Page {
     written: usize,
     sessions: Vec<Listed>,
     explanations: BTreeMap<String, &'static str>,
+    secrets: Option<Secrets>,
 }
 
 impl Page {
     /// Nothing is at `path` until the page is finished.
-    pub(crate) fn create(path: &Path) -> Outcome<Self> {
-        Self::begin(path).map_err(|error| Failure::in_file(path, error))
+    pub(crate) fn create(path: &Path, secrets: Option<Secrets>) -> Outcome<Self> {
+        Self::begin(path, secrets).map_err(|error| Failure::in_file(path, error))
     }
 
-    fn begin(path: &Path) -> io::Result<Self> {
+    fn begin(path: &Path, secrets: Option<Secrets>) -> io::Result<Self> {
         // `--html a.jsonl b.jsonl` is an easy mistake, and must not overwrite a transcript.
         let mut start = Vec::new();
         if let Ok(existing) = File::open(path) {
@@ -72,18 +80,28 @@ impl Page {
             written: 0,
             sessions: Vec::new(),
             explanations: BTreeMap::new(),
+            secrets,
         })
     }
 
     /// Adds one `of` so many sessions. A session that is alone on its page is always there in full.
-    pub(crate) fn add(&mut self, audit: &Audit<'_>, report: &SessionReport, of: usize) -> Outcome<()> {
+    pub(crate) fn add(
+        &mut self,
+        audit: &Audit<'_>,
+        history: &History<'_>,
+        report: &SessionReport,
+        of: usize,
+    ) -> Outcome<()> {
         let (mut details, mut chosen) = (None::<Details>, Level::Listed);
         // A level is no longer tried once nine tenths of its room are used, because few sessions would fit.
         let written = self.written;
+        if let Some(secrets) = &mut self.secrets {
+            learn_secrets(secrets, history, written < ROOM[0].1);
+        }
         for (level, room) in ROOM.into_iter().filter(|(_, room)| written < room - room / 10) {
             let details = details.get_or_insert_with(|| Details::of(audit, report, level));
             details.reduce_to(level);
-            let json = to_json(details)?;
+            let json = self.shared_json(details)?;
             if of == 1 || written + json.len() <= room {
                 self.explanations.extend(details.explanations());
                 self.embed(&format!("session-{}", self.sessions.len()), &json)?;
@@ -116,10 +134,14 @@ impl Page {
             }
         }
         let explanations = std::mem::take(&mut self.explanations);
-        self.embed(
-            "index",
-            &to_json(&Index { summary: Summary::of(report), zone: zone.name(), sessions, explanations })?,
-        )?;
+        let index = self.shared_json(&Index {
+            summary: Summary::of(report),
+            zone: zone.name(),
+            sessions,
+            explanations,
+        })?;
+        self.embed("index", &index)?;
+        tell_of_masked(self.secrets.as_ref().map_or(0, Secrets::masked));
         let lines =
             MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import "));
         let script = lines.collect::<Vec<_>>().join("\n");
@@ -136,11 +158,38 @@ impl Page {
         writeln!(self.file, "<script type=\"application/json\" id=\"{id}\">{json}</script>")
             .map_err(|error| Failure::in_file(&self.path, error))
     }
+
+    /// The JSON of `data` with its secrets masked. With no `<` in it, nothing in it can end its element.
+    fn shared_json(&mut self, data: &impl Serialize) -> Outcome<String> {
+        let mut data = serde_json::to_value(data).map_err(Failure::input)?;
+        self.secrets.iter_mut().for_each(|secrets| mask_strings(&mut data, secrets));
+        Ok(data.to_string().replace('<', "\\u003c"))
+    }
 }
 
-/// With no `<` in it, nothing in the data can end its element.
-fn to_json(data: &impl Serialize) -> Outcome<String> {
-    Ok(serde_json::to_string(data).map_err(Failure::input)?.replace('<', "\\u003c"))
+/// The page cuts long texts, titles and labels short, and a secret can only be recognised in the whole text.
+fn learn_secrets(secrets: &mut Secrets, history: &History<'_>, with_results: bool) {
+    for turn in history.governed() {
+        let texts = match turn.fact {
+            Fact::ToolResult(result) => [Some(result.input), with_results.then_some(result.text)],
+            Fact::Message(message) if message.role == Role::User => [message.text, None],
+            _ => continue,
+        };
+        texts
+            .iter()
+            .flatten()
+            .filter_map(|text| history.text(&text.sha256))
+            .for_each(|text| secrets.learn(&text));
+    }
+}
+
+fn mask_strings(value: &mut Value, secrets: &mut Secrets) {
+    match value {
+        Value::String(text) => *text = secrets.mask(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_strings(item, secrets)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask_strings(field, secrets)),
+        _ => {}
+    }
 }
 
 /// What comes before the data, and what after.

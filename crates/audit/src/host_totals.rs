@@ -1,0 +1,76 @@
+//! Bills what a host's own running total has beyond the requests that its transcripts list, such as recaps.
+
+use std::collections::{BTreeMap, HashMap};
+
+use governor_core::Tokens;
+use governor_core::input::Usage;
+use governor_engine::{BilledRequest, HostTotal, RequestKind};
+
+use crate::ledger::SessionBill;
+
+pub(crate) fn add_unlisted_requests(sessions: &mut [SessionBill]) {
+    // A total covers the sub-agents and every version of a session, whose ids all begin with its own.
+    let mut families = HashMap::<_, Vec<_>>::new();
+    for (index, session) in sessions.iter().enumerate() {
+        families.entry(session.id.as_str().split(['/', '~']).next()).or_default().push(index);
+    }
+    let unlisted = |family: &Vec<usize>| {
+        let latest = |index: &&usize| sessions[**index].host_totals.last().map(|total| total.at);
+        let owner = *family.iter().max_by_key(latest).filter(|index| latest(index).is_some())?;
+        let requests = family.iter().flat_map(|&index| &sessions[index].requests);
+        Some((owner, remainders(&sessions[owner].host_totals, without_copies(requests))))
+    };
+    for (owner, requests) in Vec::from_iter(families.values().filter_map(unlisted)) {
+        sessions[owner].requests.extend(requests);
+    }
+}
+
+/// The fullest copy of each request, in the order of time.
+fn without_copies<'a>(requests: impl Iterator<Item = &'a BilledRequest>) -> Vec<&'a BilledRequest> {
+    let mut requests: Vec<_> = requests.collect();
+    requests.sort_by_key(|request| (&request.response_id, request.usage.prompt(), !request.usage.output.0));
+    requests.dedup_by(|copy, first| {
+        copy.response_id.is_some()
+            && (&copy.response_id, copy.usage.prompt()) == (&first.response_id, first.usage.prompt())
+    });
+    requests.sort_by_key(|request| request.at);
+    requests
+}
+
+/// For each total, the usage that neither the `listed` requests nor an earlier remainder explain.
+fn remainders(totals: &[HostTotal], listed: Vec<&BilledRequest>) -> Vec<BilledRequest> {
+    let (mut listed, mut explained) = (listed.into_iter().peekable(), BTreeMap::<&str, Usage>::new());
+    let main_model = totals.iter().max_by_key(|total| total.usage.prompt()).map_or("", |total| &total.model);
+    let mut remainders = Vec::new();
+    for total in totals {
+        while let Some(request) = listed.next_if(|request| total.until.is_none_or(|until| request.at < until))
+        {
+            // A cloud or a gateway may have another name for a model in its replies than in the requests.
+            let named =
+                |is_it: &dyn Fn(&str) -> bool| totals.iter().map(|it| &*it.model).find(|model| is_it(model));
+            let model = named(&|model| model == request.model)
+                .or_else(|| named(&|model| model.contains(&request.model) || request.model.contains(model)));
+            let sum = explained.entry(model.unwrap_or(main_model)).or_default();
+            *sum = *sum + request.usage;
+        }
+        let known = explained.entry(&total.model).or_default();
+        let more = |part: fn(&Usage) -> Tokens| (part(&total.usage) - part(known)).0;
+        let mut usage = Usage::new(
+            more(|it| it.input),
+            more(|it| it.output),
+            more(|it| it.cache_read),
+            more(|it| it.cache_write),
+        );
+        // A total does not say how long its cache writes are kept, so they are taken to be like most of the others.
+        if known.cache_write_1h > known.cache_write - known.cache_write_1h {
+            usage.cache_write_1h = usage.cache_write;
+        }
+        if usage != Usage::default() {
+            *known = *known + usage;
+            let mut request = BilledRequest::new(&total.model, total.at, usage);
+            request.kind = RequestKind::Unlisted;
+            remainders.push(request);
+        }
+    }
+    remainders
+}

@@ -1,0 +1,86 @@
+//! Counting the requests of recorded sessions without importing them, which is many times quicker.
+//!
+//! Such a session has only its `start` event. Its requests are in the table `counted`, so they stay in every report
+//! even if the transcript is deleted before anything imports it.
+
+use governor_core::input::Start;
+use governor_core::text::{NoArchive, TextCache};
+use governor_core::{SessionId, Timestamp};
+use serde::Deserialize;
+
+use super::recording::record;
+use crate::counted::Counted;
+use crate::session::{Session, pack};
+use crate::{BilledRequest, Engine, Error, HostTotal, Recorded, Rollup, SessionInfo};
+
+/// A recorded session without its texts. Journals of format 2 hold these in the table `sources`.
+#[derive(Debug, Clone, Deserialize)]
+pub struct CountedSession {
+    /// Its id.
+    pub id: SessionId,
+    /// The session that spawned or forked it.
+    pub parent: Option<SessionId>,
+    host: String,
+    project: Option<String>,
+    started: Timestamp,
+    updated: Timestamp,
+    requests: Vec<BilledRequest>,
+    is_sub_agent: bool,
+    #[serde(default)]
+    host_totals: Vec<HostTotal>,
+}
+
+impl From<Recorded<'_>> for CountedSession {
+    fn from(recorded: Recorded<'_>) -> Self {
+        let ((started, start), steps) = (recorded.start, recorded.steps.iter().chain(recorded.unfinished));
+        Self {
+            id: recorded.id,
+            parent: start.parent,
+            host: start.host,
+            project: start.cwd,
+            started,
+            updated: steps.clone().next_back().map_or(started, |(at, _)| *at),
+            requests: Rollup::of_inputs(steps).requests,
+            is_sub_agent: recorded.is_sub_agent,
+            host_totals: recorded.host_totals.to_vec(),
+        }
+    }
+}
+
+impl SessionInfo {
+    /// Whether its requests were counted, but its transcript has not been imported.
+    pub fn is_only_counted(&self) -> bool {
+        self.events == 1 && self.summary.imported
+    }
+}
+
+impl Engine {
+    /// Stores the requests of these sessions in one transaction. Sessions that were dropped are left out.
+    pub fn count(&self, sessions: Vec<CountedSession>) -> Result<(), Error> {
+        let (policies, dropped) =
+            ((self.policies)(None).map_err(Error::BadPolicy)?, self.dropped_sessions()?);
+        let writer = self.journal.write()?;
+        for new in sessions.into_iter().filter(|session| !dropped.contains(&session.id)) {
+            if self.journal.head(new.id.as_str())?.seq == 0 {
+                let (mut session, mut cache) = (Session::empty(&new.id), TextCache::default());
+                let mut start = Start::new(new.host, []);
+                (start.cwd, start.parent) = (new.project, new.parent);
+                let (texts, mut rollup) = (&mut cache.over(&NoArchive), Rollup::default());
+                let fact = record(&start.into(), &session.state, &policies, texts);
+                let turn = session.take_turn(new.started, None, fact, texts)?;
+                rollup.add(turn.seq, turn.at, &turn.fact);
+                session.state.updated = new.updated;
+                session.save(&writer, &pack(&self.journal, &cache.take_unsaved())?)?;
+                rollup.save(&writer, &new.id, session.head)?;
+            }
+            let mut counted = Counted::load(&self.journal, &new.id)?;
+            counted.add(new.requests);
+            counted.is_sub_agent = new.is_sub_agent;
+            if !new.host_totals.is_empty() {
+                counted.host_totals = new.host_totals;
+            }
+            counted.save(&writer, &new.id)?;
+        }
+        Ok(writer.commit()?)
+    }
+}

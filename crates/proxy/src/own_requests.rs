@@ -1,0 +1,27 @@
+//! Telling an agent's own requests from those of the programs that it starts, which can inherit its base URL.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use governor_adapters::{IncomingRequest, identify};
+use hyper::HeaderMap;
+
+pub(crate) struct OwnRequests {
+    host: Option<&'static str>,
+    has_seen_host: AtomicBool,
+}
+
+impl OwnRequests {
+    /// Without a `host`, every request counts as the agent's.
+    pub(crate) fn of(host: Option<&'static str>) -> Self {
+        Self { host, has_seen_host: AtomicBool::new(false) }
+    }
+
+    /// An agent starts no program before its first request. So until one has named the host, all are its own, and a
+    /// version with other headers is still governed.
+    pub(crate) fn include(&self, headers: &HeaderMap) -> bool {
+        let Some(host) = self.host else { return true };
+        let header = |name: &str| headers.get(name)?.to_str().ok().filter(|value| !value.is_empty());
+        let is_host = identify(&IncomingRequest { header: &header, has_tools: true }).host == host;
+        !self.has_seen_host.fetch_or(is_host, Ordering::Relaxed) || is_host
+    }
+}
