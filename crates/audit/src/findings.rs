@@ -4,7 +4,7 @@ use crate::session::{BreakCause, CacheBreak, Carried, Cost, Outcome, Profile, To
 use governor_core::{Decimal, SessionId, Tokens};
 use serde::Serialize;
 
-use crate::labels::{Currency, about, count, duration, excerpt, miss_rates, percent, short};
+use crate::labels::{Currency, about, count, duration, excerpt, miss_rates, short};
 use crate::report::Report;
 
 const MAX_FINDINGS: usize = 5;
@@ -104,18 +104,18 @@ impl Report {
         let gain = |outcome: &Outcome| {
             currency.value(outcome.untouched.cost) - currency.value(outcome.governed.cost)
         };
-        let mut hosts: Vec<_> = self.proxy_gains.iter().filter(|(_, outcome)| gain(outcome) > 0.0).collect();
+        let mut hosts: Vec<_> = self.ungoverned.iter().filter(|(_, outcome)| gain(outcome) > 0.0).collect();
         hosts.sort_by(|one, other| gain(other.1).total_cmp(&gain(one.1)));
         let mut all = Outcome::default();
-        self.proxy_gains.values().for_each(|outcome| all += outcome.clone());
+        self.ungoverned.values().for_each(|outcome| all += outcome.clone());
         let (before, after) = (all.untouched.cost, all.governed.cost);
         let mut cost = Cost::default();
         cost.tokens = before.tokens - after.tokens;
         cost.known_usd = (f64::from(before.known_usd) - f64::from(after.known_usd)).try_into().ok()?;
         let missed =
-            miss_rates(&all.misses).map(|[missed, _]| format!("; {missed} of replies would need a recall"));
-        let saved = percent(currency.value(cost) / currency.value(self.profile.bill.total));
-        let evidence = format!("The governor would have saved ~{saved}{}", missed.unwrap_or_default());
+            miss_rates(&all.misses).map(|[missed, _]| format!("; without it, {missed} of replies would need a recall"));
+        let evidence =
+            format!("Stale text was sent again and again{}", missed.unwrap_or_default());
         let mut ways = Vec::new();
         for way in hosts.into_iter().map(|(host, _)| way_to_govern(host)) {
             if !ways.contains(&way) && ways.len() < MAX_HOSTS_NAMED {

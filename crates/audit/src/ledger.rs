@@ -37,6 +37,8 @@ pub struct SessionBill {
     /// In a [`Ledger`], the copies that cannot be counted, because their own time is lost and no session holds
     /// the originals.
     pub uncounted: Vec<BilledRequest>,
+    /// The requests that a [`Filter`] has taken out of `requests`.
+    pub(crate) filtered_out: Vec<BilledRequest>,
     /// Its parent spawned it.
     pub is_sub_agent: bool,
     /// The session that holds a corrected import of the same transcript.
@@ -62,6 +64,7 @@ impl SessionBill {
             updated: summary.updated,
             requests: rollup.requests,
             uncounted: Vec::new(),
+            filtered_out: Vec::new(),
             is_sub_agent: rollup.is_sub_agent || summary.parent.as_ref().is_some_and(has_parents_id),
             replaced_by: rollup.replaced_by,
             is_live: !summary.imported,
@@ -143,10 +146,11 @@ impl Ledger {
     #[must_use]
     pub fn filtered(mut self, filter: &Filter) -> Self {
         self.sessions.retain_mut(|session| {
-            for requests in [&mut session.requests, &mut session.uncounted] {
-                requests
-                    .retain(|request| filter.admits_time(request.at) && filter.admits_model(&request.model));
-            }
+            let admits = |request: &BilledRequest| {
+                filter.admits_time(request.at) && filter.admits_model(&request.model)
+            };
+            session.filtered_out.extend(session.requests.extract_if(.., |request| !admits(request)));
+            session.uncounted.retain(admits);
             filter.admits_session(&session.host, session.project.as_deref())
                 && !(session.requests.is_empty() && (filter.limits_time() || filter.model.is_some()))
         });

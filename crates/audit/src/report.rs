@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::session::{Audit, Observed, Outcome, Profile, Scenario};
+use crate::session::{Audit, Observed, Outcome, Profile};
 use governor_core::input::{Ability, Mode};
 use governor_core::{PolicyTable, SessionId, Timestamp};
 use serde::Serialize;
@@ -51,17 +51,12 @@ pub struct SessionReport {
     pub saved: f64,
     /// What the decisions came to.
     pub outcome: Outcome,
-    /// The outcome if the host could evict, once [`SessionReport::try_eviction`] has found one.
-    pub with_eviction: Option<Outcome>,
     /// What the agent really did about hidden text, if it was governed live.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed: Option<Observed>,
-    /// The outcome under `governor run`, once [`SessionReport::try_proxy`] has found one.
+    /// It could not be decided anew as under `governor run`, because text has been forgotten.
     #[serde(skip)]
-    pub with_proxy: Option<Outcome>,
-    /// That outcome cannot be worked out, because text has been forgotten.
-    #[serde(skip)]
-    lacks_proxy_estimate: bool,
+    lacks_run_estimate: bool,
     /// Its counted requests, with the models that have no price.
     #[serde(skip)]
     pub total: Total,
@@ -90,44 +85,21 @@ impl SessionReport {
             profile: audit.profile(),
             saved: outcome.saved(),
             outcome,
-            with_eviction: None,
             observed: (setup.mode == Mode::Govern).then(|| audit.observed()).flatten(),
-            with_proxy: None,
-            lacks_proxy_estimate: false,
+lacks_run_estimate: audit.abilities_under_run().is_some_and(|can| can != setup.can),
             total: Total::of(bill, &bill.requests, prices),
             uncounted: Total::of(bill, &bill.uncounted, prices),
             title: None,
         }
     }
-
-    /// Decides the session anew as if its host could evict, unless it can or its text is forgotten.
-    pub fn try_eviction(&mut self, audit: &Audit<'_>) {
-        let setup = audit.setup();
-        if setup.policy.enabled && setup.policy.evict && !setup.can.contains(&Ability::Evict) {
-            self.with_eviction = outcome_with(audit, &setup.can | &[Ability::Replace, Ability::Evict].into());
-        }
-    }
-
-    /// Decides the session anew as if it had gone through the proxy, unless it had all that the proxy offers.
-    pub fn try_proxy(&mut self, audit: &Audit<'_>) {
-        let setup = audit.setup();
-        if !setup.policy.enabled || setup.can.is_superset(&PROXY_ABILITIES.into()) {
-            return;
-        }
-        // An estimate lacks the recalls that a live agent really made. That alone is no gain of the proxy's.
-        let has_real_recalls = self.mode == Mode::Govern && self.outcome.recalls > 0;
-        let without_proxy = has_real_recalls.then(|| outcome_with(audit, setup.can.clone())).flatten();
-        let with_proxy = outcome_with(audit, PROXY_ABILITIES.into());
-        self.lacks_proxy_estimate = with_proxy.is_none();
-        self.with_proxy = with_proxy
-            .filter(|with_proxy| without_proxy.is_none_or(|without| without.governed != with_proxy.governed));
-    }
 }
 
-fn outcome_with(audit: &Audit<'_>, can: BTreeSet<Ability>) -> Option<Outcome> {
-    let mut scenario = Scenario::default();
-    scenario.can = Some(can);
-    audit.under(&scenario).ok().map(|audit| audit.outcome())
+impl Audit<'_> {
+    /// What the host of an imported session could do under `governor run`; `None` if the session ran live.
+    pub fn abilities_under_run(&self) -> Option<BTreeSet<Ability>> {
+        let setup = self.setup();
+        setup.imported.then(|| &setup.can | &PROXY_ABILITIES.into())
+    }
 }
 
 /// Whether nothing could apply this session's decisions today.
@@ -163,12 +135,12 @@ pub struct Report {
     pub would_save: Option<Outcome>,
     /// The outcome of all.
     pub outcome: Outcome,
-    /// The same, had every session gone through the proxy.
-    pub with_proxy: Outcome,
-    /// The sessions for which that is unknown, because text has been forgotten.
-    pub without_proxy_estimate: u64,
-    /// By host, the bill as it was and as the proxy would have made it, for the sessions that it could improve.
-    pub(crate) proxy_gains: BTreeMap<String, Outcome>,
+    /// The sessions whose saving under `governor run` is unknown, because text has been forgotten.
+    pub without_run_estimate: u64,
+    /// The session that saves least, and its share.
+    pub worst: Option<(SessionId, f64)>,
+    /// By host, the outcome of the sessions that were not governed.
+    pub(crate) ungoverned: BTreeMap<String, Outcome>,
     /// The ten dearest sessions.
     pub dearest: Vec<SessionReport>,
 }
@@ -194,15 +166,13 @@ impl Report {
             session.outcome.clone();
         self.outcome += session.outcome.clone();
 
-        let mut with_proxy = session.with_proxy.as_ref().unwrap_or(&session.outcome).clone();
-        self.with_proxy += with_proxy.clone();
-        if was_live {
-            with_proxy.untouched = session.outcome.governed;
+        self.without_run_estimate += u64::from(session.lacks_run_estimate);
+        if !was_live && !session.lacks_run_estimate {
+            *self.ungoverned.entry(session.host.clone()).or_default() += session.outcome.clone();
         }
-        if session.lacks_proxy_estimate {
-            self.without_proxy_estimate += 1;
-        } else {
-            *self.proxy_gains.entry(session.host.clone()).or_default() += with_proxy;
+        if session.profile.requests > 0 && self.worst.as_ref().is_none_or(|(_, worst)| session.saved < *worst)
+        {
+            self.worst = Some((session.session.clone(), session.saved));
         }
 
         let bill = |session: &SessionReport| session.profile.bill.total.rank();

@@ -2,7 +2,7 @@
 
 use governor_audit::labels::{dollars, percent};
 use governor_audit::session::{Audit, Outcome as Savings};
-use governor_audit::{PriceList, SessionBill};
+use governor_audit::{Filter, Ledger, PriceList, SessionBill};
 use governor_core::SessionId;
 use governor_engine::{Access, BilledRequest};
 use governor_proxy::{Billed, Totals};
@@ -21,7 +21,7 @@ pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
     let prices = PriceList::new(app.catalogue().unwrap_or_default());
     let requests = format!("{} {}", count(totals.requests, "request"), cost(&totals.billed, &prices));
     // The command has done its work, so a journal that cannot be read only shortens this line.
-    let Ok(savings) = savings(app, &totals.sessions, &prices) else { return format!("{requests}.") };
+    let Ok(savings) = savings(app, totals, &prices) else { return format!("{requests}.") };
     let share = percent(savings.saved().abs());
     let effect = match (savings.proposed > 0, savings.saved() < 0.0) {
         (true, false) => format!("governing would have saved an estimated {share}"),
@@ -51,12 +51,15 @@ fn cost(billed: &[Billed], prices: &PriceList) -> String {
     }
 }
 
-/// The sum over whole sessions, so that of a resumed session includes its earlier runs.
-fn savings(app: &App, sessions: &[SessionId], prices: &PriceList) -> Outcome<Savings> {
+/// The saving on this run's requests, without the earlier ones of a resumed session.
+fn savings(app: &App, totals: &Totals, prices: &PriceList) -> Outcome<Savings> {
     let (engine, mut sum) = (app.open(Access::ReadOnly)?, Savings::default());
-    for id in sessions {
-        let bill = SessionBill::load(&engine, &engine.find_session(id.as_str())?)?;
-        sum += Audit::new(&bill, &engine.history(id)?, prices).outcome();
+    let load = |id: &SessionId| SessionBill::load(&engine, &engine.find_session(id.as_str())?);
+    let mut this_run = Filter::default();
+    this_run.since = totals.billed.iter().map(|billed| billed.at).min();
+    let ledger = Ledger::new(totals.sessions.iter().map(load).collect::<Result<_, _>>()?);
+    for bill in ledger.filtered(&this_run).sessions() {
+        sum += Audit::new(bill, &engine.history(&bill.id)?, prices).outcome();
     }
     Ok(sum)
 }

@@ -71,7 +71,10 @@ impl PriceArgs {
         let Some(path) = &self.prices else { return Ok(PriceList::new(app.catalogue()?)) };
         let catalogue = add_models(app.catalogue()?, path)?;
         if catalogue.last_file_is_empty() {
-            return Err(Failure::in_file(path, "the file states no price"));
+            return Err(Failure::in_file(
+                path,
+                "the file states no price\nhint: give each model a table with `usdPerMillion`",
+            ));
         }
         Ok(PriceList::new(catalogue))
     }

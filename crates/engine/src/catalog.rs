@@ -103,7 +103,12 @@ impl Engine {
             None => self.journal.sessions_beginning(name)?,
         };
         let Some((first, others)) = rows.split_first() else {
-            return Err(Error::UnknownSession(name.to_owned()));
+            let dropped = self
+                .journal
+                .dropped_sessions()?
+                .into_iter()
+                .find(|id| !name.is_empty() && id.starts_with(name));
+            return Err(dropped.map_or_else(|| Error::UnknownSession(name.to_owned()), Error::DroppedSession));
         };
         let descends = |row: &SessionRow| {
             row.id.strip_prefix(&first.id).is_some_and(|rest| rest.starts_with(['/', '~']))

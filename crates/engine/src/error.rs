@@ -31,6 +31,11 @@ pub enum Error {
     /// No session has this id or prefix.
     #[error("the journal has no session {0:?}")]
     UnknownSession(String),
+    /// The user has dropped this session.
+    #[error(
+        "session {0:?} was dropped with `forget --drop`; `governor import --restore` can read its transcript again"
+    )]
+    DroppedSession(String),
     /// Several sessions have this prefix.
     #[error("{prefix:?} could be any of {} sessions, such as {} or {}", .ids.len(), .ids[0], .ids[1])]
     #[non_exhaustive]

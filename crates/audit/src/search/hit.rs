@@ -29,6 +29,8 @@ pub struct Hit {
     pub visible: bool,
     /// If not, what took it away.
     pub removed_by: Option<Removal>,
+    /// How many requests after its arrival were made without it, even if it came back later.
+    pub absent_requests: u64,
 }
 
 /// What a [`Hit`] is in.

@@ -48,6 +48,7 @@ impl SessionSearch<'_> {
                     snippet,
                     visible: true,
                     removed_by: None,
+                    absent_requests: 0,
                 });
             }
         }
@@ -62,7 +63,12 @@ impl SessionSearch<'_> {
         hits.retain(|hit| forgotten.is_none_or(|forgotten| hit.seq > forgotten.seq));
         // For each hit so far, the item that holds it.
         let (mut state, mut items) = (State::default(), Vec::new());
+        let mut follows_request = false;
         for (number, turn) in (1..).zip(history.governed()) {
+            // A request's own decisions take effect before it is sent, so it is counted at the next turn.
+            if std::mem::replace(&mut follows_request, matches!(turn.fact, Fact::Request(_))) {
+                hits.iter_mut().filter(|hit| !hit.visible).for_each(|hit| hit.absent_requests += 1);
+            }
             state.evolve(turn.at, turn.fact, &turn.decisions);
             let earlier = items.len();
             items.resize(hits.partition_point(|hit| hit.seq <= turn.seq), ItemNo(number));

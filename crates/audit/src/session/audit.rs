@@ -37,6 +37,8 @@ pub struct Audit<'a> {
     /// The calls by which a governed agent got hidden text back.
     pub(super) recalls: BTreeSet<ItemId>,
     pub(super) billing: Billing<'a>,
+    /// The prompt size above which the host compacts.
+    pub(super) compaction_limit: Tokens,
     /// The usage in `steps` is not the provider's.
     pub(super) estimated: bool,
     /// Reports may include source text, paths and commands.
@@ -47,6 +49,8 @@ pub struct Audit<'a> {
 #[derive(Clone)]
 pub(super) struct Billing<'a> {
     pub(super) requests: Arc<[BilledRequest]>,
+    /// The requests that a filter has left out of the report. They still shape the context and the cache.
+    pub(super) filtered_out: Arc<[BilledRequest]>,
     pub(super) prices: &'a PriceList,
     /// A price for cache reads in place of each model's own.
     pub(super) read_price: Option<Decimal>,
@@ -62,7 +66,8 @@ impl Billing<'_> {
 impl<'a> Audit<'a> {
     /// The audit of a session as it was recorded. It is charged with exactly the requests of its bill.
     pub fn new(bill: &SessionBill, history: &'a History<'_>, prices: &'a PriceList) -> Self {
-        let billing = Billing { requests: bill.requests[..].into(), prices, read_price: None };
+        let (requests, filtered_out) = (bill.requests[..].into(), bill.filtered_out[..].into());
+        let billing = Billing { requests, filtered_out, prices, read_price: None };
         Self::of_steps(bill.id.clone(), billing, Self::steps_of(history), history)
     }
 
@@ -122,11 +127,14 @@ impl<'a> Audit<'a> {
             recalls,
             estimated: !steps.iter().any(has_usage) && billing.usage().prompt() == Tokens(0),
             billing,
+            compaction_limit: Tokens(0),
             shows_text: true,
             end,
             steps,
         };
         audit.find_requests();
+        audit.mark_filtered_steps();
+        audit.compaction_limit = audit.find_compaction_limit();
         audit
     }
 
@@ -158,6 +166,10 @@ impl<'a> Audit<'a> {
     /// The step that brought an item. Items are numbered by their facts, from 1.
     pub(super) fn step_of(&self, item: ItemNo) -> Option<&Step<'a>> {
         self.steps.get(usize::try_from(item.0).ok()?.checked_sub(1)?)
+    }
+
+    pub(super) fn is_counted(&self, item: ItemNo) -> bool {
+        self.step_of(item).is_none_or(|step| step.is_counted)
     }
 
     pub(super) fn text(&self, text: &TextRef) -> Option<Arc<str>> {

@@ -117,7 +117,7 @@ impl<'a> CacheWatch<'a> {
 
     pub(super) fn follow(&mut self, step: &'a Step<'a>, context: &ContextTracker<'_>) {
         if let Some(paid) = &step.paid {
-            if let Some(broken) = self.judge(step, paid) {
+            if let Some(broken) = self.judge(step, paid).filter(|_| step.is_counted) {
                 let by_cause = BTreeMap::from([(broken.cause, (1, broken.cost))]);
                 self.breaks += CacheBreaks { count: 1, cost: broken.cost, dearest: vec![broken], by_cause };
             }
@@ -126,12 +126,15 @@ impl<'a> CacheWatch<'a> {
                 self.is_kept_for_an_hour = paid.actual.cache_write_1h >= paid.actual.cache_write;
             }
         }
+        // A host that drops a message of its own may leave the cache whole. An edit by the governor never does.
+        let other_than_hosts = self.edit.filter(|edit| *edit != BreakCause::HostEdit);
         self.edit = match *step.fact {
             Fact::Compacted(_) => Some(BreakCause::Compaction),
             Fact::Dropped(_) | Fact::Rewind(_) => self.edit.or(Some(BreakCause::HostEdit)),
             _ if !context.is_live() => self.edit,
-            _ if step.condensing().is_some() => self.edit.or(Some(BreakCause::Condensing)),
-            _ => self.edit.or(step.edit_reason().map(|_| BreakCause::Eviction)),
+            _ if step.condensing().is_some() => other_than_hosts.or(Some(BreakCause::Condensing)),
+            _ if step.edit_reason().is_some() => other_than_hosts.or(Some(BreakCause::Eviction)),
+            _ => self.edit,
         };
     }
 

@@ -7,6 +7,8 @@ use governor_core::{Tokens, cache};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Edited {
     Known,
+    /// The known one, because the rules took the cache to have expired.
+    KnownAfterPause,
     Estimated,
     Both,
 }
@@ -38,7 +40,15 @@ impl EstimatedContext {
         let cached = match (self.last, self.edited.take()) {
             (None, _) | (_, Some(Edited::Both)) => known.cache_read,
             (_, Some(Edited::Estimated)) => known.cache_read.min(prefix),
-            (Some((_, own_size)), Some(Edited::Known)) => own_size,
+            // If more than the prefix was still cached, the rules had guessed wrong.
+            (_, Some(Edited::KnownAfterPause)) if known.cache_read <= prefix => known.cache_read,
+            (Some((_, own_size)), Some(Edited::Known | Edited::KnownAfterPause)) => own_size,
+            // A cache that works in blocks misses a few tokens at the end, however long the prompt is.
+            (Some((known_size, own_size)), None)
+                if cache::hit(known, known_size) && own_size > known_size =>
+            {
+                known.cache_read + (own_size - known_size)
+            }
             (Some((known_size, own_size)), None) => {
                 // The two differ only after the prefix, so what is cached of that part scales with it.
                 let (hit, span) = (known.cache_read.min(known_size) - prefix, known_size - prefix);
@@ -74,6 +84,7 @@ impl EstimatedContext {
         };
         let cache_write = written(|usage| usage.cache_write);
         let mut usage = Usage::new((uncached - cache_write).0, like.output.0, cached.0, cache_write.0);
+        (usage.tier, usage.regional, usage.web_searches) = (like.tier, like.regional, like.web_searches);
         usage.cache_write_1h = written(|usage| usage.cache_write_1h);
         usage
     }

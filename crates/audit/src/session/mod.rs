@@ -8,6 +8,7 @@ mod breaks;
 mod composition;
 mod cost;
 mod estimate;
+mod host_compaction;
 mod observed;
 mod outcome;
 mod point;

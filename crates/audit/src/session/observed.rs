@@ -45,6 +45,7 @@ impl Audit<'_> {
             |item: &Item| item.origin.as_ref().map(|origin| (origin.tool.clone(), origin.input.sha256));
         for step in &self.steps {
             match &*step.fact {
+                _ if !step.is_counted => {}
                 Fact::Recall { .. } if step.answers_search => served.searches += 1,
                 Fact::Recall { .. } => served.recalls += 1,
                 Fact::ToolResult(result) if context.is_live() => {

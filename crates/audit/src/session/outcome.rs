@@ -9,8 +9,9 @@ use governor_core::{Decision, Fact, Tokens};
 use serde::Serialize;
 
 use super::audit::Audit;
-use super::cost::{Cost, RequestPrices};
+use super::cost::Cost;
 use super::estimate::{Edited, EstimatedContext};
+use super::host_compaction::CompactingHost;
 use super::point::{Mark, Point};
 use super::requests::reply;
 use super::savings::{Saving, Savings};
@@ -92,12 +93,8 @@ pub struct Side {
     pub sent: Tokens,
     /// The largest prompt.
     pub peak: Tokens,
-}
-
-impl Side {
-    fn pay(&mut self, prices: &RequestPrices, usage: &Usage) {
-        *self += Self { cost: prices.cost(usage), sent: usage.prompt(), peak: usage.prompt() };
-    }
+    /// How often the host is taken to compact, beside the times that it really did.
+    pub compactions: u64,
 }
 
 impl AddAssign for Side {
@@ -105,6 +102,7 @@ impl AddAssign for Side {
         self.cost += other.cost;
         self.sent += other.sent;
         self.peak = self.peak.max(other.peak);
+        self.compactions += other.compactions;
     }
 }
 
@@ -127,6 +125,8 @@ struct OutcomeFold<'a> {
     audit: &'a Audit<'a>,
     context: ContextTracker<'a>,
     estimate: EstimatedContext,
+    untouched_host: CompactingHost,
+    governed_host: CompactingHost,
     savings: Savings,
     /// What the model can see. It is `None` if a stored text is missing, or if no reply can need hidden text.
     visible: Option<VisibleFacts<'a>>,
@@ -153,24 +153,30 @@ impl Audit<'_> {
             audit: self,
             context: ContextTracker::new(self),
             estimate: EstimatedContext::default(),
+            untouched_host: CompactingHost::new(self.compaction_limit),
+            governed_host: CompactingHost::new(self.compaction_limit),
             savings: Savings::default(),
             visible: (hides && self.steps.iter().any(proposes)).then(|| VisibleFacts::new(self)),
             hides,
             marks: Vec::new(),
-            outcome: Outcome { recalls: self.recalls.len() as u64, ..Outcome::default() },
+            outcome: Outcome::default(),
         };
         for (index, step) in self.steps.iter().enumerate() {
-            if let Some(paid) = &step.paid {
-                visit(fold.request(index, paid));
-            }
+            // A step outside the report moves the contexts on, but its figures are dropped.
+            let counted = (!step.is_counted).then(|| std::mem::take(&mut fold.outcome));
+            let point = step.paid.as_ref().map(|paid| fold.request(index, paid));
             fold.advance(step);
+            match counted {
+                Some(counted) => fold.outcome = counted,
+                None => point.into_iter().for_each(&mut visit),
+            }
         }
         for (usage, prices) in self.other_requests() {
-            let side = Side { cost: prices.cost(&usage), sent: usage.prompt(), peak: Tokens(0) };
+            let side = Side { cost: prices.cost(&usage), sent: usage.prompt(), ..Side::default() };
             fold.outcome.untouched += side;
             fold.outcome.governed += side;
         }
-        Outcome { rules: fold.savings.finish(&self.rates), ..fold.outcome }
+        Outcome { rules: fold.savings.finish(self), ..fold.outcome }
     }
 }
 
@@ -178,26 +184,45 @@ impl OutcomeFold<'_> {
     fn request(&mut self, index: usize, paid: &PaidRequest) -> Point {
         let step = &self.audit.steps[index];
         let measured = self.context.measure(Some(paid.actual.prompt()));
-        self.savings.count_request(&measured, &self.audit.rates);
         let governed =
             if self.context.is_live() { paid.actual } else { self.simulate(index, paid, &measured) };
-        self.outcome.governed.pay(&paid.prices, &governed);
-        let untouched = paid.untouched.unwrap_or_default();
-        self.outcome.untouched.pay(&paid.prices, &untouched);
+        let governed = self.pay_governed(step, paid, governed);
+        let (removed, added) = (measured.removed, measured.governed.governor);
+        let mut untouched = governed + removed - added;
+        if let Some(usage) = paid.untouched {
+            let side = pay(self.audit, step, paid, self.untouched_host.request(usage));
+            self.outcome.untouched += side.0;
+            untouched = side.1;
+        }
+        if step.is_counted {
+            // The host's own compactions would have removed part of what the rules did.
+            let summarised = paid.untouched.map_or(Tokens(0), |usage| usage.prompt() - untouched);
+            let share = if summarised == Tokens(0) {
+                1.0
+            } else {
+                (removed - summarised).0 as f64 / removed.0.max(1) as f64
+            };
+            self.savings.count_request(&measured, share, &self.audit.rates);
+        }
 
         let mut parts = measured.governed;
         if !self.context.is_live() {
             parts.governor += self.recalled();
         }
-        let (removed, added) = (measured.removed, measured.governed.governor);
-        let untouched = paid.untouched.map_or(governed.prompt() + removed - added, |usage| usage.prompt());
         Point {
             seq: step.seq,
             at: step.at,
             untouched: measured.untouched.fitted(untouched),
-            governed: parts.fitted(governed.prompt()),
+            governed: parts.fitted(governed),
             marks: std::mem::take(&mut self.marks),
         }
+    }
+
+    /// Returns the size of the prompt.
+    fn pay_governed(&mut self, step: &Step<'_>, paid: &PaidRequest, usage: Usage) -> Tokens {
+        let (side, size) = pay(self.audit, step, paid, self.governed_host.request(usage));
+        self.outcome.governed += side;
+        size
     }
 
     /// Estimates the governed usage of one request. If its reply needs hidden text, a recall request is billed too.
@@ -211,7 +236,7 @@ impl OutcomeFold<'_> {
         self.outcome.recalls += miss.results;
         self.marks.push(Mark::Recall);
         let output = std::mem::replace(&mut usage.output, RECALL_REPLY);
-        self.outcome.governed.pay(&paid.prices, &usage);
+        self.pay_governed(&self.audit.steps[index], paid, usage);
         self.estimate.append(self.audit.rates.tokens(miss.bytes), output)
     }
 
@@ -241,7 +266,8 @@ impl OutcomeFold<'_> {
                 self.marks.push(Mark::Compaction);
             }
             Fact::ToolResult(result) if self.audit.recalls.contains(&result.call) => {
-                self.marks.push(Mark::Recall)
+                self.outcome.recalls += 1;
+                self.marks.push(Mark::Recall);
             }
             _ => {}
         }
@@ -265,4 +291,19 @@ impl OutcomeFold<'_> {
             }
         }
     }
+}
+
+/// The totals of a request and of the compaction before it, if there is one, and the size of the request's prompt.
+fn pay(
+    audit: &Audit<'_>,
+    step: &Step<'_>,
+    paid: &PaidRequest,
+    (summary, usage): (Option<Usage>, Usage),
+) -> (Side, Tokens) {
+    let mut side = Side { compactions: u64::from(summary.is_some()), ..Side::default() };
+    for usage in summary.into_iter().chain([usage]) {
+        let size = usage.prompt();
+        side += Side { cost: audit.cost_as(step, paid, usage), sent: size, peak: size, compactions: 0 };
+    }
+    (side, usage.prompt())
 }

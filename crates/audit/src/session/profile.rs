@@ -104,12 +104,11 @@ impl AddAssign for Profile {
 impl Audit<'_> {
     /// Where the tokens went.
     pub fn profile(&self) -> Profile {
-        let tool_results = self.end.totals().tool_results;
-        let mut profile = Profile { tool_results, usage: self.billing.usage(), ..Profile::default() };
+        let mut profile = Profile { usage: self.billing.usage(), ..Profile::default() };
         let (mut context, mut accounts) = (ContextTracker::new(self), ResultAccounts::default());
         let mut cache = CacheWatch::new(self);
         for step in &self.steps {
-            if let Some(PaidRequest { prices, actual, .. }) = &step.paid {
+            if let Some(PaidRequest { prices, actual, .. }) = step.paid.as_ref().filter(|_| step.is_counted) {
                 let (size, bill) = (actual.prompt(), prices.bill(actual));
                 let measured = context.measure(Some(size));
                 let parts =
@@ -131,7 +130,8 @@ impl Audit<'_> {
                 profile.standing_cost += standing_cost;
             }
             cache.follow(step, &context);
-            profile.compactions += u64::from(matches!(*step.fact, Fact::Compacted(_)));
+            profile.tool_results += u64::from(step.is_counted && step.result().is_some());
+            profile.compactions += u64::from(step.is_counted && matches!(*step.fact, Fact::Compacted(_)));
             for change in context.advance(step) {
                 accounts.follow(&change, context.is_live());
             }

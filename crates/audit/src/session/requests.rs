@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use governor_core::decision::Reason;
 use governor_core::fact::Message;
 use governor_core::input::{Role, Usage};
-use governor_core::{Fact, State, Tokens};
+use governor_core::{Decimal, Fact, State, Tokens};
 
 use super::audit::Audit;
-use super::cost::RequestPrices;
+use super::cost::{Cost, RequestPrices};
 use super::estimate::{Edited, EstimatedContext};
 use super::step::{PaidRequest, Step};
 use super::tracker::ContextTracker;
@@ -18,7 +18,12 @@ impl Audit<'_> {
     /// Fills in what each step paid. A reply's usage stands for its request. Where a session has no usage at
     /// all, sizes are taken from the text, and the cache is taken to work perfectly.
     pub(super) fn find_requests(&mut self) {
-        let charged = self.billing.requests.iter().filter(|request| is_in_conversation(request));
+        let charged = self
+            .billing
+            .requests
+            .iter()
+            .chain(&*self.billing.filtered_out)
+            .filter(|request| is_in_conversation(request));
         let charged: BTreeMap<_, _> = charged.map(|request| (request.seq, request)).collect();
         let has_replies = self.steps.iter().any(|step| reply(&step.fact).is_some());
         let (mut context, mut estimate) = (ContextTracker::new(self), EstimatedContext::default());
@@ -80,7 +85,8 @@ impl Audit<'_> {
             found.push((paid, untouched_size));
 
             let edited = match (step.edit_reason().filter(|_| context.is_live()), &*step.fact) {
-                (Some(Reason::CacheCold), _) | (_, Fact::Compacted(_)) => Some(Edited::Both),
+                (_, Fact::Compacted(_)) => Some(Edited::Both),
+                (Some(Reason::CacheCold), _) => Some(Edited::KnownAfterPause),
                 (Some(_), _) => Some(Edited::Known),
                 _ => None,
             };
@@ -93,6 +99,36 @@ impl Audit<'_> {
         for (step, found) in self.steps.iter_mut().zip(found) {
             (step.paid, step.untouched_size) = found;
         }
+    }
+
+    pub(super) fn mark_filtered_steps(&mut self) {
+        let replies = |requests: &[BilledRequest], is_counted| {
+            let replies = requests
+                .iter()
+                .filter(|request| matches!(request.kind, RequestKind::Reply | RequestKind::Inherited));
+            replies.filter_map(|request| Some((request.seq?, is_counted))).collect::<Vec<_>>()
+        };
+        if self.billing.filtered_out.is_empty() {
+            return;
+        }
+        let replies = BTreeMap::from_iter(
+            [replies(&self.billing.requests, true), replies(&self.billing.filtered_out, false)].concat(),
+        );
+        for step in &mut self.steps {
+            let next = replies.range(step.seq..).next().or(replies.last_key_value());
+            step.is_counted = next.is_some_and(|(_, is_counted)| *is_counted);
+        }
+    }
+
+    /// What the request of `paid` would cost with another usage. A prompt of another size may have other prices.
+    pub(super) fn cost_as(&self, step: &Step<'_>, paid: &PaidRequest, mut usage: Usage) -> Cost {
+        let actual = &paid.actual;
+        if usage.prompt() == actual.prompt() || actual.cost > Decimal::default() {
+            return paid.prices.cost(&usage);
+        }
+        (usage.tier, usage.regional, usage.web_searches) =
+            (actual.tier, actual.regional, actual.web_searches);
+        self.prices_of(&self.end, &BilledRequest::new(&paid.model, step.at, usage)).cost(&usage)
     }
 
     /// The charged requests whose context the events do not show: side requests, and those that only the

@@ -228,7 +228,14 @@ impl ResultAccounts {
         let (mut results, mut totals) = (Vec::new(), ResultTotals::default());
         for (no, mut account) in self.accounts {
             account.settle(if account.defines.is_some() { &self.start } else { &self.conversation });
-            let used = account.in_tokens(audit);
+            let mut used = account.in_tokens(audit);
+            // A result that came before the report's first request costs something there, but is not counted as new.
+            if account.defines.is_none() && !audit.is_counted(no) {
+                if account.total.requests == 0 {
+                    continue;
+                }
+                used.results = 0;
+            }
             if let Some(tool) = account.defines {
                 *totals.definitions.entry(tool).or_default() += used;
             } else if let Some((step, result)) =
@@ -279,7 +286,8 @@ fn repeats(audit: &Audit<'_>, results: &[Settled<'_>]) -> Repeats {
     let (mut repeats, mut repeated) = (Repeats::default(), Vec::new());
     for ((is_read, ..), group) in &groups {
         let [first, again @ ..] = &group[..] else { continue };
-        *(if *is_read { &mut repeats.reads } else { &mut repeats.commands }) += again.len() as u64;
+        *(if *is_read { &mut repeats.reads } else { &mut repeats.commands }) +=
+            again.iter().map(|settled| settled.used.results).sum::<u64>();
         let (mut texts, mut sum) = (BTreeSet::from([first.result.text.sha256]), ToolUse::default());
         for settled in again {
             sum += settled.used;

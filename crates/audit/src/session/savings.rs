@@ -8,6 +8,7 @@ use governor_core::decision::Rule;
 use governor_core::state::{Item, ItemKind, Rates};
 use serde::Serialize;
 
+use super::audit::Audit;
 use super::tracker::{Change, ItemKey, Measurement, full_bytes, key_of, visible_bytes};
 
 /// What one rule left out, before recalls and the cost of rewriting the cache.
@@ -42,13 +43,14 @@ pub(super) struct Savings {
 }
 
 impl Savings {
-    pub(super) fn count_request(&mut self, measured: &Measurement, rates: &Rates) {
+    /// Counts this `share` of what is hidden now as not sent.
+    pub(super) fn count_request(&mut self, measured: &Measurement, share: f64, rates: &Rates) {
         for (&rule, &bytes) in &self.hidden {
             let mut unsent = rates.tokens((bytes as f64 * measured.counted) as u64);
             if rule == Rule::Condense {
                 unsent = unsent + measured.removed_reasoning - rates.tokens(self.outline_bytes);
             }
-            *self.unsent.entry(rule).or_default() += unsent;
+            *self.unsent.entry(rule).or_default() += Tokens((unsent.0 as f64 * share) as u64);
         }
     }
 
@@ -77,16 +79,19 @@ impl Savings {
         self.cuts.insert(key_of(item), cuts);
     }
 
-    pub(super) fn finish(self, rates: &Rates) -> BTreeMap<Rule, Saving> {
+    pub(super) fn finish(self, audit: &Audit<'_>) -> BTreeMap<Rule, Saving> {
         let mut savings = BTreeMap::<Rule, Saving>::new();
-        for ((_, kind), cuts) in self.cuts {
+        for ((item, kind), cuts) in self.cuts {
             for (rule, bytes) in cuts {
                 let saving = savings.entry(rule).or_default();
-                saving.results += u64::from(kind == ItemKind::Result);
-                saving.removed += rates.tokens(bytes);
+                if audit.is_counted(item) {
+                    saving.results += u64::from(kind == ItemKind::Result);
+                    saving.removed += audit.rates.tokens(bytes);
+                }
                 saving.unsent = self.unsent.get(&rule).copied().unwrap_or_default();
             }
         }
+        savings.retain(|_, saving| *saving != Saving::default());
         savings
     }
 }

@@ -16,7 +16,8 @@ pub(super) struct PaidRequest {
     pub prices: RequestPrices,
     /// As it was made.
     pub actual: Usage,
-    /// As it would have been made with no governor; not at all, if it only asked for hidden text.
+    /// As it would have been made without the governor, by a host that never compacts. A request that only asked for
+    /// hidden text would not have been made.
     pub untouched: Option<Usage>,
 }
 
@@ -32,7 +33,9 @@ pub(super) struct Step<'a> {
     pub(super) measured_change: Option<Option<PrefixChange>>,
     /// For a recall, it is the answer to a search.
     pub(super) answers_search: bool,
-    /// For a request, its stated size had nothing been governed.
+    /// Whether it is part of the report. A filter chooses requests, and each step goes with the request that follows it.
+    pub(super) is_counted: bool,
+    /// For a request, the size that it would have had without the governor.
     pub(super) untouched_size: Option<Tokens>,
 }
 
@@ -46,6 +49,7 @@ impl<'a> Step<'a> {
             paid: None,
             measured_change: None,
             answers_search: false,
+            is_counted: true,
             untouched_size: None,
         }
     }
@@ -71,6 +75,27 @@ impl<'a> Step<'a> {
             Decision::Evicted(eviction) => Some(eviction.reason),
             _ => None,
         })
+    }
+
+    /// Whether it leaves everything that was in the context as it was.
+    pub(super) fn only_appends(&self) -> bool {
+        use Decision::{CompactionRequested, Kept, Metered, Rearmed, Replaced, Steered};
+        let appends = |decision: &Decision| {
+            matches!(
+                decision,
+                Kept { .. }
+                    | Replaced(_)
+                    | Metered { .. }
+                    | Steered { .. }
+                    | CompactionRequested { .. }
+                    | Rearmed { .. }
+            )
+        };
+        let is_addition = matches!(
+            *self.fact,
+            Fact::Message(_) | Fact::ToolResult(_) | Fact::Request(_) | Fact::Meter(_) | Fact::SideRequest(_)
+        );
+        is_addition && self.decisions.iter().all(appends)
     }
 
     pub(super) fn kept_for(&self, why: Reason) -> bool {

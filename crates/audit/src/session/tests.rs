@@ -113,7 +113,12 @@ impl Script {
         let mut rollup = Rollup::default();
         steps.iter().for_each(|step| rollup.add_governed(Some(step.seq), step.at, &step.fact));
         rollup.requests.retain(|request| request.kind != RequestKind::Inherited);
-        let billing = Billing { requests: rollup.requests.into(), prices: &self.prices, read_price: None };
+        let billing = Billing {
+            requests: rollup.requests.into(),
+            filtered_out: [].into(),
+            prices: &self.prices,
+            read_price: None,
+        };
         Audit::of_steps("s".into(), billing, steps, self)
     }
 }

@@ -59,7 +59,7 @@ impl Audit<'_> {
         let mut results = BTreeMap::new();
         self.steps.iter().enumerate().flat_map(move |(index, step)| {
             results.extend(step.result().map(|result| (&result.call, (step.seq, result))));
-            let decisions = step.decisions.iter().filter(|_| index >= skipped);
+            let decisions = step.decisions.iter().filter(|_| index >= skipped && step.is_counted);
             let entries = decisions.flat_map(|decision| self.describe(decision, step.result(), &results));
             entries.map(|entry| Entry { seq: step.seq, ..entry }).collect::<Vec<_>>()
         })

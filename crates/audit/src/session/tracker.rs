@@ -160,16 +160,7 @@ impl<'a> ContextTracker<'a> {
         }
         self.condensed_reasoning += step.condensing().map(|it| it.reasoning).unwrap_or_default();
 
-        let only_appends = step.edit_reason().is_none()
-            && matches!(
-                *step.fact,
-                Fact::Message(_)
-                    | Fact::ToolResult(_)
-                    | Fact::Request(_)
-                    | Fact::Meter(_)
-                    | Fact::SideRequest(_)
-            );
-        let changes = if only_appends { self.appended() } else { self.compared() };
+        let changes = if step.only_appends() { self.appended() } else { self.compared() };
         self.shown_count = self.state.items().len();
         for change in &changes {
             change.before.iter().for_each(|item| self.count(item, u64::saturating_sub));

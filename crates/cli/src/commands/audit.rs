@@ -121,11 +121,6 @@ impl Args {
             self.by.retain(|key| seen.insert(*key));
             return print_groups(out, app, &ledger, &self.by, &prices, &zone).map(|()| status);
         }
-        if filter.since.or(filter.until).is_some() || filter.model.is_some() {
-            tell(
-                "note: the filters choose requests; results, compactions and decisions are those of whole sessions",
-            );
-        }
         let prints_lines = app.json && !self.findings;
         let auditor = Auditor {
             args: &self,
@@ -241,21 +236,18 @@ impl Auditor<'_> {
             || engine.session(&bill.id).is_ok_and(|it| it.is_some_and(|it| it.summary.forgotten));
         let what_if = *self.policies.get(phase_name) != audit.setup().policy
             && (is_asked || (is_transcript && !is_forgotten()));
+        let mut scenario = Scenario::default();
+        scenario.can = audit.abilities_under_run();
         if what_if {
-            let mut scenario = Scenario::default();
             (scenario.policies, scenario.phase) = (Some(self.policies.clone()), Some(phase_name.to_owned()));
             audit = decide_anew(&audit, &scenario)?;
+        } else if scenario.can.as_ref().is_some_and(|can| *can != audit.setup().can) {
+            // If text has been forgotten, the recorded decisions are all that is known.
+            audit = audit.under(&scenario).unwrap_or(audit);
         }
 
         let mut report = SessionReport::of(&audit, bill, self.prices, what_if);
         report.title = governor_audit::title(engine, bill)?;
-        // Each of these runs the rules again, so only those run whose figures are shown.
-        if self.prints_lines {
-            report.try_eviction(&audit);
-        }
-        if !self.prints_lines || self.page.is_some() {
-            report.try_proxy(&audit);
-        }
         if let Some(page) = &self.page {
             place.await_turn();
             page.lock().unwrap_or_else(PoisonError::into_inner).add(&audit, &history, &report, of)?;

@@ -55,9 +55,12 @@ pub(super) fn pattern(text: &str, ignore_case: bool) -> Outcome<Pattern> {
         .ok_or_else(|| Failure::input("the text to look for is empty, or too long"))
 }
 
-fn line(Hit { seq, kind, tool, snippet, removed_by, .. }: &Hit) -> String {
+fn line(Hit { seq, kind, tool, snippet, removed_by, absent_requests, .. }: &Hit) -> String {
     let what = tool.as_ref().map_or_else(|| kind.to_string(), |tool| format!("{tool} {kind}"));
-    let fate = removed_by
-        .map_or_else(|| "visible".to_owned(), |removal| format!("{} at {}", removal.kind, removal.seq));
+    let fate = match (removed_by, absent_requests) {
+        (Some(removal), _) => format!("{} at {}", removal.kind, removal.seq),
+        (None, 0) => "visible".to_owned(),
+        (None, absent) => format!("back after {}", count(*absent, "request")),
+    };
     format!("{seq:>6}  {what:<14}  {fate:<17}  {snippet}")
 }

@@ -41,9 +41,13 @@ pub(super) fn of_report(report: &Report, currency: Currency) -> Vec<String> {
         }),
         (report.outcome.misses.forgotten > 0)
             .then(|| "Text was forgotten, so labels, missed rates and the cost of recalls are missing.".into()),
-        (report.without_proxy_estimate > 0).then(|| {
-            let sessions = count(report.without_proxy_estimate, "session");
+        (report.without_run_estimate > 0).then(|| {
+            let sessions = count(report.without_run_estimate, "session");
             format!("Text was forgotten in {sessions}, so what `governor run` would save there is unknown.")
+        }),
+        (report.outcome.untouched.compactions > 0).then(|| {
+            let times = count(report.outcome.untouched.compactions, "more time");
+            format!("Without the governor, the host is taken to compact {times}; that is in the ungoverned bill.")
         }),
     ];
     notes.into_iter().flatten().collect()

@@ -1,6 +1,6 @@
 //! A report in words and tables. The terminal and the page show the same summary.
 
-use governor_audit::labels::{Currency, amount, count, miss_rates, percent, share, whole_percent};
+use governor_audit::labels::{Currency, amount, count, miss_rates, percent, share, short, whole_percent};
 use governor_audit::session::{Observed, Outcome, Profile};
 use governor_audit::{Finding, Report};
 use governor_core::Tokens;
@@ -71,8 +71,9 @@ impl Summary {
             headlines.extend(outcome.as_ref().map(saving));
         }
         headlines.extend(report.saved.as_ref().map(|_| observed(report.observed)));
-        if report.with_proxy.governed != report.outcome.governed {
-            headlines.push(saving("With `run`", &report.with_proxy, currency));
+        if let Some((session, saved)) = report.worst.as_ref().filter(|_| report.sessions > 1) {
+            let detail = format!("is the least saving of any session, in {}", short(session));
+            headlines.push(Headline::new("Worst", format!("~{}", percent(*saved)), detail));
         }
 
         let advice = |Finding { cost, evidence, action, session, seq, .. }| Advice {

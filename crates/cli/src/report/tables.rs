@@ -64,7 +64,7 @@ pub(super) fn parts_of(kinds: &Composition) -> [(&'static str, &'static str, Tok
         ("results", "tool results", kinds.results),
         ("attachments", "attachments, other", kinds.attachments()),
         ("governor", "outlines, notes, recalls", kinds.governor),
-        ("side", "side requests", detail.other_requests),
+        ("side", "sub-agents, other calls", detail.other_requests),
     ]
 }
 

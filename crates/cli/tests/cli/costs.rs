@@ -191,3 +191,52 @@ fn sessions_are_listed_with_title_and_cost_and_can_be_sorted() {
         [json!(null), json!(null), json!(0.145)]
     );
 }
+
+#[test]
+fn the_users_file_of_models_is_read_and_a_table_that_fits_no_model_is_named() {
+    let sandbox = three_sessions();
+    sandbox.write(".config/governor/models.toml", "[gpt-5]\nusdPerMillion = 1\noutput = 10\n");
+    assert_eq!(rows(&sandbox, "host", &["--host", "codex"]), ["codex 1 0.12"]);
+    sandbox.write("prices.toml", "[sonet]\nusdPerMillion = 1\n");
+    sandbox
+        .run(&["audit", "--by", "day", "--prices", "prices.toml"])
+        .expect(0)
+        .says("\"sonet\" is no part of any");
+}
+
+#[test]
+fn a_reply_without_usage_is_not_shown_as_free() {
+    let sandbox = Sandbox::new();
+    let file = ClaudeCode::new("s").turn("Go.", PLAIN).turn("Go on.", [0; 4]);
+    sandbox.write("s.jsonl", file.to_string());
+    sandbox
+        .run(&["audit", "s.jsonl", "--by", "host"])
+        .expect(0)
+        .says("$0.33+")
+        .says("no usage for 1 request");
+}
+
+#[test]
+fn a_time_filter_limits_every_count_of_a_report() {
+    let sandbox = Sandbox::new();
+    let monday =
+        ClaudeCode::new("s").prompt("Go.").read("a.rs", "a", PLAIN).reply("Read.", PLAIN).compact("So far.");
+    let file =
+        monday.turn("More.", PLAIN).wait(DAY).prompt("Go on.").read("b.rs", "b", PLAIN).reply("Read.", PLAIN);
+    sandbox.write("s.jsonl", file.to_string());
+    let counts = |flag, day| {
+        let report = &sandbox.json(&["audit", "s.jsonl", flag, day, "--timezone", "UTC"])[0];
+        ["/requests", "/toolResults", "/compactions", "/tools/Read/results"]
+            .map(|count| report.pointer(count).unwrap().clone())
+    };
+    assert_eq!(counts("--until", "2026-05-04"), [3, 1, 1, 1]);
+    assert_eq!(counts("--since", "2026-05-05"), [2, 1, 0, 1]);
+}
+
+#[test]
+fn a_dropped_session_is_called_dropped() {
+    let sandbox = three_sessions();
+    sandbox.ok(&["import", ".codex"]);
+    sandbox.ok(&["forget", "--drop", "grain"]);
+    sandbox.run(&["audit", "grain"]).expect(2).says("was dropped");
+}

@@ -39,6 +39,6 @@ export const ABOUT = {
   "Cache hits": "A broken cache is written again at full price.",
   Saved: "A recall is a request for hidden text.",
   "Would save": "Missed: replies that needed hidden text. Blind: text that the model never saw.",
-  "With `run`": "Behind the proxy, old results are also evicted and old turns condensed.",
+  Worst: "The session that gains least from the governor. A negative share means that it costs more.",
   "Asked again": "What the agent really did about hidden text.",
 };
