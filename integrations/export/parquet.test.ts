@@ -112,6 +112,26 @@ test("the page's queries run, and its tables of columns are those of the files",
   }
 });
 
+test("a transcript that two journals hold counts once, also if one has more of it", async (t) => {
+  const box = new Sandbox(t);
+  const lines = readFileSync(join(REPOSITORY, "examples/made-up-pi-session.jsonl"), "utf8").split("\n");
+  for (const [name, end] of [
+    ["half", 24],
+    ["whole", undefined],
+    ["again", undefined],
+  ] as const) {
+    box.write(`${name}.jsonl`, `${lines.slice(0, end).join("\n")}\n`);
+    await box.governor("import", `${name}.jsonl`, "--journal", `${name}.db`);
+    await exportTo(box, "team", "--journal", `${name}.db`);
+  }
+  await exportTo(box, "alone", "--journal", "whole.db");
+  const counts = (from) => TABLES.map((name) => `SELECT count(*) FROM ${table(name, from)}`);
+  assert.deepEqual(
+    await query(box, "duckdb", ...counts("team")),
+    await query(box, "duckdb", ...counts("alone")),
+  );
+});
+
 test("a second run writes only what is new", async (t) => {
   const box = new Sandbox(t);
   const [first, second, third] = turnsOf({ id: "s", turns: 3 });

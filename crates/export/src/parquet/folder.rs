@@ -1,4 +1,4 @@
-//! The files that one journal has in an export's folder. Those of other journals are never opened.
+//! The files that one journal has in an export's folder.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
@@ -96,7 +96,7 @@ impl<'a> Folder<'a> {
     }
 }
 
-fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
+pub(super) fn names_in(folder: &Path) -> Result<Vec<String>, Error> {
     match fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         entries => entries

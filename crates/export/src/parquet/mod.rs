@@ -6,6 +6,7 @@
 mod columns;
 mod file;
 mod folder;
+mod other_journals;
 mod partition;
 mod rows;
 mod value;
@@ -25,6 +26,7 @@ use crate::snapshot::{Session, Snapshot};
 use crate::{Error, Options};
 use file::{Constants, Run};
 use folder::{FileId, Folder};
+use other_journals::OtherJournals;
 use partition::{Partition, Table};
 use rows::SessionRows;
 use writer::Writer;
@@ -65,9 +67,10 @@ pub fn export(engine: &Engine, journal: &Path, root: &Path, options: &Options) -
     let add = |thread: usize, sessions: &[Unfinished<'_>]| {
         let (engine, mut writer) =
             (Engine::open(journal, Access::ReadOnly)?, Writer::new(&folder, thread, constants));
+        let mut others = OtherJournals::new(root, &id);
         for Unfinished { session, exported } in sessions {
             let rows = SessionRows::of_bill(&engine, *session, options)?.with_events(&engine, options)?;
-            writer.add(&rows, exported)?;
+            writer.add(&rows, &[&exported[..], &others.runs_of(&rows)?].concat())?;
         }
         writer.finish()
     };
@@ -103,12 +106,12 @@ fn compare<'a>(
             let rows = SessionRows::of_bill(engine, session, options)?;
             // A session's own row has its head and its totals, so it changes whenever any of its other rows does.
             let total = Some(runs.iter().map(|(_, run)| run.rows).sum());
-            if runs.iter().any(|(file, run)| run.total == total && is_right(&rows, file.partition, run)) {
+            if runs.iter().any(|(file, run)| run.total == total && rows.holds(file.partition, run)) {
                 continue;
             }
             let rows = rows.with_events(engine, options)?;
             for (file, run) in runs {
-                match is_right(&rows, file.partition, &run) {
+                match rows.holds(file.partition, &run) {
                     true => exported.push((file.partition, run)),
                     false => outdated.entry(file).or_default().push(run),
                 }
@@ -119,9 +122,4 @@ fn compare<'a>(
     // The requests of a dropped session may now be counted under a session that has copies of them.
     in_folder.into_values().flatten().for_each(|(file, run)| outdated.entry(file).or_default().push(run));
     Ok((unfinished, outdated))
-}
-
-fn is_right(rows: &SessionRows<'_>, partition: Partition, run: &Run) -> bool {
-    let in_journal = rows.in_partition(partition).get(run.first..run.first.saturating_add(run.rows));
-    in_journal.is_some_and(|in_journal| rows.hash(in_journal) == run.hash)
 }

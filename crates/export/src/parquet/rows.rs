@@ -10,6 +10,7 @@ use governor_core::{Decimal, SessionId};
 use governor_engine::{BilledRequest, Engine, RequestKind, Summary};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::file::Run;
 use super::partition::{Partition, Table};
 use super::value::Value;
 use crate::activity::{Action, Activity, Arrival};
@@ -49,7 +50,7 @@ pub(super) struct Owner<'a> {
 
 /// A session's rows, by partition.
 pub(super) struct SessionRows<'a> {
-    session: Session<'a>,
+    pub session: Session<'a>,
     pub owner: Owner<'a>,
     pub partitions: BTreeMap<Partition, Vec<Row>>,
 }
@@ -113,8 +114,13 @@ impl<'a> SessionRows<'a> {
         hasher.digest()
     }
 
-    pub(super) fn in_partition(&self, partition: Partition) -> &[Row] {
-        self.partitions.get(&partition).map_or(&[], Vec::as_slice)
+    /// Whether a run in a file has exactly the rows that the session has there now.
+    pub(super) fn holds(&self, partition: Partition, run: &Run) -> bool {
+        let rows = self
+            .partitions
+            .get(&partition)
+            .and_then(|rows| rows.get(run.first..run.first.saturating_add(run.rows)));
+        rows.is_some_and(|rows| self.hash(rows) == run.hash)
     }
 }
 
