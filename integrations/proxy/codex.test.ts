@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { globSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { test } from "node:test";
+import { type TestContext, test } from "node:test";
 import { NODE_MODULES, type Sandbox } from "../harness/sandbox.ts";
-import { calls } from "./harness.ts";
+import { calls, source } from "./harness.ts";
 import { type Host, Run, testCondensing, testHost } from "./hosts/host.ts";
 import { inOrder, type Upstream } from "./upstream/index.ts";
 
@@ -20,7 +20,6 @@ feedback.enabled = false
 otel.metrics_exporter = "none"
 approval_policy = "never"
 sandbox_mode = "danger-full-access"
-model_auto_compact_token_limit = 100000
 features = { plugins = false, remote_plugin = false, apps = false, daemon_auto_start = false, daemon_updates = false }`;
   box.write(join(box.home, ".codex/config.toml"), `${settings}\n${provider}`);
 }
@@ -54,7 +53,7 @@ const codeMode: Host = {
   }),
   asksForSummary: ({ headers }) =>
     String(headers["x-codex-turn-metadata"]).includes('"request_kind":"compaction"'),
-  fullAt: 150_000,
+  fullAt: 480_000,
 };
 
 testHost(codeMode);
@@ -136,4 +135,28 @@ test("Codex: a recorded session replays from its bundle to the same files", asyn
   );
   assert.match(stderr, /3 requests as recorded\n/);
   assert.deepEqual([readFileSync(file, "utf8"), run.upstream.requests.length], [recorded, requests]);
+});
+
+/** Eight prompts with twenty reads of 5,000 tokens each, which would fill Codex's window several times. */
+async function longJob(t: TestContext, policy: string) {
+  const run = await Run.start(t, codeMode);
+  for (let turn = 0; turn < 8; turn++) {
+    const names = Array.from({ length: 20 }, (_, file) => `t${turn}f${file}`);
+    for (const name of names) run.box.write(`${name}.rs`, source(name, 320));
+    run.upstream.respond = inOrder(...names.map((name) => run.read(name, name)));
+    await run.prompt(`Read part ${turn}.`, turn > 0, "--policy", policy);
+  }
+  const [total] = await run.box.json<{ usd: number }>("audit", "last", "--by", "host");
+  const [audit] = await run.box.json<{ saved: number; compactions: number }>("audit", "last");
+  return { ...(total ?? assert.fail()), ...(audit ?? assert.fail()) };
+}
+
+test("Codex: the saving that the audit claims is within five points of the measured one", async (t) => {
+  const [governed, ungoverned] = await Promise.all([longJob(t, "default"), longJob(t, "off")]);
+  const measured = 1 - governed.usd / ungoverned.usd;
+  t.diagnostic(
+    `$${governed.usd} against $${ungoverned.usd}: claimed ${governed.saved}, measured ${measured}`,
+  );
+  assert.ok(ungoverned.compactions > 0 && measured > 0.1);
+  assert.ok(Math.abs(governed.saved - measured) <= 0.05);
 });

@@ -29,6 +29,10 @@ test("a setting that is changed during a run is saved to the user's own file", a
   const box = new Sandbox(t);
   box.env.GEMINI_API_KEY = "dummy";
   const own = '{\n  // Easier on the eyes.\n  "ui": { "theme": "Dark" }\n}\n';
-  const { settings } = await runScript(box, own, 'sed -i s/Dark/Light/ "$GEMINI_CLI_HOME/.gemini/settings.json"');
+  const { settings } = await runScript(
+    box,
+    own,
+    'sed -i s/Dark/Light/ "$GEMINI_CLI_HOME/.gemini/settings.json"',
+  );
   assert.equal(settings, own.replace("Dark", "Light"));
 });

@@ -6,7 +6,20 @@ import { type Answer, type Block, checkPairs, type Dialect, event, halves, type 
 const list = (content: Json): Json[] =>
   typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
 
-function blocksOf(role: "user" | "assistant" | "system", part: Json): Block[] {
+type Role = "user" | "assistant" | "system";
+
+/** The lifetime that a request asks for at a block. */
+const marks = new WeakMap<Block, number>();
+
+function mark(blocks: Block[], control: Json): Block[] {
+  const last = blocks.at(-1);
+  if (control && last) marks.set(last, control.ttl === "1h" ? 3600 : 300);
+  return blocks;
+}
+
+const blocksOf = (role: Role, part: Json): Block[] => mark(contentOf(role, part), part.cache_control);
+
+function contentOf(role: Role, part: Json): Block[] {
   switch (part.type) {
     case "text":
       assert.ok(part.text, "text content blocks must be non-empty");
@@ -41,13 +54,24 @@ function read(body: Json): Block[] {
   const blocks: Block[] = [
     ...(body.tools ?? [])
       .filter((tool: Json) => !tool.defer_loading)
-      .map((tool: Json) => ({ kind: "tool", id: tool.name, text: JSON.stringify(tool.description ?? "") })),
+      .flatMap((tool: Json) =>
+        mark(
+          [{ kind: "tool", id: tool.name, text: JSON.stringify(tool.description ?? "") }],
+          tool.cache_control,
+        ),
+      ),
     ...list(body.system)
       .filter(({ text }) => !text.startsWith("x-anthropic-billing-header"))
       .flatMap((part) => blocksOf("system", part)),
     ...messages.flatMap(({ role, content }: Json) => list(content).flatMap((part) => blocksOf(role, part))),
   ];
   checkPairs(blocks);
+  const lifetimes = mark(blocks, body.cache_control).flatMap((block) => marks.get(block) ?? []);
+  assert.deepEqual(
+    lifetimes,
+    lifetimes.toSorted((a, b) => b - a),
+    "a 1-hour cache mark follows a 5-minute one",
+  );
   return blocks;
 }
 
@@ -70,9 +94,13 @@ function whole(answer: Answer): Json {
     stop_reason: calls?.length ? "tool_use" : "end_turn",
     stop_sequence: null,
     usage: {
-      input_tokens: 0,
+      input_tokens: usage.written - usage.stored,
       cache_read_input_tokens: usage.read,
-      cache_creation_input_tokens: usage.written,
+      cache_creation_input_tokens: usage.stored,
+      cache_creation: {
+        ephemeral_5m_input_tokens: usage.stored - usage.storedLong,
+        ephemeral_1h_input_tokens: usage.storedLong,
+      },
       output_tokens: usage.output,
     },
   };
@@ -120,5 +148,6 @@ export const anthropic: Dialect = {
   whole,
   events,
   error: (_, message) => ({ type: "error", error: { type: "invalid_request_error", message } }),
-  bindsReasoning: (model) => /-5-[5-9]/.test(model),
+  bindsReasoning: (model) => /-5-[5-9]|(fable|mythos)-5-[1-9]/.test(model),
+  caching: () => ({ marks, lookBack: 20, billsWrites: true }),
 };

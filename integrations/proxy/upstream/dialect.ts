@@ -37,15 +37,33 @@ export interface Reply {
 
 export interface Billed {
   read: number;
+  /** The rest of the prompt. */
   written: number;
+  /** The part of `written` that is billed as a cache write, and the part of that with the long lifetime. */
+  stored: number;
+  storedLong: number;
   output: number;
 }
+
+/** Where a request writes to the cache, and where it looks for an entry. */
+export interface Caching {
+  /** The blocks after which an entry is written, with its lifetime in seconds. */
+  marks: Pick<Map<Block, number>, "get">;
+  /** How many blocks before a mark an entry is still found. */
+  lookBack: number;
+  billsWrites: boolean;
+}
+
+/** A cache that keeps every prefix for five minutes, at no charge. */
+export const AUTOMATIC: Caching = { marks: { get: () => 300 }, lookBack: 0, billsWrites: false };
 
 export interface Answer extends Reply {
   id: string;
   model: string;
   signature?: string;
   usage: Billed;
+  /** How many pieces of reasoning the provider left out of the prompt. */
+  dropped: number;
 }
 
 export interface Dialect {
@@ -58,6 +76,9 @@ export interface Dialect {
   error(status: number, message: string): object;
   /** Whether reasoning is valid only after the very prompt that it was written for. */
   bindsReasoning?: (model: string) => boolean;
+  /** It answers a request with invalid reasoning, and leaves that reasoning out. */
+  dropsInvalidReasoning?: boolean;
+  caching?(body: Json, blocks: Block[]): Caching;
 }
 
 export function digest(value: unknown): string {
@@ -98,15 +119,12 @@ export function sign(prompt: Block[]): string {
   return `${digest(prompt.filter(({ kind }) => kind !== "reasoning"))}.${earlier?.text.slice(0, 24) ?? ""}`;
 }
 
-/** The oldest reasoning may be missing, but there may be no gap, and nothing before it may have changed. */
-export function checkSignatures(blocks: Block[]): void {
+/** The reasoning from the first invalid piece on. The oldest may be missing, but not a piece in between. */
+export function invalidReasoning(blocks: Block[]): Block[] {
   const first = blocks.findIndex(({ kind }) => kind === "reasoning");
-  for (const [index, { kind, text }] of blocks.entries()) {
-    if (kind !== "reasoning") continue;
+  const invalid = blocks.findIndex(({ kind, text }, index) => {
     const length = index === first ? 24 : undefined;
-    assert.ok(
-      text.slice(0, length) === sign(blocks.slice(0, index)).slice(0, length),
-      "Invalid `signature` in `thinking` block. The block is bound to a different conversation.",
-    );
-  }
+    return kind === "reasoning" && text.slice(0, length) !== sign(blocks.slice(0, index)).slice(0, length);
+  });
+  return invalid < 0 ? [] : blocks.slice(invalid).filter(({ kind }) => kind === "reasoning");
 }

@@ -1,7 +1,6 @@
 // A strict, scripted provider on loopback. It speaks four APIs, refuses what they would refuse, signs its reasoning
-// over the prompt, and bills by a real prefix cache at four bytes a token.
+// over the prompt, and bills by a prompt cache that works as each provider documents it.
 
-import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type RequestListener } from "node:http";
 import type { AddressInfo, Server } from "node:net";
@@ -9,8 +8,17 @@ import { buffer } from "node:stream/consumers";
 import type { TestContext } from "node:test";
 import * as zlib from "node:zlib";
 import { anthropic } from "./anthropic.ts";
+import { PromptCache } from "./cache.ts";
 import { chat } from "./chat.ts";
-import { type Billed, type Block, checkSignatures, type Json, type Reply, sign } from "./dialect.ts";
+import {
+  AUTOMATIC,
+  type Billed,
+  type Block,
+  invalidReasoning,
+  type Json,
+  type Reply,
+  sign,
+} from "./dialect.ts";
 import { gemini } from "./gemini.ts";
 import { responses } from "./responses.ts";
 
@@ -24,6 +32,8 @@ export const CODECS: Record<string, [pack: (data: Buffer) => Buffer, unpack: (da
 /** A request that the upstream has accepted. */
 export class Seen {
   usage?: Billed;
+  /** The reasoning that the provider left out, because the text before it had changed. */
+  dropped: Block[] = [];
   /** Its reply in the form that is not streamed. */
   answered?: Json;
   readonly url: string;
@@ -84,7 +94,7 @@ export class Upstream {
   /** The `content-encoding` of replies. */
   encoding?: string;
   url = "";
-  private readonly cached = new Set<string>();
+  readonly cache = new PromptCache();
   private replies = 0;
 
   static async start(t: TestContext): Promise<Upstream> {
@@ -98,10 +108,6 @@ export class Upstream {
     const request = this.requests.at(index);
     if (!request) throw new Error(`no request ${index} among ${this.requests.length}: ${this.refusals}`);
     return request;
-  }
-
-  expireCache(): void {
-    this.cached.clear();
   }
 
   readonly serve: RequestListener = async (incoming, response) => {
@@ -132,7 +138,12 @@ export class Upstream {
     try {
       seen = new Seen(url, headers, raw, dialect.read(JSON.parse(raw)));
       model = seen.body.model ?? /models\/([^:]+)/.exec(path)?.[1];
-      if (dialect.bindsReasoning?.(model)) checkSignatures(seen.blocks);
+      if (dialect.bindsReasoning?.(model)) seen.dropped = invalidReasoning(seen.blocks);
+      if (seen.dropped.length > 0 && !dialect.dropsInvalidReasoning) {
+        throw new Error(
+          "Invalid `signature` in `thinking` block. The block is bound to a different conversation.",
+        );
+      }
     } catch (error) {
       const { message } = error as Error;
       this.refusals.push(message);
@@ -145,7 +156,9 @@ export class Upstream {
       reply = await this.respond(seen);
     }
     if (reply.status) return json(reply.status, dialect.error(reply.status, reply.text ?? ""), reply.headers);
-    seen.usage = this.bill(model, seen.blocks, reply);
+    const caching = dialect.caching?.(seen.body, seen.blocks) ?? AUTOMATIC;
+    const prompt = seen.blocks.filter((block) => !seen.dropped.includes(block));
+    seen.usage = this.cache.bill(model, prompt, caching, reply.promptTokens);
     const signature = reply.thinks ? sign(seen.blocks) : undefined;
     const answer = {
       ...reply,
@@ -153,21 +166,10 @@ export class Upstream {
       model,
       signature,
       usage: seen.usage,
+      dropped: seen.dropped.length,
     };
     seen.answered = dialect.whole(answer);
     if (!seen.body.stream && !path.includes(":stream")) return json(200, seen.answered, reply.headers);
     send(200, "text/event-stream", dialect.events(answer), reply.headers);
   };
-
-  private bill(model: string, blocks: Block[], { promptTokens }: Reply): Billed {
-    const hash = createHash("sha256").update(model);
-    let [read, size] = [0, 0];
-    for (const block of blocks) {
-      size += Math.ceil(block.text.length / 4);
-      const prefix = hash.update(JSON.stringify(block)).copy().digest("hex");
-      if (this.cached.has(prefix)) read = size;
-      this.cached.add(prefix);
-    }
-    return { read, written: Math.max((promptTokens ?? size) - read, 0), output: 20 };
-  }
 }

@@ -1,10 +1,43 @@
 // OpenAI's Responses API.
 
 import assert from "node:assert/strict";
-import { type Answer, type Block, checkPairs, type Dialect, event, halves, type Json } from "./dialect.ts";
+import {
+  type Answer,
+  AUTOMATIC,
+  type Block,
+  type Caching,
+  checkPairs,
+  type Dialect,
+  event,
+  halves,
+  type Json,
+} from "./dialect.ts";
 
 const parts = (content: Json): Json[] => (typeof content === "string" ? [{ text: content }] : content);
 const image = (part: Json): Block => ({ kind: "image", text: part.image_url });
+
+const version = (model: string) => Number(/gpt-([\d.]+)/.exec(model)?.[1] ?? 0);
+
+/** The blocks at which a request sets a breakpoint of its own. */
+const breakpoints = new WeakSet<Block>();
+
+function withBreakpoint(part: Json, block: Block): Block {
+  if (part.prompt_cache_breakpoint) breakpoints.add(block);
+  return block;
+}
+
+/** From GPT-5.6 on, the cache is written only at breakpoints, and the prompt's end is one unless that is turned off. */
+function caching({ model, prompt_cache_options: options }: Json, blocks: Block[]): Caching {
+  if (version(model) < 5.6) return AUTOMATIC;
+  const isMarked = (block: Block) =>
+    breakpoints.has(block) || (block === blocks.at(-1) && options?.mode !== "explicit");
+  const seconds = options?.ttl === "12h" ? 43_200 : 1800;
+  return {
+    marks: { get: (block) => (isMarked(block) ? seconds : undefined) },
+    lookBack: Infinity,
+    billsWrites: true,
+  };
+}
 
 function tools(list: Json[] = []): Block[] {
   return list.flatMap((tool) =>
@@ -19,7 +52,9 @@ function blocksOf(item: Json, index: number, all: Json[]): Block[] {
     case "message": {
       const kind = item.role === "developer" ? "system" : item.role;
       assert.ok(parts(item.content).length > 0, `input[${index}]: the content is empty`);
-      return parts(item.content).map((part) => ("text" in part ? { kind, text: part.text } : image(part)));
+      return parts(item.content).map((part) =>
+        withBreakpoint(part, "text" in part ? { kind, text: part.text } : image(part)),
+      );
     }
     case "additional_tools":
       return tools(item.tools);
@@ -62,7 +97,7 @@ function read(body: Json): Block[] {
   return blocks;
 }
 
-function whole({ id, model, signature, text, calls = [], usage }: Answer): Json {
+function whole({ id, model, signature, text, calls = [], usage, dropped }: Answer): Json {
   const content = [{ type: "output_text", text, annotations: [] }];
   const said: Json[] = [
     ...(text ? [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content }] : []),
@@ -86,10 +121,18 @@ function whole({ id, model, signature, text, calls = [], usage }: Answer): Json 
     created_at: 0,
     status: "completed",
     model,
+    ...(dropped > 0 && { input_transformations: [{ type: "reasoning_dropped", reason: "prefix_mismatch" }] }),
     output: signature ? [reasoning, ...said] : said,
     usage: {
       input_tokens,
-      input_tokens_details: { cached_tokens: usage.read },
+      input_tokens_details: {
+        cached_tokens: usage.read,
+        cache_write_tokens: usage.stored,
+        cache_write_tokens_details: {
+          ttl_30m_tokens: usage.stored - usage.storedLong,
+          ttl_12h_tokens: usage.storedLong,
+        },
+      },
       output_tokens: usage.output,
       output_tokens_details: { reasoning_tokens: 0 },
       total_tokens: input_tokens + usage.output,
@@ -125,5 +168,8 @@ export const responses: Dialect = {
   read,
   whole,
   events,
+  caching,
+  bindsReasoning: (model) => version(model) >= 6.2,
+  dropsInvalidReasoning: true,
   error: (_, message) => ({ error: { message, type: "invalid_request_error", param: null, code: null } }),
 };
