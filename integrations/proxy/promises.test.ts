@@ -114,7 +114,7 @@ for (const session of ["named", undefined]) {
     assertExtends(failed, resumed);
     assert.equal(
       resumed.usage?.read,
-      proxy.upstream.request(-2).usage?.written + proxy.upstream.request(-2).usage?.read,
+      proxy.upstream.request(-2).usage?.stored + proxy.upstream.request(-2).usage?.read,
     );
     assert.equal(resumed.body.messages.at(-1).content.at(-1).cache_control.type, "ephemeral");
     assert.equal((await proxy.box.json("sessions")).length, 1);

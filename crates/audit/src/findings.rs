@@ -112,10 +112,9 @@ impl Report {
         let mut cost = Cost::default();
         cost.tokens = before.tokens - after.tokens;
         cost.known_usd = (f64::from(before.known_usd) - f64::from(after.known_usd)).try_into().ok()?;
-        let missed =
-            miss_rates(&all.misses).map(|[missed, _]| format!("; without it, {missed} of replies would need a recall"));
-        let evidence =
-            format!("Stale text was sent again and again{}", missed.unwrap_or_default());
+        let missed = miss_rates(&all.misses)
+            .map(|[missed, _]| format!("; without it, {missed} of replies would need a recall"));
+        let evidence = format!("Stale text was sent again and again{}", missed.unwrap_or_default());
         let mut ways = Vec::new();
         for way in hosts.into_iter().map(|(host, _)| way_to_govern(host)) {
             if !ways.contains(&way) && ways.len() < MAX_HOSTS_NAMED {

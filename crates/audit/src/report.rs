@@ -86,7 +86,7 @@ impl SessionReport {
             saved: outcome.saved(),
             outcome,
             observed: (setup.mode == Mode::Govern).then(|| audit.observed()).flatten(),
-lacks_run_estimate: audit.abilities_under_run().is_some_and(|can| can != setup.can),
+            lacks_run_estimate: audit.abilities_under_run().is_some_and(|can| can != setup.can),
             total: Total::of(bill, &bill.requests, prices),
             uncounted: Total::of(bill, &bill.uncounted, prices),
             title: None,
