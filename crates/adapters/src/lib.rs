@@ -28,7 +28,7 @@ pub use adapter::{Adapter, Caller, HookCall, Hooks, IncomingRequest, Installed, 
 pub use environment::{Environment, Error};
 pub use installation::{Installation, Site};
 pub use launch::{Launch, Upstream};
-pub use mcp::McpServer;
+pub use mcp::{McpServer, RECALL_DESCRIPTION};
 pub use program::{Program, quote};
 pub use proxy_marker::ProxyMarker;
 pub use recall::{page, recall};

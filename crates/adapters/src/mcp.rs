@@ -16,7 +16,8 @@ const INVALID_PARAMS: i32 = -32602;
 
 const INSTRUCTIONS: &str =
     "Its tool `recall` gets back text that a marker says was left out, evicted or condensed.";
-const DESCRIPTION: &str = "Get back text that was left out of this conversation. Give the `ref` from its marker or from \
+/// The recall tool's description, by which the proxy knows it under any name.
+pub const RECALL_DESCRIPTION: &str = "Get back text that was left out of this conversation. Give the `ref` from its marker or from \
                            the outline, or give a `query` to find lines in all the text that has left.";
 
 /// A server for one host.
@@ -50,8 +51,8 @@ impl McpServer<'_> {
             "tools/call" if params["name"] == "recall" => {
                 let outcome = self.call(params, now);
                 let is_error = outcome.is_err();
-                let text = outcome.unwrap_or_else(|problem| problem);
-                ("result", json!({"content": [{"type": "text", "text": text}], "isError": is_error}))
+                let content = outcome.unwrap_or_else(|problem| vec![text_block(&problem)]);
+                ("result", json!({"content": content, "isError": is_error}))
             }
             "tools/call" => ("error", failure(INVALID_PARAMS, "the only tool is `recall`")),
             _ => ("error", failure(METHOD_NOT_FOUND, "this server does not have that method")),
@@ -59,7 +60,7 @@ impl McpServer<'_> {
         Some(json!({"jsonrpc": "2.0", "id": id, field: value}))
     }
 
-    fn call(&self, params: &Value, now: Timestamp) -> Result<String, String> {
+    fn call(&self, params: &Value, now: Timestamp) -> Result<Vec<Value>, String> {
         // Models often fill the arguments that they do not need with empty strings.
         let mut arguments = params["arguments"].as_object().cloned().unwrap_or_default();
         arguments.retain(|_, value| !value.is_null() && value != "");
@@ -76,9 +77,24 @@ impl McpServer<'_> {
         let named = params["_meta"]["threadId"].as_str().map(SessionId::from);
         let session = self.session.clone().or(named.filter(|id| matches!(engine.session(id), Ok(Some(_)))));
         let text = recall(&mut engine, session, command, now).map_err(|error| error.to_string())?;
-        page(&text, self.page_bytes, number, |next| format!("the same arguments and page {next}"))
-            .map_err(|last| format!("The last page is {last}."))
+        if let Some(images) =
+            text.lines().map(image_block).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
+        {
+            return Ok(images);
+        }
+        let page = page(&text, self.page_bytes, number, |next| format!("the same arguments and page {next}"));
+        Ok(vec![text_block(&page.map_err(|last| format!("The last page is {last}."))?)])
     }
+}
+
+fn text_block(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+/// Images are stored as data URLs, one to a line.
+fn image_block(line: &str) -> Option<Value> {
+    let (kind, data) = line.strip_prefix("data:image/")?.split_once(";base64,")?;
+    Some(json!({"type": "image", "mimeType": format!("image/{kind}"), "data": data}))
 }
 
 fn handshake(params: &Value) -> Value {
@@ -95,11 +111,11 @@ fn handshake(params: &Value) -> Value {
 fn definition() -> Value {
     let mut definition = json!({
         "name": "recall",
-        "description": DESCRIPTION,
+        "description": RECALL_DESCRIPTION,
         "inputSchema": {
             "type": "object",
             "properties": {
-                "ref": {"type": "string", "description": "The twelve hex digits after `recall`, `result` or `arguments`"},
+                "ref": {"type": "string", "description": "The twelve hex digits after `recall`, `result`, `arguments` or `image`"},
                 "lines": {"type": "string", "description": "With a ref: only these lines, such as 20-80"},
                 "page": {"type": "integer", "description": "With a ref: this page of a long text"},
                 "query": {"type": "string", "description": "Words that a line must hold, in any order"},

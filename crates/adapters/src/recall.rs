@@ -3,6 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use governor_core::fact::Call;
+use governor_core::input::Role;
 use governor_core::{Effect, Fact, SessionId, Timestamp};
 use governor_engine::{Body, Command, Engine, Error, SessionInfo};
 
@@ -22,10 +24,12 @@ pub fn recall(
 ) -> Result<String, Error> {
     let session = match (&command, session) {
         (_, Some(session)) => session,
-        (Command::Recall(recall), _) => match asking_session(engine, &recall.reference)? {
-            Some(session) => session,
-            None => return engine.recall(&recall.reference, recall.lines),
-        },
+        (Command::Recall(recall), _) => {
+            match asking_sessions(engine, &recall.reference)?.into_iter().next() {
+                Some(session) => session,
+                None => return engine.recall(&recall.reference, recall.lines),
+            }
+        }
         (Command::Search(search), _) => searching_session(engine, &search.query)?,
         _ => return Ok(String::new()),
     };
@@ -39,38 +43,49 @@ pub fn recall(
     }
 }
 
+/// A search shows a session's text, so the session is never guessed: it would be another agent's.
 fn searching_session(engine: &Engine, query: &str) -> Result<SessionId, Error> {
     let began = Instant::now();
     loop {
-        match asking_session(engine, query)? {
-            Some(session) => return Ok(session),
-            None if began.elapsed() > REPLY_LAG => return Ok(engine.find_session("last")?.id),
-            None => thread::sleep(POLL),
+        match (&asking_sessions(engine, query)?[..], &engine.sessions()?[..]) {
+            ([session], _) | (_, [SessionInfo { id: session, .. }]) => return Ok(session.clone()),
+            _ if began.elapsed() < REPLY_LAG => thread::sleep(POLL),
+            _ => {
+                let problem =
+                    "it is not clear which session is asking. Try again in other words, or give --session";
+                return Err(Error::BadInput(problem.into()));
+            }
         }
     }
 }
 
-/// The latest session whose last reply makes a call with `words` in its arguments.
-fn asking_session(engine: &Engine, words: &str) -> Result<Option<SessionId>, Error> {
+/// The sessions, the latest first, whose last reply has an unanswered call to recall these `words`.
+fn asking_sessions(engine: &Engine, words: &str) -> Result<Vec<SessionId>, Error> {
     let escaped = serde_json::Value::from(words).to_string();
+    let is_recall = |call: &Call| {
+        let arguments = engine.text(&call.input).ok().flatten().unwrap_or_default();
+        // A shell command or a script names the tool in its arguments.
+        let is_whole_argument =
+            call.tool.to_ascii_lowercase().ends_with("recall") && arguments.contains(&escaped);
+        is_whole_argument
+            || (arguments.contains("recall") && arguments.contains(&escaped[1..escaped.len() - 1]))
+    };
     let asks = |info: &SessionInfo| {
-        let events: Vec<_> = engine.events(&info.id, info.events.saturating_sub(EVENTS)).flatten().collect();
-        let last_reply = events.iter().rev().find_map(|event| match event.body(&info.id).ok()? {
-            Body::Fact(governor_engine::Fact::Governor(Fact::Message(message)))
-                if message.model.is_some() =>
-            {
-                Some(message)
+        let mut open = Vec::new();
+        for event in engine.events(&info.id, info.events.saturating_sub(EVENTS)).flatten() {
+            let Ok(Body::Fact(governor_engine::Fact::Governor(fact))) = event.body(&info.id) else {
+                continue;
+            };
+            match fact {
+                Fact::Message(message) if message.role == Role::Assistant => open = message.calls,
+                Fact::ToolResult(result) => open.retain(|call| call.call != result.call),
+                _ => {}
             }
-            _ => None,
-        });
-        let mut arguments = last_reply
-            .iter()
-            .flat_map(|reply| &reply.calls)
-            .filter_map(|call| engine.text(&call.input).ok()?);
-        arguments.any(|json| json.contains(&escaped[1..escaped.len() - 1]))
+        }
+        open.iter().any(is_recall)
     };
     let live = engine.sessions()?.into_iter().rev().filter(|info| !info.summary.imported);
-    Ok(live.take(SESSIONS).find(asks).map(|info| info.id))
+    Ok(live.take(SESSIONS).filter(asks).map(|info| info.id).collect())
 }
 
 /// Page `number` of `text`, from 1, with a last line from `how_to_go_on` if more follows. Pages end with a line, unless

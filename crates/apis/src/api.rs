@@ -81,13 +81,36 @@ pub trait Api: Sync {
     /// Reads a reply from the one document of a plain body, or from the documents of a stream.
     fn read_reply(&self, documents: Vec<Value>) -> RawReply;
 
-    /// A user message with this text.
-    fn user_message(&self, text: &str) -> Value {
-        serde_json::json!({"role": "user", "content": text})
+    /// How its messages are written.
+    fn message_form(&self) -> MessageForm {
+        MessageForm::USUAL
     }
 
-    /// Joins system messages into one, if the API allows them only between a user message and a reply.
-    fn join_system_messages(&self, _messages: &[&str]) -> Option<String> {
-        None
+    /// Whether a system message may stand only between a user message and a reply.
+    fn places_system_messages_strictly(&self) -> bool {
+        false
     }
+
+    /// Whether the user's text may follow a tool's result in the same message.
+    fn allows_text_after_results(&self) -> bool {
+        false
+    }
+}
+
+/// The names with which an API writes a message of text.
+#[derive(Debug, Clone, Copy)]
+pub struct MessageForm {
+    /// The member that holds the parts.
+    pub(crate) content: &'static str,
+    /// The `type` of a part with the user's text. An API that has none takes no plain string for its parts either.
+    pub(crate) text_type: Option<&'static str>,
+    /// The model's role.
+    pub(crate) assistant: &'static str,
+    /// Some of its servers take only a plain string, and no list of parts.
+    pub(crate) prefers_strings: bool,
+}
+
+impl MessageForm {
+    pub(crate) const USUAL: Self =
+        Self { content: "content", text_type: Some("text"), assistant: "assistant", prefers_strings: false };
 }

@@ -6,8 +6,8 @@ use governor_core::input::Role;
 use governor_core::text::Digest;
 use serde_json::Value;
 
-use crate::conventions;
-use crate::json::{Json, Span, Splice, Unreadable, quoted, span_of};
+use crate::json::{Json, Span, Splice, Unreadable, parse_value, quoted, span_of};
+use crate::{conventions, images};
 
 /// One element of a request's messages, system prompt or tools. Its spans count from its own start.
 #[derive(Debug, Clone)]
@@ -36,10 +36,7 @@ pub(crate) struct Block {
 
 #[derive(Debug, Clone)]
 pub(crate) enum Content {
-    Tool {
-        name: String,
-        definition: String,
-    },
+    Tool(ToolDefinition),
     Text {
         role: Role,
         text: String,
@@ -52,6 +49,17 @@ pub(crate) enum Content {
     Opaque(String),
 }
 
+/// A tool that a request offers the model.
+#[derive(Debug, Clone)]
+pub struct ToolDefinition {
+    /// Its name.
+    pub name: String,
+    /// The name of the group that it is in, such as that of its MCP server, if the API has groups.
+    pub group: Option<String>,
+    /// Its whole definition.
+    pub json: String,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Call {
     pub id: Option<String>,
@@ -59,6 +67,8 @@ pub(crate) struct Call {
     pub input: Value,
     /// The provider chose the id. Hosts tidy up a call's arguments, so then the id tells best which call it is.
     pub has_stable_id: bool,
+    /// A program that the model wrote made it, and gets its result.
+    pub by_program: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -69,6 +79,8 @@ pub(crate) struct ToolOutput {
     pub is_error: bool,
     /// The parts that are not text.
     pub attachments: u32,
+    /// Those of them that are images, as data URLs.
+    pub images: Vec<String>,
     /// What the host has appended. It stays whatever becomes of the text.
     pub reminders: String,
     /// The value that holds the text, or the last part of it.
@@ -126,13 +138,17 @@ impl Element {
     }
 
     /// Adds a tool definition, or each one in a group of them.
-    pub(crate) fn push_tools(&mut self, tool: Json<'_>) -> Result<(), Unreadable> {
+    pub(crate) fn push_tools(&mut self, tool: Json<'_>, group: Option<&str>) -> Result<(), Unreadable> {
         let fields = tool.object()?;
-        if let Some(group) = ["tools", "functionDeclarations", "function_declarations"]
+        if let Some(members) = ["tools", "functionDeclarations", "function_declarations"]
             .iter()
             .find_map(|name| fields.get(name))
         {
-            return group.elements()?.into_iter().try_for_each(|tool| self.push_tools(tool));
+            let name = fields.string("name");
+            return members
+                .elements()?
+                .into_iter()
+                .try_for_each(|tool| self.push_tools(tool, name.as_deref()));
         }
         // The model does not get such a definition until it has searched for it.
         if fields.get("defer_loading").is_some_and(|flag| flag.0 == "true") {
@@ -142,8 +158,9 @@ impl Element {
             || ["function", "custom"].iter().find_map(|kind| fields.get(kind)?.object().ok()?.string("name"));
         let only_key = || fields.0.first()?.0.parse().ok();
         let name = fields.string("name").or_else(nested).or_else(|| fields.string("type")).or_else(only_key);
-        let definition = tool.canonical_without(|name| name == "cache_control")?;
-        self.push(None, Content::Tool { name: name.unwrap_or_default(), definition });
+        let (json, group) =
+            (tool.canonical_without(|name| name == "cache_control")?, group.map(str::to_owned));
+        self.push(None, Content::Tool(ToolDefinition { name: name.unwrap_or_default(), group, json }));
         Ok(())
     }
 }
@@ -168,16 +185,27 @@ impl Content {
     }
 
     /// A call whose arguments are JSON in a string, or free text.
-    pub(crate) fn call_from_text(id: Option<String>, tool: Option<String>, arguments: String) -> Self {
-        let input = serde_json::from_str(&arguments).ok().filter(Value::is_object);
+    pub(crate) fn call_from_text(
+        id: Option<String>,
+        tool: Option<String>,
+        arguments: String,
+        by_program: bool,
+    ) -> Self {
+        let input = parse_value(&arguments).filter(Value::is_object);
         let input = input.unwrap_or_else(|| serde_json::json!({"input": arguments}));
-        Self::Call(Call { has_stable_id: id.is_some(), id, tool: tool.unwrap_or_default(), input })
+        Self::Call(Call {
+            has_stable_id: id.is_some(),
+            id,
+            tool: tool.unwrap_or_default(),
+            input,
+            by_program,
+        })
     }
 
     /// What the model reads, for comparing two requests and for showing how they differ.
     pub(crate) fn text(&self) -> Cow<'_, str> {
         match self {
-            Self::Tool { definition: text, .. }
+            Self::Tool(ToolDefinition { json: text, .. })
             | Self::Text { text, .. }
             | Self::Reasoning(text)
             | Self::Opaque(text) => text.into(),
@@ -201,7 +229,7 @@ impl ToolOutput {
         let (mut output, mut last_part) = (Self { id, ..Self::default() }, None);
         for part in content.map_or(Ok(Vec::new()), Json::elements)? {
             let Ok(Some(text)) = text_of(part) else {
-                output.attachments += 1;
+                output.attach(part);
                 continue;
             };
             if !output.text.is_empty() && !output.text.ends_with('\n') {
@@ -215,6 +243,11 @@ impl ToolOutput {
         output.reminders = output.text.split_off(conventions::start_of_reminders(&output.text));
         output.is_error = conventions::reports_failure(&output.text);
         Ok(output)
+    }
+
+    pub(crate) fn attach(&mut self, part: Json<'_>) {
+        self.attachments += 1;
+        self.images.extend(images::data_url(part));
     }
 
     /// The changes that show `text` in its place.

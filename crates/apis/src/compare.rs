@@ -48,7 +48,7 @@ struct Located<'a> {
 impl Located<'_> {
     fn tool(&self) -> Option<&str> {
         match &self.block.content {
-            Content::Tool { name, .. } => Some(name),
+            Content::Tool(tool) => Some(&tool.name),
             _ => None,
         }
     }
@@ -58,7 +58,7 @@ impl fmt::Display for Located<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let number = self.number;
         let what = match (&self.block.content, self.role) {
-            (Content::Tool { name, .. }, _) => return write!(f, "the tool `{name}`"),
+            (Content::Tool(tool), _) => return write!(f, "the tool `{}`", tool.name),
             _ if self.section == Section::System && self.role == Role::System => {
                 return write!(f, "system block {number}");
             }

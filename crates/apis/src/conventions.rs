@@ -16,6 +16,10 @@ const SUMMARY_OPENINGS: [&str; 3] = [
     "<state_snapshot>",
 ];
 
+/// What stands before the folder in which a host works.
+const FOLDER_OPENINGS: [&str; 4] =
+    ["Primary working directory: ", "Working directory: ", "<cwd>", "**Workspace Directories:**\n  - "];
+
 const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
 
 /// Hosts put a command's status into its first or last few lines.
@@ -23,6 +27,13 @@ const STATUS_LINES: usize = 6;
 
 pub(crate) fn is_from_host(text: &str) -> bool {
     HOST_TEXT_OPENINGS.iter().any(|opening| text.trim_start().starts_with(opening))
+}
+
+pub(crate) fn folder_in(text: &str) -> Option<&str> {
+    FOLDER_OPENINGS.iter().find_map(|opening| {
+        let folder = text.split_once(opening)?.1.split(['\n', '<']).next()?.trim();
+        folder.starts_with('/').then_some(folder)
+    })
 }
 
 pub(crate) fn is_summary(text: &str) -> bool {

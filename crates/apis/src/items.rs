@@ -9,9 +9,10 @@ use governor_core::{Input, ItemId};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::api::Section;
-use crate::block::{Block, Call, Content, Element};
+use crate::block::{Block, Call, Content, Element, ToolDefinition};
 use crate::conventions::is_summary;
-use crate::json::Span;
+use crate::images;
+use crate::json::{Json, Span};
 
 /// What an item is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,7 +97,7 @@ fn group(elements: &[Placed]) -> Vec<(ItemKind, Vec<Place>)> {
     for (index, Placed { element, .. }) in elements.iter().enumerate() {
         for (block, Block { content, .. }) in element.blocks.iter().enumerate() {
             let kind = match (content, element.role) {
-                (Content::Tool { .. }, _) => ItemKind::Tool,
+                (Content::Tool(_), _) => ItemKind::Tool,
                 (Content::Result(_), _) => ItemKind::Result,
                 (_, Role::Assistant) => ItemKind::Reply,
                 (Content::Text { role: Role::System, .. }, _) => ItemKind::System,
@@ -136,7 +137,7 @@ impl Namer<'_> {
         let Block { content, digest, .. } = block_at(self.elements, places[0]);
         let mut calls = Vec::new();
         let id = match (kind, content) {
-            (_, Content::Tool { name, .. }) => self.unique(format!("tool:{name}")),
+            (_, Content::Tool(tool)) => self.unique(format!("tool:{}", tool.name)),
             (_, Content::Result(output)) => {
                 let answers = |by_id: bool| {
                     self.open_calls.iter().position(|(.., call)| match by_id {
@@ -217,7 +218,7 @@ impl Namer<'_> {
 /// The text of a prompt or a reply. A reply's blocks may end in mid-sentence, so they get no separator.
 fn text_of(elements: &[Placed], places: &[Place]) -> String {
     let texts = places.iter().filter_map(|&place| match &block_at(elements, place).content {
-        Content::Text { text, .. } | Content::Tool { definition: text, .. } => Some(text.as_str()),
+        Content::Text { text, .. } | Content::Tool(ToolDefinition { json: text, .. }) => Some(text.as_str()),
         _ => None,
     });
     match elements[places[0].element].element.role {
@@ -239,6 +240,10 @@ pub(crate) fn input_for(elements: &[Placed], item: &Item) -> Input {
         };
         let mut result = ToolResult::new(calls.next().unwrap_or_else(unknown), &output.text);
         (result.is_error, result.images) = (output.is_error, output.attachments);
+        result.image_data = images::joined(&output.images, output.attachments);
+        let is_by_program = |content: &Content| matches!(content, Content::Call(call) if call.by_program);
+        result.for_program =
+            item.calls.iter().any(|(_, place)| is_by_program(&block_at(elements, *place).content));
         return result.into();
     }
     let role = match item.kind {
@@ -248,13 +253,18 @@ pub(crate) fn input_for(elements: &[Placed], item: &Item) -> Input {
     };
     let mut message = Message::new(role, text_of(elements, &item.places));
     (message.item, message.calls) = (Some(item.id.clone()), calls.collect());
+    let mut attached = Vec::new();
     for content in contents() {
         match content {
             Content::Reasoning(text) => message.reasoning_bytes += text.len() as u64,
-            Content::Opaque(_) if role == Role::User => message.images += 1,
+            Content::Opaque(part) if role == Role::User => {
+                message.images += 1;
+                attached.extend(images::data_url(Json(part)));
+            }
             _ => {}
         }
     }
+    message.image_data = images::joined(&attached, message.images);
     let whole_elements = item.places.iter().filter(|place| place.block == 0);
     message.reasoning_bytes +=
         whole_elements.map(|place| elements[place.element].element.reasoning_bytes).sum::<u64>();

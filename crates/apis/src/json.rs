@@ -9,6 +9,11 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+/// A parsed value takes some thirty times the two bytes of a short one, so no more than these are parsed at once.
+const MAX_VALUES: usize = 200_000;
+/// How far down a text with more values is searched for the part that has them.
+const MAX_SPLIT_DEPTH: u8 = 8;
+
 /// A range of bytes in a JSON text.
 pub(crate) type Span = Range<usize>;
 
@@ -58,7 +63,40 @@ impl<'a> Json<'a> {
 
     /// The elements of a list. Any other value is its own only element.
     pub(crate) fn elements(self) -> Result<Vec<Self>, Unreadable> {
-        if self.is_list() { self.parse() } else { Ok(vec![self]) }
+        let elements = if self.is_list() { self.parse()? } else { vec![self] };
+        (elements.len() <= MAX_VALUES).then_some(elements).ok_or(Unreadable("a list in it is too long"))
+    }
+
+    /// The value, parsed. A part with too many values in it becomes a string that holds its JSON.
+    pub(crate) fn value(self) -> Result<Value, Unreadable> {
+        self.value_within(&mut { MAX_VALUES }, MAX_SPLIT_DEPTH)
+    }
+
+    fn value_within(self, room: &mut usize, depth: u8) -> Result<Value, Unreadable> {
+        // Each value but the first follows one of these. Those in strings only make the count too high.
+        let most = memchr::memchr3_iter(b',', b'[', b'{', self.0.as_bytes()).take(*room + 1).count();
+        if most <= *room || self.is_string() {
+            *room -= if self.is_string() { 0 } else { most };
+            return self.parse();
+        }
+        let members = if self.is_list() { None } else { Some(self.object()?.0) };
+        let values = members
+            .as_ref()
+            .map_or_else(|| self.parse(), |all| Ok(all.iter().map(|member| member.1).collect()));
+        let values: Vec<Self> = values?;
+        let Some((left, depth)) = room.checked_sub(values.len()).zip(depth.checked_sub(1)) else {
+            return Ok(self.0.into());
+        };
+        *room = left;
+        let values = values.into_iter().map(|value| value.value_within(room, depth));
+        match members {
+            None => values.collect(),
+            Some(members) => members
+                .iter()
+                .zip(values)
+                .map(|((name, _), value)| Ok((name.parse::<String>()?, value?)))
+                .collect(),
+        }
     }
 
     pub(crate) fn object(self) -> Result<Object<'a>, Unreadable> {
@@ -67,7 +105,7 @@ impl<'a> Json<'a> {
 
     /// The value in one spelling, without these fields.
     pub(crate) fn canonical_without(self, is_left_out: impl Fn(&str) -> bool) -> Result<String, Unreadable> {
-        let mut value: Value = self.parse()?;
+        let mut value = self.value()?;
         if let Value::Object(fields) = &mut value {
             fields.retain(|name, _| !is_left_out(name));
         }
@@ -167,6 +205,11 @@ pub(crate) fn splice(text: &str, mut changes: Vec<Splice>) -> Cow<'_, str> {
     (changed + &text[done..]).into()
 }
 
+/// The value in `text`, if that is JSON. See [`Json::value`].
+pub(crate) fn parse_value(text: &str) -> Option<Value> {
+    Json(text.trim()).value().ok()
+}
+
 /// `text` as a JSON string.
 pub(crate) fn quoted(text: &str) -> String {
     serde_json::to_string(text).expect("a string is always valid JSON")
@@ -189,6 +232,15 @@ mod tests {
                 (0..3).filter(|index| !is_removed(index)).map(|index| elements[index].0).collect();
             assert_eq!(left, expected, "{changed}");
         }
+    }
+
+    #[test]
+    fn only_the_part_with_too_many_values_stays_text() {
+        let (ones, commas) = (format!("[{}1]", "1,".repeat(MAX_VALUES)), ",".repeat(2 * MAX_VALUES));
+        let text =
+            format!(r#"{{"usage": {{"input": 3}}, "said": "{commas}", "calls": [{{"input": {ones}}}]}}"#);
+        let expected = serde_json::json!({"usage": {"input": 3}, "said": commas, "calls": [{"input": ones}]});
+        assert!(Json(&text).value() == Ok(expected));
     }
 
     #[test]

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use crate::api::Section;
 use crate::api::{Api, RawReply};
+use crate::failure::{self, Failure};
 use crate::items::{self, ItemKind, Placed};
+use crate::json::parse_value;
 use crate::repair;
 use crate::request::Request;
 
@@ -14,19 +16,53 @@ use crate::request::Request;
 #[derive(Debug)]
 pub struct Reply {
     raw: RawReply,
+    /// The error in it, with the status that it stands for if it gives one.
+    error: Option<(Option<u16>, String)>,
+    has_begun: bool,
+    dropped_reasoning: u64,
 }
+
+/// The events with which a stream opens, before the provider has looked at the request.
+const OPENING_EVENTS: [&str; 5] =
+    ["message_start", "ping", "response.created", "response.queued", "response.in_progress"];
 
 impl Reply {
     /// Reads a plain body or a stream of server-sent events. What cannot be read is passed over.
     pub fn read(api: &dyn Api, body: &str) -> Self {
-        let documents = match serde_json::from_str(&repair(body.as_bytes())) {
-            Ok(Value::Array(chunks)) => chunks,
-            Ok(document) => vec![document],
-            Err(_) => event_data(body)
-                .filter_map(|data| serde_json::from_str(&repair(data.as_bytes())).ok())
-                .collect(),
+        let parse = |json: &str| parse_value(&repair(json.as_bytes()));
+        let mut documents = match body.trim_start().starts_with(['{', '[']).then(|| parse(body)).flatten() {
+            Some(Value::Array(chunks)) => chunks,
+            Some(document) => vec![document],
+            None => event_data(body).filter_map(|data| parse(&data)).collect(),
         };
-        Self { raw: api.read_reply(documents.into_iter().filter(Value::is_object).collect()) }
+        documents.retain(Value::is_object);
+        Self {
+            error: documents.iter().find_map(failure::error_in),
+            has_begun: documents
+                .iter()
+                .any(|event| !OPENING_EVENTS.iter().any(|kind| event["type"] == *kind)),
+            dropped_reasoning: documents.iter().map(dropped_reasoning).max().unwrap_or(0),
+            raw: api.read_reply(documents),
+        }
+    }
+
+    /// Why the request failed, if it did. `body` is what this was read from.
+    pub fn failure(&self, status: u16, body: &str) -> Option<Failure> {
+        match &self.error {
+            _ if !(200..300).contains(&status) => Some(Failure::of(status.max(300), body)),
+            Some((own_status, error)) => Some(Failure::of(own_status.unwrap_or(status), error)),
+            None => None,
+        }
+    }
+
+    /// Whether it has more than the events with which every stream opens.
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    /// How many pieces of reasoning the provider says it dropped, because the history before them had changed.
+    pub fn dropped_reasoning(&self) -> u64 {
+        self.dropped_reasoning
     }
 
     /// The provider's id for it.
@@ -66,6 +102,14 @@ impl Reply {
     pub fn extra_requests(&self) -> &[SideRequest] {
         &self.raw.extra
     }
+}
+
+fn dropped_reasoning(document: &Value) -> u64 {
+    let lists =
+        [document, &document["response"], &document["message"]].map(|part| &part["input_transformations"]);
+    let is_mismatch =
+        |change: &&Value| change["reason"].as_str().is_some_and(|reason| reason.starts_with("prefix"));
+    lists.into_iter().filter_map(Value::as_array).flatten().filter(is_mismatch).count() as u64
 }
 
 /// The data of each server-sent event. An event that the stream ends in is passed over, because it is no JSON.

@@ -8,8 +8,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::api::Section;
 use crate::api::{Api, Layout};
-use crate::block::{Content, Element};
-use crate::items::{self, Item, Place, Placed};
+use crate::block::{Content, Element, ToolDefinition};
+use crate::items::{self, Item, ItemKind, Place, Placed};
 use crate::json::{Json, Unreadable, span_of};
 use crate::repair;
 use crate::repeated::{Conversation, Conversations};
@@ -154,7 +154,7 @@ impl Reader {
 fn read_element(api: &dyn Api, section: Section, json: &str) -> Result<Element, Unreadable> {
     let mut element = Element::new(Role::System);
     match section {
-        Section::Tools => element.push_tools(Json(json))?,
+        Section::Tools => element.push_tools(Json(json), None)?,
         Section::System => element.push_parts(Some(Json(json)), json, Content::opaque)?,
         _ => return api.read_message(json),
     }
@@ -166,12 +166,25 @@ impl Request {
         &self.elements[element].element.blocks[block].content
     }
 
-    /// The names of its tools.
-    pub fn tools(&self) -> impl Iterator<Item = &str> {
+    /// Its tools.
+    pub fn tools(&self) -> impl Iterator<Item = &ToolDefinition> {
         self.items.iter().filter_map(|item| match self.content(item.first()) {
-            Content::Tool { name, .. } => Some(name.as_str()),
+            Content::Tool(tool) => Some(tool),
             _ => None,
         })
+    }
+
+    /// The texts that the host has written itself, in order.
+    pub fn host_texts(&self) -> impl Iterator<Item = &str> {
+        self.items.iter().filter_map(|item| match self.content(item.first()) {
+            Content::Text { text, .. } if item.kind == ItemKind::System => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The folder that the host says it works in, if it says so.
+    pub fn folder(&self) -> Option<&str> {
+        self.host_texts().find_map(crate::conventions::folder_in)
     }
 
     /// Whether messages may be added to it.

@@ -76,7 +76,7 @@ impl App {
     }
 
     pub(crate) fn open(&self, access: Access) -> Outcome<Engine> {
-        Ok(Engine::open(self.journal_path()?, access)?)
+        Ok(Engine::open(self.journal_path()?, access)?.with_catalogue(self.catalogue()?))
     }
 }
 

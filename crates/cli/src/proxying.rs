@@ -67,14 +67,7 @@ impl ProxyArgs {
 
     /// Settings for a proxy that serves any client.
     pub(crate) fn settings(&self, warn: Warn) -> Settings {
-        Settings {
-            mode: hosts::mode(self.shadow),
-            folder: None,
-            only_host: None,
-            has_recall: false,
-            now: Arc::new(now),
-            warn,
-        }
+        Settings::new(hosts::mode(self.shadow), now, warn)
     }
 
     pub(crate) fn start(
@@ -83,13 +76,16 @@ impl ProxyArgs {
         listener: Listener,
         upstreams: Upstreams,
         engine: Engine,
-        settings: Settings,
+        mut settings: Settings,
     ) -> Outcome<Running> {
         // A wrong policy stops the start, so that the user can mend it before the agent runs ungoverned.
         let policy = self.policy.clone().with_phase_of_host();
         policy.warn_of_unknown_phase(&crate::policies::read_or_builtin(policy.file_for(None).as_deref())?);
         let marker =
             app.journal_path().ok().and_then(|journal| ProxyMarker::new(&journal, listener.port()).ok());
+        let (environment, journal) = (hosts::environment()?, app.journal_path().ok());
+        settings.leads_to_governor =
+            Arc::new(move |url| ProxyMarker::covers(url, &environment, journal.as_deref()));
         let proxy = Proxy::start(listener, upstreams, policy.govern_live(engine), settings)
             .map_err(Failure::input)?;
         Ok(Running { proxy, _marker: marker })

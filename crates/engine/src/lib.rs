@@ -42,6 +42,7 @@ mod live;
 mod manifests;
 mod masking;
 mod open_request;
+mod pending;
 pub mod planning;
 mod protocol;
 mod recall;
@@ -55,11 +56,12 @@ mod state;
 mod stored_manifest;
 pub mod sync;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use governor_core::input::Start;
 use governor_core::text::TextCache;
 use governor_core::{PolicyTable, SessionId};
+use governor_models::Catalogue;
 use governor_store::Journal;
 pub use governor_store::{Access, Damage, Error as JournalError};
 
@@ -76,6 +78,7 @@ pub use history::{GovernedTurn, History};
 pub use import::{CountedSession, Recorded};
 pub use import::{ImportOutcome, Imported};
 pub use masking::Masking;
+pub use pending::PendingBill;
 pub use protocol::{Command, Recall, protocol_schema};
 pub use replay::{Divergence, Replay, Verdict, Verifier};
 pub use rollup::{BilledRequest, RequestKind, Rollup};
@@ -97,6 +100,9 @@ pub struct Engine {
     access: Access,
     policies: PolicyLookup,
     phase: Option<String>,
+    catalogue: Catalogue,
+    /// The file for the bills that had to wait for the journal; `None` for a journal in memory.
+    pending: Option<PathBuf>,
     cache: TextCache,
     /// The least recently used first.
     open: Vec<session::Session>,
@@ -107,7 +113,13 @@ pub struct Engine {
 impl Engine {
     /// Opens the journal at `path`, with the built-in policies.
     pub fn open(path: impl AsRef<Path>, access: Access) -> Result<Self, Error> {
-        Ok(Self::over(Journal::open(path.as_ref(), access)?, access))
+        let mut engine = Self::over(Journal::open(path.as_ref(), access)?, access);
+        engine.pending = Some(pending::path_beside(path.as_ref()));
+        if matches!(access, Access::Create | Access::Existing) {
+            // If the journal is still locked or full, the bills go on waiting.
+            _ = engine.take_pending_bills();
+        }
+        Ok(engine)
     }
 
     /// An engine whose journal lasts as long as it does.
@@ -122,6 +134,8 @@ impl Engine {
             access,
             policies,
             phase: None,
+            catalogue: Catalogue::default(),
+            pending: None,
             cache: TextCache::default(),
             open: Vec::new(),
             starts: Vec::new(),
@@ -141,6 +155,17 @@ impl Engine {
         lookup: impl Fn(Option<&Path>) -> Result<PolicyTable, String> + Send + 'static,
     ) -> Self {
         Self { policies: Box::new(lookup), ..self }
+    }
+
+    /// Looks models up in this catalogue, in place of the built-in one.
+    #[must_use]
+    pub fn with_catalogue(self, catalogue: Catalogue) -> Self {
+        Self { catalogue, ..self }
+    }
+
+    /// The catalogue in which models are looked up.
+    pub fn catalogue(&self) -> &Catalogue {
+        &self.catalogue
     }
 
     /// The phase of a session whose start names none.

@@ -224,6 +224,7 @@ impl Engine {
             return Ok(fact);
         }
         let mut fact = governor_core::Fact::record(input, state, &Policy::default().into(), texts);
+        fact.add_profile(state, |model| self.catalogue.profile(model));
         if state.setup().policy.summary_key.is_some()
             && let Some(cwd) = state.setup().cwd.and_then(|cwd| texts.get(&cwd).ok())
         {

@@ -16,7 +16,7 @@ pub(crate) struct OpenRequest {
 impl OpenRequest {
     /// The request that is open after `turn`, given the one that was open before it.
     pub(crate) fn after(before: Option<Self>, fact: &governor_core::Fact, turn: &Turn) -> Option<Self> {
-        use governor_core::Fact::{EffectsFailed, Meter, Recall, Request, SideRequest, Start};
+        use governor_core::Fact::{EffectsFailed, Meter, Recall, Rejected, Request, SideRequest, Start};
         match fact {
             Request(request) => {
                 let mut signals = turn.governor_decisions();
@@ -25,6 +25,8 @@ impl OpenRequest {
                 });
                 Some(Self { model: request.model.clone(), signals })
             }
+            // A request that was too long is decided anew, so that the rules can make it smaller.
+            Rejected(rejected) => before.filter(|_| !rejected.too_long),
             Start(_) | Meter(_) | SideRequest(_) | EffectsFailed(_) | Recall { .. } => before,
             _ => None,
         }

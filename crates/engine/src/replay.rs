@@ -21,9 +21,9 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// False if today's code decides differently.
+    /// False if today's code decides differently under the same version of the rules.
     pub fn is_ok(&self) -> bool {
-        !matches!(self.verdict, Verdict::Diverged(_))
+        !matches!(&self.verdict, Verdict::Diverged(divergence) if !divergence.rules_changed)
     }
 }
 

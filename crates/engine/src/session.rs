@@ -14,7 +14,7 @@ const SNAPSHOT_EVERY: u64 = 32;
 
 /// Begins each snapshot, so that one from another version is ignored: it may mean something else by the same fields.
 /// Raise the number whenever the state's fields change.
-const SNAPSHOT_TAG: &str = concat!(env!("CARGO_PKG_VERSION"), " state 2\n");
+const SNAPSHOT_TAG: &str = concat!(env!("CARGO_PKG_VERSION"), " state 3\n");
 
 /// A session in memory, which may be behind the journal or ahead of it.
 pub(crate) struct Session {

@@ -8,7 +8,6 @@ use governor_core::{SessionId, Timestamp, decide};
 use governor_shadow::{Delta, Prompt, Segment};
 use serde::{Deserialize, Serialize};
 
-use crate::exchange::Purpose;
 use crate::instructions::{self, Tracking};
 use crate::open_request::OpenRequest;
 use crate::planning::{self, PlannerView, Planning};
@@ -31,7 +30,7 @@ pub struct State {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) open_request: Option<OpenRequest>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    edit_was_rejected: bool,
+    reasoning_was_dropped: bool,
 }
 
 impl State {
@@ -45,9 +44,9 @@ impl State {
         self.started
     }
 
-    /// Whether a provider has rejected a request of this session that carried a new edit.
-    pub fn edit_was_rejected(&self) -> bool {
-        self.edit_was_rejected
+    /// Whether a provider has said that it dropped reasoning, because the history before it had changed.
+    pub fn reasoning_was_dropped(&self) -> bool {
+        self.reasoning_was_dropped
     }
 
     /// A hash of the totals, the triggers and the context. It leaves out what is only derived from these or
@@ -124,9 +123,7 @@ impl State {
                 self.governor.evolve(turn.at, fact, &turn.governor_decisions());
                 self.open_request = OpenRequest::after(self.open_request.take(), fact, turn);
             }
-            Fact::Exchange(exchange) => {
-                self.edit_was_rejected |= exchange.details.purpose == Purpose::Rejected
-            }
+            Fact::Exchange(exchange) => self.reasoning_was_dropped |= exchange.details.dropped_reasoning > 0,
             Fact::ShadowPrompt(_) | Fact::Searched(_) => {}
             Fact::Plan(_) | Fact::PlanAnswer(_) => {
                 planning::evolve(&mut self.planning, &self.governor, &self.instructions, turn)

@@ -54,6 +54,16 @@ pub enum Decision {
         /// Which: steer or compact.
         rule: Rule,
     },
+    /// The provider has finished a reply to a request with new edits, so they stand.
+    Accepted {},
+    /// The provider rejected an edited request. The next one goes without edits, to learn whether they were the cause.
+    Suspended(Suspension),
+    /// The request failed without the suspended edits too, so they were not the cause and apply again.
+    Reinstated {},
+    /// The request succeeded without the suspended edits. They are gone for good, and no more are made.
+    Withdrawn {},
+    /// The model sees the host's own history again.
+    Restored(Restoration),
     /// A rule failed, so the host keeps what it had.
     Failed {
         /// Why.
@@ -65,7 +75,8 @@ impl Decision {
     /// The rule that made this decision, if one did.
     pub fn rule(&self) -> Option<Rule> {
         match self {
-            Self::Kept { .. } | Self::Failed { .. } => None,
+            Self::Kept { .. } | Self::Failed { .. } | Self::Restored(_) => None,
+            Self::Accepted {} | Self::Suspended(_) | Self::Reinstated {} | Self::Withdrawn {} => None,
             Self::Replaced(Replacement { rule, .. }) | Self::Rearmed { rule } => Some(*rule),
             Self::Evicted(_) => Some(Rule::Evict),
             Self::Condensed(_) => Some(Rule::Condense),
@@ -133,6 +144,7 @@ pub struct Evictee {
 
 /// One condensing. Cost and gain are in plain input tokens.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Condensation {
     /// Why now.
@@ -153,6 +165,33 @@ pub struct Condensation {
     pub outline: TextRef,
     /// The items that stay, in order. A message of the system stays even if it has no name.
     pub kept: Vec<ItemId>,
+    /// The replies that stay keep their reasoning, because the provider rejects a call without it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeps_reasoning: bool,
+    /// Inside a turn, the note that tells the model to go on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub go_on: Option<TextRef>,
+}
+
+/// Which edits are left out of the next request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Suspension {
+    /// If this is given, all of them. If not, only those that the provider has not accepted yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub all: Option<Restoration>,
+}
+
+/// The return to the host's own history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Restoration {
+    /// Why.
+    pub reason: Reason,
+    /// The reasoning so far is bound to the edited history, so it goes.
+    pub drops_reasoning: bool,
+    /// Inside a turn whose reasoning goes, the note that tells the model to go on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub go_on: Option<TextRef>,
 }
 
 /// How full the context is.
@@ -218,7 +257,7 @@ impl Rule {
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {
-    /// The policy passes everything through.
+    /// The governor is off in this session, or makes no more edits there.
     Off,
     /// The host cannot replace this result.
     CannotReplace,
@@ -226,7 +265,7 @@ pub enum Reason {
     Inherited,
     /// Errors arrive untouched.
     Error,
-    /// Results with images are never changed.
+    /// Results with images are never shortened.
     Image,
     /// The confirmation of a change arrives untouched.
     Mutation,
@@ -270,6 +309,18 @@ pub enum Reason {
     NoManifest,
     /// The policy does not know what this tool does; set `tools.NAME.kind` to let the rules shorten its results.
     UnknownTool,
+    /// It holds what the user said or approved, or it is protected in another way.
+    MustStay,
+    /// It goes to a program that the model wrote, and not to the model.
+    ForProgram,
+    /// The images would soon make the request too large for the provider.
+    TooManyImages,
+    /// The provider said that the request is too long.
+    TooLong,
+    /// The provider keeps rejecting the edited request.
+    Rejected,
+    /// The session ran without its edits for a while, and the model's reasoning is bound to that history.
+    RanUnedited,
 }
 
 impl Reason {

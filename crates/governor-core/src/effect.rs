@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::input::Mode;
 use crate::text::{MissingText, TextRef, Texts};
+use crate::units::is_default;
 use crate::{Decision, ItemId, State};
 
 /// Something for the host to do.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Effect {
     /// Show other text: for the result just sent or, in answer to a request, for an old one.
@@ -31,6 +32,12 @@ pub enum Effect {
         text: String,
         /// The messages and calls that stay, in order.
         kept: Vec<ItemId>,
+        /// The kept replies keep their reasoning after all, because this provider rejects a call without it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        keeps_reasoning: bool,
+        /// Inside a turn: a user message to add after the last result, which tells the model to go on.
+        #[serde(default, skip_serializing_if = "is_default")]
+        go_on: Option<String>,
     },
     /// Show the budget meter.
     #[non_exhaustive]
@@ -70,7 +77,13 @@ impl State {
                 .collect::<Result<_, _>>()?,
             Decision::Condensed(condensation) => {
                 let text = texts.get(&condensation.outline)?.to_string();
-                vec![Effect::Condense { text, kept: condensation.kept.clone() }]
+                let go_on = condensation.go_on.map(|note| texts.get(&note)).transpose()?;
+                vec![Effect::Condense {
+                    text,
+                    kept: condensation.kept.clone(),
+                    keeps_reasoning: condensation.keeps_reasoning,
+                    go_on: go_on.map(|note| note.to_string()),
+                }]
             }
             Decision::Metered { fill } => {
                 vec![Effect::Status { text: fill.map(|fill| format!("ctx: {fill}")) }]
@@ -78,6 +91,12 @@ impl State {
             Decision::Steered { note, .. } => vec![Effect::Steer { text: texts.get(note)?.to_string() }],
             Decision::CompactionRequested { .. } => vec![Effect::Compact],
             Decision::Kept { .. } | Decision::Rearmed { .. } | Decision::Failed { .. } => vec![],
+            // These reach a host through the answer to `sync`.
+            Decision::Accepted {}
+            | Decision::Suspended(_)
+            | Decision::Reinstated {}
+            | Decision::Withdrawn {}
+            | Decision::Restored(_) => vec![],
         })
     }
 }

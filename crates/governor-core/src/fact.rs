@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::decision::{Reason, Rule};
 #[cfg(doc)]
 use crate::input::{self, Input};
 use crate::input::{
-    Ability, Dropped, EffectsFailed, Layout, Mode, Request, Rewind, Role, SideRequest, StopPointing, Usage,
+    Ability, Dropped, EffectsFailed, Layout, Mode, Rejected, Request, Rewind, Role, SideRequest,
+    StopPointing, Usage,
 };
 use crate::policy::Policy;
+use crate::state::NoteKind;
 use crate::text::TextRef;
 use crate::units::{ItemId, SessionId, is_default};
 
@@ -40,6 +43,10 @@ pub enum Fact {
     SideRequest(SideRequest),
     /// See [`Input::StopPointing`].
     StopPointing(StopPointing),
+    /// See [`Input::Rejected`].
+    Rejected(Rejected),
+    /// The session is a fork, and takes over the edits of the history that it copied.
+    Inherited(Box<InheritedEdits>),
     /// The agent asked for hidden text.
     Recall {
         /// What it was given.
@@ -106,6 +113,8 @@ pub struct Message {
     pub reasoning_bytes: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub images: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image_data: Option<TextRef>,
 }
 
 /// A recorded [`input::Call`].
@@ -133,6 +142,10 @@ pub struct ToolResult {
     #[serde(default, skip_serializing_if = "is_default")]
     pub images: u32,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub image_data: Option<TextRef>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub for_program: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub layout: Layout,
     #[serde(default, skip_serializing_if = "is_default")]
     pub inherited: bool,
@@ -150,6 +163,39 @@ pub struct Compacted {
     pub kept: Vec<ItemId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub item: Option<ItemId>,
+}
+
+/// The edits that a fork takes over from its parent. Both have the same names for the items that they share.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InheritedEdits {
+    /// The parent.
+    pub from: SessionId,
+    /// The results that are shown with other text.
+    pub results: Vec<InheritedResult>,
+    /// The outline, if the parent had condensed.
+    pub outline: Option<TextRef>,
+    /// The items that the outline stands for.
+    pub condensed: Vec<ItemId>,
+    /// The replies that are sent without their reasoning.
+    pub without_reasoning: Vec<ItemId>,
+    /// The governor's notes, each with the item that it follows.
+    pub notes: Vec<(ItemId, NoteKind, TextRef)>,
+}
+
+/// A result that the parent of a fork had shortened or evicted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InheritedResult {
+    /// Its call.
+    pub call: ItemId,
+    /// What the model sees of it.
+    pub shown: TextRef,
+    /// The rule that shortened it on arrival, and why; `None` if it was evicted.
+    pub cut: Option<(Rule, Reason)>,
+    /// The items that its markers point to.
+    pub sources: Vec<ItemId>,
+    /// The results whose calls its markers point into or count past.
+    pub calls: Vec<ItemId>,
 }
 
 /// A look into Forge's store for one record's summary.

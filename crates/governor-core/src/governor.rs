@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use crate::decision::Reason;
 use crate::fact::ProbeAnswer;
 use crate::text::{LineRange, NoArchive, TextCache};
-use crate::{Decision, Effect, Fact, Input, Policy, PolicyTable, State, Timestamp, decide};
+use crate::{Decision, Effect, Fact, Input, ModelProfile, Policy, PolicyTable, State, Timestamp, decide};
 
 type SummaryProbe = Box<dyn FnMut(&str, &str) -> ProbeAnswer + Send>;
 
@@ -28,6 +28,7 @@ pub struct Governor {
     state: State,
     cache: TextCache,
     probe: Option<SummaryProbe>,
+    models: Box<dyn Fn(&str) -> ModelProfile + Send>,
     decisions: Vec<Decision>,
 }
 
@@ -39,6 +40,7 @@ impl Governor {
             state: State::default(),
             cache: TextCache::default(),
             probe: None,
+            models: Box::new(|_| ModelProfile::default()),
             decisions: Vec::new(),
         }
     }
@@ -46,6 +48,12 @@ impl Governor {
     /// A governor that passes everything through.
     pub fn no_op() -> Self {
         Self::new(Policy::default().into())
+    }
+
+    /// Looks models up with `look_up`, such as in the catalogue of `governor-models`. Without this, a model whose
+    /// request has no profile gets the safe guess, under which nothing is evicted.
+    pub fn with_models(self, look_up: impl Fn(&str) -> ModelProfile + Send + 'static) -> Self {
+        Self { models: Box::new(look_up), ..self }
     }
 
     /// Enables shedding. `probe(entity, summary_key)` says whether that summary has been written.
@@ -58,6 +66,7 @@ impl Governor {
     pub fn handle(&mut self, at: Timestamp, input: impl Into<Input>) -> Vec<Effect> {
         let texts = &mut self.cache.over(&NoArchive);
         let mut fact = Fact::record(input.into(), &self.state, &self.policies, texts);
+        fact.add_profile(&self.state, &self.models);
         if let Some(probe) = &mut self.probe {
             let ask = |entity: &str, key: &str| {
                 catch_unwind(AssertUnwindSafe(|| probe(entity, key))).unwrap_or(ProbeAnswer::Failed)

@@ -1,5 +1,6 @@
 //! Turns a host's input into the fact that the journal keeps.
 
+use crate::ModelProfile;
 use crate::fact::{Call, Compacted, Fact, Message, Probe, ProbeAnswer, Setup, ToolResult};
 use crate::input::{self, Input, Mode};
 use crate::policy::PolicyTable;
@@ -27,6 +28,7 @@ impl Fact {
                 fast,
                 reasoning_bytes,
                 images,
+                image_data,
             }) => {
                 let text = (!text.is_empty()).then(|| texts.put(&text));
                 let record =
@@ -44,6 +46,7 @@ impl Fact {
                     fast,
                     reasoning_bytes,
                     images,
+                    image_data: image_data.map(|data| texts.put(&data)),
                 })
             }
             Input::ToolResult(input::ToolResult {
@@ -53,6 +56,8 @@ impl Fact {
                 text,
                 is_error,
                 images,
+                image_data,
+                for_program,
                 layout,
                 inherited,
             }) => {
@@ -64,6 +69,8 @@ impl Fact {
                     text,
                     is_error,
                     images,
+                    image_data: image_data.map(|data| texts.put(&data)),
+                    for_program,
                     layout,
                     inherited,
                     probe: None,
@@ -79,7 +86,17 @@ impl Fact {
             Input::EffectsFailed(failed) => Self::EffectsFailed(failed),
             Input::SideRequest(request) => Self::SideRequest(request),
             Input::StopPointing(stop) => Self::StopPointing(stop),
+            Input::Rejected(rejected) => Self::Rejected(rejected),
         }
+    }
+
+    /// If this is a request, records what `look_up` says of its model, unless the session has recorded that already.
+    /// A later change to the catalogue then changes no replay.
+    pub fn add_profile(&mut self, state: &State, look_up: impl FnOnce(&str) -> ModelProfile) {
+        let Self::Request(request) = self else { return };
+        let model = state.window.model_or_last(&request.model);
+        let profile = request.profile.or_else(|| (!model.is_empty()).then(|| look_up(model)));
+        request.profile = profile.filter(|profile| state.recorded_profile(model) != Some(*profile));
     }
 
     /// If this is a store read that the policy might shed, records what `ask(entity, summary_key)` answers.

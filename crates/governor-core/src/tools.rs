@@ -80,7 +80,7 @@ impl<'a> ToolCall<'a> {
     }
 
     /// Some agents read with shell commands, and edit with patches.
-    fn paths(&self) -> Vec<&'a str> {
+    pub(crate) fn paths(&self) -> Vec<&'a str> {
         match (self.kind, self.subject) {
             (ToolKind::Read | ToolKind::Edit, Some(path)) => vec![path],
             (ToolKind::Edit, None) => self.patched_paths().collect(),
@@ -163,9 +163,15 @@ impl<'a> ToolCall<'a> {
     }
 }
 
-/// Whether an agent follows the file with this name without touching it again.
-pub(crate) fn holds_instructions(file: &str) -> bool {
-    ["AGENTS.md", "CLAUDE.md", "GEMINI.md", "SKILL.md"].contains(&file)
+/// Whether one of the `globs` matches `path` or an end of it, in any letter case. So `docs/*.md` matches the same
+/// file whether a call gives its path in full or from the project's folder.
+pub(crate) fn matches_any(globs: &[String], path: &str) -> bool {
+    let path = path.replace('\\', "/").to_lowercase();
+    let ends = || std::iter::once(&path[..]).chain(path.match_indices('/').map(|(at, _)| &path[at + 1..]));
+    globs
+        .iter()
+        .map(|glob| glob.to_lowercase())
+        .any(|glob| ends().any(|end| fast_glob::glob_match(glob.trim_start_matches("./"), end)))
 }
 
 fn base_name(path: &str) -> &str {

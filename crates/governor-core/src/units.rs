@@ -131,7 +131,7 @@ impl Decimal {
     }
 
     /// `thousandths / 1000`.
-    pub(crate) const fn thousandths(thousandths: u32) -> Self {
+    pub const fn thousandths(thousandths: u32) -> Self {
         Self(thousandths as u64 * (Self::SCALE / 1000))
     }
 

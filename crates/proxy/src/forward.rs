@@ -13,10 +13,11 @@ use hyper::{HeaderMap, StatusCode};
 use reqwest::Url;
 use tokio::runtime::Runtime;
 
-use crate::governing::{Governor, Settings, Totals};
+use crate::governing::{Governor, Settings, Totals, UrlTest};
 use crate::http::capture::{Capture, Copied};
 use crate::http::client::{Clients, describe};
 use crate::http::credentials::{Credentials, recordable_path};
+use crate::http::holding;
 use crate::http::server::{Handler, Listener, Received, Response, api_of, error, error_body, receive};
 use crate::http::upstreams::{Upstreams, split_path};
 use crate::own_requests::OwnRequests;
@@ -34,7 +35,8 @@ const CONNECTION_HEADERS: [&str; 8] = [
     "upgrade",
 ];
 /// These were meant for the proxy itself.
-const OWN_HEADERS: [&str; 3] = ["host", "expect", "x-governor-session"];
+const OWN_HEADERS: [&str; 2] = ["host", "expect"];
+const SESSION_HEADER: &str = "x-governor-session";
 
 /// A running proxy.
 pub struct Proxy {
@@ -50,10 +52,16 @@ impl Proxy {
         engine: Engine,
         settings: Settings,
     ) -> io::Result<Self> {
-        let own_requests = OwnRequests::of(settings.only_host);
+        let (own_requests, leads_to_governor) =
+            (OwnRequests::of(settings.only_host), settings.leads_to_governor.clone());
         let worker = Worker::start(Governor::new(engine, settings))?;
-        let forwarder =
-            Forwarder { upstreams, clients: Clients::default(), queue: worker.queue(), own_requests };
+        let forwarder = Forwarder {
+            upstreams,
+            clients: Clients::default(),
+            queue: worker.queue(),
+            own_requests,
+            leads_to_governor,
+        };
         Ok(Self { runtime: listener.serve(Arc::new(forwarder))?, worker })
     }
 
@@ -69,6 +77,7 @@ struct Forwarder {
     clients: Clients,
     queue: Queue,
     own_requests: OwnRequests,
+    leads_to_governor: UrlTest,
 }
 
 impl Handler for Forwarder {
@@ -77,7 +86,9 @@ impl Handler for Forwarder {
             Ok(url) => url,
             Err(problem) => return error(&head, StatusCode::NOT_FOUND, &problem),
         };
-        let Some((api, endpoint)) = api_of(&head).filter(|_| self.own_requests.include(&head.headers)) else {
+        // A second proxy would shorten the first one's markers, and count every request again.
+        let is_ours = self.own_requests.include(&head.headers) && !(self.leads_to_governor)(url.as_str());
+        let Some((api, endpoint)) = api_of(&head).filter(|_| is_ours) else {
             let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap(body));
             return match self.send(&head, &url, head.headers.clone(), body).await {
                 Ok(reply) => reply.map(BodyExt::boxed_unsync),
@@ -97,18 +108,14 @@ impl Handler for Forwarder {
         let arrived = Arrived { api, endpoint, path, headers: head.headers.clone(), body: whole.clone() };
         let mut ticket = self.queue.prepare(arrived, new_capture()).await;
         let mut reply = self.attempt(&head, &url, &ticket, stream.or(whole.clone().map(Into::into))).await;
-        if ticket.has_new_edit && matches!(reply.status().as_u16(), 400 | 422) {
-            // The error must be read to judge it, and is then either passed on or replaced.
-            let (reply_head, body) = reply.into_parts();
-            let body = body.collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-            ticket.capture.extend(&body, true);
-            let Some(second) = self.queue.withdraw_edit(&ticket, new_capture()).await else {
-                return Response::from_parts(reply_head, reqwest::Body::from(body).boxed_unsync());
-            };
+        if ticket.may_retry
+            && holding::hold_back_failure(api, &mut reply).await
+            && let Some(second) = self.queue.retry(&ticket, new_capture()).await
+        {
             ticket = second;
             reply = self.attempt(&head, &url, &ticket, whole.map(Into::into)).await;
         }
-        reply.map(|body| Copied { body, capture: ticket.capture.clone(), _guard: ticket }.boxed_unsync())
+        reply.map(|body| body.guarded_by(ticket).boxed_unsync())
     }
 }
 
@@ -120,7 +127,7 @@ impl Forwarder {
         url: &Url,
         ticket: &Ticket,
         original: Option<reqwest::Body>,
-    ) -> hyper::Response<reqwest::Body> {
+    ) -> hyper::Response<Copied> {
         let mut headers = head.headers.clone();
         if ticket.edited.is_some() {
             headers.remove(CONTENT_LENGTH);
@@ -134,7 +141,7 @@ impl Forwarder {
             reply
         });
         ticket.capture.begin(reply.status().as_u16(), reply.headers());
-        reply
+        reply.map(|body| Copied::new(body, ticket.capture.clone()))
     }
 
     async fn send(
@@ -146,6 +153,9 @@ impl Forwarder {
     ) -> Result<hyper::Response<reqwest::Body>, String> {
         remove_connection_headers(&mut headers);
         OWN_HEADERS.iter().for_each(|name| _ = headers.remove(*name));
+        if !(self.leads_to_governor)(url.as_str()) {
+            headers.remove(SESSION_HEADER);
+        }
         let unreachable =
             |cause: String| format!("{} cannot be reached: {cause}", url.origin().ascii_serialization());
         let client = self.clients.for_url(url).map_err(|cause| unreachable(cause.to_string()))?;

@@ -15,7 +15,7 @@ mod replay;
 mod worker;
 
 pub use forward::Proxy;
-pub use governing::{Billed, Settings, Totals, Warn};
+pub use governing::{Billed, Settings, Totals, UrlTest, Warn};
 pub use http::server::{Listener, MAX_BODY_BYTES};
 pub use http::upstreams::{BadUpstream, Upstreams};
 pub use recording::{Recording, RequestChange};

@@ -112,18 +112,9 @@ impl Recording {
     ) -> Result<String, Error> {
         let clock = Arc::new(AtomicI64::new(0));
         let now = clock.clone();
-        let now = Arc::new(move || Timestamp(now.load(Ordering::Relaxed)));
-        let mut governor = Governor::new(
-            engine,
-            Settings {
-                mode: Mode::Govern,
-                folder: None,
-                only_host: None,
-                has_recall: had_recall,
-                now,
-                warn: Arc::new(drop),
-            },
-        );
+        let settings =
+            Settings::new(Mode::Govern, move || Timestamp(now.load(Ordering::Relaxed)), Arc::new(drop));
+        let mut governor = Governor::new(engine, Settings { has_recall: had_recall, ..settings });
         let mut turns: Vec<_> = self.turns().filter(|recorded| recorded.seq < wanted.seq).cloned().collect();
         turns.push(wanted.clone());
         let mut sent = Default::default();

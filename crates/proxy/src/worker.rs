@@ -62,8 +62,8 @@ pub(crate) struct Ticket {
     queue: Queue,
     /// The body to send, if it is not the host's own.
     pub edited: Option<Bytes>,
-    /// That body has an edit which the provider has not accepted yet.
-    pub has_new_edit: bool,
+    /// If the provider rejects it, another form of it may succeed.
+    pub may_retry: bool,
     pub capture: Capture,
 }
 
@@ -101,15 +101,15 @@ impl Queue {
             number: None,
             queue: self.clone(),
             edited: None,
-            has_new_edit: false,
+            may_retry: false,
             capture,
         })
     }
 
-    /// The ticket for sending a rejected request again without its new edit, unless that cannot help.
-    pub(crate) async fn withdraw_edit(&self, rejected: &Ticket, capture: Capture) -> Option<Ticket> {
+    /// The ticket for sending a rejected request again in another form, unless that cannot help.
+    pub(crate) async fn retry(&self, rejected: &Ticket, capture: Capture) -> Option<Ticket> {
         let number = rejected.number?;
-        self.ticket(capture, move |governor, reply| governor.withdraw_edit(number, reply)).await
+        self.ticket(capture, move |governor, reply| governor.retry(number, reply)).await
     }
 
     async fn ticket(
@@ -120,11 +120,11 @@ impl Queue {
         let ((sender, receiver), queue) = (oneshot::channel(), self.clone());
         let job = move |governor: &mut Governor| {
             let source = capture.clone();
-            if let Some(Prepared { number, edited, has_new_edit }) =
+            if let Some(Prepared { number, edited, may_retry }) =
                 job(governor, Box::new(move || source.read()))
             {
                 // If the client has gone meanwhile, the ticket is dropped here, and so journaled as cut.
-                _ = sender.send(Ticket { number: Some(number), queue, edited, has_new_edit, capture });
+                _ = sender.send(Ticket { number: Some(number), queue, edited, may_retry, capture });
             }
         };
         self.0.send(Some(Box::new(job))).ok()?;

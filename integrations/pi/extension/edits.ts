@@ -13,6 +13,7 @@ export function editsToSave(view: View, edits: Edits): SavedEdits | undefined {
     replaced: view.unapplied(edits.replaced),
     outline: edits.outline,
     withoutReasoning: edits.withoutReasoning,
+    goOn: edits.notes.find(({ beginsTurn }) => beginsTurn),
   };
   const isSame =
     JSON.stringify([wanted.replaced, wanted.outline?.text]) ===
@@ -46,29 +47,35 @@ export function stubEntries({ items, saved }: View): SessionBoundaryDraft[] {
 
 /** The messages of a request, with the saved edits applied. */
 export function applyEdits(view: View, messages: AgentMessage[]): AgentMessage[] {
-  const { replaced, outline, withoutReasoning, removed } = view.saved;
+  const { replaced, outline, withoutReasoning, removed, goOn } = view.saved;
   const stubs = new Map(replaced.map(({ call, text }) => [call, text]));
   const [hidden, unreasoned] = [new Set([...(outline?.hidden ?? []), ...removed]), new Set(withoutReasoning)];
   const byKey = Map.groupBy([...view.items, ...view.removedItems], ({ message }: Item) => keyOf(message));
 
   let isAfterHidden = false;
-  const shown = messages.flatMap((message): AgentMessage | [] => {
-    // A steer note leaves with the item that it follows.
-    if (message.role === "custom" && message.customType === STEER) return isAfterHidden ? [] : message;
-    const id = byKey.get(keyOf(message))?.shift()?.id ?? "";
-    isAfterHidden = hidden.has(id);
-    if (isAfterHidden) return [];
+  const edit = (id: string, message: AgentMessage): AgentMessage => {
     const stub = stubs.get(id);
     if (stub !== undefined && message.role === "toolResult") {
       return { ...message, content: [{ type: "text", text: stub }] };
     }
     // pi leaves out the reasoning of another model's reply, with all the signatures and ids that depend on it.
     return unreasoned.has(id) && message.role === "assistant" ? { ...message, model: "condensed" } : message;
+  };
+  const shown = messages.flatMap((message): AgentMessage[] => {
+    // A steer note leaves with the item that it follows.
+    if (message.role === "custom" && message.customType === STEER) return isAfterHidden ? [] : [message];
+    const id = byKey.get(keyOf(message))?.shift()?.id ?? "";
+    isAfterHidden = hidden.has(id);
+    if (isAfterHidden) return [];
+    return goOn?.after === id ? [edit(id, message), userMessage(goOn.text)] : [edit(id, message)];
   });
   if (!outline) return shown;
   const start = shown.findIndex(({ role }) => role !== "system" && role !== "compactionSummary");
-  const content = [{ type: "text" as const, text: outline.text }];
-  return shown.toSpliced(start < 0 ? shown.length : start, 0, { role: "user", content, timestamp: 0 });
+  return shown.toSpliced(start < 0 ? shown.length : start, 0, userMessage(outline.text));
+}
+
+function userMessage(text: string): AgentMessage {
+  return { role: "user", content: [{ type: "text", text }], timestamp: 0 };
 }
 
 /** The messages of a request are copies without ids, so they are recognised by these fields and their order. */

@@ -102,7 +102,7 @@ export class Relay {
     }
     if (this.started) return;
     const shadow = INSTALLED.mode === "shadow";
-    const can: Ability[] = ["replace", "evict", "steer", "compact"];
+    const can: Ability[] = ["replace", "evict", "steer", "compact", "restore_condensed"];
     if (shadow || this.pi.getActiveTools().includes("recall")) can.push("recall", "condense");
     // pi names a parent by its file, `<time>_<id>.jsonl`.
     const parentFile = ctx.sessionManager.getHeader()?.parentSession;
@@ -145,7 +145,9 @@ export class Relay {
     const view = this.mayHaveMissedEdits ? await this.sync(ctx) : new View(ctx.sessionManager);
     const { edits, effects } = await this.history.sync(view, this.describeRequest(ctx));
     this.takeMeterEffects(ctx, effects);
-    this.pendingNote ??= edits.notes.find(({ text }) => !view.notes.includes(text))?.text;
+    this.pendingNote ??= edits.notes.find(
+      ({ text, beginsTurn }) => !beginsTurn && !view.notes.includes(text),
+    )?.text;
     const changed = editsToSave(view, edits);
     if (changed) this.pi.appendEntry(EDITS, changed);
   }

@@ -271,6 +271,9 @@ export type Input =
     })
   | (StopPointing & {
       type: "stop_pointing";
+    })
+  | (Rejected & {
+      type: "rejected";
     });
 /**
  * Something that a host is able to do for the governor.
@@ -299,7 +302,15 @@ export type Ability =
   /**
    * Show one outline in place of the older part of the context. It also needs `recall`.
    */
-  | "condense";
+  | "condense"
+  /**
+   * Show its own history again, without the edits so far, when an answer to `sync` no longer has them.
+   */
+  | "restore"
+  /**
+   * The same for the outline alone, in a host that stores the shortened results in place of its own.
+   */
+  | "restore_condensed";
 /**
  * Whether decisions are applied.
  */
@@ -510,6 +521,14 @@ export type Effect2 =
    */
   | {
       /**
+       * Inside a turn: a user message to add after the last result, which tells the model to go on.
+       */
+      goOn?: string | null;
+      /**
+       * The kept replies keep their reasoning after all, because this provider rejects a call without it.
+       */
+      keepsReasoning?: boolean;
+      /**
        * The messages and calls that stay, in order.
        */
       kept: ItemId[];
@@ -626,6 +645,10 @@ export interface Message {
    */
   fast?: boolean;
   /**
+   * All of those images as data URLs, one to a line. With this, they can leave the context and be recalled.
+   */
+  imageData?: string | null;
+  /**
    * How many images or other attachments come with the text.
    */
   images?: number;
@@ -729,7 +752,15 @@ export interface ToolResult {
    */
   call: ItemId;
   /**
-   * How many images come with the text. A result with any is never changed.
+   * A program that the model wrote made the call. The result goes to that program, so it is never shortened.
+   */
+  forProgram?: boolean;
+  /**
+   * All of those images as data URLs, one to a line. With this, they can leave the context and be recalled.
+   */
+  imageData?: string | null;
+  /**
+   * How many images come with the text. A result with any is never shortened.
    */
   images?: number;
   /**
@@ -773,6 +804,53 @@ export interface Request {
    * The model that it goes to. Empty or null if the host does not know.
    */
   model: string | null;
+  /**
+   * What is known of the model. If the host leaves it out, it is looked up in the catalogue of models.
+   */
+  profile?: ModelProfile | null;
+}
+/**
+ * A model's entry in the catalogue. Prices are multiples of plain input.
+ *
+ * The default is the safe guess for a model that nobody knows.
+ */
+export interface ModelProfile {
+  /**
+   * Whether an edit of the history invalidates the reasoning after it.
+   */
+  bindsReasoning?: boolean;
+  /**
+   * The price of a token read from the cache.
+   */
+  cacheRead?: Decimal;
+  /**
+   * How long an unused cache lives, in seconds, if the provider states that.
+   */
+  cacheSeconds?: number | null;
+  /**
+   * The price of a token that the provider reports as written to the cache.
+   */
+  cacheWrite?: Decimal;
+  /**
+   * The longer lifetime that a request can ask for, if there is one.
+   */
+  longCacheSeconds?: number | null;
+  /**
+   * The price of a token written for the long lifetime.
+   */
+  longCacheWrite?: Decimal;
+  /**
+   * Whether the provider rejects a tool call whose reasoning was removed.
+   */
+  needsReasoning?: boolean;
+  /**
+   * The price of a token of output.
+   */
+  output?: Decimal;
+  /**
+   * The most tokens that a request can hold, if that is known.
+   */
+  window?: Tokens | null;
 }
 /**
  * A prompt in segments, with the budget to try on it.
@@ -1077,6 +1155,10 @@ export interface Rewind {
    * The last item of the context to go back to; null for the empty context.
    */
   item: ItemId | null;
+  /**
+   * The edits that were made for the next request after that item stay, so that the prompt cache still holds them.
+   */
+  keepEdits?: boolean;
 }
 /**
  * Effects that the host did not apply, or gave up waiting for.
@@ -1117,10 +1199,19 @@ export interface SideRequest {
   usage: Usage;
 }
 /**
- * Ends all new pointing to the items so far. They stay in the context.
+ * From now on, no marker may refer to an earlier item. Those items stay in the context.
  */
 export interface StopPointing {
   [k: string]: never;
+}
+/**
+ * The provider refused the latest request as invalid.
+ */
+export interface Rejected {
+  /**
+   * The provider said that the request is too large.
+   */
+  tooLong?: boolean;
 }
 /**
  * One line of output.
@@ -1179,6 +1270,10 @@ export interface PlacedNote {
    * The prompt, result or summary that it follows; null if there is none before it.
    */
   after?: ItemId | null;
+  /**
+   * It must begin a new turn, because the turn before it has lost its reasoning.
+   */
+  beginsTurn: boolean;
   /**
    * Its text.
    */

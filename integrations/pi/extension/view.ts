@@ -30,8 +30,8 @@ export interface Item {
 
 /** The data of a session entry that says how the history is shown from there on. */
 export interface SavedEdits extends Omit<Edits, "notes"> {
-  /** A fork copies the entry, but the governor knows nothing of these edits there. */
-  session: string;
+  /** The note that tells the model to go on, after an edit inside a turn. */
+  goOn?: Edits["notes"][number];
   /** The project instructions that later ones have superseded, and that are no longer shown. */
   removed: string[];
 }
@@ -132,10 +132,10 @@ export class View {
         messages.filter(isItem).map((m) => item(sourceEntry, m)),
       );
 
-    const session = sessions.getSessionId();
     const compactedAt = branch.findLastIndex(({ type }) => type === "compaction");
-    const savedAt = branch.findLastIndex((entry) => editsIn(entry)?.session === session);
-    const saved = editsIn(branch[savedAt]) ?? { session, replaced: [], withoutReasoning: [], removed: [] };
+    // A fork begins with the edits of its parent, as it does in the governor.
+    const savedAt = branch.findLastIndex(editsIn);
+    const saved = editsIn(branch[savedAt]) ?? { replaced: [], withoutReasoning: [], removed: [] };
     this.items = [...prompt, ...conversation.filter(({ id }) => !saved.removed.includes(id))];
     this.removedItems = conversation.filter(({ id }) => saved.removed.includes(id));
     // A compaction's summary takes the place of the outline too.

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use governor_core::input::{SideRequest, Usage};
 use serde_json::{Value, json};
 
-use super::fields::{append, count, string};
+use super::fields::{append, count, is_by_program, string};
 use crate::api::{Api, Endpoint, Layout, RawReply};
 use crate::block::{Call, Content, Element, ToolOutput};
-use crate::json::{Json, Object, Unreadable};
+use crate::json::{Json, Object, Unreadable, parse_value};
 use crate::usage::{self, ApiUsage};
 
 pub(super) struct Messages;
@@ -41,7 +41,11 @@ impl Api for Messages {
             tools: body.take_elements("tools")?,
             system: body.take_elements("system")?,
             messages: body.take_elements("messages")?,
-            stored_history: None,
+            // The provider then has the earlier messages.
+            stored_history: body.get("thread").and_then(|thread| {
+                let is_continued = thread.object().ok()?.string("type")? == "continue";
+                is_continued.then(|| thread.0.to_owned())
+            }),
             settings: body,
         })
     }
@@ -60,8 +64,9 @@ impl Api for Messages {
                 Some("tool_use") => Content::Call(Call {
                     id: block.string("id"),
                     tool: block.string("name").unwrap_or_default(),
-                    input: block.get("input").map_or(Ok(Value::Null), Json::parse)?,
+                    input: block.get("input").map_or(Ok(Value::Null), Json::value)?,
                     has_stable_id: true,
+                    by_program: is_by_program(&block),
                 }),
                 Some("tool_result") => {
                     let mut output =
@@ -101,9 +106,7 @@ impl Api for Messages {
             }
         }
         for block in blocks.values_mut() {
-            if let Some(input) =
-                block["partial_json"].as_str().and_then(|json| serde_json::from_str(json).ok())
-            {
+            if let Some(input) = block["partial_json"].as_str().and_then(parse_value) {
                 block["input"] = input;
             }
         }
@@ -120,23 +123,12 @@ impl Api for Messages {
         }
     }
 
-    fn join_system_messages(&self, messages: &[&str]) -> Option<String> {
-        let (mut content, mut others) = (Vec::new(), BTreeMap::new());
-        for message in messages {
-            for (name, value) in Json(message).object().ok()?.0 {
-                match name.0 {
-                    "\"content\"" if value.is_string() => {
-                        content.push(format!(r#"{{"type":"text","text":{}}}"#, value.0))
-                    }
-                    "\"content\"" => {
-                        content.extend(value.elements().ok()?.iter().map(|block| block.0.to_owned()))
-                    }
-                    _ => _ = others.insert(name.0, value.0),
-                }
-            }
-        }
-        let others: String = others.iter().map(|(name, value)| format!("{name}:{value},")).collect();
-        Some(format!("{{{others}\"content\":[{}]}}", content.join(",")))
+    fn places_system_messages_strictly(&self) -> bool {
+        true
+    }
+
+    fn allows_text_after_results(&self) -> bool {
+        true
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::fields::{append, count, openai_error, openai_role, openai_usage, string};
-use crate::api::{Api, Endpoint, Layout, RawReply};
+use crate::api::{Api, Endpoint, Layout, MessageForm, RawReply};
 use crate::block::{Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable};
 use crate::usage;
@@ -57,8 +57,10 @@ impl Api for ChatCompletions {
             let function = fields.get("function").or(fields.get("custom")).unwrap_or(call).object()?;
             let arguments =
                 function.string("arguments").or_else(|| function.string("input")).unwrap_or_default();
-            element
-                .push(None, Content::call_from_text(fields.string("id"), function.string("name"), arguments));
+            element.push(
+                None,
+                Content::call_from_text(fields.string("id"), function.string("name"), arguments, false),
+            );
         }
         element
             .reasoning_members
@@ -66,6 +68,10 @@ impl Api for ChatCompletions {
         let reasoning = SIGNED_REASONING.iter().chain(&PLAIN_REASONING).find_map(|name| message.get(name));
         element.reasoning_bytes = reasoning.map_or(0, |reasoning| reasoning.0.len() as u64);
         Ok(element)
+    }
+
+    fn message_form(&self) -> MessageForm {
+        MessageForm { prefers_strings: true, ..MessageForm::USUAL }
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> RawReply {

@@ -31,6 +31,12 @@ pub(super) fn openai_usage(usage: &Value, tier: &Value) -> Option<Usage> {
     Some(usage)
 }
 
+/// Whether a program that the model wrote made this call.
+pub(super) fn is_by_program(call: &Object<'_>) -> bool {
+    let kind = call.get("caller").and_then(|caller| caller.object().ok()?.string("type"));
+    kind.is_some_and(|kind| kind != "direct")
+}
+
 pub(super) fn openai_role(message: &Object<'_>) -> Result<Role, Unreadable> {
     Ok(match message.require("role")?.parse::<String>()?.as_str() {
         "assistant" => Role::Assistant,

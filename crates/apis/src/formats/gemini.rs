@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::string;
-use crate::api::{Api, Endpoint, Layout, RawReply};
+use crate::api::{Api, Endpoint, Layout, MessageForm, RawReply};
 use crate::block::{Call, Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable, span_of};
 use crate::usage::{self, GeminiUsage};
@@ -74,10 +74,13 @@ impl Api for Gemini {
             }
             if let Some(call) = either("functionCall", "function_call") {
                 let call = call.object()?;
-                let input = call.get("args").map_or(Ok(json!({})), Json::parse)?;
+                let input = call.get("args").map_or(Ok(json!({})), Json::value)?;
                 let (id, tool) = (call.string("id"), call.string("name").unwrap_or_default());
                 // Older models give a call no id, and the host then makes one up.
-                element.push(span, Content::Call(Call { id, tool, input, has_stable_id: false }));
+                element.push(
+                    span,
+                    Content::Call(Call { id, tool, input, has_stable_id: false, by_program: false }),
+                );
             } else if let Some(result) = either("functionResponse", "function_response") {
                 element.push(span, Content::Result(read_result(&result.object()?, json)?));
             } else if let Some(text) = part.string("text") {
@@ -113,8 +116,8 @@ impl Api for Gemini {
         RawReply { messages: vec![json!({"role": "model", "parts": parts})], ..reply }
     }
 
-    fn user_message(&self, text: &str) -> Value {
-        json!({"role": "user", "parts": [{"text": text}]})
+    fn message_form(&self) -> MessageForm {
+        MessageForm { content: "parts", text_type: None, assistant: "model", prefers_strings: false }
     }
 }
 
@@ -131,6 +134,6 @@ fn read_result(result: &Object<'_>, whole: &str) -> Result<ToolOutput, Unreadabl
     };
     output.tool = result.string("name");
     output.is_error |= fields.get("error").is_some();
-    output.attachments += result.elements("parts")?.len() as u32;
+    result.elements("parts")?.into_iter().for_each(|part| output.attach(part));
     Ok(output)
 }

@@ -3,8 +3,8 @@
 use governor_core::input::Role;
 use serde_json::{Value, json};
 
-use super::fields::{openai_error, openai_role, openai_usage, string};
-use crate::api::{Api, Endpoint, Layout, RawReply};
+use super::fields::{is_by_program, openai_error, openai_role, openai_usage, string};
+use crate::api::{Api, Endpoint, Layout, MessageForm, RawReply};
 use crate::block::{Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable};
 use crate::usage::is_billed_search;
@@ -74,6 +74,7 @@ impl Api for Responses {
                         call,
                         item.string("name").or(Some(kind.clone())),
                         arguments,
+                        is_by_program(&item),
                     )),
                 )
             }
@@ -86,15 +87,17 @@ impl Api for Responses {
         match content {
             Some(content) => element.push(None, content),
             None if kind == "message" => element.push_parts(item.get("content"), json, Content::opaque)?,
-            None => element.push_tools(Json(json))?,
+            None => element.push_tools(Json(json), None)?,
         }
         // The provider pairs reasoning with the id of the item that follows it, so that id goes with it.
-        element
-            .reasoning_members
-            .extend(item.member_span("id", json).filter(|_| role == Role::Assistant && is_sent_whole(&kind)));
+        element.reasoning_members.extend(item.member_span("id", json).filter(|_| role == Role::Assistant));
         element.is_summary = kind == "compaction";
         element.is_checkpoint = kind == "item_reference";
         Ok(element)
+    }
+
+    fn message_form(&self) -> MessageForm {
+        MessageForm { text_type: Some("input_text"), ..MessageForm::USUAL }
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> RawReply {
@@ -128,9 +131,4 @@ impl Api for Responses {
             is_complete,
         }
     }
-}
-
-/// Whether an item of this kind is valid without its id.
-fn is_sent_whole(kind: &str) -> bool {
-    matches!(kind, "message" | "function_call" | "custom_tool_call")
 }

@@ -62,7 +62,8 @@ impl<'a> Audit<'a> {
         let mut state = State::default();
         let mut steps = Vec::with_capacity(self.steps.len());
         for step in &self.steps {
-            let fact = self.restate(step, scenario, texts);
+            let mut fact = self.restate(step, scenario, texts);
+            fact.to_mut().add_profile(&state, |model| self.billing.prices.catalogue().profile(model));
             let decisions = decide(&state, step.at, &fact, texts).unwrap_or_default();
             archive.1.get().map_or(Ok(()), Err)?;
             state.evolve(step.at, &fact, &decisions);

@@ -33,7 +33,7 @@ pub(crate) struct Args {
     /// Print the hidden lines that hold all of these words, each with its ref
     #[arg(long, value_name = "TEXT", conflicts_with_all = ["reference", "lines", "page"])]
     query: Option<String>,
-    /// The session to search [default: the one whose model made this call, or else the latest]
+    /// The session to search [default: the one whose model made this call]
     #[arg(long, requires = "query")]
     session: Option<String>,
 }

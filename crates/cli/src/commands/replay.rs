@@ -11,11 +11,16 @@ use crate::format::count;
 use crate::terminal::{Out, inline};
 
 /// Verify sessions, and check that today's code makes the recorded decisions
+///
+/// A session that older rules decided may differ. It is reported as "rules changed", which is no failure.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Sessions or bundles [default: every session]
     #[arg(value_name = "SESSION|BUNDLE")]
     names: Vec<String>,
+    /// Fail also if a decision differs because the rules have changed
+    #[arg(long)]
+    strict: bool,
 }
 
 impl Args {
@@ -24,7 +29,8 @@ impl Args {
         for batch in batches::resolve(app, &self.names)? {
             let replays = batch.map(app, &batch.sessions, |engine, id, _| Ok(engine.replay(id)))?;
             for (id, replay) in batch.sessions.iter().zip(replays) {
-                status = status.max(Status::of_check(replay.as_ref().is_ok_and(Replay::is_ok)));
+                let passes = |replay: &Replay| replay.is_ok() && !(self.strict && rules_changed(replay));
+                status = status.max(Status::of_check(replay.as_ref().is_ok_and(passes)));
                 match replay {
                     Ok(replay) if app.json => out.json(&as_json(id, &replay))?,
                     Ok(replay) => print(id, &replay, out)?,
@@ -44,10 +50,14 @@ impl Args {
     }
 }
 
+fn rules_changed(replay: &Replay) -> bool {
+    matches!(&replay.verdict, Verdict::Diverged(divergence) if divergence.rules_changed)
+}
+
 fn as_json(id: &SessionId, replay: &Replay) -> serde_json::Value {
     let mut line = json!({
         "session": id, "ok": replay.is_ok(), "events": replay.events, "stateHash": replay.state_hash,
-        "redecided": replay.verdict != Verdict::Forgotten,
+        "redecided": replay.verdict != Verdict::Forgotten, "rulesChanged": rules_changed(replay),
     });
     if let Verdict::Diverged(divergence) = &replay.verdict {
         line["divergence"] = json!(divergence);
@@ -58,10 +68,13 @@ fn as_json(id: &SessionId, replay: &Replay) -> serde_json::Value {
 fn print(id: &SessionId, replay: &Replay, out: &mut Out) -> Outcome<()> {
     let (id, events, hash) = (inline(id.as_str()), count(replay.events, "event"), replay.state_hash.short());
     match &replay.verdict {
+        Verdict::Diverged(divergence) if divergence.rules_changed => out.line(format_args!(
+            "ok        {id}  {events} verified and folded, state {hash}; rules changed, so event {} is decided otherwise today",
+            divergence.seq
+        )),
         Verdict::Diverged(divergence) => {
-            let Divergence { seq, cause, recorded, decided, rules_changed, .. } = &**divergence;
-            let label = if *rules_changed { " (rules changed)" } else { "" };
-            out.line(format_args!("DIVERGED  session {id}, event {seq}, about input {cause}{label}"))?;
+            let Divergence { seq, cause, recorded, decided, .. } = &**divergence;
+            out.line(format_args!("DIVERGED  session {id}, event {seq}, about input {cause}"))?;
             out.line(format_args!("  recorded  {}\n  today     {}", json!(recorded), json!(decided)))
         }
         Verdict::Forgotten => out.line(format_args!(

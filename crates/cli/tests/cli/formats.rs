@@ -61,6 +61,12 @@ fn a_journal_and_a_bundle_of_the_second_format_open_and_replay() {
         assert!(sandbox.ok(&["request", "proxied", "1", "--original"]).contains("Read a.rs."));
         assert_eq!(sandbox.json(&["search", "a_value_17 "])[0]["removedBy"]["kind"], "condensed");
     }
+    let replayed = journal.json(&["replay"]);
+    assert_eq!(
+        replayed.iter().filter(|line| line["rulesChanged"] == true && line["damage"].is_null()).count(),
+        1
+    );
+    journal.run(&["replay", "--strict"]).expect(1).says("rules changed");
     // Only the journal's roll-up holds the last request of this transcript, whose reply was unfinished.
     assert_eq!(journal.json(&["audit", "unfinished"])[0]["requests"], 2);
 }

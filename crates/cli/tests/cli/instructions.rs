@@ -100,7 +100,9 @@ fn the_model_has_the_files_in_force_through_edits_compactions_and_resumes() {
     );
     host.sandbox.ok(&["replay"]);
     let events = host.sandbox.ok(&["log", "s", "--json"]);
-    assert!(!events.contains("rule.") && !events.contains("AGENTS"), "{events}");
+    // The policy in the start names AGENTS.md as a kind of file.
+    let names_a_file = |event: &str| event.contains("AGENTS") && !event.contains(r#""kind":"start""#);
+    assert!(!events.contains("rule.") && !events.lines().any(names_a_file), "{events}");
 }
 
 #[test]

@@ -61,6 +61,9 @@ pub struct ExchangeDetails {
     /// The reply ended early, because the client hung up or the provider stopped.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cut: bool,
+    /// How many pieces of reasoning the provider said it dropped, because the history before them had changed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub dropped_reasoning: u64,
     /// The time until the reply began.
     pub first_byte_ms: u64,
     /// The time until it ended.
@@ -68,6 +71,10 @@ pub struct ExchangeDetails {
     /// Why the request did not begin with what the one before it held, if the host was the cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<PrefixChange>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// What a request was for.
@@ -82,7 +89,7 @@ pub enum Purpose {
     Side,
     /// Its body could not be understood, or was too large, so it was forwarded untouched.
     Ungoverned,
-    /// The provider rejected it while it carried a new edit. The next exchange is the same request without that.
+    /// The provider rejected it. The next exchange is the same request, which the proxy sent again with other edits.
     Rejected,
 }
 

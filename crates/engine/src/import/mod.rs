@@ -161,7 +161,10 @@ impl Engine {
         loop {
             if let Some((at, input)) = steps.next() {
                 let texts = &mut cache.over(&stored);
-                let fact = record(input, &session.state, &import.policies, texts);
+                let mut fact = record(input, &session.state, &import.policies, texts);
+                if let crate::Fact::Governor(fact) = &mut fact {
+                    fact.add_profile(session.state.governor(), |model| self.catalogue.profile(model));
+                }
                 match session.take_turn(*at, None, fact, texts) {
                     Ok(turn) => rollup.add(turn.seq, turn.at, &turn.fact),
                     Err(refusal) => imported.refusals.push(refusal.to_string()),

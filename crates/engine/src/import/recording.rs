@@ -70,9 +70,15 @@ pub(super) fn is_same_input(
     new: (Timestamp, &governor_core::Fact),
     journaled: (Timestamp, &governor_core::Fact),
 ) -> bool {
-    use governor_core::Fact::{Message, Start};
+    use governor_core::Fact::{Message, Request, Start};
     match (new.1, journaled.1) {
         (Start(_), Start(_)) => true,
+        // The catalogue may have changed since.
+        (Request(request), Request(old)) => {
+            let mut same = request.clone();
+            same.profile = old.profile;
+            (new.0, &same) == (journaled.0, old)
+        }
         // Earlier releases did not record all of these details.
         (Message(message), Message(old)) => {
             let mut plain = message.clone();

@@ -39,7 +39,7 @@ impl Listed {
     }
 
     /// A host that saves what it showed sends the shortened text back, and that is still the same item.
-    fn is(&self, item: &Item) -> bool {
+    pub(super) fn is(&self, item: &Item) -> bool {
         item.text.unwrap_or_else(|| TextRef::of("")) == self.text || item.shown() == Some(self.text)
     }
 }

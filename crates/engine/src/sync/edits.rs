@@ -1,7 +1,7 @@
 //! Reading from a session's state how the model's context differs from the host's history.
 
 use governor_core::input::{EffectsFailed, Mode};
-use governor_core::state::ItemKind;
+use governor_core::state::{ItemKind, NoteKind};
 use governor_core::text::{MissingText, Texts};
 use governor_core::{SessionId, State};
 
@@ -10,13 +10,18 @@ use crate::{Engine, Error};
 
 impl Edits {
     pub(super) fn of(state: &State, texts: &mut Texts<'_>) -> Result<Self, MissingText> {
-        let (mut edits, mut previous) = (Self::default(), None);
+        let (state, mut edits, mut previous) = (state.as_sent(), Self::default(), None);
         for item in state.items().iter().filter(|_| state.setup().mode == Mode::Govern) {
             match (item.kind, &item.id, item.text, item.shown()) {
                 (ItemKind::Note, _, Some(note), _) => {
                     // A note that was forgotten is left out. The model has had it already.
                     let text = texts.get(&note).ok();
-                    edits.notes.extend(text.map(|text| PlacedNote { after: previous.clone(), text }));
+                    let begins_turn = item.note == Some(NoteKind::GoOn);
+                    edits.notes.extend(text.map(|text| PlacedNote {
+                        after: previous.clone(),
+                        text,
+                        begins_turn,
+                    }));
                 }
                 (ItemKind::Outline, _, Some(outline), _) => {
                     let hidden =

@@ -2,6 +2,7 @@
 
 mod compare;
 mod edits;
+mod fork;
 mod wire;
 
 use governor_core::input::{Compacted, Dropped, Layout, Request, Rewind, StopPointing};
@@ -48,6 +49,7 @@ impl Engine {
     ) -> Result<Vec<Effect>, Error> {
         let listed = compare::list(session.state.governor(), &sent)?;
         let request = sent.request.take();
+        self.follow_parent(&sent, &listed, session, at, texts)?;
         if let Some(rewind) = self.branch_point(&listed, session, at, texts)? {
             self.take_input(rewind.into(), session, at, texts)?;
         }
@@ -82,7 +84,7 @@ impl Engine {
         if !difference.lost_end {
             return Ok(None);
         }
-        let rewind_to = |item: &Listed| Rewind::new(Some(item.id.clone()));
+        let rewind_to = |item: &Listed| Rewind::keeping_edits(item.id.clone());
         self.prepare_for(&crate::Fact::Governor(governor_core::Fact::Rewind(Rewind::new(None))), session)?;
         let conversation: Vec<_> = history.iter().filter(|item| item.kind != ItemKind::System).collect();
         // The rules refuse a rewind to an item that the session never had.

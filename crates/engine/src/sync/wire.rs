@@ -120,6 +120,9 @@ pub struct PlacedNote {
     pub after: Option<ItemId>,
     /// Its text.
     pub text: Arc<str>,
+    /// It must begin a new turn, because the turn before it has lost its reasoning.
+    #[serde(rename = "beginsTurn", skip_serializing_if = "std::ops::Not::not")]
+    pub begins_turn: bool,
 }
 
 /// The outline of a condensed history.

@@ -45,18 +45,27 @@ impl Dropped {
 
 /// A move to another branch of the conversation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Rewind {
     /// The last item of the context to go back to; null for the empty context.
     #[serde(deserialize_with = "Option::deserialize")]
     #[schemars(with = "lenient::OrNull<ItemId>")]
     pub item: Option<ItemId>,
+    /// The edits that were made for the next request after that item stay, so that the prompt cache still holds them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_edits: bool,
 }
 
 impl Rewind {
     /// Back to just after `item`, or to the very start.
     pub fn new(item: Option<ItemId>) -> Self {
-        Self { item }
+        Self { item, keep_edits: false }
+    }
+
+    /// Back to just after `item`, with the edits of the request that followed it.
+    pub fn keeping_edits(item: ItemId) -> Self {
+        Self { item: Some(item), keep_edits: true }
     }
 }
 
@@ -79,7 +88,7 @@ pub struct EffectsFailed {
     pub condense: bool,
 }
 
-/// Ends all new pointing to the items so far. They stay in the context.
+/// From now on, no marker may refer to an earlier item. Those items stay in the context.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct StopPointing {}

@@ -56,6 +56,9 @@ pub struct Message {
     /// How many images or other attachments come with the text.
     #[serde(default, skip_serializing_if = "is_default")]
     pub images: u32,
+    /// All of those images as data URLs, one to a line. With this, they can leave the context and be recalled.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image_data: Option<String>,
 }
 
 impl Message {
@@ -73,6 +76,7 @@ impl Message {
             fast: false,
             reasoning_bytes: 0,
             images: 0,
+            image_data: None,
         }
     }
 }
@@ -129,9 +133,15 @@ pub struct ToolResult {
     /// The tool failed.
     #[serde(default)]
     pub is_error: bool,
-    /// How many images come with the text. A result with any is never changed.
+    /// How many images come with the text. A result with any is never shortened.
     #[serde(default, skip_serializing_if = "is_default")]
     pub images: u32,
+    /// All of those images as data URLs, one to a line. With this, they can leave the context and be recalled.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image_data: Option<String>,
+    /// A program that the model wrote made the call. The result goes to that program, so it is never shortened.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub for_program: bool,
     /// How freely the host can rewrite it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub layout: Layout,
@@ -144,6 +154,17 @@ impl ToolResult {
     /// A successful result that holds only text.
     pub fn new(call: Call, text: impl Into<String>) -> Self {
         let (Call { call, tool, input }, text) = (call, text.into());
-        Self { call, tool, input, text, is_error: false, images: 0, layout: Layout::Free, inherited: false }
+        Self {
+            call,
+            tool,
+            input,
+            text,
+            is_error: false,
+            images: 0,
+            image_data: None,
+            for_program: false,
+            layout: Layout::Free,
+            inherited: false,
+        }
     }
 }

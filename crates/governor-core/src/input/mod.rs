@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use changes::{Compacted, Dropped, EffectsFailed, Rewind, StopPointing};
 pub use items::{Call, Layout, Message, Role, ToolResult};
-pub use requests::{Request, SideRequest};
+pub use requests::{Rejected, Request, SideRequest};
 pub use start::{Ability, Mode, Start};
 pub use usage::{Tier, Usage};
 
@@ -43,6 +43,8 @@ pub enum Input {
     SideRequest(SideRequest),
     /// The host cannot tell whether the model still sees the earlier items, so no new marker may point to them.
     StopPointing(StopPointing),
+    /// The provider refused the latest request. The next `sync` says what to send in its place.
+    Rejected(Rejected),
 }
 
 macro_rules! into_input {
@@ -56,4 +58,4 @@ macro_rules! into_input {
 }
 
 into_input!(Start, Message, ToolResult, Request, Compacted, Dropped, Rewind, EffectsFailed);
-into_input!(SideRequest, StopPointing);
+into_input!(SideRequest, StopPointing, Rejected);

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lenient;
 use super::usage::{self, Usage};
+use crate::ModelProfile;
 use crate::units::{Tokens, is_default};
 
 /// A model request that is about to be sent.
@@ -22,13 +23,25 @@ pub struct Request {
     /// The size at which the host would compact by itself, if known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub context_window: Option<Tokens>,
+    /// What is known of the model. If the host leaves it out, it is looked up in the catalogue of models.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub profile: Option<ModelProfile>,
 }
 
 impl Request {
     /// A request of unknown size.
     pub fn new(model: impl Into<String>) -> Self {
-        Self { model: model.into(), context_tokens: None, context_window: None }
+        Self { model: model.into(), context_tokens: None, context_window: None, profile: None }
     }
+}
+
+/// The provider refused the latest request as invalid.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rejected {
+    /// The provider said that the request is too large.
+    #[serde(skip_serializing_if = "is_default")]
+    pub too_long: bool,
 }
 
 /// A billed request that adds nothing to the context.

@@ -25,6 +25,10 @@ pub enum Ability {
     Recall,
     /// Show one outline in place of the older part of the context. It also needs `recall`.
     Condense,
+    /// Show its own history again, without the edits so far, when an answer to `sync` no longer has them.
+    Restore,
+    /// The same for the outline alone, in a host that stores the shortened results in place of its own.
+    RestoreCondensed,
 }
 
 /// Whether decisions are applied.

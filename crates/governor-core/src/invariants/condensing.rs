@@ -21,7 +21,11 @@ pub(super) fn check(
     let has_left = |item: &&Item| !item.is_from_governor() && !visible.contains(&item.no);
     for item in before.items().iter().filter(has_left) {
         require(item.kind != ItemKind::System, "a message of the system was condensed")?;
-        require(!item.pinned, "an image was condensed")?;
+        require(!item.pinned, "an attachment that cannot be recalled was condensed")?;
+        require(
+            item.images.is_none_or(|images| names(&outline, &images.data)),
+            "an image that left has no ref",
+        )?;
     }
     let (mut rest, mut callers) = (&*outline, BTreeMap::new());
     for item in after.history() {

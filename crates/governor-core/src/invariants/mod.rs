@@ -1,6 +1,7 @@
 //! What must hold of every decision, under any policy. `docs/architecture.md` lists the invariants.
 
 mod condensing;
+mod must_stay;
 mod reader;
 mod violation;
 mod wording;
@@ -9,8 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::decision::{Evictee, Eviction, Reason, Replacement, Rule};
 use crate::fact::ToolResult;
-use crate::input::Ability;
-use crate::models::signs_thinking;
+use crate::input::{Ability, Request};
 use crate::policy::ToolKind;
 use crate::state::{Item, ItemKind, ItemNo};
 use crate::text::lines::split;
@@ -50,6 +50,9 @@ impl Checker {
         decisions: &[Decision],
         texts: &mut Texts<'_>,
     ) -> Result<(), Violation> {
+        if let Fact::Request(Request { model, profile: Some(profile), .. }) = fact {
+            self.state = self.state.with_profile(model, *profile);
+        }
         let outcome = DecisionCheck { state: &self.state }.all(fact, decisions, texts);
         self.state.evolve(at, fact, decisions);
         self.inputs += 1;
@@ -70,6 +73,7 @@ impl DecisionCheck<'_> {
             return self.all(fact, later, texts);
         }
         let edited = DecisionCheck { state: &self.state.after(decision) };
+        must_stay::check(self.state, edited.state, texts)?;
         let before = self.destinations(texts);
         let is_unchanged = |(no, now): (ItemNo, _)| before[&no].is_none() || before[&no] == now;
         require(
@@ -111,7 +115,7 @@ impl DecisionCheck<'_> {
     }
 
     fn allowed(&self, ability: Ability) -> Result<(), Broken> {
-        require(self.state.setup().policy.enabled, "a policy that is off acted")?;
+        require(self.state.may_edit(), "an edit was made while the governor was off")?;
         require(self.state.setup().can(ability), "the host was asked for what it cannot do")
     }
 
@@ -132,6 +136,8 @@ impl DecisionCheck<'_> {
         let call = ToolCall::new(&self.state.setup().policy, &result.tool, &arguments);
         require(!result.is_error, "a new error was changed")?;
         require(result.images == 0, "an image was changed")?;
+        require(!result.for_program, "a program's input was changed")?;
+        require(call.kind != ToolKind::Question, "the user's answer was changed")?;
         require(!call.is_mutation(), "the confirmation of a mutation was changed")?;
         require(call.kind != ToolKind::Recall, "recalled text was shortened")?;
         check_recallable(&cut.before, &cut.after, texts)?;
@@ -184,8 +190,9 @@ impl DecisionCheck<'_> {
 
     fn eviction(&self, model: &str, batch: &Eviction, texts: &mut Texts<'_>) -> Result<(), Broken> {
         self.allowed(Ability::Evict)?;
-        let may_edit = !signs_thinking(model) || self.state.setup().policy.edit_signed_thinking;
-        require(may_edit, "history was edited under signed thinking")?;
+        let may_edit =
+            !self.state.profile(model).binds_reasoning || self.state.setup().policy.edit_signed_thinking;
+        require(may_edit, "history was edited under bound reasoning")?;
         let mut leaving = BTreeSet::new();
         for Evictee { call, before, after, .. } in &batch.results {
             let answers = |item: &&Item| item.kind == ItemKind::Result && item.id.as_ref() == Some(call);
@@ -193,8 +200,9 @@ impl DecisionCheck<'_> {
             let Some(item) = item else {
                 return require(false, "what was evicted is no result in the context");
             };
-            require(!item.pinned, "an image was evicted")?;
-            require(self.state.age_of(item) > 0, "a result was evicted before the model saw it")?;
+            require(!item.pinned && item.images.is_none(), "an image was evicted")?;
+            let min_age = self.state.setup().policy.evicting.min_age.max(1);
+            require(self.state.age_of(item) >= min_age.into(), "a result was evicted too young")?;
             check_recallable(before, after, texts)?;
             leaving.insert(item.no);
         }

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use super::{Condensing, Evicting, Markers, Policy, Prices, Threshold, Tool, ToolKind};
-use crate::cache;
+use super::{Condensing, Evicting, Markers, MustStay, Policy, Threshold, Tool, ToolKind};
 use crate::units::Decimal;
 
 /// Tool names, their kind, and the arguments that say what a call is about.
@@ -27,19 +26,43 @@ const TOOLS: &[(&[&str], ToolKind, &[&str])] = &[
     (&["forge_store"], ToolKind::Store, &[]),
     (&["forge_artifact"], ToolKind::Artifact, &[]),
     (&["recall"], ToolKind::Recall, &["ref", "query"]),
+    (&["askuserquestion", "question", "ask_user", "request_user_input"], ToolKind::Question, &[]),
+    (&["exitplanmode", "exit_plan_mode", "plan_exit", "proposegoal"], ToolKind::Question, &[]),
+    (&["enterplanmode", "enter_plan_mode", "plan_enter"], ToolKind::Skill, &[]),
+    (&["skill", "activate_skill", "skills.read"], ToolKind::Skill, &[]),
+    (&["todowrite", "write_todos", "update_plan", "create_goal", "tasklist"], ToolKind::Todo, &[]),
+    (&["taskcreate", "tracker_create_task"], ToolKind::Todo, &["subject", "title"]),
+    (&["taskupdate", "tracker_update_task"], ToolKind::Todo, &["taskId", "id"]),
+    (&["agent", "task", "subagent", "invoke_agent", "delegate_to_agent", "wait_agent"], ToolKind::Agent, &[]),
 ];
 
-/// Parts of model names, and the list price of a cache read in thousandths of plain input, where it is not a
-/// tenth. Providers write a version with a dot or with a dash.
-const READ_PRICES: &[(&[&str], u32)] = &[
-    (&["fable-5-1", "fable-5.1"], 25),
-    (&["opus-5-5", "opus-5.5", "sonnet-5-5", "sonnet-5.5", "gpt-6.1", "gemini-4"], 50),
-    (&["gpt-4.1", "o3", "o4-mini", "codex-mini-latest", "gemini-2.0"], 250),
-    (&["gpt-4o", "o3-mini"], 500),
+const INSTRUCTION_FILES: &[&str] = &[
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    ".claude/rules/**",
+    "GEMINI.md",
+    "SKILL.md",
+    "skills/*/**/*.md",
 ];
-
-/// The models that keep their cache for half an hour.
-const HALF_HOUR_CACHES: &[&str] = &["gpt-5.6", "gpt-6"];
+const PLAN_FILES: &[&str] = &[".claude/plans/*", ".gemini/**/plans/*", "{.,}opencode/plans/*"];
+const PHRASES: &[&str] = &[
+    "the user said:",
+    "The user sent a new message while you were working",
+    "The user modified your proposed changes",
+    "User has approved your plan",
+    "User feedback on this plan",
+    "with the following feedback:",
+    "<system-reminder>\nInstructions from: ",
+    "<system-reminder>\nContents of ",
+    "[Operation Cancelled]",
+    "User modified the `",
+    "User hints:\n",
+    "--- Newly Discovered Project Context ---",
+    "<send_user_message_question_reply>",
+    "tools.request_user_input(",
+];
 
 const PLAN: &[&str] = &["status", "title", "dependencies", "description"];
 const IMPLEMENT: &[&str] = &["status", "title", "description", "summaries"];
@@ -76,8 +99,9 @@ pub(super) fn default() -> Policy {
         condense: true,
         markers: Some(Markers::default()),
         evicting: Evicting {
+            min_age: 10,
             file_age: 12,
-            recalled_age: 8,
+            recalled_age: 10,
             bytes_per_name: 120,
             horizon: 5,
             max_loss: Decimal::percent(7),
@@ -85,27 +109,13 @@ pub(super) fn default() -> Policy {
         },
         project_instructions: true,
         tools: tools.collect(),
-        prices: prices(),
+        must_stay: MustStay {
+            instructions: owned(INSTRUCTION_FILES),
+            plans: owned(PLAN_FILES),
+            phrases: owned(PHRASES),
+        },
         ..Policy::default()
     }
-}
-
-fn prices() -> BTreeMap<String, Prices> {
-    let any_model = Prices {
-        cache_read: Some(cache::READ_PRICE),
-        output: Some(cache::OUTPUT_PRICE),
-        ..Prices::default()
-    };
-    let mut prices = BTreeMap::from([(String::new(), any_model)]);
-    for &(models, thousandths) in READ_PRICES {
-        for model in owned(models) {
-            prices.entry(model).or_default().cache_read = Some(Decimal::thousandths(thousandths));
-        }
-    }
-    for model in owned(HALF_HOUR_CACHES) {
-        prices.entry(model).or_default().cache_seconds = Some(1_800);
-    }
-    prices
 }
 
 /// Removes less, so that the model seldom has to ask for something again.
@@ -125,7 +135,7 @@ fn careful(default: &Policy) -> Policy {
 
 /// Saves the most, at the price of more recalls.
 fn lean(default: &Policy) -> Policy {
-    let evicting = Evicting { recalled_age: 4, bytes_per_name: 60, ..default.evicting };
+    let evicting = Evicting { bytes_per_name: 60, ..default.evicting };
     let condensing = Condensing {
         keep_tokens: 0,
         keep_file_tokens: 0,

@@ -5,6 +5,6 @@ mod settings;
 mod table;
 mod tuning;
 
-pub use settings::{Policy, Prices, Threshold, Tool, ToolKind};
+pub use settings::{MustStay, Policy, Prices, Threshold, Tool, ToolKind};
 pub use table::{PolicyError, PolicyTable, Syntax};
 pub use tuning::{Condensing, Evicting, Markers};

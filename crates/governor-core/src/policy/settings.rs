@@ -71,6 +71,8 @@ pub struct Policy {
     pub allowed_models: Option<Vec<String>>,
     /// Keeps the model's copy of the `AGENTS.md` files current, in a host that asks for them.
     pub project_instructions: bool,
+    /// What the agent is following or the user has said, which never leaves the context.
+    pub must_stay: MustStay,
     /// What each tool does, by its name in any letter case.
     pub tools: BTreeMap<String, Tool>,
     /// Prices by model. The longest key that occurs in the model's name applies.
@@ -135,6 +137,18 @@ impl From<Threshold> for Decimal {
     }
 }
 
+/// The ways in which instructions and the user's words arrive through tools, beside the kinds of those tools.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MustStay {
+    /// Globs of the files that an agent follows once it has read them.
+    pub instructions: Vec<String>,
+    /// Globs of the files in which an agent writes a plan for the user to approve.
+    pub plans: Vec<String>,
+    /// The phrases with which a host puts the user's words, or instructions, into the result of any tool.
+    pub phrases: Vec<String>,
+}
+
 /// How the rules see one of a host's tools.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -166,6 +180,14 @@ pub enum ToolKind {
     Artifact,
     /// Brings back what the governor left out.
     Recall,
+    /// Asks the user a question, or for approval. Its call and its result always stay.
+    Question,
+    /// Loads instructions for the agent to follow. They always stay.
+    Skill,
+    /// Writes a to-do list, or the item of one that its subject names. The latest stays.
+    Todo,
+    /// Gives a sub-agent's report, which stays for its turn.
+    Agent,
     /// Anything else. It may be a mutation, so a new result is cut only if the tool has a budget.
     #[default]
     Other,

@@ -1,10 +1,11 @@
 //! A result over its tool's budget is cut.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::marker::{Gap, GapCause};
 use super::new_result::{NewResult, Shortened};
-use super::{diagnostics, trim};
+use super::{diagnostics, must_stay, trim};
 use crate::decision::Reason;
 use crate::policy::ToolKind;
 use crate::text::lines::split;
@@ -13,11 +14,14 @@ use crate::text::{LineRange, MissingText, Texts};
 /// Fixed, so that a budget means the same from a session's first result to its last.
 const BYTES_PER_TOKEN: usize = 4;
 
-/// How much of one failure line is kept.
-const FAILURE_LINE_BYTES: usize = 400;
+/// How much of one notable line is kept.
+const NOTABLE_LINE_BYTES: usize = 400;
 
 /// The most bytes that this result may take.
 pub(super) fn budget(new: &NewResult<'_>) -> Option<usize> {
+    if must_stay::gives_instructions(new.policy, &new.call) {
+        return None;
+    }
     let (tool, budgets) = (new.call.tool.to_ascii_lowercase(), &new.policy.tool_budgets);
     let covering_tool = match new.call.kind {
         ToolKind::Read => "read",
@@ -61,10 +65,10 @@ fn after_head(new: &NewResult<'_>, room: usize) -> Gap {
     Gap { bytes: end..text.len(), why: GapCause::Because(format!("read on with offset={next}")) }
 }
 
-/// Keeps the lines that explain a failure in up to half of the room, and the head and the tail in the rest.
+/// Keeps the lines that stand out in up to three quarters of the room, and the head and the tail in the rest.
 fn between_ends(text: &str, room: usize, marker_len: usize) -> Vec<Gap> {
-    let mut kept =
-        failures(text, head_end(text, room / 5)..tail_start(text, room * 3 / 10), room / 2, marker_len);
+    let middle = head_end(text, room / 10)..tail_start(text, room * 3 / 20);
+    let mut kept = notable_lines(text, middle, room * 3 / 4, marker_len);
     let left = room - kept.iter().map(|range| range.len() + marker_len).sum::<usize>();
     kept.push(tail_start(text, left * 3 / 5)..text.len());
     kept.sort_by_key(|range| range.start);
@@ -80,24 +84,28 @@ fn between_ends(text: &str, room: usize, marker_len: usize) -> Vec<Gap> {
     gaps
 }
 
-/// The first failure lines within `span` that fit `room`. Each run of them costs a marker.
-fn failures(text: &str, span: Range<usize>, mut room: usize, marker_len: usize) -> Vec<Range<usize>> {
-    let mut kept: Vec<Range<usize>> = Vec::new();
-    for line in diagnostics::lines(&text[span.clone()]) {
-        let start = span.start + line.start;
-        let len = if line.raw.len() < FAILURE_LINE_BYTES { line.raw.len() + 1 } else { FAILURE_LINE_BYTES };
-        let end = text.floor_char_boundary(start + len).min(span.end);
+/// The most notable lines within `span` that fit `room`. Each run of them costs a marker.
+fn notable_lines(text: &str, span: Range<usize>, mut room: usize, marker_len: usize) -> Vec<Range<usize>> {
+    let mut kept = BTreeMap::<usize, usize>::new();
+    for line in diagnostics::most_notable_first(text).into_iter().filter(|line| span.contains(&line.start)) {
+        let len = (line.raw.len() + 1).min(NOTABLE_LINE_BYTES);
+        let mut range = line.start..text.floor_char_boundary(line.start + len).min(span.end);
         // A gap that is smaller than its marker is better kept.
-        let near = kept.last_mut().filter(|last| start - last.end <= marker_len);
-        let cost = near.as_ref().map_or(end - start + marker_len, |last| end - last.end);
-        let Some(left) = room.checked_sub(cost) else { break };
-        room = left;
-        match near {
-            Some(last) => last.end = end,
-            None => kept.push(start..end),
+        let before =
+            kept.range(..=range.start).next_back().filter(|&(_, &end)| range.start <= end + marker_len);
+        let after =
+            kept.range(range.start + 1..).next().filter(|&(&start, _)| start <= range.end + marker_len);
+        let joined: Vec<_> = before.into_iter().chain(after).map(|(&start, &end)| start..end).collect();
+        for other in &joined {
+            range = range.start.min(other.start)..range.end.max(other.end);
         }
+        let paid: usize = joined.iter().map(|other| other.len() + marker_len).sum();
+        let Some(left) = (room + paid).checked_sub(range.len() + marker_len) else { break };
+        room = left;
+        joined.iter().for_each(|other| _ = kept.remove(&other.start));
+        kept.insert(range.start, range.end);
     }
-    kept
+    kept.into_iter().map(|(start, end)| start..end).collect()
 }
 
 /// Ends on a whole line, unless that would waste most of the room.

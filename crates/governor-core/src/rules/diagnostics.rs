@@ -1,4 +1,6 @@
-//! The lines of a command's output that say what failed, and why.
+//! The lines of a tool's output that matter most: those that are unlike the rest, and those that say what failed.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::text::exit_status;
 use crate::text::lines::{Line, split};
@@ -22,8 +24,53 @@ const FAILURE_WORDS: [&str; 13] = [
 /// How many lines of detail are kept after a line that reports a failure.
 const DETAIL_LINES: usize = 8;
 
+/// A word, or a pattern of words, is usual if it is in a tenth of the lines, and in five at least.
+fn usual_from(lines: usize) -> usize {
+    (lines / 10).max(5)
+}
+
+/// The lines that are worth more than the others, in the order in which to keep them.
+///
+/// No list of words knows every failure, so a line also counts if few others look like it. Among equals, those nearer
+/// to the start or the end of the output come first.
+pub(super) fn most_notable_first(output: &str) -> Vec<Line<'_>> {
+    let lines: Vec<_> = split(output).filter(|line| !line.raw.trim().is_empty()).collect();
+    let failures: BTreeSet<_> = failure_lines(output).map(|line| line.start).collect();
+    let patterns = patterns(&lines);
+    let mut sizes = BTreeMap::<_, usize>::new();
+    patterns.iter().filter(|words| !words.is_empty()).for_each(|words| *sizes.entry(words).or_default() += 1);
+
+    let mut seen = BTreeSet::new();
+    let mut ranked = Vec::new();
+    for (line, pattern) in lines.into_iter().zip(&patterns) {
+        let alike = sizes.get(pattern).copied().unwrap_or(1);
+        let rank = match (failures.contains(&line.start), alike >= usual_from(patterns.len())) {
+            (true, is_usual) if seen.insert(pattern) || !is_usual => (0, 0, line.start),
+            (false, false) => (1, alike, line.start.min(output.len() - line.start)),
+            (true, _) => (2, 0, line.start),
+            (false, true) => continue,
+        };
+        ranked.push((rank, line));
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, line)| line).collect()
+}
+
+/// For each line, the words that it shares with many others. Names and numbers, which vary, are left out that way.
+fn patterns<'a>(lines: &[Line<'a>]) -> Vec<BTreeSet<&'a str>> {
+    let words_of = |line: &Line<'a>| {
+        line.raw.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 1).collect()
+    };
+    let mut patterns: Vec<BTreeSet<_>> = lines.iter().map(words_of).collect();
+    let mut counts = BTreeMap::<_, usize>::new();
+    patterns.iter().flatten().for_each(|&word| *counts.entry(word).or_default() += 1);
+    let least = usual_from(lines.len());
+    patterns.iter_mut().for_each(|words| words.retain(|word| counts[word] >= least));
+    patterns
+}
+
 /// Each line that reports a failure or an exit status, and the details that follow it.
-pub(super) fn lines(output: &str) -> impl Iterator<Item = Line<'_>> {
+fn failure_lines(output: &str) -> impl Iterator<Item = Line<'_>> {
     let (mut details_left, mut ends_in_colon) = (0, false);
     split(output).filter(move |line| {
         let text = line.raw.trim().to_ascii_lowercase();

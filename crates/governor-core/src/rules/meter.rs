@@ -35,7 +35,11 @@ pub(super) fn decide(
     for (rule, ability, fired, threshold) in triggers {
         if fired && policy.rearm && !reaches(fill.tokens + fill.tokens, fill.window, threshold) {
             decisions.push(Decision::Rearmed { rule });
-        } else if !fired && setup.can(ability) && reaches(fill.tokens, fill.window, threshold) {
+        } else if !fired
+            && state.may_edit()
+            && setup.can(ability)
+            && reaches(fill.tokens, fill.window, threshold)
+        {
             decisions.push(match rule {
                 Rule::Steer => {
                     Decision::Steered { fill, note: texts.put(&note(fill, policy.summary_file.as_deref())) }

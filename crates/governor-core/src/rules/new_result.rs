@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::must_stay;
 use super::recall_hint::RecallHint;
 use crate::decision::Reason;
 use crate::fact::ToolResult;
@@ -42,10 +43,12 @@ impl NewResult<'_> {
         let result = self.result;
         let replaceable = self.state.setup().can(Ability::Replace) && result.layout != Layout::Fixed;
         let reasons = [
-            (!self.policy.enabled, Reason::Off),
+            (!self.state.may_edit(), Reason::Off),
             (result.inherited, Reason::Inherited),
             (result.is_error, Reason::Error),
             (result.images > 0, Reason::Image),
+            (result.for_program, Reason::ForProgram),
+            (must_stay::has_users_words(self.policy, &self.call, self.text), Reason::MustStay),
             (self.is_recall(), Reason::Recalled),
             (self.call.is_mutation(), Reason::Mutation),
             (!replaceable, Reason::CannotReplace),

@@ -10,10 +10,11 @@ use crate::units::{Decimal, Timestamp, Tokens};
 /// What is known of the request that is about to be made.
 pub(super) struct NextRequest<'a> {
     pub state: &'a State,
+    pub model: &'a str,
     pub rates: Rates,
     /// The size of the prompt.
     pub size: Tokens,
-    window: Option<Tokens>,
+    pub window: Option<Tokens>,
     /// The chance that the prompt cache still holds the conversation.
     warm: Decimal,
 }
@@ -29,11 +30,12 @@ pub(super) struct EditEstimate {
 }
 
 impl<'a> NextRequest<'a> {
-    pub(super) fn new(state: &'a State, at: Timestamp, request: &Request, size: Option<Tokens>) -> Self {
+    pub(super) fn new(state: &'a State, at: Timestamp, request: &'a Request, size: Option<Tokens>) -> Self {
         let rates = state.rates(&request.model);
         let estimate = || state.window.stable_prefix() + rates.tokens(state.context.shown_bytes());
         Self {
             state,
+            model: &request.model,
             rates,
             size: size.unwrap_or_else(estimate),
             window: meter::window(state.setup(), request.context_window),
@@ -43,9 +45,10 @@ impl<'a> NextRequest<'a> {
 
     /// The same request in `state`, which follows from an edit that freed this many tokens. The cache has to be
     /// written anew then, so a further edit is free.
-    pub(super) fn after_rewrite<'b>(&self, state: &'b State, freed: Tokens) -> NextRequest<'b> {
+    pub(super) fn after_rewrite<'b>(&'b self, state: &'b State, freed: Tokens) -> NextRequest<'b> {
         NextRequest {
             state,
+            model: self.model,
             rates: self.rates,
             size: self.size - freed,
             window: self.window,
@@ -66,6 +69,16 @@ impl<'a> NextRequest<'a> {
         horizon: u64,
         max_loss: Decimal,
     ) -> Option<EditEstimate> {
+        let estimate = self.estimate(freed, horizon);
+        // This request is certain to be made, so its own saving and its own price count too.
+        let read = self.rates.carrying_cost(freed, 1);
+        let price = self.rates.carrying_cost(self.size - freed, 1) + estimate.cost;
+        let is_affordable = self.state.ledger.can_afford(estimate.cost - read, price, max_loss);
+        (estimate.gain > estimate.cost && is_affordable).then_some(estimate)
+    }
+
+    /// The cost of freeing this many tokens, and the gain over `horizon` requests.
+    pub(super) fn estimate(&self, freed: Tokens, horizon: u64) -> EditEstimate {
         let Self { state, rates, size, warm, .. } = *self;
         let horizon = horizon.min(self.requests_until_compaction(freed));
         let gain = rates.carrying_cost(freed, horizon);
@@ -76,13 +89,7 @@ impl<'a> NextRequest<'a> {
         let cost = rates.rewrite_cost(Tokens(warm.times((cached - freed - state.window.stable_prefix()).0)));
 
         let reason = if warm < Decimal::percent(50) { Reason::CacheCold } else { Reason::PaysBack };
-        (gain > cost && state.ledger.can_afford(cost, max_loss)).then_some(EditEstimate {
-            reason,
-            cost,
-            gain,
-            horizon,
-            freed,
-        })
+        EditEstimate { reason, cost, gain, horizon, freed }
     }
 
     /// A saving ends with the next compaction. At the pace so far, that is this many requests away.

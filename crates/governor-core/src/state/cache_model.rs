@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::window_usage::RequestChange;
+use crate::ModelProfile;
 use crate::cache::{self, SHORTEST_LIFETIME};
 use crate::input::Usage;
 use crate::policy::Prices;
@@ -53,31 +54,51 @@ impl CacheModel {
         }
     }
 
-    pub(super) fn write_price(&self, stated: &Prices) -> Decimal {
+    pub(super) fn write_price(&self, stated: &Prices, profile: &ModelProfile) -> Decimal {
         stated.cache_write.unwrap_or(match self.writes {
             Writes::Unbilled => Decimal::ONE,
-            Writes::ForMinutes => cache::WRITE_PRICE,
-            Writes::ForAnHour => cache::HOUR_WRITE_PRICE,
+            Writes::ForMinutes => profile.cache_write,
+            Writes::ForAnHour => profile.long_cache_write,
         })
     }
 
     /// How long the cache is taken to live, in seconds.
-    pub(super) fn lifetime(&self, stated: &Prices) -> u64 {
+    pub(super) fn lifetime(&self, stated: &Prices, profile: &ModelProfile) -> u64 {
         // A provider that bills no writes may keep its cache for minutes or for a day. Wrongly taking the cache
         // for cold costs a whole rewrite, so the guess is long.
         let usual = if self.writes == Writes::ForMinutes { SHORTEST_LIFETIME } else { HOUR };
-        stated.cache_seconds.map_or(usual, u64::from).max(self.longest_warm.saturating_mul(2))
+        let known = stated.cache_seconds.or(self.listed_lifetime(profile));
+        known.map_or(usual, u64::from).max(self.longest_warm.saturating_mul(2))
+    }
+
+    /// The catalogue's lifetime for the kind of write that the provider has billed.
+    fn listed_lifetime(&self, profile: &ModelProfile) -> Option<u32> {
+        match self.writes {
+            Writes::Unbilled => {
+                profile.cache_seconds.filter(|&seconds| u64::from(seconds) > SHORTEST_LIFETIME)
+            }
+            Writes::ForMinutes => profile.cache_seconds,
+            Writes::ForAnHour => profile.long_cache_seconds,
+        }
     }
 
     /// The chance that the cache is still there after `pause` seconds.
-    pub(super) fn chance_warm(&self, pause: u64, begins_turn: bool, stated: &Prices) -> Decimal {
+    pub(super) fn chance_warm(
+        &self,
+        pause: u64,
+        begins_turn: bool,
+        stated: &Prices,
+        profile: &ModelProfile,
+    ) -> Decimal {
         let expired_after = self.shortest_cold.filter(|&cold| self.longest_warm < cold);
         // Some providers keep a billed write for longer than minutes, and some hosts keep it alive. So a short
         // lifetime counts only if the policy states it, or the cache has been seen to expire.
-        let is_known = stated.cache_seconds.is_some() || expired_after.is_some();
+        let is_long =
+            self.listed_lifetime(profile).is_some_and(|seconds| u64::from(seconds) > SHORTEST_LIFETIME);
+        let is_known = is_long || stated.cache_seconds.is_some() || expired_after.is_some();
         if expired_after.is_some_and(|cold| cold <= pause) {
             Decimal::default()
-        } else if pause > self.lifetime(stated) && (is_known || pause > HOUR) {
+        } else if pause > self.lifetime(stated, profile) && (is_known || pause > HOUR) {
             CHANCE_TO_OUTLIVE
         } else if begins_turn {
             // Some providers drop the reasoning of a finished turn, and so rewrite the conversation by themselves.

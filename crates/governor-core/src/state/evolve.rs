@@ -1,14 +1,17 @@
 //! How each fact and decision changes the state.
 
 use super::savings::SavingsEstimate;
-use super::{BeforeShadowMode, Item, ItemKind, Origin, State};
+use super::{BeforeShadowMode, Item, ItemKind, ItemNo, NoteKind, Origin, State};
 use crate::decision::{Reason, Rule};
-use crate::input::{Ability, Mode, Role, Usage};
+use crate::input::{Ability, Mode, Rewind, Role, Usage};
 use crate::text::TextRef;
 use crate::{Decision, Fact, Timestamp, Tokens, fact};
 
 /// How many recalls are remembered, so that their text is known when it arrives as a result.
 const RECENT_RECALLS: usize = 16;
+
+/// Output beyond a reply's text is taken for reasoning from this size. Less may be framing, or a poor estimate.
+const LEAST_REASONING: Tokens = Tokens(100);
 
 impl State {
     /// False if `fact` is a rewind and this state came from a snapshot. Fold the session from its start then.
@@ -34,6 +37,7 @@ impl State {
                     (Mode::Govern, Mode::Shadow) => {
                         self.before_shadow_mode = BeforeShadowMode {
                             until: self.now,
+                            was_edited: self.context.is_edited_since(ItemNo(0)),
                             steer_fired: self.steer_fired,
                             compact_fired: self.compact_fired,
                         };
@@ -54,17 +58,19 @@ impl State {
                     is_error: result.is_error,
                 };
                 let item = self.item(ItemKind::Result, Some(result.text));
-                let pinned = result.images > 0;
                 self.context.push(Item {
                     id: Some(result.call.clone()),
                     origin: Some(origin),
-                    pinned,
                     inherited: result.inherited,
-                    ..item
+                    for_program: result.for_program,
+                    ..item.with_attachments(result.images, result.image_data)
                 });
             }
             Fact::Request(request) => {
                 self.totals.requests += 1;
+                if let Some(profile) = request.profile {
+                    self.set_profile(&request.model, profile);
+                }
                 // A host's own figure may be an estimate, so it counts only where the provider's are lacking.
                 if let Some(size) = request.context_tokens.filter(|_| self.window.last.is_none()) {
                     self.watch_for_silent_removal(size);
@@ -82,7 +88,16 @@ impl State {
                 self.context.compact(Item { id: compacted.item.clone(), ..summary }, &compacted.kept);
             }
             Fact::Dropped(dropped) => self.context.drop(&dropped.items, self.now),
-            Fact::Rewind(rewind) => self.context.rewind(rewind.item.as_ref(), self.now),
+            Fact::Rewind(rewind) => self.rewind(rewind),
+            Fact::Rejected(rejected) => {
+                self.edits.too_long |= rejected.too_long && !self.has_suspended_edits();
+                self.edits.rejections += u32::from(!rejected.too_long);
+            }
+            Fact::Inherited(edits) => {
+                self.context.inherit(edits, self.now, self.totals.requests);
+                (self.edits.accepted_until, self.edits.just_forked) = (self.now, true);
+                self.steer_fired = self.has_checkpoint_note();
+            }
             Fact::EffectsFailed(failed) => {
                 failed.calls.iter().for_each(|call| self.context.undo_replacement(call));
                 if failed.steer && self.context.undo_note() {
@@ -99,15 +114,29 @@ impl State {
         }
     }
 
+    fn rewind(&mut self, rewind: &Rewind) {
+        let had_note = self.has_checkpoint_note();
+        self.context.rewind(rewind, self.now);
+        // A note that went with a request which the host has dropped is still due.
+        self.steer_fired &= !(rewind.keep_edits && had_note) || self.has_checkpoint_note();
+    }
+
+    fn has_checkpoint_note(&self) -> bool {
+        self.items().iter().any(|item| item.note == Some(NoteKind::Checkpoint))
+    }
+
     /// What was decided in shadow mode never reached the model.
     fn forget_proposals(&mut self) {
-        let BeforeShadowMode { until, steer_fired, compact_fired } = self.before_shadow_mode;
-        self.context.forget_proposals(until);
+        let BeforeShadowMode { until, steer_fired, compact_fired, .. } = self.before_shadow_mode;
+        self.context.undo_edits_since(until);
         (self.steer_fired, self.compact_fired, self.ledger) =
             (steer_fired, compact_fired, SavingsEstimate::default());
     }
 
     fn add_message(&mut self, at: Timestamp, message: &fact::Message) {
+        if message.role == Role::Assistant {
+            self.accept_edits();
+        }
         if let Some(usage) = message.usage.filter(|usage| !message.inherited && *usage != Usage::default()) {
             self.totals.usage = self.totals.usage + usage;
             if usage.prompt() > Tokens(0) {
@@ -122,8 +151,8 @@ impl State {
             Role::System => ItemKind::System,
         };
         let call_bytes = message.calls.iter().map(|call| call.input.bytes).sum();
-        let mut item = self.item(kind, message.text);
-        (item.id, item.call_bytes, item.pinned) = (message.item.clone(), call_bytes, message.images > 0);
+        let mut item = self.item(kind, message.text).with_attachments(message.images, message.image_data);
+        (item.id, item.call_bytes) = (message.item.clone(), call_bytes);
         if kind == ItemKind::Assistant {
             let rates = self.rates("");
             // The usage gives the better estimate, because most providers send only a summary of the reasoning.
@@ -131,6 +160,7 @@ impl State {
                 Some(usage) => usage.output - rates.tokens(item.context_bytes()),
                 None => rates.tokens(message.reasoning_bytes),
             };
+            item.has_reasoning = message.reasoning_bytes > 0 || item.reasoning > LEAST_REASONING;
             self.removals.record_reasoning(item.reasoning);
         }
         if self.setup.can(Ability::Condense) {
@@ -178,16 +208,22 @@ impl State {
                 let mut outline = self.item(ItemKind::Outline, Some(condensation.outline));
                 outline.reasoning =
                     condensation.reasoning + self.outline().map_or(Tokens(0), |old| old.reasoning);
-                self.context.condense(outline, &condensation.kept);
+                self.context.condense(outline, condensation);
+                self.add_note(NoteKind::GoOn, condensation.go_on);
                 self.record_rewrite(condensation.cost);
             }
             Decision::Steered { note, .. } => {
                 self.steer_fired = true;
-                self.context.push(self.item(ItemKind::Note, Some(*note)));
+                self.add_note(NoteKind::Checkpoint, Some(*note));
             }
             Decision::CompactionRequested { .. } => self.compact_fired = true,
             Decision::Rearmed { rule: Rule::Steer } => self.steer_fired = false,
             Decision::Rearmed { .. } => self.compact_fired = false,
+            Decision::Suspended(suspension) => self.edits.suspension = Some(*suspension),
+            Decision::Reinstated {} => self.edits.suspension = None,
+            Decision::Restored(restoration) => self.restore(*restoration),
+            // The reply itself has settled these, because its own item must follow what they change.
+            Decision::Accepted {} | Decision::Withdrawn {} => {}
             Decision::Kept { .. } | Decision::Metered { .. } | Decision::Failed { .. } => {}
         }
     }
@@ -199,12 +235,12 @@ impl State {
         self.ledger.record_rewrite(cost);
     }
 
-    fn item(&self, kind: ItemKind, text: Option<TextRef>) -> Item {
+    pub(super) fn item(&self, kind: ItemKind, text: Option<TextRef>) -> Item {
         Item::new(self.now, self.totals.requests, kind, text)
     }
 
     /// The text that the provider's figures describe.
-    fn actual_bytes(&self) -> u64 {
+    pub(super) fn actual_bytes(&self) -> u64 {
         match self.setup.mode {
             Mode::Govern => self.context.shown_bytes(),
             Mode::Shadow => self.context.shown_bytes() + self.context.hidden_bytes(),

@@ -25,10 +25,20 @@ pub enum ItemKind {
     Assistant,
     /// A tool's result.
     Result,
-    /// The governor's steer note.
+    /// A note from the governor to the model.
     Note,
     /// What a condensing shows in place of the older items.
     Outline,
+}
+
+/// What a note of the governor's is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    /// It asks for a checkpoint.
+    Checkpoint,
+    /// It begins a new turn after the reasoning of an unfinished one has gone, and tells the model to go on.
+    GoOn,
 }
 
 /// The call that a result answers.
@@ -67,12 +77,24 @@ pub struct Item {
     /// For a result, its call.
     #[serde(default, skip_serializing_if = "is_default")]
     pub origin: Option<Origin>,
+    /// For a note, what it is for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<NoteKind>,
+    /// Its images, if they were recorded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: Option<Images>,
+    /// For a result, that it went to a program. The model has never seen it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) for_program: bool,
     /// For a reply, its calls. They are recorded only for a host that can condense.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) calls: Vec<Call>,
     /// For a reply, the estimated size of its reasoning. For an outline, that of all the reasoning that has gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) reasoning: Tokens,
+    /// For a reply, that the host or the usage figures show it to have reasoning.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) has_reasoning: bool,
     /// How many requests came before it.
     pub(crate) turn: u64,
     /// How it was shortened on arrival.
@@ -90,7 +112,7 @@ pub struct Item {
     /// The host may have removed it, so no new marker may point to it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) maybe_gone: bool,
-    /// It must stay as it is, because it has images or because the host failed to replace it.
+    /// It must stay as it is, because its attachments could not be recalled or because the host failed to replace it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) pinned: bool,
     /// It was copied from another session.
@@ -102,6 +124,15 @@ pub struct Item {
     /// When a rewind or a compaction last brought it back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) restored: Option<ItemNo>,
+}
+
+/// The images of one item.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Images {
+    /// How many there are.
+    pub count: u32,
+    /// Their data URLs, one to a line.
+    pub data: TextRef,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,8 +158,12 @@ impl Item {
             turn,
             cut,
             stub,
+            note: None,
+            images: None,
+            for_program: false,
             calls: Vec::new(),
             reasoning: Tokens(0),
+            has_reasoning: false,
             condensed_at: None,
             reasoning_removed_at: None,
             maybe_gone: false,
@@ -137,6 +172,12 @@ impl Item {
             wanted: false,
             restored,
         }
+    }
+
+    /// The item with this many attachments. Unless their `data` is recorded, it can never leave.
+    pub(super) fn with_attachments(self, count: u32, data: Option<TextRef>) -> Self {
+        let images = data.map(|data| Images { count, data });
+        Self { pinned: count > 0 && images.is_none(), images, ..self }
     }
 
     /// Its text as the rules have left it.
@@ -202,6 +243,14 @@ impl Item {
 
     pub(super) fn entered(&self) -> ItemNo {
         self.restored.unwrap_or(self.no)
+    }
+
+    /// Whether the governor has added it, or changed its text or its place, after `then`.
+    pub(super) fn text_changed_since(&self, then: ItemNo) -> bool {
+        // A note to go on only comes with another edit, or with the end of all edits.
+        let is_own = self.cut.is_some() || (self.is_from_governor() && self.note != Some(NoteKind::GoOn));
+        let evicted_at = self.stub.map(|(_, at)| at);
+        is_own.then_some(self.no).max(evicted_at).is_some_and(|at| at > then)
     }
 
     /// Whether an eviction or a condensing has changed it since `then`.

@@ -2,6 +2,7 @@
 
 mod cache_model;
 mod context;
+mod edit_life;
 mod evolve;
 mod item;
 mod removal_detector;
@@ -13,7 +14,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cache;
 pub use crate::cache::Rates;
 use crate::decision::Rule;
 use crate::fact::Setup;
@@ -21,10 +21,11 @@ use crate::input::{Mode, Usage};
 use crate::text::Digest;
 pub use crate::units::ItemNo;
 use crate::units::is_default;
-use crate::{Decimal, Timestamp, Tokens};
+use crate::{Decimal, ModelProfile, Timestamp, Tokens};
 use cache_model::CacheModel;
 pub(crate) use context::Context;
-pub use item::{Item, ItemKind, Origin};
+use edit_life::EditLife;
+pub use item::{Images, Item, ItemKind, NoteKind, Origin};
 use removal_detector::RemovalDetector;
 use savings::SavingsEstimate;
 use token_estimator::TokenEstimator;
@@ -51,13 +52,15 @@ pub struct Totals {
 #[serde(rename_all = "camelCase")]
 struct BeforeShadowMode {
     until: ItemNo,
+    was_edited: bool,
     steer_fired: bool,
     compact_fired: bool,
 }
 
-/// What the usage figures have revealed about one model.
+/// What the catalogue says about one model, and what its usage figures have revealed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct ModelStatistics {
+struct KnownModel {
+    profile: Option<ModelProfile>,
     cache: CacheModel,
     tokens: TokenEstimator,
 }
@@ -76,9 +79,10 @@ pub struct State {
     before_shadow_mode: BeforeShadowMode,
     pub(crate) context: Context,
     pub(crate) window: WindowUsage,
-    models: BTreeMap<String, ModelStatistics>,
+    models: BTreeMap<String, KnownModel>,
     removals: RemovalDetector,
     pub(crate) ledger: SavingsEstimate,
+    pub(crate) edits: EditLife,
     pub(crate) steer_fired: bool,
     pub(crate) compact_fired: bool,
     /// The host did not apply a condensing, so none is tried until the session resumes.
@@ -131,11 +135,12 @@ impl State {
     pub fn rates(&self, model: &str) -> Rates {
         let model = self.window.model_or_last(model);
         let (learned, stated) = (self.learned(model), self.setup.policy.prices_for(model));
+        let profile = learned.profile.unwrap_or_default();
         Rates {
-            cache_read: stated.cache_read.unwrap_or(cache::READ_PRICE),
-            cache_write: learned.cache.write_price(&stated),
-            output: stated.output.unwrap_or(cache::OUTPUT_PRICE),
-            cache_seconds: learned.cache.lifetime(&stated),
+            cache_read: stated.cache_read.unwrap_or(profile.cache_read),
+            cache_write: learned.cache.write_price(&stated, &profile),
+            output: stated.output.unwrap_or(profile.output),
+            cache_seconds: learned.cache.lifetime(&stated, &profile),
             bytes_per_thousand: learned.tokens.bytes_per_thousand(),
         }
     }
@@ -154,17 +159,44 @@ impl State {
                     at.seconds_since(last.at),
                     self.window.prompted,
                     &stated,
+                    &self.profile(model),
                 )
             }
         }
     }
 
-    /// The models that have replied.
-    pub(crate) fn models(&self) -> impl Iterator<Item = &str> {
-        self.models.keys().map(String::as_str)
+    /// What the session has recorded of `model`, or else the safe guess.
+    pub fn profile(&self, model: &str) -> ModelProfile {
+        self.recorded_profile(model).unwrap_or_default()
     }
 
-    fn learned(&self, model: &str) -> ModelStatistics {
+    pub(crate) fn recorded_profile(&self, model: &str) -> Option<ModelProfile> {
+        self.learned(self.window.model_or_last(model)).profile
+    }
+
+    /// Whether `model`, or a model that this session has used before, binds its reasoning to the history.
+    pub(crate) fn binds_reasoning(&self, model: &str) -> bool {
+        let mut used = self.models.values().filter_map(|known| known.profile);
+        self.profile(model).binds_reasoning || used.any(|profile| profile.binds_reasoning)
+    }
+
+    /// This state, knowing `profile` for `model`.
+    pub(crate) fn with_profile(&self, model: &str, profile: ModelProfile) -> Self {
+        let mut state = self.clone();
+        state.set_profile(model, profile);
+        state
+    }
+
+    fn set_profile(&mut self, model: &str, profile: ModelProfile) {
+        self.models.entry(self.window.model_or_last(model).to_owned()).or_default().profile = Some(profile);
+    }
+
+    /// The size of the prompt, judged by its text, for when the provider has not reported one.
+    pub fn estimated_size(&self, rates: &Rates) -> Tokens {
+        self.window.overhead() + rates.tokens(self.actual_bytes())
+    }
+
+    fn learned(&self, model: &str) -> KnownModel {
         self.models.get(model).copied().unwrap_or_default()
     }
 

@@ -17,12 +17,13 @@ pub(crate) struct SavingsEstimate {
 }
 
 impl SavingsEstimate {
-    /// Whether, after `cost`, rewrites have taken no more than what was saved and this share of the bill.
+    /// Whether, after `cost`, rewrites have taken no more than what was saved and this share of the bill,
+    /// with the price of the `next_request`.
     /// Until a bill has been reported, there is nothing to measure against.
-    pub(crate) fn can_afford(&self, cost: Tokens, max_loss: Decimal) -> bool {
+    pub(crate) fn can_afford(&self, cost: Tokens, next_request: Tokens, max_loss: Decimal) -> bool {
         cost == Tokens(0)
             || self.billed == Tokens(0)
-            || self.spent + cost <= self.saved + Tokens(max_loss.times(self.billed.0))
+            || self.spent + cost <= self.saved + Tokens(max_loss.times((self.billed + next_request).0))
     }
 
     /// Records a reply to a prompt that the rules had made smaller by `hidden`.

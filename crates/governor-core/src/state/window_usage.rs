@@ -60,13 +60,18 @@ impl WindowUsage {
         self.last.as_ref().map(|last| last.usage.prompt())
     }
 
+    /// The model of the latest request.
+    pub(crate) fn requested_model(&self) -> &str {
+        &self.requested_model
+    }
+
     /// The model that gave the last reply.
     pub(super) fn last_model(&self) -> &str {
         self.last.as_ref().map_or("", |last| &last.model)
     }
 
     /// A request that names no model is taken to go to the same one as the last.
-    pub(super) fn model_or_last<'a>(&'a self, model: &'a str) -> &'a str {
+    pub(crate) fn model_or_last<'a>(&'a self, model: &'a str) -> &'a str {
         if model.is_empty() { self.last_model() } else { model }
     }
 

@@ -18,7 +18,7 @@ use crate::fact::ProbeAnswer;
 use crate::invariants::{Checker, Violation};
 use crate::policy::{Condensing, Threshold};
 use crate::text::{NoArchive, TextCache};
-use crate::{Decimal, Decision, Fact, Input, PolicyTable, Timestamp, decide};
+use crate::{Decimal, Decision, Fact, Input, ModelProfile, PolicyTable, Timestamp, decide};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/policy.md")]
@@ -53,9 +53,10 @@ pub fn policies() -> impl Strategy<Value = PolicyTable> {
     let keep = option::weighted(0.7, 0..3_000_u32);
     (policy, budgets, flips, option::of(1..=100_u32), keep).prop_map(
         |(mut policy, budgets, flips, steer, keep)| {
-            // These sessions are too short for the built-in numbers ever to condense one.
+            // These sessions are too short for the built-in numbers to evict much, or ever to condense.
             if let Some(keep_tokens) = keep {
                 let (min_tokens, horizon, max_loss) = (200, 100, Decimal::ONE);
+                policy.evicting.min_age = 2;
                 policy.condensing =
                     Condensing { keep_tokens, min_tokens, horizon, max_loss, ..policy.condensing };
             }
@@ -82,6 +83,7 @@ pub fn check(policies: &PolicyTable, session: &Session) -> Result<Vec<Decision>,
     let texts = &mut cache.over(&NoArchive);
     for (at, input) in session.inputs() {
         let mut fact = Fact::record(input, checker.state(), policies, texts);
+        fact.add_profile(checker.state(), |_| ModelProfile::default());
         fact.probe(checker.state(), texts, |entity, _| match entity {
             "T0" => ProbeAnswer::Present,
             "T1" => ProbeAnswer::Failed,

@@ -8,7 +8,9 @@ use proptest::sample::{Index, select};
 
 use crate::input::{Ability, Mode};
 
-const MODELS: [&str; 4] = ["gpt-5", "gpt-5-mini", "claude-sonnet-4-5", "claude-opus-5-5"];
+/// The one model that binds its reasoning to the history.
+pub(super) const BINDING_MODEL: &str = "claude-opus-5-5";
+const MODELS: [&str; 4] = ["gpt-5", "gpt-5-mini", "claude-sonnet-4-5", BINDING_MODEL];
 
 #[derive(Debug, Clone)]
 pub(super) struct Host {
@@ -73,6 +75,15 @@ pub(super) enum Call {
         record: usize,
     },
     Image,
+    /// A tool whose result must stay, at least for a while, and which shows this file.
+    Lasting {
+        tool: &'static str,
+        file: usize,
+    },
+    /// The user refuses a command, and says why.
+    Refused {
+        file: usize,
+    },
     Recall {
         file: usize,
     },
@@ -145,6 +156,9 @@ fn calls() -> impl Strategy<Value = Call> {
         2 => (select(&["read", "read", "list", "update"][..]), 0..3_usize)
             .prop_map(|(command, record)| Call::Store { command, record }),
         1 => Just(Call::Image),
+        2 => (select(&["question", "skill", "todowrite", "task"][..]), 0..FILES)
+            .prop_map(|(tool, file)| Call::Lasting { tool, file }),
+        1 => (0..FILES).prop_map(|file| Call::Refused { file }),
         1 => (0..FILES).prop_map(|file| Call::Recall { file }),
         1 => proptest::collection::vec(any::<char>(), 0..300).prop_map(|text| Call::Fetch(text.into_iter().collect())),
     ]

@@ -1,11 +1,11 @@
 //! Turns moves into the inputs that a host would send for them.
 
-use super::moves::{Call, Host, Move};
+use super::moves::{BINDING_MODEL, Call, Host, Move};
 use super::texts::Project;
 use crate::input::{
     self, Compacted, Dropped, EffectsFailed, Message, Mode, Request, Rewind, Role, Start, Usage,
 };
-use crate::{Input, ItemId, Timestamp, Tokens};
+use crate::{Input, ItemId, ModelProfile, Timestamp, Tokens};
 
 const SYSTEM_PROMPT: u64 = 2_000;
 
@@ -84,7 +84,14 @@ impl Script<'_> {
 
     fn reply(&mut self, calls: Vec<(Option<ItemId>, Call)>) {
         let (context_tokens, context_window) = (Some(Tokens(self.prompt)), self.host.window.map(Tokens));
-        self.send(Request { model: self.model.to_owned(), context_tokens, context_window });
+        let profile =
+            ModelProfile { binds_reasoning: self.model == BINDING_MODEL, ..ModelProfile::default() };
+        self.send(Request {
+            context_tokens,
+            context_window,
+            profile: Some(profile),
+            ..Request::new(self.model)
+        });
 
         let new_id = |n: usize| ItemId::from(format!("c{}.{n}", self.inputs.len()));
         let named =

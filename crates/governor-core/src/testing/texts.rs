@@ -29,8 +29,10 @@ impl Project {
     pub(super) fn run(&mut self, id: &ItemId, call: &Call) -> ToolResult {
         let (tool, input, text) = self.answer(call);
         let mut result = ToolResult::new(input::Call::new(id.clone(), tool, input), text);
-        result.is_error = matches!(call, Call::Shell { fails: true, .. });
+        result.is_error = matches!(call, Call::Shell { fails: true, .. } | Call::Refused { .. });
         result.images = u32::from(matches!(call, Call::Image));
+        result.image_data =
+            (result.images > 0 && !self.numbers_lines).then(|| "data:image/png;base64,AAAA".into());
         if self.numbers_lines && matches!(call, Call::Read { .. }) {
             result.layout = Layout::Numbered;
         }
@@ -68,6 +70,15 @@ impl Project {
                 ("forge_store", json!({"command": command, "args": ["task", id]}), text)
             }
             Call::Image => ("read", json!({"path": "made_up.png"}), self.files[0].join("\n")),
+            Call::Lasting { tool, file } => (tool, json!({"name": path(file)}), self.files[*file].join("\n")),
+            Call::Refused { file } => {
+                let reason = self.files[*file].join("\n");
+                (
+                    "bash",
+                    json!({"command": "rm made_up"}),
+                    format!("It was refused, and the user said:\n{reason}"),
+                )
+            }
             Call::Recall { file } => ("recall", json!({"ref": "0123456789ab"}), self.files[*file].join("\n")),
             Call::Fetch(text) => ("fetch", Value::Null, text.repeat(8)),
         }

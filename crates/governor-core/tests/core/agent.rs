@@ -47,6 +47,7 @@ impl Agent {
     }
 
     pub(crate) fn start(governor: Governor, start: Start) -> Self {
+        let governor = governor.with_models(|model| governor_models::Catalogue::default().profile(model));
         let mut agent = Self { governor, model: "gpt-5", seconds: 0, cached: 0 };
         agent.send(start);
         agent

@@ -222,3 +222,17 @@ fn a_marker_is_one_line_whatever_it_names() {
     let pointer = agent.sees(read("2", "a.rs", &file));
     assert!(pointer.contains("identical to the last odd tool;"), "{pointer}");
 }
+
+#[test]
+fn a_clamp_keeps_the_unusual_lines_whatever_their_words() {
+    let usual = |numbers: std::ops::Range<u32>| -> String {
+        numbers.map(|n| format!("built made.up/garden/bed{n} in 0.{n}s\n")).collect()
+    };
+    let unusual = "made.up/garden/a wants made.up/garden/b\nand that goes round in a circle\n";
+    let output = [&usual(0..150), unusual, &usual(150..300)].concat();
+    let mut agent = Agent::under("default", "default.toolBudgets = { bash = 200, dig = 200 }");
+    for new in [bash("a", "build", &output), result("b", "dig", json!({}), &output.replace("bed", "row"))] {
+        let shown = agent.sees(new);
+        assert!(shown.len() <= 800 && shown.contains(unusual), "{shown}");
+    }
+}

@@ -1,8 +1,8 @@
 //! What the rules believe about prices and the prompt cache.
 
+use governor_core::Decision;
 use governor_core::decision::Reason;
 use governor_core::input::{SideRequest, Usage};
-use governor_core::{Decision, PolicyTable};
 
 use crate::agent::{Agent, bash, read, source};
 
@@ -19,7 +19,7 @@ fn waiting(model: &'static str, policy: &str) -> Agent {
 fn add_a_log(agent: &mut Agent) {
     let name = format!("log{}", agent.seconds);
     agent.send(bash(&name, &name, &source(&name, 9_000)));
-    (0..8).for_each(|_| assert!(!is_cold_after(agent, 0)));
+    (0..10).for_each(|_| assert!(!is_cold_after(agent, 0)));
 }
 
 fn is_cold_after(agent: &mut Agent, minutes: i64) -> bool {
@@ -32,8 +32,12 @@ fn is_cold_after(agent: &mut Agent, minutes: i64) -> bool {
 
 #[test]
 fn each_model_has_its_own_read_price() {
-    let table = PolicyTable::default();
-    let price = |model| table.get("default").prices_for(model).cache_read.unwrap().to_string();
+    let price = |model| {
+        let mut agent = Agent::new();
+        agent.model = model;
+        agent.turn();
+        agent.governor.state().rates(model).cache_read.to_string()
+    };
     let models = [
         "claude-opus-4-7",
         "claude-opus-5-5",

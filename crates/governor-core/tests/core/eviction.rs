@@ -2,7 +2,7 @@
 
 use governor_core::Decision;
 use governor_core::decision::{Eviction, Reason};
-use governor_core::input::EffectsFailed;
+use governor_core::input::{Call, EffectsFailed, Message, Role};
 use serde_json::json;
 
 use crate::agent::{Agent, bash, read, result, source};
@@ -40,7 +40,7 @@ fn pause(agent: &mut Agent, seconds: i64, survives: bool) -> Vec<Eviction> {
 #[test]
 fn an_idle_result_leaves_once_and_its_stub_quotes_its_last_line() {
     let mut agent = with_a_long_log("");
-    assert_eq!(evictions(&mut agent, 3), []);
+    assert_eq!(evictions(&mut agent, 10), []);
     let [batch] = &evictions(&mut agent, 30)[..] else { panic!("not one eviction") };
     assert!(batch.reason == Reason::PaysBack && batch.gain > batch.cost);
     let old = &batch.results[0];
@@ -107,7 +107,7 @@ fn a_pointers_target_stays_until_both_can_leave() {
     assert_eq!(evictions(&mut agent, 10), []);
     assert!(agent.sees(bash("pointer", "make a", &file)).contains("unchanged"));
     assert_eq!(calls(&pause(&mut agent, 600, false)[0]), ["log"]);
-    assert_eq!(evictions(&mut agent, 5), []);
+    assert_eq!(evictions(&mut agent, 9), []);
     assert_eq!(calls(&pause(&mut agent, 600, false)[0]), ["target", "pointer"]);
     assert_eq!(agent.sees(bash("anew", "make a", &file)), file);
 }
@@ -116,7 +116,7 @@ fn a_pointers_target_stays_until_both_can_leave() {
 fn nothing_is_evicted_from_a_prompt_that_is_too_small_to_hold_it() {
     for (prompt, evicts) in [(1_500, false), (15_000, true)] {
         let mut agent = with_a_long_log("");
-        assert_eq!(evictions(&mut agent, 3), []);
+        assert_eq!(evictions(&mut agent, 10), []);
         agent.seconds += 36_000;
         agent.request(Some(prompt), None);
         assert_eq!(matches!(agent.governor.decisions()[0], Decision::Evicted(_)), evicts);
@@ -141,4 +141,29 @@ fn an_eviction_that_the_host_did_not_apply_is_not_tried_again() {
     agent.send(failed);
     assert!(agent.governor.state().items().iter().all(|item| item.shortened_by().is_none()));
     assert_eq!(evictions(&mut agent, 30), []);
+}
+
+#[test]
+fn nothing_is_evicted_unless_the_model_is_known_to_allow_edits() {
+    for (model, allows_edits) in [("gpt-5.5", true), ("gpt-6.2-sol", false), ("a-model-of-next-year", false)]
+    {
+        let mut agent = Agent::new();
+        agent.model = model;
+        agent.send(bash("log", "make", &source("log", 900)));
+        assert_eq!(evictions(&mut agent, 30).len(), usize::from(allows_edits), "{model}");
+    }
+}
+
+#[test]
+fn skills_and_the_latest_list_stay_and_a_report_stays_for_its_turn() {
+    let mut agent = Agent::new();
+    for (id, tool) in [("skill", "Skill"), ("old", "TodoWrite"), ("new", "TodoWrite"), ("report", "Agent")] {
+        agent.send(result(id, tool, json!({"name": id}), &source(id, 900)));
+    }
+    let mut working = Message::new(Role::Assistant, "");
+    working.calls.push(Call::new("next", "bash", json!({})));
+    (0..10).for_each(|_| _ = agent.turn_with(working.clone()));
+    assert_eq!(calls(&pause(&mut agent, 36_000, false)[0]), ["old"]);
+    assert_eq!(calls(&pause(&mut agent, 36_000, false)[0]), ["report"]);
+    assert_eq!(pause(&mut agent, 36_000, false), []);
 }

@@ -9,6 +9,7 @@ use governor_engine::exchange::{ExchangeDetails, NewExchange, PrefixChange, Purp
 use governor_engine::sync::Edits;
 use governor_engine::{Engine, Error};
 
+use super::session::edited_body;
 use crate::http::capture::Captured;
 use crate::http::credentials::recordable_headers;
 
@@ -31,6 +32,16 @@ pub(super) struct Sent {
     pub previous: Option<Arc<Request>>,
     pub edits: Arc<Edits>,
     pub edited: Option<Bytes>,
+    /// The proxy sent it in place of one that the provider rejected.
+    pub is_retry: bool,
+    pub rejection_is_journaled: bool,
+}
+
+impl Sent {
+    /// The host's body with these edits, if any of them applies to it.
+    pub(super) fn body_with(&self, edits: &Edits) -> Option<Bytes> {
+        edited_body(self.request.as_ref()?, text(&self.original), edits).map(Bytes::from)
+    }
 }
 
 /// An exchange that has ended, ready to be journaled.
@@ -47,6 +58,7 @@ impl Record {
         sent: Sent,
         reply: Captured,
         is_complete: bool,
+        dropped_reasoning: u64,
         at: Timestamp,
         reader: &mut Reader,
     ) -> Self {
@@ -56,6 +68,7 @@ impl Record {
             (reply.status, recordable_headers(&reply.headers), !is_complete);
         [details.first_byte_ms, details.total_ms] =
             [reply.first_byte, reply.total].map(|time| time.as_millis() as u64);
+        details.dropped_reasoning = dropped_reasoning;
         let pair = sent
             .request
             .as_ref()

@@ -4,13 +4,13 @@ use std::collections::{HashSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use governor_engine::{Engine, Error, JournalError};
+use governor_engine::{Engine, Error, JournalError, PendingBill};
 
 use super::settings::Warn;
 
 /// After a lock timeout, no request waits for the lock for this long.
 const LOCK_BACKOFF: Duration = Duration::from_secs(3);
-/// How many writes are kept for later while the journal cannot be used.
+/// How many exchanges are kept in memory while the journal cannot be used. Their bills are all kept.
 const MAX_POSTPONED: usize = 64;
 
 type Write = Box<dyn FnMut(&mut Engine) -> Result<(), Error> + Send>;
@@ -21,11 +21,22 @@ pub(super) struct Journal {
     warned: HashSet<String>,
     failed_at: Option<Instant>,
     postponed: VecDeque<Write>,
+    /// The bills that could not be left beside the journal either, as on a full disk.
+    bills: Vec<PendingBill>,
+    has_pending_bills: bool,
 }
 
 impl Journal {
     pub(super) fn new(engine: Engine, warn: Warn) -> Self {
-        Self { engine, warn, warned: HashSet::new(), failed_at: None, postponed: VecDeque::new() }
+        Self {
+            engine,
+            warn,
+            warned: HashSet::new(),
+            failed_at: None,
+            postponed: VecDeque::new(),
+            bills: Vec::new(),
+            has_pending_bills: true,
+        }
     }
 
     pub(super) fn warn_once(&mut self, message: String) {
@@ -39,22 +50,46 @@ impl Journal {
         self.catch_up() && self.attempt(write)
     }
 
-    /// Runs `write` as soon as the journal can be used.
-    pub(super) fn write_later(&mut self, write: Write) {
+    pub(super) fn is_usable(&self) -> bool {
+        self.failed_at.is_none()
+    }
+
+    /// Runs `write`, which records an exchange, as soon as the journal can be used.
+    pub(super) fn record_later(&mut self, write: Write) {
         if self.postponed.len() == MAX_POSTPONED {
             self.postponed.pop_front();
-            self.warn_once("some requests could not be recorded, and are missing from the journal".into());
+            self.warn_once(
+                "the bodies of some requests could not be recorded; their cost is still counted".into(),
+            );
         }
         self.postponed.push_back(write);
+    }
+
+    /// Counts a bill as soon as the journal can be used, also if this process has ended by then.
+    pub(super) fn bill_later(&mut self, bill: PendingBill) {
+        match self.engine.postpone_bill(&bill) {
+            Ok(()) => self.has_pending_bills = true,
+            Err(_) => self.bills.push(bill),
+        }
     }
 
     /// Makes the writes that were postponed, and returns whether the journal can be used.
     fn catch_up(&mut self) -> bool {
         while self.failed_at.is_none_or(|then| then.elapsed() > LOCK_BACKOFF) {
             self.failed_at = None;
-            let Some(mut write) = self.postponed.pop_front() else { return true };
-            if !self.attempt(&mut write) && self.failed_at.is_some() {
-                self.postponed.push_front(write);
+            if let Some(mut write) = self.postponed.pop_front() {
+                if !self.attempt(&mut write) && !self.is_usable() {
+                    self.postponed.push_front(write);
+                }
+            } else if let Some(bill) = self.bills.pop() {
+                let number = self.bills.len();
+                if !self.attempt(|engine| engine.record_bill(&bill, number)) && !self.is_usable() {
+                    self.bills.push(bill);
+                }
+            } else if self.has_pending_bills {
+                self.has_pending_bills = !self.attempt(Engine::take_pending_bills) && !self.is_usable();
+            } else {
+                return true;
             }
         }
         false
@@ -81,8 +116,11 @@ impl Journal {
     /// Makes a last attempt at the writes that were postponed.
     pub(super) fn close(&mut self) {
         self.failed_at = None;
-        if !self.postponed.is_empty() && !self.catch_up() {
-            self.warn_once(format!("{} requests could not be recorded", self.postponed.len()));
+        if !self.catch_up() && !self.bills.is_empty() {
+            self.warn_once(format!(
+                "{} requests could not be recorded, and are missing from every report",
+                self.bills.len()
+            ));
         }
     }
 }

@@ -6,8 +6,8 @@ use governor_core::SessionId;
 use governor_core::input::Mode;
 use governor_engine::exchange::Purpose;
 
-use super::Governor;
 use super::session::Session;
+use super::{Governor, forks};
 
 /// How many sessions stay in memory. Any other is loaded from the journal when it is needed.
 const OPEN_SESSIONS: usize = 64;
@@ -69,7 +69,11 @@ impl Governor {
                 self.sessions.remove(at);
             }
             let edits = self.journal.engine.edits(&id).ok().filter(|_| self.settings.mode == Mode::Govern);
-            Session::new(id, parent, edits.unwrap_or_default())
+            let is_new = self.journal.engine.session(&id).is_ok_and(|known| known.is_none());
+            let copied = request
+                .filter(|_| is_new)
+                .and_then(|request| forks::find_source(&mut self.journal.engine, request));
+            Session::new(id, copied.or(parent), edits.unwrap_or_default())
         })
     }
 

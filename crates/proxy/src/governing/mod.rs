@@ -1,9 +1,12 @@
 //! Governing requests and journaling their exchanges. It has no socket, so a recording can be run through it too.
 
+mod abilities;
 mod exchange;
 mod finishing;
+mod forks;
 mod journal;
 mod lookup;
+mod retry;
 mod session;
 mod settings;
 #[cfg(test)]
@@ -20,11 +23,14 @@ use governor_engine::Engine;
 use governor_engine::exchange::Purpose;
 
 pub(crate) use self::exchange::ReplySource;
-use self::exchange::{Sent, text};
+use self::exchange::Sent;
 use self::journal::Journal;
-use self::session::{Session, abilities, edited_body};
-pub use self::settings::{Billed, Settings, Totals, Warn};
+use self::session::Session;
+pub use self::settings::{Billed, Settings, Totals, UrlTest, Warn};
 use self::unnamed::UnnamedSessions;
+
+/// No window is too small for a request of this size, or else no condensing could help.
+const SMALL_REQUEST_BYTES: usize = 16_000;
 
 /// A call of an API.
 pub(crate) struct HostRequest {
@@ -41,7 +47,8 @@ pub(crate) struct Prepared {
     /// The number by which to finish the exchange.
     pub number: u64,
     pub edited: Option<Bytes>,
-    pub has_new_edit: bool,
+    /// If the provider rejects it, another form of it may succeed.
+    pub may_retry: bool,
 }
 
 pub(crate) struct Governor {
@@ -106,22 +113,33 @@ impl Governor {
         self.totals.requests += 1;
         match &request {
             Some(request) if purpose == Purpose::Turn => {
-                let can = abilities(request, &caller, &self.settings);
                 let is_journaled = self.journal.write(|engine| {
-                    session.start(engine, caller.host, can, &self.settings, at)?;
+                    // The policy can name the recall tool, and a new session has its policy only after its start.
+                    for _ in 0..2 {
+                        let policy = &engine.current(&session.id)?.governor().setup().policy;
+                        let can = abilities::of(request, &caller, &self.settings, policy);
+                        session.start(engine, caller.host, Some(request), can, &self.settings, at)?;
+                    }
                     session.sync(engine, request, at)
                 });
                 session.awaited = is_journaled.then_some(self.exchanges);
                 self.unnamed.note_request(&session.id, request);
             }
             _ if self.journal.engine.session(&session.id).is_ok_and(|known| known.is_none()) => {
-                self.journal
-                    .write(|engine| session.start(engine, caller.host, BTreeSet::new(), &self.settings, at));
+                self.journal.write(|engine| {
+                    session.start(
+                        engine,
+                        caller.host,
+                        request.as_deref(),
+                        BTreeSet::new(),
+                        &self.settings,
+                        at,
+                    )
+                });
             }
             _ => {}
         }
         let (original, edits) = (body.unwrap_or_default(), session.edits.clone());
-        let has_new_edit = purpose == Purpose::Turn && session.new_edits().is_some();
         let sent = Sent {
             session: session.id.clone(),
             host: caller.host,
@@ -133,22 +151,19 @@ impl Governor {
             previous,
             edits,
             edited: None,
+            is_retry: false,
+            rejection_is_journaled: false,
         };
         self.sessions.push_back(session);
-        self.send(sent, has_new_edit, reply)
+        self.send(sent, reply)
     }
 
-    fn send(&mut self, mut sent: Sent, has_new_edit: bool, reply: ReplySource) -> Prepared {
-        sent.edited = sent
-            .request
-            .as_ref()
-            .and_then(|request| edited_body(request, text(&sent.original), &sent.edits))
-            .map(Bytes::from);
-        let prepared = Prepared {
-            number: self.exchanges,
-            edited: sent.edited.clone(),
-            has_new_edit: has_new_edit && sent.edited.is_some(),
-        };
+    fn send(&mut self, mut sent: Sent, reply: ReplySource) -> Prepared {
+        sent.edited = sent.body_with(&sent.edits);
+        // A small request without edits has no other form, so its reply need not be held back.
+        let has_other_form = sent.edited.is_some() || sent.original.len() > SMALL_REQUEST_BYTES;
+        let may_retry = sent.purpose == Purpose::Turn && !sent.is_retry && has_other_form;
+        let prepared = Prepared { number: self.exchanges, edited: sent.edited.clone(), may_retry };
         self.under_way.insert(self.exchanges, (sent, reply));
         prepared
     }

@@ -3,9 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use governor_adapters::Caller;
-use governor_apis::{Item, ItemKind, Request, Rewrite};
-use governor_core::input::{self, Ability, EffectsFailed, Layout, Message, Mode, Start, StopPointing};
+use governor_apis::{Item, ItemKind, Note, Request, Rewrite};
+use governor_core::input::{self, Ability, Layout, Message, Start, StopPointing};
 use governor_core::{Input, ItemId, SessionId, Timestamp, Tokens};
 use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent};
 use governor_engine::{Engine, Error};
@@ -25,41 +24,27 @@ pub(super) struct Session {
     /// The number of the exchange whose reply the context waits for.
     pub awaited: Option<u64>,
     pub edits: Arc<Edits>,
-    /// The edits of the latest request that the provider accepted.
-    pub accepted: Arc<Edits>,
 }
 
 impl Session {
     pub(super) fn new(id: SessionId, parent: Option<SessionId>, edits: Edits) -> Self {
-        let edits = Arc::new(edits);
-        Self {
-            id,
-            parent,
-            can: None,
-            request: None,
-            reply: None,
-            awaited: None,
-            accepted: edits.clone(),
-            edits,
-        }
+        Self { id, parent, can: None, request: None, reply: None, awaited: None, edits: edits.into() }
     }
 
-    /// Sends a start, unless this process has sent an equal one.
+    /// Sends a start, unless this process has sent one with the same abilities.
     pub(super) fn start(
         &mut self,
         engine: &mut Engine,
         host: &str,
-        mut can: BTreeSet<Ability>,
+        request: Option<&Request>,
+        can: BTreeSet<Ability>,
         settings: &Settings,
         at: Timestamp,
     ) -> Result<(), Error> {
-        if engine.current(&self.id)?.edit_was_rejected() {
-            can.clear();
-        }
         if self.can.as_ref() != Some(&can) {
             let mut start = Start::new(host, can.clone());
-            (start.mode, start.cwd, start.parent) =
-                (Some(settings.mode), settings.folder.clone(), self.parent.clone());
+            start.cwd = settings.folder.clone().or_else(|| request?.folder().map(str::to_owned));
+            (start.mode, start.parent) = (Some(settings.mode), self.parent.clone());
             engine.handle(&self.id, at, start)?;
             self.can = Some(can);
         }
@@ -98,25 +83,44 @@ impl Session {
             .filter_map(|(index, item)| self.history_item(request, item, index < last_reply));
         let mut history = HostHistory::new(items);
 
-        let state = state.governor();
-        let rates = state.rates(&request.model);
-        let added = rates.tokens(history.history.iter().map(text_bytes).sum());
-        let mut call = input::Request::new(&request.model);
-        call.context_tokens = match (&after, self.reply.as_ref().and_then(|reply| reply.usage)) {
-            (Some(_), Some(usage)) => Some(usage.prompt() + usage.output + added),
-            (Some(_), None) => None,
-            (None, _) if state.setup().mode == Mode::Govern => Some(added - state.hidden_tokens(&rates)),
-            (None, _) => Some(added),
-        }
-        .filter(|size| *size > Tokens(0));
-        (history.after, history.request) = (after, Some(call));
-
+        history.after = after;
         if !may_point && !new.is_empty() {
             engine.handle(&self.id, at, StopPointing::default())?;
         }
+        if history.after.is_none() {
+            // The history has begun or changed, so its size is known only once the engine has taken it in.
+            engine.sync(&self.id, at, history)?;
+            history = HostHistory::new([]);
+            history.after = engine.current(&self.id)?.held_items().last().map(|(id, _)| id.clone());
+            self.reply = None;
+        }
+        history.request = Some(self.next_call(engine, request, &history)?);
         self.edits = engine.sync(&self.id, at, history)?.into();
         (self.request, self.reply) = (Some(request.clone()), None);
         Ok(())
+    }
+
+    /// What the engine is told of `request`, which adds the `new` items to the context.
+    fn next_call(
+        &self,
+        engine: &mut Engine,
+        request: &Request,
+        new: &HostHistory,
+    ) -> Result<input::Request, Error> {
+        let mut profile = engine.catalogue().profile(&request.model);
+        let state = engine.current(&self.id)?;
+        // What the provider has shown counts for more than what the catalogue says.
+        profile.binds_reasoning |= state.reasoning_was_dropped();
+        let rates = state.governor().rates(&request.model);
+        let reported =
+            self.reply.as_ref().and_then(|reply| reply.usage).map(|usage| usage.prompt() + usage.output);
+        let before = reported
+            .filter(|size| *size > Tokens(0))
+            .unwrap_or_else(|| state.governor().estimated_size(&rates));
+        let mut call = input::Request::new(&request.model);
+        call.context_tokens = Some(before + rates.tokens(new.history.iter().map(text_bytes).sum()));
+        call.profile = Some(profile);
+        Ok(call)
     }
 
     /// How many items the journal has already, if `request` begins with all of them.
@@ -149,39 +153,6 @@ impl Session {
             _ => None,
         }
     }
-
-    /// The edits that the provider has not accepted yet, as the input that takes them back.
-    pub(super) fn new_edits(&self) -> Option<EffectsFailed> {
-        let (now, before) = (&self.edits, &self.accepted);
-        let accepted: HashSet<_> =
-            before.replaced.iter().map(|result| (&result.call, result.text.len())).collect();
-        let new = now.replaced.iter().filter(|result| !accepted.contains(&(&result.call, result.text.len())));
-        let mut failed = EffectsFailed::default();
-        failed.calls = new.map(|result| result.call.clone()).collect();
-        failed.steer = now.notes.iter().any(|note| !before.notes.contains(note));
-        failed.condense = now
-            .outline
-            .as_ref()
-            .is_some_and(|now| before.outline.as_ref().is_none_or(|before| before.text != now.text));
-        (failed != EffectsFailed::default()).then_some(failed)
-    }
-}
-
-/// What can be done to this request. Nothing leaves the context unless the model can get it back.
-pub(super) fn abilities(request: &Request, caller: &Caller, settings: &Settings) -> BTreeSet<Ability> {
-    let has_recall = (settings.has_recall && caller.defers_tools)
-        || request.tools().any(|tool| tool.to_ascii_lowercase().ends_with("recall"))
-        // In shadow mode no tool is added, and the proposals are those that governing would make.
-        || (settings.has_recall && settings.mode == Mode::Shadow);
-    let may_remove = has_recall && request.can_edit_history();
-    let abilities = [
-        (Ability::Replace, true),
-        (Ability::Recall, has_recall),
-        (Ability::Steer, request.can_take_notes()),
-        (Ability::Evict, may_remove),
-        (Ability::Condense, may_remove),
-    ];
-    abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability)).collect()
 }
 
 /// The body of `request` with the edits made, if any of them applies to it.
@@ -196,7 +167,13 @@ pub(super) fn edited_body(request: &Request, body: &str, edits: &Edits) -> Optio
             .iter()
             .map(|result| (&result.call, (&*result.reference, &*result.text)))
             .collect(),
-        notes: edits.notes.iter().filter_map(|note| Some((note.after.as_ref()?, &*note.text))).collect(),
+        notes: edits
+            .notes
+            .iter()
+            .filter_map(|note| {
+                Some(Note { after: note.after.as_ref()?, text: &note.text, begins_turn: note.begins_turn })
+            })
+            .collect(),
         outline: edits.outline.as_ref().map_or("", |outline| &outline.text),
         hidden: hidden.iter().collect(),
         without_reasoning: edits.without_reasoning.iter().collect(),

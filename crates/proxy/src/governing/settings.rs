@@ -8,6 +8,9 @@ use governor_core::{SessionId, Timestamp};
 /// Tells the user of a problem that did not stop the agent.
 pub type Warn = Arc<dyn Fn(String) + Send + Sync>;
 
+/// Says something about an upstream's URL.
+pub type UrlTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
 /// How sessions are governed.
 #[derive(Clone)]
 pub struct Settings {
@@ -23,6 +26,23 @@ pub struct Settings {
     pub now: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     /// Is told each problem once.
     pub warn: Warn,
+    /// Whether another governor's proxy answers at a URL. Requests to it are only forwarded.
+    pub leads_to_governor: UrlTest,
+}
+
+impl Settings {
+    /// The settings of a proxy that serves any client.
+    pub fn new(mode: Mode, now: impl Fn() -> Timestamp + Send + Sync + 'static, warn: Warn) -> Self {
+        Self {
+            mode,
+            folder: None,
+            only_host: None,
+            has_recall: false,
+            now: Arc::new(now),
+            warn,
+            leads_to_governor: Arc::new(|_| false),
+        }
+    }
 }
 
 /// What has come through a proxy.

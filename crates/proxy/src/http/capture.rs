@@ -1,5 +1,6 @@
 //! Keeping a copy of a reply while it streams to the client.
 
+use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, ready};
@@ -28,7 +29,7 @@ struct Progress {
 }
 
 /// A reply as it is recorded.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Captured {
     /// 0 if no reply came.
     pub status: u16,
@@ -86,11 +87,53 @@ impl Capture {
     }
 }
 
-/// A reply's body that is copied as it passes. `guard` is dropped when it has ended, or when the client has gone.
-pub(crate) struct Copied<Guard> {
-    pub body: reqwest::Body,
+/// A reply's body that is copied as it passes. Its guard is dropped when it has ended, or when the client has gone.
+pub(crate) struct Copied<Guard = ()> {
+    body: reqwest::Body,
     pub capture: Capture,
-    pub _guard: Guard,
+    /// What has been read and copied already, but not yet passed on.
+    held: VecDeque<Result<Frame<Bytes>, reqwest::Error>>,
+    has_ended: bool,
+    _guard: Guard,
+}
+
+impl Copied {
+    pub(crate) fn new(body: reqwest::Body, capture: Capture) -> Self {
+        Self { body, capture, held: VecDeque::new(), has_ended: false, _guard: () }
+    }
+
+    pub(crate) fn guarded_by<Guard>(self, guard: Guard) -> Copied<Guard> {
+        let Self { body, capture, held, has_ended, .. } = self;
+        Copied { body, capture, held, has_ended, _guard: guard }
+    }
+
+    /// Reads on, without passing anything on yet. Returns whether more may follow.
+    pub(crate) async fn read_ahead(&mut self) -> bool {
+        let frame = std::future::poll_fn(|context| self.poll_upstream(context)).await;
+        self.held.extend(frame);
+        !self.has_ended
+    }
+}
+
+impl<Guard> Copied<Guard> {
+    fn poll_upstream(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, reqwest::Error>>> {
+        if self.has_ended {
+            return Poll::Ready(None);
+        }
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
+        match &frame {
+            Some(Ok(frame)) => {
+                self.capture.extend(frame.data_ref().map_or(&[], |data| data), self.body.is_end_stream())
+            }
+            Some(Err(_)) => {}
+            None => self.capture.extend(&[], true),
+        }
+        self.has_ended = !matches!(frame, Some(Ok(_)));
+        Poll::Ready(frame)
+    }
 }
 
 impl<Guard: Unpin> Body for Copied<Guard> {
@@ -101,18 +144,17 @@ impl<Guard: Unpin> Body for Copied<Guard> {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, reqwest::Error>>> {
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
-        match &frame {
-            Some(Ok(frame)) => {
-                self.capture.extend(frame.data_ref().map_or(&[], |data| data), self.body.is_end_stream())
-            }
-            Some(Err(_)) => {}
-            None => self.capture.extend(&[], true),
+        match self.held.pop_front() {
+            Some(frame) => Poll::Ready(Some(frame)),
+            None => self.poll_upstream(context),
         }
-        Poll::Ready(frame)
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
+        let held = self.held.iter().flatten().filter_map(Frame::data_ref).map(|data| data.len() as u64);
+        self.body
+            .size_hint()
+            .exact()
+            .map_or_else(SizeHint::new, |rest| SizeHint::with_exact(rest + held.sum::<u64>()))
     }
 }

@@ -1,10 +1,12 @@
 //! Between turns, the older part of the context becomes one outline, when that is cheaper than carrying it on.
 
 mod outline;
+mod pressure;
 mod selection;
 
+use super::go_on;
 use super::next_request::{EditEstimate, NextRequest};
-use crate::decision::Condensation;
+use crate::decision::{Condensation, Reason};
 use crate::input::Ability;
 use crate::state::{Item, ItemKind};
 use crate::text::{MissingText, Texts};
@@ -22,43 +24,45 @@ pub(super) fn decide(
         return Ok(None);
     }
     // Each step reads more text than the one before, and can only lower the gain.
-    let old_outline = state.outline().map_or(0, Item::shown_bytes);
-    if (next.conversation_size() - next.rates.tokens(old_outline)).0
-        < setup.policy.condensing.min_tokens.into()
-    {
+    let (pressure, old_outline) = (pressure::reason(next), state.outline().map_or(0, Item::shown_bytes));
+    let most_freed = next.conversation_size() - next.rates.tokens(old_outline);
+    if pressure.is_none() && most_freed.0 < setup.policy.condensing.min_tokens.into() {
         return Ok(None);
     }
-    let mut selection = Selection::recent(state, &next.rates);
-    if estimate_if_it_pays(next, &selection, old_outline).is_none() {
+    let mut selection = Selection::recent(next, pressure);
+    let estimate = |selection: &Selection<'_>, outline| estimate_if_due(next, pressure, selection, outline);
+    if estimate(&selection, old_outline).is_none() {
         return Ok(None);
     }
     selection.keep_what_is_needed(&next.rates, texts);
-    let (Some(kept), Some(_)) = (selection.kept(), estimate_if_it_pays(next, &selection, old_outline)) else {
+    let (Some(kept), Some(_)) = (selection.kept(), estimate(&selection, old_outline)) else {
         return Ok(None);
     };
     let outline = outline::write(state, &selection, &next.rates, texts)?;
-    Ok(estimate_if_it_pays(next, &selection, outline.len() as u64).map(
-        |EditEstimate { reason, cost, gain, horizon, freed }| {
-            let items = selection.leaving().filter(|item| !item.is_from_governor()).count() as u64;
-            let reasoning = carried_reasoning(next).min(freed);
-            Condensation {
-                reason,
-                cost,
-                gain,
-                horizon,
-                freed,
-                reasoning,
-                items,
-                outline: texts.put(&outline),
-                kept,
-            }
-        },
-    ))
+    let Some(EditEstimate { reason, cost, gain, horizon, freed }) =
+        estimate(&selection, outline.len() as u64)
+    else {
+        return Ok(None);
+    };
+    Ok(Some(Condensation {
+        reason: pressure.unwrap_or(reason),
+        cost,
+        gain,
+        horizon,
+        freed,
+        reasoning: carried_reasoning(next).min(freed),
+        items: selection.leaving().filter(|item| !item.is_from_governor()).count() as u64,
+        outline: texts.put(&outline),
+        kept,
+        keeps_reasoning: state.profile(next.model).needs_reasoning,
+        go_on: go_on::note(state, go_on::CONDENSED, texts),
+    }))
 }
 
-/// The cost and gain of showing an outline of this size in place of what leaves, if that pays.
-fn estimate_if_it_pays(
+/// The cost and gain of showing an outline of this size in place of what leaves, if that pays or relieves the `pressure`.
+fn estimate_if_due(
     next: &NextRequest<'_>,
+    pressure: Option<Reason>,
     selection: &Selection<'_>,
     outline_bytes: u64,
 ) -> Option<EditEstimate> {
@@ -67,19 +71,36 @@ fn estimate_if_it_pays(
     let leaving: u64 = selection.leaving().map(Item::context_bytes).sum();
     let mut freed = rates.tokens(leaving) + carried_reasoning(next) - rates.tokens(outline_bytes);
     freed = freed.min(next.conversation_size() - rates.tokens(outline_bytes));
-    if freed.0 < tuning.min_tokens.into() {
+    let is_enough = match pressure {
+        Some(Reason::TooManyImages | Reason::TooLong)
+            if selection.leaving().any(|item| item.images.is_some()) =>
+        {
+            true
+        }
+        Some(Reason::TooLong) => {
+            freed > Tokens(0) && selection.leaving().any(|item| !item.is_from_governor())
+        }
+        _ => freed.0 >= tuning.min_tokens.into(),
+    };
+    if !is_enough {
         return None;
     }
     // What has been paid for carrying the old part so far is the best guess of what it would cost from here on.
     let horizon =
-        tuning.horizon_per_age.times(selection.requests_carried()?).saturating_add(tuning.horizon.into());
-    next.estimate_if_it_pays(freed, horizon, tuning.max_loss)
+        tuning.horizon_per_age.times(selection.requests_carried()).saturating_add(tuning.horizon.into());
+    match pressure {
+        Some(_) => Some(next.estimate(freed, horizon)),
+        None => next.estimate_if_it_pays(freed, horizon, tuning.max_loss),
+    }
 }
 
 /// The reasoning in the prompt. Some providers leave out that of finished turns by themselves, so it counts only
 /// as far as the prompt is larger than its text.
 fn carried_reasoning(next: &NextRequest<'_>) -> Tokens {
     let state = next.state;
+    if state.profile(next.model).needs_reasoning {
+        return Tokens(0);
+    }
     let replies =
         state.items().iter().filter(|item| item.kind == ItemKind::Assistant && !item.lost_reasoning());
     let beyond_text = next.conversation_size() - next.rates.tokens(state.context.shown_bytes());

@@ -8,7 +8,7 @@ use crate::cache::Rates;
 use crate::policy::Policy;
 use crate::rules::excerpt::{self, Budget, QUOTE_MARK, Source};
 use crate::rules::recall_hint::RecallHint;
-use crate::state::{Item, ItemKind, State};
+use crate::state::{Images, Item, ItemKind, State};
 use crate::text::{Form, MissingText, TextRef, Texts, as_displayed, name_hashes};
 use crate::tools::ToolCall;
 
@@ -99,9 +99,9 @@ fn entries<'a>(selection: &Selection<'a>, texts: &mut Texts<'_>) -> Vec<Entry<'a
             _ => "summary of what came before",
         };
         // A text that the user has erased since an earlier condensing is not brought back.
-        entries.extend(
-            item.text.and_then(|text| texts.get(&text).ok()).map(|text| Entry::Message { speaker, text }),
-        );
+        let said = item.text.and_then(|text| texts.get(&text).ok());
+        let images = item.images.map(|images| format!("[{}]", name_images(images)).into());
+        entries.extend(said.into_iter().chain(images).map(|text| Entry::Message { speaker, text }));
         for call in &item.calls {
             unanswered.insert(&call.call, entries.len());
             entries.push(Entry::Call { tool: &call.tool, input: call.input, result: None });
@@ -143,5 +143,12 @@ fn call_line(
     } else {
         format!(", arguments {}", input.sha256.short())
     };
-    format!("- {}: {}{outcome}{arguments}\n", call.long_label(), if failed { "failed, " } else { "" })
+    let images = result.and_then(|item| item.images).map(|images| format!(", {}", name_images(images)));
+    let (failed, images) = (if failed { "failed, " } else { "" }, images.unwrap_or_default());
+    format!("- {}: {failed}{outcome}{images}{arguments}\n", call.long_label())
+}
+
+fn name_images(Images { count, data }: Images) -> String {
+    let reference = data.sha256.short();
+    if count == 1 { format!("image {reference}") } else { format!("{count} images {reference}") }
 }

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::pressure::ImageLoad;
 use crate::cache::Rates;
-use crate::policy::ToolKind;
-use crate::rules::marker;
+use crate::decision::Reason;
+use crate::rules::next_request::NextRequest;
+use crate::rules::{marker, must_stay};
 use crate::state::{Item, ItemKind, State};
 use crate::text::Texts;
-use crate::tools::{ToolCall, holds_instructions};
+use crate::tools::ToolCall;
 use crate::units::{ItemId, ItemNo};
 
 /// The visible items, each marked as staying or leaving. Items are named by their index in [`State::items`].
@@ -22,15 +24,20 @@ pub(super) struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    /// Keeps the recent part, the system's items, the host's summary and whatever has images.
-    pub(super) fn recent(state: &'a State, rates: &Rates) -> Self {
-        let items = state.items();
-        let recent = start_of_recent_part(state, rates);
+    /// Keeps the recent part, the system's items, the host's summary and the attachments that cannot be recalled.
+    /// The user's own images stay too, until the request has no room for them.
+    pub(super) fn recent(next: &NextRequest<'a>, pressure: Option<Reason>) -> Self {
+        let (state, items) = (next.state, next.state.items());
+        let recent = start_of_recent_part(state, &next.rates);
         let mut selection =
             Self { state, items, stays: vec![false; items.len()], needs: needs(items), recent };
         for (index, item) in items.iter().enumerate() {
-            let always =
-                item.kind == ItemKind::System || (item.kind == ItemKind::Summary && item.id.is_some());
+            let always = match item.kind {
+                ItemKind::System => true,
+                ItemKind::Summary => item.id.is_some(),
+                ItemKind::User => item.images.is_some() && pressure.is_none(),
+                _ => false,
+            };
             if always || item.pinned || (index >= recent && !item.is_from_governor()) {
                 selection.keep(index, u64::MAX);
             }
@@ -41,11 +48,13 @@ impl<'a> Selection<'a> {
     /// Also keeps the older items that the agent is likely to need, and those that could not be recalled.
     pub(super) fn keep_what_is_needed(&mut self, rates: &Rates, texts: &mut Texts<'_>) {
         let policy = &self.state.setup().policy;
+        let must_stay = must_stay::find(self.state, texts);
         let (mut calls_seen, mut views, mut in_use) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
         for (index, item) in self.items.iter().enumerate().rev().filter(|(_, item)| !item.is_from_governor())
         {
             let arguments = item.calls.iter().map(|call| &call.input);
-            if item.text.iter().chain(arguments).any(|text| texts.get(text).is_err()) {
+            let is_forgotten = item.text.iter().chain(arguments).any(|text| texts.get(text).is_err());
+            if is_forgotten || must_stay.contains(&item.no) {
                 self.keep(index, u64::MAX);
             }
             let Some(origin) = item.origin.as_ref().filter(|origin| !origin.is_error) else { continue };
@@ -59,10 +68,9 @@ impl<'a> Selection<'a> {
                 continue;
             }
             let is_wanted = item.wanted && self.state.age_of(item) < policy.evicting.recalled_age.into();
-            if is_wanted || (call.kind != ToolKind::Edit && files.iter().any(|file| holds_instructions(file)))
-            {
+            if is_wanted && item.images.is_none() {
                 self.keep(index, u64::MAX);
-            } else {
+            } else if item.images.is_none() {
                 views.push((index, files));
             }
         }
@@ -128,8 +136,8 @@ impl<'a> Selection<'a> {
     }
 
     /// For how many requests the leaving text has been older than the recent part, on average.
-    pub(super) fn requests_carried(&self) -> Option<u64> {
-        let recent_age = self.state.age_of(self.items.get(self.recent)?);
+    pub(super) fn requests_carried(&self) -> u64 {
+        let recent_age = self.items.get(self.recent).map_or(0, |item| self.state.age_of(item));
         let (mut bytes, mut byte_ages, mut replies) = (0, 0, 0);
         for (item, stays) in self.items.iter().zip(&self.stays).take(self.recent).rev() {
             if !stays && !item.is_from_governor() {
@@ -140,7 +148,7 @@ impl<'a> Selection<'a> {
             }
             replies += u64::from(item.kind == ItemKind::Assistant);
         }
-        byte_ages.checked_div(bytes)
+        byte_ages.checked_div(bytes).unwrap_or(0)
     }
 }
 
@@ -149,9 +157,10 @@ fn start_of_recent_part(state: &State, rates: &Rates) -> usize {
     let items = state.items();
     let mut start = items.iter().rposition(|item| item.kind == ItemKind::Assistant).unwrap_or(0);
     let (room, mut bytes) = (rates.bytes(state.setup().policy.condensing.keep_tokens), 0);
+    let mut images = ImageLoad::default();
     for (index, item) in items.iter().enumerate().rev().filter(|(_, item)| item.kind != ItemKind::System) {
-        bytes += item.context_bytes();
-        if bytes > room || item.kind == ItemKind::Outline {
+        (bytes, images) = (bytes + item.context_bytes(), images.with(item));
+        if bytes > room || images.exceeds(2) || item.kind == ItemKind::Outline {
             break;
         }
         if matches!(item.kind, ItemKind::User | ItemKind::Assistant) {
@@ -162,19 +171,24 @@ fn start_of_recent_part(state: &State, rates: &Rates) -> usize {
 }
 
 /// A reply and its results stay together, as do items that share a name. A marker needs what it points to.
+/// A program's run spans several replies, so a result that went to a program also stays with the next one.
 fn needs(items: &[Item]) -> Vec<Vec<usize>> {
     let mut needs = vec![Vec::new(); items.len()];
+    let mut program_result = None;
     let mut by_number = BTreeMap::<ItemNo, usize>::new();
     let (mut by_name, mut callers, mut last_reply) = (BTreeMap::new(), BTreeMap::new(), None);
     for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.is_from_governor()) {
+        let mut same_run = None;
         if item.kind == ItemKind::Assistant {
+            same_run = program_result.take();
             last_reply = Some(index);
             callers.extend(item.calls.iter().map(|call| (&call.call, index)));
         }
         let caller =
             item.origin.as_ref().and(item.id.as_ref()).and_then(|id| callers.get(id).copied().or(last_reply));
         let same_named = item.id.as_ref().and_then(|id| by_name.insert(id, index));
-        for other in caller.into_iter().chain(same_named) {
+        program_result = item.for_program.then_some(index).or(program_result);
+        for other in [caller, same_named, same_run].into_iter().flatten() {
             needs[index].push(other);
             needs[other].push(index);
         }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::decision::{Evictee, Reason};
 use crate::policy::ToolKind;
-use crate::rules::marker;
 use crate::rules::recall_hint::RecallHint;
+use crate::rules::{marker, must_stay};
 use crate::state::{Item, ItemNo};
 use crate::text::{MissingText, TextRef, Texts};
-use crate::tools::{ToolCall, holds_instructions};
+use crate::tools::ToolCall;
 use crate::{ItemId, State};
 
 /// A stub must be this much smaller than its result, before it quotes anything.
@@ -41,13 +41,15 @@ pub(super) fn old(state: &State) -> impl Iterator<Item = &Item> {
 
 fn is_old(state: &State, item: &Item) -> bool {
     let tuning = &state.setup().policy.evicting;
-    let min_age = u64::from(if item.wanted { tuning.recalled_age } else { tuning.min_age }).max(1);
-    item.origin.is_some() && item.stub.is_none() && !item.pinned && state.age_of(item) >= min_age
+    let min_age = u64::from(tuning.min_age.max(if item.wanted { tuning.recalled_age } else { 1 }).max(1));
+    let can_have_stub = !item.pinned && item.images.is_none() && !item.for_program;
+    item.origin.is_some() && item.stub.is_none() && can_have_stub && state.age_of(item) >= min_age
 }
 
 /// The results that can leave together, oldest first. No marker that stays points to any of them.
 pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<Candidate<'a>>, MissingText> {
     let tuning = &state.setup().policy.evicting;
+    let must_stay = must_stay::find(state, texts);
     let (mut later, mut chosen) = (LaterResults::default(), Vec::new());
     for item in state.context.recent().iter().rev() {
         let (Some(id), Some(origin), Some(original)) = (&item.id, &item.origin, item.text) else { continue };
@@ -60,10 +62,9 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
         let input = texts.arguments(&origin.input);
         let call = ToolCall::new(&state.setup().policy, &origin.tool, &input);
         let (files, age) = (call.files(), state.age_of(item));
-        let in_use = |file: &&str| {
-            age < tuning.file_age.into() || later.files.contains(*file) || holds_instructions(file)
-        };
-        let needed = call.kind != ToolKind::Edit && !superseded && files.iter().any(in_use);
+        let in_use = |file: &&str| age < tuning.file_age.into() || later.files.contains(*file);
+        let needed = must_stay.contains(&item.no)
+            || (call.kind != ToolKind::Edit && !superseded && files.iter().any(in_use));
         let is_command = origin.is_error || (call.kind == ToolKind::Shell && files.is_empty());
         if age <= tuning.working_age.into() {
             later.files.extend(files.into_iter().map(str::to_owned));

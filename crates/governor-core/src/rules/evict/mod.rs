@@ -9,21 +9,19 @@ use self::guess::StubGuess;
 use super::next_request::{EditEstimate, NextRequest};
 use crate::decision::Eviction;
 use crate::input::Ability;
-use crate::models::signs_thinking;
 use crate::state::Item;
 use crate::text::{MissingText, Texts};
 use crate::units::Tokens;
 
-/// The eviction that is due before a request to `model`, if any, and the tokens that it frees.
+/// The eviction that is due before this request, if any, and the tokens that it frees.
 pub(super) fn decide(
     next: &NextRequest<'_>,
-    model: &str,
     texts: &mut Texts<'_>,
 ) -> Result<Option<(Eviction, Tokens)>, MissingText> {
     let state = next.state;
     let (setup, policy) = (state.setup(), &state.setup().policy);
-    let signed = || signs_thinking(model) || state.models().any(signs_thinking);
-    if !policy.evict || !setup.can(Ability::Evict) || (signed() && !policy.edit_signed_thinking) {
+    let would_lose_reasoning = state.binds_reasoning(next.model) && !policy.edit_signed_thinking;
+    if !policy.evict || !setup.can(Ability::Evict) || would_lose_reasoning {
         return Ok(None);
     }
     // Release 0.1, whose policies have no `markers`, evicted even what the prompt was too small to hold.

@@ -1,3 +1,8 @@
+mod agent;
+mod provider;
+mod rules;
+mod simulator;
+
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -39,14 +44,8 @@ fn after_a_panic_in_the_engine_a_request_goes_on_with_the_earlier_edits() {
         assert!(!PANICS.load(Ordering::Relaxed), "a made-up bug");
         Ok(PolicyTable::default())
     });
-    let settings = Settings {
-        mode: Mode::Govern,
-        folder: None,
-        only_host: None,
-        has_recall: false,
-        now: Arc::new(|| Timestamp(1)),
-        warn: Arc::new(|warning| WARNINGS.lock().unwrap().push(warning)),
-    };
+    let warn = Arc::new(|warning| WARNINGS.lock().unwrap().push(warning));
+    let settings = Settings::new(Mode::Govern, || Timestamp(1), warn);
     let mut governor = Governor::new(engine, settings);
     assert_eq!(edited(&mut governor, 1, &["read"]), None);
     let before = edited(&mut governor, 2, &["read"]).expect("the repeated result is shortened");

@@ -1,0 +1,165 @@
+//! Writing a request's body with the governor's edits in it.
+
+mod messages;
+mod order;
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use governor_core::ItemId;
+
+use self::messages::Message;
+use crate::api::Section;
+use crate::block::{Content, Element};
+use crate::items::{Item, ItemKind};
+use crate::json::{Splice, splice};
+use crate::request::Request;
+
+/// How the body is to differ from the host's. Names that the request does not have are passed over.
+#[derive(Debug, Default)]
+pub struct Rewrite<'a> {
+    /// For a result: the ref of the text that it must have, and the text to show instead.
+    pub replaced: HashMap<&'a ItemId, (&'a str, &'a str)>,
+    /// The governor's notes.
+    pub notes: Vec<Note<'a>>,
+    /// The text that stands for the hidden items.
+    pub outline: &'a str,
+    /// The items that are left out.
+    pub hidden: HashSet<&'a ItemId>,
+    /// The replies whose reasoning is left out.
+    pub without_reasoning: HashSet<&'a ItemId>,
+}
+
+/// A user message to add.
+#[derive(Debug)]
+pub struct Note<'a> {
+    /// The item that it follows.
+    pub after: &'a ItemId,
+    /// Its text.
+    pub text: &'a str,
+    /// It must begin a new turn.
+    pub begins_turn: bool,
+}
+
+/// What becomes of one element.
+#[derive(Default)]
+struct Changes<'a> {
+    inside: Vec<Splice>,
+    removed_blocks: usize,
+    is_removed: bool,
+    before: Vec<Message<'a>>,
+    after: Vec<Message<'a>>,
+}
+
+impl Changes<'_> {
+    fn remove(&mut self, element: &Element, block: usize) {
+        self.removed_blocks += 1;
+        match &element.blocks[block].span {
+            Some(span) if self.removed_blocks < element.blocks.len() => {
+                self.inside.push((span.clone(), None))
+            }
+            _ => self.is_removed = true,
+        }
+    }
+}
+
+impl Request {
+    /// This request's `body` with the edits made; `None` if none of them applies to it.
+    pub fn rewrite(&self, body: &str, rewrite: &Rewrite<'_>) -> Option<String> {
+        let mut changes: Vec<_> = self.elements.iter().map(|_| Changes::default()).collect();
+        let is_condensed =
+            self.can_edit_history() && self.items.iter().any(|item| rewrite.hidden.contains(&item.id));
+        let (mut hidden_calls, mut reminders, form) = (HashSet::new(), Vec::new(), self.api.message_form());
+        for item in &self.items {
+            // A result goes or stays with its call, so that the two are always paired.
+            let is_hidden = match item.kind {
+                ItemKind::Result if !item.calls.is_empty() => hidden_calls.contains(&item.id),
+                _ => is_condensed && rewrite.hidden.contains(&item.id),
+            };
+            if is_hidden {
+                hidden_calls.extend(item.calls.iter().map(|(call, _)| call));
+                self.remove_blocks(item, |_| true, &mut changes);
+                if let Content::Result(output) = self.content(item.first()) {
+                    reminders.push(output.reminders.as_str());
+                }
+            } else if rewrite.without_reasoning.contains(&item.id) {
+                self.remove_reasoning(item, &mut changes);
+            } else if let Content::Result(output) = self.content(item.first())
+                && let Some((_, text)) =
+                    rewrite.replaced.get(&item.id).filter(|(of, _)| *of == item.digest.short())
+            {
+                changes[item.first().element].inside.extend(output.replaced_by(text));
+            }
+            for note in rewrite.notes.iter().filter(|note| *note.after == item.id && self.can_take_notes()) {
+                let at = item.first().element;
+                changes[at]
+                    .after
+                    .push(Message { begins_turn: note.begins_turn, ..Message::user(form, at, note.text) });
+            }
+        }
+        if is_condensed {
+            // A host's reminders can hold instructions, or what the user typed meanwhile, so each one stays.
+            let mut seen = HashSet::new();
+            reminders.retain(|reminder| seen.insert(*reminder));
+            self.place_outline(&[rewrite.outline, &reminders.concat()].concat(), rewrite, &mut changes);
+        }
+        match splice(body, self.splices(body, changes, is_condensed)) {
+            Cow::Owned(changed) => Some(changed),
+            Cow::Borrowed(_) => None,
+        }
+    }
+
+    /// Makes the changes, puts the messages into a valid order, and says what then stands in each element's place.
+    fn splices<'a>(&self, body: &'a str, changes: Vec<Changes<'a>>, is_condensed: bool) -> Vec<Splice> {
+        let mut messages = Vec::new();
+        let conversation =
+            || self.elements.iter().enumerate().filter(|(_, placed)| placed.section == Section::Messages);
+        let first = conversation().next().map_or(0, |(first, _)| first);
+        for ((at, placed), changes) in conversation().zip(changes.into_iter().skip(first)) {
+            let own =
+                || Message::of_host(&placed.element, at, splice(&body[placed.span.clone()], changes.inside));
+            messages.extend(
+                changes.before.into_iter().chain((!changes.is_removed).then(own)).chain(changes.after),
+            );
+        }
+        if is_condensed && self.api.places_system_messages_strictly() {
+            messages = order::move_system_messages(self.api.message_form(), messages);
+        }
+        let roles: Vec<_> =
+            conversation().map(|(_, placed)| messages::Speaker::of(&placed.element)).collect();
+        let mut messages = order::alternate(self.api, &roles, messages).into_iter().peekable();
+
+        let splices = conversation().filter_map(|(at, placed)| {
+            let here = std::iter::from_fn(|| messages.next_if(|message| message.place <= at));
+            match &here.map(|message| message.json).collect::<Vec<_>>()[..] {
+                [Cow::Borrowed(json)] if std::ptr::eq(*json, &body[placed.span.clone()]) => None,
+                here => Some((placed.span.clone(), (!here.is_empty()).then(|| here.join(",")))),
+            }
+        });
+        splices.collect()
+    }
+
+    fn remove_blocks(&self, item: &Item, goes: impl Fn(&Content) -> bool, changes: &mut [Changes<'_>]) {
+        for &place in item.places.iter().filter(|&&place| goes(self.content(place))) {
+            changes[place.element].remove(&self.elements[place.element].element, place.block);
+        }
+    }
+
+    fn remove_reasoning(&self, reply: &Item, changes: &mut [Changes<'_>]) {
+        self.remove_blocks(reply, |content| matches!(content, Content::Reasoning(_)), changes);
+        for place in reply.places.iter().filter(|place| place.block == 0) {
+            let members = &self.elements[place.element].element.reasoning_members;
+            changes[place.element].inside.extend(members.iter().map(|member| (member.clone(), None)));
+        }
+    }
+
+    /// The outline opens the conversation, after the host's summary and the instructions in its first message.
+    fn place_outline(&self, outline: &str, rewrite: &Rewrite<'_>, changes: &mut [Changes<'_>]) {
+        let opens = |item: &&Item| item.is_conversation() && item.kind != ItemKind::Summary;
+        let Some(first) = self.items.iter().find(opens) else { return };
+        let at = first.first().element;
+        let place =
+            if rewrite.hidden.contains(&first.id) { &mut changes[at].after } else { &mut changes[at].before };
+        place.insert(0, Message::user(self.api.message_form(), at, outline));
+    }
+}

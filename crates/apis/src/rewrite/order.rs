@@ -1,0 +1,85 @@
+//! Keeping the order of roles valid where an edit has added or removed messages.
+
+use super::messages::{Message, Speaker};
+use crate::api::{Api, MessageForm};
+
+/// Stands for the model's reply between a tool's result and a user message, which ends the model's turn.
+const PAUSE: &str = "I have these results, and will go on from here.";
+
+/// Moves each system message to the next place between a user message and a reply, and joins those that meet there.
+pub(super) fn move_system_messages(form: MessageForm, messages: Vec<Message<'_>>) -> Vec<Message<'_>> {
+    let (mut ordered, mut waiting, mut has_moved) = (Vec::new(), Vec::new(), false);
+    let mut messages = messages.into_iter().peekable();
+    while let Some(message) = messages.next() {
+        match message.speaker {
+            Speaker::System => {
+                let lost_next = messages.peek().is_some_and(|next| !message.was_before(next));
+                // One with `clear_at` was shown only until the next user message. Moving it would show it again.
+                if !(message.has("clear_at") && (lost_next || has_moved)) {
+                    has_moved |= lost_next;
+                    waiting.push(message);
+                }
+            }
+            speaker => {
+                if speaker == Speaker::Assistant && ordered.last().is_some_and(is_from_user) {
+                    settle(form, &mut waiting, &mut ordered);
+                    has_moved = false;
+                }
+                ordered.push(message);
+            }
+        }
+    }
+    settle(form, &mut waiting, &mut ordered);
+    ordered
+}
+
+fn is_from_user(message: &Message<'_>) -> bool {
+    matches!(message.speaker, Speaker::User | Speaker::Tool)
+}
+
+/// Appends the waiting system messages as one. `clear_at` holds for a whole message, so one with it stays apart.
+fn settle<'a>(form: MessageForm, waiting: &mut Vec<Message<'a>>, ordered: &mut Vec<Message<'a>>) {
+    for mut message in waiting.drain(..) {
+        let before = ordered.last();
+        message.place = message.place.max(before.map_or(0, |before| before.place));
+        let is_joinable = |before: &&Message<'_>| {
+            before.speaker == Speaker::System && !before.has("clear_at") && !message.has("clear_at")
+        };
+        match before.filter(is_joinable).and_then(|before| before.joined(&message, form)) {
+            Some(joined) => *ordered.last_mut().expect("it was joined with the last") = joined,
+            None => ordered.push(message),
+        }
+    }
+}
+
+/// Strict chat templates reject a user message that follows another, or a tool's result. So the edits add neither,
+/// unless the `original` history opens with two user messages. Only its opening counts, as that never changes.
+pub(super) fn alternate<'a>(
+    api: &dyn Api,
+    original: &[Speaker],
+    messages: Vec<Message<'a>>,
+) -> Vec<Message<'a>> {
+    let opening = original.split(|speaker| *speaker == Speaker::Assistant).next().unwrap_or_default();
+    let is_strict = !opening.array_windows().any(|pair| matches!(pair, [Speaker::User, Speaker::User]));
+    let (form, mut ordered) = (api.message_form(), Vec::<Message<'_>>::new());
+    for message in messages {
+        let Some(before) = ordered
+            .last_mut()
+            .filter(|before| message.speaker == Speaker::User && !before.was_before(&message))
+        else {
+            ordered.push(message);
+            continue;
+        };
+        let follows_result = before.speaker == Speaker::Tool;
+        if follows_result && (message.begins_turn || (is_strict && !api.allows_text_after_results())) {
+            ordered.push(Message::new(Speaker::Assistant, form, message.place, PAUSE));
+        } else if let Some(joined) =
+            (is_strict && is_from_user(before)).then(|| before.joined(&message, form)).flatten()
+        {
+            *before = joined;
+            continue;
+        }
+        ordered.push(message);
+    }
+    ordered
+}

@@ -1,0 +1,68 @@
+//! The bills of requests that passed while the journal was locked. They wait in a file beside it, so that they are
+//! counted even if their process ends first.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use governor_core::input::{SideRequest, Start};
+use governor_core::{SessionId, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{Engine, Error};
+
+/// A billed request that is not in the journal yet. It holds no text.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PendingBill {
+    /// Its session.
+    pub session: SessionId,
+    /// That session's host, in case the journal lacks the session too.
+    pub host: String,
+    /// When it ended.
+    pub at: Timestamp,
+    /// What was billed.
+    pub request: SideRequest,
+}
+
+pub(crate) fn path_beside(journal: &Path) -> PathBuf {
+    let mut path = journal.as_os_str().to_owned();
+    path.push("-pending");
+    path.into()
+}
+
+impl Engine {
+    /// Leaves a bill for [`Engine::take_pending_bills`], in this process or in any other.
+    pub fn postpone_bill(&self, bill: &PendingBill) -> io::Result<()> {
+        let path = self.pending.as_ref().ok_or(io::ErrorKind::Unsupported)?;
+        let mut file = OpenOptions::new().create(true).append(true).open(path)?;
+        file.lock()?;
+        // The line break comes first, so that it also ends a line which a full disk has cut short.
+        file.write_all(format!("\n{}", serde_json::to_string(bill)?).as_bytes())
+    }
+
+    /// Journals a bill, unless that has been done.
+    pub fn record_bill(&mut self, bill: &PendingBill, number: usize) -> Result<(), Error> {
+        if self.session(&bill.session)?.is_none() {
+            self.handle(&bill.session, bill.at, Start::new(&bill.host, []))?;
+        }
+        let key = format!("bill {number} at {}", bill.at.0);
+        self.handle_once(&bill.session, bill.at, Some(&key), bill.request.clone()).map(drop)
+    }
+
+    /// Journals the bills that are waiting.
+    pub fn take_pending_bills(&mut self) -> Result<(), Error> {
+        let open = |path| File::options().read(true).write(true).open(path).ok();
+        let Some(file) = self.pending.as_ref().and_then(open) else { return Ok(()) };
+        if file.metadata().is_ok_and(|file| file.len() == 0) {
+            return Ok(());
+        }
+        // A proxy that adds a bill waits for the file, so the file must not be held while waiting for the journal.
+        self.check_writable()?;
+        let lines =
+            file.lock().and_then(|()| io::read_to_string(&file)).map_err(governor_store::Error::from)?;
+        for (number, bill) in lines.lines().filter_map(|line| serde_json::from_str(line).ok()).enumerate() {
+            self.record_bill(&bill, number)?;
+        }
+        Ok(file.set_len(0).map_err(governor_store::Error::from)?)
+    }
+}

@@ -1,0 +1,36 @@
+//! When the context must be condensed whether or not that pays, and how much of it can then stay.
+
+use crate::decision::Reason;
+use crate::rules::next_request::NextRequest;
+use crate::state::Item;
+
+/// Providers take at most 20 to 32 MB and 100 images in a request. The rest is left for text and for new images.
+const IMAGE_LIMIT: ImageLoad = ImageLoad { bytes: 16 << 20, count: 80 };
+
+/// The size and the number of some images.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct ImageLoad {
+    bytes: u64,
+    count: u64,
+}
+
+impl ImageLoad {
+    pub(super) fn with(self, item: &Item) -> Self {
+        item.images.map_or(self, |images| Self {
+            bytes: self.bytes + images.data.bytes,
+            count: self.count + u64::from(images.count),
+        })
+    }
+
+    /// Whether they take more than one `part`th of what a request may hold.
+    pub(super) fn exceeds(self, part: u64) -> bool {
+        self.bytes * part > IMAGE_LIMIT.bytes || self.count * part > IMAGE_LIMIT.count
+    }
+}
+
+/// Why the context must shrink before this request, if it must.
+pub(super) fn reason(next: &NextRequest<'_>) -> Option<Reason> {
+    let images = next.state.context.recent().iter().fold(ImageLoad::default(), ImageLoad::with);
+    let reasons = [(next.state.edits.too_long, Reason::TooLong), (images.exceeds(1), Reason::TooManyImages)];
+    reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+}

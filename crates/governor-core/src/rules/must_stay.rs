@@ -1,0 +1,56 @@
+//! The results that no rule may take out of the context: whatever the user typed or approved, and the instructions
+//! that the agent is following.
+
+use std::collections::BTreeSet;
+
+use memchr::memmem;
+
+use crate::policy::{Policy, ToolKind};
+use crate::state::{ItemKind, ItemNo, State};
+use crate::text::Texts;
+use crate::tools::{ToolCall, matches_any};
+
+/// The visible results that must stay as they are, with their calls.
+pub(super) fn find(state: &State, texts: &mut Texts<'_>) -> BTreeSet<ItemNo> {
+    let policy = &state.setup().policy;
+    let (mut staying, mut later_calls, mut later_todos) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let mut is_this_turn = true;
+    for item in state.items().iter().rev() {
+        is_this_turn &= item.kind != ItemKind::Assistant || item.call_bytes > 0;
+        let Some(origin) = item.origin.as_ref().filter(|_| item.stub.is_none()) else { continue };
+        let input = texts.arguments(&origin.input);
+        let call = ToolCall::new(policy, &origin.tool, &input);
+        let text = item.text.and_then(|text| texts.get(&text).ok()).unwrap_or_default();
+        // A call that failed, or was made again, has nothing to follow. The user may still have answered in it.
+        let is_current = !origin.is_error && later_calls.insert((&origin.tool, origin.input));
+        let is_followed = match call.kind {
+            _ if !is_current => false,
+            ToolKind::Todo => later_todos.insert((&origin.tool, call.subject.map(str::to_owned))),
+            ToolKind::Agent => is_this_turn,
+            _ => gives_instructions(policy, &call) || touches(&call, &policy.must_stay.plans),
+        };
+        if is_followed || has_users_words(policy, &call, &text) {
+            staying.insert(item.no);
+        }
+    }
+    staying
+}
+
+/// Whether a result holds what the user typed or approved, or instructions that the host has added to it.
+pub(super) fn has_users_words(policy: &Policy, call: &ToolCall<'_>, text: &str) -> bool {
+    // An agent that calls its tools from a script has the name of the question tool in that script.
+    let texts = [text, call.subject.unwrap_or_default()];
+    let occurs =
+        |phrase: &String| texts.iter().any(|text| memmem::find(text.as_bytes(), phrase.as_bytes()).is_some());
+    call.kind == ToolKind::Question || policy.must_stay.phrases.iter().any(occurs)
+}
+
+/// Whether a call loads a skill, or shows a file of instructions.
+pub(super) fn gives_instructions(policy: &Policy, call: &ToolCall<'_>) -> bool {
+    call.kind == ToolKind::Skill
+        || (call.kind != ToolKind::Edit && touches(call, &policy.must_stay.instructions))
+}
+
+fn touches(call: &ToolCall<'_>, globs: &[String]) -> bool {
+    call.paths().iter().any(|path| matches_any(globs, path))
+}

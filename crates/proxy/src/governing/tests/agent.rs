@@ -1,0 +1,210 @@
+//! A made-up host behind the proxy's governor, with no socket between them.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use governor_adapters::{IncomingRequest, identify};
+use governor_core::input::Mode;
+use governor_core::policy::Syntax;
+use governor_core::{PolicyTable, Timestamp};
+use governor_engine::{Access, Engine};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::provider::{self, Say, Verdict};
+use crate::governing::{Governor, HostRequest, Prepared, ReplySource, Settings};
+use crate::http::capture::Captured;
+
+/// Edits pay after a few small results.
+pub(super) const EAGER: &str = "[default]
+evicting = { minTokens = 300, horizon = 100, maxLoss = 1 }
+condensing = { keepTokens = 300, minTokens = 600, horizon = 100, maxLoss = 1 }";
+
+pub(super) const BINDING: &str = "claude-opus-5-6";
+pub(super) const NOT_BINDING: &str = "claude-sonnet-4-5";
+
+/// Says how the provider answers a valid request: its messages, and whether they differ from the host's.
+pub(super) type Judge = Box<dyn FnMut(&[Value], bool) -> Verdict>;
+
+pub(super) struct Agent {
+    pub governor: Governor,
+    pub session: String,
+    pub model: &'static str,
+    pub tools: Value,
+    pub system: String,
+    pub history: Vec<Value>,
+    pub judge: Judge,
+    /// The messages of every request that the provider got.
+    pub received: Vec<Vec<Value>>,
+    /// Why the provider found requests invalid by its own rules.
+    pub faults: Vec<&'static str>,
+    pub warnings: Arc<Mutex<Vec<String>>>,
+    /// The proxy is killed once the provider has got this many requests, before it has journaled the answer.
+    pub kill_at: Option<usize>,
+    pub policy: String,
+    pub mode: Mode,
+    pub folder: TempDir,
+    clock: Arc<AtomicI64>,
+}
+
+impl Agent {
+    pub(super) fn new(model: &'static str, policy: &str) -> Self {
+        let idle = Governor::new(
+            Engine::in_memory().unwrap(),
+            Settings::new(Mode::Govern, || Timestamp(0), Arc::new(drop)),
+        );
+        let mut agent = Self {
+            governor: idle,
+            session: "s".into(),
+            model,
+            tools: json!([{"name": "bash"}, {"name": "recall"}]),
+            system: "Be brief.".into(),
+            history: vec![json!({"role": "user", "content": "Read the made-up logs."})],
+            judge: Box::new(|_, _| Verdict::Answer),
+            received: Vec::new(),
+            faults: Vec::new(),
+            warnings: Arc::default(),
+            kill_at: None,
+            policy: policy.into(),
+            mode: Mode::Govern,
+            folder: tempfile::tempdir().unwrap(),
+            clock: Arc::default(),
+        };
+        agent.restart();
+        agent
+    }
+
+    pub(super) fn engine(&self) -> Engine {
+        Engine::open(self.folder.path().join("journal.db"), Access::Create).unwrap()
+    }
+
+    /// Replaces the proxy with a new one, and loses whatever the old one had not journaled.
+    pub(super) fn restart(&mut self) {
+        let engine = self.engine().with_policies(PolicyTable::parse(&self.policy, Syntax::Toml).unwrap());
+        let (clock, warnings) = (self.clock.clone(), self.warnings.clone());
+        let now = move || Timestamp(clock.fetch_add(1_000, Ordering::Relaxed));
+        let warn = Arc::new(move |warning| warnings.lock().unwrap().push(warning));
+        self.governor = Governor::new(engine, Settings::new(self.mode, now, warn));
+    }
+
+    /// Sends the history once, as the proxy's connection would. Returns whether an answer joined it.
+    pub(super) fn try_once(&mut self, say: &Say) -> bool {
+        let body = json!({"model": self.model, "max_tokens": 99, "system": self.system, "tools": self.tools, "messages": self.history});
+        let (api, endpoint) = governor_apis::api_for_path("/v1/messages").unwrap();
+        let request =
+            HostRequest { api, endpoint, path: "/v1/messages".into(), body: Ok(body.to_string().into()) };
+        let session = self.session.clone();
+        let header = |name: &str| (name == "x-governor-session").then_some(session.as_str());
+        let caller = |has_tools| identify(&IncomingRequest { header: &header, has_tools });
+
+        let (mut slot, source) = reply_slot();
+        let mut prepared = self.governor.prepare(request, &caller, source);
+        loop {
+            let (verdict, message) = self.answer(&prepared, say, &slot);
+            if self.kill_at.take_if(|count| *count <= self.received.len()).is_some() {
+                self.restart();
+            } else if verdict != Verdict::Answer && prepared.may_retry {
+                let source;
+                (slot, source) = reply_slot();
+                if let Some(again) = self.governor.retry(prepared.number, source) {
+                    prepared = again;
+                    continue;
+                }
+            }
+            self.governor.finish(prepared.number);
+            self.history.extend((verdict == Verdict::Answer).then_some(message));
+            return verdict == Verdict::Answer;
+        }
+    }
+
+    fn answer(&mut self, prepared: &Prepared, say: &Say, slot: &Mutex<Captured>) -> (Verdict, Value) {
+        let edited = prepared.edited.as_ref().map(|body| serde_json::from_slice::<Value>(body).unwrap());
+        let messages =
+            edited.map_or_else(|| self.history.clone(), |body| body["messages"].as_array().unwrap().clone());
+        let fault = provider::fault_in(&messages, self.model == BINDING);
+        self.faults.extend(fault);
+        let verdict =
+            fault.map_or_else(|| (self.judge)(&messages, messages != self.history), Verdict::Refuse);
+        let before = self.received.last().map_or(&[][..], Vec::as_slice);
+        let shared = messages.iter().zip(before).take_while(|(now, then)| now == then).count();
+        let message = provider::message(&messages, say, self.received.len());
+        *slot.lock().unwrap() =
+            provider::response(verdict, &message, tokens(&messages), tokens(&messages[..shared]));
+        self.received.push(messages);
+        (verdict, message)
+    }
+
+    /// Sends the history until an answer comes, as a host does. Returns the number of tries.
+    #[track_caller]
+    pub(super) fn ask(&mut self, say: &Say) -> usize {
+        (1..=4)
+            .find(|_| self.try_once(say))
+            .unwrap_or_else(|| panic!("the session is stuck: {:?}", self.faults))
+    }
+
+    #[track_caller]
+    pub(super) fn call(&mut self, tool: &'static str, input: Value, content: impl Into<Value>) {
+        self.ask(&Say::Call { tool, input });
+        let call = &self.history.last().unwrap()["content"][1]["id"];
+        let result = json!({"type": "tool_result", "tool_use_id": call, "content": content.into()});
+        self.history.push(json!({"role": "user", "content": [result]}));
+    }
+
+    /// Calls that each give about 500 tokens, and share no line.
+    #[track_caller]
+    pub(super) fn work(&mut self, calls: usize) {
+        for _ in 0..calls {
+            let number = self.received.len();
+            self.call("bash", json!({"command": format!("show-log {number}")}), log(number));
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn next_turn(&mut self) {
+        self.ask(&Say::Text("That part is read."));
+        self.history.push(json!({"role": "user", "content": format!("Go on from {}.", self.history.len())}));
+    }
+
+    /// Works until the history has been condensed, and ends inside a turn.
+    #[track_caller]
+    pub(super) fn outgrow(&mut self) {
+        self.work(6);
+        self.next_turn();
+        self.work(2);
+        assert!(self.is_edited());
+    }
+
+    pub(super) fn last(&self) -> &[Value] {
+        self.received.last().unwrap()
+    }
+
+    pub(super) fn sees(&self, text: &str) -> bool {
+        let quoted = json!(text).to_string();
+        json!(self.last()).to_string().contains(&quoted[1..quoted.len() - 1])
+    }
+
+    pub(super) fn is_edited(&self) -> bool {
+        self.sees("[governor]") || self.sees("[evicted")
+    }
+
+    /// The kinds of the session's events.
+    pub(super) fn events(&self) -> Vec<String> {
+        self.engine().events(&self.session.as_str().into(), 0).map(|event| event.unwrap().kind).collect()
+    }
+}
+
+pub(super) fn log(number: usize) -> String {
+    (0..32)
+        .map(|line| format!("on day {number} at hour {line} the made up van left the made up depot\n"))
+        .collect()
+}
+
+pub(super) fn tokens(messages: &[Value]) -> usize {
+    json!(messages).to_string().len() / 4
+}
+
+fn reply_slot() -> (Arc<Mutex<Captured>>, ReplySource) {
+    let slot = Arc::new(Mutex::new(Captured::default()));
+    let source = slot.clone();
+    (slot, Box::new(move || source.lock().unwrap().clone()))
+}
