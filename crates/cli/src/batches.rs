@@ -6,13 +6,13 @@ use std::path::Path;
 use governor_audit::Ledger;
 use governor_core::SessionId;
 use governor_engine::{Access, Engine};
-use indicatif::{ProgressBar, ProgressStyle};
+use governor_import::read_bundles;
+use rayon::prelude::*;
 
 use crate::app::App;
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Outcome, Status};
 use crate::journal::{concerns_one_session, load_bills, open_session};
-use crate::parallel::{self, Place};
-use crate::sources::read_bundles;
+use crate::terminal::progress_bar;
 
 /// Sessions that share a journal.
 pub(crate) struct Batch {
@@ -51,19 +51,16 @@ impl Batch {
         &self,
         app: &App,
         items: &[T],
-        work: impl Fn(&Engine, &T, &Place<'_>) -> Outcome<R> + Sync,
+        work: impl Fn(&Engine, &T) -> Outcome<R> + Sync,
     ) -> Outcome<Vec<R>> {
         if let [only] = items {
-            return parallel::alone(|place| Ok(vec![work(&self.engine, only, place)?]));
+            return Ok(vec![work(&self.engine, only)?]);
         }
-        parallel::map(
-            items,
-            || None,
-            |opened, item, place| {
-                let engine = opened.take().map_or_else(|| app.open(Access::ReadOnly), Ok)?;
-                work(opened.insert(engine), item, place)
-            },
-        )
+        let run = |opened: &mut Option<Engine>, item| {
+            let engine = opened.take().map_or_else(|| app.open(Access::ReadOnly), Ok)?;
+            work(opened.insert(engine), item)
+        };
+        items.par_iter().map_init(|| None, run).collect()
     }
 
     /// As [`Batch::map`] for sessions, behind a progress bar. One that is damaged or forgotten is reported, and
@@ -72,13 +69,11 @@ impl Batch {
         &self,
         app: &App,
         sessions: &[T],
-        work: impl Fn(&Engine, &T, &Place<'_>) -> Outcome<R> + Sync,
+        work: impl Fn(&Engine, &T) -> Outcome<R> + Sync,
     ) -> Outcome<(Vec<R>, Status)> {
-        let style = ProgressStyle::with_template("auditing  {bar:30} {pos}/{len} sessions")
-            .map_err(Failure::input)?;
-        let progress = ProgressBar::new(sessions.len() as u64).with_style(style);
-        let results = self.map(app, sessions, |engine, session, place| {
-            let result = work(engine, session, place);
+        let progress = progress_bar("auditing  {bar:30} {pos}/{len} sessions", sessions.len());
+        let results = self.map(app, sessions, |engine, session| {
+            let result = work(engine, session);
             progress.inc(1);
             match result {
                 Err(failure) if !concerns_one_session(&failure) => Err(failure),

@@ -45,7 +45,7 @@ pub(crate) enum Failure {
     #[error(transparent)]
     Engine(#[from] Error),
     #[error(transparent)]
-    Host(#[from] governor_adapters::Error),
+    Host(#[from] governor_hosts::Error),
     #[error("{1}")]
     Other(Status, String),
     #[error("session {0} cannot be decided anew: some of its text is forgotten or damaged")]
@@ -63,6 +63,12 @@ impl From<governor_export::Error> for Failure {
             Refused(_) | Unavailable(_) => Self::Other(Status::CheckFailed, error.to_string()),
             other => Self::input(other),
         }
+    }
+}
+
+impl From<governor_import::FileError> for Failure {
+    fn from(error: governor_import::FileError) -> Self {
+        Self::Other(if error.is_damage { Status::CheckFailed } else { Status::BadInput }, error.to_string())
     }
 }
 

@@ -4,8 +4,8 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use governor_adapters::{ADAPTERS, Adapter, Environment, Installation, Plan, Program, Site, adapter_named};
 use governor_core::input::Mode;
+use governor_hosts::{Environment, HOSTS, Installation, Plan, Program, Site, host_named};
 use serde_json::json;
 use similar::TextDiff;
 
@@ -13,12 +13,12 @@ use crate::app::App;
 use crate::failure::{Failure, Outcome};
 use crate::terminal::Out;
 
-pub(crate) type Host = &'static dyn Adapter;
+pub(crate) type Host = &'static dyn governor_hosts::Host;
 
 /// Takes the name of any host that `is_suitable`.
 pub(crate) fn host_parser(is_suitable: fn(&Host) -> bool) -> impl TypedValueParser<Value = Host> {
-    let names = ADAPTERS.into_iter().filter(is_suitable).map(|host| host.name());
-    PossibleValuesParser::new(names).map(|name| adapter_named(&name).expect("the name is one of the list"))
+    let names = HOSTS.into_iter().filter(is_suitable).map(|host| host.name());
+    PossibleValuesParser::new(names).map(|name| host_named(&name).expect("the name is one of the list"))
 }
 
 pub(crate) fn mode(is_shadow: bool) -> Mode {
@@ -65,7 +65,7 @@ pub(crate) struct SiteArgs {
 
 impl SiteArgs {
     pub(crate) fn site(&self) -> Site {
-        Site { adapter: self.host, for_project: self.project }
+        Site { host: self.host, for_project: self.project }
     }
 
     /// The same host in the other scope, if the governor is installed there.

@@ -6,15 +6,12 @@
 use std::path::Path;
 
 use governor_audit::SessionBill;
-use governor_core::{PolicyTable, SessionId};
-use governor_engine::{Access, Engine, Error, JournalError, SessionInfo, SourceRow};
+use governor_core::SessionId;
+use governor_engine::{Access, Engine, Error, JournalError, SessionInfo};
 
 use crate::app::App;
-use crate::escape::tell;
 use crate::failure::{Failure, Outcome, Status};
-use crate::format::count;
-use crate::importer::{Import, Purpose};
-use crate::source_cache::SourceRecord;
+use crate::importing::import_counted;
 
 /// The journal, with every transcript in it that has been counted.
 pub(crate) fn open_whole(app: &App) -> Outcome<Engine> {
@@ -40,9 +37,7 @@ pub(crate) fn open_session(app: &App, name: &str) -> Outcome<(Engine, SessionInf
         let is_child = |id: &SessionId| {
             engine.session(id).ok().flatten().and_then(|it| it.summary.parent).is_some_and(|it| is_named(&it))
         };
-        import_counted(app, |sessions| {
-            name == "last" || sessions.iter().any(|id| is_named(id) || is_child(id))
-        })?;
+        import_counted(app, |id| name == "last" || is_named(id) || is_child(id))?;
         found = engine.find_session(name);
     }
     if matches!(found, Err(Error::UnknownSession(_)))
@@ -113,49 +108,5 @@ pub(crate) fn concerns_one_session(failure: &Failure) -> bool {
     match failure {
         Failure::Engine(error) => error.is_damage() || matches!(error, Error::Unreadable { .. }),
         failure => matches!(failure, Failure::Forgotten(_)),
-    }
-}
-
-/// Imports the counted transcripts whose sessions are `wanted`. One that is gone stays counted.
-pub(crate) fn import_counted(app: &App, wanted: impl Fn(&[SessionId]) -> bool) -> Outcome<()> {
-    let (mut paths, mut changed, mut of_format_2) = (Vec::new(), Vec::new(), Vec::new());
-    for (key, json) in app.open(Access::ReadOnly)?.source_records(true)? {
-        let mut record: SourceRecord = serde_json::from_str(&json).unwrap_or_default();
-        record.sessions.extend(record.counted.iter().map(|session| session.id.clone()));
-        let is_of_format_2 = !record.counted.is_empty();
-        of_format_2.append(&mut record.counted);
-        match record.path.clone().filter(|path| path.is_file()) {
-            Some(path) if wanted(&record.sessions) => paths.push(path),
-            Some(_) if is_of_format_2 => {
-                changed.push(SourceRow { key, is_pending: true, json: serde_json::to_string(&record).ok() })
-            }
-            Some(_) => {}
-            None => changed.push(SourceRow { key, is_pending: false, json: None }),
-        }
-    }
-    if paths.is_empty() && changed.is_empty() {
-        return Ok(());
-    }
-    let import = || {
-        let engine = app.open(Access::Existing)?;
-        engine.count(of_format_2)?;
-        engine.save_sources(&changed)?;
-        if !paths.is_empty() {
-            tell(format_args!(
-                "note: importing {} that `audit --by` only counted",
-                count(paths.len(), "file")
-            ));
-            Import::new(Purpose::Audit, PolicyTable::default(), None).run(app, &paths)?;
-        }
-        Ok::<_, Failure>(())
-    };
-    match import() {
-        Err(Failure::Engine(Error::Journal(JournalError::Denied | JournalError::Full))) => {
-            tell(
-                "warning: the journal cannot be written, so it has only the cost of the transcripts that were counted",
-            );
-            Ok(())
-        }
-        outcome => outcome,
     }
 }

@@ -12,17 +12,14 @@ mod failure;
 mod filters;
 mod format;
 mod hosts;
-mod importer;
+mod importing;
 mod journal;
 mod json_file;
-mod parallel;
 mod policies;
 mod proxying;
 mod report;
 mod sharing;
 mod signals;
-mod source_cache;
-mod sources;
 mod terminal;
 mod usual_folders;
 

@@ -4,9 +4,10 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::Arc;
 
-use governor_adapters::{ProxyMarker, Upstream};
 use governor_core::input::Mode;
 use governor_engine::{Access, Bundle, Engine};
+use governor_hosts::{ProxyMarker, Upstream};
+use governor_import::read_bundles;
 use governor_proxy::{Listener, Proxy, Recording, Replay, ReplayOptions, Settings, Upstreams, Verdict, Warn};
 use regex::Regex;
 
@@ -15,7 +16,6 @@ use crate::failure::{Failure, Outcome, Status};
 use crate::format::count;
 use crate::hosts;
 use crate::policies::PolicyArgs;
-use crate::sources::read_bundles;
 use crate::terminal::tell;
 
 #[derive(clap::Args)]

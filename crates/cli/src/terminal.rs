@@ -5,11 +5,18 @@ use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::Style;
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::escape::{acts_on_terminal, escape};
 pub(crate) use crate::escape::{inline, tell, visible};
 use crate::failure::{Failure, Outcome};
+
+/// A bar on standard error, which is drawn only in a terminal.
+pub(crate) fn progress_bar(template: &'static str, length: usize) -> ProgressBar {
+    ProgressBar::new(length as u64)
+        .with_style(ProgressStyle::with_template(template).expect("the template is valid"))
+}
 
 /// Standard output.
 pub(crate) struct Out(BufWriter<Stdout>);

@@ -10,10 +10,8 @@ pub(crate) const NO_SESSIONS: &str =
     "the hosts have no sessions in their usual folders: name a transcript, folder or session";
 
 /// The places where hosts keep sessions on this machine, each with its host.
-pub(crate) fn usual_folders() -> Vec<(&'static str, PathBuf)> {
-    let paths = std::env::home_dir()
-        .map(|home| governor_hosts::transcript_paths(&home, |name| std::env::var_os(name)));
-    paths.into_iter().flatten().collect()
+pub(crate) fn usual_folders() -> Outcome<Vec<(&'static str, PathBuf)>> {
+    Ok(governor_hosts::transcript_paths(&crate::hosts::environment()?))
 }
 
 /// These paths, if the user wants them imported. A script is only told of them.

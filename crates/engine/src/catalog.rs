@@ -10,7 +10,6 @@ use crate::{Engine, Error, JournalError, State};
 
 /// A session at a glance.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct SessionInfo {
     /// Its id.
     pub id: SessionId,
@@ -26,7 +25,6 @@ pub struct SessionInfo {
 /// The figures of a session that are kept beside its events.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Summary {
     /// The session that spawned or forked it.
     pub parent: Option<SessionId>,

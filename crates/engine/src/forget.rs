@@ -17,7 +17,6 @@ const EXCHANGE: &str = "exchange";
 
 /// How much of a session to erase.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Forget {
     /// Its text. Its events stay, and still verify and fold.
     Text,

@@ -51,7 +51,6 @@ mod rollup;
 mod scan;
 mod session;
 mod shrink;
-mod sources;
 mod state;
 mod stored_manifest;
 pub mod sync;
@@ -74,18 +73,13 @@ pub use event::{Body, Decision, Event, Fact, Searched, Turn};
 pub use forget::{Erasure, Forget, Loss, Selection};
 pub use hidden::Query;
 pub use history::{GovernedTurn, History};
-#[doc(hidden)]
-pub use import::{CountedSession, Recorded};
-pub use import::{ImportOutcome, Imported};
+pub use import::{CountedSession, ImportOutcome, Imported, Recording};
 pub use masking::Masking;
 pub use pending::PendingBill;
 pub use protocol::{Command, Recall, protocol_schema};
 pub use replay::{Divergence, Replay, Verdict, Verifier};
 pub use rollup::{BilledRequest, RequestKind, Rollup};
-#[doc(hidden)]
 pub use scan::{FoundInput, Share};
-#[doc(hidden)]
-pub use sources::SourceRow;
 pub use state::State;
 pub use stored_manifest::StoredManifest;
 

@@ -29,7 +29,6 @@ static POLICIES: LazyLock<PolicyTable> = LazyLock::new(PolicyTable::default);
 /// One request to a model, as one session records it. Other sessions may hold copies of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "StoredRequest", into = "StoredRequest")]
-#[non_exhaustive]
 pub struct BilledRequest {
     /// The event of its reply; `None` if only the transcript has it.
     pub seq: Option<u64>,
@@ -50,7 +49,6 @@ pub struct BilledRequest {
 /// How a [`BilledRequest`] relates to its session's conversation.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum RequestKind {
     /// It got one of the session's replies.
     #[default]
@@ -117,7 +115,6 @@ impl From<StoredRequest> for BilledRequest {
 /// What reports on cost need to know of one session. It holds no text.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Rollup {
     /// Its requests, in order.
     pub requests: Vec<BilledRequest>,
@@ -130,7 +127,7 @@ pub struct Rollup {
     /// Its transcript says that its parent spawned it.
     #[serde(skip)]
     pub is_sub_agent: bool,
-    /// An earlier release misread its transcript, and this session holds the corrected import.
+    /// In a journal of format 2, the session that holds a corrected import of the same transcript.
     #[serde(skip)]
     pub replaced_by: Option<SessionId>,
     /// The running totals that its host wrote.
@@ -142,7 +139,7 @@ pub struct Rollup {
 
 impl Rollup {
     /// The requests of a recorded session that is not in the journal.
-    pub fn of_inputs<'a>(inputs: impl IntoIterator<Item = &'a (Timestamp, Input)>) -> Self {
+    pub(crate) fn of_inputs<'a>(inputs: impl IntoIterator<Item = &'a (Timestamp, Input)>) -> Self {
         let mut rollup = Self::default();
         inputs.into_iter().for_each(|(at, input)| rollup.add_input(*at, input));
         rollup

@@ -10,7 +10,6 @@ use crate::{Engine, Error, Fact, Turn};
 
 /// One of several equal shares of a journal, so that engines on several threads can scan it together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[doc(hidden)]
 pub struct Share {
     /// Which share, from 0.
     pub index: u64,
@@ -25,7 +24,6 @@ impl Share {
 
 /// An input that a scan has found. It is decoded only when it is needed.
 #[derive(Debug, Clone)]
-#[doc(hidden)]
 pub struct FoundInput(FoundRow);
 
 impl FoundInput {
@@ -52,7 +50,6 @@ impl FoundInput {
     }
 }
 
-#[doc(hidden)]
 impl Engine {
     /// The texts in this share of the journal that `matches`.
     pub fn find_texts(&self, share: Share, matches: impl FnMut(&[u8]) -> bool) -> Result<Vec<Digest>, Error> {

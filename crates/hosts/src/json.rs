@@ -13,12 +13,10 @@ pub(crate) const LINE_ROOM: usize = MAX_LINE_BYTES + "\r\n".len() + 1;
 /// A line was longer than [`MAX_LINE_BYTES`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]
-#[non_exhaustive]
 pub struct TooLong;
 
 /// A line that is not blank.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Line<'a> {
     /// Its place in the input, from 1.
     pub number: u64,

@@ -1,27 +1,92 @@
-//! Turns what coding agents write, their transcripts and hook payloads, into the governor's inputs.
+//! All that is particular to one coding agent: its transcripts, its hooks, how it is launched, its headers and its tools.
 //!
-//! Each host has a module. None of them knows the journal or the rules, or reads a clock or the environment.
+//! To add a host, write a folder that implements [`Host`], and list it in [`HOSTS`]. No other crate names a host.
+//! Nothing here knows the rules or prints.
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
-mod atif;
-mod chat;
-#[doc(hidden)]
-pub mod claude_code;
+mod claude_code;
 mod codex;
-mod content;
-mod folders;
-mod format;
-mod gemini;
-#[doc(hidden)]
+mod environment;
+mod gemini_cli;
+mod host;
+mod installation;
 pub mod json;
+mod launch;
+mod mcp;
 mod opencode;
 mod pi;
-mod read;
-mod recorder;
+mod program;
+mod proxy_marker;
+mod recall;
+mod sdk;
+mod settings;
 mod transcript;
 
-pub use folders::{config_folder, transcript_folders, transcript_paths};
-pub use read::{is_transcript_name, read_file, read_transcript};
-pub use recorder::runs_live;
-pub use transcript::{MAX_FILE_BYTES, ReadError, Recording, Step, Transcript, Transcripts, Warning};
+use std::path::{Path, PathBuf};
+
+pub use environment::{Environment, Error};
+pub use host::{Caller, HookCall, Hooks, Host, IncomingRequest, Installed, Installer, Plan, Profile, Wanted};
+pub use installation::{Installation, Site};
+pub use launch::{Launch, Upstream};
+pub use mcp::{McpServer, RECALL_DESCRIPTION};
+pub use program::{Program, quote};
+pub use proxy_marker::ProxyMarker;
+pub use recall::{page, recall};
+pub use transcript::read::{is_transcript_name, read_file, read_transcript};
+pub use transcript::{MAX_FILE_BYTES, ReadError, Transcript, Transcripts, Warning};
+
+/// Every host that the governor knows.
+pub const HOSTS: [&dyn Host; 5] =
+    [&pi::Pi, &claude_code::ClaudeCode, &codex::Codex, &opencode::OpenCode, &gemini_cli::GeminiCli];
+
+/// The host with this name.
+pub fn host_named(name: &str) -> Option<&'static dyn Host> {
+    HOSTS.into_iter().find(|host| host.name().eq_ignore_ascii_case(name))
+}
+
+/// The host that this program is. Any other program is taken to use a provider's SDK.
+pub fn host_for_program(program: &Path) -> &'static dyn Host {
+    let name = program.file_stem().unwrap_or_default();
+    HOSTS.into_iter().find(|host| name.eq_ignore_ascii_case(host.profile().program)).unwrap_or(&sdk::Sdk)
+}
+
+/// The profiles of all hosts.
+pub fn profiles() -> impl Iterator<Item = &'static Profile> {
+    HOSTS.into_iter().map(Host::profile)
+}
+
+/// The profile of the host that a session names. One that is not known has no particulars.
+pub fn profile_of(name: &str) -> &'static Profile {
+    profiles().chain([sdk::Sdk.profile()]).find(|profile| profile.name == name).unwrap_or(&Profile::PLAIN)
+}
+
+/// The files and folders that hold any host's sessions, each with the host's name.
+pub fn transcript_paths(environment: &Environment) -> Vec<(&'static str, PathBuf)> {
+    let paths = |host: &dyn Host| {
+        let name = host.name();
+        host.transcript_paths(environment)
+            .into_iter()
+            .filter(|path| path.exists())
+            .map(move |path| (name, path))
+    };
+    HOSTS.into_iter().flat_map(paths).collect()
+}
+
+/// Who sent a request to the proxy.
+pub fn identify(request: &IncomingRequest<'_>) -> Caller {
+    let known =
+        HOSTS.into_iter().find_map(|host| Some(Caller { host: host.name(), ..host.identify(request)? }));
+    let mut caller = known.unwrap_or_else(|| Caller { host: sdk::Sdk.name(), ..Caller::default() });
+    if let Some(name) = (request.header)("x-governor-session") {
+        // The host's own headers still tell its sub-agents apart.
+        (caller.session, caller.parent) = match (caller.session, caller.parent) {
+            (Some(own), Some(_)) => {
+                let agent = own.as_str().rsplit('/').next().unwrap_or_default();
+                (Some(format!("{name}/{agent}").into()), Some(name.into()))
+            }
+            _ => (Some(name.into()), None),
+        };
+    }
+    caller
+}

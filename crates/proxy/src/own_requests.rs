@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use governor_adapters::{IncomingRequest, identify};
+use governor_hosts::{IncomingRequest, identify};
 use hyper::HeaderMap;
 
 pub(crate) struct OwnRequests {

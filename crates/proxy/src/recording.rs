@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use governor_adapters::Caller;
 use governor_apis::{Api, Difference, Endpoint, Reader, Reply, Request, api_named};
 use governor_core::input::{Mode, Usage};
 use governor_core::{SessionId, Timestamp};
 use governor_engine::exchange::{Exchanges, Purpose, RecordedExchange, Version};
 use governor_engine::{Bundle, Engine, Error};
+use governor_hosts::Caller;
 
 use crate::governing::{Governor, HostRequest, Settings};
 use crate::http::capture::Captured;

@@ -6,8 +6,8 @@ use std::thread::{self, JoinHandle};
 use std::{io, str};
 
 use bytes::Bytes;
-use governor_adapters::{IncomingRequest, identify};
 use governor_apis::{Api, Endpoint};
+use governor_hosts::{IncomingRequest, identify};
 use hyper::HeaderMap;
 use tokio::sync::oneshot;
 

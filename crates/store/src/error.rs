@@ -6,7 +6,6 @@ use rusqlite::{ErrorCode, ffi};
 
 /// Why the journal could not be read or written. Nothing was changed.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// There is no file, and none was to be created.
     #[error("the journal does not exist yet")]
@@ -16,7 +15,6 @@ pub enum Error {
     Foreign,
     /// A later version wrote the file.
     #[error("the journal has format {found}, and this governor reads up to {known}: upgrade it")]
-    #[non_exhaustive]
     Newer {
         /// The file's format.
         found: u32,
@@ -57,11 +55,9 @@ impl From<io::Error> for Error {
 
 /// A place where the journal is not as it was written.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Damage {
     /// An event does not fit its chain.
     #[error("session {session}, event {seq}: {problem}")]
-    #[non_exhaustive]
     Event {
         /// Its session.
         session: String,

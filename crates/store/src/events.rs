@@ -6,7 +6,6 @@ use crate::{Damage, Error, Event, Head, Journal, Row, Writer};
 
 /// A session, as far as it is known without reading its events.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SessionRow {
     /// Its id.
     pub id: String,

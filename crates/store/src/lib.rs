@@ -24,22 +24,16 @@ use std::path::PathBuf;
 
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-#[doc(hidden)]
 pub use chain::{Event, Hash, Head, Row};
 pub use error::{Damage, Error};
-#[doc(hidden)]
 pub use events::SessionRow;
-#[doc(hidden)]
 pub use forget::{ERASED, FORGOTTEN, texts_erased_by};
 pub use open::Access;
-#[doc(hidden)]
 pub use scan::FoundRow;
 pub use texts::{MAX_TEXT_BYTES, Packed, texts_named_in};
-#[doc(hidden)]
 pub use verify::Verifier;
 
 /// A connection to one journal file. Any number of processes may hold one.
-#[doc(hidden)]
 pub struct Journal {
     db: Connection,
     /// The write-ahead log, if closing should leave a short one for the next process.
@@ -48,7 +42,6 @@ pub struct Journal {
 }
 
 /// The journal's write lock. What is written through it lands whole on [`Writer::commit`], or not at all.
-#[doc(hidden)]
 pub struct Writer<'a> {
     transaction: Transaction<'a>,
 }

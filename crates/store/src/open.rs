@@ -33,7 +33,6 @@ const BRIEF_PATIENCE: Duration = Duration::from_millis(1_200);
 
 /// How a process means to use the journal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Access {
     /// Create it if need be, and wait up to 30 seconds for the lock.
     Create,

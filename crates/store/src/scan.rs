@@ -7,7 +7,6 @@ use crate::{Damage, Error, Hash, Journal};
 
 /// An input that a scan has found. It is not checked against its chain.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct FoundRow {
     /// Its session.
     pub session: String,

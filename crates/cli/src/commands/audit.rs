@@ -3,29 +3,31 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use governor_audit::session::{Audit, Scenario};
 use governor_audit::{GroupBy, Ledger, PriceList, Report, SessionBill, SessionReport, TimeZone, Total};
 use governor_core::{PolicyTable, SessionId};
 use governor_engine::{Access, Engine};
+use governor_import::{Import, Purpose};
 
 use crate::app::App;
 use crate::batches::Batch;
 use crate::escape::tell;
 use crate::failure::{Failure, Outcome, Status};
 use crate::filters::{FilterArgs, PriceArgs};
-use crate::importer::{Import, Purpose};
-use crate::journal::{import_counted, with_sub_agents};
-use crate::parallel::Place;
+use crate::importing::{self, import_counted};
+use crate::journal::with_sub_agents;
 use crate::policies::PolicyArgs;
-use crate::report::{Page, print_findings, print_groups, print_report};
+use crate::report::{Draft, Page, print_findings, print_groups, print_report};
 use crate::sharing::SharingArgs;
 use crate::terminal::Out;
 use crate::usual_folders::{NO_SESSIONS, offer, usual_folders};
 
 const GROUPS: [&str; 7] = ["day", "week", "month", "project", "model", "host", "session"];
+
+/// How many sessions wait in memory, with their texts, to be written to the page in order.
+const SESSIONS_AT_ONCE: usize = 16;
 
 /// Show what sessions cost, why, and what to change
 ///
@@ -76,7 +78,7 @@ struct Auditor<'a> {
     from_files: BTreeSet<SessionId>,
     /// The sessions' own JSON lines are printed, and not their sum.
     prints_lines: bool,
-    page: Option<Mutex<Page>>,
+    page: Option<Page>,
 }
 
 impl Args {
@@ -88,12 +90,12 @@ impl Args {
             .with_policy(policies.get(self.policy.phase.as_deref().unwrap_or("default")));
         let nothing_named = self.names.is_empty();
         if nothing_named && !self.reads_everything() {
-            self.names = offer(usual_folders())?;
+            self.names = offer(usual_folders()?)?;
             if self.names.is_empty() {
                 return Ok(Status::Fine);
             }
         } else if nothing_named {
-            self.names = usual_folders().into_iter().map(|(_, path)| path).collect();
+            self.names = usual_folders()?.into_iter().map(|(_, path)| path).collect();
         }
         self.html.iter().try_for_each(|file| app.refuse_to_overwrite_journal(file))?;
         let page = self.html.as_deref().map(|file| Page::create(file, self.sharing.secrets())).transpose()?;
@@ -122,14 +124,8 @@ impl Args {
             return print_groups(out, app, &ledger, &self.by, &prices, &zone).map(|()| status);
         }
         let prints_lines = app.json && !self.findings;
-        let auditor = Auditor {
-            args: &self,
-            policies: &policies,
-            prices: &prices,
-            from_files,
-            prints_lines,
-            page: page.map(Mutex::new),
-        };
+        let auditor =
+            Auditor { args: &self, policies: &policies, prices: &prices, from_files, prints_lines, page };
         Ok(status.max(auditor.report(app, out, &batch, &ledger, &zone)?))
     }
 
@@ -153,12 +149,12 @@ impl Args {
         }
         if !paths.is_empty() {
             let purpose = if self.by.is_empty() { Purpose::Audit } else { Purpose::Count };
-            let mut import = Import::new(purpose, policies.clone(), self.policy.phase.clone());
-            import.in_usual_folders = nothing_named;
-            let imports = import.run(app, &paths)?;
+            let (policies, phase) = (policies.clone(), self.policy.phase.clone());
+            let import = Import { purpose, policies, phase, restore: false, in_usual_folders: nothing_named };
+            let (imports, status) = importing::import(app, &import, &paths)?;
             chosen.from_files.extend(imports.sessions.iter().cloned());
             chosen.sessions.extend(imports.sessions);
-            chosen.status = chosen.status.max(imports.status);
+            chosen.status = chosen.status.max(status);
         }
         if nothing_named && self.reads_everything() && app.journal_path()?.exists() {
             import_counted(app, |_| self.by.is_empty())?;
@@ -175,16 +171,33 @@ impl Args {
 }
 
 impl Auditor<'_> {
-    fn report(self, app: &App, out: &mut Out, batch: &Batch, ledger: &Ledger, zone: &TimeZone) -> Outcome {
+    fn report(
+        mut self,
+        app: &App,
+        out: &mut Out,
+        batch: &Batch,
+        ledger: &Ledger,
+        zone: &TimeZone,
+    ) -> Outcome {
         let mut bills: Vec<_> = ledger.sessions().iter().enumerate().collect();
         if self.page.is_some() {
             // The page has room for the details of only so many sessions, so the dearest go first.
             let cost = |bill: &SessionBill| Total::of(bill, &bill.requests, self.prices);
             bills.sort_by_cached_key(|(_, bill)| Reverse((cost(bill).usd, cost(bill).usage.prompt())));
         }
-        let (mut sessions, status) = batch.audit_each(app, &bills, |engine, (position, bill), place| {
-            Ok((*position, self.audit(engine, bill, place, bills.len())?))
-        })?;
+        let (mut sessions, mut status) = (Vec::new(), Status::Fine);
+        for chunk in bills.chunks(if self.page.is_some() { SESSIONS_AT_ONCE } else { usize::MAX }) {
+            let (audited, of_chunk) = batch.audit_each(app, chunk, |engine, (position, bill)| {
+                Ok((*position, self.audit(engine, bill)?))
+            })?;
+            status = status.max(of_chunk);
+            for (position, (session, draft)) in audited {
+                if let Some((page, draft)) = self.page.as_mut().zip(draft) {
+                    page.add(draft, &session, bills.len())?;
+                }
+                sessions.push((position, session));
+            }
+        }
         sessions.sort_by_key(|(position, _)| *position);
 
         let mut report = Report::default();
@@ -198,12 +211,7 @@ impl Auditor<'_> {
             return Ok(status);
         }
         if let Some(page) = self.page {
-            page.into_inner().unwrap_or_else(PoisonError::into_inner).finish(
-                &report,
-                ledger,
-                self.prices,
-                zone,
-            )?;
+            page.finish(&report, ledger, self.prices, zone)?;
         }
         match (self.args.findings, app.json) {
             (true, true) => report.findings().iter().try_for_each(|finding| out.json(finding))?,
@@ -214,13 +222,7 @@ impl Auditor<'_> {
         Ok(status)
     }
 
-    fn audit(
-        &self,
-        engine: &Engine,
-        bill: &SessionBill,
-        place: &Place<'_>,
-        of: usize,
-    ) -> Outcome<SessionReport> {
+    fn audit(&self, engine: &Engine, bill: &SessionBill) -> Outcome<(SessionReport, Option<Draft>)> {
         let history = engine.history(&bill.id)?;
         let mut audit = Audit::new(bill, &history, self.prices);
         if self.args.no_text {
@@ -248,11 +250,8 @@ impl Auditor<'_> {
 
         let mut report = SessionReport::of(&audit, bill, self.prices, what_if);
         report.title = governor_audit::title(engine, bill)?;
-        if let Some(page) = &self.page {
-            place.await_turn();
-            page.lock().unwrap_or_else(PoisonError::into_inner).add(&audit, &history, &report, of)?;
-        }
-        Ok(report)
+        let draft = self.page.as_ref().map(|page| page.draft(&audit, &history, &report));
+        Ok((report, draft))
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use governor_adapters::{ADAPTERS, Adapter, Environment, Installed, Site};
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine, Error, JournalError};
+use governor_hosts::{Environment, HOSTS, Installed, Site};
 use serde::Serialize;
 
 use crate::app::App;
@@ -45,7 +45,7 @@ impl Args {
         self.policy = self.policy.with_phase_of_host();
         let mut checks = vec![journal(app), self.policy()];
         let (environment, installable) =
-            (hosts::environment()?, ADAPTERS.into_iter().filter(|host| host.installer().is_some()));
+            (hosts::environment()?, HOSTS.into_iter().filter(|host| host.installer().is_some()));
         checks.extend(installable.flat_map(|host| installations(app, &environment, host)));
         for row @ Check { check, ok, found, mend } in &checks {
             if app.json {
@@ -112,8 +112,8 @@ fn try_journal(path: &Path) -> Result<String, Error> {
     Ok(format!("writable, with {}", crate::format::count(engine.sessions()?.len() as u64, "session")))
 }
 
-fn installations(app: &App, environment: &Environment, adapter: &'static dyn Adapter) -> Vec<Check> {
-    let (host, sites) = (adapter.name(), [false, true].map(|for_project| Site { adapter, for_project }));
+fn installations(app: &App, environment: &Environment, host: hosts::Host) -> Vec<Check> {
+    let (host, sites) = (host.name(), [false, true].map(|for_project| Site { host, for_project }));
     let check = |site| {
         let unreadable = |failure| Some(Check::fault(host, failure, "correct the file, or move it away"));
         installed(app, environment, site).unwrap_or_else(unreadable)
@@ -134,7 +134,7 @@ fn installations(app: &App, environment: &Environment, adapter: &'static dyn Ada
 }
 
 fn installed(app: &App, environment: &Environment, site: Site) -> Outcome<Option<Check>> {
-    let (host, installation) = (site.adapter.name(), site.read(environment)?);
+    let (host, installation) = (site.host.name(), site.read(environment)?);
     let Some(Installed { mode, journal: own_journal }) = installation.installed()? else { return Ok(None) };
     let app = &app.with_journal(own_journal.clone());
     let program = hosts::program(app)?;

@@ -1,7 +1,7 @@
 //! `governor hook`.
 
-use governor_adapters::HookCall;
 use governor_engine::Access;
+use governor_hosts::HookCall;
 
 use crate::app::{App, now};
 use crate::failure::{Outcome, Status};

@@ -4,12 +4,13 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use governor_engine::{ImportOutcome, Imported};
+use governor_import::{Import, Purpose};
 use serde_json::json;
 
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::format::count;
-use crate::importer::{Import, Imports, Purpose};
+use crate::importing;
 use crate::policies::PolicyArgs;
 use crate::terminal::{Out, inline, tell};
 
@@ -37,10 +38,15 @@ impl Args {
         policies.update_all(|policy| {
             policy.shadow_budget_tokens = self.shadow_budget.or(policy.shadow_budget_tokens)
         });
-        let mut import = Import::new(Purpose::Import, policies, self.policy.phase);
-        import.restore = self.restore;
-        let Imports { outcomes, status, .. } = import.run(app, &self.paths)?;
-        for (path, Imported { session, outcome, appended, other_policy, .. }) in &outcomes {
+        let import = Import {
+            purpose: Purpose::Import,
+            policies,
+            phase: self.policy.phase,
+            restore: self.restore,
+            in_usual_folders: false,
+        };
+        let (imports, status) = importing::import(app, &import, &self.paths)?;
+        for (path, Imported { session, outcome, appended, other_policy, .. }) in &imports.outcomes {
             if *other_policy && *outcome != ImportOutcome::Live {
                 tell(format_args!(
                     "note: {session} keeps the policy that it was imported with; `audit` and `whatif` try another"
@@ -58,7 +64,7 @@ impl Args {
                 ImportOutcome::Grown => format!("grown by {}", count(*appended, "event")),
                 ImportOutcome::Live => "governed live, so not counted again".to_owned(),
                 ImportOutcome::Forgotten => "forgotten, so not imported again".to_owned(),
-                _ => "nothing new".to_owned(),
+                ImportOutcome::Unchanged => "nothing new".to_owned(),
             };
             out.line(format_args!("{}  {what}", inline(session.as_str())))?;
         }

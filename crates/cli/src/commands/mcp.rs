@@ -3,8 +3,8 @@
 use std::io;
 use std::num::NonZeroUsize;
 
-use governor_adapters::McpServer;
 use governor_engine::Access;
+use governor_hosts::McpServer;
 use governor_hosts::json::{Lines, repair};
 
 use crate::app::{App, now};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use governor_adapters::Upstream;
 use governor_engine::Access;
+use governor_hosts::Upstream;
 use serde_json::json;
 
 use crate::app::App;

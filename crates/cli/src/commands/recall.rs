@@ -10,12 +10,12 @@ use crate::app::{App, now};
 use crate::failure::{Failure, Outcome, Status};
 use crate::terminal::Out;
 
-/// Claude Code keeps only a preview of a command's output above 30,000 characters.
+/// The size of a page, unless a host's shell sets another.
 const PAGE_BYTES: usize = 20_000;
 
 /// Print the exact original behind a marker's ref, or search the text that has left a context
 ///
-/// Inside Claude Code, a long text comes in pages that fit its limit.
+/// In the shell of an agent that cuts long output, a long text comes in pages that fit its limit.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The twelve hex digits in the marker
@@ -27,7 +27,7 @@ pub(crate) struct Args {
     /// Print this page, and say how to get the next
     #[arg(long, value_name = "N")]
     page: Option<NonZeroUsize>,
-    /// Print it all at once, even inside Claude Code
+    /// Print it all at once, even in an agent's shell
     #[arg(long, conflicts_with = "page")]
     all: bool,
     /// Print the hidden lines that hold all of these words, each with its ref
@@ -45,7 +45,7 @@ impl Args {
                 let mut engine = app.open(Access::Existing)?;
                 let session = self.session.as_ref().map(|name| engine.find_session(name)).transpose()?;
                 let search = Command::Search(Query::new(query));
-                governor_adapters::recall(&mut engine, session.map(|info| info.id), search, now())?
+                governor_hosts::recall(&mut engine, session.map(|info| info.id), search, now())?
             }
             (None, reference) => self.original(app, reference.as_deref().unwrap_or_default())?,
         };
@@ -59,12 +59,13 @@ impl Args {
 
     fn original(&self, app: &App, reference: &str) -> Outcome<String> {
         let text = app.open(Access::ReadOnly)?.recall(reference, self.lines)?;
-        let in_claude_code = std::env::var_os("CLAUDECODE").is_some() && !self.all && !app.json;
-        let Some(number) = self.page.or(in_claude_code.then_some(NonZeroUsize::MIN)) else { return Ok(text) };
+        let mut limits = governor_hosts::profiles().filter_map(|host| host.shell_limit);
+        let limit = limits.find(|(sign, _)| std::env::var_os(sign).is_some() && !self.all && !app.json);
+        let Some(number) = self.page.or(limit.map(|_| NonZeroUsize::MIN)) else { return Ok(text) };
         let lines = self.lines.map(|lines| format!(" --lines {lines}")).unwrap_or_default();
         let recall = crate::hosts::program(app)?.recall_command();
         let how_to_go_on = |next| format!("`{recall} {}{lines} --page {next}`", reference.trim());
-        governor_adapters::page(&text, PAGE_BYTES, number.get(), how_to_go_on)
+        governor_hosts::page(&text, limit.map_or(PAGE_BYTES, |(_, bytes)| bytes), number.get(), how_to_go_on)
             .map_err(|last| Failure::input(format!("--page: the last page is {last}")))
     }
 }

@@ -27,7 +27,7 @@ impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let mut status = Status::Fine;
         for batch in batches::resolve(app, &self.names)? {
-            let replays = batch.map(app, &batch.sessions, |engine, id, _| Ok(engine.replay(id)))?;
+            let replays = batch.map(app, &batch.sessions, |engine, id| Ok(engine.replay(id)))?;
             for (id, replay) in batch.sessions.iter().zip(replays) {
                 let passes = |replay: &Replay| replay.is_ok() && !(self.strict && rules_changed(replay));
                 status = status.max(Status::of_check(replay.as_ref().is_ok_and(passes)));

@@ -6,6 +6,7 @@ use governor_core::input::Ability;
 use governor_core::{SessionId, Tokens};
 use governor_engine::exchange::{Purpose, RecordedExchange, Version};
 use governor_engine::{Access, Engine};
+use governor_import::read_bundles;
 use governor_proxy::{Recording, RequestChange};
 use serde_json::json;
 
@@ -13,7 +14,6 @@ use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::{count, time};
 use crate::policies;
-use crate::sources::read_bundles;
 use crate::terminal::Out;
 
 /// Print a request that the proxy recorded, byte for byte, as the provider got it

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, mpsc};
 
-use governor_adapters::{Environment, Launch, ProxyMarker, adapter_for_program, adapter_named};
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine};
+use governor_hosts::{Environment, Launch, ProxyMarker, host_for_program, host_named};
 
 use crate::app::{App, variable};
 use crate::closing_line::closing_line;
@@ -21,18 +21,18 @@ use crate::terminal::{Out, tell};
 /// The most that every known host passes on of a tool's result.
 const RECALL_PAGE_BYTES: usize = 32_000;
 /// Clients refuse to start without a key, though a replay needs none.
-const KEY_VARIABLES: [&str; 4] = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "CODEX_API_KEY", "GEMINI_API_KEY"];
+const KEY_VARIABLES: [&str; 3] = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"];
 
 /// Run an agent under the governor, with nothing installed and no settings changed
 ///
-/// It starts a local proxy, points the command at it, and ends with the command. Claude Code, Codex, OpenCode and
-/// Gemini CLI also get the recall tool. Any other command gets the base URLs that the providers' SDKs read.
+/// It starts a local proxy, points the command at it, and ends with the command. The agents that --host lists
+/// also get the recall tool. Any other command gets the base URLs that the providers' SDKs read.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     proxy: ProxyArgs,
     /// The agent that the command starts, if its name does not say so
-    #[arg(long, value_parser = host_parser(|host| host.name() != "pi"))]
+    #[arg(long, value_parser = host_parser(|host| host.profile().uses_proxy))]
     host: Option<Host>,
     /// The command and its arguments, such as `-- claude --continue`
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
@@ -41,7 +41,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, _: &mut Out) -> Outcome {
-        let host = self.host.unwrap_or_else(|| adapter_for_program(Path::new(&self.command[0])));
+        let host = self.host.unwrap_or_else(|| host_for_program(Path::new(&self.command[0])));
         let (environment, scratch) = (
             hosts::environment()?,
             tempfile::Builder::new().prefix("governor-").tempdir().map_err(Failure::input)?,
@@ -139,7 +139,10 @@ impl Args {
         if let Some(reason) = &launch.ungoverned {
             return Err(Failure::input(format_args!("nothing was replayed. {reason}")));
         }
-        let missing_keys = KEY_VARIABLES.into_iter().filter(|name| variable(name).is_none());
+        let missing_keys = KEY_VARIABLES
+            .into_iter()
+            .chain(host.profile().key_variable)
+            .filter(|name| variable(name).is_none());
         launch
             .variables
             .extend(missing_keys.map(|name| (name.to_owned(), "no-key-is-needed-for-a-replay".to_owned())));
@@ -162,7 +165,7 @@ impl Args {
 }
 
 fn is_coding_host(host: Host) -> bool {
-    adapter_named(host.name()).is_some()
+    host_named(host.name()).is_some()
 }
 
 /// The command that serves the recall tool. Some hosts give it none of their environment, so it names the journal.

@@ -10,6 +10,7 @@ use governor_audit::{PriceList, SessionBill};
 use governor_core::Timestamp;
 use governor_core::decision::Rule;
 use governor_engine::{Bundle, Engine, Fact, History};
+use governor_import::read_bundles;
 
 use super::audit::decide_anew;
 use super::{export, whatif};
@@ -17,7 +18,6 @@ use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::count;
 use crate::sharing::SharingArgs;
-use crate::sources::read_bundles;
 use crate::terminal::{Out, tell};
 
 /// Remove inputs from a bundle for as long as a check still fails in the same way

@@ -85,7 +85,7 @@ impl Args {
             let (ledger, read) = batch.ledger(app)?;
             self.prices.warn_if_unmatched(&prices, ledger.sessions());
             let (sessions, decided) =
-                batch.audit_each(app, ledger.filtered(&filter).sessions(), |engine, bill, _| {
+                batch.audit_each(app, ledger.filtered(&filter).sessions(), |engine, bill| {
                     let history = engine.history(&bill.id)?;
                     let recorded = Audit::new(bill, &history, &prices);
                     let anew = scenarios.iter().map(|scenario| decide_anew(&recorded, scenario));

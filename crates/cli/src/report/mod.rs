@@ -12,5 +12,5 @@ mod tables;
 pub(crate) use comparison::print_comparison;
 pub(crate) use groups::print_groups;
 pub(crate) use notes::price_notes;
-pub(crate) use page::Page;
+pub(crate) use page::{Draft, Page};
 pub(crate) use screen::{print_findings, print_report};

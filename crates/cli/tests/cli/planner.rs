@@ -49,7 +49,7 @@ impl Host {
         server.effects(&start("s"));
         let transcript =
             governor_hosts::read_transcript(BufReader::new(File::open(transcript).unwrap())).unwrap();
-        for governor_hosts::Step { at, input, .. } in transcript.sessions[0].steps.iter().take(150) {
+        for (at, input) in transcript.sessions[0].steps.iter().take(150) {
             if let Input::Message(message) = input {
                 prompts.extend((message.role == Role::User).then(|| message.text.clone()));
             }

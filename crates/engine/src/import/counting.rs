@@ -11,15 +11,14 @@ use serde::Deserialize;
 use super::recording::record;
 use crate::counted::Counted;
 use crate::session::{Session, pack};
-use crate::{BilledRequest, Engine, Error, HostTotal, Recorded, Rollup, SessionInfo};
+use crate::{BilledRequest, Engine, Error, HostTotal, Recording, Rollup, SessionInfo};
 
 /// A recorded session without its texts. Journals of format 2 hold these in the table `sources`.
 #[derive(Debug, Clone, Deserialize)]
 pub struct CountedSession {
     /// Its id.
     pub id: SessionId,
-    /// The session that spawned or forked it.
-    pub parent: Option<SessionId>,
+    parent: Option<SessionId>,
     host: String,
     project: Option<String>,
     started: Timestamp,
@@ -30,19 +29,22 @@ pub struct CountedSession {
     host_totals: Vec<HostTotal>,
 }
 
-impl From<Recorded<'_>> for CountedSession {
-    fn from(recorded: Recorded<'_>) -> Self {
-        let ((started, start), steps) = (recorded.start, recorded.steps.iter().chain(recorded.unfinished));
+impl From<Recording> for CountedSession {
+    fn from(recorded: Recording) -> Self {
         Self {
+            requests: recorded.requests(),
+            updated: recorded
+                .unfinished
+                .last()
+                .or(recorded.steps.last())
+                .map_or(recorded.started, |(at, _)| *at),
             id: recorded.id,
-            parent: start.parent,
-            host: start.host,
-            project: start.cwd,
-            started,
-            updated: steps.clone().next_back().map_or(started, |(at, _)| *at),
-            requests: Rollup::of_inputs(steps).requests,
+            parent: recorded.start.parent,
+            host: recorded.start.host,
+            project: recorded.start.cwd,
+            started: recorded.started,
             is_sub_agent: recorded.is_sub_agent,
-            host_totals: recorded.host_totals.to_vec(),
+            host_totals: recorded.host_totals,
         }
     }
 }

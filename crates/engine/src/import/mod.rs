@@ -7,14 +7,13 @@ mod recording;
 use std::collections::HashSet;
 use std::iter;
 
-use governor_core::input::Start;
 use governor_core::text::{TextCache, TextRef};
 use governor_core::{Input, SessionId, Timestamp, Tokens};
 use governor_store::{Head, Writer};
 
 pub use self::counting::CountedSession;
 pub use self::outcome::{ImportOutcome, Imported};
-pub use self::recording::Recorded;
+pub use self::recording::Recording;
 use self::recording::{Import, is_same_input, record};
 use crate::archive::Stored;
 use crate::counted::Counted;
@@ -25,16 +24,11 @@ use crate::{BilledRequest, Engine, Error, Fact, Rollup, Turn};
 const CHUNK_EVENTS: usize = 2_000;
 const CHUNK_BYTES: usize = 2 << 20;
 
-/// The version of the rules in the first release, whose readers lost some requests and doubled others.
-const FIRST_RULES: u32 = 1;
-
 /// How an attempt to import into one session ended.
 enum Attempt {
     Done(Imported),
-    /// The session holds other inputs. It is `misread` if an earlier release made it from the same recording.
-    Mismatch {
-        misread: bool,
-    },
+    /// The session holds other inputs.
+    Mismatch,
     /// Another process appended to the session meanwhile.
     Overtaken,
 }
@@ -61,69 +55,36 @@ impl Comparison {
 impl Engine {
     /// Journals what the journal does not have yet of a recorded session. Its decisions are only proposals.
     /// An import that is cut off leaves whole turns, and the next one completes it.
+    ///
+    /// A session that the user had dropped or forgotten is imported only to `restore` it. `await_turn` is called before
+    /// each write, so that several engines can govern at once and still fill the journal in a fixed order.
     pub fn import(
-        &mut self,
-        id: &SessionId,
-        start: (Timestamp, Start),
-        steps: &[(Timestamp, Input)],
-    ) -> Result<Imported, Error> {
-        let recorded = Recorded {
-            id: id.clone(),
-            start,
-            steps,
-            unfinished: &[],
-            is_sub_agent: false,
-            title: None,
-            host_totals: &[],
-            restore: false,
-        };
-        self.import_in_turn(recorded, &|| {})
-    }
-
-    /// As [`Engine::import`], but calls `await_turn` before each write. Several engines can so govern at once,
-    /// and still fill the journal in a fixed order.
-    #[doc(hidden)]
-    pub fn import_in_turn(
-        &mut self,
-        mut recorded: Recorded<'_>,
+        &self,
+        recorded: &Recording,
+        restore: bool,
         await_turn: &dyn Fn(),
     ) -> Result<Imported, Error> {
-        let id = recorded.id.clone();
-        recorded.start.1.phase = self.phase.clone().or(recorded.start.1.phase);
         let policies = (self.policies)(None).map_err(Error::BadPolicy)?;
-        let mut import = Import { recorded, policies, await_turn };
-        let (mut target, mut version, mut replaces) = (id.clone(), 1, None);
+        let mut import = Import { recorded, start: recorded.start.clone(), restore, policies, await_turn };
+        import.start.phase = self.phase.clone().or(import.start.phase);
+        let (mut target, mut version) = (recorded.id.clone(), 1);
         loop {
             match self.import_into(&target, &import)? {
-                Attempt::Done(imported) => {
-                    if let Some(old) =
-                        replaces.as_ref().filter(|_| imported.outcome != ImportOutcome::Forgotten)
-                    {
-                        let writer = self.journal.write()?;
-                        Counted { replaced_by: Some(target), ..Counted::load(&self.journal, old)? }
-                            .save(&writer, old)?;
-                        writer.commit()?;
-                    }
-                    return Ok(Imported { replaces, ..imported });
-                }
+                Attempt::Done(imported) => return Ok(imported),
                 Attempt::Overtaken => {}
-                Attempt::Mismatch { misread } => {
+                Attempt::Mismatch => {
                     version += 1;
-                    let old = std::mem::replace(&mut target, format!("{id}~{version}").into());
-                    // A corrected import keeps the link to its real parent.
-                    match misread {
-                        true => replaces = Some(old),
-                        false => import.recorded.start.1.parent = Some(id.clone()),
-                    }
+                    target = format!("{}~{version}", recorded.id).into();
+                    import.start.parent = Some(recorded.id.clone());
                 }
             }
         }
     }
 
     fn import_into(&self, id: &SessionId, import: &Import<'_>) -> Result<Attempt, Error> {
-        let Recorded { start: (started, start), steps, restore, .. } = &import.recorded;
+        let Import { recorded: Recording { started, steps, .. }, start, restore, .. } = import;
         let first = (*started, Input::from(start.clone()));
-        let mut steps = iter::once(&first).chain(*steps);
+        let mut steps = iter::once(&first).chain(steps);
         // The start of a session that was only counted gives way to the real one, which may have another policy.
         let is_only_counted = self.session(id)?.is_some_and(|session| session.is_only_counted());
         let mut to_replace = is_only_counted && !import.recorded.steps.is_empty();
@@ -147,7 +108,7 @@ impl Engine {
         } else if would_restore && !restore {
             return Ok(Attempt::Done(Imported { outcome: ImportOutcome::Forgotten, ..imported }));
         } else if !matches {
-            return Ok(Attempt::Mismatch { misread: self.was_misread(id, import)? });
+            return Ok(Attempt::Mismatch);
         } else if inputs_beyond > 0 {
             return Ok(Attempt::Done(Imported {
                 outcome: ImportOutcome::Unchanged,
@@ -190,8 +151,8 @@ impl Engine {
             }
             if is_last {
                 rollup.save(&writer, id, session.head)?;
-                let unfinished = Rollup::of_inputs(import.recorded.unfinished).requests;
-                self.save_counted(&writer, &session, &import.recorded, unfinished, &rollup.requests)?;
+                let unfinished = Rollup::of_inputs(&import.recorded.unfinished).requests;
+                self.save_counted(&writer, &session, import.recorded, unfinished, &rollup.requests)?;
                 writer.commit()?;
                 break;
             }
@@ -234,19 +195,6 @@ impl Engine {
         Ok(Comparison { session, rollup, matches, inputs_beyond, earliest })
     }
 
-    /// Whether an earlier release made this session from the same recording: it knows no id of a reply, and the
-    /// recording has a reply at the time of each of its requests.
-    fn was_misread(&self, id: &SessionId, import: &Import<'_>) -> Result<bool, Error> {
-        let (rollup, recorded) = (self.rollup(id)?, &import.recorded);
-        let times: HashSet<_> =
-            recorded.steps.iter().chain(recorded.unfinished).map(|(at, _)| at.0).collect();
-        let is_earlier_release = self.state_at(id, 1)?.governor().setup().rules == FIRST_RULES;
-        let mut requests = rollup.requests.iter();
-        Ok(is_earlier_release
-            && !rollup.requests.is_empty()
-            && requests.all(|request| request.response_id.is_none() && times.contains(&request.at.0)))
-    }
-
     /// Counts the requests that a live session made while no governor watched it, as after a resume without one.
     /// The governor never alters usage, so the size of its prompt identifies a request that it did see.
     fn add_ungoverned_requests(
@@ -256,11 +204,9 @@ impl Engine {
         since: Timestamp,
         session: &Session,
     ) -> Result<(), Error> {
-        let recorded =
-            Rollup::of_inputs(import.recorded.steps.iter().chain(import.recorded.unfinished)).requests;
         let (rollup, _) = Rollup::load(&self.journal, id)?;
         let seen: HashSet<_> = rollup.requests.iter().map(|request| request.usage.prompt().0).collect();
-        let (known, mut unknown): (Vec<_>, Vec<_>) = (recorded.into_iter())
+        let (known, mut unknown): (Vec<_>, Vec<_>) = (import.recorded.requests().into_iter())
             .filter(|request| request.usage.prompt() > Tokens(0))
             .partition(|request| seen.contains(&request.usage.prompt().0));
         // With no prompt size to match, duplicates cannot be found, so only requests after the live period are added.
@@ -269,7 +215,7 @@ impl Engine {
         unknown.retain(|request| request.at >= from);
         (import.await_turn)();
         let writer = self.journal.write()?;
-        self.save_counted(&writer, session, &import.recorded, unknown, &known)?;
+        self.save_counted(&writer, session, import.recorded, unknown, &known)?;
         Ok(writer.commit()?)
     }
 
@@ -278,7 +224,7 @@ impl Engine {
         &self,
         writer: &Writer<'_>,
         session: &Session,
-        recorded: &Recorded<'_>,
+        recorded: &Recording,
         further_requests: Vec<BilledRequest>,
         journaled: &[BilledRequest],
     ) -> Result<(), Error> {
@@ -289,7 +235,7 @@ impl Engine {
         if !recorded.host_totals.is_empty() {
             counted.host_totals = recorded.host_totals.to_vec();
         }
-        if let Some(title) = recorded.title.filter(|_| !session.state.forgotten) {
+        if let Some(title) = recorded.title.as_deref().filter(|_| !session.state.forgotten) {
             let reference = counted.title.insert(TextRef::of(title));
             writer.put_text(&reference.sha256.0, &self.journal.pack(title)?)?;
         }

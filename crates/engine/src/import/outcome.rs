@@ -4,7 +4,6 @@ use governor_core::{SessionId, Timestamp};
 
 /// What became of one recorded session.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Imported {
     /// The session that holds it: its own id, or that with `~2`, `~3`… if the id holds something else.
     pub session: SessionId,
@@ -22,8 +21,6 @@ pub struct Imported {
     pub inputs_beyond: u64,
     /// A bundle was left out, because its sender has forgotten text that this journal holds.
     pub would_erase: bool,
-    /// The session in which an earlier release counted the same recording differently. Reports leave it out.
-    pub replaces: Option<SessionId>,
 }
 
 impl Imported {
@@ -37,7 +34,6 @@ impl Imported {
             refusals: Vec::new(),
             inputs_beyond: 0,
             would_erase: false,
-            replaces: None,
         }
     }
 }
@@ -45,7 +41,6 @@ impl Imported {
 /// How a recording relates to what the journal had.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ImportOutcome {
     /// It is a new session.
     New,

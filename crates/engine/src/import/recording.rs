@@ -4,33 +4,48 @@ use governor_core::input::{Mode, Start};
 use governor_core::text::{NoArchive, TextCache, Texts};
 use governor_core::{Input, PolicyTable, SessionId, Timestamp};
 
-use crate::{Fact, HostTotal, State};
+use crate::{BilledRequest, Fact, HostTotal, Rollup, State};
 
-/// A session as a transcript has it.
-#[derive(Debug, Clone)]
-#[doc(hidden)]
-pub struct Recorded<'a> {
-    /// The host's id for it.
+/// One session of a transcript, as the inputs that its host would have sent live.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Recording {
+    /// The host's own id, or else one made from the first record.
     pub id: SessionId,
-    /// Its first input, with its time.
-    pub start: (Timestamp, Start),
-    /// Its other inputs.
-    pub steps: &'a [(Timestamp, Input)],
-    /// Inputs that may still change. Their requests are counted, but they are not journaled.
-    pub unfinished: &'a [(Timestamp, Input)],
-    /// Its parent spawned it.
+    /// When the session began; the epoch if the file does not say.
+    pub started: Timestamp,
+    /// The first input. It names no mode and no phase.
+    pub start: Start,
+    /// The other inputs, with their times. When the file grows by whole lines, they grow only at the end.
+    pub steps: Vec<(Timestamp, Input)>,
+    /// The inputs of a last reply that later lines may still change. They are counted, but not journaled.
+    pub unfinished: Vec<(Timestamp, Input)>,
+    /// Its parent spawned it as a sub-agent. A fork that the user made has a parent too, but is no sub-agent.
     pub is_sub_agent: bool,
     /// The title that the host or the user gave it.
-    pub title: Option<&'a str>,
+    pub title: Option<String>,
     /// The running totals that the host wrote.
-    pub host_totals: &'a [HostTotal],
-    /// Import it even if it was dropped or forgotten.
-    pub restore: bool,
+    pub host_totals: Vec<HostTotal>,
 }
 
-/// A recording, with the policies under which it is imported.
+impl Recording {
+    /// A session that has only begun.
+    pub fn new(id: SessionId, started: Timestamp, start: Start) -> Self {
+        let (steps, unfinished, is_sub_agent, title, host_totals) = Default::default();
+        Self { id, started, start, steps, unfinished, is_sub_agent, title, host_totals }
+    }
+
+    /// The requests of all its inputs.
+    pub(super) fn requests(&self) -> Vec<BilledRequest> {
+        Rollup::of_inputs(self.steps.iter().chain(&self.unfinished)).requests
+    }
+}
+
+/// A recording, with the way in which it is imported.
 pub(super) struct Import<'a> {
-    pub recorded: Recorded<'a>,
+    pub recorded: &'a Recording,
+    /// Its first input, with the phase and the parent that it gets in the journal.
+    pub start: Start,
+    pub restore: bool,
     pub policies: PolicyTable,
     /// Called before each write.
     pub await_turn: &'a dyn Fn(),

@@ -15,35 +15,22 @@ use crate::{Effect, Engine, Error};
 /// Says which instructions are in force.
 ///
 /// Derive the answer from [`Context::messages`], and keep no note of what was published: cancellation may win
-/// after a callback has returned.
+/// after a callback has returned. If a callback fails, nothing is published, and the caller gets [`Error::Source`].
 pub trait Source: Send + Sync {
     /// The snapshot for a first request. Stored paths may guide the search; stored text is not to be trusted.
-    fn initial_snapshot(&self, _context: &Context) -> Update {
-        Update::Unchanged
+    fn initial_snapshot(&self, _context: &Context) -> Result<Update, SourceError> {
+        Ok(Update::Unchanged)
     }
 
     /// The snapshot after one result.
-    fn observe(&self, observation: &Observation, context: &Context) -> Update;
+    fn observe(&self, observation: &Observation, context: &Context) -> Result<Update, SourceError>;
 }
 
 /// Why a callback could not answer.
 pub type SourceError = Box<dyn std::error::Error + Send + Sync>;
 
-/// A [`Source`] whose callbacks can fail. After a failure nothing is published, and the caller gets
-/// [`Error::Source`].
-pub trait TrySource: Send + Sync {
-    /// As [`Source::initial_snapshot`].
-    fn try_initial_snapshot(&self, _context: &Context) -> Result<Update, SourceError> {
-        Ok(Update::Unchanged)
-    }
-
-    /// As [`Source::observe`].
-    fn try_observe(&self, observation: &Observation, context: &Context) -> Result<Update, SourceError>;
-}
-
 /// What a callback may rely on.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Context {
     /// The recorded context, with at most one snapshot. A result is a system message with the source
     /// `{"type":"tool-result","call":…}`, and with the `tool`, `input` and `isError` of its call in `rest`.
@@ -54,7 +41,6 @@ pub struct Context {
 
 /// One tool's final result.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Observation {
     /// Its session.
     pub session: SessionId,
@@ -75,18 +61,7 @@ impl Engine {
         source: Arc<dyn Source>,
         signal: &Cancellation,
     ) -> Result<Vec<Effect>, Error> {
-        self.consult(session, at, signal, move |_, context| Ok(source.initial_snapshot(context)))
-    }
-
-    /// As [`Engine::prepare_instructions`], for a source that can fail.
-    pub fn try_prepare_instructions(
-        &mut self,
-        session: &SessionId,
-        at: Timestamp,
-        source: Arc<dyn TrySource>,
-        signal: &Cancellation,
-    ) -> Result<Vec<Effect>, Error> {
-        self.consult(session, at, signal, move |_, context| source.try_initial_snapshot(context))
+        self.consult(session, at, signal, move |_, context| source.initial_snapshot(context))
     }
 
     /// Shows `source` one result, and publishes its update. Call it for each result in order, once the whole
@@ -101,22 +76,7 @@ impl Engine {
     ) -> Result<Vec<Effect>, Error> {
         let id = session.clone();
         self.consult(session, at, signal, move |turn, context| {
-            Ok(source.observe(&Observation { session: id, turn, result, parent }, context))
-        })
-    }
-
-    /// As [`Engine::observe_result`], for a source that can fail.
-    pub fn try_observe_result(
-        &mut self,
-        session: &SessionId,
-        at: Timestamp,
-        (result, parent): (ToolResult, Option<ItemId>),
-        source: Arc<dyn TrySource>,
-        signal: &Cancellation,
-    ) -> Result<Vec<Effect>, Error> {
-        let id = session.clone();
-        self.consult(session, at, signal, move |turn, context| {
-            source.try_observe(&Observation { session: id, turn, result, parent }, context)
+            source.observe(&Observation { session: id, turn, result, parent }, context)
         })
     }
 

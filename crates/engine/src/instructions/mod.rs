@@ -21,7 +21,7 @@ use governor_core::{ItemId, State};
 use serde::{Deserialize, Serialize};
 
 use crate::{Decision, Effect, Error, Fact, Turn};
-pub use callbacks::{Context, Observation, Source, SourceError, TrySource};
+pub use callbacks::{Context, Observation, Source, SourceError};
 pub use cancel::{Cancellation, Cancelled};
 pub use wire::{
     Due, FileState, Nested, Publication, Reading, Refresh, Skipped, SnapshotRef, Standing, Stored, Supplied,

@@ -10,18 +10,18 @@ use governor_core::instructions::{Provenance, Snapshot, Update};
 use governor_core::{SessionId, Timestamp};
 use serde_json::json;
 
-use super::{Cancellation, Cancelled, Context, Observation, Source, SourceError, TrySource};
+use super::{Cancellation, Cancelled, Context, Observation, Source, SourceError};
 use crate::{Effect, Engine, Error};
 
 struct Callback<F>(F);
 
 impl<F: Fn(Option<&Observation>, &Context) -> Update + Send + Sync> Source for Callback<F> {
-    fn initial_snapshot(&self, context: &Context) -> Update {
-        self.0(None, context)
+    fn initial_snapshot(&self, context: &Context) -> Result<Update, SourceError> {
+        Ok(self.0(None, context))
     }
 
-    fn observe(&self, observation: &Observation, context: &Context) -> Update {
-        self.0(Some(observation), context)
+    fn observe(&self, observation: &Observation, context: &Context) -> Result<Update, SourceError> {
+        Ok(self.0(Some(observation), context))
     }
 }
 
@@ -139,15 +139,15 @@ fn cancelling_does_not_wait_for_a_locked_journal() {
 #[test]
 fn a_callback_that_fails_publishes_nothing_and_its_error_reaches_the_caller() {
     struct Offline;
-    impl TrySource for Offline {
-        fn try_observe(&self, _: &Observation, _: &Context) -> Result<Update, SourceError> {
+    impl Source for Offline {
+        fn observe(&self, _: &Observation, _: &Context) -> Result<Update, SourceError> {
             Err("the wiki is offline".into())
         }
     }
     let ((mut engine, id), signal) = (started(), Cancellation::default());
-    assert_eq!(engine.try_prepare_instructions(&id, Timestamp(1), Arc::new(Offline), &signal).unwrap(), []);
+    assert_eq!(engine.prepare_instructions(&id, Timestamp(1), Arc::new(Offline), &signal).unwrap(), []);
     let result = ToolResult::new(Call::new("a", "read", json!({})), "");
-    let outcome = engine.try_observe_result(&id, Timestamp(1), (result, None), Arc::new(Offline), &signal);
+    let outcome = engine.observe_result(&id, Timestamp(1), (result, None), Arc::new(Offline), &signal);
     assert!(matches!(outcome, Err(Error::Source(cause)) if cause.to_string() == "the wiki is offline"));
     assert_eq!(events(&engine, &id), 1);
 }

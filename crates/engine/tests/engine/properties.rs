@@ -13,7 +13,11 @@ use crate::support::{governed, head, id};
 
 fn import(engine: &mut Engine, inputs: &[(Timestamp, Input)]) {
     let [(at, Input::Start(start)), steps @ ..] = inputs else { panic!("a session begins with its start") };
-    assert_eq!(engine.import(&id(), (*at, start.clone()), steps).unwrap().session, id());
+    let recording = governor_engine::Recording {
+        steps: steps.to_vec(),
+        ..governor_engine::Recording::new(id(), *at, start.clone())
+    };
+    assert_eq!(engine.import(&recording, false, &|| {}).unwrap().session, id());
 }
 
 proptest! {

@@ -1,18 +1,62 @@
-//! Claude Code: its transcripts, and what its hooks are told and can answer.
+//! Claude Code, through the proxy or through its hooks.
 
-mod bookkeeping;
-mod fork;
-mod hook;
-mod output;
-mod row;
+mod hooks;
+mod install;
+mod launch;
 mod session;
-mod tail;
-mod thread;
+mod settings;
 mod transcript;
-mod window;
 
-pub use self::hook::{Hook, HookAnswer, HookEvent};
-pub use self::output::{Output, shows};
-pub use self::tail::Tail;
-pub(crate) use self::transcript::ClaudeCode;
-pub use self::window::{Meter, effective_window};
+use std::path::PathBuf;
+
+use crate::environment::{Environment, Error};
+use crate::host::{Caller, Hooks, Host, IncomingRequest, Installer, Profile};
+use crate::launch::Launch;
+
+pub(crate) struct ClaudeCode;
+
+impl Host for ClaudeCode {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            name: "claude-code",
+            program: "claude",
+            way_to_govern: "`governor run -- claude`",
+            instruction_file: "CLAUDE.md",
+            // It keeps only a preview of output above 30,000 characters.
+            shell_limit: Some(("CLAUDECODE", 20_000)),
+            transcripts: Some(&Self),
+            ..Profile::PLAIN
+        }
+    }
+
+    fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {
+        vec![settings::user_folder(environment).join("projects")]
+    }
+
+    fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
+        launch::point_at_proxy(launch)
+    }
+
+    /// The ids are those that its transcripts and its hooks give too.
+    fn identify(&self, request: &IncomingRequest<'_>) -> Option<Caller> {
+        let session = (request.header)("x-claude-code-session-id")?;
+        let agent = (request.header)("x-claude-code-agent-id");
+        let class = (request.header)("x-claude-code-request-class");
+        let (session, start) = session::identify(session, agent, None);
+        Some(Caller {
+            session: Some(session),
+            parent: start.parent,
+            is_side_request: class
+                .map_or(!request.has_tools, |class| !matches!(class, "main" | "subagent" | "workflow")),
+            ..Caller::default()
+        })
+    }
+
+    fn installer(&self) -> Option<&dyn Installer> {
+        Some(self)
+    }
+
+    fn hooks(&self) -> Option<&dyn Hooks> {
+        Some(self)
+    }
+}

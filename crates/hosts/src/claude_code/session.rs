@@ -3,7 +3,7 @@
 use governor_core::SessionId;
 use governor_core::input::{Layout, Start, ToolResult};
 
-use crate::recorder::start_with_hooks;
+use crate::transcript::recorder::start_with_hooks;
 
 /// The id and start of a session, or of one of its sub-agents.
 pub(super) fn identify(session: &str, agent: Option<&str>, cwd: Option<&str>) -> (SessionId, Start) {

@@ -1,318 +1,138 @@
-//! Codex's rollout files: the context as `response_item` records, between events for its interface.
+//! Codex: its launch behind the proxy, and its headers.
 
 mod counts;
 mod record;
+mod transcript;
 
-use std::mem;
+use std::path::{Path, PathBuf};
 
-use governor_core::input::{Call, Compacted, Message, Rewind, Role, SideRequest, Tier, Usage};
-use governor_core::{ItemId, SessionId, Timestamp, Tokens};
-use serde_json::value::RawValue;
+use toml::{Table, Value};
 
-use self::counts::{Counter, Counts};
-use self::record::{Payload, Record};
-use crate::content::{Content, UnpairedResult, append, arguments};
-use crate::format::{Fields, Format, LineReader, ReadLines, read_lines};
-use crate::recorder::{Recorder, name_after, start_with_hooks};
-use crate::transcript::Transcript;
-use governor_apis::usage::{Count, is_billed_search};
+use crate::environment::{Environment, Error, read_if_present};
+use crate::host::{Caller, Host, IncomingRequest, Profile};
+use crate::launch::{Launch, Upstream};
 
-/// A rollout file.
+const OVERRIDE: [&str; 2] = ["-c", "--config"];
+/// A ChatGPT login is told from an API key by this header, and has a backend of its own.
+const CHATGPT: (&str, &str) = ("chatgpt-account-id", "https://chatgpt.com/backend-api/codex");
+
 pub(crate) struct Codex;
 
-impl Format for Codex {
-    fn title(&self) -> &'static str {
-        "Codex"
-    }
-
-    fn line_reader(&self, record: &Fields<'_>, _is_first: bool) -> Option<ReadLines> {
-        let is_ours = matches!(&*record.kind, "session_meta" | "response_item") && record.payload.is_some();
-        is_ours.then_some(read_lines::<Reader>)
-    }
-}
-
-#[derive(Default)]
-struct Reader(Option<Session>);
-
-impl LineReader for Reader {
-    type Record<'a> = Record<'a>;
-
-    const TYPES: &[&str] =
-        &["session_meta", "turn_context", "response_item", "compacted", "token_usage_record"];
-
-    fn reads(kind: &str, line: &str) -> bool {
-        Self::TYPES.contains(&kind) || line.contains(r#""token_count""#)
-    }
-
-    fn read(&mut self, mut record: Record<'_>, line: &str) {
-        self.0.get_or_insert_with(|| Session::new(&mut record, line)).read(record);
-    }
-
-    fn finish(self) -> Transcript {
-        let Some(Session { recorder, counter, mut notes, .. }) = self.0 else { return Transcript::default() };
-        if counter.is_uncertain {
-            notes
-                .push("its token totals fall in places, so the usage of single requests may be wrong".into());
+impl Host for Codex {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            name: "codex",
+            program: "codex",
+            way_to_govern: "`governor run -- codex`",
+            encrypts_summaries: true,
+            key_variable: Some("CODEX_API_KEY"),
+            certificate_variable: Some("CODEX_CA_CERTIFICATE"),
+            reply_header: Some("x-codex-turn-state"),
+            transcripts: Some(&Self),
+            ..Profile::PLAIN
         }
-        Transcript { notes, ..vec![recorder.finish()].into() }
     }
-}
 
-/// A reply that waits for its token count, which some versions write only after the results.
-struct OpenReply {
-    at: Timestamp,
-    message: Message,
-    answers: Vec<(Timestamp, UnpairedResult)>,
-}
+    fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {
+        ["sessions", "archived_sessions"].map(|name| user_folder(environment).join(name)).into()
+    }
 
-struct Session {
-    recorder: Recorder,
-    model: Option<String>,
-    window: Option<Tokens>,
-    tier: Tier,
-    /// The hosted searches of the open reply.
-    searches: u32,
-    counter: Counter,
-    notes: Vec<String>,
-    open: Option<OpenReply>,
-    last_item: Option<ItemId>,
-    /// The system prompt. It is sent beside the history, so it outlasts a compaction.
-    instructions: Option<ItemId>,
-    /// The last item before each of the user's turns.
-    turns: Vec<Option<ItemId>>,
-}
-
-impl Session {
-    fn new(first: &mut Record<'_>, line: &str) -> Self {
-        let meta =
-            if first.kind == "session_meta" { mem::take(&mut first.payload) } else { Payload::default() };
-        let is_copy = meta.forked_from_id.is_some() && meta.history_base.is_null();
-        let spawner = meta.source["subagent"]["thread_spawn"]["parent_thread_id"].as_str().map(str::to_owned);
-        let is_sub_agent = !meta.source["subagent"].is_null() || meta.parent_thread_id.is_some();
-        let mut id = meta.id.map_or_else(|| name_after(line), SessionId::from);
-        let mut start = start_with_hooks("codex");
-        start.cwd = meta.cwd;
-        start.parent = meta.forked_from_id.or(meta.parent_thread_id).or(spawner).map(SessionId::from);
-
-        let mut notes = Vec::new();
-        if let Some(base) = meta.history_base["thread_id"].as_str() {
-            notes.push(format!(
-                "its earlier context is in rollout {base}, so its requests are counted, but that part of them \
-                 is not shown by kind"
-            ));
-            // After a revert, a thread goes on in a second file under the same id.
-            if start.parent.as_ref().is_none_or(|parent| parent.as_str() != base) {
-                let revert = format!("{id}~revert-{}", meta.history_base["end_ordinal_exclusive"]);
-                start.parent = Some(mem::replace(&mut id, revert.into()));
-            }
-        }
-
-        let mut session = Self {
-            recorder: Recorder::new(id, start, first.timestamp),
-            model: None,
-            window: None,
-            tier: Tier::Standard,
-            searches: 0,
-            counter: Counter::default(),
-            notes,
-            open: None,
-            last_item: None,
-            instructions: None,
-            turns: Vec::new(),
+    /// The provider keeps its id, because Codex lists only the threads of the current provider.
+    fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
+        let layers = configuration(launch)?;
+        let setting = |key: &[&str]| layers.iter().find_map(|layer| lookup(layer, key)?.as_str());
+        let provider = setting(&["model_provider"]).unwrap_or("openai");
+        let key = match provider {
+            "openai" => vec!["openai_base_url"],
+            _ => vec!["model_providers", provider, "base_url"],
         };
-        if is_sub_agent {
-            session.recorder.mark_as_sub_agent();
-        }
-        session.say(Role::System, meta.base_instructions);
-        session.instructions = session.last_item.clone();
-        session.recorder.inheriting = is_copy;
-        session
-    }
-
-    fn read(&mut self, record: Record<'_>) {
-        if self.recorder.inheriting && self.ends_copy(&record) {
-            self.close(None);
-            self.recorder.inheriting = false;
-        }
-        self.recorder.advance(record.timestamp);
-        let payload = record.payload;
-        match (&*record.kind, &*payload.kind) {
-            ("response_item", _) => self.item(payload),
-            // A copy of the parent's history begins with the parent's own first record.
-            ("session_meta", _) if self.turns.is_empty() => {
-                let own_id = self.recorder.recording().id.as_str();
-                self.recorder.inheriting |= payload.id.is_some_and(|id| !own_id.starts_with(&id));
+        let url = launch.route("openai", setting(&key).unwrap_or(Upstream::OPENAI));
+        if setting(&key).is_none() {
+            if provider != "openai" && !layers.iter().any(|layer| lookup(layer, &key[..2]).is_some()) {
+                return Err(Error(format!(
+                    "Codex's provider `{provider}` is built in, and its address cannot be changed"
+                )));
             }
-            ("token_usage_record", _) => self.usage_record(payload),
-            ("event_msg", "thread_settings_applied") => {
-                self.tier = Tier::named(payload.thread_settings["service_tier"].as_str().unwrap_or_default());
-            }
-            ("turn_context", _) => self.model = payload.model.or(self.model.take()),
-            ("compacted", _) => self.compact(payload),
-            ("event_msg", "token_count") => payload.info.into_iter().for_each(|counts| self.count(&counts)),
-            ("event_msg", "task_started") => {
-                self.close(None);
-                self.set_window(payload.model_context_window);
-                self.turns.push(self.last_item.clone());
-            }
-            ("event_msg", "thread_name_updated") => self.recorder.set_title(payload.thread_name),
-            ("event_msg", "task_complete" | "turn_aborted") => self.close(None),
-            ("event_msg", "thread_rolled_back") => self.roll_back(payload.num_turns),
-            _ => {}
+            launch.upstreams.iter_mut().for_each(|upstream| upstream.for_login = Some(CHATGPT));
         }
-    }
-
-    /// Whether `record` is the first that was not copied from the parent. Turn ids are version 7 UUIDs, which
-    /// sort by time, so the first turn that is younger than the session is its own. Older versions have no turn
-    /// ids. Their copies either keep times from before the session's start, or all get that very time.
-    fn ends_copy(&self, record: &Record<'_>) -> bool {
-        let is_own =
-            |turn: &str| turn.get(14..15) == Some("7") && turn >= self.recorder.recording().id.as_str();
-        let (started, previous) = (self.recorder.recording().started, self.recorder.now);
-        let is_later = |at: Timestamp| at > started && (previous < started || at.seconds_since(previous) > 0);
-        record.timestamp.0.is_some_and(is_later) || record.payload.turn_id.as_deref().is_some_and(is_own)
-    }
-
-    fn item(&mut self, item: Payload<'_>) {
-        match (&*item.kind, item.role.as_deref()) {
-            ("message", Some("assistant")) => append(&mut self.reply().text, item.content.text),
-            (kind @ ("reasoning" | "web_search_call" | "tool_search_call"), _) => {
-                self.searches += u32::from(is_billed_search(kind, &item.action));
-                self.reply();
-            }
-            ("function_call" | "custom_tool_call", _) => {
-                let (id, tool) = (item.call_id.unwrap_or_default(), item.name.unwrap_or_default());
-                self.reply().calls.push(Call::new(id, tool, arguments(item.arguments)));
-            }
-            ("function_call_output" | "custom_tool_call_output", _) => {
-                let is_error = reports_failure(&item.output.text);
-                let answer =
-                    UnpairedResult { call: item.call_id.unwrap_or_default(), content: item.output, is_error };
-                match &mut self.open {
-                    Some(open) => open.answers.push((self.recorder.now, answer)),
-                    None => self.answer(answer),
-                }
-            }
-            // Closing the reply here would part it from its count, so these tools are listed just ahead of it.
-            ("tool_search_output", _) => {
-                self.say(Role::System, item.tools.map(RawValue::to_string).unwrap_or_default())
-            }
-            ("message" | "agent_message", role) => {
-                self.close(None);
-                self.say(role_of(role), item.content);
-            }
-            _ => {}
+        let key = key.join(".");
+        launch
+            .remove_option(&OVERRIDE, |given| given.split('=').next().is_some_and(|name| name.trim() == key));
+        let mut overrides = vec![(key, Value::from(url))];
+        if let Some([program, arguments @ ..]) = launch.recall_server {
+            let server = |name: &str| format!("mcp_servers.governor.{name}");
+            overrides.push((server("command"), program.clone().into()));
+            overrides.push((server("args"), arguments.to_vec().into()));
+            overrides.push((server("default_tools_approval_mode"), "approve".into()));
+            launch.has_recall = true;
         }
+        // Codex reads `-c` only at the last level of subcommands that has one, and a later value wins.
+        let own: Vec<_> = launch.option_values(&OVERRIDE);
+        launch.remove_option(&OVERRIDE, |_| true);
+        let ours = overrides.into_iter().map(|(key, value)| format!("{key}={value}"));
+        launch.prepend(own.into_iter().chain(ours).flat_map(|setting| ["-c".to_owned(), setting]));
+        Ok(())
     }
 
-    /// The reply being written. Output from the model after a result belongs to the next.
-    fn reply(&mut self) -> &mut Message {
-        if self.open.as_ref().is_some_and(|open| !open.answers.is_empty()) {
-            self.close(None);
-        }
-        let at = self.recorder.now;
-        let new = || OpenReply { at, message: Message::new(Role::Assistant, ""), answers: Vec::new() };
-        &mut self.open.get_or_insert_with(new).message
-    }
-
-    fn count(&mut self, counts: &Counts) {
-        self.set_window(counts.model_context_window);
-        if let Some(usage) = self.counter.count(counts, self.open.is_some()) {
-            if self.open.is_none() && !self.recorder.inheriting {
-                self.reply();
-            }
-            self.close(Some(usage));
-        }
-    }
-
-    /// A record that follows no reply is that of a compaction, which no `token_count` reports.
-    fn usage_record(&mut self, record: Payload<'_>) {
-        let id = record.response_id;
-        let Some(usage) = record.usage.and_then(|billed| self.counter.record(id.as_deref(), billed)) else {
-            return;
-        };
-        if let Some(open) = &mut self.open {
-            open.message.response_id = id;
-            self.close(Some(usage));
-        } else {
-            let mut request = SideRequest::new(self.model.clone().unwrap_or_default(), usage);
-            request.response_id = id;
-            self.recorder.push(request);
-        }
-    }
-
-    fn set_window(&mut self, window: Option<Count>) {
-        self.window = window.map(|count| Tokens(count.0)).or(self.window);
-    }
-
-    fn close(&mut self, usage: Option<Usage>) {
-        let Some(OpenReply { at, mut message, answers }) = self.open.take() else { return };
-        message.item = Some(self.name_item());
-        message.model.clone_from(&self.model);
-        message.usage = usage;
-        if let Some(usage) = &mut message.usage {
-            (usage.tier, usage.web_searches) = (self.tier, mem::take(&mut self.searches));
-        }
-        let now = mem::replace(&mut self.recorder.now, at);
-        self.recorder.reply(message, self.window);
-        for (at, answer) in answers {
-            self.recorder.now = at;
-            self.answer(answer);
-        }
-        self.recorder.now = now;
-    }
-
-    fn compact(&mut self, compaction: Payload<'_>) {
-        self.close(None);
-        let summary = compaction.message.text;
-        let mut history = compaction.replacement_history.unwrap_or_default();
-        history.pop_if(|last| !summary.is_empty() && last.content.text.ends_with(&summary));
-        let mut compacted = Compacted::new(summary, self.instructions.clone());
-        compacted.item = Some(self.name_item());
-        self.recorder.push(compacted);
-        history.into_iter().for_each(|kept| self.say(role_of(kept.role.as_deref()), kept.content));
-    }
-
-    fn roll_back(&mut self, turns: usize) {
-        self.close(None);
-        if let Some(item) = self.turns.drain(self.turns.len().saturating_sub(turns)..).next() {
-            self.last_item.clone_from(&item);
-            self.recorder.push(Rewind::new(item));
-        }
-    }
-
-    fn say(&mut self, role: Role, content: impl Into<Content>) {
-        let mut message = content.into().into_message(role);
-        if !message.text.is_empty() {
-            message.item = Some(self.name_item());
-            self.recorder.message(message);
-        }
-    }
-
-    fn answer(&mut self, answer: UnpairedResult) {
-        self.last_item = Some(answer.call.as_str().into());
-        self.recorder.answer(answer, None);
-    }
-
-    fn name_item(&mut self) -> ItemId {
-        self.last_item.insert(format!("item-{}", self.recorder.recording().steps.len()).into()).clone()
+    fn identify(&self, request: &IncomingRequest<'_>) -> Option<Caller> {
+        let metadata = (request.header)("x-codex-turn-metadata");
+        let thread =
+            (request.header)("thread-id").filter(|_| metadata.is_some() || request.is_from("codex"))?;
+        let metadata: serde_json::Value = metadata.and_then(|json| json.parse().ok()).unwrap_or_default();
+        let parent = (request.header)("x-codex-parent-thread-id").or((request.header)("session-id"));
+        let parent = parent.filter(|parent| *parent != thread);
+        let is_title = metadata["thread_source"] == "thread_title";
+        Some(Caller {
+            session: Some(parent.filter(|_| is_title).unwrap_or(thread).into()),
+            parent: parent.filter(|_| !is_title).map(Into::into),
+            is_side_request: is_title
+                || matches!(metadata["request_kind"].as_str(), Some("prewarm" | "compaction")),
+            defers_tools: true,
+            ..Caller::default()
+        })
     }
 }
 
-fn role_of(role: Option<&str>) -> Role {
-    match role {
-        Some("assistant") => Role::Assistant,
-        Some("developer" | "system") => Role::System,
-        _ => Role::User,
-    }
+fn user_folder(environment: &Environment) -> PathBuf {
+    environment.folder_from("CODEX_HOME", ".codex")
 }
 
-/// Codex has no error flag. A command's exit status is in the few lines above `Output:`.
-fn reports_failure(output: &str) -> bool {
-    const HEADER_LINES: usize = 8;
-    output.lines().take(HEADER_LINES).take_while(|line| *line != "Output:").any(|line| {
-        let code =
-            line.strip_prefix("Process exited with code ").or_else(|| line.strip_prefix("Exit code: "));
-        line == "Script failed" || code.is_some_and(|code| code != "0")
+/// The layers of Codex's configuration that may choose its provider, the one that wins first.
+fn configuration(launch: &Launch<'_>) -> Result<Vec<Table>, Error> {
+    let as_table = |given: &String| {
+        let (key, value) = given.split_once('=')?;
+        // A value that is not TOML is a plain string.
+        format!("{key}={value}")
+            .parse()
+            .or_else(|_| format!("{key}={}", Value::from(value.trim())).parse())
+            .ok()
+    };
+    let mut layers: Vec<Table> = launch.option_values(&OVERRIDE).iter().rev().filter_map(as_table).collect();
+    let folder = user_folder(launch.environment);
+    let user = read(&folder.join("config.toml"))?;
+    let chosen = launch.option_values(&["-p", "--profile"]).pop();
+    if let Some(profile) = chosen.as_deref().or(user.get("profile").and_then(Value::as_str)) {
+        layers.push(read(&folder.join(format!("{profile}.config.toml")))?);
+        layers.extend(lookup(&user, &["profiles", profile]).and_then(Value::as_table).cloned());
+    }
+    layers.extend([user, read(Path::new("/etc/codex/config.toml"))?]);
+    Ok(layers)
+}
+
+fn read(path: &Path) -> Result<Table, Error> {
+    let text = read_if_present(path)?.unwrap_or_default();
+    // The error's own text would quote the line, which may hold a key.
+    text.trim_start_matches('\u{feff}').parse().map_err(|error: toml::de::Error| {
+        let line = text
+            .bytes()
+            .take(error.span().map_or(0, |span| span.start))
+            .filter(|&byte| byte == b'\n')
+            .count()
+            + 1;
+        Error::in_file(path, format_args!("line {line}: {}", error.message()))
     })
+}
+
+fn lookup<'a>(table: &'a Table, key: &[&str]) -> Option<&'a Value> {
+    key[1..].iter().try_fold(table.get(key[0])?, |value, name| value.get(name))
 }

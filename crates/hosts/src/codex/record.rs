@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::counts::{Billed, Counts};
-use crate::content::{Content, Time};
+use crate::transcript::content::{Content, Time};
 use governor_apis::usage::Count;
 
 #[derive(Default, Deserialize)]

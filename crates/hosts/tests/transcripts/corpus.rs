@@ -21,7 +21,7 @@ fn corpus() -> Vec<(String, usize, Vec<u8>)> {
 }
 
 fn inputs(file: &[u8]) -> impl Iterator<Item = Input> + use<> {
-    read(file).sessions.into_iter().flat_map(|session| session.steps).map(|step| step.input)
+    read(file).sessions.into_iter().flat_map(|session| session.steps).map(|step| step.1)
 }
 
 #[test]

@@ -18,9 +18,7 @@ fn result_line(text: &str) -> String {
 fn results(transcript: &Transcript) -> Vec<&str> {
     let steps = transcript.sessions.iter().flat_map(|session| &session.steps);
     steps
-        .filter_map(
-            |step| if let Input::ToolResult(result) = &step.input { Some(&*result.text) } else { None },
-        )
+        .filter_map(|step| if let Input::ToolResult(result) = &step.1 { Some(&*result.text) } else { None })
         .collect()
 }
 
@@ -91,7 +89,11 @@ fn other_files_are_not_transcripts() {
         b"{\"level\":\"info\"}\n{\"level\":\"warn\"}",
     ];
     for file in files {
-        assert!(read_transcript(file).unwrap_err().is_not_a_transcript(), "{}", file.escape_ascii());
+        assert!(
+            matches!(read_transcript(file), Err(ReadError::NotATranscript(_))),
+            "{}",
+            file.escape_ascii()
+        );
     }
 }
 

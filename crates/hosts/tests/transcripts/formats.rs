@@ -1,10 +1,11 @@
 //! What each format is read as.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use governor_core::input::{Ability, Layout, Usage};
 use governor_core::{Input, ItemId, Timestamp};
-use governor_hosts::{Recording, Transcript, read_file, transcript_folders};
+use governor_engine::Recording;
+use governor_hosts::{Environment, HOSTS, Transcript, read_file};
 use insta::assert_snapshot;
 
 use crate::{LINE_FORMATS, assert_prefix, fixture, read};
@@ -19,7 +20,7 @@ fn script(name: &str) -> String {
 fn script_of(transcript: &Transcript) -> String {
     let lines = |Recording { id, start, steps, .. }: &Recording| {
         let parent = start.parent.as_ref().map(|parent| format!(" from {parent}")).unwrap_or_default();
-        let steps: String = steps.iter().map(|step| format!("  {}\n", line(&step.input))).collect();
+        let steps: String = steps.iter().map(|step| format!("  {}\n", line(&step.1))).collect();
         format!("{} {id}{parent}\n{steps}", start.host)
     };
     transcript.sessions.iter().map(lines).collect()
@@ -153,7 +154,7 @@ fn times_are_read_in_every_spelling() {
     assert_eq!(started("anthropic.json"), Timestamp(0));
 
     let steps = &read(fixture("codex.jsonl")).sessions[0].steps;
-    assert!(steps.is_sorted_by_key(|step| step.at), "a reply that waited for its count keeps its own time");
+    assert!(steps.is_sorted_by_key(|step| step.0), "a reply that waited for its count keeps its own time");
 }
 
 #[test]
@@ -187,8 +188,8 @@ fn variables_move_the_usual_folders() {
         "CODEX_HOME" => Some("/codex".into()),
         _ => None,
     };
-    let folders: Vec<_> =
-        transcript_folders(Path::new("/h"), variable).into_iter().map(|(_, path)| path).collect();
+    let environment = Environment { home: "/h".into(), folder: "/".into(), lookup: variable };
+    let folders: Vec<_> = HOSTS.into_iter().flat_map(|host| host.transcript_paths(&environment)).collect();
     let expected = ["/h/pi/sessions", "/h/.claude/projects", "/codex/sessions", "/codex/archived_sessions"];
     assert_eq!(folders, expected.map(PathBuf::from));
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use governor_adapters::{Caller, RECALL_DESCRIPTION};
+use governor_hosts::{Caller, RECALL_DESCRIPTION};
 use governor_apis::{Request, ToolDefinition};
 use governor_core::Policy;
 use governor_core::input::{Ability, Mode};

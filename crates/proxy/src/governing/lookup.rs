@@ -1,10 +1,10 @@
 //! Which session a request belongs to, and whether it is part of that session's conversation.
 
-use governor_adapters::Caller;
 use governor_apis::Request;
 use governor_core::SessionId;
 use governor_core::input::Mode;
 use governor_engine::exchange::Purpose;
+use governor_hosts::Caller;
 
 use super::session::Session;
 use super::{Governor, forks};

@@ -17,10 +17,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use governor_adapters::Caller;
 use governor_apis::{Api, Endpoint, Reader};
 use governor_engine::Engine;
 use governor_engine::exchange::Purpose;
+use governor_hosts::Caller;
 
 pub(crate) use self::exchange::ReplySource;
 use self::exchange::Sent;

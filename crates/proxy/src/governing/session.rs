@@ -8,6 +8,7 @@ use governor_core::input::{self, Ability, Layout, Message, Start, StopPointing};
 use governor_core::{Input, ItemId, SessionId, Timestamp, Tokens};
 use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent};
 use governor_engine::{Engine, Error};
+use governor_hosts::Caller;
 
 use super::settings::Settings;
 

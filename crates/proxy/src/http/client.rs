@@ -9,8 +9,7 @@ use reqwest::{Certificate, Client, ClientBuilder, Url, redirect};
 
 /// The variables by which agents and their SDKs are told of a company's own certificate authority. `SSL_CERT_FILE`
 /// and `SSL_CERT_DIR` are read with the system's store.
-const CERTIFICATE_VARIABLES: [&str; 3] =
-    ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "REQUESTS_CA_BUNDLE"];
+const CERTIFICATE_VARIABLES: [&str; 2] = ["NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"];
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Routers drop idle connections without a word, and a request on such a one would hang. Many servers close theirs
@@ -58,7 +57,9 @@ fn build(builder: ClientBuilder) -> Result<Client, ClientError> {
 
 fn extra_certificates() -> Result<Vec<Certificate>, ClientError> {
     let mut certificates = Vec::new();
-    for name in CERTIFICATE_VARIABLES {
+    for name in
+        governor_hosts::profiles().filter_map(|host| host.certificate_variable).chain(CERTIFICATE_VARIABLES)
+    {
         let Some(file) = env::var_os(name).filter(|file| !file.is_empty()) else { continue };
         let bundle = fs::read(file).map_err(|error| ClientError(format!("{name}: {error}")))?;
         let found = Certificate::from_pem_bundle(&bundle);

@@ -8,8 +8,7 @@ use reqwest::Url;
 /// The parameters of a query that choose the form of a reply.
 const PLAIN_PARAMETERS: [&str; 3] = ["alt", "beta", "api-version"];
 /// The headers of a reply that a client acts on.
-const REPLY_HEADERS: [&str; 5] =
-    ["content-type", "retry-after", "retry-after-ms", "x-should-retry", "x-codex-turn-state"];
+const REPLY_HEADERS: [&str; 4] = ["content-type", "retry-after", "retry-after-ms", "x-should-retry"];
 /// A header whose name has one of these words may hold a credential.
 const SECRET_WORDS: [&str; 7] = ["auth", "key", "token", "secret", "cookie", "password", "signature"];
 /// A shorter value is no real credential, and could be any word of a reply.
@@ -35,7 +34,11 @@ pub(crate) fn recordable_path(path: &str, uri: &Uri) -> String {
 
 pub(crate) fn recordable_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
     let value = |name| Some((String::from(name), headers.get(name)?.to_str().ok()?.to_owned()));
-    REPLY_HEADERS.into_iter().filter_map(value).collect()
+    governor_hosts::profiles()
+        .filter_map(|host| host.reply_header)
+        .chain(REPLY_HEADERS)
+        .filter_map(value)
+        .collect()
 }
 
 /// The credentials of one request. A provider may quote one in an error.

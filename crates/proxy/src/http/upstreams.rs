@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use governor_adapters::Upstream;
+use governor_hosts::Upstream;
 use hyper::{HeaderMap, Uri};
 use reqwest::Url;
 

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use governor_audit::session::Audit;
 use governor_audit::{GroupBy, Ledger, PriceList, Report, SessionReport, TimeZone};
@@ -44,6 +45,16 @@ const ROOM: [(Level, usize); 4] = [
     (Level::Chart, 11_000_000),
     (Level::Tables, 17_000_000),
 ];
+
+/// A level is no longer tried once nine tenths of its room are used, because few sessions would fit.
+fn levels(written: usize) -> impl Iterator<Item = (Level, usize)> {
+    ROOM.into_iter().filter(move |(_, room)| written < room - room / 10)
+}
+
+pub(crate) struct Draft {
+    details: Details,
+    texts: Vec<Arc<str>>,
+}
 
 pub(crate) struct Page {
     path: PathBuf,
@@ -84,24 +95,26 @@ impl Page {
         })
     }
 
+    /// A session's details, as rich as the page may still have room for.
+    pub(crate) fn draft(&self, audit: &Audit<'_>, history: &History<'_>, report: &SessionReport) -> Draft {
+        let level = levels(self.written).next().map_or(Level::Listed, |(level, _)| level);
+        let texts =
+            if self.secrets.is_some() { whole_texts(history, level == Level::Texts) } else { Vec::new() };
+        Draft { details: Details::of(audit, report, level), texts }
+    }
+
     /// Adds one `of` so many sessions. A session that is alone on its page is always there in full.
     pub(crate) fn add(
         &mut self,
-        audit: &Audit<'_>,
-        history: &History<'_>,
+        Draft { mut details, texts }: Draft,
         report: &SessionReport,
         of: usize,
     ) -> Outcome<()> {
-        let (mut details, mut chosen) = (None::<Details>, Level::Listed);
-        // A level is no longer tried once nine tenths of its room are used, because few sessions would fit.
-        let written = self.written;
-        if let Some(secrets) = &mut self.secrets {
-            learn_secrets(secrets, history, written < ROOM[0].1);
-        }
-        for (level, room) in ROOM.into_iter().filter(|(_, room)| written < room - room / 10) {
-            let details = details.get_or_insert_with(|| Details::of(audit, report, level));
+        let (written, mut chosen) = (self.written, Level::Listed);
+        self.secrets.iter_mut().for_each(|secrets| texts.iter().for_each(|text| secrets.learn(text)));
+        for (level, room) in levels(written) {
             details.reduce_to(level);
-            let json = self.shared_json(details)?;
+            let json = self.shared_json(&details)?;
             if of == 1 || written + json.len() <= room {
                 self.explanations.extend(details.explanations());
                 self.embed(&format!("session-{}", self.sessions.len()), &json)?;
@@ -168,19 +181,13 @@ impl Page {
 }
 
 /// The page cuts long texts, titles and labels short, and a secret can only be recognised in the whole text.
-fn learn_secrets(secrets: &mut Secrets, history: &History<'_>, with_results: bool) {
-    for turn in history.governed() {
-        let texts = match turn.fact {
-            Fact::ToolResult(result) => [Some(result.input), with_results.then_some(result.text)],
-            Fact::Message(message) if message.role == Role::User => [message.text, None],
-            _ => continue,
-        };
-        texts
-            .iter()
-            .flatten()
-            .filter_map(|text| history.text(&text.sha256))
-            .for_each(|text| secrets.learn(&text));
-    }
+fn whole_texts(history: &History<'_>, with_results: bool) -> Vec<Arc<str>> {
+    let texts = history.governed().flat_map(|turn| match turn.fact {
+        Fact::ToolResult(result) => [Some(result.input), with_results.then_some(result.text)],
+        Fact::Message(message) if message.role == Role::User => [message.text, None],
+        _ => [None, None],
+    });
+    texts.flatten().filter_map(|text| history.text(&text.sha256)).collect()
 }
 
 fn mask_strings(value: &mut Value, secrets: &mut Secrets) {

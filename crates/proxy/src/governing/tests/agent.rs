@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use governor_adapters::{IncomingRequest, identify};
+use governor_hosts::{IncomingRequest, identify};
 use governor_core::input::Mode;
 use governor_core::policy::Syntax;
 use governor_core::{PolicyTable, Timestamp};

@@ -6,9 +6,9 @@ mod simulator;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use governor_adapters::{IncomingRequest, identify};
 use governor_core::input::Mode;
 use governor_core::{PolicyTable, Timestamp};
+use governor_hosts::{IncomingRequest, identify};
 use serde_json::{Value, json};
 
 use super::*;

@@ -143,7 +143,7 @@ fn what_the_user_said_through_a_tool_outlasts_every_edit() {
 #[test]
 fn only_a_tool_that_leads_to_the_governor_lets_text_leave() {
     let with_parameter = |name: &str| json!({"name": "recall", "input_schema": {"properties": {name: {}}}});
-    let described = json!({"name": "mcp__gov__recall", "description": governor_adapters::RECALL_DESCRIPTION});
+    let described = json!({"name": "mcp__gov__recall", "description": governor_hosts::RECALL_DESCRIPTION});
     let tools = [
         (json!({"name": "mcp__governor__recall"}), true),
         (described, true),

@@ -1,0 +1,198 @@
+//! What a host has to say about itself.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use governor_core::input::Mode;
+use governor_core::{SessionId, Timestamp};
+use governor_engine::Engine;
+use serde_json::Value;
+
+use crate::environment::{Environment, Error};
+use crate::launch::Launch;
+use crate::program::Program;
+use crate::transcript::format::Format;
+
+/// One coding agent.
+pub trait Host: Sync {
+    /// The fixed facts about it.
+    fn profile(&self) -> &'static Profile;
+
+    /// Its name in commands and in the journal.
+    fn name(&self) -> &'static str {
+        self.profile().name
+    }
+
+    /// The files and folders in which it keeps its sessions. They need not exist.
+    fn transcript_paths(&self, _environment: &Environment) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Points it at the proxy for one run, and gives it the recall tool, without editing any of its files.
+    fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error>;
+
+    /// Who sent this request, if it was this host. The caller need not have its `host` filled in.
+    fn identify(&self, _request: &IncomingRequest<'_>) -> Option<Caller> {
+        None
+    }
+
+    /// How `governor install` connects it, if it can.
+    fn installer(&self) -> Option<&dyn Installer> {
+        None
+    }
+
+    /// How `governor hook` answers it, if it has hooks.
+    fn hooks(&self) -> Option<&dyn Hooks> {
+        None
+    }
+}
+
+/// The fixed facts about a host, which other crates ask for in place of naming it.
+pub struct Profile {
+    /// Its name in commands and in the journal.
+    pub name: &'static str,
+    /// The name of its executable.
+    pub program: &'static str,
+    /// `governor run` can start it behind the proxy.
+    pub uses_proxy: bool,
+    /// What a report advises its users to do, to have it governed.
+    pub way_to_govern: &'static str,
+    /// The file from which it takes a project's instructions.
+    pub instruction_file: &'static str,
+    /// The summaries of its compactions cannot be read.
+    pub encrypts_summaries: bool,
+    /// The variable that it sets in its shell, if it cuts long output there, and the most bytes that pass whole.
+    pub shell_limit: Option<(&'static str, usize)>,
+    /// Its own variable for a key, without which it may refuse to start.
+    pub key_variable: Option<&'static str>,
+    /// Its own variable for a company's certificate authority.
+    pub certificate_variable: Option<&'static str>,
+    /// A header of its own in a reply, which it acts on.
+    pub reply_header: Option<&'static str>,
+    /// The reader of its transcripts.
+    pub(crate) transcripts: Option<&'static dyn Format>,
+}
+
+impl Profile {
+    /// What holds for a host about which nothing is known.
+    pub(crate) const PLAIN: Self = Self {
+        name: "",
+        program: "",
+        uses_proxy: true,
+        way_to_govern: "`governor run -- COMMAND`",
+        instruction_file: "AGENTS.md",
+        encrypts_summaries: false,
+        shell_limit: None,
+        key_variable: None,
+        certificate_variable: None,
+        reply_header: None,
+        transcripts: None,
+    };
+}
+
+/// What a host may know of a request to the proxy.
+pub struct IncomingRequest<'a> {
+    /// Looks up a header by its lower-case name. An empty one counts as absent.
+    pub header: &'a dyn Fn(&str) -> Option<&'a str>,
+    /// The request offers the model at least one tool.
+    pub has_tools: bool,
+}
+
+impl IncomingRequest<'_> {
+    pub(crate) fn is_from(&self, user_agent: &str) -> bool {
+        (self.header)("user-agent").is_some_and(|agent| agent.starts_with(user_agent))
+    }
+}
+
+/// Who sent a request to the proxy.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Caller {
+    /// The host's name.
+    pub host: &'static str,
+    /// The session, if the request names one.
+    pub session: Option<SessionId>,
+    /// The session that spawned it.
+    pub parent: Option<SessionId>,
+    /// The host made the request for itself, as for a title or a summary.
+    pub is_side_request: bool,
+    /// The model finds some of its tools by searching, so the request may not list the recall tool.
+    pub defers_tools: bool,
+}
+
+/// Edits the one file that makes a host run the governor. Errors are causes, without the file's name.
+pub trait Installer {
+    /// The file, for the user or for the project in the current folder.
+    fn path(&self, environment: &Environment, for_project: bool) -> PathBuf;
+
+    /// How the governor is installed in a file with this text, if it is.
+    fn installed(&self, file: &str) -> Result<Option<Installed>, String>;
+
+    /// What the file should become.
+    fn install(&self, file: &str, wanted: &Wanted<'_>) -> Result<Plan, String>;
+
+    /// The file without the governor; `None` if nothing would be left of it.
+    fn uninstall(&self, file: &str) -> Result<Option<String>, String>;
+
+    /// Whether the file holds the user's own settings too.
+    fn shares_file(&self) -> bool;
+}
+
+/// How the governor is installed in a host.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Installed {
+    /// Whether it governs or only observes.
+    pub mode: Mode,
+    /// The journal that the host is told to use, if it is told.
+    pub journal: Option<PathBuf>,
+}
+
+/// What an installation should do.
+#[derive(Debug, Clone, Copy)]
+pub struct Wanted<'a> {
+    /// Where the host runs.
+    pub environment: &'a Environment,
+    /// It is only for the project in the current folder.
+    pub for_project: bool,
+    /// The governor that the host is to run.
+    pub program: &'a Program,
+    /// Whether it governs or only observes.
+    pub mode: Mode,
+}
+
+/// What a host's file should become.
+#[derive(Debug, Clone, Default)]
+pub struct Plan {
+    /// Its text; `None` if there should be no file.
+    pub after: Option<String>,
+    /// What the user should know.
+    pub notes: Vec<String>,
+    /// Why the host would not run the governor even then.
+    pub obstacles: Vec<String>,
+}
+
+/// Answers a host's hooks.
+pub trait Hooks {
+    /// Handles one event, and gives the answer to `print` if there is one. It never fails the host.
+    fn answer(&self, call: HookCall, print: &mut dyn FnMut(&Value));
+
+    /// The text for the host's status line, if there is any yet.
+    fn status_line(&self, call: HookCall) -> Result<Option<String>, Error>;
+}
+
+/// One call of a hook.
+pub struct HookCall {
+    /// The event, as the host wrote it.
+    pub input: Box<dyn Read + Send>,
+    /// Where the host runs.
+    pub environment: Environment,
+    /// This governor.
+    pub program: Program,
+    /// Whether it governs or only observes.
+    pub mode: Mode,
+    /// The journal's path, if there is a place for one.
+    pub journal: Option<PathBuf>,
+    /// Opens the journal, or says why it cannot.
+    pub open: Box<dyn FnOnce() -> Result<Engine, String> + Send>,
+    /// Reads the clock.
+    pub now: fn() -> Timestamp,
+}
