@@ -52,9 +52,9 @@ pub(crate) fn losses(
 
     let mut notes = Vec::new();
     if summary.is_some_and(|summary| summary.bytes == 0) {
-        let why = match &*state.setup().host {
-            "codex" => "the host's summary is encrypted, so what it kept of the following cannot be read",
-            _ => "the host did not record its summary, so what it kept of the following is unknown",
+        let why = match governor_hosts::profile_of(&state.setup().host).encrypts_summaries {
+            true => "the host's summary is encrypted, so what it kept of the following cannot be read",
+            false => "the host did not record its summary, so what it kept of the following is unknown",
         };
         notes.push(("summary", why.to_owned()));
     }

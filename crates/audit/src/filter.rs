@@ -29,8 +29,7 @@ impl Filter {
 
     pub(crate) fn admits_session(&self, host: &str, project: Option<&str>) -> bool {
         let wanted_project = self.project.as_deref().map(|path| path.trim_end_matches(['/', '\\']));
-        // The command `claude` names the host `claude-code` too.
-        let names = [host, host.split('-').next().unwrap_or(host)];
+        let names = [host, governor_hosts::profile_of(host).program];
         self.host.as_ref().is_none_or(|wanted| names.iter().any(|name| wanted.eq_ignore_ascii_case(name)))
             && wanted_project.is_none_or(|wanted| project.is_some_and(|project| contains(project, wanted)))
     }

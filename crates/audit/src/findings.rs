@@ -116,25 +116,12 @@ impl Report {
             .map(|[missed, _]| format!("; without it, {missed} of replies would need a recall"));
         let evidence = format!("Stale text was sent again and again{}", missed.unwrap_or_default());
         let mut ways = Vec::new();
-        for way in hosts.into_iter().map(|(host, _)| way_to_govern(host)) {
+        for way in hosts.into_iter().map(|(host, _)| governor_hosts::profile_of(host).way_to_govern) {
             if !ways.contains(&way) && ways.len() < MAX_HOSTS_NAMED {
                 ways.push(way);
             }
         }
         Some(Finding::new(FindingKind::NotGoverned, cost, evidence, format!("Use {}", ways.join(", "))))
-    }
-}
-
-fn way_to_govern(host: &str) -> &'static str {
-    match host {
-        "pi" => "`governor install pi`",
-        "claude-code" => "`governor run -- claude`",
-        "codex" => "`governor run -- codex`",
-        "opencode" => "`governor run -- opencode`",
-        "gemini-cli" => "`governor run -- gemini`",
-        // Without a way to recall, the proxy lets nothing leave the context.
-        "proxy" => "the proxy with a recall tool, such as `governor mcp`",
-        _ => "`governor run -- COMMAND`",
     }
 }
 

@@ -103,7 +103,7 @@ pub fn duration(seconds: u64) -> String {
 
 /// The first characters of a session's id, and of its sub-agent's name if it has one.
 pub fn short(session: &SessionId) -> String {
-    // The ids of Codex and OpenCode begin with their time, so eight characters would not tell them apart.
+    // Some hosts' ids begin with their time, so eight characters would not tell them apart.
     let parts = session.as_str().split('/').map(|part| {
         let length = if part.get(14..15) == Some("7") || part.starts_with("ses_") { 13 } else { 8 };
         &part[..part.floor_char_boundary(length)]

@@ -193,6 +193,15 @@ fn choose_among_copies(sessions: &[SessionBill]) -> Vec<Vec<bool>> {
         is_nameless && is_held_by_parent(session) && in_own_files.has(request)
     };
 
+    // A transcript that no longer matches its session is imported again as `ID~2`. Where the old session has no id for
+    // a request, the new one's request at the same time stands for it.
+    let mut in_later_version = HashSet::new();
+    for (session, (first, _)) in sessions.iter().filter_map(|it| Some((it, it.id.as_str().split_once('~')?)))
+    {
+        let dated = session.requests.iter().filter(|request| request.at != Timestamp(0));
+        in_later_version.extend(dated.map(|request| (first, request.at.0)));
+    }
+
     // With the standard hasher, these two maps would take much of a repeated report's time.
     let mut best =
         HashMap::with_capacity_and_hasher(counted.iter().map(Vec::len).sum(), RandomState::default());
@@ -209,6 +218,11 @@ fn choose_among_copies(sessions: &[SessionBill]) -> Vec<Vec<bool>> {
             }
             let identity = match &request.response_id {
                 Some(id) => Identity::Response(id),
+                None if !session.is_live
+                    && in_later_version.contains(&(session.id.as_str(), request.at.0)) =>
+                {
+                    continue;
+                }
                 None if request.at == Timestamp(0) => {
                     Identity::Family(&session.id, request.at.0, request.usage.output.0)
                 }

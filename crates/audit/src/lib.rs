@@ -34,7 +34,6 @@ mod filter;
 mod findings;
 mod groups;
 mod host_totals;
-mod hosts;
 #[doc(hidden)]
 pub mod labels;
 mod ledger;

@@ -15,9 +15,6 @@ use crate::prices::PriceList;
 pub const PROXY_ABILITIES: [Ability; 5] =
     [Ability::Replace, Ability::Evict, Ability::Condense, Ability::Steer, Ability::Recall];
 
-/// The hosts that the governor can run inside or in front of.
-const LIVE_HOSTS: [&str; 5] = ["pi", "claude-code", "codex", "opencode", "gemini-cli"];
-
 /// How many sessions a report ranks.
 const DEAREST: usize = 10;
 
@@ -104,7 +101,7 @@ impl Audit<'_> {
 
 /// Whether nothing could apply this session's decisions today.
 pub(crate) fn is_hypothetical(audit: &Audit<'_>) -> bool {
-    audit.setup().imported && !LIVE_HOSTS.contains(&&*audit.setup().host)
+    audit.setup().imported && governor_hosts::host_named(&audit.setup().host).is_none()
 }
 
 /// The sum over sessions. Its size does not grow with their number.

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use governor_core::input::Mode;
-use governor_core::{SessionId, Timestamp};
+use governor_core::{SessionId, Timestamp, Tokens};
 use governor_engine::Engine;
 use serde_json::Value;
 
@@ -69,6 +69,8 @@ pub struct Profile {
     pub certificate_variable: Option<&'static str>,
     /// A header of its own in a reply, which it acts on.
     pub reply_header: Option<&'static str>,
+    /// The prompt size at which it compacts by default, given a model and that model's window.
+    pub(crate) compacts_at: fn(&str, u64) -> u64,
     /// The reader of its transcripts.
     pub(crate) transcripts: Option<&'static dyn Format>,
 }
@@ -86,8 +88,16 @@ impl Profile {
         key_variable: None,
         certificate_variable: None,
         reply_header: None,
+        compacts_at: |_, window| window / 10 * 9,
         transcripts: None,
     };
+
+    /// The prompt size at which it compacts by default, given its model's window if that is known.
+    pub fn compaction_point(&self, model: &str, window: Option<Tokens>) -> Tokens {
+        /// The window of most models.
+        const USUAL_WINDOW: Tokens = Tokens(200_000);
+        Tokens((self.compacts_at)(model, window.unwrap_or(USUAL_WINDOW).0))
+    }
 }
 
 /// What a host may know of a request to the proxy.

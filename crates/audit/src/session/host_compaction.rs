@@ -8,7 +8,6 @@ use governor_core::{Fact, Tokens, cache};
 
 use super::audit::Audit;
 use super::estimate::scale;
-use crate::hosts;
 
 /// The usual size of a host's summary.
 const SUMMARY: Tokens = Tokens(2_000);
@@ -85,7 +84,7 @@ impl Audit<'_> {
         }
         let configured = self.setup().policy.context_window.map(|size| Tokens(size.get().into()));
         let window = self.billing.prices.catalogue().profile(&self.model).window;
-        let usual = || hosts::compaction_point(&self.setup().host, &self.model, window);
+        let usual = || governor_hosts::profile_of(&self.setup().host).compaction_point(&self.model, window);
         configured.or(stated).unwrap_or_else(usual).max(peak)
     }
 }

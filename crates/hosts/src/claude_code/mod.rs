@@ -24,6 +24,7 @@ impl Host for ClaudeCode {
             instruction_file: "CLAUDE.md",
             // It keeps only a preview of output above 30,000 characters.
             shell_limit: Some(("CLAUDECODE", 20_000)),
+            compacts_at: |_, window| if window >= 400_000 { 367_000 } else { window / 10 * 9 },
             transcripts: Some(&Self),
             ..Profile::PLAIN
         }

@@ -28,6 +28,10 @@ impl Host for Codex {
             key_variable: Some("CODEX_API_KEY"),
             certificate_variable: Some("CODEX_CA_CERTIFICATE"),
             reply_header: Some("x-codex-turn-state"),
+            compacts_at: |model, window| {
+                let has_large_window = ["gpt-6.1", "gpt-6.2-sol"].iter().any(|name| model.contains(name));
+                window.min(if has_large_window { 500_000 } else { 272_000 }) / 10 * 9
+            },
             transcripts: Some(&Self),
             ..Profile::PLAIN
         }

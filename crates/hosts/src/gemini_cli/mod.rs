@@ -34,6 +34,7 @@ impl Host for GeminiCli {
             program: "gemini",
             way_to_govern: "`governor run -- gemini`",
             instruction_file: "GEMINI.md",
+            compacts_at: |_, window| window / 2,
             transcripts: Some(&Self),
             ..Profile::PLAIN
         }
