@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use governor_hosts::{Caller, RECALL_DESCRIPTION};
 use governor_apis::{Request, ToolDefinition};
 use governor_core::Policy;
 use governor_core::input::{Ability, Mode};
 use governor_core::policy::ToolKind;
+use governor_hosts::{Caller, RECALL_DESCRIPTION};
 
 use super::settings::Settings;
 

@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use governor_hosts::{IncomingRequest, identify};
 use governor_core::input::Mode;
 use governor_core::policy::Syntax;
 use governor_core::{PolicyTable, Timestamp};
 use governor_engine::{Access, Engine};
+use governor_hosts::{IncomingRequest, identify};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
