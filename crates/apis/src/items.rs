@@ -137,7 +137,7 @@ impl Namer<'_> {
         let Block { content, digest, .. } = block_at(self.elements, places[0]);
         let mut calls = Vec::new();
         let id = match (kind, content) {
-            (_, Content::Tool(tool)) => self.unique(format!("tool:{}", tool.name)),
+            (_, Content::Tool(tool)) => self.unique(ItemId::of_tool(&tool.name).to_string()),
             (_, Content::Result(output)) => {
                 let answers = |by_id: bool| {
                     self.open_calls.iter().position(|(.., call)| match by_id {
@@ -151,7 +151,9 @@ impl Namer<'_> {
                 let unpaired = || output.id.clone().unwrap_or_else(|| format!("result:{}", digest.short()));
                 calls.first().map_or_else(|| self.unique(unpaired()), |(id, _)| id.clone())
             }
-            (ItemKind::System, _) if !self.has_begun => self.unique(format!("system:{}", digest.short())),
+            (ItemKind::System, _) if !self.has_begun => {
+                self.unique(ItemId::of_system_prompt(digest).to_string())
+            }
             (ItemKind::System, _) => self.in_place("note", xxh3_64(&digest.0)),
             _ => {
                 let own = self.identity(&places);

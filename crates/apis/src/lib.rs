@@ -3,7 +3,6 @@
 //! Each API is a module in `formats` that implements [`Api`]. Nothing here knows sockets, the journal or the rules.
 //! This crate serves the proxy and the readers of transcripts, and is not a public API.
 
-#![doc(hidden)]
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod api;

@@ -89,7 +89,6 @@ fn plan_step(step: &governor_planner::Event) -> String {
         }
         NothingToCompact => "every line is protected or recent".to_owned(),
         Cancelled => "cancelled, with nothing changed".to_owned(),
-        _ => String::new(),
     }
 }
 

@@ -9,10 +9,10 @@ use governor_engine::{BilledRequest, HostTotal, RequestKind};
 use crate::ledger::SessionBill;
 
 pub(crate) fn add_unlisted_requests(sessions: &mut [SessionBill]) {
-    // A total covers the sub-agents and every version of a session, whose ids all begin with its own.
+    // A total covers the sub-agents and every version of a session.
     let mut families = HashMap::<_, Vec<_>>::new();
     for (index, session) in sessions.iter().enumerate() {
-        families.entry(session.id.as_str().split(['/', '~']).next()).or_default().push(index);
+        families.entry(session.id.root()).or_default().push(index);
     }
     let unlisted = |family: &Vec<usize>| {
         let latest = |index: &&usize| sessions[**index].host_totals.last().map(|total| total.at);

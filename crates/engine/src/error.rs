@@ -38,7 +38,6 @@ pub enum Error {
     DroppedSession(String),
     /// Several sessions have this prefix.
     #[error("{prefix:?} could be any of {} sessions, such as {} or {}", .ids.len(), .ids[0], .ids[1])]
-    #[non_exhaustive]
     AmbiguousSession {
         /// What was given.
         prefix: String,
@@ -53,7 +52,6 @@ pub enum Error {
     UnknownRef(String),
     /// An event is undamaged, but this version does not understand it.
     #[error("session {session}, event {seq}: this governor cannot read it ({cause}); a newer one may")]
-    #[non_exhaustive]
     Unreadable {
         /// Its session.
         session: SessionId,

@@ -22,39 +22,16 @@
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
-mod archive;
-mod bundle;
-mod catalog;
-mod counted;
-mod effect;
+mod contracts;
 mod error;
-mod event;
-#[doc(hidden)]
-pub mod exchange;
-mod exports;
-mod forge;
-mod forget;
-mod hidden;
-mod history;
 mod import;
-pub mod instructions;
-mod live;
-mod manifests;
-mod masking;
-mod open_request;
-mod pending;
-pub mod planning;
 mod protocol;
 mod recall;
-mod replay;
-mod rollup;
-mod scan;
+mod records;
 mod session;
-mod shrink;
-mod state;
-mod stored_manifest;
 pub mod sync;
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use governor_core::input::Start;
@@ -63,25 +40,31 @@ use governor_core::{PolicyTable, SessionId};
 use governor_models::Catalogue;
 use governor_store::Journal;
 pub use governor_store::{Access, Damage, Error as JournalError};
+use lru::LruCache;
 
-pub use bundle::{Bundle, BundleError};
-pub use catalog::{SessionInfo, Summary};
-pub use counted::HostTotal;
-pub use effect::{Effect, Held};
+pub use contracts::shadow::stored::StoredManifest;
+pub use contracts::{instructions, planning};
 pub use error::Error;
-pub use event::{Body, Decision, Event, Fact, Searched, Turn};
-pub use forget::{Erasure, Forget, Loss, Selection};
-pub use hidden::Query;
-pub use history::{GovernedTurn, History};
+pub use import::counted::HostTotal;
 pub use import::{CountedSession, ImportOutcome, Imported, Recording};
-pub use masking::Masking;
-pub use pending::PendingBill;
+pub use protocol::effect::{Effect, Held};
 pub use protocol::{Command, Recall, protocol_schema};
-pub use replay::{Divergence, Replay, Verdict, Verifier};
-pub use rollup::{BilledRequest, RequestKind, Rollup};
-pub use scan::{FoundInput, Share};
-pub use state::State;
-pub use stored_manifest::StoredManifest;
+pub use recall::search::Query;
+pub use records::bundle::{Bundle, BundleError};
+pub use records::exchange;
+pub use records::forget::{Erasure, Forget, Loss, Selection};
+pub use records::history::{GovernedTurn, History};
+pub use records::listing::{SessionInfo, Summary};
+pub use records::masking::Masking;
+pub use records::pending::PendingBill;
+pub use records::replay::{Divergence, Replay, Verdict, Verifier};
+pub use records::rollup::{BilledRequest, RequestKind, Rollup};
+pub use records::scan::{FoundInput, Share};
+pub use session::event::{Body, Decision, Event, Fact, Searched, Turn};
+pub use session::state::State;
+
+/// How many sessions stay in memory between their inputs.
+const OPEN_SESSIONS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 /// Finds the policies for a session that starts in this folder, or says what is wrong with them.
 type PolicyLookup = Box<dyn Fn(Option<&Path>) -> Result<PolicyTable, String> + Send>;
@@ -98,17 +81,16 @@ pub struct Engine {
     /// The file for the bills that had to wait for the journal; `None` for a journal in memory.
     pending: Option<PathBuf>,
     cache: TextCache,
-    /// The least recently used first.
-    open: Vec<session::Session>,
-    /// How hosts asked their sessions to start, the latest last, even where that failed.
-    starts: Vec<(SessionId, Start)>,
+    open: LruCache<SessionId, session::OpenSession>,
+    /// How hosts asked their sessions to start, even where that failed.
+    starts: LruCache<SessionId, Start>,
 }
 
 impl Engine {
     /// Opens the journal at `path`, with the built-in policies.
     pub fn open(path: impl AsRef<Path>, access: Access) -> Result<Self, Error> {
         let mut engine = Self::over(Journal::open(path.as_ref(), access)?, access);
-        engine.pending = Some(pending::path_beside(path.as_ref()));
+        engine.pending = Some(records::pending::path_beside(path.as_ref()));
         if matches!(access, Access::Create | Access::Existing) {
             // If the journal is still locked or full, the bills go on waiting.
             _ = engine.take_pending_bills();
@@ -131,8 +113,8 @@ impl Engine {
             catalogue: Catalogue::default(),
             pending: None,
             cache: TextCache::default(),
-            open: Vec::new(),
-            starts: Vec::new(),
+            open: LruCache::new(OPEN_SESSIONS),
+            starts: LruCache::new(OPEN_SESSIONS),
         }
     }
 

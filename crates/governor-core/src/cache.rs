@@ -38,7 +38,6 @@ pub fn hit(usage: &Usage, expected: Tokens) -> bool {
 
 /// What one model's tokens cost, as multiples of plain input, and how much text they hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Rates {
     /// A token read from the cache.
     pub cache_read: Decimal,

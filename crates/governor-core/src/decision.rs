@@ -5,8 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage};
 
+use crate::ids::ItemId;
 use crate::text::{LineRange, TextRef};
-use crate::units::{ItemId, ItemNo, Tokens, is_default};
+use crate::units::{ItemNo, Tokens, is_default};
 
 /// One decision. Like a fact, it holds hashes and counts, never source text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,7 +15,6 @@ use crate::units::{ItemId, ItemNo, Tokens, is_default};
 #[non_exhaustive]
 pub enum Decision {
     /// A new result stays as it is.
-    #[non_exhaustive]
     Kept {
         /// Why.
         reason: Reason,
@@ -28,14 +28,12 @@ pub enum Decision {
     /// The older part of the context gives way to an outline.
     Condensed(Condensation),
     /// The budget meter shows this, or nothing if usage or window is unknown.
-    #[non_exhaustive]
     Metered {
         /// The reading.
         #[serde(default, skip_serializing_if = "is_default")]
         fill: Option<Fill>,
     },
     /// The agent is asked for a checkpoint.
-    #[non_exhaustive]
     Steered {
         /// The reading that reached the threshold.
         fill: Fill,
@@ -43,13 +41,11 @@ pub enum Decision {
         note: TextRef,
     },
     /// The host is asked to compact.
-    #[non_exhaustive]
     CompactionRequested {
         /// The reading that reached the threshold.
         fill: Fill,
     },
     /// Usage has fallen far enough for a trigger to fire again.
-    #[non_exhaustive]
     Rearmed {
         /// Which: steer or compact.
         rule: Rule,
@@ -89,7 +85,6 @@ impl Decision {
 
 /// The shortening of a new result.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Replacement {
     /// The result's call.
     pub call: ItemId,
@@ -114,7 +109,6 @@ pub struct Replacement {
 
 /// One batch of evictions. Cost and gain are in plain input tokens.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Eviction {
     /// Why now.
     pub reason: Reason,
@@ -130,7 +124,6 @@ pub struct Eviction {
 
 /// A result that leaves the context.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Evictee {
     /// Its call.
     pub call: ItemId,
@@ -145,7 +138,6 @@ pub struct Evictee {
 /// One condensing. Cost and gain are in plain input tokens.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Condensation {
     /// Why now.
     pub reason: Reason,
@@ -218,7 +210,6 @@ impl fmt::Display for Fill {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum Rule {
     /// Replaces a store record that has a summary with a pointer to that summary.
     Shed,
@@ -255,7 +246,6 @@ impl Rule {
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum Reason {
     /// The governor is off in this session, or makes no more edits there.
     Off,

@@ -14,7 +14,6 @@ use crate::{Decision, ItemId, State};
 #[non_exhaustive]
 pub enum Effect {
     /// Show other text: for the result just sent or, in answer to a request, for an old one.
-    #[non_exhaustive]
     Replace {
         /// The result's call.
         call: ItemId,
@@ -26,7 +25,6 @@ pub enum Effect {
     },
     /// From now on, show one user message in place of every item but the system's and the kept ones, and send no
     /// reasoning of the replies so far. It comes only in answer to a request.
-    #[non_exhaustive]
     Condense {
         /// The outline, which also takes the place of any earlier one.
         text: String,
@@ -40,13 +38,11 @@ pub enum Effect {
         go_on: Option<String>,
     },
     /// Show the budget meter.
-    #[non_exhaustive]
     Status {
         /// Its text; null clears it.
         text: Option<String>,
     },
     /// Append a note to the conversation.
-    #[non_exhaustive]
     Steer {
         /// The note.
         text: String,

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::decision::{Reason, Rule};
+use crate::ids::{ItemId, SessionId};
 #[cfg(doc)]
 use crate::input::{self, Input};
 use crate::input::{
@@ -14,7 +15,7 @@ use crate::input::{
 use crate::policy::Policy;
 use crate::state::NoteKind;
 use crate::text::TextRef;
-use crate::units::{ItemId, SessionId, is_default};
+use crate::units::is_default;
 
 /// A recorded input.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -57,7 +58,6 @@ pub enum Fact {
 /// Everything that a session's decisions depend on, beside its inputs.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Setup {
     /// The agent program.
     pub host: String,
@@ -88,7 +88,6 @@ pub struct Setup {
 /// A recorded [`input::Message`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are those of the input")]
 pub struct Message {
     pub role: Role,
@@ -119,7 +118,6 @@ pub struct Message {
 
 /// A recorded [`input::Call`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are those of the input")]
 pub struct Call {
     pub call: ItemId,
@@ -130,7 +128,6 @@ pub struct Call {
 /// A recorded [`input::ToolResult`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are those of the input")]
 pub struct ToolResult {
     pub call: ItemId,
@@ -156,7 +153,6 @@ pub struct ToolResult {
 
 /// A recorded [`input::Compacted`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are those of the input")]
 pub struct Compacted {
     pub summary: TextRef,
@@ -200,7 +196,6 @@ pub struct InheritedResult {
 
 /// A look into Forge's store for one record's summary.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Probe {
     /// The key under `summaries`.
     pub key: String,
@@ -211,7 +206,6 @@ pub struct Probe {
 /// Whether a summary has been written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ProbeAnswer {
     /// It has.
     Present,

@@ -8,12 +8,12 @@
 
 #![deny(clippy::float_arithmetic, clippy::print_stdout, clippy::print_stderr)]
 
-#[doc(hidden)]
 pub mod cache;
 pub mod decision;
 mod effect;
 pub mod fact;
 mod governor;
+mod ids;
 pub mod input;
 pub mod instructions;
 pub mod invariants;
@@ -32,9 +32,10 @@ pub use decision::Decision;
 pub use effect::Effect;
 pub use fact::Fact;
 pub use governor::Governor;
+pub use ids::{FixedItem, ItemId, SessionId};
 pub use input::Input;
 pub use models::ModelProfile;
 pub use policy::{Policy, PolicyTable};
 pub use rules::{RULES_VERSION, Refusal, decide};
 pub use state::State;
-pub use units::{Decimal, ItemId, SessionId, Timestamp, Tokens};
+pub use units::{Decimal, Timestamp, Tokens};

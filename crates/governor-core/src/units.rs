@@ -1,4 +1,4 @@
-//! Ids and quantities.
+//! Quantities.
 
 use std::fmt;
 use std::iter::Sum;
@@ -6,44 +6,6 @@ use std::ops::{Add, AddAssign, Sub};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-macro_rules! id {
-    ($(#[$doc:meta])* $name:ident) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-        #[serde(transparent)]
-        pub struct $name(String);
-
-        impl $name {
-            /// The id as the host spelt it.
-            pub fn as_str(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl<S: Into<String>> From<S> for $name {
-            fn from(id: S) -> Self {
-                Self(id.into())
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(f)
-            }
-        }
-    };
-}
-
-id! {
-    /// Names one agent's one context.
-    SessionId
-}
-
-id! {
-    /// The host's name for something in the context. A result is named by its call.
-    ItemId
-}
 
 /// The position of an item's fact among its session's facts. It is the same under every policy.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

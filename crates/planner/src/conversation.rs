@@ -4,7 +4,6 @@ use crate::Lines;
 
 /// One item of a conversation.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum Entry<'a> {
     /// An item that stays as it is, outside the summary: the system prompt, or project instructions.
     Standing,
@@ -27,7 +26,6 @@ pub enum Entry<'a> {
 
 /// A tool call with its result.
 #[derive(Debug, Clone, Copy, Default)]
-#[non_exhaustive]
 pub struct ToolUse<'a> {
     /// The tool's name.
     pub tool: &'a str,

@@ -48,7 +48,6 @@ pub struct Document {
 
 /// What stands for the compacted part.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Summary {
     /// The kept lines, byte for byte, with a marker in each gap.
     pub text: String,

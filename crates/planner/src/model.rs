@@ -12,7 +12,6 @@ use crate::Skip;
 /// How hard a model is asked to think.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 #[expect(missing_docs, reason = "a scale, in rising order")]
 pub enum Level {
     Off,
@@ -41,7 +40,6 @@ impl fmt::Display for Level {
 
 /// A model that the host knows.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Model {
     /// Who serves it.
     pub provider: String,
@@ -59,7 +57,6 @@ impl Model {
 /// The host's models at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Registry {
     /// The models.
     pub models: BTreeSet<Model>,
@@ -97,7 +94,6 @@ impl Registry {
 ///
 /// It displays as the attempt's key, `provider/model:level`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Planner {
     /// Who serves the model.
     pub provider: String,

@@ -14,7 +14,6 @@ const MAX_HALVINGS: u32 = 3;
 /// Who plans first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Strategy {
     /// The session's model, then borrowed ones, then none.
     #[default]
@@ -25,7 +24,6 @@ pub enum Strategy {
 
 /// All that a run is given at its start.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Setup {
     /// The session's model, at the session's level.
     pub session: Planner,
@@ -48,7 +46,6 @@ impl Setup {
 
 /// What the host reports back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Answer<'a> {
     /// Whether it got credentials for the candidate. An error in asking counts as `false`.
     Credentials(bool),
@@ -65,7 +62,6 @@ pub enum Answer<'a> {
 /// Why a call gave no plan.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Failure {
     /// The provider asked to slow down.
     RateLimited,
@@ -94,7 +90,6 @@ impl fmt::Display for Failure {
 /// Where a plan came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Way {
     /// A model's whole reply.
     Model,
@@ -109,12 +104,10 @@ pub enum Way {
 /// A decision of a run. The last one of each batch says what the host is to do next.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Event {
     /// The run moved past an entry of the fallback list. If it is a candidate, the host is to look for its credentials.
     Considered(Step),
     /// The host is to send [`Document::prompt`] to a model.
-    #[non_exhaustive]
     Called {
         /// The model.
         planner: Planner,
@@ -122,7 +115,6 @@ pub enum Event {
         lines: usize,
     },
     /// A call gave no plan.
-    #[non_exhaustive]
     Failed {
         /// The model.
         planner: Planner,
@@ -130,7 +122,6 @@ pub enum Event {
         failure: Failure,
     },
     /// The run ended with a plan, and the host is to apply [`Document::summary`].
-    #[non_exhaustive]
     Planned {
         /// Where it came from.
         way: Way,

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 /// Why a position gave no planner.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Skip {
     /// The registry has no such model.
     NotInRegistry,

@@ -10,7 +10,6 @@ use crate::{Level, Planner, Registry, Skip};
 /// Which models may be borrowed.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Fallbacks {
     /// Entries of the form `[provider/]model[:level]`, in the order in which to try them.
     pub models: Vec<String>,
@@ -24,7 +23,6 @@ pub struct Fallbacks {
 
 /// What one position of the list came to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Step {
     /// The position, from 1.
     pub position: usize,

@@ -10,7 +10,6 @@ use crate::{Digest, Error, Manifest, Prompt, Segment};
 /// All that is needed to rebuild a manifest from the segments of the previous one.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Delta {
     /// The hash of the whole manifest.
     pub manifest_hash: Digest,

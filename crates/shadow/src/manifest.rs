@@ -17,7 +17,6 @@ const EVENT: &str = "shadow_compiled";
 /// What the budget would have kept of one prompt, segment by segment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Manifest {
     pub(crate) schema_version: &'static str,
     /// `runId:compilerInputHash:capturedAt`.
@@ -166,7 +165,6 @@ constant_readers!(receipt_version = RECEIPT_VERSION, resource = RESOURCE, event 
 
 /// A manifest with its receipt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Compiled {
     /// The manifest.
     pub manifest: Manifest,

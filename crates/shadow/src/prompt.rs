@@ -8,7 +8,6 @@ use crate::Digest;
 /// A prompt in segments, with the budget to try on it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Prompt<S = Segment> {
     /// The run or session that the prompt belongs to.
     pub run_id: String,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use governor_core::FixedItem;
 use governor_core::input::{Mode, Role};
 use governor_core::state::{Item, ItemKind, ItemNo};
 use governor_core::{Fact, State, Tokens};
@@ -9,9 +10,6 @@ use governor_core::{Fact, State, Tokens};
 use super::audit::Audit;
 use super::composition::Composition;
 use super::step::Step;
-
-/// The proxy names each tool definition so.
-const TOOL_DEFINITION: &str = "tool:";
 
 /// Identifies an item. An outline and a note can come with the same request, and so have the same number.
 pub(super) type ItemKey = (ItemNo, ItemKind);
@@ -32,7 +30,10 @@ pub(super) fn visible_bytes(item: &Item) -> u64 {
 
 /// The tool that an item defines, if it is a tool definition.
 pub(super) fn defined_tool(item: &Item) -> Option<&str> {
-    item.id.as_ref().filter(|_| item.kind == ItemKind::System)?.as_str().strip_prefix(TOOL_DEFINITION)
+    match item.id.as_ref()?.fixed_item()? {
+        FixedItem::Tool(name) if item.kind == ItemKind::System => Some(name),
+        _ => None,
+    }
 }
 
 /// The sizes of the texts behind a [`Composition`], in bytes, and of the reasoning, in tokens.
@@ -195,7 +196,8 @@ impl<'a> ContextTracker<'a> {
     fn count(&mut self, item: &Item, apply: fn(u64, u64) -> u64) {
         let is_recalled = item.id.as_ref().is_some_and(|id| self.audit.recalls.contains(id));
         let is_opening = item.no < self.first_reply && item.no != self.first_prompt;
-        let is_system_prompt = item.id.as_ref().is_some_and(|id| id.as_str().starts_with("system:"));
+        let is_system_prompt =
+            item.id.as_ref().is_some_and(|id| id.fixed_item() == Some(FixedItem::SystemPrompt));
         let part: fn(&mut Sizes) -> &mut u64 = match item.kind {
             ItemKind::Note | ItemKind::Outline => |sizes| &mut sizes.governor,
             ItemKind::Result if is_recalled => |sizes| &mut sizes.governor,

@@ -9,8 +9,8 @@ use governor_core::{SessionId, Timestamp};
 use serde::Deserialize;
 
 use super::recording::record;
-use crate::counted::Counted;
-use crate::session::{Session, pack};
+use crate::import::counted::Counted;
+use crate::session::{OpenSession, pack};
 use crate::{BilledRequest, Engine, Error, HostTotal, Recording, Rollup, SessionInfo};
 
 /// A recorded session without its texts. Journals of format 2 hold these in the table `sources`.
@@ -64,7 +64,7 @@ impl Engine {
         let writer = self.journal.write()?;
         for new in sessions.into_iter().filter(|session| !dropped.contains(&session.id)) {
             if self.journal.head(new.id.as_str())?.seq == 0 {
-                let (mut session, mut cache) = (Session::empty(&new.id), TextCache::default());
+                let (mut session, mut cache) = (OpenSession::empty(&new.id), TextCache::default());
                 let mut start = Start::new(new.host, []);
                 (start.cwd, start.parent) = (new.project, new.parent);
                 let (texts, mut rollup) = (&mut cache.over(&NoArchive), Rollup::default());

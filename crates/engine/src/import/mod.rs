@@ -1,5 +1,6 @@
 //! Governing a recorded session, in shadow mode.
 
+pub(crate) mod counted;
 mod counting;
 mod outcome;
 mod recording;
@@ -15,9 +16,9 @@ pub use self::counting::CountedSession;
 pub use self::outcome::{ImportOutcome, Imported};
 pub use self::recording::Recording;
 use self::recording::{Import, is_same_input, record};
-use crate::archive::Stored;
-use crate::counted::Counted;
-use crate::session::{Session, pack, read_turns};
+use crate::import::counted::Counted;
+use crate::session::archive::Stored;
+use crate::session::{OpenSession, pack, read_turns};
 use crate::{BilledRequest, Engine, Error, Fact, Rollup, Turn};
 
 /// A transaction ends after this many events or bytes of results, so that live hosts get the lock in between.
@@ -35,7 +36,7 @@ enum Attempt {
 
 /// What the journal has of a session, beside what the recording has.
 struct Comparison {
-    session: Session,
+    session: OpenSession,
     /// The recording's requests up to where the journal ends, under the numbers of the journal's events.
     rollup: Rollup,
     matches: bool,
@@ -47,7 +48,7 @@ struct Comparison {
 impl Comparison {
     /// The comparison with a session that has no events.
     fn new(id: &SessionId) -> Self {
-        let (session, earliest) = (Session::empty(id), Timestamp(i64::MAX));
+        let (session, earliest) = (OpenSession::empty(id), Timestamp(i64::MAX));
         Self { session, rollup: Rollup::default(), matches: true, inputs_beyond: 0, earliest }
     }
 }
@@ -74,7 +75,7 @@ impl Engine {
                 Attempt::Overtaken => {}
                 Attempt::Mismatch => {
                     version += 1;
-                    target = format!("{}~{version}", recorded.id).into();
+                    target = recorded.id.version(version);
                     import.start.parent = Some(recorded.id.clone());
                 }
             }
@@ -202,7 +203,7 @@ impl Engine {
         id: &SessionId,
         import: &Import<'_>,
         since: Timestamp,
-        session: &Session,
+        session: &OpenSession,
     ) -> Result<(), Error> {
         let (rollup, _) = Rollup::load(&self.journal, id)?;
         let seen: HashSet<_> = rollup.requests.iter().map(|request| request.usage.prompt().0).collect();
@@ -223,7 +224,7 @@ impl Engine {
     fn save_counted(
         &self,
         writer: &Writer<'_>,
-        session: &Session,
+        session: &OpenSession,
         recorded: &Recording,
         further_requests: Vec<BilledRequest>,
         journaled: &[BilledRequest],

@@ -11,7 +11,7 @@ use governor_core::{Input, Timestamp};
 
 use super::compare::{Listed, held_items};
 use super::{HostHistory, changes};
-use crate::session::Session;
+use crate::session::OpenSession;
 use crate::{Engine, Error, Fact};
 
 impl Engine {
@@ -20,7 +20,7 @@ impl Engine {
         &self,
         sent: &HostHistory,
         listed: &[Listed],
-        session: &mut Session,
+        session: &mut OpenSession,
         at: Timestamp,
         texts: &mut Texts<'_>,
     ) -> Result<(), Error> {
@@ -30,7 +30,7 @@ impl Engine {
             && listed.iter().any(|item| item.kind == ItemKind::Assistant);
         let Some(parent_id) = own.setup().parent.clone().filter(|_| is_copy) else { return Ok(()) };
         // A parent that cannot be read must not stop its fork.
-        let Ok(parent) = Session::fold(&self.journal, &parent_id) else { return Ok(()) };
+        let Ok(parent) = OpenSession::fold(&self.journal, &parent_id) else { return Ok(()) };
         let mut parent = parent.state.governor().clone();
 
         let held: HashMap<_, _> = held_items(&parent).collect();

@@ -3,6 +3,7 @@
 mod compare;
 mod edits;
 mod fork;
+pub(crate) mod open_request;
 mod wire;
 
 use governor_core::input::{Compacted, Dropped, Layout, Request, Rewind, StopPointing};
@@ -12,12 +13,11 @@ use governor_core::{Input, ItemId, State, Timestamp};
 
 use self::compare::{Difference, Listed, Presence, held_items};
 pub use self::wire::{Edits, HistoryItem, HostHistory, ItemContent, Outline, PlacedNote, ShortenedResult};
-use crate::session::Session;
+use crate::session::OpenSession;
 use crate::{Effect, Engine, Error};
 
 impl crate::State {
     /// The names of the items that the host still holds, in order, each with its kind.
-    #[doc(hidden)]
     pub fn held_items(&self) -> impl Iterator<Item = (&ItemId, ItemKind)> {
         held_items(self.governor()).map(|(id, item)| (id, item.kind))
     }
@@ -43,7 +43,7 @@ impl Engine {
     pub(crate) fn follow_history(
         &self,
         mut sent: HostHistory,
-        session: &mut Session,
+        session: &mut OpenSession,
         at: Timestamp,
         texts: &mut Texts<'_>,
     ) -> Result<Vec<Effect>, Error> {
@@ -76,7 +76,7 @@ impl Engine {
     fn branch_point(
         &self,
         history: &[Listed],
-        session: &mut Session,
+        session: &mut OpenSession,
         at: Timestamp,
         texts: &mut Texts<'_>,
     ) -> Result<Option<Rewind>, Error> {
@@ -100,7 +100,7 @@ impl Engine {
     fn open_request(
         &self,
         request: Request,
-        session: &mut Session,
+        session: &mut OpenSession,
         at: Timestamp,
         texts: &mut Texts<'_>,
     ) -> Result<Vec<Effect>, Error> {

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 /// A host's whole history. The governor works out what has joined or left the context since the last time.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct HostHistory {
     /// The items in order, each with a name of its own. A result may hold its original or its shortened text.
     pub history: Vec<HistoryItem>,
@@ -30,7 +29,6 @@ impl HostHistory {
 
 /// One item of a history.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct HistoryItem {
     /// When it joined the history. By default, at the time of the `sync`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -43,7 +41,6 @@ pub struct HistoryItem {
 /// What an item of a history is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ItemContent {
     /// A prompt, a reply, or text of the host's own. It needs an `item`.
     Message(Message),
@@ -79,7 +76,6 @@ impl From<ToolResult> for HistoryItem {
 /// Everything in which the model's context is to differ from the host's history.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Edits {
     /// The results that are shown with other text.
     pub replaced: Vec<ShortenedResult>,
@@ -101,7 +97,6 @@ impl Edits {
 
 /// A result that is shown with other text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ShortenedResult {
     /// Its call.
     pub call: ItemId,
@@ -114,7 +109,6 @@ pub struct ShortenedResult {
 
 /// A note for the model, and where it stands.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct PlacedNote {
     /// The prompt, result or summary that it follows; null if there is none before it.
     pub after: Option<ItemId>,
@@ -127,7 +121,6 @@ pub struct PlacedNote {
 
 /// The outline of a condensed history.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Outline {
     /// Its text, which is shown as a user message where the conversation begins.
     pub text: Arc<str>,

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use governor_core::state::ItemKind;
-use governor_core::testing::{Session, check, policies, seeded, sessions};
+use governor_core::testing::{MadeUpSession, check, policies, seeded, sessions};
 use governor_core::{Decision, Input, PolicyTable, Timestamp};
 use governor_engine::{Access, Bundle, Engine, Verdict};
 use proptest::prelude::*;
@@ -69,7 +69,7 @@ proptest! {
     }
 }
 
-fn sessions_that_condense() -> impl Strategy<Value = (PolicyTable, Session)> {
+fn sessions_that_condense() -> impl Strategy<Value = (PolicyTable, MadeUpSession)> {
     (policies(), sessions()).prop_filter("it is never condensed", |(policies, session)| {
         check(policies, session).unwrap().iter().any(|decision| matches!(decision, Decision::Condensed(_)))
     })

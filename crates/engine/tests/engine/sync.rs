@@ -18,7 +18,6 @@ fn name(item: &HistoryItem) -> &ItemId {
         ItemContent::Message(message) => message.item.as_ref().unwrap(),
         ItemContent::ToolResult(result) => &result.call,
         ItemContent::Summary { item, .. } => item,
-        _ => unreachable!(),
     }
 }
 

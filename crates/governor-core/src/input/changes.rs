@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::lenient;
-use crate::units::{ItemId, is_default};
+use crate::ids::ItemId;
+use crate::units::is_default;
 
 /// A compaction: the context is now the summary, followed by the kept items.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Compacted {
     /// The text that stands for what went. It may be empty.
     #[serde(default)]
@@ -30,7 +30,6 @@ impl Compacted {
 
 /// Items that the model no longer sees.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Dropped {
     /// The items. Unknown ones are passed over.
     pub items: Vec<ItemId>,
@@ -46,7 +45,6 @@ impl Dropped {
 /// A move to another branch of the conversation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Rewind {
     /// The last item of the context to go back to; null for the empty context.
     #[serde(deserialize_with = "Option::deserialize")]
@@ -72,7 +70,6 @@ impl Rewind {
 /// Effects that the host did not apply, or gave up waiting for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct EffectsFailed {
     /// The results whose latest `replace` was not applied.
     #[serde(skip_serializing_if = "is_default")]
@@ -90,5 +87,4 @@ pub struct EffectsFailed {
 
 /// From now on, no marker may refer to an earlier item. Those items stay in the context.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct StopPointing {}

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::usage::{self, Usage};
-use crate::units::{ItemId, is_default};
+use crate::ids::ItemId;
+use crate::units::is_default;
 
 /// Who wrote a message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Role {
     /// The person, or the agent that spawned this one.
     User,
@@ -23,7 +23,6 @@ pub enum Role {
 /// A prompt, a note from the host, or the model's reply.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Message {
     /// Who wrote it.
     pub role: Role,
@@ -83,7 +82,6 @@ impl Message {
 
 /// A tool call in a reply.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Call {
     /// The call's id.
     pub call: ItemId,
@@ -104,7 +102,6 @@ impl Call {
 /// How freely the host can rewrite one result.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Layout {
     /// Any text can take its place.
     #[default]
@@ -119,7 +116,6 @@ pub enum Layout {
 /// A tool's result, as the model would see it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct ToolResult {
     /// The id of the call that it answers.
     pub call: ItemId,

@@ -11,7 +11,6 @@ use crate::units::{Tokens, is_default};
 /// A model request that is about to be sent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Request {
     /// The model that it goes to. Empty or null if the host does not know.
     #[serde(deserialize_with = "lenient::empty_if_null")]
@@ -47,7 +46,6 @@ pub struct Rejected {
 /// A billed request that adds nothing to the context.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct SideRequest {
     /// The model that answered it.
     pub model: String,

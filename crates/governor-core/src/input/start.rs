@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::lenient;
-use crate::units::{SessionId, is_default};
+use crate::ids::SessionId;
+use crate::units::is_default;
 
 /// Something that a host is able to do for the governor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -34,7 +35,6 @@ pub enum Ability {
 /// Whether decisions are applied.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Mode {
     /// Decisions become effects.
     #[default]
@@ -46,7 +46,6 @@ pub enum Mode {
 /// Begins a session, or resumes one with the same id.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Start {
     /// The agent program, such as `pi` or `claude-code`.
     pub host: String,

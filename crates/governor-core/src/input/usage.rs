@@ -11,7 +11,6 @@ use crate::units::{Decimal, Tokens, is_default};
 /// The tokens of one request, as the provider reported them. The three input figures are disjoint.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Usage {
     /// Prompt tokens that were neither read from the cache nor written to it.
     pub input: Tokens,

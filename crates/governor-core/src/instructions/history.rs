@@ -9,7 +9,6 @@ use crate::units::is_default;
 
 /// A message as a host stores it. Nothing in it is trusted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct HistoryMessage {
     /// Who wrote it.
     pub role: Role,

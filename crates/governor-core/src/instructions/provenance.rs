@@ -13,7 +13,6 @@ pub(super) const MAX_FILES: usize = 256;
 
 /// Why a message that is tagged as project instructions is refused.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum ProvenanceError {
     /// It is not a user message.
     #[error("role: project instructions must be a user message")]
@@ -23,7 +22,6 @@ pub enum ProvenanceError {
     Files,
     /// One of the files is not valid.
     #[error("source.files[{index}]: {problem}")]
-    #[non_exhaustive]
     File {
         /// Its index.
         index: usize,

@@ -18,7 +18,6 @@ const HEADING: &str = "Project instructions. Each file applies to its folder and
 /// The instruction files in scope at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Files {
     /// What each file holds now.
     pub on_disk: BTreeMap<InstructionPath, String>,

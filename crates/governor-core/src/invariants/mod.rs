@@ -159,7 +159,7 @@ impl DecisionCheck<'_> {
             }
             _ => return Ok(()),
         }
-        let Some(markers) = self.state.setup().policy.markers else { return Ok(()) };
+        let markers = self.state.setup().policy.markers;
         let reader = Reader { policy: &self.state.setup().policy, earlier: self.state.items() };
         let Some(found) = reader.follow(&shown, &cut.before.sha256.short(), texts) else {
             return require(false, "a marker cannot be followed to exactly one place");

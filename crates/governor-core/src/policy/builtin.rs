@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use super::{Condensing, Evicting, Markers, MustStay, Policy, Threshold, Tool, ToolKind};
+use super::{Condensing, Evicting, MustStay, Policy, Threshold, Tool, ToolKind};
 use crate::units::Decimal;
 
 /// Tool names, their kind, and the arguments that say what a call is about.
@@ -97,16 +97,6 @@ pub(super) fn default() -> Policy {
         overlap: true,
         evict: true,
         condense: true,
-        markers: Some(Markers::default()),
-        evicting: Evicting {
-            min_age: 10,
-            file_age: 12,
-            recalled_age: 10,
-            bytes_per_name: 120,
-            horizon: 5,
-            max_loss: Decimal::percent(7),
-            ..Evicting::default()
-        },
         project_instructions: true,
         tools: tools.collect(),
         must_stay: MustStay {

@@ -11,8 +11,8 @@ use crate::units::is_default;
 
 /// The settings of one phase. `docs/policy.md` explains each.
 ///
-/// A session records its policy whole. A value that is absent from a recorded policy takes this type's
-/// `Default`, which therefore always means "as before that value existed": here, a governor that is off.
+/// A session records its policy whole. This type's `Default` is a governor that is off; the built-in policies are in
+/// [`PolicyTable`](super::PolicyTable).
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -47,10 +47,8 @@ pub struct Policy {
     pub evict: bool,
     /// Replaces the older turns with an outline when that pays.
     pub condense: bool,
-    /// How long a repeated run must be for a marker to replace it. If absent, markers and stubs have the short
-    /// forms of release 0.1, so that the sessions which that release recorded still replay.
-    #[serde(skip_serializing_if = "is_default")]
-    pub markers: Option<Markers>,
+    /// How long a repeated run must be for a marker to replace it.
+    pub markers: Markers,
     /// Which results are evicted, and when.
     pub evicting: Evicting,
     /// What a condensing keeps, and when it happens.
@@ -152,7 +150,6 @@ pub struct MustStay {
 /// How the rules see one of a host's tools.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Tool {
     /// What it does.
     pub kind: ToolKind,
@@ -164,7 +161,6 @@ pub struct Tool {
 /// What a tool does.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ToolKind {
     /// Shows a file.
     Read,
@@ -196,7 +192,6 @@ pub enum ToolKind {
 /// What a model's tokens cost. Unless said otherwise, as multiples of the price of plain input.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Prices {
     /// A token read from the cache.
     #[serde(skip_serializing_if = "is_default")]

@@ -10,7 +10,6 @@ use super::{Policy, builtin};
 
 /// The language of a policy file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Syntax {
     /// TOML.
     Toml,

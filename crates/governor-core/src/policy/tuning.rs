@@ -7,7 +7,6 @@ use crate::units::Decimal;
 /// When a marker is worth the model's effort to follow it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Markers {
     /// The fewest lines that a marker replaces.
     pub min_lines: u32,
@@ -28,10 +27,9 @@ impl Default for Markers {
     }
 }
 
-/// The numbers of the rule `evict`. Ages are counted in requests. The defaults are those of release 0.1.
+/// The numbers of the rule `evict`. Ages are counted in requests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Evicting {
     /// The age from which a result can leave.
     pub min_age: u32,
@@ -58,16 +56,16 @@ pub struct Evicting {
 impl Default for Evicting {
     fn default() -> Self {
         Self {
-            min_age: 3,
-            file_age: 6,
-            recalled_age: 24,
+            min_age: 10,
+            file_age: 12,
+            recalled_age: 10,
             excerpt_share: Decimal::percent(30),
-            bytes_per_name: 0,
+            bytes_per_name: 120,
             working_age: 2,
             min_tokens: 2_000,
-            horizon: 12,
+            horizon: 5,
             horizon_per_age: Decimal::percent(20),
-            max_loss: Decimal::percent(3),
+            max_loss: Decimal::percent(7),
         }
     }
 }
@@ -75,7 +73,6 @@ impl Default for Evicting {
 /// The numbers of the rule `condense`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Condensing {
     /// How many tokens of the latest items stay.
     pub keep_tokens: u32,

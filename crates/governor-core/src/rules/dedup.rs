@@ -25,16 +25,15 @@ fn pointer(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
     let shows_it = |item: &&Item| is_equal(new, item) && item.shortened_by().is_none();
     let target = new.state.context.pointer_targets().find(shows_it)?;
     let earlier = EarlierCall::of(target, new, texts)?;
-    let (is_repeat, is_legacy) = (earlier.label == new.label(&new.call), new.policy.markers.is_none());
+    let (is_repeat, markers) = (earlier.label == new.call.long_label(), new.policy.markers);
     let is_unchanged = is_repeat && earlier.same_named.iter().all(|later| is_equal(new, later));
     let why = match is_unchanged {
-        true if is_legacy || is_only_outcome(new, target) => {
+        true if is_only_outcome(new, target) => {
             format!("unchanged since the earlier {}", earlier.label)
         }
         true if earlier.same_named.is_empty() => format!("unchanged since the last {}", earlier.label),
         // Tests that pass, fail and pass again must not read as still failing.
-        false if is_repeat && (is_legacy || new.call.kind == ToolKind::Shell) => return None,
-        false if is_legacy => format!("identical to the earlier {}", earlier.label),
+        false if is_repeat && new.call.kind == ToolKind::Shell => return None,
         _ => format!("identical to {}", earlier.name()?),
     };
     let bytes =
@@ -43,16 +42,14 @@ fn pointer(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
     let is_record = matches!(new.call.kind, ToolKind::Store | ToolKind::Artifact);
     let mut pointer = new.leave_out(new.text, std::slice::from_ref(&gap), Reason::Unchanged)?;
     pointer.sources.push(target.no);
-    if let Some(markers) = new.policy.markers {
-        let (gone, saved) = (&new.text[gap.bytes], new.text.len().checked_sub(pointer.text.len())?);
-        let is_long = gone.lines().count() >= markers.min_lines as usize || gone.len() >= LARGE_BYTES;
-        if !(is_record || (is_long && markers.repays(gone.len(), gone.len().saturating_sub(saved)))) {
-            return None;
-        }
-        // The pointers in between lead to the target, so they must stay as long as this one.
-        let relied_on = if is_unchanged { &mut pointer.sources } else { &mut pointer.calls };
-        relied_on.extend(earlier.same_named.iter().map(|later| later.no));
+    let (gone, saved) = (&new.text[gap.bytes], new.text.len().checked_sub(pointer.text.len())?);
+    let is_long = gone.lines().count() >= markers.min_lines as usize || gone.len() >= LARGE_BYTES;
+    if !(is_record || (is_long && markers.repays(gone.len(), gone.len().saturating_sub(saved)))) {
+        return None;
     }
+    // The pointers in between lead to the target, so they must stay as long as this one.
+    let relied_on = if is_unchanged { &mut pointer.sources } else { &mut pointer.calls };
+    relied_on.extend(earlier.same_named.iter().map(|later| later.no));
     Some(pointer)
 }
 

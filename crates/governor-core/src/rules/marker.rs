@@ -57,12 +57,6 @@ impl NewResult<'_> {
             let marker = match why {
                 GapCause::Cut => format!("[{size} left out; {recall}]"),
                 GapCause::Because(why) => format!("[{size} left out: {why}; {recall}]"),
-                // Release 0.1 wrote all markers but the first in a short form.
-                GapCause::Visible { place, .. }
-                    if self.policy.markers.is_none() && !shortened.gaps.is_empty() =>
-                {
-                    format!("[{size} as {place}; {} {lines}]", self.recall.reference)
-                }
                 GapCause::Visible { place, .. } => format!("[{size} left out: same as {place}; {recall}]"),
             };
             // It may quote the name of a tool or a record, and must still be one line.

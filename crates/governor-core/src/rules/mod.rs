@@ -31,7 +31,6 @@ pub const RULES_VERSION: u32 = 3;
 
 /// An input that makes no sense in its session. Nothing is recorded for it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Refusal {
     /// A rewind names an item that the session never had.
     #[error("item: the session has no item {:?}", .0.as_str())]

@@ -86,11 +86,7 @@ impl NewResult<'_> {
     /// How markers name the call behind an earlier result.
     pub(super) fn label_of(&self, item: &Item, texts: &mut Texts<'_>) -> String {
         let Some(origin) = &item.origin else { return "message".to_owned() };
-        self.label(&self.call_of(origin, &texts.arguments(&origin.input)))
-    }
-
-    pub(super) fn label(&self, call: &ToolCall<'_>) -> String {
-        if self.policy.markers.is_some() { call.long_label() } else { call.label() }
+        self.call_of(origin, &texts.arguments(&origin.input)).long_label()
     }
 
     /// Whether this is the output of a command that does more than show files.

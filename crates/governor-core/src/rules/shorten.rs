@@ -54,7 +54,7 @@ pub(super) fn decide(
     }
     let fallback = match clamp::budget(&new) {
         Some(_) => Reason::UnderBudget,
-        None if policy.tool(&result.tool).is_none() && policy.markers.is_some() => Reason::UnknownTool,
+        None if policy.tool(&result.tool).is_none() => Reason::UnknownTool,
         None => Reason::NothingToGain,
     };
     kept(shed::reason_not_to_shed(&new).unwrap_or(fallback))

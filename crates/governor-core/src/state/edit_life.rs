@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::{Item, ItemKind, NoteKind, State};
 use crate::decision::{Restoration, Suspension};
 use crate::fact::InheritedEdits;
+use crate::ids::SessionId;
 use crate::input::{Ability, Mode};
 use crate::text::TextRef;
-use crate::units::{ItemNo, SessionId};
+use crate::units::ItemNo;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

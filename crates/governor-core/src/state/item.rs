@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::decision::{Reason, Rule};
 use crate::fact::Call;
+use crate::ids::ItemId;
 use crate::policy::ToolKind;
 use crate::text::TextRef;
-use crate::units::{ItemId, ItemNo, Tokens, is_default};
+use crate::units::{ItemNo, Tokens, is_default};
 
 /// What an item is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ItemKind {
     /// A message from the host.
     System,
@@ -44,7 +44,6 @@ pub enum NoteKind {
 /// The call that a result answers.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Origin {
     /// The tool's name.
     pub tool: String,

@@ -34,7 +34,6 @@ use window_usage::WindowUsage;
 /// A session's counts so far.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Totals {
     /// Model requests.
     pub requests: u64,

@@ -26,12 +26,12 @@ struct PolicyPage;
 
 /// A made-up session. Its `Debug` form is the agent's moves, which is what proptest shrinks.
 #[derive(Debug, Clone)]
-pub struct Session {
+pub struct MadeUpSession {
     host: moves::Host,
     moves: Vec<moves::Move>,
 }
 
-impl Session {
+impl MadeUpSession {
     /// What the host sends, beginning with the start.
     pub fn inputs(&self) -> Vec<(Timestamp, Input)> {
         script::play(&self.host, &self.moves)
@@ -39,8 +39,9 @@ impl Session {
 }
 
 /// Sessions with reads, edits, commands, failures, images, store records, pauses, compactions and branches.
-pub fn sessions() -> impl Strategy<Value = Session> {
-    (moves::hosts(), collection::vec(moves::moves(), 0..32)).prop_map(|(host, moves)| Session { host, moves })
+pub fn sessions() -> impl Strategy<Value = MadeUpSession> {
+    (moves::hosts(), collection::vec(moves::moves(), 0..32))
+        .prop_map(|(host, moves)| MadeUpSession { host, moves })
 }
 
 /// A built-in policy with some of its values changed, for every phase.
@@ -78,7 +79,7 @@ pub fn policies() -> impl Strategy<Value = PolicyTable> {
 /// Governs `session` and checks every invariant. Returns the decisions, for assertions of your own.
 ///
 /// Of the store's records, `T0` has its summary, `T1` cannot be probed, and `T2` has none.
-pub fn check(policies: &PolicyTable, session: &Session) -> Result<Vec<Decision>, Violation> {
+pub fn check(policies: &PolicyTable, session: &MadeUpSession) -> Result<Vec<Decision>, Violation> {
     let (mut checker, mut cache, mut all) = (Checker::default(), TextCache::default(), Vec::new());
     let texts = &mut cache.over(&NoArchive);
     for (at, input) in session.inputs() {

@@ -38,7 +38,6 @@ pub struct MissingText(pub Digest);
 
 /// What has been made since the cache was last saved.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Unsaved {
     /// New texts.
     pub texts: Vec<(Digest, Arc<str>)>,

@@ -10,11 +10,8 @@ mod terminal;
 
 pub(crate) use cache::Form;
 pub use cache::{Archive, MissingText, NoArchive, TextCache, Texts, Unsaved};
-#[doc(hidden)]
 pub use lines::bare_lines;
 pub(crate) use names::name_hashes;
-#[doc(hidden)]
 pub use names::names;
 pub use reference::{Digest, LineRange, TextRef};
-#[doc(hidden)]
 pub use terminal::as_displayed;

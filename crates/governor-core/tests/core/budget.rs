@@ -50,8 +50,7 @@ fn the_note_names_the_phases_summary_file_and_comes_again_if_it_was_lost() {
     let mut agent = Agent::under("qa-engineer/validate", "");
     let effects = agent.request(Some(75), Some(100));
     assert!(matches!(&effects[1], Effect::Steer { text, .. } if text.contains("in VALIDATION-SUMMARY.json")));
-    let mut lost = EffectsFailed::default();
-    lost.steer = true;
+    let lost = EffectsFailed { steer: true, ..EffectsFailed::default() };
     agent.send(lost);
     assert_eq!(fired(&mut agent, [75]), ["S"]);
 }

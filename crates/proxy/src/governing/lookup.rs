@@ -6,7 +6,7 @@ use governor_core::input::Mode;
 use governor_engine::exchange::Purpose;
 use governor_hosts::Caller;
 
-use super::session::Session;
+use super::session::ProxiedSession;
 use super::{Governor, forks};
 
 /// How many sessions stay in memory. Any other is loaded from the journal when it is needed.
@@ -36,7 +36,7 @@ impl Governor {
         request: Option<&Request>,
         caller: &Caller,
         purpose: Purpose,
-    ) -> Session {
+    ) -> ProxiedSession {
         let found = caller.session.clone().or_else(|| match request {
             Some(Request { stored_history: Some(stored), .. }) => self.session_that_stored(stored),
             Some(request) if purpose == Purpose::Turn => {
@@ -61,8 +61,9 @@ impl Governor {
         let remembered =
             self.sessions.iter().position(|session| session.id == id).and_then(|at| self.sessions.remove(at));
         remembered.unwrap_or_else(|| {
-            let is_idle =
-                |session: &Session| self.under_way.values().all(|(sent, _)| sent.session != session.id);
+            let is_idle = |session: &ProxiedSession| {
+                self.under_way.values().all(|(sent, _)| sent.session != session.id)
+            };
             if let Some(at) =
                 self.sessions.iter().position(is_idle).filter(|_| self.sessions.len() >= OPEN_SESSIONS)
             {
@@ -73,13 +74,13 @@ impl Governor {
             let copied = request
                 .filter(|_| is_new)
                 .and_then(|request| forks::find_source(&mut self.journal.engine, request));
-            Session::new(id, copied.or(parent), edits.unwrap_or_default())
+            ProxiedSession::new(id, copied.or(parent), edits.unwrap_or_default())
         })
     }
 
     /// The session whose history the provider keeps under this name.
     fn session_that_stored(&self, name: &str) -> Option<SessionId> {
-        let has_it = |session: &&Session| {
+        let has_it = |session: &&ProxiedSession| {
             session.reply.as_ref().is_some_and(|reply| reply.response_id.as_deref() == Some(name))
                 || session
                     .request

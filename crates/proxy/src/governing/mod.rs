@@ -25,7 +25,7 @@ use governor_hosts::Caller;
 pub(crate) use self::exchange::ReplySource;
 use self::exchange::Sent;
 use self::journal::Journal;
-use self::session::Session;
+use self::session::ProxiedSession;
 pub use self::settings::{Billed, Settings, Totals, UrlTest, Warn};
 use self::unnamed::UnnamedSessions;
 
@@ -56,7 +56,7 @@ pub(crate) struct Governor {
     settings: Settings,
     reader: Reader,
     /// The least recently used first.
-    sessions: VecDeque<Session>,
+    sessions: VecDeque<ProxiedSession>,
     unnamed: UnnamedSessions,
     under_way: BTreeMap<u64, (Sent, ReplySource)>,
     exchanges: u64,

@@ -8,12 +8,11 @@ use governor_core::input::{self, Ability, Layout, Message, Start, StopPointing};
 use governor_core::{Input, ItemId, SessionId, Timestamp, Tokens};
 use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent};
 use governor_engine::{Engine, Error};
-use governor_hosts::Caller;
 
 use super::settings::Settings;
 
 /// What the proxy remembers of a session. It only saves work, or stands in while the journal cannot be used.
-pub(super) struct Session {
+pub(super) struct ProxiedSession {
     pub id: SessionId,
     pub parent: Option<SessionId>,
     /// The abilities of the latest start that this process has sent.
@@ -27,7 +26,7 @@ pub(super) struct Session {
     pub edits: Arc<Edits>,
 }
 
-impl Session {
+impl ProxiedSession {
     pub(super) fn new(id: SessionId, parent: Option<SessionId>, edits: Edits) -> Self {
         Self { id, parent, can: None, request: None, reply: None, awaited: None, edits: edits.into() }
     }

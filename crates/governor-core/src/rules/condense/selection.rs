@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::pressure::ImageLoad;
 use crate::cache::Rates;
 use crate::decision::Reason;
+use crate::ids::ItemId;
 use crate::rules::next_request::NextRequest;
 use crate::rules::{marker, must_stay};
 use crate::state::{Item, ItemKind, State};
 use crate::text::Texts;
 use crate::tools::ToolCall;
-use crate::units::{ItemId, ItemNo};
+use crate::units::ItemNo;
 
 /// The visible items, each marked as staying or leaving. Items are named by their index in [`State::items`].
 pub(super) struct Selection<'a> {

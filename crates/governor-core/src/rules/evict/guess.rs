@@ -31,10 +31,6 @@ impl<'a> StubGuess<'a> {
     /// A stub quotes as large a share as the earlier ones, or else the most that it may, but only lines with names.
     fn quoted(&self, item: &Item, texts: &mut Texts<'_>) -> u64 {
         let (bytes, tuning) = (item.shown_bytes(), &self.policy.evicting);
-        if self.policy.markers.is_none() {
-            // Sessions that release 0.1 recorded were decided with this guess.
-            return bytes / 8;
-        }
         let share = self.so_far.and_then(|(quoted, of)| (bytes * quoted).checked_div(of));
         let names = item.shown().and_then(|text| texts.names(&text, Form::AsItIs).ok());
         let for_names = names.map_or(0, |names| names.len() as u64 * u64::from(tuning.bytes_per_name));

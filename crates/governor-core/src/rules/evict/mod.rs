@@ -2,7 +2,6 @@
 
 mod guess;
 mod idle;
-mod legacy;
 mod stub;
 
 use self::guess::StubGuess;
@@ -24,8 +23,7 @@ pub(super) fn decide(
     if !policy.evict || !setup.can(Ability::Evict) || would_lose_reasoning {
         return Ok(None);
     }
-    // Release 0.1, whose policies have no `markers`, evicted even what the prompt was too small to hold.
-    if policy.markers.is_some() && next.conversation_size().0 < policy.evicting.min_tokens.into() {
+    if next.conversation_size().0 < policy.evicting.min_tokens.into() {
         return Ok(None);
     }
     // Each step does more work than the one before, and nearly every request stops at the first.
@@ -38,8 +36,7 @@ pub(super) fn decide(
     if estimate_if_it_pays(next, guessed).is_none() {
         return Ok(None);
     }
-    let write = if policy.markers.is_some() { stub::write } else { legacy::write };
-    let stubs = write(state, &candidates, texts)?;
+    let stubs = stub::write(state, &candidates, texts)?;
     let batch = || candidates.iter().zip(&stubs);
     let freed =
         batch().map(|(old, stub)| (old.item, old.item.shown_bytes().saturating_sub(stub.len() as u64)));

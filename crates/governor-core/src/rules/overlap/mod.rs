@@ -2,7 +2,6 @@
 
 mod boundaries;
 mod followable;
-mod legacy;
 mod places;
 mod runs;
 
@@ -47,19 +46,8 @@ fn without_terminal_codes(new: &NewResult<'_>) -> Option<(String, String)> {
     }
     let text = as_displayed(new.text);
     let (gone, recall) = (new.text.len() - text.len(), new.recall.to(None));
-    let (marker, repays);
-    match new.policy.markers {
-        Some(markers) => {
-            marker =
-                format!("\n[{gone} bytes of overwritten progress and terminal codes left out; {recall}]");
-            repays = markers.repays(gone, marker.len());
-        }
-        None => {
-            marker = format!("\n[terminal codes left out; {recall}]");
-            repays = gone > 2 * marker.len();
-        }
-    }
-    repays.then(|| (text.into_owned(), marker))
+    let marker = format!("\n[{gone} bytes of overwritten progress and terminal codes left out; {recall}]");
+    new.policy.markers.repays(gone, marker.len()).then(|| (text.into_owned(), marker))
 }
 
 /// The runs that are visible already. They are runs of `cleaned`, if that is shown in place of the result.
@@ -77,15 +65,12 @@ fn repeats(
     };
     let (own, fingerprints) = (Source::new(&indexed), SketchIndex::new(Sketch::of(&indexed)));
     let mut places = places::similar(new, &fingerprints, texts);
-    let names = new.policy.markers.map(|markers| (markers, followable::name_places(new, &mut places, texts)));
+    let names = followable::name_places(new, &mut places, texts);
     let visible = places.iter().map(|place| texts.indexed(&place.text, place.form));
     let visible = visible.collect::<Result<Vec<_>, _>>()?;
     let sources: Vec<_> = visible.iter().map(|text| Source::new(text)).collect();
     // The first read of a file arrives whole, however much it repeats itself.
     let within = new.call.kind != ToolKind::Read;
     let search = Search { new: &own, fingerprints: &fingerprints, sources: &sources, within };
-    Ok(match names {
-        Some((markers, names)) => followable::repeats(new, &search, &places, &names, markers),
-        None => legacy::repeats(new, &search, &places, texts),
-    })
+    Ok(followable::repeats(new, &search, &places, &names, new.policy.markers))
 }

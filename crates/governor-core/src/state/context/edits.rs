@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Context;
 use crate::decision::{Condensation, Evictee, Replacement};
+use crate::ids::ItemId;
 use crate::state::item::{Cut, Item, ItemKind, NoteKind};
-use crate::units::{ItemId, ItemNo};
+use crate::units::ItemNo;
 
 impl Context {
     /// Whether the model sees a text that the governor has added or changed after `since`.

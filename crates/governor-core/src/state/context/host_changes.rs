@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Context;
+use crate::ids::ItemId;
 use crate::input::Rewind;
 use crate::state::item::{Item, ItemKind};
-use crate::units::{ItemId, ItemNo};
+use crate::units::ItemNo;
 
 impl Context {
     /// The latest item that ever had this id.

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Context;
 use crate::fact::{InheritedEdits, InheritedResult};
+use crate::ids::{ItemId, SessionId};
 use crate::state::item::{Cut, Item, ItemKind};
-use crate::units::{ItemId, ItemNo, SessionId};
+use crate::units::ItemNo;
 
 impl Context {
     /// The edits of this context, which is that of the session `from`.

@@ -1,0 +1,132 @@
+//! Searching the text that has left a session's context, for a model that knows what it wants but has no ref.
+
+use std::collections::HashSet;
+use std::fmt::Write as _;
+
+use governor_core::Fact;
+use governor_core::text::{TextRef, Texts};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::session::{OpenSession, read_turns};
+use crate::{Engine, Error};
+
+/// An answer stays small, so that a vague query cannot fill the context again.
+const MAX_LINES: usize = 40;
+const MAX_LINE_BYTES: usize = 300;
+
+/// A model's search in the text that has left its context.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Query {
+    /// The words that a line must hold, in any order and any letter case.
+    pub query: String,
+}
+
+impl Query {
+    /// A search for these words.
+    pub fn new(query: impl Into<String>) -> Self {
+        Self { query: query.into() }
+    }
+}
+
+/// A text that the session has had.
+struct Source {
+    text: TextRef,
+    /// The call that it belongs to: its tool and its arguments.
+    call: Option<(String, TextRef)>,
+}
+
+impl Engine {
+    /// The answer for the model, and the number of matching lines. The latest texts come first.
+    pub(crate) fn search_hidden(
+        &self,
+        session: &OpenSession,
+        query: &str,
+        texts: &mut Texts<'_>,
+    ) -> Result<(String, u64), Error> {
+        let words: Vec<_> = query.split_whitespace().map(str::to_lowercase).collect();
+        if words.is_empty() {
+            return Err(Error::BadInput("query: it is empty".into()));
+        }
+        let state = session.state.governor();
+        let visible =
+            state.items().iter().flat_map(|item| [item.shown(), item.origin.as_ref().map(|call| call.input)]);
+        let mut seen: HashSet<_> = visible.flatten().map(|text| text.sha256).collect();
+        let (mut answer, mut matches) = (String::new(), 0);
+        for Source { text, call } in self.sources(session)?.into_iter().rev() {
+            // A text that was forgotten cannot be found.
+            let Some(content) = seen.insert(text.sha256).then(|| texts.get(&text).ok()).flatten() else {
+                continue;
+            };
+            let found =
+                content.lines().zip(1..).filter_map(|(line, number)| Some((number, excerpt(line, &words)?)));
+            for (index, (number, line)) in found.enumerate() {
+                matches += 1;
+                if matches > MAX_LINES {
+                    continue;
+                }
+                if index == 0 {
+                    let label = call.as_ref().map_or("a message".to_owned(), |(tool, input)| {
+                        let part = if *input == text { "the arguments" } else { "the result" };
+                        let arguments: Value = texts.get_json(input).unwrap_or_default();
+                        format!("{part} of {}", state.setup().policy.label_of(tool, &arguments))
+                    });
+                    _ = writeln!(answer, "ref {}, {label}:", text.sha256.short());
+                }
+                _ = writeln!(answer, "  line {number}: {line}");
+            }
+        }
+        match matches {
+            0 => answer += "No line that has left the context holds all of these words.\n",
+            1..=MAX_LINES => {}
+            _ => {
+                _ = writeln!(
+                    answer,
+                    "[{} more lines match; add a word to narrow the query]",
+                    matches - MAX_LINES
+                )
+            }
+        }
+        Ok((answer, matches as u64))
+    }
+
+    fn sources(&self, session: &OpenSession) -> Result<Vec<Source>, Error> {
+        let mut sources = Vec::new();
+        let start = OpenSession::empty(&session.id).head;
+        read_turns(
+            &self.journal,
+            &session.id,
+            start,
+            |row| row.event.cause.is_none(),
+            |turn| match turn.fact {
+                crate::Fact::Governor(Fact::ToolResult(result)) => {
+                    let call = Some((result.tool, result.input));
+                    sources
+                        .extend([result.input, result.text].map(|text| Source { text, call: call.clone() }));
+                }
+                crate::Fact::Governor(Fact::Message(message)) => {
+                    sources.extend(message.text.map(|text| Source { text, call: None }));
+                }
+                crate::Fact::Governor(Fact::Compacted(compacted)) => {
+                    sources.push(Source { text: compacted.summary, call: None });
+                }
+                _ => {}
+            },
+        )?;
+        Ok(sources)
+    }
+}
+
+/// The line, or the part of a long one around the first word, if it holds all of the `words`.
+fn excerpt(line: &str, words: &[String]) -> Option<String> {
+    let lower = line.to_lowercase();
+    let first = lower.find(&words[0]).filter(|_| words.iter().all(|word| lower.contains(word)))?;
+    if line.len() <= MAX_LINE_BYTES {
+        return Some(line.to_owned());
+    }
+    let start = line.floor_char_boundary(first.saturating_sub(MAX_LINE_BYTES / 3));
+    let end = line.floor_char_boundary(start + MAX_LINE_BYTES);
+    let cut = |is_cut| if is_cut { "…" } else { "" };
+    Some(format!("{}{}{}", cut(start > 0), &line[start..end], cut(end < line.len())))
+}

@@ -1,0 +1,149 @@
+//! Putting recorded exchanges together again.
+
+use std::sync::Arc;
+
+use governor_core::text::{Archive, TextRef};
+use governor_core::{SessionId, Timestamp};
+
+use super::{Exchange, Piece};
+use crate::{Bundle, Damage, Engine, Error, Fact};
+
+/// An exchange in its session.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RecordedExchange {
+    /// The number of its event.
+    pub seq: u64,
+    /// When its reply ended.
+    pub at: Timestamp,
+    /// What was recorded.
+    pub exchange: Exchange,
+}
+
+/// Which of a request's two bodies is meant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    /// The one that the host sent.
+    Original,
+    /// The one that the provider got.
+    Sent,
+}
+
+/// The pieces of both bodies of one exchange.
+#[derive(Debug, Clone, Default)]
+struct Resolved {
+    seq: u64,
+    original: Vec<TextRef>,
+    sent: Vec<TextRef>,
+}
+
+/// A session's exchanges, in the order in which they ended.
+#[derive(Debug)]
+pub struct Exchanges {
+    bundle: Bundle,
+    all: Vec<RecordedExchange>,
+    /// The base that was used last. It makes reading the bodies in order take linear time.
+    base: Resolved,
+}
+
+impl Engine {
+    /// The bundle of a session and, if the proxy recorded it, those of its sub-agents, which a replay needs too.
+    pub fn export_with_linked(&self, id: &SessionId) -> Result<Vec<Bundle>, Error> {
+        let is_proxied = |bundle: &Bundle| bundle.events().iter().any(|event| event.kind == "exchange");
+        let (mut bundles, mut next) = (vec![self.export(id)?], 0);
+        let mut others = if is_proxied(&bundles[0]) { self.sessions()? } else { Vec::new() };
+        others.retain(|other| other.id != *id && !other.summary.imported);
+        while let Some(parent) = bundles.get(next).map(|bundle| bundle.session().clone()) {
+            for child in others.extract_if(.., |other| other.summary.parent.as_ref() == Some(&parent)) {
+                bundles.extend(Some(self.export(&child.id)?).filter(is_proxied));
+            }
+            next += 1;
+        }
+        Ok(bundles)
+    }
+}
+
+impl Bundle {
+    /// The exchanges that a proxy recorded in this session.
+    pub fn into_exchanges(self) -> Result<Exchanges, Error> {
+        let all = self.turns()?.into_iter().filter_map(|turn| match turn.fact {
+            Fact::Exchange(exchange) => {
+                Some(RecordedExchange { seq: turn.seq, at: turn.at, exchange: *exchange })
+            }
+            _ => None,
+        });
+        Ok(Exchanges { all: all.collect(), bundle: self, base: Resolved::default() })
+    }
+}
+
+impl Exchanges {
+    /// Their session.
+    pub fn session(&self) -> &SessionId {
+        self.bundle.session()
+    }
+
+    /// Every exchange.
+    pub fn all(&self) -> &[RecordedExchange] {
+        &self.all
+    }
+
+    /// A text that an exchange names. It fails if the text was forgotten.
+    pub fn text(&self, text: &TextRef) -> Result<Arc<str>, Error> {
+        self.bundle.text(&text.sha256).ok_or_else(|| {
+            Error::BadInput(format!("the recorded requests of session {} were forgotten", self.session()))
+        })
+    }
+
+    /// The request's body in the exchange at event `seq`, byte for byte.
+    pub fn body(&mut self, seq: u64, version: Version) -> Result<String, Error> {
+        let mut chain = vec![seq];
+        while let Some(base) = self.at(chain[chain.len() - 1])?.base.filter(|&base| base != self.base.seq) {
+            if base >= chain[chain.len() - 1] {
+                return Err(self.damaged(seq));
+            }
+            chain.push(base);
+        }
+        for &base in chain[1..].iter().rev() {
+            self.base = self.resolve(base)?;
+        }
+        let resolved = self.resolve(seq)?;
+        let pieces = if version == Version::Sent { resolved.sent } else { resolved.original };
+        pieces.iter().try_fold(String::new(), |body, piece| match body + &self.text(piece)? {
+            body if body.len() > governor_store::MAX_TEXT_BYTES * 2 => Err(self.damaged(seq)),
+            body => Ok(body),
+        })
+    }
+
+    fn at(&self, seq: u64) -> Result<&Exchange, Error> {
+        let index = self.all.binary_search_by_key(&seq, |recorded| recorded.seq);
+        Ok(&self.all[index.map_err(|_| Error::UnknownEvent(self.session().clone(), seq))?].exchange)
+    }
+
+    /// The pieces of an exchange whose base is the current one.
+    fn resolve(&self, seq: u64) -> Result<Resolved, Error> {
+        /// No request has this many messages. The limit keeps a crafted bundle from filling the memory.
+        const MAX_PIECES: usize = 1 << 22;
+        let expand = |pieces: &[Piece], base: &[TextRef]| {
+            let mut texts = Vec::new();
+            for piece in pieces {
+                match *piece {
+                    Piece::Text(text) => texts.push(text),
+                    Piece::Copied(first, count) => {
+                        let run = base.get(first..).and_then(|rest| rest.get(..count));
+                        texts.extend(
+                            run.filter(|_| texts.len() < MAX_PIECES).ok_or_else(|| self.damaged(seq))?,
+                        );
+                    }
+                }
+            }
+            Ok::<_, Error>(texts)
+        };
+        let exchange = self.at(seq)?;
+        let original = expand(&exchange.original, &self.base.original)?;
+        let sent = exchange.sent.as_ref().map(|sent| expand(sent, &self.base.sent)).transpose()?;
+        Ok(Resolved { seq, sent: sent.unwrap_or_else(|| original.clone()), original })
+    }
+
+    fn damaged(&self, seq: u64) -> Error {
+        Damage::at(self.session().as_str(), seq, "its pieces do not add up to a body").into()
+    }
+}

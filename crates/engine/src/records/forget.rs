@@ -1,0 +1,216 @@
+//! Erasing what sessions saw.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use governor_core::fact::Setup;
+use governor_core::text::{Digest, NoArchive, TextCache};
+use governor_core::{SessionId, Timestamp};
+use governor_store::{Hash, Writer, texts_named_in};
+
+use crate::import::counted::Counted;
+use crate::session::OpenSession;
+use crate::{Body, Decision, Engine, Error, Fact, Summary};
+
+/// The kind of the proxy's events. Their texts are raw pieces of requests and replies, which hold the session's
+/// other texts escaped or split, so that no search can tell which of them holds what.
+const EXCHANGE: &str = "exchange";
+
+/// How much of a session to erase.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Forget {
+    /// Its text. Its events stay, and still verify and fold.
+    Text,
+    /// All of it. The table `dropped_sessions` keeps its id and head.
+    Session,
+}
+
+/// What the user wants forgotten.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// Sessions that lose all of their text. A text that another session holds too stays in the journal.
+    pub sessions: Vec<SessionId>,
+    /// Texts that every session loses, with the shortened copies that the governor made of them.
+    pub texts: BTreeSet<Digest>,
+}
+
+/// What forgetting a [`Selection`] takes out of the journal.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Erasure {
+    /// How many texts are deleted.
+    pub texts: u64,
+    /// Their size, unpacked.
+    pub bytes: u64,
+    /// What each session that holds one of the selected texts loses.
+    pub losses: BTreeMap<SessionId, Loss>,
+    deleted: Vec<Hash>,
+}
+
+/// What one session gives up when single texts are forgotten.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Loss {
+    /// The selected texts, the texts that repeat them, and the pieces of its recorded requests.
+    pub texts: BTreeSet<Digest>,
+    /// How many requests and replies that the proxy recorded can no longer be shown or replayed.
+    pub recorded_requests: u64,
+}
+
+impl Engine {
+    /// Erases sessions from the journal's file and its log, keeping any text that other sessions still hold.
+    pub fn forget(&mut self, sessions: &[SessionId], what: Forget, now: Timestamp) -> Result<Erasure, Error> {
+        self.erase(&Selection { sessions: sessions.to_vec(), texts: BTreeSet::new() }, what, now)
+    }
+
+    /// Erases exactly what [`Engine::preview_erasure`] names. The sessions that stay still verify and fold, but those
+    /// that lost text cannot be decided again.
+    pub fn erase(&mut self, selection: &Selection, what: Forget, now: Timestamp) -> Result<Erasure, Error> {
+        self.cache = Default::default();
+        self.open.clear();
+        let writer = self.journal.write()?;
+        let erasure = self.preview_erasure(selection)?;
+        for (id, loss) in &erasure.losses {
+            self.append_erasure(
+                &writer,
+                id,
+                Fact::Erased { texts: loss.texts.iter().copied().collect() },
+                now,
+            )?;
+        }
+        for id in &selection.sessions {
+            self.require(id)?;
+            match what {
+                Forget::Session => writer.drop_session(id.as_str(), now.0)?,
+                Forget::Text => self.append_erasure(&writer, id, Fact::Forgotten {}, now)?,
+            }
+        }
+        writer.delete_texts(erasure.deleted.iter().copied())?;
+        writer.commit()?;
+        self.journal.scrub().map_err(Error::NotScrubbed)?;
+        Ok(erasure)
+    }
+
+    /// What [`Engine::erase`] would do. This changes nothing.
+    pub fn preview_erasure(&self, Selection { sessions, texts }: &Selection) -> Result<Erasure, Error> {
+        let (_moment, mut erasure) = (self.journal.freeze()?, Erasure::default());
+        if !texts.is_empty() {
+            for id in self.holders(texts)?.into_keys() {
+                erasure.losses.insert(id.clone(), self.loss(&id, texts)?);
+            }
+        }
+        let forgotten: HashSet<_> = sessions.iter().map(SessionId::as_str).collect();
+        let mut kept: HashSet<_> = self.recall_commands()?.into_iter().map(|hash| hash.0).collect();
+        self.journal.holdings(|session, held| {
+            let loss = erasure.losses.get(&SessionId::from(session));
+            if !forgotten.contains(session) {
+                kept.extend(
+                    held.iter().filter(|hash| loss.is_none_or(|loss| !loss.texts.contains(&Digest(**hash)))),
+                );
+            }
+        })?;
+        for (hash, bytes) in self.journal.text_sizes()?.into_iter().filter(|(hash, _)| !kept.contains(hash)) {
+            erasure.deleted.push(hash);
+            erasure.texts += 1;
+            erasure.bytes += bytes;
+        }
+        Ok(erasure)
+    }
+
+    /// The sessions that hold any of these texts, each with how many of them.
+    pub fn holders(&self, texts: &BTreeSet<Digest>) -> Result<BTreeMap<SessionId, usize>, Error> {
+        let mut holders = BTreeMap::new();
+        self.journal.holdings(|session, held| {
+            let count = held.iter().filter(|hash| texts.contains(&Digest(**hash))).count();
+            holders.extend((count > 0).then(|| (session.into(), count)));
+        })?;
+        Ok(holders)
+    }
+
+    /// The texts that these sessions hold, apart from the empty text and the governor's own recall commands.
+    pub fn texts_of(&self, sessions: &[SessionId]) -> Result<BTreeSet<Digest>, Error> {
+        let mut texts = BTreeSet::new();
+        self.journal.holdings(|session, held| {
+            if sessions.iter().any(|id| id.as_str() == session) {
+                texts.extend(held.iter().copied().map(Digest));
+            }
+        })?;
+        texts.remove(&Digest::of(""));
+        Ok(&texts - &self.recall_commands()?)
+    }
+
+    /// The ids of the sessions that were ever dropped.
+    pub fn dropped_sessions(&self) -> Result<BTreeSet<SessionId>, Error> {
+        Ok(self.journal.dropped_sessions()?.into_iter().map(SessionId::from).collect())
+    }
+
+    /// Those of `texts` that a session names, and its other texts that repeat all or part of one.
+    fn loss(&self, id: &SessionId, texts: &BTreeSet<Digest>) -> Result<Loss, Error> {
+        use governor_core::Decision::{Evicted, Replaced};
+        let (mut lost, mut originals, mut recorded_requests) = (BTreeSet::new(), Vec::new(), 0);
+        for event in self.events(id, 0) {
+            let event = event?;
+            recorded_requests += u64::from(event.kind == EXCHANGE);
+            for hash in texts_named_in(&event.payload).map(Digest) {
+                if texts.contains(&hash) && lost.insert(hash) {
+                    originals.extend(self.journal.text(&hash.0)?.filter(|text| !text.is_empty()));
+                } else if event.kind == EXCHANGE {
+                    lost.insert(hash);
+                }
+            }
+            let shortened = match event.body(id)? {
+                Body::Decision(Decision::Governor(Replaced(cut))) => vec![(cut.before, cut.after)],
+                Body::Decision(Decision::Governor(Evicted(batch))) => {
+                    batch.results.iter().map(|old| (old.before, old.after)).collect()
+                }
+                // An outline or a summary quotes texts, and a recall gives back lines of one.
+                Body::Decision(_) | Body::Fact(Fact::Governor(governor_core::Fact::Recall { .. })) => {
+                    for hash in texts_named_in(&event.payload) {
+                        let Some(made) = self.journal.text(&hash)?.filter(|text| !text.is_empty()) else {
+                            continue;
+                        };
+                        lost.extend(
+                            originals.iter().any(|text| repeats(&made, text)).then_some(Digest(hash)),
+                        );
+                    }
+                    continue;
+                }
+                Body::Fact(_) => continue,
+            };
+            let copies = shortened.into_iter().filter(|(before, _)| texts.contains(&before.sha256));
+            lost.extend(copies.map(|(_, after)| after.sha256));
+        }
+        // A title is made from the session's texts, and may quote any of them.
+        lost.extend(Counted::load(&self.journal, id)?.title.map(|title| title.sha256));
+        Ok(Loss { texts: lost, recorded_requests })
+    }
+
+    fn append_erasure(
+        &self,
+        writer: &Writer<'_>,
+        id: &SessionId,
+        fact: Fact,
+        now: Timestamp,
+    ) -> Result<(), Error> {
+        Counted { title: None, ..Counted::load(&self.journal, id)? }.save(writer, id)?;
+        let mut session = OpenSession::fold(&self.journal, id)?;
+        session.take_turn(now, None, fact, &mut TextCache::default().over(&NoArchive))?;
+        session.unsaved.iter().try_for_each(|event| writer.append(id.as_str(), event.row()))?;
+        Ok(writer.amend(id.as_str(), session.head, &Summary::of(&session.state).to_json())?)
+    }
+
+    /// The commands that markers tell a model to run. They are the governor's own words, and a session that goes
+    /// on after it was forgotten cannot be governed without its command.
+    fn recall_commands(&self) -> Result<BTreeSet<Digest>, Error> {
+        let starts = self.journal.payloads_of("start")?;
+        let setups = starts.iter().filter_map(|payload| serde_json::from_str::<Setup>(payload).ok());
+        Ok(setups.filter_map(|setup| Some(setup.recall_command?.sha256)).collect())
+    }
+}
+
+/// Whether a text that the governor `made` holds all of `original`, or one of its lines.
+fn repeats(made: &str, original: &str) -> bool {
+    /// A shorter line, such as a closing brace, is no sign of where it came from.
+    const TELLING_BYTES: usize = 16;
+    let quoted: HashSet<_> =
+        made.lines().map(|line| line.trim_start_matches([' ', '|']).trim_end()).collect();
+    let is_quoted = |line: &str| line.len() >= TELLING_BYTES && quoted.contains(line);
+    made.contains(original) || original.contains(made) || original.lines().map(str::trim).any(is_quoted)
+}

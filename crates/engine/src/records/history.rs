@@ -1,0 +1,86 @@
+//! Reading a session's past.
+
+use std::sync::Arc;
+
+use governor_core::text::{Archive, Digest};
+use governor_core::{SessionId, Timestamp};
+use governor_store::{Head, Journal};
+
+use crate::session::read_turns;
+use crate::{Engine, Error, Event, Fact, State, Turn};
+
+/// A session's turns, with access to their texts.
+pub struct History<'a> {
+    journal: &'a Journal,
+    turns: Vec<Turn>,
+}
+
+/// A turn that concerns the governor's rules.
+#[derive(Debug, Clone)]
+pub struct GovernedTurn<'a> {
+    /// The number of the fact's event. The decisions follow it directly.
+    pub seq: u64,
+    /// When it happened.
+    pub at: Timestamp,
+    /// The fact.
+    pub fact: &'a governor_core::Fact,
+    /// What the rules decided.
+    pub decisions: Vec<governor_core::Decision>,
+}
+
+impl History<'_> {
+    /// Every turn, in order.
+    pub fn turns(&self) -> &[Turn] {
+        &self.turns
+    }
+
+    /// The turns that [`governor_core::State`] folds.
+    pub fn governed(&self) -> impl Iterator<Item = GovernedTurn<'_>> {
+        self.turns.iter().filter_map(|turn| {
+            let Fact::Governor(fact) = &turn.fact else { return None };
+            Some(GovernedTurn { seq: turn.seq, at: turn.at, fact, decisions: turn.governor_decisions() })
+        })
+    }
+}
+
+/// A text that is forgotten or damaged is absent.
+impl Archive for History<'_> {
+    fn text(&self, hash: &Digest) -> Option<Arc<str>> {
+        self.journal.text(&hash.0).ok()?.map(Arc::from)
+    }
+}
+
+impl Engine {
+    /// The whole of a session, checked against its chain.
+    pub fn history(&self, id: &SessionId) -> Result<History<'_>, Error> {
+        self.require(id)?;
+        let mut turns = Vec::new();
+        read_turns(&self.journal, id, Head::genesis(id.as_str()), |_| true, |turn| turns.push(turn))?;
+        Ok(History { journal: &self.journal, turns })
+    }
+
+    /// The events that follow number `after`. If the chain is damaged, an error follows the sound ones.
+    pub fn events(&self, id: &SessionId, after: u64) -> impl Iterator<Item = Result<Event, Error>> + use<> {
+        let mut events = Vec::new();
+        let mut read = || {
+            let head = self.journal.head_at(id.as_str(), after)?;
+            let head = head.ok_or_else(|| Error::UnknownEvent(id.clone(), after))?;
+            self.journal.scan(id.as_str(), head, |row| {
+                events.push(Event::from_row(row));
+                Ok(())
+            })
+        };
+        let failure = read().err();
+        events.into_iter().map(Ok).chain(failure.map(Err))
+    }
+
+    /// The state just after event `seq`. This needs no text.
+    pub fn state_at(&self, id: &SessionId, seq: u64) -> Result<State, Error> {
+        if !(1..=self.require(id)?.events).contains(&seq) {
+            return Err(Error::UnknownEvent(id.clone(), seq));
+        }
+        let (mut state, genesis) = (State::default(), Head::genesis(id.as_str()));
+        read_turns(&self.journal, id, genesis, |row| row.head.seq <= seq, |turn| state.evolve(&turn))?;
+        Ok(state)
+    }
+}

@@ -1,0 +1,127 @@
+//! Listing sessions and finding one by name, without reading any event.
+
+use governor_core::input::{Mode, Usage};
+use governor_core::text::Digest;
+use governor_core::{SessionId, Timestamp};
+use governor_store::SessionRow;
+use serde::{Deserialize, Serialize};
+
+use crate::{Engine, Error, JournalError, State};
+
+/// A session at a glance.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct SessionInfo {
+    /// Its id.
+    pub id: SessionId,
+    /// How many events it has.
+    pub events: u64,
+    /// The hash of its chain.
+    pub head: Digest,
+    /// What they add up to.
+    #[serde(flatten)]
+    pub summary: Summary,
+}
+
+/// The figures of a session that are kept beside its events.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Summary {
+    /// The session that spawned or forked it.
+    pub parent: Option<SessionId>,
+    /// The agent program.
+    pub host: String,
+    /// The key of its policy.
+    pub phase: String,
+    /// Whether its decisions are applied.
+    pub mode: Mode,
+    /// It comes from a transcript.
+    pub imported: bool,
+    /// Its text has been erased. If it went on afterwards, it holds the later text.
+    pub forgotten: bool,
+    /// The time of its first input.
+    pub started: Timestamp,
+    /// The time of its latest.
+    pub updated: Timestamp,
+    /// Model requests.
+    pub requests: u64,
+    /// Tool results.
+    pub tool_results: u64,
+    /// What the provider reported.
+    pub usage: Usage,
+}
+
+impl Summary {
+    pub(crate) fn of(state: &State) -> Self {
+        let (setup, totals) = (state.governor().setup(), state.governor().totals());
+        Self {
+            parent: setup.parent.clone(),
+            host: setup.host.clone(),
+            phase: setup.phase.clone(),
+            mode: setup.mode,
+            imported: setup.imported,
+            forgotten: state.forgotten,
+            started: state.started.unwrap_or_default(),
+            updated: state.updated,
+            requests: totals.requests,
+            tool_results: totals.tool_results,
+            usage: totals.usage,
+        }
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a summary has only string keys")
+    }
+}
+
+impl SessionInfo {
+    fn from_row(SessionRow { id, head, summary, .. }: SessionRow) -> Result<Self, Error> {
+        let summary = serde_json::from_str(&summary).map_err(|_| JournalError::Malformed)?;
+        Ok(Self { id: id.into(), events: head.seq, head: Digest(head.hash), summary })
+    }
+}
+
+impl Engine {
+    /// Every session, the one that was appended to last at the end.
+    pub fn sessions(&self) -> Result<Vec<SessionInfo>, Error> {
+        self.journal.sessions()?.into_iter().map(SessionInfo::from_row).collect()
+    }
+
+    /// The session with exactly this id, if there is one.
+    pub fn session(&self, id: &SessionId) -> Result<Option<SessionInfo>, Error> {
+        self.journal.session(id.as_str())?.map(SessionInfo::from_row).transpose()
+    }
+
+    /// The session that `name` means: its id, a unique prefix, or `last`. A prefix that fits a session and
+    /// otherwise only ids that extend its id, as those of sub-agents do, means that session.
+    pub fn find_session(&self, name: &str) -> Result<SessionInfo, Error> {
+        let mut rows = match self.journal.session(name)? {
+            Some(exact) => vec![exact],
+            None if name == "last" => Vec::from_iter(self.journal.last_session()?),
+            None if name.is_empty() => Vec::new(),
+            None => self.journal.sessions_beginning(name)?,
+        };
+        let Some((first, others)) = rows.split_first() else {
+            let dropped = self
+                .journal
+                .dropped_sessions()?
+                .into_iter()
+                .find(|id| !name.is_empty() && id.starts_with(name));
+            return Err(dropped.map_or_else(|| Error::UnknownSession(name.to_owned()), Error::DroppedSession));
+        };
+        let descends = |row: &SessionRow| SessionId::from(&row.id).descends_from(&SessionId::from(&first.id));
+        if !others.iter().all(descends) {
+            let ids = rows.into_iter().map(|row| row.id.into()).collect();
+            return Err(Error::AmbiguousSession { prefix: name.to_owned(), ids });
+        }
+        SessionInfo::from_row(rows.swap_remove(0))
+    }
+
+    /// The sub-agents whose ids extend this one, as `id/agent`.
+    pub fn sub_agents(&self, id: &SessionId) -> Result<Vec<SessionInfo>, Error> {
+        self.journal.sessions_beginning(&format!("{id}/"))?.into_iter().map(SessionInfo::from_row).collect()
+    }
+
+    pub(crate) fn require(&self, id: &SessionId) -> Result<SessionInfo, Error> {
+        self.session(id)?.ok_or_else(|| Error::UnknownSession(id.to_string()))
+    }
+}

@@ -1,0 +1,14 @@
+//! What the journal holds: listing it, reading it, copying it, checking it and erasing it.
+
+pub(crate) mod bundle;
+pub mod exchange;
+pub(crate) mod exports;
+pub(crate) mod forget;
+pub(crate) mod history;
+pub(crate) mod listing;
+pub(crate) mod masking;
+pub(crate) mod pending;
+pub(crate) mod replay;
+pub(crate) mod rollup;
+pub(crate) mod scan;
+pub(crate) mod shrink;

@@ -1,0 +1,153 @@
+//! Verifying a session, and deciding it again.
+
+use std::sync::Arc;
+
+use governor_core::text::{Archive, Digest, TextCache};
+use governor_core::{RULES_VERSION, SessionId};
+
+use crate::session::event::Turns;
+use crate::{Decision, Engine, Error, State, Turn};
+
+/// The outcome of replaying a session whose chain and texts are sound.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Replay {
+    /// How many events it has.
+    pub events: u64,
+    /// [`State::hash`] of the recorded events.
+    pub state_hash: Digest,
+    /// How today's decisions compare.
+    pub verdict: Verdict,
+}
+
+impl Replay {
+    /// False if today's code decides differently under the same version of the rules.
+    pub fn is_ok(&self) -> bool {
+        !matches!(&self.verdict, Verdict::Diverged(divergence) if !divergence.rules_changed)
+    }
+}
+
+/// How today's decisions compare with the recorded ones.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// They are the same.
+    Same,
+    /// The session's text was erased, so it cannot be decided again.
+    Forgotten,
+    /// They differ.
+    Diverged(Box<Divergence>),
+}
+
+/// The first decision that today's code makes differently.
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Divergence {
+    /// Where it is, or would have been.
+    pub seq: u64,
+    /// The input that caused it.
+    pub cause: u64,
+    /// What the journal has there.
+    pub recorded: Option<Decision>,
+    /// What today's code decides.
+    pub decided: Option<Decision>,
+    /// Another version of the rules made the recorded one.
+    pub rules_changed: bool,
+}
+
+/// Checks sessions one after another, and each text only once.
+pub struct Verifier<'a> {
+    engine: &'a Engine,
+    store: governor_store::Verifier<'a>,
+}
+
+impl Engine {
+    /// A verifier for many sessions of this journal.
+    pub fn verifier(&self) -> Verifier<'_> {
+        Verifier { engine: self, store: governor_store::Verifier::new(&self.journal) }
+    }
+
+    /// As [`Verifier::replay`], for a single session.
+    pub fn replay(&self, id: &SessionId) -> Result<Replay, Error> {
+        self.verifier().replay(id)
+    }
+}
+
+impl Verifier<'_> {
+    /// Checks a session's chain and texts, and returns the chain's hash after each event.
+    pub fn verify(&self, id: &SessionId) -> Result<Vec<Digest>, Error> {
+        self.engine.require(id)?;
+        let mut hashes = Vec::new();
+        self.store.session(id.as_str(), |row| {
+            hashes.push(Digest(row.head.hash));
+            Ok::<_, Error>(())
+        })?;
+        Ok(hashes)
+    }
+
+    /// Checks the events and texts that belong to none of the sessions that have been verified.
+    pub fn verify_the_rest(&self) -> Result<(), Error> {
+        Ok(self.store.leftovers()?)
+    }
+
+    /// Verifies a session, folds it, and compares each recorded decision with what today's code decides.
+    pub fn replay(&self, id: &SessionId) -> Result<Replay, Error> {
+        self.engine.require(id)?;
+        let (mut turns, mut cache, texts) = (Turns::of(id), TextCache::default(), Checked(&self.store));
+        let mut progress = Progress::default();
+        let head = self.store.session(id.as_str(), |row| {
+            if let Some(finished) = turns.push(row)? {
+                progress.finish(&finished);
+            }
+            // Deciding before the decisions are read lets the rules and the verifier share one read of a text.
+            if let Some(Turn { at, fact, .. }) = &turns.current
+                && row.event.cause.is_none()
+                && progress.divergence.is_none()
+            {
+                progress.decided =
+                    progress.state.decide(id, *at, fact, &mut cache.over(&texts)).unwrap_or_default();
+                cache.take_unsaved();
+            }
+            Ok::<_, Error>(())
+        })?;
+        turns.current.inspect(|last| progress.finish(last));
+        let verdict = match progress.divergence {
+            _ if progress.state.forgotten => Verdict::Forgotten,
+            Some(divergence) => Verdict::Diverged(divergence.into()),
+            None => Verdict::Same,
+        };
+        Ok(Replay { events: head.seq, state_hash: progress.state.hash(), verdict })
+    }
+}
+
+#[derive(Default)]
+struct Progress {
+    state: State,
+    /// Today's decisions about the current turn.
+    decided: Vec<Decision>,
+    divergence: Option<Divergence>,
+}
+
+impl Progress {
+    fn finish(&mut self, turn: &Turn) {
+        if self.divergence.is_none() && self.decided != turn.decisions {
+            let same = self.decided.iter().zip(&turn.decisions).take_while(|(new, old)| new == old).count();
+            self.divergence = Some(Divergence {
+                seq: turn.seq + 1 + same as u64,
+                cause: turn.seq,
+                recorded: turn.decisions.get(same).cloned(),
+                decided: self.decided.get(same).cloned(),
+                rules_changed: self.state.governor().setup().rules != RULES_VERSION,
+            });
+        }
+        self.state.evolve(turn);
+    }
+}
+
+/// A text that cannot be read stays unverified, so the verifier meets it again and reports it.
+struct Checked<'a>(&'a governor_store::Verifier<'a>);
+
+impl Archive for Checked<'_> {
+    fn text(&self, hash: &Digest) -> Option<Arc<str>> {
+        self.0.text(&hash.0).ok()?.map(Arc::from)
+    }
+}

@@ -1,0 +1,292 @@
+//! A session's billed requests, kept beside its events so that a report on cost reads no event twice.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use governor_core::input::{Role, Tier, Usage};
+use governor_core::policy::Prices;
+use governor_core::text::{NoArchive, TextCache, TextRef};
+use governor_core::{Decimal, Input, PolicyTable, SessionId, Timestamp, Tokens};
+use governor_store::{FORGOTTEN, Head, Journal, Row, Writer};
+use serde::{Deserialize, Serialize};
+
+use crate::import::counted::{Counted, HostTotal};
+use crate::session::event::Turns;
+use crate::{Engine, Error, Fact};
+
+/// Hosts put notes of their own ahead of the first prompt, so a title is chosen among this many.
+const OPENING_PROMPTS: usize = 6;
+
+/// How many requests may pass before the reply to an earlier one is recorded.
+const LATE_REPLIES: usize = 4;
+
+/// The kinds of event that [`Rollup::add`] reads. The others are not even parsed.
+const KINDS: [&str; 5] = ["start", "request", "message", "side_request", FORGOTTEN];
+
+/// Recording an input needs a table of policies, though only a start reads it.
+static POLICIES: LazyLock<PolicyTable> = LazyLock::new(PolicyTable::default);
+
+/// One request to a model, as one session records it. Other sessions may hold copies of it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredRequest", into = "StoredRequest")]
+pub struct BilledRequest {
+    /// The event of its reply; `None` if only the transcript has it.
+    pub seq: Option<u64>,
+    /// When it was made.
+    pub at: Timestamp,
+    /// The model that answered; empty if unknown.
+    pub model: String,
+    /// What the provider reported. It is all zero if the request was aborted, or the host records no usage.
+    pub usage: Usage,
+    /// It got a reply, and so was billed, but the provider did not say how much.
+    pub lacks_usage: bool,
+    /// The provider's id for the reply.
+    pub response_id: Option<String>,
+    /// How it relates to the session's conversation.
+    pub kind: RequestKind,
+}
+
+/// How a [`BilledRequest`] relates to its session's conversation.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RequestKind {
+    /// It got one of the session's replies.
+    #[default]
+    Reply,
+    /// It got a reply that the session copied from another.
+    Inherited,
+    /// It added nothing to the context, as a request for a title does.
+    Side,
+    /// It is a further model call within another request, such as an advisor's.
+    Part,
+    /// It is what the host's own total has beyond the requests that its transcript lists.
+    Unlisted,
+}
+
+impl BilledRequest {
+    /// A request of a session's own conversation.
+    pub fn new(model: impl Into<String>, at: Timestamp, usage: Usage) -> Self {
+        Self { model: model.into(), at, usage, ..Self::default() }
+    }
+
+    /// How many requests it stands for: one, or none if it is a part of another or a remainder.
+    pub fn count(&self) -> u64 {
+        u64::from(!matches!(self.kind, RequestKind::Part | RequestKind::Unlisted))
+    }
+}
+
+/// A request as an array, which is a third of the size of an object and as much quicker to read.
+#[derive(Serialize, Deserialize)]
+struct StoredRequest(
+    Option<u64>,
+    Timestamp,
+    String,
+    [Tokens; 5],
+    Decimal,
+    bool,
+    Option<String>,
+    RequestKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Rarities>,
+);
+
+/// What few requests have: a tier, a region, hosted searches, or a reply without usage.
+type Rarities = (Tier, bool, u32, bool);
+
+impl From<BilledRequest> for StoredRequest {
+    fn from(BilledRequest { seq, at, model, usage, lacks_usage, response_id, kind }: BilledRequest) -> Self {
+        let tokens = [usage.input, usage.output, usage.cache_read, usage.cache_write, usage.cache_write_1h];
+        let rarities = (usage.tier, usage.regional, usage.web_searches, lacks_usage);
+        let rarities = Some(rarities).filter(|rarities| *rarities != Rarities::default());
+        Self(seq, at, model, tokens, usage.cost, usage.tier == Tier::Fast, response_id, kind, rarities)
+    }
+}
+
+impl From<StoredRequest> for BilledRequest {
+    fn from(stored: StoredRequest) -> Self {
+        let StoredRequest(seq, at, model, tokens, cost, fast, response_id, kind, rarities) = stored;
+        let (mut usage, lacks_usage) = (Usage::default(), rarities.is_some_and(|(.., lacks)| lacks));
+        [usage.input, usage.output, usage.cache_read, usage.cache_write, usage.cache_write_1h] = tokens;
+        (usage.tier, usage.regional, usage.web_searches, _) = rarities.unwrap_or_default();
+        (usage.cost, usage.tier) = (cost, if fast { Tier::Fast } else { usage.tier });
+        Self { seq, at, model, usage, lacks_usage, response_id, kind }
+    }
+}
+
+/// What reports on cost need to know of one session. It holds no text.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rollup {
+    /// Its requests, in order.
+    pub requests: Vec<BilledRequest>,
+    /// The project's folder, unless that was forgotten.
+    pub cwd: Option<TextRef>,
+    /// The title that its host gave it, if any, and then its first few prompts. Both may be forgotten too.
+    pub opening_prompts: Vec<TextRef>,
+    /// If it was governed live, the prices in its policy.
+    pub prices: BTreeMap<String, Prices>,
+    /// Its transcript says that its parent spawned it.
+    #[serde(skip)]
+    pub is_sub_agent: bool,
+    /// In a journal of format 2, the session that holds a corrected import of the same transcript.
+    #[serde(skip)]
+    pub replaced_by: Option<SessionId>,
+    /// The running totals that its host wrote.
+    #[serde(skip)]
+    pub host_totals: Vec<HostTotal>,
+    /// The positions in `requests` of the latest few that have no usage. A hook can learn of a reply late.
+    unanswered: Vec<usize>,
+}
+
+impl Rollup {
+    /// The requests of a recorded session that is not in the journal.
+    pub(crate) fn of_inputs<'a>(inputs: impl IntoIterator<Item = &'a (Timestamp, Input)>) -> Self {
+        let mut rollup = Self::default();
+        inputs.into_iter().for_each(|(at, input)| rollup.add_input(*at, input));
+        rollup
+    }
+
+    fn add_input(&mut self, at: Timestamp, input: &Input) {
+        use governor_core::Fact::{Request, SideRequest};
+        let fact = match input {
+            Input::Request(request) => Request(request.clone()),
+            Input::SideRequest(request) => SideRequest(request.clone()),
+            Input::Message(message) if message.role == Role::Assistant => {
+                // Without its text and calls, recording the reply hashes nothing.
+                let mut reply = governor_core::input::Message::new(message.role, "");
+                (reply.model, reply.response_id) = (message.model.clone(), message.response_id.clone());
+                (reply.usage, reply.fast, reply.inherited) = (message.usage, message.fast, message.inherited);
+                let (state, mut cache) = (governor_core::State::default(), TextCache::default());
+                governor_core::Fact::record(reply.into(), &state, &POLICIES, &mut cache.over(&NoArchive))
+            }
+            _ => return,
+        };
+        self.add_governed(None, at, &fact);
+    }
+
+    pub(crate) fn add(&mut self, seq: u64, at: Timestamp, fact: &Fact) {
+        match fact {
+            Fact::Governor(fact) => self.add_governed(Some(seq), at, fact),
+            Fact::Forgotten {} => (self.cwd, self.opening_prompts) = Default::default(),
+            _ => {}
+        }
+    }
+
+    /// Counts the request that a fact stands for, if it stands for one.
+    pub fn add_governed(&mut self, seq: Option<u64>, at: Timestamp, fact: &governor_core::Fact) {
+        use governor_core::Fact::{Message, Request, SideRequest, Start};
+        match fact {
+            Start(setup) => {
+                self.cwd = setup.cwd.or(self.cwd);
+                if !setup.imported {
+                    self.prices.clone_from(&setup.policy.prices);
+                }
+            }
+            Request(request) => {
+                self.unanswered.drain(..self.unanswered.len().saturating_sub(LATE_REPLIES));
+                self.unanswered.push(self.requests.len());
+                self.requests
+                    .push(BilledRequest { seq, ..BilledRequest::new(&request.model, at, Usage::default()) });
+            }
+            SideRequest(side) => {
+                let response_id = side.response_id.clone();
+                let is_part = response_id.as_ref().is_some_and(|id| id.contains('#'));
+                let kind = if is_part { RequestKind::Part } else { RequestKind::Side };
+                let request = BilledRequest::new(&side.model, at, side.usage);
+                self.requests.push(BilledRequest { seq, response_id, kind, ..request });
+            }
+            Message(message) if message.role == Role::Assistant => self.add_reply(seq, at, message),
+            Message(message)
+                if message.role == Role::User
+                    && !message.inherited
+                    && self.opening_prompts.len() < OPENING_PROMPTS =>
+            {
+                self.opening_prompts.extend(message.text);
+            }
+            _ => {}
+        }
+    }
+
+    fn add_reply(&mut self, seq: Option<u64>, at: Timestamp, reply: &governor_core::fact::Message) {
+        let Some(mut usage) = reply
+            .usage
+            .filter(|usage| usage.prompt() + usage.output > Tokens(0) || usage.cost > Decimal::default())
+        else {
+            let answered =
+                self.unanswered.last().filter(|&&at| at + 1 == self.requests.len() && !reply.inherited);
+            return answered.into_iter().for_each(|&at| self.requests[at].lacks_usage = true);
+        };
+        if reply.fast {
+            usage.tier = Tier::Fast;
+        }
+        let kind = if reply.inherited { RequestKind::Inherited } else { RequestKind::Reply };
+        // Results can split a reply into several messages. The later ones report only output, which counts for the first.
+        if usage.prompt() == Tokens(0)
+            && let Some(first_part) = self.requests.iter_mut().rfind(|request| request.kind == kind)
+        {
+            return first_part.usage = first_part.usage + usage;
+        }
+        // The first part can be missing from these inputs, and then this one is no request of its own.
+        let kind = if usage.prompt() == Tokens(0) && seq.is_none() { RequestKind::Part } else { kind };
+        let unanswered =
+            self.unanswered.pop_if(|_| !reply.inherited).and_then(|at| self.requests.get_mut(at));
+        let model = reply.model.as_ref().or(unanswered.as_ref().map(|request| &request.model));
+        let (model, response_id) = (model.cloned().unwrap_or_default(), reply.response_id.clone());
+        let request = BilledRequest { seq, at, model, usage, lacks_usage: false, response_id, kind };
+        match unanswered {
+            Some(place) => *place = request,
+            None => self.requests.push(request),
+        }
+    }
+
+    /// The roll-up of all of a session's events, with the chain that it covers.
+    pub(crate) fn load(journal: &Journal, id: &SessionId) -> Result<(Self, Head), Error> {
+        let _moment = journal.freeze()?;
+        let parse = |(head, json): (Head, String)| Some((head, serde_json::from_str::<Self>(&json).ok()?));
+        let stored = journal.rollup(id.as_str())?.and_then(parse);
+        let (covered, mut rollup) = stored.unwrap_or_else(|| (Head::genesis(id.as_str()), Self::default()));
+        // A row from format 2 ends with copies of the requests that are now in `counted`.
+        rollup.requests.retain(|request| request.seq.is_some());
+        rollup.unanswered.retain(|at| *at < rollup.requests.len());
+        let mut turns = Turns::of(id);
+        let head = journal.scan(id.as_str(), covered, |row: Row<'_>| {
+            if row.event.cause.is_none() && KINDS.contains(&row.event.kind) {
+                turns.push(row)?;
+                turns.current.iter().for_each(|turn| rollup.add(turn.seq, turn.at, &turn.fact));
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok((rollup, head))
+    }
+
+    pub(crate) fn save(&self, writer: &Writer<'_>, id: &SessionId, head: Head) -> Result<(), Error> {
+        let json = serde_json::to_string(self).expect("a roll-up has only string keys");
+        Ok(writer.put_rollup(id.as_str(), head, &json)?)
+    }
+}
+
+impl Engine {
+    /// The requests of a session. Only the events since its stored roll-up are read.
+    pub fn rollup(&self, id: &SessionId) -> Result<Rollup, Error> {
+        let _moment = self.journal.freeze()?;
+        let (mut rollup, mut counted) =
+            (Rollup::load(&self.journal, id)?.0, Counted::load(&self.journal, id)?);
+        counted.remove_copies_of(&rollup.requests);
+        rollup.requests.extend(counted.requests);
+        rollup.opening_prompts.splice(..0, counted.title);
+        let Counted { host_totals, is_sub_agent, replaced_by, .. } = counted;
+        Ok(Rollup { host_totals, is_sub_agent, replaced_by, ..rollup })
+    }
+
+    /// Stores the roll-ups of the sessions that have gained events, so that later reports need not read those.
+    /// A session that cannot be read is left for the report to name.
+    pub fn save_rollups(&self) -> Result<(), Error> {
+        for id in self.journal.sessions_without_current_rollup()?.into_iter().map(SessionId::from) {
+            if let Ok((rollup, head)) = Rollup::load(&self.journal, &id) {
+                let writer = self.journal.write()?;
+                rollup.save(&writer, &id, head)?;
+                writer.commit()?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! Cutting a failing session down to the inputs that matter.
+
+use std::collections::BTreeMap;
+
+use governor_core::SessionId;
+use governor_core::invariants::{Checker, Violation};
+use governor_core::text::TextCache;
+
+use crate::session::OpenSession;
+use crate::{Bundle, Error, Fact, Turn};
+
+impl Bundle {
+    /// The first recorded decision that breaks an invariant, if one does.
+    pub fn violation(&self) -> Result<Option<Violation>, Error> {
+        let (mut checker, mut cache) = (Checker::default(), TextCache::default());
+        let texts = &mut cache.over(self);
+        Ok(self.turns_with_text()?.iter().find_map(|turn| {
+            let Fact::Governor(fact) = &turn.fact else { return None };
+            checker.check(turn.at, fact, &turn.governor_decisions(), texts).err()
+        }))
+    }
+
+    /// A newly chained bundle from which no single input can be removed without `fails` turning false; `None`
+    /// if it is false to begin with. Every candidate is decided anew, under the recorded policy.
+    pub fn shrink<E: From<Error>>(
+        &self,
+        mut fails: impl FnMut(&Self) -> Result<bool, E>,
+    ) -> Result<Option<Self>, E> {
+        let all = self.turns_with_text()?;
+        let mut kept: Vec<_> = all.iter().collect();
+        let mut smallest = self.decide_anew(&kept)?;
+        if !fails(&smallest)? {
+            return Ok(None);
+        }
+        // Remove ever shorter runs, from the end. The first input stays: it holds the policy.
+        let mut run = kept.len().div_ceil(2);
+        loop {
+            let (before, mut end) = (kept.len(), kept.len());
+            while end > 1 {
+                let start = end.saturating_sub(run).max(1);
+                let without = [&kept[..start], &kept[end..]].concat();
+                let candidate = self.decide_anew(&without)?;
+                if fails(&candidate)? {
+                    (kept, smallest) = (without, candidate);
+                }
+                end = start;
+            }
+            if run == 1 && kept.len() == before {
+                return Ok(Some(smallest));
+            }
+            run = run.div_ceil(2);
+        }
+    }
+
+    fn turns_with_text(&self) -> Result<Vec<Turn>, Error> {
+        let turns = self.turns()?;
+        if turns.iter().any(|turn| turn.fact.is_erasure()) {
+            let message = format!("session {} cannot be decided again: its text was forgotten", self.session);
+            return Err(Error::BadInput(message));
+        }
+        Ok(turns)
+    }
+
+    fn decide_anew(&self, turns: &[&Turn]) -> Result<Self, Error> {
+        // Under its own id, the case could not be imported beside the session that it came from.
+        let id = SessionId::from(self.session.as_str().trim_end_matches("~shrunk")).version("shrunk");
+        let (mut session, mut cache) = (OpenSession::empty(&id), TextCache::default());
+        let texts = &mut cache.over(self);
+        for turn in turns {
+            // An input that has lost what it refers to is refused, and so goes too.
+            _ = session.take_turn(turn.at, None, turn.fact.clone(), texts);
+        }
+        let made = BTreeMap::from_iter(cache.take_unsaved().texts);
+        Self::gather(id, session.unsaved, |hash| Ok(made.get(hash).or(self.texts.get(hash)).cloned()))
+    }
+}

@@ -1,0 +1,177 @@
+//! The loop that live use, import and shrinking share: decide about a fact, update the state, and append the events.
+
+pub(crate) mod archive;
+pub(crate) mod event;
+mod forge;
+mod live;
+pub(crate) mod state;
+
+use governor_core::text::{Texts, Unsaved};
+use governor_core::{SessionId, Timestamp};
+use governor_store::{Hash, Head, Journal, Packed, Row, Writer};
+
+use crate::exchange::LastBodies;
+use crate::records::listing::Summary;
+use crate::session::event::Turns;
+use crate::{Error, Event, Fact, State, Turn};
+
+/// A snapshot of the state is saved after this many events, so that a new process has few events to read.
+const SNAPSHOT_EVERY: u64 = 32;
+
+/// Begins each snapshot, so that one from another version is ignored: it may mean something else by the same fields.
+/// Raise the number whenever the state's fields change.
+const SNAPSHOT_TAG: &str = concat!(env!("CARGO_PKG_VERSION"), " state 3\n");
+
+/// A session in memory, which may be behind the journal or ahead of it.
+pub(crate) struct OpenSession {
+    pub id: SessionId,
+    pub state: State,
+    /// The last event that `state` includes.
+    pub head: Head,
+    /// The latest events, which have not been written to the journal yet.
+    pub unsaved: Vec<Event>,
+    pub last_bodies: Option<LastBodies>,
+    snapshot_seq: u64,
+}
+
+impl OpenSession {
+    pub(crate) fn empty(id: &SessionId) -> Self {
+        let head = Head::genesis(id.as_str());
+        Self {
+            id: id.clone(),
+            state: State::default(),
+            head,
+            unsaved: Vec::new(),
+            last_bodies: None,
+            snapshot_seq: 0,
+        }
+    }
+
+    /// The session as its snapshot has it, or an empty one if there is no usable snapshot.
+    pub(crate) fn from_snapshot(journal: &Journal, id: &SessionId) -> Result<Self, Error> {
+        let restore = |(head, text): (Head, String)| {
+            let state = serde_json::from_str(text.strip_prefix(SNAPSHOT_TAG)?).ok()?;
+            Some(Self {
+                id: id.clone(),
+                state,
+                head,
+                unsaved: Vec::new(),
+                last_bodies: None,
+                snapshot_seq: head.seq,
+            })
+        };
+        Ok(journal.snapshot(id.as_str())?.and_then(restore).unwrap_or_else(|| Self::empty(id)))
+    }
+
+    /// The session after all of its events, computed without a snapshot.
+    pub(crate) fn fold(journal: &Journal, id: &SessionId) -> Result<Self, Error> {
+        let mut session = Self::empty(id);
+        session.head = read_turns(journal, id, session.head, |_| true, |turn| session.state.evolve(&turn))?;
+        Ok(session)
+    }
+
+    /// Folds the session again from its start, with the events that are not saved yet.
+    pub(crate) fn refold(&mut self, journal: &Journal) -> Result<(), Error> {
+        let (mut state, mut turns) = (Self::fold(journal, &self.id)?.state, Turns::of(&self.id));
+        for event in &self.unsaved {
+            turns.push(event.row())?.inspect(|turn| state.evolve(turn));
+        }
+        turns.current.inspect(|turn| state.evolve(turn));
+        self.state = state;
+        Ok(())
+    }
+
+    /// Folds in what other processes have appended. Returns whether the session's text was erased meanwhile.
+    pub(crate) fn catch_up(&mut self, journal: &Journal) -> Result<bool, Error> {
+        // The session may even have been dropped and begun anew.
+        let mut foldable = journal.head_at(self.id.as_str(), self.head.seq)? == Some(self.head);
+        let mut erased = !foldable;
+        if foldable {
+            let fold = |turn: Turn| {
+                erased |= turn.fact.is_erasure();
+                foldable &= self.state.can_evolve(&turn.fact);
+                self.state.evolve(&turn);
+            };
+            self.head = read_turns(journal, &self.id, self.head, |_| true, fold)?;
+        }
+        if !foldable {
+            *self = Self::fold(journal, &self.id)?;
+        }
+        self.last_bodies.take_if(|_| erased);
+        Ok(erased)
+    }
+
+    /// Decides about `fact`, updates the state, and adds the events to `unsaved`. A refusal changes nothing.
+    pub(crate) fn take_turn(
+        &mut self,
+        at: Timestamp,
+        key: Option<String>,
+        fact: Fact,
+        texts: &mut Texts<'_>,
+    ) -> Result<Turn, Error> {
+        let decisions = self.state.decide(&self.id, at, &fact, texts)?;
+        let turn = Turn { seq: self.head.seq + 1, at, fact, decisions };
+        self.state.evolve(&turn);
+        self.chain(Event::after(self.head, at, None, key, &turn.fact));
+        for decision in &turn.decisions {
+            self.chain(Event::after(self.head, at, Some(turn.seq), None, decision));
+        }
+        Ok(turn)
+    }
+
+    fn chain(&mut self, event: Event) {
+        self.head = event.row().head;
+        self.unsaved.push(event);
+    }
+
+    /// The number of the last event that the journal had when this session last read or wrote it.
+    pub(crate) fn saved_seq(&self) -> u64 {
+        self.head.seq - self.unsaved.len() as u64
+    }
+
+    /// Writes the new events, and the texts that they name. If the commit fails, discard this session.
+    pub(crate) fn save(&mut self, writer: &Writer<'_>, texts: &[(Hash, Packed)]) -> Result<(), Error> {
+        for (hash, text) in texts {
+            writer.put_text(hash, text)?;
+        }
+        for event in self.unsaved.drain(..) {
+            writer.append(self.id.as_str(), event.row())?;
+        }
+        Ok(writer.advance(self.id.as_str(), self.head, &Summary::of(&self.state).to_json())?)
+    }
+
+    pub(crate) fn snapshot_if_due(&mut self, writer: &Writer<'_>) -> Result<(), Error> {
+        // A snapshot costs as much as its context is long, so a very long one gets them less often.
+        let interval = SNAPSHOT_EVERY.max(self.state.governor().items().len() as u64 / 8);
+        if self.head.seq >= self.snapshot_seq + interval {
+            let state = serde_json::to_string(&self.state).expect("a state has only string keys");
+            writer.put_snapshot(self.id.as_str(), self.head, &[SNAPSHOT_TAG, &state].concat())?;
+            self.snapshot_seq = self.head.seq;
+        }
+        Ok(())
+    }
+}
+
+/// Compresses new texts for [`OpenSession::save`].
+pub(crate) fn pack(journal: &Journal, unsaved: &Unsaved) -> Result<Vec<(Hash, Packed)>, Error> {
+    unsaved.texts.iter().map(|(hash, text)| Ok((hash.0, journal.pack(text)?))).collect()
+}
+
+/// Visits the turns that follow `after`, made of the rows that are `wanted`. Returns the end of the chain.
+pub(crate) fn read_turns(
+    journal: &Journal,
+    id: &SessionId,
+    after: Head,
+    wanted: impl Fn(&Row<'_>) -> bool,
+    mut visit: impl FnMut(Turn),
+) -> Result<Head, Error> {
+    let mut turns = Turns::of(id);
+    let head = journal.scan(id.as_str(), after, |row| {
+        if wanted(&row) {
+            turns.push(row)?.into_iter().for_each(&mut visit);
+        }
+        Ok::<_, Error>(())
+    })?;
+    turns.current.into_iter().for_each(visit);
+    Ok(head)
+}
