@@ -6,8 +6,8 @@ use governor_core::input::Role;
 use governor_core::text::Digest;
 use serde_json::Value;
 
+use crate::images;
 use crate::json::{Json, Span, Splice, Unreadable, parse_value, quoted, span_of};
-use crate::{conventions, images};
 
 /// One element of a request's messages, system prompt or tools. Its spans count from its own start.
 #[derive(Debug, Clone)]
@@ -32,6 +32,8 @@ pub(crate) struct Block {
     pub content: Content,
     /// The hash of [`Content::text`].
     pub digest: Digest,
+    /// It is the summary that a host has left of a compacted history.
+    pub is_summary: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -104,18 +106,13 @@ impl Element {
     }
 
     pub(crate) fn push(&mut self, span: Option<Span>, content: Content) {
-        self.blocks.push(Block { span, digest: Digest::of(&*content.text()), content });
+        self.blocks.push(Block { span, digest: Digest::of(&*content.text()), content, is_summary: false });
     }
 
-    /// Adds text in the element's own role, unless the host put it into a user message.
+    /// Adds text in the element's own role.
     pub(crate) fn push_text(&mut self, span: Option<Span>, text: String) {
-        let role = if self.role == Role::User && conventions::is_from_host(&text) {
-            Role::System
-        } else {
-            self.role
-        };
-        if !text.is_empty() && !conventions::is_billing_header(&text) {
-            self.push(span, Content::Text { role, text });
+        if !text.is_empty() {
+            self.push(span, Content::Text { role: self.role, text });
         }
     }
 
@@ -240,8 +237,6 @@ impl ToolOutput {
             output.earlier_parts.extend(last_part.replace(span_of(part.0, whole)));
             output.slot = span_of(text.0, whole);
         }
-        output.reminders = output.text.split_off(conventions::start_of_reminders(&output.text));
-        output.is_error = conventions::reports_failure(&output.text);
         Ok(output)
     }
 

@@ -1,65 +1,81 @@
 //! What agents write into plain text, because no API has a field for it.
 
-/// How text begins that a host adds to a user message, and that the user did not write.
-const HOST_TEXT_OPENINGS: [&str; 5] = [
-    "<system-reminder>",
-    "<environment_context>",
-    "<session_context>",
-    "<user_instructions>",
-    "# AGENTS.md instructions",
-];
+use governor_core::input::Role;
+use governor_core::text::Digest;
 
-/// How the summary begins that Claude Code, Codex or Gemini CLI leaves of a compacted history.
-const SUMMARY_OPENINGS: [&str; 3] = [
-    "This session is being continued from a previous conversation",
-    "Another language model started to solve this problem",
-    "<state_snapshot>",
-];
+use crate::block::{Content, Element};
 
-/// What stands before the folder in which a host works.
-const FOLDER_OPENINGS: [&str; 4] =
-    ["Primary working directory: ", "Working directory: ", "<cwd>", "**Workspace Directories:**\n  - "];
-
-const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
+/// The wording of one host.
+#[derive(Debug, Clone, Copy)]
+pub struct Conventions {
+    /// How text begins that it adds to a user message, and that the user did not write.
+    pub added_text: &'static [&'static str],
+    /// How the summary begins that it leaves of a compacted history.
+    pub summary: &'static [&'static str],
+    /// How text begins that the provider does not pass on to the model.
+    pub unseen_text: &'static [&'static str],
+    /// What stands before the folder in which it works.
+    pub folder: &'static [&'static str],
+    /// The tags around a reminder that it appends to a tool's result.
+    pub reminder: &'static [[&'static str; 2]],
+}
 
 /// Hosts put a command's status into its first or last few lines.
 const STATUS_LINES: usize = 6;
 
-pub(crate) fn is_from_host(text: &str) -> bool {
-    HOST_TEXT_OPENINGS.iter().any(|opening| text.trim_start().starts_with(opening))
+impl Conventions {
+    /// Those of a host that adds nothing.
+    pub const NONE: Self =
+        Self { added_text: &[], summary: &[], unseen_text: &[], folder: &[], reminder: &[] };
 }
 
-pub(crate) fn folder_in(text: &str) -> Option<&str> {
-    FOLDER_OPENINGS.iter().find_map(|opening| {
+/// Sets apart what these `hosts` have put into an element.
+pub(crate) fn apply(hosts: &[Conventions], element: &mut Element) {
+    let begins = |text: &str, openings: fn(&Conventions) -> &'static [&'static str]| {
+        hosts.iter().flat_map(openings).any(|opening| text.trim_start().starts_with(opening))
+    };
+    element.blocks.retain_mut(|block| {
+        match &mut block.content {
+            Content::Text { text, .. } if begins(text, |host| host.unseen_text) => return false,
+            Content::Text { role: role @ Role::User, text } if begins(text, |host| host.added_text) => {
+                *role = Role::System
+            }
+            Content::Text { text, .. } => block.is_summary = begins(text, |host| host.summary),
+            Content::Result(output) => {
+                let tags = hosts.iter().flat_map(|host| host.reminder);
+                if let Some(start) = tags.filter_map(|tags| start_of_reminders(&output.text, tags)).min() {
+                    output.reminders = output.text.split_off(start);
+                    block.digest = Digest::of(&output.text);
+                }
+                output.is_error |= reports_failure(&output.text);
+            }
+            _ => {}
+        }
+        true
+    });
+}
+
+pub(crate) fn folder_in<'a>(hosts: &[Conventions], text: &'a str) -> Option<&'a str> {
+    hosts.iter().flat_map(|host| host.folder).find_map(|opening| {
         let folder = text.split_once(opening)?.1.split(['\n', '<']).next()?.trim();
         folder.starts_with('/').then_some(folder)
     })
 }
 
-pub(crate) fn is_summary(text: &str) -> bool {
-    SUMMARY_OPENINGS.iter().any(|opening| text.trim_start().starts_with(opening))
-}
-
-/// Claude Code's first system block is for Anthropic's billing. The model does not get it, and it may differ in
-/// every request.
-pub(crate) fn is_billing_header(text: &str) -> bool {
-    text.starts_with("x-anthropic-billing-header:")
-}
-
 /// Where the reminders begin that a host has appended to a result. They are no part of the tool's output.
-pub(crate) fn start_of_reminders(result: &str) -> usize {
+fn start_of_reminders(result: &str, [opening, closing]: &[&str; 2]) -> Option<usize> {
     let mut end = result.len();
-    while result[..end].trim_end().ends_with(REMINDER[1])
-        && let Some(start) = result[..end].rfind(REMINDER[0]).filter(|&start| start > 0)
+    while result[..end].trim_end().ends_with(closing)
+        && let Some(start) = result[..end].rfind(opening).filter(|&start| start > 0)
     {
         end = start;
     }
     // The blank line that sets a reminder apart goes with it.
-    result[..end].strip_suffix("\n\n").filter(|_| end < result.len()).map_or(end, str::len)
+    (end < result.len()).then(|| result[..end].strip_suffix("\n\n").map_or(end, str::len))
 }
 
 /// Whether a result says that its tool failed.
-pub(crate) fn reports_failure(result: &str) -> bool {
+fn reports_failure(result: &str) -> bool {
     let is_bad_status = |line: &str| {
         let line = line.trim().to_ascii_lowercase();
         let code = ["process exited with code ", "command exited with code ", "exit code: ", "exit code "]
@@ -79,7 +95,10 @@ mod tests {
 
     #[test]
     fn only_trailing_reminders_are_set_apart() {
-        let output = |result: &'static str| &result[..start_of_reminders(result)];
+        let output = |result: &'static str| {
+            &result[..start_of_reminders(result, &["<system-reminder>", "</system-reminder>"])
+                .unwrap_or(result.len())]
+        };
         assert_eq!(
             output("a\n\n<system-reminder>x</system-reminder>\n<system-reminder>y</system-reminder>\n"),
             "a"

@@ -10,7 +10,6 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::api::Section;
 use crate::block::{Block, Call, Content, Element, ToolDefinition};
-use crate::conventions::is_summary;
 use crate::images;
 use crate::json::{Json, Span};
 
@@ -95,14 +94,13 @@ pub(crate) fn assemble(elements: &[Placed], stored_history: Option<&str>) -> Vec
 fn group(elements: &[Placed]) -> Vec<(ItemKind, Vec<Place>)> {
     let mut groups: Vec<(ItemKind, Vec<Place>)> = Vec::new();
     for (index, Placed { element, .. }) in elements.iter().enumerate() {
-        for (block, Block { content, .. }) in element.blocks.iter().enumerate() {
+        for (block, Block { content, is_summary, .. }) in element.blocks.iter().enumerate() {
             let kind = match (content, element.role) {
                 (Content::Tool(_), _) => ItemKind::Tool,
                 (Content::Result(_), _) => ItemKind::Result,
                 (_, Role::Assistant) => ItemKind::Reply,
                 (Content::Text { role: Role::System, .. }, _) => ItemKind::System,
-                (Content::Text { text, .. }, _) if is_summary(text) => ItemKind::Summary,
-                _ if element.is_summary => ItemKind::Summary,
+                _ if *is_summary || element.is_summary => ItemKind::Summary,
                 (_, Role::User) => ItemKind::Prompt,
                 // It is a setting or the like, which always stays and has no text.
                 _ => continue,

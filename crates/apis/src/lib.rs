@@ -24,6 +24,7 @@ pub mod usage;
 pub use api::{Api, Endpoint, Section};
 pub use block::ToolDefinition;
 pub use compare::Difference;
+pub use conventions::Conventions;
 pub use failure::Failure;
 pub use formats::{api_for_path, api_named};
 pub use items::{Item, ItemKind};

@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::api::Section;
 use crate::api::{Api, Layout};
 use crate::block::{Content, Element, ToolDefinition};
+use crate::conventions::{self, Conventions};
 use crate::items::{self, Item, ItemKind, Place, Placed};
 use crate::json::{Json, Unreadable, span_of};
 use crate::repair;
@@ -40,6 +41,7 @@ pub struct Request {
     /// The most tokens that the reply may have.
     pub max_output: Option<u64>,
     pub(crate) is_fixed: bool,
+    hosts: Arc<[Conventions]>,
     /// The tools, the system prompt and the messages, in the order in which the model reads them.
     pub(crate) elements: Vec<Placed>,
     /// The other fields, each as its name and its JSON.
@@ -51,6 +53,7 @@ pub struct Request {
 /// Reads requests. Each repeats nearly all of the one before, so it remembers the elements that it has read.
 #[derive(Default)]
 pub struct Reader {
+    hosts: Arc<[Conventions]>,
     conversations: Conversations,
     recent: HashMap<Key, Arc<Element>>,
     older: HashMap<Key, Arc<Element>>,
@@ -60,6 +63,11 @@ pub struct Reader {
 type Key = (&'static str, Section, u128);
 
 impl Reader {
+    /// A reader that knows the wording of these hosts.
+    pub fn new(hosts: Arc<[Conventions]>) -> Self {
+        Self { hosts, ..Self::default() }
+    }
+
     /// Reads the `body` that was sent to `path`.
     pub fn read(&mut self, api: &'static dyn Api, path: &str, body: &str) -> Result<Request, Unreadable> {
         let mut repeated = self.conversations.take_repeated(api.name(), body);
@@ -118,6 +126,7 @@ impl Reader {
         Ok(Request {
             items: items::assemble(&elements, stored_history.as_deref()),
             settings: settings.collect(),
+            hosts: self.hosts.clone(),
             api,
             model,
             stored_history,
@@ -140,7 +149,11 @@ impl Reader {
         let element = match self.older.remove(&key) {
             Some(element) => element,
             // A repair replaces escapes with others of the same length, so the spans hold for the original.
-            None => read_element(api, section, &repair(json.as_bytes()))?.into(),
+            None => {
+                let mut element = read_element(api, section, &repair(json.as_bytes()))?;
+                conventions::apply(&self.hosts, &mut element);
+                element.into()
+            }
         };
         if self.recent_bytes > REMEMBERED_BYTES {
             (self.older, self.recent_bytes) = (std::mem::take(&mut self.recent), 0);
@@ -184,7 +197,7 @@ impl Request {
 
     /// The folder that the host says it works in, if it says so.
     pub fn folder(&self) -> Option<&str> {
-        self.host_texts().find_map(crate::conventions::folder_in)
+        self.host_texts().find_map(|text| conventions::folder_in(&self.hosts, text))
     }
 
     /// Whether messages may be added to it.

@@ -167,7 +167,7 @@ fn standing_cost(profile: &Profile) -> Option<Finding> {
     let each = Tokens(profile.kinds.standing().0.checked_div(profile.requests)?);
     let evidence =
         format!("A request starts with {} tokens of system prompt, tools and instruction files", about(each));
-    let action = "Shorten AGENTS.md or CLAUDE.md, and turn off the MCP servers and skills you do not use";
+    let action = "Shorten your instruction files, such as AGENTS.md, and turn off the MCP servers and skills you do not use";
     Some(Finding::new(FindingKind::StandingCost, profile.standing_cost, evidence, action))
 }
 

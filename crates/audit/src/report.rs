@@ -1,6 +1,7 @@
 //! The figures of one session, and of several together.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use crate::session::{Audit, Observed, Outcome, Profile};
 use governor_core::input::{Ability, Mode};
@@ -14,6 +15,8 @@ use crate::prices::PriceList;
 /// What `governor run` lets the governor do to any host's requests.
 pub const PROXY_ABILITIES: [Ability; 5] =
     [Ability::Replace, Ability::Evict, Ability::Condense, Ability::Steer, Ability::Recall];
+
+static BUILT_IN: LazyLock<PolicyTable> = LazyLock::new(governor_hosts::policies);
 
 /// How many sessions a report ranks.
 const DEAREST: usize = 10;
@@ -75,7 +78,7 @@ impl SessionReport {
             model: audit.model().to_owned(),
             started: audit.started(),
             phase: setup.phase.clone(),
-            own_policy: setup.policy != *PolicyTable::default().get(&setup.phase),
+            own_policy: setup.policy != *BUILT_IN.get(&setup.phase),
             mode: if outcome.proposed > 0 { Mode::Shadow } else { setup.mode },
             what_if,
             hypothetical: is_hypothetical(audit),

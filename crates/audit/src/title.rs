@@ -7,14 +7,6 @@ use crate::ledger::SessionBill;
 
 const TITLE_CHARS: usize = 100;
 
-/// How the messages begin that hosts send in the user's name, beside those that begin with a tag.
-const HOST_MESSAGES: [&str; 4] = [
-    "# AGENTS.md instructions",
-    "Caveat: The messages below",
-    "This session is being continued",
-    "[Request interrupted",
-];
-
 /// The start of the first prompt that the user wrote; `None` if there is none, or it was forgotten.
 pub fn title(engine: &Engine, session: &SessionBill) -> Result<Option<String>, Error> {
     let mut command = None;
@@ -23,9 +15,8 @@ pub fn title(engine: &Engine, session: &SessionBill) -> Result<Option<String>, E
         if !is_from_host(&text) {
             return Ok(Some(excerpt(after_tags(&text), TITLE_CHARS)));
         }
-        // Claude Code records a slash command as tags, and a session may have no other prompt.
-        let name = text.split_once("<command-name>").and_then(|(_, rest)| rest.split_once('<'));
-        command = command.or(name.map(|(name, _)| excerpt(name, TITLE_CHARS)));
+        // A session may have no prompt but a slash command.
+        command = command.or(governor_hosts::command_in(&text).map(|name| excerpt(name, TITLE_CHARS)));
     }
     Ok(command)
 }
@@ -44,5 +35,5 @@ fn after_tags(mut prompt: &str) -> &str {
 pub(crate) fn is_from_host(message: &str) -> bool {
     let message = message.trim();
     let is_in_tags = message.starts_with('<') && message.ends_with('>') && message.contains("</");
-    is_in_tags || HOST_MESSAGES.iter().any(|start| message.starts_with(start))
+    is_in_tags || governor_hosts::is_written_by_host(after_tags(message))
 }

@@ -61,7 +61,7 @@ pub(crate) fn import_counted(app: &App, wanted: impl Fn(&SessionId) -> bool) -> 
                 "note: importing {} that `audit --by` only counted",
                 count(paths.len(), "file")
             ));
-            import(app, &Import::default(), &paths)?;
+            import(app, &Import { policies: governor_hosts::policies(), ..Import::default() }, &paths)?;
         }
         Ok(())
     };

@@ -69,12 +69,12 @@ impl PolicyArgs {
 }
 
 pub(crate) fn read_or_builtin(path: Option<&Path>) -> Outcome<PolicyTable> {
-    path.map_or_else(|| Ok(PolicyTable::default()), read)
+    path.map_or_else(|| Ok(governor_hosts::policies()), read)
 }
 
 pub(crate) fn read(path: &Path) -> Outcome<PolicyTable> {
     // A name is never looked up as a file, so it means the same in every folder. `./lean` is a file.
-    if let Some(table) = path.to_str().and_then(PolicyTable::named) {
+    if let Some(table) = path.to_str().and_then(|name| governor_hosts::policies().with_default(name)) {
         return Ok(table);
     }
     let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_POLICY_BYTES + 1)));
@@ -86,5 +86,5 @@ pub(crate) fn read(path: &Path) -> Outcome<PolicyTable> {
     let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{')
         || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     let syntax = if is_json { Syntax::Json } else { Syntax::Toml };
-    PolicyTable::parse(&text, syntax).map_err(|error| Failure::in_file(path, error))
+    governor_hosts::policies().with_file(&text, syntax).map_err(|error| Failure::in_file(path, error))
 }

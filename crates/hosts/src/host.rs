@@ -3,7 +3,9 @@
 use std::io::Read;
 use std::path::PathBuf;
 
+use governor_apis::Conventions;
 use governor_core::input::Mode;
+use governor_core::policy::Vocabulary;
 use governor_core::{SessionId, Timestamp, Tokens};
 use governor_engine::Engine;
 use serde_json::Value;
@@ -71,6 +73,14 @@ pub struct Profile {
     pub reply_header: Option<&'static str>,
     /// The prompt size at which it compacts by default, given a model and that model's window.
     pub(crate) compacts_at: fn(&str, u64) -> u64,
+    /// How the notices begin that its transcripts record as the user's messages.
+    pub(crate) notices: &'static [&'static str],
+    /// The tag in which its transcripts record the name of a slash command.
+    pub(crate) command_tag: Option<&'static str>,
+    /// What it calls its tools and files.
+    pub(crate) vocabulary: Vocabulary,
+    /// The wording that it puts into requests.
+    pub(crate) conventions: Conventions,
     /// The reader of its transcripts.
     pub(crate) transcripts: Option<&'static dyn Format>,
 }
@@ -89,6 +99,10 @@ impl Profile {
         certificate_variable: None,
         reply_header: None,
         compacts_at: |_, window| window / 10 * 9,
+        notices: &[],
+        command_tag: None,
+        vocabulary: Vocabulary::NONE,
+        conventions: Conventions::NONE,
         transcripts: None,
     };
 

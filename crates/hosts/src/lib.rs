@@ -25,6 +25,9 @@ mod transcript;
 
 use std::path::{Path, PathBuf};
 
+use governor_apis::Reader;
+use governor_core::PolicyTable;
+
 pub use environment::{Environment, Error};
 pub use host::{Caller, HookCall, Hooks, Host, IncomingRequest, Installed, Installer, Plan, Profile, Wanted};
 pub use installation::{Installation, Site};
@@ -59,6 +62,30 @@ pub fn profiles() -> impl Iterator<Item = &'static Profile> {
 /// The profile of the host that a session names. One that is not known has no particulars.
 pub fn profile_of(name: &str) -> &'static Profile {
     profiles().chain([sdk::Sdk.profile()]).find(|profile| profile.name == name).unwrap_or(&Profile::PLAIN)
+}
+
+/// The built-in policies, which know the tools and files of every host. A session's host is not always known, and
+/// agents borrow each other's names.
+pub fn policies() -> PolicyTable {
+    PolicyTable::knowing(profiles().map(|host| host.vocabulary).chain([transcript::atif::VOCABULARY]))
+}
+
+/// A reader of requests that knows the wording of every host.
+pub fn request_reader() -> Reader {
+    Reader::new(profiles().map(|host| host.conventions).collect())
+}
+
+/// Whether a host wrote this message in the user's name, to add context or to summarise.
+pub fn is_written_by_host(message: &str) -> bool {
+    let mut openings = profiles()
+        .flat_map(|host| [host.conventions.added_text, host.conventions.summary, host.notices])
+        .flatten();
+    openings.any(|opening| message.trim_start().starts_with(opening))
+}
+
+/// The command that a host has recorded as this prompt, if it is one.
+pub fn command_in(prompt: &str) -> Option<&str> {
+    profiles().find_map(|host| prompt.split_once(host.command_tag?)?.1.split('<').next())
 }
 
 /// The files and folders that hold any host's sessions, each with the host's name.

@@ -31,7 +31,7 @@ pub struct RequestChange {
 impl Recording {
     /// The requests in a bundle.
     pub fn new(bundle: Bundle) -> Result<Self, Error> {
-        Ok(Self { exchanges: bundle.into_exchanges()?, reader: Reader::default() })
+        Ok(Self { exchanges: bundle.into_exchanges()?, reader: governor_hosts::request_reader() })
     }
 
     /// Their session.

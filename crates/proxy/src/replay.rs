@@ -101,7 +101,13 @@ impl Replay {
         expected.sort_by_key(|expected| {
             (expected.recorded.exchange.details.purpose == Purpose::Side, expected.recording)
         });
-        Ok(Self { recordings, expected, options, reader: Reader::default(), verdict: Verdict::default() })
+        Ok(Self {
+            recordings,
+            expected,
+            options,
+            reader: governor_hosts::request_reader(),
+            verdict: Verdict::default(),
+        })
     }
 
     /// Starts to serve.

@@ -96,7 +96,7 @@ impl<'a> Audit<'a> {
                 setup.mode = Mode::Shadow;
                 setup.can = scenario.can.as_ref().unwrap_or(&setup.can).clone();
                 setup.phase = scenario.phase.as_ref().unwrap_or(&setup.phase).clone();
-                let built_in = scenario.phase.as_ref().map(|_| PolicyTable::default());
+                let built_in = scenario.phase.as_ref().map(|_| governor_hosts::policies());
                 if let Some(policies) = scenario.policies.as_ref().or(built_in.as_ref()) {
                     setup.policy = policies.get(&setup.phase).clone();
                 }

@@ -3,66 +3,29 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use super::{Condensing, Evicting, MustStay, Policy, Threshold, Tool, ToolKind};
+use super::{Condensing, Evicting, Policy, Threshold, ToolKind, Vocabulary};
 use crate::units::Decimal;
 
-/// Tool names, their kind, and the arguments that say what a call is about.
-const TOOLS: &[(&[&str], ToolKind, &[&str])] = &[
-    (&["read", "read_file"], ToolKind::Read, &["path", "file_path", "filePath", "absolute_path"]),
-    (&["read_many_files"], ToolKind::Read, &[]),
-    (&["bash", "powershell", "shell", "shell_command", "run_shell_command"], ToolKind::Shell, &["command"]),
-    (&["exec_command"], ToolKind::Shell, &["cmd"]),
-    (&["exec"], ToolKind::Shell, &["input"]),
-    (&["bash_command"], ToolKind::Shell, &["keystrokes"]),
-    (&["write_stdin", "wait", "bashoutput", "taskoutput"], ToolKind::Shell, &[]),
-    (&["grep", "grep_search", "search_file_content", "find", "glob"], ToolKind::Search, &["pattern", "path"]),
-    (&["ls", "list", "list_directory"], ToolKind::Search, &["pattern", "path", "dir_path"]),
-    (
-        &["edit", "multiedit", "replace", "write", "write_file"],
-        ToolKind::Edit,
-        &["path", "file_path", "filePath"],
-    ),
-    (&["apply_patch", "patch", "notebookedit"], ToolKind::Edit, &[]),
-    (&["forge_store"], ToolKind::Store, &[]),
-    (&["forge_artifact"], ToolKind::Artifact, &[]),
-    (&["recall"], ToolKind::Recall, &["ref", "query"]),
-    (&["askuserquestion", "question", "ask_user", "request_user_input"], ToolKind::Question, &[]),
-    (&["exitplanmode", "exit_plan_mode", "plan_exit", "proposegoal"], ToolKind::Question, &[]),
-    (&["enterplanmode", "enter_plan_mode", "plan_enter"], ToolKind::Skill, &[]),
-    (&["skill", "activate_skill", "skills.read"], ToolKind::Skill, &[]),
-    (&["todowrite", "write_todos", "update_plan", "create_goal", "tasklist"], ToolKind::Todo, &[]),
-    (&["taskcreate", "tracker_create_task"], ToolKind::Todo, &["subject", "title"]),
-    (&["taskupdate", "tracker_update_task"], ToolKind::Todo, &["taskId", "id"]),
-    (&["agent", "task", "subagent", "invoke_agent", "delegate_to_agent", "wait_agent"], ToolKind::Agent, &[]),
-];
-
-const INSTRUCTION_FILES: &[&str] = &[
-    "AGENTS.md",
-    "AGENTS.override.md",
-    "CLAUDE.md",
-    "CLAUDE.local.md",
-    ".claude/rules/**",
-    "GEMINI.md",
-    "SKILL.md",
-    "skills/*/**/*.md",
-];
-const PLAN_FILES: &[&str] = &[".claude/plans/*", ".gemini/**/plans/*", "{.,}opencode/plans/*"];
-const PHRASES: &[&str] = &[
-    "the user said:",
-    "The user sent a new message while you were working",
-    "The user modified your proposed changes",
-    "User has approved your plan",
-    "User feedback on this plan",
-    "with the following feedback:",
-    "<system-reminder>\nInstructions from: ",
-    "<system-reminder>\nContents of ",
-    "[Operation Cancelled]",
-    "User modified the `",
-    "User hints:\n",
-    "--- Newly Discovered Project Context ---",
-    "<send_user_message_question_reply>",
-    "tools.request_user_input(",
-];
+/// The names that many agents use. What is particular to one host comes from that host.
+const COMMON: Vocabulary = Vocabulary {
+    tools: &[
+        (&["read", "read_file"], ToolKind::Read, &["path", "file_path", "filePath", "absolute_path"]),
+        (&["bash", "powershell", "shell"], ToolKind::Shell, &["command"]),
+        (&["grep", "find", "glob"], ToolKind::Search, &["pattern", "path"]),
+        (&["ls", "list", "list_directory"], ToolKind::Search, &["pattern", "path", "dir_path"]),
+        (&["edit", "multiedit", "write", "write_file"], ToolKind::Edit, &["path", "file_path", "filePath"]),
+        (&["apply_patch", "patch"], ToolKind::Edit, &[]),
+        (&["forge_store"], ToolKind::Store, &[]),
+        (&["forge_artifact"], ToolKind::Artifact, &[]),
+        (&["recall"], ToolKind::Recall, &["ref", "query"]),
+        (&["question", "ask_user"], ToolKind::Question, &[]),
+        (&["skill"], ToolKind::Skill, &[]),
+        (&["todowrite"], ToolKind::Todo, &[]),
+        (&["agent", "task", "subagent"], ToolKind::Agent, &[]),
+    ],
+    instruction_files: &["AGENTS.md", "SKILL.md", "skills/*/**/*.md"],
+    ..Vocabulary::NONE
+};
 
 const PLAN: &[&str] = &["status", "title", "dependencies", "description"];
 const IMPLEMENT: &[&str] = &["status", "title", "description", "summaries"];
@@ -83,29 +46,21 @@ const PHASES: &[Phase] = &[
     ("engineer/review", REVIEW, [1500, 800, 0], 75, "review_plan", "REVIEW"),
 ];
 
-fn owned(names: &[&str]) -> Vec<String> {
+pub(super) fn owned(names: &[&str]) -> Vec<String> {
     names.iter().map(|&name| name.to_owned()).collect()
 }
 
 pub(super) fn default() -> Policy {
-    let tools = TOOLS.iter().flat_map(|&(names, kind, subject)| {
-        owned(names).into_iter().map(move |name| (name, Tool { kind, subject: owned(subject) }))
-    });
-    Policy {
+    let policy = Policy {
         enabled: true,
         dedup: true,
         overlap: true,
         evict: true,
         condense: true,
         project_instructions: true,
-        tools: tools.collect(),
-        must_stay: MustStay {
-            instructions: owned(INSTRUCTION_FILES),
-            plans: owned(PLAN_FILES),
-            phrases: owned(PHRASES),
-        },
         ..Policy::default()
-    }
+    };
+    COMMON.added_to(policy)
 }
 
 /// Removes less, so that the model seldom has to ask for something again.
@@ -138,7 +93,7 @@ fn lean(default: &Policy) -> Policy {
 }
 
 /// Every phase but `default`. Those that are variations of it are built on the one given.
-pub(super) fn phases(given_default: &Policy) -> BTreeMap<String, Policy> {
+pub(super) fn phases(built_in: &Policy, given_default: &Policy) -> BTreeMap<String, Policy> {
     let pipeline = PHASES.iter().map(|&(key, fields, budgets, steer, summary_key, stem)| {
         let budgets = owned(&["forge_store", "bash", "read"]).into_iter().zip(budgets);
         let policy = Policy {
@@ -149,7 +104,7 @@ pub(super) fn phases(given_default: &Policy) -> BTreeMap<String, Policy> {
             steer_threshold: Threshold(Decimal::percent(steer)),
             summary_key: Some(summary_key.to_owned()),
             summary_file: Some(format!("{stem}-SUMMARY.json")),
-            ..default()
+            ..built_in.clone()
         };
         (key, policy)
     });

@@ -4,7 +4,9 @@ mod builtin;
 mod settings;
 mod table;
 mod tuning;
+mod vocabulary;
 
 pub use settings::{MustStay, Policy, Prices, Threshold, Tool, ToolKind};
 pub use table::{PolicyError, PolicyTable, Syntax};
 pub use tuning::{Condensing, Evicting, Markers};
+pub use vocabulary::Vocabulary;

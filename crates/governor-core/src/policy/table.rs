@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Policy, builtin};
+use super::{Policy, Vocabulary, builtin};
 
 /// The language of a policy file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,8 +32,7 @@ pub struct PolicyTable {
 /// The built-in table.
 impl Default for PolicyTable {
     fn default() -> Self {
-        let default = builtin::default();
-        Self { phases: builtin::phases(&default), default }
+        Self::knowing([])
     }
 }
 
@@ -48,23 +47,33 @@ impl PolicyTable {
     /// The built-in policies that belong to no pipeline.
     pub const NAMES: &[&str] = &["default", "careful", "lean", "off"];
 
-    /// The built-in table with one of [`PolicyTable::NAMES`] as its default, in any letter case.
-    pub fn named(name: &str) -> Option<Self> {
-        let table = Self::default();
-        let is_known = Self::NAMES.iter().any(|known| known.eq_ignore_ascii_case(name));
-        is_known.then(|| Self { default: table.get(name).clone(), ..table })
+    /// The built-in table, which also knows the names of these hosts.
+    pub fn knowing(hosts: impl IntoIterator<Item = Vocabulary>) -> Self {
+        let default = hosts.into_iter().fold(builtin::default(), |policy, host| host.added_to(policy));
+        Self { phases: builtin::phases(&default, &default), default }
     }
 
-    /// The built-in table with a policy file laid over it. A new phase starts from `default`.
+    /// This table with one of [`PolicyTable::NAMES`] as its default, in any letter case.
+    pub fn with_default(&self, name: &str) -> Option<Self> {
+        let is_known = Self::NAMES.iter().any(|known| known.eq_ignore_ascii_case(name));
+        is_known.then(|| Self { default: self.get(name).clone(), phases: self.phases.clone() })
+    }
+
+    /// The built-in table with a policy file laid over it.
     pub fn parse(text: &str, syntax: Syntax) -> Result<Self, PolicyError> {
+        Self::default().with_file(text, syntax)
+    }
+
+    /// This built-in table with a policy file laid over it. A new phase starts from `default`.
+    pub fn with_file(&self, text: &str, syntax: Syntax) -> Result<Self, PolicyError> {
         let text = text.trim_start_matches('\u{feff}');
         // Read once as policies, because only then does an error know its line; then as the keys given.
         read::<BTreeMap<PhaseKey, Policy>>(text, syntax)?;
         let mut changes: BTreeMap<PhaseKey, Map<String, Value>> = read(text, syntax)?;
 
         let default =
-            lay_over(&builtin::default(), changes.remove(&PhaseKey("default".into())).unwrap_or_default())?;
-        let mut table = Self { phases: builtin::phases(&default), default };
+            lay_over(&self.default, changes.remove(&PhaseKey("default".into())).unwrap_or_default())?;
+        let mut table = Self { phases: builtin::phases(&self.default, &default), default };
         for (PhaseKey(phase), change) in changes {
             let policy = lay_over(table.get(&phase), change)?;
             table.phases.insert(phase, policy);

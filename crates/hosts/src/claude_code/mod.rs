@@ -3,6 +3,7 @@
 mod hooks;
 mod install;
 mod launch;
+mod names;
 mod session;
 mod settings;
 mod transcript;
@@ -25,6 +26,14 @@ impl Host for ClaudeCode {
             // It keeps only a preview of output above 30,000 characters.
             shell_limit: Some(("CLAUDECODE", 20_000)),
             compacts_at: |_, window| if window >= 400_000 { 367_000 } else { window / 10 * 9 },
+            notices: &[
+                "Caveat: The messages below",
+                "[Request interrupted",
+                "This session is being continued",
+            ],
+            command_tag: Some("<command-name>"),
+            vocabulary: names::VOCABULARY,
+            conventions: names::CONVENTIONS,
             transcripts: Some(&Self),
             ..Profile::PLAIN
         }

@@ -1,6 +1,7 @@
 //! Codex: its launch behind the proxy, and its headers.
 
 mod counts;
+mod names;
 mod record;
 mod transcript;
 
@@ -32,6 +33,8 @@ impl Host for Codex {
                 let has_large_window = ["gpt-6.1", "gpt-6.2-sol"].iter().any(|name| model.contains(name));
                 window.min(if has_large_window { 500_000 } else { 272_000 }) / 10 * 9
             },
+            vocabulary: names::VOCABULARY,
+            conventions: names::CONVENTIONS,
             transcripts: Some(&Self),
             ..Profile::PLAIN
         }

@@ -1,6 +1,7 @@
 //! Gemini CLI: its launch behind the proxy, and its headers.
 
 mod home;
+mod names;
 mod transcript;
 
 use std::path::PathBuf;
@@ -35,6 +36,8 @@ impl Host for GeminiCli {
             way_to_govern: "`governor run -- gemini`",
             instruction_file: "GEMINI.md",
             compacts_at: |_, window| window / 2,
+            vocabulary: names::VOCABULARY,
+            conventions: names::CONVENTIONS,
             transcripts: Some(&Self),
             ..Profile::PLAIN
         }

@@ -1,5 +1,6 @@
 //! OpenCode: its launch behind the proxy, and its headers.
 
+mod names;
 mod transcript;
 
 use std::collections::BTreeMap;
@@ -33,6 +34,8 @@ impl Host for OpenCode {
             name: "opencode",
             program: "opencode",
             way_to_govern: "`governor run -- opencode`",
+            vocabulary: names::VOCABULARY,
+            conventions: names::CONVENTIONS,
             transcripts: Some(&Self),
             ..Profile::PLAIN
         }

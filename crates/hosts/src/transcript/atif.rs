@@ -2,6 +2,7 @@
 
 use governor_core::SessionId;
 use governor_core::input::{Call, Compacted, Message, Role, Usage};
+use governor_core::policy::{ToolKind, Vocabulary};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -11,6 +12,10 @@ use crate::transcript::content::{Content, Time, UnpairedResult, append, argument
 use crate::transcript::format::{Fields, Format, read_documents};
 use crate::transcript::recorder::{Recorder, name_after, start_with_hooks};
 use governor_apis::usage::{Count, dollars, from_whole_prompt};
+
+/// The shell of the agent that most of these trajectories come from.
+pub(crate) const VOCABULARY: Vocabulary =
+    Vocabulary { tools: &[(&["bash_command"], ToolKind::Shell, &["keystrokes"])], ..Vocabulary::NONE };
 
 /// A trajectory.
 pub(crate) struct Atif;

@@ -1,6 +1,6 @@
 //! Reading transcripts: what all formats share, and the formats that belong to no host.
 
-mod atif;
+pub(crate) mod atif;
 mod chat;
 pub(crate) mod content;
 pub(crate) mod format;

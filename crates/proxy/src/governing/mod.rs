@@ -65,11 +65,11 @@ pub(crate) struct Governor {
 
 impl Governor {
     pub(crate) fn new(engine: Engine, settings: Settings) -> Self {
-        let (reader, sessions, unnamed, under_way, exchanges, totals) = Default::default();
+        let (sessions, unnamed, under_way, exchanges, totals) = Default::default();
         Self {
             journal: Journal::new(engine, settings.warn.clone()),
             settings,
-            reader,
+            reader: governor_hosts::request_reader(),
             sessions,
             unnamed,
             under_way,

@@ -105,7 +105,7 @@ async fn admit(
         .get(UPGRADE)
         .is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
     {
-        // This status makes Codex use plain HTTP at once.
+        // This status makes a client that prefers WebSockets use plain HTTP at once.
         error(&head, StatusCode::UPGRADE_REQUIRED, "this proxy does not carry WebSockets")
     } else {
         handler.handle(head, body).await

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use governor_core::Timestamp;
 use governor_core::input::Mode;
 use governor_core::policy::Syntax;
-use governor_core::{PolicyTable, Timestamp};
 use governor_engine::{Access, Engine};
 use governor_hosts::{IncomingRequest, identify};
 use serde_json::{Value, json};
@@ -80,7 +80,9 @@ impl Agent {
 
     /// Replaces the proxy with a new one, and loses whatever the old one had not journaled.
     pub(super) fn restart(&mut self) {
-        let engine = self.engine().with_policies(PolicyTable::parse(&self.policy, Syntax::Toml).unwrap());
+        let engine = self
+            .engine()
+            .with_policies(governor_hosts::policies().with_file(&self.policy, Syntax::Toml).unwrap());
         let (clock, warnings) = (self.clock.clone(), self.warnings.clone());
         let now = move || Timestamp(clock.fetch_add(1_000, Ordering::Relaxed));
         let warn = Arc::new(move |warning| warnings.lock().unwrap().push(warning));

@@ -6,8 +6,8 @@ mod simulator;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use governor_core::Timestamp;
 use governor_core::input::Mode;
-use governor_core::{PolicyTable, Timestamp};
 use governor_hosts::{IncomingRequest, identify};
 use serde_json::{Value, json};
 
@@ -42,7 +42,7 @@ fn after_a_panic_in_the_engine_a_request_goes_on_with_the_earlier_edits() {
     static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let engine = Engine::in_memory().unwrap().with_policy_lookup(|_| {
         assert!(!PANICS.load(Ordering::Relaxed), "a made-up bug");
-        Ok(PolicyTable::default())
+        Ok(governor_hosts::policies())
     });
     let warn = Arc::new(|warning| WARNINGS.lock().unwrap().push(warning));
     let settings = Settings::new(Mode::Govern, || Timestamp(1), warn);

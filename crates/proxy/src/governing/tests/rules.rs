@@ -214,7 +214,7 @@ fn a_passing_system_message_is_neither_moved_nor_joined() {
         [say("user", "four"), passing("recent"), say("assistant", "d")],
     ];
     let body = json!({"messages": messages.concat()}).to_string();
-    let request = governor_apis::Reader::default().read(api, "", &body).unwrap();
+    let request = governor_hosts::request_reader().read(api, "", &body).unwrap();
     let hidden =
         request.items.iter().filter(|item| item.is_conversation()).take(4).map(|item| &item.id).collect();
     let edited =
