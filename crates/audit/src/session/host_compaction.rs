@@ -36,14 +36,12 @@ impl CompactingHost {
     pub(super) fn request(&mut self, mut usage: Usage) -> (Option<Usage>, Usage) {
         let size = usage.prompt();
         let prefix = *self.prefix.get_or_insert(cache::stable_prefix(size));
-        // A host decides by the usage in the last reply.
-        let is_full = self.last - self.summarised > self.limit && size >= self.last;
         // If the context shrinks, it loses its oldest part, which has been summarised already.
         self.summarised = self.summarised - (self.last - size);
         self.last = size;
         let read = (usage.cache_read - self.summarised).max(usage.cache_read.min(prefix));
         usage = resized(usage, size - self.summarised, read);
-        if !is_full {
+        if usage.prompt() <= self.limit {
             return (None, usage);
         }
         let kept = (prefix + SUMMARY).min(size);
@@ -95,7 +93,7 @@ mod tests {
 
     #[test]
     fn a_full_context_is_summarised_and_then_grows_again() {
-        let mut host = CompactingHost::new(Tokens(100_000));
+        let mut host = CompactingHost::new(Tokens(102_000));
         let mut request = |read, written| host.request(Usage::new(0, 10, read, written));
         assert_eq!(request(0, 5_000), (None, Usage::new(0, 10, 0, 5_000)));
         assert_eq!(request(5_000, 96_000), (None, Usage::new(0, 10, 5_000, 96_000)));

@@ -5,6 +5,7 @@
 
 mod audit;
 mod breaks;
+mod calibration;
 mod composition;
 mod cost;
 mod estimate;

@@ -8,6 +8,7 @@ use governor_core::input::{Role, Usage};
 use governor_core::{Decimal, Fact, State, Tokens};
 
 use super::audit::Audit;
+use super::calibration::Calibration;
 use super::cost::{Cost, RequestPrices};
 use super::estimate::{Edited, EstimatedContext};
 use super::step::{PaidRequest, Step};
@@ -28,15 +29,9 @@ impl Audit<'_> {
         let has_replies = self.steps.iter().any(|step| reply(&step.fact).is_some());
         let (mut context, mut estimate) = (ContextTracker::new(self), EstimatedContext::default());
         let (mut model, mut cached) = ("", Tokens(0));
+        let mut calibration = Calibration::default();
         let mut found = Vec::with_capacity(self.steps.len());
         for (index, step) in self.steps.iter().enumerate() {
-            let removed_and_added = |prompt: Tokens| match context.is_live() {
-                true => {
-                    let measured = context.measure(Some(prompt));
-                    (measured.removed, measured.governed.governor)
-                }
-                false => Default::default(),
-            };
             let stated = match &*step.fact {
                 Fact::Request(request) => {
                     model = &request.model;
@@ -72,15 +67,19 @@ impl Audit<'_> {
                 let untouched = if self.only_recalls(index) {
                     estimate.skip(&actual);
                     None
+                } else if context.is_live() {
+                    let measured = context.measure(Some(actual.prompt()));
+                    let removed =
+                        calibration.removed(actual.prompt(), &measured, context.untouched_content());
+                    Some(estimate.follow(&actual, measured.governed.governor, removed))
                 } else {
-                    let (removed, added) = removed_and_added(actual.prompt());
-                    Some(estimate.follow(&actual, added, removed))
+                    Some(estimate.follow(&actual, Tokens(0), Tokens(0)))
                 };
                 PaidRequest { model: request.model, prices, actual, untouched }
             });
             let untouched_size = stated.map(|size| {
-                let (removed, added) = removed_and_added(size);
-                size + removed - added
+                let measured = context.is_live().then(|| context.measure(Some(size)));
+                measured.map_or(size, |measured| size + measured.removed - measured.governed.governor)
             });
             found.push((paid, untouched_size));
 
@@ -94,6 +93,7 @@ impl Audit<'_> {
                 estimate.note(edited);
                 cached = Tokens(0);
             }
+            calibration.follow(step);
             context.advance(step);
         }
         for (step, found) in self.steps.iter_mut().zip(found) {

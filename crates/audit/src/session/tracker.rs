@@ -122,6 +122,11 @@ impl<'a> ContextTracker<'a> {
         self.in_tokens(if self.is_live() { self.governed } else { self.untouched }).text()
     }
 
+    /// The estimated size of all text and reasoning that the context would hold without the governor.
+    pub(super) fn untouched_content(&self) -> Tokens {
+        self.in_tokens(self.untouched).text() + Tokens(self.untouched.reasoning)
+    }
+
     /// Measures both contexts, given the size of the one that was really sent if that is known.
     pub(super) fn measure(&self, prompt: Option<Tokens>) -> Measurement {
         let text = self.actual_text();
