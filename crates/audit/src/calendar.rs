@@ -1,16 +1,22 @@
 //! Days, weeks and months in a time zone.
 
+use chrono::{DateTime, Datelike, FixedOffset, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
+use chrono_tz::Tz;
 use governor_core::Timestamp;
-use jiff::ToSpan;
-use jiff::civil::Date;
 
 /// The zone in which days begin and end.
 #[derive(Debug, Clone)]
-pub struct TimeZone(jiff::tz::TimeZone);
+pub struct TimeZone(Zone);
+
+#[derive(Debug, Clone, Copy)]
+enum Zone {
+    Named(Tz),
+    Fixed(FixedOffset),
+    Local,
+}
 
 /// A zone or a date cannot be understood.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum DateError {
     /// No zone has this name.
     #[error("{0:?} is no time zone: give a name such as Europe/Berlin or UTC, or an offset such as +05:30")]
@@ -23,60 +29,70 @@ pub enum DateError {
 impl TimeZone {
     /// Coordinated Universal Time.
     pub fn utc() -> Self {
-        Self(jiff::tz::TimeZone::UTC)
+        Self(Zone::Named(Tz::UTC))
     }
 
-    /// The machine's zone, or UTC if it has none.
+    /// The machine's zone.
     pub fn local() -> Self {
-        jiff::tz::TimeZone::try_system().map_or_else(|_| Self::utc(), Self)
+        let name = std::env::var("TZ").ok().or_else(|| iana_time_zone::get_timezone().ok());
+        Self(name.and_then(|name| name.parse().ok()).map_or(Zone::Local, Zone::Named))
     }
 
     /// The zone with this IANA name or offset, in any letter case, or `local`.
     pub fn named(name: &str) -> Result<Self, DateError> {
-        match name.trim() {
-            local if local.eq_ignore_ascii_case("local") => Ok(Self::local()),
-            name => jiff::fmt::temporal::DateTimeParser::new()
-                .parse_time_zone(name)
-                .map(Self)
-                .map_err(|_| DateError::Zone(name.to_owned())),
-        }
+        let name = name.trim();
+        let offset = name.parse().or_else(|_| format!("{name}:00").parse());
+        let zone = Tz::from_str_insensitive(name).map(Zone::Named).or(offset.map(Zone::Fixed)).map(Self);
+        zone.or_else(|_| {
+            name.eq_ignore_ascii_case("local").then(Self::local).ok_or(DateError::Zone(name.to_owned()))
+        })
     }
 
     /// Its name, for a heading.
     pub fn name(&self) -> String {
-        let offset = || self.0.to_fixed_offset().ok().map(|offset| format!("UTC{offset}"));
-        self.0.iana_name().map(str::to_owned).or_else(offset).unwrap_or_else(|| "local time".to_owned())
+        match self.0 {
+            Zone::Named(zone) => zone.to_string(),
+            Zone::Fixed(offset) => format!("UTC{offset}"),
+            Zone::Local => "local time".to_owned(),
+        }
     }
 
     /// The first and the last millisecond of a day, or twice the given RFC 3339 time.
     pub fn span_of(&self, text: &str) -> Result<(Timestamp, Timestamp), DateError> {
-        if let Ok(time) = text.trim().parse::<jiff::Timestamp>() {
-            return Ok((Timestamp(time.as_millisecond()), Timestamp(time.as_millisecond())));
-        }
-        let start = |day: Date| Some(day.to_zoned(self.0.clone()).ok()?.timestamp().as_millisecond());
-        // The parser would also take a time without a zone, and drop it.
-        let day = text.trim().parse::<Date>().ok().filter(|_| !text.contains(':'));
-        let span =
-            day.and_then(|day| Some((Timestamp(start(day)?), Timestamp(start(day.tomorrow().ok()?)? - 1))));
-        span.ok_or_else(|| DateError::Date(text.to_owned()))
+        let time =
+            DateTime::parse_from_rfc3339(text.trim()).ok().map(|time| Timestamp(time.timestamp_millis()));
+        let day = text.trim().parse::<NaiveDate>().ok().filter(|day| day.year() >= 1000);
+        let of_day =
+            day.and_then(|day| Some((self.start_of(day)?, Timestamp(self.start_of(day.succ_opt()?)?.0 - 1))));
+        time.zip(time).or(of_day).ok_or_else(|| DateError::Date(text.to_owned()))
     }
 
     /// A time as `2026-01-31 12:00`.
     pub fn minute(&self, at: Timestamp) -> Option<String> {
-        Some(self.civil(at)?.strftime("%Y-%m-%d %H:%M").to_string())
+        Some(self.wall_clock(at)?.format("%Y-%m-%d %H:%M").to_string())
     }
 
-    pub(crate) fn day(&self, at: Timestamp) -> Option<Date> {
-        Some(self.civil(at)?.date())
+    /// The day in which a time falls.
+    pub fn day(&self, at: Timestamp) -> Option<NaiveDate> {
+        Some(self.wall_clock(at)?.date())
+    }
+
+    /// Where the clocks change at midnight, a day has no 00:00 or two. All offsets are whole quarters of an hour.
+    fn start_of(&self, day: NaiveDate) -> Option<Timestamp> {
+        let midnight = day.and_time(NaiveTime::MIN).and_utc().timestamp_millis();
+        let mut quarters =
+            (-96..=96).map(|n| Timestamp(midnight + TimeDelta::minutes(15 * n).num_milliseconds()));
+        quarters.find(|at| self.day(*at) >= Some(day))
     }
 
     /// Events from a transcript without times are at the epoch, and belong to no day.
-    fn civil(&self, at: Timestamp) -> Option<jiff::civil::DateTime> {
-        Some(self.0.to_datetime(jiff::Timestamp::from_millisecond(at.0).ok().filter(|_| at.0 != 0)?))
+    fn wall_clock(&self, at: Timestamp) -> Option<NaiveDateTime> {
+        let time =
+            DateTime::from_timestamp_millis(at.0).filter(|time| at.0 != 0 && time.year().abs() < 10_000)?;
+        Some(match self.0 {
+            Zone::Named(zone) => time.with_timezone(&zone).naive_local(),
+            Zone::Fixed(offset) => time.with_timezone(&offset).naive_local(),
+            Zone::Local => time.with_timezone(&Local).naive_local(),
+        })
     }
-}
-
-/// The Monday on which the week of `day` begins.
-pub(crate) fn monday_of(day: Date) -> Date {
-    day.saturating_sub(i64::from(day.weekday().to_monday_zero_offset()).days())
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use governor_core::decision::Rule;
-use governor_core::input::Mode;
 use governor_core::policy::ToolKind;
 use governor_core::state::{Item, ItemKind};
 use governor_core::text::TextRef;
@@ -12,6 +10,7 @@ use governor_engine::{Engine, Error};
 
 use crate::labels::{bytes, count, excerpt};
 use crate::title::is_from_host;
+use crate::visibility::has_left;
 
 const EXCERPT_CHARS: usize = 70;
 
@@ -100,8 +99,5 @@ pub(crate) fn losses(
 
 /// The items that the model really saw. A condensed prompt is among them, because the outline quotes it.
 fn visible(state: &State) -> Vec<Item> {
-    let has_left = |item: &Item| {
-        item.kind == ItemKind::Result && (item.is_condensed() || item.shortened_by() == Some(Rule::Evict))
-    };
-    state.history().filter(|item| state.setup().mode == Mode::Shadow || !has_left(item)).cloned().collect()
+    state.history().filter(|item| item.kind != ItemKind::Result || !has_left(state, item)).cloned().collect()
 }

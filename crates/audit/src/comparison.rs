@@ -11,7 +11,6 @@ use crate::report::is_hypothetical;
 
 /// What one policy makes of one session.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct PolicyResult {
     /// The policy's name.
     pub policy: String,
@@ -26,7 +25,6 @@ pub struct PolicyResult {
 /// One session under several policies. This is a line of `whatif --json`.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct SessionComparison {
     /// Its id.
     pub session: SessionId,
@@ -67,7 +65,6 @@ impl SessionComparison {
 
 /// How a saving is spread over sessions.
 #[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
 pub struct Spread {
     /// The least in any session.
     pub worst: f64,
@@ -79,7 +76,6 @@ pub struct Spread {
 
 /// Several sessions under the same policies.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Comparison {
     /// The sessions.
     pub sessions: Vec<SessionComparison>,

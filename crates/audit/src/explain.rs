@@ -25,7 +25,6 @@ const FORGOTTEN: &str = "(the text was forgotten)";
 
 /// An event with all that bears on it. This is a line of `show --json`.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct Explanation {
     /// The event.
     #[serde(flatten)]

@@ -4,7 +4,6 @@ use governor_core::Timestamp;
 
 /// Limits on what is reported. The default admits everything.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Filter {
     /// The earliest time.
     pub since: Option<Timestamp>,

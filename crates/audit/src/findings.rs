@@ -15,7 +15,6 @@ const NAME_CHARS: usize = 44;
 
 /// Something that cost money, and what to do about it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Finding {
     /// What sort of thing it is.
     pub kind: FindingKind,
@@ -39,7 +38,6 @@ pub struct Finding {
 /// What a [`Finding`] is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum FindingKind {
     /// Caches that expired in a pause.
     CacheExpired,

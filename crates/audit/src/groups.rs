@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
+use chrono::{NaiveDate, Weekday};
 use governor_core::Decimal;
 use governor_core::input::Usage;
 use governor_engine::{BilledRequest, RequestKind};
-use jiff::civil::Date;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use crate::calendar::{TimeZone, monday_of};
+use crate::calendar::TimeZone;
 use crate::ledger::{Ledger, SessionBill};
 use crate::prices::PriceList;
 
@@ -20,7 +20,6 @@ use crate::prices::PriceList;
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString, strum::VariantNames,
 )]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-#[non_exhaustive]
 pub enum GroupBy {
     /// As `2026-01-31`.
     Day,
@@ -47,7 +46,6 @@ impl GroupBy {
 
 /// What some requests add up to.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Total {
     /// How many there are.
     pub requests: u64,
@@ -114,7 +112,6 @@ impl AddAssign<&Self> for Total {
 
 /// The requests that have the same keys. This is a line of `audit --by … --json`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Group {
     /// The keys, in the order that was asked for. One that is unknown is `None`.
     #[serde(flatten, serialize_with = "as_map")]
@@ -166,11 +163,11 @@ impl Ledger {
     }
 }
 
-fn key_of(by: GroupBy, session: &SessionBill, day: Option<Date>, model: &str) -> Option<String> {
+fn key_of(by: GroupBy, session: &SessionBill, day: Option<NaiveDate>, model: &str) -> Option<String> {
     match by {
         GroupBy::Day => Some(day?.to_string()),
-        GroupBy::Week => Some(monday_of(day?).to_string()),
-        GroupBy::Month => Some(day?.strftime("%Y-%m").to_string()),
+        GroupBy::Week => Some(day?.week(Weekday::Mon).first_day().to_string()),
+        GroupBy::Month => Some(day?.format("%Y-%m").to_string()),
         GroupBy::Project => session.project.clone(),
         GroupBy::Model => (!model.is_empty()).then(|| model.to_owned()),
         GroupBy::Host => Some(session.host.clone()),

@@ -1,5 +1,7 @@
 //! Figures in the words that findings, explanations and reports share.
 
+#![expect(missing_docs, reason = "the names say it all")]
+
 use crate::session::{Cost, Misses};
 use governor_core::{Decimal, SessionId, Tokens};
 

@@ -18,7 +18,6 @@ const SAME_REQUEST_WITHIN: u64 = 10 * 60 * 1_000;
 
 /// One session's requests, with what reports group them by.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SessionBill {
     /// Its id.
     pub id: SessionId,

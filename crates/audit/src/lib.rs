@@ -27,21 +27,21 @@
 mod calendar;
 mod compaction;
 mod comparison;
-#[doc(hidden)]
 pub mod describe;
 mod explain;
 mod filter;
 mod findings;
 mod groups;
 mod host_totals;
-#[doc(hidden)]
 pub mod labels;
 mod ledger;
 mod prices;
 mod report;
 mod search;
 pub mod session;
+pub mod summary;
 mod title;
+mod visibility;
 
 pub use calendar::{DateError, TimeZone};
 pub use comparison::{Comparison, PolicyResult, SessionComparison, Spread};

@@ -24,7 +24,6 @@ const DEAREST: usize = 10;
 /// One session's figures. This is a line of `audit --json`.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct SessionReport {
     /// Its id.
     pub session: SessionId,
@@ -63,6 +62,9 @@ pub struct SessionReport {
     /// The copied requests that could not be counted.
     #[serde(skip)]
     pub uncounted: Total,
+    /// The day on which it began, if the caller has filled that in.
+    #[serde(skip)]
+    pub day: Option<String>,
     /// The start of its first prompt, if the caller has filled that in.
     #[serde(skip)]
     pub title: Option<String>,
@@ -89,6 +91,7 @@ impl SessionReport {
             lacks_run_estimate: audit.abilities_under_run().is_some_and(|can| can != setup.can),
             total: Total::of(bill, &bill.requests, prices),
             uncounted: Total::of(bill, &bill.uncounted, prices),
+            day: None,
             title: None,
         }
     }
@@ -109,7 +112,6 @@ pub(crate) fn is_hypothetical(audit: &Audit<'_>) -> bool {
 
 /// The sum over sessions. Its size does not grow with their number.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Report {
     /// How many sessions there are.
     pub sessions: u64,

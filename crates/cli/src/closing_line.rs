@@ -55,8 +55,7 @@ fn cost(billed: &[Billed], prices: &PriceList) -> String {
 fn savings(app: &App, totals: &Totals, prices: &PriceList) -> Outcome<Savings> {
     let (engine, mut sum) = (app.open(Access::ReadOnly)?, Savings::default());
     let load = |id: &SessionId| SessionBill::load(&engine, &engine.find_session(id.as_str())?);
-    let mut this_run = Filter::default();
-    this_run.since = totals.billed.iter().map(|billed| billed.at).min();
+    let this_run = Filter { since: totals.billed.iter().map(|billed| billed.at).min(), ..Filter::default() };
     let ledger = Ledger::new(totals.sessions.iter().map(load).collect::<Result<_, _>>()?);
     for bill in ledger.filtered(&this_run).sessions() {
         sum += Audit::new(bill, &engine.history(&bill.id)?, prices).outcome();

@@ -1,11 +1,11 @@
 //! Quantities, times and tables, as people read them.
 
 use chrono::DateTime;
-use comfy_table::{CellAlignment, Table};
 use governor_audit::Total;
 use governor_audit::labels::dollars;
 pub(crate) use governor_audit::labels::{bytes, count};
 use governor_core::Timestamp;
+use unicode_width::UnicodeWidthStr;
 
 use crate::terminal::inline;
 
@@ -27,17 +27,26 @@ pub(crate) fn table<const N: usize>(
 
 /// As [`table`], for a number of columns that is not known in advance.
 pub(crate) fn table_of_any_width(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_style(comfy_table::presets::NOTHING);
-    table.set_header(headings.iter().map(|heading| heading.trim_start_matches('>')));
-    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| inline(&cell).into_owned())));
-    for (column, heading) in table.column_iter_mut().zip(headings) {
-        column.set_padding((0, 2));
-        if heading.starts_with('>') {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
-    table.trim_fmt()
+    let heading = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned()).collect();
+    let rows = rows.into_iter().map(|row| row.iter().map(|cell| inline(cell).into_owned()).collect());
+    let lines = aligned(&Vec::from_iter([heading].into_iter().chain(rows)), |column| {
+        headings[column].starts_with('>')
+    });
+    lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
+}
+
+/// Each row as a line, with its cells padded to the width of their column.
+pub(crate) fn aligned(rows: &[Vec<impl AsRef<str>>], is_flush_right: impl Fn(usize) -> bool) -> Vec<String> {
+    let widest = |column: usize| rows.iter().map(|row| row[column].as_ref().width()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(widest).collect();
+    let padded = |column: usize, cell: &str| {
+        let padding = " ".repeat(widths[column] - cell.width());
+        if is_flush_right(column) { padding + cell } else { cell.to_owned() + &padding }
+    };
+    let line = |row: &Vec<_>| {
+        Vec::from_iter((0..).zip(row).map(|(column, cell)| padded(column, AsRef::as_ref(cell))))
+    };
+    rows.iter().map(|row| line(row).join("  ")).collect()
 }
 
 /// Dollars as a cell of a table. A `+` says that some of the requests have no price, or no usage.

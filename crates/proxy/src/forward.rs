@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use governor_engine::Engine;
+use governor_http::{Clients, describe};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use hyper::header::{CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
@@ -15,7 +16,6 @@ use tokio::runtime::Runtime;
 
 use crate::governing::{Governor, Settings, Totals, UrlTest};
 use crate::http::capture::{Capture, Copied};
-use crate::http::client::{Clients, describe};
 use crate::http::credentials::{Credentials, recordable_path};
 use crate::http::holding;
 use crate::http::server::{Handler, Listener, Received, Response, api_of, error, error_body, receive};

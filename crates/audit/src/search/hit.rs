@@ -6,7 +6,6 @@ use serde::Serialize;
 /// A message, call or result that holds the text. This is a line of `search --json`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Hit {
     /// Its session.
     pub session: SessionId,
@@ -37,7 +36,6 @@ pub struct Hit {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[non_exhaustive]
 pub enum HitKind {
     /// A message from the user.
     Prompt,
@@ -55,7 +53,6 @@ pub enum HitKind {
 
 /// The event after which the model no longer saw a match.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Removal {
     /// Its number.
     pub seq: u64,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use governor_core::input::{Mode, Role};
+use governor_core::input::Role;
 use governor_core::state::{Item, ItemKind, ItemNo};
 use governor_core::text::{Digest, TextRef};
 use governor_core::{Decision, Fact, SessionId, State};
@@ -126,7 +126,7 @@ fn removal_at(turn: &GovernedTurn<'_>) -> Option<Removal> {
 fn shows_match(state: &State, item: &Item, kind: HitKind, texts: &BTreeSet<Digest>) -> bool {
     let matches = |item: &Item| item.shown().is_some_and(|text| texts.contains(&text.sha256));
     match item.kind {
-        _ if state.setup().mode == Mode::Shadow => true,
+        _ if !crate::visibility::is_live(state) => true,
         ItemKind::Result if item.is_condensed() => false,
         _ if item.is_condensed() => state.outline().is_some_and(matches),
         _ => kind == HitKind::Call || matches(item),

@@ -19,7 +19,6 @@ const MIN_LOSS: Tokens = Tokens(2_000);
 
 /// The requests that broke the cache.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct CacheBreaks {
     /// How many there were.
     pub count: u64,
@@ -48,7 +47,6 @@ impl AddAssign for CacheBreaks {
 /// A request that did not find a quarter or more of the previous prompt in the cache.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct CacheBreak {
     /// Its session.
     pub session: SessionId,
@@ -67,7 +65,6 @@ pub struct CacheBreak {
 /// The likely reason for a [`CacheBreak`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum BreakCause {
     /// The host compacted.
     Compaction,

@@ -1,15 +1,13 @@
 //! What a prompt consists of.
 
-use std::ops::AddAssign;
-
+use derive_more::AddAssign;
 use governor_core::Tokens;
 use serde::Serialize;
 
 use super::estimate::scale;
 
 /// Tokens by what they are. The sum is the size of the prompt; the parts are estimated from their text.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
 pub struct Composition {
     /// What no event records: the system prompt, tool schemas, reasoning and images.
     pub unrecorded: Tokens,
@@ -27,8 +25,7 @@ pub struct Composition {
 }
 
 /// Parts of a [`Composition`]'s figures.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, AddAssign)]
 pub struct Detail {
     /// Of `unrecorded`: what the first prompt held beside its recorded text. That is the system prompt, the tool
     /// definitions and the instruction files, where the host does not record them.
@@ -77,20 +74,5 @@ impl Composition {
         fitted.detail.fixed_start = self.detail.fixed_start.min(fitted.unrecorded);
         fitted.detail.reasoning = self.detail.reasoning.min(fitted.unrecorded - fitted.detail.fixed_start);
         fitted
-    }
-}
-
-impl AddAssign for Composition {
-    fn add_assign(&mut self, other: Self) {
-        self.unrecorded += other.unrecorded;
-        self.prompts += other.prompts;
-        self.replies += other.replies;
-        self.results += other.results;
-        self.governor += other.governor;
-        self.detail.fixed_start += other.detail.fixed_start;
-        self.detail.reasoning += other.detail.reasoning;
-        self.detail.other_requests += other.detail.other_requests;
-        self.detail.instructions += other.detail.instructions;
-        self.detail.tool_definitions += other.detail.tool_definitions;
     }
 }

@@ -1,7 +1,8 @@
 //! The price of a request.
 
-use std::ops::{Add, AddAssign};
+use std::ops::Add;
 
+use derive_more::AddAssign;
 use governor_core::input::Usage;
 use governor_core::{Decimal, ModelProfile, Policy, Tokens};
 use serde::Serialize;
@@ -12,7 +13,6 @@ use governor_engine::BilledRequest;
 
 /// An amount to pay.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Cost {
     /// As a number of plain input tokens, which needs no price list.
     pub tokens: Tokens,
@@ -48,16 +48,15 @@ impl Add for Cost {
     }
 }
 
-impl AddAssign for Cost {
+impl std::ops::AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
 }
 
 /// What was paid for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Bill {
     /// Everything.
     pub total: Cost,
@@ -67,15 +66,6 @@ pub struct Bill {
     pub uncached: Tokens,
     /// The replies, likewise.
     pub output: Tokens,
-}
-
-impl AddAssign for Bill {
-    fn add_assign(&mut self, other: Self) {
-        self.total += other.total;
-        self.cached += other.cached;
-        self.uncached += other.uncached;
-        self.output += other.output;
-    }
 }
 
 /// The prices at one request.

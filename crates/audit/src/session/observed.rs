@@ -1,21 +1,21 @@
 //! What a governed agent really did about text that had been left out.
 
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
 
+use derive_more::AddAssign;
 use governor_core::Fact;
-use governor_core::decision::{Reason, Rule};
+use governor_core::decision::Reason;
 use governor_core::policy::ToolKind;
 use governor_core::state::Item;
 use serde::Serialize;
 
 use super::audit::Audit;
 use super::tracker::ContextTracker;
+use crate::visibility::has_left;
 
 /// Counts from the part of a session that was governed live. They are no estimates.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Observed {
     /// The times that the agent asked for a text by its ref.
     pub recalls: u64,
@@ -23,14 +23,6 @@ pub struct Observed {
     pub searches: u64,
     /// The calls that it made again after their result had been evicted or condensed.
     pub repeated_calls: u64,
-}
-
-impl AddAssign for Observed {
-    fn add_assign(&mut self, other: Self) {
-        self.recalls += other.recalls;
-        self.searches += other.searches;
-        self.repeated_calls += other.repeated_calls;
-    }
 }
 
 impl Audit<'_> {
@@ -64,7 +56,7 @@ impl Audit<'_> {
             }
             for item in context.advance(step).into_iter().filter_map(|change| change.after) {
                 let Some(call) = call_of(&item) else { continue };
-                let now = (item.no, item.is_condensed() || item.shortened_by() == Some(Rule::Evict));
+                let now = (item.no, has_left(context.state(), &item));
                 latest
                     .entry(call)
                     .and_modify(|then: &mut (_, _)| *then = if then.0 <= now.0 { now } else { *then })

@@ -1,8 +1,8 @@
 //! The bill with the governor beside the bill without it.
 
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
 
+use derive_more::AddAssign;
 use governor_core::decision::{Reason, Rule};
 use governor_core::input::{Mode, Usage};
 use governor_core::{Decision, Fact, Tokens};
@@ -28,7 +28,6 @@ const RECALL_REPLY: Tokens = Tokens(60);
 /// acted the same, and says nothing of task success.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Outcome {
     /// With no governor.
     pub untouched: Side,
@@ -64,7 +63,7 @@ impl Outcome {
     }
 }
 
-impl AddAssign for Outcome {
+impl std::ops::AddAssign for Outcome {
     fn add_assign(&mut self, other: Self) {
         self.untouched += other.untouched;
         self.governed += other.governed;
@@ -74,10 +73,7 @@ impl AddAssign for Outcome {
         self.proposed += other.proposed;
         self.steers += other.steers;
         self.recalls += other.recalls;
-        self.misses.checked += other.misses.checked;
-        self.misses.missed += other.misses.missed;
-        self.misses.blind += other.misses.blind;
-        self.misses.forgotten += other.misses.forgotten;
+        self.misses += other.misses;
         self.unprobed += other.unprobed;
         self.condensings += other.condensings;
     }
@@ -85,7 +81,6 @@ impl AddAssign for Outcome {
 
 /// The totals of the requests, either with the governor or without it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Side {
     /// The bill.
     pub cost: Cost,
@@ -97,7 +92,7 @@ pub struct Side {
     pub compactions: u64,
 }
 
-impl AddAssign for Side {
+impl std::ops::AddAssign for Side {
     fn add_assign(&mut self, other: Self) {
         self.cost += other.cost;
         self.sent += other.sent;
@@ -107,8 +102,7 @@ impl AddAssign for Side {
 }
 
 /// Replies that used a name, or edited a line, which only hidden text held.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
 pub struct Misses {
     /// The replies that were looked at. Those of a live session are not, because its recalls are recorded.
     pub checked: u64,

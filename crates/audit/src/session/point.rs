@@ -7,7 +7,6 @@ use super::composition::Composition;
 
 /// The context at one request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Point {
     /// The event that accounts for the request.
     pub seq: u64,
@@ -24,7 +23,6 @@ pub struct Point {
 /// Something that explains a step in the size of the context.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Mark {
     /// The host compacted.
     Compaction,

@@ -12,7 +12,7 @@ use super::breaks::{CacheBreaks, CacheWatch};
 use super::composition::Composition;
 use super::cost::{Bill, Cost};
 use super::ranking::rank;
-use super::results::{Carried, HUGE, Repeats, ResultAccounts, ResultTotals, ToolUse};
+use super::results::{Carried, Repeats, ResultAccounts, ToolUse};
 use super::step::PaidRequest;
 use super::tracker::ContextTracker;
 use governor_engine::BilledRequest;
@@ -20,7 +20,6 @@ use governor_engine::BilledRequest;
 /// The figures of one session as it ran, or the sum of several.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Profile {
     /// Model requests.
     pub requests: u64,
@@ -66,7 +65,7 @@ pub struct Profile {
 
 impl Profile {
     /// The size from which a result counts as huge.
-    pub const HUGE: Tokens = HUGE;
+    pub const HUGE: Tokens = Tokens(5_000);
 }
 
 /// Estimates of a text's size can be a fifth too high. A larger excess means that something pruned the prompt.
@@ -145,7 +144,7 @@ impl Audit<'_> {
         // A request that was aborted has no usage, and is a request all the same.
         profile.requests = profile.requests.max(self.billing.requests.iter().map(BilledRequest::count).sum());
         profile.cache_breaks = cache.finish();
-        let ResultTotals { tools, definitions, huge, largest, costliest, repeats } = accounts.finish(self);
-        Profile { tools, definitions, huge, largest, costliest, repeats, ..profile }
+        accounts.finish(self, &mut profile);
+        profile
     }
 }

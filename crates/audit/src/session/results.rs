@@ -1,8 +1,8 @@
 //! What each tool result cost: its size, times the requests that carried it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::AddAssign;
 
+use derive_more::AddAssign;
 use governor_core::fact::ToolResult;
 use governor_core::policy::ToolKind;
 use governor_core::state::{ItemKind, ItemNo};
@@ -12,12 +12,12 @@ use serde::Serialize;
 
 use super::audit::Audit;
 use super::cost::Cost;
+use super::profile::Profile;
 use super::ranking::rank;
 use super::tracker::{Change, defined_tool, full_bytes, visible_bytes};
 
 /// The results of one tool.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
 pub struct ToolUse {
     /// How many there were.
     pub results: u64,
@@ -30,18 +30,8 @@ pub struct ToolUse {
     pub cost: Cost,
 }
 
-impl AddAssign for ToolUse {
-    fn add_assign(&mut self, other: Self) {
-        self.results += other.results;
-        self.size += other.size;
-        self.sent += other.sent;
-        self.cost += other.cost;
-    }
-}
-
 /// One result, and the requests that carried it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Carried {
     /// Its session.
     pub session: SessionId,
@@ -64,7 +54,6 @@ pub struct Carried {
 
 /// Calls that were made again within a session.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Repeats {
     /// Reads of a file that had been read before, in whole or in part.
     pub reads: u64,
@@ -77,7 +66,7 @@ pub struct Repeats {
     pub identical: ToolUse,
 }
 
-impl AddAssign for Repeats {
+impl std::ops::AddAssign for Repeats {
     fn add_assign(&mut self, other: Self) {
         self.reads += other.reads;
         self.commands += other.commands;
@@ -89,7 +78,6 @@ impl AddAssign for Repeats {
 
 /// A file, command or search that came more than once.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Repeat {
     /// Its session.
     pub session: SessionId,
@@ -108,9 +96,9 @@ pub struct Repeat {
     pub cost: Cost,
 }
 
-/// What it has taken to carry one token, summed over requests.
+/// What it has cost to send one token again and again, summed over requests.
 #[derive(Debug, Clone, Copy, Default)]
-struct Carriage {
+struct RunningCost {
     requests: u64,
     /// The token as the provider counted it: less than one for each request if the prompt was pruned.
     sent: f64,
@@ -119,7 +107,7 @@ struct Carriage {
     usd: f64,
 }
 
-impl Carriage {
+impl RunningCost {
     /// Adds a request in which a stretch of the prompt, of this size, cost this much.
     fn add(&mut self, counted: f64, (cost, size): (Cost, Tokens)) {
         let share = counted / size.0.max(1) as f64;
@@ -135,14 +123,14 @@ struct Account {
     /// The tool that it defines, if it is a definition and no result.
     defines: Option<String>,
     arrival_bytes: u64,
-    /// Its size in the context now, and the carriage at the time when it got that size.
-    held: Option<(u64, Carriage)>,
-    /// The carriage of all its bytes.
-    total: Carriage,
+    /// Its size in the context now, and the running cost at the time when it got that size.
+    held: Option<(u64, RunningCost)>,
+    /// The running cost of all its bytes.
+    total: RunningCost,
 }
 
 impl Account {
-    fn settle(&mut self, now: &Carriage) {
+    fn settle(&mut self, now: &RunningCost) {
         if let Some((bytes, since)) = self.held.take() {
             self.total.requests += now.requests - since.requests;
             self.total.sent += bytes as f64 * (now.sent - since.sent);
@@ -172,26 +160,12 @@ struct Settled<'a> {
     used: ToolUse,
 }
 
-/// The size from which a result counts as huge.
-pub(super) const HUGE: Tokens = Tokens(5_000);
-
-/// What the accounts add up to. Each field is that of the same name in a session's profile.
-#[derive(Default)]
-pub(super) struct ResultTotals {
-    pub tools: BTreeMap<String, ToolUse>,
-    pub definitions: BTreeMap<String, ToolUse>,
-    pub huge: ToolUse,
-    pub largest: Vec<Carried>,
-    pub costliest: Vec<Carried>,
-    pub repeats: Repeats,
-}
-
 /// An account for each result and each tool definition.
 #[derive(Debug, Default)]
 pub(super) struct ResultAccounts {
     /// Definitions stand at the start of the prompt, where the cache is hit most often.
-    start: Carriage,
-    conversation: Carriage,
+    start: RunningCost,
+    conversation: RunningCost,
     accounts: BTreeMap<ItemNo, Account>,
 }
 
@@ -224,8 +198,9 @@ impl ResultAccounts {
         }
     }
 
-    pub(super) fn finish(self, audit: &Audit<'_>) -> ResultTotals {
-        let (mut results, mut totals) = (Vec::new(), ResultTotals::default());
+    /// Adds the figures of the results and the tool definitions to a profile.
+    pub(super) fn finish(self, audit: &Audit<'_>, profile: &mut Profile) {
+        let mut results = Vec::new();
         for (no, mut account) in self.accounts {
             account.settle(if account.defines.is_some() { &self.start } else { &self.conversation });
             let mut used = account.in_tokens(audit);
@@ -237,13 +212,13 @@ impl ResultAccounts {
                 used.results = 0;
             }
             if let Some(tool) = account.defines {
-                *totals.definitions.entry(tool).or_default() += used;
+                *profile.definitions.entry(tool).or_default() += used;
             } else if let Some((step, result)) =
                 audit.step_of(no).and_then(|step| Some((step, step.result()?)))
             {
-                *totals.tools.entry(result.tool.clone()).or_default() += used;
-                if used.size >= HUGE {
-                    totals.huge += used;
+                *profile.tools.entry(result.tool.clone()).or_default() += used;
+                if used.size >= Profile::HUGE {
+                    profile.huge += used;
                 }
                 results.push(Settled { seq: step.seq, result, requests: account.total.requests, used });
             }
@@ -262,9 +237,9 @@ impl ResultAccounts {
         let mut costliest: Vec<_> = results.iter().filter(|settled| settled.used.sent > Tokens(0)).collect();
         rank(&mut largest, |settled| settled.used.size);
         rank(&mut costliest, |settled| (settled.used.cost.known_usd, settled.used.sent));
-        totals.largest = largest.into_iter().map(carried).collect();
-        totals.costliest = costliest.into_iter().map(carried).collect();
-        ResultTotals { repeats: repeats(audit, &results), ..totals }
+        profile.largest = largest.into_iter().map(carried).collect();
+        profile.costliest = costliest.into_iter().map(carried).collect();
+        profile.repeats = repeats(audit, &results);
     }
 }
 

@@ -1,8 +1,8 @@
 //! Each rule's part in what was left out.
 
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
 
+use derive_more::AddAssign;
 use governor_core::Tokens;
 use governor_core::decision::Rule;
 use governor_core::state::{Item, ItemKind, Rates};
@@ -12,8 +12,7 @@ use super::audit::Audit;
 use super::tracker::{Change, ItemKey, Measurement, full_bytes, key_of, visible_bytes};
 
 /// What one rule left out, before recalls and the cost of rewriting the cache.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
 pub struct Saving {
     /// The results that it shortened.
     pub results: u64,
@@ -21,14 +20,6 @@ pub struct Saving {
     pub removed: Tokens,
     /// The same, counted once for each request that did not carry it.
     pub unsent: Tokens,
-}
-
-impl AddAssign for Saving {
-    fn add_assign(&mut self, other: Self) {
-        self.results += other.results;
-        self.removed += other.removed;
-        self.unsent += other.unsent;
-    }
 }
 
 #[derive(Debug, Default)]

@@ -14,7 +14,6 @@ use super::point::Point;
 
 /// One decision about one text. Each result of an eviction has an entry of its own.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Entry {
     /// The event that led to it.
     pub seq: u64,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use governor_core::FixedItem;
-use governor_core::input::{Mode, Role};
+use governor_core::input::Role;
 use governor_core::state::{Item, ItemKind, ItemNo};
 use governor_core::{Fact, State, Tokens};
 
@@ -69,6 +69,15 @@ pub(super) struct Measurement {
 
 pub(super) struct ContextTracker<'a> {
     audit: &'a Audit<'a>,
+    /// The last prompt before the first reply. Whatever else precedes that reply is instructions.
+    first_prompt: ItemNo,
+    first_reply: ItemNo,
+    now: Contexts,
+}
+
+/// Both contexts after the steps so far.
+#[derive(Default)]
+struct Contexts {
     state: State,
     /// Every item that the host holds, and those that the governor has added.
     items: BTreeMap<ItemKey, Item>,
@@ -76,9 +85,6 @@ pub(super) struct ContextTracker<'a> {
     shown_count: usize,
     untouched: Sizes,
     governed: Sizes,
-    /// The last prompt before the first reply. Whatever else precedes that reply is instructions.
-    first_prompt: ItemNo,
-    first_reply: ItemNo,
     fixed_start: Option<Tokens>,
     /// The reasoning that the condensings behind the current outline expected to remove.
     condensed_reasoning: Tokens,
@@ -92,56 +98,43 @@ impl<'a> ContextTracker<'a> {
         let first_prompt =
             audit.steps[..first_reply].iter().rposition(is_from(Role::User)).unwrap_or(first_reply);
         let [first_prompt, first_reply] = [first_prompt, first_reply].map(|index| ItemNo(index as u64 + 1));
-        let (state, items, shown_count, untouched, governed, fixed_start, condensed_reasoning) =
-            Default::default();
-        Self {
-            audit,
-            state,
-            items,
-            shown_count,
-            untouched,
-            governed,
-            first_prompt,
-            first_reply,
-            fixed_start,
-            condensed_reasoning,
-        }
+        Self { audit, first_prompt, first_reply, now: Contexts::default() }
     }
 
     pub(super) fn state(&self) -> &State {
-        &self.state
+        &self.now.state
     }
 
     /// Whether the model saw the governed context, and not the untouched one.
     pub(super) fn is_live(&self) -> bool {
-        self.state.setup().mode == Mode::Govern
+        crate::visibility::is_live(&self.now.state)
     }
 
     /// The estimated size of the text that was really sent.
     pub(super) fn actual_text(&self) -> Tokens {
-        self.in_tokens(if self.is_live() { self.governed } else { self.untouched }).text()
+        self.in_tokens(if self.is_live() { self.now.governed } else { self.now.untouched }).text()
     }
 
     /// The estimated size of all text and reasoning that the context would hold without the governor.
     pub(super) fn untouched_content(&self) -> Tokens {
-        self.in_tokens(self.untouched).text() + Tokens(self.untouched.reasoning)
+        self.in_tokens(self.now.untouched).text() + Tokens(self.now.untouched.reasoning)
     }
 
     /// Measures both contexts, given the size of the one that was really sent if that is known.
     pub(super) fn measure(&self, prompt: Option<Tokens>) -> Measurement {
         let text = self.actual_text();
-        let fixed_start = self.fixed_start.or(prompt.map(|prompt| prompt - text)).unwrap_or_default();
+        let fixed_start = self.now.fixed_start.or(prompt.map(|prompt| prompt - text)).unwrap_or_default();
         let room = prompt.map(|prompt| prompt - fixed_start);
         let counted = room.unwrap_or(text).min(text);
-        let [mut untouched, mut governed] = [self.untouched, self.governed].map(|sizes| {
+        let [mut untouched, mut governed] = [self.now.untouched, self.now.governed].map(|sizes| {
             let mut parts = self.in_tokens(sizes);
             parts.detail.fixed_start = fixed_start;
             if counted < text { parts.scaled(counted, text) } else { parts }
         });
         // The governor's own text is added last, so nothing has pruned it.
-        governed.governor = self.in_tokens(self.governed).governor;
+        governed.governor = self.in_tokens(self.now.governed).governor;
         let mut removed_reasoning =
-            (untouched.detail.reasoning - governed.detail.reasoning).min(self.condensed_reasoning);
+            (untouched.detail.reasoning - governed.detail.reasoning).min(self.now.condensed_reasoning);
         if let Some(room) = room.filter(|_| !self.is_live()) {
             // A provider may drop earlier reasoning by itself. Only what it counted can be saved.
             untouched.detail.reasoning = untouched.detail.reasoning.min(room - text);
@@ -156,18 +149,18 @@ impl<'a> ContextTracker<'a> {
     pub(super) fn advance(&mut self, step: &Step<'_>) -> Vec<Change> {
         if let Fact::Message(reply) = &*step.fact
             && let Some(usage) =
-                reply.usage.filter(|usage| self.fixed_start.is_none() && usage.prompt() > Tokens(0))
+                reply.usage.filter(|usage| self.now.fixed_start.is_none() && usage.prompt() > Tokens(0))
         {
-            self.fixed_start = Some(usage.prompt() - self.actual_text());
+            self.now.fixed_start = Some(usage.prompt() - self.actual_text());
         }
-        self.state.evolve(step.at, &step.fact, &step.decisions);
-        if self.state.outline().is_none() {
-            self.condensed_reasoning = Tokens(0);
+        self.now.state.evolve(step.at, &step.fact, &step.decisions);
+        if self.now.state.outline().is_none() {
+            self.now.condensed_reasoning = Tokens(0);
         }
-        self.condensed_reasoning += step.condensing().map(|it| it.reasoning).unwrap_or_default();
+        self.now.condensed_reasoning += step.condensing().map(|it| it.reasoning).unwrap_or_default();
 
         let changes = if step.only_appends() { self.appended() } else { self.compared() };
-        self.shown_count = self.state.items().len();
+        self.now.shown_count = self.now.state.items().len();
         for change in &changes {
             change.before.iter().for_each(|item| self.count(item, u64::saturating_sub));
             change.after.iter().for_each(|item| self.count(item, u64::saturating_add));
@@ -176,16 +169,20 @@ impl<'a> ContextTracker<'a> {
     }
 
     fn appended(&mut self) -> Vec<Change> {
-        let new = &self.state.items()[self.shown_count..];
-        self.items.extend(new.iter().map(|item| (key_of(item), item.clone())));
+        let new = &self.now.state.items()[self.now.shown_count..];
+        self.now.items.extend(new.iter().map(|item| (key_of(item), item.clone())));
         new.iter().map(|item| Change { before: None, after: Some(item.clone()) }).collect()
     }
 
     fn compared(&mut self) -> Vec<Change> {
         let form = |item: &Item| (item.shown(), item.is_condensed(), item.lost_reasoning());
-        let added =
-            self.state.items().iter().filter(|item| matches!(item.kind, ItemKind::Note | ItemKind::Outline));
-        let (mut old, mut changes) = (std::mem::take(&mut self.items), Vec::new());
+        let added = self
+            .now
+            .state
+            .items()
+            .iter()
+            .filter(|item| matches!(item.kind, ItemKind::Note | ItemKind::Outline));
+        let (mut old, mut changes) = (std::mem::take(&mut self.now.items), Vec::new());
         let follow = |item: &Item| match old.remove(&key_of(item)) {
             Some(same) if form(&same) == form(item) => (key_of(item), same),
             before => {
@@ -193,7 +190,7 @@ impl<'a> ContextTracker<'a> {
                 (key_of(item), item.clone())
             }
         };
-        self.items = self.state.history().chain(added).map(follow).collect();
+        self.now.items = self.now.state.history().chain(added).map(follow).collect();
         changes.extend(old.into_values().map(|item| Change { before: Some(item), after: None }));
         changes
     }
@@ -217,12 +214,12 @@ impl<'a> ContextTracker<'a> {
         let reasoning = self.reasoning_of(item).0;
         let governed = (visible_bytes(item), if item.lost_reasoning() { 0 } else { reasoning });
         for (side, (bytes, reasoning)) in
-            [(&mut self.governed, governed), (&mut self.untouched, (full_bytes(item), reasoning))]
+            [(&mut self.now.governed, governed), (&mut self.now.untouched, (full_bytes(item), reasoning))]
         {
             *part(side) = apply(*part(side), bytes);
             side.reasoning = apply(side.reasoning, reasoning);
         }
-        self.untouched.governor = 0;
+        self.now.untouched.governor = 0;
     }
 
     /// Transcripts hold at most a summary of a reply's reasoning, but its output tokens include all of it.

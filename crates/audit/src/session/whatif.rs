@@ -17,7 +17,6 @@ use super::timeline::Entry;
 
 /// What to change about a session. Whatever is left unset stays as it was recorded.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct Scenario {
     /// The table to look the policy up in. If only `phase` is set, it is the built-in one.
     pub policies: Option<PolicyTable>,
@@ -31,7 +30,6 @@ pub struct Scenario {
 
 /// The first event at which scenarios do different things to the context.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Difference {
     /// The event.
     pub seq: u64,

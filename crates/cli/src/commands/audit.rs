@@ -75,6 +75,7 @@ struct Auditor<'a> {
     args: &'a Args,
     policies: &'a PolicyTable,
     prices: &'a PriceList,
+    zone: &'a TimeZone,
     from_files: BTreeSet<SessionId>,
     /// The sessions' own JSON lines are printed, and not their sum.
     prints_lines: bool,
@@ -124,9 +125,16 @@ impl Args {
             return print_groups(out, app, &ledger, &self.by, &prices, &zone).map(|()| status);
         }
         let prints_lines = app.json && !self.findings;
-        let auditor =
-            Auditor { args: &self, policies: &policies, prices: &prices, from_files, prints_lines, page };
-        Ok(status.max(auditor.report(app, out, &batch, &ledger, &zone)?))
+        let auditor = Auditor {
+            args: &self,
+            policies: &policies,
+            prices: &prices,
+            zone: &zone,
+            from_files,
+            prints_lines,
+            page,
+        };
+        Ok(status.max(auditor.report(app, out, &batch, &ledger)?))
     }
 
     /// Whether the flags ask for a result so clearly that, with nothing named, all sessions are meant.
@@ -171,14 +179,7 @@ impl Args {
 }
 
 impl Auditor<'_> {
-    fn report(
-        mut self,
-        app: &App,
-        out: &mut Out,
-        batch: &Batch,
-        ledger: &Ledger,
-        zone: &TimeZone,
-    ) -> Outcome {
+    fn report(mut self, app: &App, out: &mut Out, batch: &Batch, ledger: &Ledger) -> Outcome {
         let mut bills: Vec<_> = ledger.sessions().iter().enumerate().collect();
         if self.page.is_some() {
             // The page has room for the details of only so many sessions, so the dearest go first.
@@ -211,7 +212,7 @@ impl Auditor<'_> {
             return Ok(status);
         }
         if let Some(page) = self.page {
-            page.finish(&report, ledger, self.prices, zone)?;
+            page.finish(&report, ledger, self.prices, self.zone)?;
         }
         match (self.args.findings, app.json) {
             (true, true) => report.findings().iter().try_for_each(|finding| out.json(finding))?,
@@ -249,6 +250,7 @@ impl Auditor<'_> {
         }
 
         let mut report = SessionReport::of(&audit, bill, self.prices, what_if);
+        report.day = self.zone.day(report.started).map(|day| day.to_string());
         report.title = governor_audit::title(engine, bill)?;
         let draft = self.page.as_ref().map(|page| page.draft(&audit, &history, &report));
         Ok((report, draft))

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use governor_audit::labels::excerpt;
+use governor_audit::summary::{LIST_PRICE_NOTE, gaps_in};
 use governor_audit::{Ledger, TimeZone, Total};
 use governor_core::Decimal;
 use governor_engine::SessionInfo;
@@ -15,7 +16,6 @@ use crate::failure::Outcome;
 use crate::filters::{FilterArgs, PriceArgs};
 use crate::format::{cost, folder_name, table};
 use crate::journal::{load_bills, open_whole_or_empty};
-use crate::report::price_notes;
 use crate::terminal::Out;
 
 const TITLE_CHARS: usize = 40;
@@ -111,7 +111,10 @@ impl Args {
             listed.iter().for_each(|session| total += &session.total);
             out.line(table(headings, listed.into_iter().map(|session| row(session, &zone))))?;
             out.flush()?;
-            price_notes(&total).for_each(|note| tell(format_args!("note: {note}")));
+            let notes = total.usd.map(|_| LIST_PRICE_NOTE.to_owned()).into_iter();
+            notes
+                .chain(gaps_in(&total, &Total::default()))
+                .for_each(|note| tell(format_args!("note: {note}")));
         } else if had_sessions {
             tell("note: no session passes the filters");
         }

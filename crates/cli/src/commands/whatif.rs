@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use governor_audit::session::{Audit, Scenario};
+use governor_audit::summary::ComparisonSummary;
 use governor_audit::{Comparison, SessionComparison};
 use governor_core::input::Ability;
 use governor_core::{Decimal, PolicyTable, SessionId};
@@ -101,7 +102,7 @@ impl Args {
         if app.json {
             comparison.sessions.iter().try_for_each(|session| out.json(session))?;
         } else if !comparison.sessions.is_empty() {
-            print_comparison(out, &comparison, &names)?;
+            print_comparison(out, ComparisonSummary::of(&comparison, &names))?;
             if can.is_none() {
                 tell(
                     "note: each host has its recorded abilities. For `governor run`, add --can replace,evict,condense,steer",

@@ -3,13 +3,13 @@
 use governor_audit::labels::amount;
 use governor_audit::{GroupBy, Ledger, PriceList, TimeZone, Total};
 
-use super::notes::{LIST_PRICE_NOTE, uncounted_note, unlisted_note, unpriced_note, without_usage_note};
 use super::screen::print_notes;
 use crate::app::App;
 use crate::escape::tell;
 use crate::failure::Outcome;
 use crate::format::{cost, table_of_any_width};
 use crate::terminal::Out;
+use governor_audit::summary::{LIST_PRICE_NOTE, gaps_in};
 
 const FIGURES: [&str; 6] = [">requests", ">input", ">cache read", ">cache write", ">output", ">cost"];
 
@@ -25,14 +25,7 @@ pub(crate) fn print_groups(
         (ledger.group(by, prices, zone), Total::default(), Total::default());
     groups.iter().for_each(|group| total += &group.total);
     ledger.sessions().iter().for_each(|session| uncounted += &Total::of(session, &session.uncounted, prices));
-    let warnings = [
-        unpriced_note(&total),
-        without_usage_note(&total),
-        unlisted_note(&total),
-        uncounted_note(&uncounted),
-    ]
-    .into_iter()
-    .flatten();
+    let warnings = gaps_in(&total, &uncounted);
     if app.json {
         warnings.for_each(|warning| tell(format_args!("note: {warning}")));
         return groups.iter().try_for_each(|group| out.json(group));

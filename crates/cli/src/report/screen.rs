@@ -2,11 +2,11 @@
 
 use clap::builder::styling::{AnsiColor, Style};
 use governor_audit::Report;
+use governor_audit::summary::{Advice, ComparisonSummary, Summary, Table};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::summary::{Advice, Summary};
-use super::table::Table;
 use crate::failure::Outcome;
+use crate::format::aligned;
 use crate::terminal::{Out, inline};
 
 const WIDTH: usize = 100;
@@ -21,7 +21,7 @@ const NARROW_ROWS: usize = 3;
 const WIDE_ROWS: usize = 3;
 
 const PLAIN: Style = Style::new();
-pub(super) const BOLD: Style = Style::new().bold();
+const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const ACCENT: Style = AnsiColor::Cyan.on_default();
 
@@ -77,9 +77,11 @@ fn advice_lines(findings: Vec<Advice>) -> Vec<Line> {
     findings.into_iter().flat_map(lines).collect()
 }
 
-/// A whole table, no wider than it needs to be.
-pub(super) fn print_table(out: &mut Out, table: &Table) -> Outcome<()> {
-    print_block(out, &lines(table, 0, usize::MAX))
+pub(crate) fn print_comparison(out: &mut Out, summary: ComparisonSummary) -> Outcome<()> {
+    out.styled(&[(BOLD, summary.title)])?;
+    print_block(out, &lines(&summary.table, 0, usize::MAX))?;
+    print_block(out, &summary.difference.into_iter().map(|line| vec![(PLAIN, line)]).collect::<Vec<_>>())?;
+    print_notes(out, summary.notes)
 }
 
 pub(super) fn print_notes(out: &mut Out, notes: Vec<String>) -> Outcome<()> {
@@ -98,18 +100,17 @@ fn lines(table: &Table, width: usize, rows: usize) -> Vec<Line> {
     let heading = std::iter::once(&table.title).chain(&table.columns).map(|name| inline(name)).collect();
     let cells = rows.iter().map(|row| row.cells.iter().map(|cell| inline(cell)).collect());
     let grid: Vec<Vec<_>> = std::iter::once(heading).chain(cells).collect();
-    let widest = |column: usize| grid.iter().map(|cells| cells[column].width()).max().unwrap_or(0);
-    let widths: Vec<_> = (1..=table.columns.len()).map(|column| 2 + widest(column)).collect();
     let bar_width = if rows.iter().any(|row| row.share.is_some()) { 1 + BAR } else { 0 };
+    let (names, figures): (Vec<_>, Vec<_>) =
+        grid.into_iter().map(|mut cells| (cells.remove(0), cells)).unzip();
+    let figures = aligned(&figures, |_| true);
     let name_width = match width {
-        0 => widest(0),
-        _ => width.saturating_sub(widths.iter().sum::<usize>() + bar_width).max(MIN_NAME),
+        0 => names.iter().map(|name| name.width()).max().unwrap_or(0),
+        _ => width.saturating_sub(2 + figures[0].width() + bar_width).max(MIN_NAME),
     };
 
     let line = |index: usize, [of_name, of_figures]: [Style; 2]| {
-        let padded =
-            grid[index][1..].iter().zip(&widths).map(|(cell, width)| " ".repeat(width - cell.width()) + cell);
-        vec![(of_name, fit(&grid[index][0], name_width)), (of_figures, padded.collect())]
+        vec![(of_name, fit(&names[index], name_width)), (of_figures, format!("  {}", figures[index]))]
     };
     let body = rows.iter().enumerate().map(|(index, row)| {
         let mut line = line(1 + index, [PLAIN; 2]);

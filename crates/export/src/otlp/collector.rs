@@ -1,20 +1,24 @@
 //! Sends batches of spans over HTTP, and retries as the OTLP specification says.
 
-use std::error::Error as _;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{Read, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use chrono::{DateTime, Utc};
 use flate2::write::GzEncoder;
+use governor_http::describe;
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTracePartialSuccess, ExportTraceServiceRequest, ExportTraceServiceResponse,
+};
 use prost::Message;
-use reqwest::blocking::{Client, Response};
+use reqwest::blocking::{Client, ClientBuilder, Response};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Certificate, Identity, StatusCode, redirect};
+use reqwest::{Certificate, Identity, StatusCode};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::messages::{ErrorResponse, ExportRequest, ExportResponse, PartialSuccess};
 use super::settings::Settings;
 use crate::Error;
 use crate::error::InFile;
@@ -40,12 +44,9 @@ enum Failure {
 
 impl Collector {
     pub(super) fn new(settings: Settings) -> Result<Self, Error> {
-        #[expect(deprecated, reason = "the other provider takes minutes to compile")]
-        let provider = rustls::crypto::ring::default_provider();
-        // This fails only if a provider has been installed already.
-        _ = provider.install_default();
-        // A redirect would carry the headers, and so the credentials, to another server.
-        let mut builder = Client::builder().redirect(redirect::Policy::none()).timeout(settings.timeout);
+        let builder =
+            governor_http::builder(&settings.url).map_err(|error| Error::Setting(error.to_string()))?;
+        let mut builder = ClientBuilder::from(builder).timeout(settings.timeout);
         builder = builder.user_agent(concat!("governor/", env!("CARGO_PKG_VERSION")));
         let read = |path: &Path| fs::read(path).in_file(path);
         if let Some(path) = &settings.certificate {
@@ -55,14 +56,14 @@ impl Collector {
             let both = [read(certificate)?, read(key)?].join(&b'\n');
             builder = builder.identity(Identity::from_pem(&both).map_err(describe).in_file(key)?);
         }
-        if matches!(settings.url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
-            builder = builder.no_proxy();
-        }
         Ok(Self { client: builder.build().map_err(|error| Error::Setting(describe(error)))?, settings })
     }
 
     /// Sends one batch. A collector that takes it may still have rejected some of its spans.
-    pub(super) fn send(&self, request: &ExportRequest) -> Result<PartialSuccess, Error> {
+    pub(super) fn send(
+        &self,
+        request: &ExportTraceServiceRequest,
+    ) -> Result<ExportTracePartialSuccess, Error> {
         let (body, began) = (self.encode(request), Instant::now());
         let collector = format!("the collector at {}", self.settings.destination());
         let mut attempts = 0;
@@ -82,7 +83,7 @@ impl Collector {
         }
     }
 
-    fn encode(&self, request: &ExportRequest) -> Vec<u8> {
+    fn encode(&self, request: &ExportTraceServiceRequest) -> Vec<u8> {
         let body = match self.settings.is_json {
             true => serde_json::to_vec(request).expect("the messages have only string keys"),
             false => request.encode_to_vec(),
@@ -94,7 +95,7 @@ impl Collector {
         encoder.write_all(&body).and_then(|()| encoder.finish()).expect("writing to memory cannot fail")
     }
 
-    fn attempt(&self, body: Vec<u8>) -> Result<ExportResponse, Failure> {
+    fn attempt(&self, body: Vec<u8>) -> Result<ExportTraceServiceResponse, Failure> {
         let Settings { url, headers, is_json, is_gzip, .. } = &self.settings;
         let content_type = if *is_json { "application/json" } else { "application/x-protobuf" };
         let mut request =
@@ -132,6 +133,14 @@ impl Collector {
     }
 }
 
+/// The body of an error: `google.rpc.Status`.
+#[derive(Clone, PartialEq, Message, serde::Deserialize)]
+#[serde(default)]
+struct ErrorResponse {
+    #[prost(string, tag = "2")]
+    message: String,
+}
+
 struct Answer {
     content_type: String,
     body: Vec<u8>,
@@ -151,7 +160,14 @@ impl Answer {
         match &self.content_type {
             _ if self.body.is_empty() => Some(T::default()),
             content_type if content_type.contains("protobuf") => T::decode(&self.body[..]).ok(),
-            _ => serde_json::from_slice(&self.body).ok(),
+            _ => {
+                let mut json: Value = serde_json::from_slice(&self.body).ok()?;
+                // In OTLP's JSON a 64-bit integer is a string, which the generated types do not read here.
+                if let Some(count) = json.pointer_mut("/partialSuccess/rejectedSpans") {
+                    *count = count.to_string().trim_matches('"').parse().ok()?;
+                }
+                serde_json::from_value(json).ok()
+            }
         }
     }
 }
@@ -159,14 +175,7 @@ impl Answer {
 /// The header holds a number of seconds or a date.
 fn retry_after(response: &Response) -> Option<Duration> {
     let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let until = || {
-        jiff::fmt::rfc2822::parse(value)
-            .ok()?
-            .timestamp()
-            .duration_since(jiff::Timestamp::now())
-            .try_into()
-            .ok()
-    };
+    let until = || (DateTime::parse_from_rfc2822(value).ok()?.to_utc() - Utc::now()).to_std().ok();
     value.parse().ok().map(Duration::from_secs).or_else(until)
 }
 
@@ -174,11 +183,4 @@ fn retry_after(response: &Response) -> Option<Duration> {
 fn backoff(attempts: u32) -> Duration {
     let percent = 75 + RandomState::new().hash_one(attempts) % 50;
     FIRST_WAIT * 2_u32.pow(attempts - 1) * percent as u32 / 100
-}
-
-/// The first cause of a failure, without the URL, which may hold a credential.
-fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let first_cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
-    first_cause.map_or_else(|| error.to_string(), ToString::to_string)
 }

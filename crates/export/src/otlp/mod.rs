@@ -4,7 +4,6 @@
 //! that one batch again, with the same ids.
 
 mod collector;
-mod messages;
 mod session;
 mod settings;
 mod spans;
@@ -16,14 +15,18 @@ use std::mem;
 use governor_core::text::Digest;
 use governor_core::{SessionId, Timestamp};
 use governor_engine::Engine;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
+use opentelemetry_proto::tonic::resource::v1::Resource;
+use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
 use prost::Message;
 
 use crate::snapshot::Snapshot;
 use crate::{Error, Options};
 use collector::Collector;
-use messages::{Attribute, ExportRequest, Resource, ResourceSpans, Scope, ScopeSpans, Span, Value};
 use session::{Pass, Progress};
 pub use settings::Settings;
+use spans::Attributes;
 
 const MAX_BATCH_SPANS: usize = 512;
 /// Many gateways refuse a body above one megabyte, and JSON is larger than this measure.
@@ -124,14 +127,14 @@ impl<'a> Exporter<'a> {
         Ok(())
     }
 
-    fn request(&self, spans: Vec<Span>) -> ExportRequest {
-        let attributes = self.collector.settings.resource.iter();
-        let attributes =
-            attributes.map(|(key, value)| Attribute::new(key, Value::Text(value.clone()))).collect();
-        let scope = Scope { name: "governor".to_owned(), version: env!("CARGO_PKG_VERSION").to_owned() };
-        let scope_spans = vec![ScopeSpans { scope, spans }];
-        ExportRequest {
-            resource_spans: vec![ResourceSpans { resource: Resource { attributes }, scope_spans }],
-        }
+    fn request(&self, spans: Vec<Span>) -> ExportTraceServiceRequest {
+        let mut attributes = Attributes::default();
+        self.collector.settings.resource.iter().for_each(|(key, value)| attributes.text(key, Some(value)));
+        let resource = Some(Resource { attributes: attributes.0, ..Resource::default() });
+        let (name, version) = ("governor".to_owned(), env!("CARGO_PKG_VERSION").to_owned());
+        let scope = Some(InstrumentationScope { name, version, ..InstrumentationScope::default() });
+        let scope_spans = vec![ScopeSpans { scope, spans, ..ScopeSpans::default() }];
+        let of_resource = ResourceSpans { resource, scope_spans, ..ResourceSpans::default() };
+        ExportTraceServiceRequest { resource_spans: vec![of_resource] }
     }
 }

@@ -3,9 +3,9 @@
 use governor_core::Timestamp;
 use governor_core::input::Usage;
 use governor_engine::{BilledRequest, Engine, RequestKind, SessionInfo};
+use opentelemetry_proto::tonic::trace::v1::Span;
 use serde::{Deserialize, Serialize};
 
-use super::messages::Span;
 use super::spans::Spans;
 use super::timeline::{self, Timeline};
 use crate::activity::{Action, Activity};

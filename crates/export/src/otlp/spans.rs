@@ -6,9 +6,11 @@ use governor_core::input::Usage;
 use governor_core::text::{Digest, TextRef};
 use governor_core::{Timestamp, Tokens};
 use governor_engine::{BilledRequest, Engine, RequestKind};
+use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value::Value};
+use opentelemetry_proto::tonic::trace::v1::span::{Event, SpanKind};
+use opentelemetry_proto::tonic::trace::v1::{Span, Status, status::StatusCode};
 use serde_json::json;
 
-use super::messages::{Attribute, Event, KIND_CLIENT, KIND_INTERNAL, STATUS_ERROR, Span, SpanStatus, Value};
 use super::timeline::Timeline;
 use crate::activity::{Action, Arrival};
 use crate::snapshot::Session;
@@ -71,7 +73,7 @@ impl Spans<'_> {
             attributes.tokens("gen_ai.usage.cache_creation.input_tokens", Some(usage.cache_write));
         }
         let usd = self.options.prices.usd_in(self.session.bill, request);
-        attributes.put("governor.usd", usd.map(|usd| Value::Float(usd.into())));
+        attributes.put("governor.usd", usd.map(|usd| Value::DoubleValue(usd.into())));
         let has_own_start = request.kind == RequestKind::Reply && request.seq.is_some();
         let started = self.timeline.request_start(seq).filter(|_| has_own_start).unwrap_or(request.at);
         let name = format!("chat {}", request.model).trim_end().to_owned();
@@ -82,7 +84,11 @@ impl Spans<'_> {
             started..request.at,
             attributes,
         );
-        Ok(Span { kind: KIND_CLIENT, events: actions.iter().copied().map(event).collect(), ..span })
+        Ok(Span {
+            kind: SpanKind::Client.into(),
+            events: actions.iter().copied().map(event).collect(),
+            ..span
+        })
     }
 
     /// A call of a tool, which is at `position` among the session's results.
@@ -105,7 +111,7 @@ impl Spans<'_> {
         let (turn, name) = (self.timeline.turn_of(result.seq), format!("execute_tool {}", result.tool));
         Ok(Span {
             events: actions.iter().copied().map(event).collect(),
-            status: result.is_error.then_some(SpanStatus { code: STATUS_ERROR }),
+            status: result.is_error.then(|| Status { code: StatusCode::Error.into(), ..Status::default() }),
             ..self.span(("result", position), turn, name, started..result.at, attributes)
         })
     }
@@ -123,12 +129,11 @@ impl Spans<'_> {
             span_id: self.id(kind, position, 8),
             parent_span_id: self.id("turn", turn, 8),
             name,
-            kind: KIND_INTERNAL,
+            kind: SpanKind::Internal.into(),
             start_time_unix_nano: nanoseconds(time.start.min(time.end)),
             end_time_unix_nano: nanoseconds(time.end),
             attributes,
-            events: Vec::new(),
-            status: None,
+            ..Span::default()
         }
     }
 
@@ -158,7 +163,7 @@ fn event(action: &Action) -> Event {
     attributes.integer("governor.seq", Some(action.seq));
     attributes.text("governor.rule", action.rule);
     attributes.text("governor.reason", action.reason);
-    attributes.put("governor.applied", Some(Value::Bool(action.applied)));
+    attributes.put("governor.applied", Some(Value::BoolValue(action.applied)));
     attributes.integer("governor.items", action.items);
     attributes.integer("governor.bytes_before", action.bytes_before);
     attributes.integer("governor.bytes_after", action.bytes_after);
@@ -169,6 +174,7 @@ fn event(action: &Action) -> Event {
         time_unix_nano: nanoseconds(action.at),
         name: format!("governor.{}", action.kind),
         attributes: attributes.0,
+        ..Event::default()
     }
 }
 
@@ -184,19 +190,20 @@ fn nanoseconds(at: Timestamp) -> u64 {
 
 /// An attribute that has no value is left out.
 #[derive(Default)]
-struct Attributes(Vec<Attribute>);
+pub(super) struct Attributes(pub Vec<KeyValue>);
 
 impl Attributes {
     fn put(&mut self, key: &str, value: Option<Value>) {
-        self.0.extend(value.map(|value| Attribute::new(key, value)));
+        let value = value.map(|value| Some(AnyValue { value: Some(value) }));
+        self.0.extend(value.map(|value| KeyValue { key: key.to_owned(), value, ..KeyValue::default() }));
     }
 
-    fn text(&mut self, key: &str, text: Option<impl Display>) {
-        self.put(key, text.map(|text| Value::Text(text.to_string())));
+    pub(super) fn text(&mut self, key: &str, text: Option<impl Display>) {
+        self.put(key, text.map(|text| Value::StringValue(text.to_string())));
     }
 
     fn integer(&mut self, key: &str, number: Option<u64>) {
-        self.put(key, number.map(|number| Value::Integer(number.try_into().unwrap_or(i64::MAX))));
+        self.put(key, number.map(|number| Value::IntValue(number.try_into().unwrap_or(i64::MAX))));
     }
 
     fn tokens(&mut self, key: &str, tokens: Option<Tokens>) {

@@ -1,8 +1,7 @@
 //! The folders of an export.
 
+use chrono::{DateTime, NaiveDate};
 use governor_core::Timestamp;
-
-const DAY_MILLISECONDS: i64 = 24 * 60 * 60 * 1_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -17,25 +16,21 @@ pub(super) enum Table {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Partition {
     pub table: Table,
-    /// Counted from 1970.
-    day: i64,
+    day: NaiveDate,
 }
 
 impl Partition {
     pub(super) fn of(table: Table, at: Timestamp) -> Self {
-        let at = jiff::Timestamp::from_millisecond(at.0).unwrap_or_default();
-        Self { table, day: at.as_millisecond().div_euclid(DAY_MILLISECONDS) }
+        Self { table, day: DateTime::from_timestamp_millis(at.0).unwrap_or_default().date_naive() }
     }
 
     /// The partition that is in the table's folder under this name, if it is one.
     pub(super) fn named(table: Table, name: &str) -> Option<Self> {
-        let start: jiff::Timestamp = format!("{}T00:00Z", name.strip_prefix("day=")?).parse().ok()?;
-        Some(Self::of(table, Timestamp(start.as_millisecond())))
+        Some(Self { table, day: name.strip_prefix("day=")?.parse().ok()? })
     }
 
     /// Its folder, relative to the export's.
     pub(super) fn folder(self) -> String {
-        let start = jiff::Timestamp::from_millisecond(self.day * DAY_MILLISECONDS).unwrap_or_default();
-        format!("{}/day={}", self.table, start.strftime("%Y-%m-%d"))
+        format!("{}/day={}", self.table, self.day)
     }
 }

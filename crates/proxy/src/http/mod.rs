@@ -1,7 +1,6 @@
 //! HTTP, with nothing of governing in it.
 
 pub(crate) mod capture;
-pub(crate) mod client;
 pub(crate) mod coding;
 pub(crate) mod credentials;
 pub(crate) mod holding;

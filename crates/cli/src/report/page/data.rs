@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use governor_audit::session::{Audit, Composition, Entry, Mark, Point};
+use governor_audit::summary::{Summary, parts_of};
 use governor_audit::{Report, SessionReport};
 use governor_core::decision::{Reason, Rule};
 use governor_core::input::Mode;
 use governor_core::text::{Digest, LineRange};
 use governor_core::{Decimal, SessionId, Tokens};
 use serde::Serialize;
-
-use crate::report::summary::Summary;
-use crate::report::tables::parts_of;
 
 /// The most that the page holds of a text which a rule changed, and of one which it kept.
 const CHANGED_BYTES: usize = 100_000;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use governor_audit::session::Audit;
+use governor_audit::summary::Summary;
 use governor_audit::{GroupBy, Ledger, PriceList, Report, SessionReport, TimeZone};
 use governor_core::Fact;
 use governor_core::input::Role;
@@ -20,7 +21,6 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use self::data::{Details, Index, Level, Listed};
-use super::summary::Summary;
 use crate::failure::{Failure, Outcome};
 use crate::sharing::tell_of_masked;
 

@@ -4,7 +4,7 @@ use governor_core::SessionId;
 use serde::Serialize;
 
 #[derive(Serialize)]
-pub(super) struct Table {
+pub struct Table {
     /// Names the table in the page's explanations.
     pub key: &'static str,
     /// It also heads the first column, which holds names. The others hold figures.
@@ -17,7 +17,7 @@ pub(super) struct Table {
 }
 
 #[derive(Serialize)]
-pub(super) struct Row {
+pub struct Row {
     pub cells: Vec<String>,
     /// The length of its bar, in percent.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,7 +29,7 @@ pub(super) struct Row {
 
 /// A place on the page.
 #[derive(Default, Serialize)]
-pub(super) struct Link {
+pub struct Link {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<SessionId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,7 +50,7 @@ impl Link {
 }
 
 impl Table {
-    pub(super) fn new(
+    pub fn new(
         key: &'static str,
         title: impl Into<String>,
         columns: &[&str],
@@ -66,7 +66,7 @@ impl Table {
 }
 
 impl Row {
-    pub(super) fn new(cells: impl Into<Vec<String>>, link: Link) -> Self {
+    pub fn new(cells: impl Into<Vec<String>>, link: Link) -> Self {
         Self { cells: cells.into(), share: None, link }
     }
 }

@@ -2,57 +2,66 @@
 
 use std::collections::BTreeSet;
 
-use governor_audit::labels::{Currency, about, count, miss_rates, percent};
-use governor_audit::session::{self as audit, Difference, Entry};
-use governor_audit::{Comparison, Spread};
+use crate::labels::{Currency, about, count, miss_rates, percent};
+use crate::session::{Difference, Entry, Outcome};
+use crate::{Comparison, Spread};
 
 use super::notes::{ESTIMATE_NOTE, LIST_PRICE_NOTE, UNIT_NOTE, hypothetical_note, unprobed_note};
-use super::screen::{BOLD, print_notes, print_table};
 use super::table::{Link, Row, Table};
-use crate::escape::inline;
-use crate::failure::Outcome;
-use crate::terminal::Out;
 
 /// How many of one policy's decisions at the first difference are spelt out.
 const DECISIONS_SHOWN: usize = 3;
 
 /// One policy, over all sessions.
 struct Column {
-    outcome: audit::Outcome,
+    outcome: Outcome,
     spread: Option<Spread>,
     currency: Currency,
 }
 
-pub(crate) fn print_comparison(out: &mut Out, comparison: &Comparison, policies: &[String]) -> Outcome<()> {
-    let column = |policy| {
-        let outcome = comparison.outcome(policy);
-        Column { currency: Currency::of(outcome.untouched.cost), outcome, spread: comparison.spread(policy) }
-    };
-    let (sessions, columns) = (&comparison.sessions, Vec::from_iter((0..policies.len()).map(column)));
-    let requests: u64 = sessions.iter().map(|session| session.requests).sum();
-    out.styled(&[(
-        BOLD,
-        format!("What if: {}, {}", count(sessions.len(), "session"), count(requests, "request")),
-    )])?;
-    print_table(out, &table(policies, &columns, sessions.len() > 1))?;
-    out.line("")?;
-    print_first_difference(out, comparison, policies)?;
+/// A comparison of policies in words.
+pub struct ComparisonSummary {
+    pub title: String,
+    pub table: Table,
+    /// The lines that say where the policies first differ.
+    pub difference: Vec<String>,
+    pub notes: Vec<String>,
+}
 
-    let has = |wanted: fn(&Column) -> bool| columns.iter().any(wanted);
-    let notes = [
-        Some(ESTIMATE_NOTE.to_owned()),
-        has(|column| column.currency == Currency::Dollars).then(|| LIST_PRICE_NOTE.to_owned()),
-        has(|column| column.currency == Currency::Tokens).then(|| UNIT_NOTE.to_owned()),
-        has(|column| column.currency == Currency::Dollars && column.outcome.untouched.cost.usd.is_none())
-            .then(|| {
-                "Dollars leave out the models that have no price, which `audit --by model` names.".to_owned()
-            }),
-        hypothetical_note(BTreeSet::from_iter(
-            sessions.iter().filter(|it| it.hypothetical).map(|it| &it.host),
-        )),
-        unprobed_note(columns.iter().map(|column| column.outcome.unprobed).max().unwrap_or(0)),
-    ];
-    print_notes(out, notes.into_iter().flatten().collect())
+impl ComparisonSummary {
+    pub fn of(comparison: &Comparison, policies: &[String]) -> Self {
+        let column = |policy| {
+            let outcome = comparison.outcome(policy);
+            Column {
+                currency: Currency::of(outcome.untouched.cost),
+                outcome,
+                spread: comparison.spread(policy),
+            }
+        };
+        let (sessions, columns) = (&comparison.sessions, Vec::from_iter((0..policies.len()).map(column)));
+        let requests: u64 = sessions.iter().map(|session| session.requests).sum();
+        let has = |wanted: fn(&Column) -> bool| columns.iter().any(wanted);
+        let notes = [
+            Some(ESTIMATE_NOTE.to_owned()),
+            has(|column| column.currency == Currency::Dollars).then(|| LIST_PRICE_NOTE.to_owned()),
+            has(|column| column.currency == Currency::Tokens).then(|| UNIT_NOTE.to_owned()),
+            has(|column| column.currency == Currency::Dollars && column.outcome.untouched.cost.usd.is_none())
+                .then(|| {
+                    "Dollars leave out the models that have no price, which `audit --by model` names."
+                        .to_owned()
+                }),
+            hypothetical_note(BTreeSet::from_iter(
+                sessions.iter().filter(|it| it.hypothetical).map(|it| &it.host),
+            )),
+            unprobed_note(columns.iter().map(|column| column.outcome.unprobed).max().unwrap_or(0)),
+        ];
+        Self {
+            title: format!("What if: {}, {}", count(sessions.len(), "session"), count(requests, "request")),
+            table: table(policies, &columns, sessions.len() > 1),
+            difference: first_difference(comparison, policies),
+            notes: notes.into_iter().flatten().collect(),
+        }
+    }
 }
 
 fn table(policies: &[String], columns: &[Column], has_spread: bool) -> Table {
@@ -101,18 +110,15 @@ fn table(policies: &[String], columns: &[Column], has_spread: bool) -> Table {
     Table::new("policies", "", &Vec::from_iter(policies.iter().map(String::as_str)), rows.into_iter())
 }
 
-fn print_first_difference(out: &mut Out, comparison: &Comparison, policies: &[String]) -> Outcome<()> {
+fn first_difference(comparison: &Comparison, policies: &[String]) -> Vec<String> {
     let Some((session, Difference { seq, decisions, .. })) = comparison.differences().next() else {
-        return out.line("The policies never differ: the model would see the same under each.");
+        return vec!["The policies never differ: the model would see the same under each.".to_owned()];
     };
-    let place = format!("event {seq} of session {}", inline(session.as_str()));
-    out.line(match comparison.sessions.len() {
+    let (place, differing) = (format!("event {seq} of session {session}"), comparison.differences().count());
+    let mut all = vec![match comparison.sessions.len() {
         1 => format!("They first differ at {place}:"),
-        _ => format!(
-            "They differ in {}, first at {place}:",
-            count(comparison.differences().count(), "session")
-        ),
-    })?;
+        _ => format!("They differ in {}, first at {place}:", count(differing, "session")),
+    }];
     let width = policies.iter().map(|policy| policy.chars().count()).max().unwrap_or(0);
     for (policy, entries) in policies.iter().zip(decisions) {
         let mut lines: Vec<_> = entries.iter().take(DECISIONS_SHOWN).map(describe).collect();
@@ -121,11 +127,10 @@ fn print_first_difference(out: &mut Out, comparison: &Comparison, policies: &[St
             0 => {}
             more => lines.push(format!("and {more} more")),
         }
-        for (name, line) in std::iter::once(policy.as_str()).chain(std::iter::repeat("")).zip(lines) {
-            out.line(inline(&format!("  {name:width$}  {line}")))?;
-        }
+        let names = std::iter::once(policy.as_str()).chain(std::iter::repeat(""));
+        all.extend(names.zip(lines).map(|(name, line)| format!("  {name:width$}  {line}")));
     }
-    Ok(())
+    all
 }
 
 fn describe(entry: &Entry) -> String {

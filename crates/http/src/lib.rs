@@ -21,38 +21,42 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 /// Why no call can be made. It names no URL.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct ClientError(String);
+pub struct ClientError(String);
 
 /// Clients that follow no redirect and unpack no body. Each is made on first use, since loading certificates is slow.
 #[derive(Debug, Default)]
-pub(crate) struct Clients {
+pub struct Clients {
     loopback: OnceLock<Result<Client, ClientError>>,
     remote: OnceLock<Result<Client, ClientError>>,
 }
 
 impl Clients {
-    /// The client for `url`. It obeys `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, except for plain HTTP on loopback.
-    pub(crate) fn for_url(&self, url: &Url) -> Result<&Client, ClientError> {
-        let is_local =
-            url.scheme() == "http" && matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
-        let client = match is_local {
-            true => self.loopback.get_or_init(|| build(Client::builder().no_proxy().tls_certs_only([]))),
-            false => {
-                self.remote.get_or_init(|| build(Client::builder().tls_certs_merge(extra_certificates()?)))
-            }
-        };
-        client.as_ref().map_err(Clone::clone)
+    /// The client for `url`.
+    pub fn for_url(&self, url: &Url) -> Result<&Client, ClientError> {
+        let client = if is_plain_loopback(url) { &self.loopback } else { &self.remote };
+        let build = || builder(url)?.build().map_err(|error| ClientError(describe(error)));
+        client.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 }
 
-fn build(builder: ClientBuilder) -> Result<Client, ClientError> {
+/// The settings for calls to `url`. They obey `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, except for plain HTTP on
+/// loopback. No redirect is followed, because it would carry the credentials to another server.
+pub fn builder(url: &Url) -> Result<ClientBuilder, ClientError> {
     #[expect(deprecated, reason = "the other provider takes minutes to compile")]
     let provider = rustls::crypto::ring::default_provider();
     // This fails only if a provider has been installed already.
     _ = provider.install_default();
-    let builder = builder.redirect(redirect::Policy::none()).retry(reqwest::retry::never());
-    let builder = builder.connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT);
-    builder.tcp_keepalive(KEEPALIVE).build().map_err(|error| ClientError(describe(error)))
+    let builder = Client::builder().redirect(redirect::Policy::none()).retry(reqwest::retry::never());
+    let builder =
+        builder.connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT).tcp_keepalive(KEEPALIVE);
+    Ok(match is_plain_loopback(url) {
+        true => builder.no_proxy().tls_certs_only([]),
+        false => builder.tls_certs_merge(extra_certificates()?),
+    })
+}
+
+fn is_plain_loopback(url: &Url) -> bool {
+    url.scheme() == "http" && matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"))
 }
 
 fn extra_certificates() -> Result<Vec<Certificate>, ClientError> {
@@ -68,11 +72,9 @@ fn extra_certificates() -> Result<Vec<Certificate>, ClientError> {
     Ok(certificates)
 }
 
-/// A failure with its causes, and without its URL, which may hold a credential.
-pub(crate) fn describe(error: reqwest::Error) -> String {
+/// The first cause of a failure, without its URL, which may hold a credential.
+pub fn describe(error: reqwest::Error) -> String {
     let error = error.without_url();
-    let causes = std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string);
-    Some(causes.collect::<Vec<_>>().join(": "))
-        .filter(|causes| !causes.is_empty())
-        .unwrap_or_else(|| error.to_string())
+    let first_cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    first_cause.map_or_else(|| error.to_string(), ToString::to_string)
 }

@@ -1,13 +1,13 @@
 //! The notes under a report, which say how far its figures can be trusted.
 
-use governor_audit::labels::{Currency, count, dollars};
-use governor_audit::{Report, Total};
+use crate::labels::{Currency, count, dollars};
+use crate::{Report, Total};
 
 pub(super) const ESTIMATE_NOTE: &str =
     "~ marks an estimate. Savings assume that the agent acts the same, and say nothing of task success.";
 pub(super) const UNIT_NOTE: &str =
     "Costs are in plain input tokens. For dollars, give the model's price with --prices FILE.";
-pub(super) const LIST_PRICE_NOTE: &str =
+pub const LIST_PRICE_NOTE: &str =
     "Dollars are list prices, also if you pay for a subscription, unless you gave prices of your own.";
 
 /// How many models without a price are named.
@@ -15,13 +15,11 @@ const MODELS_NAMED: usize = 8;
 
 pub(super) fn of_report(report: &Report, currency: Currency) -> Vec<String> {
     let profile = &report.profile;
+    let unit = if currency == Currency::Tokens { UNIT_NOTE } else { LIST_PRICE_NOTE };
+    let mut total = report.total.clone();
+    // Where a session has no usage at all, the report estimates it, and a later note says so.
+    total.without_usage = total.without_usage.saturating_sub(profile.estimated_requests);
     let notes = [
-        Some(ESTIMATE_NOTE.to_owned()),
-        Some(if currency == Currency::Tokens { UNIT_NOTE } else { LIST_PRICE_NOTE }.to_owned()),
-        unpriced_note(&report.total),
-        without_usage_note(&report.total).filter(|_| profile.estimated_requests < report.total.without_usage),
-        unlisted_note(&report.total),
-        uncounted_note(&report.uncounted),
         (report.what_ifs > 0).then(|| {
             let sessions = count(report.what_ifs, "session");
             format!("What-if: the journal holds {sessions} under another policy, and stays as it is.")
@@ -50,51 +48,39 @@ pub(super) fn of_report(report: &Report, currency: Currency) -> Vec<String> {
             format!("Without the governor, the host is taken to compact {times}; that is in the ungoverned bill.")
         }),
     ];
-    notes.into_iter().flatten().collect()
-}
-
-/// What a reader must know about these dollars.
-pub(crate) fn price_notes(total: &Total) -> impl Iterator<Item = String> {
-    total
-        .usd
-        .map(|_| LIST_PRICE_NOTE.to_owned())
+    [ESTIMATE_NOTE, unit]
+        .map(str::to_owned)
         .into_iter()
-        .chain(unpriced_note(total))
-        .chain(without_usage_note(total))
+        .chain(gaps_in(&total, &report.uncounted))
+        .chain(notes.into_iter().flatten())
+        .collect()
 }
 
-pub(super) fn unpriced_note(total: &Total) -> Option<String> {
-    let name = |model: &String| if model.is_empty() { "an unnamed model".to_owned() } else { model.clone() };
-    let mut models: Vec<_> = total.unpriced.keys().take(MODELS_NAMED).map(name).collect();
-    models.extend(
-        (total.unpriced.len() > MODELS_NAMED)
-            .then(|| format!("{} more", total.unpriced.len() - MODELS_NAMED)),
-    );
+/// What a total in dollars leaves out, or holds beyond its requests. `copies` are the requests that cannot be counted.
+pub fn gaps_in(total: &Total, copies: &Total) -> impl Iterator<Item = String> + use<> {
+    let notes = [
+        unpriced_note(total),
+        (total.without_usage > 0).then(|| {
+            format!("The provider reported no usage for {}, so the real cost is higher.", count(total.without_usage, "request"))
+        }),
+        total.unlisted_usd.map(|usd| {
+            let usd = dollars(usd.into());
+            format!("{usd} is in the host's own total, for requests that its transcript does not list, such as recaps.")
+        }),
+        (copies.requests > 0).then(|| {
+            let usd = copies.usd.map(|usd| format!(" ({})", dollars(usd.into()))).unwrap_or_default();
+            format!("Not counted: {}{usd} that forks copied from parents which are not here.", count(copies.requests, "request"))
+        }),
+    ];
+    notes.into_iter().flatten()
+}
+
+fn unpriced_note(total: &Total) -> Option<String> {
+    let models = total.unpriced.keys().map(|model| if model.is_empty() { "an unnamed model" } else { model });
+    let more = total.unpriced.len().checked_sub(MODELS_NAMED + 1).map(|more| format!("{} more", more + 1));
+    let models = models.take(MODELS_NAMED).chain(more.as_deref()).collect::<Vec<_>>().join(", ");
     let requests = count(total.unpriced.values().sum::<u64>(), "request");
-    (!models.is_empty())
-        .then(|| format!("No price is known for {}, so dollars leave out {requests}.", models.join(", ")))
-}
-
-pub(super) fn without_usage_note(total: &Total) -> Option<String> {
-    let requests = count(total.without_usage, "request");
-    (total.without_usage > 0)
-        .then(|| format!("The provider reported no usage for {requests}, so the real cost is higher."))
-}
-
-pub(super) fn unlisted_note(total: &Total) -> Option<String> {
-    let usd = dollars(total.unlisted_usd?.into());
-    Some(format!(
-        "{usd} is in the host's own total, for requests that its transcript does not list, such as recaps."
-    ))
-}
-
-pub(super) fn uncounted_note(copies: &Total) -> Option<String> {
-    let usd = copies.usd.map(|usd| format!(" ({})", dollars(usd.into()))).unwrap_or_default();
-    let note = format!(
-        "Not counted: {}{usd} that forks copied from parents which are not here.",
-        count(copies.requests, "request")
-    );
-    (copies.requests > 0).then_some(note)
+    (!models.is_empty()).then(|| format!("No price is known for {models}, so dollars leave out {requests}."))
 }
 
 pub(super) fn hypothetical_note<'a>(hosts: impl IntoIterator<Item = &'a String>) -> Option<String> {

@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
-use governor_audit::labels::{
+use crate::labels::{
     Currency, about, amount, count, duration, excerpt, percent, share, short, whole_percent,
 };
-use governor_audit::session::{BreakCause, CacheBreak, Carried, Composition, Cost, Profile, Repeat, ToolUse};
-use governor_audit::{Report, SessionReport};
+use crate::session::{BreakCause, CacheBreak, Carried, Composition, Cost, Profile, Repeat, ToolUse};
+use crate::{Report, SessionReport};
 use governor_core::{SessionId, Tokens};
 
 use super::table::{Link, Row, Table};
@@ -52,7 +52,7 @@ pub(super) fn marked_bill(profile: &Profile, currency: Currency) -> String {
 }
 
 /// The parts of a prompt, from its start to its end: their keys on the page, their names and their sizes.
-pub(super) fn parts_of(kinds: &Composition) -> [(&'static str, &'static str, Tokens); 10] {
+pub fn parts_of(kinds: &Composition) -> [(&'static str, &'static str, Tokens); 10] {
     let detail = kinds.detail;
     [
         ("start", "fixed start", detail.fixed_start),
@@ -146,7 +146,7 @@ impl Cells<'_> {
                 BreakCause::Condensing => "condensing",
                 BreakCause::ToolsChanged => "other tools",
                 BreakCause::SystemChanged => "system prompt",
-                _ => "cause unknown",
+                BreakCause::Unknown => "cause unknown",
             };
             let cells = [
                 cause.to_owned(),

@@ -1,18 +1,27 @@
 //! A report in words and tables. The terminal and the page show the same summary.
 
-use governor_audit::labels::{Currency, amount, count, miss_rates, percent, share, short, whole_percent};
-use governor_audit::session::{Observed, Outcome, Profile};
-use governor_audit::{Finding, Report};
+#![expect(missing_docs, reason = "most fields are texts that are shown as they are named")]
+
+mod comparison;
+mod notes;
+mod table;
+mod tables;
+
+use crate::labels::{Currency, amount, count, miss_rates, percent, share, short, whole_percent};
+use crate::session::{Observed, Outcome, Profile};
+use crate::{Finding, Report};
 use governor_core::Tokens;
 use serde::Serialize;
 
-use super::notes;
-use super::table::{Link, Table};
-use super::tables::{marked_bill, size_mark, tables};
-use crate::format::time;
+use tables::{marked_bill, size_mark, tables};
+
+pub use comparison::ComparisonSummary;
+pub use notes::{LIST_PRICE_NOTE, gaps_in};
+pub use table::{Link, Row, Table};
+pub use tables::parts_of;
 
 #[derive(Serialize)]
-pub(super) struct Summary {
+pub struct Summary {
     pub title: String,
     pub about: String,
     pub findings: Vec<Advice>,
@@ -23,7 +32,7 @@ pub(super) struct Summary {
 
 /// A finding in words.
 #[derive(Serialize)]
-pub(super) struct Advice {
+pub struct Advice {
     pub figure: String,
     pub evidence: String,
     pub action: String,
@@ -33,7 +42,7 @@ pub(super) struct Advice {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Headline {
+pub struct Headline {
     pub name: &'static str,
     pub figure: String,
     pub detail: String,
@@ -47,13 +56,12 @@ impl Headline {
 }
 
 impl Summary {
-    pub(super) fn of(report: &Report) -> Self {
+    pub fn of(report: &Report) -> Self {
         let profile = &report.profile;
         let currency = Currency::of(profile.bill.total);
         let (title, mut about): (_, Vec<_>) = match &report.dearest[..] {
             [only] => {
-                let day = time(only.started).split_once(' ').map(|(day, _)| day.to_owned());
-                let facts = [only.host.clone(), only.model.clone()].into_iter().chain(day);
+                let facts = [only.host.clone(), only.model.clone()].into_iter().chain(only.day.clone());
                 (format!("Session {}", only.session), facts.filter(|fact| !fact.is_empty()).collect())
             }
             _ => {
