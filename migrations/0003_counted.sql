@@ -1,8 +1,13 @@
--- docs/journal.md describes this table. With it, `rollups` and `sources` hold nothing that cannot be made again.
+-- docs/journal.md describes these tables. With `counted`, `rollups` and `sources` hold nothing that cannot be made again.
 
 CREATE TABLE counted (
     session TEXT PRIMARY KEY,
     record  TEXT NOT NULL -- JSON: what the session's transcript shows beyond its events
+) WITHOUT ROWID;
+
+CREATE TABLE savings (
+    session TEXT PRIMARY KEY,
+    saving  TEXT NOT NULL -- JSON; a cache for `governor status`
 ) WITHOUT ROWID;
 
 INSERT INTO counted

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use crate::session::{Audit, Observed, Outcome, Profile};
+use crate::session::{Audit, Observed, Outcome, Profile, Scenario};
 use governor_core::input::{Ability, Mode};
 use governor_core::{PolicyTable, SessionId, Timestamp};
 use serde::Serialize;
@@ -102,6 +102,15 @@ impl Audit<'_> {
     pub fn abilities_under_run(&self) -> Option<BTreeSet<Ability>> {
         let setup = self.setup();
         setup.imported.then(|| &setup.can | &PROXY_ABILITIES.into())
+    }
+
+    /// An imported session as `governor run` would have decided it. If text has been forgotten, the recorded decisions
+    /// are all that is known.
+    #[must_use]
+    pub fn under_run(self) -> Self {
+        let mut scenario = Scenario::default();
+        scenario.can = self.abilities_under_run().filter(|can| *can != self.setup().can);
+        scenario.can.as_ref().and_then(|_| self.under(&scenario).ok()).unwrap_or(self)
     }
 }
 

@@ -3,6 +3,7 @@
 //! `audit --by` only counts the requests of new transcripts. They are imported here, when a command first needs
 //! their events or their text.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use governor_audit::SessionBill;
@@ -11,6 +12,7 @@ use governor_engine::{Access, Engine, Error, JournalError, SessionInfo};
 
 use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
+use crate::format::count;
 use crate::importing::import_counted;
 
 /// The journal, with every transcript in it that has been counted.
@@ -52,38 +54,36 @@ pub(crate) fn open_session(app: &App, name: &str) -> Outcome<(Engine, SessionInf
     Ok((engine, session))
 }
 
-/// A session and its sub-agents. If `last` is one of those, it stands for them all.
+/// The journal, and a session with its sub-agents. If `last` is one of those, it stands for them all.
+pub(crate) fn open_family(app: &App, name: &str) -> Outcome<(Engine, Vec<SessionInfo>)> {
+    let (engine, mut session) = open_session(app, name)?;
+    if let Some(parent) = session.summary.parent.as_ref().filter(|_| name == "last")
+        && SessionBill::load(&engine, &session)?.is_sub_agent
+    {
+        session = engine.session(parent)?.unwrap_or(session);
+    }
+    let family = engine.family(&session.id)?;
+    Ok((engine, family))
+}
+
+/// As [`open_family`], for a name that could have been a file's too.
 pub(crate) fn with_sub_agents(app: &App, name: &Path) -> Outcome<Vec<SessionId>> {
-    let find = || {
-        let (engine, session) = open_session(app, &name.to_string_lossy())?;
-        let mut named = SessionBill::load(&engine, &session)?;
-        if let Some(parent) = named.parent.as_ref().filter(|_| name == "last" && named.is_sub_agent)
-            && let Some(parent) = engine.session(parent)?
-        {
-            named = SessionBill::load(&engine, &parent)?;
-        }
-        let mut family: Vec<_> = [named.id.clone()].into_iter().chain(named.replaced_by).collect();
-        family.extend(engine.sub_agents(&named.id)?.into_iter().map(|session| session.id));
-        // Some hosts give a sub-agent an id of its own, so that only its link shows where it belongs.
-        let (sessions, mut next) = (engine.sessions()?, 0);
-        while let Some(parent) = family.get(next).cloned() {
-            for child in sessions.iter().filter(|session| session.summary.parent.as_ref() == Some(&parent)) {
-                let is_continuation = child.id.as_str().starts_with(&format!("{parent}~revert"));
-                if !family.contains(&child.id) && (is_continuation || engine.rollup(&child.id)?.is_sub_agent)
-                {
-                    family.push(child.id.clone());
-                }
+    let family = open_family(app, &name.to_string_lossy());
+    family.map(|(_, family)| family.into_iter().map(|session| session.id).collect()).map_err(|failure| {
+        match failure {
+            Failure::Engine(Error::UnknownSession(_) | Error::Journal(JournalError::Missing)) => {
+                Failure::in_file(name, "there is no such file or folder, and no such session in the journal")
             }
-            next += 1;
+            failure => failure,
         }
-        Ok(family)
-    };
-    find().map_err(|failure| match failure {
-        Failure::Engine(Error::UnknownSession(_) | Error::Journal(JournalError::Missing)) => {
-            Failure::in_file(name, "there is no such file or folder, and no such session in the journal")
-        }
-        failure => failure,
     })
+}
+
+/// The event of request `number`, which is counted from 1.
+pub(crate) fn request_event(engine: &Engine, id: &SessionId, number: NonZeroUsize) -> Outcome<u64> {
+    let events = engine.request_events(id)?;
+    let too_few = || Failure::input(format_args!("session {id} has only {}", count(events.len(), "request")));
+    events.get(number.get() - 1).copied().ok_or_else(too_few)
 }
 
 /// The bills of these sessions. One that is damaged is reported, and the rest go on.

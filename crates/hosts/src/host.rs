@@ -1,5 +1,6 @@
 //! What a host has to say about itself.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::PathBuf;
 
@@ -69,8 +70,10 @@ pub struct Profile {
     pub key_variable: Option<&'static str>,
     /// Its own variable for a company's certificate authority.
     pub certificate_variable: Option<&'static str>,
-    /// A header of its own in a reply, which it acts on.
-    pub reply_header: Option<&'static str>,
+    /// The headers of a reply that it acts on, or that report the limits of its subscription.
+    pub reply_headers: &'static [&'static str],
+    /// Reads the limits of its subscription from those headers.
+    pub limits: fn(&BTreeMap<String, String>) -> Vec<Limit>,
     /// The prompt size at which it compacts by default, given a model and that model's window.
     pub(crate) compacts_at: fn(&str, u64) -> u64,
     /// How the notices begin that its transcripts record as the user's messages.
@@ -85,6 +88,15 @@ pub struct Profile {
     pub(crate) transcripts: Option<&'static dyn Format>,
 }
 
+/// How much of a subscription's allowance for one period is used.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+pub struct Limit {
+    /// The length of the period.
+    pub minutes: u64,
+    /// The share, from 0 to 1.
+    pub used: f64,
+}
+
 impl Profile {
     /// What holds for a host about which nothing is known.
     pub(crate) const PLAIN: Self = Self {
@@ -97,7 +109,8 @@ impl Profile {
         shell_limit: None,
         key_variable: None,
         certificate_variable: None,
-        reply_header: None,
+        reply_headers: &[],
+        limits: |_| Vec::new(),
         compacts_at: |_, window| window / 10 * 9,
         notices: &[],
         command_tag: None,
@@ -199,8 +212,12 @@ pub trait Hooks {
     /// Handles one event, and gives the answer to `print` if there is one. It never fails the host.
     fn answer(&self, call: HookCall, print: &mut dyn FnMut(&Value));
 
-    /// The text for the host's status line, if there is any yet.
-    fn status_line(&self, call: HookCall) -> Result<Option<String>, Error>;
+    /// The text for the host's status line, if there is any yet. `of_proxied` gives it for a session behind the proxy.
+    fn status_line(
+        &self,
+        call: HookCall,
+        of_proxied: &dyn Fn(&SessionId) -> Option<String>,
+    ) -> Result<Option<String>, Error>;
 }
 
 /// One call of a hook.

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::environment::{Environment, Error};
-use crate::program::quote;
+use crate::program::{Program, quote};
 
 /// A provider that the proxy forwards to.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,6 +55,8 @@ pub struct Launch<'a> {
     pub notes: Vec<String>,
     /// The model will have the recall tool.
     pub has_recall: bool,
+    /// The governor that the host can ask for a status line.
+    pub program: Option<Program>,
     /// Why the host must start without the proxy, if it must.
     pub ungoverned: Option<String>,
     /// What to do when the host has ended. It may have a message for the user.
@@ -81,6 +83,7 @@ impl<'a> Launch<'a> {
             upstreams,
             notes,
             has_recall: false,
+            program: None,
             ungoverned: None,
             afterwards: None,
         };

@@ -29,7 +29,9 @@ use governor_apis::Reader;
 use governor_core::PolicyTable;
 
 pub use environment::{Environment, Error};
-pub use host::{Caller, HookCall, Hooks, Host, IncomingRequest, Installed, Installer, Plan, Profile, Wanted};
+pub use host::{
+    Caller, HookCall, Hooks, Host, IncomingRequest, Installed, Installer, Limit, Plan, Profile, Wanted,
+};
 pub use installation::{Installation, Site};
 pub use launch::{Launch, Upstream};
 pub use mcp::{McpServer, RECALL_DESCRIPTION};

@@ -41,6 +41,34 @@ impl Journal {
         self.select_sessions("WHERE id >= ?1 AND id < ?1 || char(0x10ffff) ORDER BY id", [prefix])
     }
 
+    /// The sessions whose summary holds this text.
+    pub fn sessions_mentioning(&self, text: &str) -> Result<Vec<SessionRow>, Error> {
+        self.select_sessions("WHERE instr(summary, ?) ORDER BY touched", [text])
+    }
+
+    /// A number that changes whenever another connection has written.
+    pub fn revision(&self) -> Result<i64, Error> {
+        Ok(self.db.pragma_query_value(None, "data_version", |row| row.get(0))?)
+    }
+
+    /// Visits the latest `limit` events of these kinds, the latest first. They are not checked against the chain.
+    pub fn latest_events(
+        &self,
+        session: &str,
+        kinds: &[&str],
+        limit: u32,
+        mut visit: impl FnMut(Row<'_>),
+    ) -> Result<(), Error> {
+        let sql = "SELECT seq, hash, at, kind, cause, key, payload FROM events
+                   WHERE session = ? AND instr(?, ' ' || kind || ' ') ORDER BY seq DESC LIMIT ?";
+        let mut select = self.db.prepare_cached(sql)?;
+        let mut rows = select.query(params![session, format!(" {} ", kinds.join(" ")), limit])?;
+        while let Some(row) = rows.next()? {
+            visit(decode(row)?);
+        }
+        Ok(())
+    }
+
     fn select_sessions(
         &self,
         clauses: &str,

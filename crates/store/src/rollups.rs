@@ -19,6 +19,12 @@ impl Journal {
         Ok(self.db.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
+    /// What [`Writer::put_saving`] stored for `session`.
+    pub fn saving(&self, session: &str) -> Result<Option<String>, Error> {
+        let mut select = self.db.prepare_cached("SELECT saving FROM savings WHERE session = ?")?;
+        Ok(select.query_one([session], |row| row.get(0)).optional()?)
+    }
+
     /// What [`Writer::put_source`] stored, by the hash of each file's path.
     pub fn sources(&self, only_pending: bool) -> Result<Vec<(Hash, String)>, Error> {
         let mut select =
@@ -32,6 +38,13 @@ impl Writer<'_> {
     pub fn put_rollup(&self, session: &str, head: Head, rollup: &str) -> Result<(), Error> {
         let sql = "REPLACE INTO rollups (session, seq, hash, rollup) VALUES (?, ?, ?, ?)";
         self.transaction.prepare_cached(sql)?.execute(params![session, head.seq, head.hash, rollup])?;
+        Ok(())
+    }
+
+    /// Replaces the cached saving of `session`.
+    pub fn put_saving(&self, session: &str, saving: &str) -> Result<(), Error> {
+        self.transaction
+            .execute("REPLACE INTO savings (session, saving) VALUES (?, ?)", [session, saving])?;
         Ok(())
     }
 

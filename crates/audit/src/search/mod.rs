@@ -5,10 +5,12 @@ mod pattern;
 mod session;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::{panic, thread};
 
-use governor_engine::{Access, Engine, Error, Share};
+use governor_core::SessionId;
+use governor_engine::{Access, Engine, Error, FoundInput, Share};
 
 pub use self::hit::{Hit, HitKind, Removal};
 pub use self::pattern::Pattern;
@@ -18,8 +20,17 @@ use crate::ledger::SessionBill;
 
 const MAX_THREADS: usize = 8;
 
+/// Which session and request a search asks about.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    /// Only this session.
+    pub session: Option<SessionId>,
+    /// Each hit is described as it was in this request of its session. Sessions with fewer requests are left out.
+    pub request: Option<NonZeroUsize>,
+}
+
 /// Searches the journal at this path on all cores. The hits come by session, the oldest session first.
-pub fn search(journal: &Path, pattern: &Pattern, filter: &Filter) -> Result<Vec<Hit>, Error> {
+pub fn search(journal: &Path, pattern: &Pattern, filter: &Filter, scope: &Scope) -> Result<Vec<Hit>, Error> {
     let texts = on_all_cores(journal, |engine, share| {
         engine.find_texts(share, |text| pattern.in_json.is_match(text))
     })?;
@@ -29,7 +40,12 @@ pub fn search(journal: &Path, pattern: &Pattern, filter: &Filter) -> Result<Vec<
     }
     let inputs = on_all_cores(journal, |engine, share| engine.find_inputs(share, &texts, &REMOVING_KINDS))?;
     let mut sessions = BTreeMap::<_, Vec<_>>::new();
-    inputs.iter().for_each(|input| sessions.entry(input.session()).or_default().push(input));
+    let is_wanted =
+        |input: &&FoundInput| scope.session.as_ref().is_none_or(|id| id.as_str() == input.session());
+    inputs
+        .iter()
+        .filter(is_wanted)
+        .for_each(|input| sessions.entry(input.session()).or_default().push(input));
     let mut found = on_all_cores(journal, |engine, share| {
         let mut found = Vec::new();
         for (&id, inputs) in sessions.iter().skip(share.index as usize).step_by(share.of as usize) {
@@ -50,6 +66,12 @@ pub fn search(journal: &Path, pattern: &Pattern, filter: &Filter) -> Result<Vec<
             if has_edits || !info.summary.imported || info.summary.forgotten {
                 search.follow(&mut hits)?;
             }
+            let requests = engine.request_events(&info.id)?;
+            let asked = scope.request.map(|number| requests.get(number.get() - 1).copied());
+            if asked == Some(None) {
+                continue;
+            }
+            hits.iter_mut().for_each(|hit| hit.place_among(&requests, asked.flatten()));
             hits.retain(|hit| filter.admits_time(hit.at));
             found.push(((bill.started, bill.id), hits));
         }

@@ -7,6 +7,7 @@ use governor_core::state::{Item, ItemKind, ItemNo};
 use governor_core::text::{Digest, TextRef};
 use governor_core::{Decision, Fact, SessionId, State};
 use governor_engine::{Engine, Error, FoundInput, GovernedTurn, Turn};
+use serde::Serialize;
 
 use super::hit::{Hit, HitKind, Removal};
 use super::pattern::Pattern;
@@ -48,14 +49,17 @@ impl SessionSearch<'_> {
                     snippet,
                     visible: true,
                     removed_by: None,
+                    visible_in: Vec::new(),
                     absent_requests: 0,
+                    removals: Vec::new(),
+                    changes: Vec::new(),
                 });
             }
         }
         Ok(hits)
     }
 
-    /// Follows the context to the end of the session, and marks the hits that left it.
+    /// Follows the context to the end of the session, and notes when each hit left it or came back.
     pub(super) fn follow(&self, hits: &mut Vec<Hit>) -> Result<(), Error> {
         let history = self.engine.history(self.id)?;
         // Another session may still hold a text that this one has forgotten.
@@ -63,12 +67,7 @@ impl SessionSearch<'_> {
         hits.retain(|hit| forgotten.is_none_or(|forgotten| hit.seq > forgotten.seq));
         // For each hit so far, the item that holds it.
         let (mut state, mut items) = (State::default(), Vec::new());
-        let mut follows_request = false;
         for (number, turn) in (1..).zip(history.governed()) {
-            // A request's own decisions take effect before it is sent, so it is counted at the next turn.
-            if std::mem::replace(&mut follows_request, matches!(turn.fact, Fact::Request(_))) {
-                hits.iter_mut().filter(|hit| !hit.visible).for_each(|hit| hit.absent_requests += 1);
-            }
             state.evolve(turn.at, turn.fact, &turn.decisions);
             let earlier = items.len();
             items.resize(hits.partition_point(|hit| hit.seq <= turn.seq), ItemNo(number));
@@ -77,9 +76,12 @@ impl SessionSearch<'_> {
             let Some(removal) = removal_at(&turn).filter(|_| first < items.len()) else { continue };
             let held: BTreeMap<_, _> = state.history().map(|item| (item.no, item)).collect();
             for (item, hit) in items.iter().zip(&mut *hits).skip(first) {
-                hit.visible =
+                let is_visible =
                     held.get(item).is_some_and(|item| shows_match(&state, item, hit.kind, self.texts));
-                hit.removed_by = hit.removed_by.or(Some(removal)).filter(|_| !hit.visible);
+                if std::mem::replace(&mut hit.visible, is_visible) != is_visible {
+                    hit.changes.push((turn.seq, is_visible));
+                    hit.removals.extend((!is_visible).then(|| removal.clone()));
+                }
             }
         }
         Ok(())
@@ -106,20 +108,31 @@ fn searchable(fact: &Fact) -> Vec<(HitKind, Option<&String>, TextRef)> {
 
 /// The event of this turn that can change what the model sees of an item, if it has one.
 fn removal_at(turn: &GovernedTurn<'_>) -> Option<Removal> {
-    let kind = match turn.fact {
-        Fact::Compacted(_) => Some("compacted"),
-        Fact::Dropped(_) => Some("dropped"),
-        Fact::Rewind(_) => Some("rewind"),
-        Fact::EffectsFailed(_) => Some("effects_failed"),
-        _ => None,
+    use Decision::{CompactionRequested, Kept, Metered, Rearmed, Steered};
+    let is_routine = |decision: &Decision| {
+        matches!(
+            decision,
+            Kept { .. }
+                | Metered { .. }
+                | Steered { .. }
+                | CompactionRequested { .. }
+                | Rearmed { .. }
+                | Decision::Accepted {}
+        )
     };
-    let decided = (turn.seq + 1..).zip(&turn.decisions).find_map(|(seq, decision)| match decision {
-        Decision::Replaced(_) => Some(Removal { seq, kind: "replaced" }),
-        Decision::Evicted(_) => Some(Removal { seq, kind: "evicted" }),
-        Decision::Condensed(_) => Some(Removal { seq, kind: "condensed" }),
-        _ => None,
-    });
-    kind.map(|kind| Removal { seq: turn.seq, kind }).or(decided)
+    let only_adds = matches!(
+        turn.fact,
+        Fact::Message(_) | Fact::ToolResult(_) | Fact::Request(_) | Fact::Meter(_) | Fact::SideRequest(_)
+    );
+    let decided = (turn.seq + 1..).zip(&turn.decisions).filter(|(_, decision)| !is_routine(decision)).last();
+    let decided = decided.map(|(seq, decision)| Removal { seq, kind: kind_of(decision) });
+    decided.or_else(|| (!only_adds).then(|| Removal { seq: turn.seq, kind: kind_of(turn.fact) }))
+}
+
+/// The kind of an event, which is the name of its variant.
+fn kind_of(event: &impl Serialize) -> String {
+    let tagged = serde_json::to_value(event).unwrap_or_default();
+    tagged.as_object().and_then(|fields| fields.keys().next().cloned()).unwrap_or_default()
 }
 
 /// Whether the model sees the match in an item that the host holds. What shadow mode decides is only proposed.

@@ -244,9 +244,8 @@ impl Auditor<'_> {
         if what_if {
             (scenario.policies, scenario.phase) = (Some(self.policies.clone()), Some(phase_name.to_owned()));
             audit = decide_anew(&audit, &scenario)?;
-        } else if scenario.can.as_ref().is_some_and(|can| *can != audit.setup().can) {
-            // If text has been forgotten, the recorded decisions are all that is known.
-            audit = audit.under(&scenario).unwrap_or(audit);
+        } else {
+            audit = audit.under_run();
         }
 
         let mut report = SessionReport::of(&audit, bill, self.prices, what_if);

@@ -1,5 +1,7 @@
 //! `governor context`.
 
+use std::num::NonZeroUsize;
+
 use governor_core::decision::Rule;
 use governor_core::input::Mode;
 use governor_core::state::ItemKind;
@@ -9,10 +11,10 @@ use serde::Serialize;
 use crate::app::App;
 use crate::describe::name;
 use crate::failure::{Outcome, Status};
-use crate::journal::open_session;
+use crate::journal::{open_session, request_event};
 use crate::terminal::{Out, inline};
 
-/// Print the context as the model saw it at an event
+/// Print the context as the model saw it in a request, or at an event
 ///
 /// The host's system prompt and tool schemas are not part of it, unless the host sent them.
 #[derive(clap::Args)]
@@ -22,6 +24,9 @@ pub(crate) struct Args {
     /// Just after this event and the decisions about it [default: the last]
     #[arg(long, value_name = "SEQ")]
     at: Option<u64>,
+    /// In this request, counted from 1 as `governor request` lists them
+    #[arg(long, value_name = "N", conflicts_with = "at")]
+    request: Option<NonZeroUsize>,
     /// For an imported or shadow session, show what the rules proposed instead
     #[arg(long)]
     proposed: bool,
@@ -53,7 +58,9 @@ impl Args {
         let (engine, session) = open_session(app, &self.session)?;
         let history = engine.history(&session.id)?;
         // The model sees a result only after the decision about it, so go on to the end of that turn.
-        let at = self.at.unwrap_or(session.events);
+        let of_request =
+            self.request.map(|number| request_event(&engine, &session.id, number)).transpose()?;
+        let at = of_request.or(self.at).unwrap_or(session.events);
         let turn_end =
             history.turns().iter().map(|turn| turn.seq + turn.decisions.len() as u64).find(|&end| end >= at);
         let state = engine.state_at(&session.id, turn_end.filter(|_| at > 0).unwrap_or(at))?;

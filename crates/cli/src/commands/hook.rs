@@ -3,6 +3,7 @@
 use governor_engine::Access;
 use governor_hosts::HookCall;
 
+use super::status;
 use crate::app::{App, now};
 use crate::failure::{Outcome, Status};
 use crate::hosts::{self, Host, host_parser};
@@ -20,7 +21,7 @@ pub(crate) struct Args {
     /// Record what would be done, and change nothing
     #[arg(long)]
     shadow: bool,
-    /// Print the budget meter, as the host's status line command
+    /// Print the budget meter, or behind the proxy the line of `governor status`, as the host's status line command
     #[arg(long)]
     status_line: bool,
     #[command(flatten)]
@@ -44,7 +45,9 @@ impl Args {
         if !self.status_line {
             // If the answer is lost, the end of the batch finds that the replacement was not applied.
             hooks.answer(call, &mut |answer| _ = out.json(answer).and_then(|()| out.flush()));
-        } else if let Some(line) = hooks.status_line(call)? {
+        } else if let Some(line) = hooks
+            .status_line(call, &|id| Some(format!("governor: {}", status::of(app, id.as_str()).ok()?)))?
+        {
             out.line(line)?;
         }
         Ok(Status::Fine)

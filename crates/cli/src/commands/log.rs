@@ -17,6 +17,9 @@ use crate::terminal::{Out, inline, tell};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(200);
 
+/// The decisions that change nothing, and follow most inputs.
+const ROUTINE_KINDS: [&str; 2] = ["metered", "kept"];
+
 const RULES: [&str; 10] =
     ["shed", "dedup", "trim", "overlap", "clamp", "evict", "condense", "meter", "steer", "compact"];
 
@@ -38,6 +41,9 @@ pub(crate) struct Args {
     /// Only the messages, calls, results and summaries that hold this text, and the decisions about them
     #[arg(long, value_name = "TEXT")]
     grep: Option<String>,
+    /// Also print the routine `metered` and `kept` lines, which --json and the filters above always have
+    #[arg(long, short)]
+    all: bool,
     /// Begin at this event
     #[arg(long, value_name = "SEQ", default_value_t = 1)]
     from: u64,
@@ -54,6 +60,9 @@ impl Args {
         let (engine, SessionInfo { id, .. }) = open_session(app, &self.session)?;
         let (mut seen, mut printed, mut kinds) = (0, false, BTreeSet::new());
         let mut results = Results::default();
+        let is_filtered = [&self.kind, &self.rule, &self.tool].iter().any(|filter| !filter.is_empty())
+            || self.grep.is_some();
+        let shows_routine = self.all || app.json || is_filtered;
         loop {
             for event in engine.events(&id, seen) {
                 let event = event?;
@@ -64,7 +73,10 @@ impl Args {
                     true => true,
                     false => results.concern(&body, |fact| self.selects_fact(&engine, fact))?,
                 };
-                if concerns_a_match && self.selects(&event, &body) {
+                if concerns_a_match
+                    && self.selects(&event, &body)
+                    && (shows_routine || !ROUTINE_KINDS.contains(&&*event.kind))
+                {
                     printed = true;
                     if app.json { out.json(&event)? } else { out.line(line(&event, &body))? }
                 }

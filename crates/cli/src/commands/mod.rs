@@ -25,6 +25,7 @@ mod shadow;
 mod show;
 mod shrink;
 mod state;
+mod status;
 mod uninstall;
 mod verify;
 mod whatif;
@@ -57,6 +58,7 @@ macro_rules! commands {
 
 commands! {
     Run => run,
+    Status => status,
     Audit => audit,
     Import => import,
     Sessions => sessions,

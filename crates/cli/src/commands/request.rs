@@ -1,11 +1,12 @@
 //! `governor request`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use governor_core::input::Ability;
 use governor_core::{SessionId, Tokens};
 use governor_engine::exchange::{Purpose, RecordedExchange, Version};
-use governor_engine::{Access, Engine};
+use governor_engine::{Access, Body, Engine, Fact};
 use governor_import::read_bundles;
 use governor_proxy::{Recording, RequestChange};
 use serde_json::json;
@@ -14,11 +15,11 @@ use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::{count, time};
 use crate::policies;
-use crate::terminal::Out;
+use crate::terminal::{Out, inline};
 
 /// Print a request that the proxy recorded, byte for byte, as the provider got it
 ///
-/// Without N, it lists the requests.
+/// Without N, it lists the requests of any session, each with the event at which it was made.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// An id, a unique prefix, `last`, or a bundle
@@ -49,13 +50,15 @@ impl Args {
         let mut recording = Recording::new(engine.export(&id)?)?;
         let listed: Vec<_> =
             if self.all { recording.all().to_vec() } else { recording.turns().cloned().collect() };
-        if listed.is_empty() {
+        if listed.is_empty() && self.number.is_none() {
+            return list_unrecorded(&engine, &id, app, out);
+        } else if listed.is_empty() {
             return Err(Failure::input(format_args!(
                 "session {id} has no recorded request: only `governor run` and `governor proxy` record them"
             )));
         }
         let Some(number) = self.number else {
-            return list(&recording, &listed, app, out);
+            return list(&recording, &listed, &engine.request_events(&id)?, app, out);
         };
         let past_the_end =
             || Failure::input(format_args!("session {id} has only {}", count(listed.len(), "request")));
@@ -111,14 +114,44 @@ impl Args {
     }
 }
 
-fn list(recording: &Recording, listed: &[RecordedExchange], app: &App, out: &mut Out) -> Outcome {
+/// The requests of a session that did not pass through the proxy.
+fn list_unrecorded(engine: &Engine, id: &SessionId, app: &App, out: &mut Out) -> Outcome {
+    for (event, number) in engine.latest_events(id, &["request"], u32::MAX)?.iter().rev().zip(1..) {
+        let Body::Fact(Fact::Governor(governor_core::Fact::Request(request))) = event.body(id)? else {
+            continue;
+        };
+        match app.json {
+            true => out.json(
+                &json!({"number": number, "event": event.seq, "at": event.at, "model": request.model}),
+            )?,
+            false => out.line(format_args!(
+                "{number:4}  event {:<5}  {}  {}",
+                event.seq,
+                time(event.at),
+                inline(&request.model)
+            ))?,
+        }
+    }
+    Ok(Status::Fine)
+}
+
+/// `events` has the event of each request that is part of the conversation.
+fn list(
+    recording: &Recording,
+    listed: &[RecordedExchange],
+    events: &[u64],
+    app: &App,
+    out: &mut Out,
+) -> Outcome {
+    let events: BTreeMap<_, _> = recording.turns().map(|turn| turn.seq).zip(events).collect();
     for (recorded, number) in listed.iter().zip(1..) {
+        let event = events.get(&recorded.seq).copied().unwrap_or(&recorded.seq);
         let (details, path) = (&recorded.exchange.details, recording.path(recorded)?);
         let is_edited = recorded.exchange.is_edited();
         if app.json {
             let mut row = json!(details);
             (row["number"], row["seq"], row["at"]) = (json!(number), json!(recorded.seq), json!(recorded.at));
-            (row["path"], row["edited"]) = (json!(path), json!(is_edited));
+            (row["path"], row["edited"], row["event"]) = (json!(path), json!(is_edited), json!(event));
             out.json(&row)?;
             continue;
         }
@@ -133,7 +166,7 @@ fn list(recording: &Recording, listed: &[RecordedExchange], app: &App, out: &mut
         let remarks: Vec<_> =
             remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect();
         let line = format!(
-            "{number:4}  {}  {}  {:6} ms  {path}  {}",
+            "{number:4}  event {event:<5}  {}  {}  {:6} ms  {path}  {}",
             time(recorded.at),
             details.status,
             details.total_ms,

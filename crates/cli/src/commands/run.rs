@@ -71,6 +71,7 @@ impl Args {
             Some(&recall_server[..]).filter(|_| !self.proxy.shadow),
             self.command[1..].to_vec(),
         );
+        launch.program = Some(hosts::program(app)?);
         host.launch(&mut launch)?;
         if let Some(reason) = launch.ungoverned.take() {
             launch.notes.push(format!("this run is not governed. {reason}"));

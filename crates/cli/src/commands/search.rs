@@ -1,18 +1,20 @@
 //! `governor search`.
 
-use governor_audit::{Hit, Pattern};
+use std::num::NonZeroUsize;
+
+use governor_audit::{Hit, Pattern, Scope};
 
 use crate::app::App;
 use crate::escape::{inline, tell};
 use crate::failure::{Failure, Outcome, Status};
 use crate::filters::FilterArgs;
 use crate::format::count;
-use crate::journal::open_whole;
+use crate::journal::{open_whole, request_event};
 use crate::terminal::Out;
 
 /// Find a text in the prompts, replies, calls and results of all sessions
 ///
-/// Each hit says whether the model could still see it at the end of its session, or which event removed it.
+/// Each hit says in which requests the model saw it, and which event removed it.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The exact text
@@ -21,6 +23,12 @@ pub(crate) struct Args {
     /// Match it in any letter case
     #[arg(long, short)]
     ignore_case: bool,
+    /// Only in this session: an id, a unique prefix, or `last`
+    #[arg(long)]
+    session: Option<String>,
+    /// Say whether the model saw each hit in this request of its session
+    #[arg(long, value_name = "N")]
+    request: Option<NonZeroUsize>,
     #[command(flatten)]
     filter: FilterArgs,
 }
@@ -29,10 +37,26 @@ impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let (pattern, (filter, zone)) = (pattern(&self.text, self.ignore_case)?, self.filter.resolve()?);
         // It stays open, so that the threads' own connections need not set up the journal's log again.
-        let _journal = open_whole(app)?;
-        let hits = governor_audit::search(&app.journal_path()?, &pattern, &filter)?;
+        let engine = open_whole(app)?;
+        let session = self
+            .session
+            .as_ref()
+            .map(|name| engine.find_session(name))
+            .transpose()?
+            .map(|session| session.id);
+        if let Some((id, number)) = session.as_ref().zip(self.request) {
+            request_event(&engine, id, number)?;
+        }
+        let hits = governor_audit::search(
+            &app.journal_path()?,
+            &pattern,
+            &filter,
+            &Scope { session, request: self.request },
+        )?;
         if hits.is_empty() {
-            tell("note: no session holds that text");
+            let long_enough =
+                self.request.map(|number| format!(" with {} or more", count(number.get(), "request")));
+            tell(format_args!("note: no session{} holds that text", long_enough.unwrap_or_default()));
         } else if app.json {
             hits.iter().try_for_each(|hit| out.json(hit))?;
         } else {
@@ -43,7 +67,7 @@ impl Args {
                     inline(hits[0].session.as_str()),
                     count(hits.len(), "hit")
                 ))?;
-                hits.iter().try_for_each(|hit| out.line(inline(&line(hit))))?;
+                hits.iter().try_for_each(|hit| out.line(line(hit, self.request)))?;
             }
         }
         Ok(Status::Fine)
@@ -55,12 +79,21 @@ pub(super) fn pattern(text: &str, ignore_case: bool) -> Outcome<Pattern> {
         .ok_or_else(|| Failure::input("the text to look for is empty, or too long"))
 }
 
-fn line(Hit { seq, kind, tool, snippet, removed_by, absent_requests, .. }: &Hit) -> String {
+fn line(hit: &Hit, request: Option<NonZeroUsize>) -> String {
+    let Hit { seq, kind, tool, snippet, visible, visible_in, removals, .. } = hit;
     let what = tool.as_ref().map_or_else(|| kind.to_string(), |tool| format!("{tool} {kind}"));
-    let fate = match (removed_by, absent_requests) {
-        (Some(removal), _) => format!("{} at {}", removal.kind, removal.seq),
-        (None, 0) => "visible".to_owned(),
-        (None, absent) => format!("back after {}", count(*absent, "request")),
+    let range = |[first, last]: &[usize; 2]| {
+        if first == last { first.to_string() } else { format!("{first}-{last}") }
     };
-    format!("{seq:>6}  {what:<14}  {fate:<17}  {snippet}")
+    let mut fate = vec![match &visible_in[..] {
+        [] if *visible => "visible, but no request has followed".to_owned(),
+        [] => "visible in no request".to_owned(),
+        [[first, last]] if first == last => format!("visible in request {first}"),
+        ranges => format!("visible in requests {}", Vec::from_iter(ranges.iter().map(range)).join(" and ")),
+    }];
+    fate.extend(removals.iter().map(|removal| format!("{} at event {}", removal.kind, removal.seq)));
+    let answer =
+        request.map(|number| format!("{} in request {number}; ", if *visible { "seen" } else { "not seen" }));
+    let (what, snippet) = (inline(&what), inline(snippet));
+    format!("{seq:>6}  {what:<14}  {}{}:  {snippet}", answer.unwrap_or_default(), fate.join(", "))
 }

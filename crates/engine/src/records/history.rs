@@ -6,8 +6,9 @@ use governor_core::text::{Archive, Digest};
 use governor_core::{SessionId, Timestamp};
 use governor_store::{Head, Journal};
 
+use crate::exchange::Purpose;
 use crate::session::read_turns;
-use crate::{Engine, Error, Event, Fact, State, Turn};
+use crate::{Body, Engine, Error, Event, Fact, State, Turn};
 
 /// A session's turns, with access to their texts.
 pub struct History<'a> {
@@ -72,6 +73,37 @@ impl Engine {
         };
         let failure = read().err();
         events.into_iter().map(Ok).chain(failure.map(Err))
+    }
+
+    /// The latest `limit` events of these kinds, the latest first. They are not checked against the chain.
+    pub fn latest_events(&self, id: &SessionId, kinds: &[&str], limit: u32) -> Result<Vec<Event>, Error> {
+        let mut events = Vec::new();
+        self.journal.latest_events(id.as_str(), kinds, limit, |row| events.push(Event::from_row(row)))?;
+        Ok(events)
+    }
+
+    /// For each request, the event whose decisions were the last before it was sent. Request N is the Nth of these.
+    /// Where the proxy has recorded a session, each of its attempts counts, and a side request does not.
+    pub fn request_events(&self, id: &SessionId) -> Result<Vec<u64>, Error> {
+        let (mut announced, mut recorded, mut latest) = (Vec::new(), Vec::new(), 1);
+        for event in self.latest_events(id, &["request", "rejected", "exchange"], u32::MAX)?.iter().rev() {
+            match event.body(id)? {
+                Body::Fact(Fact::Exchange(exchange)) => {
+                    let is_turn = matches!(exchange.details.purpose, Purpose::Turn | Purpose::Ungoverned);
+                    recorded.extend(is_turn.then_some(latest));
+                }
+                _ => {
+                    latest = event.seq;
+                    announced.extend((event.kind == "request").then_some(latest));
+                }
+            }
+        }
+        if recorded.is_empty() {
+            return Ok(announced);
+        }
+        // The latest request may still be waiting for its reply.
+        let waiting = announced.last().filter(|seq| Some(*seq) > recorded.last()).copied();
+        Ok(recorded.into_iter().chain(waiting).collect())
     }
 
     /// The state just after event `seq`. This needs no text.

@@ -116,9 +116,33 @@ impl Engine {
         SessionInfo::from_row(rows.swap_remove(0))
     }
 
-    /// The sub-agents whose ids extend this one, as `id/agent`.
-    pub fn sub_agents(&self, id: &SessionId) -> Result<Vec<SessionInfo>, Error> {
-        self.journal.sessions_beginning(&format!("{id}/"))?.into_iter().map(SessionInfo::from_row).collect()
+    /// A session, followed by its sub-agents and by the sessions that continue it under another id.
+    pub fn family(&self, id: &SessionId) -> Result<Vec<SessionInfo>, Error> {
+        let mut family = vec![self.require(id)?];
+        family.extend(self.rollup(id)?.replaced_by.map_or(Ok(None), |corrected| self.session(&corrected))?);
+        for row in self.journal.sessions_beginning(id.sub_agent("").as_str())? {
+            family.push(SessionInfo::from_row(row)?);
+        }
+        // Some hosts give a sub-agent an id of its own, so that only its link shows where it belongs.
+        let mut next = 0;
+        while let Some(parent) = family.get(next).map(|session| session.id.clone()) {
+            let link = format!("\"parent\":{}", serde_json::Value::from(parent.as_str()));
+            for row in self.journal.sessions_mentioning(&link)? {
+                let child = SessionInfo::from_row(row)?;
+                let is_continuation = child.id.as_str().starts_with(parent.version("revert").as_str());
+                let is_new = family.iter().all(|known| known.id != child.id);
+                if is_new && (is_continuation || self.rollup(&child.id)?.is_sub_agent) {
+                    family.push(child);
+                }
+            }
+            next += 1;
+        }
+        Ok(family)
+    }
+
+    /// A number that changes whenever another process or engine has written to the journal.
+    pub fn revision(&self) -> Result<i64, Error> {
+        Ok(self.journal.revision()?)
     }
 
     pub(crate) fn require(&self, id: &SessionId) -> Result<SessionInfo, Error> {

@@ -277,6 +277,20 @@ impl Engine {
         Ok(Rollup { host_totals, is_sub_agent, replaced_by, ..rollup })
     }
 
+    /// What [`Engine::cache_saving`] stored for a session.
+    pub fn cached_saving(&self, id: &SessionId) -> Result<Option<String>, Error> {
+        Ok(self.journal.saving(id.as_str())?)
+    }
+
+    /// Stores a report's estimate of a session's saving, and its roll-up, so that the next report need not read its events.
+    pub fn cache_saving(&self, id: &SessionId, saving: &str) -> Result<(), Error> {
+        let (rollup, head) = Rollup::load(&self.journal, id)?;
+        let writer = self.journal.write()?;
+        rollup.save(&writer, id, head)?;
+        writer.put_saving(id.as_str(), saving)?;
+        Ok(writer.commit()?)
+    }
+
     /// Stores the roll-ups of the sessions that have gained events, so that later reports need not read those.
     /// A session that cannot be read is left for the report to name.
     pub fn save_rollups(&self) -> Result<(), Error> {

@@ -11,7 +11,7 @@ use super::hooks::warning::{SESSION_VARIABLE, WARNED_PREFIX, warning};
 use super::settings::files;
 use crate::environment::Environment;
 use crate::host::{Installed, Installer, Plan, Wanted};
-use crate::program::{is_one_word, quote, unquote};
+use crate::program::{Program, is_one_word, quote, unquote};
 use crate::settings::{self, Document, holds};
 
 const SUBCOMMAND: &str = " hook claude-code";
@@ -19,14 +19,14 @@ const TIMEOUT_SECONDS: u32 = 2;
 const HOOKS: [&str; 5] = ["hooks", "*", "*", "hooks", "*"];
 const RULES: [&str; 3] = ["permissions", "allow", "*"];
 
-impl Wanted<'_> {
-    fn command(&self, flag: &str) -> String {
-        format!("{}{SUBCOMMAND}{flag}{}", quote(&self.program.path), self.program.journal_option())
-    }
+fn command(program: &Program, flag: &str) -> String {
+    format!("{}{SUBCOMMAND}{flag}{}", quote(&program.path), program.journal_option())
+}
 
+impl Wanted<'_> {
     /// If the program is missing or crashes, the shell says so once, and hides a status that could block the host.
     fn hook(&self) -> Value {
-        let run = self.command(if self.mode == Mode::Shadow { " --shadow" } else { "" });
+        let run = command(self.program, if self.mode == Mode::Shadow { " --shadow" } else { "" });
         let first_time =
             format!(r#"mkdir "${{TMPDIR:-/tmp}}/{WARNED_PREFIX}${SESSION_VARIABLE}" 2>/dev/null"#);
         let message =
@@ -41,8 +41,22 @@ impl Wanted<'_> {
     }
 
     fn status_line(&self) -> Value {
-        json!({ "type": "command", "command": self.command(" --status-line") })
+        json!({ "type": "command", "command": command(self.program, " --status-line") })
     }
+}
+
+/// The status line for one run: the user's `own`, if they have one, and the governor's below it.
+pub(super) fn status_line_beside(own: Option<&Value>, program: &Program) -> Value {
+    let ours = command(program, " --status-line");
+    let mut line = own.cloned().unwrap_or_else(|| json!({ "type": "command" }));
+    line["command"] = match line["command"].as_str().filter(|_| !is_our_hook(&line)) {
+        Some(theirs) => {
+            let run = |command: &str| format!(r#""$(printf %s "$input" | eval {})""#, quote(command));
+            format!("input=$(cat); printf '%s\\n' {} {}", run(theirs), run(&ours)).into()
+        }
+        None => ours.into(),
+    };
+    line
 }
 
 /// What follows the subcommand, if this hook or status line begins by running it.
@@ -110,7 +124,7 @@ impl Installer for ClaudeCode {
 
         let mut plan = Plan { after: Some(document.text()), ..Plan::default() };
         if has_own_status_line {
-            let command = wanted.command(" --status-line");
+            let command = command(wanted.program, " --status-line");
             plan.notes.push(format!(
                 "Your status line stays. To add the meter, have it pass its input to: {command}"
             ));

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::install::status_line_beside;
 use super::settings::{MANAGED, files, from_flag};
 use crate::environment::Error;
 use crate::launch::{Launch, Upstream};
@@ -55,6 +56,13 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     launch.set(BASE_URL, &url);
     launch.set(proxy_marker::VARIABLE, launch.proxy);
     set(&mut own, &["env", BASE_URL], url.into());
+
+    if let Some(program) = &launch.program {
+        own["statusLine"] = status_line_beside(
+            layers.iter().find_map(|layer| layer.get("statusLine")).filter(|line| line.is_object()),
+            program,
+        );
+    }
 
     let mut arguments = Vec::new();
     if let Some([program, rest @ ..]) = launch.recall_server {

@@ -11,8 +11,11 @@ mod transcript;
 use std::path::PathBuf;
 
 use crate::environment::{Environment, Error};
-use crate::host::{Caller, Hooks, Host, IncomingRequest, Installer, Profile};
+use crate::host::{Caller, Hooks, Host, IncomingRequest, Installer, Limit, Profile};
 use crate::launch::Launch;
+
+const LIMIT_HEADERS: [&str; 2] =
+    ["anthropic-ratelimit-unified-5h-utilization", "anthropic-ratelimit-unified-7d-utilization"];
 
 pub(crate) struct ClaudeCode;
 
@@ -32,6 +35,13 @@ impl Host for ClaudeCode {
                 "This session is being continued",
             ],
             command_tag: Some("<command-name>"),
+            reply_headers: &LIMIT_HEADERS,
+            limits: |headers| {
+                let limit = |(name, minutes): (&str, _)| {
+                    Some(Limit { minutes, used: headers.get(name)?.parse().ok()? })
+                };
+                LIMIT_HEADERS.into_iter().zip([5 * 60, 7 * 24 * 60]).filter_map(limit).collect()
+            },
             vocabulary: names::VOCABULARY,
             conventions: names::CONVENTIONS,
             transcripts: Some(&Self),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
 use crate::environment::{Environment, Error, read_if_present};
-use crate::host::{Caller, Host, IncomingRequest, Profile};
+use crate::host::{Caller, Host, IncomingRequest, Limit, Profile};
 use crate::launch::{Launch, Upstream};
 
 const OVERRIDE: [&str; 2] = ["-c", "--config"];
@@ -28,7 +28,21 @@ impl Host for Codex {
             encrypts_summaries: true,
             key_variable: Some("CODEX_API_KEY"),
             certificate_variable: Some("CODEX_CA_CERTIFICATE"),
-            reply_header: Some("x-codex-turn-state"),
+            reply_headers: &[
+                "x-codex-turn-state",
+                "x-codex-primary-used-percent",
+                "x-codex-primary-window-minutes",
+                "x-codex-secondary-used-percent",
+                "x-codex-secondary-window-minutes",
+            ],
+            limits: |headers| {
+                let limit = |(name, usual_minutes)| {
+                    let number = |field| headers.get(&format!("x-codex-{name}-{field}"))?.parse::<f64>().ok();
+                    let minutes = number("window-minutes").unwrap_or(usual_minutes) as u64;
+                    Some(Limit { minutes, used: number("used-percent")? / 100.0 }).filter(|_| minutes > 0)
+                };
+                [("primary", 300.0), ("secondary", 10_080.0)].into_iter().filter_map(limit).collect()
+            },
             compacts_at: |model, window| {
                 let has_large_window = ["gpt-6.1", "gpt-6.2-sol"].iter().any(|name| model.contains(name));
                 window.min(if has_large_window { 500_000 } else { 272_000 }) / 10 * 9

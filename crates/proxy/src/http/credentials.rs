@@ -35,7 +35,7 @@ pub(crate) fn recordable_path(path: &str, uri: &Uri) -> String {
 pub(crate) fn recordable_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
     let value = |name| Some((String::from(name), headers.get(name)?.to_str().ok()?.to_owned()));
     governor_hosts::profiles()
-        .filter_map(|host| host.reply_header)
+        .flat_map(|host| host.reply_headers.iter().copied())
         .chain(REPLY_HEADERS)
         .filter_map(value)
         .collect()

@@ -7,6 +7,7 @@ pub(super) mod warning;
 mod window;
 
 use std::io::Read;
+use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ use std::time::{Duration, Instant};
 use crate::json::{MAX_LINE_BYTES, repair};
 use governor_core::decision::Fill;
 use governor_core::input::{Mode, Usage};
-use governor_core::{State, Tokens};
+use governor_core::{SessionId, State, Tokens};
 use serde_json::Value;
 
 use self::event::{Hook, HookAnswer};
@@ -22,7 +23,7 @@ use self::relay::{Relay, Surroundings};
 use self::warning::{SESSION_VARIABLE, is_first_warning, warning};
 use self::window::{StatusInput, compaction_point};
 use super::ClaudeCode;
-use crate::environment::Error;
+use crate::environment::{Environment, Error};
 use crate::host::{HookCall, Hooks};
 use crate::proxy_marker::ProxyMarker;
 
@@ -80,9 +81,16 @@ impl Hooks for ClaudeCode {
     }
 
     /// The meter, and what the governor has hidden. If the journal cannot be opened, it is only the meter.
-    fn status_line(&self, call: HookCall) -> Result<Option<String>, Error> {
+    fn status_line(
+        &self,
+        call: HookCall,
+        of_proxied: &dyn Fn(&SessionId) -> Option<String>,
+    ) -> Result<Option<String>, Error> {
         let StatusInput { session_id, model, context_window } =
             read_event(call.input, |json| serde_json::from_str(json))?;
+        if is_proxied(&call.environment, call.journal.as_deref()) {
+            return Ok(of_proxied(&session_id.into()));
+        }
         let exists = call.journal.is_some_and(|journal| journal.exists());
         let mut engine = exists.then(|| (call.open)().ok()).flatten();
         let unknown = State::default();
@@ -109,8 +117,7 @@ impl Hooks for ClaudeCode {
 fn work(call: HookCall, report: &mpsc::Sender<Progress>) {
     let HookCall { input, environment, program, mode, journal, open, now } = call;
     // A proxy sees more of the session than the hooks do, so they leave it to the proxy.
-    let base_url = environment.variable("ANTHROPIC_BASE_URL");
-    let is_proxied = base_url.is_some_and(|url| ProxyMarker::covers(&url, &environment, journal.as_deref()));
+    let is_proxied = is_proxied(&environment, journal.as_deref());
     let mut engine = None;
     let (answer, outcome) = match read_event(input, Hook::parse) {
         Ok(Some(mut hook)) if !is_proxied => {
@@ -127,6 +134,12 @@ fn work(call: HookCall, report: &mpsc::Sender<Progress>) {
     };
     // Closing the journal can take a checkpoint's time, so the answer goes first.
     _ = report.send(Progress::Answered(answer, outcome));
+}
+
+fn is_proxied(environment: &Environment, journal: Option<&Path>) -> bool {
+    environment
+        .variable("ANTHROPIC_BASE_URL")
+        .is_some_and(|url| ProxyMarker::covers(&url, environment, journal))
 }
 
 fn read_event<T>(input: impl Read, parse: fn(&str) -> serde_json::Result<T>) -> Result<T, Error> {

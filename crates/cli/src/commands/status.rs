@@ -1,0 +1,36 @@
+//! `governor status`.
+
+use governor_audit::PriceList;
+use governor_engine::Access;
+
+use crate::app::App;
+use crate::failure::{Outcome, Status};
+use crate::journal::open_family;
+use crate::terminal::Out;
+
+/// Print one line about a session: how full its window is, its cost, the saving and the latest edit
+///
+/// The cost and the saving include its sub-agents. On a subscription, the line also says how much of each limit is used.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// An id, a unique prefix, or `last`
+    #[arg(default_value = "last")]
+    session: String,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let status = of(app, &self.session)?;
+        if app.json {
+            out.json(&status)?
+        } else {
+            out.line(status)?
+        }
+        Ok(Status::Fine)
+    }
+}
+
+pub(super) fn of(app: &App, session: &str) -> Outcome<governor_audit::Status> {
+    let ((engine, family), cache) = (open_family(app, session)?, app.open(Access::Brief).ok());
+    Ok(governor_audit::Status::of(&engine, cache.as_ref(), &family, &PriceList::new(app.catalogue()?))?)
+}
