@@ -1,7 +1,9 @@
 """A small agent on Anthropic's Python SDK, which answers a question about the files in its folder."""
 
+import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import anthropic
 from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam
@@ -12,6 +14,11 @@ READ: ToolParam = {
     "description": "Read a file in the current folder.",
     "input_schema": {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]},
 }
+RECALL: ToolParam = {
+    "name": "recall",
+    "description": "Get back text that was left out of this conversation, by its ref or by words that it contains.",
+    "input_schema": {"type": "object", "properties": {"ref": {"type": "string"}, "query": {"type": "string"}}},
+}
 
 
 def read(name: str) -> str:
@@ -19,15 +26,26 @@ def read(name: str) -> str:
     return path.read_text(encoding="utf-8") if path.is_file() else f"Error: there is no file {path}"
 
 
+def recall(arguments: dict[str, Any]) -> str:
+    """With this tool the governor may take old results out of the context, since the model can get them back."""
+    wanted = [f"--query={arguments['query']}"] if arguments.get("query") else ["--", str(arguments.get("ref"))]
+    done = subprocess.run(["governor", "recall", *wanted], capture_output=True, text=True, check=False)
+    return done.stdout if done.returncode == 0 else done.stderr
+
+
+def call(tool: str, arguments: dict[str, Any]) -> str:
+    return recall(arguments) if tool == "recall" else read(str(arguments["path"]))
+
+
 def answer(question: str) -> str:
     client = anthropic.Anthropic()
     messages: list[MessageParam] = [{"role": "user", "content": question}]
     while True:
         reply = client.messages.create(
-            model="claude-sonnet-4-5", max_tokens=1024, system=SYSTEM, tools=[READ], messages=messages
+            model="claude-sonnet-4-5", max_tokens=1024, system=SYSTEM, tools=[READ, RECALL], messages=messages
         )
         results: list[ToolResultBlockParam] = [
-            {"type": "tool_result", "tool_use_id": block.id, "content": read(str(block.input["path"]))}
+            {"type": "tool_result", "tool_use_id": block.id, "content": call(block.name, block.input)}
             for block in reply.content
             if block.type == "tool_use"
         ]

@@ -1,11 +1,12 @@
 // The official Python SDKs, with nothing changed but their base URL.
 
 import assert from "node:assert/strict";
-import { join } from "node:path";
-import { test } from "node:test";
-import { GOVERNOR, PYTHON, Sandbox } from "../harness/sandbox.ts";
-import { assertExtends, calls, source } from "./harness.ts";
-import { inOrder, Upstream } from "./upstream/index.ts";
+import { dirname, join } from "node:path";
+import { type TestContext, test } from "node:test";
+import { GOVERNOR, PYTHON, REPOSITORY, Sandbox } from "../harness/sandbox.ts";
+import { assertExtends, calls, EVICT_EAGERLY, refIn, source } from "./harness.ts";
+import type { Reply } from "./upstream/dialect.ts";
+import { inOrder, type Responder, Upstream } from "./upstream/index.ts";
 
 for (const api of ["messages", "responses", "chat"]) {
   test(`${api}: a repeated result is shortened, and the run is one session`, async (t) => {
@@ -38,3 +39,36 @@ for (const api of ["messages", "responses", "chat"]) {
     );
   });
 }
+
+async function runAgent(t: TestContext, script: string[], ...replies: (Reply | Responder)[]) {
+  const [box, upstream] = [new Sandbox(t), await Upstream.start(t)];
+  const urls = { ANTHROPIC_BASE_URL: upstream.url, OPENAI_BASE_URL: `${upstream.url}/v1` };
+  Object.assign(box.env, urls, { OPENAI_API_KEY: "dummy", PATH: `${dirname(GOVERNOR)}:/usr/bin:/bin` });
+  box.write(".governor/policy.toml", EVICT_EAGERLY);
+  for (const name of "abcde") box.write(`${name}.rs`, source(name));
+  upstream.respond = inOrder(
+    ...[..."abcde"].map((name) => calls(name, "read", { path: `${name}.rs` })),
+    ...replies,
+  );
+  const { status, stderr } = await box.run(GOVERNOR, ["run", "--", PYTHON, ...script]);
+  assert.equal(status, 0, stderr);
+  return { upstream, stderr };
+}
+
+for (const example of ["agent.py", "openai_agent.py"]) {
+  test(`examples/${example} gets an evicted result back through its recall tool`, async (t) => {
+    const { upstream } = await runAgent(
+      t,
+      [join(REPOSITORY, "examples", example), "Read them."],
+      (request) => calls("back", "recall", { ref: refIn(request.result("a")) }),
+      calls("search", "recall", { query: "compute_b(17)" }),
+    );
+    assert.equal(upstream.request(-1).result("back").trimEnd(), source("a").trimEnd());
+    assert.match(upstream.request(-1).result("search"), /b_value_17 /);
+  });
+}
+
+test("an agent that saves nothing is told why", async (t) => {
+  const { stderr } = await runAgent(t, [join(import.meta.dirname, "sdk_agent.py"), "chat"]);
+  assert.match(stderr, /saved nothing, because the agent has no recall tool/);
+});

@@ -114,7 +114,10 @@ test("in a proxied session the fixed start is measured, and tools that were neve
   assert.ok(Math.abs(system + tools - (100 * start) / (billed(requests)[1] ?? 0)) < 10, screen);
   assert.ok(system > 10 && tools > 10 && share("fixed start") < 5, screen);
   const findings = await proxy.box.json<{ kind: string; evidence: string }>("audit", "s", "--findings");
-  assert.match(findings.find(({ kind }) => kind === "unused_tools")?.evidence ?? "", /^60 tool definitions/);
+  assert.match(
+    findings.find(({ kind }) => kind === "unused_tools")?.evidence ?? "",
+    /^The MCP server idle adds 60 tools/,
+  );
 
   const [exchange] = await proxy.box.json<{ seq: number }>("log", "s", "--kind", "exchange");
   const shown = await proxy.box.governor("show", "s", String(exchange?.seq));

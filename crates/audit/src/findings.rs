@@ -1,28 +1,42 @@
-//! What to change: the few things that cost most, each with its evidence and one action.
+//! What to change: the few things that cost most, each with its evidence and the exact change for its host.
 
-use crate::session::{BreakCause, CacheBreak, Carried, Cost, Outcome, Profile, ToolUse};
+use std::collections::BTreeMap;
+
 use governor_core::{Decimal, SessionId, Tokens};
+use governor_hosts::advice::mcp_server_of;
+use governor_hosts::profile_of;
+use governor_models::Catalogue;
 use serde::Serialize;
 
-use crate::labels::{Currency, about, count, duration, excerpt, miss_rates, short};
+use crate::labels::{Currency, amount, bytes, count, duration, excerpt, miss_rates};
 use crate::report::Report;
+use crate::session::avoidable::{ADVISED_COMPACTION, Cases, Cause};
+use crate::session::{Cost, HUGE, Outcome, Profile, ToolUse};
 
-const MAX_FINDINGS: usize = 5;
 /// What costs a smaller share of the bill is not worth a user's attention.
 const MIN_SHARE: f64 = 0.01;
-const MAX_HOSTS_NAMED: usize = 3;
 const NAME_CHARS: usize = 44;
+const DAY_SECONDS: f64 = 86_400.0;
+/// A shorter period says too little about a month.
+const MIN_DAYS: f64 = 6.5;
 
 /// Something that cost money, and what to do about it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Finding {
     /// What sort of thing it is.
     pub kind: FindingKind,
-    /// An estimate of what it cost. Findings overlap, so their costs do not add up.
+    /// The host that it concerns.
+    pub host: String,
+    /// The file, server or model that it is about, if it is about one.
+    pub subject: Option<String>,
+    /// An estimate of what the change would have saved. Findings overlap, so their costs do not add up.
     #[serde(skip)]
     pub cost: Cost,
     /// The dollars of `cost`; `None` if no request has a price.
     pub usd: Option<Decimal>,
+    /// The same for 30 days; `None` if the report covers less than a week.
+    pub usd_per_month: Option<Decimal>,
     /// Its share of the bill.
     pub share: f64,
     /// What was seen, in one sentence.
@@ -39,150 +53,202 @@ pub struct Finding {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
-    /// Caches that expired in a pause.
+    /// Requests that did not use the prompt cache.
+    CachingOff,
+    /// Caches that expired in a pause which the long lifetime would have bridged.
+    ShortCacheLifetime,
+    /// Caches that expired in another pause.
     CacheExpired,
     /// Caches that a switch of model left behind.
     ModelSwitch,
-    /// Caches that broke because the host changed its tools or its system prompt.
-    PromptChanged,
-    /// The system prompt and the instruction files, which every request carries.
+    /// Sessions that ran on at a very large context.
+    LargeContext,
+    /// A large instruction file, which every request carries.
     StandingCost,
-    /// Tool definitions that were never called.
+    /// An MCP server whose tools were never called.
     UnusedTools,
     /// Very large results.
     HugeResults,
-    /// Results that were there already.
+    /// Files that were read again without having changed.
     RepeatedResults,
     /// What the governor would have saved.
     NotGoverned,
 }
 
 impl Finding {
-    fn new(kind: FindingKind, cost: Cost, evidence: String, action: impl Into<String>) -> Self {
-        let usd = (Currency::of(cost) == Currency::Dollars).then_some(cost.known_usd);
-        Self { kind, cost, usd, share: 0.0, evidence, action: action.into(), session: None, seq: None }
+    fn new(kind: FindingKind, host: &str, cost: Cost, evidence: String, action: String) -> Self {
+        let (host, usd) =
+            (host.to_owned(), (Currency::of(cost) == Currency::Dollars).then_some(cost.known_usd));
+        Self {
+            kind,
+            host,
+            subject: None,
+            cost,
+            usd,
+            usd_per_month: None,
+            share: 0.0,
+            evidence,
+            action,
+            session: None,
+            seq: None,
+        }
     }
 
-    fn at(self, example: Option<(&SessionId, u64)>) -> Self {
-        Self {
-            session: example.map(|(session, _)| session.clone()),
-            seq: example.map(|(_, seq)| seq),
-            ..self
-        }
+    /// Whether the two are about the same thing, in reports on different times.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (self.kind, &self.host, &self.subject) == (other.kind, &other.host, &other.subject)
     }
 }
 
 impl Report {
-    /// At most five findings, the dearest first.
+    /// All findings that are worth a user's attention, the dearest first.
     pub fn findings(&self) -> Vec<Finding> {
-        let profile = &self.profile;
-        let currency = Currency::of(profile.bill.total);
-        let all = [
-            expired_caches(profile),
-            model_switches(profile),
-            changed_prompts(profile),
-            standing_cost(profile),
-            unused_tools(profile),
-            huge_results(profile),
-            repeated_results(profile),
-            self.not_governed(currency),
-        ];
-        let with_share = |finding: Finding| Finding {
-            share: currency.value(finding.cost) / currency.value(profile.bill.total),
-            ..finding
-        };
-        let mut findings: Vec<_> =
-            all.into_iter().flatten().map(with_share).filter(|it| it.share >= MIN_SHARE).collect();
+        let mut findings = Vec::new();
+        for (host, profile) in &self.by_host {
+            findings
+                .extend(profile.avoidable.0.iter().filter_map(|(cause, cases)| of_cause(host, cause, cases)));
+            findings.extend(unused_servers(host, profile));
+        }
+        findings.extend(self.ungoverned.iter().map(|(host, outcome)| not_governed(host, outcome)));
+
+        let bill = self.profile.bill.total;
+        let days = self.period.map(|(first, last)| last.seconds_since(first) as f64 / DAY_SECONDS);
+        for finding in &mut findings {
+            finding.share = Currency::of(bill).value(finding.cost) / Currency::of(bill).value(bill);
+            let monthly = |(usd, days): (Decimal, f64)| (f64::from(usd) * 30.0 / days).try_into().ok();
+            finding.usd_per_month = finding.usd.zip(days.filter(|days| *days >= MIN_DAYS)).and_then(monthly);
+        }
+        findings.retain(|finding| finding.share >= MIN_SHARE);
         findings.sort_by(|one, other| other.share.total_cmp(&one.share));
-        findings.truncate(MAX_FINDINGS);
         findings
     }
+}
 
-    fn not_governed(&self, currency: Currency) -> Option<Finding> {
-        let gain = |outcome: &Outcome| {
-            currency.value(outcome.untouched.cost) - currency.value(outcome.governed.cost)
-        };
-        let mut hosts: Vec<_> = self.ungoverned.iter().filter(|(_, outcome)| gain(outcome) > 0.0).collect();
-        hosts.sort_by(|one, other| gain(other.1).total_cmp(&gain(one.1)));
-        let mut all = Outcome::default();
-        self.ungoverned.values().for_each(|outcome| all += outcome.clone());
-        let (before, after) = (all.untouched.cost, all.governed.cost);
-        let mut cost = Cost::default();
-        cost.tokens = before.tokens - after.tokens;
-        cost.known_usd = (f64::from(before.known_usd) - f64::from(after.known_usd)).try_into().ok()?;
-        let missed = miss_rates(&all.misses)
-            .map(|[missed, _]| format!("; without it, {missed} of replies would need a recall"));
-        let evidence = format!("Stale text was sent again and again{}", missed.unwrap_or_default());
-        let mut ways = Vec::new();
-        for way in hosts.into_iter().map(|(host, _)| governor_hosts::profile_of(host).way_to_govern) {
-            if !ways.contains(&way) && ways.len() < MAX_HOSTS_NAMED {
-                ways.push(way);
-            }
+/// `None` if the host has no change for this cause.
+fn of_cause(host: &str, cause: &Cause, cases: &Cases) -> Option<Finding> {
+    let (profile, case) = (profile_of(host), cases.dearest.as_ref()?);
+    let (advice, times) = (&profile.advice, |noun| count(cases.count, noun));
+    let size = amount(Tokens(case.size));
+    let example =
+        case.name.as_ref().map(|name| format!(", such as {} ({size})", brief(name))).unwrap_or_default();
+    let instruction = |line: &str| {
+        (!profile.program.is_empty()).then(|| format!("Add to {}: `{line}`", profile.instruction_file))
+    };
+    let (kind, subject, evidence, action) = match cause {
+        Cause::CachingOff => {
+            let evidence =
+                format!("{} to {} did not use the prompt cache", times("request"), case.name.as_ref()?);
+            (FindingKind::CachingOff, None, evidence, advice.caching?.to_owned())
         }
-        Some(Finding::new(FindingKind::NotGoverned, cost, evidence, format!("Use {}", ways.join(", "))))
+        Cause::ShortLifetime => {
+            let evidence =
+                format!("The cache expired in {} that its long lifetime would have bridged", times("pause"));
+            (FindingKind::ShortCacheLifetime, None, evidence, advice.long_cache?.to_owned())
+        }
+        Cause::LongPause => {
+            let evidence = format!(
+                "The cache expired in {}; the dearest lasted {}",
+                times("pause"),
+                duration(case.size)
+            );
+            let action = format!(
+                "Type `{}` before you leave a long session, while its cache is still warm",
+                advice.compact_command?
+            );
+            (FindingKind::CacheExpired, None, evidence, action)
+        }
+        Cause::ModelSwitch(model) if is_plain_word(model) && !profile.program.is_empty() => {
+            let evidence =
+                format!("Switching from {} to {model} lost the cache {}", case.name.as_ref()?, times("time"));
+            let action = format!("Start such a session with `{} --model {model}`", profile.program);
+            (FindingKind::ModelSwitch, Some(model.as_str()), evidence, action)
+        }
+        Cause::ModelSwitch(_) => return None,
+        Cause::LargeContext => {
+            let window =
+                Catalogue::default().profile(case.name.as_ref()?).window.unwrap_or(Tokens(case.size));
+            let evidence = format!("{} ran on past 200k tokens of context, one to {size}", times("session"));
+            (FindingKind::LargeContext, None, evidence, (advice.compact_at)(ADVISED_COMPACTION.0, window.0)?)
+        }
+        Cause::InstructionFile(path) => {
+            let evidence = format!("Every request carries {path} ({})", bytes(case.size));
+            (FindingKind::StandingCost, Some(path.as_str()), evidence, advice.split_instructions?.to_owned())
+        }
+        Cause::HugeOutput => {
+            let evidence = format!("{} printed over {HUGE} tokens{example}", times("command"));
+            let action = advice
+                .output_limit
+                .map(str::to_owned)
+                .or_else(|| instruction("Pipe long output through tail -n 100 or grep."))?;
+            (FindingKind::HugeResults, Some("commands"), evidence, action)
+        }
+        Cause::HugeRead => {
+            let evidence = format!("{} had over {HUGE} tokens{example}", times("read"));
+            (
+                FindingKind::HugeResults,
+                Some("reads"),
+                evidence,
+                instruction("In a file of over 300 lines, search first and read only that range.")?,
+            )
+        }
+        Cause::RepeatedResult => {
+            let evidence = format!("{} repeated an earlier one{example}", times("read"));
+            (
+                FindingKind::RepeatedResults,
+                None,
+                evidence,
+                instruction("Do not read a file again unless it has changed.")?,
+            )
+        }
+    };
+    Some(Finding {
+        subject: subject.map(str::to_owned),
+        session: Some(case.session.clone()),
+        seq: Some(case.seq),
+        ..Finding::new(kind, host, cases.cost.less(cases.remedy_cost), evidence, action)
+    })
+}
+
+/// Whether a name can be pasted into a shell as it is.
+fn is_plain_word(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._/:@".contains(c))
+}
+
+fn unused_servers<'a>(host: &'a str, profile: &'a Profile) -> impl Iterator<Item = Finding> {
+    let mut servers = BTreeMap::<&str, (u64, ToolUse)>::new();
+    for (server, defined) in
+        profile.definitions.iter().filter_map(|(tool, defined)| Some((mcp_server_of(tool)?, defined)))
+    {
+        let (tools, sum) = servers.entry(server).or_default();
+        *tools += 1;
+        *sum += *defined;
     }
+    // The governor's own server is there for the rare time that it is needed.
+    for server in profile.tools.keys().filter_map(|tool| mcp_server_of(tool)).chain(["governor"]) {
+        servers.remove(server);
+    }
+    servers.into_iter().filter_map(move |(server, (tools, sum))| {
+        let evidence = format!(
+            "The MCP server {server} adds {} to every request, and was never called",
+            count(tools, "tool")
+        );
+        let action = (profile_of(host).advice.disable_server)(server)?;
+        Some(Finding {
+            subject: Some(server.to_owned()),
+            ..Finding::new(FindingKind::UnusedTools, host, sum.cost, evidence, action)
+        })
+    })
 }
 
-/// The number and cost of the cache breaks with one of these causes, and the dearest of them.
-fn breaks<'a>(profile: &'a Profile, causes: &[BreakCause]) -> Option<(u64, Cost, Option<&'a CacheBreak>)> {
-    let sums = causes.iter().filter_map(|cause| profile.cache_breaks.by_cause.get(cause)).copied();
-    let (number, cost) = sums.reduce(|one, other| (one.0 + other.0, one.1 + other.1))?;
-    Some((number, cost, profile.cache_breaks.dearest.iter().find(|broken| causes.contains(&broken.cause))))
-}
-
-fn place_of(broken: Option<&CacheBreak>) -> Option<(&SessionId, u64)> {
-    broken.map(|broken| (&broken.session, broken.seq))
-}
-
-fn expired_caches(profile: &Profile) -> Option<Finding> {
-    let (number, cost, dearest) = breaks(profile, &[BreakCause::Pause])?;
-    let example = dearest
-        .map(|it| format!("; the dearest, of {}, lost {} tokens", duration(it.pause_seconds), it.rewritten));
-    let evidence =
-        format!("The cache expired during {}{}", count(number, "pause"), example.unwrap_or_default());
-    let action = "Before a long pause, compact or finish the session, so that less is written again";
-    Some(Finding::new(FindingKind::CacheExpired, cost, evidence, action).at(place_of(dearest)))
-}
-
-fn model_switches(profile: &Profile) -> Option<Finding> {
-    let (number, cost, dearest) = breaks(profile, &[BreakCause::ModelChange])?;
-    let evidence =
-        format!("{} went to another model, which had nothing in its cache", count(number, "request"));
-    let action = "Choose the model when a session starts, or switch just after a compaction";
-    Some(Finding::new(FindingKind::ModelSwitch, cost, evidence, action).at(place_of(dearest)))
-}
-
-fn changed_prompts(profile: &Profile) -> Option<Finding> {
-    let (number, cost, dearest) = breaks(profile, &[BreakCause::ToolsChanged, BreakCause::SystemChanged])?;
-    let evidence =
-        format!("The host broke the cache {} by changing its tools or system prompt", count(number, "time"));
-    let session = dearest.map_or_else(|| "SESSION".to_owned(), |broken| short(&broken.session));
-    let action = format!("Find what changed with `governor request {session} N --diff`, and keep it fixed");
-    Some(Finding::new(FindingKind::PromptChanged, cost, evidence, action).at(place_of(dearest)))
-}
-
-fn standing_cost(profile: &Profile) -> Option<Finding> {
-    let each = Tokens(profile.kinds.standing().0.checked_div(profile.requests)?);
-    let evidence =
-        format!("A request starts with {} tokens of system prompt, tools and instruction files", about(each));
-    let action = "Shorten your instruction files, such as AGENTS.md, and turn off the MCP servers and skills you do not use";
-    Some(Finding::new(FindingKind::StandingCost, profile.standing_cost, evidence, action))
-}
-
-fn unused_tools(profile: &Profile) -> Option<Finding> {
-    let mut unused: Vec<_> =
-        profile.definitions.iter().filter(|(tool, _)| !profile.tools.contains_key(*tool)).collect();
-    unused.sort_by_key(|(_, defined)| std::cmp::Reverse(defined.cost.rank()));
-    let (dearest, _) = unused.first()?;
-    let mut sum = ToolUse::default();
-    unused.iter().for_each(|(_, defined)| sum += **defined);
-    let evidence = format!(
-        "{} went unused in every request; the dearest is {}",
-        count(unused.len(), "tool definition"),
-        excerpt(dearest, NAME_CHARS)
+fn not_governed(host: &str, outcome: &Outcome) -> Finding {
+    let missed = miss_rates(&outcome.misses)
+        .map(|[missed, _]| format!("; without them, {missed} of replies need a recall"));
+    let evidence = format!("Old results were sent again{}", missed.unwrap_or_default());
+    let (cost, action) = (
+        outcome.untouched.cost.less(outcome.governed.cost),
+        format!("Use {}", profile_of(host).way_to_govern),
     );
-    let action = "Turn off those tools, or the MCP server that brings them";
-    Some(Finding::new(FindingKind::UnusedTools, sum.cost, evidence, action))
+    Finding::new(FindingKind::NotGoverned, host, cost, evidence, action)
 }
 
 /// A call's label, cut to fit into a sentence. Of a path, the end says most.
@@ -193,34 +259,4 @@ fn brief(label: &str) -> String {
         }
         _ => excerpt(label, NAME_CHARS),
     }
-}
-
-fn huge_results(profile: &Profile) -> Option<Finding> {
-    let is_huge = |result: &&Carried| result.size >= Profile::HUGE;
-    let example = profile.costliest.iter().chain(&profile.largest).find(is_huge)?;
-    let name = brief(example.label.as_ref().unwrap_or(&example.tool));
-    let evidence = format!(
-        "{} had over {} tokens, such as {name}",
-        count(profile.huge.results, "result"),
-        Profile::HUGE
-    );
-    let action = "Ask for less (line ranges, `head`, quiet flags), or set `toolBudgets` in a policy";
-    Some(
-        Finding::new(FindingKind::HugeResults, profile.huge.cost, evidence, action)
-            .at(Some((&example.session, example.seq))),
-    )
-}
-
-fn repeated_results(profile: &Profile) -> Option<Finding> {
-    let (identical, example) = (profile.repeats.identical, profile.repeats.largest.first()?);
-    let evidence = format!(
-        "{} repeated an earlier one exactly, {} tokens in all",
-        count(identical.results, "result"),
-        about(identical.size)
-    );
-    let action = "Tell the agent in AGENTS.md not to read a file again unless it has changed";
-    Some(
-        Finding::new(FindingKind::RepeatedResults, identical.cost, evidence, action)
-            .at(Some((&example.session, example.seq))),
-    )
 }

@@ -56,6 +56,9 @@ pub struct SessionReport {
     /// It could not be decided anew as under `governor run`, because text has been forgotten.
     #[serde(skip)]
     lacks_run_estimate: bool,
+    /// The times of its first and last request.
+    #[serde(skip)]
+    period: Option<(Timestamp, Timestamp)>,
     /// Its counted requests, with the models that have no price.
     #[serde(skip)]
     pub total: Total,
@@ -74,7 +77,9 @@ impl SessionReport {
     /// The figures of `audit`, which is that of `bill`, or a what-if of it.
     pub fn of(audit: &Audit<'_>, bill: &SessionBill, prices: &PriceList, what_if: bool) -> Self {
         let (setup, outcome) = (audit.setup(), audit.outcome());
+        let times = || bill.requests.iter().map(|request| request.at).filter(|at| *at != Timestamp(0));
         Self {
+            period: times().min().zip(times().max()),
             session: audit.session().clone(),
             host: setup.host.clone(),
             model: audit.model().to_owned(),
@@ -98,6 +103,24 @@ impl SessionReport {
 }
 
 impl Audit<'_> {
+    /// What kept the rules from removing old text, as the end of a sentence; `None` if nothing did.
+    pub fn obstacle_to_saving(&self) -> Option<&'static str> {
+        let setup = self.setup();
+        if !setup.policy.enabled {
+            Some("the policy turns it off")
+        } else if !setup.can.contains(&Ability::Recall) {
+            Some(
+                "the agent has no recall tool, and without one no old text may leave (examples/agent.py shows one)",
+            )
+        } else if self.model_profile().binds_reasoning && self.profile().prompts < 2 {
+            Some(
+                "this model binds its reasoning to the history, so old text can leave only at a later prompt",
+            )
+        } else {
+            None
+        }
+    }
+
     /// What the host of an imported session could do under `governor run`; `None` if the session ran live.
     pub fn abilities_under_run(&self) -> Option<BTreeSet<Ability>> {
         let setup = self.setup();
@@ -148,6 +171,10 @@ pub struct Report {
     pub outcome: Outcome,
     /// The sessions whose saving under `governor run` is unknown, because text has been forgotten.
     pub without_run_estimate: u64,
+    /// The same as `profile`, by host.
+    pub(crate) by_host: BTreeMap<String, Profile>,
+    /// The times of the first and the last request, or the range that the report was asked for.
+    pub period: Option<(Timestamp, Timestamp)>,
     /// The session that saves least, and its share.
     pub worst: Option<(SessionId, f64)>,
     /// By host, the outcome of the sessions that were not governed.
@@ -169,6 +196,12 @@ impl Report {
         ));
         self.what_ifs += u64::from(session.what_if);
         self.profile += session.profile.clone();
+        *self.by_host.entry(session.host.clone()).or_default() += session.profile.clone();
+        self.period = self
+            .period
+            .into_iter()
+            .chain(session.period)
+            .reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
         self.total += &session.total;
         self.uncounted += &session.uncounted;
         self.observed += session.observed.unwrap_or_default();
@@ -178,7 +211,7 @@ impl Report {
         self.outcome += session.outcome.clone();
 
         self.without_run_estimate += u64::from(session.lacks_run_estimate);
-        if !was_live && !session.lacks_run_estimate {
+        if !was_live && !session.lacks_run_estimate && !session.hypothetical {
             *self.ungoverned.entry(session.host.clone()).or_default() += session.outcome.clone();
         }
         if session.profile.requests > 0 && self.worst.as_ref().is_none_or(|(_, worst)| session.saved < *worst)

@@ -11,6 +11,9 @@ use crate::app::App;
 use crate::failure::Outcome;
 use crate::format::count;
 
+/// A smaller saving is shown as 0.0%.
+const NOTICEABLE: f64 = 0.0005;
+
 /// The number of requests, their cost and the saving.
 pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
     let Some(first) = totals.sessions.first() else {
@@ -21,9 +24,12 @@ pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
     let prices = PriceList::new(app.catalogue().unwrap_or_default());
     let requests = format!("{} {}", count(totals.requests, "request"), cost(&totals.billed, &prices));
     // The command has done its work, so a journal that cannot be read only shortens this line.
-    let Ok(savings) = savings(app, totals, &prices) else { return format!("{requests}.") };
+    let Ok((savings, obstacle)) = savings(app, totals, &prices) else { return format!("{requests}.") };
     let share = percent(savings.saved().abs());
     let effect = match (savings.proposed > 0, savings.saved() < 0.0) {
+        _ if savings.saved().abs() < NOTICEABLE && savings.proposed == 0 => {
+            format!("governing saved nothing, because {obstacle}")
+        }
         (true, false) => format!("governing would have saved an estimated {share}"),
         (true, true) => format!("governing would have added an estimated {share}"),
         (false, false) => format!("governing saved an estimated {share}"),
@@ -51,14 +57,22 @@ fn cost(billed: &[Billed], prices: &PriceList) -> String {
     }
 }
 
-/// The saving on this run's requests, without the earlier ones of a resumed session.
-fn savings(app: &App, totals: &Totals, prices: &PriceList) -> Outcome<Savings> {
+/// The saving on this run's requests, without the earlier ones of a resumed session, and what stood in its way.
+fn savings(app: &App, totals: &Totals, prices: &PriceList) -> Outcome<(Savings, &'static str)> {
     let (engine, mut sum) = (app.open(Access::ReadOnly)?, Savings::default());
     let load = |id: &SessionId| SessionBill::load(&engine, &engine.find_session(id.as_str())?);
     let this_run = Filter { since: totals.billed.iter().map(|billed| billed.at).min(), ..Filter::default() };
     let ledger = Ledger::new(totals.sessions.iter().map(load).collect::<Result<_, _>>()?);
+    let mut obstacle = None;
     for bill in ledger.filtered(&this_run).sessions() {
-        sum += Audit::new(bill, &engine.history(&bill.id)?, prices).outcome();
+        let history = engine.history(&bill.id)?;
+        let audit = Audit::new(bill, &history, prices);
+        sum += audit.outcome();
+        obstacle = obstacle.or(audit.obstacle_to_saving());
     }
-    Ok(sum)
+    Ok((
+        sum,
+        obstacle
+            .unwrap_or("no result was repeated, and too little had grown old to pay for rewriting the cache"),
+    ))
 }

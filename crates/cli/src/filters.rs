@@ -39,13 +39,15 @@ impl FilterArgs {
             let span = date.as_deref().map(|date| zone.span_of(date)).transpose();
             span.map_err(|error| Failure::input(format_args!("{flag}: {error}")))
         };
-        let mut filter = Filter::default();
-        filter.since = span("--since", &self.since)?.map(|(first, _)| first);
-        filter.until = span("--until", &self.until)?.map(|(_, last)| last);
+        let (since, until) = (
+            span("--since", &self.since)?.map(|(first, _)| first),
+            span("--until", &self.until)?.map(|(_, last)| last),
+        );
+        let mut filter =
+            Filter { since, until, host: self.host.clone(), model: self.model.clone(), project: None };
         if filter.since.zip(filter.until).is_some_and(|(since, until)| since > until) {
             return Err(Failure::input("--since is later than --until"));
         }
-        (filter.host, filter.model) = (self.host.clone(), self.model.clone());
         // Sessions store absolute paths, so a relative `--project` such as `.` is resolved first.
         let absolute = |path: &String| std::fs::canonicalize(path).ok().filter(|_| path.starts_with('.'));
         let project =

@@ -50,7 +50,7 @@ pub(crate) fn import(app: &App, import: &Import, paths: &[PathBuf]) -> Outcome<(
     Ok((imports, status))
 }
 
-/// Imports the transcripts that `audit --by` only counted, if one of their sessions is `wanted`.
+/// Imports the transcripts into the journal, if one of their sessions is `wanted`.
 pub(crate) fn import_counted(app: &App, wanted: impl Fn(&SessionId) -> bool) -> Outcome<()> {
     let import_wanted = || {
         let files = counted_files(&app.journal_path()?)?.into_iter();

@@ -33,7 +33,7 @@ pub enum Error {
     UnknownSession(String),
     /// The user has dropped this session.
     #[error(
-        "session {0:?} was dropped with `forget --drop`; `governor import --restore` can read its transcript again"
+        "session {0} was dropped with `forget --drop`; `governor import --restore` can read its transcript again"
     )]
     DroppedSession(String),
     /// Several sessions have this prefix.

@@ -11,6 +11,7 @@ use governor_core::{SessionId, Timestamp, Tokens};
 use governor_engine::Engine;
 use serde_json::Value;
 
+use crate::advice::Advice;
 use crate::environment::{Environment, Error};
 use crate::launch::Launch;
 use crate::program::Program;
@@ -62,6 +63,8 @@ pub struct Profile {
     pub way_to_govern: &'static str,
     /// The file from which it takes a project's instructions.
     pub instruction_file: &'static str,
+    /// The settings that a report advises.
+    pub advice: Advice,
     /// The summaries of its compactions cannot be read.
     pub encrypts_summaries: bool,
     /// The variable that it sets in its shell, if it cuts long output there, and the most bytes that pass whole.
@@ -78,8 +81,8 @@ pub struct Profile {
     pub(crate) compacts_at: fn(&str, u64) -> u64,
     /// How the notices begin that its transcripts record as the user's messages.
     pub(crate) notices: &'static [&'static str],
-    /// The tag in which its transcripts record the name of a slash command.
-    pub(crate) command_tag: Option<&'static str>,
+    /// The tags in which it records the name of a slash command, and its arguments.
+    pub(crate) command_tags: Option<[&'static str; 2]>,
     /// What it calls its tools and files.
     pub(crate) vocabulary: Vocabulary,
     /// The wording that it puts into requests.
@@ -105,6 +108,7 @@ impl Profile {
         uses_proxy: true,
         way_to_govern: "`governor run -- COMMAND`",
         instruction_file: "AGENTS.md",
+        advice: Advice::NONE,
         encrypts_summaries: false,
         shell_limit: None,
         key_variable: None,
@@ -113,7 +117,7 @@ impl Profile {
         limits: |_| Vec::new(),
         compacts_at: |_, window| window / 10 * 9,
         notices: &[],
-        command_tag: None,
+        command_tags: None,
         vocabulary: Vocabulary::NONE,
         conventions: Conventions::NONE,
         transcripts: None,

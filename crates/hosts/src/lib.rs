@@ -5,6 +5,7 @@
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+pub mod advice;
 mod claude_code;
 mod codex;
 mod environment;
@@ -85,9 +86,12 @@ pub fn is_written_by_host(message: &str) -> bool {
     openings.any(|opening| message.trim_start().starts_with(opening))
 }
 
-/// The command that a host has recorded as this prompt, if it is one.
-pub fn command_in(prompt: &str) -> Option<&str> {
-    profiles().find_map(|host| prompt.split_once(host.command_tag?)?.1.split('<').next())
+/// The command that a host has recorded as this prompt, if it is one, and its arguments.
+pub fn command_in(prompt: &str) -> Option<(&str, &str)> {
+    let inside = |tag: &str| prompt.split_once(tag)?.1.split("</").next();
+    profiles()
+        .filter_map(|host| host.command_tags)
+        .find_map(|[name, arguments]| Some((inside(name)?, inside(arguments).unwrap_or_default())))
 }
 
 /// The files and folders that hold any host's sessions, each with the host's name.

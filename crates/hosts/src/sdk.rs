@@ -1,5 +1,6 @@
 //! Any other program. The providers' SDKs take their base URLs from the environment.
 
+use crate::advice::Advice;
 use crate::environment::Error;
 use crate::host::{Host, Profile};
 use crate::launch::{Launch, Upstream};
@@ -12,6 +13,16 @@ impl Host for Sdk {
         &Profile {
             name: "proxy", // Without a way to recall, the proxy lets nothing leave the context.
             way_to_govern: "the proxy with a recall tool, such as `governor mcp`",
+            advice: Advice {
+                caching: Some(r#"Pass `cache_control={"type": "ephemeral"}` with each request"#),
+                long_cache: Some(
+                    r#"Pass `cache_control={"type": "ephemeral", "ttl": "1h"}` with each request"#,
+                ),
+                disable_server: |server| {
+                    Some(format!("Leave the tools whose names begin with `mcp__{server}` out of `tools`"))
+                },
+                ..Advice::NONE
+            },
             ..Profile::PLAIN
         }
     }

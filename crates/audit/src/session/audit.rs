@@ -9,7 +9,7 @@ use governor_core::fact::{Setup, ToolResult};
 use governor_core::input::{Mode, Usage};
 use governor_core::state::{ItemNo, Rates};
 use governor_core::text::{Archive, Digest, TextRef};
-use governor_core::{Decimal, Fact, ItemId, SessionId, State, Timestamp, Tokens};
+use governor_core::{Decimal, Fact, ItemId, ModelProfile, SessionId, State, Timestamp, Tokens};
 use serde_json::Value;
 
 use super::step::Step;
@@ -37,6 +37,7 @@ pub struct Audit<'a> {
     /// The calls by which a governed agent got hidden text back.
     pub(super) recalls: BTreeSet<ItemId>,
     pub(super) billing: Billing<'a>,
+    pub(super) is_sub_agent: bool,
     /// The prompt size above which the host compacts.
     pub(super) compaction_limit: Tokens,
     /// The usage in `steps` is not the provider's.
@@ -68,7 +69,10 @@ impl<'a> Audit<'a> {
     pub fn new(bill: &SessionBill, history: &'a History<'_>, prices: &'a PriceList) -> Self {
         let (requests, filtered_out) = (bill.requests[..].into(), bill.filtered_out[..].into());
         let billing = Billing { requests, filtered_out, prices, read_price: None };
-        Self::of_steps(bill.id.clone(), billing, Self::steps_of(history), history)
+        Self {
+            is_sub_agent: bill.is_sub_agent,
+            ..Self::of_steps(bill.id.clone(), billing, Self::steps_of(history), history)
+        }
     }
 
     fn steps_of(history: &'a History<'_>) -> Vec<Step<'a>> {
@@ -127,6 +131,7 @@ impl<'a> Audit<'a> {
             recalls,
             estimated: !steps.iter().any(has_usage) && billing.usage().prompt() == Tokens(0),
             billing,
+            is_sub_agent: false,
             compaction_limit: Tokens(0),
             shows_text: true,
             end,
@@ -156,6 +161,11 @@ impl<'a> Audit<'a> {
     /// The model that served most requests; empty if none was named.
     pub fn model(&self) -> &str {
         &self.model
+    }
+
+    /// That model's entry in the catalogue.
+    pub fn model_profile(&self) -> ModelProfile {
+        self.billing.prices.catalogue().profile(&self.model)
     }
 
     /// The time of the first event.

@@ -1,12 +1,12 @@
 //! The requests that broke the prompt cache.
 
-use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use governor_core::{Fact, SessionId, Timestamp, Tokens, cache};
 use serde::Serialize;
 
 use super::audit::Audit;
+use super::avoidable::{Avoidable, Cause};
 use super::cost::Cost;
 use super::estimate::scale;
 use super::ranking::rank;
@@ -26,9 +26,6 @@ pub struct CacheBreaks {
     pub cost: Cost,
     /// The ten dearest.
     pub dearest: Vec<CacheBreak>,
-    /// How many there were of each cause, and what they cost.
-    #[serde(skip)]
-    pub by_cause: BTreeMap<BreakCause, (u64, Cost)>,
 }
 
 impl AddAssign for CacheBreaks {
@@ -37,10 +34,6 @@ impl AddAssign for CacheBreaks {
         self.cost += other.cost;
         self.dearest.extend(other.dearest);
         rank(&mut self.dearest, |broken| broken.cost.rank());
-        for (cause, (count, cost)) in other.by_cause {
-            let sum = self.by_cause.entry(cause).or_default();
-            *sum = (sum.0 + count, sum.1 + cost);
-        }
     }
 }
 
@@ -94,8 +87,8 @@ pub(super) struct CacheWatch<'a> {
     edit: Option<BreakCause>,
     /// A provider that never reports a hit has no cache to break.
     has_cache: bool,
-    /// The latest write to the cache was one that is kept for an hour.
-    is_kept_for_an_hour: bool,
+    /// The latest write to the cache had the long lifetime.
+    has_long_lifetime: bool,
     breaks: CacheBreaks,
 }
 
@@ -105,22 +98,22 @@ impl<'a> CacheWatch<'a> {
         Self {
             audit,
             has_cache,
-            is_kept_for_an_hour: false,
+            has_long_lifetime: false,
             last: None,
             edit: None,
             breaks: CacheBreaks::default(),
         }
     }
 
-    pub(super) fn follow(&mut self, step: &'a Step<'a>, context: &ContextTracker<'_>) {
+    pub(super) fn follow(&mut self, step: &'a Step<'a>, context: &ContextTracker<'_>, found: &mut Avoidable) {
         if let Some(paid) = &step.paid {
             if let Some(broken) = self.judge(step, paid).filter(|_| step.is_counted) {
-                let by_cause = BTreeMap::from([(broken.cause, (1, broken.cost))]);
-                self.breaks += CacheBreaks { count: 1, cost: broken.cost, dearest: vec![broken], by_cause };
+                self.name_remedy(&broken, paid, found);
+                self.breaks += CacheBreaks { count: 1, cost: broken.cost, dearest: vec![broken] };
             }
             (self.last, self.edit) = (Some((step.at, paid)), None);
             if paid.actual.cache_write > Tokens(0) {
-                self.is_kept_for_an_hour = paid.actual.cache_write_1h >= paid.actual.cache_write;
+                self.has_long_lifetime = paid.actual.cache_write_1h >= paid.actual.cache_write;
             }
         }
         // A host that drops a message of its own may leave the cache whole. An edit by the governor never does.
@@ -140,9 +133,32 @@ impl<'a> CacheWatch<'a> {
     }
 
     /// The seconds for which the cache is sure to be kept. A miss after a shorter pause had another cause.
-    fn lifetime(&self, model: &str) -> u64 {
-        let stated = self.audit.setup().policy.prices_for(model).cache_seconds;
-        if self.is_kept_for_an_hour { 3_600 } else { stated.map_or(cache::SHORTEST_LIFETIME, u64::from) }
+    fn lifetime(&self, paid: &PaidRequest) -> u64 {
+        let model = paid.prices.ratios();
+        let long = model.long_cache_seconds.or(Some(3_600)).filter(|_| self.has_long_lifetime);
+        long.or(model.cache_seconds).map_or(cache::SHORTEST_LIFETIME, u64::from)
+    }
+
+    fn name_remedy(&self, broken: &CacheBreak, paid: &PaidRequest, found: &mut Avoidable) {
+        let long = paid.prices.ratios().long_cache_seconds.filter(|_| paid.actual.cache_write > Tokens(0));
+        let is_bridged =
+            long.is_some_and(|long| broken.pause_seconds < long.into()) && !self.audit.is_sub_agent;
+        let case = |cost, name| self.audit.case(broken.seq, cost, name, broken.pause_seconds);
+        match broken.cause {
+            // These tokens would not have been written at all, so they would not have cost the premium either.
+            BreakCause::Pause if is_bridged => {
+                found.add(
+                    Cause::ShortLifetime,
+                    case(broken.cost + paid.prices.long_lifetime_premium(broken.rewritten), None),
+                );
+            }
+            BreakCause::Pause => found.add(Cause::LongPause, case(broken.cost, None)),
+            BreakCause::ModelChange => {
+                let from = self.last.map(|(_, last)| last.model.clone());
+                found.add(Cause::ModelSwitch(paid.model.clone()), case(broken.cost, from));
+            }
+            _ => {}
+        }
     }
 
     fn judge(&self, step: &Step<'_>, paid: &PaidRequest) -> Option<CacheBreak> {
@@ -159,7 +175,7 @@ impl<'a> CacheWatch<'a> {
             (_, Some(Some(PrefixChange::Model))) => BreakCause::ModelChange,
             _ if last.model != paid.model => BreakCause::ModelChange,
             // Once the cache has expired, a change of the prompt costs nothing more.
-            _ if pause_seconds >= self.lifetime(&paid.model) => BreakCause::Pause,
+            _ if pause_seconds >= self.lifetime(paid) => BreakCause::Pause,
             (_, Some(Some(PrefixChange::Tools))) => BreakCause::ToolsChanged,
             (_, Some(Some(PrefixChange::System))) => BreakCause::SystemChanged,
             (_, Some(Some(PrefixChange::Messages))) => BreakCause::MessagesChanged,

@@ -29,6 +29,18 @@ impl Cost {
         (self.known_usd, self.tokens)
     }
 
+    /// This cost less another, or nothing if that is larger.
+    pub(crate) fn less(self, other: Self) -> Self {
+        let usd = (f64::from(self.known_usd) - f64::from(other.known_usd)).max(0.0);
+        Self::new(self.tokens - other.tokens, (self.known_usd > Decimal::default()).then_some(usd))
+    }
+
+    /// This share of the cost.
+    pub(super) fn scaled(self, part: Tokens, whole: Tokens) -> Self {
+        let usd = self.usd.map(|usd| f64::from(usd) * part.0 as f64 / whole.0.max(1) as f64);
+        Self::new(scale(self.tokens, part, whole), usd)
+    }
+
     pub(super) fn new(tokens: Tokens, usd: Option<f64>) -> Self {
         let usd = usd.and_then(|usd| usd.try_into().ok());
         Self { tokens, usd, known_usd: usd.unwrap_or_default() }
@@ -81,6 +93,17 @@ impl RequestPrices {
         let (ratios, usd) = list.ratios_and_usd(&policy.prices, request);
         let Tokens(tokens) = Self { ratios, usd_per_token: None }.cost(&request.usage).tokens;
         Self { ratios, usd_per_token: usd.map(|usd| f64::from(usd) / tokens.max(1) as f64) }
+    }
+
+    pub(super) fn ratios(&self) -> &ModelProfile {
+        &self.ratios
+    }
+
+    /// What it costs more to write these tokens for the long lifetime, if the model has one.
+    pub(super) fn long_lifetime_premium(&self, Tokens(written): Tokens) -> Cost {
+        let premium = Tokens(self.ratios.long_cache_write.times(written))
+            - Tokens(self.ratios.cache_write.times(written));
+        self.priced(self.ratios.long_cache_seconds.map_or(Tokens(0), |_| premium))
     }
 
     /// The same prices, but with this one for a cache read if it is given.

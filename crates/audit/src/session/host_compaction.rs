@@ -81,7 +81,7 @@ impl Audit<'_> {
             return peak;
         }
         let configured = self.setup().policy.context_window.map(|size| Tokens(size.get().into()));
-        let window = self.billing.prices.catalogue().profile(&self.model).window;
+        let window = self.model_profile().window;
         let usual = || governor_hosts::profile_of(&self.setup().host).compaction_point(&self.model, window);
         configured.or(stated).unwrap_or_else(usual).max(peak)
     }

@@ -4,6 +4,7 @@
 //! [`Scenario`] it becomes the audit of the same inputs decided anew. `docs/audit.md` explains the method.
 
 mod audit;
+pub(crate) mod avoidable;
 mod breaks;
 mod calibration;
 mod composition;
@@ -34,6 +35,7 @@ pub use observed::Observed;
 pub use outcome::{Misses, Outcome, Side};
 pub use point::{Mark, Point};
 pub use profile::Profile;
+pub(crate) use results::HUGE;
 pub use results::{Carried, Repeat, Repeats, ToolUse};
 pub use savings::Saving;
 pub use timeline::Entry;

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
-use governor_core::input::Usage;
+use governor_core::input::{Role, Usage};
 use governor_core::{Fact, Tokens};
 use serde::Serialize;
 
 use super::audit::Audit;
+use super::avoidable::Avoidable;
 use super::breaks::{CacheBreaks, CacheWatch};
 use super::composition::Composition;
-use super::cost::{Bill, Cost};
+use super::cost::Bill;
 use super::ranking::rank;
 use super::results::{Carried, Repeats, ResultAccounts, ToolUse};
-use super::step::PaidRequest;
+use super::step::{PaidRequest, Step};
 use super::tracker::ContextTracker;
 use governor_engine::BilledRequest;
 
@@ -25,6 +26,8 @@ pub struct Profile {
     pub requests: u64,
     /// The requests whose size the provider did not report.
     pub estimated_requests: u64,
+    /// The prompts that the user wrote and the agent answered.
+    pub prompts: u64,
     /// Tool results.
     pub tool_results: u64,
     /// Compactions by the host.
@@ -49,23 +52,15 @@ pub struct Profile {
     pub costliest: Vec<Carried>,
     /// Files that were read again, and commands and searches that were run again.
     pub repeats: Repeats,
-    /// What the [standing](Composition::standing) part of the prompts cost.
-    #[serde(skip)]
-    pub standing_cost: Cost,
     /// Tool definitions by name, where the proxy recorded them. `results` counts the definitions.
     #[serde(skip)]
     pub definitions: BTreeMap<String, ToolUse>,
-    /// The results of [`Profile::HUGE`] tokens or more.
+    /// What a change would have avoided.
     #[serde(skip)]
-    pub huge: ToolUse,
+    pub(crate) avoidable: Avoidable,
     /// The requests whose recorded text is much more than the provider counted.
     #[serde(skip)]
     pub pruned_requests: u64,
-}
-
-impl Profile {
-    /// The size from which a result counts as huge.
-    pub const HUGE: Tokens = Tokens(5_000);
 }
 
 /// Estimates of a text's size can be a fifth too high. A larger excess means that something pruned the prompt.
@@ -75,6 +70,7 @@ impl AddAssign for Profile {
     fn add_assign(&mut self, other: Self) {
         self.requests += other.requests;
         self.estimated_requests += other.estimated_requests;
+        self.prompts += other.prompts;
         self.tool_results += other.tool_results;
         self.compactions += other.compactions;
         self.usage = self.usage + other.usage;
@@ -91,11 +87,10 @@ impl AddAssign for Profile {
         self.costliest.extend(other.costliest);
         rank(&mut self.costliest, |result| (result.cost.known_usd, result.sent));
         self.repeats += other.repeats;
-        self.standing_cost += other.standing_cost;
         for (tool, defined) in other.definitions {
             *self.definitions.entry(tool).or_default() += defined;
         }
-        self.huge += other.huge;
+        self.avoidable += other.avoidable;
         self.pruned_requests += other.pruned_requests;
     }
 }
@@ -105,7 +100,7 @@ impl Audit<'_> {
     pub fn profile(&self) -> Profile {
         let mut profile = Profile { usage: self.billing.usage(), ..Profile::default() };
         let (mut context, mut accounts) = (ContextTracker::new(self), ResultAccounts::default());
-        let mut cache = CacheWatch::new(self);
+        let (mut cache, mut turns) = (CacheWatch::new(self), Turns::default());
         for step in &self.steps {
             if let Some(PaidRequest { prices, actual, .. }) = step.paid.as_ref().filter(|_| step.is_counted) {
                 let (size, bill) = (actual.prompt(), prices.bill(actual));
@@ -126,9 +121,9 @@ impl Audit<'_> {
                 profile.sent += size;
                 profile.bill += bill;
                 profile.kinds += parts;
-                profile.standing_cost += standing_cost;
             }
-            cache.follow(step, &context);
+            cache.follow(step, &context, &mut profile.avoidable);
+            profile.prompts += u64::from(turns.begins_at(step) && step.is_counted && !self.is_sub_agent);
             profile.tool_results += u64::from(step.is_counted && step.result().is_some());
             profile.compactions += u64::from(step.is_counted && matches!(*step.fact, Fact::Compacted(_)));
             for change in context.advance(step) {
@@ -144,7 +139,28 @@ impl Audit<'_> {
         // A request that was aborted has no usage, and is a request all the same.
         profile.requests = profile.requests.max(self.billing.requests.iter().map(BilledRequest::count).sum());
         profile.cache_breaks = cache.finish();
+        self.find_avoidable(&mut profile.avoidable);
         accounts.finish(self, &mut profile);
         profile
+    }
+}
+
+/// Finds the first reply to each prompt. A host adds user messages of its own, but those come with a prompt or
+/// between a call and the next reply.
+#[derive(Default)]
+struct Turns {
+    is_in_tool_loop: bool,
+    is_prompted: bool,
+}
+
+impl Turns {
+    fn begins_at(&mut self, step: &Step<'_>) -> bool {
+        let Fact::Message(message) = &*step.fact else { return false };
+        self.is_prompted |= message.role == Role::User && !self.is_in_tool_loop;
+        if message.role != Role::Assistant {
+            return false;
+        }
+        self.is_in_tool_loop = !message.calls.is_empty();
+        std::mem::take(&mut self.is_prompted) && !message.inherited
     }
 }

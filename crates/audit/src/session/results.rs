@@ -11,10 +11,14 @@ use governor_core::{SessionId, Tokens};
 use serde::Serialize;
 
 use super::audit::Audit;
+use super::avoidable::{Avoidable, Cause};
 use super::cost::Cost;
 use super::profile::Profile;
 use super::ranking::rank;
 use super::tracker::{Change, defined_tool, full_bytes, visible_bytes};
+
+/// The size above which a result counts as huge.
+pub(crate) const HUGE: Tokens = Tokens(4_000);
 
 /// The results of one tool.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
@@ -61,9 +65,6 @@ pub struct Repeats {
     pub commands: u64,
     /// The ten whose repeats cost most.
     pub largest: Vec<Repeat>,
-    /// The repeats that returned exactly what an earlier one had.
-    #[serde(skip)]
-    pub identical: ToolUse,
 }
 
 impl std::ops::AddAssign for Repeats {
@@ -72,7 +73,6 @@ impl std::ops::AddAssign for Repeats {
         self.commands += other.commands;
         self.largest.extend(other.largest);
         rank(&mut self.largest, |repeat| (repeat.cost.known_usd, repeat.size));
-        self.identical += other.identical;
     }
 }
 
@@ -217,8 +217,15 @@ impl ResultAccounts {
                 audit.step_of(no).and_then(|step| Some((step, step.result()?)))
             {
                 *profile.tools.entry(result.tool.clone()).or_default() += used;
-                if used.size >= Profile::HUGE {
-                    profile.huge += used;
+                let cause = match audit.setup().policy.kind_of(&result.tool) {
+                    ToolKind::Shell => Some(Cause::HugeOutput),
+                    kind => (kind == ToolKind::Read).then_some(Cause::HugeRead),
+                };
+                if let Some(cause) = cause.filter(|_| used.size > HUGE) {
+                    let excess = used.cost.scaled(used.size - HUGE, used.size);
+                    profile
+                        .avoidable
+                        .add(cause, audit.case(step.seq, excess, audit.label(result), used.size.0));
                 }
                 results.push(Settled { seq: step.seq, result, requests: account.total.requests, used });
             }
@@ -239,11 +246,11 @@ impl ResultAccounts {
         rank(&mut costliest, |settled| (settled.used.cost.known_usd, settled.used.sent));
         profile.largest = largest.into_iter().map(carried).collect();
         profile.costliest = costliest.into_iter().map(carried).collect();
-        profile.repeats = repeats(audit, &results);
+        profile.repeats = repeats(audit, &results, &mut profile.avoidable);
     }
 }
 
-fn repeats(audit: &Audit<'_>, results: &[Settled<'_>]) -> Repeats {
+fn repeats(audit: &Audit<'_>, results: &[Settled<'_>], found: &mut Avoidable) -> Repeats {
     let policy = &audit.setup().policy;
     let mut groups = BTreeMap::<_, Vec<&Settled<'_>>>::new();
     for settled @ Settled { result, .. } in results {
@@ -266,8 +273,9 @@ fn repeats(audit: &Audit<'_>, results: &[Settled<'_>]) -> Repeats {
         let (mut texts, mut sum) = (BTreeSet::from([first.result.text.sha256]), ToolUse::default());
         for settled in again {
             sum += settled.used;
-            if !texts.insert(settled.result.text.sha256) {
-                repeats.identical += settled.used;
+            if *is_read && !texts.insert(settled.result.text.sha256) {
+                let (name, used) = (audit.label(settled.result), settled.used);
+                found.add(Cause::RepeatedResult, audit.case(settled.seq, used.cost, name, used.size.0));
             }
         }
         repeated.extend((sum.size > Tokens(0)).then_some((*first, sum)));

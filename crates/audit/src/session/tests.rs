@@ -324,11 +324,10 @@ fn what_no_event_records_is_split_into_the_start_reasoning_and_the_rest() {
     let mut script = Script::new(Mode::Shadow, "");
     script.add(Message::new(Role::System, text("", 200))).add(Message::new(Role::User, text("", 100)));
     script.request().reply(&text("", 50), Usage::new(0, 450, 0, 1300)).pay(1300, 450 + 70);
-    let Profile { kinds, standing_cost, .. } = script.audit().profile();
+    let Profile { kinds, .. } = script.audit().profile();
     let parts =
         [kinds.detail.fixed_start, kinds.detail.instructions, kinds.detail.reasoning, kinds.attachments()];
     assert_eq!(parts, [2 * 1000, 2 * 200, 400, 70].map(Tokens));
-    assert_eq!(standing_cost.tokens, Tokens(1500 + 120));
 }
 
 /// A reply with 500 tokens of reasoning and a read of 4,000, which give way to an outline of 100.

@@ -79,6 +79,7 @@ impl<'a> Audit<'a> {
         Ok(Self {
             made: cache.take_unsaved().texts.into_iter().collect(),
             rates: self.rates,
+            is_sub_agent: self.is_sub_agent,
             compaction_limit: self.compaction_limit,
             estimated: self.estimated || was_governed,
             shows_text: self.shows_text,

@@ -2,23 +2,28 @@
 
 #![expect(missing_docs, reason = "most fields are texts that are shown as they are named")]
 
+mod before_and_after;
 mod comparison;
 mod notes;
 mod table;
 mod tables;
 
-use crate::labels::{Currency, amount, count, miss_rates, percent, share, short, whole_percent};
+use crate::labels::{Currency, amount, count, dollars, miss_rates, percent, share, short, whole_percent};
 use crate::session::{Observed, Outcome, Profile};
-use crate::{Finding, Report};
+use crate::{Finding, FindingKind, Report};
 use governor_core::Tokens;
 use serde::Serialize;
 
 use tables::{marked_bill, size_mark, tables};
 
+pub use before_and_after::{BeforeAndAfter, Period};
 pub use comparison::ComparisonSummary;
 pub use notes::{LIST_PRICE_NOTE, gaps_in};
 pub use table::{Link, Row, Table};
 pub use tables::parts_of;
+
+/// How many findings a summary opens with.
+const MAX_FINDINGS: usize = 5;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -47,6 +52,32 @@ pub struct Headline {
     pub figure: String,
     pub detail: String,
     pub is_saving: bool,
+}
+
+impl Advice {
+    /// All findings of a report, the dearest first.
+    pub fn of(report: &Report) -> Vec<Self> {
+        report.findings().into_iter().map(|finding| Self::new(finding, report)).collect()
+    }
+
+    fn new(finding: Finding, report: &Report) -> Self {
+        let Finding { kind, host, cost, usd_per_month, evidence, action, session, seq, .. } = finding;
+        let monthly = usd_per_month.map(|usd| format!("{}/month", dollars(usd.into())));
+        let part = match kind {
+            FindingKind::UnusedTools => Some("kind:definitions".to_owned()),
+            FindingKind::NotGoverned => Some("kind:results".to_owned()),
+            _ => None,
+        };
+        Self {
+            figure: format!(
+                "~{}",
+                monthly.unwrap_or_else(|| Currency::of(report.profile.bill.total).show(cost))
+            ),
+            evidence: if report.hosts.len() > 1 { format!("{host}: {evidence}") } else { evidence },
+            action,
+            link: Link { session, event: seq, part },
+        }
+    }
 }
 
 impl Headline {
@@ -84,16 +115,10 @@ impl Summary {
             headlines.push(Headline::new("Worst", format!("~{}", percent(*saved)), detail));
         }
 
-        let advice = |Finding { cost, evidence, action, session, seq, .. }| Advice {
-            figure: format!("~{}", currency.show(cost)),
-            evidence,
-            action,
-            link: Link { session, event: seq, part: None },
-        };
         Self {
             title,
             about: about.join(" · "),
-            findings: report.findings().into_iter().map(advice).collect(),
+            findings: Advice::of(report).into_iter().take(MAX_FINDINGS).collect(),
             headlines,
             tables: tables(report, currency),
             notes: notes::of_report(report, currency),

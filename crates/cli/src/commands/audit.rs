@@ -6,12 +6,15 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use governor_audit::session::{Audit, Scenario};
-use governor_audit::{GroupBy, Ledger, PriceList, Report, SessionBill, SessionReport, TimeZone, Total};
-use governor_core::{PolicyTable, SessionId};
+use governor_audit::summary::BeforeAndAfter;
+use governor_audit::{
+    Filter, GroupBy, Ledger, PriceList, Report, SessionBill, SessionReport, TimeZone, Total,
+};
+use governor_core::{PolicyTable, SessionId, Timestamp};
 use governor_engine::{Access, Engine};
 use governor_import::{Import, Purpose};
 
-use crate::app::App;
+use crate::app::{App, now};
 use crate::batches::Batch;
 use crate::escape::tell;
 use crate::failure::{Failure, Outcome, Status};
@@ -19,20 +22,23 @@ use crate::filters::{FilterArgs, PriceArgs};
 use crate::importing::{self, import_counted};
 use crate::journal::with_sub_agents;
 use crate::policies::PolicyArgs;
-use crate::report::{Draft, Page, print_findings, print_groups, print_report};
+use crate::report::{Draft, Page, print_before_and_after, print_findings, print_groups, print_report};
 use crate::sharing::SharingArgs;
 use crate::terminal::Out;
-use crate::usual_folders::{NO_SESSIONS, offer, usual_folders};
+use crate::usual_folders::{NO_SESSIONS, usual_folders};
 
 const GROUPS: [&str; 7] = ["day", "week", "month", "project", "model", "host", "session"];
+
+/// How far a report looks back if nothing is named: 30 days.
+const RECENT_MILLISECONDS: i64 = 30 * 24 * 3_600_000;
 
 /// How many sessions wait in memory, with their texts, to be written to the page in order.
 const SESSIONS_AT_ONCE: usize = 16;
 
 /// Show what sessions cost, why, and what to change
 ///
-/// Transcripts are imported first. With nothing named, the hosts' usual folders are offered. With --by,
-/// --findings or --html and nothing named, those folders and the whole journal are read.
+/// Transcripts are imported first. With nothing named, the hosts' usual folders and the journal are read. The report is
+/// then on the last 30 days, unless you give --since, --until, --by or --html.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Transcripts, bundles, folders of them, or sessions in the journal, with their sub-agents
@@ -45,6 +51,9 @@ pub(crate) struct Args {
     /// Give only the findings
     #[arg(long)]
     findings: bool,
+    /// Set the time before this day or RFC 3339 time beside the time from then on
+    #[arg(long, value_name = "DATE", conflicts_with_all = ["by", "html", "findings"])]
+    compare: Option<String>,
     /// Also write the audit as one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -84,24 +93,29 @@ struct Auditor<'a> {
 
 impl Args {
     pub(crate) fn run(mut self, app: &App, out: &mut Out) -> Outcome {
-        let (policies, (filter, zone)) = (self.policy.table()?, self.filter.resolve()?);
+        let (policies, (mut filter, zone)) = (self.policy.table()?, self.filter.resolve()?);
         let prices = self
             .prices
             .read(app)?
             .with_policy(policies.get(self.policy.phase.as_deref().unwrap_or("default")));
         let nothing_named = self.names.is_empty();
-        if nothing_named && !self.reads_everything() {
-            self.names = offer(usual_folders()?)?;
-            if self.names.is_empty() {
-                return Ok(Status::Fine);
-            }
-        } else if nothing_named {
+        let date = self.compare.as_deref().map(|date| zone.span_of(date)).transpose();
+        let date =
+            date.map_err(|error| Failure::input(format_args!("--compare: {error}")))?.map(|(start, _)| start);
+        let is_recent = nothing_named
+            && self.by.is_empty()
+            && self.html.is_none()
+            && filter.since.or(filter.until).is_none();
+        if is_recent {
+            filter.since = Some(Timestamp(date.unwrap_or_else(now).0 - RECENT_MILLISECONDS));
+        }
+        if nothing_named {
             self.names = usual_folders()?.into_iter().map(|(_, path)| path).collect();
         }
         self.html.iter().try_for_each(|file| app.refuse_to_overwrite_journal(file))?;
         let page = self.html.as_deref().map(|file| Page::create(file, self.sharing.secrets())).transpose()?;
 
-        let Chosen { sessions, from_files, status } = self.gather(app, &policies, nothing_named)?;
+        let Chosen { sessions, from_files, status } = self.gather(app, &policies, nothing_named, &filter)?;
         if sessions.is_empty() {
             return if nothing_named && status == Status::Fine {
                 Err(Failure::input(NO_SESSIONS))
@@ -116,7 +130,12 @@ impl Args {
         let ledger = if self.no_text { ledger.without_text() } else { ledger };
         if ledger.sessions().is_empty() {
             if status == Status::Fine {
-                tell("note: no request passes the filters");
+                tell(match is_recent {
+                    true => {
+                        "note: there is no request in the last 30 days; give --since DATE to look further back"
+                    }
+                    false => "note: no request passes the filters",
+                });
             }
             return Ok(status);
         } else if !self.by.is_empty() {
@@ -124,8 +143,8 @@ impl Args {
             self.by.retain(|key| seen.insert(*key));
             return print_groups(out, app, &ledger, &self.by, &prices, &zone).map(|()| status);
         }
-        let prints_lines = app.json && !self.findings;
-        let auditor = Auditor {
+        let prints_lines = app.json && !self.findings && date.is_none();
+        let mut auditor = Auditor {
             args: &self,
             policies: &policies,
             prices: &prices,
@@ -134,16 +153,28 @@ impl Args {
             prints_lines,
             page,
         };
-        Ok(status.max(auditor.report(app, out, &batch, &ledger)?))
-    }
-
-    /// Whether the flags ask for a result so clearly that, with nothing named, all sessions are meant.
-    fn reads_everything(&self) -> bool {
-        !self.by.is_empty() || self.findings || self.html.is_some()
+        if let Some(date) = date {
+            return Ok(status.max(auditor.compare(app, out, &batch, &ledger, date)?));
+        }
+        let (mut report, audited) = auditor.report(app, out, &batch, &ledger)?;
+        if is_recent && !app.json {
+            tell("note: this is the last 30 days; --since DATE gives another period");
+        }
+        // Days without any work are part of the period too.
+        report.period =
+            filter.since.map(|since| (since, filter.until.unwrap_or_else(now).min(now()))).or(report.period);
+        auditor.print(app, out, &report, &ledger)?;
+        Ok(status.max(audited))
     }
 
     /// The sessions that were named and those of the paths that were, each once.
-    fn gather(&self, app: &App, policies: &PolicyTable, nothing_named: bool) -> Outcome<Chosen> {
+    fn gather(
+        &self,
+        app: &App,
+        policies: &PolicyTable,
+        nothing_named: bool,
+        filter: &Filter,
+    ) -> Outcome<Chosen> {
         let (mut paths, mut chosen) = (Vec::new(), Chosen::default());
         for name in &self.names {
             if name.try_exists().unwrap_or(true) {
@@ -155,8 +186,10 @@ impl Args {
                 Err(failure) => chosen.status = chosen.status.max(app.report(&failure)),
             }
         }
+        // Counting a transcript is quick, and shows whether it has a request in the period and must be imported.
+        let counts_first = nothing_named && filter.since.is_some();
         if !paths.is_empty() {
-            let purpose = if self.by.is_empty() { Purpose::Audit } else { Purpose::Count };
+            let purpose = if self.by.is_empty() && !counts_first { Purpose::Audit } else { Purpose::Count };
             let (policies, phase) = (policies.clone(), self.policy.phase.clone());
             let import = Import { purpose, policies, phase, restore: false, in_usual_folders: nothing_named };
             let (imports, status) = importing::import(app, &import, &paths)?;
@@ -164,8 +197,16 @@ impl Args {
             chosen.sessions.extend(imports.sessions);
             chosen.status = chosen.status.max(status);
         }
-        if nothing_named && self.reads_everything() && app.journal_path()?.exists() {
-            import_counted(app, |_| self.by.is_empty())?;
+        if nothing_named && app.journal_path()?.exists() {
+            if counts_first && self.by.is_empty() {
+                let counted =
+                    Batch { engine: app.open(Access::ReadOnly)?, sessions: chosen.sessions.clone() };
+                let in_period = counted.ledger(app)?.0.filtered(filter);
+                let wanted: BTreeSet<_> = in_period.sessions().iter().map(|session| &session.id).collect();
+                import_counted(app, |session| wanted.contains(session))?;
+            } else {
+                import_counted(app, |_| self.by.is_empty())?;
+            }
             // Saving the roll-ups only makes the next report quicker, so a journal that is busy or read-only is fine.
             _ = app.open(Access::Brief).and_then(|engine| Ok(engine.save_rollups()?));
             chosen
@@ -179,7 +220,41 @@ impl Args {
 }
 
 impl Auditor<'_> {
-    fn report(mut self, app: &App, out: &mut Out, batch: &Batch, ledger: &Ledger) -> Outcome {
+    fn compare(
+        mut self,
+        app: &App,
+        out: &mut Out,
+        batch: &Batch,
+        ledger: &Ledger,
+        date: Timestamp,
+    ) -> Outcome {
+        let mut report = |since, until| {
+            self.report(
+                app,
+                out,
+                batch,
+                &ledger.clone().filtered(&Filter { since, until, ..Filter::default() }),
+            )
+        };
+        let ((before, of_before), (after, of_after)) =
+            (report(None, Some(Timestamp(date.0 - 1)))?, report(Some(date), None)?);
+        let name = self.args.compare.as_deref().unwrap_or_default().trim();
+        if before.sessions == 0 || after.sessions == 0 {
+            let side = if before.sessions == 0 { "before" } else { "on or after" };
+            return Err(Failure::input(format_args!("--compare: there is no request {side} {name}")));
+        }
+        let change = BeforeAndAfter::of(&before, &after);
+        if app.json { out.json(&change) } else { print_before_and_after(out, name, &change) }?;
+        Ok(of_before.max(of_after))
+    }
+
+    fn report(
+        &mut self,
+        app: &App,
+        out: &mut Out,
+        batch: &Batch,
+        ledger: &Ledger,
+    ) -> Outcome<(Report, Status)> {
         let mut bills: Vec<_> = ledger.sessions().iter().enumerate().collect();
         if self.page.is_some() {
             // The page has room for the details of only so many sessions, so the dearest go first.
@@ -208,19 +283,22 @@ impl Auditor<'_> {
             }
             report.add(session);
         }
+        Ok((report, status))
+    }
+
+    fn print(self, app: &App, out: &mut Out, report: &Report, ledger: &Ledger) -> Outcome<()> {
         if report.sessions == 0 {
-            return Ok(status);
+            return Ok(());
         }
         if let Some(page) = self.page {
-            page.finish(&report, ledger, self.prices, self.zone)?;
+            page.finish(report, ledger, self.prices, self.zone)?;
         }
         match (self.args.findings, app.json) {
-            (true, true) => report.findings().iter().try_for_each(|finding| out.json(finding))?,
-            (true, false) => print_findings(out, &report)?,
-            (false, true) => {}
-            (false, false) => print_report(out, &report)?,
+            (true, true) => report.findings().iter().try_for_each(|finding| out.json(finding)),
+            (true, false) => print_findings(out, report),
+            (false, true) => Ok(()),
+            (false, false) => print_report(out, report),
         }
-        Ok(status)
     }
 
     fn audit(&self, engine: &Engine, bill: &SessionBill) -> Outcome<(SessionReport, Option<Draft>)> {
@@ -239,8 +317,7 @@ impl Auditor<'_> {
             || engine.session(&bill.id).is_ok_and(|it| it.is_some_and(|it| it.summary.forgotten));
         let what_if = *self.policies.get(phase_name) != audit.setup().policy
             && (is_asked || (is_transcript && !is_forgotten()));
-        let mut scenario = Scenario::default();
-        scenario.can = audit.abilities_under_run();
+        let mut scenario = Scenario { can: audit.abilities_under_run(), ..Scenario::default() };
         if what_if {
             (scenario.policies, scenario.phase) = (Some(self.policies.clone()), Some(phase_name.to_owned()));
             audit = decide_anew(&audit, &scenario)?;

@@ -6,4 +6,4 @@ mod screen;
 
 pub(crate) use groups::print_groups;
 pub(crate) use page::{Draft, Page};
-pub(crate) use screen::{print_comparison, print_findings, print_report};
+pub(crate) use screen::{print_before_and_after, print_comparison, print_findings, print_report};

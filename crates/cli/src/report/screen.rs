@@ -1,8 +1,9 @@
 //! A report on one screen of a terminal.
 
 use clap::builder::styling::{AnsiColor, Style};
-use governor_audit::Report;
-use governor_audit::summary::{Advice, ComparisonSummary, Summary, Table};
+use governor_audit::labels::percent;
+use governor_audit::summary::{Advice, BeforeAndAfter, ComparisonSummary, Summary, Table};
+use governor_audit::{Finding, Report};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::failure::Outcome;
@@ -57,24 +58,41 @@ pub(crate) fn print_report(out: &mut Out, report: &Report) -> Outcome<()> {
 }
 
 pub(crate) fn print_findings(out: &mut Out, report: &Report) -> Outcome<()> {
-    let summary = Summary::of(report);
-    if summary.findings.is_empty() {
+    let (summary, findings) = (Summary::of(report), Advice::of(report));
+    if findings.is_empty() {
         out.line("Nothing that could be changed costs as much as 1% of the bill.")?;
     }
-    advice_lines(summary.findings).iter().try_for_each(|line| out.styled(line))?;
+    advice_lines(findings).iter().try_for_each(|line| out.styled(line))?;
     print_notes(out, summary.notes)
 }
 
 fn advice_lines(findings: Vec<Advice>) -> Vec<Line> {
     let width = findings.iter().map(|finding| finding.figure.width()).max().unwrap_or(0);
     let lines = |Advice { figure, evidence, action, .. }| {
-        let evidence = fit(&inline(&evidence), WIDTH - width - 2).trim_end().to_owned();
-        [
-            vec![(ACCENT.bold(), format!("{figure:>width$}  ")), (PLAIN, evidence)],
-            vec![(DIM, format!("{:width$}  → {action}", ""))],
-        ]
+        let (mut lines, mut margin) = (Vec::new(), figure);
+        for part in wrapped(&inline(&evidence), WIDTH - width - 2) {
+            lines.push(vec![
+                (ACCENT.bold(), format!("{:>width$}  ", std::mem::take(&mut margin))),
+                (PLAIN, part),
+            ]);
+        }
+        // An action stays on one line, so that it can be copied.
+        lines.push(vec![(DIM, format!("{:width$}  → {action}", ""))]);
+        lines
     };
     findings.into_iter().flat_map(lines).collect()
+}
+
+/// A sentence in lines of at most `width` columns, as far as its words allow.
+fn wrapped(sentence: &str, width: usize) -> Vec<String> {
+    let mut lines = Vec::<String>::new();
+    for word in sentence.split(' ') {
+        match lines.last_mut().filter(|line| line.width() + 1 + word.width() <= width) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    lines
 }
 
 pub(crate) fn print_comparison(out: &mut Out, summary: ComparisonSummary) -> Outcome<()> {
@@ -82,6 +100,29 @@ pub(crate) fn print_comparison(out: &mut Out, summary: ComparisonSummary) -> Out
     print_block(out, &lines(&summary.table, 0, usize::MAX))?;
     print_block(out, &summary.difference.into_iter().map(|line| vec![(PLAIN, line)]).collect::<Vec<_>>())?;
     print_notes(out, summary.notes)
+}
+
+pub(crate) fn print_before_and_after(out: &mut Out, date: &str, change: &BeforeAndAfter) -> Outcome<()> {
+    out.styled(&[(BOLD, format!("Before {date}, and from then on"))])?;
+    print_block(out, &lines(&change.table(), 0, usize::MAX))?;
+    for (heading, findings) in [
+        ("Findings that went", &change.went),
+        ("Findings that came", &change.came),
+        ("Findings that stayed", &change.stayed),
+    ] {
+        let line = |finding: &Finding| {
+            vec![(PLAIN, format!("{:>6}  {}: {}", percent(finding.share), finding.host, finding.evidence))]
+        };
+        if !findings.is_empty() {
+            let heading =
+                vec![(BOLD, heading.to_owned()), (DIM, ", with their share of the bill".to_owned())];
+            print_block(out, &Vec::from_iter([heading].into_iter().chain(findings.iter().map(line))))?;
+        }
+    }
+    print_notes(
+        out,
+        vec!["The work differs too between the two periods, so a small change may be chance.".to_owned()],
+    )
 }
 
 pub(super) fn print_notes(out: &mut Out, notes: Vec<String>) -> Outcome<()> {

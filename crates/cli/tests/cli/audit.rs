@@ -169,14 +169,19 @@ fn names_in_any_script_keep_the_columns_and_escapes_stay_inert() {
 }
 
 #[test]
-fn with_nothing_named_the_usual_folders_are_offered_but_not_read() {
+fn with_nothing_named_the_last_30_days_of_the_usual_folders_are_audited() {
     let sandbox = Sandbox::new();
     sandbox.run(&["audit"]).expect(2).says("no sessions in their usual folders");
-    sandbox.write(".pi/agent/sessions/project/s.jsonl", pi_transcript("s", &["text"]));
-    sandbox.run(&["audit"]).expect(0).says(".pi/agent/sessions");
-    assert!(!sandbox.journal().exists());
-    sandbox.run(&["audit", "--html", "all.html"]).expect(0).says("Session s");
-    assert!(sandbox.path("all.html").exists());
+    let session = |id, billed| crate::made_up::ClaudeCode::new(id).turn("Go.", billed);
+    sandbox.write(
+        ".claude/projects/p/old.jsonl",
+        session("old", [900, 0, 0, 9]).with_all("timestamp", "2020-01-01T10:00:00Z").to_string(),
+    );
+    sandbox.run(&["audit"]).expect(0).says("no request in the last 30 days");
+    let today = session("new", [800, 0, 0, 8]).with_all("timestamp", chrono::Utc::now().to_rfc3339());
+    sandbox.write(".claude/projects/p/new.jsonl", today.to_string());
+    sandbox.run(&["audit"]).expect(0).says("Session new");
+    sandbox.run(&["audit", "--html", "all.html"]).expect(0).says("2 sessions");
 }
 
 #[test]

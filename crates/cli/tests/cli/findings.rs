@@ -27,7 +27,7 @@ fn a_broken_cache_costs_the_write_less_the_read_and_names_its_cause() {
     let warm = ClaudeCode::new("s").turn("Go.", [0, 0, 100_000, 10]).turn("Go on.", [0, 100_000, 20, 10]);
     let cold = [0, 0, 100_040, 10];
     // 100,020 tokens at $3.75 a million in place of $0.30.
-    let paused = audited(&warm.clone().wait(20).turn("Back again.", cold));
+    let paused = audited(&warm.clone().wait(90).turn("Back again.", cold));
     assert_costs(finding(&paused, "cache_expired"), 0.345);
     assert_eq!(finding(&paused, "model_switch"), None);
     // The same at $6.25 in place of $0.50.
@@ -52,8 +52,8 @@ fn the_fixed_start_and_carried_reasoning_are_told_apart() {
     let sandbox = audited(
         &ClaudeCode::new("s").turn("Go.", [0, 0, 20_000, 5_000]).turn("Go on.", [0, 20_000, 7_000, 10]),
     );
-    // 20,000 tokens written once and read once.
-    assert_costs(finding(&sandbox, "standing_cost"), 0.081);
+    // No file is known to be behind that start, so there is nothing to advise.
+    assert_eq!(finding(&sandbox, "standing_cost"), None);
     let screen = sandbox.ok(&["audit", "s"]);
     for (part, size) in [("fixed start", "~40k"), ("carried reasoning", "~5.0k"), ("attachments", "~2.0k")] {
         assert!(screen.lines().any(|line| line.starts_with(part) && line.contains(size)), "{part}: {screen}");
@@ -71,14 +71,16 @@ fn the_report_opens_with_the_five_dearest_findings() {
     let sandbox = audited(&file.model("claude-opus-4-5").turn("Think.", [0, 0, 50_040, 10]));
     let findings = sandbox.json(&["audit", "s", "--findings"]);
     let kinds: Vec<_> = findings.iter().map(|finding| finding["kind"].as_str().unwrap()).collect();
-    assert_eq!(kinds.len(), 5);
     for kind in ["huge_results", "repeated_results", "not_governed"] {
         assert!(kinds.contains(&kind), "{kinds:?}");
     }
     assert!(findings.is_sorted_by(|one, other| one["usd"].as_f64() >= other["usd"].as_f64()));
     let screen = sandbox.ok(&["audit", "s"]);
     let opening = screen.split("\nBill").next().unwrap();
-    assert!(findings.iter().all(|finding| opening.contains(finding["action"].as_str().unwrap())), "{screen}");
+    assert!(
+        findings.iter().take(5).all(|finding| opening.contains(finding["action"].as_str().unwrap())),
+        "{screen}"
+    );
 }
 
 /// A session that reads one file again and again, and goes on after a long pause.
@@ -92,8 +94,8 @@ fn rereading(id: &str) -> ClaudeCode {
 fn the_advice_to_govern_names_every_host_that_would_gain() {
     let sandbox = audited(&rereading("s"));
     let findings = sandbox.json(&["audit", "s", crate::support::EXAMPLE, "--findings"]);
-    let advice = findings.iter().find(|finding| finding["kind"] == "not_governed").unwrap();
-    let action = advice["action"].as_str().unwrap();
+    let advice = findings.iter().filter(|finding| finding["kind"] == "not_governed");
+    let action: String = advice.map(|finding| finding["action"].as_str().unwrap()).collect();
     assert!(
         action.contains("`governor run -- claude`") && action.contains("`governor install pi`"),
         "{action}"
@@ -183,4 +185,78 @@ fn only_text_that_the_provider_counted_is_shared_out_and_saved() {
             sandbox.run(&["audit", "s"]).says("the provider counted less than the transcript holds");
         }
     }
+}
+
+/// A context of 100,000 tokens, which is written again after each pause of 20 minutes.
+fn pausing(file: ClaudeCode, pauses: u64) -> ClaudeCode {
+    let file = file.turn("Go.", [0, 0, 100_000, 10]).turn("Go on.", [0, 100_000, 0, 11]);
+    (0..pauses).fold(file, |file, n| file.wait(20).turn("Back.", [0, 0, 100_000, 12 + n]))
+}
+
+#[test]
+fn the_long_lifetime_is_advised_net_of_its_dearer_writes() {
+    let found = finding(&audited(&pausing(ClaudeCode::new("s"), 2)), "short_cache_lifetime");
+    assert!(found.as_ref().unwrap()["action"].as_str().unwrap().contains(r#""promptCacheTtl": "1h""#));
+    // Two rewrites at $3.75 a million become reads at $0.30, and the first write costs $2.25 more.
+    assert_costs(found, 2.0 * 0.345 - 0.225);
+}
+
+#[test]
+fn caching_that_is_off_and_a_very_large_context_are_named() {
+    let uncached = (0..3).fold(ClaudeCode::new("s"), |file, n| file.turn("Go.", [100_000, 0, 0, 10 + n]));
+    assert_costs(finding(&audited(&uncached), "caching_off"), 2.0 * 0.27);
+
+    let growing = |file: ClaudeCode, n: u64| file.turn("Go.", [0, 10_000 * n, 10_000, 10]);
+    let large = audited(&(0..40).fold(ClaudeCode::new("s").model("claude-opus-5-6"), growing));
+    assert!(
+        finding(&large, "large_context").unwrap()["action"].as_str().unwrap().contains("autoCompactWindow")
+    );
+}
+
+#[test]
+fn only_a_large_instruction_file_is_named_with_its_size() {
+    let with_file = |lines| {
+        let file = format!(
+            "<system-reminder>\nContents of /work/CLAUDE.md (project instructions):\n\n{}</system-reminder>",
+            "Be kind.\n".repeat(lines)
+        );
+        finding(&audited(&ClaudeCode::new("s").prompt(file).turn("Go.", [0, 0, 20_000, 10])), "standing_cost")
+    };
+    assert_eq!(with_file(1), None);
+    assert_eq!(with_file(2_000).unwrap()["evidence"], "Every request carries /work/CLAUDE.md (18.0 KB)");
+}
+
+#[test]
+fn a_comparison_gives_both_periods_and_the_findings_that_went() {
+    let later = pausing(pausing(ClaudeCode::new("s"), 2).compact("So far.").wait(10 * 24 * 60), 0);
+    let sandbox = audited(&later);
+    let change = &sandbox.json(&["audit", "s", "--compare", "2026-05-10"])[0];
+    assert_eq!([&change["before"]["prompts"], &change["after"]["prompts"]], [4, 2]);
+    assert!(change["before"]["usdPerPrompt"].as_f64() > change["after"]["usdPerPrompt"].as_f64());
+    assert!(
+        change["went"].as_array().unwrap().iter().any(|finding| finding["kind"] == "short_cache_lifetime")
+    );
+    sandbox
+        .run(&["audit", "s", "--compare", "2026-05-10"])
+        .expect(0)
+        .says("cost per prompt")
+        .says("Findings that went");
+    sandbox.run(&["audit", "s", "--compare", "2020-01-01"]).expect(2).says("no request before 2020-01-01");
+    let monthly = &sandbox.json(&["audit", "s", "--findings"])[0];
+    assert!((monthly["usdPerMonth"].as_f64().unwrap() / monthly["usd"].as_f64().unwrap() - 3.0).abs() < 0.02);
+}
+
+#[test]
+fn a_title_is_the_first_prompt_that_says_something() {
+    let title = |prompts: &[&str]| {
+        let file = prompts.iter().fold(ClaudeCode::new("s"), |file, prompt| file.turn(prompt, [10, 0, 0, 1]));
+        audited(&file).json(&["sessions"])[0]["title"].take()
+    };
+    assert_eq!(title(&["yes", "Base directory for this skill: /x", "Bake the bread."]), "Bake the bread.");
+    assert_eq!(title(&["<skill name=\"bake\">Knead.</skill>\n\nBake the bread."]), "Bake the bread.");
+    assert_eq!(
+        title(&["<command-name>/bake</command-name><command-args>two rye loaves</command-args>"]),
+        "/bake two rye loaves"
+    );
+    assert_eq!(title(&["yes"]), "yes");
 }

@@ -1,5 +1,6 @@
 //! Claude Code, through the proxy or through its hooks.
 
+mod advice;
 mod hooks;
 mod install;
 mod launch;
@@ -30,11 +31,12 @@ impl Host for ClaudeCode {
             shell_limit: Some(("CLAUDECODE", 20_000)),
             compacts_at: |_, window| if window >= 400_000 { 367_000 } else { window / 10 * 9 },
             notices: &[
+                "Base directory for this skill:",
                 "Caveat: The messages below",
                 "[Request interrupted",
                 "This session is being continued",
             ],
-            command_tag: Some("<command-name>"),
+            command_tags: Some(["<command-name>", "<command-args>"]),
             reply_headers: &LIMIT_HEADERS,
             limits: |headers| {
                 let limit = |(name, minutes): (&str, _)| {
@@ -45,6 +47,7 @@ impl Host for ClaudeCode {
             vocabulary: names::VOCABULARY,
             conventions: names::CONVENTIONS,
             transcripts: Some(&Self),
+            advice: advice::ADVICE,
             ..Profile::PLAIN
         }
     }

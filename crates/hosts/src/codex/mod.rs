@@ -1,5 +1,6 @@
 //! Codex: its launch behind the proxy, and its headers.
 
+mod advice;
 mod counts;
 mod names;
 mod record;
@@ -50,6 +51,7 @@ impl Host for Codex {
             vocabulary: names::VOCABULARY,
             conventions: names::CONVENTIONS,
             transcripts: Some(&Self),
+            advice: advice::ADVICE,
             ..Profile::PLAIN
         }
     }

@@ -1,5 +1,6 @@
 //! Gemini CLI: its launch behind the proxy, and its headers.
 
+mod advice;
 mod home;
 mod names;
 mod transcript;
@@ -39,6 +40,7 @@ impl Host for GeminiCli {
             vocabulary: names::VOCABULARY,
             conventions: names::CONVENTIONS,
             transcripts: Some(&Self),
+            advice: advice::ADVICE,
             ..Profile::PLAIN
         }
     }

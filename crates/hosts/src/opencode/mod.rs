@@ -1,5 +1,6 @@
 //! OpenCode: its launch behind the proxy, and its headers.
 
+mod advice;
 mod names;
 mod transcript;
 
@@ -37,6 +38,7 @@ impl Host for OpenCode {
             vocabulary: names::VOCABULARY,
             conventions: names::CONVENTIONS,
             transcripts: Some(&Self),
+            advice: advice::ADVICE,
             ..Profile::PLAIN
         }
     }

@@ -1,5 +1,6 @@
 //! pi, which the governor runs in as an extension.
 
+mod advice;
 mod transcript;
 
 use std::path::PathBuf;
@@ -37,6 +38,7 @@ impl Host for Pi {
             uses_proxy: false,
             way_to_govern: "`governor install pi`",
             transcripts: Some(&Self),
+            advice: advice::ADVICE,
             ..Profile::PLAIN
         }
     }
