@@ -42,14 +42,6 @@ pub(crate) fn open_session(app: &App, name: &str) -> Outcome<(Engine, SessionInf
         import_counted(app, |id| name == "last" || is_named(id) || is_child(id))?;
         found = engine.find_session(name);
     }
-    if matches!(found, Err(Error::UnknownSession(_)))
-        && let Some(dropped) =
-            engine.dropped_sessions()?.iter().find(|id| id.as_str().starts_with(name) && !name.is_empty())
-    {
-        return Err(Failure::input(format_args!(
-            "session {dropped} was dropped with `governor forget --drop`; `governor import --restore` brings it back"
-        )));
-    }
     let session = found?;
     Ok((engine, session))
 }
