@@ -1,21 +1,14 @@
 // The page of `governor audit --html`, in real Chromium.
 
 import assert from "node:assert/strict";
-import { existsSync, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { after, type TestContext, test } from "node:test";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type TestContext, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { chromium, type Page } from "playwright-core";
+import type { Page } from "playwright-core";
 import { Sandbox } from "../harness/sandbox.ts";
 import { CONDENSE_EAGERLY, EVICT_EAGERLY } from "../proxy/harness.ts";
-
-const executablePath = (process.env.PATH ?? "")
-  .split(delimiter)
-  .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
-  .find(existsSync);
-assert.ok(executablePath, "the page's tests need chromium on PATH");
-const browser = await chromium.launch({ executablePath });
-after(() => browser.close());
+import { follow, pane, visit } from "./browser.ts";
 
 const MARKUP = `</script><script>window.ran = true</script><img src="http://127.0.0.1:9/x" onerror="window.ran = true"><!--`;
 
@@ -79,7 +72,7 @@ interface Options {
   isPhone?: boolean;
 }
 
-/** Audits transcripts and opens the page. The test fails if that makes any request or complaint. */
+/** Audits transcripts and opens the page. */
 async function open(t: TestContext, transcripts: string[], { flags = [], policy, isPhone }: Options = {}) {
   const sandbox = new Sandbox(t);
   if (policy) flags = [...flags, "--policy", sandbox.write("policy.toml", policy)];
@@ -87,23 +80,11 @@ async function open(t: TestContext, transcripts: string[], { flags = [], policy,
   const file = join(sandbox.project, "audit.html");
   await sandbox.governor("audit", ...files, "--html", file, ...flags);
 
-  const page = await browser.newPage(
-    isPhone ? { viewport: { width: 390, height: 800 }, hasTouch: true } : {},
-  );
-  const url = pathToFileURL(file).href;
-  const trouble: string[] = [];
-  page.on("request", (request) => request.url().split("#")[0] !== url && trouble.push(request.url()));
-  page.on("pageerror", (error) => trouble.push(error.message));
-  page.on("console", (message) => trouble.push(message.text()));
-  t.after(async () => {
-    await page.close();
-    assert.deepEqual(trouble, []);
-  });
-  await page.goto(url);
+  const page = await visit(t, pathToFileURL(file).href, isPhone);
   return { page, sandbox, html: readFileSync(file, "utf8") };
 }
 
-const pane = (page: Page, name: string) => page.getByRole("region", { name, exact: true }).textContent();
+const text = async (page: Page, selector: string) => (await page.locator(selector).textContent()) ?? "";
 const rows = (page: Page) => page.getByRole("listbox").getByRole("option");
 
 /** Two files, each read twice. */
@@ -162,6 +143,8 @@ test("it follows the system's colours, and the button turns them round", async (
   assert.notEqual(await background(), light);
   await page.getByRole("button").click();
   assert.equal(await background(), light);
+  await page.reload();
+  assert.equal(await background(), light);
 });
 
 test("--no-text leaves out texts and paths, and keeps the figures", async (t) => {
@@ -169,6 +152,7 @@ test("--no-text leaves out texts and paths, and keeps the figures", async (t) =>
   assert.doesNotMatch(html, /alpha|beta|made-up line|\/project/);
   assert.equal(await rows(page).count(), 2);
   assert.match((await page.locator("#detail").textContent()) ?? "", /holds no text/);
+  assert.match(await text(page, "#left-out"), /--no-text/);
 });
 
 /** Three sessions of two projects on two days, with 4, 3 and 1 requests. */
@@ -179,17 +163,13 @@ const TEAM = [
 ];
 const FILES = [..."abcdefgh"].map((name) => ({ path: `${name}.rs`, text: source(name, 80) }));
 
-/** Waits until the page has drawn the place that an action leads to. */
-async function follow(page: Page, action: () => Promise<unknown>): Promise<void> {
-  await page.evaluate(
-    "window.drawn = false; addEventListener('hashchange', () => { drawn = true; }, { once: true })",
-  );
-  await action();
-  while (!(await page.evaluate("drawn"))) await page.waitForTimeout(10);
-}
-
 const click = (page: Page, link: string | RegExp) =>
   follow(page, () => page.getByRole("link", { name: link }).first().click());
+const isFocusInSight = (page: Page) =>
+  page.evaluate(`{
+    const { top, bottom } = document.activeElement.getBoundingClientRect();
+    document.activeElement !== document.body && bottom > 0 && top < innerHeight;
+  }`);
 const listed = (page: Page) => page.locator("#sessions td .clipped").allTextContents();
 const heading = (page: Page) => page.getByRole("heading", { level: 1 }).textContent();
 
@@ -286,14 +266,17 @@ test("a costly result is named by what its call asked for", async (t) => {
 });
 
 test("an eviction leads to the event of its result", async (t) => {
-  const { page } = await open(t, [transcript("s", FILES)], { policy: EVICT_EAGERLY });
+  const { page } = await open(t, [transcript("s", FILES, "claude-sonnet-4-5")], { policy: EVICT_EAGERLY });
   await page.getByLabel("Rule").selectOption("evict");
   await click(page, /^event \d+$/);
-  assert.match((await page.locator("#detail > p").textContent()) ?? "", /^Event \d+, kept/);
+  assert.match(
+    (await page.locator("#detail > p.soft").textContent()) ?? "",
+    /^Event \d+, kept on arrival.*would have been evicted at event \d+/,
+  );
   assert.ok((await pane(page, "Original"))?.startsWith(source("a", 40)));
 });
 
-test("a condensing is marked in the chart, and its outline is shown", async (t) => {
+test("a condensing is marked in the chart, and opens to its outline and to each text that it replaced", async (t) => {
   const { page } = await open(
     t,
     [
@@ -308,6 +291,25 @@ test("a condensing is marked in the chart, and its outline is shown", async (t) 
   assert.match((await page.locator("#mark-key").textContent()) ?? "", /■ old turns became an outline/);
   await page.getByLabel("Rule").selectOption("condense");
   assert.match((await pane(page, "Proposed")) ?? "", /was condensed/);
+
+  const condensing = page.url();
+  const replaced = page
+    .getByRole("region", { name: "Replaced" })
+    .getByRole("link", { name: /^result.*a\.rs/ });
+  await follow(page, () => replaced.click());
+  assert.equal(await pane(page, "Original"), source("a", 80));
+  assert.match(await text(page, "#detail > p.soft"), /would have been condensed at event \d+/);
+  assert.equal(await text(page, ".row[aria-selected=true] .rule"), "condensed");
+
+  await follow(page, () => page.goBack());
+  assert.equal(page.url(), condensing);
+  const ref = page.getByRole("region", { name: "Proposed" }).getByRole("link").first();
+  const digits = (await ref.textContent()) ?? "";
+  await follow(page, () => ref.click());
+  assert.match(await text(page, "#detail > p.soft"), new RegExp(`Its ref is ${digits}`));
+  await page.getByLabel("Rule").selectOption("changed");
+  await page.getByLabel("Filter").fill(digits);
+  assert.equal(await rows(page).count(), 1);
 });
 
 test("markers inside search output are highlighted", async (t) => {
@@ -346,4 +348,90 @@ test("thousands of events make no more than a small document", async (t) => {
   await page.getByRole("listbox").press("End");
   assert.equal(await pane(page, "Original"), source("f1199", 3));
   assert.ok((await page.locator("*").count()) < 1000);
+});
+
+test("a cache break is marked at its request with what it cost, each time that its link is followed", async (t) => {
+  const broken = transcript("s", FILES, "claude-sonnet-4-5")
+    .replaceAll('"cacheRead":', '"cacheRead":2')
+    .replace('"cacheRead":23000,"cacheWrite":0', '"cacheRead":0,"cacheWrite":23000');
+  const { page } = await open(t, [broken]);
+  const link = page.locator("#tables section", { hasText: "Cache breaks" }).getByRole("link").first();
+  for (const _ of [1, 2]) {
+    await follow(page, () => link.click());
+    assert.match(await text(page, "#request"), /^Request 5,/);
+    assert.match(
+      await text(page, "#cache-break"),
+      /The cache broke here.*tokens were paid for again, for ~?\$/,
+    );
+    assert.ok(await isFocusInSight(page));
+    await page.getByRole("slider").press("Home");
+  }
+  assert.equal(await page.locator(".plot").last().getByText("✕").count(), 1);
+  assert.equal(await page.locator("#finding-list li:not(:has(a))").count(), 0);
+});
+
+test("a sum that lacks a price says so on the day, the project and the session", async (t) => {
+  const mixed = transcript("mixed", REREADS, "claude-sonnet-4-5").replace("claude-sonnet-4-5", "made-up");
+  const { page } = await open(t, [mixed, TEAM[2] ?? ""]);
+  await page.getByRole("link", { name: /^2026-03-01/ }).focus();
+  for (const part of ["#day-readout", "#projects", "#sessions"])
+    assert.match(await text(page, part), /\$[\d.]+\+/);
+});
+
+test("a day is chosen by keyboard, the figures follow, and the search and the focus stay", async (t) => {
+  const { page } = await open(t, TEAM);
+  const [first, last] = await Promise.all(
+    (await page.locator("#days a").all()).map((bar) => bar.boundingBox()),
+  );
+  assert.ok(first && last && last.x - first.x > 1.9 * first.width, "the idle day has its place");
+
+  await page.getByLabel("Find").fill("bakery");
+  await page.getByRole("link", { name: /^2026-03-03/ }).focus();
+  await page.keyboard.press("ArrowLeft");
+  const [, cost] = (await text(page, "#day-readout")).match(/^2026-03-01: (\S+), 4 requests$/) ?? [];
+  await follow(page, () => page.keyboard.press("Enter"));
+  assert.equal(await page.locator("#headlines .figure").first().textContent(), cost);
+  assert.deepEqual(
+    [await text(page, "#filters"), await page.getByLabel("Find").inputValue()],
+    ["2026-03-01 ✕", "bakery"],
+  );
+  assert.ok(await isFocusInSight(page));
+});
+
+test("Back returns to the same place in the list, and an unknown session is named", async (t) => {
+  const { page } = await open(t, TEAM);
+  await page
+    .getByRole("link", { name: /^three$/ })
+    .first()
+    .scrollIntoViewIfNeeded();
+  const scrolled = await page.evaluate("scrollY");
+  assert.notEqual(scrolled, 0);
+  await click(page, /^three$/);
+  await follow(page, () => page.goBack());
+  assert.equal(await page.evaluate("scrollY"), scrolled);
+
+  await follow(page, () => page.evaluate("location.hash = 'session=none'"));
+  assert.equal(await page.getByRole("alert").textContent(), 'This page has no session "none".');
+});
+
+test("the chart and the list point at the same request, also where nothing was decided", async (t) => {
+  const { page } = await open(t, [transcript("s", REREADS)]);
+  await page.getByRole("slider").press("Home");
+  await follow(page, () => page.getByRole("slider").press("Enter"));
+  assert.equal(await text(page, "#detail"), "Nothing was decided about request 1.");
+  assert.ok(await isFocusInSight(page));
+  await rows(page).nth(2).click();
+  assert.match(await text(page, "#request"), /^Request 4,/);
+});
+
+test("the largest replies and calls can be opened", async (t) => {
+  const write = {
+    path: "",
+    text: "Written.",
+    tool: "write",
+    input: { path: "big.rs", content: source("big", 200) },
+  };
+  const { page } = await open(t, [transcript("s", [...REREADS, write, ...REREADS])]);
+  await click(page, /^replies and calls/i);
+  assert.match((await pane(page, "Original")) ?? "", /big_199/);
 });

@@ -1,41 +1,13 @@
 import assert from "node:assert/strict";
-import { readFileSync, rmSync } from "node:fs";
+import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { GOVERNOR, NODE_MODULES } from "../harness/sandbox.ts";
+import { GOVERNOR } from "../harness/sandbox.ts";
 import { CONDENSE_EAGERLY, calls, RunningProxy } from "./harness.ts";
-import { assertWhole, type Host, Run, SUMMARY, testCondensing, testHost } from "./hosts/host.ts";
+import { CLAUDE, withModel } from "./hosts/claude-code.ts";
+import { assertWhole, Run, SUMMARY, testCondensing, testHost } from "./hosts/host.ts";
 import { inOrder } from "./upstream/index.ts";
 
-const CLAUDE = join(NODE_MODULES, `@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`);
-
-const withModel = (model: string): Host => ({
-  name: `Claude Code on ${model}`,
-  configure(box, upstream) {
-    Object.assign(box.env, {
-      CLAUDE_CODE_TMPDIR: box.env.TMPDIR,
-      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
-      CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
-      DISABLE_AUTOUPDATER: "1",
-      DISABLE_TELEMETRY: "1",
-      ANTHROPIC_BASE_URL: upstream.url,
-    });
-  },
-  command: (prompt, resume) => [
-    ...[CLAUDE, "-p", prompt, "--model", model, ...(resume ? ["--continue"] : [])],
-    ...["--permission-mode", "default", "--allowedTools", "Read,Write,Bash,Agent"],
-  ],
-  read: (id, file_path) => calls(id, "Read", { file_path }),
-  shell: (id, command) => calls(id, "Bash", { command }),
-  recall: (id, input) => calls(id, "mcp__governor__recall", input),
-  delegate: (prompt) => ({
-    parent: [calls("agent", "Agent", { description: "Look", prompt, run_in_background: false })],
-    ending: { text: "Seen." },
-  }),
-  asksForSummary: ({ blocks }) =>
-    !!blocks.findLast(({ kind }) => kind === "user")?.text.includes("Respond with TEXT ONLY"),
-  fullAt: 190_000,
-});
 const [claude, signing] = [withModel("claude-sonnet-4-6"), withModel("claude-opus-5-6")];
 
 testHost(claude);
@@ -165,4 +137,35 @@ test("a recorded session, with its sub-agent, replays to the same files", async 
     /5 requests as recorded\n/,
   );
   assert.deepEqual([files(), run.upstream.requests.length], [recorded, requests]);
+});
+
+test("its status line shows the governor's below the user's own, with the subscription's limits", async (t) => {
+  const run = await Run.start(t, signing);
+  const own = { type: "command", command: `grep -q session_id && echo "the user's own"` };
+  run.box.write(join(run.box.home, ".claude/settings.json"), { statusLine: own });
+  const limits = {
+    "anthropic-ratelimit-unified-5h-utilization": "0.31",
+    "anthropic-ratelimit-unified-7d-utilization": "0.12",
+  };
+  run.upstream.respond = inOrder(run.read("first", "a"), run.read("again", "a"), {
+    text: "Done.",
+    headers: limits,
+  });
+  await run.prompt("Read it twice.");
+  const line = await run.box.governor("status");
+  assert.match(
+    line,
+    /^context .*31% of the 5-hour limit · 12% of the weekly limit · \$.*last edit: shortened a result/,
+  );
+
+  // Only a terminal has a status line, so a stand-in for Claude Code runs the command that `run` gives it.
+  const [session] = await run.sessions();
+  const script = `#!/usr/bin/env node
+    const settings = process.argv.find((word) => word.startsWith("--settings=")).slice("--settings=".length);
+    const { statusLine, env } = JSON.parse(require("fs").readFileSync(settings));
+    const input = JSON.stringify({ session_id: "${session?.id}" });
+    process.stdout.write(require("child_process").execSync(statusLine.command, { input, env: { ...process.env, ...env } }));`;
+  chmodSync(run.box.write("../bin/claude", script), 0o755);
+  const { stdout, stderr } = await run.box.run(GOVERNOR, ["run", "--", "../bin/claude"]);
+  assert.ok(stdout.startsWith("the user's own\n") && stdout.endsWith(line), stdout + stderr);
 });

@@ -131,6 +131,7 @@ test("no base URL outlives the run, and only the host's own is changed", async (
     ["opencode"],
   ]) {
     const box = new Sandbox(t);
+    box.env.GEMINI_API_KEY = "dummy";
     const { stdout, stderr } = await runAs(box, name ?? "", "env");
     assert.deepEqual(stdout.match(/^\w+_BASE_URL/gm) ?? [], own ? [own] : []);
     assert.match(stderr, /no request came through/);

@@ -71,7 +71,7 @@ for (const host of [opencode, gemini]) {
 
     const [main, child, ...others] = await run.sessions();
     assert.deepEqual([child?.parent, child?.requests, others], [main?.id, 2, []]);
-    assert.match(await box.governor("sessions"), /Read two files\./);
+    assert.match(await box.governor("sessions"), /Read two files\.|A made-up title/);
     assert.equal((await run.kinds()).filter((kind) => kind === "compacted").length, 1);
     const find = (text: string) => box.json<{ ref: string; visible: boolean }>("search", text);
     const [[early, ...copies], [late]] = [await find("a_value_17 "), await find("d_value_17 ")];

@@ -44,7 +44,7 @@ export class Child {
     this.process.stdin.on("error", () => {});
     this.process.on("error", (error) => this.end(error));
     this.process.on("close", (code, signal) => {
-      this.end(new Error(errorOutput.trim() || `it ended with ${signal ?? code}`));
+      this.end(new Error(errorOutput.trim().replaceAll("\n", "; ") || `it ended with ${signal ?? code}`));
     });
     createInterface(this.process.stdout).on("line", (line) => {
       try {

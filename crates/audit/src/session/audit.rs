@@ -192,11 +192,15 @@ impl<'a> Audit<'a> {
 
     /// A result's call in a few words, unless its text is forgotten or must not be quoted.
     pub(super) fn label(&self, result: &ToolResult) -> Option<String> {
-        let arguments = self.shows_text.then(|| self.arguments(&result.input))??;
-        let label = self.setup().policy.label_of(&result.tool, &arguments);
+        self.label_of_call(&result.tool, &result.input)
+    }
+
+    pub(super) fn label_of_call(&self, tool: &str, input: &TextRef) -> Option<String> {
+        let arguments = self.shows_text.then(|| self.arguments(input))??;
+        let label = self.setup().policy.label_of(tool, &arguments);
         let telling =
             TELLING_ARGUMENTS.iter().find_map(|name| arguments[name].as_str()?.trim().lines().next());
-        Some(match telling.filter(|_| label == result.tool) {
+        Some(match telling.filter(|_| label == tool) {
             Some(line) if line.len() > LABEL_BYTES => {
                 format!("{label} {}…", &line[..line.floor_char_boundary(LABEL_BYTES)])
             }

@@ -22,6 +22,7 @@ mod savings;
 mod step;
 #[cfg(test)]
 mod tests;
+mod texts;
 mod timeline;
 mod tracker;
 mod visible_facts;
@@ -38,5 +39,6 @@ pub use profile::Profile;
 pub(crate) use results::HUGE;
 pub use results::{Carried, Repeat, Repeats, ToolUse};
 pub use savings::Saving;
+pub use texts::{ContextText, Fate};
 pub use timeline::Entry;
 pub use whatif::{Difference, Scenario, difference_at, first_difference};

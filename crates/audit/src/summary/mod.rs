@@ -63,9 +63,14 @@ impl Advice {
     fn new(finding: Finding, report: &Report) -> Self {
         let Finding { kind, host, cost, usd_per_month, evidence, action, session, seq, .. } = finding;
         let monthly = usd_per_month.map(|usd| format!("{}/month", dollars(usd.into())));
+        let sizes = report.profile.kinds.detail;
         let part = match kind {
+            FindingKind::StandingCost if sizes.instructions > sizes.fixed_start => {
+                Some("kind:instructions".to_owned())
+            }
+            FindingKind::StandingCost => Some("kind:start".to_owned()),
             FindingKind::UnusedTools => Some("kind:definitions".to_owned()),
-            FindingKind::NotGoverned => Some("kind:results".to_owned()),
+            FindingKind::NotGoverned => Some("rule:changed".to_owned()),
             _ => None,
         };
         Self {

@@ -13,6 +13,7 @@ use governor_audit::{
 use governor_core::{PolicyTable, SessionId, Timestamp};
 use governor_engine::{Access, Engine};
 use governor_import::{Import, Purpose};
+use governor_page::{Draft, PageFile};
 
 use crate::app::{App, now};
 use crate::batches::Batch;
@@ -22,8 +23,8 @@ use crate::filters::{FilterArgs, PriceArgs};
 use crate::importing::{self, import_counted};
 use crate::journal::with_sub_agents;
 use crate::policies::PolicyArgs;
-use crate::report::{Draft, Page, print_before_and_after, print_findings, print_groups, print_report};
-use crate::sharing::SharingArgs;
+use crate::report::{print_before_and_after, print_findings, print_groups, print_report};
+use crate::sharing::{SharingArgs, tell_of_masked};
 use crate::terminal::Out;
 use crate::usual_folders::{NO_SESSIONS, usual_folders};
 
@@ -88,7 +89,7 @@ struct Auditor<'a> {
     from_files: BTreeSet<SessionId>,
     /// The sessions' own JSON lines are printed, and not their sum.
     prints_lines: bool,
-    page: Option<Page>,
+    page: Option<PageFile<'a>>,
 }
 
 impl Args {
@@ -113,7 +114,8 @@ impl Args {
             self.names = usual_folders()?.into_iter().map(|(_, path)| path).collect();
         }
         self.html.iter().try_for_each(|file| app.refuse_to_overwrite_journal(file))?;
-        let page = self.html.as_deref().map(|file| Page::create(file, self.sharing.secrets())).transpose()?;
+        let create = |file| PageFile::create(file, &prices, &zone, self.sharing.secrets());
+        let page = self.html.as_deref().map(create).transpose().map_err(|error| self.page_failure(error))?;
 
         let Chosen { sessions, from_files, status } = self.gather(app, &policies, nothing_named, &filter)?;
         if sessions.is_empty() {
@@ -163,8 +165,12 @@ impl Args {
         // Days without any work are part of the period too.
         report.period =
             filter.since.map(|since| (since, filter.until.unwrap_or_else(now).min(now()))).or(report.period);
-        auditor.print(app, out, &report, &ledger)?;
+        auditor.print(app, out, &report)?;
         Ok(status.max(audited))
+    }
+
+    fn page_failure(&self, error: std::io::Error) -> Failure {
+        Failure::in_file(&self.html.clone().unwrap_or_default(), error)
     }
 
     /// The sessions that were named and those of the paths that were, each once.
@@ -269,7 +275,7 @@ impl Auditor<'_> {
             status = status.max(of_chunk);
             for (position, (session, draft)) in audited {
                 if let Some((page, draft)) = self.page.as_mut().zip(draft) {
-                    page.add(draft, &session, bills.len())?;
+                    page.add(draft, bills.len()).map_err(|error| self.args.page_failure(error))?;
                 }
                 sessions.push((position, session));
             }
@@ -286,12 +292,14 @@ impl Auditor<'_> {
         Ok((report, status))
     }
 
-    fn print(self, app: &App, out: &mut Out, report: &Report, ledger: &Ledger) -> Outcome<()> {
+    fn print(self, app: &App, out: &mut Out, report: &Report) -> Outcome<()> {
         if report.sessions == 0 {
             return Ok(());
         }
         if let Some(page) = self.page {
-            page.finish(report, ledger, self.prices, self.zone)?;
+            tell_of_masked(
+                page.finish(report, !self.args.no_text).map_err(|error| self.args.page_failure(error))?,
+            );
         }
         match (self.args.findings, app.json) {
             (true, true) => report.findings().iter().try_for_each(|finding| out.json(finding)),
@@ -328,7 +336,10 @@ impl Auditor<'_> {
         let mut report = SessionReport::of(&audit, bill, self.prices, what_if);
         report.day = self.zone.day(report.started).map(|day| day.to_string());
         report.title = governor_audit::title(engine, bill)?;
-        let draft = self.page.as_ref().map(|page| page.draft(&audit, &history, &report));
+        let draft = |page: &PageFile<'_>| {
+            Outcome::Ok(page.draft(&audit, &history, bill, &report, &engine.request_events(&bill.id)?))
+        };
+        let draft = self.page.as_ref().map(draft).transpose()?;
         Ok((report, draft))
     }
 }

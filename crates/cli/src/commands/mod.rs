@@ -26,6 +26,7 @@ mod show;
 mod shrink;
 mod state;
 mod status;
+mod ui;
 mod uninstall;
 mod verify;
 mod whatif;
@@ -59,6 +60,7 @@ macro_rules! commands {
 commands! {
     Run => run,
     Status => status,
+    Ui => ui,
     Audit => audit,
     Import => import,
     Sessions => sessions,

@@ -1,9 +1,7 @@
 //! Printing the audit's summaries.
 
 mod groups;
-mod page;
 mod screen;
 
 pub(crate) use groups::print_groups;
-pub(crate) use page::{Draft, Page};
 pub(crate) use screen::{print_before_and_after, print_comparison, print_findings, print_report};

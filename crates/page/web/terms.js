@@ -19,7 +19,28 @@ export const MARKS = {
   condensing: ["■", "old turns became an outline"],
   eviction: ["▼", "old results became stubs"],
   steer: ["▲", "the agent was asked for a checkpoint"],
+  cacheBreak: ["✕", "the cache broke"],
   recall: ["●", "hidden text came back"],
+};
+
+/** The list that each part of a prompt opens, the largest first, and the kinds of text in it. */
+export const LARGEST = {
+  replies: ["largest replies and calls", ["reply", "call"]],
+  results: ["largest results", ["result"]],
+  prompts: ["largest prompts", ["prompt", "summary"]],
+  instructions: ["largest system texts", ["system"]],
+  definitions: ["largest system texts", ["system"]],
+};
+
+/** What a text is called once a rule has taken it out of the context. */
+export const LEFT = { evict: "evicted", condense: "condensed" };
+
+/** What a file lacks of a session at each level. */
+export const LACKS = {
+  decisions: "the texts of its decisions",
+  chart: "its decisions",
+  tables: "its chart and its decisions",
+  listed: "all its details",
 };
 
 /** By a table's key, or a headline's name. */

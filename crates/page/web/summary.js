@@ -1,11 +1,8 @@
 // The findings, headlines, tables and notes of one session or of all.
 
-import { byId, clipped, h } from "./dom.js";
+import { byId, clipped, h, prose } from "./dom.js";
 import { link } from "./place.js";
 import { ABOUT, KINDS } from "./terms.js";
-
-/** Text in which `backticks` mark code. */
-const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 
 /** A table whose rows have `cells`, and perhaps a `place` to lead to and the `share` of a bar. */
 export function table(columns, rows) {
@@ -15,7 +12,9 @@ export function table(columns, rows) {
       "tr",
       {},
       h("td", {}, place ? link(place, clipped(name)) : clipped(name), hint ? h("small", {}, hint) : []),
-      figures.map((figure, column) => h("td", { "data-column": columns[column] }, figure)),
+      figures.map((figure, column) =>
+        h("td", columns[column] ? { "data-column": columns[column] } : {}, figure),
+      ),
       share === undefined ? [] : bar(share),
     );
   const heads = columns.map((name) => h("th", {}, name));
@@ -32,7 +31,7 @@ export function showSummary({ title, about, findings, headlines, tables, notes }
       h(
         "div",
         {},
-        h("p", {}, found.session ? link(placeOf(found), found.evidence) : found.evidence),
+        h("p", {}, link(placeOf(found), found.evidence)),
         h("p", { class: "soft" }, prose(found.action)),
       ),
     );

@@ -34,7 +34,21 @@ export function moved(key, index, length) {
   return step && Math.max(0, Math.min(length - 1, index + step));
 }
 
-/** As the terminal shows them. What has no price is never shown as zero dollars. */
-export function dollars(usd) {
-  return usd === null ? "no price" : `$${usd.toFixed(usd < 0.1 ? 3 : 2)}`;
+/** As the terminal shows them. What has no price is never shown as zero dollars, and `+` says that some has none. */
+export function dollars(usd, lacksPrices = false) {
+  return usd === null ? "no price" : `$${usd.toFixed(usd < 0.1 ? 3 : 2)}${lacksPrices ? "+" : ""}`;
+}
+
+/** Text in which `backticks` mark code. */
+export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+
+/** Redraws, and gives the focus to the new element with the `data-key` or the address of the one that had it. */
+export function keepingFocus(redraw) {
+  const nameOf = (node) => node.dataset.key ?? node.getAttribute("href");
+  const focused = document.activeElement;
+  const scope = focused.parentElement?.closest("[id]");
+  redraw();
+  if (focused.isConnected || !nameOf(focused)) return;
+  const candidates = [...(scope?.querySelectorAll("a, [data-key]") ?? [])];
+  candidates.find((node) => nameOf(node) === nameOf(focused))?.focus({ preventScroll: true });
 }

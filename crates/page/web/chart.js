@@ -1,6 +1,7 @@
 // The context at each request, stacked by kind: untouched beside governed, on one scale.
 
 import { byId, h, moved, tokens } from "./dom.js";
+import { isLive } from "./source.js";
 import { KINDS, MARKS } from "./terms.js";
 
 const total = (parts) => parts.reduce((sum, part) => sum + part);
@@ -25,9 +26,13 @@ function plot(points, side, scale) {
   const outline = h("path", { class: "outline", d: steps(points.map((point) => total(point.untouched))) });
   const marks = points.flatMap((point, index) =>
     point.marks
-      .filter((mark) => side === "governed" || mark === "compaction")
+      .filter((mark) => side === "governed" || mark === "compaction" || mark === "cacheBreak")
       .map((mark, above) =>
-        h("span", { class: "mark", style: `${left(index)}; --above: ${above}` }, MARKS[mark][0]),
+        h(
+          "span",
+          { class: "mark", "data-index": index, style: `${left(index)}; --above: ${above}` },
+          MARKS[mark][0],
+        ),
       ),
   );
   const ticks = levels(points.length).filter((tick) => tick > 0 && tick <= points.length);
@@ -48,13 +53,13 @@ function plot(points, side, scale) {
       side === "governed" ? outline : [],
     ),
     marks,
-    ticks.map((tick) => h("span", { class: "tick", style: left(tick - 1) }, tick)),
+    ticks.map((tick) => h("span", { class: "tick", style: left(tick - 1) }, points[tick - 1].number)),
     h("div", { class: "cursor" }),
   );
 }
 
 /** The chart's key, with the sizes at one request. */
-function readOut(point, index, kinds, estimated) {
+function readOut(point, kinds, estimated) {
   const change = (before, after) => (before === after ? before : `${before} → ${after}`);
   const entry = ([kind, [name, about]], position) =>
     kinds.has(position)
@@ -69,7 +74,8 @@ function readOut(point, index, kinds, estimated) {
   const [before, after] = ["untouched", "governed"].map(
     (side) => `${estimated.includes(side) ? "~" : ""}${tokens(total(point[side]))} ${side}`,
   );
-  byId("request").textContent = `Request ${index + 1}, event ${point.seq}: ${before}, ${after}`;
+  byId("request").textContent = `Request ${point.number}, event ${point.seq}: ${before}, ${after}`;
+  byId("cache-break").textContent = point.cacheBreak ?? "";
   byId("readout").replaceChildren(...Object.entries(KINDS).flatMap(entry));
 }
 
@@ -103,15 +109,19 @@ export function showChart(points, { estimated, wasGoverned }, choose) {
     }
     const spoken = Object.keys(sides).map((side) => `${tokens(total(point[side]))} ${side}`);
     chart.ariaValueNow = current + 1;
-    chart.ariaValueText = [`Request ${current + 1}`, ...spoken, ...point.marks].join(", ");
-    readOut(point, current, kinds, estimated);
+    chart.ariaValueText = [
+      `Request ${point.number}`,
+      ...spoken,
+      ...point.marks.map((mark) => MARKS[mark][1]),
+    ].join(", ");
+    readOut(point, kinds, estimated);
   };
-  pointAt(sizes.indexOf(peak));
+  pointAt(isLive ? points.length : sizes.indexOf(peak));
 
   for (const area of chart.querySelectorAll(".plot")) {
-    const follow = ({ clientX }) => {
+    const follow = ({ clientX, target }) => {
       const { left, width } = area.getBoundingClientRect();
-      pointAt(Math.floor(((clientX - left) / width) * points.length));
+      pointAt(Number(target.dataset.index ?? Math.floor(((clientX - left) / width) * points.length)));
     };
     area.onpointermove = follow;
     // A finger does not move before it taps.

@@ -1,0 +1,103 @@
+//! Every text that a session's context has held, and what became of it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use governor_core::decision::Rule;
+use governor_core::state::{Item, ItemKind};
+use governor_core::text::TextRef;
+use governor_core::{Fact, Tokens};
+use serde::Serialize;
+
+use super::audit::Audit;
+use super::tracker::{ContextTracker, defined_tool, key_of};
+use crate::HitKind;
+use crate::labels::excerpt;
+
+const LABEL_CHARS: usize = 80;
+
+/// A message, the arguments of a call, a result or a summary.
+#[derive(Debug, Clone)]
+pub struct ContextText {
+    /// The event that brought it.
+    pub seq: u64,
+    /// What it is.
+    pub kind: HitKind,
+    /// The tool of a call, a result or a tool's definition.
+    pub tool: Option<String>,
+    /// A few words that say what it is, if the text is at hand.
+    pub label: Option<String>,
+    /// The text.
+    pub text: TextRef,
+    /// Its size.
+    pub size: Tokens,
+    /// What became of it.
+    pub fate: Fate,
+}
+
+/// What became of a text. In a session that was not governed, the governor's part of this is only proposed.
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fate {
+    /// The events at which the governor evicted or condensed it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left: Vec<(u64, Rule)>,
+    /// The rule that keeps it out of the context at the end of the session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden_by: Option<Rule>,
+    /// The host itself has removed it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_gone: bool,
+}
+
+impl Audit<'_> {
+    /// The texts of the host, in the order in which they came.
+    pub fn context_texts(&self) -> Vec<ContextText> {
+        let (mut context, mut items) = (ContextTracker::new(self), BTreeMap::<_, (Item, Fate)>::new());
+        for step in &self.steps {
+            for change in context.advance(step) {
+                let Some(item) = change.after.as_ref().or(change.before.as_ref()) else { continue };
+                let (_, fate) = items.entry(key_of(item)).or_insert_with(|| (item.clone(), Fate::default()));
+                let evicted = item.shortened_by().filter(|rule| *rule == Rule::Evict);
+                let hidden_by = if item.is_condensed() { Some(Rule::Condense) } else { evicted };
+                fate.left
+                    .extend(hidden_by.filter(|_| hidden_by != fate.hidden_by).map(|rule| (step.seq, rule)));
+                (fate.hidden_by, fate.is_gone) = (hidden_by, change.after.is_none());
+            }
+        }
+        items.into_values().flat_map(|(item, fate)| self.texts_of(&item, &fate).unwrap_or_default()).collect()
+    }
+
+    /// A text of this session, unless it was forgotten or the audit is without text.
+    pub fn quote(&self, text: &TextRef) -> Option<Arc<str>> {
+        self.shows_text.then(|| self.text(text))?
+    }
+
+    fn texts_of(&self, item: &Item, fate: &Fate) -> Option<Vec<ContextText>> {
+        let step = self.step_of(item.no).filter(|step| step.is_counted)?;
+        let kind = match item.kind {
+            ItemKind::Note | ItemKind::Outline => return None,
+            ItemKind::System => HitKind::System,
+            ItemKind::Summary => HitKind::Summary,
+            ItemKind::User => HitKind::Prompt,
+            ItemKind::Assistant => HitKind::Reply,
+            ItemKind::Result => HitKind::Result,
+        };
+        let describe = |kind, tool: Option<&str>, label, text: TextRef| {
+            let (tool, size) = (tool.map(str::to_owned), self.rates.tokens(text.bytes));
+            ContextText { seq: step.seq, kind, tool, label, text, size, fate: fate.clone() }
+        };
+        let own = item.text.map(|text| match (step.result(), defined_tool(item)) {
+            (Some(result), _) => describe(kind, Some(&result.tool), self.label(result), text),
+            (None, Some(tool)) => describe(kind, None, Some(format!("the definition of {tool}")), text),
+            (None, None) => {
+                describe(kind, None, self.quote(&text).map(|text| excerpt(&text, LABEL_CHARS)), text)
+            }
+        });
+        let calls = if let Fact::Message(reply) = &*step.fact { &reply.calls[..] } else { &[] };
+        let calls = calls.iter().map(|call| {
+            describe(HitKind::Call, Some(&call.tool), self.label_of_call(&call.tool, &call.input), call.input)
+        });
+        Some(own.into_iter().chain(calls).collect())
+    }
+}

@@ -1,0 +1,47 @@
+//! `governor ui`.
+
+use governor_audit::TimeZone;
+use governor_page::{Live, Server};
+use serde_json::json;
+
+use crate::app::App;
+use crate::failure::{Failure, Outcome, Status};
+use crate::filters::PriceArgs;
+use crate::importing::import_counted;
+use crate::signals::catch_termination;
+use crate::terminal::Out;
+
+/// Serve the audit page from the journal, live, with buttons that overrule the governor
+///
+/// It listens on this machine only, and its address holds a secret. It runs until you end it.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The port on 127.0.0.1; 0 takes a free one
+    #[arg(long, default_value_t = 0)]
+    port: u16,
+    /// The zone in which days begin, such as Europe/Berlin or UTC [default: local]
+    #[arg(long, value_name = "ZONE", value_parser = TimeZone::named, allow_hyphen_values = true)]
+    timezone: Option<TimeZone>,
+    #[command(flatten)]
+    prices: PriceArgs,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let (journal, zone) = (app.journal_path()?, self.timezone.unwrap_or_else(TimeZone::local));
+        if journal.exists() {
+            import_counted(app, |_| true)?;
+        }
+        let live = Live::open(journal, self.prices.read(app)?, zone)?;
+        let wait_for_signal = catch_termination().map_err(Failure::input)?;
+        let server = Server::start(live, self.port)
+            .map_err(|error| Failure::input(format_args!("port {} cannot be used: {error}", self.port)))?;
+        match app.json {
+            true => out.json(&json!({"listening": server.url()}))?,
+            false => out.line(format_args!("Open {} in your browser. Ctrl-C ends it.", server.url()))?,
+        }
+        out.flush()?;
+        wait_for_signal();
+        Ok(Status::Fine)
+    }
+}

@@ -1,0 +1,80 @@
+//! What the page opens with: the summary of all sessions, and a row for each.
+
+use std::collections::BTreeMap;
+
+use governor_audit::summary::{Summary, parts_of};
+use governor_audit::{PriceList, SessionBill, SessionReport, TimeZone, Total};
+use governor_core::{Decimal, SessionId, Timestamp, Tokens};
+use serde::Serialize;
+
+use crate::details::Level;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Index<'a> {
+    pub summary: Summary,
+    pub zone: String,
+    pub sessions: Vec<&'a Listed>,
+    /// What the reader should know of the whole page.
+    pub notices: Vec<String>,
+}
+
+/// A session in the list of all.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Listed {
+    id: SessionId,
+    title: Option<String>,
+    project: Option<String>,
+    host: String,
+    model: String,
+    pub level: Level,
+    /// The time of its latest event, if it ran live and the page does too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live_at: Option<Timestamp>,
+    days: Vec<Day>,
+    /// The tokens of each kind, tool and rule, so that sessions can be ranked by one of them.
+    parts: BTreeMap<String, Tokens>,
+}
+
+/// A day, its requests, their dollars, whether some have no price, and their tokens: all that were sent, and the cached.
+#[derive(Serialize)]
+struct Day(Option<String>, u64, Option<Decimal>, bool, Tokens, Tokens);
+
+impl Listed {
+    pub(crate) fn of(bill: &SessionBill, title: Option<String>, prices: &PriceList, zone: &TimeZone) -> Self {
+        let mut days = BTreeMap::<_, Vec<_>>::new();
+        bill.requests.iter().for_each(|request| days.entry(zone.day(request.at)).or_default().push(request));
+        let days = days.into_iter().map(|(day, requests)| {
+            let Total { requests, usd, unpriced, usage, .. } = Total::of(bill, requests, prices);
+            Day(
+                day.map(|day| day.to_string()),
+                requests,
+                usd,
+                !unpriced.is_empty(),
+                usage.prompt(),
+                usage.cache_read,
+            )
+        });
+        Self {
+            id: bill.id.clone(),
+            title,
+            project: bill.project.clone(),
+            host: bill.host.clone(),
+            model: bill.model().unwrap_or_default().to_owned(),
+            level: Level::Texts,
+            live_at: None,
+            days: days.collect(),
+            parts: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn add_parts(&mut self, SessionReport { profile, outcome, .. }: &SessionReport) {
+        let kinds = parts_of(&profile.kinds).map(|(key, _, size)| (format!("kind:{key}"), size));
+        let tools = profile.tools.iter().map(|(tool, used)| (format!("tool:{tool}"), used.sent));
+        let rules = outcome.rules.iter().map(|(rule, saving)| (format!("rule:{rule}"), saving.unsent));
+        let all_rules = outcome.rules.values().map(|saving| saving.unsent).reduce(|sum, unsent| sum + unsent);
+        let all_rules = all_rules.map(|unsent| ("rule:changed".to_owned(), unsent));
+        self.parts = kinds.into_iter().chain(tools).chain(rules).chain(all_rules).collect();
+    }
+}

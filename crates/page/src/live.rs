@@ -1,0 +1,215 @@
+//! The page's data, kept up with a journal that other processes write.
+//!
+//! The list of sessions needs only their bills, so it follows the journal at once. The findings need an audit of every
+//! session, which a thread works through in the background, the latest session first.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use governor_audit::session::Audit;
+use governor_audit::summary::Summary;
+use governor_audit::{Ledger, PriceList, Report, SessionBill, SessionReport, Status, TimeZone, title};
+use governor_core::SessionId;
+use governor_engine::{Access, Engine, Error, SessionInfo};
+use serde_json::{Value, json};
+
+use crate::details::{Details, Level};
+use crate::index::{Index, Listed};
+
+/// The index changes with every so many sessions that are audited in the background.
+const AUDITS_PER_VERSION: usize = 100;
+
+/// A journal as the live page shows it.
+pub struct Live {
+    journal: PathBuf,
+    prices: PriceList,
+    zone: TimeZone,
+    known: Mutex<Known>,
+}
+
+/// What has been read of the journal.
+struct Known {
+    engine: Engine,
+    /// The journal's revision when it was last read.
+    revision: Option<i64>,
+    /// Rises whenever the index changes.
+    version: u64,
+    /// The sessions, the one that gained an event last at the end.
+    order: Vec<SessionId>,
+    sessions: HashMap<SessionId, KnownSession>,
+}
+
+struct KnownSession {
+    info: SessionInfo,
+    /// All of its requests, as the journal has them.
+    loaded: SessionBill,
+    /// The requests that count under this session, with its row. `None` until the ledger has been made again.
+    counted: Option<(SessionBill, Listed)>,
+    /// Its latest audit, which stays in the totals until a newer one is done.
+    report: Option<SessionReport>,
+    is_audited: bool,
+}
+
+impl Live {
+    /// Opens the journal, and creates it if no session has run yet.
+    pub fn open(journal: PathBuf, prices: PriceList, zone: TimeZone) -> Result<Self, Error> {
+        let engine = Engine::open(&journal, Access::Create)?;
+        // This only makes the next start quicker.
+        _ = engine.save_rollups();
+        let known = Known { engine, revision: None, version: 0, order: Vec::new(), sessions: HashMap::new() };
+        Ok(Self { journal, prices, zone, known: Mutex::new(known) })
+    }
+
+    pub(crate) fn engine(&self) -> Result<Engine, Error> {
+        Engine::open(&self.journal, Access::Existing)
+    }
+
+    /// What changes whenever the view of this session does, or without a session, the index.
+    pub(crate) fn version(&self, session: Option<&SessionId>) -> Result<Value, Error> {
+        let known = self.caught_up()?;
+        Ok(match session.and_then(|id| known.sessions.get(id)) {
+            Some(session) => json!(session.info.head),
+            None => json!(known.version),
+        })
+    }
+
+    pub(crate) fn index(&self) -> Result<Value, Error> {
+        let known = self.caught_up()?;
+        let sessions = known.order.iter().rev().filter_map(|id| known.sessions.get(id));
+        let mut report = Report::default();
+        sessions.clone().filter_map(|session| session.report.clone()).for_each(|session| report.add(session));
+        let waiting = sessions.clone().filter(|it| it.report.is_none() && !it.is_audited).count();
+        let sessions: Vec<_> = sessions.filter_map(|session| Some(&session.counted.as_ref()?.1)).collect();
+        let notice = match (sessions.len(), waiting) {
+            (0, _) => Some("The journal has no session yet. Start one with `governor run`.".to_owned()),
+            (_, 0) => None,
+            (all, _) => Some(format!("{waiting} of {all} sessions are still being audited.")),
+        };
+        let mut index = json!(Index {
+            summary: Summary::of(&report),
+            zone: self.zone.name(),
+            sessions,
+            notices: Vec::from_iter(notice)
+        });
+        index["isPartial"] = (waiting > 0 || report.sessions == 0).into();
+        Ok(index)
+    }
+
+    /// A session's details, with its row and its status line.
+    pub(crate) fn session(&self, id: &SessionId) -> Result<Value, Error> {
+        let known = self.caught_up()?;
+        let counted = known.sessions.get(id).and_then(|session| session.counted.as_ref());
+        let (bill, listed) = counted.ok_or_else(|| Error::UnknownSession(id.to_string()))?;
+        let (bill, listed) = (bill.clone(), json!(listed));
+        drop(known);
+
+        let engine = self.engine()?;
+        let history = engine.history(id)?;
+        let audit = Audit::new(&bill, &history, &self.prices).under_run();
+        let details =
+            Details::of(&audit, &self.report(&audit, &bill), &engine.request_events(id)?, Level::Texts);
+        let status = Status::of(&engine, Some(&engine), &engine.family(id)?, &self.prices)?;
+        let mut details = json!(details);
+        (details["listed"], details["status"]) = (listed, json!(status.to_string()));
+        Ok(details)
+    }
+
+    /// Audits the latest session that has changed since its last audit. Returns whether there was one.
+    pub(crate) fn audit_next(&self, engine: &Engine) -> Result<bool, Error> {
+        let known = self.caught_up()?;
+        let mut waiting =
+            known.order.iter().rev().filter_map(|id| known.sessions.get(id)).filter(|it| !it.is_audited);
+        let Some((head, bill)) = waiting.find_map(|it| Some((it.info.head, it.counted.as_ref()?.0.clone())))
+        else {
+            return Ok(false);
+        };
+        let remaining = waiting.count();
+        drop(known);
+
+        // A damaged session is left out of the findings. Opening it shows what is wrong.
+        let history = engine.history(&bill.id).ok();
+        let report = history.as_ref().map(|history| {
+            let mut report = self.report(&Audit::new(&bill, history, &self.prices).under_run(), &bill);
+            report.title = title(engine, &bill).unwrap_or_default();
+            report
+        });
+        let mut known = self.lock();
+        known.version += u64::from(remaining % AUDITS_PER_VERSION == 0);
+        if let Some(session) = known.sessions.get_mut(&bill.id) {
+            session
+                .counted
+                .iter_mut()
+                .zip(&report)
+                .for_each(|((_, listed), report)| listed.add_parts(report));
+            (session.report, session.is_audited) = (report, session.info.head == head);
+        }
+        Ok(true)
+    }
+
+    fn report(&self, audit: &Audit<'_>, bill: &SessionBill) -> SessionReport {
+        let mut report = SessionReport::of(audit, bill, &self.prices, false);
+        report.day = self.zone.day(report.started).map(|day| day.to_string());
+        report
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn caught_up(&self) -> Result<MutexGuard<'_, Known>, Error> {
+        let mut known = self.lock();
+        let revision = Some(known.engine.revision()?);
+        if known.revision != revision && known.load_changed()? {
+            self.count_requests(&mut known);
+            known.version += 1;
+        }
+        known.revision = revision;
+        Ok(known)
+    }
+
+    /// Counts each request once. Only the sessions whose share has changed are priced again.
+    fn count_requests(&self, Known { engine, order, sessions, .. }: &mut Known) {
+        let ledger =
+            Ledger::new(order.iter().filter_map(|id| Some(sessions.get(id)?.loaded.clone())).collect());
+        for bill in ledger.sessions() {
+            let Some(session) = sessions.get_mut(&bill.id) else { continue };
+            if session
+                .counted
+                .as_ref()
+                .is_none_or(|(counted, _)| counted.requests.len() != bill.requests.len())
+            {
+                let mut listed =
+                    Listed::of(bill, title(engine, bill).unwrap_or_default(), &self.prices, &self.zone);
+                listed.live_at =
+                    Some(session.info.summary.updated).filter(|_| !session.info.summary.imported);
+                session.report.iter().for_each(|report| listed.add_parts(report));
+                (session.counted, session.is_audited) = (Some((bill.clone(), listed)), false);
+            }
+        }
+    }
+}
+
+impl Known {
+    /// Reads the bills of the sessions that have gained events. Returns whether any session has changed.
+    fn load_changed(&mut self) -> Result<bool, Error> {
+        let all = self.engine.sessions()?;
+        let (mut before, mut has_changed) = (std::mem::take(&mut self.sessions), false);
+        self.order = all.iter().map(|info| info.id.clone()).collect();
+        for info in all {
+            let session = match before.remove(&info.id) {
+                Some(same) if same.info.head == info.head => same,
+                earlier => {
+                    let Ok(loaded) = SessionBill::load(&self.engine, &info) else { continue };
+                    // The audit of a session that has been forgotten holds its labels.
+                    let report =
+                        earlier.and_then(|session| session.report).filter(|_| !info.summary.forgotten);
+                    has_changed = true;
+                    KnownSession { info, loaded, counted: None, report, is_audited: false }
+                }
+            };
+            self.sessions.insert(session.info.id.clone(), session);
+        }
+        Ok(has_changed || !before.is_empty())
+    }
+}

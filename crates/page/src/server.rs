@@ -1,0 +1,162 @@
+//! Serves the live page on loopback, and only to whoever has its address.
+//!
+//! The page shows all that agents have seen, and can overrule the governor. So its address holds a secret, and a request
+//! is refused if it names another host, as after DNS rebinding, or if it comes from another web page.
+
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, thread};
+
+use governor_core::SessionId;
+use governor_core::text::Digest;
+use governor_engine::Error;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{HOST, HeaderValue, ORIGIN};
+use hyper::http::request::Parts;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::{Live, frame};
+
+/// How long the background audit rests when it has nothing to do, and the server when it cannot accept a connection.
+const PAUSE: Duration = Duration::from_millis(200);
+const MAX_QUESTION_BYTES: usize = 64 << 10;
+const SAFETY_HEADERS: [(&str, &str); 4] = [
+    ("cache-control", "no-store"),
+    ("referrer-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+];
+
+/// A running server. It stops when it is dropped.
+pub struct Server {
+    url: String,
+    runtime: Option<Runtime>,
+}
+
+struct Site {
+    live: Live,
+    port: u16,
+    /// Hashes are compared, so that the time of a comparison says nothing about the secret.
+    hash_of_path: Digest,
+}
+
+/// What the page's script asks, as the body of a POST.
+#[derive(Deserialize)]
+#[serde(tag = "ask", rename_all = "camelCase")]
+enum Question {
+    Version { session: Option<SessionId> },
+    Index,
+    Session { session: SessionId },
+    Text { r#ref: String },
+}
+
+impl Server {
+    /// Listens on this port, or on any free one for 0.
+    pub fn start(live: Live, port: u16) -> io::Result<Self> {
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+        socket.set_nonblocking(true)?;
+        let (port, path) = (socket.local_addr()?.port(), format!("/{}/", uuid::Uuid::new_v4().simple()));
+        let site = Arc::new(Site { live, port, hash_of_path: Digest::of(&path) });
+
+        let audited = Arc::downgrade(&site);
+        let engine = site.live.engine().map_err(io::Error::other)?;
+        thread::spawn(move || {
+            while let Some(site) = audited.upgrade() {
+                if !site.live.audit_next(&engine).unwrap_or(false) {
+                    thread::sleep(PAUSE);
+                }
+            }
+        });
+
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let socket = runtime.block_on(async { tokio::net::TcpListener::from_std(socket) })?;
+        runtime.spawn(async move {
+            loop {
+                let Ok((stream, _)) = socket.accept().await else {
+                    tokio::time::sleep(PAUSE).await;
+                    continue;
+                };
+                let site = site.clone();
+                let service = service_fn(move |request| site.clone().respond(request));
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            }
+        });
+        Ok(Self { url: format!("http://127.0.0.1:{port}{path}"), runtime: Some(runtime) })
+    }
+
+    /// The page's address, with its secret.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+impl Site {
+    async fn respond(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> Result<Response<Full<Bytes>>, Infallible> {
+        let (head, body) = request.into_parts();
+        let (status, kind, body) = if !self.admits(&head) {
+            (
+                StatusCode::FORBIDDEN,
+                "text/plain",
+                "Open the address that `governor ui` has printed.".to_owned(),
+            )
+        } else if head.method == Method::POST {
+            match self.read_and_answer(body).await {
+                Ok(answer) => (StatusCode::OK, "application/json", answer.to_string()),
+                Err(problem) => (StatusCode::BAD_REQUEST, "text/plain; charset=utf-8", problem),
+            }
+        } else {
+            (StatusCode::OK, "text/html; charset=utf-8", frame("'self'").concat())
+        };
+        let mut response = Response::new(Full::from(body));
+        *response.status_mut() = status;
+        for (name, value) in SAFETY_HEADERS.into_iter().chain([("content-type", kind)]) {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
+        Ok(response)
+    }
+
+    fn admits(&self, head: &Parts) -> bool {
+        let header =
+            |name| head.headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
+        let host = header(HOST).unwrap_or_default();
+        ["127.0.0.1", "localhost"].iter().any(|name| host == format!("{name}:{}", self.port))
+            && header(ORIGIN).is_none_or(|origin| origin == format!("http://{host}"))
+            && head.uri.authority().is_none()
+            && Digest::of(head.uri.path()) == self.hash_of_path
+    }
+
+    async fn read_and_answer(self: Arc<Self>, body: Incoming) -> Result<Value, String> {
+        let body =
+            Limited::new(body, MAX_QUESTION_BYTES).collect().await.map_err(|error| error.to_string())?;
+        let question = serde_json::from_slice(&body.to_bytes()).map_err(|error| error.to_string())?;
+        let answer = tokio::task::spawn_blocking(move || self.answer(question)).await;
+        answer.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+    }
+
+    fn answer(&self, question: Question) -> Result<Value, Error> {
+        match question {
+            Question::Version { session } => self.live.version(session.as_ref()),
+            Question::Index => self.live.index(),
+            Question::Session { session } => self.live.session(&session),
+            Question::Text { r#ref } => Ok(self.live.engine()?.recall(&r#ref, None)?.into()),
+        }
+    }
+}
