@@ -6,12 +6,14 @@ import { GOVERNOR } from "../harness/sandbox.ts";
 import { CONDENSE_EAGERLY, calls, RunningProxy } from "./harness.ts";
 import { CLAUDE, withModel } from "./hosts/claude-code.ts";
 import { assertWhole, Run, SUMMARY, testCondensing, testHost } from "./hosts/host.ts";
+import { testTrial } from "./hosts/trial.ts";
 import { inOrder } from "./upstream/index.ts";
 
 const [claude, signing] = [withModel("claude-sonnet-4-6"), withModel("claude-opus-5-6")];
 
 testHost(claude);
 testCondensing(signing);
+testTrial(claude, "bash");
 
 test("a gateway in the settings stays the upstream, a subscription's token passes, and no file is changed", async (t) => {
   const run = await Run.start(t, signing);

@@ -5,6 +5,7 @@ import { type TestContext, test } from "node:test";
 import { NODE_MODULES, type Sandbox } from "../harness/sandbox.ts";
 import { calls, source } from "./harness.ts";
 import { type Host, Run, testCondensing, testHost } from "./hosts/host.ts";
+import { testTrial } from "./hosts/trial.ts";
 import { inOrder, type Upstream } from "./upstream/index.ts";
 
 const [CODEX = "codex"] = globSync(
@@ -58,6 +59,7 @@ const codeMode: Host = {
 
 testHost(codeMode);
 testCondensing(codeMode);
+testTrial(codeMode, "exec");
 
 test("Codex with plain tools and its built-in provider: it falls back from WebSockets, and recalls", async (t) => {
   const plain: Host = {

@@ -19,6 +19,7 @@ mod repeated;
 mod reply;
 mod request;
 mod rewrite;
+mod salt;
 pub mod usage;
 
 pub use api::{Api, Endpoint, Section};
@@ -33,3 +34,4 @@ pub use repair::repair;
 pub use reply::Reply;
 pub use request::{Reader, Request};
 pub use rewrite::{Note, Rewrite};
+pub use salt::salted;

@@ -35,6 +35,8 @@ pub enum GroupBy {
     Host,
     /// The session's id.
     Session,
+    /// The key of the policy under which it ran live, or `holdout` or `shadow`.
+    Policy,
 }
 
 impl GroupBy {
@@ -171,6 +173,7 @@ fn key_of(by: GroupBy, session: &SessionBill, day: Option<NaiveDate>, model: &st
         GroupBy::Project => session.project.clone(),
         GroupBy::Model => (!model.is_empty()).then(|| model.to_owned()),
         GroupBy::Host => Some(session.host.clone()),
+        GroupBy::Policy => session.group.clone(),
         GroupBy::Session => Some(session.id.to_string()),
     }
 }

@@ -3,6 +3,7 @@
 #![expect(missing_docs, reason = "the names say it all")]
 
 use crate::session::{Cost, Misses};
+use crate::statistics::Difference;
 use governor_core::{Decimal, SessionId, Tokens};
 
 /// `1 event`, `2 events`.
@@ -93,6 +94,23 @@ pub fn miss_rates(misses: &Misses) -> Option<[String; 2]> {
     let rate = |replies| format!("~{:.2}%", 100.0 * share(replies, misses.checked));
     let known = misses.checked > 0 && misses.forgotten == 0;
     known.then(|| [misses.missed, misses.blind].map(rate))
+}
+
+/// A difference with its interval, in hundredths that are called `unit`, and what it shows.
+pub fn describe_change(difference: Option<Difference>, unit: &str) -> String {
+    let Some(Difference { change, interval, is_clear }) = difference else {
+        return "cannot be compared".to_owned();
+    };
+    let signed = |share: f64| format!("{:+.1}{unit}", (share * 1000.0).round() / 10.0 + 0.0);
+    let verdict = match is_clear {
+        true if change < 0.0 => "lower",
+        true => "higher",
+        false => "no clear difference",
+    };
+    match interval {
+        Some((low, high)) => format!("{} ({} to {}): {verdict}", signed(change), signed(low), signed(high)),
+        None => format!("{}: too few to tell", signed(change)),
+    }
 }
 
 pub fn duration(seconds: u64) -> String {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use foldhash::fast::RandomState;
+use governor_core::input::Mode;
 use governor_core::policy::Prices;
 use governor_core::text::TextRef;
 use governor_core::{SessionId, Timestamp, Tokens};
@@ -38,6 +39,10 @@ pub struct SessionBill {
     pub uncounted: Vec<BilledRequest>,
     /// The requests that a [`Filter`] has taken out of `requests`.
     pub(crate) filtered_out: Vec<BilledRequest>,
+    /// If it ran live, the key of its policy, or `holdout` or `shadow` if it was only observed.
+    pub group: Option<String>,
+    /// If its policy has a holdout, whether it fell into that.
+    pub(crate) held_out: Option<bool>,
     /// Its parent spawned it.
     pub is_sub_agent: bool,
     /// The session that holds a corrected import of the same transcript.
@@ -54,6 +59,12 @@ impl SessionBill {
         let rollup = engine.rollup(id)?;
         let project = rollup.cwd.map_or(Ok(None), |cwd| engine.text(&cwd))?;
         let has_parents_id = |parent: &SessionId| id.as_str().starts_with(&format!("{parent}/"));
+        let group = match summary.mode {
+            _ if rollup.held_out == Some(true) => "holdout",
+            Mode::Shadow => "shadow",
+            Mode::Govern if rollup.is_off => "off",
+            Mode::Govern => &summary.phase,
+        };
         Ok(Self {
             id: id.clone(),
             host: summary.host.clone(),
@@ -62,6 +73,8 @@ impl SessionBill {
             started: summary.started,
             updated: summary.updated,
             requests: rollup.requests,
+            group: (!summary.imported).then(|| group.to_owned()),
+            held_out: rollup.held_out,
             uncounted: Vec::new(),
             filtered_out: Vec::new(),
             is_sub_agent: rollup.is_sub_agent || summary.parent.as_ref().is_some_and(has_parents_id),

@@ -66,6 +66,15 @@ impl From<governor_export::Error> for Failure {
     }
 }
 
+impl From<governor_trial::Error> for Failure {
+    fn from(error: governor_trial::Error) -> Self {
+        match error {
+            governor_trial::Error::Journal(error) => Self::Engine(error),
+            other => Self::input(other),
+        }
+    }
+}
+
 impl From<governor_import::FileError> for Failure {
     fn from(error: governor_import::FileError) -> Self {
         Self::Other(if error.is_damage { Status::CheckFailed } else { Status::BadInput }, error.to_string())

@@ -28,6 +28,9 @@ pub(crate) struct ProxyArgs {
     pub shadow: bool,
     #[command(flatten)]
     pub policy: PolicyArgs,
+    /// Put this word at the start of every prompt, as `trial` does, so that it shares no cache with another run
+    #[arg(long, value_name = "WORD", hide = true)]
+    cache_salt: Option<String>,
     /// Answer from a recorded session or a bundle, with no upstream. The agent really runs the recorded tool calls
     #[arg(long, value_name = "SESSION|BUNDLE", conflicts_with_all = ["upstream", "shadow", "phase"])]
     pub replay: Option<String>,
@@ -67,7 +70,7 @@ impl ProxyArgs {
 
     /// Settings for a proxy that serves any client.
     pub(crate) fn settings(&self, warn: Warn) -> Settings {
-        Settings::new(hosts::mode(self.shadow), now, warn)
+        Settings { cache_salt: self.cache_salt.clone(), ..Settings::new(hosts::mode(self.shadow), now, warn) }
     }
 
     pub(crate) fn start(

@@ -65,6 +65,9 @@ pub struct Setup {
     pub can: BTreeSet<Ability>,
     /// Whether decisions are applied.
     pub mode: Mode,
+    /// If the session began under a policy with a holdout, whether it fell into that and is only observed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_out: Option<bool>,
     /// The session comes from a transcript.
     #[serde(default, skip_serializing_if = "is_default")]
     pub imported: bool,

@@ -125,7 +125,12 @@ impl Setup {
         Self {
             host: start.host,
             can: start.can,
-            mode: start.mode.unwrap_or(if before.imported { Mode::Govern } else { before.mode }),
+            mode: start.mode.unwrap_or(if before.imported || before.held_out == Some(true) {
+                Mode::Govern
+            } else {
+                before.mode
+            }),
+            held_out: None,
             imported: false,
             parent: start.parent.or_else(|| before.parent.clone()),
             cwd: start.cwd.map(|cwd| texts.put(&cwd)).or(before.cwd),

@@ -16,6 +16,7 @@ use tokio::runtime::Runtime;
 
 use crate::governing::{Governor, Settings, Totals, UrlTest};
 use crate::http::capture::{Capture, Copied};
+use crate::http::coding::unpack;
 use crate::http::credentials::{Credentials, recordable_path};
 use crate::http::holding;
 use crate::http::server::{Handler, Listener, Received, Response, api_of, error, error_body, receive};
@@ -54,12 +55,14 @@ impl Proxy {
     ) -> io::Result<Self> {
         let (own_requests, leads_to_governor) =
             (OwnRequests::of(settings.only_host), settings.leads_to_governor.clone());
+        let cache_salt = settings.cache_salt.clone();
         let worker = Worker::start(Governor::new(engine, settings))?;
         let forwarder = Forwarder {
             upstreams,
             clients: Clients::default(),
             queue: worker.queue(),
             own_requests,
+            cache_salt,
             leads_to_governor,
         };
         Ok(Self { runtime: listener.serve(Arc::new(forwarder))?, worker })
@@ -77,6 +80,7 @@ struct Forwarder {
     clients: Clients,
     queue: Queue,
     own_requests: OwnRequests,
+    cache_salt: Option<String>,
     leads_to_governor: UrlTest,
 }
 
@@ -107,13 +111,13 @@ impl Handler for Forwarder {
         let path = recordable_path(split_path(head.uri.path()).1, &head.uri);
         let arrived = Arrived { api, endpoint, path, headers: head.headers.clone(), body: whole.clone() };
         let mut ticket = self.queue.prepare(arrived, new_capture()).await;
-        let mut reply = self.attempt(&head, &url, &ticket, stream.or(whole.clone().map(Into::into))).await;
+        let mut reply = self.attempt(&head, &url, &ticket, whole.as_ref(), stream).await;
         if ticket.may_retry
             && holding::hold_back_failure(api, &mut reply).await
             && let Some(second) = self.queue.retry(&ticket, new_capture()).await
         {
             ticket = second;
-            reply = self.attempt(&head, &url, &ticket, whole.map(Into::into)).await;
+            reply = self.attempt(&head, &url, &ticket, whole.as_ref(), None).await;
         }
         reply.map(|body| body.guarded_by(ticket).boxed_unsync())
     }
@@ -126,14 +130,16 @@ impl Forwarder {
         head: &Parts,
         url: &Url,
         ticket: &Ticket,
-        original: Option<reqwest::Body>,
+        whole: Option<&Bytes>,
+        stream: Option<reqwest::Body>,
     ) -> hyper::Response<Copied> {
         let mut headers = head.headers.clone();
-        if ticket.edited.is_some() {
+        let changed = self.salted(head, ticket.edited.as_ref(), whole).or(ticket.edited.clone());
+        if changed.is_some() {
             headers.remove(CONTENT_LENGTH);
             headers.remove(CONTENT_ENCODING);
         }
-        let body = ticket.edited.clone().map(<Bytes as Into<_>>::into).or(original);
+        let body = changed.or(whole.cloned()).map(Into::into).or(stream);
         let reply = self.send(head, url, headers, body).await.unwrap_or_else(|cause| {
             let mut reply = hyper::Response::new(error_body(head, StatusCode::BAD_GATEWAY, &cause).into());
             *reply.status_mut() = StatusCode::BAD_GATEWAY;
@@ -142,6 +148,13 @@ impl Forwarder {
         });
         ticket.capture.begin(reply.status().as_u16(), reply.headers());
         reply.map(|body| Copied::new(body, ticket.capture.clone()))
+    }
+
+    /// The salt is added last, so the journal holds the request as the agent would send it again.
+    fn salted(&self, head: &Parts, edited: Option<&Bytes>, whole: Option<&Bytes>) -> Option<Bytes> {
+        let (salt, (api, _)) = (self.cache_salt.as_ref()?, api_of(head)?);
+        let body = edited.cloned().or_else(|| Some(unpack(&head.headers, whole?.clone()).0))?;
+        governor_apis::salted(api, head.uri.path(), str::from_utf8(&body).ok()?, salt).map(Bytes::from)
     }
 
     async fn send(

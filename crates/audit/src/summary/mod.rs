@@ -5,6 +5,7 @@
 mod before_and_after;
 mod comparison;
 mod notes;
+mod policy_groups;
 mod table;
 mod tables;
 

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use governor_audit::session::{Audit, Scenario};
-use governor_audit::summary::BeforeAndAfter;
+use governor_audit::summary::{BeforeAndAfter, ComparisonSummary};
 use governor_audit::{
-    Filter, GroupBy, Ledger, PriceList, Report, SessionBill, SessionReport, TimeZone, Total,
+    Filter, GroupBy, Ledger, PriceList, Report, SessionBill, SessionReport, TimeZone, Total, policy_groups,
 };
 use governor_core::{PolicyTable, SessionId, Timestamp};
 use governor_engine::{Access, Engine};
@@ -23,12 +23,12 @@ use crate::filters::{FilterArgs, PriceArgs};
 use crate::importing::{self, import_counted};
 use crate::journal::with_sub_agents;
 use crate::policies::PolicyArgs;
-use crate::report::{print_before_and_after, print_findings, print_groups, print_report};
+use crate::report::{print_before_and_after, print_comparison, print_findings, print_groups, print_report};
 use crate::sharing::{SharingArgs, tell_of_masked};
 use crate::terminal::Out;
 use crate::usual_folders::{NO_SESSIONS, usual_folders};
 
-const GROUPS: [&str; 7] = ["day", "week", "month", "project", "model", "host", "session"];
+const GROUPS: [&str; 8] = ["day", "week", "month", "project", "model", "host", "session", "policy"];
 
 /// How far a report looks back if nothing is named: 30 days.
 const RECENT_MILLISECONDS: i64 = 30 * 24 * 3_600_000;
@@ -45,7 +45,7 @@ pub(crate) struct Args {
     /// Transcripts, bundles, folders of them, or sessions in the journal, with their sub-agents
     #[arg(value_name = "PATH|SESSION")]
     names: Vec<PathBuf>,
-    /// Give only requests, tokens and dollars, in groups. Name several to combine them
+    /// Give only requests, tokens and dollars, in groups. Name several to combine them. `policy` alone compares the groups
     #[arg(long, value_name = "KEY,…", value_delimiter = ',', ignore_case = true, conflicts_with_all = ["html", "findings"])]
     #[arg(value_parser = PossibleValuesParser::new(GROUPS).try_map(|key| key.parse::<GroupBy>()))]
     by: Vec<GroupBy>,
@@ -99,6 +99,7 @@ impl Args {
             .prices
             .read(app)?
             .with_policy(policies.get(self.policy.phase.as_deref().unwrap_or("default")));
+        let compares_policies = self.by == [GroupBy::Policy];
         let nothing_named = self.names.is_empty();
         let date = self.compare.as_deref().map(|date| zone.span_of(date)).transpose();
         let date =
@@ -140,12 +141,12 @@ impl Args {
                 });
             }
             return Ok(status);
-        } else if !self.by.is_empty() {
+        } else if !self.by.is_empty() && !compares_policies {
             let mut seen = BTreeSet::new();
             self.by.retain(|key| seen.insert(*key));
             return print_groups(out, app, &ledger, &self.by, &prices, &zone).map(|()| status);
         }
-        let prints_lines = app.json && !self.findings && date.is_none();
+        let prints_lines = app.json && !self.findings && date.is_none() && !compares_policies;
         let mut auditor = Auditor {
             args: &self,
             policies: &policies,
@@ -155,7 +156,9 @@ impl Args {
             prints_lines,
             page,
         };
-        if let Some(date) = date {
+        if compares_policies {
+            return Ok(status.max(auditor.compare_policies(app, out, &batch, &ledger)?));
+        } else if let Some(date) = date {
             return Ok(status.max(auditor.compare(app, out, &batch, &ledger, date)?));
         }
         let (mut report, audited) = auditor.report(app, out, &batch, &ledger)?;
@@ -226,6 +229,21 @@ impl Args {
 }
 
 impl Auditor<'_> {
+    fn compare_policies(self, app: &App, out: &mut Out, batch: &Batch, ledger: &Ledger) -> Outcome {
+        let live: Vec<_> = ledger.sessions().iter().filter(|bill| bill.group.is_some()).collect();
+        let (reports, status) =
+            batch.audit_each(app, &live, |engine, bill| Ok(self.audit(engine, bill)?.0))?;
+        let groups = policy_groups(ledger, &reports);
+        if groups.is_empty() {
+            tell("note: none of these sessions ran under the governor, so they have no policy to compare");
+        } else if app.json {
+            groups.iter().try_for_each(|group| out.json(group))?;
+        } else {
+            print_comparison(out, ComparisonSummary::of_groups(&groups))?;
+        }
+        Ok(status)
+    }
+
     fn compare(
         mut self,
         app: &App,

@@ -26,6 +26,7 @@ mod show;
 mod shrink;
 mod state;
 mod status;
+mod trial;
 mod ui;
 mod uninstall;
 mod verify;
@@ -71,6 +72,7 @@ commands! {
     Context => context,
     Request => request,
     Whatif => whatif,
+    Trial => trial,
     Replay => replay,
     Verify => verify,
     Export => export,

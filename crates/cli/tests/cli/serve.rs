@@ -173,3 +173,19 @@ fn a_resume_that_names_no_folder_keeps_the_projects_policy() {
     server.effects(&start("s"));
     assert_eq!(["a", "b"].map(|call| server.effects(&read("s", call, &text)).len()), [0, 0]);
 }
+
+#[test]
+fn a_sub_agent_is_held_out_with_its_parent() {
+    let sandbox = Sandbox::new();
+    sandbox.write("policy.toml", "[default]\nholdout = 0.5\n");
+    let mut server = sandbox.serve(&["--policy", "policy.toml"]);
+    for number in 0..20 {
+        let mut child = start(&format!("child-{number}"));
+        child["parent"] = format!("parent-{number}").into();
+        server.effects(&start(&format!("parent-{number}")));
+        server.effects(&child);
+    }
+    let modes: Vec<_> = sandbox.json(&["sessions"]).iter().map(|session| session["mode"].clone()).collect();
+    assert!(modes.chunks(2).all(|family| family[0] == family[1]), "{modes:?}");
+    assert!(modes.contains(&"shadow".into()) && modes.contains(&"govern".into()));
+}

@@ -124,6 +124,10 @@ pub struct Rollup {
     pub opening_prompts: Vec<TextRef>,
     /// If it was governed live, the prices in its policy.
     pub prices: BTreeMap<String, Prices>,
+    /// If it began under a policy with a holdout, whether it fell into that.
+    pub held_out: Option<bool>,
+    /// Its policy lets everything pass.
+    pub is_off: bool,
     /// Its transcript says that its parent spawned it.
     #[serde(skip)]
     pub is_sub_agent: bool,
@@ -179,6 +183,7 @@ impl Rollup {
                 self.cwd = setup.cwd.or(self.cwd);
                 if !setup.imported {
                     self.prices.clone_from(&setup.policy.prices);
+                    (self.held_out, self.is_off) = (setup.held_out, !setup.policy.enabled);
                 }
             }
             Request(request) => {

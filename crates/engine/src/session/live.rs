@@ -168,7 +168,9 @@ impl Engine {
         texts: &mut Texts<'_>,
     ) -> Result<Vec<Effect>, Error> {
         let fact = match command {
-            Command::Input(input) => Fact::Governor(self.record(input, session.state.governor(), texts)?),
+            Command::Input(input) => {
+                Fact::Governor(self.record(&session.id, input, session.state.governor(), texts)?)
+            }
             Command::Recall(recall) => {
                 let text = texts.put(&self.recall(&recall.reference, recall.lines)?);
                 Fact::Governor(governor_core::Fact::Recall { text })
@@ -193,6 +195,7 @@ impl Engine {
 
     fn record(
         &self,
+        id: &SessionId,
         input: Input,
         state: &governor_core::State,
         texts: &mut Texts<'_>,
@@ -205,6 +208,7 @@ impl Engine {
             let mut fact = governor_core::Fact::record(start.into(), state, &policies, texts);
             // A resume keeps the earlier values of the fields that it omits, but must not name a text that has been erased since.
             if let governor_core::Fact::Start(setup) = &mut fact {
+                self.apply_holdout(id, state.setup(), setup)?;
                 setup.cwd.take_if(|cwd| texts.get(cwd).is_err());
                 setup.recall_command.take_if(|command| texts.get(command).is_err());
             }

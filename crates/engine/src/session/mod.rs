@@ -3,6 +3,7 @@
 pub(crate) mod archive;
 pub(crate) mod event;
 mod forge;
+mod holdout;
 mod live;
 pub(crate) mod state;
 

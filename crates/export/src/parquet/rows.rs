@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use governor_audit::session::{Audit, Outcome};
 use governor_audit::title;
-use governor_core::input::Tier;
-use governor_core::input::{Mode, Usage};
+use governor_core::input::{Mode, Tier, Usage};
 use governor_core::text::Digest;
 use governor_core::{Decimal, SessionId};
 use governor_engine::{BilledRequest, Engine, RequestKind, Summary};
@@ -38,7 +38,18 @@ pub(super) struct SessionRow {
     with_text: bool,
     project_path: Option<String>,
     title: Option<String>,
+    group: Option<String>,
+    /// Filled in with the events, for a live session. It follows from the other columns, so the hash leaves it out.
+    effect: Option<Effect>,
 }
+
+/// What the governor did for a live session, or in a holdout would have done.
+struct Effect {
+    saved_usd: Option<f64>,
+    recalls: u64,
+}
+
+const UNHASHED: [&str; 2] = ["estimated_saving_usd", "recalls"];
 
 /// The columns with which every table begins, so that most questions need no join.
 #[derive(Default, Clone, Copy)]
@@ -65,6 +76,7 @@ impl<'a> SessionRows<'a> {
             summary: info.summary.clone(),
             is_sub_agent: bill.is_sub_agent,
             model: bill.model().map(str::to_owned),
+            group: bill.group.clone(),
             events: info.events,
             head: Some(info.head),
             with_text: options.with_text,
@@ -90,7 +102,7 @@ impl<'a> SessionRows<'a> {
         Ok(rows)
     }
 
-    /// Adds the results and the decisions.
+    /// Adds the results, the decisions, and what those saved.
     pub(super) fn with_events(mut self, engine: &Engine, options: &Options) -> Result<Self, Error> {
         let Activity { results, actions } = Activity::read(engine, self.session.info, &[], |_, _, _| {})?;
         for arrival in results {
@@ -99,6 +111,16 @@ impl<'a> SessionRows<'a> {
             self.push(Row::Result { arrival, arguments, text });
         }
         actions.into_iter().for_each(|action| self.push(Row::Decision(action)));
+        let bill = self.session.bill;
+        for row in self.partitions.values_mut().flatten().filter(|_| bill.group.is_some()) {
+            let Row::Session(own) = row else { continue };
+            let history = engine.history(&bill.id)?;
+            let audit = Audit::new(bill, &history, &options.prices);
+            let Outcome { untouched, governed, .. } = audit.outcome();
+            let saved_usd =
+                own.usd.map(|_| f64::from(untouched.cost.known_usd) - f64::from(governed.cost.known_usd));
+            own.effect = Some(Effect { saved_usd, recalls: audit.observed().unwrap_or_default().recalls });
+        }
         Ok(self)
     }
 
@@ -110,7 +132,13 @@ impl<'a> SessionRows<'a> {
     pub(super) fn hash(&self, rows: &[Row]) -> u64 {
         let mut hasher = Xxh3Default::new();
         self.owner.columns(&mut |_, value| value.hash_into(&mut hasher));
-        rows.iter().for_each(|row| row.columns(&mut |_, value| value.hash_into(&mut hasher)));
+        for row in rows {
+            row.columns(&mut |name, value| {
+                if !UNHASHED.contains(&name) {
+                    value.hash_into(&mut hasher);
+                }
+            });
+        }
         hasher.digest()
     }
 
@@ -170,6 +198,12 @@ impl Row {
                 usage_columns(&session.usage, put);
                 put("usd", session.usd.into());
                 put("unpriced_requests", session.unpriced_requests.into());
+                put("policy_group", session.group.as_deref().into());
+                put(
+                    "estimated_saving_usd",
+                    Value::Float(session.effect.as_ref().and_then(|effect| effect.saved_usd)),
+                );
+                put("recalls", session.effect.as_ref().map(|effect| effect.recalls).into());
                 put("with_text", session.with_text.into());
                 put("project_path", session.project_path.as_deref().into());
                 put("title", session.title.as_deref().into());

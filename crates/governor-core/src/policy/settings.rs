@@ -19,6 +19,9 @@ use crate::units::is_default;
 pub struct Policy {
     /// When false, everything passes through.
     pub enabled: bool,
+    /// The share of live sessions that are only observed, to compare the others with.
+    #[serde(skip_serializing_if = "is_default")]
+    pub holdout: Share,
     /// The fields of a store record that survive the schema trim.
     pub resident_fields: Vec<String>,
     /// The most tokens that a new result may take, by tool.
@@ -132,6 +135,28 @@ impl TryFrom<f64> for Threshold {
 impl From<Threshold> for Decimal {
     fn from(threshold: Threshold) -> Self {
         threshold.0
+    }
+}
+
+/// A share from 0 to 1.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "f64", into = "Decimal")]
+pub struct Share(pub Decimal);
+
+impl TryFrom<f64> for Share {
+    type Error = String;
+
+    fn try_from(share: f64) -> Result<Self, String> {
+        let valid = Decimal::try_from(share).ok().filter(|share| *share <= Decimal::ONE);
+        valid
+            .map(Self)
+            .ok_or_else(|| format!("{share} is out of range: give a share from 0 to 1, such as 0.1"))
+    }
+}
+
+impl From<Share> for Decimal {
+    fn from(share: Share) -> Self {
+        share.0
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Settings {
     pub only_host: Option<&'static str>,
     /// That command's host was given the recall tool.
     pub has_recall: bool,
+    /// A word that is put at the start of every prompt, so that it shares no cache with another run.
+    pub cache_salt: Option<String>,
     /// Reads the clock.
     pub now: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     /// Is told each problem once.
@@ -38,6 +40,7 @@ impl Settings {
             folder: None,
             only_host: None,
             has_recall: false,
+            cache_salt: None,
             now: Arc::new(now),
             warn,
             leads_to_governor: Arc::new(|_| false),

@@ -1,0 +1,39 @@
+//! Runs the same jobs under several policies, each in a fresh copy of a folder, and compares the results.
+//!
+//! A [`Trial`] says what to run and in which order. Each finished [`Run`] goes into a [`Record`] on disk, so that an
+//! interrupted trial can go on. [`results`] compares the policies. Nothing here prints.
+
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+mod copy;
+mod plan;
+mod process;
+mod record;
+mod results;
+mod running;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use plan::{Slot, Task, Trial};
+pub use record::{Ending, Record, Run};
+pub use results::{PolicyResult, results, summary};
+pub use running::Runner;
+
+/// Why a trial cannot go on.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file cannot be read, written or run.
+    #[error("{}: {}", .0.display(), .1)]
+    File(PathBuf, io::Error),
+    /// A line of the file of tasks is wrong.
+    #[error("line {0}: {1}")]
+    Task(usize, String),
+    /// The journal cannot be read.
+    #[error(transparent)]
+    Journal(#[from] governor_engine::Error),
+}
+
+fn in_file(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |error| Error::File(path.to_owned(), error)
+}

@@ -1,0 +1,86 @@
+//! What a trial runs, and in which order.
+
+use std::path::PathBuf;
+
+use governor_core::text::Digest;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The place in the agent's arguments where a task's prompt goes.
+const PROMPT: &str = "{prompt}";
+
+/// One job.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Task {
+    /// What the agent is asked; `None` if its command says that already.
+    pub prompt: Option<String>,
+    /// The shell command that says whether it succeeded, in place of the trial's.
+    pub check: Option<String>,
+}
+
+impl Task {
+    /// Reads a file in which each line is a prompt, or a JSON object with `prompt` and `check`.
+    pub fn parse_all(text: &str) -> Result<Vec<Self>, Error> {
+        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
+        let parse = |(number, line): (usize, &str)| match line.starts_with('{') {
+            true => serde_json::from_str(line)
+                .map_err(|error| Error::Task(number, error.to_string().replace("line 1 ", ""))),
+            false => Ok(Self { prompt: Some(line.to_owned()), check: None }),
+        };
+        lines.filter(|(_, line)| !line.is_empty()).map(parse).collect()
+    }
+}
+
+/// What is compared. Two trials that are equal in all of this share their finished runs.
+#[derive(Debug, Clone)]
+pub struct Trial {
+    /// The folder of which each run gets a copy.
+    pub folder: PathBuf,
+    /// The agent's command and its arguments.
+    pub agent: Vec<String>,
+    /// The shell command that says whether a job succeeded.
+    pub check: Option<String>,
+    /// The jobs. There is at least one.
+    pub tasks: Vec<Task>,
+    /// Each policy's name or file, and a hash of what it says. The first is the baseline.
+    pub policies: Vec<(String, Digest)>,
+}
+
+/// One run's place in a trial. All three count from zero.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slot {
+    /// The repetition.
+    pub round: usize,
+    /// The position of its task.
+    pub task: usize,
+    /// The position of its policy.
+    pub policy: usize,
+}
+
+impl Trial {
+    /// A name that only an equal trial has.
+    pub fn id(&self) -> String {
+        Digest::of(format!("{self:?}")).short()
+    }
+
+    /// The runs in order. The policies take turns, so that none always runs first or at a quieter time.
+    pub fn slots(&self, rounds: usize) -> impl Iterator<Item = Slot> {
+        let (tasks, policies) = (self.tasks.len(), self.policies.len());
+        let jobs = (0..rounds).flat_map(move |round| (0..tasks).map(move |task| (round, task)));
+        jobs.flat_map(move |(round, task)| {
+            (0..policies).map(move |turn| Slot { round, task, policy: (round + task + turn) % policies })
+        })
+    }
+
+    /// The agent's command for a task. The prompt replaces `{prompt}`, or else becomes the last argument.
+    pub(crate) fn command_for(&self, task: &Task) -> Vec<String> {
+        match &task.prompt {
+            Some(prompt) if self.agent.iter().any(|word| word.contains(PROMPT)) => {
+                self.agent.iter().map(|word| word.replace(PROMPT, prompt)).collect()
+            }
+            prompt => self.agent.iter().chain(prompt).cloned().collect(),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The finished runs of a trial, on disk.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use governor_core::SessionId;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Slot, in_file};
+
+/// How a run ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The check succeeded.
+    Passed,
+    /// The check failed.
+    Failed,
+    /// The agent or the check reached the time limit, which counts as a failure.
+    TimedOut,
+    /// An interruption or the limit on dollars cut it short. It counts only as money spent, and is run again.
+    Stopped,
+}
+
+/// What one run did.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    /// Its place in the trial.
+    pub slot: Slot,
+    /// How it ended.
+    pub ending: Ending,
+    /// Its main session, if it made a request.
+    pub session: Option<SessionId>,
+    /// The requests of all its sessions.
+    pub requests: u64,
+    /// Their price; `None` if none has one.
+    pub usd: Option<f64>,
+    /// Some of the requests have no price or no usage.
+    pub is_partly_priced: bool,
+    /// How long the agent ran.
+    pub seconds: f64,
+    /// The file with the output of the agent and the check.
+    pub log: PathBuf,
+}
+
+/// A folder with a trial's runs and their logs. Only one process has it open at a time.
+#[derive(Debug)]
+pub struct Record {
+    folder: PathBuf,
+    file: File,
+    runs: Vec<Run>,
+}
+
+impl Record {
+    /// Opens or creates the record in this folder.
+    pub fn open(folder: &Path) -> Result<Self, Error> {
+        let open = || {
+            fs::create_dir_all(folder)?;
+            let mut file =
+                File::options().create(true).read(true).append(true).open(folder.join("runs.jsonl"))?;
+            file.try_lock().map_err(|error| match error {
+                TryLockError::WouldBlock => io::Error::other("the same trial is running already"),
+                TryLockError::Error(error) => error,
+            })?;
+            let mut lines = String::new();
+            file.read_to_string(&mut lines)?;
+            // A process that was killed may have left half a line.
+            let runs = lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+            Ok(Self { folder: folder.to_owned(), file, runs })
+        };
+        open().map_err(in_file(folder))
+    }
+
+    /// Forgets all runs.
+    pub fn clear(&mut self) -> Result<(), Error> {
+        self.runs.clear();
+        self.file.set_len(0).map_err(in_file(&self.folder))
+    }
+
+    /// Adds a run.
+    pub fn add(&mut self, run: Run) -> Result<(), Error> {
+        let line = serde_json::to_string(&run).map_err(io::Error::from);
+        self.runs.push(run);
+        line.and_then(|line| self.file.write_all(format!("\n{line}\n").as_bytes()))
+            .map_err(in_file(&self.folder))
+    }
+
+    /// The run in this slot, if one has finished there.
+    pub fn finished(&self, slot: Slot) -> Option<&Run> {
+        self.runs.iter().find(|run| run.slot == slot && run.ending != Ending::Stopped)
+    }
+
+    /// The dollars of all runs so far.
+    pub fn spent(&self) -> f64 {
+        self.runs.iter().filter_map(|run| run.usd).sum::<f64>() + 0.0
+    }
+
+    pub(crate) fn next_log(&self) -> PathBuf {
+        self.folder.join(format!("run-{}.log", self.runs.len() + 1))
+    }
+}
