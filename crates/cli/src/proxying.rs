@@ -150,7 +150,7 @@ pub(crate) fn without_journal(app: &App, failure: &Failure, settings: &mut Setti
 }
 
 /// Without a terminal nobody can answer, and standard input belongs to the agent.
-fn confirm() -> Outcome<bool> {
+pub(crate) fn confirm() -> Outcome<bool> {
     if !io::stdin().is_terminal() {
         return Ok(false);
     }

@@ -19,8 +19,10 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    pub(crate) const ANTHROPIC: &str = "https://api.anthropic.com";
-    pub(crate) const OPENAI: &str = "https://api.openai.com/v1";
+    /// The base URL of Anthropic's API.
+    pub const ANTHROPIC: &str = "https://api.anthropic.com";
+    /// The base URL of OpenAI's API.
+    pub const OPENAI: &str = "https://api.openai.com/v1";
     pub(crate) const GEMINI: &str = "https://generativelanguage.googleapis.com";
 
     /// An upstream with one base URL.

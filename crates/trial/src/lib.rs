@@ -1,12 +1,14 @@
 //! Runs the same jobs under several policies, each in a fresh copy of a folder, and compares the results.
 //!
 //! A [`Trial`] says what to run and in which order. Each finished [`Run`] goes into a [`Record`] on disk, so that an
-//! interrupted trial can go on. [`results`] compares the policies. Nothing here prints.
+//! interrupted trial can go on. [`results`] compares the policies. A [`probe`] is smaller: it tries each kind of
+//! edit once on a provider. Nothing here prints.
 
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod copy;
 mod plan;
+pub mod probe;
 mod process;
 mod record;
 mod results;
@@ -29,9 +31,18 @@ pub enum Error {
     /// A line of the file of tasks is wrong.
     #[error("line {0}: {1}")]
     Task(usize, String),
+    /// The provider cannot be reached, or refuses a request that has no edit.
+    #[error("the provider cannot be called: {0}")]
+    Provider(String),
     /// The journal cannot be read.
     #[error(transparent)]
     Journal(#[from] governor_engine::Error),
+}
+
+impl Error {
+    fn provider(problem: impl std::fmt::Display) -> Self {
+        Self::Provider(problem.to_string())
+    }
 }
 
 fn in_file(path: &Path) -> impl FnOnce(io::Error) -> Error {

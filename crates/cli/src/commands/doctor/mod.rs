@@ -1,5 +1,7 @@
 //! `governor doctor`.
 
+mod call;
+
 use std::path::Path;
 
 use governor_core::input::Mode;
@@ -15,11 +17,13 @@ use crate::terminal::Out;
 
 /// Check the journal, the policy and each host's installation, and say how to mend them
 ///
-/// It checks what a session in the current folder would use, and changes nothing.
+/// It checks what a session in the current folder would use, and changes nothing. Only --call reaches a provider.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     policy: PolicyArgs,
+    #[command(flatten)]
+    call: call::CallArgs,
 }
 
 #[derive(Serialize)]
@@ -47,6 +51,7 @@ impl Args {
         let (environment, installable) =
             (hosts::environment()?, HOSTS.into_iter().filter(|host| host.installer().is_some()));
         checks.extend(installable.flat_map(|host| installations(app, &environment, host)));
+        checks.extend(self.call.checks(app)?);
         for row @ Check { check, ok, found, mend } in &checks {
             if app.json {
                 out.json(row)?;
