@@ -41,6 +41,12 @@ export class Sandbox {
   };
   private readonly children: ChildProcessWithoutNullStreams[] = [];
 
+  /** Tells the governor that the models with this in their name do not bind their reasoning, so that it may evict. */
+  allowEdits(model: string): void {
+    mkdirSync(join(this.home, ".config/governor"), { recursive: true });
+    writeFileSync(join(this.home, ".config/governor/models.toml"), `["${model}"]\nbindsReasoning = false\n`);
+  }
+
   /** It is removed when the test ends, unless GOVERNOR_KEEP_SANDBOX is set. */
   constructor(t: TestContext) {
     const addresses = Object.values(networkInterfaces()).flat();

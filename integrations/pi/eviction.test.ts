@@ -17,6 +17,7 @@ async function longSession(t: TestContext, policy: string, rules = ""): Promise<
   const pi = await Pi.governed(t, inOrder(reads, read("rules", "docs/CLAUDE.md"), ...idle(23, "idle")), {
     policy,
   });
+  pi.box.allowEdits("main");
   pi.box.write("docs/CLAUDE.md", rules);
   for (const name of NAMES) pi.box.write(`${name}.rs`, source(name, 500));
   return pi;
@@ -37,7 +38,7 @@ function onlyShrink(requests: Request[]): number {
 const recallA: Responder = (request) => call("back", "recall", { ref: refIn(resultOf(request, "a")) });
 
 test("the request shrinks once, later ones keep its prefix, and so does a resume", async (t) => {
-  const pi = await longSession(t, "");
+  const pi = await longSession(t, "default.condense = false");
   await pi.print("go");
   pi.model.respond = inOrder(recallA);
   await pi.print("go on", "--continue");

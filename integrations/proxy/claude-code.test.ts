@@ -2,18 +2,62 @@ import assert from "node:assert/strict";
 import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+
 import { GOVERNOR } from "../harness/sandbox.ts";
-import { CONDENSE_EAGERLY, calls, RunningProxy } from "./harness.ts";
+import { CONDENSE_EAGERLY, calls, RunningProxy, source } from "./harness.ts";
 import { CLAUDE, withModel } from "./hosts/claude-code.ts";
+import { testContracts } from "./hosts/contracts.ts";
 import { assertWhole, Run, SUMMARY, testCondensing, testHost } from "./hosts/host.ts";
+
 import { testTrial } from "./hosts/trial.ts";
+
 import { inOrder } from "./upstream/index.ts";
 
 const [claude, signing] = [withModel("claude-sonnet-4-6"), withModel("claude-opus-5-6")];
 
 testHost(claude);
+testContracts(claude);
 testCondensing(signing);
 testTrial(claude, "bash");
+
+test("an answered question and an approved plan outlast a condensing", async (t) => {
+  const answer = "Leave the north depot open, and close nothing before I agree.";
+  const user = {
+    command: process.execPath,
+    args: [join(import.meta.dirname, "../claude-code/user.ts"), answer],
+  };
+  const command = (prompt: string, resume: boolean) => [
+    ...signing.command(prompt, resume).map((word) => (word === "default" && !resume ? "plan" : word)),
+    ...[
+      "--permission-prompt-tool",
+      "mcp__user__decide",
+      `--mcp-config=${JSON.stringify({ mcpServers: { user } })}`,
+    ],
+  ];
+  const run = await Run.start(t, { ...signing, command }, CONDENSE_EAGERLY);
+  const options = ["North", "South"].map((label) => ({ label, description: `The ${label} depot.` }));
+  const questions = [{ question: "Which depot may close?", header: "Depot", options, multiSelect: false }];
+  run.upstream.respond = inOrder(
+    calls("ask", "AskUserQuestion", { questions }),
+    (request) => {
+      const file_path = /\/[^ ]*governor test[^\n`"]*?\/plans\/[\w-]+\.md/.exec(
+        request.text("user", "system"),
+      )?.[0];
+      return calls("write", "Write", { file_path, content: source("plan") });
+    },
+    calls("approve", "ExitPlanMode", {}),
+    ...[..."abc"].map((name) => run.read(`file_${name}`, name)),
+    { thinks: true, text: "That is done." },
+  );
+  await run.prompt("Plan the closing.");
+  await run.prompt("Go on.", true);
+
+  const last = run.upstream.request(-1);
+  assert.match(last.text("user"), /was condensed/);
+  assert.throws(() => last.result("file_a"));
+  assert.ok(last.result("ask").includes(answer), last.result("ask"));
+  assertWhole(last.result("approve"), "plan");
+});
 
 test("a gateway in the settings stays the upstream, a subscription's token passes, and no file is changed", async (t) => {
   const run = await Run.start(t, signing);

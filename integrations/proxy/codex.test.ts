@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { NODE_MODULES, type Sandbox } from "../harness/sandbox.ts";
 import { calls, source } from "./harness.ts";
+import { testContracts } from "./hosts/contracts.ts";
 import { type Host, Run, testCondensing, testHost } from "./hosts/host.ts";
 import { testTrial } from "./hosts/trial.ts";
 import { inOrder, type Upstream } from "./upstream/index.ts";
@@ -58,6 +59,7 @@ const codeMode: Host = {
 };
 
 testHost(codeMode);
+testContracts(codeMode);
 testCondensing(codeMode);
 testTrial(codeMode, "exec");
 

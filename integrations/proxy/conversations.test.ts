@@ -42,6 +42,8 @@ const conversations = fc.record({
 for (const [name, client] of Object.entries(CLIENTS)) {
   test(`${name}: every request is valid, keeps every prompt, and is recorded byte for byte`, async (t) => {
     const proxy = await RunningProxy.start(t, POLICY);
+    proxy.box.allowEdits("gemini");
+    await proxy.restart();
     let [runs, ids] = [0, 0];
     const property = fc.asyncProperty(conversations, async ({ turns, stream, signs, named, encoding }) => {
       const agent = new Agent(proxy, client, named ? `s${++runs}` : undefined);

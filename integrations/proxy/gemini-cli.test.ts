@@ -3,10 +3,12 @@ import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { GOVERNOR, Sandbox } from "../harness/sandbox.ts";
+import { testContracts } from "./hosts/contracts.ts";
 import { gemini } from "./hosts/gemini-cli.ts";
 import { testCondensing, testHost } from "./hosts/host.ts";
 
 testHost(gemini);
+testContracts(gemini);
 testCondensing(gemini);
 
 /** Runs a script in Gemini CLI's place, with these settings of the user's. */

@@ -148,7 +148,8 @@ test("3: under signed reasoning nothing is evicted, and a condensing removes all
 test("3: nothing leaves the context of a model that has no way to recall it", async (t) => {
   for (const [tools, evicts] of [
     [["read"], false],
-    [["read", "mcp__notes__recall"], true],
+    [["read", "mcp__notes__recall"], false],
+    [["read", "mcp__governor__recall"], true],
   ] as const) {
     const proxy = await RunningProxy.start(t, EVICT_EAGERLY);
     const agent = Object.assign(new Agent(proxy, CLIENTS.chat), { tools }).say("Read four.");
@@ -243,7 +244,7 @@ test("4: a rejected edit is withdrawn once and for good, and nothing else is ret
   const count = proxy.upstream.requests.length;
   await agent.say("Again.").post();
   assert.equal(proxy.upstream.requests.length, count + 1);
-  assert.ok((await proxy.kinds()).includes("effects_failed"));
+  assert.ok((await proxy.kinds()).includes("withdrawn"));
   await proxy.box.assertReplays();
 });
 

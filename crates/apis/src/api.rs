@@ -4,7 +4,7 @@ use governor_core::input::{SideRequest, Usage};
 use serde_json::Value;
 
 use crate::block::Element;
-use crate::json::{Json, Object, Unreadable};
+use crate::json::{Json, Object, Unreadable, quoted, with_member};
 
 /// What a path of an API is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -80,6 +80,29 @@ pub trait Api: Sync {
 
     /// Reads a reply from the one document of a plain body, or from the documents of a stream.
     fn read_reply(&self, documents: Vec<Value>) -> RawReply;
+
+    /// The name of the provider whose API it is.
+    fn provider(&self) -> &'static str {
+        "openai"
+    }
+
+    /// Whether nothing is cached unless the request has a cache mark.
+    fn needs_cache_marks(&self) -> bool {
+        false
+    }
+
+    /// The members under which a request says how hard the model is to think.
+    fn effort_path(&self) -> &'static [&'static str];
+
+    /// The path and the body of the same request to another model.
+    fn with_model(&self, path: &str, body: &str, model: &str) -> Option<(String, String)> {
+        Some((path.to_owned(), with_member(body, &["model"], &quoted(model))?))
+    }
+
+    /// The body, asking for this effort.
+    fn with_effort(&self, body: &str, effort: &str) -> Option<String> {
+        with_member(body, self.effort_path(), &quoted(effort))
+    }
 
     /// How its messages are written.
     fn message_form(&self) -> MessageForm {

@@ -20,6 +20,8 @@ pub struct Element {
     pub(crate) reasoning_bytes: u64,
     /// The provider ignores all that precedes it, so nothing here may be removed.
     pub(crate) is_checkpoint: bool,
+    /// Its cache marks, each with the lifetime in seconds that it asks for.
+    pub(crate) cache_marks: Vec<(Span, u32)>,
     /// It is an encrypted summary of a compacted history.
     pub(crate) is_summary: bool,
 }
@@ -101,6 +103,7 @@ impl Element {
             reasoning_members: Vec::new(),
             reasoning_bytes: 0,
             is_checkpoint: false,
+            cache_marks: Vec::new(),
             is_summary: false,
         }
     }

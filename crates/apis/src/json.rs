@@ -205,6 +205,20 @@ pub(crate) fn splice(text: &str, mut changes: Vec<Splice>) -> Cow<'_, str> {
     (changed + &text[done..]).into()
 }
 
+/// The `object` with this JSON at the `path` of members, which are added at the end where they are lacking.
+pub(crate) fn with_member(object: &str, path: &[&str], value: &str) -> Option<String> {
+    let Some((name, rest)) = path.split_first() else { return Some(value.to_owned()) };
+    let members = Json(object).object().ok()?;
+    let found = members.0.iter().rfind(|(key, _)| key.0[1..key.0.len() - 1] == **name).map(|(_, old)| old.0);
+    let inner = with_member(found.filter(|old| old.starts_with('{')).unwrap_or("{}"), rest, value)?;
+    let (end, comma) = (object.rfind('}')?, if members.0.is_empty() { "" } else { "," });
+    let change = match found {
+        Some(old) => (span_of(old, object), Some(inner)),
+        None => (end..end, Some(format!("{comma}{}:{inner}", quoted(name)))),
+    };
+    Some(splice(object, vec![change]).into_owned())
+}
+
 /// The value in `text`, if that is JSON. See [`Json::value`].
 pub(crate) fn parse_value(text: &str) -> Option<Value> {
     Json(text.trim()).value().ok()

@@ -7,6 +7,7 @@
 
 mod api;
 mod block;
+mod cache_marks;
 mod compare;
 mod conventions;
 mod failure;

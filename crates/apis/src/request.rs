@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::api::Section;
 use crate::api::{Api, Layout};
 use crate::block::{Content, Element, ToolDefinition};
+use crate::cache_marks;
 use crate::conventions::{self, Conventions};
 use crate::items::{self, Item, ItemKind, Place, Placed};
 use crate::json::{Json, Unreadable, span_of};
@@ -169,14 +170,20 @@ fn read_element(api: &dyn Api, section: Section, json: &str) -> Result<Element, 
     match section {
         Section::Tools => element.push_tools(Json(json), None)?,
         Section::System => element.push_parts(Some(Json(json)), json, Content::opaque)?,
-        _ => return api.read_message(json),
+        _ => element = api.read_message(json)?,
     }
+    element.cache_marks = cache_marks::find(json);
     Ok(element)
 }
 
 impl Request {
     pub(crate) fn content(&self, Place { element, block }: Place) -> &Content {
         &self.elements[element].element.blocks[block].content
+    }
+
+    /// Its API.
+    pub fn api(&self) -> &'static dyn Api {
+        self.api
     }
 
     /// Its tools.
@@ -198,6 +205,22 @@ impl Request {
     /// The folder that the host says it works in, if it says so.
     pub fn folder(&self) -> Option<&str> {
         self.host_texts().find_map(|text| conventions::folder_in(&self.hosts, text))
+    }
+
+    /// Every text in it that the host or a tool wrote, or the user.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let others = self.elements.iter().filter(|placed| placed.element.role != Role::Assistant);
+        others.flat_map(|placed| &placed.element.blocks).flat_map(|block| match &block.content {
+            Content::Text { text, .. } => [text, ""],
+            Content::Result(output) => [output.text.as_str(), &output.reminders],
+            _ => ["", ""],
+        })
+    }
+
+    /// The longest lifetime in seconds that it asks the prompt cache for; `None` if it has no cache mark.
+    pub fn cache_seconds(&self) -> Option<u32> {
+        let marks = self.elements.iter().flat_map(|placed| &placed.element.cache_marks);
+        marks.map(|(_, seconds)| *seconds).chain(cache_marks::of_settings(&self.settings)).max()
     }
 
     /// Whether messages may be added to it.

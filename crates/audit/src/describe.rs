@@ -81,6 +81,7 @@ fn plan_step(step: &governor_planner::Event) -> String {
             format!("{position}. {entry}: skipped, {why}")
         }
         Considered(Step { position, entry, .. }) => format!("{position}. {entry}: asking for credentials"),
+        Called { planner, lines: 0 } => format!("{planner} gets the host's compaction request"),
         Called { planner, lines, .. } => format!("{planner} is shown {}", count(*lines, "line")),
         Failed { planner, failure, .. } => format!("{planner} failed: {failure}"),
         Planned { way, planner, deleted, .. } => {
@@ -144,7 +145,14 @@ fn governor_fact(fact: &governor_core::Fact) -> String {
         SideRequest(side) => format!("{}, {}", side.model, usage(side.usage)),
         StopPointing(_) => "no new marker may point to an earlier item".to_owned(),
         Recall { text } => format!("{} given back", bytes(text.bytes)),
-        _ => String::new(),
+        Rejected(rejected) if rejected.too_long => "the provider found the request too long".to_owned(),
+        Rejected(_) => "the provider found the request invalid".to_owned(),
+        Inherited(edits) => format!("the edits of session {}", edits.from),
+        InstructionsNote { text } => {
+            format!("project instructions of {}, ref {}", bytes(text.bytes), text.sha256.short())
+        }
+        Keep { text } => format!("the user keeps ref {}", text.sha256.short()),
+        Switched { on } => format!("the user switched the governor {}", if *on { "on" } else { "off" }),
     }
 }
 
@@ -202,6 +210,17 @@ pub fn governor_decision(decision: &governor_core::Decision) -> String {
         Steered { fill, .. } | CompactionRequested { fill, .. } => format!("at {fill}"),
         Rearmed { rule, .. } => format!("{rule} may fire again"),
         Failed { reason } => format!("{reason}, so the host kept what it had"),
+        Accepted {} => "the provider accepted the new edits".to_owned(),
+        Suspended(suspension) if suspension.all.is_some() => {
+            "the next request goes without any edit".to_owned()
+        }
+        Suspended(_) => "the next request goes without the new edits".to_owned(),
+        Reinstated {} => "the edits were not the cause, and apply again".to_owned(),
+        Withdrawn {} => "the request succeeded without the edits, so they are withdrawn".to_owned(),
+        Restored(restoration) => format!("{}: the model sees the host's own history", restoration.reason),
+        BroughtBack { text, .. } => format!("ref {}, {}", text.sha256.short(), bytes(text.bytes)),
+        BackedOff { cost, saved } => format!("getting text back cost {cost}, and the edits saved {saved}"),
+        Cached { seconds, reason } => format!("{reason}: for {} minutes", seconds / 60),
         _ => String::new(),
     }
 }

@@ -1,8 +1,10 @@
 //! Finding and reading policy files.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use governor_core::PolicyTable;
 use governor_core::policy::Syntax;
@@ -60,10 +62,19 @@ impl PolicyArgs {
         })
     }
 
-    /// Makes `engine` read the policy anew whenever a session starts or resumes.
+    /// Makes `engine` look at the policy file before each request, and read it anew if it has changed.
     pub(crate) fn govern_live(self, engine: Engine) -> Engine {
-        engine.with_phase(self.phase.clone()).with_policy_lookup(move |folder| {
-            read_or_builtin(self.file_for(folder).as_deref()).map_err(|failure| failure.to_string())
+        let tables = Mutex::new(HashMap::new());
+        engine.with_phase(self.phase.clone()).following_policy_changes().with_policy_lookup(move |folder| {
+            let file = self.file_for(folder);
+            let stamp = file.as_ref().and_then(|file| file.metadata().ok());
+            let stamp = stamp.map(|file| (file.modified().ok(), file.len()));
+            let mut tables = tables.lock().unwrap_or_else(PoisonError::into_inner);
+            if tables.get(&file).is_none_or(|(read_at, _)| *read_at != stamp) {
+                let table = read_or_builtin(file.as_deref()).map_err(|failure| failure.to_string());
+                tables.insert(file.clone(), (stamp, table));
+            }
+            tables[&file].1.clone()
         })
     }
 }

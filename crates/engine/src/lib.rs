@@ -31,6 +31,7 @@ mod records;
 mod session;
 pub mod sync;
 
+use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -76,6 +77,10 @@ pub struct Engine {
     journal: Journal,
     access: Access,
     policies: PolicyLookup,
+    /// The policy is looked up before each request too.
+    follows_policy: bool,
+    /// The latest problem with the policy that a host has been told of.
+    policy_problem: RefCell<String>,
     phase: Option<String>,
     catalogue: Catalogue,
     /// The file for the bills that had to wait for the journal; `None` for a journal in memory.
@@ -109,6 +114,8 @@ impl Engine {
             journal,
             access,
             policies,
+            follows_policy: false,
+            policy_problem: RefCell::default(),
             phase: None,
             catalogue: Catalogue::default(),
             pending: None,
@@ -131,6 +138,12 @@ impl Engine {
         lookup: impl Fn(Option<&Path>) -> Result<PolicyTable, String> + Send + 'static,
     ) -> Self {
         Self { policies: Box::new(lookup), ..self }
+    }
+
+    /// Asks the lookup before each request too, so that a change of policy reaches a session that is running.
+    #[must_use]
+    pub fn following_policy_changes(self) -> Self {
+        Self { follows_policy: true, ..self }
     }
 
     /// Looks models up in this catalogue, in place of the built-in one.

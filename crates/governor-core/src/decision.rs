@@ -60,6 +60,27 @@ pub enum Decision {
     Withdrawn {},
     /// The model sees the host's own history again.
     Restored(Restoration),
+    /// A text that the user wants kept had left the context, and is added again at its end.
+    BroughtBack {
+        /// The text.
+        text: TextRef,
+        /// The note that holds it.
+        note: TextRef,
+    },
+    /// Getting text back has cost the agent more than the edits have saved, so the session becomes careful.
+    BackedOff {
+        /// What the repeated calls and the recalls have cost, in plain input tokens.
+        cost: Tokens,
+        /// What the edits have saved.
+        saved: Tokens,
+    },
+    /// From this request on, the prompt is cached for this long.
+    Cached {
+        /// The lifetime.
+        seconds: u32,
+        /// Why.
+        reason: Reason,
+    },
     /// A rule failed, so the host keeps what it had.
     Failed {
         /// Why.
@@ -74,6 +95,8 @@ impl Decision {
             Self::Kept { .. } | Self::Failed { .. } | Self::Restored(_) => None,
             Self::Accepted {} | Self::Suspended(_) | Self::Reinstated {} | Self::Withdrawn {} => None,
             Self::Replaced(Replacement { rule, .. }) | Self::Rearmed { rule } => Some(*rule),
+            Self::BroughtBack { .. } | Self::BackedOff { .. } => None,
+            Self::Cached { .. } => Some(Rule::Cache),
             Self::Evicted(_) => Some(Rule::Evict),
             Self::Condensed(_) => Some(Rule::Condense),
             Self::Metered { .. } => Some(Rule::Meter),
@@ -231,6 +254,8 @@ pub enum Rule {
     Compact,
     /// Replaces the older turns with an outline when that pays.
     Condense,
+    /// Has the prompt cached, and chooses for how long.
+    Cache,
 }
 
 impl Rule {
@@ -311,6 +336,18 @@ pub enum Reason {
     Rejected,
     /// The session ran without its edits for a while, and the model's reasoning is bound to that history.
     RanUnedited,
+    /// The context has reached `compactThreshold`.
+    Threshold,
+    /// The user asked to keep it, or the policy's `keep` covers it.
+    KeptByUser,
+    /// The host asks for no caching, and the conversation goes on.
+    NotCached,
+    /// A person is at the keyboard, and is likely to pause.
+    LikelyToPause,
+    /// The session has had a pause that the short lifetime does not survive.
+    Paused,
+    /// The long lifetime has cost more than it saved, by as much as this session may lose.
+    NotWorthIt,
 }
 
 impl Reason {

@@ -47,6 +47,11 @@ pub enum Effect {
         /// The note.
         text: String,
     },
+    /// Have the prompt cached for this long, from this request on.
+    Cache {
+        /// The lifetime.
+        seconds: u32,
+    },
     /// Start a compaction.
     Compact,
     /// Give the agent the text that it recalled.
@@ -84,7 +89,11 @@ impl State {
             Decision::Metered { fill } => {
                 vec![Effect::Status { text: fill.map(|fill| format!("ctx: {fill}")) }]
             }
-            Decision::Steered { note, .. } => vec![Effect::Steer { text: texts.get(note)?.to_string() }],
+            Decision::Cached { seconds, .. } => vec![Effect::Cache { seconds: *seconds }],
+            Decision::BackedOff { .. } => vec![],
+            Decision::Steered { note, .. } | Decision::BroughtBack { note, .. } => {
+                vec![Effect::Steer { text: texts.get(note)?.to_string() }]
+            }
             Decision::CompactionRequested { .. } => vec![Effect::Compact],
             Decision::Kept { .. } | Decision::Rearmed { .. } | Decision::Failed { .. } => vec![],
             // These reach a host through the answer to `sync`.

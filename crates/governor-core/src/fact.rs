@@ -20,7 +20,6 @@ use crate::units::is_default;
 /// A recorded input.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Fact {
     /// See [`Input::Start`].
     Start(Box<Setup>),
@@ -48,6 +47,21 @@ pub enum Fact {
     Rejected(Rejected),
     /// The session is a fork, and takes over the edits of the history that it copied.
     Inherited(Box<InheritedEdits>),
+    /// The project's instructions have changed, and the governor adds them to the context as a note.
+    InstructionsNote {
+        /// The note.
+        text: TextRef,
+    },
+    /// The user wants this text in the context from now on.
+    Keep {
+        /// The text.
+        text: TextRef,
+    },
+    /// The user has switched the governor off or on for this session.
+    Switched {
+        /// Which.
+        on: bool,
+    },
     /// The agent asked for hidden text.
     Recall {
         /// What it was given.
@@ -80,12 +94,27 @@ pub struct Setup {
     /// The shell command that recalls text.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recall_command: Option<TextRef>,
+    /// Whether a person is at the keyboard, if that is known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attended: Option<bool>,
+    /// What the journal showed of this user's pauses when the session began.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_pauses: EarlierPauses,
     /// The key that the policy was looked up by.
     pub phase: String,
     /// The version of the rules that decided.
     pub rules: u32,
     /// The resolved policy.
     pub policy: Policy,
+}
+
+/// How often a user's earlier sessions had a pause that a short-lived prompt cache does not survive.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EarlierPauses {
+    /// The sessions that were looked at.
+    pub sessions: u32,
+    /// Those of them that had such a pause.
+    pub paused: u32,
 }
 
 /// A recorded [`input::Message`].

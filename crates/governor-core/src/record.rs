@@ -135,6 +135,8 @@ impl Setup {
             parent: start.parent.or_else(|| before.parent.clone()),
             cwd: start.cwd.map(|cwd| texts.put(&cwd)).or(before.cwd),
             recall_command: start.recall_command.map(|command| texts.put(&command)).or(before.recall_command),
+            attended: start.attended.or(before.attended),
+            earlier_pauses: before.earlier_pauses,
             phase: phase.to_owned(),
             rules: RULES_VERSION,
             policy: policies.get(phase).clone(),

@@ -85,15 +85,16 @@ impl<'a> ToolCall<'a> {
             (ToolKind::Read | ToolKind::Edit, Some(path)) => vec![path],
             (ToolKind::Edit, None) => self.patched_paths().collect(),
             (ToolKind::Shell, Some(command)) => {
-                let words = |part: &'a str| {
-                    part.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '`' | ','))
-                };
-                let arguments = |part| words(part).skip_while(|word| !PRINTERS.contains(word));
-                let paths = command.split(['&', '|', ';', '\n', '<', '>']).flat_map(arguments);
-                paths.filter(|path| has_extension(base_name(path))).collect()
+                let paths = command.split(['&', '|', ';', '\n', '<', '>']).flat_map(printed);
+                paths.filter(|path| has_extension(base_name(path))).chain(self.patched_paths()).collect()
             }
             _ => Vec::new(),
         }
+    }
+
+    /// Whether it changes files. Some agents apply their patches from a script.
+    pub(crate) fn edits_files(&self) -> bool {
+        self.kind == ToolKind::Edit || self.patched_paths().next().is_some()
     }
 
     /// The shortest name for the call: its file's name, or how its command begins.
@@ -144,8 +145,11 @@ impl<'a> ToolCall<'a> {
     /// The files that a patch adds, changes or deletes.
     fn patched_paths(&self) -> impl Iterator<Item = &'a str> {
         let patch = ["input", "patchText"].into_iter().find_map(|name| self.input[name].as_str());
-        let headers = patch.unwrap_or_default().lines().filter_map(|line| line.strip_prefix("*** "));
-        headers.filter_map(|header| Some(header.split_once(" File: ")?.1))
+        // In a script, a patch is a string whose line breaks may be escaped.
+        let headers = patch.unwrap_or_default().split("*** ").skip(1);
+        headers.filter_map(|header| {
+            header.split(['\n', '\\']).next()?.split_once(" File: ").map(|(_, path)| path)
+        })
     }
 
     /// A few words by which the model will recognise the call.
@@ -172,6 +176,24 @@ pub(crate) fn matches_any(globs: &[String], path: &str) -> bool {
         .iter()
         .map(|glob| glob.to_lowercase())
         .any(|glob| ends().any(|end| fast_glob::glob_match(glob.trim_start_matches("./"), end)))
+}
+
+/// The arguments of the first command in `part` that prints files. `part` may be a string in a script.
+fn printed(part: &str) -> Vec<&str> {
+    let is_separator = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '`' | ',');
+    let (mut rest, mut arguments, mut has_begun) = (part, Vec::new(), false);
+    while !rest.is_empty() {
+        // A quoted argument is one word, also if it has spaces.
+        let quoted =
+            [" '", " \""].iter().find_map(|opening| rest.strip_prefix(opening)?.split_once(&opening[1..]));
+        let (word, after) = quoted.filter(|_| has_begun).unwrap_or_else(|| {
+            let word = rest.strip_prefix(is_separator).unwrap_or(rest);
+            word.split_at(word.find(is_separator).unwrap_or(word.len()))
+        });
+        arguments.extend(has_begun.then_some(word));
+        (rest, has_begun) = (after, has_begun || PRINTERS.contains(&word));
+    }
+    arguments
 }
 
 fn base_name(path: &str) -> &str {

@@ -158,6 +158,14 @@ pub struct Caller {
     pub is_side_request: bool,
     /// The model finds some of its tools by searching, so the request may not list the recall tool.
     pub defers_tools: bool,
+    /// Whether a side request asks for a summary of the history, if the host says what it is for.
+    pub is_compaction: Option<bool>,
+    /// Whether a person is at the keyboard, if the request shows that.
+    pub attended: Option<bool>,
+    /// The request is paid for with an API key, and not with a subscription or a gateway's token.
+    pub has_api_key: bool,
+    /// The window that the request asks for, in place of its model's usual one.
+    pub window: Option<Tokens>,
 }
 
 /// Edits the one file that makes a host run the governor. Errors are causes, without the file's name.

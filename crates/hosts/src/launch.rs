@@ -59,6 +59,8 @@ pub struct Launch<'a> {
     pub has_recall: bool,
     /// The governor that the host can ask for a status line.
     pub program: Option<Program>,
+    /// The prompt size at which the host compacts, if the user's settings give it.
+    pub compacts_at: Option<governor_core::Tokens>,
     /// Why the host must start without the proxy, if it must.
     pub ungoverned: Option<String>,
     /// What to do when the host has ended. It may have a message for the user.
@@ -86,6 +88,7 @@ impl<'a> Launch<'a> {
             notes,
             has_recall: false,
             program: None,
+            compacts_at: None,
             ungoverned: None,
             afterwards: None,
         };

@@ -121,5 +121,18 @@ pub fn identify(request: &IncomingRequest<'_>) -> Caller {
             _ => (Some(name.into()), None),
         };
     }
+    if caller.parent.is_some() {
+        caller.attended = Some(false);
+    }
+    if (request.header)("x-governor-purpose")
+        .is_some_and(|purpose| purpose.eq_ignore_ascii_case("compaction"))
+    {
+        (caller.is_side_request, caller.is_compaction) = (true, Some(true));
+    }
+    caller.has_api_key =
+        (request.header)("x-api-key").is_some() && (request.header)("authorization").is_none();
+    let has_large_window =
+        (request.header)("anthropic-beta").is_some_and(|betas| betas.contains("context-1m"));
+    caller.window = has_large_window.then_some(governor_core::Tokens(1_000_000));
     caller
 }

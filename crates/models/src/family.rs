@@ -1,7 +1,7 @@
 //! What no price list says about a model, and follows from its family and version.
 
-use governor_core::Decimal;
 use governor_core::input::Tier;
+use governor_core::{Decimal, Tokens};
 
 use crate::ModelSettings;
 
@@ -52,6 +52,13 @@ impl Family<'_> {
             needs_reasoning: Some(NEED_REASONING.into_iter().any(|family| self.is(family))),
             ..ModelSettings::default()
         }
+    }
+
+    /// The window that all of the family's text models have, for those that the list gives none.
+    pub(crate) fn window(self) -> Option<Tokens> {
+        let is_text_model =
+            !["image", "tts", "live", "audio", "embedding"].into_iter().any(|kind| self.is(kind));
+        (self.is("gemini") && is_text_model && self.version() >= Some((2, 0))).then_some(Tokens(1_048_576))
     }
 
     /// What a tier costs as a multiple of the standard one, where the list does not say.

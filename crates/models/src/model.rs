@@ -46,6 +46,7 @@ impl Model {
     pub fn profile_at(&self, at: Timestamp, prompt: Tokens) -> ModelProfile {
         let ratios = self.ratios(known(at), prompt).map(|ratio| ratio.try_into().unwrap_or_default());
         let ([cache_read, cache_write, long_cache_write, output], settings) = (ratios, &self.settings);
+        let listed_window = self.listing.as_ref().and_then(|listing| listing.context_window);
         ModelProfile {
             cache_read,
             cache_write,
@@ -53,7 +54,7 @@ impl Model {
             output,
             cache_seconds: settings.cache_seconds,
             long_cache_seconds: settings.long_cache_seconds,
-            window: settings.window.or(self.listing.as_ref().and_then(|listing| listing.context_window)),
+            window: settings.window.or(listed_window).or(Family(&self.name).window()),
             binds_reasoning: settings.binds_reasoning.unwrap_or(true),
             needs_reasoning: settings.needs_reasoning.unwrap_or(false),
         }

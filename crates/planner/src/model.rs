@@ -65,6 +65,14 @@ pub struct Registry {
 }
 
 impl Registry {
+    /// A registry that has the model of every entry, for when the provider's real list is not known. An entry without
+    /// a provider is taken to be `own`'s.
+    pub fn assuming(entries: &[String], own: &str, configured: &BTreeSet<String>) -> Self {
+        let patterns = entries.iter().map(|entry| Pattern::parse(entry));
+        let models = patterns.map(|entry| Model::new(entry.provider.unwrap_or(own), entry.id));
+        Self { models: models.collect(), configured_providers: configured.clone() }
+    }
+
     /// Only the models and providers that these entries can match. A host may know thousands of models.
     pub fn narrowed_to(mut self, entries: &[String]) -> Self {
         let ids: BTreeSet<_> = entries.iter().map(|entry| Pattern::parse(entry).id).collect();

@@ -109,15 +109,24 @@ impl Handler for Forwarder {
 
         let new_capture = || Capture::new(Credentials::of(&head.headers, &url));
         let path = recordable_path(split_path(head.uri.path()).1, &head.uri);
-        let arrived = Arrived { api, endpoint, path, headers: head.headers.clone(), body: whole.clone() };
+        let upstream = split_path(head.uri.path()).0.to_owned();
+        let arrived = Arrived {
+            api,
+            endpoint,
+            upstream,
+            path: path.clone(),
+            headers: head.headers.clone(),
+            body: whole.clone(),
+        };
         let mut ticket = self.queue.prepare(arrived, new_capture()).await;
         let mut reply = self.attempt(&head, &url, &ticket, whole.as_ref(), stream).await;
-        if ticket.may_retry
+        while ticket.may_retry
             && holding::hold_back_failure(api, &mut reply).await
-            && let Some(second) = self.queue.retry(&ticket, new_capture()).await
+            && let Some(again) = self.queue.retry(&ticket, new_capture()).await
         {
-            ticket = second;
-            reply = self.attempt(&head, &url, &ticket, whole.as_ref(), None).await;
+            let url = with_other_path(&url, &path, again.path.as_deref().unwrap_or(&path));
+            let answer = self.attempt(&head, &url, &again, whole.as_ref(), None).await;
+            (ticket, reply) = (again, answer);
         }
         reply.map(|body| body.guarded_by(ticket).boxed_unsync())
     }
@@ -182,6 +191,14 @@ impl Forwarder {
         *reply.version_mut() = head.version;
         Ok(reply)
     }
+}
+
+/// `url`, with the end of its path changed from that of `old` to that of `new`.
+fn with_other_path(url: &Url, old: &str, new: &str) -> Url {
+    let [old, new] = [old, new].map(|path| path.split('?').next().unwrap_or_default());
+    let mut changed = url.clone();
+    url.path().strip_suffix(old).inspect(|base| changed.set_path(&[base, new].concat()));
+    changed
 }
 
 fn remove_connection_headers(headers: &mut HeaderMap) {

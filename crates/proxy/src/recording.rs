@@ -123,9 +123,9 @@ impl Recording {
             let caller = Caller {
                 host: "proxy",
                 session: Some(self.session().clone()),
-                parent: None,
                 is_side_request: details.purpose == Purpose::Side,
                 defers_tools: true,
+                ..Caller::default()
             };
             let (body, path) = (
                 bytes::Bytes::from(self.body(recorded, Version::Original)?),
@@ -134,6 +134,7 @@ impl Recording {
             let request = HostRequest {
                 api: api_of(recorded)?,
                 endpoint: Endpoint::Generate,
+                upstream: String::new(),
                 path,
                 body: Ok(body.clone()),
             };

@@ -50,6 +50,7 @@ impl Worker {
 pub(crate) struct Arrived {
     pub api: &'static dyn Api,
     pub endpoint: Endpoint,
+    pub upstream: String,
     pub path: String,
     pub headers: HeaderMap,
     /// `None` if it is too large to hold.
@@ -62,6 +63,8 @@ pub(crate) struct Ticket {
     queue: Queue,
     /// The body to send, if it is not the host's own.
     pub edited: Option<Bytes>,
+    /// The path to send it to, if the governor has taken it in.
+    pub path: Option<String>,
     /// If the provider rejects it, another form of it may succeed.
     pub may_retry: bool,
     pub capture: Capture,
@@ -81,7 +84,7 @@ pub(crate) struct Queue(Sender<Job>);
 impl Queue {
     /// Has a request governed.
     pub(crate) async fn prepare(&self, arrived: Arrived, capture: Capture) -> Ticket {
-        let Arrived { api, endpoint, path, headers, body } = arrived;
+        let Arrived { api, endpoint, upstream, path, headers, body } = arrived;
         let ticket = self.ticket(capture.clone(), move |governor, reply| {
             let body = match body.map(|body| unpack(&headers, body)) {
                 Some((body, true)) => Ok(body),
@@ -95,12 +98,13 @@ impl Queue {
                     .filter(|value| !value.is_empty())
             };
             let caller = |has_tools| identify(&IncomingRequest { header: &header, has_tools });
-            Some(governor.prepare(HostRequest { api, endpoint, path, body }, &caller, reply))
+            Some(governor.prepare(HostRequest { api, endpoint, upstream, path, body }, &caller, reply))
         });
         ticket.await.unwrap_or_else(|| Ticket {
             number: None,
             queue: self.clone(),
             edited: None,
+            path: None,
             may_retry: false,
             capture,
         })
@@ -120,11 +124,18 @@ impl Queue {
         let ((sender, receiver), queue) = (oneshot::channel(), self.clone());
         let job = move |governor: &mut Governor| {
             let source = capture.clone();
-            if let Some(Prepared { number, edited, may_retry }) =
+            if let Some(Prepared { number, edited, path, may_retry }) =
                 job(governor, Box::new(move || source.read()))
             {
                 // If the client has gone meanwhile, the ticket is dropped here, and so journaled as cut.
-                _ = sender.send(Ticket { number: Some(number), queue, edited, may_retry, capture });
+                _ = sender.send(Ticket {
+                    number: Some(number),
+                    queue,
+                    edited,
+                    path: Some(path),
+                    may_retry,
+                    capture,
+                });
             }
         };
         self.0.send(Some(Box::new(job))).ok()?;

@@ -13,14 +13,15 @@ export function editsToSave(view: View, edits: Edits): SavedEdits | undefined {
     replaced: view.unapplied(edits.replaced),
     outline: edits.outline,
     withoutReasoning: edits.withoutReasoning,
-    goOn: edits.notes.find(({ beginsTurn }) => beginsTurn),
+    notes: edits.notes.filter(({ purpose }) => purpose !== "checkpoint"),
   };
   const isSame =
     JSON.stringify([wanted.replaced, wanted.outline?.text]) ===
     JSON.stringify([saved.replaced, saved.outline?.text]);
   // Removing a message breaks the prompt cache, so outdated instructions go only when it is broken anyway.
   const superseded = isSame && !view.isJustCompacted ? [] : view.superseded();
-  if (isSame && superseded.length === 0) return undefined;
+  const hasSameNotes = JSON.stringify(wanted.notes) === JSON.stringify(saved.notes ?? []);
+  if (isSame && hasSameNotes && superseded.length === 0) return undefined;
   return { ...saved, ...wanted, removed: [...saved.removed, ...superseded] };
 }
 
@@ -47,7 +48,7 @@ export function stubEntries({ items, saved }: View): SessionBoundaryDraft[] {
 
 /** The messages of a request, with the saved edits applied. */
 export function applyEdits(view: View, messages: AgentMessage[]): AgentMessage[] {
-  const { replaced, outline, withoutReasoning, removed, goOn } = view.saved;
+  const { replaced, outline, withoutReasoning, removed, notes = [] } = view.saved;
   const stubs = new Map(replaced.map(({ call, text }) => [call, text]));
   const [hidden, unreasoned] = [new Set([...(outline?.hidden ?? []), ...removed]), new Set(withoutReasoning)];
   const byKey = Map.groupBy([...view.items, ...view.removedItems], ({ message }: Item) => keyOf(message));
@@ -67,7 +68,10 @@ export function applyEdits(view: View, messages: AgentMessage[]): AgentMessage[]
     const id = byKey.get(keyOf(message))?.shift()?.id ?? "";
     isAfterHidden = hidden.has(id);
     if (isAfterHidden) return [];
-    return goOn?.after === id ? [edit(id, message), userMessage(goOn.text)] : [edit(id, message)];
+    return [
+      edit(id, message),
+      ...notes.flatMap(({ after, text }) => (after === id ? userMessage(text) : [])),
+    ];
   });
   if (!outline) return shown;
   const start = shown.findIndex(({ role }) => role !== "system" && role !== "compactionSummary");

@@ -103,7 +103,8 @@ export class Relay {
     if (this.started) return;
     const shadow = INSTALLED.mode === "shadow";
     const can: Ability[] = ["replace", "evict", "steer", "compact", "restore_condensed"];
-    if (shadow || this.pi.getActiveTools().includes("recall")) can.push("recall", "condense");
+    if (shadow || this.pi.getActiveTools().includes("recall"))
+      can.push("recall", "condense", "condense_in_turn");
     // pi names a parent by its file, `<time>_<id>.jsonl`.
     const parentFile = ctx.sessionManager.getHeader()?.parentSession;
     const parent = parentFile && basename(parentFile, ".jsonl").replace(/^[^_]*_/, "");
@@ -146,7 +147,7 @@ export class Relay {
     const { edits, effects } = await this.history.sync(view, this.describeRequest(ctx));
     this.takeMeterEffects(ctx, effects);
     this.pendingNote ??= edits.notes.find(
-      ({ text, beginsTurn }) => !beginsTurn && !view.notes.includes(text),
+      ({ text, purpose }) => purpose === "checkpoint" && !view.notes.includes(text),
     )?.text;
     const changed = editsToSave(view, edits);
     if (changed) this.pi.appendEntry(EDITS, changed);

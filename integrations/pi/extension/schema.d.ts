@@ -304,6 +304,14 @@ export type Ability =
    */
   | "condense"
   /**
+   * Do that also inside a turn, and add the note that tells the model to go on.
+   */
+  | "condense_in_turn"
+  /**
+   * Ask the provider to cache the prompt, for as long as the governor says.
+   */
+  | "cache"
+  /**
    * Show its own history again, without the edits so far, when an answer to `sync` no longer has them.
    */
   | "restore"
@@ -438,6 +446,26 @@ export type Effect =
     }
   | Effect2;
 /**
+ * What a note is for.
+ */
+export type NotePurpose =
+  /**
+   * It asks for a checkpoint.
+   */
+  | "checkpoint"
+  /**
+   * It tells the model to go on. It must begin a new turn, because the turn before it has lost its reasoning.
+   */
+  | "go_on"
+  /**
+   * It holds the project's instructions.
+   */
+  | "instructions"
+  /**
+   * It holds a text that the user wants kept.
+   */
+  | "kept";
+/**
  * A SHA-256, written in lower-case hex.
  */
 export type Digest = string;
@@ -557,6 +585,16 @@ export type Effect2 =
        */
       text: string;
       type: "steer";
+    }
+  /**
+   * Have the prompt cached for this long, from this request on.
+   */
+  | {
+      /**
+       * The lifetime.
+       */
+      seconds: number;
+      type: "cache";
     }
   /**
    * Start a compaction.
@@ -792,6 +830,10 @@ export interface ToolResult {
  * A model request that is about to be sent.
  */
 export interface Request {
+  /**
+   * For how many seconds the host would have the prompt cached. It is left out if the host asks for no caching.
+   */
+  cacheSeconds?: number | null;
   /**
    * The size of the prompt, if known.
    */
@@ -1093,6 +1135,10 @@ export interface Stored {
  */
 export interface Start {
   /**
+   * Whether a person is at the keyboard, if the host knows. It is false for a sub-agent or a headless run.
+   */
+  attended?: boolean | null;
+  /**
    * What the host is able to do. It gets no other effect. A name that this version does not know is ignored.
    */
   can: (Ability | string)[];
@@ -1246,6 +1292,10 @@ export interface Held {
  */
 export interface Edits {
   /**
+   * For how many seconds the prompt is to be cached, if that is longer than the host asks for.
+   */
+  cacheSeconds?: number | null;
+  /**
    * The governor's notes to the model.
    */
   notes: PlacedNote[];
@@ -1271,9 +1321,9 @@ export interface PlacedNote {
    */
   after?: ItemId | null;
   /**
-   * It must begin a new turn, because the turn before it has lost its reasoning.
+   * What it is for.
    */
-  beginsTurn: boolean;
+  purpose: NotePurpose;
   /**
    * Its text.
    */

@@ -30,8 +30,8 @@ export interface Item {
 
 /** The data of a session entry that says how the history is shown from there on. */
 export interface SavedEdits extends Omit<Edits, "notes"> {
-  /** The note that tells the model to go on, after an edit inside a turn. */
-  goOn?: Edits["notes"][number];
+  /** The governor's notes, but for the steer note, which pi stores as a message. */
+  notes?: Edits["notes"];
   /** The project instructions that later ones have superseded, and that are no longer shown. */
   removed: string[];
 }

@@ -94,7 +94,7 @@ export function assertWhole(text: string, name: string): void {
 
 export function testHost(host: Host): void {
   test(`${host.name}: a repeat is shortened, an old result is evicted and recalled, and a resume keeps the prefix`, async (t) => {
-    const run = await Run.start(t, host, EVICT_EAGERLY);
+    const run = await Run.start(t, host, `${EVICT_EAGERLY}\neditSignedThinking = true`);
     const { upstream } = run;
     upstream.respond = inOrder(
       ...[

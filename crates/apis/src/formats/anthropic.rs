@@ -123,6 +123,18 @@ impl Api for Messages {
         }
     }
 
+    fn provider(&self) -> &'static str {
+        "anthropic"
+    }
+
+    fn needs_cache_marks(&self) -> bool {
+        true
+    }
+
+    fn effort_path(&self) -> &'static [&'static str] {
+        &["output_config", "effort"]
+    }
+
     fn places_system_messages_strictly(&self) -> bool {
         true
     }

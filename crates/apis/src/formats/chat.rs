@@ -70,6 +70,10 @@ impl Api for ChatCompletions {
         Ok(element)
     }
 
+    fn effort_path(&self) -> &'static [&'static str] {
+        &["reasoning_effort"]
+    }
+
     fn message_form(&self) -> MessageForm {
         MessageForm { prefers_strings: true, ..MessageForm::USUAL }
     }

@@ -116,6 +116,19 @@ impl Api for Gemini {
         RawReply { messages: vec![json!({"role": "model", "parts": parts})], ..reply }
     }
 
+    fn provider(&self) -> &'static str {
+        "google"
+    }
+
+    fn effort_path(&self) -> &'static [&'static str] {
+        &["generationConfig", "thinkingConfig", "thinkingLevel"]
+    }
+
+    fn with_model(&self, path: &str, body: &str, model: &str) -> Option<(String, String)> {
+        let (before, rest) = path.rsplit_once("/models/")?;
+        Some((format!("{before}/models/{model}:{}", rest.split_once(':')?.1), body.to_owned()))
+    }
+
     fn message_form(&self) -> MessageForm {
         MessageForm { content: "parts", text_type: None, assistant: "model", prefers_strings: false }
     }

@@ -96,6 +96,10 @@ impl Api for Responses {
         Ok(element)
     }
 
+    fn effort_path(&self) -> &'static [&'static str] {
+        &["reasoning", "effort"]
+    }
+
     fn message_form(&self) -> MessageForm {
         MessageForm { text_type: Some("input_text"), ..MessageForm::USUAL }
     }

@@ -11,6 +11,7 @@ use governor_core::ItemId;
 use self::messages::Message;
 use crate::api::Section;
 use crate::block::{Content, Element};
+use crate::cache_marks;
 use crate::items::{Item, ItemKind};
 use crate::json::{Splice, splice};
 use crate::request::Request;
@@ -28,6 +29,8 @@ pub struct Rewrite<'a> {
     pub hidden: HashSet<&'a ItemId>,
     /// The replies whose reasoning is left out.
     pub without_reasoning: HashSet<&'a ItemId>,
+    /// The least number of seconds for which the prompt is to be cached.
+    pub cache_seconds: Option<u32>,
 }
 
 /// A user message to add.
@@ -103,10 +106,42 @@ impl Request {
             reminders.retain(|reminder| seen.insert(*reminder));
             self.place_outline(&[rewrite.outline, &reminders.concat()].concat(), rewrite, &mut changes);
         }
-        match splice(body, self.splices(body, changes, is_condensed)) {
-            Cow::Owned(changed) => Some(changed),
-            Cow::Borrowed(_) => None,
+        let mut splices = self.lengthen_cache_marks(body, rewrite.cache_seconds, &mut changes);
+        splices.extend(self.splices(body, changes, is_condensed));
+        let changed = splice(body, splices);
+        // The top-level mark stands in for the host's own if it has none, or is one of them.
+        let own = cache_marks::of_settings(&self.settings);
+        let top_level = rewrite.cache_seconds.filter(|seconds| match own {
+            Some(own) => own < *seconds,
+            None => self.cache_seconds().is_none(),
+        });
+        match (top_level, changed) {
+            (Some(seconds), changed) => cache_marks::with_top_level_mark(&changed, seconds),
+            (None, Cow::Owned(changed)) => Some(changed),
+            (None, Cow::Borrowed(_)) => None,
         }
+    }
+
+    /// Adds the changes to the marks in messages to `changes`, and returns those to the tools and the system prompt.
+    fn lengthen_cache_marks(
+        &self,
+        body: &str,
+        wanted: Option<u32>,
+        changes: &mut [Changes<'_>],
+    ) -> Vec<Splice> {
+        let mut outside = Vec::new();
+        for (placed, changes) in self.elements.iter().zip(changes) {
+            for (mark, _) in placed.element.cache_marks.iter().filter(|(_, seconds)| Some(*seconds) < wanted)
+            {
+                let in_body = placed.span.start + mark.start..placed.span.start + mark.end;
+                let Some(longer) = cache_marks::lengthened(&body[in_body.clone()]) else { continue };
+                match placed.section {
+                    Section::Messages => changes.inside.push((mark.clone(), Some(longer))),
+                    _ => outside.push((in_body, Some(longer))),
+                }
+            }
+        }
+        outside
     }
 
     /// Makes the changes, puts the messages into a valid order, and says what then stands in each element's place.

@@ -9,6 +9,7 @@ mod forget;
 mod hook;
 pub(crate) mod import;
 mod install;
+mod keep;
 mod log;
 mod mcp;
 mod plan;
@@ -26,12 +27,14 @@ mod show;
 mod shrink;
 mod state;
 mod status;
+mod switch;
 mod trial;
 mod ui;
 mod uninstall;
 mod verify;
 mod whatif;
 
+use self::switch::{off, on};
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::terminal::Out;
@@ -63,6 +66,9 @@ commands! {
     Status => status,
     Ui => ui,
     Audit => audit,
+    Keep => keep,
+    Off => off,
+    On => on,
     Import => import,
     Sessions => sessions,
     Search => search,

@@ -92,6 +92,7 @@ impl Args {
         let (warn, warnings) = mpsc::channel();
         let mut settings = self.proxy.settings(Arc::new(move |problem| _ = warn.send(problem)));
         settings.folder = Some(environment.folder.to_string_lossy().into_owned());
+        settings.compacts_at = launch.compacts_at;
         settings.only_host = is_coding_host(host).then(|| host.name());
         settings.has_recall = launch.has_recall || (self.proxy.shadow && is_coding_host(host));
         let engine =

@@ -40,7 +40,7 @@ fn damage_to_one_session_leaves_the_others_readable() {
     sandbox.ok(&["import", EXAMPLE]);
     sandbox.tamper("UPDATE events SET at = 0 WHERE session = 's' AND seq = 5");
     sandbox.run(&["replay"]).expect(1).says("ok        made-up-pi-session");
-    assert_eq!(sandbox.run(&["log", "s"]).expect(1).says("event 5").stdout.lines().count(), 4);
+    assert_eq!(sandbox.run(&["log", "s", "--all"]).expect(1).says("event 5").stdout.lines().count(), 4);
     sandbox.ok(&["forget", "s", "--drop"]);
     sandbox.ok(&["verify"]);
 

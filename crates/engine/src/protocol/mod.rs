@@ -3,7 +3,8 @@
 pub(crate) mod effect;
 
 use governor_core::input::{
-    Compacted, Dropped, EffectsFailed, Message, Request, Rewind, SideRequest, Start, StopPointing, ToolResult,
+    Compacted, Dropped, EffectsFailed, Message, Rejected, Request, Rewind, SideRequest, Start, StopPointing,
+    ToolResult,
 };
 use governor_core::text::LineRange;
 use governor_core::{Input, SessionId, Timestamp};
@@ -62,6 +63,7 @@ impl Command {
             "effects_failed" => fields::<EffectsFailed>(line)?.into(),
             "side_request" => fields::<SideRequest>(line)?.into(),
             "stop_pointing" => fields::<StopPointing>(line)?.into(),
+            "rejected" => fields::<Rejected>(line)?.into(),
             "recall" if fields::<RecallKind>(line)?.is_search() => Self::Search(fields(line)?),
             "recall" => Self::Recall(fields(line)?),
             "sync" => Self::Sync(fields(line)?),

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::fmt::Write as _;
 
-use governor_core::Fact;
 use governor_core::text::{TextRef, Texts};
+use governor_core::{Fact, SessionId};
+use governor_store::Journal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -31,8 +32,8 @@ impl Query {
 }
 
 /// A text that the session has had.
-struct Source {
-    text: TextRef,
+pub(crate) struct Source {
+    pub text: TextRef,
     /// The call that it belongs to: its tool and its arguments.
     call: Option<(String, TextRef)>,
 }
@@ -54,7 +55,7 @@ impl Engine {
             state.items().iter().flat_map(|item| [item.shown(), item.origin.as_ref().map(|call| call.input)]);
         let mut seen: HashSet<_> = visible.flatten().map(|text| text.sha256).collect();
         let (mut answer, mut matches) = (String::new(), 0);
-        for Source { text, call } in self.sources(session)?.into_iter().rev() {
+        for Source { text, call } in texts_of(&self.journal, &session.id)?.into_iter().rev() {
             // A text that was forgotten cannot be found.
             let Some(content) = seen.insert(text.sha256).then(|| texts.get(&text).ok()).flatten() else {
                 continue;
@@ -90,32 +91,32 @@ impl Engine {
         }
         Ok((answer, matches as u64))
     }
+}
 
-    fn sources(&self, session: &OpenSession) -> Result<Vec<Source>, Error> {
-        let mut sources = Vec::new();
-        let start = OpenSession::empty(&session.id).head;
-        read_turns(
-            &self.journal,
-            &session.id,
-            start,
-            |row| row.event.cause.is_none(),
-            |turn| match turn.fact {
-                crate::Fact::Governor(Fact::ToolResult(result)) => {
-                    let call = Some((result.tool, result.input));
-                    sources
-                        .extend([result.input, result.text].map(|text| Source { text, call: call.clone() }));
-                }
-                crate::Fact::Governor(Fact::Message(message)) => {
-                    sources.extend(message.text.map(|text| Source { text, call: None }));
-                }
-                crate::Fact::Governor(Fact::Compacted(compacted)) => {
-                    sources.push(Source { text: compacted.summary, call: None });
-                }
-                _ => {}
-            },
-        )?;
-        Ok(sources)
-    }
+/// Every text that a session has had, in order.
+pub(crate) fn texts_of(journal: &Journal, id: &SessionId) -> Result<Vec<Source>, Error> {
+    let mut sources = Vec::new();
+    let start = OpenSession::empty(id).head;
+    read_turns(
+        journal,
+        id,
+        start,
+        |row| row.event.cause.is_none(),
+        |turn| match turn.fact {
+            crate::Fact::Governor(Fact::ToolResult(result)) => {
+                let call = Some((result.tool, result.input));
+                sources.extend([result.input, result.text].map(|text| Source { text, call: call.clone() }));
+            }
+            crate::Fact::Governor(Fact::Message(message)) => {
+                sources.extend(message.text.map(|text| Source { text, call: None }));
+            }
+            crate::Fact::Governor(Fact::Compacted(compacted)) => {
+                sources.push(Source { text: compacted.summary, call: None });
+            }
+            _ => {}
+        },
+    )?;
+    Ok(sources)
 }
 
 /// The line, or the part of a long one around the first word, if it holds all of the `words`.

@@ -48,6 +48,9 @@ pub struct Summary {
     pub tool_results: u64,
     /// What the provider reported.
     pub usage: Usage,
+    /// Whether it has had a pause that a short-lived prompt cache does not survive. `None` if nobody attended it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused: Option<bool>,
 }
 
 impl Summary {
@@ -65,6 +68,8 @@ impl Summary {
             requests: totals.requests,
             tool_results: totals.tool_results,
             usage: totals.usage,
+            paused: (setup.attended != Some(false) && setup.parent.is_none() && totals.requests > 1)
+                .then(|| state.governor().has_paused()),
         }
     }
 

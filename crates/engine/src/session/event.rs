@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use crate::exchange::Exchange;
 use crate::instructions::{Due, Publication, Reading, Updated};
-use crate::planning::{Compaction, Plan, PlanAnswer};
+use crate::planning::{Compaction, CompactionFailed, Plan, PlanAnswer};
 use crate::{Damage, Error};
 
 /// Something that came from outside, as it was recorded.
@@ -34,6 +34,8 @@ pub enum Fact {
     Plan(Box<Plan>),
     /// The host answered a planner run.
     PlanAnswer(PlanAnswer<TextRef>),
+    /// A provider refused a host's own compaction request.
+    CompactionFailed(CompactionFailed),
     /// Instruction files were found changed on disk.
     InstructionsRead(Reading),
     /// The host can take project instructions.
@@ -69,6 +71,7 @@ impl Fact {
             "shadow_prompt" => from_str(payload).map(Self::ShadowPrompt),
             "plan" => from_str(payload).map(Self::Plan),
             "plan_answer" => from_str(payload).map(Self::PlanAnswer),
+            "compaction_failed" => from_str(payload).map(Self::CompactionFailed),
             "instructions_read" => from_str(payload).map(Self::InstructionsRead),
             "instructions_due" => from_str(payload).map(Self::InstructionsDue),
             "exchange" => from_str(payload).map(Self::Exchange),

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use governor_core::fact::EarlierPauses;
 use governor_core::input::{Ability, Start};
 use governor_core::text::{Digest, TextCache, Texts};
 use governor_core::{Input, Policy, SessionId, Timestamp};
@@ -10,6 +11,9 @@ use super::forge;
 use crate::session::archive::Stored;
 use crate::session::{OpenSession, pack, read_turns};
 use crate::{Access, Command, Effect, Engine, Error, Fact, Query, Searched, State, planning};
+
+/// How many of the user's latest sessions show whether they tend to pause.
+const PAUSE_HISTORY: usize = 20;
 
 impl Engine {
     /// Journals an input with its decisions, and returns what the host should do. After an error the journal
@@ -50,7 +54,13 @@ impl Engine {
             if command.needs_start() {
                 engine.start_if_new(session, at, texts)?;
             }
-            engine.run_command(command, session, at, key, texts)
+            let notice = match &command {
+                Command::Input(Input::Request(_) | Input::Meter(_)) | Command::Sync(_) => {
+                    engine.follow_policy(session, at, texts)?
+                }
+                _ => None,
+            };
+            Ok(notice.into_iter().chain(engine.run_command(command, session, at, key, texts)?).collect())
         })
     }
 
@@ -190,6 +200,9 @@ impl Engine {
         };
         self.prepare_for(&fact, session)?;
         let turn = session.take_turn(at, key, fact, texts)?;
+        if turn.seq == 1 {
+            self.follow_switch(session, at, texts)?;
+        }
         session.state.effects(&turn, texts)
     }
 
@@ -211,6 +224,9 @@ impl Engine {
                 self.apply_holdout(id, state.setup(), setup)?;
                 setup.cwd.take_if(|cwd| texts.get(cwd).is_err());
                 setup.recall_command.take_if(|command| texts.get(command).is_err());
+                if setup.attended == Some(true) && state.totals().requests == 0 {
+                    setup.earlier_pauses = self.earlier_pauses()?;
+                }
             }
             return Ok(fact);
         }
@@ -222,6 +238,15 @@ impl Engine {
             fact.probe(state, texts, |entity, key| forge::probe(Path::new(&*cwd), entity, key));
         }
         Ok(fact)
+    }
+
+    fn earlier_pauses(&self) -> Result<EarlierPauses, Error> {
+        let latest =
+            self.sessions()?.into_iter().rev().filter_map(|info| info.summary.paused).take(PAUSE_HISTORY);
+        Ok(latest.fold(EarlierPauses::default(), |sum, paused| EarlierPauses {
+            sessions: sum.sessions + 1,
+            paused: sum.paused + u32::from(paused),
+        }))
     }
 
     fn recorded_effects(

@@ -5,6 +5,7 @@ pub(crate) mod event;
 mod forge;
 mod holdout;
 mod live;
+mod overrule;
 pub(crate) mod state;
 
 use governor_core::text::{Texts, Unsaved};

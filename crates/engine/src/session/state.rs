@@ -94,6 +94,9 @@ impl State {
             Fact::ShadowPrompt(prompt) => Ok(vec![self.compile(prompt)?]),
             Fact::Plan(plan) => planning::begin(&self.planner_view(), plan, texts),
             Fact::PlanAnswer(answer) => planning::go_on(&self.planner_view(), &self.planning, answer, texts),
+            Fact::CompactionFailed(failed) => {
+                Ok(failed.steps(&self.governor.setup().policy).into_iter().map(Decision::PlanStep).collect())
+            }
             Fact::InstructionsRead(reading) => {
                 instructions::update(&self.instructions, reading, texts).map(Vec::from_iter)
             }
@@ -125,7 +128,7 @@ impl State {
                 self.open_request = OpenRequest::after(self.open_request.take(), fact, turn);
             }
             Fact::Exchange(exchange) => self.reasoning_was_dropped |= exchange.details.dropped_reasoning > 0,
-            Fact::ShadowPrompt(_) | Fact::Searched(_) => {}
+            Fact::ShadowPrompt(_) | Fact::Searched(_) | Fact::CompactionFailed(_) => {}
             Fact::Plan(_) | Fact::PlanAnswer(_) => {
                 planning::evolve(&mut self.planning, &self.governor, &self.instructions, turn)
             }
@@ -155,7 +158,7 @@ impl State {
                 }
                 Ok(effects)
             }
-            Fact::Exchange(_) | Fact::Searched(_) => Ok(Vec::new()),
+            Fact::Exchange(_) | Fact::Searched(_) | Fact::CompactionFailed(_) => Ok(Vec::new()),
             Fact::ShadowPrompt(prompt) => Ok(vec![Effect::Manifest(Box::new(prompt.compile()?.into()))]),
             Fact::Plan(_) | Fact::PlanAnswer(_) => {
                 planning::effect(&self.planner_view(), &self.planning, turn, texts).map(Vec::from_iter)

@@ -5,22 +5,27 @@ use governor_core::state::{ItemKind, NoteKind};
 use governor_core::text::{MissingText, Texts};
 use governor_core::{SessionId, State};
 
-use super::{Edits, Outline, PlacedNote, ShortenedResult};
+use super::{Edits, NotePurpose, Outline, PlacedNote, ShortenedResult};
 use crate::{Engine, Error};
 
 impl Edits {
-    pub(super) fn of(state: &State, texts: &mut Texts<'_>) -> Result<Self, MissingText> {
+    pub(crate) fn of(state: &State, texts: &mut Texts<'_>) -> Result<Self, MissingText> {
         let (state, mut edits, mut previous) = (state.as_sent(), Self::default(), None);
         for item in state.items().iter().filter(|_| state.setup().mode == Mode::Govern) {
             match (item.kind, &item.id, item.text, item.shown()) {
                 (ItemKind::Note, _, Some(note), _) => {
                     // A note that was forgotten is left out. The model has had it already.
                     let text = texts.get(&note).ok();
-                    let begins_turn = item.note == Some(NoteKind::GoOn);
+                    let purpose = match item.note {
+                        Some(NoteKind::GoOn) => NotePurpose::GoOn,
+                        Some(NoteKind::Instructions) => NotePurpose::Instructions,
+                        Some(NoteKind::Kept(_)) => NotePurpose::Kept,
+                        Some(NoteKind::Checkpoint) | None => NotePurpose::Checkpoint,
+                    };
                     edits.notes.extend(text.map(|text| PlacedNote {
                         after: previous.clone(),
                         text,
-                        begins_turn,
+                        purpose,
                     }));
                 }
                 (ItemKind::Outline, _, Some(outline), _) => {
@@ -42,6 +47,7 @@ impl Edits {
                 previous.clone_from(&item.id);
             }
         }
+        edits.cache_seconds = state.cache_seconds().filter(|_| state.setup().mode == Mode::Govern);
         Ok(edits)
     }
 }

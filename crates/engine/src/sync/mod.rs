@@ -12,7 +12,9 @@ use governor_core::text::Texts;
 use governor_core::{Input, ItemId, State, Timestamp};
 
 use self::compare::{Difference, Listed, Presence, held_items};
-pub use self::wire::{Edits, HistoryItem, HostHistory, ItemContent, Outline, PlacedNote, ShortenedResult};
+pub use self::wire::{
+    Edits, HistoryItem, HostHistory, ItemContent, NotePurpose, Outline, PlacedNote, ShortenedResult,
+};
 use crate::session::OpenSession;
 use crate::{Effect, Engine, Error};
 

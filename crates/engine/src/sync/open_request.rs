@@ -27,6 +27,7 @@ impl OpenRequest {
             }
             // A request that was too long is decided anew, so that the rules can make it smaller.
             Rejected(rejected) => before.filter(|_| !rejected.too_long),
+            governor_core::Fact::InstructionsNote { .. } => before,
             Start(_) | Meter(_) | SideRequest(_) | EffectsFailed(_) | Recall { .. } => before,
             _ => None,
         }

@@ -86,6 +86,9 @@ pub struct Edits {
     pub outline: Option<Outline>,
     /// The replies that are shown without their reasoning, because a condensing has followed them.
     pub without_reasoning: Vec<ItemId>,
+    /// For how many seconds the prompt is to be cached, if that is longer than the host asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_seconds: Option<u32>,
 }
 
 impl Edits {
@@ -114,9 +117,22 @@ pub struct PlacedNote {
     pub after: Option<ItemId>,
     /// Its text.
     pub text: Arc<str>,
-    /// It must begin a new turn, because the turn before it has lost its reasoning.
-    #[serde(rename = "beginsTurn", skip_serializing_if = "std::ops::Not::not")]
-    pub begins_turn: bool,
+    /// What it is for.
+    pub purpose: NotePurpose,
+}
+
+/// What a note is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NotePurpose {
+    /// It asks for a checkpoint.
+    Checkpoint,
+    /// It tells the model to go on. It must begin a new turn, because the turn before it has lost its reasoning.
+    GoOn,
+    /// It holds the project's instructions.
+    Instructions,
+    /// It holds a text that the user wants kept.
+    Kept,
 }
 
 /// The outline of a condensed history.

@@ -22,6 +22,9 @@ pub struct Request {
     /// The size at which the host would compact by itself, if known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub context_window: Option<Tokens>,
+    /// For how many seconds the host would have the prompt cached. It is left out if the host asks for no caching.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_seconds: Option<u32>,
     /// What is known of the model. If the host leaves it out, it is looked up in the catalogue of models.
     #[serde(default, skip_serializing_if = "is_default")]
     pub profile: Option<ModelProfile>,
@@ -30,7 +33,13 @@ pub struct Request {
 impl Request {
     /// A request of unknown size.
     pub fn new(model: impl Into<String>) -> Self {
-        Self { model: model.into(), context_tokens: None, context_window: None, profile: None }
+        Self {
+            model: model.into(),
+            context_tokens: None,
+            context_window: None,
+            cache_seconds: None,
+            profile: None,
+        }
     }
 }
 

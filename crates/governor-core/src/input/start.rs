@@ -26,6 +26,10 @@ pub enum Ability {
     Recall,
     /// Show one outline in place of the older part of the context. It also needs `recall`.
     Condense,
+    /// Do that also inside a turn, and add the note that tells the model to go on.
+    CondenseInTurn,
+    /// Ask the provider to cache the prompt, for as long as the governor says.
+    Cache,
     /// Show its own history again, without the edits so far, when an answer to `sync` no longer has them.
     Restore,
     /// The same for the outline alone, in a host that stores the shortened results in place of its own.
@@ -68,12 +72,24 @@ pub struct Start {
     /// The shell command that recalls text, if the model has no tool named `recall`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recall_command: Option<String>,
+    /// Whether a person is at the keyboard, if the host knows. It is false for a sub-agent or a headless run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attended: Option<bool>,
 }
 
 impl Start {
     /// A session under the default phase and mode.
     pub fn new(host: impl Into<String>, can: impl IntoIterator<Item = Ability>) -> Self {
         let (host, can) = (host.into(), can.into_iter().collect());
-        Self { host, can, cwd: None, phase: None, mode: None, parent: None, recall_command: None }
+        Self {
+            host,
+            can,
+            cwd: None,
+            phase: None,
+            mode: None,
+            parent: None,
+            recall_command: None,
+            attended: None,
+        }
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::violation::{Broken, require};
-use crate::decision::Condensation;
+use crate::decision::{Condensation, Reason};
+use crate::input::Ability;
 use crate::state::{Item, ItemKind, State};
 use crate::text::{TextRef, Texts};
 use crate::tools::ToolCall;
@@ -15,7 +16,14 @@ pub(super) fn check(
     after: &State,
     texts: &mut Texts<'_>,
 ) -> Result<(), Broken> {
-    require(before.is_between_turns(), "the context was condensed inside a turn")?;
+    if !before.is_between_turns() {
+        require(before.setup().can(Ability::CondenseInTurn), "the context was condensed inside a turn")?;
+        let replies =
+            |state: &State| state.items().iter().filter(|item| item.kind == ItemKind::Assistant).count();
+        let steps = replies(before).min(before.setup().policy.condensing.turn_keep_steps as usize);
+        let is_by_choice = matches!(condensation.reason, Reason::PaysBack | Reason::CacheCold);
+        require(!is_by_choice || replies(after) >= steps, "one of the latest steps of a turn was condensed")?;
+    }
     let outline = texts.get(&condensation.outline)?;
     let visible: BTreeSet<_> = after.items().iter().map(|item| item.no).collect();
     let has_left = |item: &&Item| !item.is_from_governor() && !visible.contains(&item.no);

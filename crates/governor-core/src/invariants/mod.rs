@@ -69,6 +69,9 @@ impl DecisionCheck<'_> {
     fn all(&self, fact: &Fact, decisions: &[Decision], texts: &mut Texts<'_>) -> Result<(), Broken> {
         let Some((decision, later)) = decisions.split_first() else { return Ok(()) };
         self.one(fact, decision, texts)?;
+        if matches!(decision, Decision::Restored(_) | Decision::BackedOff { .. }) {
+            return DecisionCheck { state: &self.state.after(decision) }.all(fact, later, texts);
+        }
         if !matches!(decision, Decision::Condensed(_) | Decision::Evicted(_)) {
             return self.all(fact, later, texts);
         }

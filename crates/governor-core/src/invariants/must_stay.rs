@@ -25,6 +25,9 @@ pub(super) fn check(before: &State, after: &State, texts: &mut Texts<'_>) -> Res
         let call = ToolCall::new(policy, &origin.tool, &input);
         let has_phrase = policy.must_stay.phrases.iter().any(|phrase| text.contains(phrase));
         require(call.kind != ToolKind::Question && !has_phrase, "the user's words left")?;
+        let is_kept = matches_any(&policy.keep.tools, call.tool)
+            || item.shown().is_some_and(|text| before.kept_texts().contains(&text));
+        require(!is_kept, "what the user wants kept left")?;
 
         let later = &items[index + 1..];
         let has_newer = |is_same: &dyn Fn(&Origin) -> bool| {

@@ -57,25 +57,33 @@ pub(super) fn default() -> Policy {
         overlap: true,
         evict: true,
         condense: true,
+        cache: true,
         project_instructions: true,
         ..Policy::default()
     };
     COMMON.added_to(policy)
 }
 
-/// Removes less, so that the model seldom has to ask for something again.
-fn careful(default: &Policy) -> Policy {
-    let evicting = Evicting { recalled_age: 48, ..default.evicting };
-    let condensing = Condensing {
-        keep_tokens: 24_000,
-        keep_file_tokens: 60_000,
-        working_age: 100,
-        excerpt_tokens: 40_000,
-        bytes_per_name: 240,
-        max_loss: Decimal::percent(4),
-        ..default.condensing
-    };
-    Policy { evict: false, evicting, condensing, ..default.clone() }
+impl Policy {
+    /// This policy, removing so little that the model seldom has to ask for something again.
+    #[must_use]
+    pub fn made_careful(&self) -> Self {
+        let own = self.condensing;
+        let evicting = Evicting { recalled_age: self.evicting.recalled_age.max(48), ..self.evicting };
+        let condensing = Condensing {
+            keep_tokens: own.keep_tokens.max(24_000),
+            keep_file_tokens: own.keep_file_tokens.max(60_000),
+            working_age: own.working_age.max(100),
+            turn_keep_steps: own.turn_keep_steps.max(20),
+            turn_keep_tokens: own.turn_keep_tokens.max(40_000),
+            turn_keep_file_tokens: own.turn_keep_file_tokens.max(60_000),
+            excerpt_tokens: own.excerpt_tokens.max(40_000),
+            bytes_per_name: own.bytes_per_name.max(240),
+            max_loss: own.max_loss.min(Decimal::percent(4)),
+            ..own
+        };
+        Self { evict: false, evicting, condensing, ..self.clone() }
+    }
 }
 
 /// Saves the most, at the price of more recalls.
@@ -84,6 +92,8 @@ fn lean(default: &Policy) -> Policy {
     let condensing = Condensing {
         keep_tokens: 0,
         keep_file_tokens: 0,
+        turn_keep_tokens: 6_000,
+        turn_keep_file_tokens: 4_000,
         bytes_per_name: 40,
         horizon: 10,
         max_loss: Decimal::percent(10),
@@ -115,7 +125,7 @@ pub(super) fn phases(built_in: &Policy, given_default: &Policy) -> BTreeMap<Stri
         ("collator/writeback", whole.clone()),
         ("engineer/commit", whole),
         ("off", off),
-        ("careful", careful(given_default)),
+        ("careful", given_default.made_careful()),
         ("lean", lean(given_default)),
     ];
     pipeline.chain(variations).map(|(key, policy)| (key.to_owned(), policy)).collect()

@@ -6,7 +6,7 @@ mod table;
 mod tuning;
 mod vocabulary;
 
-pub use settings::{MustStay, Policy, Prices, Share, Threshold, Tool, ToolKind};
+pub use settings::{Keep, MustStay, Policy, Prices, Share, Threshold, Tool, ToolKind};
 pub use table::{PolicyError, PolicyTable, Syntax};
 pub use tuning::{Condensing, Evicting, Markers};
 pub use vocabulary::Vocabulary;

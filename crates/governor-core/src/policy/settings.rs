@@ -50,6 +50,10 @@ pub struct Policy {
     pub evict: bool,
     /// Replaces the older turns with an outline when that pays.
     pub condense: bool,
+    /// Has the prompt cached where the host does not, and chooses for how long.
+    pub cache: bool,
+    /// What the user wants kept in the context.
+    pub keep: Keep,
     /// How long a repeated run must be for a marker to replace it.
     pub markers: Markers,
     /// Which results are evicted, and when.
@@ -158,6 +162,16 @@ impl From<Share> for Decimal {
     fn from(share: Share) -> Self {
         share.0
     }
+}
+
+/// The results that no rule may shorten or remove.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Keep {
+    /// Globs of the files whose reads and edits stay.
+    pub paths: Vec<String>,
+    /// The names of the tools whose results stay, or globs of them.
+    pub tools: Vec<String>,
 }
 
 /// The ways in which instructions and the user's words arrive through tools, beside the kinds of those tools.

@@ -80,6 +80,16 @@ pub struct Condensing {
     pub keep_file_tokens: u32,
     /// A file is being worked on if a call of at most this age has used it.
     pub working_age: u32,
+    /// Inside a turn, how many of the latest replies stay with their results, whatever their size.
+    pub turn_keep_steps: u32,
+    /// Inside a turn, this takes the place of `keep_tokens`.
+    pub turn_keep_tokens: u32,
+    /// Inside a turn, this takes the place of `keep_file_tokens`. The files that are being edited stay beyond it.
+    pub turn_keep_file_tokens: u32,
+    /// Inside a turn, the least `working_age`.
+    pub turn_working_age: u32,
+    /// Inside a turn, this takes the place of `horizon_per_age`.
+    pub turn_horizon_per_age: Decimal,
     /// How many tokens the outline may spend on quoting the results and arguments that left.
     pub excerpt_tokens: u32,
     /// As [`Evicting::bytes_per_name`].
@@ -100,6 +110,11 @@ impl Default for Condensing {
             keep_tokens: 6_000,
             keep_file_tokens: 4_000,
             working_age: 4,
+            turn_keep_steps: 10,
+            turn_keep_tokens: 16_000,
+            turn_keep_file_tokens: 12_000,
+            turn_working_age: 10,
+            turn_horizon_per_age: Decimal::percent(50),
             excerpt_tokens: 8_000,
             bytes_per_name: 100,
             min_tokens: 10_000,

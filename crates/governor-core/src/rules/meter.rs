@@ -51,7 +51,7 @@ pub(super) fn decide(
     decisions
 }
 
-fn reaches(tokens: Tokens, window: Tokens, threshold: Threshold) -> bool {
+pub(super) fn reaches(tokens: Tokens, window: Tokens, threshold: Threshold) -> bool {
     let millionths = Decimal::from(threshold).times(1_000_000);
     u128::from(tokens.0) * 1_000_000 >= u128::from(window.0) * u128::from(millionths)
 }

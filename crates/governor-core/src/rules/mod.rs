@@ -1,5 +1,8 @@
 //! The rules. Each is one module; `shorten.rs` lists those that shorten a new result.
 
+mod back_off;
+mod bring_back;
+mod cache;
 mod clamp;
 mod condense;
 mod dedup;
@@ -19,6 +22,8 @@ mod rejection;
 mod shed;
 mod shorten;
 mod trim;
+
+use std::borrow::Cow;
 
 use crate::decision::Reason;
 use crate::input::{Request, Role};
@@ -55,7 +60,7 @@ pub fn decide(
             Vec::from_iter(rejection::after_reply(state))
         }
         Fact::Rejected(rejected) => Vec::from_iter(rejection::after_rejection(state, *rejected, texts)),
-        Fact::Meter(request) if state.setup().policy.enabled => {
+        Fact::Meter(request) if state.is_on() => {
             let rates = state.rates(&request.model);
             let size = request.context_tokens.map(|actual| state.proposed_size(actual, &rates));
             meter::decide(state, size, request.context_window, texts)
@@ -70,42 +75,65 @@ pub fn decide(
     })
 }
 
+/// Each rule decides on the state that those before it leave.
 fn before_request(state: &State, at: Timestamp, request: &Request, texts: &mut Texts<'_>) -> Vec<Decision> {
-    if let Some(restoration) = rejection::restoration_if_due(state, &request.model, texts) {
-        return vec![Decision::Restored(restoration)];
+    let mut decided = Decided { state: Cow::Borrowed(state), decisions: Vec::new() };
+    decided.add(rejection::restoration_if_due(state, &request.model, texts).map(Decision::Restored));
+    if !state.is_on() {
+        return decided.decisions;
     }
-    if !state.setup().policy.enabled {
-        return Vec::new();
+    let mut size =
+        request.context_tokens.map(|actual| state.proposed_size(actual, &state.rates(&request.model)));
+    if state.may_edit() {
+        decided.add(back_off::decide(state));
+        decided.add(cache::decide(&NextRequest::new(&decided.state, at, request, size), at, request));
+        match edit_history(&mut decided, at, request, size, texts) {
+            Ok(freed) => size = size.map(|size| size - freed),
+            Err(missing) => decided.decisions.push(failed(missing)),
+        }
+        decided.add(bring_back::decide(&decided.state, texts));
     }
-    let size = request.context_tokens.map(|actual| state.proposed_size(actual, &state.rates(&request.model)));
-    let (mut decisions, freed) = edit_history(&NextRequest::new(state, at, request, size), texts)
-        .unwrap_or_else(|missing| (vec![failed(missing)], Tokens(0)));
-    decisions.extend(meter::decide(state, size.map(|size| size - freed), request.context_window, texts));
-    decisions
+    decided.decisions.extend(meter::decide(&decided.state, size, request.context_window, texts));
+    decided.decisions
 }
 
-/// The condensing and the eviction that are due, and the tokens that they free.
-fn edit_history(
-    next: &NextRequest<'_>,
-    texts: &mut Texts<'_>,
-) -> Result<(Vec<Decision>, Tokens), MissingText> {
-    let (mut decisions, mut freed) = (Vec::new(), Tokens(0));
-    if !next.state.may_edit() || (next.state.edits.just_forked && !next.state.edits.too_long) {
-        return Ok((decisions, freed));
-    }
-    let eviction = match condense::decide(next, texts)? {
-        None => evict::decide(next, texts)?,
-        Some(condensation) => {
-            freed = condensation.freed;
-            let condensed = next.state.after(decisions.push_mut(Decision::Condensed(condensation)));
-            evict::decide(&next.after_rewrite(&condensed, freed), texts)?
+/// The decisions about one request so far, and the state that they lead to.
+struct Decided<'a> {
+    state: Cow<'a, State>,
+    decisions: Vec<Decision>,
+}
+
+impl Decided<'_> {
+    fn add(&mut self, decisions: impl IntoIterator<Item = Decision>) {
+        for decision in decisions {
+            self.state = Cow::Owned(self.state.after(&decision));
+            self.decisions.push(decision);
         }
-    };
-    if let Some((eviction, tokens)) = eviction {
-        decisions.push(Decision::Evicted(eviction));
-        freed += tokens;
     }
-    Ok((decisions, freed))
+}
+
+/// Adds the condensing and the eviction that are due. Returns the tokens that they free.
+fn edit_history(
+    decided: &mut Decided<'_>,
+    at: Timestamp,
+    request: &Request,
+    size: Option<Tokens>,
+    texts: &mut Texts<'_>,
+) -> Result<Tokens, MissingText> {
+    // The prompt cache holds a fork's history as its parent sent it.
+    if decided.state.edits.just_forked && !decided.state.edits.too_long {
+        return Ok(Tokens(0));
+    }
+    let next = NextRequest::new(&decided.state, at, request, size);
+    let (size, condensation) = (next.size, condense::decide(&next, texts)?);
+    let freed = condensation.as_ref().map(|condensation| condensation.freed);
+    decided.add(condensation.map(Decision::Condensed));
+
+    let next = NextRequest::new(&decided.state, at, request, Some(size - freed.unwrap_or_default()));
+    let next = if freed.is_some() { next.with_cold_cache() } else { next };
+    let (eviction, evicted) = evict::decide(&next, texts)?.unzip();
+    decided.add(eviction.map(Decision::Evicted));
+    Ok(freed.unwrap_or_default() + evicted.unwrap_or_default())
 }
 
 fn failed(_: MissingText) -> Decision {

@@ -7,7 +7,7 @@ use memchr::memmem;
 
 use crate::policy::{Policy, ToolKind};
 use crate::state::{ItemKind, ItemNo, State};
-use crate::text::Texts;
+use crate::text::{TextRef, Texts};
 use crate::tools::{ToolCall, matches_any};
 
 /// The visible results that must stay as they are, with their calls.
@@ -17,6 +17,10 @@ pub(super) fn find(state: &State, texts: &mut Texts<'_>) -> BTreeSet<ItemNo> {
     let mut is_this_turn = true;
     for item in state.items().iter().rev() {
         is_this_turn &= item.kind != ItemKind::Assistant || item.call_bytes > 0;
+        let is_kept = |text: &TextRef| state.kept_texts().contains(text);
+        if item.calls.iter().any(|call| is_kept(&call.input)) {
+            staying.insert(item.no);
+        }
         let Some(origin) = item.origin.as_ref().filter(|_| item.stub.is_none()) else { continue };
         let input = texts.arguments(&origin.input);
         let call = ToolCall::new(policy, &origin.tool, &input);
@@ -29,7 +33,10 @@ pub(super) fn find(state: &State, texts: &mut Texts<'_>) -> BTreeSet<ItemNo> {
             ToolKind::Agent => is_this_turn,
             _ => gives_instructions(policy, &call) || touches(&call, &policy.must_stay.plans),
         };
-        if is_followed || has_users_words(policy, &call, &text) {
+        // Taking it away yet again would only make the agent read it yet again.
+        let keeps_coming_back = is_current && item.times_left >= 2;
+        let is_users = item.shown().iter().any(is_kept) || is_kept_by_rule(policy, &call);
+        if is_followed || keeps_coming_back || is_users || has_users_words(policy, &call, &text) {
             staying.insert(item.no);
         }
     }
@@ -49,6 +56,11 @@ pub(super) fn has_users_words(policy: &Policy, call: &ToolCall<'_>, text: &str) 
 pub(super) fn gives_instructions(policy: &Policy, call: &ToolCall<'_>) -> bool {
     call.kind == ToolKind::Skill
         || (call.kind != ToolKind::Edit && touches(call, &policy.must_stay.instructions))
+}
+
+/// Whether the policy's `keep` covers a call.
+pub(super) fn is_kept_by_rule(policy: &Policy, call: &ToolCall<'_>) -> bool {
+    matches_any(&policy.keep.tools, call.tool) || touches(call, &policy.keep.paths)
 }
 
 fn touches(call: &ToolCall<'_>, globs: &[String]) -> bool {

@@ -49,6 +49,7 @@ impl NewResult<'_> {
             (result.images > 0, Reason::Image),
             (result.for_program, Reason::ForProgram),
             (must_stay::has_users_words(self.policy, &self.call, self.text), Reason::MustStay),
+            (must_stay::is_kept_by_rule(self.policy, &self.call), Reason::KeptByUser),
             (self.is_recall(), Reason::Recalled),
             (self.call.is_mutation(), Reason::Mutation),
             (!replaceable, Reason::CannotReplace),

@@ -43,17 +43,9 @@ impl<'a> NextRequest<'a> {
         }
     }
 
-    /// The same request in `state`, which follows from an edit that freed this many tokens. The cache has to be
-    /// written anew then, so a further edit is free.
-    pub(super) fn after_rewrite<'b>(&'b self, state: &'b State, freed: Tokens) -> NextRequest<'b> {
-        NextRequest {
-            state,
-            model: self.model,
-            rates: self.rates,
-            size: self.size - freed,
-            window: self.window,
-            warm: Decimal::default(),
-        }
+    /// The same request after an edit. The cache has to be written anew then, so a further edit is free.
+    pub(super) fn with_cold_cache(self) -> Self {
+        Self { warm: Decimal::default(), ..self }
     }
 
     /// The most that any edit can free. A host may have sent less text than it reported, and then this is the limit.

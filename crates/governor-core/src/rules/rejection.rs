@@ -11,7 +11,7 @@ pub(super) fn after_reply(state: &State) -> Option<Decision> {
     if state.has_suspended_edits() {
         return Some(Decision::Withdrawn {});
     }
-    let has_new_edits = || state.context.is_edited_since(state.edits.accepted_until);
+    let has_new_edits = || state.is_edited_since(state.edits.accepted_until);
     (can_take_back(state) && has_new_edits()).then_some(Decision::Accepted {})
 }
 
@@ -22,11 +22,11 @@ pub(super) fn after_rejection(state: &State, rejected: Rejected, texts: &mut Tex
         return Some(Decision::Reinstated {});
     }
     // Without its edits, a request that is too long would only be longer.
-    if rejected.too_long || !can_take_back(state) || !state.context.is_edited_since(ItemNo(0)) {
+    if rejected.too_long || !can_take_back(state) || !state.is_edited_since(ItemNo(0)) {
         return None;
     }
     let all = match state.edits.rejections {
-        0 if state.context.is_edited_since(state.edits.accepted_until) => None,
+        0 if state.is_edited_since(state.edits.accepted_until) => None,
         0 => return None,
         _ => Some(restoration(state, state.window.requested_model(), Reason::Rejected, texts)),
     };
@@ -36,7 +36,7 @@ pub(super) fn after_rejection(state: &State, rejected: Rejected, texts: &mut Tex
 /// The return to the host's own history that is due before a request to `model`, if any.
 pub(super) fn restoration_if_due(state: &State, model: &str, texts: &mut Texts<'_>) -> Option<Restoration> {
     let reason = match () {
-        () if !state.setup().policy.enabled => Reason::Off,
+        () if !state.is_on() => Reason::Off,
         () if state.edits.ran_unedited && state.binds_reasoning(model) => Reason::RanUnedited,
         () => return None,
     };

@@ -38,8 +38,13 @@ pub(super) struct CacheModel {
 impl CacheModel {
     pub(super) fn learn(&mut self, usage: &Usage, step: Option<&RequestChange>) {
         if usage.cache_write > Tokens(0) {
-            self.writes =
+            let writes =
                 if usage.cache_write_1h > Tokens(0) { Writes::ForAnHour } else { Writes::ForMinutes };
+            // What the pauses so far have shown holds only for the lifetime that was in force.
+            if std::mem::replace(&mut self.writes, writes) != writes {
+                (self.longest_warm, self.shortest_cold) = (0, None);
+                return;
+            }
         }
         let Some(&RequestChange { pause, cached, begins_turn, .. }) = step else { return };
         if begins_turn && pause < SHORTEST_LIFETIME {
@@ -52,6 +57,12 @@ impl CacheModel {
         } else if cache::hit(usage, cached) {
             self.longest_warm = self.longest_warm.max(pause);
         }
+    }
+
+    pub(super) fn with_lifetime(self, seconds: u32) -> Self {
+        let writes =
+            if u64::from(seconds) > SHORTEST_LIFETIME { Writes::ForAnHour } else { Writes::ForMinutes };
+        Self { writes, ..self }
     }
 
     pub(super) fn write_price(&self, stated: &Prices, profile: &ModelProfile) -> Decimal {

@@ -37,7 +37,7 @@ pub(crate) struct EditLife {
 impl State {
     /// Whether the rules may make a new edit.
     pub fn may_edit(&self) -> bool {
-        self.setup.policy.enabled && !self.edits.stopped && self.edits.suspension.is_none()
+        self.is_on() && !self.edits.stopped && self.edits.suspension.is_none()
     }
 
     /// Whether some edits are left out of the next request, to learn whether they caused a rejection.
@@ -48,6 +48,12 @@ impl State {
     /// Whether the provider rejected an edit, so that no more are made.
     pub fn edit_was_rejected(&self) -> bool {
         self.edits.stopped
+    }
+
+    /// Whether the governor has changed anything in the request after the fact `since`.
+    pub(crate) fn is_edited_since(&self, since: ItemNo) -> bool {
+        self.context.is_edited_since(since)
+            || (self.cache_seconds().is_some() && self.lifetime.changed_since(since))
     }
 
     /// The state whose context the next request has. It lacks the edits that are suspended.
@@ -68,11 +74,16 @@ impl State {
     /// Records that the provider has finished a reply to the request as it was sent.
     pub(super) fn accept_edits(&mut self) {
         let suspension = self.edits.suspension;
+        // A gateway that only rejects the cache's settings can still take every other edit.
+        let since =
+            suspension.map(|suspension| suspension.all.map_or(self.edits.accepted_until, |_| ItemNo(0)));
+        let changed_text = since.is_some_and(|since| self.context.is_edited_since(since));
+        self.lifetime.refused |= since.is_some_and(|since| self.lifetime.changed_since(since));
         suspension.into_iter().for_each(|suspension| self.withdraw(suspension));
         let is_shadow = self.setup.mode == Mode::Shadow;
         self.edits = EditLife {
             accepted_until: self.now,
-            stopped: self.edits.stopped || suspension.is_some(),
+            stopped: self.edits.stopped || changed_text,
             ran_unedited: is_shadow && self.before_shadow_mode.was_edited,
             ..EditLife::default()
         };
@@ -80,8 +91,16 @@ impl State {
 
     fn withdraw(&mut self, suspension: Suspension) {
         match suspension.all {
-            Some(restoration) => self.restore(restoration),
-            None => self.context.undo_edits_since(self.edits.accepted_until),
+            Some(restoration) => {
+                self.lifetime.undo_since(ItemNo(0));
+                if self.context.is_edited_since(ItemNo(0)) {
+                    self.restore(restoration);
+                }
+            }
+            None => {
+                self.context.undo_edits_since(self.edits.accepted_until);
+                self.lifetime.undo_since(self.edits.accepted_until);
+            }
         }
     }
 

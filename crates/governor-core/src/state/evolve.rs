@@ -4,6 +4,7 @@ use super::savings::SavingsEstimate;
 use super::{BeforeShadowMode, Item, ItemKind, ItemNo, NoteKind, Origin, State};
 use crate::decision::{Reason, Rule};
 use crate::input::{Ability, Mode, Rewind, Role, Usage};
+use crate::policy::ToolKind;
 use crate::text::TextRef;
 use crate::{Decision, Fact, Timestamp, Tokens, fact};
 
@@ -12,6 +13,8 @@ const RECENT_RECALLS: usize = 16;
 
 /// Output beyond a reply's text is taken for reasoning from this size. Less may be framing, or a poor estimate.
 const LEAST_REASONING: Tokens = Tokens(100);
+
+const LEAST_REFETCH_BYTES: u64 = 500;
 
 impl State {
     /// False if `fact` is a rewind and this state came from a snapshot. Fold the session from its start then.
@@ -46,6 +49,9 @@ impl State {
                     _ => {}
                 }
                 (self.setup, self.condense_failed) = ((**setup).clone(), false);
+                if self.has_backed_off() {
+                    self.back_off();
+                }
             }
             Fact::Message(message) => self.add_message(at, message),
             Fact::ToolResult(result) => {
@@ -58,7 +64,7 @@ impl State {
                     is_error: result.is_error,
                 };
                 let item = self.item(ItemKind::Result, Some(result.text));
-                self.context.push(Item {
+                self.add_result(Item {
                     id: Some(result.call.clone()),
                     origin: Some(origin),
                     inherited: result.inherited,
@@ -68,6 +74,7 @@ impl State {
             }
             Fact::Request(request) => {
                 self.totals.requests += 1;
+                self.lifetime.record_request(at, request);
                 if let Some(profile) = request.profile {
                     self.set_profile(&request.model, profile);
                 }
@@ -107,11 +114,44 @@ impl State {
                     self.context.undo_condensing();
                 }
             }
+            Fact::InstructionsNote { text } => self.add_note(NoteKind::Instructions, Some(*text)),
+            Fact::Keep { text } if self.kept_texts.contains(text) => {}
+            Fact::Keep { text } => self.kept_texts.push(*text),
+            Fact::Switched { on } => {
+                self.is_switched_off = !on;
+                self.edits.stopped &= !on;
+            }
             Fact::Recall { text } => {
                 self.recalls.insert(0, text.sha256);
                 self.recalls.truncate(RECENT_RECALLS);
             }
         }
+    }
+
+    fn add_result(&mut self, mut result: Item) {
+        // Short texts, such as "OK", come again by chance.
+        if result.shown_bytes() >= LEAST_REFETCH_BYTES && self.context.hidden_bytes() > 0 {
+            result.times_left = self.context.times_left(&result);
+        }
+        let is_recall = result.origin.as_ref().is_some_and(|origin| origin.kind == ToolKind::Recall)
+            || result.text.is_some_and(|text| self.recalls.contains(&text.sha256));
+        if result.times_left > 0 || is_recall {
+            let rates = self.rates("");
+            let prompt = self.window.last_prompt().unwrap_or_default();
+            self.ledger.record_refetch(
+                rates.tokens(result.shown_bytes()),
+                prompt,
+                self.totals.requests,
+                &rates,
+            );
+            result.wanted = true;
+        }
+        self.context.push(result);
+    }
+
+    fn back_off(&mut self) {
+        let careful = self.setup.policy.made_careful();
+        self.policy_before_backing_off = Some(std::mem::replace(&mut self.setup.policy, careful).into());
     }
 
     fn rewind(&mut self, rewind: &Rewind) {
@@ -143,6 +183,7 @@ impl State {
                 self.learn(at, message.model.as_deref(), usage);
             }
             let rates = self.rates(self.window.last_model());
+            self.lifetime.record_reply(&usage, &self.profile(""), &rates);
             self.ledger.record_reply(usage, self.hidden_tokens(&rates), &rates);
         }
         let kind = match message.role {
@@ -219,6 +260,9 @@ impl State {
             Decision::CompactionRequested { .. } => self.compact_fired = true,
             Decision::Rearmed { rule: Rule::Steer } => self.steer_fired = false,
             Decision::Rearmed { .. } => self.compact_fired = false,
+            Decision::BroughtBack { text, note } => self.add_note(NoteKind::Kept(text.sha256), Some(*note)),
+            Decision::BackedOff { .. } => self.back_off(),
+            Decision::Cached { seconds, .. } => self.lifetime.choose(*seconds, self.now),
             Decision::Suspended(suspension) => self.edits.suspension = Some(*suspension),
             Decision::Reinstated {} => self.edits.suspension = None,
             Decision::Restored(restoration) => self.restore(*restoration),

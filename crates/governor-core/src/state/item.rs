@@ -8,7 +8,7 @@ use crate::decision::{Reason, Rule};
 use crate::fact::Call;
 use crate::ids::ItemId;
 use crate::policy::ToolKind;
-use crate::text::TextRef;
+use crate::text::{Digest, TextRef};
 use crate::units::{ItemNo, Tokens, is_default};
 
 /// What an item is.
@@ -39,6 +39,10 @@ pub enum NoteKind {
     Checkpoint,
     /// It begins a new turn after the reasoning of an unfinished one has gone, and tells the model to go on.
     GoOn,
+    /// It holds the project's instructions as they are now.
+    Instructions,
+    /// It holds the text with this hash, which the user wants kept.
+    Kept(Digest),
 }
 
 /// The call that a result answers.
@@ -120,6 +124,9 @@ pub struct Item {
     /// The agent asked for this text after it had been left out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) wanted: bool,
+    /// How often its text had left the context before the agent got it again with this result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) times_left: u32,
     /// When a rewind or a compaction last brought it back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) restored: Option<ItemNo>,
@@ -169,6 +176,7 @@ impl Item {
             pinned: false,
             inherited: false,
             wanted: false,
+            times_left: 0,
             restored,
         }
     }
@@ -208,6 +216,17 @@ impl Item {
     /// The items that its markers point to now.
     pub(crate) fn points_to(&self) -> &[ItemNo] {
         self.cut.as_ref().filter(|_| self.stub.is_none()).map_or(&[], |cut| &cut.sources)
+    }
+
+    /// Whether this result gives the model what the `earlier` one did. A command's output may differ in its timings.
+    pub(super) fn repeats(&self, earlier: &Self) -> bool {
+        let (Some((text, call)), Some((old_text, old_call))) =
+            (self.text.zip(self.origin.as_ref()), earlier.text.zip(earlier.origin.as_ref()))
+        else {
+            return false;
+        };
+        let is_same_call = (&call.tool, call.input) == (&old_call.tool, old_call.input);
+        text == old_text || (is_same_call && text.bytes.abs_diff(old_text.bytes) <= text.bytes / 100)
     }
 
     /// Whether it arrived with a pointer or an overlap marker.

@@ -1,5 +1,6 @@
 //! The state of a session, and the questions that it answers. `evolve.rs` has how events change it.
 
+mod cache_lifetime;
 mod cache_model;
 mod context;
 mod edit_life;
@@ -18,10 +19,11 @@ pub use crate::cache::Rates;
 use crate::decision::Rule;
 use crate::fact::Setup;
 use crate::input::{Mode, Usage};
-use crate::text::Digest;
+use crate::text::{Digest, TextRef};
 pub use crate::units::ItemNo;
 use crate::units::is_default;
-use crate::{Decimal, ModelProfile, Timestamp, Tokens};
+use crate::{Decimal, ModelProfile, Policy, Timestamp, Tokens};
+use cache_lifetime::CacheLifetime;
 use cache_model::CacheModel;
 pub(crate) use context::Context;
 use edit_life::EditLife;
@@ -87,12 +89,44 @@ pub struct State {
     /// The host did not apply a condensing, so none is tried until the session resumes.
     pub(crate) condense_failed: bool,
     pub(crate) recalls: Vec<Digest>,
+    /// The texts that the user has asked to keep.
+    kept_texts: Vec<TextRef>,
+    /// The user has switched the governor off for this session.
+    is_switched_off: bool,
+    /// The policy that the latest start recorded, if the session has since become careful.
+    policy_before_backing_off: Option<Box<Policy>>,
+    pub(crate) lifetime: CacheLifetime,
 }
 
 impl State {
     /// What the latest start recorded.
     pub fn setup(&self) -> &Setup {
         &self.setup
+    }
+
+    /// The policy that the latest start recorded. That of [`State::setup`] differs once the session has backed off.
+    pub fn recorded_policy(&self) -> &Policy {
+        self.policy_before_backing_off.as_deref().unwrap_or(&self.setup.policy)
+    }
+
+    /// Whether the session has become careful, because the agent kept asking for what had left.
+    pub fn has_backed_off(&self) -> bool {
+        self.policy_before_backing_off.is_some()
+    }
+
+    /// Whether the policy is enabled, and the user has not switched the governor off for this session.
+    pub fn is_on(&self) -> bool {
+        self.setup.policy.enabled && !self.is_switched_off
+    }
+
+    /// Whether the user has switched the governor off for this session.
+    pub fn is_switched_off(&self) -> bool {
+        self.is_switched_off
+    }
+
+    /// The texts that the user has asked to keep.
+    pub fn kept_texts(&self) -> &[TextRef] {
+        &self.kept_texts
     }
 
     /// The counts so far.
@@ -137,9 +171,9 @@ impl State {
         let profile = learned.profile.unwrap_or_default();
         Rates {
             cache_read: stated.cache_read.unwrap_or(profile.cache_read),
-            cache_write: learned.cache.write_price(&stated, &profile),
+            cache_write: self.cache_model(model).write_price(&stated, &profile),
             output: stated.output.unwrap_or(profile.output),
-            cache_seconds: learned.cache.lifetime(&stated, &profile),
+            cache_seconds: self.cache_model(model).lifetime(&stated, &profile),
             bytes_per_thousand: learned.tokens.bytes_per_thousand(),
         }
     }
@@ -190,9 +224,20 @@ impl State {
         self.models.entry(self.window.model_or_last(model).to_owned()).or_default().profile = Some(profile);
     }
 
-    /// The size of the prompt, judged by its text, for when the provider has not reported one.
-    pub fn estimated_size(&self, rates: &Rates) -> Tokens {
-        self.window.overhead() + rates.tokens(self.actual_bytes())
+    /// The size of the next prompt, if `added` bytes of text join the context first. It is the last size that the
+    /// provider reported, with an estimate for the text that has come or gone since.
+    pub fn estimated_size(&self, added: u64, rates: &Rates) -> Tokens {
+        let now = rates.tokens(self.actual_bytes() + added);
+        match self.window.last_size().filter(|_| !self.window.compacted) {
+            Some((size, bytes)) => size + now - rates.tokens(bytes),
+            None => self.window.overhead() + now,
+        }
+    }
+
+    /// What is known of a model's cache, with the lifetime that the governor has chosen for the next write.
+    fn cache_model(&self, model: &str) -> CacheModel {
+        let learned = self.learned(model).cache;
+        self.cache_seconds().map_or(learned, |seconds| learned.with_lifetime(seconds))
     }
 
     fn learned(&self, model: &str) -> KnownModel {

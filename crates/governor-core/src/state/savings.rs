@@ -9,11 +9,16 @@ use crate::{Decimal, Tokens};
 /// All in plain input tokens.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SavingsEstimate {
-    billed: Tokens,
-    saved: Tokens,
+    pub billed: Tokens,
+    pub saved: Tokens,
     spent: Tokens,
     /// The next prompt misses the cache only because of an eviction or a condensing.
     rewriting: bool,
+    /// What it has cost to get text back that had left.
+    pub refetched: Tokens,
+    /// How many replies have asked for such text, and the number of the latest one's request.
+    pub refetches: u32,
+    last_refetch: u64,
 }
 
 impl SavingsEstimate {
@@ -40,6 +45,15 @@ impl SavingsEstimate {
             (Some(saved), false) => Tokens(saved),
         };
         self.rewriting = false;
+    }
+
+    /// Records that the reply to this `request`, whose size was `prompt`, asked for `text` that had left.
+    pub(super) fn record_refetch(&mut self, text: Tokens, prompt: Tokens, request: u64, rates: &Rates) {
+        self.refetched += Tokens(rates.cache_write.times(text.0));
+        if std::mem::replace(&mut self.last_refetch, request) != request {
+            self.refetched += rates.carrying_cost(prompt, 1);
+            self.refetches += 1;
+        }
     }
 
     pub(super) fn record_rewrite(&mut self, cost: Tokens) {

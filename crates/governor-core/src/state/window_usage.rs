@@ -60,6 +60,11 @@ impl WindowUsage {
         self.last.as_ref().map(|last| last.usage.prompt())
     }
 
+    /// The size of the last prompt with its reply, and the bytes of text in both.
+    pub(super) fn last_size(&self) -> Option<(Tokens, u64)> {
+        self.last.as_ref().and_then(|last| Some((last.usage.prompt() + last.usage.output, last.bytes?)))
+    }
+
     /// The model of the latest request.
     pub(crate) fn requested_model(&self) -> &str {
         &self.requested_model

@@ -58,8 +58,15 @@ pub fn policies() -> impl Strategy<Value = PolicyTable> {
             if let Some(keep_tokens) = keep {
                 let (min_tokens, horizon, max_loss) = (200, 100, Decimal::ONE);
                 policy.evicting.min_age = 2;
-                policy.condensing =
-                    Condensing { keep_tokens, min_tokens, horizon, max_loss, ..policy.condensing };
+                policy.condensing = Condensing {
+                    keep_tokens,
+                    turn_keep_tokens: keep_tokens,
+                    turn_keep_steps: 2,
+                    min_tokens,
+                    horizon,
+                    max_loss,
+                    ..policy.condensing
+                };
             }
             let budget = |(tool, tokens): (&str, u32)| Some((tool.to_owned(), NonZeroU32::new(tokens)?));
             policy.tool_budgets.extend(budgets.into_iter().filter_map(budget));

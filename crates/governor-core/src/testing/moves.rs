@@ -112,8 +112,9 @@ pub(super) fn hosts() -> impl Strategy<Value = Host> {
         Ability::Compact,
         Ability::Recall,
         Ability::Condense,
+        Ability::CondenseInTurn,
     ];
-    let can = proptest::array::uniform6(weighted(0.9)).prop_map(move |has| {
+    let can = proptest::array::uniform7(weighted(0.9)).prop_map(move |has| {
         abilities.into_iter().zip(has).filter_map(|(can, has)| has.then_some(can)).collect()
     });
     let window = select(&[None, Some(0), Some(20_000), Some(200_000), Some(200_000)][..]);

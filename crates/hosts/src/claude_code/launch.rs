@@ -42,6 +42,10 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
         in_settings.filter(|value| !value.is_empty()).or_else(|| environment.variable(name))
     };
 
+    let window = variable("CLAUDE_CODE_AUTO_COMPACT_WINDOW").and_then(|window| window.parse::<u64>().ok());
+    // It keeps this much of that window free for the reply and for its summary.
+    launch.compacts_at =
+        window.map(|window| governor_core::Tokens(window.saturating_sub(33_000).max(window / 2)));
     let gateway = variable(BASE_URL).filter(|url| url.trim_end_matches('/') != Upstream::ANTHROPIC);
     let features = FEATURES.into_iter().filter(|_| gateway.is_none()).chain([HINT_HEADERS]);
     for (name, value) in features.filter(|(name, _)| variable(name).is_none()) {

@@ -71,6 +71,15 @@ impl Host for ClaudeCode {
             parent: start.parent,
             is_side_request: class
                 .map_or(!request.has_tools, |class| !matches!(class, "main" | "subagent" | "workflow")),
+            is_compaction: class.map(|class| class == "compaction"),
+            // Its user agent ends in how it was started, as in `(external, cli)`.
+            attended: (request.header)("user-agent").and_then(|agent| {
+                match agent.split([',', ')']).nth(1)?.trim() {
+                    "cli" | "claude-vscode" => Some(true),
+                    "sdk-cli" => Some(false),
+                    _ => None,
+                }
+            }),
             ..Caller::default()
         })
     }

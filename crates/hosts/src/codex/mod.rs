@@ -64,6 +64,12 @@ impl Host for Codex {
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
         let layers = configuration(launch)?;
         let setting = |key: &[&str]| layers.iter().find_map(|layer| lookup(layer, key)?.as_str());
+        let number = |key| layers.iter().find_map(|layer| u64::try_from(layer.get(key)?.as_integer()?).ok());
+        let limits = [
+            number("model_auto_compact_token_limit"),
+            number("model_context_window").map(|window| window / 10 * 9),
+        ];
+        launch.compacts_at = limits.into_iter().flatten().min().map(governor_core::Tokens);
         let provider = setting(&["model_provider"]).unwrap_or("openai");
         let key = match provider {
             "openai" => vec!["openai_base_url"],
@@ -111,6 +117,7 @@ impl Host for Codex {
             is_side_request: is_title
                 || matches!(metadata["request_kind"].as_str(), Some("prewarm" | "compaction")),
             defers_tools: true,
+            is_compaction: metadata["request_kind"].as_str().map(|kind| kind == "compaction"),
             ..Caller::default()
         })
     }

@@ -28,6 +28,8 @@ pub(super) fn of(
         (Ability::Steer, request.can_take_notes()),
         (Ability::Evict, may_remove),
         (Ability::Condense, may_remove),
+        (Ability::CondenseInTurn, may_remove),
+        (Ability::Cache, caller.has_api_key && request.api().needs_cache_marks()),
     ];
     abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability)).collect()
 }

@@ -9,6 +9,7 @@ use governor_engine::exchange::{ExchangeDetails, NewExchange, PrefixChange, Purp
 use governor_engine::sync::Edits;
 use governor_engine::{Engine, Error};
 
+use super::borrowing::Borrowing;
 use super::session::edited_body;
 use crate::http::capture::Captured;
 use crate::http::credentials::recordable_headers;
@@ -35,6 +36,8 @@ pub(super) struct Sent {
     /// The proxy sent it in place of one that the provider rejected.
     pub is_retry: bool,
     pub rejection_is_journaled: bool,
+    /// It is the host's compaction request, for which another model can be borrowed.
+    pub borrowing: Option<Borrowing>,
 }
 
 impl Sent {

@@ -20,6 +20,9 @@ impl Governor {
     /// If the provider has rejected this exchange, and the engine then edits its request differently, prepares that one.
     pub(crate) fn retry(&mut self, number: u64, reply: ReplySource) -> Option<Prepared> {
         let (sent, source) = self.under_way.get_mut(&number)?;
+        if sent.borrowing.is_some() {
+            return self.borrow_model(number, reply);
+        }
         let captured = source();
         let rejected =
             as_rejection(Reply::read(sent.api, &captured.body).failure(captured.status, &captured.body))?;
@@ -38,7 +41,8 @@ impl Governor {
         if body == sent.edited || (rejected.too_long && size(&body) >= size(&sent.edited)) {
             return None;
         }
-        let again = Sent { edits, is_retry: true, rejection_is_journaled: false, ..sent.clone() };
+        let again =
+            Sent { edits, edited: body, is_retry: true, rejection_is_journaled: false, ..sent.clone() };
         sent.purpose = Purpose::Rejected;
         self.exchanges += 1;
         if session.awaited == Some(number) {

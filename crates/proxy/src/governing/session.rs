@@ -6,8 +6,9 @@ use std::sync::Arc;
 use governor_apis::{Item, ItemKind, Note, Request, Rewrite};
 use governor_core::input::{self, Ability, Layout, Message, Start, StopPointing};
 use governor_core::{Input, ItemId, SessionId, Timestamp, Tokens};
-use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent};
-use governor_engine::{Engine, Error};
+use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent, NotePurpose};
+use governor_engine::{Command, Effect, Engine, Error};
+use governor_hosts::Caller;
 
 use super::settings::Settings;
 
@@ -24,26 +25,41 @@ pub(super) struct ProxiedSession {
     /// The number of the exchange whose reply the context waits for.
     pub awaited: Option<u64>,
     pub edits: Arc<Edits>,
+    /// The size that the latest request must stay below, if that is known.
+    pub window: Option<Tokens>,
+    /// What the engine has said for the user, and they have not been told yet.
+    pub notices: Vec<String>,
 }
 
 impl ProxiedSession {
     pub(super) fn new(id: SessionId, parent: Option<SessionId>, edits: Edits) -> Self {
-        Self { id, parent, can: None, request: None, reply: None, awaited: None, edits: edits.into() }
+        Self {
+            id,
+            parent,
+            can: None,
+            request: None,
+            reply: None,
+            awaited: None,
+            edits: edits.into(),
+            window: None,
+            notices: Vec::new(),
+        }
     }
 
     /// Sends a start, unless this process has sent one with the same abilities.
     pub(super) fn start(
         &mut self,
         engine: &mut Engine,
-        host: &str,
+        caller: &Caller,
         request: Option<&Request>,
         can: BTreeSet<Ability>,
         settings: &Settings,
         at: Timestamp,
     ) -> Result<(), Error> {
         if self.can.as_ref() != Some(&can) {
-            let mut start = Start::new(host, can.clone());
-            start.cwd = settings.folder.clone().or_else(|| request?.folder().map(str::to_owned));
+            let mut start = Start { attended: caller.attended, ..Start::new(caller.host, can.clone()) };
+            start.cwd =
+                request.and_then(Request::folder).map(str::to_owned).or_else(|| settings.folder.clone());
             (start.mode, start.parent) = (Some(settings.mode), self.parent.clone());
             engine.handle(&self.id, at, start)?;
             self.can = Some(can);
@@ -89,15 +105,30 @@ impl ProxiedSession {
         }
         if history.after.is_none() {
             // The history has begun or changed, so its size is known only once the engine has taken it in.
-            engine.sync(&self.id, at, history)?;
+            self.take(engine.handle(&self.id, at, Command::Sync(history))?);
             history = HostHistory::new([]);
             history.after = engine.current(&self.id)?.held_items().last().map(|(id, _)| id.clone());
             self.reply = None;
         }
         history.request = Some(self.next_call(engine, request, &history)?);
-        self.edits = engine.sync(&self.id, at, history)?.into();
+        self.take(engine.handle(&self.id, at, Command::Sync(history))?);
         (self.request, self.reply) = (Some(request.clone()), None);
+        // A conversation without tools does not work on the project.
+        if request.tools().next().is_some() && engine.current(&self.id)?.governor().setup().cwd.is_some() {
+            let shown: Vec<_> = request.texts().collect();
+            self.take(engine.note_instructions(&self.id, at, &shown)?);
+        }
         Ok(())
+    }
+
+    fn take(&mut self, effects: Vec<Effect>) {
+        for effect in effects {
+            match effect {
+                Effect::Show(edits) => self.edits = edits.into(),
+                Effect::Notice { text } => self.notices.push(text),
+                _ => {}
+            }
+        }
     }
 
     /// What the engine is told of `request`, which adds the `new` items to the context.
@@ -112,14 +143,11 @@ impl ProxiedSession {
         // What the provider has shown counts for more than what the catalogue says.
         profile.binds_reasoning |= state.reasoning_was_dropped();
         let rates = state.governor().rates(&request.model);
-        let reported =
-            self.reply.as_ref().and_then(|reply| reply.usage).map(|usage| usage.prompt() + usage.output);
-        let before = reported
-            .filter(|size| *size > Tokens(0))
-            .unwrap_or_else(|| state.governor().estimated_size(&rates));
         let mut call = input::Request::new(&request.model);
-        call.context_tokens = Some(before + rates.tokens(new.history.iter().map(text_bytes).sum()));
-        call.profile = Some(profile);
+        call.context_tokens =
+            Some(state.governor().estimated_size(new.history.iter().map(text_bytes).sum(), &rates));
+        (call.context_window, call.cache_seconds, call.profile) =
+            (self.window, request.cache_seconds(), Some(profile));
         Ok(call)
     }
 
@@ -171,12 +199,17 @@ pub(super) fn edited_body(request: &Request, body: &str, edits: &Edits) -> Optio
             .notes
             .iter()
             .filter_map(|note| {
-                Some(Note { after: note.after.as_ref()?, text: &note.text, begins_turn: note.begins_turn })
+                Some(Note {
+                    after: note.after.as_ref()?,
+                    text: &note.text,
+                    begins_turn: note.purpose == NotePurpose::GoOn,
+                })
             })
             .collect(),
         outline: edits.outline.as_ref().map_or("", |outline| &outline.text),
         hidden: hidden.iter().collect(),
         without_reasoning: edits.without_reasoning.iter().collect(),
+        cache_seconds: edits.cache_seconds,
     };
     request.rewrite(body, &rewrite)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use governor_core::input::{Mode, Usage};
-use governor_core::{SessionId, Timestamp};
+use governor_core::{SessionId, Timestamp, Tokens};
 
 /// Tells the user of a problem that did not stop the agent.
 pub type Warn = Arc<dyn Fn(String) + Send + Sync>;
@@ -24,6 +24,8 @@ pub struct Settings {
     pub has_recall: bool,
     /// A word that is put at the start of every prompt, so that it shares no cache with another run.
     pub cache_salt: Option<String>,
+    /// The prompt size at which that host compacts, if the user has set it.
+    pub compacts_at: Option<Tokens>,
     /// Reads the clock.
     pub now: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     /// Is told each problem once.
@@ -41,6 +43,7 @@ impl Settings {
             only_host: None,
             has_recall: false,
             cache_salt: None,
+            compacts_at: None,
             now: Arc::new(now),
             warn,
             leads_to_governor: Arc::new(|_| false),

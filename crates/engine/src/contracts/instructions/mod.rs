@@ -6,6 +6,7 @@
 mod callbacks;
 mod cancel;
 mod disk;
+mod notes;
 mod refresh;
 #[cfg(test)]
 mod tests;

@@ -28,7 +28,7 @@ impl OpenSession {
     ) -> Result<Vec<Effect>, Error> {
         let setup = self.state.governor().setup();
         let (applied, mut effects) = (setup.mode == Mode::Govern, Vec::new());
-        if !setup.policy.enabled || !setup.policy.project_instructions {
+        if !self.state.governor().is_on() || !setup.policy.project_instructions {
             return Ok(effects);
         }
         let supplied =
@@ -140,7 +140,7 @@ fn touched(state: &State, refresh: &Refresh, project: &Project, texts: &mut Text
 }
 
 /// The state of a file, if that is not what was recorded.
-fn change(
+pub(super) fn change(
     state: &State,
     project: &Project,
     path: &InstructionPath,

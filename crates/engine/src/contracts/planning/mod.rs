@@ -1,5 +1,6 @@
 //! Planner runs in a session: the host takes each outside step, and each answer is journaled.
 
+mod borrowing;
 mod context_at_start;
 mod wire;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::instructions::Tracking;
 use crate::{Decision, Effect, Error, Fact, Turn};
+pub use borrowing::CompactionFailed;
 use context_at_start::ContextAtStart;
 pub(crate) use context_at_start::PlannerView;
 pub use wire::{Compaction, Outcome, Plan, PlanAnswer};
@@ -90,7 +92,7 @@ pub(crate) fn begin(
     plan: &Plan,
     texts: &mut Texts<'_>,
 ) -> Result<Vec<Decision>, Error> {
-    if !state.governor.setup().policy.enabled {
+    if !state.governor.is_on() {
         return Ok(Vec::new());
     }
     let active = ActiveRun::new(state, plan);

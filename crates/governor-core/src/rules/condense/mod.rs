@@ -1,14 +1,15 @@
-//! Between turns, the older part of the context becomes one outline, when that is cheaper than carrying it on.
+//! The older part of the context becomes one outline, when that is cheaper than carrying it on.
 
 mod outline;
 mod pressure;
+mod room;
 mod selection;
 
 use super::go_on;
 use super::next_request::{EditEstimate, NextRequest};
 use crate::decision::{Condensation, Reason};
 use crate::input::Ability;
-use crate::state::{Item, ItemKind};
+use crate::state::{Item, ItemKind, State};
 use crate::text::{MissingText, Texts};
 use crate::units::Tokens;
 use selection::Selection;
@@ -20,7 +21,7 @@ pub(super) fn decide(
 ) -> Result<Option<Condensation>, MissingText> {
     let (state, setup) = (next.state, next.state.setup());
     let allowed = setup.policy.condense && setup.can(Ability::Condense) && setup.can(Ability::Recall);
-    if !allowed || state.condense_failed || !state.is_between_turns() {
+    if !allowed || state.condense_failed || !(state.is_between_turns() || may_condense_in_turn(state)) {
         return Ok(None);
     }
     // Each step reads more text than the one before, and can only lower the gain.
@@ -34,11 +35,11 @@ pub(super) fn decide(
     if estimate(&selection, old_outline).is_none() {
         return Ok(None);
     }
-    selection.keep_what_is_needed(&next.rates, texts);
+    selection.keep_what_is_needed(texts);
     let (Some(kept), Some(_)) = (selection.kept(), estimate(&selection, old_outline)) else {
         return Ok(None);
     };
-    let outline = outline::write(state, &selection, &next.rates, texts)?;
+    let outline = outline::write(state, &selection, texts)?;
     let Some(EditEstimate { reason, cost, gain, horizon, freed }) =
         estimate(&selection, outline.len() as u64)
     else {
@@ -57,6 +58,14 @@ pub(super) fn decide(
         keeps_reasoning: state.profile(next.model).needs_reasoning,
         go_on: go_on::note(state, go_on::CONDENSED, texts),
     }))
+}
+
+/// The model must have all the results of its last reply, and no program of its own may be waiting for one.
+fn may_condense_in_turn(state: &State) -> bool {
+    let mut conversation =
+        state.items().iter().rev().filter(|item| item.kind != ItemKind::System && !item.is_from_governor());
+    state.setup().can(Ability::CondenseInTurn)
+        && conversation.next().is_some_and(|last| last.kind != ItemKind::Assistant && !last.for_program)
 }
 
 /// The cost and gain of showing an outline of this size in place of what leaves, if that pays or relieves the `pressure`.
@@ -80,14 +89,15 @@ fn estimate_if_due(
         Some(Reason::TooLong) => {
             freed > Tokens(0) && selection.leaving().any(|item| !item.is_from_governor())
         }
+        Some(Reason::Threshold) => freed.0 >= (next.size.0 / 10).min(tuning.min_tokens.into()),
         _ => freed.0 >= tuning.min_tokens.into(),
     };
     if !is_enough {
         return None;
     }
     // What has been paid for carrying the old part so far is the best guess of what it would cost from here on.
-    let horizon =
-        tuning.horizon_per_age.times(selection.requests_carried()).saturating_add(tuning.horizon.into());
+    let per_age = if state.is_between_turns() { tuning.horizon_per_age } else { tuning.turn_horizon_per_age };
+    let horizon = per_age.times(selection.requests_carried()).saturating_add(tuning.horizon.into());
     match pressure {
         Some(_) => Some(next.estimate(freed, horizon)),
         None => next.estimate_if_it_pays(freed, horizon, tuning.max_loss),

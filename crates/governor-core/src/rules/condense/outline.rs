@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::selection::Selection;
-use crate::cache::Rates;
 use crate::policy::Policy;
 use crate::rules::excerpt::{self, Budget, QUOTE_MARK, Source};
 use crate::rules::recall_hint::RecallHint;
@@ -24,7 +23,6 @@ enum Entry<'a> {
 pub(super) fn write(
     state: &State,
     selection: &Selection<'_>,
-    rates: &Rates,
     texts: &mut Texts<'_>,
 ) -> Result<String, MissingText> {
     let entries = entries(selection, texts);
@@ -40,7 +38,7 @@ pub(super) fn write(
         });
         in_calls = matches!(entry, Entry::Call { .. });
     }
-    add_quotes(state, selection, &entries, &mut paragraphs, rates, texts);
+    add_quotes(state, selection, &entries, &mut paragraphs, texts);
     Ok(format!(
         "[governor] The earlier part of this conversation was condensed into this outline. It is a record, not a \
          format to imitate: go on calling tools as usual. Prompts and replies are word for word. Each call is one \
@@ -57,7 +55,6 @@ fn add_quotes(
     selection: &Selection<'_>,
     entries: &[Entry<'_>],
     paragraphs: &mut [String],
-    rates: &Rates,
     texts: &mut Texts<'_>,
 ) {
     let mut loaded = Vec::new();
@@ -73,7 +70,7 @@ fn add_quotes(
         selection.staying().flat_map(|item| excerpt::names_shown(item, true, texts)).collect();
     visible.push(paragraphs.iter().flat_map(|paragraph| name_hashes(paragraph)).collect());
     let tuning = &state.setup().policy.condensing;
-    let budget = Budget { bytes: rates.bytes(tuning.excerpt_tokens), bytes_per_name: tuning.bytes_per_name };
+    let budget = Budget { bytes: selection.room.quotes, bytes_per_name: tuning.bytes_per_name };
     for ((index, _), lines) in loaded.iter().zip(excerpt::choose(state, &sources, &visible, &budget, texts)) {
         lines.into_iter().for_each(|line| paragraphs[*index].extend([QUOTE_MARK, line, "\n"]));
     }

@@ -1,6 +1,8 @@
 //! When the context must be condensed whether or not that pays, and how much of it can then stay.
 
 use crate::decision::Reason;
+use crate::input::Ability;
+use crate::rules::meter;
 use crate::rules::next_request::NextRequest;
 use crate::state::Item;
 
@@ -31,6 +33,15 @@ impl ImageLoad {
 /// Why the context must shrink before this request, if it must.
 pub(super) fn reason(next: &NextRequest<'_>) -> Option<Reason> {
     let images = next.state.context.recent().iter().fold(ImageLoad::default(), ImageLoad::with);
-    let reasons = [(next.state.edits.too_long, Reason::TooLong), (images.exceeds(1), Reason::TooManyImages)];
+    let (setup, policy) = (next.state.setup(), &next.state.setup().policy);
+    let threshold = policy.compact_threshold.unwrap_or(policy.steer_threshold);
+    // A host that can compact on request is asked to do that instead.
+    let is_full = !setup.can(Ability::Compact)
+        && next.window.is_some_and(|window| meter::reaches(next.size, window, threshold));
+    let reasons = [
+        (next.state.edits.too_long, Reason::TooLong),
+        (images.exceeds(1), Reason::TooManyImages),
+        (is_full, Reason::Threshold),
+    ];
     reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pressure::ImageLoad;
-use crate::cache::Rates;
+use super::room::Room;
 use crate::decision::Reason;
 use crate::ids::ItemId;
 use crate::rules::next_request::NextRequest;
@@ -22,6 +22,7 @@ pub(super) struct Selection<'a> {
     needs: Vec<Vec<usize>>,
     /// Where the recent part begins.
     recent: usize,
+    pub room: Room,
 }
 
 impl<'a> Selection<'a> {
@@ -29,9 +30,10 @@ impl<'a> Selection<'a> {
     /// The user's own images stay too, until the request has no room for them.
     pub(super) fn recent(next: &NextRequest<'a>, pressure: Option<Reason>) -> Self {
         let (state, items) = (next.state, next.state.items());
-        let recent = start_of_recent_part(state, &next.rates);
+        let room = Room::of(next, pressure);
+        let recent = start_of_recent_part(items, &room);
         let mut selection =
-            Self { state, items, stays: vec![false; items.len()], needs: needs(items), recent };
+            Self { state, items, stays: vec![false; items.len()], needs: needs(items), recent, room };
         for (index, item) in items.iter().enumerate() {
             let always = match item.kind {
                 ItemKind::System => true,
@@ -47,8 +49,9 @@ impl<'a> Selection<'a> {
     }
 
     /// Also keeps the older items that the agent is likely to need, and those that could not be recalled.
-    pub(super) fn keep_what_is_needed(&mut self, rates: &Rates, texts: &mut Texts<'_>) {
+    pub(super) fn keep_what_is_needed(&mut self, texts: &mut Texts<'_>) {
         let policy = &self.state.setup().policy;
+        let mut edited = BTreeSet::new();
         let must_stay = must_stay::find(self.state, texts);
         let (mut calls_seen, mut views, mut in_use) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
         for (index, item) in self.items.iter().enumerate().rev().filter(|(_, item)| !item.is_from_governor())
@@ -62,8 +65,9 @@ impl<'a> Selection<'a> {
             let input = texts.arguments(&origin.input);
             let call = ToolCall::new(policy, &origin.tool, &input);
             let files: Vec<_> = call.files().into_iter().map(str::to_owned).collect();
-            if self.state.age_of(item) <= policy.condensing.working_age.into() {
+            if self.state.age_of(item) <= self.room.working_age.into() {
                 in_use.extend(files.iter().cloned());
+                edited.extend(files.iter().filter(|_| call.edits_files()).cloned());
             }
             if item.stub.is_some() || !calls_seen.insert((&origin.tool, origin.input)) {
                 continue;
@@ -75,9 +79,11 @@ impl<'a> Selection<'a> {
                 views.push((index, files));
             }
         }
-        let mut room = rates.bytes(policy.condensing.keep_file_tokens);
-        for (index, _) in views.iter().filter(|(_, files)| files.iter().any(|file| in_use.contains(file))) {
-            room -= self.keep(*index, room);
+        for (names, mut room) in [(edited, self.room.edited_files), (in_use, self.room.files)] {
+            for (index, _) in views.iter().filter(|(_, files)| files.iter().any(|file| names.contains(file)))
+            {
+                room -= self.keep(*index, room);
+            }
         }
         self.keep_targets_of_inherited_markers(texts);
     }
@@ -154,19 +160,19 @@ impl<'a> Selection<'a> {
 }
 
 /// The recent part begins with a prompt or a reply, and holds at least the last reply and what follows it.
-fn start_of_recent_part(state: &State, rates: &Rates) -> usize {
-    let items = state.items();
+fn start_of_recent_part(items: &[Item], room: &Room) -> usize {
     let mut start = items.iter().rposition(|item| item.kind == ItemKind::Assistant).unwrap_or(0);
-    let (room, mut bytes) = (rates.bytes(state.setup().policy.condensing.keep_tokens), 0);
-    let mut images = ImageLoad::default();
+    let (mut bytes, mut images, mut steps) = (0, ImageLoad::default(), 0);
     for (index, item) in items.iter().enumerate().rev().filter(|(_, item)| item.kind != ItemKind::System) {
         (bytes, images) = (bytes + item.context_bytes(), images.with(item));
-        if bytes > room || images.exceeds(2) || item.kind == ItemKind::Outline {
+        let fits = bytes <= if steps < room.steps { room.limit } else { room.recent };
+        if !fits || images.exceeds(2) || item.kind == ItemKind::Outline {
             break;
         }
         if matches!(item.kind, ItemKind::User | ItemKind::Assistant) {
             start = start.min(index);
         }
+        steps += u32::from(item.kind == ItemKind::Assistant);
     }
     start
 }

@@ -46,7 +46,9 @@ impl Context {
         self.rewrite_history(|item| {
             item.condensed_at.take_if(|at| *at == when);
             item.reasoning_removed_at.take_if(|at| *at == when);
-            item.no != when || !item.is_from_governor() || item.note == Some(NoteKind::Checkpoint)
+            item.no != when
+                || !item.is_from_governor()
+                || item.note.is_some_and(|kind| kind != NoteKind::GoOn)
         });
     }
 

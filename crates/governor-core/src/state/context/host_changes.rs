@@ -54,7 +54,7 @@ impl Context {
         let is_back = |(item, left): &&(Item, ItemNo)| {
             was_there(item) && (item.entered()..*left).contains(&moment(item))
         };
-        for (item, _) in self.past.iter().flatten().filter(is_back) {
+        for (item, _) in self.past.iter().flat_map(|past| past.iter()).filter(is_back) {
             self.items.push_mut(Item { restored: Some(now), ..item.clone() }).undo_edits_since(edits_until);
         }
         // If the id was used more than once, the host may have gone back further.
@@ -84,7 +84,12 @@ impl Context {
     }
 
     fn ever(&self) -> impl Iterator<Item = &Item> {
-        self.past.iter().flatten().map(|(item, _)| item).chain(&self.condensed).chain(&self.items)
+        self.past
+            .iter()
+            .flat_map(|past| past.iter())
+            .map(|(item, _)| item)
+            .chain(&self.condensed)
+            .chain(&self.items)
     }
 
     fn ever_named(&self, id: &ItemId) -> impl Iterator<Item = ItemNo> {

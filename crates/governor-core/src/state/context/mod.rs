@@ -4,6 +4,8 @@ mod edits;
 mod host_changes;
 mod inheritance;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::item::{Item, ItemKind};
@@ -28,9 +30,9 @@ pub(crate) struct Context {
     #[serde(default, skip_serializing_if = "is_default")]
     pointing_since: ItemNo,
     /// The items that the host no longer holds, each with the time at which it left. Only a rewind needs them.
-    /// Snapshots leave them out, so that their size follows the context and not the session.
+    /// Snapshots leave them out, so that their size follows the context and not the session. Copies share them.
     #[serde(skip)]
-    past: Option<Vec<(Item, ItemNo)>>,
+    past: Option<Arc<Vec<(Item, ItemNo)>>>,
 }
 
 impl Default for Context {
@@ -41,7 +43,7 @@ impl Default for Context {
             shown_bytes: 0,
             full_bytes: 0,
             pointing_since: ItemNo(0),
-            past: Some(Vec::new()),
+            past: Some(Arc::default()),
         }
     }
 }
@@ -91,6 +93,15 @@ impl Context {
             .filter(|item| item.no > self.pointing_since && !item.maybe_gone && !item.for_program)
     }
 
+    /// How often the text of this new result has left the context; 0 if the model still sees it.
+    pub(super) fn times_left(&self, new: &Item) -> u32 {
+        let condensed = &self.condensed[self.condensed.len().saturating_sub(LOOK_BACK)..];
+        let earlier = condensed.iter().chain(self.recent()).rfind(|earlier| new.repeats(earlier));
+        earlier
+            .filter(|earlier| earlier.is_condensed() || earlier.stub.is_some())
+            .map_or(0, |left| left.times_left + 1)
+    }
+
     pub(super) fn stop_pointing(&mut self, now: ItemNo) {
         self.pointing_since = now;
     }
@@ -125,14 +136,14 @@ impl Context {
         for items in [&mut self.items, &mut self.condensed] {
             let leaving: Vec<_> = items.extract_if(.., |item| !stays(item)).map(|item| (item, now)).collect();
             if let Some(past) = &mut self.past {
-                past.extend(leaving);
+                Arc::make_mut(past).extend(leaving);
             }
         }
     }
 
     /// As [`Self::rearrange`], and also for what a rewind could restore.
     fn rewrite_history(&mut self, stays: impl Fn(&mut Item) -> bool) {
-        self.past.iter_mut().for_each(|past| past.retain_mut(|(item, _)| stays(item)));
+        self.past.iter_mut().for_each(|past| Arc::make_mut(past).retain_mut(|(item, _)| stays(item)));
         self.rearrange(stays);
     }
 

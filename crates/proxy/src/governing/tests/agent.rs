@@ -12,19 +12,19 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::provider::{self, Say, Verdict};
-use crate::governing::{Governor, HostRequest, Prepared, ReplySource, Settings};
+use crate::governing::{Governor, HostRequest, ReplySource, Settings};
 use crate::http::capture::Captured;
 
 /// Edits pay after a few small results.
 pub(super) const EAGER: &str = "[default]
 evicting = { minTokens = 300, horizon = 100, maxLoss = 1 }
-condensing = { keepTokens = 300, minTokens = 600, horizon = 100, maxLoss = 1 }";
+condensing = { turnKeepSteps = 4, turnKeepTokens = 300, keepTokens = 300, minTokens = 600, horizon = 100, maxLoss = 1 }";
 
 pub(super) const BINDING: &str = "claude-opus-5-6";
 pub(super) const NOT_BINDING: &str = "claude-sonnet-4-5";
 
-/// Says how the provider answers a valid request: its messages, and whether they differ from the host's.
-pub(super) type Judge = Box<dyn FnMut(&[Value], bool) -> Verdict>;
+/// Says how the provider answers a valid request: its body, and whether its messages differ from the host's.
+pub(super) type Judge = Box<dyn FnMut(&Value, bool) -> Verdict>;
 
 pub(super) struct Agent {
     pub governor: Governor,
@@ -32,6 +32,11 @@ pub(super) struct Agent {
     pub model: &'static str,
     pub tools: Value,
     pub system: String,
+    /// Further members of each request.
+    pub fields: Value,
+    pub headers: Vec<(&'static str, &'static str)>,
+    /// The body of the latest request that the provider got.
+    pub body: Value,
     pub history: Vec<Value>,
     pub judge: Judge,
     /// The messages of every request that the provider got.
@@ -59,6 +64,9 @@ impl Agent {
             model,
             tools: json!([{"name": "bash"}, {"name": "recall"}]),
             system: "Be brief.".into(),
+            fields: json!({}),
+            headers: Vec::new(),
+            body: Value::Null,
             history: vec![json!({"role": "user", "content": "Read the made-up logs."})],
             judge: Box::new(|_, _| Verdict::Answer),
             received: Vec::new(),
@@ -91,18 +99,29 @@ impl Agent {
 
     /// Sends the history once, as the proxy's connection would. Returns whether an answer joined it.
     pub(super) fn try_once(&mut self, say: &Say) -> bool {
-        let body = json!({"model": self.model, "max_tokens": 99, "system": self.system, "tools": self.tools, "messages": self.history});
+        let mut body = json!({"model": self.model, "max_tokens": 99, "system": self.system, "tools": self.tools, "messages": self.history});
+        body.as_object_mut().unwrap().extend(self.fields.as_object().unwrap().clone());
         let (api, endpoint) = governor_apis::api_for_path("/v1/messages").unwrap();
-        let request =
-            HostRequest { api, endpoint, path: "/v1/messages".into(), body: Ok(body.to_string().into()) };
+        let request = HostRequest {
+            api,
+            endpoint,
+            upstream: "anthropic".into(),
+            path: "/v1/messages".into(),
+            body: Ok(body.to_string().into()),
+        };
         let session = self.session.clone();
-        let header = |name: &str| (name == "x-governor-session").then_some(session.as_str());
+        let headers = [&[("x-governor-session", session.as_str())], &self.headers.clone()[..]].concat();
+        let header = |name: &str| headers.iter().find(|(own, _)| *own == name).map(|(_, value)| *value);
         let caller = |has_tools| identify(&IncomingRequest { header: &header, has_tools });
 
         let (mut slot, source) = reply_slot();
         let mut prepared = self.governor.prepare(request, &caller, source);
         loop {
-            let (verdict, message) = self.answer(&prepared, say, &slot);
+            let (verdict, message) = {
+                let edited = prepared.edited.as_ref().map(|body| serde_json::from_slice(body).unwrap());
+                self.body = edited.unwrap_or_else(|| body.clone());
+                self.answer(say, &slot)
+            };
             if self.kill_at.take_if(|count| *count <= self.received.len()).is_some() {
                 self.restart();
             } else if verdict != Verdict::Answer && prepared.may_retry {
@@ -119,14 +138,12 @@ impl Agent {
         }
     }
 
-    fn answer(&mut self, prepared: &Prepared, say: &Say, slot: &Mutex<Captured>) -> (Verdict, Value) {
-        let edited = prepared.edited.as_ref().map(|body| serde_json::from_slice::<Value>(body).unwrap());
-        let messages =
-            edited.map_or_else(|| self.history.clone(), |body| body["messages"].as_array().unwrap().clone());
-        let fault = provider::fault_in(&messages, self.model == BINDING);
+    fn answer(&mut self, say: &Say, slot: &Mutex<Captured>) -> (Verdict, Value) {
+        let messages = self.body["messages"].as_array().unwrap().clone();
+        let fault = provider::fault_in(&messages, self.body["model"] == BINDING);
         self.faults.extend(fault);
         let verdict =
-            fault.map_or_else(|| (self.judge)(&messages, messages != self.history), Verdict::Refuse);
+            fault.map_or_else(|| (self.judge)(&self.body, messages != self.history), Verdict::Refuse);
         let before = self.received.last().map_or(&[][..], Vec::as_slice);
         let shared = messages.iter().zip(before).take_while(|(now, then)| now == then).count();
         let message = provider::message(&messages, say, self.received.len());
@@ -174,6 +191,21 @@ impl Agent {
         self.next_turn();
         self.work(2);
         assert!(self.is_edited());
+    }
+
+    pub(super) fn pause(&self, minutes: i64) {
+        self.clock.fetch_add(minutes * 60_000, Ordering::Relaxed);
+    }
+
+    pub(super) fn count(&self, kind: &str) -> usize {
+        self.events().iter().filter(|event| *event == kind).count()
+    }
+
+    pub(super) fn assert_replays(&self) {
+        assert_eq!(
+            self.engine().replay(&self.session.as_str().into()).unwrap().verdict,
+            governor_engine::Verdict::Same
+        );
     }
 
     pub(super) fn last(&self) -> &[Value] {

@@ -1,6 +1,10 @@
 mod agent;
+mod caching;
+mod contracts;
+mod long_turns;
+mod overruling;
 mod provider;
-mod rules;
+mod safety;
 mod simulator;
 
 use std::sync::Mutex;
@@ -28,7 +32,13 @@ fn edited(governor: &mut Governor, reads: usize, tools: &[&str]) -> Option<Value
     let tools: Vec<_> = tools.iter().map(|name| json!({"name": name})).collect();
     let body = json!({"model": "m", "max_tokens": 100, "tools": tools, "messages": messages}).to_string();
     let (api, endpoint) = governor_apis::api_for_path("/v1/messages").unwrap();
-    let request = HostRequest { api, endpoint, path: "/v1/messages".into(), body: Ok(body.into()) };
+    let request = HostRequest {
+        api,
+        endpoint,
+        upstream: "anthropic".into(),
+        path: "/v1/messages".into(),
+        body: Ok(body.into()),
+    };
     let header = |name: &str| (name == "x-governor-session").then_some("s");
     let caller = |has_tools| identify(&IncomingRequest { header: &header, has_tools });
     let prepared = governor.prepare(request, &caller, Box::new(Captured::default));

@@ -17,6 +17,7 @@ pub(super) enum Say {
 pub(super) enum Verdict {
     Answer,
     Refuse(&'static str),
+    RateLimit,
     /// The status is 200, and the error is an event of the stream.
     FailInStream(&'static str),
 }
@@ -73,6 +74,7 @@ pub(super) fn response(verdict: Verdict, message: &Value, prompt: usize, cached:
             (200, json!({"type": "message", "content": message["content"], "usage": usage}).to_string())
         }
         Verdict::Refuse(text) => (400, error("invalid_request_error", text).to_string()),
+        Verdict::RateLimit => (429, error("rate_limit_error", "Slow down.").to_string()),
         Verdict::FailInStream(kind) => {
             (200, format!("event: error\ndata: {}\n\n", error(kind, "It failed.")))
         }

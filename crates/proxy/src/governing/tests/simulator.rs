@@ -2,13 +2,15 @@
 //!
 //! `PROPTEST_RNG_SEED` chooses the moves, so it reproduces a failure.
 
+use governor_core::Timestamp;
 use governor_core::input::Mode;
 use governor_core::testing::seeded;
+use governor_core::text::TextRef;
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
 
-use super::agent::{Agent, BINDING, EAGER, NOT_BINDING};
+use super::agent::{Agent, BINDING, EAGER, NOT_BINDING, log};
 use super::provider::{Say, Verdict};
 
 #[derive(Debug, Clone, Copy)]
@@ -27,6 +29,8 @@ enum Move {
     Reject(Verdict, &'static str),
     /// The proxy restarts with the governor switched on or off.
     Switch(bool),
+    /// The user keeps the result of the first call.
+    Keep,
 }
 
 fn moves() -> impl Strategy<Value = Move> {
@@ -41,6 +45,7 @@ fn moves() -> impl Strategy<Value = Move> {
         2 => (select(failures.to_vec()), 1..3_usize).prop_map(|(verdict, count)| Move::Outage(verdict, count)),
         1 => (select(rejections.to_vec()), select(&["into this outline", "[evicted"][..]))
             .prop_map(|(verdict, text)| Move::Reject(verdict, text)),
+        1 => Just(Move::Keep),
         1 => any::<bool>().prop_map(Move::Switch),
     ]
 }
@@ -67,9 +72,13 @@ fn make(agent: &mut Agent, next: Move) {
             agent.judge = judge;
         }
         Move::Reject(verdict, text) => {
-            let holds_it = move |messages: &[_]| json!(messages).to_string().contains(text);
-            agent.judge =
-                Box::new(move |messages, _| if holds_it(messages) { verdict } else { Verdict::Answer });
+            let holds_it = move |body: &serde_json::Value| body.to_string().contains(text);
+            agent.judge = Box::new(move |body, _| if holds_it(body) { verdict } else { Verdict::Answer });
+        }
+        Move::Keep => {
+            let reference = TextRef::of(&log(0)).sha256.short();
+            // There may have been no such call.
+            _ = agent.engine().keep(&agent.session.as_str().into(), Timestamp(0), &reference);
         }
         Move::Switch(enabled) => {
             (agent.policy, agent.mode) = (format!("{EAGER}\nenabled = {enabled}"), Mode::Govern);

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use super::agent::{Agent, BINDING, EAGER, NOT_BINDING, log, tokens};
 use super::provider::{Say, Verdict, blocks};
 
+const BETWEEN_TURNS: &str =
+    "default.condensing = { keepTokens = 300, minTokens = 600, horizon = 100, maxLoss = 1 }";
 const DONE: Say = Say::Text("Done.");
 
 fn after(events: &[String], kind: &str) -> Vec<String> {
@@ -21,7 +23,7 @@ fn after(events: &[String], kind: &str) -> Vec<String> {
 #[test]
 fn a_rejected_edit_is_withdrawn_and_the_user_is_told() {
     for rejection in [Verdict::Refuse("That is not valid."), Verdict::FailInStream("invalid_request_error")] {
-        let mut agent = Agent::new(BINDING, EAGER);
+        let mut agent = Agent::new(BINDING, BETWEEN_TURNS);
         agent.judge = Box::new(move |_, is_edited| if is_edited { rejection } else { Verdict::Answer });
         agent.work(6);
         agent.next_turn();
@@ -33,7 +35,7 @@ fn a_rejected_edit_is_withdrawn_and_the_user_is_told() {
 
 #[test]
 fn an_error_that_also_comes_without_the_edit_leaves_it_in_force() {
-    let mut agent = Agent::new(BINDING, EAGER);
+    let mut agent = Agent::new(BINDING, BETWEEN_TURNS);
     agent.work(6);
     agent.next_turn();
     agent.judge = Box::new(|_, _| Verdict::Refuse("The temperature is out of range."));
@@ -73,7 +75,7 @@ fn a_fork_begins_with_its_parents_last_request_also_after_a_restart() {
 
 #[test]
 fn the_condensing_of_a_dropped_request_serves_the_real_one() {
-    let mut agent = Agent::new(BINDING, EAGER);
+    let mut agent = Agent::new(BINDING, BETWEEN_TURNS);
     agent.work(6);
     agent.next_turn();
     agent.ask(&DONE);
@@ -181,7 +183,6 @@ fn old_images_leave_with_a_ref_that_brings_them_back() {
     let mut agent = Agent::new(BINDING, "");
     let image = |number: usize| json!([{"type": "image", "source": {"media_type": "image/png", "data": format!("AAA{number}")}}]);
     (0..90).for_each(|number| agent.call("bash", json!({"command": "snap"}), image(number)));
-    agent.next_turn();
     agent.ask(&DONE);
     let sent = json!(agent.last()).to_string();
     assert!((1..=80).contains(&sent.matches("image/png").count()));

@@ -1,0 +1,40 @@
+//! The marks with which a request to Anthropic's API asks for its prompt to be cached.
+
+use crate::json::{Json, Span, span_of, with_member};
+
+const MEMBER: &str = "cache_control";
+const SHORT_SECONDS: u32 = 300;
+const LONG_SECONDS: u32 = 3_600;
+
+/// The places of the marks of an element: on itself, on its blocks, and on the blocks of a result.
+pub(crate) fn find(element: &str) -> Vec<(Span, u32)> {
+    let (mut marks, mut waiting) = (Vec::new(), vec![(Json(element), 0)]);
+    while let Some((part, depth)) = waiting.pop() {
+        let Some(fields) = part.0.contains(MEMBER).then(|| part.object().ok()).flatten() else { continue };
+        marks.extend(fields.get(MEMBER).map(|mark| (span_of(mark.0, element), seconds(mark.0))));
+        let inner = fields.elements("content").unwrap_or_default().into_iter().filter(|_| depth < 2);
+        waiting.extend(inner.map(|block| (block, depth + 1)));
+    }
+    marks
+}
+
+/// The lifetime that a request's top-level mark asks for, if it has one.
+pub(crate) fn of_settings(settings: &[(String, String)]) -> Option<u32> {
+    settings.iter().find(|(name, value)| name == MEMBER && value != "null").map(|(_, mark)| seconds(mark))
+}
+
+fn seconds(mark: &str) -> u32 {
+    let lifetime = Json(mark).object().ok().and_then(|mark| mark.string("ttl"));
+    if lifetime.is_none_or(|lifetime| lifetime == "5m") { SHORT_SECONDS } else { LONG_SECONDS }
+}
+
+/// This mark, asking for the long lifetime.
+pub(crate) fn lengthened(mark: &str) -> Option<String> {
+    with_member(mark, &["ttl"], r#""1h""#)
+}
+
+/// `body` with a top-level mark, which makes the provider cache all of the prompt.
+pub(crate) fn with_top_level_mark(body: &str, seconds: u32) -> Option<String> {
+    let lifetime = if seconds > SHORT_SECONDS { r#","ttl":"1h""# } else { "" };
+    with_member(body, &[MEMBER], &format!(r#"{{"type":"ephemeral"{lifetime}}}"#))
+}

@@ -1,0 +1,34 @@
+//! `governor keep`.
+
+use governor_engine::Access;
+use serde_json::json;
+
+use crate::app::{App, now};
+use crate::failure::{Outcome, Status};
+use crate::terminal::{Out, inline};
+
+/// Keep a text in a session's context from now on, and bring it back if it has left
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The session's id, the start of one, or `last`
+    session: String,
+    /// The twelve hex digits of the text, from a marker, `search` or `context`
+    #[arg(value_name = "REF")]
+    reference: String,
+}
+
+impl Args {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let mut engine = app.open(Access::Existing)?;
+        let session = engine.find_session(&self.session)?.id;
+        let reference = engine.keep(&session, now(), &self.reference)?.sha256.short();
+        match app.json {
+            true => out.json(&json!({"session": session, "kept": reference}))?,
+            false => out.line(format_args!(
+                "From its next request, {} keeps {reference}.",
+                inline(session.as_str())
+            ))?,
+        }
+        Ok(Status::Fine)
+    }
+}

@@ -1,0 +1,98 @@
+//! Project instructions for a host that knows nothing of them, as one behind the proxy. They reach the model as a note.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use governor_core::input::{Ability, Mode};
+use governor_core::instructions::InstructionPath;
+use governor_core::state::{ItemKind, NoteKind};
+use governor_core::text::{TextRef, Texts};
+use governor_core::{SessionId, Timestamp};
+
+use super::disk::Project;
+use super::refresh::change;
+use super::{Reading, WITHDRAWAL};
+use crate::sync::Edits;
+use crate::{Effect, Engine, Error, Fact, State};
+
+impl Engine {
+    /// Reads the `AGENTS.md` files in scope, and adds a note if the model lacks what they say now. `shown` has the texts
+    /// of the host's own request. Call it after [`Engine::sync`]. If a note was added, the effects end with a new `show`.
+    pub fn note_instructions(
+        &mut self,
+        id: &SessionId,
+        at: Timestamp,
+        shown: &[&str],
+    ) -> Result<Vec<Effect>, Error> {
+        self.transact(id, |_, session, texts| {
+            let (state, mut effects) = (session.state.governor(), Vec::new());
+            let setup = state.setup();
+            let applies = setup.policy.project_instructions
+                && setup.mode == Mode::Govern
+                && setup.can.contains(&Ability::Steer);
+            let Some(folder) = setup.cwd.filter(|_| applies && state.may_edit()) else { return Ok(effects) };
+            let reading = read(&session.state, &Project::new(&texts.get(&folder)?), shown, texts)?;
+            if !reading.files.is_empty() {
+                let turn = session.take_turn(at, None, Fact::InstructionsRead(reading), texts)?;
+                effects = session.state.effects(&turn, texts)?;
+            }
+            if let Some(text) = missing_note(&session.state, texts) {
+                session.take_turn(
+                    at,
+                    None,
+                    Fact::Governor(governor_core::Fact::InstructionsNote { text }),
+                    texts,
+                )?;
+                effects.push(Effect::Show(Edits::of(session.state.governor(), texts)?));
+            }
+            Ok(effects)
+        })
+    }
+}
+
+/// The files that have changed, or that the latest results have brought into scope.
+fn read(state: &State, project: &Project, shown: &[&str], texts: &mut Texts<'_>) -> Result<Reading, Error> {
+    let mut in_scope = BTreeSet::from([InstructionPath::root()]);
+    for file in state.instructions.files.values() {
+        in_scope.extend(InstructionPath::try_from(texts.get(&file.path)?.to_string()));
+    }
+    let latest = state.governor().items().iter().rev().take_while(|item| item.kind != ItemKind::Assistant);
+    for call in latest.filter_map(|item| item.origin.as_ref()).filter(|call| !call.is_error) {
+        let input = texts.get_json(&call.input)?;
+        let paths = state.governor().setup().policy.paths_of(&call.tool, &input);
+        let folder = Path::new(input["workdir"].as_str().unwrap_or_default());
+        in_scope.extend(
+            paths.into_iter().flat_map(|path| project.governing(&folder.join(path).to_string_lossy())),
+        );
+    }
+    let mut files = Vec::new();
+    for path in in_scope {
+        let recorded = state.instructions.files.get(&TextRef::of(path.as_str()).sha256);
+        let now = project.read(&path).ok().flatten();
+        let mut given = recorded.and_then(|file| texts.get(&file.given?).ok()).map(|text| text.to_string());
+        // Only a change is looked for in the request, so that a note which has gone out is not taken back.
+        if now.as_deref().map(TextRef::of) != recorded.and_then(|file| file.text) {
+            let before = recorded.and_then(|file| texts.get(&file.text?).ok()).unwrap_or_default();
+            given = now.filter(|now| shown.iter().any(|text| is_copy(text, now, &before))).or(given);
+        }
+        files.extend(change(state, project, &path, given.as_ref(), texts));
+    }
+    Ok(Reading { call: None, parent: None, files })
+}
+
+/// Whether `text` has every line of a file as it is `now`, and none that it only had `before`. Hosts put their own
+/// words around a file, and numbers before its lines.
+fn is_copy(text: &str, now: &str, before: &str) -> bool {
+    let lines = |file| str::trim_start_matches(file, '\u{feff}').lines().map(str::trim);
+    lines(now).all(|line| text.contains(line))
+        && lines(before).all(|line| now.contains(line) || !text.contains(line))
+}
+
+/// The note that the model lacks. A condensing takes the last one away, and so makes it due again.
+fn missing_note(state: &State, texts: &mut Texts<'_>) -> Option<TextRef> {
+    let latest = state.governor().items().iter().rfind(|item| item.note == Some(NoteKind::Instructions));
+    let wanted = state.instructions.wanted.map(|snapshot| snapshot.text);
+    let wanted = wanted.or_else(|| latest.map(|_| TextRef::of(WITHDRAWAL)))?;
+    (latest.and_then(|note| note.text) != Some(wanted))
+        .then(|| if state.instructions.wanted.is_some() { wanted } else { texts.put(WITHDRAWAL) })
+}

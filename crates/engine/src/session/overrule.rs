@@ -1,0 +1,100 @@
+//! The ways in which a user overrules the governor in a running session. Each takes effect at its next request.
+
+use std::path::Path;
+
+use governor_core::text::{TextRef, Texts};
+use governor_core::{RULES_VERSION, SessionId, Timestamp};
+
+use super::OpenSession;
+use crate::{Effect, Engine, Error, Fact};
+
+impl Engine {
+    /// Keeps the text with this ref in the session's context from now on, and brings it back if it has left.
+    pub fn keep(&mut self, id: &SessionId, at: Timestamp, reference: &str) -> Result<TextRef, Error> {
+        let text = TextRef::of(&self.recall(reference, None)?);
+        if !crate::recall::search::texts_of(&self.journal, id)?.iter().any(|own| own.text == text) {
+            return Err(Error::BadInput(format!(
+                "session {id} has no message, call or result with the ref {reference}"
+            )));
+        }
+        self.overrule(id, at, governor_core::Fact::Keep { text }).map(|()| text)
+    }
+
+    /// Switches the governor off or on for a session and its sub-agents. While it is off, the model gets the host's own history.
+    pub fn switch(&mut self, id: &SessionId, at: Timestamp, on: bool) -> Result<(), Error> {
+        let children = self
+            .sessions()?
+            .into_iter()
+            .filter(|info| info.summary.parent.as_ref() == Some(id) && !info.summary.imported);
+        children
+            .map(|child| child.id)
+            .collect::<Vec<_>>()
+            .iter()
+            .chain([id])
+            .try_for_each(|id| self.overrule(id, at, governor_core::Fact::Switched { on }))
+    }
+
+    /// A session that begins while its parent is switched off is off too.
+    pub(super) fn follow_switch(
+        &self,
+        session: &mut OpenSession,
+        at: Timestamp,
+        texts: &mut Texts<'_>,
+    ) -> Result<(), Error> {
+        let Some(parent) = &session.state.governor().setup().parent else { return Ok(()) };
+        let mut parent = OpenSession::from_snapshot(&self.journal, parent)?;
+        if parent.catch_up(&self.journal).is_ok() && parent.state.governor().is_switched_off() {
+            session.take_turn(
+                at,
+                None,
+                Fact::Governor(governor_core::Fact::Switched { on: false }),
+                texts,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn overrule(&mut self, id: &SessionId, at: Timestamp, fact: governor_core::Fact) -> Result<(), Error> {
+        if self.require(id)?.summary.imported {
+            return Err(Error::BadInput(format!(
+                "session {id} was imported from a transcript, so nothing governs it"
+            )));
+        }
+        self.transact(id, |_, session, texts| {
+            session.take_turn(at, None, Fact::Governor(fact), texts).map(drop)
+        })
+    }
+
+    /// Journals a new start if the session's policy has changed. A policy that cannot be read leaves the last one in
+    /// force, and gives a notice once.
+    pub(super) fn follow_policy(
+        &self,
+        session: &mut OpenSession,
+        at: Timestamp,
+        texts: &mut Texts<'_>,
+    ) -> Result<Option<Effect>, Error> {
+        let state = session.state.governor();
+        if !self.follows_policy || state.setup().imported {
+            return Ok(None);
+        }
+        let folder = state.setup().cwd.and_then(|cwd| texts.get(&cwd).ok());
+        let policies = match (self.policies)(folder.as_deref().map(Path::new)) {
+            Ok(policies) => policies,
+            Err(problem) if self.policy_problem.replace(problem.clone()) == problem => return Ok(None),
+            Err(problem) => {
+                return Ok(Some(Effect::Notice {
+                    text: format!("the earlier policy stays in force: {problem}"),
+                }));
+            }
+        };
+        let policy = policies.get(&state.setup().phase);
+        if policy != state.recorded_policy() {
+            let mut setup = state.setup().clone();
+            (setup.policy, setup.rules) = (policy.clone(), RULES_VERSION);
+            setup.cwd.take_if(|_| folder.is_none());
+            setup.recall_command.take_if(|command| texts.get(command).is_err());
+            session.take_turn(at, None, Fact::Governor(governor_core::Fact::Start(setup.into())), texts)?;
+        }
+        Ok(None)
+    }
+}

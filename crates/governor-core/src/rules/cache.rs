@@ -1,0 +1,58 @@
+//! Has the prompt cached, and chooses between the provider's short lifetime and its long one.
+//!
+//! The long one makes every write dearer, and spares a whole rewrite after each pause. So it is a bet on pauses.
+
+use super::next_request::NextRequest;
+use crate::cache::SHORTEST_LIFETIME;
+use crate::decision::Reason;
+use crate::input::{Ability, Request};
+use crate::state::ItemKind;
+use crate::{Decimal, Decision, Timestamp, Tokens};
+
+/// The share of its bill that a session may lose on the bet, unless a person is known to be at the keyboard.
+const MAX_LOSS: Decimal = Decimal::percent(15);
+
+pub(super) fn decide(next: &NextRequest<'_>, at: Timestamp, request: &Request) -> Option<Decision> {
+    let (state, setup) = (next.state, next.state.setup());
+    let (profile, short) = (state.profile(next.model), SHORTEST_LIFETIME as u32);
+    // Where the usual lifetime is half an hour already, the longer one does not pay.
+    let long = profile.long_cache_seconds.filter(|_| profile.cache_seconds == Some(short))?;
+    if !setup.policy.cache || !setup.can(Ability::Cache) || state.lifetime.refused {
+        return None;
+    }
+    let in_force = state.lifetime.chosen.map(|(seconds, _)| seconds).max(request.cache_seconds);
+    // A write costs more than plain input, so it waits until a reply has been followed by another request.
+    let goes_on = || state.items().iter().any(|item| item.kind == ItemKind::Assistant);
+    let (seconds, reason) = match reason_for_long(next, at) {
+        _ if in_force.is_none() && !goes_on() => return None,
+        Some(reason) => (long, reason),
+        None if in_force.is_none() => (short, Reason::NotCached),
+        None => (short, Reason::NotWorthIt),
+    };
+    // The host's own choice is never shortened.
+    let seconds = seconds.max(request.cache_seconds.unwrap_or(0));
+    (Some(seconds) != in_force).then_some(Decision::Cached { seconds, reason })
+}
+
+fn reason_for_long(next: &NextRequest<'_>, at: Timestamp) -> Option<Reason> {
+    let (state, lifetime) = (next.state, &next.state.lifetime);
+    let earlier = state.setup().earlier_pauses;
+    match state.setup().attended {
+        Some(false) => return None,
+        Some(true) if earlier.paused * 2 >= earlier.sessions => return Some(Reason::LikelyToPause),
+        _ if !lifetime.has_paused && !lifetime.is_after_pause(at) => return None,
+        _ => {}
+    }
+    // After a pause on the short lifetime, the whole prompt is written again.
+    let profile = state.profile(next.model);
+    let is_cold = lifetime.is_after_pause(at) && state.cache_seconds().is_none();
+    let written =
+        if is_cold { next.size } else { next.size - state.window.last_prompt().unwrap_or_default() };
+    let [dear, cheap] =
+        [profile.long_cache_write, profile.cache_write].map(|price| Tokens(price.times(written.0)));
+    let bill_without = state.ledger.billed + cheap + lifetime.saved - lifetime.extra_cost;
+    let loss = lifetime.extra_cost + (dear - cheap) - lifetime.saved;
+    // Once the bet has been given up, only another pause is a reason to take it again.
+    let is_open = lifetime.is_after_pause(at) || state.cache_seconds() == profile.long_cache_seconds;
+    (is_open && loss.0 <= MAX_LOSS.times(bill_without.0)).then_some(Reason::Paused)
+}
