@@ -151,6 +151,7 @@ fn governor_fact(fact: &governor_core::Fact) -> String {
         InstructionsNote { text } => {
             format!("project instructions of {}, ref {}", bytes(text.bytes), text.sha256.short())
         }
+        TooLate { .. } => "the request had gone out already, with its earlier edits".to_owned(),
         Keep { text } => format!("the user keeps ref {}", text.sha256.short()),
         Switched { on } => format!("the user switched the governor {}", if *on { "on" } else { "off" }),
     }

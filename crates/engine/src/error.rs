@@ -10,6 +10,9 @@ use crate::{Damage, JournalError};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// The session changed while an engine for another thread was deciding about it.
+    #[error("another process wrote to the session at the same time")]
+    Overtaken,
     /// The journal cannot be used, or is damaged.
     #[error(transparent)]
     Journal(#[from] JournalError),

@@ -34,6 +34,7 @@ pub mod sync;
 use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use governor_core::input::Start;
 use governor_core::text::TextCache;
@@ -68,7 +69,7 @@ pub use session::state::State;
 const OPEN_SESSIONS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 /// Finds the policies for a session that starts in this folder, or says what is wrong with them.
-type PolicyLookup = Box<dyn Fn(Option<&Path>) -> Result<PolicyTable, String> + Send>;
+type PolicyLookup = Arc<dyn Fn(Option<&Path>) -> Result<PolicyTable, String> + Send + Sync>;
 
 /// A journal, and the sessions that this process is governing in it.
 ///
@@ -83,8 +84,10 @@ pub struct Engine {
     policy_problem: RefCell<String>,
     phase: Option<String>,
     catalogue: Catalogue,
-    /// The file for the bills that had to wait for the journal; `None` for a journal in memory.
-    pending: Option<PathBuf>,
+    /// The journal's file; `None` for a journal in memory.
+    path: Option<PathBuf>,
+    write_queue: session::transaction::WriteQueue,
+    decides_unlocked: bool,
     cache: TextCache,
     open: LruCache<SessionId, session::OpenSession>,
     /// How hosts asked their sessions to start, even where that failed.
@@ -95,7 +98,7 @@ impl Engine {
     /// Opens the journal at `path`, with the built-in policies.
     pub fn open(path: impl AsRef<Path>, access: Access) -> Result<Self, Error> {
         let mut engine = Self::over(Journal::open(path.as_ref(), access)?, access);
-        engine.pending = Some(records::pending::path_beside(path.as_ref()));
+        engine.path = Some(path.as_ref().to_owned());
         if matches!(access, Access::Create | Access::Existing) {
             // If the journal is still locked or full, the bills go on waiting.
             _ = engine.take_pending_bills();
@@ -109,7 +112,7 @@ impl Engine {
     }
 
     fn over(journal: Journal, access: Access) -> Self {
-        let policies = Box::new(|_: Option<&Path>| Ok(PolicyTable::default()));
+        let policies = Arc::new(|_: Option<&Path>| Ok(PolicyTable::default()));
         Self {
             journal,
             access,
@@ -118,7 +121,9 @@ impl Engine {
             policy_problem: RefCell::default(),
             phase: None,
             catalogue: Catalogue::default(),
-            pending: None,
+            path: None,
+            write_queue: Arc::default(),
+            decides_unlocked: false,
             cache: TextCache::default(),
             open: LruCache::new(OPEN_SESSIONS),
             starts: LruCache::new(OPEN_SESSIONS),
@@ -135,9 +140,9 @@ impl Engine {
     #[must_use]
     pub fn with_policy_lookup(
         self,
-        lookup: impl Fn(Option<&Path>) -> Result<PolicyTable, String> + Send + 'static,
+        lookup: impl Fn(Option<&Path>) -> Result<PolicyTable, String> + Send + Sync + 'static,
     ) -> Self {
-        Self { policies: Box::new(lookup), ..self }
+        Self { policies: Arc::new(lookup), ..self }
     }
 
     /// Asks the lookup before each request too, so that a change of policy reaches a session that is running.

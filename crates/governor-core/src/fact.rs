@@ -15,7 +15,7 @@ use crate::input::{
 use crate::policy::Policy;
 use crate::state::NoteKind;
 use crate::text::TextRef;
-use crate::units::is_default;
+use crate::units::{ItemNo, is_default};
 
 /// A recorded input.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +51,11 @@ pub enum Fact {
     InstructionsNote {
         /// The note.
         text: TextRef,
+    },
+    /// The request had gone out before the governor had decided about it, so the edits after this fact never applied.
+    TooLate {
+        /// The last fact before that request.
+        since: ItemNo,
     },
     /// The user wants this text in the context from now on.
     Keep {

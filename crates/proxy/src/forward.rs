@@ -14,7 +14,7 @@ use hyper::{HeaderMap, StatusCode};
 use reqwest::Url;
 use tokio::runtime::Runtime;
 
-use crate::governing::{Governor, Settings, Totals, UrlTest};
+use crate::governing::{Settings, Totals, UrlTest};
 use crate::http::capture::{Capture, Copied};
 use crate::http::coding::unpack;
 use crate::http::credentials::{Credentials, recordable_path};
@@ -22,7 +22,7 @@ use crate::http::holding;
 use crate::http::server::{Handler, Listener, Received, Response, api_of, error, error_body, receive};
 use crate::http::upstreams::{Upstreams, split_path};
 use crate::own_requests::OwnRequests;
-use crate::worker::{Arrived, Queue, Ticket, Worker};
+use crate::scheduling::{Arrived, Scheduler, Ticket};
 
 /// These concern one connection, and not the message.
 const CONNECTION_HEADERS: [&str; 8] = [
@@ -42,7 +42,7 @@ const SESSION_HEADER: &str = "x-governor-session";
 /// A running proxy.
 pub struct Proxy {
     runtime: Runtime,
-    worker: Worker,
+    scheduler: Scheduler,
 }
 
 impl Proxy {
@@ -56,29 +56,29 @@ impl Proxy {
         let (own_requests, leads_to_governor) =
             (OwnRequests::of(settings.only_host), settings.leads_to_governor.clone());
         let cache_salt = settings.cache_salt.clone();
-        let worker = Worker::start(Governor::new(engine, settings))?;
+        let scheduler = Scheduler::new(engine, settings);
         let forwarder = Forwarder {
             upstreams,
             clients: Clients::default(),
-            queue: worker.queue(),
+            scheduler: scheduler.clone(),
             own_requests,
             cache_salt,
             leads_to_governor,
         };
-        Ok(Self { runtime: listener.serve(Arc::new(forwarder))?, worker })
+        Ok(Self { runtime: listener.serve(Arc::new(forwarder))?, scheduler })
     }
 
     /// Closes every connection, journals what is left, and says what came through.
     pub fn stop(self) -> Totals {
         self.runtime.shutdown_timeout(std::time::Duration::from_secs(1));
-        self.worker.stop()
+        self.scheduler.stop()
     }
 }
 
 struct Forwarder {
     upstreams: Upstreams,
     clients: Clients,
-    queue: Queue,
+    scheduler: Scheduler,
     own_requests: OwnRequests,
     cache_salt: Option<String>,
     leads_to_governor: UrlTest,
@@ -118,11 +118,11 @@ impl Handler for Forwarder {
             headers: head.headers.clone(),
             body: whole.clone(),
         };
-        let mut ticket = self.queue.prepare(arrived, new_capture()).await;
+        let mut ticket = self.scheduler.prepare(arrived, new_capture()).await;
         let mut reply = self.attempt(&head, &url, &ticket, whole.as_ref(), stream).await;
         while ticket.may_retry
             && holding::hold_back_failure(api, &mut reply).await
-            && let Some(again) = self.queue.retry(&ticket, new_capture()).await
+            && let Some(again) = self.scheduler.retry(&ticket, new_capture()).await
         {
             let url = with_other_path(&url, &path, again.path.as_deref().unwrap_or(&path));
             let answer = self.attempt(&head, &url, &again, whole.as_ref(), None).await;

@@ -11,7 +11,7 @@ mod http;
 mod own_requests;
 mod recording;
 mod replay;
-mod worker;
+mod scheduling;
 
 pub use forward::Proxy;
 pub use governing::{Billed, Settings, Totals, UrlTest, Warn};
@@ -19,3 +19,8 @@ pub use http::server::{Listener, MAX_BODY_BYTES};
 pub use http::upstreams::{BadUpstream, Upstreams};
 pub use recording::{Recording, RequestChange};
 pub use replay::{Replay, ReplayOptions, ReplayServer, Verdict};
+
+/// Locks a value. None of this crate's values is left unsound by a panic, so a poisoned lock is taken too.
+fn locked<T>(value: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    value.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -10,7 +10,7 @@ use governor_engine::exchange::{Exchanges, Purpose, RecordedExchange, Version};
 use governor_engine::{Bundle, Engine, Error};
 use governor_hosts::Caller;
 
-use crate::governing::{Governor, HostRequest, Settings};
+use crate::governing::{Governor, HostRequest, Settings, Shared};
 use crate::http::capture::Captured;
 
 /// The recorded requests of one session.
@@ -114,7 +114,8 @@ impl Recording {
         let now = clock.clone();
         let settings =
             Settings::new(Mode::Govern, move || Timestamp(now.load(Ordering::Relaxed)), Arc::new(drop));
-        let mut governor = Governor::new(engine, Settings { has_recall: had_recall, ..settings });
+        let shared = Shared::new(Settings { has_recall: had_recall, ..settings });
+        let mut governor = Governor::new(self.session().clone(), engine, shared.into());
         let mut turns: Vec<_> = self.turns().filter(|recorded| recorded.seq < wanted.seq).cloned().collect();
         turns.push(wanted.clone());
         let mut sent = Default::default();
@@ -147,7 +148,8 @@ impl Recording {
             });
 
             clock.store(recorded.at.0.saturating_sub_unsigned(details.total_ms), Ordering::Relaxed);
-            let prepared = governor.prepare(request, &|_| caller.clone(), reply);
+            let read = request.read(&mut governor.reader, |_| caller);
+            let prepared = governor.prepare(read, reply);
             clock.store(recorded.at.0, Ordering::Relaxed);
             governor.finish(prepared.number);
             sent = prepared.edited.unwrap_or(body);

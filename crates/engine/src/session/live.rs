@@ -9,8 +9,8 @@ use governor_core::{Input, Policy, SessionId, Timestamp};
 
 use super::forge;
 use crate::session::archive::Stored;
-use crate::session::{OpenSession, pack, read_turns};
-use crate::{Access, Command, Effect, Engine, Error, Fact, Query, Searched, State, planning};
+use crate::session::{OpenSession, read_turns};
+use crate::{Command, Effect, Engine, Error, Fact, Query, Searched, State, planning};
 
 /// How many of the user's latest sessions show whether they tend to pause.
 const PAUSE_HISTORY: usize = 20;
@@ -84,11 +84,11 @@ impl Engine {
         self.starts.peek(session).cloned().unwrap_or_else(|| Start::new("unknown", [Ability::Replace]))
     }
 
-    fn take_open(&mut self, session: &SessionId) -> Result<OpenSession, Error> {
+    pub(super) fn take_open(&mut self, session: &SessionId) -> Result<OpenSession, Error> {
         self.open.pop(session).map_or_else(|| OpenSession::from_snapshot(&self.journal, session), Ok)
     }
 
-    fn keep_open(&mut self, session: OpenSession) -> &OpenSession {
+    pub(super) fn keep_open(&mut self, session: OpenSession) -> &OpenSession {
         self.open.get_or_insert(session.id.clone(), || session)
     }
 
@@ -101,40 +101,6 @@ impl Engine {
         self.current(id)?;
         let session = self.open.peek(id).expect("`current` has just opened it");
         read(&session.state, &mut self.cache.over(&Stored::new(&self.journal)))
-    }
-
-    /// Lets `work` add facts to a session under the write lock, and journals either all of them or none.
-    pub(crate) fn transact<T>(
-        &mut self,
-        id: &SessionId,
-        work: impl FnOnce(&Self, &mut OpenSession, &mut Texts<'_>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        // On any failure both are dropped, since they may be ahead of the journal.
-        let (mut cache, mut session) = (std::mem::take(&mut self.cache), self.take_open(id)?);
-        let outcome = {
-            let writer = self.journal.write()?;
-            if session.catch_up(&self.journal)? {
-                cache = TextCache::default();
-            }
-            let stored = Stored::new(&self.journal);
-            let outcome = work(self, &mut session, &mut cache.over(&stored));
-            stored.check()?;
-            let outcome = outcome?;
-            if !session.unsaved.is_empty() {
-                let unsaved = cache.take_unsaved();
-                session.save(&writer, &pack(&self.journal, &unsaved)?)?;
-                session.snapshot_if_due(&writer)?;
-                // Only a hook stores these line hashes. A process that keeps running has them in memory.
-                for (hash, sketch) in unsaved.sketches.iter().filter(|_| self.access == Access::Brief) {
-                    writer.put_sketch(&hash.0, sketch)?;
-                }
-                writer.commit()?;
-            }
-            outcome
-        };
-        self.keep_open(session);
-        self.cache = cache;
-        Ok(outcome)
     }
 
     pub(crate) fn start_if_new(

@@ -7,6 +7,7 @@ mod holdout;
 mod live;
 mod overrule;
 pub(crate) mod state;
+pub(crate) mod transaction;
 
 use governor_core::text::{Texts, Unsaved};
 use governor_core::{SessionId, Timestamp};
@@ -142,15 +143,15 @@ impl OpenSession {
         Ok(writer.advance(self.id.as_str(), self.head, &Summary::of(&self.state).to_json())?)
     }
 
-    pub(crate) fn snapshot_if_due(&mut self, writer: &Writer<'_>) -> Result<(), Error> {
-        // A snapshot costs as much as its context is long, so a very long one gets them less often.
-        let interval = SNAPSHOT_EVERY.max(self.state.governor().items().len() as u64 / 8);
-        if self.head.seq >= self.snapshot_seq + interval {
-            let state = serde_json::to_string(&self.state).expect("a state has only string keys");
-            writer.put_snapshot(self.id.as_str(), self.head, &[SNAPSHOT_TAG, &state].concat())?;
+    /// The snapshot to store with the new events, if one is due.
+    pub(crate) fn snapshot_if_due(&mut self) -> Option<String> {
+        // A snapshot costs as much as its history is long, so a long one gets them less often.
+        let interval = SNAPSHOT_EVERY.max(self.state.governor().history_len() as u64 / 4);
+        (self.head.seq >= self.snapshot_seq + interval).then(|| {
             self.snapshot_seq = self.head.seq;
-        }
-        Ok(())
+            SNAPSHOT_TAG.to_owned()
+                + &serde_json::to_string(&self.state).expect("a state has only string keys")
+        })
     }
 }
 

@@ -1,9 +1,9 @@
 //! Reading from a session's state how the model's context differs from the host's history.
 
 use governor_core::input::{EffectsFailed, Mode};
-use governor_core::state::{ItemKind, NoteKind};
+use governor_core::state::{ItemKind, ItemNo, NoteKind};
 use governor_core::text::{MissingText, Texts};
-use governor_core::{SessionId, State};
+use governor_core::{SessionId, State, Timestamp};
 
 use super::{Edits, NotePurpose, Outline, PlacedNote, ShortenedResult};
 use crate::{Engine, Error};
@@ -66,6 +66,17 @@ pub(super) fn forgotten(state: &State, texts: &mut Texts<'_>) -> Option<EffectsF
 }
 
 impl Engine {
+    /// Takes back the edits after the fact `since`, because the request that they were for has gone without them.
+    pub fn record_too_late(
+        &mut self,
+        session: &SessionId,
+        at: Timestamp,
+        since: ItemNo,
+    ) -> Result<(), Error> {
+        let fact = crate::Fact::Governor(governor_core::Fact::TooLate { since });
+        self.transact(session, |_, session, texts| session.take_turn(at, None, fact, texts).map(drop))
+    }
+
     /// The answer that [`Engine::sync`] last gave for this session. It needs no write lock, and appends nothing.
     pub fn edits(&mut self, session: &SessionId) -> Result<Edits, Error> {
         self.read_session(session, |state, texts| Ok(Edits::of(state.governor(), texts)?))

@@ -115,6 +115,12 @@ impl State {
                 }
             }
             Fact::InstructionsNote { text } => self.add_note(NoteKind::Instructions, Some(*text)),
+            Fact::TooLate { since } => {
+                let had_note = self.has_checkpoint_note();
+                self.context.undo_edits_since(*since);
+                self.lifetime.undo_since(*since);
+                self.steer_fired &= !had_note || self.has_checkpoint_note();
+            }
             Fact::Keep { text } if self.kept_texts.contains(text) => {}
             Fact::Keep { text } => self.kept_texts.push(*text),
             Fact::Switched { on } => {

@@ -129,6 +129,11 @@ impl State {
         &self.kept_texts
     }
 
+    /// The number of the latest fact.
+    pub fn latest_fact(&self) -> ItemNo {
+        self.now
+    }
+
     /// The counts so far.
     pub fn totals(&self) -> &Totals {
         &self.totals
@@ -146,6 +151,11 @@ impl State {
     /// neither an outline nor a steer note.
     pub fn history(&self) -> impl Iterator<Item = &Item> {
         self.context.history()
+    }
+
+    /// About the length of [`State::history`], without counting it.
+    pub fn history_len(&self) -> usize {
+        self.context.history_len()
     }
 
     /// The outline that the model sees, if the context has been condensed.

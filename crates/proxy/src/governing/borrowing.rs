@@ -55,7 +55,7 @@ impl Governor {
     /// If this compaction request has failed, and the policy has a model left to try, prepares the request to that one.
     pub(super) fn borrow_model(&mut self, number: u64, reply: ReplySource) -> Option<Prepared> {
         let (sent, source) =
-            self.under_way.get_mut(&number).filter(|_| self.settings.mode == Mode::Govern)?;
+            self.under_way.get_mut(&number).filter(|_| self.shared.settings.mode == Mode::Govern)?;
         let (captured, request, mut borrowing) = (source(), sent.request.clone()?, sent.borrowing.clone()?);
         borrowing.failures.push(
             match Reply::read(sent.api, &captured.body).failure(captured.status, &captured.body)? {
@@ -72,9 +72,10 @@ impl Governor {
             providers: [sent.api.provider().to_owned(), borrowing.upstream.clone()].into(),
             failures: borrowing.failures.clone(),
         };
-        let (at, mut next) = ((self.settings.now)(), None);
-        self.journal
-            .write(|engine| engine.borrow_model(&sent.session, at, failed).map(|planner| next = planner));
+        let (at, mut next) = ((self.shared.settings.now)(), None);
+        self.journal.write(|engine| {
+            engine.borrow_model(&sent.session, at, failed.clone()).map(|planner| next = planner)
+        });
         let (path, body) = for_model(sent, &request, &next?)?;
         let again = Sent { path, edited: Some(body.into()), borrowing: Some(borrowing), ..sent.clone() };
         sent.purpose = Purpose::Rejected;

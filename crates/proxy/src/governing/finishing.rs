@@ -13,7 +13,7 @@ use super::settings::Billed;
 
 impl Governor {
     /// A client acts on a reply's last event, and may be back before that reply's connection has ended.
-    pub(super) fn finish_those_continued_by(&mut self, next: &Request) {
+    pub(crate) fn finish_those_continued_by(&mut self, next: &Request) {
         let is_continued = |(sent, reply): &(Sent, ReplySource)| {
             let last = sent
                 .request
@@ -39,36 +39,36 @@ impl Governor {
     /// Journals an exchange, unless that has been done.
     pub(crate) fn finish(&mut self, number: u64) {
         let Some((sent, source)) = self.under_way.remove(&number) else { return };
-        let (captured, at) = (source(), (self.settings.now)());
+        let (captured, at) = (source(), (self.shared.settings.now)());
         let reply = Reply::read(sent.api, &captured.body);
         let failure = reply.failure(captured.status, &captured.body);
         let is_complete = reply.is_complete()
             || (captured.has_ended && (failure.is_some() || sent.purpose != Purpose::Turn));
 
-        let session = self
-            .sessions
-            .iter_mut()
-            .find(|session| session.id == sent.session && session.awaited == Some(number));
+        let is_awaited = self.session.awaited == Some(number);
         // A reply that failed, was cut, or that a later request has overtaken, is billed but is no part of the context.
         let message: Option<Message> = sent
             .request
             .as_ref()
-            .filter(|_| session.is_some() && failure.is_none() && is_complete)
+            .filter(|_| is_awaited && failure.is_none() && is_complete)
             .and_then(|request| reply.message(request));
         let whole = reply.as_side_request(sent.request.as_ref().map_or("", |request| &request.model));
         let bills: Vec<_> = reply.extra_requests().iter().cloned().chain(whole).collect();
-        for billed in bills.iter().filter(|_| self.settings.folder.is_some()) {
-            self.totals.billed.push(Billed { model: billed.model.clone(), at, usage: billed.usage });
+        for billed in &bills {
+            self.shared.count_bill(Billed { model: billed.model.clone(), at, usage: billed.usage });
+        }
+        if sent.purpose == Purpose::Turn {
+            self.shared.unnamed().note_end(&sent.session, message.as_ref());
         }
         let apart = if message.is_some() { reply.extra_requests() } else { &bills };
-        let rejected = as_rejection(failure).filter(|_| session.is_some() && !sent.rejection_is_journaled);
+        let rejected = as_rejection(failure).filter(|_| is_awaited && !sent.rejection_is_journaled);
         let inputs = apart.iter().cloned().map(Input::from);
-        let inputs =
+        let inputs: Vec<_> =
             inputs.chain(message.clone().map(Input::from)).chain(rejected.map(Input::from)).collect();
 
         let (id, host, dropped_reasoning) = (sent.session.clone(), sent.host, reply.dropped_reasoning());
         let record = Record::new(sent, captured, is_complete, dropped_reasoning, at, &mut self.reader);
-        if !self.journal.write(|engine| record.write(engine, inputs)) {
+        if !self.journal.write(|engine| record.write(engine, inputs.clone())) {
             for request in bills {
                 self.journal.bill_later(PendingBill {
                     session: id.clone(),
@@ -84,22 +84,21 @@ impl Governor {
                 record.write(engine, Vec::new())
             }));
         }
-        if let Some(session) = session {
-            self.unnamed.note_reply(&session.id, message.as_ref().and_then(|message| message.item.as_ref()));
-            session.reply = message;
+        if is_awaited {
+            self.session.reply = message;
         }
         self.tell_of_trouble(&id, dropped_reasoning);
     }
 
     fn tell_of_trouble(&mut self, id: &SessionId, dropped_reasoning: u64) {
         if dropped_reasoning > 0 {
-            self.journal.warn_once(format!(
+            self.shared.warn_once(format!(
                 "the provider dropped the model's reasoning in session {id}, because the history before it had changed \
                  (prefix_mismatch). No more results are evicted there"
             ));
         }
         if self.journal.engine.current(id).is_ok_and(|state| state.governor().edit_was_rejected()) {
-            self.journal.warn_once(format!(
+            self.shared.warn_once(format!(
                 "the provider rejected an edit in session {id}, so no more are made there"
             ));
         }

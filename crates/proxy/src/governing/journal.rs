@@ -1,24 +1,26 @@
 //! The proxy's use of the journal, which must never hold up an agent for long.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use governor_engine::{Engine, Error, JournalError, PendingBill};
 
-use super::settings::Warn;
+use super::Shared;
 
 /// After a lock timeout, no request waits for the lock for this long.
 const LOCK_BACKOFF: Duration = Duration::from_secs(3);
 /// How many exchanges are kept in memory while the journal cannot be used. Their bills are all kept.
 const MAX_POSTPONED: usize = 64;
 
+const TRIES: usize = 8;
+
 type Write = Box<dyn FnMut(&mut Engine) -> Result<(), Error> + Send>;
 
 pub(super) struct Journal {
     pub engine: Engine,
-    warn: Warn,
-    warned: HashSet<String>,
+    shared: Arc<Shared>,
     failed_at: Option<Instant>,
     postponed: VecDeque<Write>,
     /// The bills that could not be left beside the journal either, as on a full disk.
@@ -27,11 +29,10 @@ pub(super) struct Journal {
 }
 
 impl Journal {
-    pub(super) fn new(engine: Engine, warn: Warn) -> Self {
+    pub(super) fn new(engine: Engine, shared: Arc<Shared>) -> Self {
         Self {
             engine,
-            warn,
-            warned: HashSet::new(),
+            shared,
             failed_at: None,
             postponed: VecDeque::new(),
             bills: Vec::new(),
@@ -39,14 +40,12 @@ impl Journal {
         }
     }
 
-    pub(super) fn warn_once(&mut self, message: String) {
-        if self.warned.insert(message.clone()) {
-            (self.warn)(message);
-        }
+    pub(super) fn is_up_to_date(&self) -> bool {
+        self.postponed.is_empty() && self.bills.is_empty()
     }
 
     /// Runs `write`, and returns whether it succeeded. If not, the user is told.
-    pub(super) fn write(&mut self, write: impl FnOnce(&mut Engine) -> Result<(), Error>) -> bool {
+    pub(super) fn write(&mut self, write: impl FnMut(&mut Engine) -> Result<(), Error>) -> bool {
         self.catch_up() && self.attempt(write)
     }
 
@@ -58,7 +57,7 @@ impl Journal {
     pub(super) fn record_later(&mut self, write: Write) {
         if self.postponed.len() == MAX_POSTPONED {
             self.postponed.pop_front();
-            self.warn_once(
+            self.shared.warn_once(
                 "the bodies of some requests could not be recorded; their cost is still counted".into(),
             );
         }
@@ -95,8 +94,13 @@ impl Journal {
         false
     }
 
-    fn attempt(&mut self, write: impl FnOnce(&mut Engine) -> Result<(), Error>) -> bool {
-        let cause = match catch_unwind(AssertUnwindSafe(|| write(&mut self.engine))) {
+    fn attempt(&mut self, mut write: impl FnMut(&mut Engine) -> Result<(), Error>) -> bool {
+        // Another process may add a recall or a user's command to the session at the same moment.
+        let mut tries = (0..TRIES).map(|_| write(&mut self.engine));
+        let settled = || {
+            tries.find(|outcome| !matches!(outcome, Err(Error::Overtaken))).unwrap_or(Err(Error::Overtaken))
+        };
+        let cause = match catch_unwind(AssertUnwindSafe(settled)) {
             Ok(Ok(())) => return true,
             Ok(Err(error)) => {
                 if matches!(
@@ -109,7 +113,8 @@ impl Journal {
             }
             Err(_) => "the governor has a bug".to_owned(),
         };
-        self.warn_once(format!("requests pass with only their earlier edits while this lasts: {cause}"));
+        self.shared
+            .warn_once(format!("requests pass with only their earlier edits while this lasts: {cause}"));
         false
     }
 
@@ -117,7 +122,7 @@ impl Journal {
     pub(super) fn close(&mut self) {
         self.failed_at = None;
         if !self.catch_up() && !self.bills.is_empty() {
-            self.warn_once(format!(
+            self.shared.warn_once(format!(
                 "{} requests could not be recorded, and are missing from every report",
                 self.bills.len()
             ));

@@ -1,51 +1,44 @@
-//! Governing requests and journaling their exchanges. It has no socket, so a recording can be run through it too.
+//! Governing one session's requests and journaling their exchanges. It has no socket, so a recording can be run through it too.
 
 mod abilities;
 mod borrowing;
 mod exchange;
 mod finishing;
 mod forks;
+mod intake;
 mod journal;
-mod lookup;
 mod retry;
 mod session;
 mod settings;
+mod shared;
 #[cfg(test)]
 mod tests;
 mod unnamed;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use governor_apis::{Api, Endpoint, Reader, Request};
-use governor_core::Tokens;
+use governor_apis::{Reader, Request};
+use governor_core::input::Mode;
+use governor_core::state::ItemNo;
+use governor_core::{SessionId, Tokens};
 use governor_engine::Engine;
 use governor_engine::exchange::Purpose;
+use governor_engine::sync::Edits;
 use governor_hosts::{Caller, host_named};
 
 use self::borrowing::Borrowing;
 pub(crate) use self::exchange::ReplySource;
 use self::exchange::Sent;
+pub(crate) use self::intake::{HostRequest, ReadRequest};
 use self::journal::Journal;
 use self::session::ProxiedSession;
 pub use self::settings::{Billed, Settings, Totals, UrlTest, Warn};
-use self::unnamed::UnnamedSessions;
+pub(crate) use self::shared::Shared;
 
 /// No window is too small for a request of this size, or else no condensing could help.
 const SMALL_REQUEST_BYTES: usize = 16_000;
-
-/// A call of an API.
-pub(crate) struct HostRequest {
-    pub api: &'static dyn Api,
-    pub endpoint: Endpoint,
-    /// The name of its upstream.
-    pub upstream: String,
-    /// Without any credential.
-    pub path: String,
-    /// Unpacked, or why it is not at hand.
-    pub body: Result<Bytes, &'static str>,
-}
 
 /// How to send a request.
 pub(crate) struct Prepared {
@@ -58,109 +51,114 @@ pub(crate) struct Prepared {
     pub may_retry: bool,
 }
 
+/// Governs one session.
 pub(crate) struct Governor {
+    shared: Arc<Shared>,
     journal: Journal,
-    settings: Settings,
-    reader: Reader,
-    /// The least recently used first.
-    sessions: VecDeque<ProxiedSession>,
-    unnamed: UnnamedSessions,
+    pub reader: Reader,
+    session: ProxiedSession,
+    /// The journal does not have the session yet.
+    is_new: bool,
+    /// The last fact before the latest request.
+    before_request: ItemNo,
     under_way: BTreeMap<u64, (Sent, ReplySource)>,
     exchanges: u64,
-    totals: Totals,
 }
 
 impl Governor {
-    pub(crate) fn new(engine: Engine, settings: Settings) -> Self {
-        let (sessions, unnamed, under_way, exchanges, totals) = Default::default();
+    pub(crate) fn new(id: SessionId, mut engine: Engine, shared: Arc<Shared>) -> Self {
+        let edits = engine.edits(&id).ok().filter(|_| shared.settings.mode == Mode::Govern);
         Self {
-            journal: Journal::new(engine, settings.warn.clone()),
-            settings,
+            is_new: engine.session(&id).is_ok_and(|known| known.is_none()),
+            session: ProxiedSession::new(id, edits.unwrap_or_default()),
+            journal: Journal::new(engine, shared.clone()),
             reader: governor_hosts::request_reader(),
-            sessions,
-            unnamed,
-            under_way,
-            exchanges,
-            totals,
+            before_request: ItemNo::default(),
+            under_way: BTreeMap::new(),
+            exchanges: 0,
+            shared,
         }
     }
 
-    /// Governs a request. `identify` is told whether it has tools, and says who sent it.
-    pub(crate) fn prepare(
-        &mut self,
-        incoming: HostRequest,
-        identify: &dyn Fn(bool) -> Caller,
-        reply: ReplySource,
-    ) -> Prepared {
-        let HostRequest { api, endpoint, upstream, path, body } = incoming;
-        let request = body.as_ref().map_err(ToString::to_string).and_then(|body| {
-            let body = simdutf8::basic::from_utf8(body).map_err(|_| "it is not UTF-8")?;
-            self.reader.read(api, &path, body).map(Arc::new).map_err(|cause| cause.to_string())
-        });
-        let caller = identify(request.as_ref().is_ok_and(|request| request.tools().next().is_some()));
+    /// The edits of the session's latest request. A session that is new has none to go by, since it may be a fork.
+    pub(crate) fn earlier_edits(&self) -> Option<Arc<Edits>> {
+        (!self.is_new).then(|| self.session.edits.clone())
+    }
+
+    /// Governs a request.
+    pub(crate) fn prepare(&mut self, read: ReadRequest, reply: ReplySource) -> Prepared {
+        let ReadRequest { incoming: HostRequest { api, endpoint, upstream, path, body }, request, caller } =
+            read;
         if let Ok(request) = &request {
             self.finish_those_continued_by(request);
         }
-        let is_side = endpoint == Endpoint::Auxiliary
-            || request.as_ref().is_ok_and(|request| self.is_side(request, &caller));
         let purpose = match &request {
-            _ if is_side => Purpose::Side,
+            _ if intake::is_side(endpoint, request.as_deref().ok(), &caller) => Purpose::Side,
+            Ok(request) if self.session.is_unrelated_to(request) => Purpose::Side,
             Ok(_) => Purpose::Turn,
             Err(cause) => {
-                self.journal
+                self.shared
                     .warn_once(format!("a request to {path} was forwarded ungoverned, because {cause}"));
                 Purpose::Ungoverned
             }
         };
         let request = request.ok();
-        let mut session = self.session_for(request.as_deref(), &caller, purpose);
-        let (previous, at) =
-            (session.request.clone().filter(|_| purpose == Purpose::Turn), (self.settings.now)());
+        let previous = self.session.request.clone().filter(|_| purpose == Purpose::Turn);
         self.exchanges += 1;
-        self.totals.requests += 1;
-        match &request {
-            Some(request) if purpose == Purpose::Turn => {
-                session.window = self.window(request, &caller);
-                let is_journaled = self.journal.write(|engine| {
-                    // The policy can name the recall tool, and a new session has its policy only after its start.
-                    for _ in 0..2 {
-                        let policy = &engine.current(&session.id)?.governor().setup().policy;
-                        let can = abilities::of(request, &caller, &self.settings, policy);
-                        session.start(engine, &caller, Some(request), can, &self.settings, at)?;
-                    }
-                    session.sync(engine, request, at)
-                });
-                session.awaited = is_journaled.then_some(self.exchanges);
-                session.notices.drain(..).for_each(|notice| self.journal.warn_once(notice));
-                self.unnamed.note_request(&session.id, request);
-            }
-            _ if self.journal.engine.session(&session.id).is_ok_and(|known| known.is_none()) => {
-                self.journal.write(|engine| {
-                    session.start(engine, &caller, request.as_deref(), BTreeSet::new(), &self.settings, at)
-                });
-            }
-            _ => {}
-        }
-        let (original, edits) = (body.unwrap_or_default(), session.edits.clone());
+        self.shared.count_request(&self.session.id);
+        self.journal_request(request.as_ref(), &caller, purpose);
+
         let is_compaction = purpose == Purpose::Side
-            && borrowing::is_compaction(&caller, endpoint, &path, request.as_deref(), &session);
+            && borrowing::is_compaction(&caller, endpoint, &path, request.as_deref(), &self.session);
         let sent = Sent {
             borrowing: is_compaction.then(|| Borrowing::new(upstream)),
-            session: session.id.clone(),
+            session: self.session.id.clone(),
             host: caller.host,
             api,
             path,
             purpose,
-            original,
+            original: body.unwrap_or_default(),
             request,
             previous,
-            edits,
+            edits: self.session.edits.clone(),
             edited: None,
             is_retry: false,
             rejection_is_journaled: false,
         };
-        self.sessions.push_back(session);
         self.send(sent, reply)
+    }
+
+    fn journal_request(&mut self, request: Option<&Arc<Request>>, caller: &Caller, purpose: Purpose) {
+        if self.is_new {
+            let copied = request.and_then(|request| forks::find_source(&mut self.journal.engine, request));
+            self.session.parent = copied.or_else(|| caller.parent.clone());
+        }
+        let window = request.and_then(|request| self.window(request, caller));
+        let (session, settings, at) =
+            (&mut self.session, &self.shared.settings, (self.shared.settings.now)());
+        let Some(request) = request.filter(|_| purpose == Purpose::Turn) else {
+            let start = |engine: &mut Engine| {
+                session.start(engine, caller, request.map(Arc::as_ref), BTreeSet::new(), settings, at)
+            };
+            self.is_new = self.is_new && !self.journal.write(start);
+            return;
+        };
+        session.window = window;
+        let is_journaled = self.journal.write(|engine| {
+            // The policy can name the recall tool, and a new session has its policy only after its start.
+            loop {
+                let state = engine.current(&session.id)?.governor();
+                self.before_request = state.latest_fact();
+                let can = abilities::of(request, caller, settings, &state.setup().policy);
+                if session.has_started_with(&can) {
+                    return session.sync(engine, request, at);
+                }
+                session.start(engine, caller, Some(request), can, settings, at)?;
+            }
+        });
+        (session.awaited, self.is_new) =
+            (is_journaled.then_some(self.exchanges), self.is_new && !is_journaled);
+        session.notices.drain(..).for_each(|notice| self.shared.warn_once(notice));
     }
 
     /// The model's window, or the size at which the host compacts if that is smaller.
@@ -168,7 +166,7 @@ impl Governor {
         let window = caller.window.or(self.journal.engine.catalogue().profile(&request.model).window);
         let by_default =
             || Some(host_named(caller.host)?.profile().compaction_point(&request.model, Some(window?)));
-        self.settings.compacts_at.or_else(by_default).into_iter().chain(window).min()
+        self.shared.settings.compacts_at.or_else(by_default).into_iter().chain(window).min()
     }
 
     fn send(&mut self, mut sent: Sent, reply: ReplySource) -> Prepared {
@@ -187,11 +185,27 @@ impl Governor {
         prepared
     }
 
-    pub(crate) fn stop(mut self) -> Totals {
+    /// Records that an exchange was prepared too late, and that its request has gone with these `earlier` edits.
+    pub(crate) fn was_too_late(&mut self, number: u64, earlier: Arc<Edits>) {
+        let Some((sent, _)) = self.under_way.get_mut(&number).filter(|(sent, _)| sent.edits != earlier)
+        else {
+            return;
+        };
+        let (at, since) = ((self.shared.settings.now)(), self.before_request);
+        self.journal.write(|engine| engine.record_too_late(&sent.session, at, since));
+        (sent.edited, sent.edits, self.session.edits) = (sent.body_with(&earlier), earlier.clone(), earlier);
+    }
+
+    /// Whether nothing would be lost if this governor were dropped.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.under_way.is_empty() && self.journal.is_up_to_date()
+    }
+
+    /// Journals what is left.
+    pub(crate) fn stop(mut self) {
         while let Some(&number) = self.under_way.keys().next() {
             self.finish(number);
         }
         self.journal.close();
-        self.totals
     }
 }

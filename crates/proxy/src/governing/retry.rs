@@ -26,13 +26,11 @@ impl Governor {
         let captured = source();
         let rejected =
             as_rejection(Reply::read(sent.api, &captured.body).failure(captured.status, &captured.body))?;
-        let session = self.sessions.iter_mut().find(|session| session.id == sent.session)?;
-        let (request, at) = (sent.request.clone()?, (self.settings.now)());
+        let session = &mut self.session;
+        let (request, at) = (sent.request.clone()?, (self.shared.settings.now)());
         sent.rejection_is_journaled = session.awaited == Some(number)
-            && self.journal.write(|engine| {
-                engine.handle(&session.id, at, rejected)?;
-                session.sync(engine, &request, at)
-            });
+            && self.journal.write(|engine| engine.handle(&session.id, at, rejected).map(drop))
+            && self.journal.write(|engine| session.sync(engine, &request, at));
         // Without the journal there is no telling which edits are new, so all are left out this once.
         let is_unjournaled = !sent.rejection_is_journaled && !self.journal.is_usable();
         let edits = if is_unjournaled { Default::default() } else { session.edits.clone() };

@@ -32,10 +32,10 @@ pub(super) struct ProxiedSession {
 }
 
 impl ProxiedSession {
-    pub(super) fn new(id: SessionId, parent: Option<SessionId>, edits: Edits) -> Self {
+    pub(super) fn new(id: SessionId, edits: Edits) -> Self {
         Self {
             id,
-            parent,
+            parent: None,
             can: None,
             request: None,
             reply: None,
@@ -46,7 +46,21 @@ impl ProxiedSession {
         }
     }
 
-    /// Sends a start, unless this process has sent one with the same abilities.
+    /// Whether a request has neither the tools nor the conversation of this session, as one for a title has.
+    pub(super) fn is_unrelated_to(&self, request: &Request) -> bool {
+        let first = |request: &Request| {
+            request.items.iter().find(|item| item.is_conversation()).map(|item| item.id.clone())
+        };
+        let has_tools = |request: &Request| request.tools().next().is_some();
+        let is_other =
+            |before: &Request| has_tools(before) && !has_tools(request) && first(before) != first(request);
+        request.stored_history.is_none() && self.request.as_deref().is_some_and(is_other)
+    }
+
+    pub(super) fn has_started_with(&self, can: &BTreeSet<Ability>) -> bool {
+        self.can.as_ref() == Some(can)
+    }
+
     pub(super) fn start(
         &mut self,
         engine: &mut Engine,
@@ -56,14 +70,11 @@ impl ProxiedSession {
         settings: &Settings,
         at: Timestamp,
     ) -> Result<(), Error> {
-        if self.can.as_ref() != Some(&can) {
-            let mut start = Start { attended: caller.attended, ..Start::new(caller.host, can.clone()) };
-            start.cwd =
-                request.and_then(Request::folder).map(str::to_owned).or_else(|| settings.folder.clone());
-            (start.mode, start.parent) = (Some(settings.mode), self.parent.clone());
-            engine.handle(&self.id, at, start)?;
-            self.can = Some(can);
-        }
+        let mut start = Start { attended: caller.attended, ..Start::new(caller.host, can.clone()) };
+        start.cwd = request.and_then(Request::folder).map(str::to_owned).or_else(|| settings.folder.clone());
+        (start.mode, start.parent) = (Some(settings.mode), self.parent.clone());
+        engine.handle(&self.id, at, start)?;
+        self.can = Some(can);
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use governor_apis::{Item, ItemKind, Request};
+use governor_core::input::Message;
 use governor_core::state::ItemKind as HeldKind;
 use governor_core::text::Digest;
 use governor_core::{ItemId, SessionId, Timestamp};
@@ -19,31 +20,51 @@ struct Known {
     /// As its latest request had them.
     sent: Vec<ItemId>,
     reply: Option<ItemId>,
+    /// The names under which the provider keeps its history: that of its latest request, and of the reply.
+    stored: Vec<String>,
+    /// Its latest request has had no answer yet, so it cannot take another.
+    is_busy: bool,
 }
 
 /// The latest sessions that no header named, the latest first.
 #[derive(Default)]
-pub(super) struct UnnamedSessions {
+pub(crate) struct UnnamedSessions {
     known: VecDeque<Known>,
     has_read_journal: bool,
     made: u64,
 }
 
 impl UnnamedSessions {
-    /// The session that `request` goes on with, if any does. One that `is_busy` cannot take another request.
-    pub(super) fn find(
-        &mut self,
-        request: &Request,
-        engine: &mut Engine,
-        is_busy: impl Fn(&SessionId) -> bool,
-    ) -> Option<SessionId> {
+    /// The sessions that wait for a reply which `request` may already hold.
+    pub(crate) fn busy_before(&self, request: &Request) -> Vec<SessionId> {
+        let holds = |last: &ItemId| request.items.iter().rev().any(|item| item.id == *last);
+        let may_precede =
+            |known: &&Known| request.stored_history.is_some() || known.sent.last().is_some_and(holds);
+        self.known
+            .iter()
+            .filter(|known| known.is_busy)
+            .filter(may_precede)
+            .map(|known| known.id.clone())
+            .collect()
+    }
+
+    /// The session whose history the provider keeps under this name.
+    pub(super) fn find_by_stored_name(&self, name: &str) -> Option<SessionId> {
+        self.known
+            .iter()
+            .find(|known| known.stored.iter().any(|stored| stored == name))
+            .map(|known| known.id.clone())
+    }
+
+    /// The session that `request` goes on with, if any does.
+    pub(super) fn find(&mut self, request: &Request, engine: &mut Engine) -> Option<SessionId> {
         let history: Vec<_> = request.items.iter().filter(|item| item.is_conversation()).collect();
         if history.iter().any(|item| item.kind == ItemKind::Reply)
             && !std::mem::replace(&mut self.has_read_journal, true)
         {
             self.read_journal(engine);
         }
-        let free = || self.known.iter().filter(|known| !is_busy(&known.id));
+        let free = || self.known.iter().filter(|known| !known.is_busy);
         // `max_by_key` takes the last of equals, which is then the latest.
         let extended = free()
             .filter_map(|known| Some((known, known.extended_by(&history)?)))
@@ -74,7 +95,7 @@ impl UnnamedSessions {
             Digest::of(format!("{now:?} {} {}", std::process::id(), self.made)).short()
         ));
         self.known.truncate(REMEMBERED - 1);
-        self.known.push_front(Known { id: id.clone(), host: host.to_owned(), sent: Vec::new(), reply: None });
+        self.known.push_front(Known::new(id.clone(), host.to_owned()));
         id
     }
 
@@ -86,11 +107,19 @@ impl UnnamedSessions {
         };
         known.sent =
             request.items.iter().filter(|item| item.is_conversation()).map(|item| item.id.clone()).collect();
-        self.known.push_front(Known { reply: None, ..known });
+        self.known.push_front(Known {
+            reply: None,
+            stored: Vec::from_iter(request.stored_history.clone()),
+            is_busy: true,
+            ..known
+        });
     }
 
-    pub(super) fn note_reply(&mut self, id: &SessionId, reply: Option<&ItemId>) {
-        self.known.iter_mut().filter(|known| known.id == *id).for_each(|known| known.reply = reply.cloned());
+    /// Notes that a session's latest request has ended, with this reply if one joined its history.
+    pub(super) fn note_end(&mut self, id: &SessionId, reply: Option<&Message>) {
+        let Some(known) = self.known.iter_mut().find(|known| known.id == *id) else { return };
+        (known.is_busy, known.reply) = (false, reply.and_then(|reply| reply.item.clone()));
+        known.stored.extend(reply.and_then(|reply| reply.response_id.clone()));
     }
 
     /// A session that cannot be read is simply not continued.
@@ -106,12 +135,16 @@ impl UnnamedSessions {
             let mut held: Vec<_> = state.held_items().filter(|(_, kind)| *kind != HeldKind::System).collect();
             let reply = held.pop_if(|(_, kind)| *kind == HeldKind::Assistant).map(|(id, _)| id.clone());
             let sent = held.into_iter().map(|(id, _)| id.clone()).collect();
-            self.known.push_back(Known { id: info.id, host: info.summary.host, sent, reply });
+            self.known.push_back(Known { sent, reply, ..Known::new(info.id, info.summary.host) });
         }
     }
 }
 
 impl Known {
+    fn new(id: SessionId, host: String) -> Self {
+        Self { id, host, sent: Vec::new(), reply: None, stored: Vec::new(), is_busy: false }
+    }
+
     /// How many of its items `history` begins with, if it goes on from them or repeats a request that failed.
     fn extended_by(&self, history: &[&Item]) -> Option<usize> {
         let (start, rest) = history.split_at_checked(self.sent.len())?;

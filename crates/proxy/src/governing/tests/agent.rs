@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::provider::{self, Say, Verdict};
-use crate::governing::{Governor, HostRequest, ReplySource, Settings};
+use crate::governing::{Governor, HostRequest, ReplySource, Settings, Shared};
 use crate::http::capture::Captured;
 
 /// Edits pay after a few small results.
@@ -46,6 +46,8 @@ pub(super) struct Agent {
     pub warnings: Arc<Mutex<Vec<String>>>,
     /// The proxy is killed once the provider has got this many requests, before it has journaled the answer.
     pub kill_at: Option<usize>,
+    /// The governor misses the deadline of the next request.
+    pub is_late: bool,
     pub policy: String,
     pub mode: Mode,
     pub folder: TempDir,
@@ -54,7 +56,8 @@ pub(super) struct Agent {
 
 impl Agent {
     pub(super) fn new(model: &'static str, policy: &str) -> Self {
-        let idle = Governor::new(
+        let idle = governor(
+            "s",
             Engine::in_memory().unwrap(),
             Settings::new(Mode::Govern, || Timestamp(0), Arc::new(drop)),
         );
@@ -73,6 +76,7 @@ impl Agent {
             faults: Vec::new(),
             warnings: Arc::default(),
             kill_at: None,
+            is_late: false,
             policy: policy.into(),
             mode: Mode::Govern,
             folder: tempfile::tempdir().unwrap(),
@@ -94,7 +98,7 @@ impl Agent {
         let (clock, warnings) = (self.clock.clone(), self.warnings.clone());
         let now = move || Timestamp(clock.fetch_add(1_000, Ordering::Relaxed));
         let warn = Arc::new(move |warning| warnings.lock().unwrap().push(warning));
-        self.governor = Governor::new(engine, Settings::new(self.mode, now, warn));
+        self.governor = governor(&self.session, engine, Settings::new(self.mode, now, warn));
     }
 
     /// Sends the history once, as the proxy's connection would. Returns whether an answer joined it.
@@ -115,7 +119,16 @@ impl Agent {
         let caller = |has_tools| identify(&IncomingRequest { header: &header, has_tools });
 
         let (mut slot, source) = reply_slot();
-        let mut prepared = self.governor.prepare(request, &caller, source);
+        if self.governor.session.id.as_str() != session {
+            self.restart();
+        }
+        let read = request.read(&mut self.governor.reader, caller);
+        let earlier = self.governor.earlier_edits().filter(|_| std::mem::take(&mut self.is_late));
+        let mut prepared = self.governor.prepare(read.clone(), source);
+        if let Some(earlier) = earlier {
+            (prepared.edited, prepared.may_retry) = (read.body_with(&earlier), false);
+            self.governor.was_too_late(prepared.number, earlier);
+        }
         loop {
             let (verdict, message) = {
                 let edited = prepared.edited.as_ref().map(|body| serde_json::from_slice(body).unwrap());
@@ -225,6 +238,10 @@ impl Agent {
     pub(super) fn events(&self) -> Vec<String> {
         self.engine().events(&self.session.as_str().into(), 0).map(|event| event.unwrap().kind).collect()
     }
+}
+
+pub(super) fn governor(session: &str, engine: Engine, settings: Settings) -> Governor {
+    Governor::new(session.into(), engine.for_another_thread().unwrap(), Shared::new(settings).into())
 }
 
 pub(super) fn log(number: usize) -> String {

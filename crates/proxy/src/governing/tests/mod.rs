@@ -41,7 +41,8 @@ fn edited(governor: &mut Governor, reads: usize, tools: &[&str]) -> Option<Value
     };
     let header = |name: &str| (name == "x-governor-session").then_some("s");
     let caller = |has_tools| identify(&IncomingRequest { header: &header, has_tools });
-    let prepared = governor.prepare(request, &caller, Box::new(Captured::default));
+    let read = request.read(&mut governor.reader, caller);
+    let prepared = governor.prepare(read, Box::new(Captured::default));
     governor.finish(prepared.number);
     Some(serde_json::from_slice(&prepared.edited?).unwrap())
 }
@@ -56,7 +57,7 @@ fn after_a_panic_in_the_engine_a_request_goes_on_with_the_earlier_edits() {
     });
     let warn = Arc::new(|warning| WARNINGS.lock().unwrap().push(warning));
     let settings = Settings::new(Mode::Govern, || Timestamp(1), warn);
-    let mut governor = Governor::new(engine, settings);
+    let mut governor = agent::governor("s", engine, settings);
     assert_eq!(edited(&mut governor, 1, &["read"]), None);
     let before = edited(&mut governor, 2, &["read"]).expect("the repeated result is shortened");
 

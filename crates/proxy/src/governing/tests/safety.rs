@@ -248,10 +248,26 @@ fn requests_during_a_lock_are_counted_even_if_the_proxy_is_killed() {
     let engine = governor_engine::Engine::open(&journal, governor_engine::Access::Brief).unwrap();
     let settings =
         crate::Settings::new(Mode::Govern, || governor_core::Timestamp(1), std::sync::Arc::new(drop));
-    agent.governor = crate::governing::Governor::new(engine, settings);
+    agent.governor = super::agent::governor("s", engine, settings);
     let lock = rusqlite::Connection::open(journal).unwrap();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
     (0..70).for_each(|_| agent.next_turn());
     drop(lock);
     assert_eq!(agent.engine().current(&"s".into()).unwrap().governor().totals().usage.output.0, 71 * 30);
+}
+
+#[test]
+fn a_request_that_misses_its_deadline_goes_with_the_earlier_edits_and_the_next_is_governed() {
+    let mut agent = Agent::new(BINDING, BETWEEN_TURNS);
+    agent.outgrow();
+    agent.work(4);
+    agent.next_turn();
+    let before = agent.last().to_vec();
+    agent.is_late = true;
+    agent.work(2);
+    assert!(agent.last().starts_with(&before) && agent.count("too_late") == 1);
+    agent.next_turn();
+    agent.work(1);
+    assert!(agent.last().len() < before.len() && agent.faults.is_empty());
+    agent.assert_replays();
 }

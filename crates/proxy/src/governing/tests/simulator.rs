@@ -31,6 +31,8 @@ enum Move {
     Switch(bool),
     /// The user keeps the result of the first call.
     Keep,
+    /// The governor misses the deadline of the next request.
+    Late,
 }
 
 fn moves() -> impl Strategy<Value = Move> {
@@ -46,6 +48,7 @@ fn moves() -> impl Strategy<Value = Move> {
         1 => (select(rejections.to_vec()), select(&["into this outline", "[evicted"][..]))
             .prop_map(|(verdict, text)| Move::Reject(verdict, text)),
         1 => Just(Move::Keep),
+        3 => Just(Move::Late),
         1 => any::<bool>().prop_map(Move::Switch),
     ]
 }
@@ -75,6 +78,7 @@ fn make(agent: &mut Agent, next: Move) {
             let holds_it = move |body: &serde_json::Value| body.to_string().contains(text);
             agent.judge = Box::new(move |body, _| if holds_it(body) { verdict } else { Verdict::Answer });
         }
+        Move::Late => agent.is_late = true,
         Move::Keep => {
             let reference = TextRef::of(&log(0)).sha256.short();
             // There may have been no such call.
