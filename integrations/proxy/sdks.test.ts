@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { GOVERNOR, PYTHON, REPOSITORY, Sandbox } from "../harness/sandbox.ts";
 import { assertExtends, calls, EVICT_EAGERLY, refIn, source } from "./harness.ts";
-import type { Reply } from "./upstream/dialect.ts";
+import type { Json, Reply } from "./upstream/dialect.ts";
 import { inOrder, type Responder, Upstream } from "./upstream/index.ts";
 
 for (const api of ["messages", "responses", "chat"]) {
@@ -52,7 +52,7 @@ async function runAgent(t: TestContext, script: string[], ...replies: (Reply | R
   );
   const { status, stderr } = await box.run(GOVERNOR, ["run", "--", PYTHON, ...script]);
   assert.equal(status, 0, stderr);
-  return { upstream, stderr };
+  return { box, upstream, stderr };
 }
 
 for (const example of ["agent.py", "openai_agent.py"]) {
@@ -67,6 +67,24 @@ for (const example of ["agent.py", "openai_agent.py"]) {
     assert.match(upstream.request(-1).result("search"), /b_value_17 /);
   });
 }
+
+test("an agent that asks for no caching gets it, and the audit shows that saving apart", async (t) => {
+  const { box, upstream } = await runAgent(t, [join(import.meta.dirname, "sdk_agent.py"), "messages"]);
+  const [{ saved, savedByCacheRule }] = await box.json<Json>("audit", "last");
+  const bill = (read: number, write: number) =>
+    upstream.requests.reduce(
+      (sum, { usage }: Json) =>
+        sum + read * usage.read + usage.written + write * usage.stored + 5 * usage.output,
+      0,
+    );
+  const measured = 1 - bill(0.1, 0.25) / bill(1, 0);
+  assert.ok(
+    measured > 0.3 && Math.abs(savedByCacheRule - measured) < 0.01,
+    `${savedByCacheRule} ${measured}`,
+  );
+  assert.ok(Math.abs(saved - measured) < 0.01);
+  assert.match(await box.governor("audit", "last"), /^Cache rule +~\d/m);
+});
 
 test("an agent that saves nothing is told why", async (t) => {
   const { stderr } = await runAgent(t, [join(import.meta.dirname, "sdk_agent.py"), "chat"]);

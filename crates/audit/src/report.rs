@@ -13,8 +13,14 @@ use crate::ledger::SessionBill;
 use crate::prices::PriceList;
 
 /// What `governor run` lets the governor do to any host's requests.
-pub const PROXY_ABILITIES: [Ability; 5] =
-    [Ability::Replace, Ability::Evict, Ability::Condense, Ability::Steer, Ability::Recall];
+pub const PROXY_ABILITIES: [Ability; 6] = [
+    Ability::Replace,
+    Ability::Evict,
+    Ability::Condense,
+    Ability::CondenseInTurn,
+    Ability::Steer,
+    Ability::Recall,
+];
 
 static BUILT_IN: LazyLock<PolicyTable> = LazyLock::new(governor_hosts::policies);
 
@@ -48,6 +54,8 @@ pub struct SessionReport {
     pub profile: Profile,
     /// The share of the bill that `outcome` saves.
     pub saved: f64,
+    /// The part of `saved` that comes from the rule `cache`.
+    pub saved_by_cache_rule: f64,
     /// What the decisions came to.
     pub outcome: Outcome,
     /// What the agent really did about hidden text, if it was governed live.
@@ -91,6 +99,7 @@ impl SessionReport {
             hypothetical: is_hypothetical(audit),
             profile: audit.profile(),
             saved: outcome.saved(),
+            saved_by_cache_rule: outcome.saved_by_cache_rule(),
             outcome,
             observed: (setup.mode == Mode::Govern).then(|| audit.observed()).flatten(),
             lacks_run_estimate: audit.abilities_under_run().is_some_and(|can| can != setup.can),
@@ -112,10 +121,6 @@ impl Audit<'_> {
             Some(
                 "the agent has no recall tool, and without one no old text may leave (examples/agent.py shows one)",
             )
-        } else if self.model_profile().binds_reasoning && self.profile().prompts < 2 {
-            Some(
-                "this model binds its reasoning to the history, so old text can leave only at a later prompt",
-            )
         } else {
             None
         }
@@ -131,8 +136,8 @@ impl Audit<'_> {
     /// are all that is known.
     #[must_use]
     pub fn under_run(self) -> Self {
-        let mut scenario = Scenario::default();
-        scenario.can = self.abilities_under_run().filter(|can| *can != self.setup().can);
+        let can = self.abilities_under_run().filter(|can| *can != self.setup().can);
+        let scenario = Scenario { can, ..Scenario::default() };
         scenario.can.as_ref().and_then(|_| self.under(&scenario).ok()).unwrap_or(self)
     }
 }

@@ -129,10 +129,23 @@ pub fn identify(request: &IncomingRequest<'_>) -> Caller {
     {
         (caller.is_side_request, caller.is_compaction) = (true, Some(true));
     }
-    caller.has_api_key =
-        (request.header)("x-api-key").is_some() && (request.header)("authorization").is_none();
+    caller.has_api_key = has_api_key(request);
     let has_large_window =
         (request.header)("anthropic-beta").is_some_and(|betas| betas.contains("context-1m"));
     caller.window = has_large_window.then_some(governor_core::Tokens(1_000_000));
     caller
+}
+
+/// Anthropic's older SDKs send a key in `x-api-key`. The newer ones send it as a bearer token, as a subscription's
+/// login is sent too.
+fn has_api_key(request: &IncomingRequest<'_>) -> bool {
+    let Some(authorization) = (request.header)("authorization") else {
+        return (request.header)("x-api-key").is_some();
+    };
+    let is_login = authorization.contains("sk-ant-oat")
+        || (request.header)("anthropic-beta").is_some_and(|betas| betas.contains("oauth"));
+    !is_login
+        && (authorization.contains("sk-ant-api")
+            || request.is_from("Anthropic/")
+            || request.is_from("AsyncAnthropic/"))
 }

@@ -60,6 +60,8 @@ export const ABOUT = {
   "Cache hits": "A broken cache is written again at full price.",
   Saved: "A recall is a request for hidden text.",
   "Would save": "Missed: replies that needed hidden text. Blind: text that the model never saw.",
+  "Cache rule":
+    "What the governor saved by turning caching on or choosing its lifetime. A long lifetime is a bet on pauses, so this can be negative.",
   Worst: "The session that gains least from the governor. A negative share means that it costs more.",
   "Asked again": "What the agent really did about hidden text.",
 };

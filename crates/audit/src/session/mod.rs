@@ -10,6 +10,7 @@ mod calibration;
 mod composition;
 mod cost;
 mod estimate;
+mod host_caching;
 mod host_compaction;
 mod observed;
 mod outcome;

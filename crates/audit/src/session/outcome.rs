@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::audit::Audit;
 use super::cost::Cost;
 use super::estimate::{Edited, EstimatedContext};
+use super::host_caching::HostCaching;
 use super::host_compaction::CompactingHost;
 use super::point::{Mark, Point};
 use super::requests::reply;
@@ -18,6 +19,7 @@ use super::savings::{Saving, Savings};
 use super::step::{PaidRequest, Step};
 use super::tracker::{ContextTracker, Measurement};
 use super::visible_facts::{Miss, VisibleFacts};
+use crate::labels::Currency;
 
 /// The size of a reply that only asks for hidden text.
 const RECALL_REPLY: Tokens = Tokens(60);
@@ -33,6 +35,8 @@ pub struct Outcome {
     pub untouched: Side,
     /// With the decisions applied, and with the recalls that they lead to.
     pub governed: Side,
+    /// The governed bill if the rule `cache` had not acted. That rule is a bet, so its part is shown apart.
+    pub without_cache_rule: Cost,
     /// The requests whose decisions were only proposals.
     pub proposed: u64,
     /// What each rule left out.
@@ -54,12 +58,19 @@ impl Outcome {
     /// The share of the untouched bill that the governor saves, in dollars if any are known. It is negative
     /// if the governor adds to the bill.
     pub fn saved(&self) -> f64 {
-        let (untouched, governed) = (self.untouched.cost, self.governed.cost);
-        match [untouched, governed].map(|cost| f64::from(cost.known_usd)) {
-            [untouched, governed] if untouched > 0.0 => 1.0 - governed / untouched,
-            _ if untouched.tokens == Tokens(0) => 0.0,
-            _ => 1.0 - governed.tokens.0 as f64 / untouched.tokens.0 as f64,
-        }
+        self.share_saved(self.untouched.cost)
+    }
+
+    /// The part of that share which the rule `cache` saves.
+    pub fn saved_by_cache_rule(&self) -> f64 {
+        self.share_saved(self.without_cache_rule)
+    }
+
+    fn share_saved(&self, otherwise: Cost) -> f64 {
+        let currency = Currency::of(self.untouched.cost);
+        let [whole, otherwise, governed] =
+            [self.untouched.cost, otherwise, self.governed.cost].map(|cost| currency.value(cost));
+        if whole > 0.0 { (otherwise - governed) / whole } else { 0.0 }
     }
 }
 
@@ -70,6 +81,7 @@ impl std::ops::AddAssign for Outcome {
         for (rule, saving) in other.rules {
             *self.rules.entry(rule).or_default() += saving;
         }
+        self.without_cache_rule += other.without_cache_rule;
         self.proposed += other.proposed;
         self.steers += other.steers;
         self.recalls += other.recalls;
@@ -121,6 +133,7 @@ struct OutcomeFold<'a> {
     estimate: EstimatedContext,
     untouched_host: CompactingHost,
     governed_host: CompactingHost,
+    caching: HostCaching,
     savings: Savings,
     /// What the model can see. It is `None` if a stored text is missing, or if no reply can need hidden text.
     visible: Option<VisibleFacts<'a>>,
@@ -149,6 +162,7 @@ impl Audit<'_> {
             estimate: EstimatedContext::default(),
             untouched_host: CompactingHost::new(self.compaction_limit),
             governed_host: CompactingHost::new(self.compaction_limit),
+            caching: HostCaching::default(),
             savings: Savings::default(),
             visible: (hides && self.steps.iter().any(proposes)).then(|| VisibleFacts::new(self)),
             hides,
@@ -169,6 +183,7 @@ impl Audit<'_> {
             let side = Side { cost: prices.cost(&usage), sent: usage.prompt(), ..Side::default() };
             fold.outcome.untouched += side;
             fold.outcome.governed += side;
+            fold.outcome.without_cache_rule += side.cost;
         }
         Outcome { rules: fold.savings.finish(self), ..fold.outcome }
     }
@@ -184,7 +199,9 @@ impl OutcomeFold<'_> {
         let (removed, added) = (measured.removed, measured.governed.governor);
         let mut untouched = governed + removed - added;
         if let Some(usage) = paid.untouched {
-            let side = pay(self.audit, step, paid, self.untouched_host.request(usage));
+            let ((summary, request), without_rule) =
+                (self.untouched_host.request(usage), |usage| self.caching.without_rule(usage));
+            let side = pay(self.audit, step, paid, (summary.map(without_rule), without_rule(request)));
             self.outcome.untouched += side.0;
             untouched = side.1;
         }
@@ -215,6 +232,9 @@ impl OutcomeFold<'_> {
     /// Returns the size of the prompt.
     fn pay_governed(&mut self, step: &Step<'_>, paid: &PaidRequest, usage: Usage) -> Tokens {
         let (side, size) = pay(self.audit, step, paid, self.governed_host.request(usage));
+        let without_rule = self.caching.without_rule(usage);
+        self.outcome.without_cache_rule +=
+            if without_rule == usage { side.cost } else { paid.prices.cost(&without_rule) };
         self.outcome.governed += side;
         size
     }
@@ -252,6 +272,9 @@ impl OutcomeFold<'_> {
 
     fn advance(&mut self, step: &Step<'_>) {
         let changes = self.context.advance(step);
+        if self.context.is_live() {
+            self.caching.follow(step);
+        }
         changes.iter().for_each(|change| self.savings.follow(change));
         self.visible.take_if(|visible| visible.follow(step, &changes).is_none());
         match &*step.fact {

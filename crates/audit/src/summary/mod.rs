@@ -115,6 +115,13 @@ impl Summary {
             let saving = |outcome| Headline { is_saving: true, ..saving(name, outcome, currency) };
             headlines.extend(outcome.as_ref().map(saving));
         }
+        if let Some(share) =
+            report.saved.as_ref().map(Outcome::saved_by_cache_rule).filter(|share| *share != 0.0)
+        {
+            let detail = "of the bill is its part of that saving; it chose the caching, and removed nothing"
+                .to_owned();
+            headlines.push(Headline::new("Cache rule", format!("~{}", percent(share)), detail));
+        }
         headlines.extend(report.saved.as_ref().map(|_| observed(report.observed)));
         if let Some((session, saved)) = report.worst.as_ref().filter(|_| report.sessions > 1) {
             let detail = format!("is the least saving of any session, in {}", short(session));

@@ -36,7 +36,7 @@ pub(crate) struct Args {
     /// The phase to look up in the policy files [default: each session's own]
     #[arg(long, value_name = "KEY")]
     phase: Option<String>,
-    /// What the host is able to do: any of replace, evict, condense, steer, compact, recall [default: as recorded]
+    /// What the host is able to do: any of replace, evict, condense, condense_in_turn, steer, compact, recall [default: as recorded]
     #[arg(long, value_delimiter = ',', value_parser = ability, value_name = "ABILITY,…")]
     can: Option<Vec<Ability>>,
     /// The price of a cache read as a multiple of plain input, such as 0.05 [default: each model's own]
@@ -105,7 +105,7 @@ impl Args {
             print_comparison(out, ComparisonSummary::of(&comparison, &names))?;
             if can.is_none() {
                 tell(
-                    "note: each host has its recorded abilities. For `governor run`, add --can replace,evict,condense,steer",
+                    "note: each host has its recorded abilities. For `governor run`, add --can replace,evict,condense,condense_in_turn,steer",
                 );
             }
         } else if status == Status::Fine {

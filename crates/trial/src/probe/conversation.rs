@@ -18,6 +18,8 @@ pub(super) struct Conversation<'a> {
     history: Vec<Value>,
     /// The ways to ask for reasoning that the provider has not refused yet.
     settings: Vec<Value>,
+    /// Whether requests ask for caching themselves, or leave that to the governor.
+    pub asks_for_caching: bool,
     pub replies: Vec<Message>,
     /// How many pieces of reasoning the provider has said that it dropped.
     pub dropped_reasoning: u64,
@@ -33,7 +35,17 @@ impl<'a> Conversation<'a> {
             .build()
             .map_err(Error::provider)?;
         let (settings, history, replies) = (provider.dialect.reasoning_settings(), Vec::new(), Vec::new());
-        Ok(Self { provider, client, url, system, history, settings, replies, dropped_reasoning: 0 })
+        Ok(Self {
+            provider,
+            client,
+            url,
+            system,
+            history,
+            settings,
+            asks_for_caching: true,
+            replies,
+            dropped_reasoning: 0,
+        })
     }
 
     /// Adds a prompt, a call that reads a file, and its result. They are written here, so that the model cannot skip them.
@@ -86,7 +98,9 @@ impl<'a> Conversation<'a> {
         if *dialect == Dialect::Messages {
             request = request.header("x-api-key", key).header("anthropic-version", "2023-06-01");
 
-            body["cache_control"] = json!({"type": "ephemeral"});
+            if self.asks_for_caching {
+                body["cache_control"] = json!({"type": "ephemeral"});
+            }
         } else {
             request = request.bearer_auth(key);
         }

@@ -62,6 +62,12 @@ const SHORTENING: Edit = Edit {
     event: "replaced",
     policy: "evict = false\ncondense = false",
 };
+const CACHING: Edit = Edit {
+    name: "caching",
+    avoided_by: "cache = false",
+    event: "cached",
+    policy: "evict = false\ncondense = false",
+};
 const EVICTION: Edit = Edit {
     name: "eviction",
     avoided_by: "evict = false",
@@ -87,7 +93,8 @@ impl Provider {
     /// The edits that the governor makes for this model.
     pub fn edits(&self) -> Vec<Edit> {
         let eviction = (!self.catalogue.profile(&self.model).binds_reasoning).then_some(EVICTION);
-        [SHORTENING].into_iter().chain(eviction).chain([CONDENSING]).collect()
+        let caching = (self.dialect == Dialect::Messages).then_some(CACHING);
+        [SHORTENING].into_iter().chain(caching).chain(eviction).chain([CONDENSING]).collect()
     }
 
     /// The most requests that trying all edits takes, and the most that they cost if the model has a price.
@@ -122,6 +129,7 @@ impl Provider {
             notes("shelf", &seed, 400)
         );
         let mut conversation = Conversation::new(self, &format!("{}/provider", listener.url()), system)?;
+        conversation.asks_for_caching = edit.event != CACHING.event;
         let proxy =
             Proxy::start(listener, upstreams, engine, Settings::new(Mode::Govern, now, Arc::new(drop)))
                 .map_err(Error::provider)?;
