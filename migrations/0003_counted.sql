@@ -19,3 +19,13 @@ SELECT session, json_object(
     'replacedBy', rollup ->> 'replacedBy'
 )
 FROM rollups WHERE json_valid(rollup);
+
+-- A cache, which `search` fills. Each row has a Bloom filter over a range of rows in another table.
+CREATE TABLE search_index (
+    source TEXT NOT NULL,    -- `texts` or `events`
+    first  INTEGER NOT NULL, -- the rowids at which the range begins and ends
+    last   INTEGER NOT NULL,
+    hash   BLOB NOT NULL,    -- that of the row `last`
+    filter BLOB NOT NULL,
+    PRIMARY KEY (source, last)
+);

@@ -77,7 +77,7 @@ test("an agent that asks for no caching gets it, and the audit shows that saving
         sum + read * usage.read + usage.written + write * usage.stored + 5 * usage.output,
       0,
     );
-  const measured = 1 - bill(0.1, 0.25) / bill(1, 0);
+  const measured = 1 - bill(0.05, 0.25) / bill(1, 0);
   assert.ok(
     measured > 0.3 && Math.abs(savedByCacheRule - measured) < 0.01,
     `${savedByCacheRule} ${measured}`,

@@ -19,7 +19,8 @@ pub fn bytes(size: u64) -> String {
     match size {
         0..1_000 => format!("{size} B"),
         1_000..999_950 => format!("{:.1} KB", size as f64 / 1e3),
-        _ => format!("{:.1} MB", size as f64 / 1e6),
+        999_950..999_950_000 => format!("{:.1} MB", size as f64 / 1e6),
+        _ => format!("{:.1} GB", size as f64 / 1e9),
     }
 }
 

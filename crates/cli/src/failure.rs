@@ -137,7 +137,7 @@ impl Failure {
              GOVERNOR_JOURNAL. `governor forget` needs free room itself",
             ),
             Error::NotScrubbed(JournalError::Full) => Some(
-                "rewriting needs as much free room as the journal takes; then `governor forget --before 1970-01-02` does it",
+                "make room on that disk, as much as the journal takes if an earlier release created it; then `governor forget --before 1970-01-02` does it",
             ),
             Error::UnknownSession(_) | Error::AmbiguousSession { .. } => {
                 Some("`governor sessions` lists them")

@@ -18,6 +18,7 @@ mod json_file;
 mod policies;
 mod proxying;
 mod report;
+mod retention;
 mod sharing;
 mod signals;
 mod terminal;
@@ -47,5 +48,8 @@ Exit status: 0 fine, 1 a check failed (divergence, damage), 2 bad usage or input
 
 fn main() -> ExitCode {
     let Cli { app, command } = Cli::parse();
+    if command.adds_sessions() {
+        retention::prune_in_background(&app);
+    }
     command.run(&app).unwrap_or_else(|failure| app.report(&failure)).into()
 }

@@ -41,7 +41,7 @@ use governor_core::text::TextCache;
 use governor_core::{PolicyTable, SessionId};
 use governor_models::Catalogue;
 use governor_store::Journal;
-pub use governor_store::{Access, Damage, Error as JournalError};
+pub use governor_store::{Access, Damage, Error as JournalError, Probe};
 use lru::LruCache;
 
 pub use contracts::shadow::stored::StoredManifest;
@@ -60,6 +60,7 @@ pub use records::listing::{SessionInfo, Summary};
 pub use records::masking::Masking;
 pub use records::pending::PendingBill;
 pub use records::replay::{Divergence, Replay, Verdict, Verifier};
+pub use records::retention::Retention;
 pub use records::rollup::{BilledRequest, RequestKind, Rollup};
 pub use records::scan::{FoundInput, Share};
 pub use session::event::{Body, Decision, Event, Fact, Searched, Turn};

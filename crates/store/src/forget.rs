@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rusqlite::params;
 
+use crate::index::Source;
 use crate::{Error, Hash, Head, Journal, Writer, texts_named_in};
 
 /// The kind of the event by which a session gives up the texts of all its earlier events.
@@ -35,6 +36,10 @@ impl Writer<'_> {
 
     /// Removes the events of a session, and leaves no record of them.
     pub fn remove_events(&self, session: &str) -> Result<(), Error> {
+        let mut select = self.transaction.prepare_cached("SELECT id FROM events WHERE session = ?")?;
+        for id in select.query_map([session], |row| row.get(0))? {
+            self.unindex(Source::Events, id?)?;
+        }
         for removal in [
             "DELETE FROM sessions WHERE id = ?",
             "DELETE FROM events WHERE session = ?",
@@ -46,31 +51,13 @@ impl Writer<'_> {
         }
         Ok(())
     }
-
-    /// Deletes texts. Follow the commit with [`Journal::scrub`].
-    pub fn delete_texts(&self, texts: impl IntoIterator<Item = Hash>) -> Result<(), Error> {
-        // The warnings in these rows can hold names. A file that waits to be imported has none of the erased text.
-        self.transaction.execute("DELETE FROM sources WHERE NOT pending", [])?;
-        for hash in texts {
-            self.transaction.prepare_cached("DELETE FROM texts WHERE hash = ?")?.execute([hash])?;
-            self.transaction.prepare_cached("DELETE FROM sketches WHERE hash = ?")?.execute([hash])?;
-        }
-        Ok(())
-    }
 }
 
 impl Journal {
     /// The hash and the unpacked size of every text.
     pub fn text_sizes(&self) -> Result<Vec<(Hash, u64)>, Error> {
-        let mut select = self.db.prepare("SELECT hash, bytes FROM texts")?;
+        let mut select = self.db.prepare("SELECT hash, bytes FROM texts ORDER BY rowid")?;
         Ok(select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
-    }
-
-    /// Rewrites the file and empties its log, so that no byte of what was deleted is left in either.
-    pub fn scrub(&self) -> Result<(), Error> {
-        self.db.execute_batch("VACUUM")?;
-        let blocked = self.db.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-        if blocked { Err(Error::Locked) } else { Ok(()) }
     }
 
     /// The ids of the sessions that were ever dropped.

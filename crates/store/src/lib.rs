@@ -11,11 +11,14 @@ mod counted;
 mod error;
 mod events;
 mod exports;
+mod filter;
 mod forget;
+mod index;
 mod open;
 mod rollups;
 mod scan;
 mod snapshots;
+mod sweep;
 mod texts;
 mod verify;
 
@@ -27,9 +30,11 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 pub use chain::{Event, Hash, Head, Row};
 pub use error::{Damage, Error};
 pub use events::SessionRow;
+pub use filter::Probe;
 pub use forget::{ERASED, FORGOTTEN, texts_erased_by};
 pub use open::Access;
 pub use scan::FoundRow;
+pub use sweep::Watermark;
 pub use texts::{MAX_TEXT_BYTES, Packed, texts_named_in};
 pub use verify::Verifier;
 

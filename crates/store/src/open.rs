@@ -28,7 +28,7 @@ const PAGE_CACHE_KIB: i32 = 16 << 10;
 
 /// SQLite's own waits grow to 100 ms, in which busier processes take the lock again and again.
 const LOCK_POLL: Duration = Duration::from_millis(1);
-const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 const BRIEF_PATIENCE: Duration = Duration::from_millis(1_200);
 
 /// How a process means to use the journal.
@@ -75,6 +75,8 @@ impl Journal {
             make_private(&path)?;
             journal.enable_log(patience)?;
         }
+        // SQLite then leaves no copy of a row behind when it moves or deletes it, which `forget` relies on.
+        journal.db.pragma_update(None, "secure_delete", true)?;
         journal.db.pragma_update(None, "synchronous", "NORMAL")?;
         if access == Access::Create {
             journal.db.pragma_update(None, "cache_size", -PAGE_CACHE_KIB)?;
@@ -144,7 +146,12 @@ impl Journal {
     fn enable_log(&self, patience: Duration) -> Result<(), Error> {
         let began = Instant::now();
         loop {
-            match self.db.pragma_update(None, "journal_mode", "WAL").map_err(Error::from) {
+            // A file can shrink in steps only if that was chosen before its first page was written.
+            match self
+                .db
+                .execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+                .map_err(Error::from)
+            {
                 Err(Error::Locked) if began.elapsed() < patience => thread::sleep(LOCK_POLL),
                 outcome => return outcome,
             }
@@ -185,7 +192,7 @@ fn uri(path: &Path, parameter: &str) -> PathBuf {
     format!("file:{escaped}?{parameter}").into()
 }
 
-fn wait_for_lock(waits: i32, patience: Duration) -> bool {
+pub(crate) fn wait_for_lock(waits: i32, patience: Duration) -> bool {
     thread_local!(static BEGAN: std::cell::Cell<Instant> = Instant::now().into());
     if waits == 0 {
         BEGAN.set(Instant::now());

@@ -32,13 +32,13 @@ pub struct Scope {
 /// Searches the journal at this path on all cores. The hits come by session, the oldest session first.
 pub fn search(journal: &Path, pattern: &Pattern, filter: &Filter, scope: &Scope) -> Result<Vec<Hit>, Error> {
     let texts = on_all_cores(journal, |engine, share| {
-        engine.find_texts(share, |text| pattern.in_json.is_match(text))
+        engine.find_texts(share, Some(&pattern.probe), |text| pattern.in_json.is_match(text))
     })?;
     let texts = BTreeSet::from_iter(texts);
     if texts.is_empty() {
         return Ok(Vec::new());
     }
-    let inputs = on_all_cores(journal, |engine, share| engine.find_inputs(share, &texts, &REMOVING_KINDS))?;
+    let inputs = on_all_cores(journal, |engine, share| engine.find_inputs(share, &texts))?;
     let mut sessions = BTreeMap::<_, Vec<_>>::new();
     let is_wanted =
         |input: &&FoundInput| scope.session.as_ref().is_none_or(|id| id.as_str() == input.session());
@@ -62,7 +62,7 @@ pub fn search(journal: &Path, pattern: &Pattern, filter: &Filter, scope: &Scope)
                 continue;
             }
             // In an imported session the rules only propose, so nothing but the host's own edits hides a hit.
-            let has_edits = inputs.iter().any(|input| REMOVING_KINDS.contains(&input.kind()));
+            let has_edits = !engine.latest_events(&info.id, &REMOVING_KINDS, 1)?.is_empty();
             if has_edits || !info.summary.imported || info.summary.forgotten {
                 search.follow(&mut hits)?;
             }

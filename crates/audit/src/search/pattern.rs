@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use governor_core::text::Digest;
-use governor_engine::{Engine, Error, Share};
+use governor_engine::{Engine, Error, Probe, Share};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::hit::HitKind;
@@ -19,24 +19,30 @@ pub struct Pattern {
     plain: Regex,
     /// Arguments of calls, and the proxy's bodies, are stored as JSON. This also matches the text escaped so.
     pub(super) in_json: Regex,
+    pub(super) probe: Probe,
 }
 
 impl Pattern {
     /// `None` if the text is empty, or too long to search for.
     pub fn new(text: &str, ignore_case: bool) -> Option<Self> {
         let quoted = serde_json::Value::from(text).to_string();
-        let [plain, escaped] = [text, &quoted[1..quoted.len() - 1]].map(regex::escape);
+        let spellings = [text, &quoted[1..quoted.len() - 1]];
+        let [plain, escaped] = spellings.map(regex::escape);
         let build = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(ignore_case).build().ok();
         let (plain, in_json) = (
             build(&plain)?,
             if plain == escaped { build(&plain)? } else { build(&format!("{plain}|{escaped}"))? },
         );
-        (!text.is_empty()).then_some(Self { plain, in_json })
+        (!text.is_empty()).then_some(Self {
+            plain,
+            in_json,
+            probe: Probe::for_texts(&spellings, ignore_case),
+        })
     }
 
-    /// Every stored text that holds it.
+    /// Every stored text that holds it. An erasure relies on this, so it reads all texts and trusts no index.
     pub fn find_in(&self, engine: &Engine) -> Result<BTreeSet<Digest>, Error> {
-        Ok(engine.find_texts(Share::ALL, |text| self.in_json.is_match(text))?.into_iter().collect())
+        Ok(engine.find_texts(Share::ALL, None, |text| self.in_json.is_match(text))?.into_iter().collect())
     }
 
     /// The number of the first line that matches, and the part of it around the match.

@@ -54,7 +54,7 @@ fn corpus(bench: &Bench) {
         })
         .collect();
     let jq = || run(Command::new("jq").args(["-c", "."]).args(&files));
-    report("`import`, against `jq -c .`", fastest_of_both(|| bench.import_afresh("a", &folder), jq), 0.5);
+    report("`import`, against `jq -c .`", fastest_of_both(|| bench.import_afresh("a", &folder), jq), 0.4);
     report(
         "`replay`, against `jq -c .`",
         fastest_of_both(|| run(&mut bench.governor("a", "replay")), jq),
@@ -67,9 +67,10 @@ fn corpus(bench: &Bench) {
         2.0,
     );
 
+    run(&mut bench.governor("a", "search a-text-that-builds-the-index"));
     let megabytes = |path: &PathBuf| fs::metadata(path).unwrap().len() as f64 / 1e6;
     let (journal, transcripts) = (megabytes(&bench.path("a")), files.iter().map(megabytes).sum::<f64>());
-    measure::row("journal size, against the transcripts", "MB", (journal, transcripts), 0.5);
+    measure::row("the journal with its index, against the transcripts", "MB", (journal, transcripts), 0.55);
 }
 
 fn bare_scan(journal: &Path) -> Duration {

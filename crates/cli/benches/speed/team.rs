@@ -93,9 +93,21 @@ pub(crate) fn team(bench: &Bench) {
     row("the size of that page", "MB", (page, 20.0), 1.0);
     report("`audit --by day` once all is imported", fastest_of_both(by_day, || run(&mut ccusage())), 0.2);
 
-    for (reach, text) in [("one session", "ticket-700."), ("a hundred", "ticket-13"), ("all", "ticket-")] {
+    for (reach, text, target) in
+        [("one session", "ticket-700.", 1.0), ("a hundred", "ticket-13", 2.0), ("all", "ticket-", 2.0)]
+    {
         let search = || run(&mut bench.governor("a", &format!("search {text}")));
         let rg = || run(&mut other("rg", &format!("--fixed-strings {text} .claude")));
-        report(&format!("`search` with hits in {reach}, against `rg`"), fastest_of_both(search, rg), 2.0);
+        report(&format!("`search` with hits in {reach}, against `rg`"), fastest_of_both(search, rg), target);
     }
+    let megabytes = |path| {
+        let files = walkdir::WalkDir::new(bench.path(path)).into_iter();
+        files.map(|file| file.unwrap().metadata().unwrap().len() as f64 / 1e6).sum()
+    };
+    row(
+        "the journal with its index, against the transcripts",
+        "MB",
+        (megabytes("a"), megabytes(".claude")),
+        0.55,
+    );
 }

@@ -15,6 +15,7 @@ mod mcp;
 mod plan;
 mod policy;
 mod proxy;
+mod prune;
 mod recall;
 mod replay;
 mod request;
@@ -95,5 +96,16 @@ commands! {
     Plan => plan,
     Policy => policy,
     Forget => forget,
+    Prune => prune,
     Completions => completions,
+}
+
+impl Command {
+    /// Whether it can make the journal grow.
+    pub(crate) fn adds_sessions(&self) -> bool {
+        matches!(
+            self,
+            Self::Run(_) | Self::Proxy(_) | Self::Serve(_) | Self::Hook(_) | Self::Import(_) | Self::Audit(_)
+        )
+    }
 }

@@ -4,6 +4,8 @@ use std::num::NonZeroUsize;
 
 use governor_audit::{Hit, Pattern, Scope};
 
+use governor_engine::Access;
+
 use crate::app::App;
 use crate::escape::{inline, tell};
 use crate::failure::{Failure, Outcome, Status};
@@ -38,6 +40,11 @@ impl Args {
         let (pattern, (filter, zone)) = (pattern(&self.text, self.ignore_case)?, self.filter.resolve()?);
         // It stays open, so that the threads' own connections need not set up the journal's log again.
         let engine = open_whole(app)?;
+        if engine.is_search_index_due()? {
+            tell("note: indexing the new texts, which makes later searches quick");
+            // A journal that is busy or read-only is searched without the index.
+            _ = app.open(Access::Brief).and_then(|engine| Ok(engine.update_search_index()?));
+        }
         let session = self
             .session
             .as_ref()

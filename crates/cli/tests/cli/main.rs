@@ -22,6 +22,7 @@ mod keeping;
 mod made_up;
 mod planner;
 mod policy;
+mod prune;
 mod requests;
 mod rules_on_corpus;
 mod schema;

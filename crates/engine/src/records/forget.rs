@@ -1,11 +1,13 @@
 //! Erasing what sessions saw.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::thread;
+use std::time::Duration;
 
 use governor_core::fact::Setup;
 use governor_core::text::{Digest, NoArchive, TextCache};
 use governor_core::{SessionId, Timestamp};
-use governor_store::{Hash, Writer, texts_named_in};
+use governor_store::{Hash, Watermark, texts_named_in};
 
 use crate::import::counted::Counted;
 use crate::session::OpenSession;
@@ -14,6 +16,9 @@ use crate::{Body, Decision, Engine, Error, Fact, Summary};
 /// The kind of the proxy's events. Their texts are raw pieces of requests and replies, which hold the session's
 /// other texts escaped or split, so that no search can tell which of them holds what.
 const EXCHANGE: &str = "exchange";
+
+/// How long the lock is left to live sessions between two transactions.
+const PAUSE: Duration = Duration::from_millis(2);
 
 /// How much of a session to erase.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,7 +47,12 @@ pub struct Erasure {
     pub bytes: u64,
     /// What each session that holds one of the selected texts loses.
     pub losses: BTreeMap<SessionId, Loss>,
-    deleted: Vec<Hash>,
+}
+
+/// The texts that no session holds once an erasure is recorded, as far as the events up to `since` show.
+struct Unheld {
+    texts: Vec<Hash>,
+    since: Watermark,
 }
 
 /// What one session gives up when single texts are forgotten.
@@ -65,32 +75,45 @@ impl Engine {
     pub fn erase(&mut self, selection: &Selection, what: Forget, now: Timestamp) -> Result<Erasure, Error> {
         self.cache = Default::default();
         self.open.clear();
-        let writer = self.journal.write()?;
-        let erasure = self.preview_erasure(selection)?;
-        for (id, loss) in &erasure.losses {
-            self.append_erasure(
-                &writer,
-                id,
-                Fact::Erased { texts: loss.texts.iter().copied().collect() },
-                now,
-            )?;
-        }
+        let (erasure, mut unheld) = self.plan_erasure(selection)?;
+        // A damaged session must stop the erasure before anything has changed.
         for id in &selection.sessions {
             self.require(id)?;
-            match what {
-                Forget::Session => writer.drop_session(id.as_str(), now.0)?,
-                Forget::Text => self.append_erasure(&writer, id, Fact::Forgotten {}, now)?,
+            if what == Forget::Text {
+                OpenSession::fold(&self.journal, id)?;
             }
         }
-        writer.delete_texts(erasure.deleted.iter().copied())?;
-        writer.commit()?;
+        // One short transaction for each session lets live sessions write in between. The texts are deleted last, so
+        // after a kill no session names a text that is gone, and the next erasure deletes what none holds.
+        for (id, loss) in &erasure.losses {
+            self.append_erasure(id, &Fact::Erased { texts: loss.texts.iter().copied().collect() }, now)?;
+        }
+        for id in &selection.sessions {
+            match what {
+                Forget::Text => self.append_erasure(id, &Fact::Forgotten {}, now)?,
+                Forget::Session => {
+                    let writer = self.journal.write()?;
+                    writer.drop_session(id.as_str(), now.0)?;
+                    writer.commit()?;
+                    thread::sleep(PAUSE);
+                }
+            }
+        }
+        while !self.journal.sweep(&unheld.texts, unheld.since)? {
+            (_, unheld) = self.plan_erasure(&Selection::default())?;
+        }
         self.journal.scrub().map_err(Error::NotScrubbed)?;
         Ok(erasure)
     }
 
     /// What [`Engine::erase`] would do. This changes nothing.
-    pub fn preview_erasure(&self, Selection { sessions, texts }: &Selection) -> Result<Erasure, Error> {
+    pub fn preview_erasure(&self, selection: &Selection) -> Result<Erasure, Error> {
+        Ok(self.plan_erasure(selection)?.0)
+    }
+
+    fn plan_erasure(&self, Selection { sessions, texts }: &Selection) -> Result<(Erasure, Unheld), Error> {
         let (_moment, mut erasure) = (self.journal.freeze()?, Erasure::default());
+        let mut unheld = Unheld { texts: Vec::new(), since: self.journal.watermark()? };
         if !texts.is_empty() {
             for id in self.holders(texts)?.into_keys() {
                 erasure.losses.insert(id.clone(), self.loss(&id, texts)?);
@@ -107,11 +130,11 @@ impl Engine {
             }
         })?;
         for (hash, bytes) in self.journal.text_sizes()?.into_iter().filter(|(hash, _)| !kept.contains(hash)) {
-            erasure.deleted.push(hash);
+            unheld.texts.push(hash);
             erasure.texts += 1;
             erasure.bytes += bytes;
         }
-        Ok(erasure)
+        Ok((erasure, unheld))
     }
 
     /// The sessions that hold any of these texts, each with how many of them.
@@ -182,18 +205,20 @@ impl Engine {
         Ok(Loss { texts: lost, recorded_requests })
     }
 
-    fn append_erasure(
-        &self,
-        writer: &Writer<'_>,
-        id: &SessionId,
-        fact: Fact,
-        now: Timestamp,
-    ) -> Result<(), Error> {
-        Counted { title: None, ..Counted::load(&self.journal, id)? }.save(writer, id)?;
+    fn append_erasure(&self, id: &SessionId, fact: &Fact, now: Timestamp) -> Result<(), Error> {
+        // Folding takes long, so it is done again under the lock only if the session has gone on meanwhile.
         let mut session = OpenSession::fold(&self.journal, id)?;
-        session.take_turn(now, None, fact, &mut TextCache::default().over(&NoArchive))?;
+        let writer = self.journal.write()?;
+        if self.journal.head(id.as_str())? != session.head {
+            session = OpenSession::fold(&self.journal, id)?;
+        }
+        Counted { title: None, ..Counted::load(&self.journal, id)? }.save(&writer, id)?;
+        session.take_turn(now, None, fact.clone(), &mut TextCache::default().over(&NoArchive))?;
         session.unsaved.iter().try_for_each(|event| writer.append(id.as_str(), event.row()))?;
-        Ok(writer.amend(id.as_str(), session.head, &Summary::of(&session.state).to_json())?)
+        writer.amend(id.as_str(), session.head, &Summary::of(&session.state).to_json())?;
+        writer.commit()?;
+        thread::sleep(PAUSE);
+        Ok(())
     }
 
     /// The commands that markers tell a model to run. They are the governor's own words, and a session that goes

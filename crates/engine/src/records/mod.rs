@@ -9,6 +9,7 @@ pub(crate) mod listing;
 pub(crate) mod masking;
 pub(crate) mod pending;
 pub(crate) mod replay;
+pub(crate) mod retention;
 pub(crate) mod rollup;
 pub(crate) mod scan;
 pub(crate) mod shrink;

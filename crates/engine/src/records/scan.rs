@@ -1,10 +1,10 @@
-//! Searching all stored texts. There is no index, because one would be as large as the texts themselves.
+//! Searching all stored texts.
 
 use std::collections::BTreeSet;
 
 use governor_core::Timestamp;
 use governor_core::text::Digest;
-use governor_store::FoundRow;
+use governor_store::{FoundRow, Probe};
 
 use crate::{Engine, Error, Fact, Turn};
 
@@ -32,11 +32,6 @@ impl FoundInput {
         &self.0.session
     }
 
-    /// The kind of its event.
-    pub fn kind(&self) -> &str {
-        &self.0.kind
-    }
-
     /// Its turn, without the decisions.
     pub fn decode(&self) -> Result<Turn, Error> {
         let FoundRow { ref session, seq, at, ref kind, ref payload, .. } = self.0;
@@ -51,20 +46,34 @@ impl FoundInput {
 }
 
 impl Engine {
-    /// The texts in this share of the journal that `matches`.
-    pub fn find_texts(&self, share: Share, matches: impl FnMut(&[u8]) -> bool) -> Result<Vec<Digest>, Error> {
-        Ok(self.journal.find_texts((share.index, share.of), matches)?.into_iter().map(Digest).collect())
-    }
-
-    /// The inputs in this share of the events that name one of these texts, or are of one of these kinds.
-    pub fn find_inputs(
+    /// The texts in this share of the journal that `matches`. With a `probe`, the index rules most of them out.
+    pub fn find_texts(
         &self,
         share: Share,
-        texts: &BTreeSet<Digest>,
-        kinds: &[&str],
-    ) -> Result<Vec<FoundInput>, Error> {
-        let rows =
-            self.journal.find_inputs((share.index, share.of), texts.iter().map(|hash| hash.0), kinds)?;
+        probe: Option<&Probe>,
+        matches: impl FnMut(&[u8]) -> bool,
+    ) -> Result<Vec<Digest>, Error> {
+        Ok(self
+            .journal
+            .find_texts((share.index, share.of), probe, matches)?
+            .into_iter()
+            .map(Digest)
+            .collect())
+    }
+
+    /// The inputs in this share of the events that name one of these texts.
+    pub fn find_inputs(&self, share: Share, texts: &BTreeSet<Digest>) -> Result<Vec<FoundInput>, Error> {
+        let rows = self.journal.find_inputs((share.index, share.of), texts.iter().map(|hash| hash.0))?;
         Ok(rows.into_iter().map(FoundInput).collect())
+    }
+
+    /// Whether so much is new that [`Engine::update_search_index`] would make searches noticeably quicker.
+    pub fn is_search_index_due(&self) -> Result<bool, Error> {
+        Ok(self.journal.is_index_due()?)
+    }
+
+    /// Indexes the texts and events that are new. No search depends on it for its result.
+    pub fn update_search_index(&self) -> Result<(), Error> {
+        Ok(self.journal.update_index()?)
     }
 }

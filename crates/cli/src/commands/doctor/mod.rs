@@ -13,6 +13,7 @@ use crate::app::App;
 use crate::failure::{Outcome, Status};
 use crate::hosts;
 use crate::policies::{self, PolicyArgs};
+use crate::retention;
 use crate::terminal::Out;
 
 /// Check the journal, the policy and each host's installation, and say how to mend them
@@ -88,7 +89,15 @@ fn journal(app: &App) -> Check {
         Err(failure) => return Check::fault("journal", failure, ELSEWHERE),
     };
     let error = match try_journal(&path) {
-        Ok(found) => return Check::fine("journal", format_args!("{}: {found}", path.display())),
+        Ok(found) => {
+            return match retention::read(app) {
+                Ok(limits) => Check::fine(
+                    "journal",
+                    format_args!("{}: {found}; {}", path.display(), retention::describe(limits)),
+                ),
+                Err(failure) => Check::fault("journal", failure, "governor prune --off"),
+            };
+        }
         Err(error) => error,
     };
     let mend = match &error {
@@ -114,7 +123,8 @@ fn try_journal(path: &Path) -> Result<String, Error> {
     }
     let engine = Engine::open(path, Access::Brief)?;
     engine.check_writable()?;
-    Ok(format!("writable, with {}", crate::format::count(engine.sessions()?.len() as u64, "session")))
+    let sessions = crate::format::count(engine.sessions()?.len() as u64, "session");
+    Ok(format!("writable, with {sessions} in {}", crate::format::bytes(engine.size()?)))
 }
 
 fn installations(app: &App, environment: &Environment, host: hosts::Host) -> Vec<Check> {

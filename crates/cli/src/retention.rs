@@ -1,0 +1,85 @@
+//! The journal's limits on age and size, and pruning it when that is due.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, SystemTime};
+use std::{env, thread};
+
+use governor_engine::Retention;
+
+use crate::app::App;
+use crate::failure::{Failure, Outcome};
+use crate::format::{bytes, count};
+
+/// How often a journal that is in use is pruned.
+const INTERVAL: Duration = Duration::from_secs(3_600);
+
+/// The limits are in a file beside the journal, so that a hook learns with one system call that there are none. The
+/// file's time is that of the last pruning.
+pub(crate) fn file(app: &App) -> Outcome<PathBuf> {
+    let mut path = app.journal_path()?.into_os_string();
+    path.push("-retention.json");
+    Ok(path.into())
+}
+
+pub(crate) fn read(app: &App) -> Outcome<Retention> {
+    let file = file(app)?;
+    match fs::read_to_string(&file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Retention::default()),
+        text => {
+            let text = text.map_err(|error| Failure::in_file(&file, error))?;
+            serde_json::from_str(text.trim_start_matches('\u{feff}'))
+                .map_err(|error| Failure::in_file(&file, error))
+        }
+    }
+}
+
+pub(crate) fn write(app: &App, retention: Retention) -> Outcome<()> {
+    let file = file(app)?;
+    let written = match retention == Retention::default() {
+        true if !file.exists() => Ok(()),
+        true => fs::remove_file(&file),
+        false => fs::write(&file, serde_json::to_string(&retention).map_err(Failure::input)?),
+    };
+    written.map_err(|error| Failure::in_file(&file, error))
+}
+
+pub(crate) fn describe(Retention { keep_days, max_bytes }: Retention) -> String {
+    let limits = [
+        keep_days.map(|days| format!("for {}", count(days, "day"))),
+        max_bytes.map(|size| format!("up to a size of {}", bytes(size))),
+    ];
+    match Vec::from_iter(limits.into_iter().flatten()).join(" and ") {
+        none if none.is_empty() => {
+            "all texts are kept; `governor prune --keep-days 90` or `--max-size 2GB` sets a limit".to_owned()
+        }
+        limits => format!("texts are kept {limits}"),
+    }
+}
+
+/// Prunes now if that is due, and again every hour for as long as this process lives. A process of its own does the
+/// work, so that no agent waits for it.
+pub(crate) fn prune_in_background(app: &App) {
+    let (Ok(file), Ok(journal)) = (file(app), app.journal_path()) else { return };
+    if !file.exists() {
+        return;
+    }
+    let start_if_due = move || {
+        let is_due = file.metadata().ok()?.modified().ok()?.elapsed().is_ok_and(|since| since >= INTERVAL);
+        is_due.then(|| File::open(&file)?.set_modified(SystemTime::now()))?.ok()?;
+        let mut command = Command::new(env::current_exe().ok()?);
+        command.args(["prune", "--journal"]).arg(&journal).process_group(0);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+    };
+    let mut pruning = start_if_due();
+    thread::spawn(move || {
+        loop {
+            pruning.iter_mut().for_each(|child| _ = child.wait());
+            thread::sleep(INTERVAL);
+            pruning = start_if_due();
+        }
+    });
+}

@@ -1,0 +1,69 @@
+//! `governor prune`, and the journal pruning itself.
+
+use std::fs::File;
+use std::thread::sleep;
+use std::time::{Duration, SystemTime};
+
+use chrono::{TimeDelta, Utc};
+
+use crate::made_up::ClaudeCode;
+use crate::support::{Sandbox, source};
+
+fn import(sandbox: &Sandbox, id: &str, days_ago: i64) {
+    let session = ClaudeCode::new(id).prompt("Go.").read(
+        "a.rs",
+        &source(id, 20_000),
+        [1_000 + days_ago as u64, 0, 0, 10],
+    );
+    sandbox.write(
+        "s.jsonl",
+        session.with_all("timestamp", (Utc::now() - TimeDelta::days(days_ago)).to_rfc3339()).to_string(),
+    );
+    sandbox.ok(&["import", "s.jsonl"]);
+}
+
+fn forgotten(sandbox: &Sandbox) -> Vec<String> {
+    let sessions = sandbox.json(&["sessions", "--sort", "started"]).into_iter();
+    sessions
+        .filter(|session| session["forgotten"] == true)
+        .map(|session| session["id"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn the_oldest_texts_go_first_and_the_costs_stay() {
+    let sandbox = Sandbox::new();
+    [("middle", 20), ("old", 40), ("new", 2), ("active", 0)]
+        .into_iter()
+        .for_each(|(id, age)| import(&sandbox, id, age));
+    let costs = sandbox.json(&["audit", "--by", "session"]);
+    sandbox.run(&["doctor"]).says("all texts are kept");
+    assert_eq!(sandbox.json(&["prune"])[0]["sessions"], 0);
+
+    let size = sandbox.json(&["prune", "--keep-days", "30"])[0]["bytes"].as_u64().unwrap();
+    assert_eq!(forgotten(&sandbox), ["old"]);
+    sandbox.ok(&["prune", "--max-size", &format!("{}B", size - 1)]);
+    assert_eq!(forgotten(&sandbox), ["old", "middle"]);
+    sandbox.run(&["prune", "--max-size", "1 kb"]).expect(0).says("the rest is events");
+    assert_eq!(forgotten(&sandbox), ["old", "middle", "new"]);
+
+    assert_eq!(sandbox.json(&["audit", "--by", "session"]), costs);
+    sandbox.ok(&["verify"]);
+    sandbox.run(&["doctor"]).says("texts are kept for 30 days and up to a size of 1.0 KB");
+    sandbox.run(&["prune", "--max-size", "500"]).expect(2).says("with its unit");
+}
+
+#[test]
+fn a_journal_with_a_limit_prunes_itself_when_it_is_used() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["prune", "--keep-days", "30"]);
+    import(&sandbox, "old", 40);
+    let limits = File::open(format!("{}-retention.json", sandbox.journal().display())).unwrap();
+    limits.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    import(&sandbox, "new", 2);
+    let is_pruned = |_| {
+        sleep(Duration::from_millis(50));
+        forgotten(&sandbox) == ["old"]
+    };
+    assert!((0..600).any(is_pruned));
+}

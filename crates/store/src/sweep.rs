@@ -1,0 +1,126 @@
+//! Deleting texts for good, while other processes go on writing.
+//!
+//! Every connection overwrites what it deletes with zeros, so no rewrite of the file is needed. The work is done in
+//! short transactions, with pauses in which live sessions get the lock.
+
+use std::collections::HashSet;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rusqlite::{OptionalExtension, params};
+
+use crate::index::Source;
+use crate::open::{PATIENCE, wait_for_lock};
+use crate::{Error, Hash, Journal, Writer, texts_named_in};
+
+/// About how long one transaction holds the lock, and how long it is then left to others.
+const TURN: Duration = Duration::from_millis(1);
+const PAUSE: Duration = Duration::from_millis(3);
+/// The log is merged after this many pages, so that this process does it, and not a live session.
+const LOG_PAGES: u32 = 400;
+
+/// The latest event at some moment, by its rowid and hash.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Watermark(Option<(i64, Hash)>);
+
+impl Journal {
+    /// The latest event now.
+    pub fn watermark(&self) -> Result<Watermark, Error> {
+        let mut select = self.db.prepare_cached("SELECT id, hash FROM events ORDER BY id DESC LIMIT 1")?;
+        Ok(Watermark(select.query_one([], |row| row.try_into()).optional()?))
+    }
+
+    /// Deletes texts that no session held at `since`, apart from those that a later event names. It returns false if
+    /// it had to stop because it cannot tell which events are later, as after another process dropped a session.
+    pub fn sweep(&self, texts: &[Hash], mut since: Watermark) -> Result<bool, Error> {
+        self.db.pragma_update(None, "wal_autocheckpoint", LOG_PAGES)?;
+        // The warnings in these rows can hold names. A file that waits to be imported has none of the erased text.
+        self.db.execute("DELETE FROM sources WHERE NOT pending", [])?;
+        let (mut waiting, mut needed_again) = (texts.iter().peekable(), HashSet::new());
+        while waiting.peek().is_some() {
+            let (writer, began) = (self.write()?, Instant::now());
+            if !self.add_texts_named_since(since, &mut needed_again)? {
+                return Ok(false);
+            }
+            since = self.watermark()?;
+            for hash in waiting.by_ref().filter(|hash| !needed_again.contains(*hash)) {
+                writer.delete_text(hash)?;
+                if began.elapsed() > TURN {
+                    break;
+                }
+            }
+            writer.commit()?;
+            sleep(PAUSE);
+        }
+        Ok(true)
+    }
+
+    fn add_texts_named_since(
+        &self,
+        Watermark(latest): Watermark,
+        named: &mut HashSet<Hash>,
+    ) -> Result<bool, Error> {
+        let mut select =
+            self.db.prepare_cached("SELECT id, hash, payload FROM events WHERE id >= ? ORDER BY id")?;
+        let mut rows = select.query([latest.map_or(0, |(id, _)| id)])?;
+        if latest.is_some()
+            && rows.next()?.map(|row| Ok::<_, Error>((row.get(0)?, row.get(1)?))).transpose()? != latest
+        {
+            return Ok(false);
+        }
+        while let Some(row) = rows.next()? {
+            named.extend(texts_named_in(&String::from_utf8_lossy(
+                row.get_ref(2)?.as_bytes().unwrap_or_default(),
+            )));
+        }
+        Ok(true)
+    }
+
+    /// Gives the free pages back to the disk and empties the log, so that no byte of what was deleted is left.
+    pub fn scrub(&mut self) -> Result<(), Error> {
+        if self.number("auto_vacuum")? == 0 {
+            // An earlier release made this file, and did not overwrite what it moved or freed. This happens only once.
+            self.db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")?;
+        }
+        for _ in 0..self.number("freelist_count")?.div_ceil(32) {
+            self.db.pragma(None, "incremental_vacuum", 32, |_| Ok(()))?;
+            sleep(PAUSE);
+        }
+        // Waiting for a reader would hold the lock for as long as that reads.
+        self.db.busy_handler(Some(|waits| waits < 3 && wait_for_lock(waits, PATIENCE)))?;
+        let is_blocked = |mode: &str| {
+            self.db.query_one(&format!("PRAGMA wal_checkpoint({mode})"), [], |row| row.get::<_, bool>(0))
+        };
+        let began = Instant::now();
+        let emptied = loop {
+            match is_blocked("PASSIVE").and_then(|_| is_blocked("TRUNCATE")).map_err(Error::from) {
+                Ok(true) | Err(Error::Locked) if began.elapsed() < PATIENCE => sleep(10 * PAUSE),
+                Ok(true) => break Err(Error::Locked),
+                outcome => break outcome.map(drop),
+            }
+        };
+        self.db.busy_handler(Some(|waits| wait_for_lock(waits, PATIENCE)))?;
+        emptied
+    }
+
+    /// The bytes of the file that are in use.
+    pub fn size(&self) -> Result<u64, Error> {
+        Ok((self.number("page_count")? - self.number("freelist_count")?) * self.number("page_size")?)
+    }
+
+    fn number(&self, pragma: &str) -> Result<u64, Error> {
+        Ok(self.db.pragma_query_value(None, pragma, |row| row.get(0))?)
+    }
+}
+
+impl Writer<'_> {
+    fn delete_text(&self, hash: &Hash) -> Result<(), Error> {
+        let mut delete =
+            self.transaction.prepare_cached("DELETE FROM texts WHERE hash = ? RETURNING rowid")?;
+        if let Some(rowid) = delete.query_one(params![hash], |row| row.get(0)).optional()? {
+            self.unindex(Source::Texts, rowid)?;
+        }
+        self.transaction.prepare_cached("DELETE FROM sketches WHERE hash = ?")?.execute([hash])?;
+        Ok(())
+    }
+}
