@@ -1,33 +1,15 @@
 import assert from "node:assert/strict";
-import { globSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { NODE_MODULES, type Sandbox } from "../harness/sandbox.ts";
+
 import { calls, source } from "./harness.ts";
+import { CODEX, configure, gateway } from "./hosts/codex.ts";
 import { testContracts } from "./hosts/contracts.ts";
 import { type Host, Run, testCondensing, testHost } from "./hosts/host.ts";
 import { testTrial } from "./hosts/trial.ts";
-import { inOrder, type Upstream } from "./upstream/index.ts";
+import { inOrder } from "./upstream/index.ts";
 
-const [CODEX = "codex"] = globSync(
-  join(NODE_MODULES, `@openai/codex-${process.platform}-${process.arch}/vendor/*/bin/codex`),
-);
-
-function configure(box: Sandbox, upstream: Upstream, provider: string): void {
-  box.env.CODEX_API_KEY = "dummy";
-  const settings = `check_for_update_on_startup = false
-chatgpt_base_url = "${upstream.url}"
-analytics.enabled = false
-feedback.enabled = false
-otel.metrics_exporter = "none"
-approval_policy = "never"
-sandbox_mode = "danger-full-access"
-features = { plugins = false, remote_plugin = false, apps = false, daemon_auto_start = false, daemon_updates = false }`;
-  box.write(join(box.home, ".codex/config.toml"), `${settings}\n${provider}`);
-}
-
-const gateway = (url: string) =>
-  `model_provider = "team"\nmodel_providers.team = { name = "Team", base_url = "${url}/v1", wire_api = "responses", env_key = "CODEX_API_KEY" }`;
 const script = (id: string, code: string) => calls(id, "exec", code);
 const command =
   (...flags: string[]) =>

@@ -1,7 +1,7 @@
 //! What `install`, `run` and the other commands for hosts share: their arguments, and the facts about this machine.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use governor_core::input::Mode;
@@ -53,26 +53,45 @@ fn on_path() -> Option<PathBuf> {
     (is_this && found.is_absolute()).then_some(found)
 }
 
+#[derive(Clone, Copy)]
+enum Target {
+    Wrappers,
+    Host(Host),
+}
+
+fn target_parser() -> impl TypedValueParser<Value = Target> {
+    let hosts = HOSTS.into_iter().filter(|host| host.installer().is_some()).map(|host| host.name());
+    PossibleValuesParser::new(["wrappers"].into_iter().chain(hosts))
+        .map(|name| host_named(&name).map_or(Target::Wrappers, Target::Host))
+}
+
 #[derive(clap::Args)]
 pub(crate) struct SiteArgs {
-    /// The coding agent
-    #[arg(value_parser = host_parser(|host| host.installer().is_some()))]
-    host: Host,
+    /// `wrappers` starts every agent on your PATH under `governor run`. An agent's name adds its hooks or its extension
+    #[arg(value_parser = target_parser())]
+    target: Target,
     /// Only for the project in the current folder, not for all of your sessions
     #[arg(long)]
     project: bool,
 }
 
 impl SiteArgs {
-    pub(crate) fn site(&self) -> Site {
-        Site { host: self.host, for_project: self.project }
+    /// The host's file that was named, or `None` for the wrappers.
+    pub(crate) fn site(&self) -> Outcome<Option<Site>> {
+        match self.target {
+            Target::Host(host) => Ok(Some(Site { host, for_project: self.project })),
+            Target::Wrappers if self.project => {
+                Err(Failure::input("wrappers apply to all projects, so leave out --project"))
+            }
+            Target::Wrappers => Ok(None),
+        }
     }
+}
 
-    /// The same host in the other scope, if the governor is installed there.
-    pub(crate) fn other_installation(&self, environment: &Environment) -> Option<Site> {
-        let other = self.site().other();
-        other.read(environment).ok()?.installed().ok()?.map(|_| other)
-    }
+/// The same host in the other scope, if the governor is installed there.
+pub(crate) fn other_installation(site: Site, environment: &Environment) -> Option<Site> {
+    let other = site.other();
+    other.read(environment).ok()?.installed().ok()?.map(|_| other)
 }
 
 /// Carries out `plan`, or only shows it, and says which.
@@ -87,21 +106,34 @@ pub(crate) fn change(
     if changed && !dry_run {
         installation.carry_out(plan)?;
     }
-    let path = installation.path.display().to_string();
+    let texts = changed.then_some([&installation.file, &plan.after]);
+    show_change(&installation.path, texts, installation.is_shared(), dry_run, app, out)
+}
+
+/// Says what became of a file, given its `texts` before and after if it changes. A dry run also shows the difference in a
+/// file that `is_shared` with the user.
+pub(crate) fn show_change(
+    path: &Path,
+    texts: Option<[&Option<String>; 2]>,
+    is_shared: bool,
+    dry_run: bool,
+    app: &App,
+    out: &mut Out,
+) -> Outcome<()> {
+    let path = path.display().to_string();
     if app.json {
-        return out.json(&json!({ "file": path, "changed": changed, "dryRun": dry_run }));
+        return out.json(&json!({ "file": path, "changed": texts.is_some(), "dryRun": dry_run }));
     }
-    let verb = match (&plan.after, dry_run) {
-        _ if !changed => "Nothing to change in",
-        (Some(_), false) => "Wrote",
-        (Some(_), true) => "Would write",
-        (None, false) => "Removed",
-        (None, true) => "Would remove",
+    let verb = match (texts, dry_run) {
+        (None, _) => "Nothing to change in",
+        (Some([_, Some(_)]), false) => "Wrote",
+        (Some([_, Some(_)]), true) => "Would write",
+        (Some([_, None]), false) => "Removed",
+        (Some([_, None]), true) => "Would remove",
     };
     out.line(format_args!("{verb} {path}"))?;
-    if changed && dry_run && installation.is_shared() {
-        let [before, after] = [&installation.file, &plan.after]
-            .map(|text| text.as_deref().unwrap_or_default().replace('\r', ""));
+    if let Some(texts) = texts.filter(|_| dry_run && is_shared) {
+        let [before, after] = texts.map(|text| text.as_deref().unwrap_or_default().replace('\r', ""));
         out.line(TextDiff::from_lines(&before, &after).unified_diff().to_string().trim_end())?;
     }
     Ok(())

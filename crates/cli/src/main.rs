@@ -23,6 +23,7 @@ mod sharing;
 mod signals;
 mod terminal;
 mod usual_folders;
+mod wrappers;
 
 use std::process::ExitCode;
 

@@ -16,6 +16,7 @@ use crate::environment::{Environment, Error};
 use crate::launch::Launch;
 use crate::program::Program;
 use crate::transcript::format::Format;
+use crate::wrappers::Wrapping;
 
 /// One coding agent.
 pub trait Host: Sync {
@@ -65,6 +66,8 @@ pub struct Profile {
     pub instruction_file: &'static str,
     /// The settings that a report advises.
     pub advice: Advice,
+    /// How it behaves under a wrapper.
+    pub wrapping: Wrapping,
     /// The summaries of its compactions cannot be read.
     pub encrypts_summaries: bool,
     /// The variable that it sets in its shell, if it cuts long output there, and the most bytes that pass whole.
@@ -109,6 +112,7 @@ impl Profile {
         way_to_govern: "`governor run -- COMMAND`",
         instruction_file: "AGENTS.md",
         advice: Advice::NONE,
+        wrapping: Wrapping::NONE,
         encrypts_summaries: false,
         shell_limit: None,
         key_variable: None,

@@ -42,7 +42,8 @@ impl Upstream {
 
 /// One run of a host, which its host fills in.
 pub struct Launch<'a> {
-    pub(crate) environment: &'a Environment,
+    /// Where it runs.
+    pub environment: &'a Environment,
     pub(crate) proxy: &'a str,
     scratch: &'a Path,
     /// The command that serves the recall tool; `None` if the host is to get no tool.

@@ -23,6 +23,7 @@ mod recall;
 mod sdk;
 mod settings;
 mod transcript;
+mod wrappers;
 
 use std::path::{Path, PathBuf};
 
@@ -41,6 +42,7 @@ pub use proxy_marker::ProxyMarker;
 pub use recall::{page, recall};
 pub use transcript::read::{is_transcript_name, read_file, read_transcript};
 pub use transcript::{MAX_FILE_BYTES, ReadError, Transcript, Transcripts, Warning};
+pub use wrappers::{FileChange, Wrappers, Wrapping};
 
 /// Every host that the governor knows.
 pub const HOSTS: [&dyn Host; 5] =

@@ -107,6 +107,7 @@ export function testHost(host: Host): void {
     );
     const { stderr } = await run.prompt("Read the files.");
     assert.match(stderr, /^governor: \d+ requests/m);
+    assert.match(stderr, /^governor: resume with `governor run -- \w+ \S+ \S+`/m);
     assert.match(upstream.request(2).result("again"), /lines left out/);
     assert.ok(upstream.request(2).result("again").length < 400);
     assert.match(upstream.request(6).result("first"), /^\[evicted/);

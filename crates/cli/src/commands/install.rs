@@ -4,6 +4,7 @@ use crate::app::App;
 use crate::failure::{Outcome, Status};
 use crate::hosts::{self, SiteArgs};
 use crate::terminal::{Out, tell};
+use crate::wrappers;
 
 /// Make a coding agent run the governor
 ///
@@ -22,15 +23,18 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let Some(site) = self.site.site()? else {
+            return wrappers::install(self.shadow, self.dry_run, app, out);
+        };
         let (environment, program) = (hosts::environment()?, hosts::program(app)?);
-        let installation = self.site.site().read(&environment)?;
+        let installation = site.read(&environment)?;
         let plan = installation.install(&program, hosts::mode(self.shadow))?;
         hosts::change(&installation, &plan, self.dry_run, app, out)?;
         out.flush()?;
 
         plan.notes.iter().for_each(tell);
         plan.obstacles.iter().for_each(|obstacle| tell(format_args!("warning: {obstacle}")));
-        if let Some(other) = self.site.other_installation(&environment) {
+        if let Some(other) = hosts::other_installation(site, &environment) {
             tell(format_args!(
                 "warning: it is now installed twice here; undo one, as with `governor uninstall {other}`"
             ));

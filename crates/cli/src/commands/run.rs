@@ -1,14 +1,15 @@
 //! `governor run`.
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, mpsc};
 
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine};
-use governor_hosts::{Environment, Launch, ProxyMarker, host_for_program, host_named};
+use governor_hosts::{Environment, Launch, ProxyMarker, Wrappers, host_for_program, host_named};
 
 use crate::app::{App, variable};
 use crate::closing_line::closing_line;
@@ -34,14 +35,39 @@ pub(crate) struct Args {
     /// The agent that the command starts, if its name does not say so
     #[arg(long, value_parser = host_parser(|host| host.profile().uses_proxy))]
     host: Option<Host>,
+    /// A wrapper is the caller, so the host must start whatever fails. With no command, it prints `ready`
+    #[arg(long, hide = true, conflicts_with = "replay")]
+    wrapper: bool,
     /// The command and its arguments, such as `-- claude --continue`
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(required_unless_present = "wrapper", trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, _: &mut Out) -> Outcome {
-        let host = self.host.unwrap_or_else(|| host_for_program(Path::new(&self.command[0])));
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let Some((program, arguments)) = self.command.split_first() else {
+            return out.line("ready").map(|()| Status::Fine);
+        };
+        let host = self.host.unwrap_or_else(|| host_for_program(Path::new(program)));
+        if !(self.wrapper && host.profile().wrapping.is_plain(arguments)) {
+            match self.run_host(app, host) {
+                Err(failure)
+                    if self.wrapper && !matches!(failure, Failure::Other(Status::OfCommand(_), _)) =>
+                {
+                    tell(format_args!("governor: this run is not governed: {failure}"));
+                }
+                outcome => return outcome,
+            }
+        }
+        Err(self.become_command())
+    }
+
+    /// Replaces this process with the command as it was given. It returns only if that fails.
+    fn become_command(&self) -> Failure {
+        self.start_failure(Command::new(&self.command[0]).args(&self.command[1..]).exec())
+    }
+
+    fn run_host(&self, app: &App, host: Host) -> Outcome {
         let (environment, scratch) = (
             hosts::environment()?,
             tempfile::Builder::new().prefix("governor-").tempdir().map_err(Failure::input)?,
@@ -83,6 +109,11 @@ impl Args {
             .iter()
             .any(|upstream| ProxyMarker::covers(&upstream.url, environment, Some(&journal)))
         {
+            if self.wrapper {
+                // An outer `run` governs this start already.
+                _ = std::fs::remove_dir_all(scratch);
+                return Err(self.become_command());
+            }
             return Err(Failure::input(
                 "the base URL leads to a governor's proxy already, so run the command without `governor run`",
             ));
@@ -104,11 +135,25 @@ impl Args {
             engine,
             settings,
         )?;
+        // A program that starts a wrapper gets only the host's own output.
+        let is_quiet = self.wrapper && !io::stderr().is_terminal();
+        launch.notes.retain(|_| !is_quiet);
         let ended = self.start_command(launch);
         let totals = running.proxy.stop();
         warnings.try_iter().for_each(|problem| tell(format_args!("governor: warning: {problem}")));
         let status = ended?;
-        tell(format_args!("governor: {}", closing_line(app, &totals)));
+        if !is_quiet && !(self.wrapper && totals.requests == 0) {
+            tell(format_args!("governor: {}", closing_line(app, &totals)));
+        }
+        let is_wrapped = self.wrapper || Wrappers::new(environment).comes_first(host);
+        let resume = totals.sessions.first().and_then(|id| host.profile().wrapping.resume(id.root()));
+        if let Some(arguments) = resume.filter(|_| !is_wrapped) {
+            let shadow = if self.proxy.shadow { " --shadow" } else { "" };
+            let (journal, program) = (hosts::program(app)?.journal_option(), host.profile().program);
+            tell(format_args!(
+                "governor: resume with `governor run{shadow}{journal} -- {program} {arguments}`."
+            ));
+        }
         Ok(status)
     }
 
@@ -155,14 +200,21 @@ impl Args {
 
     fn start_command(&self, launch: Launch<'_>) -> Outcome<ExitStatus> {
         launch.notes.iter().for_each(|note| tell(format_args!("governor: {note}")));
-        let mut command = Command::new(&self.command[0]);
+        // A wrapper would only start a second governor.
+        let (name, wrappers) = (&self.command[0], Wrappers::new(launch.environment));
+        let is_wrapped =
+            Wrappers::hosts().any(|host| name == host.profile().program && wrappers.comes_first(host));
+        let mut command =
+            Command::new(wrappers.real_program(name).filter(|_| is_wrapped).unwrap_or(name.into()));
         let status = signals::run(command.args(launch.arguments).envs(launch.variables));
         launch.afterwards.and_then(|finish| finish()).inspect(|note| tell(format_args!("governor: {note}")));
-        status.map_err(|error| {
-            // A shell gives these two statuses for a command that it cannot find or cannot run.
-            let status = Status::OfCommand(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 });
-            Failure::Other(status, format!("{} cannot be run: {error}", self.command[0].display()))
-        })
+        status.map_err(|error| self.start_failure(error))
+    }
+
+    fn start_failure(&self, error: io::Error) -> Failure {
+        // A shell gives these two statuses for a command that it cannot find or cannot run.
+        let status = Status::OfCommand(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 });
+        Failure::Other(status, format!("{} cannot be run: {error}", self.command[0].display()))
     }
 }
 

@@ -4,6 +4,7 @@ use crate::app::App;
 use crate::failure::{Outcome, Status};
 use crate::hosts::{self, SiteArgs};
 use crate::terminal::{Out, tell};
+use crate::wrappers;
 
 /// Undo `governor install`. The journal stays
 #[derive(clap::Args)]
@@ -17,12 +18,13 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+        let Some(site) = self.site.site()? else { return wrappers::uninstall(self.dry_run, app, out) };
         let environment = hosts::environment()?;
-        let installation = self.site.site().read(&environment)?;
+        let installation = site.read(&environment)?;
         hosts::change(&installation, &installation.uninstall()?, self.dry_run, app, out)?;
         out.flush()?;
 
-        if let Some(other) = self.site.other_installation(&environment) {
+        if let Some(other) = hosts::other_installation(site, &environment) {
             tell(format_args!("It still runs here, until `governor uninstall {other}`."));
         }
         Ok(Status::Fine)

@@ -32,3 +32,4 @@ mod shadow;
 mod sharing;
 mod shrink;
 mod support;
+mod wrappers;

@@ -44,6 +44,7 @@ impl Host for ClaudeCode {
                 };
                 LIMIT_HEADERS.into_iter().zip([5 * 60, 7 * 24 * 60]).filter_map(limit).collect()
             },
+            wrapping: names::WRAPPING,
             vocabulary: names::VOCABULARY,
             conventions: names::CONVENTIONS,
             transcripts: Some(&Self),

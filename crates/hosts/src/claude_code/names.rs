@@ -3,6 +3,8 @@
 use governor_apis::Conventions;
 use governor_core::policy::{ToolKind, Vocabulary};
 
+use crate::Wrapping;
+
 pub(super) const VOCABULARY: Vocabulary = Vocabulary {
     tools: &[
         (&["bashoutput", "taskoutput"], ToolKind::Shell, &[]),
@@ -32,4 +34,42 @@ pub(super) const CONVENTIONS: Conventions = Conventions {
     unseen_text: &["x-anthropic-billing-header:"],
     folder: &["Primary working directory: "],
     reminder: &[["<system-reminder>", "</system-reminder>"]],
+};
+
+pub(super) const WRAPPING: Wrapping = Wrapping {
+    plain_commands: &[
+        "accept-program",
+        "agents",
+        "attach",
+        "auth",
+        "auto-mode",
+        "config",
+        "doctor",
+        "gateway",
+        "import",
+        "install",
+        "kill",
+        "login",
+        "logout",
+        "logs",
+        "mcp",
+        "plugin",
+        "plugins",
+        "purge",
+        "remote-control",
+        "respawn",
+        "rm",
+        "setup-token",
+        "stop",
+        "ultrareview",
+        "update",
+        "upgrade",
+    ],
+    plain_options: &["-v", "--background", "--bg", "--cloud", "--remote-control", "--tmux"],
+    editors: &[
+        ("VS Code", "claudeCode.claudeProcessWrapper"),
+        ("Zed", "agent_servers.claude-acp.env.CLAUDE_CODE_EXECUTABLE"),
+        ("the Claude Agent SDK", "pathToClaudeCodeExecutable"),
+    ],
+    resume: "--resume {id}",
 };

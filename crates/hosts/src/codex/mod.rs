@@ -48,6 +48,7 @@ impl Host for Codex {
                 let has_large_window = ["gpt-6.1", "gpt-6.2-sol"].iter().any(|name| model.contains(name));
                 window.min(if has_large_window { 500_000 } else { 272_000 }) / 10 * 9
             },
+            wrapping: names::WRAPPING,
             vocabulary: names::VOCABULARY,
             conventions: names::CONVENTIONS,
             transcripts: Some(&Self),

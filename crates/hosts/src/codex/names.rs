@@ -3,6 +3,8 @@
 use governor_apis::Conventions;
 use governor_core::policy::{ToolKind, Vocabulary};
 
+use crate::Wrapping;
+
 pub(super) const VOCABULARY: Vocabulary = Vocabulary {
     tools: &[
         (&["shell_command"], ToolKind::Shell, &["command"]),
@@ -24,4 +26,31 @@ pub(super) const CONVENTIONS: Conventions = Conventions {
     summary: &["Another language model started to solve this problem"],
     folder: &["<cwd>"],
     ..Conventions::NONE
+};
+
+pub(super) const WRAPPING: Wrapping = Wrapping {
+    plain_commands: &[
+        "agents",
+        "apply",
+        "archive",
+        "completion",
+        "debug",
+        "delete",
+        "doctor",
+        "exec-server",
+        "features",
+        "help",
+        "login",
+        "logout",
+        "mcp",
+        "plugin",
+        "queue",
+        "remote-control",
+        "sandbox",
+        "unarchive",
+        "update",
+    ],
+    plain_options: &["-V", "daemon"],
+    editors: &[("VS Code", "chatgpt.cliExecutable")],
+    resume: "resume {id}",
 };

@@ -37,6 +37,7 @@ impl Host for GeminiCli {
             way_to_govern: "`governor run -- gemini`",
             instruction_file: "GEMINI.md",
             compacts_at: |_, window| window / 2,
+            wrapping: names::WRAPPING,
             vocabulary: names::VOCABULARY,
             conventions: names::CONVENTIONS,
             transcripts: Some(&Self),

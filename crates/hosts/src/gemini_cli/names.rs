@@ -3,6 +3,8 @@
 use governor_apis::Conventions;
 use governor_core::policy::{ToolKind, Vocabulary};
 
+use crate::Wrapping;
+
 pub(super) const VOCABULARY: Vocabulary = Vocabulary {
     tools: &[
         (&["read_many_files"], ToolKind::Read, &[]),
@@ -31,4 +33,21 @@ pub(super) const CONVENTIONS: Conventions = Conventions {
     summary: &["<state_snapshot>"],
     folder: &["**Workspace Directories:**\n  - "],
     ..Conventions::NONE
+};
+
+pub(super) const WRAPPING: Wrapping = Wrapping {
+    plain_commands: &[
+        "extension",
+        "extensions",
+        "gemma",
+        "hook",
+        "hooks",
+        "mcp",
+        "models",
+        "skill",
+        "skills",
+    ],
+    plain_options: &["-v", "--list-sessions", "--delete-session"],
+    editors: &[],
+    resume: "--resume latest",
 };

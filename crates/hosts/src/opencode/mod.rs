@@ -35,6 +35,7 @@ impl Host for OpenCode {
             name: "opencode",
             program: "opencode",
             way_to_govern: "`governor run -- opencode`",
+            wrapping: names::WRAPPING,
             vocabulary: names::VOCABULARY,
             conventions: names::CONVENTIONS,
             transcripts: Some(&Self),

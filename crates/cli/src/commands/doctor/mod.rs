@@ -6,7 +6,7 @@ use std::path::Path;
 
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine, Error, JournalError};
-use governor_hosts::{Environment, HOSTS, Installed, Site};
+use governor_hosts::{Environment, HOSTS, Installed, Site, Wrappers};
 use serde::Serialize;
 
 use crate::app::App;
@@ -52,6 +52,7 @@ impl Args {
         let (environment, installable) =
             (hosts::environment()?, HOSTS.into_iter().filter(|host| host.installer().is_some()));
         checks.extend(installable.flat_map(|host| installations(app, &environment, host)));
+        checks.extend(wrappers(&environment));
         checks.extend(self.call.checks(app)?);
         for row @ Check { check, ok, found, mend } in &checks {
             if app.json {
@@ -125,6 +126,46 @@ fn try_journal(path: &Path) -> Result<String, Error> {
     engine.check_writable()?;
     let sessions = crate::format::count(engine.sessions()?.len() as u64, "session");
     Ok(format!("writable, with {sessions} in {}", crate::format::bytes(engine.size()?)))
+}
+
+fn wrappers(environment: &Environment) -> Vec<Check> {
+    const INSTALL: &str = "governor install wrappers";
+    let wrappers = Wrappers::new(environment);
+    if Wrappers::hosts().all(|host| wrappers.governor_of(host).is_none()) {
+        return vec![Check::fine("wrappers", format_args!("not installed; `{INSTALL}` does it"))];
+    }
+    let mut checks = Vec::new();
+    for host in Wrappers::hosts() {
+        let (name, path) = (host.profile().program, wrappers.path(host));
+        let is_present = wrappers.real_program(name.as_ref()).is_some();
+        checks.push(match wrappers.governor_of(host) {
+            None if !is_present => continue,
+            None => Check::fault("wrappers", format_args!("{name} has none"), INSTALL),
+            Some(_) if !is_present => {
+                Check::fault("wrappers", format_args!("the real {name} is not on the PATH"), INSTALL)
+            }
+            Some(governor) if !governor.is_file() => Check::fault(
+                "wrappers",
+                format_args!("{name} starts ungoverned, as {} is gone", governor.display()),
+                INSTALL,
+            ),
+            Some(_) if !wrappers.comes_first(host) => Check::fault(
+                "wrappers",
+                format_args!("the real {name} comes first on the PATH"),
+                format_args!("open a new terminal, or run: {}", wrappers.path_command()),
+            ),
+            Some(_) => Check::fine("wrappers", format_args!("{name} starts under the governor")),
+        });
+        checks.extend(host.profile().wrapping.editors.iter().filter(|_| path.exists()).map(
+            |(editor, setting)| {
+                Check::fine(
+                    "editors",
+                    format_args!("for {name} in {editor}, set {setting} to {}", path.display()),
+                )
+            },
+        ));
+    }
+    checks
 }
 
 fn installations(app: &App, environment: &Environment, host: hosts::Host) -> Vec<Check> {
