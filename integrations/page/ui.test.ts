@@ -69,5 +69,20 @@ test("with Claude Code, a condensing appears, and a text that left is opened, ke
   await follow(page, () => left.getByRole("link").press("Enter"));
   await page.getByRole("region", { name: "Original" }).getByText("a_value_17 ").waitFor();
   assertWhole((await pane(page, "Original")) ?? "", "a");
+
+  await page.locator("#detail").getByRole("button", { name: "Keep" }).press("Enter");
+  await page.locator("#detail").getByText("Kept for good").waitFor();
+  await run.prompt("And on.", true);
+  assertWhole(upstream.request(-1).text("user", "system", "result"), "a");
+  assert.doesNotMatch(upstream.request(-1).raw, /b_value_17 /);
+  await page.locator("#seen tr", { hasText: /a\.rs.*Kept for good/ }).waitFor();
+
+  await page.getByRole("button", { name: "Turn off" }).click();
+  await page.getByRole("button", { name: "Turn on" }).waitFor();
+  assert.match(await run.box.governor("status"), /switched off/);
+  await run.prompt("Once more.", true);
+  assertWhole(upstream.request(-1).result("second"), "b");
+  await page.getByRole("button", { name: "Turn on" }).click();
+  await page.getByRole("button", { name: "Turn off" }).waitFor();
   await run.box.assertReplays();
 });

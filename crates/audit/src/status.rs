@@ -28,6 +28,8 @@ pub struct Status {
     session: SessionId,
     /// The decisions are applied.
     governed: bool,
+    /// The user has switched the governor off.
+    off: bool,
     /// The size of the latest prompt.
     tokens: Option<Tokens>,
     window: Option<Tokens>,
@@ -108,10 +110,14 @@ impl Status {
             at,
             kind,
         });
+        let off = latest_events(&["switched"], 1)?.iter().any(|(body, _)| {
+            matches!(body, Body::Fact(Fact::Governor(governor_core::Fact::Switched { on: false })))
+        });
         let window_of_model = || prices.catalogue().profile(&latest?.model).window;
         Ok(Self {
             session: main.id.clone(),
             governed: main.summary.mode == Mode::Govern,
+            off,
             tokens: latest.map(|request| request.usage.prompt()).or(metered.map(|fill| fill.tokens)),
             window: metered.map(|fill| fill.window).or_else(window_of_model),
             requests: total.requests,
@@ -125,7 +131,7 @@ impl Status {
 }
 
 /// The kinds of event that change what the model sees.
-const EDITS: [&str; 5] = ["replaced", "evicted", "condensed", "restored", "withdrawn"];
+const EDITS: [&str; 6] = ["replaced", "evicted", "condensed", "brought_back", "restored", "withdrawn"];
 
 fn describe_edit(body: &Body) -> Option<String> {
     let Body::Decision(governor_engine::Decision::Governor(decision)) = body else { return None };
@@ -133,6 +139,7 @@ fn describe_edit(body: &Body) -> Option<String> {
         Decision::Replaced(cut) => format!("shortened a result ({})", cut.rule),
         Decision::Evicted(batch) => format!("evicted {}", count(batch.results.len(), "result")),
         Decision::Condensed(condensing) => format!("condensed {} tokens", about(condensing.freed)),
+        Decision::BroughtBack { .. } => "brought back a kept text".to_owned(),
         Decision::Restored(_) => "restored the host's history".to_owned(),
         Decision::Withdrawn {} => "withdrawn, because the provider rejected it".to_owned(),
         _ => return None,
@@ -193,6 +200,7 @@ impl fmt::Display for Status {
                 .as_ref()
                 .map_or("no edit".to_owned(), |edit| format!("{name}: {}", edit.summary)),
         );
+        parts.extend(self.off.then(|| "switched off".to_owned()));
         f.write_str(&parts.join(" · "))
     }
 }

@@ -11,6 +11,7 @@ use governor_audit::session::Audit;
 use governor_audit::summary::Summary;
 use governor_audit::{Ledger, PriceList, Report, SessionBill, SessionReport, Status, TimeZone, title};
 use governor_core::SessionId;
+use governor_core::input::Mode;
 use governor_engine::{Access, Engine, Error, SessionInfo};
 use serde_json::{Value, json};
 
@@ -96,7 +97,7 @@ impl Live {
         Ok(index)
     }
 
-    /// A session's details, with its row and its status line.
+    /// A session's details, with its row, its status line and what the user has overruled.
     pub(crate) fn session(&self, id: &SessionId) -> Result<Value, Error> {
         let known = self.caught_up()?;
         let counted = known.sessions.get(id).and_then(|session| session.counted.as_ref());
@@ -104,14 +105,21 @@ impl Live {
         let (bill, listed) = (bill.clone(), json!(listed));
         drop(known);
 
-        let engine = self.engine()?;
+        let mut engine = self.engine()?;
         let history = engine.history(id)?;
         let audit = Audit::new(&bill, &history, &self.prices).under_run();
         let details =
             Details::of(&audit, &self.report(&audit, &bill), &engine.request_events(id)?, Level::Texts);
-        let status = Status::of(&engine, Some(&engine), &engine.family(id)?, &self.prices)?;
+        let family = engine.family(id)?;
+        let status = Status::of(&engine, Some(&engine), &family, &self.prices)?;
         let mut details = json!(details);
         (details["listed"], details["status"]) = (listed, json!(status.to_string()));
+        if family.first().is_some_and(|main| !main.summary.imported && main.summary.mode == Mode::Govern) {
+            let current = engine.current(id)?;
+            let state = current.governor();
+            let kept = Vec::from_iter(state.kept_texts().iter().map(|text| text.sha256.short()));
+            details["controls"] = json!({"kept": kept, "isOff": state.is_switched_off()});
+        }
         Ok(details)
     }
 

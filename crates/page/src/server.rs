@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
-use governor_core::SessionId;
 use governor_core::text::Digest;
+use governor_core::{SessionId, Timestamp};
 use governor_engine::Error;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
@@ -44,6 +44,7 @@ pub struct Server {
 
 struct Site {
     live: Live,
+    now: fn() -> Timestamp,
     port: u16,
     /// Hashes are compared, so that the time of a comparison says nothing about the secret.
     hash_of_path: Digest,
@@ -57,15 +58,18 @@ enum Question {
     Index,
     Session { session: SessionId },
     Text { r#ref: String },
+    Keep { session: SessionId, r#ref: String },
+    Off { session: SessionId },
+    On { session: SessionId },
 }
 
 impl Server {
-    /// Listens on this port, or on any free one for 0.
-    pub fn start(live: Live, port: u16) -> io::Result<Self> {
+    /// Listens on this port, or on any free one for 0. `now` dates what the user overrules.
+    pub fn start(live: Live, port: u16, now: fn() -> Timestamp) -> io::Result<Self> {
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         socket.set_nonblocking(true)?;
         let (port, path) = (socket.local_addr()?.port(), format!("/{}/", uuid::Uuid::new_v4().simple()));
-        let site = Arc::new(Site { live, port, hash_of_path: Digest::of(&path) });
+        let site = Arc::new(Site { live, now, port, hash_of_path: Digest::of(&path) });
 
         let audited = Arc::downgrade(&site);
         let engine = site.live.engine().map_err(io::Error::other)?;
@@ -157,6 +161,15 @@ impl Site {
             Question::Index => self.live.index(),
             Question::Session { session } => self.live.session(&session),
             Question::Text { r#ref } => Ok(self.live.engine()?.recall(&r#ref, None)?.into()),
+            Question::Keep { session, r#ref } => {
+                self.live.engine()?.keep(&session, (self.now)(), &r#ref).map(|_| Value::Null)
+            }
+            Question::Off { session } => {
+                self.live.engine()?.switch(&session, (self.now)(), false).map(Value::from)
+            }
+            Question::On { session } => {
+                self.live.engine()?.switch(&session, (self.now)(), true).map(Value::from)
+            }
         }
     }
 }

@@ -65,7 +65,7 @@ function keepButton({ id, controls }, { ref, kind, isGone }) {
 function showNow(session, place) {
   const { id, entries, status, controls, wasGoverned } = session;
   const held = entries.filter(({ kind, isGone }) => kind && !isGone);
-  const hasLeft = (entry) => wasGoverned && entry.hiddenBy;
+  const hasLeft = (entry) => wasGoverned && entry.hiddenBy && !controls?.kept.includes(entry.ref);
   const list = (key, title, texts) => {
     const shown = place.all === key ? texts : texts.slice(0, TEXT_ROWS);
     const row = (entry) => ({

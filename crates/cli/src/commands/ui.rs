@@ -4,7 +4,7 @@ use governor_audit::TimeZone;
 use governor_page::{Live, Server};
 use serde_json::json;
 
-use crate::app::App;
+use crate::app::{App, now};
 use crate::failure::{Failure, Outcome, Status};
 use crate::filters::PriceArgs;
 use crate::importing::import_counted;
@@ -34,7 +34,7 @@ impl Args {
         }
         let live = Live::open(journal, self.prices.read(app)?, zone)?;
         let wait_for_signal = catch_termination().map_err(Failure::input)?;
-        let server = Server::start(live, self.port)
+        let server = Server::start(live, self.port, now)
             .map_err(|error| Failure::input(format_args!("port {} cannot be used: {error}", self.port)))?;
         match app.json {
             true => out.json(&json!({"listening": server.url()}))?,
