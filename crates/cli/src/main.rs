@@ -27,11 +27,11 @@ mod wrappers;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use governor_audit::describe;
 
 use crate::app::App;
-use crate::commands::Command;
+use crate::commands::{Command, GROUPS};
 
 /// Keeps a coding agent's context small, and shows afterwards exactly what it did and why
 #[derive(Parser)]
@@ -47,8 +47,24 @@ const AFTER_HELP: &str =
     "A SESSION is an id, a unique prefix of one, or `last`: the one that most recently gained an event.
 Exit status: 0 fine, 1 a check failed (divergence, damage), 2 bad usage or input.";
 
+/// clap lists all commands under one heading, so the list is written here.
+fn with_grouped_help(cli: clap::Command) -> clap::Command {
+    let (header, literal) = (cli.get_styles().get_header(), cli.get_styles().get_literal());
+    let mut template = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
+    for (heading, names) in GROUPS {
+        template += &format!("\n{header}{heading}:{header:#}\n");
+        for command in names.iter().filter_map(|name| cli.find_subcommand(name)) {
+            let about = command.get_about().map(ToString::to_string).unwrap_or_default();
+            template += &format!("  {literal}{:13}{literal:#}{about}\n", command.get_name());
+        }
+    }
+    template += &format!("\n{header}Options:{header:#}\n{{options}}{{after-help}}");
+    cli.help_template(template)
+}
+
 fn main() -> ExitCode {
-    let Cli { app, command } = Cli::parse();
+    let matches = with_grouped_help(Cli::command()).get_matches();
+    let Cli { app, command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if command.adds_sessions() {
         retention::prune_in_background(&app);
     }

@@ -14,9 +14,9 @@ const APPLICATION_ID: u32 = 0x676f_7672;
 
 /// A journal's format is the number of these that it has had. None is ever edited.
 const MIGRATIONS: [&str; 3] = [
-    include_str!("../../../migrations/0001_journal.sql"),
-    include_str!("../../../migrations/0002_rollups.sql"),
-    include_str!("../../../migrations/0003_counted.sql"),
+    include_str!("../migrations/0001_journal.sql"),
+    include_str!("../migrations/0002_rollups.sql"),
+    include_str!("../migrations/0003_counted.sql"),
 ];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
 

@@ -12,7 +12,7 @@ use crate::terminal::{Out, inline};
 pub(crate) struct Args {
     /// The session's id, the start of one, or `last`
     session: String,
-    /// The twelve hex digits of the text, from a marker, `search` or `context`
+    /// The twelve hex digits of the text, from a marker, `log --grep` or the page
     #[arg(value_name = "REF")]
     reference: String,
 }

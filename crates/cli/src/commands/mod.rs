@@ -11,6 +11,7 @@ pub(crate) mod import;
 mod install;
 mod keep;
 mod log;
+mod manual;
 mod mcp;
 mod plan;
 mod policy;
@@ -43,17 +44,20 @@ use crate::terminal::Out;
 /// Lists the commands in the order of `--help`. A module's `Args` has `run(self, &App, &mut Out) -> Outcome`,
 /// and its doc comment is the command's help.
 macro_rules! commands {
-    ($($name:ident => $module:ident,)*) => {
+    ($($heading:literal { $($name:ident => $module:ident,)* })*) => {
+        /// The headings of `--help`, each with its commands.
+        pub(crate) const GROUPS: &[(&str, &[&str])] = &[$(($heading, &[$(stringify!($module)),*])),*];
+
         #[derive(clap::Subcommand)]
         pub(crate) enum Command {
-            $($name($module::Args),)*
+            $($($name($module::Args),)*)*
         }
 
         impl Command {
             pub(crate) fn run(self, app: &App) -> Outcome {
                 let mut out = Out::new();
                 let outcome = match self {
-                    $(Self::$name(args) => args.run(app, &mut out),)*
+                    $($(Self::$name(args) => args.run(app, &mut out),)*)*
                 };
                 let flushed = out.flush();
                 outcome.and_then(|status| flushed.map(|()| status))
@@ -63,41 +67,56 @@ macro_rules! commands {
 }
 
 commands! {
-    Run => run,
-    Status => status,
-    Ui => ui,
-    Audit => audit,
-    Keep => keep,
-    Off => off,
-    On => on,
-    Import => import,
-    Sessions => sessions,
-    Search => search,
-    Log => log,
-    Show => show,
-    State => state,
-    Context => context,
-    Request => request,
-    Whatif => whatif,
-    Trial => trial,
-    Replay => replay,
-    Verify => verify,
-    Export => export,
-    Shrink => shrink,
-    Proxy => proxy,
-    Mcp => mcp,
-    Install => install,
-    Uninstall => uninstall,
-    Doctor => doctor,
-    Serve => serve,
-    Hook => hook,
-    Recall => recall,
-    Shadow => shadow,
-    Plan => plan,
-    Policy => policy,
-    Forget => forget,
-    Prune => prune,
-    Completions => completions,
+    "Everyday" {
+        Run => run,
+        Audit => audit,
+        Status => status,
+        Ui => ui,
+        Install => install,
+        Doctor => doctor,
+    }
+    "Overruling" {
+        Keep => keep,
+        Off => off,
+        On => on,
+    }
+    "Seeing what the model saw" {
+        Sessions => sessions,
+        Search => search,
+        Context => context,
+        Request => request,
+        Log => log,
+        Show => show,
+        Recall => recall,
+    }
+    "Testing and comparing" {
+        Whatif => whatif,
+        Trial => trial,
+        Replay => replay,
+        Shrink => shrink,
+        Policy => policy,
+    }
+    "Your data" {
+        Import => import,
+        Export => export,
+        Forget => forget,
+        Prune => prune,
+        Verify => verify,
+    }
+    "Your own agent or pipeline" {
+        Proxy => proxy,
+        Mcp => mcp,
+        Serve => serve,
+        Plan => plan,
+        Shadow => shadow,
+        State => state,
+    }
+    "Setting up" {
+        Uninstall => uninstall,
+        Hook => hook,
+        Completions => completions,
+        Manual => manual,
+    }
 }
 
 impl Command {

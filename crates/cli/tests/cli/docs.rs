@@ -78,9 +78,12 @@ fn the_example_queries_find_rows() {
 /// The help of a command, followed by that of the commands under it.
 fn reference(sandbox: &Sandbox, command: &[&str]) -> String {
     let help = sandbox.ok(&[command, &["--help"]].concat());
-    let listed = help.split_once("Commands:\n").map_or("", |(_, rest)| rest.split("\n\n").next().unwrap());
-    let names =
-        listed.lines().filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help");
+    let listed = help.split_once(if command.is_empty() { "Everyday:\n" } else { "Commands:\n" });
+    let listed = listed.map_or("", |(_, rest)| rest.split("Options:").next().unwrap());
+    let names = listed
+        .lines()
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| *name != "help");
     let below: String = names.map(|name| reference(sandbox, &[command, &[name]].concat())).collect();
     let own = if command.is_empty() { &help } else { help.split("Global options:").next().unwrap() };
     let lines: Vec<_> = own.trim_end().lines().map(str::trim_end).collect();

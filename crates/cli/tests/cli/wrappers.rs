@@ -100,12 +100,19 @@ fn uninstall_leaves_no_trace() {
         sandbox.write(".bashrc", fs::read_to_string(&startup).unwrap() + "alias c=d\n");
         governor(&["uninstall", "wrappers"]);
         let text = fs::read_to_string(&startup).unwrap();
-        assert_eq!(Vec::from_iter(text.lines().filter(|line| !line.is_empty())).join(";").trim_start_matches("alias a=b;"), "alias c=d");
+        assert_eq!(
+            Vec::from_iter(text.lines().filter(|line| !line.is_empty()))
+                .join(";")
+                .trim_start_matches("alias a=b;"),
+            "alias c=d"
+        );
     }
 }
 
 #[test]
 fn with_no_host_there_is_nothing_to_install() {
     let sandbox = Sandbox::new();
-    Ran::of(sandbox.command(&["install", "wrappers"]).env("PATH", sandbox.path("bin"))).expect(2).says("nothing to wrap");
+    Ran::of(sandbox.command(&["install", "wrappers"]).env("PATH", sandbox.path("bin")))
+        .expect(2)
+        .says("nothing to wrap");
 }

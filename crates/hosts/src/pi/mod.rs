@@ -14,7 +14,7 @@ use crate::launch::Launch;
 
 macro_rules! modules {
     ($($name:literal),*) => {
-        [$(include_str!(concat!("../../../../integrations/pi/extension/", $name, ".ts"))),*]
+        [$(include_str!(concat!("../../pi-extension/", $name, ".ts"))),*]
     };
 }
 
