@@ -33,8 +33,18 @@ pub(crate) fn lengthened(mark: &str) -> Option<String> {
     with_member(mark, &["ttl"], r#""1h""#)
 }
 
-/// `body` with a top-level mark, which makes the provider cache all of the prompt.
-pub(crate) fn with_top_level_mark(body: &str, seconds: u32) -> Option<String> {
+/// `body`, which has these `settings`, with a top-level mark. That makes the provider cache all of the prompt.
+pub(crate) fn with_top_level_mark(
+    mut body: String,
+    settings: &[(String, String)],
+    seconds: u32,
+) -> Option<String> {
     let lifetime = if seconds > SHORT_SECONDS { r#","ttl":"1h""# } else { "" };
-    with_member(body, &[MEMBER], &format!(r#"{{"type":"ephemeral"{lifetime}}}"#))
+    let mark = format!(r#"{{"type":"ephemeral"{lifetime}}}"#);
+    if settings.iter().any(|(name, _)| name == MEMBER) {
+        return with_member(&body, &[MEMBER], &mark);
+    }
+    // A new member needs no reading of the body, which can have megabytes.
+    body.insert_str(body.rfind('}')?, &format!(r#","{MEMBER}":{mark}"#));
+    Some(body)
 }

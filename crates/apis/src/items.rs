@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use governor_core::input::{self, Message, Role, ToolResult};
 use governor_core::text::Digest;
 use governor_core::{Input, ItemId};
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
 
 use crate::api::Section;
 use crate::block::{Block, Call, Content, Element, ToolDefinition};
@@ -83,7 +83,7 @@ fn block_at(elements: &[Placed], place: Place) -> &Block {
 pub(crate) fn assemble(elements: &[Placed], stored_history: Option<&str>) -> Vec<Item> {
     let mut namer = Namer {
         elements,
-        uses: HashMap::default(),
+        uses: HashMap::with_capacity_and_hasher(2 * elements.len(), Default::default()),
         previous: stored_history.map_or(0, |name| xxh3_64(name.as_bytes())),
         open_calls: Vec::new(),
         has_begun: false,
@@ -122,8 +122,8 @@ fn group(elements: &[Placed]) -> Vec<(ItemKind, Vec<Place>)> {
 
 struct Namer<'a> {
     elements: &'a [Placed],
-    /// How often each name has been given.
-    uses: HashMap<String, u32>,
+    /// How often each name has been given, by its hash.
+    uses: HashMap<u128, u32>,
     /// The hash of the latest prompt or reply. It tells equal messages in different places apart.
     previous: u64,
     open_calls: Vec<(ItemId, Place, &'a Call)>,
@@ -208,7 +208,7 @@ impl Namer<'_> {
     }
 
     fn unique(&mut self, name: String) -> ItemId {
-        match *self.uses.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1) {
+        match *self.uses.entry(xxh3_128(name.as_bytes())).and_modify(|uses| *uses += 1).or_insert(1) {
             1 => name.into(),
             uses => self.unique(format!("{name}#{uses}")),
         }

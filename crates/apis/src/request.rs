@@ -71,6 +71,22 @@ impl Reader {
 
     /// Reads the `body` that was sent to `path`.
     pub fn read(&mut self, api: &'static dyn Api, path: &str, body: &str) -> Result<Request, Unreadable> {
+        let mut request = self.read_elements(api, path, body)?;
+        request.items = items::assemble(&request.elements, request.stored_history.as_deref());
+        Ok(request)
+    }
+
+    /// The [pieces](Request::pieces) of a `body` whose history is of no interest.
+    pub fn pieces<'a>(&mut self, api: &'static dyn Api, path: &str, body: &'a str) -> Vec<&'a str> {
+        self.read_elements(api, path, body).map_or_else(|_| vec![body], |request| request.pieces(body))
+    }
+
+    fn read_elements(
+        &mut self,
+        api: &'static dyn Api,
+        path: &str,
+        body: &str,
+    ) -> Result<Request, Unreadable> {
         let mut repeated = self.conversations.take_repeated(api.name(), body);
         let request = match self.read_around(&repeated.messages, api, path, body) {
             Err(_) if !repeated.messages.is_empty() => {
@@ -125,7 +141,7 @@ impl Reader {
             Some((name, value.0.to_owned()))
         });
         Ok(Request {
-            items: items::assemble(&elements, stored_history.as_deref()),
+            items: Vec::new(),
             settings: settings.collect(),
             hosts: self.hosts.clone(),
             api,

@@ -116,7 +116,9 @@ impl Request {
             None => self.cache_seconds().is_none(),
         });
         match (top_level, changed) {
-            (Some(seconds), changed) => cache_marks::with_top_level_mark(&changed, seconds),
+            (Some(seconds), changed) => {
+                cache_marks::with_top_level_mark(changed.into_owned(), &self.settings, seconds)
+            }
             (None, Cow::Owned(changed)) => Some(changed),
             (None, Cow::Borrowed(_)) => None,
         }

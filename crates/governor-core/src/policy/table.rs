@@ -1,6 +1,7 @@
 //! The table of policies by phase, and the files that change it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -25,8 +26,9 @@ pub struct PolicyError(String);
 /// Policies by `persona/phase`, with one for every other phase.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PolicyTable {
-    default: Policy,
-    phases: BTreeMap<String, Policy>,
+    // They are shared, because a live session asks for the table before each request.
+    default: Arc<Policy>,
+    phases: Arc<BTreeMap<String, Policy>>,
 }
 
 /// The built-in table.
@@ -39,7 +41,7 @@ impl Default for PolicyTable {
 /// A table that gives every phase the same policy.
 impl From<Policy> for PolicyTable {
     fn from(default: Policy) -> Self {
-        Self { default, phases: BTreeMap::new() }
+        Self { default: default.into(), phases: Arc::default() }
     }
 }
 
@@ -50,13 +52,13 @@ impl PolicyTable {
     /// The built-in table, which also knows the names of these hosts.
     pub fn knowing(hosts: impl IntoIterator<Item = Vocabulary>) -> Self {
         let default = hosts.into_iter().fold(builtin::default(), |policy, host| host.added_to(policy));
-        Self { phases: builtin::phases(&default, &default), default }
+        Self { phases: builtin::phases(&default, &default).into(), default: default.into() }
     }
 
     /// This table with one of [`PolicyTable::NAMES`] as its default, in any letter case.
     pub fn with_default(&self, name: &str) -> Option<Self> {
         let is_known = Self::NAMES.iter().any(|known| known.eq_ignore_ascii_case(name));
-        is_known.then(|| Self { default: self.get(name).clone(), phases: self.phases.clone() })
+        is_known.then(|| Self { default: self.get(name).clone().into(), phases: self.phases.clone() })
     }
 
     /// The built-in table with a policy file laid over it.
@@ -73,10 +75,11 @@ impl PolicyTable {
 
         let default =
             lay_over(&self.default, changes.remove(&PhaseKey("default".into())).unwrap_or_default())?;
-        let mut table = Self { phases: builtin::phases(&self.default, &default), default };
+        let mut table =
+            Self { phases: builtin::phases(&self.default, &default).into(), default: default.into() };
         for (PhaseKey(phase), change) in changes {
             let policy = lay_over(table.get(&phase), change)?;
-            table.phases.insert(phase, policy);
+            Arc::make_mut(&mut table.phases).insert(phase, policy);
         }
         Ok(table)
     }
@@ -89,12 +92,13 @@ impl PolicyTable {
     /// Every phase with its policy, `default` first.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Policy)> {
         let phases = self.phases.iter().map(|(phase, policy)| (phase.as_str(), policy));
-        std::iter::once(("default", &self.default)).chain(phases)
+        std::iter::once(("default", &*self.default)).chain(phases)
     }
 
     /// Changes the policy of every phase.
     pub fn update_all(&mut self, change: impl FnMut(&mut Policy)) {
-        std::iter::once(&mut self.default).chain(self.phases.values_mut()).for_each(change);
+        let phases = Arc::make_mut(&mut self.phases).values_mut();
+        std::iter::once(Arc::make_mut(&mut self.default)).chain(phases).for_each(change);
     }
 }
 

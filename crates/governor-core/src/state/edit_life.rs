@@ -21,6 +21,8 @@ use crate::units::ItemNo;
 pub(crate) struct EditLife {
     /// The provider has accepted the edits up to this fact.
     pub accepted_until: ItemNo,
+    /// No edit is newer than this fact. It spares each reply of a long history a look at all the items before it.
+    pub none_after: ItemNo,
     pub suspension: Option<Suspension>,
     /// How often the provider has rejected a request since its last reply, other than for its size.
     pub rejections: u32,
@@ -52,7 +54,7 @@ impl State {
 
     /// Whether the governor has changed anything in the request after the fact `since`.
     pub(crate) fn is_edited_since(&self, since: ItemNo) -> bool {
-        self.context.is_edited_since(since)
+        (since < self.edits.none_after && self.context.is_edited_since(since))
             || (self.cache_seconds().is_some() && self.lifetime.changed_since(since))
     }
 

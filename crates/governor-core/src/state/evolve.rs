@@ -29,6 +29,9 @@ impl State {
         for decision in decisions {
             self.apply(decision);
         }
+        if matches!(fact, Fact::Inherited(_) | Fact::Rewind(_)) {
+            self.edits.none_after = self.now;
+        }
         self.window.record_fact(at, fact, self.actual_bytes());
         self.removals.record_fact(fact);
     }
@@ -242,6 +245,9 @@ impl State {
     }
 
     fn apply(&mut self, decision: &Decision) {
+        if !matches!(decision, Decision::Kept { .. } | Decision::Accepted {}) {
+            self.edits.none_after = self.now;
+        }
         match decision {
             Decision::Kept { reason: Reason::Recalled | Reason::AskedAgain, .. } => {
                 self.context.mark_last_wanted()

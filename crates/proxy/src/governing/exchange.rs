@@ -50,7 +50,8 @@ impl Sent {
 /// An exchange that has ended, ready to be journaled.
 pub(super) struct Record {
     sent: Sent,
-    edited_request: Option<Request>,
+    /// The lengths of the pieces of the edited body.
+    edited_pieces: Vec<usize>,
     details: ExchangeDetails,
     reply: String,
     at: Timestamp,
@@ -85,9 +86,9 @@ impl Record {
                 Section::Messages | Section::Settings => PrefixChange::Messages,
             }
         });
-        let edited_request =
-            sent.edited.as_ref().and_then(|body| reader.read(sent.api, &sent.path, text(body)).ok());
-        Self { sent, edited_request, details, reply: reply.body, at }
+        let edited = sent.edited.iter().flat_map(|body| reader.pieces(sent.api, &sent.path, text(body)));
+        let edited_pieces = edited.map(str::len).collect();
+        Self { sent, edited_pieces, details, reply: reply.body, at }
     }
 
     /// Journals it after these inputs.
@@ -95,14 +96,21 @@ impl Record {
         let mut exchange = NewExchange::default();
         (exchange.details, exchange.path, exchange.reply) =
             (self.details.clone(), &self.sent.path, &self.reply);
-        exchange.original = pieces(self.sent.request.as_deref(), &self.sent.original);
-        exchange.sent = self.sent.edited.as_ref().map(|body| pieces(self.edited_request.as_ref(), body));
+        let original = text(&self.sent.original);
+        exchange.original =
+            self.sent.request.as_ref().map_or_else(|| vec![original], |request| request.pieces(original));
+        exchange.sent = self.sent.edited.as_ref().map(|body| cut(text(body), &self.edited_pieces));
         engine.record_exchange(&self.sent.session, self.at, exchange, inputs)
     }
 }
 
-fn pieces<'a>(request: Option<&Request>, body: &'a Bytes) -> Vec<&'a str> {
-    request.map_or_else(|| vec![text(body)], |request| request.pieces(text(body)))
+fn cut<'a>(mut rest: &'a str, lengths: &[usize]) -> Vec<&'a str> {
+    let next = |&length| {
+        let piece;
+        (piece, rest) = rest.split_at(length);
+        piece
+    };
+    lengths.iter().map(next).collect()
 }
 
 /// A body as text; empty if it is none.
