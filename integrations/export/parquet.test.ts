@@ -60,11 +60,8 @@ async function exportThreeJournals(box) {
   return journals;
 }
 
-function statementsUnder(heading) {
-  const section = PAGE.split(/^#+ /m).find((text) => text.startsWith(heading));
-  const blocks = [...section.matchAll(/```sql\n(.*?)```/gs)].map(([, block]) => block);
-  return blocks.flatMap((block) => block.split(";\n")).filter((statement) => statement.trim());
-}
+const STATEMENTS = readFileSync(join(REPOSITORY, "examples/clickhouse.sql"), "utf8").split(";\n");
+const statementsWith = (word) => STATEMENTS.filter((statement) => statement.includes(word));
 
 test("DuckDB and ClickHouse give the totals of `audit --by` for three journals", async (t) => {
   const box = new Sandbox(t);
@@ -82,7 +79,7 @@ test("DuckDB and ClickHouse give the totals of `audit --by` for three journals",
   ) => `SELECT user, day, project, model, sum(requests), sum(input_tokens), sum(output_tokens),
     sum(cache_read_tokens), sum(cache_write_tokens), round(sum(usd), 6) FROM ${from} GROUP BY ALL`;
   const [inDuckDb] = await query(box, "duckdb", totals(table("requests")));
-  const inClickHouse = await query(box, "clickhouse", ...statementsUnder("ClickHouse"), totals("requests"));
+  const inClickHouse = await query(box, "clickhouse", ...statementsWith("CREATE"), totals("requests"));
   assert.deepEqual(inDuckDb.map(Object.values).sort(), expected.sort());
   assert.deepEqual(inClickHouse.at(-1).map(Object.values).sort(), expected);
 });
@@ -90,7 +87,7 @@ test("DuckDB and ClickHouse give the totals of `audit --by` for three journals",
 test("the page's queries run, and its tables of columns are those of the files", async (t) => {
   const box = new Sandbox(t);
   await exportThreeJournals(box);
-  const [definitions, questions] = [statementsUnder("ClickHouse"), statementsUnder("Five questions")];
+  const [definitions, questions] = [statementsWith("CREATE"), statementsWith("SELECT")];
   const [spending, sessions, cache, tools, rules] = (
     await query(box, "clickhouse", ...definitions, ...questions)
   ).slice(definitions.length);

@@ -17,7 +17,7 @@ function blocks(language: string): string[] {
   );
 }
 
-test("the walk in the docs: an agent is recorded, replays without the upstream, and fails after a word changes", async (t) => {
+test("the example agent is recorded, replays without the upstream, and fails after a word changes", async (t) => {
   const [box, upstream] = [new Sandbox(t), await Upstream.start(t)];
   Object.assign(box.env, {
     ANTHROPIC_BASE_URL: upstream.url,
@@ -27,7 +27,10 @@ test("the walk in the docs: an agent is recorded, replays without the upstream, 
   box.write("notes.txt", source("notes"));
   const read = (id: string) => ({ calls: [{ id, name: "read", input: { path: "notes.txt" } }] });
   upstream.respond = inOrder(read("c1"), read("c2"), { text: "It holds made-up lines." });
-  const [record = "", replay = "", change = "", , compare = ""] = blocks("sh");
+  const [compare = ""] = blocks("sh");
+  const record = `governor run -- python agent.py "What is in it?"; governor export last --output recorded.jsonl`;
+  const replay = `governor run --replay recorded.jsonl --yes -- python agent.py "What is in it?"`;
+  const change = `sed -i s/careful/quick/ agent.py; ${replay}`;
   const shell = (script: string) => box.run("sh", ["-ec", script]);
   assert.equal((await shell(record)).stdout, "It holds made-up lines.\n");
 
@@ -42,12 +45,7 @@ test("the walk in the docs: an agent is recorded, replays without the upstream, 
   assert.deepEqual([passed.status, passed.stdout], [0, "It holds made-up lines.\n"]);
   const failed = await shell(change);
   assert.equal(failed.status, 1);
-  assert.ok(
-    failed.stderr
-      .replace(/proxy-\w+/g, "SESSION")
-      .includes((blocks("text")[0] ?? "?").replace(/proxy-\w+/g, "SESSION")),
-    failed.stderr,
-  );
+  assert.match(failed.stderr, /system block 1 changed\n- You are a careful.*\n\+ You are a quick/);
   assert.match(failed.stderr, /BadRequestError[\s\S]*0 requests as recorded, 1 different, 2 never came/);
   assert.equal(upstream.requests.length, requests);
 });

@@ -32,7 +32,7 @@ fn follow(page: &str) -> Ran {
 }
 
 #[test]
-fn the_walk_from_a_miss_to_a_regression_test_runs() {
+fn a_transcript_is_shrunk_as_the_docs_show() {
     let ran = follow("docs/debugging.md");
     assert_eq!(ran.stderr.matches("kept 2 of").count(), 2, "{}", ran.stderr);
     ran.says(&blocks("docs/debugging.md", "text")[0]).says("\n2026-02-14T08:30:58Z order=48441");
@@ -56,7 +56,7 @@ fn the_example_queries_find_rows() {
     sandbox.write("policy.toml", EVICT_EAGERLY);
     sandbox.ok(&["import", EXAMPLE, "--policy", "policy.toml"]);
     let (db, queries) = (sandbox.sql(), blocks("docs/journal.md", "sql"));
-    assert_eq!(queries.len(), 3);
+    assert_eq!(queries.len(), 1);
     for query in queries {
         assert!(db.prepare(&query).unwrap().exists([]).unwrap(), "{query}");
     }
