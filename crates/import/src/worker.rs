@@ -125,7 +125,7 @@ impl Worker<'_> {
             matches!(input, Input::Request(_)) || matches!(input, Input::Message(it) if it.usage.is_some())
         };
         if recording.steps.iter().any(|(_, input)| is_request(input)) {
-            let (id, unfinished, host_totals) = (format!("{id}~earlier").into(), Vec::new(), Vec::new());
+            let (id, unfinished, host_totals) = (id.version("earlier"), Vec::new(), Vec::new());
             report.add(
                 path,
                 engine.import(&Recording { id, unfinished, host_totals, ..recording }, restore, await_turn),

@@ -142,7 +142,7 @@ impl Args {
         let totals = running.proxy.stop();
         warnings.try_iter().for_each(|problem| tell(format_args!("governor: warning: {problem}")));
         let status = ended?;
-        if !is_quiet && !(self.wrapper && totals.requests == 0) {
+        if !is_quiet && (totals.requests > 0 || !self.wrapper) {
             tell(format_args!("governor: {}", closing_line(app, &totals)));
         }
         let is_wrapped = self.wrapper || Wrappers::new(environment).comes_first(host);

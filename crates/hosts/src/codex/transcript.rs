@@ -27,7 +27,7 @@ impl Format for Codex {
 }
 
 #[derive(Default)]
-struct Reader(Option<Session>);
+struct Reader(Option<CodexSession>);
 
 impl LineReader for Reader {
     type Record<'a> = Record<'a>;
@@ -40,11 +40,13 @@ impl LineReader for Reader {
     }
 
     fn read(&mut self, mut record: Record<'_>, line: &str) {
-        self.0.get_or_insert_with(|| Session::new(&mut record, line)).read(record);
+        self.0.get_or_insert_with(|| CodexSession::new(&mut record, line)).read(record);
     }
 
     fn finish(self) -> Transcript {
-        let Some(Session { recorder, counter, mut notes, .. }) = self.0 else { return Transcript::default() };
+        let Some(CodexSession { recorder, counter, mut notes, .. }) = self.0 else {
+            return Transcript::default();
+        };
         if counter.is_uncertain {
             notes
                 .push("its token totals fall in places, so the usage of single requests may be wrong".into());
@@ -60,7 +62,7 @@ struct OpenReply {
     answers: Vec<(Timestamp, UnpairedResult)>,
 }
 
-struct Session {
+struct CodexSession {
     recorder: Recorder,
     model: Option<String>,
     window: Option<Tokens>,
@@ -77,7 +79,7 @@ struct Session {
     turns: Vec<Option<ItemId>>,
 }
 
-impl Session {
+impl CodexSession {
     fn new(first: &mut Record<'_>, line: &str) -> Self {
         let meta =
             if first.kind == "session_meta" { mem::take(&mut first.payload) } else { Payload::default() };

@@ -57,8 +57,7 @@ impl Format for GeminiCli {
             session.start.parent = Some(session.id.clone());
         }
         if session.start.parent.as_ref() == Some(&session.id) {
-            (session.id, session.is_sub_agent) =
-                (format!("{}/{}", session.id, session.started.0).into(), true);
+            (session.id, session.is_sub_agent) = (session.id.sub_agent(&session.started.0.to_string()), true);
         }
         if session.start.cwd.is_none() {
             let root = fs::read_to_string(chats.with_file_name(".project_root")).ok();
@@ -132,7 +131,7 @@ struct ToolCall {
 struct Reader {
     /// The header, until the first message has shown the project.
     header: Option<Record>,
-    session: Option<Session>,
+    session: Option<GeminiSession>,
 }
 
 impl LineReader for Reader {
@@ -157,7 +156,7 @@ impl LineReader for Reader {
         }
         if record.id.is_some() {
             let header = &mut self.header;
-            let new = || Session::new(header.take().unwrap_or_default(), &record, line);
+            let new = || GeminiSession::new(header.take().unwrap_or_default(), &record, line);
             self.session.get_or_insert_with(new).message(record);
         } else if let Some(session) = &mut self.session {
             record.patch.iter().for_each(|patch| session.remove(|id| patch.remove_ids.contains(id)));
@@ -170,7 +169,7 @@ impl LineReader for Reader {
     }
 }
 
-struct Session {
+struct GeminiSession {
     recorder: Recorder,
     /// The messages in the context, each with the items that it has brought.
     history: Vec<(String, Vec<ItemId>)>,
@@ -182,7 +181,7 @@ struct Session {
     last_prompt: Option<String>,
 }
 
-impl Session {
+impl GeminiSession {
     fn new(header: Record, first: &Record, line: &str) -> Self {
         let mut start = start_with_hooks(HOST);
         start.cwd =

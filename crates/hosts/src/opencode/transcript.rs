@@ -215,7 +215,8 @@ fn record(info: Info, messages: Vec<StoredMessage>) -> Option<Recording> {
     recorder.set_title(
         info.title.filter(|title| !PLACEHOLDER_TITLES.iter().any(|start| title.starts_with(start))),
     );
-    let mut session = Session { recorder, items: Vec::new(), keeps_from: None, cleared: BTreeMap::new() };
+    let mut session =
+        OpenCodeSession { recorder, items: Vec::new(), keeps_from: None, cleared: BTreeMap::new() };
 
     let (count, mut settled) = (messages.len(), usize::MAX);
     for (position, message) in messages.into_iter().enumerate() {
@@ -278,7 +279,7 @@ fn parse<T: DeserializeOwned>(id: &str, json: &str, notes: &mut Vec<String>) -> 
         .ok()
 }
 
-struct Session {
+struct OpenCodeSession {
     recorder: Recorder,
     /// The ids of the messages and results so far.
     items: Vec<ItemId>,
@@ -288,7 +289,7 @@ struct Session {
     cleared: BTreeMap<Timestamp, Vec<ItemId>>,
 }
 
-impl Session {
+impl OpenCodeSession {
     fn read(&mut self, message: StoredMessage) {
         self.recorder.advance(message.time.created);
         self.recorder.inheriting = self.recorder.now < self.recorder.recording.started;

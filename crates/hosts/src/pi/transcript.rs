@@ -131,7 +131,7 @@ impl From<Billed> for Usage {
 
 #[derive(Default)]
 struct Reader {
-    sessions: Vec<Session>,
+    sessions: Vec<PiSession>,
 }
 
 impl LineReader for Reader {
@@ -145,7 +145,7 @@ impl LineReader for Reader {
         if is_header || self.sessions.is_empty() {
             let id =
                 entry.id.as_deref().filter(|_| is_header).map_or_else(|| name_after(line), SessionId::from);
-            self.sessions.push(Session::new(id, &entry));
+            self.sessions.push(PiSession::new(id, &entry));
         }
         if let Some(session) = self.sessions.last_mut().filter(|_| !is_header) {
             session.read(entry);
@@ -154,7 +154,7 @@ impl LineReader for Reader {
 
     fn finish(self) -> Transcript {
         let with_sub_agents =
-            |session: Session| iter::once(session.recorder.recording).chain(session.sub_agents);
+            |session: PiSession| iter::once(session.recorder.recording).chain(session.sub_agents);
         self.sessions.into_iter().flat_map(with_sub_agents).collect::<Vec<_>>().into()
     }
 }
@@ -175,7 +175,7 @@ struct Node {
     change: Change,
 }
 
-struct Session {
+struct PiSession {
     recorder: Recorder,
     /// The header and the entries, in file order, which is how version 1 refers to them.
     nodes: Vec<Node>,
@@ -186,7 +186,7 @@ struct Session {
     sub_agents: Vec<Recording>,
 }
 
-impl Session {
+impl PiSession {
     fn new(id: SessionId, header: &Entry<'_>) -> Self {
         use Ability::{Compact, Condense, Evict, Recall, Replace, Steer};
         let mut start = Start::new("pi", [Replace, Evict, Steer, Compact, Recall, Condense]);
@@ -360,7 +360,7 @@ impl Session {
             let timestamp =
                 Time(agent.messages.iter().find_map(|body| body.timestamp.0).or(Some(self.recorder.now)));
             let header = Entry { timestamp, cwd: parent.start.cwd.clone(), ..Entry::default() };
-            let mut session = Self::new(format!("{}/{call}-{number}", parent.id).into(), &header);
+            let mut session = Self::new(parent.id.sub_agent(&format!("{call}-{number}")), &header);
             let has_usage =
                 agent.messages.iter().any(|body| body.role == "assistant" && body.usage.is_some());
             for message in agent.messages {

@@ -118,7 +118,7 @@ fn read(trajectory: Trajectory) -> Vec<Recording> {
     let extra = &trajectory.agent.extra;
     // A continuation after a summary repeats the id of the file that it continues.
     let (id, parent) = match extra["continuation_index"].as_u64() {
-        Some(index @ 1..) => (format!("{id}/continuation-{index}").into(), Some(id)),
+        Some(index @ 1..) => (id.sub_agent(&format!("continuation-{index}")), Some(id)),
         _ => (id, extra["parent_session_id"].as_str().map(SessionId::from)),
     };
     let mut sessions = Vec::new();
@@ -141,7 +141,7 @@ fn record(trajectory: Trajectory, id: SessionId, parent: Option<SessionId>, sess
 
     for (number, child) in (1..).zip(trajectory.subagent_trajectories.unwrap_or_default()) {
         let name = child.trajectory_id.clone().unwrap_or_else(|| format!("subagent-{number}"));
-        record(child, format!("{id}/{name}").into(), Some(id.clone()), sessions);
+        record(child, id.sub_agent(&name), Some(id.clone()), sessions);
     }
 }
 

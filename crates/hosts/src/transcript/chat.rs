@@ -159,7 +159,8 @@ fn document(mut document: Document) -> Option<Recording> {
     let started = Time(turns.iter().find_map(|turn| turn.time().0));
     let recorder = Recorder::new(name_after(&opening), start_with_hooks(host), started);
 
-    let mut session = Session { recorder, dialect, model: document.model, unnamed_calls: 0, awaited: None };
+    let mut session =
+        ChatSession { recorder, dialect, model: document.model, unnamed_calls: 0, awaited: None };
     session.recorder.say(Role::System, document.system.text);
     turns.into_iter().for_each(|turn| session.read(turn));
     // SWE-agent's history can end before the result of the last action.
@@ -169,7 +170,7 @@ fn document(mut document: Document) -> Option<Recording> {
     Some(session.recorder.recording)
 }
 
-struct Session {
+struct ChatSession {
     recorder: Recorder,
     dialect: Dialect,
     model: Option<String>,
@@ -178,7 +179,7 @@ struct Session {
     awaited: Option<String>,
 }
 
-impl Session {
+impl ChatSession {
     fn read(&mut self, mut turn: ChatMessage) {
         self.recorder.advance(turn.time());
         self.recorder.inheriting = turn.is_demo == Some(true);
