@@ -70,3 +70,28 @@ fn a_journal_and_a_bundle_of_the_second_format_open_and_replay() {
     // Only the journal's roll-up holds the last request of this transcript, whose reply was unfinished.
     assert_eq!(journal.json(&["audit", "unfinished"])[0]["requests"], 2);
 }
+
+#[test]
+fn a_journal_and_a_bundle_of_the_third_format_open_and_replay() {
+    let (journal, bundle) = (Sandbox::new(), Sandbox::new());
+    journal.write("journal.db", fs::read(fixture("format-3.db")).unwrap());
+    bundle.ok(&["import", &fixture("format-3.bundle.jsonl")]);
+    for sandbox in [&journal, &bundle] {
+        assert_opens_whole(sandbox, 3);
+        assert!(sandbox.ok(&["request", "proxied", "1", "--original"]).contains("Read a.rs."));
+        assert_eq!(sandbox.json(&["search", "a_value_17 "])[0]["removedBy"]["kind"], "condensed");
+    }
+    // Only the table `counted` holds the last request of this transcript, whose reply was unfinished.
+    assert_eq!(journal.json(&["audit", "unfinished"])[0]["requests"], 2);
+}
+
+#[test]
+fn forgetting_in_a_journal_of_an_earlier_format_keeps_the_other_sessions_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.write("journal.db", fs::read(fixture("format-2.db")).unwrap());
+    sandbox.ok(&["forget", "proxied"]);
+    sandbox.ok(&["verify"]);
+    assert_eq!(sandbox.json(&["search", "a_value_17 "]).len(), 0);
+    assert!(!sandbox.json(&["search", "w_value_17 "]).is_empty());
+    assert_eq!(sandbox.sql().pragma_query_value(None, "auto_vacuum", |row| row.get(0)), Ok(2));
+}
