@@ -21,13 +21,14 @@ use measure::{Bench, fastest, fastest_of_both, median, peak_megabytes, report, r
 
 type Group = fn(&Bench);
 
-const GROUPS: [(&str, Group); 7] = [
+const GROUPS: [(&str, Group); 8] = [
     ("corpus", corpus),
     ("hook", hook),
     ("scale", scale),
     ("lines", lines),
     ("million", million),
     ("team", team::team),
+    ("search", team::search),
     ("export", export::million_events),
 ];
 

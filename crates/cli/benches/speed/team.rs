@@ -55,19 +55,24 @@ fn transcript(session: u64) -> String {
     text
 }
 
-pub(crate) fn team(bench: &Bench) {
+fn write_transcripts(bench: &Bench) {
     for session in 0..SESSIONS {
         let folder = bench.path(&format!(".claude/projects/project-{}", session % 30));
         fs::create_dir_all(&folder).unwrap();
         fs::write(folder.join(format!("session-{session}.jsonl")), transcript(session)).unwrap();
     }
-    let other = |program: &str, args: &str| {
-        let mut command = Command::new(program);
-        command.env_clear().env("PATH", env::var_os("PATH").unwrap()).env("HOME", bench.path(""));
-        command.current_dir(bench.path("")).args(args.split(' '));
-        command
-    };
-    let ccusage = || other("ccusage", "claude daily --offline --json");
+}
+
+fn other(bench: &Bench, program: &str, args: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().env("PATH", env::var_os("PATH").unwrap()).env("HOME", bench.path(""));
+    command.current_dir(bench.path("")).args(args.split(' '));
+    command
+}
+
+pub(crate) fn team(bench: &Bench) {
+    write_transcripts(bench);
+    let ccusage = || other(bench, "ccusage", "claude daily --offline --json");
     let by_day = || run(&mut bench.governor("a", "audit --by day --json"));
     let first = || {
         bench.remove("a");
@@ -92,12 +97,17 @@ pub(crate) fn team(bench: &Bench) {
     let page = fs::metadata(bench.path("audit.html")).unwrap().len() as f64 / 1e6;
     row("the size of that page", "MB", (page, 20.0), 1.0);
     report("`audit --by day` once all is imported", fastest_of_both(by_day, || run(&mut ccusage())), 0.2);
+}
 
+pub(crate) fn search(bench: &Bench) {
+    write_transcripts(bench);
+    run(&mut bench.governor("a", "import .claude"));
+    run(&mut bench.governor("a", "search a-text-that-builds-the-index"));
     for (reach, text, target) in
         [("one session", "ticket-700.", 1.0), ("a hundred", "ticket-13", 2.0), ("all", "ticket-", 2.0)]
     {
         let search = || run(&mut bench.governor("a", &format!("search {text}")));
-        let rg = || run(&mut other("rg", &format!("--fixed-strings {text} .claude")));
+        let rg = || run(&mut other(bench, "rg", &format!("--fixed-strings {text} .claude")));
         report(&format!("`search` with hits in {reach}, against `rg`"), fastest_of_both(search, rg), target);
     }
     let megabytes = |path| {

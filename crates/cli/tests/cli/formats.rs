@@ -78,7 +78,7 @@ fn a_journal_and_a_bundle_of_the_third_format_open_and_replay() {
     bundle.ok(&["import", &fixture("format-3.bundle.jsonl")]);
     for sandbox in [&journal, &bundle] {
         assert_opens_whole(sandbox, 3);
-        assert!(sandbox.ok(&["request", "proxied", "1", "--original"]).contains("Read a.rs."));
+        assert!(sandbox.ok(&["request", "proxied", "1", "--original"]).contains("Read it twice."));
         assert_eq!(sandbox.json(&["search", "a_value_17 "])[0]["removedBy"]["kind"], "condensed");
     }
     // Only the table `counted` holds the last request of this transcript, whose reply was unfinished.
