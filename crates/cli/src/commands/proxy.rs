@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use governor_engine::Access;
 use governor_hosts::Upstream;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 
 use crate::app::App;
@@ -33,6 +34,7 @@ impl Args {
             .as_ref()
             .map(|source| self.proxy.prepare_replay(app, source, false))
             .transpose()?;
+        allow_many_files();
         let listener = listen(self.port)?;
         let (url, wait_for_signal) = (listener.url(), catch_termination().map_err(Failure::input)?);
         let serve = |out: &mut Out| {
@@ -60,4 +62,13 @@ impl Args {
         running.proxy.stop();
         served.map(|()| Status::Fine)
     }
+}
+
+/// Each live session holds two sockets and two files of the journal, and a shell may allow only 256 in all.
+fn allow_many_files() {
+    // macOS refuses a higher limit than this.
+    const WANTED: u64 = 10_240;
+    let limit = getrlimit(Resource::Nofile);
+    let current = limit.current.map(|current| current.max(limit.maximum.unwrap_or(WANTED).min(WANTED)));
+    _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
 }
