@@ -143,7 +143,6 @@ test("Codex: the saving that the audit claims is within five points of the measu
   t.diagnostic(
     `$${governed.usd} against $${ungoverned.usd}: claimed ${governed.saved}, measured ${measured}`,
   );
-  // The job saves 15%, or less if a debug build on a busy machine misses a deadline. A claim of nothing must still fail.
-  assert.ok(ungoverned.compactions > 0 && measured > 0.05);
+  assert.ok(ungoverned.compactions > 0 && measured > 0.1);
   assert.ok(Math.abs(governed.saved - measured) <= 0.05);
 });
