@@ -11,6 +11,7 @@ use governor_engine::{Access, Engine};
 use governor_models::Catalogue;
 
 use crate::failure::{Failure, Outcome, Status};
+use crate::terminal::spinner;
 
 /// Many times the whole list of the genai-prices project.
 const MAX_MODEL_FILE_BYTES: u64 = 16 << 20;
@@ -76,7 +77,12 @@ impl App {
     }
 
     pub(crate) fn open(&self, access: Access) -> Outcome<Engine> {
-        Ok(Engine::open(self.journal_path()?, access)?.with_catalogue(self.catalogue()?))
+        // The standard error of a hook or a proxy is its agent's.
+        let note =
+            "note: upgrading the journal to this release's format; an interruption leaves it as it was";
+        let progress = || (access != Access::Brief).then(|| spinner(note));
+        Ok(Engine::open_with_progress(self.journal_path()?, access, progress)?
+            .with_catalogue(self.catalogue()?))
     }
 }
 

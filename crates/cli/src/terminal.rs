@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use clap::builder::styling::Style;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use crate::escape::{acts_on_terminal, escape};
@@ -58,4 +58,12 @@ impl Out {
     pub(crate) fn flush(&mut self) -> Outcome<()> {
         self.0.flush().map_err(Failure::of_output)
     }
+}
+
+/// Tells of work whose length is not known. On a terminal, a spinner turns until the answer is dropped.
+pub(crate) fn spinner(note: &str) -> ProgressBar {
+    tell(note);
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(std::time::Duration::from_millis(100));
+    spinner
 }

@@ -98,7 +98,16 @@ pub struct Engine {
 impl Engine {
     /// Opens the journal at `path`, with the built-in policies.
     pub fn open(path: impl AsRef<Path>, access: Access) -> Result<Self, Error> {
-        let mut engine = Self::over(Journal::open(path.as_ref(), access)?, access);
+        Self::open_with_progress(path, access, || ())
+    }
+
+    /// Likewise. If the journal has to be upgraded, `progress` is called first, and its answer is dropped afterwards.
+    pub fn open_with_progress<P>(
+        path: impl AsRef<Path>,
+        access: Access,
+        progress: impl FnOnce() -> P,
+    ) -> Result<Self, Error> {
+        let mut engine = Self::over(Journal::open_with_progress(path.as_ref(), access, progress)?, access);
         engine.path = Some(path.as_ref().to_owned());
         if matches!(access, Access::Create | Access::Existing) {
             // If the journal is still locked or full, the bills go on waiting.

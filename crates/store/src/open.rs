@@ -48,6 +48,15 @@ pub enum Access {
 impl Journal {
     /// Opens the journal at `path`. A foreign file, or one of a newer format, is refused untouched.
     pub fn open(path: &Path, access: Access) -> Result<Self, Error> {
+        Self::open_with_progress(path, access, || ())
+    }
+
+    /// Likewise. If the journal has to be upgraded, `progress` is called first, and its answer is dropped afterwards.
+    pub fn open_with_progress<P>(
+        path: &Path,
+        access: Access,
+        progress: impl FnOnce() -> P,
+    ) -> Result<Self, Error> {
         // SQLite gives some relative names a meaning, such as `:memory:`.
         let path = std::path::absolute(path)?;
         if !path.try_exists()? {
@@ -82,6 +91,7 @@ impl Journal {
             journal.db.pragma_update(None, "cache_size", -PAGE_CACHE_KIB)?;
         }
         if format < FORMAT {
+            let _progress = (format > 0).then(progress);
             journal.migrate()?;
         }
         journal.lazy_log = (access == Access::Brief).then(|| log_of(&path));

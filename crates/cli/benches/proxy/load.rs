@@ -112,6 +112,7 @@ pub(crate) fn during_maintenance(folder: &Path, upstream: u16) {
                         .args(arguments)
                         .args(["--journal", "busy.db"])
                         .stdout(Stdio::null())
+                        .stderr(Stdio::null())
                         .status()
                         .unwrap()
                         .success()

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::{EXAMPLE, GOVERNOR, Ran, Sandbox, Server, pi_transcript, read, source, spawn_hook};
+use crate::support::{
+    EXAMPLE, GOVERNOR, Ran, Sandbox, Server, fixture, pi_transcript, read, source, spawn_hook,
+};
 
 /// For each of `serve`, `hook` and `import`.
 const KILLS: u32 = 70;
@@ -101,6 +103,32 @@ fn a_killed_import_is_completed_by_the_next() {
         }
         sandbox.ok(&args);
         assert_eq!(sandbox.json(&["sessions"]), expected);
+    }
+}
+
+#[test]
+fn a_killed_upgrade_is_completed_by_the_next_command() {
+    const COPIES: u64 = 3_000;
+    let old = Sandbox::new();
+    old.write("journal.db", fs::read(fixture("format-2.db")).unwrap());
+    // Many roll-ups make the upgrade last long enough to be interrupted.
+    let copy =
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO rollups
+                SELECT 'copy' || i, seq, hash, rollup FROM n, rollups WHERE session = 'unfinished'";
+    old.sql().execute(copy, [COPIES]).unwrap();
+    let (stored, args) = (fs::read(old.journal()).unwrap(), ["import", EXAMPLE]);
+    let whole = timed(|| _ = old.run(&args).expect(0).says("upgrading the journal"));
+    for moment in moments(whole).take(8) {
+        let sandbox = Sandbox::new();
+        sandbox.write("journal.db", &stored);
+        let mut import = sandbox.command(&args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        thread::sleep(moment);
+        import.kill().unwrap();
+        import.wait().unwrap();
+        sandbox.ok(&args);
+        sandbox.ok(&["verify"]);
+        assert_eq!(count(&sandbox, "SELECT count(*) FROM counted WHERE session LIKE 'copy%'"), COPIES);
+        assert_eq!(sandbox.json(&["sessions"]), old.json(&["sessions"]));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Adding facts to a session, so that either all of them are journaled or none.
 
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -7,11 +8,14 @@ use std::time::{Duration, Instant};
 use governor_core::SessionId;
 use governor_core::text::{TextCache, Texts};
 use governor_store::Writer;
+use lru::LruCache;
 
 use super::archive::Stored;
 use super::{OpenSession, pack};
 use crate::{Access, Engine, Error, JournalError};
 
+/// A thread looks at other sessions only in passing, and must not keep a copy of each.
+const SESSIONS_OF_A_THREAD: NonZeroUsize = NonZeroUsize::new(2).unwrap();
 /// More new texts than this are stored in several transactions before their events, so that no other writer waits long.
 const TEXTS_AT_ONCE: usize = 128;
 /// Another process asks for the write lock every millisecond, so it gets the lock in a pause of this length.
@@ -22,7 +26,7 @@ const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(2);
 pub(crate) type WriteQueue = Arc<Mutex<Option<Instant>>>;
 
 impl Engine {
-    /// Another engine for the same journal and policies, for a thread that governs sessions of its own.
+    /// Another engine for the same journal and policies, for a thread that governs one session.
     ///
     /// It decides without the write lock, so that no other engine waits for that. If a session has changed by the time
     /// it writes, it fails with [`Error::Overtaken`], and the call can be repeated.
@@ -35,6 +39,7 @@ impl Engine {
             catalogue: self.catalogue.clone(),
             write_queue: self.write_queue.clone(),
             decides_unlocked: true,
+            open: LruCache::new(SESSIONS_OF_A_THREAD),
             ..engine
         })
     }

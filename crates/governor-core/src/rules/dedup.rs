@@ -25,7 +25,7 @@ fn pointer(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
     let shows_it = |item: &&Item| is_equal(new, item) && item.shortened_by().is_none();
     let target = new.state.context.pointer_targets().find(shows_it)?;
     let earlier = EarlierCall::of(target, new, texts)?;
-    let (is_repeat, markers) = (earlier.label == new.call.long_label(), new.policy.markers);
+    let (is_repeat, markers) = (*earlier.label == new.call.long_label(), new.policy.markers);
     let is_unchanged = is_repeat && earlier.same_named.iter().all(|later| is_equal(new, later));
     let why = match is_unchanged {
         true if is_only_outcome(new, target) => {

@@ -1,5 +1,9 @@
 //! A new result, as the rules that may shorten it see it.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use serde_json::Value;
 
 use super::must_stay;
@@ -20,6 +24,8 @@ pub(super) struct NewResult<'a> {
     pub call: ToolCall<'a>,
     pub text: &'a str,
     pub recall: RecallHint,
+    /// The labels of earlier results. Each place that a marker could name compares them all.
+    pub labels: RefCell<BTreeMap<ItemNo, Rc<str>>>,
 }
 
 /// The shorter text that a rule proposes.
@@ -85,9 +91,10 @@ impl NewResult<'_> {
     }
 
     /// How markers name the call behind an earlier result.
-    pub(super) fn label_of(&self, item: &Item, texts: &mut Texts<'_>) -> String {
-        let Some(origin) = &item.origin else { return "message".to_owned() };
-        self.call_of(origin, &texts.arguments(&origin.input)).long_label()
+    pub(super) fn label_of(&self, item: &Item, texts: &mut Texts<'_>) -> Rc<str> {
+        let Some(origin) = &item.origin else { return "message".into() };
+        let label = || self.call_of(origin, &texts.arguments(&origin.input)).long_label().into();
+        self.labels.borrow_mut().entry(item.no).or_insert_with(label).clone()
     }
 
     /// Whether this is the output of a command that does more than show files.

@@ -31,7 +31,7 @@ pub(super) fn decide(
     let (input, text) = (texts.get_json(&result.input)?, texts.get(&result.text)?);
     let call = ToolCall::new(policy, &result.tool, &input);
     let recall = RecallHint::new(state.setup(), &result.text, texts)?;
-    let new = NewResult { state, policy, result, call, text: &text, recall };
+    let new = NewResult { state, policy, result, call, text: &text, recall, labels: Default::default() };
     if let Some(reason) = new.reason_to_keep_whole() {
         return kept(reason);
     }

@@ -14,6 +14,9 @@ pub(super) fn find_source(engine: &mut Engine, request: &Request) -> Option<Sess
     let replies = || request.items.iter().filter(|item| item.kind == ItemKind::Reply);
     // The provider's ids for calls tell conversations apart. A short text may be in any of them.
     replies().find(|reply| reply.makes_calls())?;
+    // Most new sessions are no forks, and one look for their first result shows that.
+    let first_result = request.items.iter().find(|item| item.kind == ItemKind::Result)?;
+    engine.recall(&first_result.digest.short(), None).ok()?;
     let sessions = engine.sessions().ok()?.into_iter().rev().filter(|info| !info.summary.imported);
     let mut best = None;
     for info in sessions.take(CANDIDATES) {

@@ -12,6 +12,9 @@ use governor_hosts::Caller;
 
 use super::settings::Settings;
 
+/// A first history with more items than this is journaled in parts, so that other sessions can write in between.
+const ITEMS_AT_ONCE: usize = 2_000;
+
 /// What the proxy remembers of a session. It only saves work, or stands in while the journal cannot be used.
 pub(super) struct ProxiedSession {
     pub id: SessionId,
@@ -87,7 +90,7 @@ impl ProxiedSession {
     ) -> Result<(), Error> {
         let state = engine.current(&self.id)?;
         let last_held = state.held_items().last().map(|(id, _)| id.clone());
-        let mut may_point = true;
+        let (mut may_point, is_empty) = (true, last_held.is_none());
         let (after, new): (_, Vec<_>) = if let Some(stored) = &request.stored_history {
             let held: HashSet<_> = state.held_items().map(|(id, _)| id).collect();
             // Unless it follows the latest reply, the provider may have taken another branch.
@@ -116,9 +119,9 @@ impl ProxiedSession {
         }
         if history.after.is_none() {
             // The history has begun or changed, so its size is known only once the engine has taken it in.
-            self.take(engine.handle(&self.id, at, Command::Sync(history))?);
-            history = HostHistory::new([]);
-            history.after = engine.current(&self.id)?.held_items().last().map(|(id, _)| id.clone());
+            // A history that is compared with an earlier one, its own or its parent's, has to come whole.
+            let at_once = if is_empty && self.parent.is_none() { ITEMS_AT_ONCE } else { usize::MAX };
+            history = self.take_in(engine, history.history, at_once, at)?;
             self.reply = None;
         }
         history.request = Some(self.next_call(engine, request, &history)?);
@@ -130,6 +133,26 @@ impl ProxiedSession {
             self.take(engine.note_instructions(&self.id, at, &shown)?);
         }
         Ok(())
+    }
+
+    /// Journals a whole history, and returns an empty one that follows it.
+    fn take_in(
+        &mut self,
+        engine: &mut Engine,
+        items: Vec<HistoryItem>,
+        at_once: usize,
+        at: Timestamp,
+    ) -> Result<HostHistory, Error> {
+        let (mut items, mut next) = (items.into_iter().peekable(), HostHistory::new([]));
+        loop {
+            next.history.extend(items.by_ref().take(at_once));
+            self.take(engine.handle(&self.id, at, Command::Sync(next))?);
+            next = HostHistory::new([]);
+            next.after = engine.current(&self.id)?.held_items().last().map(|(id, _)| id.clone());
+            if items.peek().is_none() {
+                return Ok(next);
+            }
+        }
     }
 
     fn take(&mut self, effects: Vec<Effect>) {

@@ -68,3 +68,15 @@ fn after_a_panic_in_the_engine_a_request_goes_on_with_the_earlier_edits() {
     assert_eq!(after["messages"][6]["content"][0]["content"], after["messages"][2]["content"][0]["content"]);
     assert!(WARNINGS.lock().unwrap().concat().contains("the governor has a bug"));
 }
+
+#[test]
+fn a_long_first_history_is_journaled_whole_and_only_its_new_result_is_shortened() {
+    const READS: usize = 1_100;
+    let settings = Settings::new(Mode::Govern, || Timestamp(1), Arc::new(|warning| panic!("{warning}")));
+    let mut governor = agent::governor("s", Engine::in_memory().unwrap(), settings);
+    let sent = edited(&mut governor, READS, &["read"]).expect("the repeated result is shortened");
+    let result = |read: usize| sent["messages"][2 * read]["content"][0]["content"].as_str().unwrap();
+    assert!((1..READS).all(|read| result(read) == result(1)) && result(READS).contains("left out"));
+    let state = governor.journal.engine.current(&"s".into()).unwrap();
+    assert_eq!(state.governor().totals().tool_results, READS as u64);
+}
