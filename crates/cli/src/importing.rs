@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use governor_core::SessionId;
-use governor_engine::{Error, JournalError};
+use governor_engine::{Access, Error, JournalError};
 use governor_import::{Import, Imports, Purpose, counted_files};
 
 use crate::app::App;
@@ -13,6 +13,8 @@ use crate::format::count;
 use crate::terminal::progress_bar;
 
 pub(crate) fn import(app: &App, import: &Import, paths: &[PathBuf]) -> Outcome<(Imports, Status)> {
+    // An older journal is upgraded here, where the user can be told. The import itself reports any problem with it.
+    _ = app.open(Access::Existing);
     let bar = progress_bar("reading   {bar:30} {pos}/{len} files", 0);
     let imports = import.run(app.journal_path()?, paths, |files| {
         bar.set_length(files as u64);
