@@ -188,7 +188,7 @@ fn of_cause(host: &str, cause: &Cause, cases: &Cases) -> Option<Finding> {
                 FindingKind::HugeResults,
                 Some("reads"),
                 evidence,
-                instruction("In a file of over 300 lines, search first and read only that range.")?,
+                instruction("Search a file of over 300 lines, and read only what you need.")?,
             )
         }
         Cause::RepeatedResult => {
