@@ -43,7 +43,7 @@ pub(super) struct Sent {
 impl Sent {
     /// The host's body with these edits, if any of them applies to it.
     pub(super) fn body_with(&self, edits: &Edits) -> Option<Bytes> {
-        edited_body(self.request.as_ref()?, text(&self.original), edits).map(Bytes::from)
+        edited_body(self.request.as_ref()?, &self.original, edits)
     }
 }
 

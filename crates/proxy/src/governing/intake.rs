@@ -7,7 +7,6 @@ use governor_apis::{Api, Endpoint, Reader, Request};
 use governor_engine::sync::Edits;
 use governor_hosts::Caller;
 
-use super::exchange::text;
 use super::session::edited_body;
 
 /// A call of an API.
@@ -47,8 +46,7 @@ impl HostRequest {
 impl ReadRequest {
     /// The host's body with these edits, if any of them applies to it.
     pub(crate) fn body_with(&self, edits: &Edits) -> Option<Bytes> {
-        edited_body(self.request.as_ref().ok()?, text(self.incoming.body.as_ref().ok()?), edits)
-            .map(Bytes::from)
+        edited_body(self.request.as_ref().ok()?, self.incoming.body.as_ref().ok()?, edits)
     }
 }
 

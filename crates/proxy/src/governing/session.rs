@@ -3,13 +3,15 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use governor_apis::{Item, ItemKind, Note, Request, Rewrite};
 use governor_core::input::{self, Ability, Layout, Message, Start, StopPointing};
 use governor_core::{Input, ItemId, SessionId, Timestamp, Tokens};
 use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent, NotePurpose};
-use governor_engine::{Command, Effect, Engine, Error};
+use governor_engine::{Command, Effect, Engine, Error, State};
 use governor_hosts::Caller;
 
+use super::exchange::text;
 use super::settings::Settings;
 
 /// A first history with more items than this is journaled in parts, so that other sessions can write in between.
@@ -89,7 +91,7 @@ impl ProxiedSession {
         at: Timestamp,
     ) -> Result<(), Error> {
         let state = engine.current(&self.id)?;
-        let last_held = state.held_items().last().map(|(id, _)| id.clone());
+        let last_held = last_held_item(state);
         let (mut may_point, is_empty) = (true, last_held.is_none());
         let (after, new): (_, Vec<_>) = if let Some(stored) = &request.stored_history {
             let held: HashSet<_> = state.held_items().map(|(id, _)| id).collect();
@@ -148,7 +150,7 @@ impl ProxiedSession {
             next.history.extend(items.by_ref().take(at_once));
             self.take(engine.handle(&self.id, at, Command::Sync(next))?);
             next = HostHistory::new([]);
-            next.after = engine.current(&self.id)?.held_items().last().map(|(id, _)| id.clone());
+            next.after = last_held_item(engine.current(&self.id)?);
             if items.peek().is_none() {
                 return Ok(next);
             }
@@ -217,8 +219,12 @@ impl ProxiedSession {
     }
 }
 
+fn last_held_item(state: &State) -> Option<ItemId> {
+    state.held_items().last().map(|(id, _)| id.clone())
+}
+
 /// The body of `request` with the edits made, if any of them applies to it.
-pub(super) fn edited_body(request: &Request, body: &str, edits: &Edits) -> Option<String> {
+pub(super) fn edited_body(request: &Request, body: &Bytes, edits: &Edits) -> Option<Bytes> {
     if edits.is_empty() {
         return None;
     }
@@ -245,7 +251,7 @@ pub(super) fn edited_body(request: &Request, body: &str, edits: &Edits) -> Optio
         without_reasoning: edits.without_reasoning.iter().collect(),
         cache_seconds: edits.cache_seconds,
     };
-    request.rewrite(body, &rewrite)
+    request.rewrite(text(body), &rewrite).map(Bytes::from)
 }
 
 fn text_bytes(item: &HistoryItem) -> u64 {

@@ -150,12 +150,13 @@ impl Scheduler {
 
         let megabytes = arrived.body.as_ref().map_or(0, Bytes::len) as u32 >> 20;
         let in_time = tokio::time::timeout(DEADLINE + DEADLINE_PER_MEGABYTE * megabytes, &mut receiver).await;
+        let edits_if_late = || lateness.get_or_init(|| locked(&earlier_edits).clone()).clone();
         let prepared = match in_time {
             Ok(prepared) => prepared.ok(),
-            Err(_) if lateness.get_or_init(|| locked(&earlier_edits).clone()).is_some() => None,
+            Err(_) if edits_if_late().is_some() => None,
             Err(_) => receiver.await.ok(),
         };
-        match (prepared, lateness.get_or_init(|| locked(&earlier_edits).clone()).clone()) {
+        match (prepared, edits_if_late()) {
             (Some(prepared), _) => ticket.follow(prepared),
             (None, Some(edits)) if !edits.is_empty() => {
                 let scheduler = self.clone();
