@@ -1,7 +1,7 @@
 //! What each API has to say about itself.
 
 use governor_core::input::{SideRequest, Usage};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::block::Element;
 use crate::json::{Json, Object, Unreadable, quoted, with_member};
@@ -63,14 +63,17 @@ pub struct RawReply {
 
 /// One provider API.
 pub trait Api: Sync {
-    /// The name under which its exchanges are journaled.
-    fn name(&self) -> &'static str;
+    /// What is fixed about it.
+    fn facts(&self) -> ApiFacts;
 
     /// What this path is for, if it is one of this API's. The path has no query.
     fn endpoint(&self, path: &str) -> Option<Endpoint>;
 
-    /// The body of an error, in the shape that this API's clients expect.
-    fn error_body(&self, status: u16, message: &str) -> Value;
+    /// The body of an error, in the shape that this API's clients expect. By default it is OpenAI's.
+    fn error_body(&self, status: u16, message: &str) -> Value {
+        let kind = if status < 500 { "invalid_request_error" } else { "server_error" };
+        json!({"error": {"message": message, "type": kind, "param": null, "code": null}})
+    }
 
     /// Splits a request's body.
     fn layout<'a>(&self, path: &str, body: Object<'a>) -> Result<Layout<'a>, Unreadable>;
@@ -81,19 +84,6 @@ pub trait Api: Sync {
     /// Reads a reply from the one document of a plain body, or from the documents of a stream.
     fn read_reply(&self, documents: Vec<Value>) -> RawReply;
 
-    /// The name of the provider whose API it is.
-    fn provider(&self) -> &'static str {
-        "openai"
-    }
-
-    /// Whether nothing is cached unless the request has a cache mark.
-    fn needs_cache_marks(&self) -> bool {
-        false
-    }
-
-    /// The members under which a request says how hard the model is to think.
-    fn effort_path(&self) -> &'static [&'static str];
-
     /// The path and the body of the same request to another model.
     fn with_model(&self, path: &str, body: &str, model: &str) -> Option<(String, String)> {
         Some((path.to_owned(), with_member(body, &["model"], &quoted(model))?))
@@ -101,29 +91,26 @@ pub trait Api: Sync {
 
     /// The body, asking for this effort.
     fn with_effort(&self, body: &str, effort: &str) -> Option<String> {
-        with_member(body, self.effort_path(), &quoted(effort))
-    }
-
-    /// How its messages are written.
-    fn message_form(&self) -> MessageForm {
-        MessageForm::USUAL
-    }
-
-    /// Whether a system message may stand only between a user message and a reply.
-    fn places_system_messages_strictly(&self) -> bool {
-        false
-    }
-
-    /// Whether the user's text may follow a tool's result in the same message.
-    fn allows_text_after_results(&self) -> bool {
-        false
+        with_member(body, self.facts().effort_path, &quoted(effort))
     }
 }
 
-/// The names with which an API writes a message of text.
+/// What is fixed about an API.
 #[derive(Debug, Clone, Copy)]
-pub struct MessageForm {
-    /// The member that holds the parts.
+pub struct ApiFacts {
+    /// The name under which its exchanges are journaled.
+    pub name: &'static str,
+    /// The name of the provider whose API it is.
+    pub provider: &'static str,
+    /// Nothing is cached unless the request has a cache mark.
+    pub needs_cache_marks: bool,
+    /// The members under which a request says how hard the model is to think.
+    pub(crate) effort_path: &'static [&'static str],
+    /// A system message may stand only between a user message and a reply.
+    pub(crate) places_system_messages_strictly: bool,
+    /// The user's text may follow a tool's result in the same message.
+    pub(crate) allows_text_after_results: bool,
+    /// The member that holds the parts of a message.
     pub(crate) content: &'static str,
     /// The `type` of a part with the user's text. An API that has none takes no plain string for its parts either.
     pub(crate) text_type: Option<&'static str>,
@@ -133,7 +120,17 @@ pub struct MessageForm {
     pub(crate) prefers_strings: bool,
 }
 
-impl MessageForm {
-    pub(crate) const USUAL: Self =
-        Self { content: "content", text_type: Some("text"), assistant: "assistant", prefers_strings: false };
+impl ApiFacts {
+    pub(crate) const USUAL: Self = Self {
+        name: "",
+        provider: "openai",
+        needs_cache_marks: false,
+        effort_path: &[],
+        places_system_messages_strictly: false,
+        allows_text_after_results: false,
+        content: "content",
+        text_type: Some("text"),
+        assistant: "assistant",
+        prefers_strings: false,
+    };
 }

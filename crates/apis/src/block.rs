@@ -10,7 +10,7 @@ use crate::images;
 use crate::json::{Json, Span, Splice, Unreadable, parse_value, quoted, span_of};
 
 /// One element of a request's messages, system prompt or tools. Its spans count from its own start.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Element {
     pub(crate) role: Role,
     pub(crate) blocks: Vec<Block>,
@@ -97,15 +97,7 @@ pub(crate) struct ToolOutput {
 
 impl Element {
     pub(crate) fn new(role: Role) -> Self {
-        Self {
-            role,
-            blocks: Vec::new(),
-            reasoning_members: Vec::new(),
-            reasoning_bytes: 0,
-            is_checkpoint: false,
-            cache_marks: Vec::new(),
-            is_summary: false,
-        }
+        Self { role, ..Self::default() }
     }
 
     pub(crate) fn push(&mut self, span: Option<Span>, content: Content) {

@@ -23,7 +23,7 @@ mod rewrite;
 mod salt;
 pub mod usage;
 
-pub use api::{Api, Endpoint, Section};
+pub use api::{Api, ApiFacts, Endpoint, Section};
 pub use block::ToolDefinition;
 pub use compare::Difference;
 pub use conventions::Conventions;
@@ -34,5 +34,4 @@ pub use json::Unreadable;
 pub use repair::repair;
 pub use reply::Reply;
 pub use request::{Reader, Request};
-pub use rewrite::{Note, Rewrite};
 pub use salt::salted;

@@ -87,10 +87,10 @@ impl Reader {
         path: &str,
         body: &str,
     ) -> Result<Request, Unreadable> {
-        let mut repeated = self.conversations.take_repeated(api.name(), body);
+        let mut repeated = self.conversations.take_repeated(api.facts().name, body);
         let request = match self.read_around(&repeated.messages, api, path, body) {
             Err(_) if !repeated.messages.is_empty() => {
-                repeated = Conversation::empty(api.name());
+                repeated = Conversation::empty(api.facts().name);
                 self.read_around(&[], api, path, body)?
             }
             request => request?,
@@ -159,7 +159,7 @@ impl Reader {
         section: Section,
         json: &str,
     ) -> Result<Arc<Element>, Unreadable> {
-        let key = (api.name(), section, xxh3_128(json.as_bytes()));
+        let key = (api.facts().name, section, xxh3_128(json.as_bytes()));
         if let Some(element) = self.recent.get(&key) {
             return Ok(element.clone());
         }

@@ -10,7 +10,6 @@ use governor_engine::{Engine, Error};
 
 use crate::labels::{bytes, count, excerpt};
 use crate::title::is_from_host;
-use crate::visibility::has_left;
 
 const EXCERPT_CHARS: usize = 70;
 
@@ -99,5 +98,5 @@ pub(crate) fn losses(
 
 /// The items that the model really saw. A condensed prompt is among them, because the outline quotes it.
 fn visible(state: &State) -> Vec<Item> {
-    state.history().filter(|item| item.kind != ItemKind::Result || !has_left(state, item)).cloned().collect()
+    state.history().filter(|item| item.kind != ItemKind::Result || !state.has_left(item)).cloned().collect()
 }

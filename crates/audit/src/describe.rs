@@ -52,7 +52,7 @@ pub fn event(body: &Body) -> String {
             let earlier = count(published.supersedes.len(), "earlier message");
             format!("{what} as {}, superseding {earlier}", published.item)
         }
-        _ => String::new(),
+        Body::Fact(Fact::CompactionFailed(_)) => String::new(),
     }
 }
 
@@ -222,6 +222,5 @@ pub fn governor_decision(decision: &governor_core::Decision) -> String {
         BroughtBack { text, .. } => format!("ref {}, {}", text.sha256.short(), bytes(text.bytes)),
         BackedOff { cost, saved } => format!("getting text back cost {cost}, and the edits saved {saved}"),
         Cached { seconds, reason } => format!("{reason}: for {} minutes", seconds / 60),
-        _ => String::new(),
     }
 }

@@ -7,7 +7,6 @@ use governor_core::fact::Setup;
 use governor_core::input::Mode;
 use governor_core::text::TextRef;
 use governor_core::{SessionId, Tokens};
-use governor_engine::exchange::Purpose;
 use governor_engine::instructions::Publication;
 use governor_engine::planning::{Compaction, PlanAnswer};
 use governor_engine::{Body, Decision, Engine, Error, Event, Fact};
@@ -59,14 +58,12 @@ pub fn explain(engine: &Engine, session: &SessionId, seq: u64) -> Result<Vec<Exp
             Body::Decision(Decision::Governor(decision)) => explainer.decision(decision)?,
             Body::Fact(Fact::InstructionsRead(reading)) => {
                 for file in &reading.files {
-                    explainer.out.notes.push(("file", explainer.text(&file.path)?));
+                    explainer.note("file", explainer.text(&file.path)?);
                 }
             }
-            Body::Fact(Fact::Searched(search)) => {
-                explainer.out.notes.push(("query", explainer.text(&search.query)?))
-            }
+            Body::Fact(Fact::Searched(search)) => explainer.note("query", explainer.text(&search.query)?),
             Body::Fact(Fact::Exchange(exchange)) => {
-                explainer.out.notes.push(("path", explainer.text(&exchange.path)?));
+                explainer.note("path", explainer.text(&exchange.path)?);
                 if is_numbered(event, session) {
                     let number =
                         events.iter().filter(|other| other.seq <= seq && is_numbered(other, session)).count();
@@ -92,7 +89,7 @@ pub fn explain(engine: &Engine, session: &SessionId, seq: u64) -> Result<Vec<Exp
 fn is_numbered(event: &Event, session: &SessionId) -> bool {
     event.kind == "exchange"
         && matches!(event.body(session), Ok(Body::Fact(Fact::Exchange(exchange)))
-            if matches!(exchange.details.purpose, Purpose::Turn | Purpose::Ungoverned))
+            if exchange.details.purpose.is_numbered())
 }
 
 struct Explainer<'a> {
@@ -118,7 +115,7 @@ impl Explainer<'_> {
             _ => Default::default(),
         };
         for (tool, input) in calls {
-            self.out.notes.push(("call", format!("{tool} {}", self.text(input)?)));
+            self.note("call", format!("{tool} {}", self.text(input)?));
         }
         if let Some(text) = text.filter(|_| with_text) {
             self.out.texts.push(self.text(&text)?);
@@ -148,52 +145,40 @@ impl Explainer<'_> {
                         .push(format!("- {} ({}): {size}, ref {reference}\n+ {stub}", old.call, old.reason));
                 }
             }
-            Condensed(Condensation {
-                reason,
-                cost,
-                gain,
-                horizon,
-                freed,
-                reasoning,
-                items,
-                outline,
-                kept,
-                ..
-            }) => {
-                self.reason(*reason);
-                self.cost(*cost, *gain, *horizon);
-                let (left, stayed) = (count(*items, "item"), count(kept.len(), "item"));
-                let change = format!(
-                    "an outline of {} stands for {left}, and {stayed} stay as they are",
-                    bytes(outline.bytes)
+            Condensed(condensing) => {
+                self.reason(condensing.reason);
+                self.cost(condensing.cost, condensing.gain, condensing.horizon);
+                let Condensation { freed, reasoning, items, outline, kept, .. } = condensing;
+                let (size, left, stayed) =
+                    (bytes(outline.bytes), count(*items, "item"), count(kept.len(), "item"));
+                self.note(
+                    "change",
+                    format!("an outline of {size} stands for {left}, and {stayed} stay as they are"),
                 );
-                self.out.notes.push(("change", change));
-                self.out
-                    .notes
-                    .push(("freed", format!("about {freed} tokens, of which {reasoning} are reasoning")));
+                self.note("freed", format!("about {freed} tokens, of which {reasoning} are reasoning"));
                 self.out.texts.push(self.text(outline)?);
             }
             Steered { note, .. } => self.out.texts.push(self.text(note)?),
             _ => {}
         }
         if self.setup.mode == Mode::Shadow && !matches!(decision, Kept { .. }) {
-            self.out
-                .notes
-                .push(("mode", "shadow mode: only proposed, so the model saw no change".to_owned()));
+            self.note("mode", "shadow mode: only proposed, so the model saw no change".to_owned());
         }
-        self.out.notes.push(("phase", self.setup.phase.clone()));
+        self.note("phase", self.setup.phase.clone());
         self.policy_values(|key| settings_of(decision.rule()).contains(&key));
         Ok(())
     }
 
+    fn note(&mut self, label: &'static str, sentence: String) {
+        self.out.notes.push((label, sentence));
+    }
+
     fn cost(&mut self, Tokens(cost): Tokens, Tokens(gain): Tokens, horizon: u64) {
-        self.out
-            .notes
-            .push(("cost", format!("{cost} plain input tokens now, to save {gain} over {horizon} requests")));
+        self.note("cost", format!("{cost} plain input tokens now, to save {gain} over {horizon} requests"));
     }
 
     fn reason(&mut self, reason: Reason) {
-        self.out.notes.push(("reason", format!("{reason}: {}", reason.explanation())));
+        self.note("reason", format!("{reason}: {}", reason.explanation()));
     }
 
     fn policy_values(&mut self, wanted: impl Fn(&str) -> bool) {

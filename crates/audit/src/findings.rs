@@ -21,7 +21,7 @@ const DAY_SECONDS: f64 = 86_400.0;
 const MIN_DAYS: f64 = 6.5;
 
 /// Something that cost money, and what to do about it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
     /// What sort of thing it is.
@@ -50,10 +50,11 @@ pub struct Finding {
 }
 
 /// What a [`Finding`] is about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
     /// Requests that did not use the prompt cache.
+    #[default]
     CachingOff,
     /// Caches that expired in a pause which the long lifetime would have bridged.
     ShortCacheLifetime,
@@ -79,19 +80,7 @@ impl Finding {
     fn new(kind: FindingKind, host: &str, cost: Cost, evidence: String, action: String) -> Self {
         let (host, usd) =
             (host.to_owned(), (Currency::of(cost) == Currency::Dollars).then_some(cost.known_usd));
-        Self {
-            kind,
-            host,
-            subject: None,
-            cost,
-            usd,
-            usd_per_month: None,
-            share: 0.0,
-            evidence,
-            action,
-            session: None,
-            seq: None,
-        }
+        Self { kind, host, cost, usd, evidence, action, ..Self::default() }
     }
 
     /// Whether the two are about the same thing, in reports on different times.

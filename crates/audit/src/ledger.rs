@@ -13,6 +13,7 @@ use governor_engine::{BilledRequest, Engine, Error, HostTotal, RequestKind, Sess
 
 use crate::filter::Filter;
 use crate::host_totals::add_unlisted_requests;
+use crate::{PriceList, Total};
 
 /// A host and the proxy record one request at most this many milliseconds apart: the time that a reply can take.
 const SAME_REQUEST_WITHIN: u64 = 10 * 60 * 1_000;
@@ -141,11 +142,16 @@ impl Ledger {
         Self { sessions }
     }
 
-    /// Counts the requests of every session in the journal.
-    pub fn of_journal(engine: &Engine) -> Result<Self, Error> {
-        let sessions =
-            engine.sessions()?.iter().map(|info| SessionBill::load(engine, info)).collect::<Result<_, _>>();
-        Ok(Self::new(sessions?))
+    /// Counts the requests of these sessions of the journal.
+    pub fn load(engine: &Engine, sessions: &[SessionInfo]) -> Result<Self, Error> {
+        Ok(Self::new(sessions.iter().map(|info| SessionBill::load(engine, info)).collect::<Result<_, _>>()?))
+    }
+
+    /// The sum of all of its requests.
+    pub fn total(&self, prices: &PriceList) -> Total {
+        let mut total = Total::default();
+        self.sessions.iter().for_each(|bill| total += &Total::of(bill, &bill.requests, prices));
+        total
     }
 
     /// The sessions, in the order in which they were given.

@@ -14,7 +14,7 @@
 //! reply.usage = Some(Usage::new(100_000, 1_000, 0, 0));
 //! engine.handle(&"s1".into(), Timestamp(1_780_000_000_000), reply)?;
 //!
-//! let rows = Ledger::of_journal(&engine)?.group(&[GroupBy::Day], &PriceList::default(), &TimeZone::utc());
+//! let rows = Ledger::load(&engine, &engine.sessions()?)?.group(&[GroupBy::Day], &PriceList::default(), &TimeZone::utc());
 //! assert_eq!(rows[0].key(GroupBy::Day), Some("2026-05-28"));
 //! assert_eq!(rows[0].total.usd.map(f64::from), Some(0.315));
 //! # Ok::<(), governor_engine::Error>(())
@@ -44,7 +44,6 @@ pub mod statistics;
 mod status;
 pub mod summary;
 mod title;
-mod visibility;
 
 pub use calendar::{DateError, TimeZone};
 pub use comparison::{Comparison, PolicyResult, SessionComparison, Spread};

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::labels::{about, count, dollars, percent, whole_percent};
 use crate::session::{Audit, Outcome};
-use crate::{Ledger, PriceList, SessionBill, Total};
+use crate::{Ledger, PriceList, SessionBill};
 
 /// The saving of a long session is estimated anew once it has grown by one part in this many.
 const GROWTH_PER_ESTIMATE: u64 = 100;
@@ -70,11 +70,9 @@ impl Status {
         prices: &PriceList,
     ) -> Result<Self, Error> {
         let main = &family[0];
-        let ledger =
-            Ledger::new(family.iter().map(|info| SessionBill::load(engine, info)).collect::<Result<_, _>>()?);
-        let (mut total, mut outcome) = (Total::default(), Outcome::default());
+        let ledger = Ledger::load(engine, family)?;
+        let (total, mut outcome) = (ledger.total(prices), Outcome::default());
         for bill in ledger.sessions() {
-            total += &Total::of(bill, &bill.requests, prices);
             let Some(info) = family.iter().find(|info| info.id == bill.id) else { continue };
             let saving = saving(engine, cache, info, bill, prices)?;
             for (at, side) in [&mut outcome.untouched, &mut outcome.governed].into_iter().enumerate() {
@@ -153,8 +151,10 @@ fn saving(
     bill: &SessionBill,
     prices: &PriceList,
 ) -> Result<CachedSaving, Error> {
-    let cached =
-        engine.cached_saving(&info.id)?.and_then(|json| serde_json::from_str::<CachedSaving>(&json).ok());
+    let cached = engine
+        .journal()
+        .saving(info.id.as_str())?
+        .and_then(|json| serde_json::from_str::<CachedSaving>(&json).ok());
     let is_recent = |cached: &CachedSaving| {
         let enough = cached.events + 1..cached.events + cached.events / GROWTH_PER_ESTIMATE;
         cached.head == info.head || (cached.events >= SHORT_SESSION && enough.contains(&info.events))

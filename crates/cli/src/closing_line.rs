@@ -5,7 +5,7 @@ use governor_audit::session::{Audit, Outcome as Savings};
 use governor_audit::{Filter, Ledger, PriceList, SessionBill};
 use governor_core::SessionId;
 use governor_engine::{Access, BilledRequest};
-use governor_proxy::{Billed, Totals};
+use governor_proxy::Totals;
 
 use crate::app::App;
 use crate::failure::Outcome;
@@ -38,13 +38,12 @@ pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
     format!("{requests}; {effect}. See `governor audit {first}`.")
 }
 
-fn cost(billed: &[Billed], prices: &PriceList) -> String {
+fn cost(billed: &[BilledRequest], prices: &PriceList) -> String {
     let (mut usd, mut unpriced) = (None, None);
-    for Billed { model, at, usage } in billed {
-        let request = BilledRequest::new(model, *at, *usage);
-        match prices.usd(&request) {
+    for request in billed {
+        match prices.usd(request) {
             Some(price) => *usd.get_or_insert(0.0) += f64::from(price),
-            None => unpriced = Some(model),
+            None => unpriced = Some(&request.model),
         }
     }
     match (usd, unpriced) {

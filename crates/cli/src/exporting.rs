@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
 use governor_engine::{Access, Engine};
 use governor_export::otlp::{Exporter, Sent, Settings};
 use governor_export::{Error, Label, Options, parquet};
+use parking_lot::Mutex;
 
 use crate::app::{App, now, variable};
 use crate::failure::{Failure, Outcome};

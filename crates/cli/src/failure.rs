@@ -55,11 +55,18 @@ pub(crate) enum Failure {
     ClosedPipe,
 }
 
+impl From<JournalError> for Failure {
+    fn from(error: JournalError) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
 impl From<governor_export::Error> for Failure {
     fn from(error: governor_export::Error) -> Self {
-        use governor_export::Error::{Engine, Refused, Unavailable};
+        use governor_export::Error::{Engine, Journal, Refused, Unavailable};
         match error {
-            Engine(error) => Self::Engine(error),
+            Engine(error) => error.into(),
+            Journal(error) => error.into(),
             Refused(_) | Unavailable(_) => Self::Other(Status::CheckFailed, error.to_string()),
             other => Self::input(other),
         }

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use governor_core::PolicyTable;
 use governor_core::policy::Syntax;
 use governor_engine::Engine;
+use parking_lot::Mutex;
 
 use crate::app::variable;
 use crate::failure::{Failure, Outcome};
@@ -69,7 +69,7 @@ impl PolicyArgs {
             let file = self.file_for(folder);
             let stamp = file.as_ref().and_then(|file| file.metadata().ok());
             let stamp = stamp.map(|file| (file.modified().ok(), file.len()));
-            let mut tables = tables.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut tables = tables.lock();
             if tables.get(&file).is_none_or(|(read_at, _)| *read_at != stamp) {
                 let table = read_or_builtin(file.as_deref()).map_err(|failure| failure.to_string());
                 tables.insert(file.clone(), (stamp, table));

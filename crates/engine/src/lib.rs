@@ -41,7 +41,7 @@ use governor_core::text::TextCache;
 use governor_core::{PolicyTable, SessionId};
 use governor_models::Catalogue;
 use governor_store::Journal;
-pub use governor_store::{Access, Damage, Error as JournalError, Probe};
+pub use governor_store::{Access, Damage, Error as JournalError, FoundInput, Probe, Share, beside};
 use lru::LruCache;
 
 pub use contracts::shadow::stored::StoredManifest;
@@ -62,7 +62,6 @@ pub use records::pending::PendingBill;
 pub use records::replay::{Divergence, Replay, Verdict, Verifier};
 pub use records::retention::Retention;
 pub use records::rollup::{BilledRequest, RequestKind, Rollup};
-pub use records::scan::{FoundInput, Share};
 pub use session::event::{Body, Decision, Event, Fact, Searched, Turn};
 pub use session::state::State;
 
@@ -170,6 +169,11 @@ impl Engine {
     /// The catalogue in which models are looked up.
     pub fn catalogue(&self) -> &Catalogue {
         &self.catalogue
+    }
+
+    /// The journal, for the crates that keep an index or a cache in it.
+    pub fn journal(&self) -> &Journal {
+        &self.journal
     }
 
     /// The phase of a session whose start names none.

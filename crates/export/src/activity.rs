@@ -90,8 +90,7 @@ impl Activity {
                         text: Some(result.text),
                         bytes: result.text.bytes,
                         shown_bytes: result.text.bytes,
-                        rule: None,
-                        reason: None,
+                        ..Arrival::default()
                     }),
                     other => visit_other(seq, at, other),
                 }

@@ -9,6 +9,9 @@ pub enum Error {
     /// The journal cannot be used.
     #[error(transparent)]
     Engine(#[from] governor_engine::Error),
+    /// The exporter's own records in the journal cannot be used.
+    #[error(transparent)]
+    Journal(#[from] governor_engine::JournalError),
     /// A file cannot be read or written.
     #[error("{}: {problem}", path.display())]
     File {

@@ -1,12 +1,12 @@
 //! What both formats are told.
 
 use std::str::FromStr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use governor_audit::PriceList;
 use governor_core::text::TextRef;
 use governor_engine::Engine;
 use governor_secrets::Secrets;
+use parking_lot::Mutex;
 
 use crate::Error;
 
@@ -35,17 +35,13 @@ impl Options {
 
     /// `text` with its secrets masked, and cut to the largest size.
     pub(crate) fn shared(&self, text: &str) -> String {
-        let text = self.lock_secrets().map_or(text.into(), |mut secrets| secrets.mask(text));
+        let text = self.secrets.as_ref().map_or(text.into(), |secrets| secrets.lock().mask(text));
         text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()
     }
 
     /// How many different secrets have been masked so far.
     pub fn masked_secrets(&self) -> usize {
-        self.lock_secrets().map_or(0, |secrets| secrets.masked())
-    }
-
-    fn lock_secrets(&self) -> Option<MutexGuard<'_, Secrets>> {
-        Some(self.secrets.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+        self.secrets.as_ref().map_or(0, |secrets| secrets.lock().masked())
     }
 
     /// Refuses a label that is given twice, or whose name is one of `taken`.

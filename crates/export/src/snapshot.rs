@@ -24,9 +24,9 @@ impl Snapshot {
         engine.save_rollups()?;
         let mut listing = engine.sessions()?;
         listing.sort_by_key(|info| info.summary.started);
-        let bills = listing.iter().map(|info| SessionBill::load(engine, info)).collect::<Result<_, _>>()?;
+        let ledger = Ledger::load(engine, &listing)?;
         let listing = listing.into_iter().map(|info| (info.id.clone(), info)).collect();
-        Ok(Self { ledger: Ledger::new(bills), listing })
+        Ok(Self { ledger, listing })
     }
 
     /// The sessions, the oldest first.

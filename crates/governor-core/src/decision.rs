@@ -12,7 +12,6 @@ use crate::units::{ItemNo, Tokens, is_default};
 /// One decision. Like a fact, it holds hashes and counts, never source text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Decision {
     /// A new result stays as it is.
     Kept {

@@ -2,10 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::decision::Reason;
 use crate::fact::ProbeAnswer;
 use crate::text::{LineRange, NoArchive, TextCache};
-use crate::{Decision, Effect, Fact, Input, ModelProfile, Policy, PolicyTable, State, Timestamp, decide};
+use crate::{
+    Decision, Effect, Fact, Input, ModelProfile, Policy, PolicyTable, State, Timestamp, decide_safely,
+};
 
 type SummaryProbe = Box<dyn FnMut(&str, &str) -> ProbeAnswer + Send>;
 
@@ -93,12 +94,8 @@ impl Governor {
 
     fn apply(&mut self, at: Timestamp, fact: &Fact) -> Vec<Effect> {
         let texts = &mut self.cache.over(&NoArchive);
-        // The rules only read the state, so a panic leaves it sound.
-        let decided = catch_unwind(AssertUnwindSafe(|| decide(&self.state, at, fact, texts)));
         self.decisions.clear();
-        if let Ok(decisions) =
-            decided.unwrap_or_else(|_| Ok(vec![Decision::Failed { reason: Reason::Crashed }]))
-        {
+        if let Ok(decisions) = decide_safely(&self.state, at, fact, texts) {
             self.state.evolve(at, fact, &decisions);
             self.decisions = decisions;
         }

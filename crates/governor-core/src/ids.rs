@@ -11,6 +11,7 @@ macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[derive(Default, derive_more::Display)]
         #[serde(transparent)]
         pub struct $name(String);
 
@@ -24,12 +25,6 @@ macro_rules! id {
         impl<S: Into<String>> From<S> for $name {
             fn from(id: S) -> Self {
                 Self(id.into())
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(f)
             }
         }
     };

@@ -10,6 +10,7 @@
 
 pub mod cache;
 pub mod decision;
+pub mod edits;
 mod effect;
 pub mod fact;
 mod governor;
@@ -36,6 +37,6 @@ pub use ids::{FixedItem, ItemId, SessionId};
 pub use input::Input;
 pub use models::ModelProfile;
 pub use policy::{Policy, PolicyTable};
-pub use rules::{RULES_VERSION, Refusal, decide};
+pub use rules::{RULES_VERSION, Refusal, decide, decide_safely};
 pub use state::State;
 pub use units::{Decimal, Timestamp, Tokens};

@@ -16,66 +16,33 @@ impl Fact {
             Input::Start(start) => {
                 Self::Start(Box::new(Setup::resolve(start, state.setup(), policies, texts)))
             }
-            Input::Message(input::Message {
-                role,
-                text,
-                item,
-                calls,
-                model,
-                usage,
-                inherited,
-                response_id,
-                fast,
-                reasoning_bytes,
-                images,
-                image_data,
-            }) => {
-                let text = (!text.is_empty()).then(|| texts.put(&text));
-                let record =
-                    |input::Call { call, tool, input }| Call { call, tool, input: texts.put_json(input) };
-                let calls = calls.into_iter().map(record).collect();
-                Self::Message(Message {
-                    role,
-                    text,
-                    item,
-                    calls,
-                    model,
-                    usage,
-                    inherited,
-                    response_id,
-                    fast,
-                    reasoning_bytes,
-                    images,
-                    image_data: image_data.map(|data| texts.put(&data)),
-                })
-            }
-            Input::ToolResult(input::ToolResult {
-                call,
-                tool,
-                input,
-                text,
-                is_error,
-                images,
-                image_data,
-                for_program,
-                layout,
-                inherited,
-            }) => {
-                let (input, text) = (texts.put_json(input), texts.put(&text));
-                Self::ToolResult(ToolResult {
-                    call,
-                    tool,
-                    input,
-                    text,
-                    is_error,
-                    images,
-                    image_data: image_data.map(|data| texts.put(&data)),
-                    for_program,
-                    layout,
-                    inherited,
-                    probe: None,
-                })
-            }
+            Input::Message(message) => Self::Message(Message {
+                role: message.role,
+                text: (!message.text.is_empty()).then(|| texts.put(&message.text)),
+                item: message.item,
+                calls: message.calls.into_iter().map(|call| Call::record(call, texts)).collect(),
+                model: message.model,
+                usage: message.usage,
+                inherited: message.inherited,
+                response_id: message.response_id,
+                fast: message.fast,
+                reasoning_bytes: message.reasoning_bytes,
+                images: message.images,
+                image_data: message.image_data.map(|data| texts.put(&data)),
+            }),
+            Input::ToolResult(result) => Self::ToolResult(ToolResult {
+                call: result.call,
+                tool: result.tool,
+                input: texts.put_json(result.input),
+                text: texts.put(&result.text),
+                is_error: result.is_error,
+                images: result.images,
+                image_data: result.image_data.map(|data| texts.put(&data)),
+                for_program: result.for_program,
+                layout: result.layout,
+                inherited: result.inherited,
+                probe: None,
+            }),
             Input::Compacted(input::Compacted { summary, kept, item }) => {
                 Self::Compacted(Compacted { summary: texts.put(&summary), kept, item })
             }
@@ -141,5 +108,11 @@ impl Setup {
             rules: RULES_VERSION,
             policy: policies.get(phase).clone(),
         }
+    }
+}
+
+impl Call {
+    fn record(input::Call { call, tool, input }: input::Call, texts: &mut Texts<'_>) -> Self {
+        Self { call, tool, input: texts.put_json(input) }
     }
 }

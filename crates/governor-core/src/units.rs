@@ -75,7 +75,21 @@ impl fmt::Display for Tokens {
 /// A non-negative number with six decimal places: a threshold, a price or an amount of money.
 ///
 /// It is written as a plain JSON number and held as an integer, so no decision rests on floating point.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    derive_more::Display,
+)]
+#[display("{}", f64::from(*self))]
 #[serde(try_from = "f64", into = "f64")]
 pub struct Decimal(u64);
 
@@ -90,11 +104,6 @@ impl Decimal {
     /// `percent / 100`.
     pub const fn percent(percent: u32) -> Self {
         Self(percent as u64 * (Self::SCALE / 100))
-    }
-
-    /// `thousandths / 1000`.
-    pub const fn thousandths(thousandths: u32) -> Self {
-        Self(thousandths as u64 * (Self::SCALE / 1000))
     }
 
     /// This many times `count`, rounded down.
@@ -128,12 +137,6 @@ impl TryFrom<f64> for Decimal {
 impl From<Decimal> for f64 {
     fn from(number: Decimal) -> Self {
         number.0 as f64 / Decimal::SCALE as f64
-    }
-}
-
-impl fmt::Display for Decimal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f64::from(*self).fmt(f)
     }
 }
 

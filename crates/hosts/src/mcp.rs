@@ -69,7 +69,7 @@ impl McpServer<'_> {
             _ if arguments.contains_key("ref") => Command::Recall(
                 serde_json::from_value::<Recall>(arguments.into()).map_err(|error| error.to_string())?,
             ),
-            Some(query) => Command::Search(Query::new(query)),
+            Some(query) => Command::Search(Query { query: query.into() }),
             None => return Err("Give a `ref` or a `query`.".into()),
         };
         let mut engine = (self.open)()?;

@@ -1,4 +1,6 @@
-//! The HTTP clients for calls to other servers.
+//! The HTTP clients for calls to other servers, and the listener of the servers on this machine.
+
+mod listener;
 
 use std::error::Error as _;
 use std::sync::OnceLock;
@@ -6,6 +8,8 @@ use std::time::Duration;
 use std::{env, fs};
 
 use reqwest::{Certificate, Client, ClientBuilder, Url, redirect};
+
+pub use self::listener::Listener;
 
 /// The variables by which agents and their SDKs are told of a company's own certificate authority. `SSL_CERT_FILE`
 /// and `SSL_CERT_DIR` are read with the system's store.

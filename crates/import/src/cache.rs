@@ -9,7 +9,7 @@ use std::time::Duration;
 use governor_core::SessionId;
 use governor_core::text::Digest;
 use governor_engine::{Access, CountedSession, Engine, Error, JournalError};
-use governor_store::{Hash, Journal};
+use governor_store::Hash;
 use serde::{Deserialize, Serialize};
 
 /// Raise this when a reader gives other inputs for the same file, so that every file is read again.
@@ -98,7 +98,7 @@ impl Cache {
             engine => engine?,
         };
         Ok(Self {
-            records: Journal::open(journal, Access::ReadOnly)?.sources(false)?.into_iter().collect(),
+            records: engine.journal().sources(false)?.into_iter().collect(),
             sessions: engine
                 .sessions()?
                 .into_iter()
@@ -127,9 +127,10 @@ impl Cache {
     }
 }
 
-pub(crate) fn save(journal: &Path, rows: &[Row]) -> Result<(), Error> {
-    let journal = Journal::open(journal, Access::Existing)?;
-    let writer = journal.write()?;
+/// Stores the sessions that were only counted, and then the records of their files.
+pub(crate) fn save(engine: &Engine, counted: Vec<CountedSession>, rows: &[Row]) -> Result<(), Error> {
+    engine.count(counted)?;
+    let writer = engine.journal().write()?;
     for (key, record) in rows {
         match record
             .as_ref()
@@ -145,7 +146,7 @@ pub(crate) fn save(journal: &Path, rows: &[Row]) -> Result<(), Error> {
 /// The files that were only counted and can still be imported, each with its sessions. One that is gone stays counted.
 pub fn counted_files(journal: &Path) -> Result<Vec<(PathBuf, Vec<SessionId>)>, Error> {
     let (mut files, mut changed, mut of_format_2) = (Vec::new(), Vec::new(), Vec::new());
-    for (key, json) in Journal::open(journal, Access::ReadOnly)?.sources(true)? {
+    for (key, json) in Engine::open(journal, Access::ReadOnly)?.journal().sources(true)? {
         let mut record: Record = serde_json::from_str(&json).unwrap_or_default();
         record.sessions.extend(record.counted.iter().map(|session| session.id.clone()));
         let path = record.path.clone().filter(|path| path.is_file());
@@ -156,8 +157,7 @@ pub fn counted_files(journal: &Path) -> Result<Vec<(PathBuf, Vec<SessionId>)>, E
         }
     }
     if !changed.is_empty() {
-        Engine::open(journal, Access::Existing)?.count(of_format_2)?;
-        save(journal, &changed)?;
+        save(&Engine::open(journal, Access::Existing)?, of_format_2, &changed)?;
     }
     Ok(files)
 }

@@ -104,9 +104,7 @@ impl Import {
         let has_sessions = !imports.sessions.is_empty() || imports.has_forgotten;
         if imports.journal_failure.is_none() && has_sessions && !rows.is_empty() {
             let engine = Engine::open(&journal, Access::Create);
-            let stored =
-                engine.and_then(|engine| engine.count(counted)).and_then(|()| cache::save(&journal, &rows));
-            imports.journal_failure = stored.err();
+            imports.journal_failure = engine.and_then(|engine| cache::save(&engine, counted, &rows)).err();
         }
         Ok(imports)
     }

@@ -1,9 +1,10 @@
 //! Looking a model up.
 
 use std::collections::HashMap;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use governor_core::ModelProfile;
+use parking_lot::RwLock;
 
 use crate::family::Family;
 use crate::file::ModelFile;
@@ -34,11 +35,11 @@ impl Catalogue {
 
     /// All that is known of a model, by any spelling of its name.
     pub fn model(&self, model: &str) -> Model {
-        if let Some(found) = self.found.read().unwrap_or_else(PoisonError::into_inner).get(model) {
+        if let Some(found) = self.found.read().get(model) {
             return found.clone();
         }
         let found = self.look_up(model);
-        self.found.write().unwrap_or_else(PoisonError::into_inner).insert(model.to_owned(), found.clone());
+        self.found.write().insert(model.to_owned(), found.clone());
         found
     }
 

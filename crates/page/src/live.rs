@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use governor_audit::session::Audit;
 use governor_audit::summary::Summary;
@@ -13,6 +12,7 @@ use governor_audit::{Ledger, PriceList, Report, SessionBill, SessionReport, Stat
 use governor_core::SessionId;
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine, Error, SessionInfo};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use crate::details::{Details, Level};
@@ -142,7 +142,7 @@ impl Live {
             report.title = title(engine, &bill).unwrap_or_default();
             report
         });
-        let mut known = self.lock();
+        let mut known = self.known.lock();
         known.version += u64::from(remaining % AUDITS_PER_VERSION == 0);
         if let Some(session) = known.sessions.get_mut(&bill.id) {
             session
@@ -161,13 +161,9 @@ impl Live {
         report
     }
 
-    fn lock(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn caught_up(&self) -> Result<MutexGuard<'_, Known>, Error> {
-        let mut known = self.lock();
-        let revision = Some(known.engine.revision()?);
+        let mut known = self.known.lock();
+        let revision = Some(known.engine.journal().revision()?);
         if known.revision != revision && known.load_changed()? {
             self.count_requests(&mut known);
             known.version += 1;

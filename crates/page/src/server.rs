@@ -3,8 +3,6 @@
 //! The page shows all that agents have seen, and can overrule the governor. So its address holds a secret, and a request
 //! is refused if it names another host, as after DNS rebinding, or if it comes from another web page.
 
-use std::convert::Infallible;
-use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
@@ -12,21 +10,19 @@ use std::{io, thread};
 use governor_core::text::Digest;
 use governor_core::{SessionId, Timestamp};
 use governor_engine::Error;
+use governor_http::Listener;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{HOST, HeaderValue, ORIGIN};
 use hyper::http::request::Parts;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
-use hyper_util::rt::TokioIo;
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Runtime;
 
 use crate::{Live, frame};
 
-/// How long the background audit rests when it has nothing to do, and the server when it cannot accept a connection.
+/// How long the background audit rests when it has nothing to do.
 const PAUSE: Duration = Duration::from_millis(200);
 const MAX_QUESTION_BYTES: usize = 64 << 10;
 const SAFETY_HEADERS: [(&str, &str); 4] = [
@@ -64,11 +60,9 @@ enum Question {
 }
 
 impl Server {
-    /// Listens on this port, or on any free one for 0. `now` dates what the user overrules.
-    pub fn start(live: Live, port: u16, now: fn() -> Timestamp) -> io::Result<Self> {
-        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
-        socket.set_nonblocking(true)?;
-        let (port, path) = (socket.local_addr()?.port(), format!("/{}/", uuid::Uuid::new_v4().simple()));
+    /// Starts to serve. `now` dates what the user overrules.
+    pub fn start(live: Live, listener: Listener, now: fn() -> Timestamp) -> io::Result<Self> {
+        let (port, path) = (listener.port(), format!("/{}/", uuid::Uuid::new_v4().simple()));
         let site = Arc::new(Site { live, now, port, hash_of_path: Digest::of(&path) });
 
         let audited = Arc::downgrade(&site);
@@ -81,20 +75,8 @@ impl Server {
             }
         });
 
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let socket = runtime.block_on(async { tokio::net::TcpListener::from_std(socket) })?;
-        runtime.spawn(async move {
-            loop {
-                let Ok((stream, _)) = socket.accept().await else {
-                    tokio::time::sleep(PAUSE).await;
-                    continue;
-                };
-                let site = site.clone();
-                let service = service_fn(move |request| site.clone().respond(request));
-                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-            }
-        });
-        Ok(Self { url: format!("http://127.0.0.1:{port}{path}"), runtime: Some(runtime) })
+        let url = listener.url() + &path;
+        Ok(Self { url, runtime: Some(listener.serve(move |request| site.clone().respond(request))?) })
     }
 
     /// The page's address, with its secret.
@@ -110,10 +92,7 @@ impl Drop for Server {
 }
 
 impl Site {
-    async fn respond(
-        self: Arc<Self>,
-        request: Request<Incoming>,
-    ) -> Result<Response<Full<Bytes>>, Infallible> {
+    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Full<Bytes>> {
         let (head, body) = request.into_parts();
         let (status, kind, body) = if !self.admits(&head) {
             (
@@ -134,7 +113,7 @@ impl Site {
         for (name, value) in SAFETY_HEADERS.into_iter().chain([("content-type", kind)]) {
             response.headers_mut().insert(name, HeaderValue::from_static(value));
         }
-        Ok(response)
+        response
     }
 
     fn admits(&self, head: &Parts) -> bool {

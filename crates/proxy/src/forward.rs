@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use governor_engine::Engine;
-use governor_http::{Clients, describe};
+use governor_http::{Clients, Listener, describe};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use hyper::header::{CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
@@ -14,15 +14,15 @@ use hyper::{HeaderMap, StatusCode};
 use reqwest::Url;
 use tokio::runtime::Runtime;
 
-use crate::governing::{Settings, Totals, UrlTest};
+use crate::governing::{HostRequest, Settings, Totals, UrlTest};
 use crate::http::capture::{Capture, Copied};
 use crate::http::coding::unpack;
 use crate::http::credentials::{Credentials, recordable_path};
 use crate::http::holding;
-use crate::http::server::{Handler, Listener, Received, Response, api_of, error, error_body, receive};
+use crate::http::server::{Handler, Received, Response, api_of, error, error_body, receive, serve};
 use crate::http::upstreams::{Upstreams, split_path};
 use crate::own_requests::OwnRequests;
-use crate::scheduling::{Arrived, Scheduler, Ticket};
+use crate::scheduling::{Scheduler, Ticket};
 
 /// These concern one connection, and not the message.
 const CONNECTION_HEADERS: [&str; 8] = [
@@ -65,7 +65,7 @@ impl Proxy {
             cache_salt,
             leads_to_governor,
         };
-        Ok(Self { runtime: listener.serve(Arc::new(forwarder))?, scheduler })
+        Ok(Self { runtime: serve(listener, Arc::new(forwarder))?, scheduler })
     }
 
     /// Closes every connection, journals what is left, and says what came through.
@@ -109,15 +109,9 @@ impl Handler for Forwarder {
 
         let new_capture = || Capture::new(Credentials::of(&head.headers, &url));
         let path = recordable_path(split_path(head.uri.path()).1, &head.uri);
-        let upstream = split_path(head.uri.path()).0.to_owned();
-        let arrived = Arrived {
-            api,
-            endpoint,
-            upstream,
-            path: path.clone(),
-            headers: head.headers.clone(),
-            body: whole.clone(),
-        };
+        let (upstream, headers) = (split_path(head.uri.path()).0.to_owned(), head.headers.clone());
+        let arrived =
+            HostRequest { api, endpoint, upstream, path: path.clone(), headers, body: whole.clone() };
         let mut ticket = self.scheduler.prepare(arrived, new_capture()).await;
         let mut reply = self.attempt(&head, &url, &ticket, whole.as_ref(), stream).await;
         while ticket.may_retry

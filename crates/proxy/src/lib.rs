@@ -14,13 +14,9 @@ mod replay;
 mod scheduling;
 
 pub use forward::Proxy;
-pub use governing::{Billed, Settings, Totals, UrlTest, Warn};
-pub use http::server::{Listener, MAX_BODY_BYTES};
+pub use governing::{Settings, Totals, UrlTest, Warn};
+pub use governor_http::Listener;
+pub use http::server::MAX_BODY_BYTES;
 pub use http::upstreams::{BadUpstream, Upstreams};
 pub use recording::{Recording, RequestChange};
 pub use replay::{Replay, ReplayOptions, ReplayServer, Verdict};
-
-/// Locks a value. None of this crate's values is left unsound by a panic, so a poisoned lock is taken too.
-fn locked<T>(value: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    value.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use governor_hosts::{IncomingRequest, identify};
 use hyper::HeaderMap;
+
+use crate::governing::caller_of;
 
 pub(crate) struct OwnRequests {
     host: Option<&'static str>,
@@ -20,8 +21,7 @@ impl OwnRequests {
     /// version with other headers is still governed.
     pub(crate) fn include(&self, headers: &HeaderMap) -> bool {
         let Some(host) = self.host else { return true };
-        let header = |name: &str| headers.get(name)?.to_str().ok().filter(|value| !value.is_empty());
-        let is_host = identify(&IncomingRequest { header: &header, has_tools: true }).host == host;
+        let is_host = caller_of(headers, true).host == host;
         !self.has_seen_host.fetch_or(is_host, Ordering::Relaxed) || is_host
     }
 }

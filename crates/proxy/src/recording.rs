@@ -10,7 +10,7 @@ use governor_engine::exchange::{Exchanges, Purpose, RecordedExchange, Version};
 use governor_engine::{Bundle, Engine, Error};
 use governor_hosts::Caller;
 
-use crate::governing::{Governor, HostRequest, Settings, Shared};
+use crate::governing::{Governor, HostRequest, ReadRequest, Settings, Shared};
 use crate::http::capture::Captured;
 
 /// The recorded requests of one session.
@@ -46,9 +46,7 @@ impl Recording {
 
     /// The exchanges that go on with the conversation. Request N is the Nth of these.
     pub fn turns(&self) -> impl Iterator<Item = &RecordedExchange> {
-        self.all().iter().filter(|recorded| {
-            matches!(recorded.exchange.details.purpose, Purpose::Turn | Purpose::Ungoverned)
-        })
+        self.all().iter().filter(|recorded| recorded.exchange.details.purpose.is_numbered())
     }
 
     /// The body of a request, byte for byte.
@@ -137,7 +135,8 @@ impl Recording {
                 endpoint: Endpoint::Generate,
                 upstream: String::new(),
                 path,
-                body: Ok(body.clone()),
+                headers: Default::default(),
+                body: Some(body.clone()),
             };
             let (status, reply, has_ended) = (details.status, self.reply(recorded)?, !details.cut);
             let reply = Box::new(move || Captured {
@@ -148,7 +147,7 @@ impl Recording {
             });
 
             clock.store(recorded.at.0.saturating_sub_unsigned(details.total_ms), Ordering::Relaxed);
-            let read = request.read(&mut governor.reader, |_| caller);
+            let read = ReadRequest { caller, ..request.read(&mut governor.reader) };
             let prepared = governor.prepare(read, reply);
             clock.store(recorded.at.0, Ordering::Relaxed);
             governor.finish(prepared.number);

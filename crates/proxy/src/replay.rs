@@ -2,21 +2,23 @@
 
 use std::borrow::Cow;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use governor_apis::{Api, Reader, Request, Section};
 use governor_engine::Error;
 use governor_engine::exchange::{Purpose, RecordedExchange, Version};
+use governor_http::Listener;
 use hyper::StatusCode;
 use hyper::body::Incoming;
 use hyper::header::{HeaderName, HeaderValue};
 use hyper::http::request::Parts;
+use parking_lot::Mutex;
 use regex::Regex;
 use tokio::runtime::Runtime;
 
 use crate::governing::Warn;
 use crate::http::coding::unpack;
-use crate::http::server::{Handler, Listener, Received, Response, api_of, error, receive, whole};
+use crate::http::server::{Handler, Received, Response, api_of, error, receive, serve, whole};
 use crate::recording::Recording;
 
 /// How closely an agent must repeat the recording.
@@ -113,7 +115,7 @@ impl Replay {
     /// Starts to serve.
     pub fn serve(self, listener: Listener) -> io::Result<ReplayServer> {
         let replay = Arc::new(Mutex::new(self));
-        Ok(ReplayServer { runtime: listener.serve(replay.clone())?, replay })
+        Ok(ReplayServer { runtime: serve(listener, replay.clone())?, replay })
     }
 
     /// The recorded reply for a request, or why it gets none.
@@ -225,11 +227,7 @@ impl Handler for Mutex<Replay> {
             Ok(Received::Whole(body)) => unpack(&head.headers, body).0,
             _ => Default::default(),
         };
-        let answer = self.lock().unwrap_or_else(PoisonError::into_inner).answer(
-            api,
-            head.uri.path(),
-            str::from_utf8(&body).unwrap_or_default(),
-        );
+        let answer = self.lock().answer(api, head.uri.path(), str::from_utf8(&body).unwrap_or_default());
         answer.unwrap_or_else(|problem| {
             // No client tries again after this status, and the header says so to those that ask.
             let mut refusal = error(&head, StatusCode::BAD_REQUEST, &problem);
@@ -249,7 +247,7 @@ impl ReplayServer {
     /// Closes every connection, and says how the replay went.
     pub fn stop(self) -> Verdict {
         drop(self.runtime);
-        let replay = self.replay.lock().unwrap_or_else(PoisonError::into_inner);
+        let replay = self.replay.lock();
         Verdict {
             missing: replay.expected.iter().map(|expected| expected.label.clone()).collect(),
             ..replay.verdict.clone()

@@ -94,8 +94,7 @@ impl Journal {
 
     /// The number of the event that has this key.
     pub fn find_key(&self, session: &str, key: &str) -> Result<Option<u64>, Error> {
-        let mut select = self.db.prepare_cached("SELECT seq FROM events WHERE session = ? AND key = ?")?;
-        Ok(select.query_row([session, key], |row| row.get(0)).optional()?)
+        self.select_one("SELECT seq FROM events WHERE session = ? AND key = ?", [session, key])
     }
 
     /// Visits the events of `session` that follow `after`, and returns the end of the chain. No event is
@@ -150,15 +149,13 @@ impl Writer<'_> {
         let sql = "INSERT INTO events (session, seq, at, kind, cause, key, payload, hash)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         let values = params![session, seq, at, kind, cause, key, payload, hash];
-        self.transaction.prepare_cached(sql)?.execute(values)?;
-        Ok(())
+        self.execute(sql, values)
     }
 
     /// Records where the chain of `session` now ends, and makes it the last session.
     pub fn advance(&self, session: &str, head: Head, summary: &str) -> Result<(), Error> {
         let sql = "REPLACE INTO sessions (id, events, head, summary, touched)
                    VALUES (?, ?, ?, ?, (SELECT coalesce(max(touched), 0) + 1 FROM sessions))";
-        self.transaction.prepare_cached(sql)?.execute(params![session, head.seq, head.hash, summary])?;
-        Ok(())
+        self.execute(sql, params![session, head.seq, head.hash, summary])
     }
 }

@@ -18,19 +18,33 @@ pub fn texts_erased_by(payload: &str) -> impl Iterator<Item = Hash> {
     payload.split('"').filter_map(|digits| hex::decode_to_array(digits).ok())
 }
 
+/// The texts that a session names and has not given up, each with the first event that names it.
+#[derive(Debug, Default)]
+pub struct HeldTexts(pub HashMap<Hash, u64>);
+
+impl HeldTexts {
+    /// Follows the session's next event.
+    pub fn follow(&mut self, seq: u64, kind: &str, payload: &str) {
+        match kind {
+            FORGOTTEN => self.0.clear(),
+            ERASED => texts_erased_by(payload).for_each(|hash| _ = self.0.remove(&hash)),
+            _ => texts_named_in(payload).for_each(|hash| _ = self.0.entry(hash).or_insert(seq)),
+        }
+    }
+}
+
 impl Writer<'_> {
     /// As [`Writer::advance`], but the session keeps its place in the order.
     pub fn amend(&self, session: &str, head: Head, summary: &str) -> Result<(), Error> {
         let sql = "UPDATE sessions SET events = ?2, head = ?3, summary = ?4 WHERE id = ?1";
-        self.transaction.execute(sql, params![session, head.seq, head.hash, summary])?;
-        Ok(())
+        self.execute(sql, params![session, head.seq, head.hash, summary])
     }
 
     /// Removes a session and its events, and records that it did so at this time.
     pub fn drop_session(&self, session: &str, at: i64) -> Result<(), Error> {
         let record = "INSERT INTO dropped_sessions SELECT id, events, head, ?2 FROM sessions WHERE id = ?1";
-        self.transaction.execute(record, params![session, at])?;
-        self.transaction.execute("DELETE FROM counted WHERE session = ?", [session])?;
+        self.execute(record, params![session, at])?;
+        self.execute("DELETE FROM counted WHERE session = ?", [session])?;
         self.remove_events(session)
     }
 
@@ -47,7 +61,7 @@ impl Writer<'_> {
             "DELETE FROM savings WHERE session = ?",
             "DELETE FROM rollups WHERE session = ?",
         ] {
-            self.transaction.execute(removal, [session])?;
+            self.execute(removal, [session])?;
         }
         Ok(())
     }
@@ -62,8 +76,7 @@ impl Journal {
 
     /// The ids of the sessions that were ever dropped.
     pub fn dropped_sessions(&self) -> Result<Vec<String>, Error> {
-        let mut select = self.db.prepare("SELECT id FROM dropped_sessions")?;
-        Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        self.select_all("SELECT id FROM dropped_sessions", [])
     }
 
     /// Whether a session with this id was ever dropped.
@@ -77,14 +90,15 @@ impl Journal {
         let mut select = self.db.prepare("SELECT session, record FROM counted")?;
         let counted: HashMap<String, String> =
             select.query_map([], |row| row.try_into())?.flatten().collect();
-        let mut visit = |session: &str, mut held: HashSet<Hash>| {
+        let mut visit = |session: &str, HeldTexts(held)| {
+            let mut held: HashSet<_> = held.into_keys().collect();
             held.extend(counted.get(session).into_iter().flat_map(|record| texts_named_in(record)));
             visit(session, &held);
         };
         let mut select =
             self.db.prepare("SELECT session, kind, payload FROM events ORDER BY session, seq")?;
         let mut rows = select.query([])?;
-        let (mut current, mut held) = (String::new(), HashSet::new());
+        let (mut current, mut held) = (String::new(), HeldTexts::default());
         while let Some(row) = rows.next()? {
             let column = |at| {
                 row.get_ref(at).map(|value| String::from_utf8_lossy(value.as_bytes().unwrap_or_default()))
@@ -93,11 +107,7 @@ impl Journal {
             if session != current {
                 visit(&std::mem::replace(&mut current, session.into_owned()), std::mem::take(&mut held));
             }
-            match &*kind {
-                FORGOTTEN => held.clear(),
-                ERASED => texts_erased_by(&payload).for_each(|hash| _ = held.remove(&hash)),
-                _ => held.extend(texts_named_in(&payload)),
-            }
+            held.follow(0, &kind, &payload);
         }
         visit(&current, held);
         Ok(())

@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 use zstd::bulk::Decompressor;
 
 use crate::filter::{self, Probe};
 use crate::texts::{MAX_TEXT_BYTES, digits_of_texts_named_in};
-use crate::{Error, Hash, Journal, Writer};
+use crate::{Error, Hash, Journal, Share, Writer};
 
 /// Fewer rows than this are read so quickly that a search does not write to the journal for their sake.
 const MIN_NEW_ROWS: i64 = 2_000;
@@ -48,13 +48,11 @@ impl Journal {
         &self,
         source: Source,
         probe: Option<&Probe>,
-        (part, parts): (u64, u64),
+        Share { index: part, of: parts }: Share,
     ) -> Result<Vec<Rows>, Error> {
-        let end: i64 = self.db.query_one(
-            &format!("SELECT coalesce(max(rowid), 0) FROM {}", source.table()),
-            [],
-            |row| row.get(0),
-        )?;
+        let end: i64 = self
+            .select_one(&format!("SELECT coalesce(max(rowid), 0) FROM {}", source.table()), [])?
+            .unwrap_or(0);
         // The table may grow between the times at which two shares look, so their bounds move only in large steps.
         let bound = |part: u64| if part == parts { end } else { (end & !0x3ff) * part as i64 / parts as i64 };
         let (mut next, last, mut ranges) = (bound(part) + 1, bound(part + 1), Vec::new());
@@ -84,17 +82,15 @@ impl Journal {
         let sql = format!(
             "SELECT hash IS (SELECT hash FROM {table} WHERE rowid = last) FROM search_index WHERE source = '{table}' ORDER BY last DESC LIMIT 1"
         );
-        Ok(self.db.query_one(&sql, [], |row| row.get(0)).optional()?.unwrap_or(true))
+        Ok(self.select_one(&sql, [])?.unwrap_or(true))
     }
 
     /// Whether so many rows are not indexed that indexing them is worth it.
     pub fn is_index_due(&self) -> Result<bool, Error> {
-        let gaps = self.candidates(Source::Texts, None, (0, 1))?;
-        let mut count = self
-            .db
-            .prepare("SELECT count(*) FROM (SELECT 1 FROM texts WHERE rowid BETWEEN ? AND ? LIMIT ?)")?;
+        let gaps = self.candidates(Source::Texts, None, Share::ALL)?;
+        let sql = "SELECT count(*) FROM (SELECT 1 FROM texts WHERE rowid BETWEEN ? AND ? LIMIT ?)";
         let rows_in = |gap: &Rows| {
-            count.query_one([*gap.start(), *gap.end(), MIN_NEW_ROWS], |row| row.get::<_, i64>(0))
+            self.select_one(sql, [*gap.start(), *gap.end(), MIN_NEW_ROWS]).map(|rows| rows.unwrap_or(0))
         };
         Ok(gaps.iter().map(rows_in).sum::<Result<i64, _>>()? >= MIN_NEW_ROWS)
     }
@@ -105,7 +101,7 @@ impl Journal {
             if !self.is_index_sound(source)? {
                 self.db.execute("DELETE FROM search_index WHERE source = ?", [source.table()])?;
             }
-            for gap in self.candidates(source, None, (0, 1))? {
+            for gap in self.candidates(source, None, Share::ALL)? {
                 let mut next = *gap.start();
                 loop {
                     let blocks = self.read_blocks(source, next..=*gap.end())?;
@@ -178,21 +174,13 @@ impl Writer<'_> {
                AND (SELECT hash FROM {table} WHERE rowid = ?2) = ?3
                AND coalesce((SELECT first FROM search_index WHERE source = '{table}' AND last >= ?1 ORDER BY last LIMIT 1) > ?2, 1)"
         );
-        self.transaction.prepare_cached(&sql)?.execute(params![
-            rows.start(),
-            rows.end(),
-            last_hash,
-            filter,
-            count
-        ])?;
-        Ok(())
+        self.execute(&sql, params![rows.start(), rows.end(), last_hash, filter, count])
     }
 
     /// Deletes the filter that covers a row which is being deleted, since it tells something of that row's content.
     pub(crate) fn unindex(&self, source: Source, rowid: i64) -> Result<(), Error> {
         let sql = "DELETE FROM search_index WHERE source = ?1 AND first <= ?2
                    AND last = (SELECT min(last) FROM search_index WHERE source = ?1 AND last >= ?2)";
-        self.transaction.prepare_cached(sql)?.execute(params![source.table(), rowid])?;
-        Ok(())
+        self.execute(sql, params![source.table(), rowid])
     }
 }

@@ -25,15 +25,16 @@ mod verify;
 use std::cell::RefCell;
 use std::path::PathBuf;
 
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, OptionalExtension, Params, Transaction, TransactionBehavior};
 
 pub use chain::{Event, Hash, Head, Row};
 pub use error::{Damage, Error};
 pub use events::SessionRow;
 pub use filter::Probe;
-pub use forget::{ERASED, FORGOTTEN, texts_erased_by};
-pub use open::Access;
-pub use scan::FoundRow;
+pub use forget::{ERASED, FORGOTTEN, HeldTexts, texts_erased_by};
+pub use open::{Access, beside};
+pub use scan::{FoundInput, Share};
 pub use sweep::Watermark;
 pub use texts::{MAX_TEXT_BYTES, Packed, texts_named_in};
 pub use verify::Verifier;
@@ -63,11 +64,25 @@ impl Journal {
     pub fn freeze(&self) -> Result<impl Sized + '_, Error> {
         Ok(self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose()?)
     }
+
+    /// The first column of a query's first row, if it has a row.
+    fn select_one<T: FromSql>(&self, sql: &str, values: impl Params) -> Result<Option<T>, Error> {
+        Ok(self.db.prepare_cached(sql)?.query_row(values, |row| row.get(0)).optional()?)
+    }
+
+    /// The first column of each of a query's rows.
+    fn select_all<T: FromSql>(&self, sql: &str, values: impl Params) -> Result<Vec<T>, Error> {
+        Ok(self.db.prepare_cached(sql)?.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
 }
 
 impl Writer<'_> {
     /// Makes the changes durable against a crash of the process, and releases the lock.
     pub fn commit(self) -> Result<(), Error> {
         Ok(self.transaction.commit()?)
+    }
+
+    fn execute(&self, sql: &str, values: impl Params) -> Result<(), Error> {
+        Ok(self.transaction.prepare_cached(sql)?.execute(values).map(drop)?)
     }
 }

@@ -94,7 +94,7 @@ impl Journal {
             let _progress = (format > 0).then(progress);
             journal.migrate()?;
         }
-        journal.lazy_log = (access == Access::Brief).then(|| log_of(&path));
+        journal.lazy_log = (access == Access::Brief).then(|| beside(&path, "-wal"));
         Ok(journal)
     }
 
@@ -111,7 +111,7 @@ impl Journal {
         };
         // A connection that may write would merge an existing log when it closes. One that may not would leave
         // behind the empty log that it had to create.
-        let has_log = log_of(path).try_exists()?;
+        let has_log = beside(path, "-wal").try_exists()?;
         let flags =
             if has_log { OpenFlags::SQLITE_OPEN_READ_ONLY } else { OpenFlags::SQLITE_OPEN_READ_WRITE };
         let by_uri = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
@@ -190,12 +190,6 @@ impl Drop for Journal {
     }
 }
 
-fn log_of(journal: &Path) -> PathBuf {
-    let mut log = journal.as_os_str().to_owned();
-    log.push("-wal");
-    log.into()
-}
-
 fn uri(path: &Path, parameter: &str) -> PathBuf {
     let escaped: String =
         path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
@@ -216,4 +210,11 @@ fn make_private(path: &Path) -> std::io::Result<()> {
     #[cfg(unix)]
     fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
     Ok(())
+}
+
+/// The file whose name is that of the journal with this suffix.
+pub fn beside(journal: &Path, suffix: &str) -> PathBuf {
+    let mut name = journal.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
 }

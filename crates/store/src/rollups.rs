@@ -16,13 +16,12 @@ impl Journal {
     /// The sessions that have gained events since their roll-up was stored, or that have none.
     pub fn sessions_without_current_rollup(&self) -> Result<Vec<String>, Error> {
         let sql = "SELECT id FROM sessions LEFT JOIN rollups ON session = id WHERE hash IS NOT head";
-        Ok(self.db.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        self.select_all(sql, [])
     }
 
     /// What [`Writer::put_saving`] stored for `session`.
     pub fn saving(&self, session: &str) -> Result<Option<String>, Error> {
-        let mut select = self.db.prepare_cached("SELECT saving FROM savings WHERE session = ?")?;
-        Ok(select.query_one([session], |row| row.get(0)).optional()?)
+        self.select_one("SELECT saving FROM savings WHERE session = ?", [session])
     }
 
     /// What [`Writer::put_source`] stored, by the hash of each file's path.
@@ -37,27 +36,22 @@ impl Writer<'_> {
     /// Replaces the roll-up of `session`, which covers its chain up to `head`.
     pub fn put_rollup(&self, session: &str, head: Head, rollup: &str) -> Result<(), Error> {
         let sql = "REPLACE INTO rollups (session, seq, hash, rollup) VALUES (?, ?, ?, ?)";
-        self.transaction.prepare_cached(sql)?.execute(params![session, head.seq, head.hash, rollup])?;
-        Ok(())
+        self.execute(sql, params![session, head.seq, head.hash, rollup])
     }
 
     /// Replaces the cached saving of `session`.
     pub fn put_saving(&self, session: &str, saving: &str) -> Result<(), Error> {
-        self.transaction
-            .execute("REPLACE INTO savings (session, saving) VALUES (?, ?)", [session, saving])?;
-        Ok(())
+        self.execute("REPLACE INTO savings (session, saving) VALUES (?, ?)", [session, saving])
     }
 
     /// Replaces what is known of a file.
     pub fn put_source(&self, path_hash: &Hash, is_pending: bool, source: &str) -> Result<(), Error> {
         let sql = "REPLACE INTO sources (path_hash, pending, source) VALUES (?, ?, ?)";
-        self.transaction.prepare_cached(sql)?.execute(params![path_hash, is_pending, source])?;
-        Ok(())
+        self.execute(sql, params![path_hash, is_pending, source])
     }
 
     /// Removes what is known of a file.
     pub fn remove_source(&self, path_hash: &Hash) -> Result<(), Error> {
-        self.transaction.prepare_cached("DELETE FROM sources WHERE path_hash = ?")?.execute([path_hash])?;
-        Ok(())
+        self.execute("DELETE FROM sources WHERE path_hash = ?", [path_hash])
     }
 }

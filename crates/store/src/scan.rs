@@ -8,7 +8,7 @@ use crate::{Damage, Error, Hash, Journal, Probe};
 
 /// An input that a scan has found. It is not checked against its chain.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FoundRow {
+pub struct FoundInput {
     /// Its session.
     pub session: String,
     /// Its place there.
@@ -21,46 +21,53 @@ pub struct FoundRow {
     pub payload: String,
 }
 
+/// One of several equal shares of a journal, so that several connections can scan it together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Share {
+    /// Which share, from 0.
+    pub index: u64,
+    /// How many there are.
+    pub of: u64,
+}
+
+impl Share {
+    /// The whole journal.
+    pub const ALL: Self = Self { index: 0, of: 1 };
+}
+
 impl Journal {
-    /// The hashes of the texts that `matches`, in one of `parts` equal shares of all texts, so that several
-    /// connections can search at once. Texts are not checked against their hashes. Without a `probe`, all are read.
+    /// The hashes of the texts in this share that `matches`. Without a `probe`, all are read. They are not checked
+    /// against their hashes.
     pub fn find_texts(
         &self,
-        share: (u64, u64),
+        share: Share,
         probe: Option<&Probe>,
         mut matches: impl FnMut(&[u8]) -> bool,
     ) -> Result<Vec<Hash>, Error> {
         let (mut decompressor, mut text, mut found) = (Decompressor::new()?, Vec::new(), Vec::new());
         let sql = "SELECT hash, bytes, zstd FROM texts WHERE rowid BETWEEN ? AND ?";
-        self.visit_candidates(
-            Source::Texts,
-            probe.unwrap_or(&Probe::for_texts(&[""], false)),
-            share,
-            sql,
-            |row| {
-                text.clear();
-                text.reserve(row.get::<_, usize>(1)?.min(MAX_TEXT_BYTES));
-                if decompressor
-                    .decompress_to_buffer(row.get_ref(2)?.as_bytes().unwrap_or_default(), &mut text)
-                    .is_err()
-                {
-                    return Err(Damage::Text(short(&row.get::<_, Hash>(0)?)).into());
-                }
-                if matches(&text) {
-                    found.push(row.get(0)?);
-                }
-                Ok(())
-            },
-        )?;
+        let any = Probe::for_texts(&[""], false);
+        self.visit_candidates(Source::Texts, probe.unwrap_or(&any), share, sql, |row| {
+            text.clear();
+            text.reserve(row.get::<_, usize>(1)?.min(MAX_TEXT_BYTES));
+            let packed = row.get_ref(2)?.as_bytes().unwrap_or_default();
+            if decompressor.decompress_to_buffer(packed, &mut text).is_err() {
+                return Err(Damage::Text(short(&row.get::<_, Hash>(0)?)).into());
+            }
+            if matches(&text) {
+                found.push(row.get(0)?);
+            }
+            Ok(())
+        })?;
         Ok(found)
     }
 
     /// The inputs that name one of `texts`, in one share of all events.
     pub fn find_inputs(
         &self,
-        share: (u64, u64),
+        share: Share,
         texts: impl IntoIterator<Item = Hash>,
-    ) -> Result<Vec<FoundRow>, Error> {
+    ) -> Result<Vec<FoundInput>, Error> {
         // Comparing the digits is several times quicker than decoding every hash of every event.
         let mut wanted: Vec<_> = texts.into_iter().map(hex::encode).collect();
         wanted.sort_unstable();
@@ -71,7 +78,7 @@ impl Journal {
         self.visit_candidates(Source::Events, &probe, share, sql, |row| {
             if digits_of_texts_named_in(row.get_ref(4)?.as_bytes().unwrap_or_default()).any(is_wanted) {
                 let (session, seq, at, kind, payload) = row.try_into()?;
-                found.push(FoundRow { session, seq, at, kind, payload });
+                found.push(FoundInput { session, seq, at, kind, payload });
             }
             Ok(())
         })?;
@@ -83,7 +90,7 @@ impl Journal {
         &self,
         source: Source,
         probe: &Probe,
-        share: (u64, u64),
+        share: Share,
         sql: &str,
         mut visit: impl FnMut(&rusqlite::Row<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {

@@ -25,8 +25,7 @@ impl Writer<'_> {
     pub fn put_snapshot(&self, session: &str, head: Head, state: &str) -> Result<(), Error> {
         let sql = "REPLACE INTO snapshots (session, seq, hash, checksum, state) VALUES (?, ?, ?, ?, ?)";
         let values = params![session, head.seq, head.hash, checksum(state), state];
-        self.transaction.prepare_cached(sql)?.execute(values)?;
-        Ok(())
+        self.execute(sql, values)
     }
 }
 

@@ -120,7 +120,6 @@ impl Writer<'_> {
         if let Some(rowid) = delete.query_one(params![hash], |row| row.get(0)).optional()? {
             self.unindex(Source::Texts, rowid)?;
         }
-        self.transaction.prepare_cached("DELETE FROM sketches WHERE hash = ?")?.execute([hash])?;
-        Ok(())
+        self.execute("DELETE FROM sketches WHERE hash = ?", [hash])
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 use sha2::{Digest, Sha256};
 use zstd::bulk::{Compressor, Decompressor};
 
@@ -97,8 +97,7 @@ impl Journal {
 
     /// What [`Writer::put_sketch`] stored for this text.
     pub fn sketch(&self, hash: &Hash) -> Result<Option<Vec<u8>>, Error> {
-        let mut select = self.db.prepare_cached("SELECT sketch FROM sketches WHERE hash = ?")?;
-        Ok(select.query_one([hash], |row| row.get(0)).optional()?)
+        self.select_one("SELECT sketch FROM sketches WHERE hash = ?", [hash])
     }
 }
 
@@ -106,14 +105,12 @@ impl Writer<'_> {
     /// Stores a text under its hash, unless it is there already.
     pub fn put_text(&self, hash: &Hash, text: &Packed) -> Result<(), Error> {
         let sql = "INSERT OR IGNORE INTO texts (hash, bytes, zstd) VALUES (?, ?, ?)";
-        self.transaction.prepare_cached(sql)?.execute(params![hash, text.bytes, text.zstd])?;
-        Ok(())
+        self.execute(sql, params![hash, text.bytes, text.zstd])
     }
 
     /// Caches something that was derived from a stored text. It is erased with the text.
     pub fn put_sketch(&self, hash: &Hash, sketch: &[u8]) -> Result<(), Error> {
         let sql = "INSERT OR IGNORE INTO sketches (hash, sketch) SELECT hash, ?2 FROM texts WHERE hash = ?1";
-        self.transaction.prepare_cached(sql)?.execute(params![hash, sketch])?;
-        Ok(())
+        self.execute(sql, params![hash, sketch])
     }
 }

@@ -1,10 +1,10 @@
 //! Checking chains and texts against their hashes.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use crate::texts::short;
-use crate::{Damage, ERASED, Error, FORGOTTEN, Hash, Head, Journal, Row, texts_erased_by, texts_named_in};
+use crate::{Damage, Error, Hash, Head, HeldTexts, Journal, Row, texts_named_in};
 
 /// Checks sessions one after another, and each text once.
 pub struct Verifier<'a> {
@@ -30,29 +30,23 @@ impl<'a> Verifier<'a> {
         session: &str,
         mut visit: impl FnMut(Row<'_>) -> Result<(), E>,
     ) -> Result<Head, E> {
-        // Each missing text with the first event that names it. A later event may say that it was erased.
-        let mut missing = HashMap::new();
+        let mut held = HeldTexts::default();
         let head = self.journal.scan(session, Head::genesis(session), |row| {
             visit(row)?;
-            match row.event.kind {
-                FORGOTTEN => missing.clear(),
-                ERASED => texts_erased_by(row.event.payload).for_each(|hash| _ = missing.remove(&hash)),
-                _ => {}
-            }
+            held.follow(row.head.seq, row.event.kind, row.event.payload);
             let damage = |problem: String| Damage::at(session, row.head.seq, problem);
             for hash in texts_named_in(row.event.payload).filter(|hash| !self.sound.borrow().contains(hash)) {
                 match self.text(&hash) {
-                    Ok(Some(_)) => {}
-                    Ok(None) => _ = missing.entry(hash).or_insert(row.head.seq),
+                    // A later event may say that a missing text was erased.
+                    Ok(_) => {}
                     Err(Error::Damaged(text)) => return Err(Error::from(damage(text.to_string())).into()),
                     Err(other) => return Err(other.into()),
                 }
             }
             Ok::<_, E>(())
         })?;
-        let Some((seq, hash)) = missing.into_iter().map(|(hash, seq)| (seq, hash)).min() else {
-            return Ok(head);
-        };
+        let missing = held.0.into_iter().filter(|(hash, _)| !self.sound.borrow().contains(hash));
+        let Some((seq, hash)) = missing.map(|(hash, seq)| (seq, hash)).min() else { return Ok(head) };
         Err(Error::from(Damage::at(session, seq, format!("text {} is missing", short(&hash)))).into())
     }
 

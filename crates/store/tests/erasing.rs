@@ -29,8 +29,11 @@ fn find(journal: &Journal, literal: &str) -> (Vec<Hash>, usize) {
         read += 1;
         String::from_utf8_lossy(text).to_lowercase().contains(&literal.to_lowercase())
     };
-    let found =
-        (0..3).flat_map(|part| journal.find_texts((part, 3), Some(&probe), &mut matches).unwrap()).collect();
+    let found = (0..3)
+        .flat_map(|index| {
+            journal.find_texts(governor_store::Share { index, of: 3 }, Some(&probe), &mut matches).unwrap()
+        })
+        .collect();
     (found, read)
 }
 

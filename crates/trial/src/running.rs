@@ -135,9 +135,8 @@ impl Runner {
         });
         // An agent that gives every run the same session has earlier requests in it.
         bills.iter_mut().for_each(|bill| bill.requests.retain(|request| request.at.0 >= since));
-        let (ledger, mut total) = (Ledger::new(bills), Total::default());
-        ledger.sessions().iter().for_each(|bill| total += &Total::of(bill, &bill.requests, &self.prices));
+        let ledger = Ledger::new(bills);
         let main = ledger.sessions().iter().max_by_key(|bill| (bill.parent.is_none(), bill.requests.len()));
-        Ok((main.map(|bill| bill.id.clone()), total))
+        Ok((main.map(|bill| bill.id.clone()), ledger.total(&self.prices)))
     }
 }

@@ -6,7 +6,7 @@ use governor_core::input::{SideRequest, Usage};
 use serde_json::{Value, json};
 
 use super::fields::{append, count, is_by_program, string};
-use crate::api::{Api, Endpoint, Layout, RawReply};
+use crate::api::{Api, ApiFacts, Endpoint, Layout, RawReply};
 use crate::block::{Call, Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable, parse_value};
 use crate::usage::{self, ApiUsage};
@@ -14,8 +14,16 @@ use crate::usage::{self, ApiUsage};
 pub(super) struct Messages;
 
 impl Api for Messages {
-    fn name(&self) -> &'static str {
-        "anthropic-messages"
+    fn facts(&self) -> ApiFacts {
+        ApiFacts {
+            name: "anthropic-messages",
+            provider: "anthropic",
+            needs_cache_marks: true,
+            effort_path: &["output_config", "effort"],
+            places_system_messages_strictly: true,
+            allows_text_after_results: true,
+            ..ApiFacts::USUAL
+        }
     }
 
     fn endpoint(&self, path: &str) -> Option<Endpoint> {
@@ -121,26 +129,6 @@ impl Api for Messages {
             extra,
             is_complete,
         }
-    }
-
-    fn provider(&self) -> &'static str {
-        "anthropic"
-    }
-
-    fn needs_cache_marks(&self) -> bool {
-        true
-    }
-
-    fn effort_path(&self) -> &'static [&'static str] {
-        &["output_config", "effort"]
-    }
-
-    fn places_system_messages_strictly(&self) -> bool {
-        true
-    }
-
-    fn allows_text_after_results(&self) -> bool {
-        true
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::fields::{append, count, openai_error, openai_role, openai_usage, string};
-use crate::api::{Api, Endpoint, Layout, MessageForm, RawReply};
+use super::fields::{append, count, openai_role, openai_usage, string};
+use crate::api::{Api, ApiFacts, Endpoint, Layout, RawReply};
 use crate::block::{Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable};
 use crate::usage;
@@ -18,16 +18,17 @@ const PLAIN_REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
 pub(super) struct ChatCompletions;
 
 impl Api for ChatCompletions {
-    fn name(&self) -> &'static str {
-        "openai-chat"
+    fn facts(&self) -> ApiFacts {
+        ApiFacts {
+            name: "openai-chat",
+            effort_path: &["reasoning_effort"],
+            prefers_strings: true,
+            ..ApiFacts::USUAL
+        }
     }
 
     fn endpoint(&self, path: &str) -> Option<Endpoint> {
         path.ends_with("/chat/completions").then_some(Endpoint::Generate)
-    }
-
-    fn error_body(&self, status: u16, message: &str) -> Value {
-        openai_error(status, message)
     }
 
     fn layout<'a>(&self, _path: &str, mut body: Object<'a>) -> Result<Layout<'a>, Unreadable> {
@@ -68,14 +69,6 @@ impl Api for ChatCompletions {
         let reasoning = SIGNED_REASONING.iter().chain(&PLAIN_REASONING).find_map(|name| message.get(name));
         element.reasoning_bytes = reasoning.map_or(0, |reasoning| reasoning.0.len() as u64);
         Ok(element)
-    }
-
-    fn effort_path(&self) -> &'static [&'static str] {
-        &["reasoning_effort"]
-    }
-
-    fn message_form(&self) -> MessageForm {
-        MessageForm { prefers_strings: true, ..MessageForm::USUAL }
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> RawReply {

@@ -1,7 +1,7 @@
 //! Reading the fields that several APIs share.
 
 use governor_core::input::{Role, Tier, Usage};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::json::{Object, Unreadable};
 use crate::usage::ApiUsage;
@@ -43,9 +43,4 @@ pub(super) fn openai_role(message: &Object<'_>) -> Result<Role, Unreadable> {
         "system" | "developer" => Role::System,
         _ => Role::User,
     })
-}
-
-pub(super) fn openai_error(status: u16, message: &str) -> Value {
-    let kind = if status < 500 { "invalid_request_error" } else { "server_error" };
-    json!({"error": {"message": message, "type": kind, "param": null, "code": null}})
 }

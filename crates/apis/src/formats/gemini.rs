@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::string;
-use crate::api::{Api, Endpoint, Layout, MessageForm, RawReply};
+use crate::api::{Api, ApiFacts, Endpoint, Layout, RawReply};
 use crate::block::{Call, Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable, span_of};
 use crate::usage::{self, GeminiUsage};
@@ -13,8 +13,16 @@ use crate::usage::{self, GeminiUsage};
 pub(super) struct Gemini;
 
 impl Api for Gemini {
-    fn name(&self) -> &'static str {
-        "gemini"
+    fn facts(&self) -> ApiFacts {
+        ApiFacts {
+            name: "gemini",
+            provider: "google",
+            effort_path: &["generationConfig", "thinkingConfig", "thinkingLevel"],
+            content: "parts",
+            text_type: None,
+            assistant: "model",
+            ..ApiFacts::USUAL
+        }
     }
 
     fn endpoint(&self, path: &str) -> Option<Endpoint> {
@@ -116,21 +124,9 @@ impl Api for Gemini {
         RawReply { messages: vec![json!({"role": "model", "parts": parts})], ..reply }
     }
 
-    fn provider(&self) -> &'static str {
-        "google"
-    }
-
-    fn effort_path(&self) -> &'static [&'static str] {
-        &["generationConfig", "thinkingConfig", "thinkingLevel"]
-    }
-
     fn with_model(&self, path: &str, body: &str, model: &str) -> Option<(String, String)> {
         let (before, rest) = path.rsplit_once("/models/")?;
         Some((format!("{before}/models/{model}:{}", rest.split_once(':')?.1), body.to_owned()))
-    }
-
-    fn message_form(&self) -> MessageForm {
-        MessageForm { content: "parts", text_type: None, assistant: "model", prefers_strings: false }
     }
 }
 

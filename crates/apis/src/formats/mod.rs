@@ -16,7 +16,7 @@ pub fn api_for_path(path: &str) -> Option<(&'static dyn Api, Endpoint)> {
     APIS.into_iter().find_map(|api| Some((api, api.endpoint(path.trim_end_matches('/'))?)))
 }
 
-/// The API with this [`Api::name`].
+/// The API with this name.
 pub fn api_named(name: &str) -> Option<&'static dyn Api> {
-    APIS.into_iter().find(|api| api.name() == name)
+    APIS.into_iter().find(|api| api.facts().name == name)
 }

@@ -3,8 +3,8 @@
 use governor_core::input::Role;
 use serde_json::{Value, json};
 
-use super::fields::{is_by_program, openai_error, openai_role, openai_usage, string};
-use crate::api::{Api, Endpoint, Layout, MessageForm, RawReply};
+use super::fields::{is_by_program, openai_role, openai_usage, string};
+use crate::api::{Api, ApiFacts, Endpoint, Layout, RawReply};
 use crate::block::{Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable};
 use crate::usage::is_billed_search;
@@ -12,8 +12,13 @@ use crate::usage::is_billed_search;
 pub(super) struct Responses;
 
 impl Api for Responses {
-    fn name(&self) -> &'static str {
-        "openai-responses"
+    fn facts(&self) -> ApiFacts {
+        ApiFacts {
+            name: "openai-responses",
+            effort_path: &["reasoning", "effort"],
+            text_type: Some("input_text"),
+            ..ApiFacts::USUAL
+        }
     }
 
     fn endpoint(&self, path: &str) -> Option<Endpoint> {
@@ -22,10 +27,6 @@ impl Api for Responses {
             "/compact" | "/input_tokens" => Some(Endpoint::Auxiliary),
             _ => None,
         }
-    }
-
-    fn error_body(&self, status: u16, message: &str) -> Value {
-        openai_error(status, message)
     }
 
     fn layout<'a>(&self, _path: &str, mut body: Object<'a>) -> Result<Layout<'a>, Unreadable> {
@@ -94,14 +95,6 @@ impl Api for Responses {
         element.is_summary = kind == "compaction";
         element.is_checkpoint = kind == "item_reference";
         Ok(element)
-    }
-
-    fn effort_path(&self) -> &'static [&'static str] {
-        &["reasoning", "effort"]
-    }
-
-    fn message_form(&self) -> MessageForm {
-        MessageForm { text_type: Some("input_text"), ..MessageForm::USUAL }
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> RawReply {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use governor_core::input::Role;
 
-use crate::api::MessageForm;
+use crate::api::ApiFacts;
 use crate::block::{Content, Element};
 use crate::json::{Json, quoted};
 
@@ -47,11 +47,11 @@ impl<'a> Message<'a> {
         Self { speaker: Speaker::of(element), json, place, is_hosts: true, begins_turn: false }
     }
 
-    pub(super) fn user(form: MessageForm, place: usize, text: &str) -> Self {
+    pub(super) fn user(form: ApiFacts, place: usize, text: &str) -> Self {
         Self::new(Speaker::User, form, place, text)
     }
 
-    pub(super) fn new(speaker: Speaker, form: MessageForm, place: usize, text: &str) -> Self {
+    pub(super) fn new(speaker: Speaker, form: ApiFacts, place: usize, text: &str) -> Self {
         let role = if speaker == Speaker::Assistant { form.assistant } else { "user" };
         let text = quoted(text);
         let content = if form.text_type.is_some() { text } else { format!("[{}]", text_part(form, &text)) };
@@ -70,7 +70,7 @@ impl<'a> Message<'a> {
     }
 
     /// One message with the parts of both, and the other members of either. `None` if one is no plain message.
-    pub(super) fn joined(&self, next: &Self, form: MessageForm) -> Option<Self> {
+    pub(super) fn joined(&self, next: &Self, form: ApiFacts) -> Option<Self> {
         let (mut contents, mut others) = (Vec::new(), BTreeMap::new());
         for message in [self, next] {
             let mut members = Json(&message.json).object().ok()?;
@@ -96,7 +96,7 @@ impl<'a> Message<'a> {
     }
 }
 
-fn text_part(form: MessageForm, quoted_text: &str) -> String {
+fn text_part(form: ApiFacts, quoted_text: &str) -> String {
     let kind = form.text_type.map(|kind| format!(r#""type":"{kind}","#)).unwrap_or_default();
     format!(r#"{{{kind}"text":{quoted_text}}}"#)
 }

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use governor_core::ItemId;
+use governor_core::edits::{Edits, NotePurpose};
 
 use self::messages::Message;
 use crate::api::Section;
@@ -15,34 +16,6 @@ use crate::cache_marks;
 use crate::items::{Item, ItemKind};
 use crate::json::{Splice, splice};
 use crate::request::Request;
-
-/// How the body is to differ from the host's. Names that the request does not have are passed over.
-#[derive(Debug, Default)]
-pub struct Rewrite<'a> {
-    /// For a result: the ref of the text that it must have, and the text to show instead.
-    pub replaced: HashMap<&'a ItemId, (&'a str, &'a str)>,
-    /// The governor's notes.
-    pub notes: Vec<Note<'a>>,
-    /// The text that stands for the hidden items.
-    pub outline: &'a str,
-    /// The items that are left out.
-    pub hidden: HashSet<&'a ItemId>,
-    /// The replies whose reasoning is left out.
-    pub without_reasoning: HashSet<&'a ItemId>,
-    /// The least number of seconds for which the prompt is to be cached.
-    pub cache_seconds: Option<u32>,
-}
-
-/// A user message to add.
-#[derive(Debug)]
-pub struct Note<'a> {
-    /// The item that it follows.
-    pub after: &'a ItemId,
-    /// Its text.
-    pub text: &'a str,
-    /// It must begin a new turn.
-    pub begins_turn: bool,
-}
 
 /// What becomes of one element.
 #[derive(Default)]
@@ -67,17 +40,23 @@ impl Changes<'_> {
 }
 
 impl Request {
-    /// This request's `body` with the edits made; `None` if none of them applies to it.
-    pub fn rewrite(&self, body: &str, rewrite: &Rewrite<'_>) -> Option<String> {
+    /// This request's `body` with the edits made; `None` if none of them applies to it. Names that the request does
+    /// not have are passed over.
+    pub fn rewrite(&self, body: &str, edits: &Edits) -> Option<String> {
+        if edits.is_empty() {
+            return None;
+        }
+        let hidden: HashSet<_> = edits.outline.iter().flat_map(|outline| &outline.hidden).collect();
+        let replaced: HashMap<_, _> = edits.replaced.iter().map(|result| (&result.call, result)).collect();
+        let without_reasoning: HashSet<_> = edits.without_reasoning.iter().collect();
         let mut changes: Vec<_> = self.elements.iter().map(|_| Changes::default()).collect();
-        let is_condensed =
-            self.can_edit_history() && self.items.iter().any(|item| rewrite.hidden.contains(&item.id));
-        let (mut hidden_calls, mut reminders, form) = (HashSet::new(), Vec::new(), self.api.message_form());
+        let is_condensed = self.can_edit_history() && self.items.iter().any(|item| hidden.contains(&item.id));
+        let (mut hidden_calls, mut reminders, form) = (HashSet::new(), Vec::new(), self.api.facts());
         for item in &self.items {
             // A result goes or stays with its call, so that the two are always paired.
             let is_hidden = match item.kind {
                 ItemKind::Result if !item.calls.is_empty() => hidden_calls.contains(&item.id),
-                _ => is_condensed && rewrite.hidden.contains(&item.id),
+                _ => is_condensed && hidden.contains(&item.id),
             };
             if is_hidden {
                 hidden_calls.extend(item.calls.iter().map(|(call, _)| call));
@@ -85,33 +64,35 @@ impl Request {
                 if let Content::Result(output) = self.content(item.first()) {
                     reminders.push(output.reminders.as_str());
                 }
-            } else if rewrite.without_reasoning.contains(&item.id) {
+            } else if without_reasoning.contains(&item.id) {
                 self.remove_reasoning(item, &mut changes);
             } else if let Content::Result(output) = self.content(item.first())
-                && let Some((_, text)) =
-                    rewrite.replaced.get(&item.id).filter(|(of, _)| *of == item.digest.short())
+                && let Some(shown) =
+                    replaced.get(&item.id).filter(|shown| shown.reference == item.digest.short())
             {
-                changes[item.first().element].inside.extend(output.replaced_by(text));
+                changes[item.first().element].inside.extend(output.replaced_by(&shown.text));
             }
-            for note in rewrite.notes.iter().filter(|note| *note.after == item.id && self.can_take_notes()) {
-                let at = item.first().element;
-                changes[at]
-                    .after
-                    .push(Message { begins_turn: note.begins_turn, ..Message::user(form, at, note.text) });
+            for note in edits
+                .notes
+                .iter()
+                .filter(|note| note.after.as_ref() == Some(&item.id) && self.can_take_notes())
+            {
+                let (at, begins_turn) = (item.first().element, note.purpose == NotePurpose::GoOn);
+                changes[at].after.push(Message { begins_turn, ..Message::user(form, at, &note.text) });
             }
         }
-        if is_condensed {
+        if let Some(outline) = edits.outline.as_ref().filter(|_| is_condensed) {
             // A host's reminders can hold instructions, or what the user typed meanwhile, so each one stays.
             let mut seen = HashSet::new();
             reminders.retain(|reminder| seen.insert(*reminder));
-            self.place_outline(&[rewrite.outline, &reminders.concat()].concat(), rewrite, &mut changes);
+            self.place_outline(&[&*outline.text, &reminders.concat()].concat(), &hidden, &mut changes);
         }
-        let mut splices = self.lengthen_cache_marks(body, rewrite.cache_seconds, &mut changes);
+        let mut splices = self.lengthen_cache_marks(body, edits.cache_seconds, &mut changes);
         splices.extend(self.splices(body, changes, is_condensed));
         let changed = splice(body, splices);
         // The top-level mark stands in for the host's own if it has none, or is one of them.
         let own = cache_marks::of_settings(&self.settings);
-        let top_level = rewrite.cache_seconds.filter(|seconds| match own {
+        let top_level = edits.cache_seconds.filter(|seconds| match own {
             Some(own) => own < *seconds,
             None => self.cache_seconds().is_none(),
         });
@@ -159,8 +140,8 @@ impl Request {
                 changes.before.into_iter().chain((!changes.is_removed).then(own)).chain(changes.after),
             );
         }
-        if is_condensed && self.api.places_system_messages_strictly() {
-            messages = order::move_system_messages(self.api.message_form(), messages);
+        if is_condensed && self.api.facts().places_system_messages_strictly {
+            messages = order::move_system_messages(self.api.facts(), messages);
         }
         let roles: Vec<_> =
             conversation().map(|(_, placed)| messages::Speaker::of(&placed.element)).collect();
@@ -191,12 +172,11 @@ impl Request {
     }
 
     /// The outline opens the conversation, after the host's summary and the instructions in its first message.
-    fn place_outline(&self, outline: &str, rewrite: &Rewrite<'_>, changes: &mut [Changes<'_>]) {
+    fn place_outline(&self, outline: &str, hidden: &HashSet<&ItemId>, changes: &mut [Changes<'_>]) {
         let opens = |item: &&Item| item.is_conversation() && item.kind != ItemKind::Summary;
         let Some(first) = self.items.iter().find(opens) else { return };
         let at = first.first().element;
-        let place =
-            if rewrite.hidden.contains(&first.id) { &mut changes[at].after } else { &mut changes[at].before };
-        place.insert(0, Message::user(self.api.message_form(), at, outline));
+        let place = if hidden.contains(&first.id) { &mut changes[at].after } else { &mut changes[at].before };
+        place.insert(0, Message::user(self.api.facts(), at, outline));
     }
 }

@@ -1,13 +1,13 @@
 //! Keeping the order of roles valid where an edit has added or removed messages.
 
 use super::messages::{Message, Speaker};
-use crate::api::{Api, MessageForm};
+use crate::api::{Api, ApiFacts};
 
 /// Stands for the model's reply between a tool's result and a user message, which ends the model's turn.
 const PAUSE: &str = "I have these results, and will go on from here.";
 
 /// Moves each system message to the next place between a user message and a reply, and joins those that meet there.
-pub(super) fn move_system_messages(form: MessageForm, messages: Vec<Message<'_>>) -> Vec<Message<'_>> {
+pub(super) fn move_system_messages(form: ApiFacts, messages: Vec<Message<'_>>) -> Vec<Message<'_>> {
     let (mut ordered, mut waiting, mut has_moved) = (Vec::new(), Vec::new(), false);
     let mut messages = messages.into_iter().peekable();
     while let Some(message) = messages.next() {
@@ -38,7 +38,7 @@ fn is_from_user(message: &Message<'_>) -> bool {
 }
 
 /// Appends the waiting system messages as one. `clear_at` holds for a whole message, so one with it stays apart.
-fn settle<'a>(form: MessageForm, waiting: &mut Vec<Message<'a>>, ordered: &mut Vec<Message<'a>>) {
+fn settle<'a>(form: ApiFacts, waiting: &mut Vec<Message<'a>>, ordered: &mut Vec<Message<'a>>) {
     for mut message in waiting.drain(..) {
         let before = ordered.last();
         message.place = message.place.max(before.map_or(0, |before| before.place));
@@ -61,7 +61,7 @@ pub(super) fn alternate<'a>(
 ) -> Vec<Message<'a>> {
     let opening = original.split(|speaker| *speaker == Speaker::Assistant).next().unwrap_or_default();
     let is_strict = !opening.array_windows().any(|pair| matches!(pair, [Speaker::User, Speaker::User]));
-    let (form, mut ordered) = (api.message_form(), Vec::<Message<'_>>::new());
+    let (form, mut ordered) = (api.facts(), Vec::<Message<'_>>::new());
     for message in messages {
         let Some(before) = ordered
             .last_mut()
@@ -71,7 +71,7 @@ pub(super) fn alternate<'a>(
             continue;
         };
         let follows_result = before.speaker == Speaker::Tool;
-        if follows_result && (message.begins_turn || (is_strict && !api.allows_text_after_results())) {
+        if follows_result && (message.begins_turn || (is_strict && !api.facts().allows_text_after_results)) {
             ordered.push(Message::new(Speaker::Assistant, form, message.place, PAUSE));
         } else if let Some(joined) =
             (is_strict && is_from_user(before)).then(|| before.joined(&message, form)).flatten()

@@ -4,7 +4,7 @@ use governor_core::{SessionId, Timestamp};
 use serde::Serialize;
 
 /// A message, call or result that holds the text. This is a line of `search --json`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Hit {
     /// Its session.
@@ -65,11 +65,12 @@ impl Hit {
 }
 
 /// What a [`Hit`] is in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum HitKind {
     /// A message from the user.
+    #[default]
     Prompt,
     /// The text of a reply.
     Reply,

@@ -7,10 +7,11 @@ mod session;
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::{panic, thread};
 
 use governor_core::SessionId;
-use governor_engine::{Access, Engine, Error, FoundInput, Share};
+use governor_core::text::Digest;
+use governor_engine::{Access, Engine, Error, Share};
+use rayon::prelude::*;
 
 pub use self::hit::{Hit, HitKind, Removal};
 pub use self::pattern::Pattern;
@@ -32,20 +33,20 @@ pub struct Scope {
 /// Searches the journal at this path on all cores. The hits come by session, the oldest session first.
 pub fn search(journal: &Path, pattern: &Pattern, filter: &Filter, scope: &Scope) -> Result<Vec<Hit>, Error> {
     let texts = on_all_cores(journal, |engine, share| {
-        engine.find_texts(share, Some(&pattern.probe), |text| pattern.in_json.is_match(text))
+        Ok(engine.journal().find_texts(share, Some(&pattern.probe), |text| pattern.in_json.is_match(text))?)
     })?;
-    let texts = BTreeSet::from_iter(texts);
+    let texts: BTreeSet<_> = texts.into_iter().map(Digest).collect();
     if texts.is_empty() {
         return Ok(Vec::new());
     }
-    let inputs = on_all_cores(journal, |engine, share| engine.find_inputs(share, &texts))?;
+    let hashes = || texts.iter().map(|text| text.0);
+    let inputs = on_all_cores(journal, |engine, share| Ok(engine.journal().find_inputs(share, hashes())?))?;
     let mut sessions = BTreeMap::<_, Vec<_>>::new();
-    let is_wanted =
-        |input: &&FoundInput| scope.session.as_ref().is_none_or(|id| id.as_str() == input.session());
-    inputs
-        .iter()
-        .filter(is_wanted)
-        .for_each(|input| sessions.entry(input.session()).or_default().push(input));
+    for input in
+        inputs.iter().filter(|input| scope.session.as_ref().is_none_or(|id| id.as_str() == input.session))
+    {
+        sessions.entry(&*input.session).or_default().push(input);
+    }
     let mut found = on_all_cores(journal, |engine, share| {
         let mut found = Vec::new();
         for (&id, inputs) in sessions.iter().skip(share.index as usize).step_by(share.of as usize) {
@@ -86,14 +87,8 @@ fn on_all_cores<T: Send>(
     journal: &Path,
     work: impl Fn(&Engine, Share) -> Result<Vec<T>, Error> + Sync,
 ) -> Result<Vec<T>, Error> {
-    let of = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) as u64;
+    let of = rayon::current_num_threads().min(MAX_THREADS) as u64;
     let run = |index| work(&Engine::open(journal, Access::ReadOnly)?, Share { index, of });
-    thread::scope(|scope| {
-        let threads: Vec<_> = (0..of).map(|index| scope.spawn(move || run(index))).collect();
-        let mut all = Vec::new();
-        for thread in threads {
-            all.extend(thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?);
-        }
-        Ok(all)
-    })
+    let shares: Vec<_> = (0..of).into_par_iter().map(run).collect::<Result<_, _>>()?;
+    Ok(shares.into_iter().flatten().collect())
 }

@@ -42,7 +42,8 @@ impl Pattern {
 
     /// Every stored text that holds it. An erasure relies on this, so it reads all texts and trusts no index.
     pub fn find_in(&self, engine: &Engine) -> Result<BTreeSet<Digest>, Error> {
-        Ok(engine.find_texts(Share::ALL, None, |text| self.in_json.is_match(text))?.into_iter().collect())
+        let found = engine.journal().find_texts(Share::ALL, None, |text| self.in_json.is_match(text))?;
+        Ok(found.into_iter().map(Digest).collect())
     }
 
     /// The number of the first line that matches, and the part of it around the match.

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use governor_core::input::Role;
 use governor_core::state::{Item, ItemKind, ItemNo};
 use governor_core::text::{Digest, TextRef};
-use governor_core::{Decision, Fact, SessionId, State};
-use governor_engine::{Engine, Error, FoundInput, GovernedTurn, Turn};
+use governor_core::{Decision, Fact, SessionId, State, Timestamp};
+use governor_engine::{Engine, Error, FoundInput, GovernedTurn};
 use serde::Serialize;
 
 use super::hit::{Hit, HitKind, Removal};
@@ -27,10 +27,10 @@ impl SessionSearch<'_> {
     /// The hits in these inputs, all marked as visible.
     pub(super) fn hits_in(&self, inputs: &[&FoundInput]) -> Result<Vec<Hit>, Error> {
         let mut hits = Vec::new();
-        for input in inputs {
-            let Turn { seq, at, fact: governor_engine::Fact::Governor(fact), .. } = input.decode()? else {
-                continue;
-            };
+        for &&FoundInput { seq, at, ref kind, ref payload, .. } in inputs {
+            let unreadable = |cause| Error::Unreadable { session: self.id.clone(), seq, cause };
+            let fact = governor_engine::Fact::decode(kind, payload).map_err(unreadable)?;
+            let governor_engine::Fact::Governor(fact) = fact else { continue };
             for (kind, tool, text) in searchable(&fact) {
                 let is_match = self.texts.contains(&text.sha256);
                 let Some(whole) = is_match.then(|| self.engine.text(&text)).transpose()?.flatten() else {
@@ -38,22 +38,8 @@ impl SessionSearch<'_> {
                 };
                 let Some((line, snippet)) = self.pattern.snippet(&whole, kind) else { continue };
                 let (session, tool, reference) = (self.id.clone(), tool.cloned(), text.sha256.short());
-                hits.push(Hit {
-                    session,
-                    seq,
-                    at,
-                    kind,
-                    tool,
-                    reference,
-                    line,
-                    snippet,
-                    visible: true,
-                    removed_by: None,
-                    visible_in: Vec::new(),
-                    absent_requests: 0,
-                    removals: Vec::new(),
-                    changes: Vec::new(),
-                });
+                let found = Hit { session, seq, at: Timestamp(at), kind, tool, reference, ..Hit::default() };
+                hits.push(Hit { line, snippet, visible: true, ..found });
             }
         }
         Ok(hits)
@@ -108,25 +94,10 @@ fn searchable(fact: &Fact) -> Vec<(HitKind, Option<&String>, TextRef)> {
 
 /// The event of this turn that can change what the model sees of an item, if it has one.
 fn removal_at(turn: &GovernedTurn<'_>) -> Option<Removal> {
-    use Decision::{CompactionRequested, Kept, Metered, Rearmed, Steered};
-    let is_routine = |decision: &Decision| {
-        matches!(
-            decision,
-            Kept { .. }
-                | Metered { .. }
-                | Steered { .. }
-                | CompactionRequested { .. }
-                | Rearmed { .. }
-                | Decision::Accepted {}
-        )
-    };
-    let only_adds = matches!(
-        turn.fact,
-        Fact::Message(_) | Fact::ToolResult(_) | Fact::Request(_) | Fact::Meter(_) | Fact::SideRequest(_)
-    );
+    let is_routine = |decision: &Decision| decision.only_adds() && !matches!(decision, Decision::Replaced(_));
     let decided = (turn.seq + 1..).zip(&turn.decisions).filter(|(_, decision)| !is_routine(decision)).last();
     let decided = decided.map(|(seq, decision)| Removal { seq, kind: kind_of(decision) });
-    decided.or_else(|| (!only_adds).then(|| Removal { seq: turn.seq, kind: kind_of(turn.fact) }))
+    decided.or_else(|| (!turn.fact.only_adds()).then(|| Removal { seq: turn.seq, kind: kind_of(turn.fact) }))
 }
 
 /// The kind of an event, which is the name of its variant.
@@ -139,7 +110,7 @@ fn kind_of(event: &impl Serialize) -> String {
 fn shows_match(state: &State, item: &Item, kind: HitKind, texts: &BTreeSet<Digest>) -> bool {
     let matches = |item: &Item| item.shown().is_some_and(|text| texts.contains(&text.sha256));
     match item.kind {
-        _ if !crate::visibility::is_live(state) => true,
+        _ if !state.is_governed() => true,
         ItemKind::Result if item.is_condensed() => false,
         _ if item.is_condensed() => state.outline().is_some_and(matches),
         _ => kind == HitKind::Call || matches(item),

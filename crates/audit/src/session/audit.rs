@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use governor_core::decision::Reason;
 use governor_core::fact::{Setup, ToolResult};
-use governor_core::input::{Mode, Usage};
+use governor_core::input::Usage;
 use governor_core::state::{ItemNo, Rates};
 use governor_core::text::{Archive, Digest, TextRef};
 use governor_core::{Decimal, Fact, ItemId, ModelProfile, SessionId, State, Timestamp, Tokens};
@@ -112,7 +112,7 @@ impl<'a> Audit<'a> {
                     reply.model.iter().for_each(|model| _ = requests_by_model.entry(model).or_default());
                 }
                 Fact::ToolResult(result)
-                    if end.setup().mode == Mode::Govern
+                    if end.is_governed()
                         && (step.kept_for(Reason::Recalled) || step.kept_for(Reason::AskedAgain)) =>
                 {
                     recalls.insert(result.call.clone());

@@ -11,7 +11,6 @@ use serde::Serialize;
 
 use super::audit::Audit;
 use super::tracker::ContextTracker;
-use crate::visibility::has_left;
 
 /// Counts from the part of a session that was governed live. They are no estimates.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
@@ -56,7 +55,7 @@ impl Audit<'_> {
             }
             for item in context.advance(step).into_iter().filter_map(|change| change.after) {
                 let Some(call) = call_of(&item) else { continue };
-                let now = (item.no, has_left(context.state(), &item));
+                let now = (item.no, context.state().has_left(&item));
                 latest
                     .entry(call)
                     .and_modify(|then: &mut (_, _)| *then = if then.0 <= now.0 { now } else { *then })

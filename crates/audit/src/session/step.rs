@@ -79,23 +79,7 @@ impl<'a> Step<'a> {
 
     /// Whether it leaves everything that was in the context as it was.
     pub(super) fn only_appends(&self) -> bool {
-        use Decision::{CompactionRequested, Kept, Metered, Rearmed, Replaced, Steered};
-        let appends = |decision: &Decision| {
-            matches!(
-                decision,
-                Kept { .. }
-                    | Replaced(_)
-                    | Metered { .. }
-                    | Steered { .. }
-                    | CompactionRequested { .. }
-                    | Rearmed { .. }
-            )
-        };
-        let is_addition = matches!(
-            *self.fact,
-            Fact::Message(_) | Fact::ToolResult(_) | Fact::Request(_) | Fact::Meter(_) | Fact::SideRequest(_)
-        );
-        is_addition && self.decisions.iter().all(appends)
+        self.fact.only_adds() && self.decisions.iter().all(Decision::only_adds)
     }
 
     pub(super) fn kept_for(&self, why: Reason) -> bool {

@@ -107,7 +107,7 @@ impl<'a> ContextTracker<'a> {
 
     /// Whether the model saw the governed context, and not the untouched one.
     pub(super) fn is_live(&self) -> bool {
-        crate::visibility::is_live(&self.now.state)
+        self.now.state.is_governed()
     }
 
     /// The estimated size of the text that was really sent.

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use governor_core::decision::Rule;
 use governor_core::input::{Ability, EffectsFailed, Mode};
-use governor_core::text::{Archive, Digest, MissingText, TextCache, TextRef, Texts};
+use governor_core::text::{Digest, MissingText, TextCache, TextRef, Texts};
 use governor_core::{Decimal, Decision, Fact, ItemId, PolicyTable, State, decide};
 use serde::Serialize;
 
@@ -37,25 +36,14 @@ pub struct Difference {
     pub decisions: Vec<Vec<Entry>>,
 }
 
-/// An archive that notes when a text is missing. The rules then leave the result as it is, and that must not be
-/// reported as their decision.
-struct Watched<'a>(&'a dyn Archive, Cell<Option<MissingText>>);
-
-impl Archive for Watched<'_> {
-    fn text(&self, hash: &Digest) -> Option<Arc<str>> {
-        let text = self.0.text(hash);
-        if text.is_none() {
-            self.1.set(Some(MissingText(*hash)));
-        }
-        text
-    }
-}
-
 impl<'a> Audit<'a> {
     /// The audit of this session's inputs under `scenario`, decided by today's rules in shadow mode. What a
     /// live governor did to the session is taken back first. It fails if text has been forgotten.
     pub fn under(&self, scenario: &Scenario) -> Result<Self, MissingText> {
-        let (mut cache, archive) = (TextCache::default(), Watched(self.archive, Cell::new(None)));
+        let (mut cache, missing) = (TextCache::default(), Cell::new(None));
+        // Without a text the rules leave the result as it is, and that must not be reported as their decision.
+        let archive =
+            |hash: &Digest| self.archive.text(hash).ok_or_else(|| missing.set(Some(MissingText(*hash)))).ok();
         let texts = &mut cache.over(&archive);
         let mut state = State::default();
         let mut steps = Vec::with_capacity(self.steps.len());
@@ -63,7 +51,7 @@ impl<'a> Audit<'a> {
             let mut fact = self.restate(step, scenario, texts);
             fact.to_mut().add_profile(&state, |model| self.billing.prices.catalogue().profile(model));
             let decisions = decide(&state, step.at, &fact, texts).unwrap_or_default();
-            archive.1.get().map_or(Ok(()), Err)?;
+            missing.get().map_or(Ok(()), Err)?;
             state.evolve(step.at, &fact, &decisions);
             steps.push(Step {
                 measured_change: step.measured_change,

@@ -47,7 +47,7 @@ impl Args {
             max_bytes: self.max_size.or(before.max_bytes),
         };
         retention::write(app, limits)?;
-        let (sessions, size) = (engine.prune(limits, now())?, engine.size()?);
+        let (sessions, size) = (engine.prune(limits, now())?, engine.journal().size()?);
         if app.json {
             out.json(&json!({"sessions": sessions, "bytes": size, "keepDays": limits.keep_days, "maxBytes": limits.max_bytes}))?;
         } else {

@@ -44,7 +44,7 @@ impl Args {
             (Some(query), _) => {
                 let mut engine = app.open(Access::Existing)?;
                 let session = self.session.as_ref().map(|name| engine.find_session(name)).transpose()?;
-                let search = Command::Search(Query::new(query));
+                let search = Command::Search(Query { query: query.clone() });
                 governor_hosts::recall(&mut engine, session.map(|info| info.id), search, now())?
             }
             (None, reference) => self.original(app, reference.as_deref().unwrap_or_default())?,

@@ -40,10 +40,10 @@ impl Args {
         let (pattern, (filter, zone)) = (pattern(&self.text, self.ignore_case)?, self.filter.resolve()?);
         // It stays open, so that the threads' own connections need not set up the journal's log again.
         let engine = open_whole(app)?;
-        if engine.is_search_index_due()? {
+        if engine.journal().is_index_due()? {
             tell("note: indexing the new texts, which makes later searches quick");
             // A journal that is busy or read-only is searched without the index.
-            _ = app.open(Access::Brief).and_then(|engine| Ok(engine.update_search_index()?));
+            _ = app.open(Access::Brief).and_then(|engine| Ok(engine.journal().update_index()?));
         }
         let session = self
             .session

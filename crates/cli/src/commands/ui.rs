@@ -8,6 +8,7 @@ use crate::app::{App, now};
 use crate::failure::{Failure, Outcome, Status};
 use crate::filters::PriceArgs;
 use crate::importing::import_counted;
+use crate::proxying::listen;
 use crate::signals::catch_termination;
 use crate::terminal::Out;
 
@@ -34,8 +35,7 @@ impl Args {
         }
         let live = Live::open(journal, self.prices.read(app)?, zone)?;
         let wait_for_signal = catch_termination().map_err(Failure::input)?;
-        let server = Server::start(live, self.port, now)
-            .map_err(|error| Failure::input(format_args!("port {} cannot be used: {error}", self.port)))?;
+        let server = Server::start(live, listen(self.port)?, now).map_err(Failure::input)?;
         match app.json {
             true => out.json(&json!({"listening": server.url()}))?,
             false => out.line(format_args!("Open {} in your browser. Ctrl-C ends it.", server.url()))?,

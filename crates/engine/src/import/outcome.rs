@@ -3,7 +3,7 @@
 use governor_core::{SessionId, Timestamp};
 
 /// What became of one recorded session.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Imported {
     /// The session that holds it: its own id, or that with `~2`, `~3`… if the id holds something else.
     pub session: SessionId,
@@ -25,24 +25,16 @@ pub struct Imported {
 
 impl Imported {
     pub(crate) fn new(session: &SessionId, outcome: ImportOutcome, appended: u64) -> Self {
-        Self {
-            session: session.clone(),
-            outcome,
-            appended,
-            other_policy: false,
-            live_since: None,
-            refusals: Vec::new(),
-            inputs_beyond: 0,
-            would_erase: false,
-        }
+        Self { session: session.clone(), outcome, appended, ..Self::default() }
     }
 }
 
 /// How a recording relates to what the journal had.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ImportOutcome {
     /// It is a new session.
+    #[default]
     New,
     /// It has grown, and the rest was appended.
     Grown,

@@ -7,7 +7,7 @@ use governor_core::{Input, PolicyTable, SessionId, Timestamp};
 use crate::{BilledRequest, Fact, HostTotal, Rollup, State};
 
 /// One session of a transcript, as the inputs that its host would have sent live.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Recording {
     /// The host's own id, or else one made from the first record.
     pub id: SessionId,
@@ -30,8 +30,7 @@ pub struct Recording {
 impl Recording {
     /// A session that has only begun.
     pub fn new(id: SessionId, started: Timestamp, start: Start) -> Self {
-        let (steps, unfinished, is_sub_agent, title, host_totals) = Default::default();
-        Self { id, started, start, steps, unfinished, is_sub_agent, title, host_totals }
+        Self { id, started, start, ..Self::default() }
     }
 
     /// The requests of all its inputs.

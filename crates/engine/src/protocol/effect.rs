@@ -1,7 +1,6 @@
 //! What the engine asks of a host.
 
 use governor_core::ItemId;
-use governor_core::input::Mode;
 use governor_core::text::Digest;
 use governor_planner::{Planner, Way};
 use governor_shadow::Compiled;
@@ -10,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 /// Anything that a host can be asked to do.
-#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema, derive_more::From)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Effect {
@@ -72,6 +71,7 @@ pub enum Effect {
     },
     /// An effect of the governor's rules.
     #[serde(untagged)]
+    #[from]
     Governor(governor_core::Effect),
 }
 
@@ -89,18 +89,11 @@ pub struct Held {
 
 impl Effect {
     pub(crate) fn context(state: &governor_core::State) -> Self {
-        let applied = state.setup().mode == Mode::Govern;
         let items = state.items().iter().filter_map(|item| {
-            let seen = if applied { item.shown() } else { item.text };
+            let seen = state.seen_text(item);
             let sha256 = seen.map_or_else(|| Digest::of(""), |text| text.sha256);
             Some(Held { item: item.id.clone()?, sha256, shortened: seen != item.text })
         });
         Self::Context { items: items.collect() }
-    }
-}
-
-impl From<governor_core::Effect> for Effect {
-    fn from(effect: governor_core::Effect) -> Self {
-        Self::Governor(effect)
     }
 }

@@ -24,7 +24,6 @@ use crate::{Effect, Engine, Error, JournalError, Query};
 /// Anything that a host can send.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Command {
     /// The agent wants hidden text back.
     Recall(Recall),
@@ -75,11 +74,6 @@ impl Command {
             _ => return Err(Error::BadInput(format!("type: there is no input {kind:?}"))),
         })
     }
-
-    /// Whether a session that the journal does not know must be started before this command runs.
-    pub(crate) fn needs_start(&self) -> bool {
-        !matches!(self, Self::Input(Input::Start(_)) | Self::Context)
-    }
 }
 
 impl<I: Into<Input>> From<I> for Command {
@@ -98,13 +92,6 @@ pub struct Recall {
     #[serde(default, deserialize_with = "read_lines")]
     #[schemars(with = "Option<Lines>")]
     pub lines: Option<LineRange>,
-}
-
-impl Recall {
-    /// A request for these lines, or for the whole.
-    pub fn new(reference: impl Into<String>, lines: Option<LineRange>) -> Self {
-        Self { reference: reference.into(), lines }
-    }
 }
 
 /// Enough of a `recall` to tell which of its two forms it has.

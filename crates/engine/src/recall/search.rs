@@ -3,15 +3,16 @@
 use std::collections::HashSet;
 use std::fmt::Write as _;
 
-use governor_core::text::{TextRef, Texts};
+use governor_core::text::TextRef;
 use governor_core::{Fact, SessionId};
 use governor_store::Journal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Error;
+use crate::session::transaction::Transaction;
 use crate::session::{OpenSession, read_turns};
-use crate::{Engine, Error};
 
 /// An answer stays small, so that a vague query cannot fill the context again.
 const MAX_LINES: usize = 40;
@@ -24,13 +25,6 @@ pub struct Query {
     pub query: String,
 }
 
-impl Query {
-    /// A search for these words.
-    pub fn new(query: impl Into<String>) -> Self {
-        Self { query: query.into() }
-    }
-}
-
 /// A text that the session has had.
 pub(crate) struct Source {
     pub text: TextRef,
@@ -38,26 +32,21 @@ pub(crate) struct Source {
     call: Option<(String, TextRef)>,
 }
 
-impl Engine {
+impl Transaction<'_> {
     /// The answer for the model, and the number of matching lines. The latest texts come first.
-    pub(crate) fn search_hidden(
-        &self,
-        session: &OpenSession,
-        query: &str,
-        texts: &mut Texts<'_>,
-    ) -> Result<(String, u64), Error> {
+    pub(crate) fn search_hidden(&mut self, query: &str) -> Result<(String, u64), Error> {
         let words: Vec<_> = query.split_whitespace().map(str::to_lowercase).collect();
         if words.is_empty() {
             return Err(Error::BadInput("query: it is empty".into()));
         }
-        let state = session.state.governor();
+        let state = self.session.state.governor();
         let visible =
             state.items().iter().flat_map(|item| [item.shown(), item.origin.as_ref().map(|call| call.input)]);
         let mut seen: HashSet<_> = visible.flatten().map(|text| text.sha256).collect();
         let (mut answer, mut matches) = (String::new(), 0);
-        for Source { text, call } in texts_of(&self.journal, &session.id)?.into_iter().rev() {
+        for Source { text, call } in texts_of(&self.engine.journal, &self.session.id)?.into_iter().rev() {
             // A text that was forgotten cannot be found.
-            let Some(content) = seen.insert(text.sha256).then(|| texts.get(&text).ok()).flatten() else {
+            let Some(content) = seen.insert(text.sha256).then(|| self.texts.get(&text).ok()).flatten() else {
                 continue;
             };
             let found =
@@ -70,7 +59,7 @@ impl Engine {
                 if index == 0 {
                     let label = call.as_ref().map_or("a message".to_owned(), |(tool, input)| {
                         let part = if *input == text { "the arguments" } else { "the result" };
-                        let arguments: Value = texts.get_json(input).unwrap_or_default();
+                        let arguments: Value = self.texts.get_json(input).unwrap_or_default();
                         format!("{part} of {}", state.setup().policy.label_of(tool, &arguments))
                     });
                     _ = writeln!(answer, "ref {}, {label}:", text.sha256.short());

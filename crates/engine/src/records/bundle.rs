@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use governor_core::SessionId;
 use governor_core::text::{Archive, Digest};
-use governor_store::{ERASED, FORGOTTEN, Head, MAX_TEXT_BYTES, texts_erased_by, texts_named_in};
+use governor_store::{Head, HeldTexts, MAX_TEXT_BYTES, texts_named_in};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -149,15 +149,9 @@ impl Bundle {
 
 /// The texts that a session has not given up, each with the first event that names it.
 fn held_texts(events: &[Event]) -> BTreeMap<Digest, u64> {
-    let mut held = BTreeMap::new();
-    for Event { seq, kind, payload, .. } in events {
-        match &**kind {
-            FORGOTTEN => held.clear(),
-            ERASED => texts_erased_by(payload).for_each(|hash| _ = held.remove(&Digest(hash))),
-            _ => texts_named_in(payload).for_each(|hash| _ = held.entry(Digest(hash)).or_insert(*seq)),
-        }
-    }
-    held
+    let mut held = HeldTexts::default();
+    events.iter().for_each(|event| held.follow(event.seq, &event.kind, &event.payload));
+    held.0.into_iter().map(|(hash, seq)| (Digest(hash), seq)).collect()
 }
 
 /// A header, then each event, after the texts that it is the first to name.

@@ -6,9 +6,8 @@ use governor_core::text::{Archive, Digest};
 use governor_core::{SessionId, Timestamp};
 use governor_store::{Head, Journal};
 
-use crate::exchange::Purpose;
 use crate::session::read_turns;
-use crate::{Body, Engine, Error, Event, Fact, State, Turn};
+use crate::{Body, Engine, Error, Event, Fact, SessionInfo, State, Turn};
 
 /// A session's turns, with access to their texts.
 pub struct History<'a> {
@@ -75,6 +74,23 @@ impl Engine {
         events.into_iter().map(Ok).chain(failure.map(Err))
     }
 
+    /// Visits the events of the wanted kinds, up to the last one that `session` lists. Others are not parsed.
+    pub fn visit_events(
+        &self,
+        session: &SessionInfo,
+        is_wanted: impl Fn(&str) -> bool,
+        mut visit: impl FnMut(u64, Timestamp, Body),
+    ) -> Result<(), Error> {
+        let id = &session.id;
+        self.journal.scan(id.as_str(), Head::genesis(id.as_str()), |row| {
+            if row.head.seq <= session.events && is_wanted(row.event.kind) {
+                visit(row.head.seq, Timestamp(row.event.at), Body::decode(id, row)?);
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(())
+    }
+
     /// The latest `limit` events of these kinds, the latest first. They are not checked against the chain.
     pub fn latest_events(&self, id: &SessionId, kinds: &[&str], limit: u32) -> Result<Vec<Event>, Error> {
         let mut events = Vec::new();
@@ -89,8 +105,7 @@ impl Engine {
         for event in self.latest_events(id, &["request", "rejected", "exchange"], u32::MAX)?.iter().rev() {
             match event.body(id)? {
                 Body::Fact(Fact::Exchange(exchange)) => {
-                    let is_turn = matches!(exchange.details.purpose, Purpose::Turn | Purpose::Ungoverned);
-                    recorded.extend(is_turn.then_some(latest));
+                    recorded.extend(exchange.details.purpose.is_numbered().then_some(latest))
                 }
                 _ => {
                     latest = event.seq;

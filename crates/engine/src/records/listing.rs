@@ -145,9 +145,16 @@ impl Engine {
         Ok(family)
     }
 
-    /// A number that changes whenever another process or engine has written to the journal.
-    pub fn revision(&self) -> Result<i64, Error> {
-        Ok(self.journal.revision()?)
+    /// The live sessions that were spawned or forked from this one, directly or through others.
+    pub(crate) fn live_descendants(&self, id: &SessionId) -> Result<Vec<SessionId>, Error> {
+        let (mut others, mut found, mut next) = (self.sessions()?, vec![id.clone()], 0);
+        others.retain(|other| other.id != *id && !other.summary.imported);
+        while let Some(parent) = found.get(next).cloned() {
+            let children = others.extract_if(.., |other| other.summary.parent.as_ref() == Some(&parent));
+            found.extend(children.map(|child| child.id));
+            next += 1;
+        }
+        Ok(found.split_off(1))
     }
 
     pub(crate) fn require(&self, id: &SessionId) -> Result<SessionInfo, Error> {

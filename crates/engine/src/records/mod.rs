@@ -2,7 +2,6 @@
 
 pub(crate) mod bundle;
 pub mod exchange;
-pub(crate) mod exports;
 pub(crate) mod forget;
 pub(crate) mod history;
 pub(crate) mod listing;
@@ -11,5 +10,4 @@ pub(crate) mod pending;
 pub(crate) mod replay;
 pub(crate) mod retention;
 pub(crate) mod rollup;
-pub(crate) mod scan;
 pub(crate) mod shrink;

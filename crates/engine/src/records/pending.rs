@@ -25,9 +25,7 @@ pub struct PendingBill {
 }
 
 fn path_beside(journal: &Path) -> PathBuf {
-    let mut path = journal.as_os_str().to_owned();
-    path.push("-pending");
-    path.into()
+    governor_store::beside(journal, "-pending")
 }
 
 impl Engine {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use governor_core::text::{Archive, Digest, TextCache};
+use governor_core::text::{Digest, TextCache};
 use governor_core::{RULES_VERSION, SessionId};
 
 use crate::session::event::Turns;
@@ -28,7 +28,6 @@ impl Replay {
 
 /// How today's decisions compare with the recorded ones.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub enum Verdict {
     /// They are the same.
     Same,
@@ -92,8 +91,9 @@ impl Verifier<'_> {
     /// Verifies a session, folds it, and compares each recorded decision with what today's code decides.
     pub fn replay(&self, id: &SessionId) -> Result<Replay, Error> {
         self.engine.require(id)?;
-        let (mut turns, mut cache, texts) = (Turns::of(id), TextCache::default(), Checked(&self.store));
-        let mut progress = Progress::default();
+        let (mut turns, mut cache, mut progress) = (Turns::of(id), TextCache::default(), Progress::default());
+        // A text that cannot be read stays unverified, so the verifier meets it again and reports it.
+        let texts = |hash: &Digest| self.store.text(&hash.0).ok()?.map(Arc::from);
         let head = self.store.session(id.as_str(), |row| {
             if let Some(finished) = turns.push(row)? {
                 progress.finish(&finished);
@@ -140,14 +140,5 @@ impl Progress {
             });
         }
         self.state.evolve(turn);
-    }
-}
-
-/// A text that cannot be read stays unverified, so the verifier meets it again and reports it.
-struct Checked<'a>(&'a governor_store::Verifier<'a>);
-
-impl Archive for Checked<'_> {
-    fn text(&self, hash: &Digest) -> Option<Arc<str>> {
-        self.0.text(&hash.0).ok()?.map(Arc::from)
     }
 }

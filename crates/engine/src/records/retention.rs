@@ -21,11 +21,6 @@ pub struct Retention {
 }
 
 impl Engine {
-    /// The bytes that the journal takes.
-    pub fn size(&self) -> Result<u64, Error> {
-        Ok(self.journal.size()?)
-    }
-
     /// Forgets the texts that `retention` does not keep, and returns how many sessions lost theirs. Costs stay.
     pub fn prune(&mut self, retention: Retention, now: Timestamp) -> Result<usize, Error> {
         let (sessions, mut pruned) = (self.sessions_with_text(now)?, 0);
@@ -36,10 +31,10 @@ impl Engine {
         }
         while let Some(max_bytes) = retention.max_bytes
             && pruned < sessions.len()
-            && self.size()? > max_bytes
+            && self.journal.size()? > max_bytes
         {
             // Events and shared texts stay, so this share of the sessions frees less than this share of the bytes.
-            let (left, size) = (&sessions[pruned..], self.size()?);
+            let (left, size) = (&sessions[pruned..], self.journal.size()?);
             let count = (left.len() as u64 * size.saturating_sub(max_bytes) / size).max(1) as usize;
             self.forget_texts_of(&left[..count], now)?;
             pruned += count;

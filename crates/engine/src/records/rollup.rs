@@ -282,11 +282,6 @@ impl Engine {
         Ok(Rollup { host_totals, is_sub_agent, replaced_by, ..rollup })
     }
 
-    /// What [`Engine::cache_saving`] stored for a session.
-    pub fn cached_saving(&self, id: &SessionId) -> Result<Option<String>, Error> {
-        Ok(self.journal.saving(id.as_str())?)
-    }
-
     /// Stores a report's estimate of a session's saving, and its roll-up, so that the next report need not read its events.
     pub fn cache_saving(&self, id: &SessionId, saving: &str) -> Result<(), Error> {
         let (rollup, head) = Rollup::load(&self.journal, id)?;

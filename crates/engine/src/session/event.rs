@@ -17,9 +17,8 @@ use crate::planning::{Compaction, CompactionFailed, Plan, PlanAnswer};
 use crate::{Damage, Error};
 
 /// Something that came from outside, as it was recorded.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, derive_more::From)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Fact {
     /// The session's text up to here was erased.
     Forgotten {},
@@ -46,6 +45,7 @@ pub enum Fact {
     Searched(Searched),
     /// An input of the governor.
     #[serde(untagged)]
+    #[from]
     Governor(governor_core::Fact),
 }
 
@@ -64,7 +64,8 @@ impl Fact {
         matches!(self, Self::Forgotten {} | Self::Erased { .. })
     }
 
-    pub(crate) fn decode(kind: &str, payload: &str) -> serde_json::Result<Self> {
+    /// The fact that an event of this kind holds.
+    pub fn decode(kind: &str, payload: &str) -> serde_json::Result<Self> {
         match kind {
             FORGOTTEN => Ok(Self::Forgotten {}),
             ERASED => Ok(Self::Erased { texts: texts_erased_by(payload).map(Digest).collect() }),
@@ -84,7 +85,6 @@ impl Fact {
 /// What a reducer decided about a fact.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Decision {
     /// A shadow manifest, as its difference from the one before.
     ShadowCompiled(Box<Delta>),

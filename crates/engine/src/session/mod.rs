@@ -1,6 +1,7 @@
 //! The loop that live use, import and shrinking share: decide about a fact, update the state, and append the events.
 
 pub(crate) mod archive;
+mod commands;
 pub(crate) mod event;
 mod forge;
 mod holdout;
@@ -54,14 +55,7 @@ impl OpenSession {
     pub(crate) fn from_snapshot(journal: &Journal, id: &SessionId) -> Result<Self, Error> {
         let restore = |(head, text): (Head, String)| {
             let state = serde_json::from_str(text.strip_prefix(SNAPSHOT_TAG)?).ok()?;
-            Some(Self {
-                id: id.clone(),
-                state,
-                head,
-                unsaved: Vec::new(),
-                last_bodies: None,
-                snapshot_seq: head.seq,
-            })
+            Some(Self { state, head, snapshot_seq: head.seq, ..Self::empty(id) })
         };
         Ok(journal.snapshot(id.as_str())?.and_then(restore).unwrap_or_else(|| Self::empty(id)))
     }
@@ -73,8 +67,11 @@ impl OpenSession {
         Ok(session)
     }
 
-    /// Folds the session again from its start, with the events that are not saved yet.
-    pub(crate) fn refold(&mut self, journal: &Journal) -> Result<(), Error> {
+    /// Folds the session again from its start, if it came from a snapshot that lacks what `fact` needs.
+    pub(crate) fn prepare_for(&mut self, fact: &Fact, journal: &Journal) -> Result<(), Error> {
+        if self.state.can_evolve(fact) {
+            return Ok(());
+        }
         let (mut state, mut turns) = (Self::fold(journal, &self.id)?.state, Turns::of(&self.id));
         for event in &self.unsaved {
             turns.push(event.row())?.inspect(|turn| state.evolve(turn));

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use governor_core::text::{TextRef, Texts};
+use governor_core::text::TextRef;
 use governor_core::{RULES_VERSION, SessionId, Timestamp};
 
 use super::OpenSession;
-use crate::{Effect, Engine, Error, Fact};
+use crate::session::transaction::Transaction;
+use crate::{Effect, Engine, Error};
 
 impl Engine {
     /// Keeps the text with this ref in the session's context from now on, and brings it back if it has left.
@@ -20,38 +21,11 @@ impl Engine {
         self.overrule(id, at, governor_core::Fact::Keep { text }).map(|()| text)
     }
 
-    /// Switches the governor off or on for a session and its sub-agents. While it is off, the model gets the host's own history.
+    /// Switches the governor off or on for a session, its sub-agents and its forks. While it is off, the model gets the
+    /// host's own history.
     pub fn switch(&mut self, id: &SessionId, at: Timestamp, on: bool) -> Result<(), Error> {
-        let children = self
-            .sessions()?
-            .into_iter()
-            .filter(|info| info.summary.parent.as_ref() == Some(id) && !info.summary.imported);
-        children
-            .map(|child| child.id)
-            .collect::<Vec<_>>()
-            .iter()
-            .chain([id])
-            .try_for_each(|id| self.overrule(id, at, governor_core::Fact::Switched { on }))
-    }
-
-    /// A session that begins while its parent is switched off is off too.
-    pub(super) fn follow_switch(
-        &self,
-        session: &mut OpenSession,
-        at: Timestamp,
-        texts: &mut Texts<'_>,
-    ) -> Result<(), Error> {
-        let Some(parent) = &session.state.governor().setup().parent else { return Ok(()) };
-        let mut parent = OpenSession::from_snapshot(&self.journal, parent)?;
-        if parent.catch_up(&self.journal).is_ok() && parent.state.governor().is_switched_off() {
-            session.take_turn(
-                at,
-                None,
-                Fact::Governor(governor_core::Fact::Switched { on: false }),
-                texts,
-            )?;
-        }
-        Ok(())
+        let mut sessions = [id.clone()].into_iter().chain(self.live_descendants(id)?);
+        sessions.try_for_each(|id| self.overrule(&id, at, governor_core::Fact::Switched { on }))
     }
 
     fn overrule(&mut self, id: &SessionId, at: Timestamp, fact: governor_core::Fact) -> Result<(), Error> {
@@ -60,27 +34,34 @@ impl Engine {
                 "session {id} was imported from a transcript, so nothing governs it"
             )));
         }
-        self.transact(id, |_, session, texts| {
-            session.take_turn(at, None, Fact::Governor(fact), texts).map(drop)
-        })
+        self.transact(id, at, |transaction| transaction.add(fact).map(drop))
+    }
+}
+
+impl Transaction<'_> {
+    /// A session that begins while its parent is switched off is off too.
+    pub(super) fn follow_switch(&mut self) -> Result<(), Error> {
+        let Some(parent) = &self.session.state.governor().setup().parent else { return Ok(()) };
+        let mut parent = OpenSession::from_snapshot(&self.engine.journal, parent)?;
+        if parent.catch_up(&self.engine.journal).is_ok() && parent.state.governor().is_switched_off() {
+            self.add(governor_core::Fact::Switched { on: false })?;
+        }
+        Ok(())
     }
 
     /// Journals a new start if the session's policy has changed. A policy that cannot be read leaves the last one in
     /// force, and gives a notice once.
-    pub(super) fn follow_policy(
-        &self,
-        session: &mut OpenSession,
-        at: Timestamp,
-        texts: &mut Texts<'_>,
-    ) -> Result<Option<Effect>, Error> {
-        let state = session.state.governor();
-        if !self.follows_policy || state.setup().imported {
+    pub(super) fn follow_policy(&mut self) -> Result<Option<Effect>, Error> {
+        let state = self.session.state.governor();
+        if !self.engine.follows_policy || state.setup().imported {
             return Ok(None);
         }
-        let folder = state.setup().cwd.and_then(|cwd| texts.get(&cwd).ok());
-        let policies = match (self.policies)(folder.as_deref().map(Path::new)) {
+        let folder = state.setup().cwd.and_then(|cwd| self.texts.get(&cwd).ok());
+        let policies = match (self.engine.policies)(folder.as_deref().map(Path::new)) {
             Ok(policies) => policies,
-            Err(problem) if self.policy_problem.replace(problem.clone()) == problem => return Ok(None),
+            Err(problem) if self.engine.policy_problem.replace(problem.clone()) == problem => {
+                return Ok(None);
+            }
             Err(problem) => {
                 return Ok(Some(Effect::Notice {
                     text: format!("the earlier policy stays in force: {problem}"),
@@ -92,8 +73,8 @@ impl Engine {
             let mut setup = state.setup().clone();
             (setup.policy, setup.rules) = (policy.clone(), RULES_VERSION);
             setup.cwd.take_if(|_| folder.is_none());
-            setup.recall_command.take_if(|command| texts.get(command).is_err());
-            session.take_turn(at, None, Fact::Governor(governor_core::Fact::Start(setup.into())), texts)?;
+            setup.recall_command.take_if(|command| self.texts.get(command).is_err());
+            self.add(governor_core::Fact::Start(setup.into()))?;
         }
         Ok(None)
     }

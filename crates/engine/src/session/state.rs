@@ -1,10 +1,8 @@
 //! One session's reducers, side by side. Everything here is pure.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use governor_core::decision::{Reason, Rule};
 use governor_core::text::{Digest, Texts};
-use governor_core::{SessionId, Timestamp, decide};
+use governor_core::{SessionId, Timestamp, decide_safely};
 use governor_shadow::{Delta, Prompt, Segment};
 use serde::{Deserialize, Serialize};
 
@@ -71,9 +69,7 @@ impl State {
     ) -> Result<Vec<Decision>, Error> {
         match fact {
             Fact::Governor(fact) => {
-                // A bug in a rule must not fail the agent. The state is only read, so a panic cannot damage it.
-                let decisions = catch_unwind(AssertUnwindSafe(|| decide(&self.governor, at, fact, texts)))
-                    .unwrap_or_else(|_| Ok(vec![governor_core::Decision::Failed { reason: Reason::Crashed }]))
+                let decisions = decide_safely(&self.governor, at, fact, texts)
                     .map_err(|refusal| Error::BadInput(refusal.to_string()))?;
                 let prompt = match fact {
                     governor_core::Fact::Request(request) => shadow::prompt_of(

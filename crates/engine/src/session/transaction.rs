@@ -1,16 +1,18 @@
 //! Adding facts to a session, so that either all of them are journaled or none.
 
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use governor_core::SessionId;
 use governor_core::text::{TextCache, Texts};
+use governor_core::{SessionId, Timestamp};
 use governor_store::Writer;
 use lru::LruCache;
+use parking_lot::Mutex;
 
 use super::archive::Stored;
+use super::event::{Fact, Turn};
 use super::{OpenSession, pack};
 use crate::{Access, Engine, Error, JournalError};
 
@@ -24,6 +26,21 @@ const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(2);
 /// Lets the engines of one process take turns at the write lock, without polling for it. It holds the time at which
 /// one of them last gave up waiting for another process.
 pub(crate) type WriteQueue = Arc<Mutex<Option<Instant>>>;
+
+/// A session while facts are added to it.
+pub(crate) struct Transaction<'a> {
+    pub engine: &'a Engine,
+    pub session: &'a mut OpenSession,
+    /// The time of the facts that have none of their own.
+    pub at: Timestamp,
+    pub texts: &'a mut Texts<'a>,
+}
+
+impl Transaction<'_> {
+    pub(crate) fn add(&mut self, fact: impl Into<Fact>) -> Result<Turn, Error> {
+        self.session.take_turn(self.at, None, fact.into(), self.texts)
+    }
+}
 
 impl Engine {
     /// Another engine for the same journal and policies, for a thread that governs one session.
@@ -48,7 +65,8 @@ impl Engine {
     pub(crate) fn transact<T>(
         &mut self,
         id: &SessionId,
-        work: impl FnOnce(&Self, &mut OpenSession, &mut Texts<'_>) -> Result<T, Error>,
+        at: Timestamp,
+        work: impl FnOnce(&mut Transaction<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         // On any failure both are dropped, since they may be ahead of the journal.
         let (mut cache, mut session) = (std::mem::take(&mut self.cache), self.take_open(id)?);
@@ -59,7 +77,8 @@ impl Engine {
                 cache = TextCache::default();
             }
             let (stored, head) = (Stored::new(&self.journal), session.head);
-            let outcome = work(self, &mut session, &mut cache.over(&stored));
+            let texts = &mut cache.over(&stored);
+            let outcome = work(&mut Transaction { engine: self, session: &mut session, at, texts });
             stored.check()?;
             drop(moment);
             let outcome = outcome?;
@@ -112,7 +131,7 @@ impl Engine {
 
     fn write_in_turn(&self, write: impl FnOnce(&Writer<'_>) -> Result<(), Error>) -> Result<(), Error> {
         let queued_at = Instant::now();
-        let mut gave_up_at = self.write_queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut gave_up_at = self.write_queue.lock();
         // Those in the queue have waited for the same lock, so they need not each wait for it again.
         if gave_up_at.is_some_and(|at| at > queued_at) {
             return Err(JournalError::Locked.into());

@@ -8,15 +8,13 @@ mod wire;
 
 use governor_core::input::{Compacted, Dropped, Layout, Request, Rewind, StopPointing};
 use governor_core::state::ItemKind;
-use governor_core::text::Texts;
 use governor_core::{Input, ItemId, State, Timestamp};
 
 use self::compare::{Difference, Listed, Presence, held_items};
-pub use self::wire::{
-    Edits, HistoryItem, HostHistory, ItemContent, NotePurpose, Outline, PlacedNote, ShortenedResult,
-};
-use crate::session::OpenSession;
+pub use self::wire::{HistoryItem, HostHistory, ItemContent};
+use crate::session::transaction::Transaction;
 use crate::{Effect, Engine, Error};
+pub use governor_core::edits::Edits;
 
 impl crate::State {
     /// The names of the items that the host still holds, in order, each with its kind.
@@ -41,77 +39,64 @@ impl Engine {
             _ => unreachable!("the answer to `sync` ends with `show`"),
         }
     }
+}
 
-    pub(crate) fn follow_history(
-        &self,
-        mut sent: HostHistory,
-        session: &mut OpenSession,
-        at: Timestamp,
-        texts: &mut Texts<'_>,
-    ) -> Result<Vec<Effect>, Error> {
-        let listed = compare::list(session.state.governor(), &sent)?;
+impl Transaction<'_> {
+    pub(crate) fn follow_history(&mut self, mut sent: HostHistory) -> Result<Vec<Effect>, Error> {
+        let listed = compare::list(self.session.state.governor(), &sent)?;
         let request = sent.request.take();
-        self.follow_parent(&sent, &listed, session, at, texts)?;
-        if let Some(rewind) = self.branch_point(&listed, session, at, texts)? {
-            self.take_input(rewind.into(), session, at, texts)?;
+        self.follow_parent(&sent, &listed)?;
+        if let Some(rewind) = self.branch_point(&listed)? {
+            self.take_input(self.at, rewind.into())?;
         }
-        for (time, input) in changes(sent, &listed, session.state.governor()) {
-            self.take_input(input, session, time.unwrap_or(at), texts)?;
+        for (time, input) in changes(sent, &listed, self.session.state.governor()) {
+            self.take_input(time.unwrap_or(self.at), input)?;
         }
         // Taking an edit back can uncover an earlier one, whose text was forgotten too.
-        while let Some(failed) = edits::forgotten(session.state.governor(), texts) {
-            let before = session.state.hash();
-            self.take_input(failed.into(), session, at, texts)?;
-            if session.state.hash() == before {
+        while let Some(failed) = edits::forgotten(self.session.state.governor(), self.texts) {
+            let before = self.session.state.hash();
+            self.take_input(self.at, failed.into())?;
+            if self.session.state.hash() == before {
                 break;
             }
         }
         let mut effects = Vec::new();
         if let Some(request) = request {
-            effects = self.open_request(request, session, at, texts)?;
+            effects = self.open_request(request)?;
         }
-        effects.push(Effect::Show(Edits::of(session.state.governor(), texts)?));
+        effects.push(Effect::Show(Edits::of(self.session.state.governor(), self.texts)?));
         Ok(effects)
     }
 
     /// If the history has left the context's branch, the rewind to the last item that both have ever shared.
-    fn branch_point(
-        &self,
-        history: &[Listed],
-        session: &mut OpenSession,
-        at: Timestamp,
-        texts: &mut Texts<'_>,
-    ) -> Result<Option<Rewind>, Error> {
-        let difference = Difference::between(history, session.state.governor());
+    fn branch_point(&mut self, history: &[Listed]) -> Result<Option<Rewind>, Error> {
+        let difference = Difference::between(history, self.session.state.governor());
         if !difference.lost_end {
             return Ok(None);
         }
         let rewind_to = |item: &Listed| Rewind::keeping_edits(item.id.clone());
-        self.prepare_for(&crate::Fact::Governor(governor_core::Fact::Rewind(Rewind::new(None))), session)?;
+        self.session
+            .prepare_for(&governor_core::Fact::Rewind(Rewind::new(None)).into(), &self.engine.journal)?;
         let conversation: Vec<_> = history.iter().filter(|item| item.kind != ItemKind::System).collect();
         // The rules refuse a rewind to an item that the session never had.
         let shared = conversation.partition_point(|item| {
             let fact = governor_core::Fact::Rewind(rewind_to(item));
-            governor_core::decide(session.state.governor(), at, &fact, texts).is_ok()
+            governor_core::decide(self.session.state.governor(), self.at, &fact, self.texts).is_ok()
         });
         // Some hosts keep the first prompts in front of their summary. That is a compaction, and not a rewind.
         let is_compacted = conversation[shared..].iter().any(|item| item.kind == ItemKind::Summary);
         Ok(conversation[..shared].last().filter(|_| !is_compacted).map(|item| rewind_to(item)))
     }
 
-    fn open_request(
-        &self,
-        request: Request,
-        session: &mut OpenSession,
-        at: Timestamp,
-        texts: &mut Texts<'_>,
-    ) -> Result<Vec<Effect>, Error> {
-        if session.state.open_request.as_ref().is_none_or(|open| open.model != request.model) {
-            self.take_input(request.into(), session, at, texts)?;
+    fn open_request(&mut self, request: Request) -> Result<Vec<Effect>, Error> {
+        if self.session.state.open_request.as_ref().is_none_or(|open| open.model != request.model) {
+            self.take_input(self.at, request.into())?;
         }
         let mut effects = Vec::new();
-        for signal in session.state.open_request.iter().flat_map(|open| &open.signals) {
-            effects.extend(session.state.governor().effects(signal, texts)?.into_iter().map(Effect::from));
+        for signal in self.session.state.open_request.iter().flat_map(|open| &open.signals) {
+            effects.extend(
+                self.session.state.governor().effects(signal, self.texts)?.into_iter().map(Effect::from),
+            );
         }
         Ok(effects)
     }

@@ -72,7 +72,7 @@ fn other_lines() -> impl Strategy<Value = Vec<Value>> {
 
 fn audit(engine: &Engine) {
     let history = engine.history(&id()).unwrap();
-    let (ledger, prices) = (Ledger::of_journal(engine).unwrap(), PriceList::default());
+    let (ledger, prices) = (Ledger::load(engine, &engine.sessions().unwrap()).unwrap(), PriceList::default());
     let recorded = Audit::new(&ledger.sessions()[0], &history, &prices);
     for audit in recorded.under(&Scenario::default()).iter().chain([&recorded]) {
         // An aborted request has no point.

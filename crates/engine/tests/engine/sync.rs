@@ -169,7 +169,7 @@ fn a_shortened_text_that_was_forgotten_gives_way_to_the_hosts_own() {
 fn a_query_finds_only_text_that_has_left() {
     let (mut engine, _) = two_reads();
     let search = |engine: &mut Engine| match &engine
-        .handle(&id(), NOW, Command::Search(Query::new("COMPUTE(7) value")))
+        .handle(&id(), NOW, Command::Search(Query { query: "COMPUTE(7) value".into() }))
         .unwrap()[..]
     {
         [Effect::Governor(governor_core::Effect::Recalled { text })] => text.clone(),
@@ -184,4 +184,19 @@ fn a_query_finds_only_text_that_has_left() {
         "{found}"
     );
     assert!(engine.recall(&found[4..16], Some("7".parse().unwrap())).unwrap().contains("value_7"));
+}
+
+#[test]
+fn switching_reaches_the_sub_agents_of_sub_agents_and_no_other_session() {
+    let mut engine = Engine::in_memory().unwrap();
+    let sessions = [("main", None), ("child", Some("main")), ("grandchild", Some("child")), ("other", None)];
+    for (name, parent) in sessions {
+        let start = Start { parent: parent.map(Into::into), ..Start::new("agent", []) };
+        engine.handle(&name.into(), NOW, start).unwrap();
+    }
+    for on in [false, true] {
+        engine.switch(&"main".into(), NOW, on).unwrap();
+        let are_on = sessions.map(|(name, _)| engine.current(&name.into()).unwrap().governor().is_on());
+        assert_eq!(are_on, [on, on, on, true]);
+    }
 }

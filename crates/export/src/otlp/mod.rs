@@ -74,10 +74,10 @@ impl<'a> Exporter<'a> {
 
     /// Sends the spans that this collector does not have yet.
     pub fn send_new(&self, now: Timestamp) -> Result<Sent, Error> {
-        let stored = self.engine.export_progress(&self.destination)?.into_iter();
+        let stored = self.engine.journal().export_progress(&self.destination.0)?.into_iter();
         let progress: HashMap<_, Progress> =
             stored.filter_map(|(session, json)| Some((session, serde_json::from_str(&json).ok()?))).collect();
-        let progress_of = |session: &SessionId| progress.get(session).copied().unwrap_or_default();
+        let progress_of = |session: &SessionId| progress.get(session.as_str()).copied().unwrap_or_default();
         let (mut batch, mut sent) = (Batch::default(), Sent::default());
         if self.engine.sessions()?.iter().all(|info| progress_of(&info.id).is_complete(info)) {
             return Ok(sent);
@@ -117,12 +117,11 @@ impl<'a> Exporter<'a> {
             }
             (sent.spans, sent.rejected) = (sent.spans + count - rejected, sent.rejected + rejected);
         }
-        let as_json = |(session, progress)| {
-            (session, serde_json::to_string::<Progress>(&progress).expect("progress has only string keys"))
-        };
-        let rows: Vec<_> = progress.into_iter().map(as_json).collect();
+        let as_json = |progress| serde_json::to_string(progress).expect("progress has only string keys");
+        let rows: Vec<_> =
+            progress.iter().map(|(session, progress)| (session.to_string(), as_json(progress))).collect();
         if !rows.is_empty() {
-            self.engine.save_export_progress(&self.destination, &rows)?;
+            self.engine.journal().save_export_progress(&self.destination.0, &rows)?;
         }
         Ok(())
     }

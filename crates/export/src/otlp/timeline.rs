@@ -10,6 +10,7 @@ use governor_core::{Fact, Timestamp};
 pub(super) const KINDS: [&str; 2] = ["message", "request"];
 
 /// A prompt, and all that follows it up to the next one.
+#[derive(Default)]
 pub(super) struct Turn {
     pub seq: u64,
     pub started: Timestamp,
@@ -19,6 +20,7 @@ pub(super) struct Turn {
     pub is_answered: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Timeline {
     /// There is always one. The first also holds whatever came before the first prompt.
     pub turns: Vec<Turn>,
@@ -31,8 +33,7 @@ pub(super) struct Timeline {
 
 impl Timeline {
     pub(super) fn new(started: Timestamp) -> Self {
-        let first = Turn { seq: 0, started, prompt: None, has_reply: false, is_answered: false };
-        Self { turns: vec![first], requests: Vec::new(), calls: HashMap::new(), replies: HashMap::new() }
+        Self { turns: vec![Turn { started, ..Turn::default() }], ..Self::default() }
     }
 
     pub(super) fn add(&mut self, seq: u64, at: Timestamp, fact: Fact) {
@@ -45,13 +46,7 @@ impl Timeline {
                 turn.prompt = message.text
             }
             Fact::Message(message) if message.role == Role::User => {
-                self.turns.push(Turn {
-                    seq,
-                    started: at,
-                    prompt: message.text,
-                    has_reply: false,
-                    is_answered: false,
-                });
+                self.turns.push(Turn { seq, started: at, prompt: message.text, ..Turn::default() });
             }
             Fact::Message(message) if message.role == Role::Assistant => {
                 (turn.has_reply, turn.is_answered) = (true, message.calls.is_empty());

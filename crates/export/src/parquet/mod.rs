@@ -13,12 +13,12 @@ mod value;
 mod writer;
 
 use std::collections::{BTreeMap, HashMap};
-use std::num::NonZero;
+use std::fs;
 use std::path::Path;
-use std::sync::Mutex;
-use std::{fs, thread};
 
 use governor_engine::{Access, Engine};
+use parking_lot::Mutex;
+use rayon::prelude::*;
 use strum::VariantArray;
 
 use crate::error::InFile;
@@ -51,7 +51,7 @@ struct Unfinished<'a> {
 
 /// Brings the folder up to date with the journal at `journal`, which `engine` has open for writing.
 pub fn export(engine: &Engine, journal: &Path, root: &Path, options: &Options) -> Result<Written, Error> {
-    let id = engine.journal_id()?;
+    let id = engine.journal().identity()?;
     let unlabelled = Constants { journal: &id, labels: &[] };
     let taken = Table::VARIANTS.iter().flat_map(|&table| unlabelled.column_names(table));
     options.check_labels(taken.chain(["day"]).collect())?;
@@ -64,7 +64,7 @@ pub fn export(engine: &Engine, journal: &Path, root: &Path, options: &Options) -
     outdated.iter().try_for_each(|(&file, runs)| folder.remove(file, runs))?;
 
     let folder = Mutex::new(folder);
-    let add = |thread: usize, sessions: &[Unfinished<'_>]| {
+    let add = |(thread, sessions): (usize, &[Unfinished<'_>])| {
         let (engine, mut writer) =
             (Engine::open(journal, Access::ReadOnly)?, Writer::new(&folder, thread, constants));
         let mut others = OtherJournals::new(root, &id);
@@ -75,14 +75,11 @@ pub fn export(engine: &Engine, journal: &Path, root: &Path, options: &Options) -
         writer.finish()
     };
     // Each thread gets neighbouring sessions, so that a day seldom has more than one file.
-    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
-    let shares = unfinished.chunks(unfinished.len().div_ceil(threads).max(1)).enumerate();
-    let added: Vec<_> = thread::scope(|scope| {
-        let threads: Vec<_> = shares.map(|(thread, share)| scope.spawn(move || add(thread, share))).collect();
-        threads.into_iter().map(|thread| thread.join().expect("an export thread has panicked")).collect()
-    });
+    let threads = rayon::current_num_threads().min(MAX_THREADS);
+    let shares = unfinished.par_chunks(unfinished.len().div_ceil(threads).max(1));
+    let added = shares.enumerate().map(add).collect::<Result<Vec<_>, Error>>()?;
     let mut rows: BTreeMap<_, _> = Table::VARIANTS.iter().map(|table| (table.to_string(), 0)).collect();
-    for (table, count) in added.into_iter().collect::<Result<Vec<_>, Error>>()?.into_iter().flatten() {
+    for (table, count) in added.into_iter().flatten() {
         *rows.entry(table.to_string()).or_default() += count;
     }
     let first_day = snapshot.sessions().next().map(|session| session.bill.started).unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use governor_audit::session::{Audit, Outcome};
-use governor_audit::title;
+use governor_audit::{Total, title};
 use governor_core::input::{Mode, Tier, Usage};
 use governor_core::text::Digest;
 use governor_core::{Decimal, SessionId};
@@ -31,22 +31,20 @@ pub(super) struct SessionRow {
     model: Option<String>,
     events: u64,
     head: Option<Digest>,
-    requests: u64,
-    usage: Usage,
-    usd: Option<Decimal>,
-    unpriced_requests: u64,
+    total: Total,
     with_text: bool,
     project_path: Option<String>,
     title: Option<String>,
     group: Option<String>,
     /// Filled in with the events, for a live session. It follows from the other columns, so the hash leaves it out.
-    effect: Option<Effect>,
+    effect: Effect,
 }
 
 /// What the governor did for a live session, or in a holdout would have done.
+#[derive(Default)]
 struct Effect {
     saved_usd: Option<f64>,
-    recalls: u64,
+    recalls: Option<u64>,
 }
 
 const UNHASHED: [&str; 2] = ["estimated_saving_usd", "recalls"];
@@ -79,6 +77,7 @@ impl<'a> SessionRows<'a> {
             group: bill.group.clone(),
             events: info.events,
             head: Some(info.head),
+            total: Total::of(bill, &bill.requests, &options.prices),
             with_text: options.with_text,
             ..SessionRow::default()
         };
@@ -91,12 +90,7 @@ impl<'a> SessionRows<'a> {
             own.title = title(engine, bill)?.map(|title| options.shared(&title));
         }
         for request in &bill.requests {
-            let usd = options.prices.usd_in(bill, request);
-            own.requests += request.count();
-            own.usage = own.usage + request.usage;
-            own.usd = own.usd.into_iter().chain(usd).reduce(|sum, usd| sum + usd);
-            own.unpriced_requests += u64::from(usd.is_none() && request.usage != Usage::default());
-            rows.push(Row::Request { request: request.clone(), usd });
+            rows.push(Row::Request { request: request.clone(), usd: options.prices.usd_in(bill, request) });
         }
         rows.push(Row::Session(own.into()));
         Ok(rows)
@@ -117,9 +111,11 @@ impl<'a> SessionRows<'a> {
             let history = engine.history(&bill.id)?;
             let audit = Audit::new(bill, &history, &options.prices);
             let Outcome { untouched, governed, .. } = audit.outcome();
-            let saved_usd =
-                own.usd.map(|_| f64::from(untouched.cost.known_usd) - f64::from(governed.cost.known_usd));
-            own.effect = Some(Effect { saved_usd, recalls: audit.observed().unwrap_or_default().recalls });
+            let saved_usd = own
+                .total
+                .usd
+                .map(|_| f64::from(untouched.cost.known_usd) - f64::from(governed.cost.known_usd));
+            own.effect = Effect { saved_usd, recalls: Some(audit.observed().unwrap_or_default().recalls) };
         }
         Ok(self)
     }
@@ -194,16 +190,13 @@ impl Row {
                 put("imported", summary.imported.into());
                 put("events", session.events.into());
                 put("head", Value::name_of(session.head));
-                put("requests", session.requests.into());
-                usage_columns(&session.usage, put);
-                put("usd", session.usd.into());
-                put("unpriced_requests", session.unpriced_requests.into());
+                put("requests", session.total.requests.into());
+                usage_columns(&session.total.usage, put);
+                put("usd", session.total.usd.into());
+                put("unpriced_requests", session.total.unpriced.values().sum::<u64>().into());
                 put("policy_group", session.group.as_deref().into());
-                put(
-                    "estimated_saving_usd",
-                    Value::Float(session.effect.as_ref().and_then(|effect| effect.saved_usd)),
-                );
-                put("recalls", session.effect.as_ref().map(|effect| effect.recalls).into());
+                put("estimated_saving_usd", Value::Float(session.effect.saved_usd));
+                put("recalls", session.effect.recalls.into());
                 put("with_text", session.with_text.into());
                 put("project_path", session.project_path.as_deref().into());
                 put("title", session.title.as_deref().into());

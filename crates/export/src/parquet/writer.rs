@@ -1,9 +1,9 @@
 //! Gathers the new rows of many sessions, so that they make few files.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use governor_core::Timestamp;
+use parking_lot::Mutex;
 use strum::VariantArray;
 
 use super::file::{Constants, Content, Run};
@@ -72,7 +72,7 @@ impl<'a, 'f> Writer<'a, 'f> {
     /// Writes an empty file into each table that has none, because a query over no files is an error.
     pub(super) fn add_missing_tables(mut self, day: Timestamp) -> Result<(), Error> {
         for &table in Table::VARIANTS {
-            if !self.folder().has_table(table) {
+            if !self.folder.lock().has_table(table) {
                 self.pending.insert(Partition::of(table, day), Content::empty(table, self.constants));
             }
         }
@@ -86,16 +86,12 @@ impl<'a, 'f> Writer<'a, 'f> {
     }
 
     fn flush(&mut self) -> Result<(), Error> {
-        let draft = self.folder().draft(self.thread);
+        let draft = self.folder.lock().draft(self.thread);
         for (partition, content) in std::mem::take(&mut self.pending) {
             content.write(&draft).in_file(&draft)?;
-            self.folder().add(partition, &draft, content.runs)?;
+            self.folder.lock().add(partition, &draft, content.runs)?;
         }
         self.pending_bytes = 0;
         Ok(())
-    }
-
-    fn folder(&self) -> MutexGuard<'a, Folder<'f>> {
-        self.folder.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -9,10 +9,11 @@ use crate::ids::ItemId;
 use crate::units::is_default;
 
 /// Who wrote a message.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// The person, or the agent that spawned this one.
+    #[default]
     User,
     /// The model.
     Assistant,
@@ -21,7 +22,7 @@ pub enum Role {
 }
 
 /// A prompt, a note from the host, or the model's reply.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Message {
     /// Who wrote it.
@@ -63,20 +64,7 @@ pub struct Message {
 impl Message {
     /// A message that holds only text.
     pub fn new(role: Role, text: impl Into<String>) -> Self {
-        Self {
-            role,
-            text: text.into(),
-            item: None,
-            calls: Vec::new(),
-            model: None,
-            usage: None,
-            inherited: false,
-            response_id: None,
-            fast: false,
-            reasoning_bytes: 0,
-            images: 0,
-            image_data: None,
-        }
+        Self { role, text: text.into(), ..Self::default() }
     }
 }
 
@@ -114,7 +102,7 @@ pub enum Layout {
 }
 
 /// A tool's result, as the model would see it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolResult {
     /// The id of the call that it answers.
@@ -148,19 +136,7 @@ pub struct ToolResult {
 
 impl ToolResult {
     /// A successful result that holds only text.
-    pub fn new(call: Call, text: impl Into<String>) -> Self {
-        let (Call { call, tool, input }, text) = (call, text.into());
-        Self {
-            call,
-            tool,
-            input,
-            text,
-            is_error: false,
-            images: 0,
-            image_data: None,
-            for_program: false,
-            layout: Layout::Free,
-            inherited: false,
-        }
+    pub fn new(Call { call, tool, input }: Call, text: impl Into<String>) -> Self {
+        Self { call, tool, input, text: text.into(), ..Self::default() }
     }
 }

@@ -17,7 +17,7 @@ pub use start::{Ability, Mode, Start};
 pub use usage::{Tier, Usage};
 
 /// Something that happened in an agent's context.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::From)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Input {
@@ -30,6 +30,7 @@ pub enum Input {
     /// The host is about to call the model.
     Request(Request),
     /// The host reads the meter ahead of a request, while it can still append a note or compact.
+    #[from(skip)]
     Meter(Request),
     /// The host replaced most of the context with a summary.
     Compacted(Compacted),
@@ -46,16 +47,3 @@ pub enum Input {
     /// The provider refused the latest request. The next `sync` says what to send in its place.
     Rejected(Rejected),
 }
-
-macro_rules! into_input {
-    ($($name:ident),*) => {$(
-        impl From<$name> for Input {
-            fn from(input: $name) -> Self {
-                Self::$name(input)
-            }
-        }
-    )*};
-}
-
-into_input!(Start, Message, ToolResult, Request, Compacted, Dropped, Rewind, EffectsFailed);
-into_input!(SideRequest, StopPointing, Rejected);

@@ -9,7 +9,7 @@ use crate::ModelProfile;
 use crate::units::{Tokens, is_default};
 
 /// A model request that is about to be sent.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Request {
     /// The model that it goes to. Empty or null if the host does not know.
@@ -33,13 +33,7 @@ pub struct Request {
 impl Request {
     /// A request of unknown size.
     pub fn new(model: impl Into<String>) -> Self {
-        Self {
-            model: model.into(),
-            context_tokens: None,
-            context_window: None,
-            cache_seconds: None,
-            profile: None,
-        }
+        Self { model: model.into(), ..Self::default() }
     }
 }
 

@@ -48,7 +48,7 @@ pub enum Mode {
 }
 
 /// Begins a session, or resumes one with the same id.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Start {
     /// The agent program, such as `pi` or `claude-code`.
@@ -80,16 +80,6 @@ pub struct Start {
 impl Start {
     /// A session under the default phase and mode.
     pub fn new(host: impl Into<String>, can: impl IntoIterator<Item = Ability>) -> Self {
-        let (host, can) = (host.into(), can.into_iter().collect());
-        Self {
-            host,
-            can,
-            cwd: None,
-            phase: None,
-            mode: None,
-            parent: None,
-            recall_command: None,
-            attended: None,
-        }
+        Self { host: host.into(), can: can.into_iter().collect(), ..Self::default() }
     }
 }

@@ -1,7 +1,6 @@
 //! Which files a snapshot claims to come from. The tag alone does not make a stored message trusted.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -31,7 +30,7 @@ pub enum ProvenanceError {
 }
 
 /// The path of an `AGENTS.md`, relative to the project's root and inside it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display)]
 #[serde(try_from = "String")]
 pub struct InstructionPath(String);
 
@@ -78,12 +77,6 @@ impl TryFrom<String> for InstructionPath {
         } else {
             Ok(Self(path))
         }
-    }
-}
-
-impl fmt::Display for InstructionPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

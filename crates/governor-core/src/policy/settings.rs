@@ -115,7 +115,7 @@ impl Policy {
 }
 
 /// A share of the context window: above 0, and at most 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Into)]
 #[serde(try_from = "f64", into = "Decimal")]
 pub struct Threshold(pub(super) Decimal);
 
@@ -136,14 +136,8 @@ impl TryFrom<f64> for Threshold {
     }
 }
 
-impl From<Threshold> for Decimal {
-    fn from(threshold: Threshold) -> Self {
-        threshold.0
-    }
-}
-
 /// A share from 0 to 1.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, derive_more::Into)]
 #[serde(try_from = "f64", into = "Decimal")]
 pub struct Share(pub Decimal);
 
@@ -155,12 +149,6 @@ impl TryFrom<f64> for Share {
         valid
             .map(Self)
             .ok_or_else(|| format!("{share} is out of range: give a share from 0 to 1, such as 0.1"))
-    }
-}
-
-impl From<Share> for Decimal {
-    fn from(share: Share) -> Self {
-        share.0
     }
 }
 

@@ -24,6 +24,7 @@ mod shorten;
 mod trim;
 
 use std::borrow::Cow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::decision::Reason;
 use crate::input::{Request, Role};
@@ -73,6 +74,18 @@ pub fn decide(
         },
         _ => vec![],
     })
+}
+
+/// As [`decide`], but a panic in a rule becomes a decision that lets the host keep what it had.
+pub fn decide_safely(
+    state: &State,
+    at: Timestamp,
+    fact: &Fact,
+    texts: &mut Texts<'_>,
+) -> Result<Vec<Decision>, Refusal> {
+    // The rules only read the state, so a panic leaves it sound.
+    catch_unwind(AssertUnwindSafe(|| decide(state, at, fact, texts)))
+        .unwrap_or_else(|_| Ok(vec![Decision::Failed { reason: Reason::Crashed }]))
 }
 
 /// Each rule decides on the state that those before it leave.

@@ -2,7 +2,7 @@
 
 use super::go_on;
 use crate::decision::{Decision, Reason, Restoration, Suspension};
-use crate::input::{Ability, Mode, Rejected};
+use crate::input::{Ability, Rejected};
 use crate::state::{ItemKind, ItemNo, State};
 use crate::text::Texts;
 
@@ -40,7 +40,7 @@ pub(super) fn restoration_if_due(state: &State, model: &str, texts: &mut Texts<'
         () if state.edits.ran_unedited && state.binds_reasoning(model) => Reason::RanUnedited,
         () => return None,
     };
-    let has_outline = state.setup().mode == Mode::Govern && state.outline().is_some();
+    let has_outline = state.is_governed() && state.outline().is_some();
     let is_due = match state.setup().can(Ability::RestoreCondensed) {
         true => has_outline,
         false => can_take_back(state) && state.context.is_edited_since(ItemNo(0)),
@@ -57,5 +57,5 @@ fn restoration(state: &State, model: &str, reason: Reason, texts: &mut Texts<'_>
 }
 
 fn can_take_back(state: &State) -> bool {
-    state.setup().mode == Mode::Govern && state.setup().can(Ability::Restore)
+    state.is_governed() && state.setup().can(Ability::Restore)
 }

@@ -70,7 +70,7 @@ impl State {
     pub fn edits_to_inherit(&self, id: SessionId) -> Option<InheritedEdits> {
         let edits = self.as_sent().context.edits_to_inherit(id);
         let has_any = self.context.is_edited_since(ItemNo(0)) || !edits.without_reasoning.is_empty();
-        (has_any && self.setup.mode == Mode::Govern).then_some(edits)
+        (has_any && self.is_governed()).then_some(edits)
     }
 
     /// Records that the provider has finished a reply to the request as it was sent.

@@ -285,7 +285,7 @@ impl State {
     }
 
     fn record_rewrite(&mut self, cost: Tokens) {
-        if self.setup.mode == Mode::Govern {
+        if self.is_governed() {
             self.window.record_edit();
         }
         self.ledger.record_rewrite(cost);
@@ -293,13 +293,5 @@ impl State {
 
     pub(super) fn item(&self, kind: ItemKind, text: Option<TextRef>) -> Item {
         Item::new(self.now, self.totals.requests, kind, text)
-    }
-
-    /// The text that the provider's figures describe.
-    pub(super) fn actual_bytes(&self) -> u64 {
-        match self.setup.mode {
-            Mode::Govern => self.context.shown_bytes(),
-            Mode::Shadow => self.context.shown_bytes() + self.context.hidden_bytes(),
-        }
     }
 }

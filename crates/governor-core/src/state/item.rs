@@ -12,10 +12,11 @@ use crate::text::{Digest, TextRef};
 use crate::units::{ItemNo, Tokens, is_default};
 
 /// What an item is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemKind {
     /// A message from the host.
+    #[default]
     System,
     /// What a compaction left.
     Summary,
@@ -61,7 +62,7 @@ pub struct Origin {
 }
 
 /// One thing in the context.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Item {
     /// When it arrived.
@@ -153,32 +154,7 @@ pub(crate) struct Cut {
 
 impl Item {
     pub(super) fn new(no: ItemNo, turn: u64, kind: ItemKind, text: Option<TextRef>) -> Self {
-        let (id, origin, cut, stub, restored) = (None, None, None, None, None);
-        Self {
-            no,
-            kind,
-            id,
-            text,
-            call_bytes: 0,
-            origin,
-            turn,
-            cut,
-            stub,
-            note: None,
-            images: None,
-            for_program: false,
-            calls: Vec::new(),
-            reasoning: Tokens(0),
-            has_reasoning: false,
-            condensed_at: None,
-            reasoning_removed_at: None,
-            maybe_gone: false,
-            pinned: false,
-            inherited: false,
-            wanted: false,
-            times_left: 0,
-            restored,
-        }
+        Self { no, kind, text, turn, ..Self::default() }
     }
 
     /// The item with this many attachments. Unless their `data` is recorded, it can never leave.

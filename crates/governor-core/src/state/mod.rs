@@ -9,6 +9,7 @@ mod item;
 mod removal_detector;
 mod savings;
 mod token_estimator;
+mod visibility;
 mod window_usage;
 
 use std::collections::BTreeMap;

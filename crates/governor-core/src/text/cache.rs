@@ -21,6 +21,12 @@ pub trait Archive {
     }
 }
 
+impl<F: Fn(&Digest) -> Option<Arc<str>>> Archive for F {
+    fn text(&self, hash: &Digest) -> Option<Arc<str>> {
+        self(hash)
+    }
+}
+
 /// The archive of a governor that keeps everything in memory.
 #[derive(Debug, Clone, Copy)]
 pub struct NoArchive;

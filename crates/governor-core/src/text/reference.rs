@@ -37,9 +37,7 @@ impl PartialOrd for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut digits = [0; 64];
-        hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
-        f.pad(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+        f.pad(hex::Buffer::<32>::new().format(&self.0))
     }
 }
 
@@ -84,7 +82,8 @@ impl TextRef {
 }
 
 /// Lines of a text, counted from 1, with both ends included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("{_0}-{_1}")]
 pub struct LineRange(pub u64, pub u64);
 
 impl LineRange {
@@ -96,12 +95,6 @@ impl LineRange {
         };
         let start = start_of(self.0).filter(|&start| start < text.len())?;
         text.get(start..start_of(self.1.saturating_add(1)).unwrap_or(text.len()))
-    }
-}
-
-impl fmt::Display for LineRange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.0, self.1)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Sending a host's own compaction request to a fallback model, when the session's model is rate limited or out of quota.
 
-use governor_apis::{Endpoint, Failure, ItemKind, Reply, Request};
+use governor_apis::{Endpoint, Failure, ItemKind, Request};
 use governor_core::input::Mode;
 use governor_engine::exchange::Purpose;
 use governor_engine::planning::CompactionFailed;
@@ -15,14 +15,8 @@ use super::{Governor, Prepared};
 /// How a compaction request has fared so far.
 #[derive(Clone)]
 pub(super) struct Borrowing {
-    upstream: String,
-    failures: Vec<planner::Failure>,
-}
-
-impl Borrowing {
-    pub(super) fn new(upstream: String) -> Self {
-        Self { upstream, failures: Vec::new() }
-    }
+    pub upstream: String,
+    pub failures: Vec<planner::Failure>,
 }
 
 /// Whether a side request asks for a summary. Where the host does not say, it does if it holds much of the conversation.
@@ -57,19 +51,17 @@ impl Governor {
         let (sent, source) =
             self.under_way.get_mut(&number).filter(|_| self.shared.settings.mode == Mode::Govern)?;
         let (captured, request, mut borrowing) = (source(), sent.request.clone()?, sent.borrowing.clone()?);
-        borrowing.failures.push(
-            match Reply::read(sent.api, &captured.body).failure(captured.status, &captured.body)? {
-                Failure::RateLimited => planner::Failure::RateLimited,
-                Failure::OutOfQuota => planner::Failure::OutOfQuota,
-                // The session's own model is left only for the two reasons above.
-                _ if borrowing.failures.is_empty() => return None,
-                Failure::TooLong => planner::Failure::TooLong,
-                Failure::Invalid | Failure::Other => planner::Failure::ProviderError,
-            },
-        );
+        borrowing.failures.push(match captured.failure(sent.api)? {
+            Failure::RateLimited => planner::Failure::RateLimited,
+            Failure::OutOfQuota => planner::Failure::OutOfQuota,
+            // The session's own model is left only for the two reasons above.
+            _ if borrowing.failures.is_empty() => return None,
+            Failure::TooLong => planner::Failure::TooLong,
+            Failure::Invalid | Failure::Other => planner::Failure::ProviderError,
+        });
         let failed = CompactionFailed {
-            planner: Planner::new(sent.api.provider(), &request.model, None),
-            providers: [sent.api.provider().to_owned(), borrowing.upstream.clone()].into(),
+            planner: Planner::new(sent.api.facts().provider, &request.model, None),
+            providers: [sent.api.facts().provider.to_owned(), borrowing.upstream.clone()].into(),
             failures: borrowing.failures.clone(),
         };
         let (at, mut next) = ((self.shared.settings.now)(), None);

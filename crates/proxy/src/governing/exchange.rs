@@ -10,7 +10,6 @@ use governor_engine::sync::Edits;
 use governor_engine::{Engine, Error};
 
 use super::borrowing::Borrowing;
-use super::session::edited_body;
 use crate::http::capture::Captured;
 use crate::http::credentials::recordable_headers;
 
@@ -43,7 +42,7 @@ pub(super) struct Sent {
 impl Sent {
     /// The host's body with these edits, if any of them applies to it.
     pub(super) fn body_with(&self, edits: &Edits) -> Option<Bytes> {
-        edited_body(self.request.as_ref()?, &self.original, edits)
+        self.request.as_ref()?.rewrite(text(&self.original), edits).map(Bytes::from)
     }
 }
 
@@ -66,26 +65,28 @@ impl Record {
         at: Timestamp,
         reader: &mut Reader,
     ) -> Self {
-        let mut details = ExchangeDetails::default();
-        (details.api, details.purpose) = (sent.api.name().to_owned(), sent.purpose);
-        (details.status, details.headers, details.cut) =
-            (reply.status, recordable_headers(&reply.headers), !is_complete);
-        [details.first_byte_ms, details.total_ms] =
-            [reply.first_byte, reply.total].map(|time| time.as_millis() as u64);
-        details.dropped_reasoning = dropped_reasoning;
         let pair = sent
             .request
             .as_ref()
             .filter(|request| request.stored_history.is_none())
             .zip(sent.previous.as_ref());
-        details.change = pair.and_then(|(now, before)| now.break_in_prefix(before)).map(|difference| {
-            match difference.section {
+        let difference = pair.and_then(|(now, before)| now.break_in_prefix(before));
+        let details = ExchangeDetails {
+            api: sent.api.facts().name.to_owned(),
+            purpose: sent.purpose,
+            status: reply.status,
+            headers: recordable_headers(&reply.headers),
+            cut: !is_complete,
+            dropped_reasoning,
+            first_byte_ms: reply.first_byte.as_millis() as u64,
+            total_ms: reply.total.as_millis() as u64,
+            change: difference.map(|difference| match difference.section {
                 Section::Model => PrefixChange::Model,
                 Section::Tools => PrefixChange::Tools,
                 Section::System => PrefixChange::System,
                 Section::Messages | Section::Settings => PrefixChange::Messages,
-            }
-        });
+            }),
+        };
         let edited = sent.edited.iter().flat_map(|body| reader.pieces(sent.api, &sent.path, text(body)));
         let edited_pieces = edited.map(str::len).collect();
         Self { sent, edited_pieces, details, reply: reply.body, at }

@@ -3,13 +3,12 @@
 use governor_apis::{Reply, Request};
 use governor_core::input::{Message, Start};
 use governor_core::{Input, SessionId};
-use governor_engine::PendingBill;
 use governor_engine::exchange::Purpose;
+use governor_engine::{BilledRequest, PendingBill};
 
 use super::Governor;
 use super::exchange::{Record, ReplySource, Sent};
 use super::retry::as_rejection;
-use super::settings::Billed;
 
 impl Governor {
     /// A client acts on a reply's last event, and may be back before that reply's connection has ended.
@@ -55,10 +54,10 @@ impl Governor {
         let whole = reply.as_side_request(sent.request.as_ref().map_or("", |request| &request.model));
         let bills: Vec<_> = reply.extra_requests().iter().cloned().chain(whole).collect();
         for billed in &bills {
-            self.shared.count_bill(Billed { model: billed.model.clone(), at, usage: billed.usage });
+            self.shared.count_bill(BilledRequest::new(&billed.model, at, billed.usage));
         }
         if sent.purpose == Purpose::Turn {
-            self.shared.unnamed().note_end(&sent.session, message.as_ref());
+            self.shared.unnamed.lock().note_end(&sent.session, message.as_ref());
         }
         let apart = if message.is_some() { reply.extra_requests() } else { &bills };
         let rejected = as_rejection(failure).filter(|_| is_awaited && !sent.rejection_is_journaled);

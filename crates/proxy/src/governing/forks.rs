@@ -16,7 +16,7 @@ pub(super) fn find_source(engine: &mut Engine, request: &Request) -> Option<Sess
     replies().find(|reply| reply.makes_calls())?;
     // Most new sessions are no forks, and one look for their first result shows that.
     let first_result = request.items.iter().find(|item| item.kind == ItemKind::Result)?;
-    engine.recall(&first_result.digest.short(), None).ok()?;
+    engine.journal().texts_between(&first_result.digest.0, &first_result.digest.0).ok()?.pop()?;
     let sessions = engine.sessions().ok()?.into_iter().rev().filter(|info| !info.summary.imported);
     let mut best = None;
     for info in sessions.take(CANDIDATES) {

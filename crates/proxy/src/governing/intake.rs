@@ -5,9 +5,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use governor_apis::{Api, Endpoint, Reader, Request};
 use governor_engine::sync::Edits;
-use governor_hosts::Caller;
+use governor_hosts::{Caller, IncomingRequest, identify};
+use hyper::HeaderMap;
 
-use super::session::edited_body;
+use super::exchange::text;
+use crate::http::coding::unpack;
 
 /// A call of an API.
 #[derive(Clone)]
@@ -18,35 +20,50 @@ pub(crate) struct HostRequest {
     pub upstream: String,
     /// Without any credential.
     pub path: String,
-    /// Unpacked, or why it is not at hand.
-    pub body: Result<Bytes, &'static str>,
+    pub headers: HeaderMap,
+    /// As it came; `None` if it is too large to hold.
+    pub body: Option<Bytes>,
 }
 
 /// A call of an API that has been read.
 #[derive(Clone)]
 pub(crate) struct ReadRequest {
     pub incoming: HostRequest,
+    /// Unpacked; empty if that cannot be done.
+    pub body: Bytes,
     /// Its body, or why that is not understood.
     pub request: Result<Arc<Request>, String>,
     pub caller: Caller,
 }
 
 impl HostRequest {
-    /// `identify` is told whether the request has tools, and says who sent it.
-    pub(crate) fn read(self, reader: &mut Reader, identify: impl FnOnce(bool) -> Caller) -> ReadRequest {
-        let request = self.body.as_ref().map_err(ToString::to_string).and_then(|body| {
+    pub(crate) fn read(self, reader: &mut Reader) -> ReadRequest {
+        let body = match self.body.clone().map(|body| unpack(&self.headers, body)) {
+            Some((body, true)) => Ok(body),
+            Some(_) => Err("it cannot be unpacked, or is too large"),
+            None => Err("it is too large"),
+        };
+        let request = body.as_ref().map_err(ToString::to_string).and_then(|body| {
             let body = simdutf8::basic::from_utf8(body).map_err(|_| "it is not UTF-8")?;
             reader.read(self.api, &self.path, body).map(Arc::new).map_err(|cause| cause.to_string())
         });
-        let caller = identify(request.as_ref().is_ok_and(|request| request.tools().next().is_some()));
-        ReadRequest { incoming: self, request, caller }
+        let caller =
+            caller_of(&self.headers, request.as_ref().is_ok_and(|request| request.tools().next().is_some()));
+        ReadRequest { incoming: self, body: body.unwrap_or_default(), request, caller }
     }
+}
+
+/// Who has sent a request with these headers.
+pub(crate) fn caller_of(headers: &HeaderMap, has_tools: bool) -> Caller {
+    let header =
+        |name: &str| str::from_utf8(headers.get(name)?.as_bytes()).ok().filter(|value| !value.is_empty());
+    identify(&IncomingRequest { header: &header, has_tools })
 }
 
 impl ReadRequest {
     /// The host's body with these edits, if any of them applies to it.
     pub(crate) fn body_with(&self, edits: &Edits) -> Option<Bytes> {
-        edited_body(self.request.as_ref().ok()?, self.incoming.body.as_ref().ok()?, edits)
+        self.request.as_ref().ok()?.rewrite(text(&self.body), edits).map(Bytes::from)
     }
 }
 

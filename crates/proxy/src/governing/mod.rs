@@ -31,10 +31,10 @@ use governor_hosts::{Caller, host_named};
 use self::borrowing::Borrowing;
 pub(crate) use self::exchange::ReplySource;
 use self::exchange::Sent;
-pub(crate) use self::intake::{HostRequest, ReadRequest};
+pub(crate) use self::intake::{HostRequest, ReadRequest, caller_of};
 use self::journal::Journal;
 use self::session::ProxiedSession;
-pub use self::settings::{Billed, Settings, Totals, UrlTest, Warn};
+pub use self::settings::{Settings, Totals, UrlTest, Warn};
 pub(crate) use self::shared::Shared;
 
 /// No window is too small for a request of this size, or else no condensing could help.
@@ -87,8 +87,12 @@ impl Governor {
 
     /// Governs a request.
     pub(crate) fn prepare(&mut self, read: ReadRequest, reply: ReplySource) -> Prepared {
-        let ReadRequest { incoming: HostRequest { api, endpoint, upstream, path, body }, request, caller } =
-            read;
+        let ReadRequest {
+            incoming: HostRequest { api, endpoint, upstream, path, .. },
+            body,
+            request,
+            caller,
+        } = read;
         if let Ok(request) = &request {
             self.finish_those_continued_by(request);
         }
@@ -111,13 +115,13 @@ impl Governor {
         let is_compaction = purpose == Purpose::Side
             && borrowing::is_compaction(&caller, endpoint, &path, request.as_deref(), &self.session);
         let sent = Sent {
-            borrowing: is_compaction.then(|| Borrowing::new(upstream)),
+            borrowing: is_compaction.then(|| Borrowing { upstream, failures: Vec::new() }),
             session: self.session.id.clone(),
             host: caller.host,
             api,
             path,
             purpose,
-            original: body.unwrap_or_default(),
+            original: body,
             request,
             previous,
             edits: self.session.edits.clone(),

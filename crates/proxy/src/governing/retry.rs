@@ -1,6 +1,6 @@
 //! Sending a rejected request once more, in the form that the engine then asks for.
 
-use governor_apis::{Failure, Reply};
+use governor_apis::Failure;
 use governor_core::input::Rejected;
 use governor_engine::exchange::Purpose;
 
@@ -23,9 +23,7 @@ impl Governor {
         if sent.borrowing.is_some() {
             return self.borrow_model(number, reply);
         }
-        let captured = source();
-        let rejected =
-            as_rejection(Reply::read(sent.api, &captured.body).failure(captured.status, &captured.body))?;
+        let rejected = as_rejection(source().failure(sent.api))?;
         let session = &mut self.session;
         let (request, at) = (sent.request.clone()?, (self.shared.settings.now)());
         sent.rejection_is_journaled = session.awaited == Some(number)

@@ -3,21 +3,20 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use bytes::Bytes;
-use governor_apis::{Item, ItemKind, Note, Request, Rewrite};
+use governor_apis::{Item, ItemKind, Request};
 use governor_core::input::{self, Ability, Layout, Message, Start, StopPointing};
 use governor_core::{Input, ItemId, SessionId, Timestamp, Tokens};
-use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent, NotePurpose};
+use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent};
 use governor_engine::{Command, Effect, Engine, Error, State};
 use governor_hosts::Caller;
 
-use super::exchange::text;
 use super::settings::Settings;
 
 /// A first history with more items than this is journaled in parts, so that other sessions can write in between.
 const ITEMS_AT_ONCE: usize = 2_000;
 
 /// What the proxy remembers of a session. It only saves work, or stands in while the journal cannot be used.
+#[derive(Default)]
 pub(super) struct ProxiedSession {
     pub id: SessionId,
     pub parent: Option<SessionId>,
@@ -38,17 +37,7 @@ pub(super) struct ProxiedSession {
 
 impl ProxiedSession {
     pub(super) fn new(id: SessionId, edits: Edits) -> Self {
-        Self {
-            id,
-            parent: None,
-            can: None,
-            request: None,
-            reply: None,
-            awaited: None,
-            edits: edits.into(),
-            window: None,
-            notices: Vec::new(),
-        }
+        Self { id, edits: edits.into(), ..Self::default() }
     }
 
     /// Whether a request has neither the tools nor the conversation of this session, as one for a title has.
@@ -221,37 +210,6 @@ impl ProxiedSession {
 
 fn last_held_item(state: &State) -> Option<ItemId> {
     state.held_items().last().map(|(id, _)| id.clone())
-}
-
-/// The body of `request` with the edits made, if any of them applies to it.
-pub(super) fn edited_body(request: &Request, body: &Bytes, edits: &Edits) -> Option<Bytes> {
-    if edits.is_empty() {
-        return None;
-    }
-    let hidden: &[ItemId] = edits.outline.as_ref().map_or(&[], |outline| &outline.hidden);
-    let rewrite = Rewrite {
-        replaced: edits
-            .replaced
-            .iter()
-            .map(|result| (&result.call, (&*result.reference, &*result.text)))
-            .collect(),
-        notes: edits
-            .notes
-            .iter()
-            .filter_map(|note| {
-                Some(Note {
-                    after: note.after.as_ref()?,
-                    text: &note.text,
-                    begins_turn: note.purpose == NotePurpose::GoOn,
-                })
-            })
-            .collect(),
-        outline: edits.outline.as_ref().map_or("", |outline| &outline.text),
-        hidden: hidden.iter().collect(),
-        without_reasoning: edits.without_reasoning.iter().collect(),
-        cache_seconds: edits.cache_seconds,
-    };
-    request.rewrite(text(body), &rewrite).map(Bytes::from)
 }
 
 fn text_bytes(item: &HistoryItem) -> u64 {

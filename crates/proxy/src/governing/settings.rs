@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use governor_core::input::{Mode, Usage};
+use governor_core::input::Mode;
 use governor_core::{SessionId, Timestamp, Tokens};
+use governor_engine::BilledRequest;
 
 /// Tells the user of a problem that did not stop the agent.
 pub type Warn = Arc<dyn Fn(String) + Send + Sync>;
@@ -59,16 +60,5 @@ pub struct Totals {
     /// Their sessions, in the order in which they came. It is filled in only for one command.
     pub sessions: Vec<SessionId>,
     /// What they were billed, likewise.
-    pub billed: Vec<Billed>,
-}
-
-/// What one request was billed.
-#[derive(Debug, Clone)]
-pub struct Billed {
-    /// The model that answered.
-    pub model: String,
-    /// When it did.
-    pub at: Timestamp,
-    /// The tokens.
-    pub usage: Usage,
+    pub billed: Vec<BilledRequest>,
 }

@@ -2,13 +2,15 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use governor_apis::{Api, Failure, Reply};
 use hyper::HeaderMap;
 use hyper::body::{Body, Frame, SizeHint};
+use parking_lot::Mutex;
 
 use super::coding::unpack;
 use super::credentials::Credentials;
@@ -16,11 +18,14 @@ use super::server::MAX_BODY_BYTES;
 
 /// A reply so far. The connection fills it in, and the thread that journals reads it.
 #[derive(Clone)]
-pub(crate) struct Capture(Arc<Mutex<Progress>>);
-
-struct Progress {
+pub(crate) struct Capture {
     began: Instant,
     credentials: Credentials,
+    progress: Arc<Mutex<Progress>>,
+}
+
+#[derive(Clone, Default)]
+struct Progress {
     status: u16,
     headers: HeaderMap,
     body: Vec<u8>,
@@ -42,32 +47,25 @@ pub(crate) struct Captured {
     pub has_ended: bool,
 }
 
+impl Captured {
+    pub(crate) fn failure(&self, api: &dyn Api) -> Option<Failure> {
+        Reply::read(api, &self.body).failure(self.status, &self.body)
+    }
+}
+
 impl Capture {
     pub(crate) fn new(credentials: Credentials) -> Self {
-        let (status, headers, body, first_byte, has_ended) = Default::default();
-        Self(Arc::new(Mutex::new(Progress {
-            began: Instant::now(),
-            credentials,
-            status,
-            headers,
-            body,
-            first_byte,
-            has_ended,
-        })))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Progress> {
-        crate::locked(&self.0)
+        Self { began: Instant::now(), credentials, progress: Arc::default() }
     }
 
     pub(crate) fn begin(&self, status: u16, headers: &HeaderMap) {
-        let mut progress = self.lock();
+        let mut progress = self.progress.lock();
         (progress.status, progress.headers, progress.first_byte) =
-            (status, headers.clone(), progress.began.elapsed());
+            (status, headers.clone(), self.began.elapsed());
     }
 
     pub(crate) fn extend(&self, data: &[u8], has_ended: bool) {
-        let mut progress = self.lock();
+        let mut progress = self.progress.lock();
         if progress.body.len() <= MAX_BODY_BYTES {
             progress.body.extend_from_slice(data);
         }
@@ -75,24 +73,22 @@ impl Capture {
     }
 
     pub(crate) fn read(&self) -> Captured {
-        let progress = self.lock();
-        let Progress { status, first_byte, has_ended, .. } = *progress;
-        let (headers, total, credentials) =
-            (progress.headers.clone(), progress.began.elapsed(), progress.credentials.clone());
-        let packed = Bytes::copy_from_slice(&progress.body);
-        drop(progress);
-        let body = credentials.remove_from(String::from_utf8_lossy(&unpack(&headers, packed).0).into_owned());
+        let Progress { status, headers, body, first_byte, has_ended } = self.progress.lock().clone();
+        let (total, (body, _)) = (self.began.elapsed(), unpack(&headers, body.into()));
+        let body = self.credentials.remove_from(String::from_utf8_lossy(&body).into_owned());
         let body = if body.len() < MAX_BODY_BYTES { body } else { String::new() };
         Captured { status, headers, body, first_byte, total, has_ended }
     }
 }
+
+type Chunk = Result<Frame<Bytes>, reqwest::Error>;
 
 /// A reply's body that is copied as it passes. Its guard is dropped when it has ended, or when the client has gone.
 pub(crate) struct Copied<Guard = ()> {
     body: reqwest::Body,
     pub capture: Capture,
     /// What has been read and copied already, but not yet passed on.
-    held: VecDeque<Result<Frame<Bytes>, reqwest::Error>>,
+    held: VecDeque<Chunk>,
     has_ended: bool,
     _guard: Guard,
 }
@@ -116,10 +112,7 @@ impl Copied {
 }
 
 impl<Guard> Copied<Guard> {
-    fn poll_upstream(
-        &mut self,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, reqwest::Error>>> {
+    fn poll_upstream(&mut self, context: &mut Context<'_>) -> Poll<Option<Chunk>> {
         if self.has_ended {
             return Poll::Ready(None);
         }
@@ -140,10 +133,7 @@ impl<Guard: Unpin> Body for Copied<Guard> {
     type Data = Bytes;
     type Error = reqwest::Error;
 
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, reqwest::Error>>> {
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Chunk>> {
         match self.held.pop_front() {
             Some(frame) => Poll::Ready(Some(frame)),
             None => self.poll_upstream(context),

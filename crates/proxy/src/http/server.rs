@@ -1,25 +1,20 @@
 //! Accepting requests on loopback, and refusing those that a web page could have made.
 
-use std::convert::Infallible;
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use governor_apis::{Api, Endpoint, api_for_path, api_named};
+use governor_http::Listener;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Frame, Incoming};
 use hyper::header::{CONTENT_TYPE, HOST, HeaderValue, ORIGIN, UPGRADE};
 use hyper::http::request::Parts;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper::{Method, StatusCode};
-use hyper_util::rt::TokioIo;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Runtime;
 
 /// A larger request is streamed through ungoverned, and a larger reply is not recorded.
 pub const MAX_BODY_BYTES: usize = 64 << 20;
@@ -31,70 +26,18 @@ pub(crate) trait Handler: Send + Sync + 'static {
     fn handle(&self, head: Parts, body: Incoming) -> impl Future<Output = Response> + Send;
 }
 
-/// A port on loopback, which is not served yet.
-#[derive(Debug)]
-pub struct Listener {
-    socket: TcpListener,
-    port: u16,
+/// Serves until the runtime is dropped.
+pub(crate) fn serve(listener: Listener, handler: Arc<impl Handler>) -> io::Result<Runtime> {
+    listener.serve(move |request| admit(handler.clone(), request))
 }
 
-impl Listener {
-    /// Takes this port, or any free one for 0.
-    pub fn bind(port: u16) -> io::Result<Self> {
-        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
-        Ok(Self { port: socket.local_addr()?.port(), socket })
-    }
-
-    /// Its port.
-    pub fn port(&self) -> u16 {
-        self.port
-    }
-
-    /// Its address, as a URL without a path.
-    pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port)
-    }
-
-    /// Serves until the runtime is dropped.
-    pub(crate) fn serve(self, handler: Arc<impl Handler>) -> io::Result<Runtime> {
-        // This thread only moves bytes. Reading and governing them is another thread's work.
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        self.socket.set_nonblocking(true)?;
-        let socket = {
-            let _inside = runtime.enter();
-            tokio::net::TcpListener::from_std(self.socket)?
-        };
-        runtime.spawn(async move {
-            loop {
-                let Ok((stream, _)) = socket.accept().await else {
-                    // The process is out of file handles, until some connection ends.
-                    tokio::time::sleep(Duration::from_millis(50)).await;
-                    continue;
-                };
-                _ = stream.set_nodelay(true);
-                let handler = handler.clone();
-                let service = service_fn(move |request| admit(handler.clone(), request));
-                tokio::spawn(
-                    http1::Builder::new()
-                        .auto_date_header(false)
-                        .serve_connection(TokioIo::new(stream), service),
-                );
-            }
-        });
-        Ok(runtime)
-    }
-}
-
-async fn admit(
-    handler: Arc<impl Handler>,
-    request: hyper::Request<Incoming>,
-) -> Result<Response, Infallible> {
+async fn admit(handler: Arc<impl Handler>, request: hyper::Request<Incoming>) -> Response {
     let (head, body) = request.into_parts();
     let host = head.headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     let name =
         host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
     let is_local = ["127.0.0.1", "localhost"].iter().any(|local| name.eq_ignore_ascii_case(local));
-    Ok(if !is_local || head.uri.authority().is_some() || head.headers.contains_key(ORIGIN) {
+    if !is_local || head.uri.authority().is_some() || head.headers.contains_key(ORIGIN) {
         error(
             &head,
             StatusCode::FORBIDDEN,
@@ -109,7 +52,7 @@ async fn admit(
         error(&head, StatusCode::UPGRADE_REQUIRED, "this proxy does not carry WebSockets")
     } else {
         handler.handle(head, body).await
-    })
+    }
 }
 
 /// The API that a request is a call of, if it is one.

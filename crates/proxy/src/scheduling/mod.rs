@@ -2,60 +2,27 @@
 
 mod threads;
 
-use std::str;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use governor_apis::{Api, Endpoint, Reader};
+use governor_apis::Reader;
 use governor_core::SessionId;
 use governor_engine::Engine;
 use governor_engine::sync::Edits;
-use governor_hosts::{Caller, IncomingRequest, identify};
-use hyper::HeaderMap;
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
 use self::threads::Threads;
-use crate::governing::{Governor, HostRequest, Prepared, ReadRequest, ReplySource, Settings, Shared, Totals};
+use crate::governing::{
+    Governor, HostRequest, Prepared, ReadRequest, ReplySource, Settings, Shared, Totals, caller_of,
+};
 use crate::http::capture::Capture;
-use crate::http::coding::unpack;
-use crate::locked;
 
 /// A request waits this long for its governor, and a little longer for each megabyte.
 const DEADLINE: Duration = Duration::from_secs(3);
 const DEADLINE_PER_MEGABYTE: Duration = Duration::from_millis(200);
-
-/// A call of an API, as it reached the proxy.
-#[derive(Clone)]
-pub(crate) struct Arrived {
-    pub api: &'static dyn Api,
-    pub endpoint: Endpoint,
-    pub upstream: String,
-    pub path: String,
-    pub headers: HeaderMap,
-    /// `None` if it is too large to hold.
-    pub body: Option<Bytes>,
-}
-
-impl Arrived {
-    fn caller(&self, has_tools: bool) -> Caller {
-        let header = |name: &str| {
-            str::from_utf8(self.headers.get(name)?.as_bytes()).ok().filter(|value| !value.is_empty())
-        };
-        identify(&IncomingRequest { header: &header, has_tools })
-    }
-
-    fn read(&self, reader: &mut Reader) -> ReadRequest {
-        let body = match self.body.clone().map(|body| unpack(&self.headers, body)) {
-            Some((body, true)) => Ok(body),
-            Some(_) => Err("it cannot be unpacked, or is too large"),
-            None => Err("it is too large"),
-        };
-        let Self { api, endpoint, upstream, path, .. } = self.clone();
-        HostRequest { api, endpoint, upstream, path, body }.read(reader, |has_tools| self.caller(has_tools))
-    }
-}
 
 /// One exchange with an upstream. Dropping it journals the exchange, however far it got.
 pub(crate) struct Ticket {
@@ -128,8 +95,8 @@ impl Scheduler {
     }
 
     /// Has a request governed.
-    pub(crate) async fn prepare(&self, arrived: Arrived, capture: Capture) -> Ticket {
-        let (session, read) = match arrived.caller(true).session {
+    pub(crate) async fn prepare(&self, arrived: HostRequest, capture: Capture) -> Ticket {
+        let (session, read) = match caller_of(&arrived.headers, true).session {
             Some(session) => (Some(session), None),
             None => self.find_session(arrived.clone()).await.unzip(),
         };
@@ -150,7 +117,7 @@ impl Scheduler {
 
         let megabytes = arrived.body.as_ref().map_or(0, Bytes::len) as u32 >> 20;
         let in_time = tokio::time::timeout(DEADLINE + DEADLINE_PER_MEGABYTE * megabytes, &mut receiver).await;
-        let edits_if_late = || lateness.get_or_init(|| locked(&earlier_edits).clone()).clone();
+        let edits_if_late = || lateness.get_or_init(|| earlier_edits.lock().clone()).clone();
         let prepared = match in_time {
             Ok(prepared) => prepared.ok(),
             Err(_) if edits_if_late().is_some() => None,
@@ -160,7 +127,7 @@ impl Scheduler {
             (Some(prepared), _) => ticket.follow(prepared),
             (None, Some(edits)) if !edits.is_empty() => {
                 let scheduler = self.clone();
-                let rewrite = move || scheduler.read(&arrived).body_with(&edits);
+                let rewrite = move || scheduler.read(arrived).body_with(&edits);
                 ticket.edited = spawn_blocking(rewrite).await.unwrap_or_default();
             }
             (None, _) => {}
@@ -168,22 +135,22 @@ impl Scheduler {
         ticket
     }
 
-    fn read(&self, arrived: &Arrived) -> ReadRequest {
-        let mut reader = locked(&self.readers).pop().unwrap_or_else(governor_hosts::request_reader);
+    fn read(&self, arrived: HostRequest) -> ReadRequest {
+        let mut reader = self.readers.lock().pop().unwrap_or_else(governor_hosts::request_reader);
         let read = arrived.read(&mut reader);
-        locked(&self.readers).push(reader);
+        self.readers.lock().push(reader);
         read
     }
 
     /// Reads a request that names no session, and finds its session by its history.
-    async fn find_session(&self, arrived: Arrived) -> Option<(SessionId, ReadRequest)> {
+    async fn find_session(&self, arrived: HostRequest) -> Option<(SessionId, ReadRequest)> {
         let scheduler = self.clone();
         let find = move || {
-            let (mut read, threads) = (scheduler.read(&arrived), &scheduler.threads);
+            let (mut read, threads) = (scheduler.read(arrived), &scheduler.threads);
             // A client acts on a reply's last event, and may be back before that reply has been taken in.
             if let Ok(request) = &read.request {
                 let (done, all_done) = std::sync::mpsc::channel::<()>();
-                let busy = threads.shared.unnamed().busy_before(request);
+                let busy = threads.shared.unnamed.lock().busy_before(request);
                 for session in busy {
                     let (request, done) = (request.clone(), done.clone());
                     let finish = move |governor: &mut Governor| {
@@ -195,7 +162,7 @@ impl Scheduler {
                 drop(done);
                 _ = all_done.recv_timeout(DEADLINE);
             }
-            (threads.shared.find_session(&mut read, &mut locked(&threads.engine)), read)
+            (threads.shared.find_session(&mut read, &mut threads.engine.lock()), read)
         };
         spawn_blocking(find).await.ok()
     }

@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use governor_core::SessionId;
 use governor_engine::Engine;
 use governor_engine::sync::Edits;
+use parking_lot::Mutex;
 
 use crate::governing::{Governor, Shared};
-use crate::locked;
 
 /// A thread ends after this long without a job. The session's next request starts another from the journal.
 const IDLE_TIME: Duration = Duration::from_secs(600);
@@ -51,7 +51,7 @@ impl Threads {
 
     /// Queues a job for a session. If no thread can take it, the job is dropped.
     pub(super) fn send(self: &Arc<Self>, id: &SessionId, job: Job) -> Option<EarlierEdits> {
-        let mut running = locked(&self.running);
+        let mut running = self.running.lock();
         let running = running.as_mut()?;
         if !running.contains_key(id) {
             let ((jobs, queue), earlier_edits) = (mpsc::channel(), EarlierEdits::default());
@@ -63,16 +63,16 @@ impl Threads {
     }
 
     fn work(&self, id: &SessionId, queue: &Receiver<Job>, earlier_edits: &EarlierEdits) {
-        let engine = locked(&self.engine).for_another_thread();
+        let engine = self.engine.lock().for_another_thread();
         let engine = engine
             .inspect_err(|cause| self.shared.warn_once(format!("session {id} is not governed: {cause}")));
         let Ok(mut governor) = engine.map(|engine| Governor::new(id.clone(), engine, self.shared.clone()))
         else {
             // The next request tries again.
-            return drop(locked(&self.running).as_mut().map(|running| running.remove(id)));
+            return drop(self.running.lock().as_mut().map(|running| running.remove(id)));
         };
         loop {
-            *locked(earlier_edits) = governor.earlier_edits();
+            *earlier_edits.lock() = governor.earlier_edits();
             let Some(job) = self.next_job(id, queue, &governor) else { return governor.stop() };
             // After a panic, the connection that waits for this job forwards its request with the earlier edits.
             _ = catch_unwind(AssertUnwindSafe(|| job(&mut governor)));
@@ -86,7 +86,7 @@ impl Threads {
                 Err(RecvTimeoutError::Timeout) => idle_for += IDLE_CHECK,
                 job => return job.ok(),
             }
-            let mut running = locked(&self.running);
+            let mut running = self.running.lock();
             let is_due = |running: &&mut HashMap<_, _>| idle_for >= IDLE_TIME || running.len() > MANY_THREADS;
             if let Some(running) = running.as_mut().filter(is_due).filter(|_| governor.is_idle()) {
                 // Jobs are sent under the same lock, so none can come after this look at the queue.
@@ -97,7 +97,7 @@ impl Threads {
 
     /// Lets every thread do the jobs that it has, and journal what is left.
     pub(super) fn stop(&self) {
-        let running = locked(&self.running).take().unwrap_or_default();
+        let running = self.running.lock().take().unwrap_or_default();
         let handles: Vec<_> = running.into_values().map(|thread| thread.handle).collect();
         handles.into_iter().for_each(|handle| _ = handle.join());
     }

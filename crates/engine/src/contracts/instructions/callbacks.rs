@@ -98,10 +98,10 @@ impl Engine {
         };
         let refresh = Refresh { snapshot: Some(snapshot), ..Refresh::default() };
         // A cancellation waits only for the commit, and never for the journal's lock, which may take long.
-        let (effects, _until_committed) = self.transact(id, |engine, session, texts| {
+        let (effects, _until_committed) = self.transact(id, at, |transaction| {
             let guard = signal.postpone()?;
-            engine.start_if_new(session, at, texts)?;
-            Ok((session.refresh_instructions(at, None, &refresh, texts)?, guard))
+            transaction.start_if_new()?;
+            Ok((transaction.refresh_instructions(None, &refresh)?, guard))
         })?;
         Ok(effects)
     }

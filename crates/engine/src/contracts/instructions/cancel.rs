@@ -1,8 +1,10 @@
 //! Waiting for a callback in a way that a cancellation can always end.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread;
+
+use parking_lot::{Condvar, Mutex};
 
 /// The work was cancelled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -23,13 +25,13 @@ struct Shared {
 impl Cancellation {
     /// Cancels for good. Once this has returned, nothing more is published under this signal.
     pub fn cancel(&self) {
-        *self.lock() = true;
+        *self.0.cancelled.lock() = true;
         self.0.changed.notify_all();
     }
 
     /// Whether it has been cancelled. A callback may poll this, to stop early.
     pub fn is_cancelled(&self) -> bool {
-        *self.lock()
+        *self.0.cancelled.lock()
     }
 
     /// Runs `callback` on a thread of its own, and waits for the first of its result and cancellation.
@@ -41,12 +43,12 @@ impl Cancellation {
         callback: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Cancelled> {
         let ((sender, receiver), signal) = (mpsc::channel(), self.clone());
-        let mut cancelled = self.lock();
+        let mut cancelled = self.0.cancelled.lock();
         if !*cancelled {
             thread::spawn(move || {
                 let outcome = catch_unwind(AssertUnwindSafe(callback));
                 // With the lock, the notification cannot fall between the caller's check and its wait.
-                let _caller_waits = signal.lock();
+                let _caller_waits = signal.0.cancelled.lock();
                 let _ = sender.send(outcome);
                 signal.0.changed.notify_all();
             });
@@ -56,7 +58,7 @@ impl Cancellation {
                 drop(cancelled);
                 return Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic)));
             }
-            cancelled = self.0.changed.wait(cancelled).unwrap_or_else(PoisonError::into_inner);
+            self.0.changed.wait(&mut cancelled);
         }
         Err(Cancelled)
     }
@@ -64,10 +66,6 @@ impl Cancellation {
     /// Makes a cancellation wait until the guard is dropped, unless there has been one already. Hold the guard
     /// only across work that cannot block for long.
     pub(super) fn postpone(&self) -> Result<impl Sized + '_, Cancelled> {
-        Some(self.lock()).filter(|cancelled| !**cancelled).ok_or(Cancelled)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, bool> {
-        self.0.cancelled.lock().unwrap_or_else(PoisonError::into_inner)
+        Some(self.0.cancelled.lock()).filter(|cancelled| !**cancelled).ok_or(Cancelled)
     }
 }

@@ -52,6 +52,15 @@ impl Tracking {
         self.standing(item).is_some()
     }
 
+    /// The project's own file, followed by those that have been read before.
+    fn paths_in_scope(&self, texts: &mut Texts<'_>) -> Result<Vec<InstructionPath>, Error> {
+        let mut paths = vec![InstructionPath::root()];
+        for file in self.files.values() {
+            paths.extend(InstructionPath::try_from(texts.get(&file.path)?.to_string()));
+        }
+        Ok(paths)
+    }
+
     /// The last of these is in force.
     pub(crate) fn visible<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Item> {
         state.items().iter().filter(|item| self.is_snapshot(item))

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use governor_core::input::{Ability, Mode};
-use governor_core::instructions::InstructionPath;
+use governor_core::input::Ability;
 use governor_core::state::{ItemKind, NoteKind};
 use governor_core::text::{TextRef, Texts};
 use governor_core::{SessionId, Timestamp};
@@ -12,6 +11,7 @@ use governor_core::{SessionId, Timestamp};
 use super::disk::Project;
 use super::refresh::change;
 use super::{Reading, WITHDRAWAL};
+use crate::session::transaction::Transaction;
 use crate::sync::Edits;
 use crate::{Effect, Engine, Error, Fact, State};
 
@@ -24,26 +24,22 @@ impl Engine {
         at: Timestamp,
         shown: &[&str],
     ) -> Result<Vec<Effect>, Error> {
-        self.transact(id, |_, session, texts| {
+        self.transact(id, at, |transaction| {
+            let Transaction { session, texts, .. } = transaction;
             let (state, mut effects) = (session.state.governor(), Vec::new());
             let setup = state.setup();
             let applies = setup.policy.project_instructions
-                && setup.mode == Mode::Govern
+                && state.is_governed()
                 && setup.can.contains(&Ability::Steer);
             let Some(folder) = setup.cwd.filter(|_| applies && state.may_edit()) else { return Ok(effects) };
             let reading = read(&session.state, &Project::new(&texts.get(&folder)?), shown, texts)?;
             if !reading.files.is_empty() {
-                let turn = session.take_turn(at, None, Fact::InstructionsRead(reading), texts)?;
-                effects = session.state.effects(&turn, texts)?;
+                effects = transaction.answer(at, None, Fact::InstructionsRead(reading))?;
             }
-            if let Some(text) = missing_note(&session.state, texts) {
-                session.take_turn(
-                    at,
-                    None,
-                    Fact::Governor(governor_core::Fact::InstructionsNote { text }),
-                    texts,
-                )?;
-                effects.push(Effect::Show(Edits::of(session.state.governor(), texts)?));
+            if let Some(text) = missing_note(&transaction.session.state, transaction.texts) {
+                transaction.add(governor_core::Fact::InstructionsNote { text })?;
+                effects
+                    .push(Effect::Show(Edits::of(transaction.session.state.governor(), transaction.texts)?));
             }
             Ok(effects)
         })
@@ -52,10 +48,7 @@ impl Engine {
 
 /// The files that have changed, or that the latest results have brought into scope.
 fn read(state: &State, project: &Project, shown: &[&str], texts: &mut Texts<'_>) -> Result<Reading, Error> {
-    let mut in_scope = BTreeSet::from([InstructionPath::root()]);
-    for file in state.instructions.files.values() {
-        in_scope.extend(InstructionPath::try_from(texts.get(&file.path)?.to_string()));
-    }
+    let mut in_scope = BTreeSet::from_iter(state.instructions.paths_in_scope(texts)?);
     let latest = state.governor().items().iter().rev().take_while(|item| item.kind != ItemKind::Assistant);
     for call in latest.filter_map(|item| item.origin.as_ref()).filter(|call| !call.is_error) {
         let input = texts.get_json(&call.input)?;

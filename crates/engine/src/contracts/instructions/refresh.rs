@@ -2,62 +2,56 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use governor_core::input::{Message, Mode, Role};
+use governor_core::ItemId;
+use governor_core::input::{Message, Role};
 use governor_core::instructions::{InstructionPath, Provenance};
 use governor_core::policy::ToolKind;
 use governor_core::text::{TextRef, Texts};
-use governor_core::{ItemId, Policy, Timestamp};
 use serde_json::Value;
 
 use super::disk::Project;
 use super::{Due, FileState, Reading, Refresh, SnapshotRef, Standing, Supplied, publish};
-use crate::session::OpenSession;
+use crate::session::transaction::Transaction;
 use crate::{Decision, Effect, Error, Fact, State};
 
 /// Files to read, with the call that touched their folder and that call's parent.
 type FilesToRead = (Option<ItemId>, Option<ItemId>, Vec<InstructionPath>);
 
-impl OpenSession {
+impl Transaction<'_> {
     /// Appends nothing if nothing has changed.
     pub(crate) fn refresh_instructions(
         &mut self,
-        at: Timestamp,
         key: Option<String>,
         refresh: &Refresh,
-        texts: &mut Texts<'_>,
     ) -> Result<Vec<Effect>, Error> {
-        let setup = self.state.governor().setup();
-        let (applied, mut effects) = (setup.mode == Mode::Govern, Vec::new());
-        if !self.state.governor().is_on() || !setup.policy.project_instructions {
+        let (governor, mut effects) = (self.session.state.governor(), Vec::new());
+        if !governor.is_on() || !governor.setup().policy.project_instructions {
             return Ok(effects);
         }
         let supplied =
             refresh.snapshot.as_ref().map(|own| own.as_ref().map(validated).transpose()).transpose()?;
         if supplied.is_none() {
-            for reading in readings(&self.state, refresh, texts)? {
-                let turn = self.take_turn(at, None, Fact::InstructionsRead(reading), texts)?;
-                effects.extend(self.state.effects(&turn, texts)?);
+            for reading in readings(&self.session.state, refresh, self.texts)? {
+                effects.extend(self.answer(self.at, None, Fact::InstructionsRead(reading))?);
             }
         }
-        if !applied {
+        let Self { session, texts, at, .. } = self;
+        let (governor, tracking) = (session.state.governor(), &session.state.instructions);
+        if !governor.is_governed() {
             return Ok(effects);
         }
 
         let supplied = supplied.map(|own| own.map(|(text, files)| SnapshotRef::put(text, &files, texts)));
-        let due = Due { stored: newly_stored(&self.state, refresh, texts), supplied };
-        let (governor, tracking) = (self.state.governor(), &self.state.instructions);
+        let due = Due { stored: newly_stored(&session.state, refresh, texts), supplied };
         if !due.stored.is_empty() || supplied.is_some() || publish(governor, tracking, &due, texts)?.is_some()
         {
-            let turn = self.take_turn(at, key, Fact::InstructionsDue(due), texts)?;
-            effects.extend(self.state.effects(&turn, texts)?);
+            let turn = session.take_turn(*at, key, Fact::InstructionsDue(due), texts)?;
+            effects.extend(session.state.effects(&turn, texts)?);
             // It joins the context like any other message, so that the rules and the reports see it.
             if let [Decision::InstructionsPublished(published)] = &turn.decisions[..] {
                 let mut message = Message::new(Role::System, &*texts.get(&published.text)?);
                 message.item = Some(published.item.clone());
-                let state = self.state.governor();
-                let fact =
-                    governor_core::Fact::record(message.into(), state, &Policy::default().into(), texts);
-                self.take_turn(at, None, Fact::Governor(fact), texts)?;
+                self.take_input(self.at, message.into())?;
             }
         }
         Ok(effects)
@@ -100,11 +94,8 @@ fn readings(state: &State, refresh: &Refresh, texts: &mut Texts<'_>) -> Result<V
         .filter_map(|(file, text)| Some((project.instruction_path(file)?, text)))
         .collect();
 
-    let mut in_scope = vec![InstructionPath::root()];
-    in_scope.extend(given.keys().cloned());
-    for file in state.instructions.files.values() {
-        in_scope.extend(InstructionPath::try_from(texts.get(&file.path)?.to_string()));
-    }
+    let mut in_scope = state.instructions.paths_in_scope(texts)?;
+    in_scope.splice(1..1, given.keys().cloned());
     let stored = refresh.stored.iter().filter_map(|stored| Provenance::of_source(&stored.source).ok()?);
     in_scope.extend(stored.flat_map(|provenance| provenance.files().to_vec()));
 

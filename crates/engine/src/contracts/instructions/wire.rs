@@ -1,10 +1,8 @@
 //! What a host says about project instructions, and what the journal keeps of them.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use governor_core::ItemId;
-use governor_core::input::Call;
 use governor_core::text::TextRef;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -40,13 +38,6 @@ pub struct Stored {
     pub source: Value,
 }
 
-impl Stored {
-    /// The message `item`, stored with this `source`.
-    pub fn new(item: impl Into<ItemId>, source: Value) -> Self {
-        Self { item: item.into(), source }
-    }
-}
-
 /// A call that another tool made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Nested {
@@ -61,13 +52,6 @@ pub struct Nested {
     pub input: Value,
 }
 
-impl Nested {
-    /// A call that the call `parent` made.
-    pub fn new(Call { call, tool, input, .. }: Call, parent: impl Into<ItemId>) -> Self {
-        Self { call, parent: parent.into(), tool, input }
-    }
-}
-
 /// A snapshot of the host's own making.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Supplied {
@@ -75,13 +59,6 @@ pub struct Supplied {
     pub text: String,
     /// `{"type":"project-instructions","files":[…]}`.
     pub source: Value,
-}
-
-impl Supplied {
-    /// This text, with this provenance.
-    pub fn new(text: impl Into<String>, source: Value) -> Self {
-        Self { text: text.into(), source }
-    }
 }
 
 /// A look at the disk, as far as it differs from the recorded ones.
@@ -114,25 +91,18 @@ pub struct FileState {
 }
 
 /// Why a file was not read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Skipped {
     /// A link leads out of the project.
+    #[display("a link leads out of the project")]
     OutsideProject,
     /// It holds NUL bytes, as UTF-16 does.
+    #[display("it is not UTF-8 text")]
     NotText,
     /// It is no regular file, or cannot be opened.
+    #[display("it is not a file that can be read")]
     Unreadable,
-}
-
-impl fmt::Display for Skipped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::OutsideProject => "a link leads out of the project",
-            Self::NotText => "it is not UTF-8 text",
-            Self::Unreadable => "it is not a file that can be read",
-        })
-    }
 }
 
 /// A snapshot in the journal.

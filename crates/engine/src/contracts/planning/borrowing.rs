@@ -56,12 +56,12 @@ impl Engine {
         at: Timestamp,
         failed: CompactionFailed,
     ) -> Result<Option<Planner>, Error> {
-        self.transact(id, |_, session, texts| {
-            let state = session.state.governor();
+        self.transact(id, at, |transaction| {
+            let state = transaction.session.state.governor();
             if !state.is_on() || state.setup().policy.fallback_models.is_empty() {
                 return Ok(None);
             }
-            Ok(match session.take_turn(at, None, Fact::CompactionFailed(failed), texts)?.decisions.pop() {
+            Ok(match transaction.add(Fact::CompactionFailed(failed))?.decisions.pop() {
                 Some(Decision::PlanStep(Event::Called { planner, .. })) => Some(planner),
                 _ => None,
             })

@@ -39,21 +39,6 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// A run with every default.
-    pub fn new(planner: Planner) -> Self {
-        Self {
-            planner,
-            registry: Registry::default(),
-            fallback_models: None,
-            preferred_provider: None,
-            selected_model_id: None,
-            standing: None,
-            keep_recent_tokens: None,
-            target_tokens: None,
-            context_window: None,
-        }
-    }
-
     pub(super) fn entries<'a>(&'a self, policy: &'a Policy) -> &'a [String] {
         self.fallback_models.as_ref().unwrap_or(&policy.fallback_models)
     }
@@ -81,13 +66,6 @@ pub struct PlanAnswer<Text = String> {
     /// The host's models, if they may have changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub registry: Option<Registry>,
-}
-
-impl PlanAnswer {
-    /// An answer with no news of the registry.
-    pub fn new(outcome: Outcome, text: Option<String>) -> Self {
-        Self { outcome, text, registry: None }
-    }
 }
 
 /// What came of a step that the host was asked to take.

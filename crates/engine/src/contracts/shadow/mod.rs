@@ -4,7 +4,7 @@ pub(crate) mod stored;
 
 use std::collections::BTreeMap;
 
-use governor_core::input::{Mode, Request};
+use governor_core::input::Request;
 use governor_core::state::{Item, ItemKind};
 use governor_core::text::TextRef;
 use governor_core::{Decision, SessionId, State, Timestamp};
@@ -37,7 +37,7 @@ pub(crate) fn prompt_of(
 }
 
 fn segments(state: &State, instructions: &Tracking, decisions: &[Decision]) -> Vec<Segment> {
-    let (items, applied) = (state.items(), state.setup().mode == Mode::Govern);
+    let (items, applied) = (state.items(), state.is_governed());
     let segment = |id: String, (kind, required), text: TextRef| {
         Segment::new(id, kind, required, text.sha256.0.into(), text.bytes)
     };
@@ -69,7 +69,7 @@ fn segments(state: &State, instructions: &Tracking, decisions: &[Decision]) -> V
     let mut segments = Vec::from_iter(note);
     for item in items.iter().rev().filter(|item| applied || item.kind != ItemKind::Note) {
         let stub = item.id.as_ref().filter(|_| item.origin.is_some()).and_then(|call| stubs.remove(call));
-        let text = if applied { stub.or(item.shown()) } else { item.text };
+        let text = stub.or(state.seen_text(item));
         segments.extend(text.map(|text| segment(item.no.0.to_string(), role(item), text)));
         let call = |input| segment(format!("{}:call", item.no.0), (Kind::Other, false), input);
         segments.extend(item.origin.as_ref().map(|origin| call(origin.input)));

@@ -90,6 +90,13 @@ pub enum Purpose {
     Rejected,
 }
 
+impl Purpose {
+    /// Whether it is one of the session's numbered requests, as `governor request` counts them.
+    pub fn is_numbered(self) -> bool {
+        matches!(self, Self::Turn | Self::Ungoverned)
+    }
+}
+
 /// The first difference between a request and the one before it, in the order in which a prompt is cached.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

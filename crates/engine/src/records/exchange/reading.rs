@@ -49,14 +49,11 @@ impl Engine {
     /// The bundle of a session and, if the proxy recorded it, those of its sub-agents, which a replay needs too.
     pub fn export_with_linked(&self, id: &SessionId) -> Result<Vec<Bundle>, Error> {
         let is_proxied = |bundle: &Bundle| bundle.events().iter().any(|event| event.kind == "exchange");
-        let (mut bundles, mut next) = (vec![self.export(id)?], 0);
-        let mut others = if is_proxied(&bundles[0]) { self.sessions()? } else { Vec::new() };
-        others.retain(|other| other.id != *id && !other.summary.imported);
-        while let Some(parent) = bundles.get(next).map(|bundle| bundle.session().clone()) {
-            for child in others.extract_if(.., |other| other.summary.parent.as_ref() == Some(&parent)) {
-                bundles.extend(Some(self.export(&child.id)?).filter(is_proxied));
+        let mut bundles = vec![self.export(id)?];
+        if is_proxied(&bundles[0]) {
+            for linked in self.live_descendants(id)? {
+                bundles.extend(Some(self.export(&linked)?).filter(is_proxied));
             }
-            next += 1;
         }
         Ok(bundles)
     }

@@ -6,6 +6,7 @@ use governor_core::{Input, SessionId, Timestamp};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Exchange, ExchangeDetails, Piece, Purpose};
+use crate::session::transaction::Transaction;
 use crate::{Engine, Error, Fact};
 
 /// An exchange with its texts.
@@ -41,11 +42,10 @@ impl Engine {
         exchange: NewExchange<'_>,
         inputs: Vec<Input>,
     ) -> Result<(), Error> {
-        self.transact(session, |engine, session, texts| {
-            engine.start_if_new(session, at, texts)?;
-            for input in inputs {
-                engine.take_input(input, session, at, texts)?;
-            }
+        self.transact(session, at, |transaction| {
+            transaction.start_if_new()?;
+            inputs.into_iter().try_for_each(|input| transaction.take_input(at, input))?;
+            let Transaction { session, texts, .. } = transaction;
             let last = session.last_bodies.as_ref();
             let (original, original_hashes) =
                 difference(&exchange.original, last.map_or(&[], |last| &last.original), texts);

@@ -7,12 +7,11 @@ use governor_core::Timestamp;
 use governor_core::input::Mode;
 use governor_core::policy::Syntax;
 use governor_engine::{Access, Engine};
-use governor_hosts::{IncomingRequest, identify};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::provider::{self, Say, Verdict};
-use crate::governing::{Governor, HostRequest, ReplySource, Settings, Shared};
+use crate::governing::{Governor, ReplySource, Settings, Shared};
 use crate::http::capture::Captured;
 
 /// Edits pay after a few small results.
@@ -105,24 +104,16 @@ impl Agent {
     pub(super) fn try_once(&mut self, say: &Say) -> bool {
         let mut body = json!({"model": self.model, "max_tokens": 99, "system": self.system, "tools": self.tools, "messages": self.history});
         body.as_object_mut().unwrap().extend(self.fields.as_object().unwrap().clone());
-        let (api, endpoint) = governor_apis::api_for_path("/v1/messages").unwrap();
-        let request = HostRequest {
-            api,
-            endpoint,
-            upstream: "anthropic".into(),
-            path: "/v1/messages".into(),
-            body: Ok(body.to_string().into()),
-        };
+
         let session = self.session.clone();
         let headers = [&[("x-governor-session", session.as_str())], &self.headers.clone()[..]].concat();
-        let header = |name: &str| headers.iter().find(|(own, _)| *own == name).map(|(_, value)| *value);
-        let caller = |has_tools| identify(&IncomingRequest { header: &header, has_tools });
+        let request = super::to_anthropic(body.to_string(), &headers);
 
         let (mut slot, source) = reply_slot();
         if self.governor.session.id.as_str() != session {
             self.restart();
         }
-        let read = request.read(&mut self.governor.reader, caller);
+        let read = request.read(&mut self.governor.reader);
         let earlier = self.governor.earlier_edits().filter(|_| std::mem::take(&mut self.is_late));
         let mut prepared = self.governor.prepare(read.clone(), source);
         if let Some(earlier) = earlier {

@@ -12,7 +12,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use governor_core::Timestamp;
 use governor_core::input::Mode;
-use governor_hosts::{IncomingRequest, identify};
 use serde_json::{Value, json};
 
 use super::*;
@@ -31,20 +30,24 @@ fn edited(governor: &mut Governor, reads: usize, tools: &[&str]) -> Option<Value
         [json!({"role": "user", "content": "Read."})].into_iter().chain((0..reads).flat_map(step)).collect();
     let tools: Vec<_> = tools.iter().map(|name| json!({"name": name})).collect();
     let body = json!({"model": "m", "max_tokens": 100, "tools": tools, "messages": messages}).to_string();
+    let read = to_anthropic(body, &[("x-governor-session", "s")]).read(&mut governor.reader);
+    let prepared = governor.prepare(read, Box::new(Captured::default));
+    governor.finish(prepared.number);
+    Some(serde_json::from_slice(&prepared.edited?).unwrap())
+}
+
+fn to_anthropic(body: String, headers: &[(&str, &str)]) -> HostRequest {
     let (api, endpoint) = governor_apis::api_for_path("/v1/messages").unwrap();
-    let request = HostRequest {
+    let headers =
+        headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+    HostRequest {
         api,
         endpoint,
         upstream: "anthropic".into(),
         path: "/v1/messages".into(),
-        body: Ok(body.into()),
-    };
-    let header = |name: &str| (name == "x-governor-session").then_some("s");
-    let caller = |has_tools| identify(&IncomingRequest { header: &header, has_tools });
-    let read = request.read(&mut governor.reader, caller);
-    let prepared = governor.prepare(read, Box::new(Captured::default));
-    governor.finish(prepared.number);
-    Some(serde_json::from_slice(&prepared.edited?).unwrap())
+        headers,
+        body: Some(body.into()),
+    }
 }
 
 #[test]

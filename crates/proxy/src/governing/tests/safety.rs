@@ -216,10 +216,15 @@ fn a_passing_system_message_is_neither_moved_nor_joined() {
     ];
     let body = json!({"messages": messages.concat()}).to_string();
     let request = governor_hosts::request_reader().read(api, "", &body).unwrap();
-    let hidden =
-        request.items.iter().filter(|item| item.is_conversation()).take(4).map(|item| &item.id).collect();
-    let edited =
-        request.rewrite(&body, &governor_apis::Rewrite { outline: "outline", hidden, ..Default::default() });
+    let hidden = request
+        .items
+        .iter()
+        .filter(|item| item.is_conversation())
+        .take(4)
+        .map(|item| item.id.clone())
+        .collect();
+    let outline = Some(governor_core::edits::Outline { text: "outline".into(), hidden });
+    let edited = request.rewrite(&body, &governor_core::edits::Edits { outline, ..Default::default() });
     let both = |role: &str, texts: [&str; 2]| json!({"role": role, "content": texts.map(|text| json!({"type": "text", "text": text}))});
     let opening = [
         both("user", ["outline", "three"]),
