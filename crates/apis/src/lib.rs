@@ -3,8 +3,6 @@
 //! Each API is a module in `formats` that implements [`Api`]. Nothing here knows sockets, the journal or the rules.
 //! This crate serves the proxy and the readers of transcripts, and is not a public API.
 
-#![deny(clippy::print_stdout, clippy::print_stderr)]
-
 mod api;
 mod block;
 mod cache_marks;

@@ -93,9 +93,8 @@ impl Reply {
     /// The whole reply as a request that adds nothing to the context, if it was billed.
     pub fn as_side_request(&self, requested_model: &str) -> Option<SideRequest> {
         let usage = self.raw.usage.filter(|usage| *usage != Usage::default())?;
-        let mut request = SideRequest::new(self.raw.model.as_deref().unwrap_or(requested_model), usage);
-        request.response_id.clone_from(&self.raw.id);
-        Some(request)
+        let model = self.raw.model.as_deref().unwrap_or(requested_model).to_owned();
+        Some(SideRequest { model, usage, response_id: self.raw.id.clone() })
     }
 
     /// Further parts of the same request that were billed apart, such as an advisor's.

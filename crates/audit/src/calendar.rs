@@ -5,13 +5,14 @@ use chrono_tz::Tz;
 use governor_core::Timestamp;
 
 /// The zone in which days begin and end.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct TimeZone(Zone);
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 enum Zone {
     Named(Tz),
     Fixed(FixedOffset),
+    #[default]
     Local,
 }
 

@@ -100,24 +100,13 @@ struct Explainer<'a> {
 
 impl Explainer<'_> {
     fn fact(&mut self, fact: &governor_core::Fact, with_text: bool) -> Result<(), Error> {
-        use governor_core::Fact::*;
-        let (calls, text) = match fact {
-            ToolResult(result) => (vec![(&result.tool, &result.input)], Some(result.text)),
-            Message(message) => {
-                (message.calls.iter().map(|call| (&call.tool, &call.input)).collect(), message.text)
-            }
-            Compacted(compacted) => (Vec::new(), Some(compacted.summary)),
-            Recall { text } => (Vec::new(), Some(*text)),
-            Start(_) => {
-                self.policy_values(|_| true);
-                Default::default()
-            }
-            _ => Default::default(),
-        };
-        for (tool, input) in calls {
+        let answered = fact.result().map(|result| (&result.tool, &result.input));
+        for (tool, input) in fact.calls().iter().map(|call| (&call.tool, &call.input)).chain(answered) {
             self.note("call", format!("{tool} {}", self.text(input)?));
         }
-        if let Some(text) = text.filter(|_| with_text) {
+        self.policy_values(|_| matches!(fact, governor_core::Fact::Start(_)));
+        let recalled = if let governor_core::Fact::Recall { text } = fact { Some(*text) } else { None };
+        if let Some(text) = fact.text().map(|(_, text)| text).or(recalled).filter(|_| with_text) {
             self.out.texts.push(self.text(&text)?);
         }
         Ok(())
@@ -217,7 +206,8 @@ fn settings_of(rule: Option<Rule>) -> &'static [&'static str] {
         Some(Rule::Condense) => &["condense", "condensing", "prices"],
         Some(Rule::Steer) => &["steerThreshold", "contextWindow", "rearm", "summaryFile"],
         Some(Rule::Compact) => &["compactThreshold", "steerThreshold", "contextWindow", "rearm"],
-        Some(_) => &["contextWindow"],
+        Some(Rule::Meter) => &["contextWindow"],
+        Some(Rule::Cache) => &["cache"],
         None => &["enabled", "dedup", "overlap", "toolBudgets"],
     }
 }

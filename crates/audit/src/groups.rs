@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use chrono::{NaiveDate, Weekday};
-use governor_core::Decimal;
 use governor_core::input::Usage;
+use governor_core::{Decimal, is_default};
 use governor_engine::{BilledRequest, RequestKind};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -62,12 +62,8 @@ pub struct Total {
     #[serde(rename = "unlistedUsd", skip_serializing_if = "Option::is_none")]
     pub unlisted_usd: Option<Decimal>,
     /// The requests that got a reply without usage, whose cost is unknown.
-    #[serde(rename = "withoutUsage", skip_serializing_if = "is_zero")]
+    #[serde(rename = "withoutUsage", skip_serializing_if = "is_default")]
     pub without_usage: u64,
-}
-
-fn is_zero(count: &u64) -> bool {
-    *count == 0
 }
 
 impl Total {

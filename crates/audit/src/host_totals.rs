@@ -67,9 +67,10 @@ fn remainders(totals: &[HostTotal], listed: Vec<&BilledRequest>) -> Vec<BilledRe
         }
         if usage != Usage::default() {
             *known = *known + usage;
-            let mut request = BilledRequest::new(&total.model, total.at, usage);
-            request.kind = RequestKind::Unlisted;
-            remainders.push(request);
+            remainders.push(BilledRequest {
+                kind: RequestKind::Unlisted,
+                ..BilledRequest::new(&total.model, total.at, usage)
+            });
         }
     }
     remainders

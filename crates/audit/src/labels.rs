@@ -139,3 +139,8 @@ pub fn excerpt(text: &str, chars: usize) -> String {
     let start: String = spaced.by_ref().take(chars).collect();
     if spaced.next().is_some() { start + "…" } else { start }
 }
+
+/// The last part of a project's path, on any system.
+pub fn folder_name(path: &str) -> Option<&str> {
+    path.rsplit(['/', '\\']).find(|part| !part.is_empty())
+}

@@ -22,12 +22,12 @@
 //!
 //! The figures of a single session come from [`session`].
 
-#![deny(clippy::print_stdout, clippy::print_stderr)]
-
+mod auditor;
 mod calendar;
 mod compaction;
 mod comparison;
 pub mod describe;
+mod disagreement;
 mod explain;
 mod filter;
 mod findings;
@@ -45,8 +45,10 @@ mod status;
 pub mod summary;
 mod title;
 
+pub use auditor::Auditor;
 pub use calendar::{DateError, TimeZone};
 pub use comparison::{Comparison, PolicyResult, SessionComparison, Spread};
+pub use disagreement::Disagreement;
 pub use explain::{Explanation, explain};
 pub use filter::Filter;
 pub use findings::{Finding, FindingKind};

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use crate::TimeZone;
 use crate::session::{Audit, Observed, Outcome, Profile, Scenario};
 use governor_core::input::{Ability, Mode};
 use governor_core::{PolicyTable, SessionId, Timestamp};
@@ -73,17 +74,23 @@ pub struct SessionReport {
     /// The copied requests that could not be counted.
     #[serde(skip)]
     pub uncounted: Total,
-    /// The day on which it began, if the caller has filled that in.
+    /// The day on which it began.
     #[serde(skip)]
     pub day: Option<String>,
-    /// The start of its first prompt, if the caller has filled that in.
+    /// The start of its first prompt.
     #[serde(skip)]
     pub title: Option<String>,
 }
 
 impl SessionReport {
     /// The figures of `audit`, which is that of `bill`, or a what-if of it.
-    pub fn of(audit: &Audit<'_>, bill: &SessionBill, prices: &PriceList, what_if: bool) -> Self {
+    pub(crate) fn of(
+        audit: &Audit<'_>,
+        bill: &SessionBill,
+        prices: &PriceList,
+        zone: &TimeZone,
+        what_if: bool,
+    ) -> Self {
         let (setup, outcome) = (audit.setup(), audit.outcome());
         let times = || bill.requests.iter().map(|request| request.at).filter(|at| *at != Timestamp(0));
         Self {
@@ -105,7 +112,7 @@ impl SessionReport {
             lacks_run_estimate: audit.abilities_under_run().is_some_and(|can| can != setup.can),
             total: Total::of(bill, &bill.requests, prices),
             uncounted: Total::of(bill, &bill.uncounted, prices),
-            day: None,
+            day: zone.day(audit.started()).map(|day| day.to_string()),
             title: None,
         }
     }

@@ -1,7 +1,5 @@
 //! What every command shares: the journal, the output format, the environment and the clock.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -11,10 +9,11 @@ use governor_engine::{Access, Engine};
 use governor_models::Catalogue;
 
 use crate::failure::{Failure, Outcome, Status};
+use crate::files;
 use crate::terminal::spinner;
 
 /// Many times the whole list of the genai-prices project.
-const MAX_MODEL_FILE_BYTES: u64 = 16 << 20;
+const MAX_MODEL_FILE_MIB: u64 = 16;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -31,9 +30,7 @@ impl App {
     pub(crate) fn journal_path(&self) -> Outcome<PathBuf> {
         let in_data_folder = || match etcetera::choose_base_strategy() {
             Ok(folders) => Ok(folders.data_dir().join("governor").join("journal.db")),
-            Err(_) => {
-                Err(Failure::input("there is no home folder for the journal: name a file with --journal"))
-            }
+            Err(_) => Err(bad_input!("there is no home folder for the journal: name a file with --journal")),
         };
         self.journal.clone().map_or_else(in_data_folder, Ok)
     }
@@ -88,12 +85,9 @@ impl App {
 
 /// Lays a file of models over a catalogue.
 pub(crate) fn add_models(catalogue: Catalogue, path: &Path) -> Outcome<Catalogue> {
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_MODEL_FILE_BYTES + 1)));
-    let text = text.map_err(|error| Failure::in_file(path, error))?;
-    if text.len() as u64 > MAX_MODEL_FILE_BYTES {
-        return Err(Failure::in_file(path, "a file of models may have at most 16 MiB"));
-    }
-    catalogue.with_file(&text).map_err(|error| Failure::in_file(path, error))
+    catalogue
+        .with_file(&files::text(path, MAX_MODEL_FILE_MIB)?)
+        .map_err(|error| Failure::in_file(path, error))
 }
 
 /// An environment variable. An empty one counts as unset.

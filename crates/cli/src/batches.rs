@@ -36,9 +36,7 @@ pub(crate) fn resolve(app: &App, names: &[String]) -> Outcome<Vec<Batch>> {
     }
     for file in files {
         for bundle in read_bundles(Path::new(file))? {
-            let mut engine = Engine::in_memory()?;
-            let sessions = vec![engine.import_bundle(&bundle)?.session];
-            batches.push(Batch { engine, sessions });
+            batches.push(Batch { engine: bundle.open()?, sessions: vec![bundle.session().clone()] });
         }
     }
     Ok(batches)

@@ -16,7 +16,7 @@ use crate::filters::PriceArgs;
 use crate::format::count;
 use crate::journal;
 use crate::sharing::{SharingArgs, tell_of_masked};
-use crate::terminal::{Out, tell};
+use crate::terminal::Out;
 
 /// How often `--follow` looks for new events.
 const POLL: Duration = Duration::from_secs(1);
@@ -56,7 +56,7 @@ pub(crate) struct TeamArgs {
 impl TeamArgs {
     pub(crate) fn refuse_for_bundle(&self) -> Outcome<()> {
         match self.is_for_otlp() || self.with_text || self.prices.is_given() || !self.labels.is_empty() {
-            true => Err(Failure::input("these flags need --format; a bundle always holds the whole session")),
+            true => Err(bad_input!("these flags need --format; a bundle always holds the whole session")),
             false => Ok(()),
         }
     }
@@ -69,26 +69,27 @@ impl TeamArgs {
         out: &mut Out,
     ) -> Outcome<()> {
         if self.is_for_otlp() {
-            return Err(Failure::input("--endpoint, --follow and --skip-rejected need --format otlp"));
+            return Err(bad_input!("--endpoint, --follow and --skip-rejected need --format otlp"));
         }
         let (options, engine) = (self.options(app, sharing)?, open(app)?);
         let _lock = lock(app, "parquet")?;
         let written = parquet::export(&engine, &app.journal_path()?, folder, &options)?;
         tell_of_masked(options.masked_secrets());
-        if app.json {
+        if out.wants_json {
             return out.json(&written);
         }
         let added = ["session", "request", "result", "decision"]
             .map(|row| count(written.rows[&format!("{row}s")], row));
         match (written.rows.values().sum(), written.removed) {
-            (0_usize, 0) => out.line(format_args!("{} is up to date.", folder.display())),
-            (_, 0) => out.line(format_args!("Added {} to {}.", added.join(", "), folder.display())),
-            (_, removed) => out.line(format_args!(
+            (0_usize, 0) => writeln!(out, "{} is up to date.", folder.display()),
+            (_, 0) => writeln!(out, "Added {} to {}.", added.join(", "), folder.display()),
+            (_, removed) => writeln!(
+                out,
                 "Added {} to {}, and removed {}.",
                 added.join(", "),
                 folder.display(),
                 count(removed, "outdated row")
-            )),
+            ),
         }
     }
 
@@ -102,12 +103,12 @@ impl TeamArgs {
             match lock(app, "otlp").map(|_lock| exporter.send_new(now()))? {
                 Ok(sent) if !self.follow => {
                     tell_of_masked(options.masked_secrets());
-                    return report(&sent, &destination, app, out);
+                    return report(&sent, &destination, out);
                 }
                 Ok(Sent { spans: 0, rejected: 0 }) => {}
-                Ok(sent) => report(&sent, &destination, app, out).and_then(|()| out.flush())?,
+                Ok(sent) => report(&sent, &destination, out).and_then(|()| out.flush())?,
                 Err(outage @ Error::Unavailable(_)) if self.follow => {
-                    tell(format_args!("warning: {outage}"));
+                    tell!("warning: {outage}");
                     thread::sleep(OUTAGE_WAIT);
                 }
                 Err(error) => return Err(error.into()),
@@ -139,23 +140,21 @@ fn open(app: &App) -> Outcome<Engine> {
 /// Waits until no other process exports this journal in this format, since both would add the same rows.
 fn lock(app: &App, format: &str) -> Outcome<File> {
     let journal = app.journal_path()?;
-    let mut path =
-        journal.canonicalize().map_err(|error| Failure::in_file(&journal, error))?.into_os_string();
-    path.push(format!("-{format}.lock"));
+    let journal = journal.canonicalize().map_err(|error| Failure::in_file(&journal, error))?;
+    let path = governor_engine::beside(&journal, &format!("-{format}.lock"));
     let file = File::create(&path).and_then(|file| file.lock().map(|()| file));
-    file.map_err(|error| Failure::in_file(path.as_ref(), error))
+    file.map_err(|error| Failure::in_file(&path, error))
 }
 
-fn report(sent: &Sent, destination: &str, app: &App, out: &mut Out) -> Outcome<()> {
+fn report(sent: &Sent, destination: &str, out: &mut Out) -> Outcome<()> {
     match *sent {
-        _ if app.json => out.json(sent),
-        Sent { spans: 0, rejected: 0 } => out.line(format_args!("Nothing is new for {destination}.")),
+        _ if out.wants_json => out.json(sent),
+        Sent { spans: 0, rejected: 0 } => writeln!(out, "Nothing is new for {destination}."),
         Sent { spans, rejected: 0 } => {
-            out.line(format_args!("Sent {} to {destination}.", count(spans, "span")))
+            writeln!(out, "Sent {} to {destination}.", count(spans, "span"))
         }
-        Sent { spans, rejected } => out.line(format_args!(
-            "Sent {} to {destination}, which rejected {rejected} more.",
-            count(spans, "span")
-        )),
+        Sent { spans, rejected } => {
+            writeln!(out, "Sent {} to {destination}, which rejected {rejected} more.", count(spans, "span"))
+        }
     }
 }

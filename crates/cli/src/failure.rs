@@ -5,10 +5,7 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
-use governor_core::SessionId;
 use governor_engine::{Error, JournalError};
-
-use crate::escape::tell;
 
 pub(crate) type Outcome<T = Status> = Result<T, Failure>;
 
@@ -48,8 +45,6 @@ pub(crate) enum Failure {
     Host(#[from] governor_hosts::Error),
     #[error("{1}")]
     Other(Status, String),
-    #[error("session {0} cannot be decided anew: some of its text is forgotten or damaged")]
-    Forgotten(SessionId),
     /// Whoever reads the output has seen enough.
     #[error("the output is closed")]
     ClosedPipe,
@@ -94,7 +89,7 @@ impl Failure {
     }
 
     pub(crate) fn in_file(path: &Path, problem: impl Display) -> Self {
-        Self::input(format_args!("{}: {problem}", path.display()))
+        Self::input(format!("{}: {problem}", path.display()))
     }
 
     pub(crate) fn is_full_disk(&self) -> bool {
@@ -113,18 +108,18 @@ impl Failure {
         let error = match self {
             Self::ClosedPipe => return Status::Fine,
             Self::Other(status, message) => {
-                tell(format_args!("error: {message}"));
+                tell!("error: {message}");
                 return *status;
             }
-            Self::Forgotten(_) | Self::Host(_) => return Self::input(self).report(journal),
+            Self::Host(_) => return Self::input(self).report(journal),
             Self::Engine(error) => error,
         };
         match (error, journal) {
-            (Error::Journal(_), Some(path)) => tell(format_args!("error: {}: {error}", path.display())),
-            _ => tell(format_args!("error: {error}")),
+            (Error::Journal(_), Some(path)) => tell!("error: {}: {error}", path.display()),
+            _ => tell!("error: {error}"),
         }
         if let Some(hint) = self.hint() {
-            tell(format_args!("hint: {hint}"));
+            tell!("hint: {hint}");
         }
         if error.is_damage() { Status::CheckFailed } else { Status::BadInput }
     }

@@ -7,7 +7,6 @@ use governor_audit::{Filter, PriceList, SessionBill, TimeZone};
 
 use crate::app::{App, add_models};
 use crate::failure::{Failure, Outcome};
-use crate::terminal::tell;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
@@ -37,7 +36,7 @@ impl FilterArgs {
         let zone = self.timezone.clone().unwrap_or_else(TimeZone::local);
         let span = |flag: &str, date: &Option<String>| {
             let span = date.as_deref().map(|date| zone.span_of(date)).transpose();
-            span.map_err(|error| Failure::input(format_args!("{flag}: {error}")))
+            span.map_err(|error| bad_input!("{flag}: {error}"))
         };
         let (since, until) = (
             span("--since", &self.since)?.map(|(first, _)| first),
@@ -46,7 +45,7 @@ impl FilterArgs {
         let mut filter =
             Filter { since, until, host: self.host.clone(), model: self.model.clone(), project: None };
         if filter.since.zip(filter.until).is_some_and(|(since, until)| since > until) {
-            return Err(Failure::input("--since is later than --until"));
+            return Err(bad_input!("--since is later than --until"));
         }
         // Sessions store absolute paths, so a relative `--project` such as `.` is resolved first.
         let absolute = |path: &String| std::fs::canonicalize(path).ok().filter(|_| path.starts_with('.'));
@@ -87,10 +86,7 @@ impl PriceArgs {
         let requests = sessions.iter().flat_map(|session| &session.requests);
         let models: BTreeSet<&str> = requests.map(|request| &*request.model).collect();
         for table in prices.catalogue().unmatched_tables(models) {
-            tell(format_args!(
-                "warning: {}: {table:?} is no part of any model's name in this report",
-                path.display()
-            ));
+            tell!("warning: {}: {table:?} is no part of any model's name in this report", path.display());
         }
     }
 }

@@ -59,8 +59,3 @@ pub(crate) fn cost(total: &Total) -> String {
         None => "-".to_owned(),
     }
 }
-
-/// The last part of a project's path, on any system.
-pub(crate) fn folder_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(path)
-}

@@ -1,11 +1,11 @@
 //! What `install`, `run` and the other commands for hosts share: their arguments, and the facts about this machine.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use governor_core::input::Mode;
-use governor_hosts::{Environment, HOSTS, Installation, Plan, Program, Site, host_named};
+use governor_hosts::{Environment, FileChange, HOSTS, Installation, Plan, Program, Site, host_named};
 use serde_json::json;
 use similar::TextDiff;
 
@@ -36,10 +36,8 @@ pub(crate) fn environment() -> Outcome<Environment> {
 pub(crate) fn program(app: &App) -> Outcome<Program> {
     let on_path = on_path();
     let path = on_path.clone().map_or_else(env::current_exe, Ok).map_err(Failure::input)?;
-    let path = path
-        .into_os_string()
-        .into_string()
-        .map_err(|path| Failure::input(format!("the path {path:?} is not UTF-8")))?;
+    let path =
+        path.into_os_string().into_string().map_err(|path| bad_input!("the path {path:?} is not UTF-8"))?;
     Ok(Program { path, is_on_path: on_path.is_some(), journal: app.journal_from_flag() })
 }
 
@@ -81,7 +79,7 @@ impl SiteArgs {
         match self.target {
             Target::Host(host) => Ok(Some(Site { host, for_project: self.project })),
             Target::Wrappers if self.project => {
-                Err(Failure::input("wrappers apply to all projects, so leave out --project"))
+                Err(bad_input!("wrappers apply to all projects, so leave out --project"))
             }
             Target::Wrappers => Ok(None),
         }
@@ -99,42 +97,34 @@ pub(crate) fn change(
     installation: &Installation<'_>,
     plan: &Plan,
     dry_run: bool,
-    app: &App,
     out: &mut Out,
 ) -> Outcome<()> {
-    let changed = !installation.fulfils(plan);
-    if changed && !dry_run {
+    let change = installation.change(plan);
+    if change.before != change.after && !dry_run {
         installation.carry_out(plan)?;
     }
-    let texts = changed.then_some([&installation.file, &plan.after]);
-    show_change(&installation.path, texts, installation.is_shared(), dry_run, app, out)
+    show_change(&change, dry_run, out)
 }
 
-/// Says what became of a file, given its `texts` before and after if it changes. A dry run also shows the difference in a
-/// file that `is_shared` with the user.
-pub(crate) fn show_change(
-    path: &Path,
-    texts: Option<[&Option<String>; 2]>,
-    is_shared: bool,
-    dry_run: bool,
-    app: &App,
-    out: &mut Out,
-) -> Outcome<()> {
-    let path = path.display().to_string();
-    if app.json {
-        return out.json(&json!({ "file": path, "changed": texts.is_some(), "dryRun": dry_run }));
-    }
-    let verb = match (texts, dry_run) {
-        (None, _) => "Nothing to change in",
-        (Some([_, Some(_)]), false) => "Wrote",
-        (Some([_, Some(_)]), true) => "Would write",
-        (Some([_, None]), false) => "Removed",
-        (Some([_, None]), true) => "Would remove",
+/// Says what became of a file. A dry run also shows the difference in a file that is shared with the user.
+pub(crate) fn show_change(change: &FileChange, dry_run: bool, out: &mut Out) -> Outcome<()> {
+    let FileChange { path, before, after, is_shared } = change;
+    let (path, is_changed) = (path.display().to_string(), before != after);
+    let verb = match (after, dry_run) {
+        _ if !is_changed => "Nothing to change in",
+        (Some(_), false) => "Wrote",
+        (Some(_), true) => "Would write",
+        (None, false) => "Removed",
+        (None, true) => "Would remove",
     };
-    out.line(format_args!("{verb} {path}"))?;
-    if let Some(texts) = texts.filter(|_| dry_run && is_shared) {
-        let [before, after] = texts.map(|text| text.as_deref().unwrap_or_default().replace('\r', ""));
+    out.json_or_line(
+        &json!({"file": path, "changed": is_changed, "dryRun": dry_run}),
+        format!("{verb} {path}"),
+    )?;
+    if is_changed && dry_run && *is_shared && !out.wants_json {
+        let [before, after] =
+            [before, after].map(|text| text.as_deref().unwrap_or_default().replace('\r', ""));
         out.line(TextDiff::from_lines(&before, &after).unified_diff().to_string().trim_end())?;
     }
-    Ok(())
+    out.flush()
 }

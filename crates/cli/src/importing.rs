@@ -7,7 +7,6 @@ use governor_engine::{Access, Error, JournalError};
 use governor_import::{Import, Imports, Purpose, counted_files};
 
 use crate::app::App;
-use crate::escape::tell;
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::count;
 use crate::terminal::progress_bar;
@@ -23,31 +22,28 @@ pub(crate) fn import(app: &App, import: &Import, paths: &[PathBuf]) -> Outcome<(
     bar.finish_and_clear();
 
     let mut imports = imports?;
-    imports
-        .warnings
-        .iter()
-        .for_each(|(path, warning)| tell(format_args!("warning: {}: {warning}", path.display())));
+    imports.warnings.iter().for_each(|(path, warning)| tell!("warning: {}: {warning}", path.display()));
     let mut status =
         imports.failures.drain(..).map(|error| app.report(&error.into())).max().unwrap_or_default();
     if imports.unrelated > 0 {
-        tell(format_args!("note: passed over {} with no transcript", count(imports.unrelated, "JSON file")));
+        tell!("note: passed over {} with no transcript", count(imports.unrelated, "JSON file"));
     }
     if imports.passed_over > 0 && !import.in_usual_folders {
-        tell(format_args!("note: passed over {} of other kinds", count(imports.passed_over, "file")));
+        tell!("note: passed over {} of other kinds", count(imports.passed_over, "file"));
     }
     if let Some(failure) = imports.journal_failure.take().map(Failure::from) {
         if !failure.is_full_disk() || import.purpose == Purpose::Import || imports.sessions.is_empty() {
             return Err(failure);
         }
         status = status.max(app.report(&failure));
-        tell("warning: the report has only what the journal held already");
+        tell!("warning: the report has only what the journal held already");
     }
     if imports.sessions.is_empty()
         && !imports.has_forgotten
         && status == Status::Fine
         && !import.in_usual_folders
     {
-        return Err(Failure::input("there is no session in what was named"));
+        return Err(bad_input!("there is no session in what was named"));
     }
     Ok((imports, status))
 }
@@ -59,17 +55,14 @@ pub(crate) fn import_counted(app: &App, wanted: impl Fn(&SessionId) -> bool) -> 
         let paths: Vec<_> =
             files.filter(|(_, sessions)| sessions.iter().any(&wanted)).map(|(path, _)| path).collect();
         if !paths.is_empty() {
-            tell(format_args!(
-                "note: importing {} that `audit --by` only counted",
-                count(paths.len(), "file")
-            ));
+            tell!("note: importing {} that `audit --by` only counted", count(paths.len(), "file"));
             import(app, &Import { policies: governor_hosts::policies(), ..Import::default() }, &paths)?;
         }
         Ok(())
     };
     match import_wanted() {
         Err(Failure::Engine(Error::Journal(JournalError::Denied | JournalError::Full))) => {
-            tell(
+            tell!(
                 "warning: the journal cannot be written, so it has only the cost of the transcripts that were counted",
             );
             Ok(())

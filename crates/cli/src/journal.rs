@@ -74,7 +74,7 @@ pub(crate) fn with_sub_agents(app: &App, name: &Path) -> Outcome<Vec<SessionId>>
 /// The event of request `number`, which is counted from 1.
 pub(crate) fn request_event(engine: &Engine, id: &SessionId, number: NonZeroUsize) -> Outcome<u64> {
     let events = engine.request_events(id)?;
-    let too_few = || Failure::input(format_args!("session {id} has only {}", count(events.len(), "request")));
+    let too_few = || bad_input!("session {id} has only {}", count(events.len(), "request"));
     events.get(number.get() - 1).copied().ok_or_else(too_few)
 }
 
@@ -97,8 +97,5 @@ pub(crate) fn load_bills(
 
 /// Whether the other sessions can still be read after this failure.
 pub(crate) fn concerns_one_session(failure: &Failure) -> bool {
-    match failure {
-        Failure::Engine(error) => error.is_damage() || matches!(error, Error::Unreadable { .. }),
-        failure => matches!(failure, Failure::Forgotten(_)),
-    }
+    matches!(failure, Failure::Engine(error) if error.is_damage() || matches!(error, Error::Unreadable { .. } | Error::Forgotten(_)))
 }

@@ -1,6 +1,14 @@
 //! The `governor` command: arguments, configuration and rendering. The rules live in the other crates.
 
-#![deny(clippy::print_stdout, clippy::print_stderr)]
+/// Prints a warning, an error or a note on standard error.
+macro_rules! tell {
+    ($($message:tt)+) => { $crate::escape::tell(format_args!($($message)+)) };
+}
+
+/// A failure that the user can mend, with this message.
+macro_rules! bad_input {
+    ($($message:tt)+) => { $crate::failure::Failure::input(format_args!($($message)+)) };
+}
 
 mod app;
 mod batches;
@@ -9,12 +17,12 @@ mod commands;
 mod escape;
 mod exporting;
 mod failure;
+mod files;
 mod filters;
 mod format;
 mod hosts;
 mod importing;
 mod journal;
-mod json_file;
 mod policies;
 mod proxying;
 mod report;
@@ -22,7 +30,7 @@ mod retention;
 mod sharing;
 mod signals;
 mod terminal;
-mod usual_folders;
+
 mod wrappers;
 
 use std::process::ExitCode;
@@ -53,7 +61,7 @@ fn with_grouped_help(cli: clap::Command) -> clap::Command {
     let mut template = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
     for (heading, names) in GROUPS {
         template += &format!("\n{header}{heading}:{header:#}\n");
-        for command in names.iter().filter_map(|name| cli.find_subcommand(name)) {
+        for command in names.iter().filter_map(|name| cli.find_subcommand(name.to_lowercase())) {
             let about = command.get_about().map(ToString::to_string).unwrap_or_default();
             template += &format!("  {literal}{:13}{literal:#}{about}\n", command.get_name());
         }

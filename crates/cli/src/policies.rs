@@ -1,8 +1,6 @@
 //! Finding and reading policy files.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use governor_core::PolicyTable;
@@ -12,13 +10,13 @@ use parking_lot::Mutex;
 
 use crate::app::variable;
 use crate::failure::{Failure, Outcome};
-use crate::terminal::tell;
+use crate::files;
 
 /// Where a project keeps its policy, in the order of preference.
 const PROJECT_FILES: [&str; 2] = [".governor/policy.toml", ".governor/policy.json"];
 
 /// The largest policy file. The whole built-in table is a hundredth of this size.
-const MAX_POLICY_BYTES: u64 = 1 << 20;
+const MAX_POLICY_MIB: u64 = 1;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub(crate) struct PolicyArgs {
@@ -39,12 +37,8 @@ impl PolicyArgs {
     }
 
     pub(crate) fn warn_of_unknown_phase(&self, table: &PolicyTable) {
-        if let Some(phase) = &self.phase
-            && !table.iter().any(|(known, _)| known == phase.to_lowercase())
-        {
-            tell(format_args!(
-                "warning: there is no phase {phase:?}, so `default` applies; see `governor policy show`"
-            ));
+        if let Some(phase) = self.phase.as_ref().filter(|phase| !table.has_phase(phase)) {
+            tell!("warning: there is no phase {phase:?}, so `default` applies; see `governor policy show`");
         }
     }
 
@@ -88,11 +82,7 @@ pub(crate) fn read(path: &Path) -> Outcome<PolicyTable> {
     if let Some(table) = path.to_str().and_then(|name| governor_hosts::policies().with_default(name)) {
         return Ok(table);
     }
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_POLICY_BYTES + 1)));
-    let text = text.map_err(|error| Failure::in_file(path, error))?;
-    if text.len() as u64 > MAX_POLICY_BYTES {
-        return Err(Failure::in_file(path, "a policy file may have at most 1 MiB"));
-    }
+    let text = files::text(path, MAX_POLICY_MIB)?;
     // No TOML document begins with a brace.
     let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{')
         || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));

@@ -62,9 +62,8 @@ impl ProxyArgs {
                 .map(|(name, url)| Upstream::new(name, url))
         };
         let named: Option<Vec<_>> = self.upstream.iter().map(parse).collect();
-        let named = named.ok_or_else(|| {
-            Failure::input("--upstream takes NAME=URL, such as work=https://gateway.example")
-        })?;
+        let named = named
+            .ok_or_else(|| bad_input!("--upstream takes NAME=URL, such as work=https://gateway.example"))?;
         Upstreams::new(found.into_iter().chain(named)).map_err(Failure::input)
     }
 
@@ -109,16 +108,16 @@ impl ProxyArgs {
             engine.export_with_linked(&engine.find_session(source)?.id)?
         };
         let recordings = bundles.iter().cloned().map(Recording::new).collect::<Result<_, _>>()?;
-        let report: Warn = Arc::new(|difference| tell(format_args!("governor: {difference}")));
+        let report: Warn = Arc::new(|difference| tell!("governor: {difference}"));
         let replay = Replay::new(
             recordings,
             ReplayOptions { ignore: self.ignore.clone(), is_loose: self.loose, report },
         )?;
-        tell(
+        tell!(
             "governor: this is a replay. The agent really runs the recorded tool calls, with your permissions.",
         );
         if (is_bundle || is_coding_host) && !self.yes && !confirm()? {
-            return Err(Failure::input("nothing was replayed; --yes agrees without being asked"));
+            return Err(bad_input!("nothing was replayed; --yes agrees without being asked"));
         }
         Ok((replay, bundles))
     }
@@ -140,11 +139,8 @@ impl ProxyArgs {
 /// Stands in for a journal that cannot be opened, so that the agent still runs. Its requests pass unchanged.
 pub(crate) fn without_journal(app: &App, failure: &Failure, settings: &mut Settings) -> Outcome<Engine> {
     let journal = app.journal_path()?;
-    tell(format_args!(
-        "warning: {}: {failure}. This run is neither governed nor recorded.",
-        journal.display()
-    ));
-    failure.hint().inspect(|hint| tell(format_args!("hint: {hint}")));
+    tell!("warning: {}: {failure}. This run is neither governed nor recorded.", journal.display());
+    failure.hint().inspect(|hint| tell!("hint: {hint}"));
     settings.mode = Mode::Shadow;
     Ok(Engine::in_memory()?)
 }
@@ -154,14 +150,13 @@ pub(crate) fn confirm() -> Outcome<bool> {
     if !io::stdin().is_terminal() {
         return Ok(false);
     }
-    tell("Go on? [y/N]");
+    tell!("Go on? [y/N]");
     let mut answer = String::new();
     io::stdin().read_line(&mut answer).map_err(Failure::input)?;
     Ok(matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
 }
 
 pub(crate) fn listen(port: u16) -> Outcome<Listener> {
-    Listener::bind(port).map_err(|error| {
-        Failure::input(format_args!("port {port} cannot be used: {error}; --port 0 takes a free one"))
-    })
+    Listener::bind(port)
+        .map_err(|error| bad_input!("port {port} cannot be used: {error}; --port 0 takes a free one"))
 }

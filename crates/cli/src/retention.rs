@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 use std::{env, thread};
 
-use governor_engine::Retention;
+use governor_engine::{Retention, beside};
 
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
@@ -20,9 +20,7 @@ const INTERVAL: Duration = Duration::from_secs(3_600);
 /// The limits are in a file beside the journal, so that a hook learns with one system call that there are none. The
 /// file's time is that of the last pruning.
 pub(crate) fn file(app: &App) -> Outcome<PathBuf> {
-    let mut path = app.journal_path()?.into_os_string();
-    path.push("-retention.json");
-    Ok(path.into())
+    Ok(beside(&app.journal_path()?, "-retention.json"))
 }
 
 pub(crate) fn read(app: &App) -> Outcome<Retention> {

@@ -3,7 +3,6 @@
 use governor_engine::{Bundle, Masking};
 use governor_secrets::Secrets;
 
-use crate::escape::tell;
 use crate::failure::Outcome;
 use crate::format::count;
 
@@ -34,6 +33,6 @@ impl SharingArgs {
 
 pub(crate) fn tell_of_masked(secrets: usize) {
     if secrets > 0 {
-        tell(format_args!("note: masked {}; --keep-secrets keeps them", count(secrets, "secret")));
+        tell!("note: masked {}; --keep-secrets keeps them", count(secrets, "secret"));
     }
 }

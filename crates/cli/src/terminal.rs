@@ -1,6 +1,6 @@
 //! Standard output. All that is printed passes through here, with its control characters spelt out.
 
-use std::fmt::Display;
+use std::fmt::{Arguments, Display};
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use anstream::{AutoStream, ColorChoice};
@@ -19,44 +19,58 @@ pub(crate) fn progress_bar(template: &'static str, length: usize) -> ProgressBar
 }
 
 /// Standard output.
-pub(crate) struct Out(BufWriter<Stdout>);
+pub(crate) struct Out {
+    stdout: BufWriter<Stdout>,
+    /// The user gave `--json`.
+    pub wants_json: bool,
+}
 
 impl Out {
-    pub(crate) fn new() -> Self {
-        Self(BufWriter::new(io::stdout()))
+    pub(crate) fn new(wants_json: bool) -> Self {
+        Self { stdout: BufWriter::new(io::stdout()), wants_json }
     }
 
     /// Prints one or more lines, with control characters made visible.
     pub(crate) fn line(&mut self, text: impl Display) -> Outcome<()> {
-        writeln!(self.0, "{}", visible(&text.to_string())).map_err(Failure::of_output)
+        writeln!(self, "{text}")
+    }
+
+    /// Lets `writeln!` print here, with control characters made visible.
+    pub(crate) fn write_fmt(&mut self, text: Arguments<'_>) -> Outcome<()> {
+        self.stdout.write_all(visible(&text.to_string()).as_bytes()).map_err(Failure::of_output)
+    }
+
+    /// Prints `value` if JSON is wanted, and else `text`.
+    pub(crate) fn json_or_line(&mut self, value: &impl Serialize, text: impl Display) -> Outcome<()> {
+        if self.wants_json { self.json(value) } else { self.line(text) }
     }
 
     /// Prints one line, in these styles if the terminal wants colour.
     pub(crate) fn styled(&mut self, spans: &[(Style, String)]) -> Outcome<()> {
-        let colour = AutoStream::choice(self.0.get_ref()) != ColorChoice::Never;
+        let colour = AutoStream::choice(self.stdout.get_ref()) != ColorChoice::Never;
         let span = |(style, text): &(Style, String)| match colour {
             true => format!("{style}{}{style:#}", inline(text)),
             false => inline(text).into_owned(),
         };
-        writeln!(self.0, "{}", spans.iter().map(span).collect::<String>()).map_err(Failure::of_output)
+        writeln!(self.stdout, "{}", spans.iter().map(span).collect::<String>()).map_err(Failure::of_output)
     }
 
     pub(crate) fn json(&mut self, value: &impl Serialize) -> Outcome<()> {
         let json = serde_json::to_string(value).map_err(Failure::input)?;
         // JSON itself escapes only the controls below the space.
         let json = escape(&json, acts_on_terminal, |c| format!("\\u{:04x}", u32::from(c)));
-        writeln!(self.0, "{json}").map_err(Failure::of_output)
+        writeln!(self.stdout, "{json}").map_err(Failure::of_output)
     }
 
     /// Prints the exact bytes for a program, and their visible form for a terminal.
     pub(crate) fn exact(&mut self, text: &str) -> Outcome<()> {
-        let text = if self.0.get_ref().is_terminal() { visible(text) } else { text.into() };
-        self.0.write_all(text.as_bytes()).map_err(Failure::of_output)
+        let text = if self.stdout.get_ref().is_terminal() { visible(text) } else { text.into() };
+        self.stdout.write_all(text.as_bytes()).map_err(Failure::of_output)
     }
 
     /// Call this last: dropping would hide a full disk.
     pub(crate) fn flush(&mut self) -> Outcome<()> {
-        self.0.flush().map_err(Failure::of_output)
+        self.stdout.flush().map_err(Failure::of_output)
     }
 }
 

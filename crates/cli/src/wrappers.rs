@@ -5,54 +5,43 @@ use governor_hosts::{FileChange, Wrappers};
 use crate::app::App;
 use crate::failure::{Outcome, Status};
 use crate::hosts;
-use crate::terminal::{Out, tell};
+use crate::terminal::Out;
 
 pub(crate) fn install(is_shadow: bool, dry_run: bool, app: &App, out: &mut Out) -> Outcome {
     let environment = hosts::environment()?;
     let wrappers = Wrappers::new(&environment);
-    carry_out(
-        &wrappers,
-        &wrappers.install(&hosts::program(app)?, hosts::mode(is_shadow))?,
-        dry_run,
-        app,
-        out,
-    )?;
+    carry_out(&wrappers, &wrappers.install(&hosts::program(app)?, hosts::mode(is_shadow))?, dry_run, out)?;
     if !dry_run {
-        tell(format_args!("It applies in new terminals. For this one, run: {}", wrappers.path_command()));
-        tell("`governor doctor` gives the settings for editors.");
+        tell!("It applies in new terminals. For this one, run: {}", wrappers.path_command());
+        tell!("`governor doctor` gives the settings for editors.");
     }
     Ok(Status::Fine)
 }
 
-pub(crate) fn uninstall(dry_run: bool, app: &App, out: &mut Out) -> Outcome {
+pub(crate) fn uninstall(dry_run: bool, out: &mut Out) -> Outcome {
     let environment = hosts::environment()?;
     let wrappers = Wrappers::new(&environment);
     let changes = wrappers.uninstall()?;
-    carry_out(&wrappers, &changes, dry_run, app, out)?;
+    carry_out(&wrappers, &changes, dry_run, out)?;
     if !dry_run && !changes.is_empty() {
-        tell(
+        tell!(
             "In terminals that are open, run `hash -r`. If an editor's setting names a wrapper, remove that setting.",
         );
     }
     Ok(Status::Fine)
 }
 
-fn carry_out(
-    wrappers: &Wrappers<'_>,
-    changes: &[FileChange],
-    dry_run: bool,
-    app: &App,
-    out: &mut Out,
-) -> Outcome<()> {
+fn carry_out(wrappers: &Wrappers<'_>, changes: &[FileChange], dry_run: bool, out: &mut Out) -> Outcome<()> {
     if changes.is_empty() {
-        hosts::show_change(&wrappers.folder, None, false, dry_run, app, out)?;
+        let folder =
+            FileChange { path: wrappers.folder.clone(), before: None, after: None, is_shared: false };
+        hosts::show_change(&folder, dry_run, out)?;
     }
-    for change @ FileChange { path, before, after } in changes {
+    for change in changes {
         if !dry_run {
             wrappers.carry_out(change)?;
         }
-        let is_shared = !path.starts_with(&wrappers.folder);
-        hosts::show_change(path, Some([before, after]), is_shared, dry_run, app, out)?;
+        hosts::show_change(change, dry_run, out)?;
     }
-    out.flush()
+    Ok(())
 }

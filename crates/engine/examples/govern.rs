@@ -2,6 +2,8 @@
 //!
 //! Run it with `cargo run -p governor-engine --example govern`.
 
+#![expect(clippy::print_stdout, reason = "it reports to whoever runs it")]
+
 use governor_core::input::{Ability, Call, Start, ToolResult};
 use governor_core::{SessionId, Timestamp};
 use governor_engine::{Effect, Engine, Error};

@@ -53,6 +53,9 @@ pub enum Error {
     /// No text has this ref.
     #[error("the journal has no text with the ref {0}: it is mistyped, in another journal, or forgotten")]
     UnknownRef(String),
+    /// A session lacks a text that the rules need.
+    #[error("session {0} cannot be decided anew: some of its text is forgotten or damaged")]
+    Forgotten(SessionId),
     /// An event is undamaged, but this version does not understand it.
     #[error("session {session}, event {seq}: this governor cannot read it ({cause}); a newer one may")]
     Unreadable {

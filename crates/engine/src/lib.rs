@@ -20,8 +20,6 @@
 //! # Ok::<(), governor_engine::Error>(())
 //! ```
 
-#![deny(clippy::print_stdout, clippy::print_stderr)]
-
 mod contracts;
 mod error;
 mod import;

@@ -3,7 +3,6 @@
 //! `docs/export.md` describes both. This crate serves the `governor` command, and is not a public API.
 
 #![doc(hidden)]
-#![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod activity;
 mod error;

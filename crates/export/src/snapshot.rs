@@ -38,6 +38,6 @@ impl Snapshot {
 impl<'a> Session<'a> {
     /// The name of the project's folder. The rest of its path could tell of the user's machine.
     pub(crate) fn project(self) -> Option<&'a str> {
-        self.bill.project.as_deref()?.rsplit(['/', '\\']).find(|part| !part.is_empty())
+        governor_audit::labels::folder_name(self.bill.project.as_deref()?)
     }
 }

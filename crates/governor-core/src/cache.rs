@@ -68,6 +68,6 @@ impl Rates {
 
     /// How much more it costs to write `tokens` to the cache than to read them from it.
     pub(crate) fn rewrite_cost(&self, tokens: Tokens) -> Tokens {
-        Tokens(self.cache_write.times(tokens.0)) - Tokens(self.cache_read.times(tokens.0))
+        self.cache_write * tokens - self.cache_read * tokens
     }
 }

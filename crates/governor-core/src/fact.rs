@@ -13,7 +13,7 @@ use crate::input::{
     StopPointing, Usage,
 };
 use crate::policy::Policy;
-use crate::state::NoteKind;
+use crate::state::{ItemKind, NoteKind};
 use crate::text::TextRef;
 use crate::units::{ItemNo, is_default};
 
@@ -74,6 +74,28 @@ pub enum Fact {
     },
 }
 
+impl Fact {
+    /// The kind of the item that it adds to the context, and that item's text, if it adds one with a text.
+    pub fn text(&self) -> Option<(ItemKind, TextRef)> {
+        match self {
+            Self::Message(message) => Some((message.role.into(), message.text?)),
+            Self::ToolResult(result) => Some((ItemKind::Result, result.text)),
+            Self::Compacted(compacted) => Some((ItemKind::Summary, compacted.summary)),
+            _ => None,
+        }
+    }
+
+    /// The calls that it makes, if it is a reply.
+    pub fn calls(&self) -> &[Call] {
+        if let Self::Message(message) = self { &message.calls } else { &[] }
+    }
+
+    /// The tool's result, if it is one.
+    pub fn result(&self) -> Option<&ToolResult> {
+        if let Self::ToolResult(result) = self { Some(result) } else { None }
+    }
+}
+
 /// Everything that a session's decisions depend on, beside its inputs.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -123,7 +145,7 @@ pub struct EarlierPauses {
 }
 
 /// A recorded [`input::Message`].
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[expect(missing_docs, reason = "the fields are those of the input")]
 pub struct Message {

@@ -6,7 +6,7 @@
 //!
 //! [`Governor`] runs these steps in memory. The crate `governor-engine` runs them against a journal.
 
-#![deny(clippy::float_arithmetic, clippy::print_stdout, clippy::print_stderr)]
+#![deny(clippy::float_arithmetic)]
 
 pub mod cache;
 pub mod decision;
@@ -39,4 +39,4 @@ pub use models::ModelProfile;
 pub use policy::{Policy, PolicyTable};
 pub use rules::{RULES_VERSION, Refusal, decide, decide_safely};
 pub use state::State;
-pub use units::{Decimal, Timestamp, Tokens};
+pub use units::{Decimal, Timestamp, Tokens, is_default};

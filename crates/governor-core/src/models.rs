@@ -36,6 +36,13 @@ pub struct ModelProfile {
     pub needs_reasoning: bool,
 }
 
+impl ModelProfile {
+    /// How much more it costs to write these tokens for the long lifetime than for the short one.
+    pub fn long_lifetime_premium(&self, written: Tokens) -> Tokens {
+        self.long_cache_write * written - self.cache_write * written
+    }
+}
+
 impl Default for ModelProfile {
     fn default() -> Self {
         Self {

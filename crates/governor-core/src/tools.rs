@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::policy::{Policy, ToolKind};
+use crate::text::abridge::{end_of, first_line, one_line};
 
 /// Store commands that return one record.
 const RECORD_READS: [&str; 5] = ["read", "get", "get-task", "get-bug", "get-sprint"];
@@ -100,9 +101,9 @@ impl<'a> ToolCall<'a> {
     /// The shortest name for the call: its file's name, or how its command begins.
     pub(crate) fn short_label(&self, command_bytes: usize) -> String {
         match (&self.files()[..], self.kind, self.subject) {
-            ([file], ..) => shortened(file, LABEL_LEN),
+            ([file], ..) => first_line(file, LABEL_LEN),
             (_, ToolKind::Shell, Some(command)) => {
-                format!("`{}`", shortened(without_cd(command.trim()), command_bytes))
+                format!("`{}`", first_line(without_cd(command.trim()), command_bytes))
             }
             _ => self.tool.to_owned(),
         }
@@ -114,12 +115,7 @@ impl<'a> ToolCall<'a> {
         match (self.subject.or(self.entity()), self.kind) {
             // Paths differ at their end, and commands at their start.
             (Some(path), ToolKind::Read | ToolKind::Edit) => {
-                let tail = &path[path.ceil_char_boundary(path.len().saturating_sub(LONG_LABEL_LEN))..];
-                format!(
-                    "{tool} {}{}",
-                    if tail.len() < path.len() { "…" } else { "" },
-                    one_line(tail, LONG_LABEL_LEN)
-                )
+                format!("{tool} {}", one_line(&end_of(path, LONG_LABEL_LEN), usize::MAX))
             }
             (Some(subject), _) => {
                 format!("{tool} `{}`", one_line(without_cd(subject.trim()), LONG_LABEL_LEN))
@@ -159,10 +155,9 @@ impl<'a> ToolCall<'a> {
         // Paths differ at their end, and commands at their start.
         if matches!(self.kind, ToolKind::Read | ToolKind::Edit) {
             let line = subject.split(char::is_control).next().unwrap_or_default();
-            let tail = &line[line.ceil_char_boundary(line.len().saturating_sub(LABEL_LEN))..];
-            format!("{} {}{tail}", self.tool, if tail.len() < line.len() { "…" } else { "" })
+            format!("{} {}", self.tool, end_of(line, LABEL_LEN))
         } else {
-            format!("{} `{}`", self.tool, shortened(without_cd(subject), LABEL_LEN))
+            format!("{} `{}`", self.tool, first_line(without_cd(subject), LABEL_LEN))
         }
     }
 }
@@ -204,19 +199,6 @@ fn has_extension(name: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, extension)| {
         (1..=5).contains(&extension.len()) && extension.bytes().all(|byte| byte.is_ascii_alphabetic())
     })
-}
-
-/// The start of `text`, with spaces in place of line ends and other control characters.
-pub(crate) fn one_line(text: &str, max_bytes: usize) -> String {
-    let head = &text[..text.floor_char_boundary(max_bytes)];
-    let breaks_line = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
-    head.replace(breaks_line, " ") + if head.len() < text.len() { "…" } else { "" }
-}
-
-/// The start of the first line of `text`.
-fn shortened(text: &str, max_bytes: usize) -> String {
-    let head = text[..text.floor_char_boundary(max_bytes)].split(char::is_control).next().unwrap_or_default();
-    format!("{head}{}", if head.len() < text.len() { "…" } else { "" })
 }
 
 /// Many of an agent's commands begin with the same `cd`.

@@ -1,8 +1,8 @@
 //! Quantities.
 
 use std::fmt;
-use std::iter::Sum;
-use std::ops::{Add, AddAssign, Sub};
+
+use std::ops::{Add, AddAssign, Mul, Sub};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,8 +29,26 @@ impl Timestamp {
 }
 
 /// A number of model tokens. Arithmetic saturates, because the figures come from outside.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    derive_more::Sum,
+)]
 pub struct Tokens(pub u64);
+
+impl Tokens {
+    /// The bytes of text in a usual token. It serves wherever no usage figures tell better.
+    pub const USUAL_BYTES: u64 = 4;
+}
 
 impl Add for Tokens {
     type Output = Self;
@@ -51,12 +69,6 @@ impl Sub for Tokens {
 
     fn sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
-    }
-}
-
-impl Sum for Tokens {
-    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
-        counts.fold(Self(0), Add::add)
     }
 }
 
@@ -120,6 +132,15 @@ impl Add for Decimal {
     }
 }
 
+/// The cost of some tokens at this price, as a number of plain input tokens.
+impl Mul<Tokens> for Decimal {
+    type Output = Tokens;
+
+    fn mul(self, Tokens(count): Tokens) -> Tokens {
+        Tokens(self.times(count))
+    }
+}
+
 #[expect(clippy::float_arithmetic, reason = "one correctly rounded operation, at the boundary")]
 impl TryFrom<f64> for Decimal {
     type Error = String;
@@ -141,7 +162,7 @@ impl From<Decimal> for f64 {
 }
 
 /// For `skip_serializing_if`: journals leave out what is at its default.
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

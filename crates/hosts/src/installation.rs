@@ -1,7 +1,7 @@
 //! The one file in each host that connects it to the governor: reading it, and changing it safely.
 
+use std::fs;
 use std::path::PathBuf;
-use std::{fmt, fs};
 
 use governor_core::input::Mode;
 use governor_core::text::Digest;
@@ -11,20 +11,14 @@ use crate::environment::{Environment, Error, read_if_present, replace};
 use crate::host::{Host, Installed, Installer, Plan, Wanted};
 use crate::program::Program;
 
-/// A host, for the user or for one project.
-#[derive(Clone, Copy)]
+/// A host, for the user or for one project. It displays as the arguments of `governor install`.
+#[derive(Clone, Copy, derive_more::Display)]
+#[display("{}{}", host.name(), if *for_project { " --project" } else { "" })]
 pub struct Site {
     /// The host.
     pub host: &'static dyn Host,
     /// It is only for the project in the current folder.
     pub for_project: bool,
-}
-
-/// As the arguments of `governor install`.
-impl fmt::Display for Site {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.host.name(), if self.for_project { " --project" } else { "" })
-    }
 }
 
 impl Site {
@@ -55,6 +49,19 @@ pub struct Installation<'a> {
     pub file: Option<String>,
 }
 
+/// A file as it is, and as it should be.
+#[derive(Debug)]
+pub struct FileChange {
+    /// The file.
+    pub path: PathBuf,
+    /// What it holds, if it exists.
+    pub before: Option<String>,
+    /// What it should hold, if it should exist.
+    pub after: Option<String>,
+    /// It holds the user's own settings too.
+    pub is_shared: bool,
+}
+
 /// A settings file as it was before the governor was installed in it. Removing entries cannot tell whether a section
 /// was there but empty, or how it was laid out.
 #[derive(Serialize, Deserialize)]
@@ -78,11 +85,6 @@ impl Installation<'_> {
         self.installer.installed(self.text()).map_err(|cause| self.refuse(cause))
     }
 
-    /// Whether the file holds the user's own settings too.
-    pub fn is_shared(&self) -> bool {
-        self.installer.shares_file()
-    }
-
     /// What installing `program` would make of the file.
     pub fn install(&self, program: &Program, mode: Mode) -> Result<Plan, Error> {
         let wanted =
@@ -102,16 +104,21 @@ impl Installation<'_> {
         Ok(Plan { after, ..Plan::default() })
     }
 
-    /// Whether the file already is as `plan` wants it.
-    pub fn fulfils(&self, plan: &Plan) -> bool {
-        self.file == plan.after
+    /// The change of the file that `plan` asks for.
+    pub fn change(&self, plan: &Plan) -> FileChange {
+        FileChange {
+            path: self.path.clone(),
+            before: self.file.clone(),
+            after: plan.after.clone(),
+            is_shared: self.installer.shares_file(),
+        }
     }
 
     /// Changes the file as `plan` says.
     pub fn carry_out(&self, plan: &Plan) -> Result<(), Error> {
         let installed =
             plan.after.as_ref().filter(|after| matches!(self.installer.installed(after), Ok(Some(_))));
-        let backup = match installed.filter(|_| self.is_shared()) {
+        let backup = match installed.filter(|_| self.installer.shares_file()) {
             Some(after) => Some(Backup { before: self.uninstall()?.after, written: Digest::of(after) }),
             None => None,
         };

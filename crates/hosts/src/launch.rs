@@ -45,9 +45,10 @@ pub struct Launch<'a> {
     /// Where it runs.
     pub environment: &'a Environment,
     pub(crate) proxy: &'a str,
-    scratch: &'a Path,
+    /// A private folder that lasts as long as the run.
+    pub scratch: &'a Path,
     /// The command that serves the recall tool; `None` if the host is to get no tool.
-    pub(crate) recall_server: Option<&'a [String]>,
+    pub recall_server: Option<Vec<String>>,
     /// The host's arguments.
     pub arguments: Vec<OsString>,
     /// The variables to set for it.
@@ -69,12 +70,11 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    /// A run behind the `proxy` at this address. `scratch` is a private folder that lasts as long as the run.
+    /// A run behind the `proxy` at this address.
     pub fn new(
         environment: &'a Environment,
         proxy: &'a str,
         scratch: &'a Path,
-        recall_server: Option<&'a [String]>,
         arguments: Vec<OsString>,
     ) -> Self {
         let (variables, upstreams, notes) = Default::default();
@@ -82,7 +82,7 @@ impl<'a> Launch<'a> {
             environment,
             proxy,
             scratch,
-            recall_server,
+            recall_server: None,
             arguments,
             variables,
             upstreams,

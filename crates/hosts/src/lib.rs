@@ -3,8 +3,6 @@
 //! To add a host, write a folder that implements [`Host`], and list it in [`HOSTS`]. No other crate names a host.
 //! Nothing here knows the rules or prints.
 
-#![deny(clippy::print_stdout, clippy::print_stderr)]
-
 pub mod advice;
 mod claude_code;
 mod codex;
@@ -34,7 +32,7 @@ pub use environment::{Environment, Error};
 pub use host::{
     Caller, HookCall, Hooks, Host, IncomingRequest, Installed, Installer, Limit, Plan, Profile, Wanted,
 };
-pub use installation::{Installation, Site};
+pub use installation::{FileChange, Installation, Site};
 pub use launch::{Launch, Upstream};
 pub use mcp::{McpServer, RECALL_DESCRIPTION};
 pub use program::{Program, quote};
@@ -42,7 +40,7 @@ pub use proxy_marker::ProxyMarker;
 pub use recall::{page, recall};
 pub use transcript::read::{is_transcript_name, read_file, read_transcript};
 pub use transcript::{MAX_FILE_BYTES, ReadError, Transcript, Transcripts, Warning};
-pub use wrappers::{FileChange, Wrappers, Wrapping};
+pub use wrappers::{Wrappers, Wrapping};
 
 /// Every host that the governor knows.
 pub const HOSTS: [&dyn Host; 5] =
@@ -96,16 +94,13 @@ pub fn command_in(prompt: &str) -> Option<(&str, &str)> {
         .find_map(|[name, arguments]| Some((inside(name)?, inside(arguments).unwrap_or_default())))
 }
 
-/// The files and folders that hold any host's sessions, each with the host's name.
-pub fn transcript_paths(environment: &Environment) -> Vec<(&'static str, PathBuf)> {
-    let paths = |host: &dyn Host| {
-        let name = host.name();
-        host.transcript_paths(environment)
-            .into_iter()
-            .filter(|path| path.exists())
-            .map(move |path| (name, path))
-    };
-    HOSTS.into_iter().flat_map(paths).collect()
+/// The files and folders that hold any host's sessions.
+pub fn transcript_paths(environment: &Environment) -> Vec<PathBuf> {
+    HOSTS
+        .into_iter()
+        .flat_map(|host| host.transcript_paths(environment))
+        .filter(|path| path.exists())
+        .collect()
 }
 
 /// Who sent a request to the proxy.

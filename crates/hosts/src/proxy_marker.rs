@@ -50,7 +50,5 @@ impl Drop for ProxyMarker {
 }
 
 fn path_for(journal: &Path, port: u16) -> PathBuf {
-    let mut path = journal.as_os_str().to_owned();
-    path.push(format!("-proxy-{port}"));
-    path.into()
+    governor_engine::beside(journal, &format!("-proxy-{port}"))
 }

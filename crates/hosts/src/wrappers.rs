@@ -10,7 +10,7 @@ use governor_core::input::Mode;
 
 use crate::environment::{Environment, Error, read_if_present, replace};
 use crate::program::{Program, quote};
-use crate::{HOSTS, Host};
+use crate::{FileChange, HOSTS, Host};
 
 const SCRIPT: &str = include_str!("wrapper.sh");
 /// A file that marks a folder of wrappers, which is passed over in the search for a real host.
@@ -55,17 +55,6 @@ pub struct Wrappers<'a> {
     environment: &'a Environment,
     /// The folder that holds them.
     pub folder: PathBuf,
-}
-
-/// A file that differs from what it should be.
-#[derive(Debug)]
-pub struct FileChange {
-    /// The file.
-    pub path: PathBuf,
-    /// What it holds, if it exists.
-    pub before: Option<String>,
-    /// What it should hold, if it should exist.
-    pub after: Option<String>,
 }
 
 impl<'a> Wrappers<'a> {
@@ -134,10 +123,11 @@ impl<'a> Wrappers<'a> {
             )));
         }
         let line = self.path_command() + COMMENT;
-        let mut changes = vec![change(self.folder.join(MARK), |_| Some(String::new()))];
-        changes.extend(scripts.into_iter().map(|(path, script)| change(path, |_| script)));
-        changes
-            .extend(self.startup_files().into_iter().map(|path| change(path, |text| with_line(text, &line))));
+        let mut changes = vec![self.change(self.folder.join(MARK), |_| Some(String::new()))];
+        changes.extend(scripts.into_iter().map(|(path, script)| self.change(path, |_| script)));
+        changes.extend(
+            self.startup_files().into_iter().map(|path| self.change(path, |text| with_line(text, &line))),
+        );
         changes.into_iter().filter_map(Result::transpose).collect()
     }
 
@@ -149,8 +139,8 @@ impl<'a> Wrappers<'a> {
             .into_iter()
             .chain(["bash", "zsh", "fish"].map(|shell| self.rc_file(shell)));
         let changes = startup
-            .map(|path| change(path, |text| without_line(text?)))
-            .chain(own.map(|path| change(path, |_| None)));
+            .map(|path| self.change(path, |text| without_line(text?)))
+            .chain(own.map(|path| self.change(path, |_| None)));
         changes.filter_map(Result::transpose).collect()
     }
 
@@ -176,6 +166,17 @@ impl<'a> Wrappers<'a> {
             file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
         };
         Vec::from_iter(env::split_paths(&path).map(|folder| folder.join(name))).into_iter().filter(is_program)
+    }
+
+    fn change(
+        &self,
+        path: PathBuf,
+        edit: impl FnOnce(Option<&str>) -> Option<String>,
+    ) -> Result<Option<FileChange>, Error> {
+        let is_shared = !path.starts_with(&self.folder);
+        let before = read_if_present(&path)?;
+        let after = edit(before.as_deref());
+        Ok((before != after).then_some(FileChange { path, before, after, is_shared }))
     }
 
     /// The files that the user's shell reads last when it starts.
@@ -208,15 +209,6 @@ impl<'a> Wrappers<'a> {
 
 fn is_wrapper(program: &Path) -> bool {
     program.with_file_name(MARK).exists()
-}
-
-fn change(
-    path: PathBuf,
-    edit: impl FnOnce(Option<&str>) -> Option<String>,
-) -> Result<Option<FileChange>, Error> {
-    let before = read_if_present(&path)?;
-    let after = edit(before.as_deref());
-    Ok((before != after).then_some(FileChange { path, before, after }))
 }
 
 /// The line goes last, after a line break of its own unless the file is new. That lets [`without_line`] undo it exactly.

@@ -2,8 +2,6 @@
 //!
 //! The outcome does not depend on which thread was faster: each file waits for the earlier ones before it writes.
 
-#![deny(clippy::print_stdout, clippy::print_stderr)]
-
 mod cache;
 mod files;
 mod worker;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use governor_audit::session::Audit;
 use governor_audit::summary::Summary;
-use governor_audit::{PriceList, Report, SessionBill, SessionReport, TimeZone};
+use governor_audit::{Auditor, Report, SessionBill, SessionReport};
 use governor_core::Fact;
 use governor_core::input::Role;
 use governor_core::text::Archive;
@@ -30,11 +30,9 @@ const ROOM: [(Level, usize); 4] = [
 ];
 
 /// A page that is being written.
-pub struct PageFile<'a> {
+pub struct PageFile {
     path: PathBuf,
     file: BufWriter<NamedTempFile>,
-    prices: &'a PriceList,
-    zone: &'a TimeZone,
     secrets: Option<Secrets>,
     /// The size of the details so far.
     written: usize,
@@ -49,14 +47,9 @@ pub struct Draft {
     whole_texts: Vec<Arc<str>>,
 }
 
-impl<'a> PageFile<'a> {
+impl PageFile {
     /// Nothing is at `path` until the page is finished. Without `secrets`, none is masked.
-    pub fn create(
-        path: &Path,
-        prices: &'a PriceList,
-        zone: &'a TimeZone,
-        secrets: Option<Secrets>,
-    ) -> io::Result<Self> {
+    pub fn create(path: &Path, secrets: Option<Secrets>) -> io::Result<Self> {
         // `--html a.jsonl b.jsonl` is an easy mistake, and must not overwrite a transcript.
         let mut start = Vec::new();
         if let Ok(existing) = File::open(path) {
@@ -67,12 +60,13 @@ impl<'a> PageFile<'a> {
         }
         let mut file = BufWriter::new(NamedTempFile::new_in(path.parent().unwrap_or(path))?);
         file.write_all(frame("'none'")[0].as_bytes())?;
-        Ok(Self { path: path.to_owned(), file, prices, zone, secrets, written: 0, sessions: Vec::new() })
+        Ok(Self { path: path.to_owned(), file, secrets, written: 0, sessions: Vec::new() })
     }
 
     /// A session's details, as rich as the page may still have room for. `request_events` has the event of each request.
     pub fn draft(
         &self,
+        auditor: &Auditor,
         audit: &Audit<'_>,
         history: &History<'_>,
         bill: &SessionBill,
@@ -86,7 +80,7 @@ impl<'a> PageFile<'a> {
             _ if self.secrets.is_some() => prompts_and_arguments(history),
             _ => Vec::new(),
         };
-        let mut listed = Listed::of(bill, report.title.clone(), self.prices, self.zone);
+        let mut listed = Listed::of(bill, report.title.clone(), auditor);
         listed.add_parts(report);
         Draft { listed, details, whole_texts }
     }
@@ -112,13 +106,13 @@ impl<'a> PageFile<'a> {
     }
 
     /// Puts the page in its place, and returns how many secrets it masks.
-    pub fn finish(mut self, report: &Report, has_text: bool) -> io::Result<usize> {
+    pub fn finish(mut self, report: &Report, auditor: &Auditor) -> io::Result<usize> {
         let without_text = "This page was made with `--no-text`, so it holds no texts, paths or commands.";
-        let notices = Vec::from_iter((!has_text).then(|| without_text.to_owned()));
+        let notices = Vec::from_iter(auditor.hides_text.then(|| without_text.to_owned()));
         let sessions = std::mem::take(&mut self.sessions);
         let index = Index {
             summary: Summary::of(report),
-            zone: self.zone.name(),
+            zone: auditor.zone.name(),
             sessions: sessions.iter().collect(),
             notices,
         };

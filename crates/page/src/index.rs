@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use governor_audit::summary::{Summary, parts_of};
-use governor_audit::{PriceList, SessionBill, SessionReport, TimeZone, Total};
+use governor_audit::{Auditor, SessionBill, SessionReport, Total};
 use governor_core::{Decimal, SessionId, Timestamp, Tokens};
 use serde::Serialize;
 
@@ -42,7 +42,11 @@ pub(crate) struct Listed {
 struct Day(Option<String>, u64, Option<Decimal>, bool, Tokens, Tokens);
 
 impl Listed {
-    pub(crate) fn of(bill: &SessionBill, title: Option<String>, prices: &PriceList, zone: &TimeZone) -> Self {
+    pub(crate) fn of(
+        bill: &SessionBill,
+        title: Option<String>,
+        Auditor { prices, zone, .. }: &Auditor,
+    ) -> Self {
         let mut days = BTreeMap::<_, Vec<_>>::new();
         bill.requests.iter().for_each(|request| days.entry(zone.day(request.at)).or_default().push(request));
         let days = days.into_iter().map(|(day, requests)| {

@@ -1,8 +1,6 @@
 //! The audit as a web page. [`PageFile`] writes it with its data inside, and [`Server`] serves the same page from the
 //! journal as that grows. The markup, the style and the scripts are in the folder `web`.
 
-#![deny(clippy::print_stdout, clippy::print_stderr)]
-
 mod details;
 mod file;
 mod index;

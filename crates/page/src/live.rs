@@ -6,9 +6,10 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use governor_audit::session::Audit;
 use governor_audit::summary::Summary;
-use governor_audit::{Ledger, PriceList, Report, SessionBill, SessionReport, Status, TimeZone, title};
+use governor_audit::{
+    Auditor, Ledger, PriceList, Report, SessionBill, SessionReport, Status, TimeZone, title,
+};
 use governor_core::SessionId;
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine, Error, SessionInfo};
@@ -24,8 +25,7 @@ const AUDITS_PER_VERSION: usize = 100;
 /// A journal as the live page shows it.
 pub struct Live {
     journal: PathBuf,
-    prices: PriceList,
-    zone: TimeZone,
+    auditor: Auditor,
     known: Mutex<Known>,
 }
 
@@ -59,7 +59,11 @@ impl Live {
         // This only makes the next start quicker.
         _ = engine.save_rollups();
         let known = Known { engine, revision: None, version: 0, order: Vec::new(), sessions: HashMap::new() };
-        Ok(Self { journal, prices, zone, known: Mutex::new(known) })
+        Ok(Self {
+            journal,
+            auditor: Auditor { prices, zone, ..Auditor::default() },
+            known: Mutex::new(known),
+        })
     }
 
     pub(crate) fn engine(&self) -> Result<Engine, Error> {
@@ -89,7 +93,7 @@ impl Live {
         };
         let mut index = json!(Index {
             summary: Summary::of(&report),
-            zone: self.zone.name(),
+            zone: self.auditor.zone.name(),
             sessions,
             notices: Vec::from_iter(notice)
         });
@@ -107,11 +111,10 @@ impl Live {
 
         let mut engine = self.engine()?;
         let history = engine.history(id)?;
-        let audit = Audit::new(&bill, &history, &self.prices).under_run();
-        let details =
-            Details::of(&audit, &self.report(&audit, &bill), &engine.request_events(id)?, Level::Texts);
+        let (audit, report) = self.auditor.audit(&engine, &bill, &history)?;
+        let details = Details::of(&audit, &report, &engine.request_events(id)?, Level::Texts);
         let family = engine.family(id)?;
-        let status = Status::of(&engine, Some(&engine), &family, &self.prices)?;
+        let status = Status::of(&engine, Some(&engine), &family, &self.auditor.prices)?;
         let mut details = json!(details);
         (details["listed"], details["status"]) = (listed, json!(status.to_string()));
         if family.first().is_some_and(|main| !main.summary.imported && main.summary.mode == Mode::Govern) {
@@ -137,11 +140,7 @@ impl Live {
 
         // A damaged session is left out of the findings. Opening it shows what is wrong.
         let history = engine.history(&bill.id).ok();
-        let report = history.as_ref().map(|history| {
-            let mut report = self.report(&Audit::new(&bill, history, &self.prices).under_run(), &bill);
-            report.title = title(engine, &bill).unwrap_or_default();
-            report
-        });
+        let report = history.and_then(|history| Some(self.auditor.audit(engine, &bill, &history).ok()?.1));
         let mut known = self.known.lock();
         known.version += u64::from(remaining % AUDITS_PER_VERSION == 0);
         if let Some(session) = known.sessions.get_mut(&bill.id) {
@@ -153,12 +152,6 @@ impl Live {
             (session.report, session.is_audited) = (report, session.info.head == head);
         }
         Ok(true)
-    }
-
-    fn report(&self, audit: &Audit<'_>, bill: &SessionBill) -> SessionReport {
-        let mut report = SessionReport::of(audit, bill, &self.prices, false);
-        report.day = self.zone.day(report.started).map(|day| day.to_string());
-        report
     }
 
     fn caught_up(&self) -> Result<MutexGuard<'_, Known>, Error> {
@@ -183,8 +176,7 @@ impl Live {
                 .as_ref()
                 .is_none_or(|(counted, _)| counted.requests.len() != bill.requests.len())
             {
-                let mut listed =
-                    Listed::of(bill, title(engine, bill).unwrap_or_default(), &self.prices, &self.zone);
+                let mut listed = Listed::of(bill, title(engine, bill).unwrap_or_default(), &self.auditor);
                 listed.live_at =
                     Some(session.info.summary.updated).filter(|_| !session.info.summary.imported);
                 session.report.iter().for_each(|report| listed.add_parts(report));

@@ -5,8 +5,6 @@ use crate::Lines;
 /// One item of a conversation.
 #[derive(Debug, Clone, Copy)]
 pub enum Entry<'a> {
-    /// An item that stays as it is, outside the summary: the system prompt, or project instructions.
-    Standing,
     /// A user's message. Every line is protected.
     User(&'a str),
     /// A reply of the model.
@@ -40,11 +38,6 @@ pub struct ToolUse<'a> {
 }
 
 impl<'a> ToolUse<'a> {
-    /// A call that succeeded and touched no file.
-    pub fn new(tool: &'a str, input: &'a str, output: &'a str) -> Self {
-        Self { tool, input, output, file: None, failed: false }
-    }
-
     /// What the call was about. A later success on the same subject closes a failure.
     pub(crate) fn subject(&self) -> &'a str {
         self.file.unwrap_or(self.input)
@@ -54,7 +47,6 @@ impl<'a> ToolUse<'a> {
 impl Entry<'_> {
     fn bytes(&self) -> usize {
         match *self {
-            Self::Standing => 0,
             Self::User(text) | Self::Assistant(text) | Self::Note(text) | Self::Summary { text, .. } => {
                 text.len()
             }
@@ -74,7 +66,7 @@ pub(crate) fn tail_start(entries: &[Entry], keep_bytes: usize) -> usize {
             Entry::Tool(_) => awaits_call = true,
             // Some hosts send one reply as several messages, and any of them may hold the call.
             Entry::Assistant(_) => awaits_call = matches!(entries[..index].last(), Some(Entry::Assistant(_))),
-            Entry::Standing => continue,
+
             _ => {}
         }
         if kept >= keep_bytes && !awaits_call {

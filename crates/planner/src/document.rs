@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
 
+use governor_core::Tokens;
+use governor_core::text::abridged;
+
 use crate::conversation::tail_start;
 use crate::{Entry, Lines, ToolUse};
 
-const BYTES_PER_TOKEN: usize = 4;
 /// Unless told otherwise, a summary aims at a quarter of the part, and at no more than this.
-const MAX_DEFAULT_TARGET: usize = 20_000 * BYTES_PER_TOKEN;
+const MAX_DEFAULT_TARGET: usize = 20_000 * Tokens::USUAL_BYTES as usize;
 /// A model needs only the start of a long line to judge it.
 const PROMPT_LINE_BYTES: usize = 400;
 const SUBJECT_BYTES: usize = 160;
@@ -155,7 +157,7 @@ impl Document {
     fn lay_out(&mut self, entry: &Entry, role: Role) {
         let start = self.len();
         match *entry {
-            Entry::Standing | Entry::Assistant("") => return,
+            Entry::Assistant("") => return,
             Entry::User(text) => self.push(&["[user]", text], true),
             Entry::Assistant(text) => self.push(&["[assistant]", text], false),
             Entry::Note(text) => self.push(&["[note]", text], false),
@@ -190,7 +192,7 @@ impl Document {
 }
 
 fn bytes(tokens: u64) -> usize {
-    usize::try_from(tokens).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_TOKEN)
+    usize::try_from(tokens).unwrap_or(usize::MAX).saturating_mul(Tokens::USUAL_BYTES as usize)
 }
 
 fn roles(entries: &[Entry]) -> Vec<Role> {
@@ -208,9 +210,4 @@ fn roles(entries: &[Entry]) -> Vec<Role> {
     let mut roles: Vec<_> = backwards.collect();
     roles.reverse();
     roles
-}
-
-fn abridged(text: &str, bytes: usize) -> String {
-    let start = &text[..text.floor_char_boundary(bytes)];
-    if start.len() < text.len() { format!("{start}…") } else { text.into() }
 }

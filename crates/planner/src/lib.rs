@@ -5,11 +5,11 @@
 //! makes every call, so no credential comes here, and a run's [`Event`]s hold only names and numbers.
 //!
 //! ```
-//! use governor_planner::{Answer, Document, Entry, Event, Planner, Run, Setup};
+//! use governor_planner::{Answer, Document, Entry, Event, Fallbacks, Planner, Registry, Run};
 //!
 //! let chat = [Entry::User("Fix it."), Entry::Assistant("Hmm.\nDone."), Entry::User("Thanks.")];
 //! let document = Document::new(&chat, 0, None);
-//! let mut run = Run::new(Setup::new(Planner::new("acme", "large", None)));
+//! let mut run = Run::new(Some(Planner::new("acme", "large", None)), Fallbacks::default(), Registry::default());
 //! run.begin(&document).iter().for_each(|event| run.evolve(event));
 //!
 //! let events = run.decide(&Answer::Reply("4-4"), &document)?;
@@ -19,7 +19,7 @@
 //! # Ok::<(), governor_planner::UnexpectedAnswer>(())
 //! ```
 
-#![deny(clippy::float_arithmetic, clippy::print_stdout, clippy::print_stderr)]
+#![deny(clippy::float_arithmetic)]
 
 mod conversation;
 mod deterministic;
@@ -35,6 +35,6 @@ pub use conversation::{Entry, ToolUse};
 pub use document::{Document, Summary};
 pub use lines::Lines;
 pub use model::{Level, Model, Planner, Registry, problem_with_entry};
-pub use run::{Answer, Event, Failure, Run, Setup, Strategy, UnexpectedAnswer, Way};
+pub use run::{Answer, Event, Failure, Run, UnexpectedAnswer, Way};
 pub use skip::Skip;
 pub use walk::{Fallbacks, Step, Walk};

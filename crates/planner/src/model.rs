@@ -4,13 +4,28 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::de::{IntoDeserializer, value};
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use crate::Skip;
 
 /// How hard a model is asked to think.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    VariantArray,
+)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "a scale, in rising order")]
 pub enum Level {
@@ -23,21 +38,6 @@ pub enum Level {
     Max,
 }
 
-impl Level {
-    const ALL: [Self; 7] =
-        [Self::Off, Self::Minimal, Self::Low, Self::Medium, Self::High, Self::Xhigh, Self::Max];
-
-    fn parse(name: &str) -> Option<Self> {
-        Self::deserialize(IntoDeserializer::<value::Error>::into_deserializer(name)).ok()
-    }
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
 /// A model that the host knows.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Model {
@@ -45,13 +45,6 @@ pub struct Model {
     pub provider: String,
     /// Its id at that provider.
     pub id: String,
-}
-
-impl Model {
-    /// The model with this id at this provider.
-    pub fn new(provider: impl Into<String>, id: impl Into<String>) -> Self {
-        Self { provider: provider.into(), id: id.into() }
-    }
 }
 
 /// The host's models at one moment.
@@ -69,7 +62,8 @@ impl Registry {
     /// a provider is taken to be `own`'s.
     pub fn assuming(entries: &[String], own: &str, configured: &BTreeSet<String>) -> Self {
         let patterns = entries.iter().map(|entry| Pattern::parse(entry));
-        let models = patterns.map(|entry| Model::new(entry.provider.unwrap_or(own), entry.id));
+        let models = patterns
+            .map(|entry| Model { provider: entry.provider.unwrap_or(own).into(), id: entry.id.into() });
         Self { models: models.collect(), configured_providers: configured.clone() }
     }
 
@@ -134,7 +128,7 @@ pub fn problem_with_entry(entry: &str) -> Option<String> {
     let suffix = id.rsplit_once(':').map(|(_, suffix)| suffix).filter(|_| level.is_none());
     let letters = |word: &str| word.to_ascii_lowercase().chars().collect::<BTreeSet<_>>();
     let meant = suffix.and_then(|suffix| {
-        Level::ALL.into_iter().find(|level| letters(&level.to_string()) == letters(suffix))
+        Level::VARIANTS.iter().find(|level| letters(&level.to_string()) == letters(suffix))
     });
     if id.is_empty()
         || id.starts_with(':')
@@ -158,7 +152,7 @@ pub(crate) struct Pattern<'a> {
 impl<'a> Pattern<'a> {
     pub(crate) fn parse(entry: &'a str) -> Self {
         let entry = entry.trim();
-        let suffixed = entry.rsplit_once(':').and_then(|(name, suffix)| Some((name, Level::parse(suffix)?)));
+        let suffixed = entry.rsplit_once(':').and_then(|(name, suffix)| Some((name, suffix.parse().ok()?)));
         let (name, level) = suffixed.map_or((entry, None), |(name, level)| (name, Some(level)));
         let (provider, id) = name.split_once('/').map_or((None, name), |(provider, id)| (Some(provider), id));
         Self { provider, id, level }

@@ -1,7 +1,6 @@
 //! One compaction, as a state machine that asks the host for each outside step.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,39 +9,6 @@ use crate::{Document, Fallbacks, Lines, Planner, Registry, Skip, Step, Walk, det
 
 /// How often one model is asked again, each time with half the lines, after it found the prompt too long.
 const MAX_HALVINGS: u32 = 3;
-
-/// Who plans first.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Strategy {
-    /// The session's model, then borrowed ones, then none.
-    #[default]
-    Model,
-    /// No model is called.
-    Deterministic,
-}
-
-/// All that a run is given at its start.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Setup {
-    /// The session's model, at the session's level.
-    pub session: Planner,
-    /// Who plans first.
-    pub strategy: Strategy,
-    /// The models that may be borrowed.
-    pub fallbacks: Fallbacks,
-    /// The host's models.
-    pub registry: Registry,
-}
-
-impl Setup {
-    /// A run that borrows no model.
-    pub fn new(session: Planner) -> Self {
-        let mut fallbacks = Fallbacks { session_level: session.level, ..Fallbacks::default() };
-        fallbacks.preferred_provider = Some(session.provider.clone());
-        Self { session, strategy: Strategy::Model, fallbacks, registry: Registry::default() }
-    }
-}
 
 /// What the host reports back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,31 +26,24 @@ pub enum Answer<'a> {
 }
 
 /// Why a call gave no plan.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Failure {
     /// The provider asked to slow down.
+    #[display("rate limited")]
     RateLimited,
     /// The account has nothing left.
+    #[display("out of quota")]
     OutOfQuota,
     /// The prompt does not fit the model.
+    #[display("prompt too long")]
     TooLong,
     /// The reply names no line that may be deleted.
+    #[display("unusable reply")]
     Unusable,
     /// Any other error.
+    #[display("provider error")]
     ProviderError,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::RateLimited => "rate limited",
-            Self::OutOfQuota => "out of quota",
-            Self::TooLong => "prompt too long",
-            Self::Unusable => "unusable reply",
-            Self::ProviderError => "provider error",
-        })
-    }
 }
 
 /// Where a plan came from.
@@ -161,16 +120,10 @@ pub struct Run {
 }
 
 impl Run {
-    /// A run that has decided nothing yet.
-    pub fn new(Setup { session, strategy, fallbacks, registry }: Setup) -> Self {
-        let first = (strategy == Strategy::Model).then_some(session);
-        Self {
-            first,
-            walk: Walk::new(fallbacks),
-            registry,
-            attempted: BTreeSet::new(),
-            waiting: Waiting::Nothing,
-        }
+    /// A run that has decided nothing yet. It asks the `first` model and then the fallbacks. Without one, it calls no model.
+    pub fn new(first: Option<Planner>, fallbacks: Fallbacks, registry: Registry) -> Self {
+        let walk = Walk::new(fallbacks);
+        Self { first, walk, registry, attempted: BTreeSet::new(), waiting: Waiting::Nothing }
     }
 
     /// The first decisions.

@@ -21,6 +21,14 @@ pub struct Fallbacks {
     pub allowed: Option<Vec<String>>,
 }
 
+impl Fallbacks {
+    /// These models, for a session whose own provider is preferred and whose level is used.
+    pub fn new(session: &Planner, models: &[String], allowed: Option<Vec<String>>) -> Self {
+        let preferred_provider = Some(session.provider.clone());
+        Self { models: models.to_vec(), preferred_provider, session_level: session.level, allowed }
+    }
+}
+
 /// What one position of the list came to.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {

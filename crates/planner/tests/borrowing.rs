@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use governor_planner::{
-    Answer, Document, Entry, Event, Failure, Fallbacks, Level, Planner, Registry, Run, Setup, Skip, Walk, Way,
+    Answer, Document, Entry, Event, Failure, Fallbacks, Level, Planner, Registry, Run, Skip, Walk, Way,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -21,11 +21,8 @@ fn session() -> Planner {
     Planner::new("a", "main", Some(Level::High))
 }
 
-fn setup(entries: &[&str]) -> Setup {
-    let mut setup = Setup::new(session());
-    setup.fallbacks.models = entries.iter().map(|&entry| entry.into()).collect();
-    setup.registry = registry(&MODELS);
-    setup
+fn fallbacks(entries: &[&str]) -> Fallbacks {
+    Fallbacks::new(&session(), &Vec::from_iter(entries.iter().map(|&entry| entry.into())), None)
 }
 
 /// Each position's key or reason, where only `b/twin` lacks credentials.
@@ -53,12 +50,12 @@ fn each_entry_resolves_as_its_form_says() {
         ("b/main", Err(Skip::NotInRegistry)),
         ("", Err(Skip::NotInRegistry)),
     ];
-    assert_eq!(walk(setup(&cases.map(|case| case.0)).fallbacks), cases.map(|case| case.1.map(String::from)));
+    assert_eq!(walk(fallbacks(&cases.map(|case| case.0))), cases.map(|case| case.1.map(String::from)));
 }
 
 #[test]
 fn an_entry_needs_one_provider_and_permission() {
-    let mut fallbacks = setup(&["twin", "a/twin:max", "a/twin:low", "b/org/deep"]).fallbacks;
+    let mut fallbacks = fallbacks(&["twin", "a/twin:max", "a/twin:low", "b/org/deep"]);
     fallbacks.preferred_provider = None;
     fallbacks.allowed = Some(vec!["twin:low".into()]);
     let expected =
@@ -68,7 +65,7 @@ fn an_entry_needs_one_provider_and_permission() {
 
 #[test]
 fn a_model_that_appears_later_does_not_rewind_the_walk() {
-    let (mut walk, none) = (Walk::new(setup(&["a/twin", "b/twin"]).fallbacks), BTreeSet::new());
+    let (mut walk, none) = (Walk::new(fallbacks(&["a/twin", "b/twin"])), BTreeSet::new());
     assert_eq!(walk.borrow(&registry(&["b/twin"]), &none, |_| true).unwrap().provider, "b");
     assert_eq!(walk.borrow(&registry(&MODELS), &none, |_| true), None);
 }
@@ -88,7 +85,7 @@ struct Host {
 
 impl Host {
     fn begin(entries: &[&str]) -> Self {
-        let mut run = Run::new(setup(entries));
+        let mut run = Run::new(Some(session()), fallbacks(entries), registry(&MODELS));
         let events = run.begin(&document());
         events.iter().for_each(|event| run.evolve(event));
         Self { run, events }

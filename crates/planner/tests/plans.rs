@@ -1,12 +1,12 @@
 //! What a plan keeps of made-up conversations, whatever the model says.
 
-use governor_planner::{Answer, Document, Entry, Event, Failure, Lines, Planner, Run, Setup, ToolUse, Way};
+use governor_planner::{Answer, Document, Entry, Event, Failure, Lines, Planner, Run, ToolUse, Way};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 /// The plan with which a run ends when its only model gives `answer`.
 fn plan(document: &Document, answer: Answer) -> (Way, Vec<Lines>) {
-    let mut run = Run::new(Setup::new(Planner::new("a", "main", None)));
+    let mut run = Run::new(Some(Planner::new("a", "main", None)), Default::default(), Default::default());
     run.begin(document).iter().for_each(|event| run.evolve(event));
     match run.decide(&answer, document).unwrap_or_default().pop() {
         Some(Event::Planned { way, deleted, .. }) => (way, deleted),
@@ -21,9 +21,7 @@ fn tool<'a>(
     file: Option<&'a str>,
     failed: bool,
 ) -> Entry<'a> {
-    let mut used = ToolUse::new(name, input, output);
-    (used.file, used.failed) = (file, failed);
-    Entry::Tool(used)
+    Entry::Tool(ToolUse { tool: name, input, output, file, failed })
 }
 
 /// Lines 1-2 and 9-10 are the user's; 3 and 11 are headings.

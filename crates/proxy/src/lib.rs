@@ -3,8 +3,6 @@
 //!
 //! It knows no API's fields and no rule. This crate serves the `governor` command, and is not a public API.
 
-#![deny(clippy::print_stdout, clippy::print_stderr)]
-
 mod forward;
 mod governing;
 mod http;

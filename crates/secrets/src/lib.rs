@@ -11,8 +11,6 @@
 //! assert_eq!(secrets.masked(), 1);
 //! ```
 
-#![deny(clippy::print_stdout, clippy::print_stderr)]
-
 mod rules;
 
 use std::borrow::Cow;

@@ -3,9 +3,10 @@
 
 use std::collections::BTreeMap;
 
+use governor_core::text::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Error, Manifest, Prompt, Segment};
+use crate::{Error, Manifest, Prompt, Segment};
 
 /// All that is needed to rebuild a manifest from the segments of the previous one.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,7 +3,6 @@
 /// A field of a prompt, a manifest or a delta that is not as it must be.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{field}: {problem}")]
-#[non_exhaustive]
 pub struct Error {
     /// The field's path, such as `segments[2].segmentId`.
     pub field: String,

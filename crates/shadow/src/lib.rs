@@ -14,19 +14,19 @@
 //! # Ok::<(), governor_shadow::Error>(())
 //! ```
 
-#![deny(clippy::float_arithmetic, clippy::print_stdout, clippy::print_stderr)]
+#![deny(clippy::float_arithmetic)]
 
 mod compile;
 mod delta;
 mod error;
-mod hash;
+
 mod manifest;
 mod prompt;
 mod verify;
 
 pub use delta::Delta;
 pub use error::Error;
-pub use hash::Digest;
+
 pub use manifest::{
     Compiled, Decision, MANIFEST_VERSION, Manifest, Proposal, RECEIPT_VERSION, Reason, Receipt,
 };

@@ -1,10 +1,11 @@
 //! The two documents: `context-shadow-manifest/1` and `context-c5/1`.
 
+use governor_core::text::Digest;
 use schemars::JsonSchema;
 use serde::de::{Error as _, Unexpected};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Digest, Evidence, Kind};
+use crate::{Evidence, Kind};
 
 /// The `schemaVersion` of a [`Manifest`].
 pub const MANIFEST_VERSION: &str = "context-shadow-manifest/1";
@@ -59,9 +60,8 @@ pub struct Manifest {
 /// What the budget would have done with one segment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Decision {
-    // The order of these fields is canonical: see `Digest::of_json`.
+    // The order of these fields is canonical: see `hash_without`.
     pub(crate) actually_included: bool,
     /// The SHA-256 of the segment's text.
     pub content_hash: Digest,

@@ -1,9 +1,9 @@
 //! The compiler's input.
 
+use governor_core::Tokens;
+use governor_core::text::{Digest, TextRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::Digest;
 
 /// A prompt in segments, with the budget to try on it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -127,7 +127,7 @@ pub struct TextSegment {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Segment {
-    // The order of these fields is canonical: see `Digest::of_json`.
+    // The order of these fields is canonical: see `hash_without`.
     pub(crate) content_hash: Digest,
     pub(crate) estimated_tokens: u64,
     pub(crate) kind: Kind,
@@ -136,13 +136,14 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// The segment for a text with this SHA-256 and this UTF-8 length.
-    pub fn new(id: impl Into<String>, kind: Kind, required: bool, content_hash: Digest, bytes: u64) -> Self {
-        Self { content_hash, estimated_tokens: bytes.div_ceil(4), kind, required, segment_id: id.into() }
+    /// The segment for a text that is known by its hash and size.
+    pub fn new(id: impl Into<String>, kind: Kind, required: bool, text: TextRef) -> Self {
+        let estimated_tokens = text.bytes.div_ceil(Tokens::USUAL_BYTES);
+        Self { content_hash: text.sha256, estimated_tokens, kind, required, segment_id: id.into() }
     }
 
     /// The segment for this text.
     pub fn of_text(id: impl Into<String>, kind: Kind, required: bool, text: &str) -> Self {
-        Self::new(id, kind, required, Digest::of(text.as_bytes()), text.len() as u64)
+        Self::new(id, kind, required, TextRef::of(text))
     }
 }

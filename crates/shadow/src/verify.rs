@@ -1,10 +1,11 @@
 //! Checks a document by compiling it again from the segments that it lists.
 
 use chrono::DateTime;
+use governor_core::text::Digest;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Compiled, Digest, Error, Evidence, Kind, Manifest, Prompt, Reason, Segment};
+use crate::{Compiled, Error, Evidence, Kind, Manifest, Prompt, Reason, Segment};
 
 /// The fields of a manifest from which all the others follow.
 #[derive(Deserialize)]

@@ -4,8 +4,6 @@
 //! interrupted trial can go on. [`results`] compares the policies. A [`probe`] is smaller: it tries each kind of
 //! edit once on a provider. Nothing here prints.
 
-#![deny(clippy::print_stdout, clippy::print_stderr)]
-
 mod copy;
 mod plan;
 pub mod probe;

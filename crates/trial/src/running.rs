@@ -66,8 +66,8 @@ impl Runner {
 
         // A file is named from the user's folder. A built-in policy keeps its name, even beside a file of that name.
         let (policy, _) = &trial.policies[slot.policy];
-        let is_built_in = PolicyTable::default().iter().any(|(name, _)| name.eq_ignore_ascii_case(policy));
-        let policy = if is_built_in { policy.into() } else { trial.folder.join(policy) };
+        let policy =
+            if PolicyTable::default().has_phase(policy) { policy.into() } else { trial.folder.join(policy) };
         let salt = Digest::of(format!("{} {began:?}", folder.display())).short();
         let mut agent = start(&self.program).map_err(in_file(&log_path))?;
         agent

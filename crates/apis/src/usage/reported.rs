@@ -95,10 +95,9 @@ impl ApiUsage {
     /// Every iteration but `own`. The `#` in their ids tells reports that they belong to the reply's request.
     pub fn other_iterations(&self, own: Option<usize>, id: Option<&str>, model: &str) -> Vec<SideRequest> {
         let others = self.iterations().iter().enumerate().filter(|(at, _)| own.is_some_and(|own| own != *at));
-        let request = |(at, part): (usize, &Self)| {
-            let mut request = SideRequest::new(part.model.as_deref().unwrap_or(model), self.of_part(part));
-            request.response_id = id.map(|id| format!("{id}#{at}"));
-            request
+        let request = |(at, part): (usize, &Self)| SideRequest {
+            response_id: id.map(|id| format!("{id}#{at}")),
+            ..SideRequest::new(part.model.as_deref().unwrap_or(model), self.of_part(part))
         };
         others.map(request).collect()
     }

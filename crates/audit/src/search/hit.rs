@@ -1,5 +1,6 @@
 //! What a search finds.
 
+use governor_core::state::ItemKind;
 use governor_core::{SessionId, Timestamp};
 use serde::Serialize;
 
@@ -82,6 +83,20 @@ pub enum HitKind {
     System,
     /// The summary of a compaction.
     Summary,
+}
+
+impl HitKind {
+    /// `None` for the governor's own items.
+    pub(crate) fn of(kind: ItemKind) -> Option<Self> {
+        match kind {
+            ItemKind::Note | ItemKind::Outline => None,
+            ItemKind::System => Some(Self::System),
+            ItemKind::Summary => Some(Self::Summary),
+            ItemKind::User => Some(Self::Prompt),
+            ItemKind::Assistant => Some(Self::Reply),
+            ItemKind::Result => Some(Self::Result),
+        }
+    }
 }
 
 /// The event after which the model no longer saw a match.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use governor_core::input::Role;
 use governor_core::state::{Item, ItemKind, ItemNo};
 use governor_core::text::{Digest, TextRef};
 use governor_core::{Decision, Fact, SessionId, State, Timestamp};
@@ -75,21 +74,10 @@ impl SessionSearch<'_> {
 }
 
 /// The texts that a fact brings into the context.
-fn searchable(fact: &Fact) -> Vec<(HitKind, Option<&String>, TextRef)> {
-    match fact {
-        Fact::Message(message) => {
-            let kind = match message.role {
-                Role::User => HitKind::Prompt,
-                Role::Assistant => HitKind::Reply,
-                _ => HitKind::System,
-            };
-            let calls = message.calls.iter().map(|call| (HitKind::Call, Some(&call.tool), call.input));
-            message.text.map(|text| (kind, None, text)).into_iter().chain(calls).collect()
-        }
-        Fact::ToolResult(result) => vec![(HitKind::Result, Some(&result.tool), result.text)],
-        Fact::Compacted(compacted) => vec![(HitKind::Summary, None, compacted.summary)],
-        _ => Vec::new(),
-    }
+fn searchable(fact: &Fact) -> impl Iterator<Item = (HitKind, Option<&String>, TextRef)> {
+    let tool = fact.result().map(|result| &result.tool);
+    let own = fact.text().and_then(|(kind, text)| Some((HitKind::of(kind)?, tool, text)));
+    own.into_iter().chain(fact.calls().iter().map(|call| (HitKind::Call, Some(&call.tool), call.input)))
 }
 
 /// The event of this turn that can change what the model sees of an item, if it has one.

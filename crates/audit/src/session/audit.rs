@@ -8,7 +8,7 @@ use governor_core::decision::Reason;
 use governor_core::fact::{Setup, ToolResult};
 use governor_core::input::Usage;
 use governor_core::state::{ItemNo, Rates};
-use governor_core::text::{Archive, Digest, TextRef};
+use governor_core::text::{Archive, Digest, TextRef, abridged};
 use governor_core::{Decimal, Fact, ItemId, ModelProfile, SessionId, State, Timestamp, Tokens};
 use serde_json::Value;
 
@@ -201,10 +201,7 @@ impl<'a> Audit<'a> {
         let telling =
             TELLING_ARGUMENTS.iter().find_map(|name| arguments[name].as_str()?.trim().lines().next());
         Some(match telling.filter(|_| label == tool) {
-            Some(line) if line.len() > LABEL_BYTES => {
-                format!("{label} {}…", &line[..line.floor_char_boundary(LABEL_BYTES)])
-            }
-            Some(line) => format!("{label} {line}"),
+            Some(line) => format!("{label} {}", abridged(line, LABEL_BYTES)),
             None => label,
         })
     }

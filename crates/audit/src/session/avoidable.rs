@@ -122,8 +122,7 @@ impl<'a> Audit<'a> {
             let is_alive = step.at.seconds_since(before.at) < cache::SHORTEST_LIFETIME;
             if ratios.cache_seconds.is_some() && repeated >= MIN_CACHED {
                 let read = if is_alive { repeated } else { Tokens(0) };
-                let cached =
-                    Tokens(ratios.cache_read.times(read.0) + ratios.cache_write.times((size - read).0));
+                let cached = ratios.cache_read * read + ratios.cache_write * (size - read);
                 found.add(
                     Cause::CachingOff,
                     self.case(step.seq, paid.prices.priced(size), Some(paid.model.clone()), size.0),

@@ -100,10 +100,10 @@ impl RequestPrices {
     }
 
     /// What it costs more to write these tokens for the long lifetime, if the model has one.
-    pub(super) fn long_lifetime_premium(&self, Tokens(written): Tokens) -> Cost {
-        let premium = Tokens(self.ratios.long_cache_write.times(written))
-            - Tokens(self.ratios.cache_write.times(written));
-        self.priced(self.ratios.long_cache_seconds.map_or(Tokens(0), |_| premium))
+    pub(super) fn long_lifetime_premium(&self, written: Tokens) -> Cost {
+        self.priced(
+            self.ratios.long_cache_seconds.map_or(Tokens(0), |_| self.ratios.long_lifetime_premium(written)),
+        )
     }
 
     /// The same prices, but with this one for a cache read if it is given.
@@ -116,17 +116,14 @@ impl RequestPrices {
     pub(super) fn cost_of_start(&self, usage: &Usage, size: Tokens) -> Cost {
         let uncached =
             scale(self.bill(usage).uncached, size - usage.cache_read, usage.input + usage.cache_write);
-        self.priced(Tokens(self.ratios.cache_read.times(size.min(usage.cache_read).0)) + uncached)
+        self.priced(self.ratios.cache_read * size.min(usage.cache_read) + uncached)
     }
 
     pub(super) fn bill(&self, usage: &Usage) -> Bill {
-        let at = |price: Decimal, count: Tokens| Tokens(price.times(count.0));
-        let for_an_hour = usage.cache_write_1h.min(usage.cache_write);
-        let uncached = usage.input
-            + at(self.ratios.cache_write, usage.cache_write - for_an_hour)
-            + at(self.ratios.long_cache_write, for_an_hour);
-        let (cached, output) =
-            (at(self.ratios.cache_read, usage.cache_read), at(self.ratios.output, usage.output));
+        let (ratios, long) = (&self.ratios, usage.cache_write_1h.min(usage.cache_write));
+        let written = ratios.cache_write * (usage.cache_write - long) + ratios.long_cache_write * long;
+        let (cached, uncached) = (ratios.cache_read * usage.cache_read, usage.input + written);
+        let output = ratios.output * usage.output;
         Bill { total: self.priced(cached + uncached + output), cached, uncached, output }
     }
 

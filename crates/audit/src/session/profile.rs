@@ -124,7 +124,7 @@ impl Audit<'_> {
             }
             cache.follow(step, &context, &mut profile.avoidable);
             profile.prompts += u64::from(turns.begins_at(step) && step.is_counted && !self.is_sub_agent);
-            profile.tool_results += u64::from(step.is_counted && step.result().is_some());
+            profile.tool_results += u64::from(step.is_counted && step.fact.result().is_some());
             profile.compactions += u64::from(step.is_counted && matches!(*step.fact, Fact::Compacted(_)));
             for change in context.advance(step) {
                 accounts.follow(&change, context.is_live());

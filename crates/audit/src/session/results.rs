@@ -214,7 +214,7 @@ impl ResultAccounts {
             if let Some(tool) = account.defines {
                 *profile.definitions.entry(tool).or_default() += used;
             } else if let Some((step, result)) =
-                audit.step_of(no).and_then(|step| Some((step, step.result()?)))
+                audit.step_of(no).and_then(|step| Some((step, step.fact.result()?)))
             {
                 *profile.tools.entry(result.tool.clone()).or_default() += used;
                 let cause = match audit.setup().policy.kind_of(&result.tool) {

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use governor_core::decision::{Condensation, Reason};
-use governor_core::fact::ToolResult;
 use governor_core::input::Usage;
 use governor_core::{Decision, Fact, Timestamp, Tokens};
 
@@ -51,13 +50,6 @@ impl<'a> Step<'a> {
             answers_search: false,
             is_counted: true,
             untouched_size: None,
-        }
-    }
-
-    pub(super) fn result(&self) -> Option<&ToolResult> {
-        match &*self.fact {
-            Fact::ToolResult(result) => Some(result),
-            _ => None,
         }
     }
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use governor_core::Tokens;
 use governor_core::decision::Rule;
-use governor_core::state::{Item, ItemKind};
+use governor_core::state::Item;
 use governor_core::text::TextRef;
-use governor_core::{Fact, Tokens};
 use serde::Serialize;
 
 use super::audit::Audit;
@@ -75,27 +75,19 @@ impl Audit<'_> {
 
     fn texts_of(&self, item: &Item, fate: &Fate) -> Option<Vec<ContextText>> {
         let step = self.step_of(item.no).filter(|step| step.is_counted)?;
-        let kind = match item.kind {
-            ItemKind::Note | ItemKind::Outline => return None,
-            ItemKind::System => HitKind::System,
-            ItemKind::Summary => HitKind::Summary,
-            ItemKind::User => HitKind::Prompt,
-            ItemKind::Assistant => HitKind::Reply,
-            ItemKind::Result => HitKind::Result,
-        };
+        let kind = HitKind::of(item.kind)?;
         let describe = |kind, tool: Option<&str>, label, text: TextRef| {
             let (tool, size) = (tool.map(str::to_owned), self.rates.tokens(text.bytes));
             ContextText { seq: step.seq, kind, tool, label, text, size, fate: fate.clone() }
         };
-        let own = item.text.map(|text| match (step.result(), defined_tool(item)) {
+        let own = item.text.map(|text| match (step.fact.result(), defined_tool(item)) {
             (Some(result), _) => describe(kind, Some(&result.tool), self.label(result), text),
             (None, Some(tool)) => describe(kind, None, Some(format!("the definition of {tool}")), text),
             (None, None) => {
                 describe(kind, None, self.quote(&text).map(|text| excerpt(&text, LABEL_CHARS)), text)
             }
         });
-        let calls = if let Fact::Message(reply) = &*step.fact { &reply.calls[..] } else { &[] };
-        let calls = calls.iter().map(|call| {
+        let calls = step.fact.calls().iter().map(|call| {
             describe(HitKind::Call, Some(&call.tool), self.label_of_call(&call.tool, &call.input), call.input)
         });
         Some(own.into_iter().chain(calls).collect())

@@ -57,9 +57,10 @@ impl Audit<'_> {
     pub(super) fn entries_from(&self, skipped: usize) -> impl Iterator<Item = Entry> {
         let mut results = BTreeMap::new();
         self.steps.iter().enumerate().flat_map(move |(index, step)| {
-            results.extend(step.result().map(|result| (&result.call, (step.seq, result))));
+            results.extend(step.fact.result().map(|result| (&result.call, (step.seq, result))));
             let decisions = step.decisions.iter().filter(|_| index >= skipped && step.is_counted);
-            let entries = decisions.flat_map(|decision| self.describe(decision, step.result(), &results));
+            let entries =
+                decisions.flat_map(|decision| self.describe(decision, step.fact.result(), &results));
             entries.map(|entry| Entry { seq: step.seq, ..entry }).collect::<Vec<_>>()
         })
     }

@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use governor_core::Fact;
 use governor_core::decision::Rule;
 use governor_core::state::{Item, ItemKind, ItemNo};
-use governor_core::text::{as_displayed, bare_lines, names};
-use serde_json::Value;
+use governor_core::text::{as_displayed, bare_lines, names, visit_strings};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::audit::Audit;
@@ -145,7 +144,9 @@ impl<'a> VisibleFacts<'a> {
         if let (ItemKind::Assistant, Fact::Message(reply)) = (item.kind, &*self.audit.step_of(item.no)?.fact)
         {
             for call in &reply.calls {
-                strings("", &self.audit.arguments(&call.input)?, &mut |_, text| add_facts(text, &mut facts));
+                visit_strings("", &self.audit.arguments(&call.input)?, &mut |_, text| {
+                    add_facts(text, &mut facts)
+                });
             }
         }
         Some(facts)
@@ -182,7 +183,7 @@ impl<'a> VisibleFacts<'a> {
                 add("", &self.audit.text(text)?);
             }
             for call in &part.calls {
-                strings("", &self.audit.arguments(&call.input)?, &mut add);
+                visit_strings("", &self.audit.arguments(&call.input)?, &mut add);
             }
         }
         Some(needs)
@@ -216,14 +217,4 @@ fn distinct(mut facts: Vec<FactHash>) -> Vec<FactHash> {
     facts.dedup();
     facts.shrink_to_fit();
     facts
-}
-
-/// Visits every string in a call's arguments, with the name of the argument that holds it.
-fn strings(name: &str, value: &Value, visit: &mut impl FnMut(&str, &str)) {
-    match value {
-        Value::String(text) => visit(name, text),
-        Value::Array(values) => values.iter().for_each(|value| strings(name, value, visit)),
-        Value::Object(fields) => fields.iter().for_each(|(name, value)| strings(name, value, visit)),
-        _ => {}
-    }
 }

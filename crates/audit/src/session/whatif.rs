@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 
 use governor_core::decision::Rule;
 use governor_core::input::{Ability, EffectsFailed, Mode};
-use governor_core::text::{Digest, MissingText, TextCache, TextRef, Texts};
+use governor_core::text::{Digest, TextCache, TextRef, Texts};
 use governor_core::{Decimal, Decision, Fact, ItemId, PolicyTable, State, decide};
+use governor_engine::Error;
 use serde::Serialize;
 
 use super::audit::{Audit, Billing};
@@ -39,11 +40,10 @@ pub struct Difference {
 impl<'a> Audit<'a> {
     /// The audit of this session's inputs under `scenario`, decided by today's rules in shadow mode. What a
     /// live governor did to the session is taken back first. It fails if text has been forgotten.
-    pub fn under(&self, scenario: &Scenario) -> Result<Self, MissingText> {
-        let (mut cache, missing) = (TextCache::default(), Cell::new(None));
+    pub fn under(&self, scenario: &Scenario) -> Result<Self, Error> {
+        let (mut cache, missing) = (TextCache::default(), Cell::new(false));
         // Without a text the rules leave the result as it is, and that must not be reported as their decision.
-        let archive =
-            |hash: &Digest| self.archive.text(hash).ok_or_else(|| missing.set(Some(MissingText(*hash)))).ok();
+        let archive = |hash: &Digest| self.archive.text(hash).ok_or_else(|| missing.set(true)).ok();
         let texts = &mut cache.over(&archive);
         let mut state = State::default();
         let mut steps = Vec::with_capacity(self.steps.len());
@@ -51,7 +51,9 @@ impl<'a> Audit<'a> {
             let mut fact = self.restate(step, scenario, texts);
             fact.to_mut().add_profile(&state, |model| self.billing.prices.catalogue().profile(model));
             let decisions = decide(&state, step.at, &fact, texts).unwrap_or_default();
-            missing.get().map_or(Ok(()), Err)?;
+            if missing.get() {
+                return Err(Error::Forgotten(self.session.clone()));
+            }
             state.evolve(step.at, &fact, &decisions);
             steps.push(Step {
                 measured_change: step.measured_change,

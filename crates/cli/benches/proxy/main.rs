@@ -3,6 +3,8 @@
 //! `cargo bench -p governor-cli --bench proxy` needs `nginx` and `litellm` on the PATH, and Linux.
 //! `GOVERNOR_BIN` names another build to measure. After `--`, names choose among the groups in `main`.
 
+#![expect(clippy::print_stdout, reason = "it reports to whoever runs it")]
+
 mod conversation;
 mod load;
 mod servers;

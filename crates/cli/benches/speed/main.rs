@@ -3,6 +3,8 @@
 //! It needs `jq`, `node`, `rg` and `ccusage`. `GOVERNOR_CORPUS` names a folder of real transcripts; without it, they are made up.
 //! `GOVERNOR_BIN` names another build to measure.
 
+#![expect(clippy::print_stdout, reason = "it reports to whoever runs it")]
+
 mod export;
 mod made_up;
 mod measure;

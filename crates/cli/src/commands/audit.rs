@@ -5,15 +5,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use governor_audit::session::{Audit, Scenario};
 use governor_audit::summary::{BeforeAndAfter, ComparisonSummary};
-use governor_audit::{
-    Filter, GroupBy, Ledger, PriceList, Report, SessionBill, SessionReport, TimeZone, Total, policy_groups,
-};
+use governor_audit::{Auditor, Filter, GroupBy, Ledger, Report, SessionBill, Total, policy_groups};
 use governor_core::{PolicyTable, SessionId, Timestamp};
 use governor_engine::{Access, Engine};
 use governor_import::{Import, Purpose};
-use governor_page::{Draft, PageFile};
+use governor_page::PageFile;
+use strum::VariantNames;
 
 use crate::app::{App, now};
 use crate::batches::Batch;
@@ -26,9 +24,6 @@ use crate::policies::PolicyArgs;
 use crate::report::{print_before_and_after, print_comparison, print_findings, print_groups, print_report};
 use crate::sharing::{SharingArgs, tell_of_masked};
 use crate::terminal::Out;
-use crate::usual_folders::{NO_SESSIONS, usual_folders};
-
-const GROUPS: [&str; 8] = ["day", "week", "month", "project", "model", "host", "session", "policy"];
 
 /// How far a report looks back if nothing is named: 30 days.
 const RECENT_MILLISECONDS: i64 = 30 * 24 * 3_600_000;
@@ -47,7 +42,7 @@ pub(crate) struct Args {
     names: Vec<PathBuf>,
     /// Give only requests, tokens and dollars, in groups. Name several to combine them. `policy` alone compares the groups
     #[arg(long, value_name = "KEY,…", value_delimiter = ',', ignore_case = true, conflicts_with_all = ["html", "findings"])]
-    #[arg(value_parser = PossibleValuesParser::new(GROUPS).try_map(|key| key.parse::<GroupBy>()))]
+    #[arg(value_parser = PossibleValuesParser::new(GroupBy::VARIANTS).try_map(|key| key.parse::<GroupBy>()))]
     by: Vec<GroupBy>,
     /// Give only the findings
     #[arg(long)]
@@ -80,16 +75,15 @@ struct Chosen {
     status: Status,
 }
 
-/// What the audit of every session needs.
-struct Auditor<'a> {
+/// One run of the command, once its sessions are known.
+struct Reporter<'a> {
+    app: &'a App,
+    batch: &'a Batch,
     args: &'a Args,
-    policies: &'a PolicyTable,
-    prices: &'a PriceList,
-    zone: &'a TimeZone,
-    from_files: BTreeSet<SessionId>,
+    auditor: &'a Auditor,
     /// The sessions' own JSON lines are printed, and not their sum.
     prints_lines: bool,
-    page: Option<PageFile<'a>>,
+    page: Option<PageFile>,
 }
 
 impl Args {
@@ -102,8 +96,7 @@ impl Args {
         let compares_policies = self.by == [GroupBy::Policy];
         let nothing_named = self.names.is_empty();
         let date = self.compare.as_deref().map(|date| zone.span_of(date)).transpose();
-        let date =
-            date.map_err(|error| Failure::input(format_args!("--compare: {error}")))?.map(|(start, _)| start);
+        let date = date.map_err(|error| bad_input!("--compare: {error}"))?.map(|(start, _)| start);
         let is_recent = nothing_named
             && self.by.is_empty()
             && self.html.is_none()
@@ -112,19 +105,19 @@ impl Args {
             filter.since = Some(Timestamp(date.unwrap_or_else(now).0 - RECENT_MILLISECONDS));
         }
         if nothing_named {
-            self.names = usual_folders()?.into_iter().map(|(_, path)| path).collect();
+            self.names = governor_hosts::transcript_paths(&crate::hosts::environment()?);
         }
         self.html.iter().try_for_each(|file| app.refuse_to_overwrite_journal(file))?;
-        let create = |file| PageFile::create(file, &prices, &zone, self.sharing.secrets());
+        let create = |file| PageFile::create(file, self.sharing.secrets());
         let page = self.html.as_deref().map(create).transpose().map_err(|error| self.page_failure(error))?;
 
         let Chosen { sessions, from_files, status } = self.gather(app, &policies, nothing_named, &filter)?;
-        if sessions.is_empty() {
-            return if nothing_named && status == Status::Fine {
-                Err(Failure::input(NO_SESSIONS))
-            } else {
-                Ok(status)
-            };
+        if sessions.is_empty() && nothing_named && status == Status::Fine {
+            return Err(bad_input!(
+                "the hosts have no sessions in their usual folders: name a transcript, folder or session"
+            ));
+        } else if sessions.is_empty() {
+            return Ok(status);
         }
         let batch = Batch { engine: app.open(Access::ReadOnly)?, sessions };
         let (ledger, read) = batch.ledger(app)?;
@@ -144,31 +137,34 @@ impl Args {
         } else if !self.by.is_empty() && !compares_policies {
             let mut seen = BTreeSet::new();
             self.by.retain(|key| seen.insert(*key));
-            return print_groups(out, app, &ledger, &self.by, &prices, &zone).map(|()| status);
+            return print_groups(out, &ledger, &self.by, &prices, &zone).map(|()| status);
         }
-        let prints_lines = app.json && !self.findings && date.is_none() && !compares_policies;
-        let mut auditor = Auditor {
-            args: &self,
-            policies: &policies,
-            prices: &prices,
-            zone: &zone,
-            from_files,
-            prints_lines,
-            page,
+        let prints_lines = out.wants_json && !self.findings && date.is_none() && !compares_policies;
+        let PolicyArgs { policy, phase } = self.policy.clone();
+        let is_policy_named = policy.is_some() || phase.is_some();
+        let auditor = &Auditor {
+            prices,
+            zone,
+            policies,
+            phase,
+            is_policy_named,
+            transcripts: from_files,
+            hides_text: self.no_text,
         };
+        let mut reporter = Reporter { app, batch: &batch, args: &self, auditor, prints_lines, page };
         if compares_policies {
-            return Ok(status.max(auditor.compare_policies(app, out, &batch, &ledger)?));
+            return Ok(status.max(reporter.compare_policies(out, &ledger)?));
         } else if let Some(date) = date {
-            return Ok(status.max(auditor.compare(app, out, &batch, &ledger, date)?));
+            return Ok(status.max(reporter.compare(out, &ledger, date)?));
         }
-        let (mut report, audited) = auditor.report(app, out, &batch, &ledger)?;
-        if is_recent && !app.json {
-            tell("note: this is the last 30 days; --since DATE gives another period");
+        let (mut report, audited) = reporter.report(out, &ledger)?;
+        if is_recent && !out.wants_json {
+            tell!("note: this is the last 30 days; --since DATE gives another period");
         }
         // Days without any work are part of the period too.
         report.period =
             filter.since.map(|since| (since, filter.until.unwrap_or_else(now).min(now()))).or(report.period);
-        auditor.print(app, out, &report)?;
+        reporter.print(out, &report)?;
         Ok(status.max(audited))
     }
 
@@ -228,15 +224,17 @@ impl Args {
     }
 }
 
-impl Auditor<'_> {
-    fn compare_policies(self, app: &App, out: &mut Out, batch: &Batch, ledger: &Ledger) -> Outcome {
+impl Reporter<'_> {
+    fn compare_policies(self, out: &mut Out, ledger: &Ledger) -> Outcome {
         let live: Vec<_> = ledger.sessions().iter().filter(|bill| bill.group.is_some()).collect();
-        let (reports, status) =
-            batch.audit_each(app, &live, |engine, bill| Ok(self.audit(engine, bill)?.0))?;
+        let report = |engine: &Engine, bill: &&SessionBill| {
+            Ok(self.auditor.audit(engine, bill, &engine.history(&bill.id)?)?.1)
+        };
+        let (reports, status) = self.batch.audit_each(self.app, &live, report)?;
         let groups = policy_groups(ledger, &reports);
         if groups.is_empty() {
-            tell("note: none of these sessions ran under the governor, so they have no policy to compare");
-        } else if app.json {
+            tell!("note: none of these sessions ran under the governor, so they have no policy to compare");
+        } else if out.wants_json {
             groups.iter().try_for_each(|group| out.json(group))?;
         } else {
             print_comparison(out, ComparisonSummary::of_groups(&groups))?;
@@ -244,54 +242,44 @@ impl Auditor<'_> {
         Ok(status)
     }
 
-    fn compare(
-        mut self,
-        app: &App,
-        out: &mut Out,
-        batch: &Batch,
-        ledger: &Ledger,
-        date: Timestamp,
-    ) -> Outcome {
+    fn compare(mut self, out: &mut Out, ledger: &Ledger, date: Timestamp) -> Outcome {
         let mut report = |since, until| {
-            self.report(
-                app,
-                out,
-                batch,
-                &ledger.clone().filtered(&Filter { since, until, ..Filter::default() }),
-            )
+            self.report(out, &ledger.clone().filtered(&Filter { since, until, ..Filter::default() }))
         };
         let ((before, of_before), (after, of_after)) =
             (report(None, Some(Timestamp(date.0 - 1)))?, report(Some(date), None)?);
         let name = self.args.compare.as_deref().unwrap_or_default().trim();
         if before.sessions == 0 || after.sessions == 0 {
             let side = if before.sessions == 0 { "before" } else { "on or after" };
-            return Err(Failure::input(format_args!("--compare: there is no request {side} {name}")));
+            return Err(bad_input!("--compare: there is no request {side} {name}"));
         }
         let change = BeforeAndAfter::of(&before, &after);
-        if app.json { out.json(&change) } else { print_before_and_after(out, name, &change) }?;
+        if out.wants_json { out.json(&change) } else { print_before_and_after(out, name, &change) }?;
         Ok(of_before.max(of_after))
     }
 
-    fn report(
-        &mut self,
-        app: &App,
-        out: &mut Out,
-        batch: &Batch,
-        ledger: &Ledger,
-    ) -> Outcome<(Report, Status)> {
+    fn report(&mut self, out: &mut Out, ledger: &Ledger) -> Outcome<(Report, Status)> {
         let mut bills: Vec<_> = ledger.sessions().iter().enumerate().collect();
         if self.page.is_some() {
             // The page has room for the details of only so many sessions, so the dearest go first.
-            let cost = |bill: &SessionBill| Total::of(bill, &bill.requests, self.prices);
+            let cost = |bill: &SessionBill| Total::of(bill, &bill.requests, &self.auditor.prices);
             bills.sort_by_cached_key(|(_, bill)| Reverse((cost(bill).usd, cost(bill).usage.prompt())));
         }
         let (mut sessions, mut status) = (Vec::new(), Status::Fine);
         for chunk in bills.chunks(if self.page.is_some() { SESSIONS_AT_ONCE } else { usize::MAX }) {
-            let (audited, of_chunk) = batch.audit_each(app, chunk, |engine, (position, bill)| {
-                Ok((*position, self.audit(engine, bill)?))
-            })?;
+            let (auditor, page) = (self.auditor, self.page.as_ref());
+            let (audited, of_chunk) =
+                self.batch.audit_each(self.app, chunk, |engine, &(position, bill)| {
+                    let history = engine.history(&bill.id)?;
+                    let (audit, report) = auditor.audit(engine, bill, &history)?;
+                    let events =
+                        page.map(|_| engine.request_events(&bill.id)).transpose()?.unwrap_or_default();
+                    let draft =
+                        page.map(|page| page.draft(auditor, &audit, &history, bill, &report, &events));
+                    Ok((position, report, draft))
+                })?;
             status = status.max(of_chunk);
-            for (position, (session, draft)) in audited {
+            for (position, session, draft) in audited {
                 if let Some((page, draft)) = self.page.as_mut().zip(draft) {
                     page.add(draft, bills.len()).map_err(|error| self.args.page_failure(error))?;
                 }
@@ -310,58 +298,18 @@ impl Auditor<'_> {
         Ok((report, status))
     }
 
-    fn print(self, app: &App, out: &mut Out, report: &Report) -> Outcome<()> {
+    fn print(self, out: &mut Out, report: &Report) -> Outcome<()> {
         if report.sessions == 0 {
             return Ok(());
         }
         if let Some(page) = self.page {
-            tell_of_masked(
-                page.finish(report, !self.args.no_text).map_err(|error| self.args.page_failure(error))?,
-            );
+            tell_of_masked(page.finish(report, self.auditor).map_err(|error| self.args.page_failure(error))?);
         }
-        match (self.args.findings, app.json) {
+        match (self.args.findings, out.wants_json) {
             (true, true) => report.findings().iter().try_for_each(|finding| out.json(finding)),
             (true, false) => print_findings(out, report),
             (false, true) => Ok(()),
             (false, false) => print_report(out, report),
         }
     }
-
-    fn audit(&self, engine: &Engine, bill: &SessionBill) -> Outcome<(SessionReport, Option<Draft>)> {
-        let history = engine.history(&bill.id)?;
-        let mut audit = Audit::new(bill, &history, self.prices);
-        if self.args.no_text {
-            audit = audit.without_text();
-        }
-        // The audit of a transcript must not depend on the policy under which an earlier command imported it.
-        let is_transcript = self.from_files.contains(&bill.id) && audit.setup().imported;
-        let PolicyArgs { policy, phase, .. } = &self.args.policy;
-        let phase_name =
-            phase.as_deref().unwrap_or(if is_transcript { "default" } else { &audit.setup().phase });
-        let is_asked = policy.is_some() || phase.is_some();
-        let is_forgotten =
-            || engine.session(&bill.id).is_ok_and(|it| it.is_some_and(|it| it.summary.forgotten));
-        let what_if = *self.policies.get(phase_name) != audit.setup().policy
-            && (is_asked || (is_transcript && !is_forgotten()));
-        let mut scenario = Scenario { can: audit.abilities_under_run(), ..Scenario::default() };
-        if what_if {
-            (scenario.policies, scenario.phase) = (Some(self.policies.clone()), Some(phase_name.to_owned()));
-            audit = decide_anew(&audit, &scenario)?;
-        } else {
-            audit = audit.under_run();
-        }
-
-        let mut report = SessionReport::of(&audit, bill, self.prices, what_if);
-        report.day = self.zone.day(report.started).map(|day| day.to_string());
-        report.title = governor_audit::title(engine, bill)?;
-        let draft = |page: &PageFile<'_>| {
-            Outcome::Ok(page.draft(&audit, &history, bill, &report, &engine.request_events(&bill.id)?))
-        };
-        let draft = self.page.as_ref().map(draft).transpose()?;
-        Ok((report, draft))
-    }
-}
-
-pub(super) fn decide_anew<'a>(audit: &Audit<'a>, scenario: &Scenario) -> Outcome<Audit<'a>> {
-    audit.under(scenario).map_err(|_| Failure::Forgotten(audit.session().clone()))
 }

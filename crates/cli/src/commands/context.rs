@@ -2,10 +2,9 @@
 
 use std::num::NonZeroUsize;
 
+use governor_core::ItemId;
 use governor_core::decision::Rule;
-use governor_core::input::Mode;
 use governor_core::state::ItemKind;
-use governor_core::{Fact, ItemId};
 use serde::Serialize;
 
 use crate::app::App;
@@ -64,7 +63,7 @@ impl Args {
         let turn_end =
             history.turns().iter().map(|turn| turn.seq + turn.decisions.len() as u64).find(|&end| end >= at);
         let state = engine.state_at(&session.id, turn_end.filter(|_| at > 0).unwrap_or(at))?;
-        let applied = self.proposed || state.governor().setup().mode == Mode::Govern;
+        let applied = self.proposed || state.governor().is_governed();
         let facts: Vec<_> = history.governed().map(|turn| (turn.seq, turn.fact)).collect();
 
         let state = state.governor();
@@ -81,14 +80,12 @@ impl Args {
                 text: text.map_or(Ok(Some(String::new())), |text| engine.text(&text))?,
                 calls: Vec::new(),
             };
-            if let Fact::Message(message) = fact {
-                for call in &message.calls {
-                    let input =
-                        engine.text(&call.input)?.and_then(|input| input.parse().ok()).unwrap_or_default();
-                    shown.calls.push(Call { call: &call.call, tool: &call.tool, input });
-                }
+            for call in fact.calls() {
+                let input =
+                    engine.text(&call.input)?.and_then(|input| input.parse().ok()).unwrap_or_default();
+                shown.calls.push(Call { call: &call.call, tool: &call.tool, input });
             }
-            if app.json { out.json(&shown)? } else { shown.print(out)? }
+            if out.wants_json { out.json(&shown)? } else { shown.print(out)? }
         }
         Ok(Status::Fine)
     }
@@ -98,14 +95,12 @@ impl ShownItem<'_> {
     fn print(&self, out: &mut Out) -> Outcome<()> {
         let tool = self.tool.map(|tool| format!(" of {}", inline(tool))).unwrap_or_default();
         let rule = self.shortened_by.map(|rule| format!(", shortened by {rule}")).unwrap_or_default();
-        out.line(format_args!("── {} {}{tool}{rule}", self.seq, name(&self.kind)))?;
+        writeln!(out, "── {} {}{tool}{rule}", self.seq, name(&self.kind))?;
         match self.text.as_deref() {
             Some("") => {}
             Some(text) => out.line(text.strip_suffix('\n').unwrap_or(text))?,
             None => out.line("(the text was forgotten)")?,
         }
-        self.calls
-            .iter()
-            .try_for_each(|call| out.line(format_args!("→ {} {}", inline(call.tool), call.input)))
+        self.calls.iter().try_for_each(|call| writeln!(out, "→ {} {}", inline(call.tool), call.input))
     }
 }

@@ -45,7 +45,7 @@ impl Args {
             }
             (Some(Format::Otlp), None) => self.team.send_traces(app, &self.sharing, out)?,
             (Some(_), _) => {
-                return Err(Failure::input("Parquet needs --output, and OTLP needs --endpoint instead"));
+                return Err(bad_input!("Parquet needs --output, and OTLP needs --endpoint instead"));
             }
             (None, file) => {
                 self.team.refuse_for_bundle()?;

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::search::pattern;
 use crate::app::{App, now};
-use crate::escape::{inline, tell};
+use crate::escape::inline;
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::{bytes, count};
 use crate::journal::{open_session, open_whole};
@@ -73,7 +73,7 @@ impl Args {
         holders.retain(|(holder, _)| !sessions.contains(holder));
         holders.sort_by_key(|(_, shared)| Reverse(*shared));
 
-        if app.json {
+        if out.wants_json {
             let requests: u64 = affected.values().map(|loss| loss.recorded_requests).sum();
             let (affected, holders) =
                 (Vec::from_iter(affected.keys()), Vec::from_iter(holders.iter().map(|(id, _)| id)));
@@ -89,11 +89,7 @@ impl Args {
                 ["forgot", "dropped", "erased"]
             };
             for id in sessions {
-                out.line(format_args!(
-                    "{} {}",
-                    if self.drop { dropped } else { forgot },
-                    inline(id.as_str())
-                ))?;
+                writeln!(out, "{} {}", if self.drop { dropped } else { forgot }, inline(id.as_str()))?;
             }
             for (id, Loss { texts, recorded_requests }) in affected {
                 let requests = match recorded_requests {
@@ -102,11 +98,12 @@ impl Args {
                         format!(", with the bodies of its {}", count(*recorded_requests, "recorded request"))
                     }
                 };
-                out.line(format_args!(
+                writeln!(
+                    out,
                     "{erased_from} {} of {}{requests}",
                     count(texts.len(), "text"),
                     inline(id.as_str())
-                ))?;
+                )?;
             }
             if sessions.is_empty() && affected.is_empty() {
                 out.line(if self.before.is_some() {
@@ -115,17 +112,13 @@ impl Args {
                     "no session holds that text"
                 })?;
             } else {
-                out.line(format_args!(
-                    "{erased_from} {}, {}",
-                    count(erased.texts, "text"),
-                    bytes(erased.bytes)
-                ))?;
+                writeln!(out, "{erased_from} {}, {}", count(erased.texts, "text"), bytes(erased.bytes))?;
             }
             print_holders(&holders, out)?;
         }
         for child in engine.sessions()?.iter().filter(|session| !sessions.contains(&session.id)) {
             if let Some(parent) = child.summary.parent.as_ref().filter(|parent| sessions.contains(parent)) {
-                tell(format_args!("note: {} descends from {parent}, and was not named", child.id));
+                tell!("note: {} descends from {parent}, and was not named", child.id);
             }
         }
         Ok(Status::Fine)
@@ -154,7 +147,7 @@ impl Args {
                         Ok(text) => _ = chosen.texts.insert(Digest::of(text)),
                         Err(Error::BadInput(_)) => return Err(unknown),
                         Err(Error::UnknownRef(_)) => {
-                            return Err(Failure::input(format_args!("{unknown}, and no text with that ref")));
+                            return Err(bad_input!("{unknown}, and no text with that ref"));
                         }
                         Err(error) => return Err(error.into()),
                     }
@@ -172,17 +165,17 @@ fn ended_before(engine: &Engine, date: Timestamp) -> Outcome<Vec<SessionId>> {
     let (undated, dated): (Vec<_>, _) =
         engine.sessions()?.into_iter().partition(|session| session.summary.updated == Timestamp(0));
     if !undated.is_empty() {
-        tell(format_args!("note: passed over {} with no times", count(undated.len(), "session")));
+        tell!("note: passed over {} with no times", count(undated.len(), "session"));
     }
     Ok(dated.into_iter().filter(|session| session.summary.updated < date).map(|session| session.id).collect())
 }
 
 fn print_holders(holders: &[(SessionId, usize)], out: &mut Out) -> Outcome<()> {
     for (id, shared) in holders.iter().take(HOLDERS_SHOWN) {
-        out.line(format_args!("{} still holds {} of these", inline(id.as_str()), count(*shared, "text")))?;
+        writeln!(out, "{} still holds {} of these", inline(id.as_str()), count(*shared, "text"))?;
     }
     if holders.len() > HOLDERS_SHOWN {
-        out.line(format_args!("and so do {} more, which --json lists", holders.len() - HOLDERS_SHOWN))?;
+        writeln!(out, "and so do {} more, which --json lists", holders.len() - HOLDERS_SHOWN)?;
     }
     if !holders.is_empty() {
         out.line(

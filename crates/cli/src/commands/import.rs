@@ -12,7 +12,7 @@ use crate::failure::Outcome;
 use crate::format::count;
 use crate::importing;
 use crate::policies::PolicyArgs;
-use crate::terminal::{Out, inline, tell};
+use crate::terminal::{Out, inline};
 
 /// Import transcripts or bundles into the journal. For a transcript, the rules' decisions are only proposals
 ///
@@ -48,16 +48,9 @@ impl Args {
         let (imports, status) = importing::import(app, &import, &self.paths)?;
         for (path, Imported { session, outcome, appended, other_policy, .. }) in &imports.outcomes {
             if *other_policy && *outcome != ImportOutcome::Live {
-                tell(format_args!(
+                tell!(
                     "note: {session} keeps the policy that it was imported with; `audit` and `whatif` try another"
-                ));
-            }
-            if app.json {
-                let path = path.to_string_lossy();
-                out.json(
-                    &json!({"path": path, "session": session, "outcome": outcome, "appended": appended}),
-                )?;
-                continue;
+                );
             }
             let what = match outcome {
                 ImportOutcome::New => format!("imported, {}", count(*appended, "event")),
@@ -66,7 +59,8 @@ impl Args {
                 ImportOutcome::Forgotten => "forgotten, so not imported again".to_owned(),
                 ImportOutcome::Unchanged => "nothing new".to_owned(),
             };
-            out.line(format_args!("{}  {what}", inline(session.as_str())))?;
+            let line = json!({"path": path.to_string_lossy(), "session": session, "outcome": outcome, "appended": appended});
+            out.json_or_line(&line, format!("{}  {what}", inline(session.as_str())))?;
         }
         Ok(status)
     }

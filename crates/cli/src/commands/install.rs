@@ -29,19 +29,16 @@ impl Args {
         let (environment, program) = (hosts::environment()?, hosts::program(app)?);
         let installation = site.read(&environment)?;
         let plan = installation.install(&program, hosts::mode(self.shadow))?;
-        hosts::change(&installation, &plan, self.dry_run, app, out)?;
-        out.flush()?;
+        hosts::change(&installation, &plan, self.dry_run, out)?;
 
         plan.notes.iter().for_each(tell);
-        plan.obstacles.iter().for_each(|obstacle| tell(format_args!("warning: {obstacle}")));
+        plan.obstacles.iter().for_each(|obstacle| tell!("warning: {obstacle}"));
         if let Some(other) = hosts::other_installation(site, &environment) {
-            tell(format_args!(
-                "warning: it is now installed twice here; undo one, as with `governor uninstall {other}`"
-            ));
+            tell!("warning: it is now installed twice here; undo one, as with `governor uninstall {other}`");
         }
         if !self.dry_run {
             let journal = program.journal_option();
-            tell(format_args!("It applies to new sessions. After one, see `governor audit last{journal}`."));
+            tell!("It applies to new sessions. After one, see `governor audit last{journal}`.");
         }
         Ok(Status::Fine)
     }

@@ -22,13 +22,8 @@ impl Args {
         let mut engine = app.open(Access::Existing)?;
         let session = engine.find_session(&self.session)?.id;
         let reference = engine.keep(&session, now(), &self.reference)?.sha256.short();
-        match app.json {
-            true => out.json(&json!({"session": session, "kept": reference}))?,
-            false => out.line(format_args!(
-                "From its next request, {} keeps {reference}.",
-                inline(session.as_str())
-            ))?,
-        }
+        let text = format!("From its next request, {} keeps {reference}.", inline(session.as_str()));
+        out.json_or_line(&json!({"session": session, "kept": reference}), text)?;
         Ok(Status::Fine)
     }
 }

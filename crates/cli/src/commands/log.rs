@@ -6,22 +6,21 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use governor_core::ItemId;
+use governor_core::decision::Rule;
 use governor_engine::{Body, Decision, Engine, Event, Fact, SessionInfo};
+use strum::VariantNames;
 
 use crate::app::App;
 use crate::describe;
 use crate::failure::{Outcome, Status};
 use crate::format::time;
 use crate::journal::open_session;
-use crate::terminal::{Out, inline, tell};
+use crate::terminal::{Out, inline};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(200);
 
 /// The decisions that change nothing, and follow most inputs.
 const ROUTINE_KINDS: [&str; 2] = ["metered", "kept"];
-
-const RULES: [&str; 10] =
-    ["shed", "dedup", "trim", "overlap", "clamp", "evict", "condense", "meter", "steer", "compact"];
 
 /// List a session's events, one per line
 #[derive(clap::Args)]
@@ -33,7 +32,7 @@ pub(crate) struct Args {
     kind: Vec<String>,
     /// Only the decisions of these rules
     #[arg(long, value_delimiter = ',', ignore_case = true)]
-    #[arg(value_parser = PossibleValuesParser::new(RULES).map(|rule| rule.to_lowercase()))]
+    #[arg(value_parser = PossibleValuesParser::new(Rule::VARIANTS).map(|rule| rule.to_lowercase()))]
     rule: Vec<String>,
     /// Only the results of these tools, and the decisions about them
     #[arg(long, value_delimiter = ',')]
@@ -62,7 +61,7 @@ impl Args {
         let mut results = Results::default();
         let is_filtered = [&self.kind, &self.rule, &self.tool].iter().any(|filter| !filter.is_empty())
             || self.grep.is_some();
-        let shows_routine = self.all || app.json || is_filtered;
+        let shows_routine = self.all || out.wants_json || is_filtered;
         loop {
             for event in engine.events(&id, seen) {
                 let event = event?;
@@ -78,7 +77,7 @@ impl Args {
                     && (shows_routine || !ROUTINE_KINDS.contains(&&*event.kind))
                 {
                     printed = true;
-                    if app.json { out.json(&event)? } else { out.line(line(&event, &body))? }
+                    if out.wants_json { out.json(&event)? } else { out.line(line(&event, &body))? }
                 }
             }
             if !self.follow {
@@ -88,9 +87,9 @@ impl Args {
             thread::sleep(FOLLOW_POLL);
         }
         if !printed {
-            tell(format_args!("note: none of the session's {seen} events matches"));
+            tell!("note: none of the session's {seen} events matches");
             if !self.kind.is_empty() {
-                tell(format_args!("note: their kinds are {}", Vec::from_iter(kinds).join(", ")));
+                tell!("note: their kinds are {}", Vec::from_iter(kinds).join(", "));
             }
         }
         Ok(Status::Fine)
@@ -107,18 +106,16 @@ impl Args {
     }
 
     fn selects_fact(&self, engine: &Engine, fact: &governor_core::Fact) -> Outcome<bool> {
-        use governor_core::Fact::{Compacted, Message, ToolResult};
-        let (text, calls) = match fact {
-            ToolResult(result) if admits(&self.tool, &result.tool) => (Some(result.text), &[][..]),
-            Message(message) if self.tool.is_empty() => (message.text, &message.calls[..]),
-            Compacted(compacted) if self.tool.is_empty() => (Some(compacted.summary), &[][..]),
-            _ => return Ok(false),
+        use governor_core::Fact::{Compacted, Message};
+        let is_wanted = match fact.result() {
+            Some(result) => admits(&self.tool, &result.tool),
+            None => self.tool.is_empty() && matches!(fact, Message(_) | Compacted(_)),
         };
-        let Some(needle) = &self.grep else { return Ok(true) };
+        let Some(needle) = self.grep.as_ref().filter(|_| is_wanted) else { return Ok(is_wanted) };
         // A call's arguments are stored as JSON.
         let quoted = serde_json::Value::from(&**needle).to_string();
-        let arguments = calls.iter().map(|call| (call.input, &quoted[1..quoted.len() - 1]));
-        for (text, needle) in text.map(|text| (text, &**needle)).into_iter().chain(arguments) {
+        let arguments = fact.calls().iter().map(|call| (call.input, &quoted[1..quoted.len() - 1]));
+        for (text, needle) in fact.text().map(|(_, text)| (text, &**needle)).into_iter().chain(arguments) {
             if engine.text(&text)?.is_some_and(|text| text.contains(needle)) {
                 return Ok(true);
             }

@@ -36,7 +36,6 @@ mod uninstall;
 mod verify;
 mod whatif;
 
-use self::switch::{off, on};
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::terminal::Out;
@@ -44,18 +43,18 @@ use crate::terminal::Out;
 /// Lists the commands in the order of `--help`. A module's `Args` has `run(self, &App, &mut Out) -> Outcome`,
 /// and its doc comment is the command's help.
 macro_rules! commands {
-    ($($heading:literal { $($name:ident => $module:ident,)* })*) => {
+    ($($heading:literal { $($(#[$help:meta])* $name:ident => $args:ty,)* })*) => {
         /// The headings of `--help`, each with its commands.
-        pub(crate) const GROUPS: &[(&str, &[&str])] = &[$(($heading, &[$(stringify!($module)),*])),*];
+        pub(crate) const GROUPS: &[(&str, &[&str])] = &[$(($heading, &[$(stringify!($name)),*])),*];
 
         #[derive(clap::Subcommand)]
         pub(crate) enum Command {
-            $($($name($module::Args),)*)*
+            $($($(#[$help])* $name($args),)*)*
         }
 
         impl Command {
             pub(crate) fn run(self, app: &App) -> Outcome {
-                let mut out = Out::new();
+                let mut out = Out::new(app.json);
                 let outcome = match self {
                     $($(Self::$name(args) => args.run(app, &mut out),)*)*
                 };
@@ -68,54 +67,56 @@ macro_rules! commands {
 
 commands! {
     "Everyday" {
-        Run => run,
-        Audit => audit,
-        Status => status,
-        Ui => ui,
-        Install => install,
-        Doctor => doctor,
+        Run => run::Args,
+        Audit => audit::Args,
+        Status => status::Args,
+        Ui => ui::Args,
+        Install => install::Args,
+        Doctor => doctor::Args,
     }
     "Overruling" {
-        Keep => keep,
-        Off => off,
-        On => on,
+        Keep => keep::Args,
+        /// Send a session's own history again, and change nothing more in it or its sub-agents
+        Off => switch::Args<false>,
+        /// Govern a session again, after `governor off` or after the provider rejected an edit
+        On => switch::Args<true>,
     }
     "Seeing what the model saw" {
-        Sessions => sessions,
-        Search => search,
-        Context => context,
-        Request => request,
-        Log => log,
-        Show => show,
-        Recall => recall,
+        Sessions => sessions::Args,
+        Search => search::Args,
+        Context => context::Args,
+        Request => request::Args,
+        Log => log::Args,
+        Show => show::Args,
+        Recall => recall::Args,
     }
     "Testing and comparing" {
-        Whatif => whatif,
-        Trial => trial,
-        Replay => replay,
-        Shrink => shrink,
-        Policy => policy,
+        Whatif => whatif::Args,
+        Trial => trial::Args,
+        Replay => replay::Args,
+        Shrink => shrink::Args,
+        Policy => policy::Args,
     }
     "Your data" {
-        Import => import,
-        Export => export,
-        Forget => forget,
-        Prune => prune,
-        Verify => verify,
+        Import => import::Args,
+        Export => export::Args,
+        Forget => forget::Args,
+        Prune => prune::Args,
+        Verify => verify::Args,
     }
     "Your own agent or pipeline" {
-        Proxy => proxy,
-        Mcp => mcp,
-        Serve => serve,
-        Plan => plan,
-        Shadow => shadow,
-        State => state,
+        Proxy => proxy::Args,
+        Mcp => mcp::Args,
+        Serve => serve::Args,
+        Plan => plan::Args,
+        Shadow => shadow::Args,
+        State => state::Args,
     }
     "Setting up" {
-        Uninstall => uninstall,
-        Hook => hook,
-        Completions => completions,
-        Manual => manual,
+        Uninstall => uninstall::Args,
+        Hook => hook::Args,
+        Completions => completions::Args,
+        Manual => manual::Args,
     }
 }
 

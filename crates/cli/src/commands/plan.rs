@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::iter;
 use std::path::PathBuf;
 
-use governor_planner::{Planner, Registry, Setup, Walk};
+use governor_planner::{Fallbacks, Planner, Registry, Walk};
 use serde::Deserialize;
 
 use crate::app::App;
 use crate::failure::{Outcome, Status};
+use crate::files;
 use crate::format::table;
-use crate::json_file;
 use crate::terminal::Out;
 
 /// Show which models a compaction would borrow, position by position, with reasons
@@ -38,10 +38,9 @@ struct Configuration {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let given: Configuration = json_file::read(&self.file)?;
-        let mut fallbacks = Setup::new(given.planner.clone()).fallbacks;
-        (fallbacks.models, fallbacks.allowed) = (given.fallback_models, given.allowed_models);
+    pub(crate) fn run(self, _: &App, out: &mut Out) -> Outcome {
+        let given: Configuration = files::json(&self.file)?;
+        let mut fallbacks = Fallbacks::new(&given.planner, &given.fallback_models, given.allowed_models);
         fallbacks.preferred_provider = given.preferred_provider.or(fallbacks.preferred_provider);
 
         let (mut walk, attempted) = (Walk::new(fallbacks), BTreeSet::from([given.planner.clone()]));
@@ -49,7 +48,7 @@ impl Args {
             given.registry.configured_providers.contains(provider) && !given.no_credentials.contains(provider)
         };
         let mut steps = iter::from_fn(|| walk.step(&given.registry, &attempted, has_credentials));
-        if app.json {
+        if out.wants_json {
             return steps.try_for_each(|step| out.json(&step)).map(|()| Status::Fine);
         }
         let first =

@@ -31,23 +31,20 @@ enum Action {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, _: &App, out: &mut Out) -> Outcome {
         match self.action {
-            Action::Show(args) => show(&args, app, out)?,
+            Action::Show(args) => show(&args, out)?,
             Action::Check { file } => {
-                let none = || Failure::input("name a file: there is no .governor/policy.toml here or above");
+                let none = || bad_input!("name a file: there is no .governor/policy.toml here or above");
                 let file = PolicyArgs { policy: file, phase: None }.file_for(None).ok_or_else(none)?;
                 let table = read(&file)?;
                 check_models(&table).map_err(|problem| Failure::in_file(&file, problem))?;
-                let phases = table.iter().count();
-                match app.json {
-                    true => out.json(&json!({"file": file.to_string_lossy(), "ok": true}))?,
-                    false => out.line(format_args!(
-                        "{}: fine; the table has {}",
-                        file.display(),
-                        count(phases, "phase")
-                    ))?,
-                }
+                let text = format!(
+                    "{}: fine; the table has {}",
+                    file.display(),
+                    count(table.iter().count(), "phase")
+                );
+                out.json_or_line(&json!({"file": file.to_string_lossy(), "ok": true}), text)?;
             }
         }
         Ok(Status::Fine)
@@ -69,7 +66,7 @@ fn check_models(table: &PolicyTable) -> Result<(), String> {
     Ok(())
 }
 
-fn show(args: &PolicyArgs, app: &App, out: &mut Out) -> Outcome<()> {
+fn show(args: &PolicyArgs, out: &mut Out) -> Outcome<()> {
     let file = args.file_for(None);
     let table = read_or_builtin(file.as_deref())?;
     args.warn_of_unknown_phase(&table);
@@ -77,7 +74,7 @@ fn show(args: &PolicyArgs, app: &App, out: &mut Out) -> Outcome<()> {
         Some(phase) => vec![(phase.as_str(), table.get(phase))],
         None => table.iter().collect(),
     };
-    if app.json {
+    if out.wants_json {
         return phases.into_iter().try_for_each(|(phase, policy)| {
             let mut line = json!(policy);
             line["phase"] = phase.into();
@@ -85,12 +82,12 @@ fn show(args: &PolicyArgs, app: &App, out: &mut Out) -> Outcome<()> {
         });
     }
     let overlay = file.map(|file| format!(", with {} laid over it", file.display())).unwrap_or_default();
-    out.line(format_args!("# The built-in table{overlay}."))?;
+    writeln!(out, "# The built-in table{overlay}.")?;
     let mut first = None;
     for (phase, policy) in phases {
         let settings = settings(policy)?;
         let differs = first.as_ref().map_or("", |_| " # where it differs from default");
-        out.line(format_args!("\n[{}]{differs}", key(phase)))?;
+        writeln!(out, "\n[{}]{differs}", key(phase))?;
         for setting in settings
             .iter()
             .filter(|setting| first.as_ref().is_none_or(|all: &Vec<_>| !all.contains(*setting)))

@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
 use crate::proxying::{ProxyArgs, listen, without_journal};
 use crate::signals::catch_termination;
-use crate::terminal::{Out, tell};
+use crate::terminal::Out;
 
 /// Govern any agent through a local proxy that stays up
 ///
@@ -38,12 +38,9 @@ impl Args {
         let listener = listen(self.port)?;
         let (url, wait_for_signal) = (listener.url(), catch_termination().map_err(Failure::input)?);
         let serve = |out: &mut Out| {
-            match app.json {
-                true => out.json(&json!({"listening": url}))?,
-                false => out.line(format_args!(
-                    "Listening on {url}. A client's base URL is {url}/NAME, such as {url}/anthropic."
-                ))?,
-            }
+            let text =
+                format!("Listening on {url}. A client's base URL is {url}/NAME, such as {url}/anthropic.");
+            out.json_or_line(&json!({"listening": url}), text)?;
             out.flush().map(|()| wait_for_signal())
         };
         if let Some((replay, _)) = replay {
@@ -51,7 +48,7 @@ impl Args {
             serve(out)?;
             return Ok(self.proxy.judge(server.stop()));
         }
-        let mut settings = self.proxy.settings(Arc::new(|problem| tell(format_args!("warning: {problem}"))));
+        let mut settings = self.proxy.settings(Arc::new(|problem| tell!("warning: {problem}")));
         let upstreams = self.proxy.upstreams(Upstream::defaults())?;
         let engine = match app.open(Access::Brief) {
             Err(failure) if failure.is_full_disk() => without_journal(app, &failure, &mut settings)?,

@@ -1,25 +1,14 @@
 //! `governor prune`.
 
+use bytesize::ByteSize;
 use governor_engine::{Access, Retention};
 use serde_json::json;
 
 use crate::app::{App, now};
-use crate::escape::tell;
 use crate::failure::{Outcome, Status};
 use crate::format::{bytes, count};
 use crate::retention;
 use crate::terminal::Out;
-
-const UNITS: [(&str, f64); 8] = [
-    ("b", 1.0),
-    ("kb", 1e3),
-    ("mb", 1e6),
-    ("gb", 1e9),
-    ("tb", 1e12),
-    ("kib", 1_024.0),
-    ("mib", 1_048_576.0),
-    ("gib", 1_073_741_824.0),
-];
 
 /// Limit how long the journal keeps texts, or how large it grows
 ///
@@ -48,17 +37,14 @@ impl Args {
         };
         retention::write(app, limits)?;
         let (sessions, size) = (engine.prune(limits, now())?, engine.journal().size()?);
-        if app.json {
-            out.json(&json!({"sessions": sessions, "bytes": size, "keepDays": limits.keep_days, "maxBytes": limits.max_bytes}))?;
-        } else {
-            let (sessions, limits) = (count(sessions, "session"), retention::describe(limits));
-            out.line(format_args!(
-                "Forgot the texts of {sessions}. The journal has {}, and {limits}.",
-                bytes(size)
-            ))?;
-        }
+        let line = json!({"sessions": sessions, "bytes": size, "keepDays": limits.keep_days, "maxBytes": limits.max_bytes});
+        let (sessions, kept) = (count(sessions, "session"), retention::describe(limits));
+        out.json_or_line(
+            &line,
+            format!("Forgot the texts of {sessions}. The journal has {}, and {kept}.", bytes(size)),
+        )?;
         if limits.max_bytes.is_some_and(|max_bytes| size > max_bytes) {
-            tell(
+            tell!(
                 "note: the rest is events, and the texts of sessions that are active or have no times. `governor forget --drop` removes events too, with their costs",
             );
         }
@@ -68,12 +54,8 @@ impl Args {
 
 /// A number without a unit is refused, because a size in bytes that was meant in megabytes would erase everything.
 fn size(text: &str) -> Result<u64, &'static str> {
-    let text = text.trim().to_lowercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let factor = UNITS
-        .iter()
-        .find(|(name, _)| !unit.is_empty() && (*name == unit || name.strip_suffix('b') == Some(unit)));
-    let size =
-        number.trim().parse::<f64>().ok().zip(factor).map(|(number, (_, factor))| (number * factor) as u64);
-    size.filter(|size| *size > 0).ok_or("give a size with its unit, such as 500MB or 2GB")
+    let size = text.parse().ok().filter(|_| text.contains(char::is_alphabetic));
+    size.map(|ByteSize(size)| size)
+        .filter(|size| *size > 0)
+        .ok_or("give a size with its unit, such as 500MB or 2GB")
 }

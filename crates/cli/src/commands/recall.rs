@@ -7,7 +7,7 @@ use governor_engine::{Access, Command, Query};
 use serde_json::json;
 
 use crate::app::{App, now};
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Outcome, Status};
 use crate::terminal::Out;
 
 /// The size of a page, unless a host's shell sets another.
@@ -49,7 +49,7 @@ impl Args {
             }
             (None, reference) => self.original(app, reference.as_deref().unwrap_or_default())?,
         };
-        if app.json {
+        if out.wants_json {
             out.json(&json!({"ref": self.reference, "text": text}))?
         } else {
             out.exact(&text)?
@@ -66,6 +66,6 @@ impl Args {
         let recall = crate::hosts::program(app)?.recall_command();
         let how_to_go_on = |next| format!("`{recall} {}{lines} --page {next}`", reference.trim());
         governor_hosts::page(&text, limit.map_or(PAGE_BYTES, |(_, bytes)| bytes), number.get(), how_to_go_on)
-            .map_err(|last| Failure::input(format!("--page: the last page is {last}")))
+            .map_err(|last| bad_input!("--page: the last page is {last}"))
     }
 }

@@ -32,17 +32,15 @@ impl Args {
                 let passes = |replay: &Replay| replay.is_ok() && !(self.strict && rules_changed(replay));
                 status = status.max(Status::of_check(replay.as_ref().is_ok_and(passes)));
                 match replay {
-                    Ok(replay) if app.json => out.json(&as_json(id, &replay))?,
+                    Ok(replay) if out.wants_json => out.json(&as_json(id, &replay))?,
                     Ok(replay) => print(id, &replay, out)?,
                     Err(error) if !error.is_damage() => return Err(error.into()),
-                    Err(damage) if app.json => {
+                    Err(damage) => {
                         let (events, damage) =
                             (batch.engine.session(id)?.map(|info| info.events), damage.to_string());
-                        out.json(&json!({
-                            "session": id, "ok": false, "events": events, "stateHash": null, "damage": damage,
-                        }))?;
+                        let line = json!({"session": id, "ok": false, "events": events, "stateHash": null, "damage": damage});
+                        out.json_or_line(&line, format!("DAMAGED   {}", inline(&damage)))?;
                     }
-                    Err(damage) => out.line(format_args!("DAMAGED   {}", inline(&damage.to_string())))?,
                 }
             }
         }
@@ -68,18 +66,20 @@ fn as_json(id: &SessionId, replay: &Replay) -> serde_json::Value {
 fn print(id: &SessionId, replay: &Replay, out: &mut Out) -> Outcome<()> {
     let (id, events, hash) = (inline(id.as_str()), count(replay.events, "event"), replay.state_hash.short());
     match &replay.verdict {
-        Verdict::Diverged(divergence) if divergence.rules_changed => out.line(format_args!(
+        Verdict::Diverged(divergence) if divergence.rules_changed => writeln!(
+            out,
             "ok        {id}  {events} verified and folded, state {hash}; rules changed, so event {} is decided otherwise today",
             divergence.seq
-        )),
+        ),
         Verdict::Diverged(divergence) => {
             let Divergence { seq, cause, recorded, decided, .. } = &**divergence;
-            out.line(format_args!("DIVERGED  session {id}, event {seq}, about input {cause}"))?;
-            out.line(format_args!("  recorded  {}\n  today     {}", json!(recorded), json!(decided)))
+            writeln!(out, "DIVERGED  session {id}, event {seq}, about input {cause}")?;
+            writeln!(out, "  recorded  {}\n  today     {}", json!(recorded), json!(decided))
         }
-        Verdict::Forgotten => out.line(format_args!(
+        Verdict::Forgotten => writeln!(
+            out,
             "ok        {id}  {events} verified and folded, state {hash}; its text was forgotten, so it cannot be re-decided"
-        )),
-        _ => out.line(format_args!("ok        {id}  {events} re-decided, state {hash}")),
+        ),
+        _ => writeln!(out, "ok        {id}  {events} re-decided, state {hash}"),
     }
 }

@@ -12,7 +12,7 @@ use governor_proxy::{Recording, RequestChange};
 use serde_json::json;
 
 use crate::app::App;
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Outcome, Status};
 use crate::format::{count, time};
 use crate::policies;
 use crate::terminal::{Out, inline};
@@ -51,33 +51,26 @@ impl Args {
         let listed: Vec<_> =
             if self.all { recording.all().to_vec() } else { recording.turns().cloned().collect() };
         if listed.is_empty() && self.number.is_none() {
-            return list_unrecorded(&engine, &id, app, out);
+            return list_unrecorded(&engine, &id, out);
         } else if listed.is_empty() {
-            return Err(Failure::input(format_args!(
+            return Err(bad_input!(
                 "session {id} has no recorded request: only `governor run` and `governor proxy` record them"
-            )));
+            ));
         }
         let Some(number) = self.number else {
-            return list(&recording, &listed, &engine.request_events(&id)?, app, out);
+            return list(&recording, &listed, &engine.request_events(&id)?, out);
         };
-        let past_the_end =
-            || Failure::input(format_args!("session {id} has only {}", count(listed.len(), "request")));
+        let past_the_end = || bad_input!("session {id} has only {}", count(listed.len(), "request"));
         let recorded = listed.get(number - 1).ok_or_else(past_the_end)?;
         let version = if self.original { Version::Original } else { Version::Sent };
 
         if self.diff {
             let Some(earlier) = listed[..number - 1].last() else {
-                return Err(Failure::input("request 1 has no request before it to compare it with"));
+                return Err(bad_input!("request 1 has no request before it to compare it with"));
             };
             let change = recording.change(earlier, recorded, version)?;
             let usage = recording.usage(earlier)?.zip(recording.usage(recorded)?);
-            return show_change(
-                number,
-                change,
-                usage.map(|(earlier, later)| (earlier.prompt(), later)),
-                app,
-                out,
-            );
+            return show_change(number, change, usage.map(|(earlier, later)| (earlier.prompt(), later)), out);
         }
         let body = match &self.policy {
             Some(policy) => {
@@ -92,9 +85,9 @@ impl Args {
             None => recording.body(recorded, version)?,
         };
         if body.is_empty() && !self.reply {
-            return Err(Failure::input(
-                "that body was not recorded, because it was empty, too large or no text",
-            ));
+            return Err(
+                bad_input!("that body was not recorded, because it was empty, too large or no text",),
+            );
         }
         out.exact(&body).map(|()| Status::Fine)
     }
@@ -104,9 +97,7 @@ impl Args {
         if Path::new(&self.session).is_file()
             && let Some(bundle) = read_bundles(Path::new(&self.session))?.first()
         {
-            let mut engine = Engine::in_memory()?;
-            let id = engine.import_bundle(bundle)?.session;
-            return Ok((engine, id));
+            return Ok((bundle.open()?, bundle.session().clone()));
         }
         let engine = app.open(Access::ReadOnly)?;
         let id = engine.find_session(&self.session)?.id;
@@ -115,40 +106,26 @@ impl Args {
 }
 
 /// The requests of a session that did not pass through the proxy.
-fn list_unrecorded(engine: &Engine, id: &SessionId, app: &App, out: &mut Out) -> Outcome {
+fn list_unrecorded(engine: &Engine, id: &SessionId, out: &mut Out) -> Outcome {
     for (event, number) in engine.latest_events(id, &["request"], u32::MAX)?.iter().rev().zip(1..) {
         let Body::Fact(Fact::Governor(governor_core::Fact::Request(request))) = event.body(id)? else {
             continue;
         };
-        match app.json {
-            true => out.json(
-                &json!({"number": number, "event": event.seq, "at": event.at, "model": request.model}),
-            )?,
-            false => out.line(format_args!(
-                "{number:4}  event {:<5}  {}  {}",
-                event.seq,
-                time(event.at),
-                inline(&request.model)
-            ))?,
-        }
+        let (seq, at, model) = (event.seq, event.at, request.model);
+        let text = format!("{number:4}  event {seq:<5}  {}  {}", time(at), inline(&model));
+        out.json_or_line(&json!({"number": number, "event": seq, "at": at, "model": model}), text)?;
     }
     Ok(Status::Fine)
 }
 
 /// `events` has the event of each request that is part of the conversation.
-fn list(
-    recording: &Recording,
-    listed: &[RecordedExchange],
-    events: &[u64],
-    app: &App,
-    out: &mut Out,
-) -> Outcome {
+fn list(recording: &Recording, listed: &[RecordedExchange], events: &[u64], out: &mut Out) -> Outcome {
     let events: BTreeMap<_, _> = recording.turns().map(|turn| turn.seq).zip(events).collect();
     for (recorded, number) in listed.iter().zip(1..) {
         let event = events.get(&recorded.seq).copied().unwrap_or(&recorded.seq);
         let (details, path) = (&recorded.exchange.details, recording.path(recorded)?);
         let is_edited = recorded.exchange.is_edited();
-        if app.json {
+        if out.wants_json {
             let mut row = json!(details);
             (row["number"], row["seq"], row["at"]) = (json!(number), json!(recorded.seq), json!(recorded.at));
             (row["path"], row["edited"], row["event"]) = (json!(path), json!(is_edited), json!(event));
@@ -182,13 +159,14 @@ fn show_change(
     number: usize,
     change: Option<RequestChange>,
     usage: Option<(Tokens, governor_core::input::Usage)>,
-    app: &App,
     out: &mut Out,
 ) -> Outcome {
-    // These are the earlier prompt's tokens that missed the cache. Without usage, a token is taken as four bytes.
+    // These are the earlier prompt's tokens that missed the cache. Without usage, they are estimated.
     let measured = usage.map(|(earlier, usage)| earlier.min(usage.prompt()) - usage.cache_read);
-    let tokens = change.as_ref().map(|change| measured.unwrap_or(Tokens(change.difference.bytes_after / 4)));
-    if app.json {
+    let tokens = change
+        .as_ref()
+        .map(|change| measured.unwrap_or(Tokens(change.difference.bytes_after / Tokens::USUAL_BYTES)));
+    if out.wants_json {
         let difference = change.as_ref().map(|RequestChange { difference, is_governors }| {
             json!({"summary": difference.summary, "excerpts": difference.excerpts, "byGovernor": is_governors})
         });
@@ -197,18 +175,12 @@ fn show_change(
     }
     let earlier = number - 1;
     match change.zip(tokens) {
-        None => out.line(format_args!(
-            "Request {number} begins with all of request {earlier}, and only adds to it."
-        ))?,
+        None => writeln!(out, "Request {number} begins with all of request {earlier}, and only adds to it.")?,
         Some((RequestChange { difference, is_governors }, Tokens(tokens))) => {
-            out.line(format_args!(
-                "Request {number} first differs from request {earlier} here: {difference}"
-            ))?;
+            writeln!(out, "Request {number} first differs from request {earlier} here: {difference}")?;
             let who = if is_governors { "The governor made this edit" } else { "The host made this change" };
             let about = if measured.is_some() { "" } else { "about " };
-            out.line(format_args!(
-                "{who}. It cost {about}{tokens} tokens that could not be read from the cache."
-            ))?;
+            writeln!(out, "{who}. It cost {about}{tokens} tokens that could not be read from the cache.")?;
         }
     }
     Ok(Status::Fine)

@@ -9,7 +9,8 @@ use std::sync::{Arc, mpsc};
 
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine};
-use governor_hosts::{Environment, Launch, ProxyMarker, Wrappers, host_for_program, host_named};
+use governor_hosts::{Launch, ProxyMarker, Wrappers, host_for_program, host_named};
+use governor_proxy::Listener;
 
 use crate::app::{App, variable};
 use crate::closing_line::closing_line;
@@ -17,7 +18,7 @@ use crate::failure::{Failure, Outcome, Status};
 use crate::hosts::{self, Host, host_parser};
 use crate::proxying::{ProxyArgs, listen, without_journal};
 use crate::signals;
-use crate::terminal::{Out, tell};
+use crate::terminal::Out;
 
 /// The most that every known host passes on of a tool's result.
 const RECALL_PAGE_BYTES: usize = 32_000;
@@ -54,7 +55,7 @@ impl Args {
                 Err(failure)
                     if self.wrapper && !matches!(failure, Failure::Other(Status::OfCommand(_), _)) =>
                 {
-                    tell(format_args!("governor: this run is not governed: {failure}"));
+                    tell!("governor: this run is not governed: {failure}");
                 }
                 outcome => return outcome,
             }
@@ -68,13 +69,13 @@ impl Args {
     }
 
     fn run_host(&self, app: &App, host: Host) -> Outcome {
-        let (environment, scratch) = (
-            hosts::environment()?,
-            tempfile::Builder::new().prefix("governor-").tempdir().map_err(Failure::input)?,
-        );
+        let scratch = tempfile::Builder::new().prefix("governor-").tempdir().map_err(Failure::input)?;
+        let (environment, listener) = (hosts::environment()?, listen(0)?);
+        let url = listener.url();
+        let launch = Launch::new(&environment, &url, scratch.path(), self.command[1..].to_vec());
         let ended = match &self.proxy.replay {
-            Some(source) => self.replay(app, source, host, &environment, scratch.path())?,
-            None => Some(self.govern(app, host, &environment, scratch.path())?),
+            Some(source) => self.replay(app, source, host, listener, launch)?,
+            None => Some(self.govern(app, host, listener, launch)?),
         };
         drop(scratch);
         Ok(ended.map_or(Status::CheckFailed, |status| Status::OfCommand(signals::end_like(status))))
@@ -84,19 +85,12 @@ impl Args {
         &self,
         app: &App,
         host: Host,
-        environment: &Environment,
-        scratch: &Path,
+        listener: Listener,
+        mut launch: Launch<'_>,
     ) -> Outcome<ExitStatus> {
-        let (listener, journal) =
-            (listen(0)?, std::path::absolute(app.journal_path()?).map_err(Failure::input)?);
-        let (url, recall_server) = (listener.url(), recall_server(app, &journal)?);
-        let mut launch = Launch::new(
-            environment,
-            &url,
-            scratch,
-            Some(&recall_server[..]).filter(|_| !self.proxy.shadow),
-            self.command[1..].to_vec(),
-        );
+        let (environment, journal) =
+            (launch.environment, std::path::absolute(app.journal_path()?).map_err(Failure::input)?);
+        launch.recall_server = Some(recall_server(app, &journal)?).filter(|_| !self.proxy.shadow);
         launch.program = Some(hosts::program(app)?);
         host.launch(&mut launch)?;
         if let Some(reason) = launch.ungoverned.take() {
@@ -111,10 +105,10 @@ impl Args {
         {
             if self.wrapper {
                 // An outer `run` governs this start already.
-                _ = std::fs::remove_dir_all(scratch);
+                _ = std::fs::remove_dir_all(launch.scratch);
                 return Err(self.become_command());
             }
-            return Err(Failure::input(
+            return Err(bad_input!(
                 "the base URL leads to a governor's proxy already, so run the command without `governor run`",
             ));
         }
@@ -128,31 +122,24 @@ impl Args {
         settings.has_recall = launch.has_recall || (self.proxy.shadow && is_coding_host(host));
         let engine =
             app.open(Access::Brief).or_else(|failure| without_journal(app, &failure, &mut settings))?;
-        let running = self.proxy.start(
-            app,
-            listener,
-            self.proxy.upstreams(launch.upstreams.clone())?,
-            engine,
-            settings,
-        )?;
+        let upstreams = self.proxy.upstreams(launch.upstreams.clone())?;
+        let running = self.proxy.start(app, listener, upstreams, engine, settings)?;
         // A program that starts a wrapper gets only the host's own output.
         let is_quiet = self.wrapper && !io::stderr().is_terminal();
         launch.notes.retain(|_| !is_quiet);
         let ended = self.start_command(launch);
         let totals = running.proxy.stop();
-        warnings.try_iter().for_each(|problem| tell(format_args!("governor: warning: {problem}")));
+        warnings.try_iter().for_each(|problem| tell!("governor: warning: {problem}"));
         let status = ended?;
         if !is_quiet && (totals.requests > 0 || !self.wrapper) {
-            tell(format_args!("governor: {}", closing_line(app, &totals)));
+            tell!("governor: {}", closing_line(app, &totals));
         }
         let is_wrapped = self.wrapper || Wrappers::new(environment).comes_first(host);
         let resume = totals.sessions.first().and_then(|id| host.profile().wrapping.resume(id.root()));
         if let Some(arguments) = resume.filter(|_| !is_wrapped) {
             let shadow = if self.proxy.shadow { " --shadow" } else { "" };
             let (journal, program) = (hosts::program(app)?.journal_option(), host.profile().program);
-            tell(format_args!(
-                "governor: resume with `governor run{shadow}{journal} -- {program} {arguments}`."
-            ));
+            tell!("governor: resume with `governor run{shadow}{journal} -- {program} {arguments}`.");
         }
         Ok(status)
     }
@@ -163,28 +150,20 @@ impl Args {
         app: &App,
         source: &str,
         host: Host,
-        environment: &Environment,
-        scratch: &Path,
+        listener: Listener,
+        mut launch: Launch<'_>,
     ) -> Outcome<Option<ExitStatus>> {
         let (replay, bundles) = self.proxy.prepare_replay(app, source, is_coding_host(host))?;
         // The recall tool answers from a copy, so that a replay adds nothing to the journal.
-        let journal = scratch.join("replay.db");
+        let journal = launch.scratch.join("replay.db");
         let mut copy = Engine::open(&journal, Access::Create)?;
         bundles.iter().try_for_each(|bundle| copy.import_bundle(bundle).map(drop))?;
         let was_governed = copy.sessions()?.iter().any(|session| session.summary.mode == Mode::Govern);
 
-        let listener = listen(0)?;
-        let (url, recall_server) = (listener.url(), recall_server(app, &journal)?);
-        let mut launch = Launch::new(
-            environment,
-            &url,
-            scratch,
-            Some(&recall_server[..]).filter(|_| was_governed),
-            self.command[1..].to_vec(),
-        );
+        launch.recall_server = Some(recall_server(app, &journal)?).filter(|_| was_governed);
         host.launch(&mut launch)?;
         if let Some(reason) = &launch.ungoverned {
-            return Err(Failure::input(format_args!("nothing was replayed. {reason}")));
+            return Err(bad_input!("nothing was replayed. {reason}"));
         }
         let missing_keys = KEY_VARIABLES
             .into_iter()
@@ -199,7 +178,7 @@ impl Args {
     }
 
     fn start_command(&self, launch: Launch<'_>) -> Outcome<ExitStatus> {
-        launch.notes.iter().for_each(|note| tell(format_args!("governor: {note}")));
+        launch.notes.iter().for_each(|note| tell!("governor: {note}"));
         // A wrapper would only start a second governor.
         let (name, wrappers) = (&self.command[0], Wrappers::new(launch.environment));
         let is_wrapped =
@@ -207,7 +186,7 @@ impl Args {
         let mut command =
             Command::new(wrappers.real_program(name).filter(|_| is_wrapped).unwrap_or(name.into()));
         let status = signals::run(command.args(launch.arguments).envs(launch.variables));
-        launch.afterwards.and_then(|finish| finish()).inspect(|note| tell(format_args!("governor: {note}")));
+        launch.afterwards.and_then(|finish| finish()).inspect(|note| tell!("governor: {note}"));
         status.map_err(|error| self.start_failure(error))
     }
 

@@ -7,8 +7,8 @@ use governor_audit::{Hit, Pattern, Scope};
 use governor_engine::Access;
 
 use crate::app::App;
-use crate::escape::{inline, tell};
-use crate::failure::{Failure, Outcome, Status};
+use crate::escape::inline;
+use crate::failure::{Outcome, Status};
 use crate::filters::FilterArgs;
 use crate::format::count;
 use crate::journal::{open_whole, request_event};
@@ -41,7 +41,7 @@ impl Args {
         // It stays open, so that the threads' own connections need not set up the journal's log again.
         let engine = open_whole(app)?;
         if engine.journal().is_index_due()? {
-            tell("note: indexing the new texts, which makes later searches quick");
+            tell!("note: indexing the new texts, which makes later searches quick");
             // A journal that is busy or read-only is searched without the index.
             _ = app.open(Access::Brief).and_then(|engine| Ok(engine.journal().update_index()?));
         }
@@ -63,17 +63,13 @@ impl Args {
         if hits.is_empty() {
             let long_enough =
                 self.request.map(|number| format!(" with {} or more", count(number.get(), "request")));
-            tell(format_args!("note: no session{} holds that text", long_enough.unwrap_or_default()));
-        } else if app.json {
+            tell!("note: no session{} holds that text", long_enough.unwrap_or_default());
+        } else if out.wants_json {
             hits.iter().try_for_each(|hit| out.json(hit))?;
         } else {
             for hits in hits.chunk_by(|one, other| one.session == other.session) {
                 let time = zone.minute(hits[0].at).map(|time| format!(", from {time}")).unwrap_or_default();
-                out.line(format_args!(
-                    "{}  {}{time}",
-                    inline(hits[0].session.as_str()),
-                    count(hits.len(), "hit")
-                ))?;
+                writeln!(out, "{}  {}{time}", inline(hits[0].session.as_str()), count(hits.len(), "hit"))?;
                 hits.iter().try_for_each(|hit| out.line(line(hit, self.request)))?;
             }
         }
@@ -82,8 +78,7 @@ impl Args {
 }
 
 pub(super) fn pattern(text: &str, ignore_case: bool) -> Outcome<Pattern> {
-    Pattern::new(text, ignore_case)
-        .ok_or_else(|| Failure::input("the text to look for is empty, or too long"))
+    Pattern::new(text, ignore_case).ok_or_else(|| bad_input!("the text to look for is empty, or too long"))
 }
 
 fn line(hit: &Hit, request: Option<NonZeroUsize>) -> String {

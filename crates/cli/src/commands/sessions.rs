@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use governor_audit::labels::excerpt;
+use governor_audit::labels::{excerpt, folder_name};
 use governor_audit::summary::{LIST_PRICE_NOTE, gaps_in};
 use governor_audit::{Ledger, TimeZone, Total};
 use governor_core::Decimal;
@@ -11,10 +11,9 @@ use serde::Serialize;
 
 use crate::app::App;
 use crate::describe::name;
-use crate::escape::tell;
 use crate::failure::Outcome;
 use crate::filters::{FilterArgs, PriceArgs};
-use crate::format::{cost, folder_name, table};
+use crate::format::{cost, table};
 use crate::journal::{load_bills, open_whole_or_empty};
 use crate::terminal::Out;
 
@@ -65,7 +64,7 @@ impl Args {
         let engine = open_whole_or_empty(app)?;
         let sessions = engine.sessions()?;
         if sessions.is_empty() {
-            tell(format_args!("note: {} has no sessions yet", app.journal_path()?.display()));
+            tell!("note: {} has no sessions yet", app.journal_path()?.display());
         }
         let (bills, status) = load_bills(app, &engine, &sessions)?;
         let (ledger, had_sessions) = (Ledger::new(bills).filtered(&filter), !sessions.is_empty());
@@ -101,7 +100,7 @@ impl Args {
         }
         listed.drain(..listed.len().saturating_sub(self.limit.unwrap_or(usize::MAX)));
 
-        if app.json {
+        if out.wants_json {
             listed.iter().try_for_each(|session| out.json(session))?;
         } else if !listed.is_empty() {
             let updated = format!("updated ({})", zone.name());
@@ -112,11 +111,9 @@ impl Args {
             out.line(table(headings, listed.into_iter().map(|session| row(session, &zone))))?;
             out.flush()?;
             let notes = total.usd.map(|_| LIST_PRICE_NOTE.to_owned()).into_iter();
-            notes
-                .chain(gaps_in(&total, &Total::default()))
-                .for_each(|note| tell(format_args!("note: {note}")));
+            notes.chain(gaps_in(&total, &Total::default())).for_each(|note| tell!("note: {note}"));
         } else if had_sessions {
-            tell("note: no session passes the filters");
+            tell!("note: no session passes the filters");
         }
         Ok(status)
     }
@@ -129,7 +126,7 @@ fn row(Listed { session, project, title, model, total, .. }: Listed<'_>, zone: &
         id.to_string(),
         summary.host,
         if summary.forgotten { format!("{mode}, forgotten") } else { mode },
-        project.map_or("-", folder_name).to_owned(),
+        project.map_or("-", |path| folder_name(path).unwrap_or(path)).to_owned(),
         excerpt(title.as_deref().unwrap_or("-"), TITLE_CHARS),
         model.unwrap_or("-").to_owned(),
         zone.minute(summary.updated).unwrap_or_else(|| "-".to_owned()),

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use crate::app::{App, now};
 use crate::describe::name;
 use crate::failure::{Failure, Outcome, Status};
+use crate::files;
 use crate::format::{count, table};
-use crate::json_file;
 use crate::terminal::{Out, inline};
 
 /// Compile, check and show shadow manifests: what a token budget would have kept of a prompt
@@ -47,14 +47,14 @@ impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         match self.action {
             Action::Compile { file } => compile(&file, app, out).map(|()| Status::Fine),
-            Action::Verify { file } => verify(&file, app, out),
+            Action::Verify { file } => verify(&file, out),
             Action::Show { session, seq } => show(&session, seq, app, out).map(|()| Status::Fine),
         }
     }
 }
 
 fn compile(file: &Path, app: &App, out: &mut Out) -> Outcome<()> {
-    let prompt: Prompt<TextSegment> = json_file::read(file)?;
+    let prompt: Prompt<TextSegment> = files::json(file)?;
     let manifest = prompt.hashed().compile().map_err(|error| Failure::in_file(file, error))?;
     if prompt.run_id.is_empty() {
         return Err(Failure::in_file(file, "runId: is empty"));
@@ -66,23 +66,22 @@ fn compile(file: &Path, app: &App, out: &mut Out) -> Outcome<()> {
         engine.handle(&session, now(), start)?;
     }
     engine.handle(&session, now(), Command::Shadow(prompt))?;
-    print(manifest, app, out)
+    print(manifest, out)
 }
 
-fn verify(file: &Path, app: &App, out: &mut Out) -> Outcome {
-    let (text, mut status) = (json_file::text(file)?, None);
+fn verify(file: &Path, out: &mut Out) -> Outcome {
+    let (text, mut status) = (files::json_text(file)?, None);
     for (document, number) in serde_json::Deserializer::from_str(&text).into_iter::<Value>().zip(1..) {
         let verdict = governor_shadow::verify(&document.map_err(|error| Failure::in_file(file, error))?);
         status = status.max(Some(Status::of_check(verdict.is_ok())));
         match verdict {
-            Ok(manifest) if app.json => {
-                out.json(&json!({"ok": true, "manifestHash": manifest.manifest_hash}))
+            Ok(Manifest { manifest_hash: hash, .. }) => {
+                out.json_or_line(&json!({"ok": true, "manifestHash": hash}), format!("ok      {hash}"))
             }
-            Err(error) if app.json => {
-                out.json(&json!({"ok": false, "field": error.field, "problem": error.problem}))
-            }
-            Ok(manifest) => out.line(format_args!("ok      {}", manifest.manifest_hash)),
-            Err(error) => out.line(format_args!("FAILED  document {number}: {}", inline(&error.to_string()))),
+            Err(error) => out.json_or_line(
+                &json!({"ok": false, "field": error.field, "problem": error.problem}),
+                format!("FAILED  document {number}: {}", inline(&error.to_string())),
+            ),
         }?;
     }
     status.ok_or_else(|| Failure::in_file(file, "it holds no manifest"))
@@ -94,20 +93,18 @@ fn show(session: &str, seq: Option<u64>, app: &App, out: &mut Out) -> Outcome<()
     let history = engine.history(&id)?;
     let mut manifests = history.manifests().peekable();
     if manifests.peek().is_none() {
-        return Err(Failure::input(format_args!(
+        return Err(bad_input!(
             "session {id} has no manifests: a session gets them from its start, by shadowBudgetTokens in the policy or by `import --shadow-budget` into a journal that does not have it yet"
-        )));
+        ));
     }
     match seq {
         Some(seq) => {
-            let none = || {
-                Failure::input(format!("event {seq} has no manifest: `shadow show {id}` lists those that do"))
-            };
+            let none = || bad_input!("event {seq} has no manifest: `shadow show {id}` lists those that do");
             let stored =
                 manifests.find(|stored| (stored.cause..=stored.seq).contains(&seq)).ok_or_else(none)?;
-            print(rebuild(&stored)?, app, out)
+            print(rebuild(&stored)?, out)
         }
-        None if app.json => manifests.try_for_each(|stored| print(rebuild(&stored)?, app, out)),
+        None if out.wants_json => manifests.try_for_each(|stored| print(rebuild(&stored)?, out)),
         None => {
             let rows = manifests
                 .map(|stored| Ok(row(stored.seq, &rebuild(&stored)?)))
@@ -138,8 +135,8 @@ fn row(seq: u64, manifest: &Manifest) -> [String; 7] {
     ]
 }
 
-fn print(manifest: Manifest, app: &App, out: &mut Out) -> Outcome<()> {
-    if app.json {
+fn print(manifest: Manifest, out: &mut Out) -> Outcome<()> {
+    if out.wants_json {
         return out.json(&Compiled::from(manifest));
     }
     let rows = manifest.decisions.iter().map(|decision| {
@@ -147,16 +144,17 @@ fn print(manifest: Manifest, app: &App, out: &mut Out) -> Outcome<()> {
         [id, name(&decision.kind), tokens, name(&decision.proposed_decision), name(&decision.reason)]
     });
     out.line(table(["segment", "kind", ">tokens", "proposed", "reason"], rows))?;
-    out.line(format_args!(
+    writeln!(
+        out,
         "\nA budget of {} would keep {} of {}, in {} of {}.",
         manifest.shadow_budget_tokens,
         manifest.proposed_estimated_tokens,
         count(manifest.actual_estimated_tokens, "token"),
         manifest.included_count(),
-        count(manifest.decisions.len(), "segment"),
-    ))?;
+        count(manifest.decisions.len(), "segment")
+    )?;
     if manifest.required_over_budget {
         out.line("The required segments alone exceed it.")?;
     }
-    out.line(format_args!("manifestHash {}", manifest.manifest_hash))
+    writeln!(out, "manifestHash {}", manifest.manifest_hash)
 }

@@ -25,7 +25,7 @@ impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let (engine, session) = open_session(app, &self.session)?;
         for explanation in governor_audit::explain(&engine, &session.id, self.seq)? {
-            if !app.json {
+            if !out.wants_json {
                 print(&explanation, &session.id, out)?;
             } else if explanation.event.seq >= self.seq {
                 out.json(&explanation)?;
@@ -44,10 +44,7 @@ fn print(
     let policy = policy.iter().map(|(key, value)| ("policy", format!("{key} = {value}")));
     let width = notes.iter().map(|(label, _)| label.len()).fold(7, usize::max);
     for (label, note) in notes.iter().cloned().chain(policy) {
-        out.line(format_args!("       {label:<width$} {}", inline(&note)))?;
+        writeln!(out, "       {label:<width$} {}", inline(&note))?;
     }
-    texts
-        .iter()
-        .filter(|text| !text.is_empty())
-        .try_for_each(|text| out.line(format_args!("\n{}", text.trim_end())))
+    texts.iter().filter(|text| !text.is_empty()).try_for_each(|text| writeln!(out, "\n{}", text.trim_end()))
 }

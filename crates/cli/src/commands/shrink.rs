@@ -1,24 +1,19 @@
 //! `governor shrink`.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use governor_audit::session::{Audit, Entry, Scenario, difference_at, first_difference};
-use governor_audit::{PriceList, SessionBill};
-use governor_core::Timestamp;
-use governor_core::decision::Rule;
-use governor_engine::{Bundle, Engine, Fact, History};
+use governor_audit::Disagreement;
+use governor_engine::Bundle;
 use governor_import::read_bundles;
 
-use super::audit::decide_anew;
 use super::{export, whatif};
 use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::count;
 use crate::sharing::SharingArgs;
-use crate::terminal::{Out, tell};
+use crate::terminal::Out;
 
 /// Remove inputs from a bundle for as long as a check still fails in the same way
 ///
@@ -46,109 +41,61 @@ pub(crate) struct Args {
     sharing: SharingArgs,
 }
 
-enum Check {
-    Invariants,
-    Agreement(Vec<Scenario>),
-    Command(String),
-}
-
-/// How a check failed. A smaller bundle counts only if it fails in the same way.
-#[derive(PartialEq)]
-enum Symptom {
-    /// An invariant is broken, in these words. Numbers are left out, because they change as inputs go.
-    Violation(String),
-    /// About this input, each policy applies these rules.
-    Difference { at: Timestamp, input: Box<Fact>, rules: Vec<BTreeSet<Option<Rule>>> },
-    /// The command exits with this status.
-    Exit(Option<i32>),
-}
-
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let check = match (self.check, &self.policies[..]) {
-            (Some(command), _) if command.contains("{}") => Check::Command(command.replace("{}", r#""$1""#)),
-            (Some(command), _) => Check::Command(format!(r#"{} "$1""#, command.trim_end())),
-            (None, []) => Check::Invariants,
-            (None, [_]) => return Err(Failure::input("--policy: name two policies that act differently")),
-            (None, names) => {
-                let scenarios = names.iter().map(|name| whatif::scenario(name, self.phase.as_deref()));
-                Check::Agreement(scenarios.collect::<Outcome<_>>()?)
-            }
-        };
+        if self.policies.len() == 1 {
+            return Err(bad_input!("--policy: name two policies that act differently"));
+        }
+        let scenarios = self.policies.iter().map(|name| whatif::scenario(name, self.phase.as_deref()));
+        let scenarios: Vec<_> = scenarios.collect::<Outcome<_>>()?;
         let [bundle] = &self.sharing.mask(read_bundles(&self.bundle)?)?[..] else {
             return Err(Failure::in_file(&self.bundle, "it holds several sessions: export one"));
         };
-        let symptom = check.symptom(bundle, |history| {
-            let turn_of = |seq| history.turns().iter().rfind(|turn| turn.seq <= seq).map(|turn| turn.seq);
-            self.event.map(|seq| turn_of(seq).unwrap_or(seq))
-        })?;
-        let fails_alike = |candidate: &Bundle| {
-            let same_input = |history: &History<'_>| {
-                let Some(Symptom::Difference { at, input, .. }) = &symptom else { return None };
-                let turn = history.turns().iter().find(|turn| (turn.at, &turn.fact) == (*at, input));
-                // No event has the number 0, so a candidate without the input has no difference about it.
-                Some(turn.map_or(0, |turn| turn.seq))
-            };
-            Outcome::Ok(symptom.is_some() && check.symptom(candidate, same_input)? == symptom)
+        let (case, if_none) = if let Some(command) = &self.check {
+            (
+                shrink_alike(bundle, |bundle| failed_status(command, bundle))?,
+                "the command succeeds on it, and must fail",
+            )
+        } else if scenarios.is_empty() {
+            (
+                shrink_alike(bundle, violation)?,
+                "every invariant holds; --policy and --check name other checks",
+            )
+        } else {
+            let found = Disagreement::find(bundle, &scenarios, self.event)?;
+            let case = bundle
+                .shrink(|smaller| found.as_ref().map_or(Ok(false), |it| it.is_in(smaller, &scenarios)))?;
+            (case, "the policies act alike on it, or on the event that was named")
         };
-        let Some(case) = bundle.shrink(fails_alike)? else {
-            return Err(Failure::in_file(
-                &self.bundle,
-                format_args!("nothing to shrink: {}", check.passing()),
-            ));
-        };
+        let case =
+            case.ok_or_else(|| Failure::in_file(&self.bundle, format!("nothing to shrink: {if_none}")))?;
         export::write(&case, self.output.as_deref(), app, out)?;
         let inputs = |bundle: &Bundle| bundle.events().iter().filter(|event| event.cause.is_none()).count();
-        tell(format_args!("kept {} of {}", inputs(&case), count(inputs(bundle), "input")));
+        tell!("kept {} of {}", inputs(&case), count(inputs(bundle), "input"));
         Ok(Status::Fine)
     }
 }
 
-impl Check {
-    /// How the check fails on a bundle, if it does. `input` may name the event about which policies must differ.
-    fn symptom(
-        &self,
-        bundle: &Bundle,
-        input: impl Fn(&History<'_>) -> Option<u64>,
-    ) -> Outcome<Option<Symptom>> {
-        let scenarios = match self {
-            Self::Invariants => {
-                let words =
-                    bundle.violation()?.map(|violation| violation.to_string().replace(char::is_numeric, ""));
-                return Ok(words.map(Symptom::Violation));
-            }
-            Self::Command(script) => return run_command(script, bundle),
-            Self::Agreement(scenarios) => scenarios,
-        };
-        let mut engine = Engine::in_memory()?;
-        let id = engine.import_bundle(bundle)?.session;
-        let history = engine.history(&id)?;
-        let (bill, prices) =
-            (SessionBill::load(&engine, &engine.find_session(id.as_str())?)?, PriceList::default());
-        let recorded = Audit::new(&bill, &history, &prices).without_text();
-        let audits =
-            scenarios.iter().map(|scenario| decide_anew(&recorded, scenario)).collect::<Outcome<Vec<_>>>()?;
-        let difference =
-            input(&history).map_or_else(|| first_difference(&audits), |seq| difference_at(&audits, seq));
-        Ok(difference.and_then(|difference| {
-            let turn = history.turns().iter().find(|turn| turn.seq == difference.seq)?;
-            let rules = |entries: &Vec<Entry>| entries.iter().map(|entry| entry.rule).collect();
-            let (input, rules) = (turn.fact.clone().into(), difference.decisions.iter().map(rules).collect());
-            Some(Symptom::Difference { at: turn.at, input, rules })
-        }))
-    }
-
-    fn passing(&self) -> &'static str {
-        match self {
-            Self::Invariants => "every invariant holds; --policy and --check name other checks",
-            Self::Agreement(_) => "the policies act alike on it, or on the event that was named",
-            Self::Command(_) => "the command succeeds on it, and must fail",
-        }
-    }
+/// The smallest bundle on which `check` finds the same failure as on this one; `None` if it finds none.
+fn shrink_alike<T: PartialEq>(
+    bundle: &Bundle,
+    check: impl Fn(&Bundle) -> Outcome<Option<T>>,
+) -> Outcome<Option<Bundle>> {
+    let failure = check(bundle)?;
+    bundle.shrink(|smaller| Ok(failure.is_some() && check(smaller)? == failure))
 }
 
-/// Each run gets an empty journal, so a command may import the bundle.
-fn run_command(script: &str, bundle: &Bundle) -> Outcome<Option<Symptom>> {
+/// The invariant that a bundle breaks. Numbers are left out, because they change as inputs go.
+fn violation(bundle: &Bundle) -> Outcome<Option<String>> {
+    Ok(bundle.violation()?.map(|violation| violation.to_string().replace(char::is_numeric, "")))
+}
+
+/// The exit code of a command that fails on a bundle. Each run gets an empty journal, so it may import the bundle.
+fn failed_status(command: &str, bundle: &Bundle) -> Outcome<Option<Option<i32>>> {
+    let script = &match command.contains("{}") {
+        true => command.replace("{}", r#""$1""#),
+        false => format!(r#"{} "$1""#, command.trim_end()),
+    };
     let run = || {
         let folder = tempfile::tempdir()?;
         let file = folder.path().join("bundle.jsonl");
@@ -157,12 +104,10 @@ fn run_command(script: &str, bundle: &Bundle) -> Outcome<Option<Symptom>> {
         shell.args(["-c", script, "sh"]).arg(&file).env("GOVERNOR_JOURNAL", folder.path().join("journal.db"));
         shell.stdin(Stdio::null()).stdout(Stdio::null()).output()
     };
-    let output = run().map_err(|error| Failure::input(format_args!("--check: {error}")))?;
+    let output = run().map_err(|error| bad_input!("--check: {error}"))?;
     match output.status.code() {
         // The shell's own codes for a command that it could not run, which would fail on any bundle.
-        Some(126 | 127) => {
-            Err(Failure::input(format_args!("--check: {}", String::from_utf8_lossy(&output.stderr).trim())))
-        }
-        code => Ok((code != Some(0)).then_some(Symptom::Exit(code))),
+        Some(126 | 127) => Err(bad_input!("--check: {}", String::from_utf8_lossy(&output.stderr).trim())),
+        code => Ok((code != Some(0)).then_some(code)),
     }
 }

@@ -32,7 +32,7 @@ impl Args {
         let (setup, totals) = (state.setup(), state.totals());
         let [steered, compaction_requested] = [Rule::Steer, Rule::Compact].map(|rule| state.has_fired(rule));
 
-        if app.json {
+        if out.wants_json {
             let item = |item: &Item| {
                 json!({
                     "kind": item.kind, "item": item.id, "tool": tool(item), "text": item.text,
@@ -62,7 +62,7 @@ impl Args {
             ("triggers", format!("steer {}, compact {}", done(steered), done(compaction_requested))),
             ("context", format!("{} shown, {} left out", bytes(shown), bytes(left_out))),
         ] {
-            out.line(format_args!("{label:<10}{}", inline(&value)))?;
+            writeln!(out, "{label:<10}{}", inline(&value))?;
         }
         let rows = state.items().iter().map(|item| {
             [
@@ -73,7 +73,7 @@ impl Args {
                 item.shortened_by().map(|rule| rule.to_string()).unwrap_or_default(),
             ]
         });
-        out.line(format_args!("\n{}", table(["item", "ref", ">original", ">shown", "rule"], rows)))?;
+        writeln!(out, "\n{}", table(["item", "ref", ">original", ">shown", "rule"], rows))?;
         Ok(Status::Fine)
     }
 }

@@ -21,11 +21,7 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let status = of(app, &self.session)?;
-        if app.json {
-            out.json(&status)?
-        } else {
-            out.line(status)?
-        }
+        out.json_or_line(&status, &status)?;
         Ok(Status::Fine)
     }
 }

@@ -71,7 +71,7 @@ impl Args {
         let (done, waiting): (Vec<_>, Vec<_>) =
             trial.slots(rounds).partition(|slot| record.finished(*slot).is_some());
         if !done.is_empty() {
-            tell(format_args!("Going on after {}; --fresh starts again.", count(done.len(), "finished run")));
+            tell!("Going on after {}; --fresh starts again.", count(done.len(), "finished run"));
         }
         let mut stop = None;
         for (number, slot) in (done.len() + 1..).zip(&waiting) {
@@ -81,20 +81,16 @@ impl Args {
             }
             let task =
                 if trial.tasks.len() > 1 { format!(", task {}", slot.task + 1) } else { String::new() };
-            tell(format_args!(
-                "Run {number} of {}: {}{task}",
-                done.len() + waiting.len(),
-                trial.policies[slot.policy].0
-            ));
+            tell!("Run {number} of {}: {}{task}", done.len() + waiting.len(), trial.policies[slot.policy].0);
             let run = runner.run(&trial, *slot, &record)?;
             self.refuse_if_unmeasured(&run)?;
-            tell(format_args!("  {}", describe(&run)));
+            tell!("  {}", describe(&run));
             let is_stopped = run.ending == Ending::Stopped;
             record.add(run)?;
             stop = reason_to_stop(&runner, &record).filter(|_| is_stopped);
         }
         let results = results(&trial, &record, rounds);
-        match app.json {
+        match out.wants_json {
             true => results.iter().try_for_each(|result| out.json(result))?,
             false => print_comparison(out, summary(&results))?,
         }
@@ -116,10 +112,7 @@ impl Args {
         let output = fs::read_to_string(&run.log).unwrap_or_default();
         let last_lines =
             Vec::from_iter(output.lines().skip(output.lines().count().saturating_sub(5))).join("\n");
-        Err(Failure::input(format_args!(
-            "{problem}. Its output is in {}, and ends with:\n{last_lines}",
-            run.log.display()
-        )))
+        Err(bad_input!("{problem}. Its output is in {}, and ends with:\n{last_lines}", run.log.display()))
     }
 
     fn trial(&self) -> Outcome<Trial> {

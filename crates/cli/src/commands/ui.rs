@@ -36,10 +36,8 @@ impl Args {
         let live = Live::open(journal, self.prices.read(app)?, zone)?;
         let wait_for_signal = catch_termination().map_err(Failure::input)?;
         let server = Server::start(live, listen(self.port)?, now).map_err(Failure::input)?;
-        match app.json {
-            true => out.json(&json!({"listening": server.url()}))?,
-            false => out.line(format_args!("Open {} in your browser. Ctrl-C ends it.", server.url()))?,
-        }
+        let url = server.url();
+        out.json_or_line(&json!({"listening": url}), format!("Open {url} in your browser. Ctrl-C ends it."))?;
         out.flush()?;
         wait_for_signal();
         Ok(Status::Fine)

@@ -3,7 +3,7 @@
 use crate::app::App;
 use crate::failure::{Outcome, Status};
 use crate::hosts::{self, SiteArgs};
-use crate::terminal::{Out, tell};
+use crate::terminal::Out;
 use crate::wrappers;
 
 /// Undo `governor install`. The journal stays
@@ -17,15 +17,14 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let Some(site) = self.site.site()? else { return wrappers::uninstall(self.dry_run, app, out) };
+    pub(crate) fn run(self, _: &App, out: &mut Out) -> Outcome {
+        let Some(site) = self.site.site()? else { return wrappers::uninstall(self.dry_run, out) };
         let environment = hosts::environment()?;
         let installation = site.read(&environment)?;
-        hosts::change(&installation, &installation.uninstall()?, self.dry_run, app, out)?;
-        out.flush()?;
+        hosts::change(&installation, &installation.uninstall()?, self.dry_run, out)?;
 
         if let Some(other) = hosts::other_installation(site, &environment) {
-            tell(format_args!("It still runs here, until `governor uninstall {other}`."));
+            tell!("It still runs here, until `governor uninstall {other}`.");
         }
         Ok(Status::Fine)
     }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::app::App;
 use crate::batches::{self, Batch};
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Outcome, Status};
 use crate::format::count;
 use crate::terminal::{Out, inline};
 
@@ -33,32 +33,30 @@ impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let batches = batches::resolve(app, &self.names)?;
         if self.head.is_some() && batches.iter().map(|batch| batch.sessions.len()).sum::<usize>() != 1 {
-            return Err(Failure::input("--head belongs to one session: name it"));
+            return Err(bad_input!("--head belongs to one session: name it"));
         }
         let mut status = Status::Fine;
         for Batch { engine, sessions } in batches {
             let verifier = engine.verifier();
             for id in &sessions {
                 match self.verify(&verifier, id) {
-                    Ok((events, head)) if app.json => {
-                        out.json(&json!({"session": id, "ok": true, "events": events, "head": head}))?;
-                    }
                     Ok((events, head)) => {
-                        let head = head.map(|head| head.to_string()).unwrap_or_default();
-                        out.line(format_args!(
-                            "ok        {}  {}, head {head}",
-                            inline(id.as_str()),
-                            count(events, "event")
-                        ))?;
+                        let line = json!({"session": id, "ok": true, "events": events, "head": head});
+                        let (events, head) =
+                            (count(events, "event"), head.map(|head| head.to_string()).unwrap_or_default());
+                        out.json_or_line(
+                            &line,
+                            format!("ok        {}  {events}, head {head}", inline(id.as_str())),
+                        )?;
                     }
-                    Err(error) => status = report(app, out, Some(id), error)?,
+                    Err(error) => status = report(out, Some(id), error)?,
                 }
             }
             if self.names.is_empty()
                 && status == Status::Fine
                 && let Err(error) = verifier.verify_the_rest()
             {
-                status = report(app, out, None, error)?;
+                status = report(out, None, error)?;
             }
         }
         Ok(status)
@@ -77,13 +75,11 @@ impl Args {
     }
 }
 
-fn report(app: &App, out: &mut Out, session: Option<&SessionId>, error: Error) -> Outcome {
+fn report(out: &mut Out, session: Option<&SessionId>, error: Error) -> Outcome {
     if !error.is_damage() {
         return Err(error.into());
-    } else if app.json {
-        out.json(&json!({"session": session, "ok": false, "damage": error.to_string()}))?;
-    } else {
-        out.line(format_args!("DAMAGED   {}", inline(&error.to_string())))?;
     }
+    let line = json!({"session": session, "ok": false, "damage": error.to_string()});
+    out.json_or_line(&line, format!("DAMAGED   {}", inline(&error.to_string())))?;
     Ok(Status::CheckFailed)
 }

@@ -10,11 +10,9 @@ use governor_core::input::Ability;
 use governor_core::{Decimal, PolicyTable, SessionId};
 use governor_engine::Engine;
 
-use super::audit::decide_anew;
 use crate::app::App;
 use crate::batches::{self, Batch};
-use crate::escape::tell;
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Outcome, Status};
 use crate::filters::{FilterArgs, PriceArgs};
 use crate::format::count;
 use crate::journal::open_whole;
@@ -61,9 +59,11 @@ impl Args {
             .for_each(|can| _ = can.insert(Ability::Recall));
         let mut scenarios = Vec::new();
         for name in &self.policies {
-            let mut scenario = scenario(name, self.phase.as_deref())?;
-            (scenario.can, scenario.read_price) = (can.clone(), self.read_price);
-            scenarios.push(scenario);
+            scenarios.push(Scenario {
+                can: can.clone(),
+                read_price: self.read_price,
+                ..scenario(name, self.phase.as_deref())?
+            });
         }
         if self.names.is_empty() {
             open_whole(app)?;
@@ -73,7 +73,7 @@ impl Args {
             pass_over_forgotten(engine, sessions)?;
         }
         if batches.iter().all(|batch| batch.sessions.is_empty()) {
-            return Err(Failure::input(
+            return Err(bad_input!(
                 "the journal has no sessions to decide anew: `governor import PATH` adds some",
             ));
         }
@@ -89,27 +89,25 @@ impl Args {
                 batch.audit_each(app, ledger.filtered(&filter).sessions(), |engine, bill| {
                     let history = engine.history(&bill.id)?;
                     let recorded = Audit::new(bill, &history, &prices);
-                    let anew = scenarios.iter().map(|scenario| decide_anew(&recorded, scenario));
-                    let audits = beside_recorded
-                        .then(|| Ok(Audit::new(bill, &history, &prices)))
-                        .into_iter()
-                        .chain(anew);
-                    Ok(SessionComparison::of(&recorded, &names, &audits.collect::<Outcome<Vec<_>>>()?))
+                    let anew = scenarios.iter().map(|scenario| recorded.under(scenario));
+                    let as_recorded = beside_recorded.then(|| Ok(Audit::new(bill, &history, &prices)));
+                    let audits: Vec<_> = as_recorded.into_iter().chain(anew).collect::<Result<_, _>>()?;
+                    Ok(SessionComparison::of(&recorded, &names, &audits))
                 })?;
             comparison.sessions.extend(sessions);
             status = status.max(read).max(decided);
         }
-        if app.json {
+        if out.wants_json {
             comparison.sessions.iter().try_for_each(|session| out.json(session))?;
         } else if !comparison.sessions.is_empty() {
             print_comparison(out, ComparisonSummary::of(&comparison, &names))?;
             if can.is_none() {
-                tell(
+                tell!(
                     "note: each host has its recorded abilities. For `governor run`, add --can replace,evict,condense,condense_in_turn,steer",
                 );
             }
         } else if status == Status::Fine {
-            tell("note: no request passes the filters");
+            tell!("note: no request passes the filters");
         }
         Ok(status.max(Status::of_check(!(self.check && comparison.differences().next().is_some()))))
     }
@@ -120,32 +118,22 @@ fn pass_over_forgotten(engine: &Engine, sessions: &mut Vec<SessionId>) -> Outcom
     let forgotten: BTreeSet<_> = forgotten.map(|session| session.id).collect();
     sessions.retain(|session| !forgotten.contains(session));
     if !forgotten.is_empty() {
-        tell(format_args!("note: passed over {}", count(forgotten.len(), "forgotten session")));
+        tell!("note: passed over {}", count(forgotten.len(), "forgotten session"));
     }
     Ok(())
 }
 
 /// What `--policy NAME` means: a built-in phase, or else `phase` in a policy file.
 pub(super) fn scenario(name: &str, phase: Option<&str>) -> Outcome<Scenario> {
-    let mut scenario = Scenario::default();
-    if let Some((phase, _)) =
-        PolicyTable::default().iter().find(|(phase, _)| phase.eq_ignore_ascii_case(name))
-    {
-        scenario.phase = Some(phase.to_owned());
-        return Ok(scenario);
-    }
-    let path = Path::new(name);
-    if !path.try_exists().unwrap_or(true) {
-        return Err(Failure::in_file(
-            path,
-            "there is no such file, and no such phase in `governor policy show`",
-        ));
+    let (path, phase) = (Path::new(name), phase.map(str::to_owned));
+    if PolicyTable::default().has_phase(name) {
+        return Ok(Scenario { phase: Some(name.to_lowercase()), ..Scenario::default() });
+    } else if !path.try_exists().unwrap_or(true) {
+        return Err(bad_input!("{name}: there is no such file, and no such phase in `governor policy show`"));
     }
     let table = policies::read(path)?;
-    scenario.phase = phase.map(str::to_owned);
-    PolicyArgs { policy: None, phase: scenario.phase.clone() }.warn_of_unknown_phase(&table);
-    scenario.policies = Some(table);
-    Ok(scenario)
+    PolicyArgs { policy: None, phase: phase.clone() }.warn_of_unknown_phase(&table);
+    Ok(Scenario { policies: Some(table), phase, ..Scenario::default() })
 }
 
 fn ability(name: &str) -> Result<Ability, serde_json::Error> {

@@ -4,8 +4,6 @@ use governor_audit::labels::amount;
 use governor_audit::{GroupBy, Ledger, PriceList, TimeZone, Total};
 
 use super::screen::print_notes;
-use crate::app::App;
-use crate::escape::tell;
 use crate::failure::Outcome;
 use crate::format::{cost, table_of_any_width};
 use crate::terminal::Out;
@@ -15,7 +13,6 @@ const FIGURES: [&str; 6] = [">requests", ">input", ">cache read", ">cache write"
 
 pub(crate) fn print_groups(
     out: &mut Out,
-    app: &App,
     ledger: &Ledger,
     by: &[GroupBy],
     prices: &PriceList,
@@ -26,8 +23,8 @@ pub(crate) fn print_groups(
     groups.iter().for_each(|group| total += &group.total);
     ledger.sessions().iter().for_each(|session| uncounted += &Total::of(session, &session.uncounted, prices));
     let warnings = gaps_in(&total, &uncounted);
-    if app.json {
-        warnings.for_each(|warning| tell(format_args!("note: {warning}")));
+    if out.wants_json {
+        warnings.for_each(|warning| tell!("note: {warning}"));
         return groups.iter().try_for_each(|group| out.json(group));
     }
 

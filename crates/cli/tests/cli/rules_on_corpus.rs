@@ -1,5 +1,7 @@
 //! The invariants of the rules on real transcripts. They include a reader that follows every marker.
 
+#![expect(clippy::print_stdout, reason = "it reports to whoever runs it")]
+
 use std::path::PathBuf;
 
 use governor_core::decision::Reason;

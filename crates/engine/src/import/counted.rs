@@ -56,6 +56,14 @@ impl Counted {
         self.requests.extend(requests);
     }
 
+    /// Takes what the latest reading of the transcript says about the whole session.
+    pub(crate) fn describe(&mut self, is_sub_agent: bool, host_totals: &[HostTotal]) {
+        self.is_sub_agent = is_sub_agent;
+        if !host_totals.is_empty() {
+            self.host_totals = host_totals.to_vec();
+        }
+    }
+
     pub(crate) fn remove_copies_of(&mut self, others: &[BilledRequest]) {
         if !self.requests.is_empty() {
             let others: HashSet<_> = others.iter().map(identity).collect();

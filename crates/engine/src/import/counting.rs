@@ -77,10 +77,7 @@ impl Engine {
             }
             let mut counted = Counted::load(&self.journal, &new.id)?;
             counted.add(new.requests);
-            counted.is_sub_agent = new.is_sub_agent;
-            if !new.host_totals.is_empty() {
-                counted.host_totals = new.host_totals;
-            }
+            counted.describe(new.is_sub_agent, &new.host_totals);
             counted.save(&writer, &new.id)?;
         }
         Ok(writer.commit()?)

@@ -232,10 +232,7 @@ impl Engine {
         let mut counted = Counted::load(&self.journal, &session.id)?;
         counted.add(further_requests);
         counted.remove_copies_of(journaled);
-        counted.is_sub_agent = recorded.is_sub_agent;
-        if !recorded.host_totals.is_empty() {
-            counted.host_totals = recorded.host_totals.to_vec();
-        }
+        counted.describe(recorded.is_sub_agent, &recorded.host_totals);
         if let Some(title) = recorded.title.as_deref().filter(|_| !session.state.forgotten) {
             let reference = counted.title.insert(TextRef::of(title));
             writer.put_text(&reference.sha256.0, &self.journal.pack(title)?)?;

@@ -3,16 +3,16 @@
 use std::collections::HashSet;
 use std::fmt::Write as _;
 
+use governor_core::SessionId;
 use governor_core::text::TextRef;
-use governor_core::{Fact, SessionId};
 use governor_store::Journal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Error;
 use crate::session::transaction::Transaction;
 use crate::session::{OpenSession, read_turns};
+use crate::{Error, Turn};
 
 /// An answer stays small, so that a vague query cannot fill the context again.
 const MAX_LINES: usize = 40;
@@ -85,26 +85,13 @@ impl Transaction<'_> {
 /// Every text that a session has had, in order.
 pub(crate) fn texts_of(journal: &Journal, id: &SessionId) -> Result<Vec<Source>, Error> {
     let mut sources = Vec::new();
-    let start = OpenSession::empty(id).head;
-    read_turns(
-        journal,
-        id,
-        start,
-        |row| row.event.cause.is_none(),
-        |turn| match turn.fact {
-            crate::Fact::Governor(Fact::ToolResult(result)) => {
-                let call = Some((result.tool, result.input));
-                sources.extend([result.input, result.text].map(|text| Source { text, call: call.clone() }));
-            }
-            crate::Fact::Governor(Fact::Message(message)) => {
-                sources.extend(message.text.map(|text| Source { text, call: None }));
-            }
-            crate::Fact::Governor(Fact::Compacted(compacted)) => {
-                sources.push(Source { text: compacted.summary, call: None });
-            }
-            _ => {}
-        },
-    )?;
+    let collect = |turn: Turn| {
+        let crate::Fact::Governor(fact) = &turn.fact else { return };
+        let call = fact.result().map(|result| (result.tool.clone(), result.input));
+        let texts = call.iter().map(|(_, input)| *input).chain(fact.text().map(|(_, text)| text));
+        sources.extend(texts.map(|text| Source { text, call: call.clone() }));
+    };
+    read_turns(journal, id, OpenSession::empty(id).head, |row| row.event.cause.is_none(), collect)?;
     Ok(sources)
 }
 

@@ -117,6 +117,12 @@ impl Bundle {
         self.texts.values().map(|text| &**text)
     }
 
+    /// An engine whose journal is in memory, and holds only this session.
+    pub fn open(&self) -> Result<Engine, Error> {
+        let mut engine = Engine::in_memory()?;
+        engine.import_bundle(self).map(|_| engine)
+    }
+
     fn head(&self) -> Head {
         self.events.last().map_or_else(|| Head::genesis(self.session.as_str()), |last| last.row().head)
     }

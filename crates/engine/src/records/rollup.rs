@@ -1,12 +1,11 @@
 //! A session's billed requests, kept beside its events so that a report on cost reads no event twice.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use governor_core::input::{Role, Tier, Usage};
 use governor_core::policy::Prices;
-use governor_core::text::{NoArchive, TextCache, TextRef};
-use governor_core::{Decimal, Input, PolicyTable, SessionId, Timestamp, Tokens};
+use governor_core::text::TextRef;
+use governor_core::{Decimal, Input, SessionId, Timestamp, Tokens, fact};
 use governor_store::{FORGOTTEN, Head, Journal, Row, Writer};
 use serde::{Deserialize, Serialize};
 
@@ -22,9 +21,6 @@ const LATE_REPLIES: usize = 4;
 
 /// The kinds of event that [`Rollup::add`] reads. The others are not even parsed.
 const KINDS: [&str; 5] = ["start", "request", "message", "side_request", FORGOTTEN];
-
-/// Recording an input needs a table of policies, though only a start reads it.
-static POLICIES: LazyLock<PolicyTable> = LazyLock::new(PolicyTable::default);
 
 /// One request to a model, as one session records it. Other sessions may hold copies of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,18 +146,20 @@ impl Rollup {
     }
 
     fn add_input(&mut self, at: Timestamp, input: &Input) {
-        use governor_core::Fact::{Request, SideRequest};
+        use governor_core::Fact::{Message, Request, SideRequest};
         let fact = match input {
             Input::Request(request) => Request(request.clone()),
             Input::SideRequest(request) => SideRequest(request.clone()),
-            Input::Message(message) if message.role == Role::Assistant => {
-                // Without its text and calls, recording the reply hashes nothing.
-                let mut reply = governor_core::input::Message::new(message.role, "");
-                (reply.model, reply.response_id) = (message.model.clone(), message.response_id.clone());
-                (reply.usage, reply.fast, reply.inherited) = (message.usage, message.fast, message.inherited);
-                let (state, mut cache) = (governor_core::State::default(), TextCache::default());
-                governor_core::Fact::record(reply.into(), &state, &POLICIES, &mut cache.over(&NoArchive))
-            }
+            // Only these fields count, so no text has to be hashed.
+            Input::Message(reply) if reply.role == Role::Assistant => Message(fact::Message {
+                role: reply.role,
+                model: reply.model.clone(),
+                response_id: reply.response_id.clone(),
+                usage: reply.usage,
+                fast: reply.fast,
+                inherited: reply.inherited,
+                ..fact::Message::default()
+            }),
             _ => return,
         };
         self.add_governed(None, at, &fact);
@@ -211,7 +209,7 @@ impl Rollup {
         }
     }
 
-    fn add_reply(&mut self, seq: Option<u64>, at: Timestamp, reply: &governor_core::fact::Message) {
+    fn add_reply(&mut self, seq: Option<u64>, at: Timestamp, reply: &fact::Message) {
         let Some(mut usage) = reply
             .usage
             .filter(|usage| usage.prompt() + usage.output > Tokens(0) || usage.cost > Decimal::default())

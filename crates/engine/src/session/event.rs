@@ -60,7 +60,7 @@ pub struct Searched {
 
 impl Fact {
     /// Whether it says that text was erased.
-    pub(crate) fn is_erasure(&self) -> bool {
+    pub fn is_erasure(&self) -> bool {
         matches!(self, Self::Forgotten {} | Self::Erased { .. })
     }
 

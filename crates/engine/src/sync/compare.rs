@@ -1,7 +1,6 @@
 //! How a host's history differs from the context that the journal has.
 
 use foldhash::{HashMap, HashSet};
-use governor_core::input::Role;
 use governor_core::state::{Item, ItemKind};
 use governor_core::text::TextRef;
 use governor_core::{ItemId, State};
@@ -23,19 +22,12 @@ pub(super) struct Listed {
 
 impl Listed {
     fn of(item: &HistoryItem) -> Option<Self> {
-        let (id, kind, text) = match &item.content {
-            ItemContent::Message(message) => {
-                let kind = match message.role {
-                    Role::User => ItemKind::User,
-                    Role::Assistant => ItemKind::Assistant,
-                    _ => ItemKind::System,
-                };
-                (message.item.as_ref()?, kind, &message.text)
-            }
-            ItemContent::ToolResult(result) => (&result.call, ItemKind::Result, &result.text),
-            ItemContent::Summary { item, text } => (item, ItemKind::Summary, text),
+        let (id, kind) = match &item.content {
+            ItemContent::Message(message) => (message.item.as_ref()?, message.role.into()),
+            ItemContent::ToolResult(result) => (&result.call, ItemKind::Result),
+            ItemContent::Summary { item, .. } => (item, ItemKind::Summary),
         };
-        Some(Self { id: id.clone(), kind, text: TextRef::of(text) })
+        Some(Self { id: id.clone(), kind, text: TextRef::of(item.content.text()) })
     }
 
     /// A host that saves what it showed sends the shortened text back, and that is still the same item.

@@ -6,7 +6,7 @@ mod fork;
 pub(crate) mod open_request;
 mod wire;
 
-use governor_core::input::{Compacted, Dropped, Layout, Request, Rewind, StopPointing};
+use governor_core::input::{Compacted, Dropped, Layout, Message, Request, Rewind, Role, StopPointing};
 use governor_core::state::ItemKind;
 use governor_core::{Input, ItemId, State, Timestamp};
 
@@ -119,14 +119,8 @@ fn changes(sent: HostHistory, listed: &[Listed], state: &State) -> Vec<(Option<T
     if let Some(index) = summary {
         let kept = (0..listed.len()).filter(is_held).map(|index| listed[index].id.clone());
         let HistoryItem { at, content } = &sent.history[index - first_sent];
-        let text = match content {
-            ItemContent::Summary { text, .. } => text,
-            ItemContent::Message(message) => &message.text,
-            ItemContent::ToolResult(result) => &result.text,
-        };
-        let mut compacted = Compacted::new(text, kept);
-        compacted.item = Some(listed[index].id.clone());
-        inputs.push((*at, compacted.into()));
+
+        inputs.push((*at, Compacted::new(content.text(), kept).named(listed[index].id.clone()).into()));
         presence[index] = Presence::Held;
     } else if !missing.is_empty() {
         inputs.push((None, Dropped::new(missing).into()));
@@ -152,11 +146,7 @@ fn changes(sent: HostHistory, listed: &[Listed], state: &State) -> Vec<(Option<T
                 }
                 result.into()
             }
-            (_, ItemContent::Summary { item, text }) => {
-                let mut message = governor_core::input::Message::new(governor_core::input::Role::User, text);
-                message.item = Some(item);
-                message.into()
-            }
+            (_, ItemContent::Summary { item, text }) => Message::new(Role::User, text).named(item).into(),
         };
         inputs.push((at, input));
     }

@@ -37,7 +37,7 @@ pub struct HistoryItem {
 }
 
 /// What an item of a history is.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::From)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ItemContent {
     /// A prompt, a reply, or text of the host's own. It needs an `item`.
@@ -53,20 +53,18 @@ pub enum ItemContent {
     },
 }
 
-impl From<ItemContent> for HistoryItem {
-    fn from(content: ItemContent) -> Self {
-        Self { at: None, content }
+impl ItemContent {
+    /// Its text, without a reply's calls.
+    pub fn text(&self) -> &str {
+        let (Self::Message(Message { text, .. })
+        | Self::ToolResult(ToolResult { text, .. })
+        | Self::Summary { text, .. }) = self;
+        text
     }
 }
 
-impl From<Message> for HistoryItem {
-    fn from(message: Message) -> Self {
-        ItemContent::Message(message).into()
-    }
-}
-
-impl From<ToolResult> for HistoryItem {
-    fn from(result: ToolResult) -> Self {
-        ItemContent::ToolResult(result).into()
+impl<C: Into<ItemContent>> From<C> for HistoryItem {
+    fn from(content: C) -> Self {
+        Self { at: None, content: content.into() }
     }
 }

@@ -26,6 +26,12 @@ impl Compacted {
     pub fn new(summary: impl Into<String>, kept: impl IntoIterator<Item = ItemId>) -> Self {
         Self { summary: summary.into(), kept: kept.into_iter().collect(), item: None }
     }
+
+    /// The same compaction, with a name for its summary.
+    #[must_use]
+    pub fn named(self, item: ItemId) -> Self {
+        Self { item: Some(item), ..self }
+    }
 }
 
 /// Items that the model no longer sees.

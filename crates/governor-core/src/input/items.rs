@@ -66,6 +66,12 @@ impl Message {
     pub fn new(role: Role, text: impl Into<String>) -> Self {
         Self { role, text: text.into(), ..Self::default() }
     }
+
+    /// The same message, with a name by which later inputs can refer to it.
+    #[must_use]
+    pub fn named(self, item: ItemId) -> Self {
+        Self { item: Some(item), ..self }
+    }
 }
 
 /// A tool call in a reply.

@@ -89,6 +89,11 @@ impl PolicyTable {
         self.phases.get(&phase.to_lowercase()).unwrap_or(&self.default)
     }
 
+    /// Whether the table has a policy under this key, in any letter case.
+    pub fn has_phase(&self, phase: &str) -> bool {
+        self.iter().any(|(known, _)| known == phase.to_lowercase())
+    }
+
     /// Every phase with its policy, `default` first.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Policy)> {
         let phases = self.phases.iter().map(|(phase, policy)| (phase.as_str(), policy));

@@ -7,7 +7,7 @@ use crate::cache::SHORTEST_LIFETIME;
 use crate::decision::Reason;
 use crate::input::{Ability, Request};
 use crate::state::ItemKind;
-use crate::{Decimal, Decision, Timestamp, Tokens};
+use crate::{Decimal, Decision, Timestamp};
 
 /// The share of its bill that a session may lose on the bet, unless a person is known to be at the keyboard.
 const MAX_LOSS: Decimal = Decimal::percent(15);
@@ -48,11 +48,10 @@ fn reason_for_long(next: &NextRequest<'_>, at: Timestamp) -> Option<Reason> {
     let is_cold = lifetime.is_after_pause(at) && state.cache_seconds().is_none();
     let written =
         if is_cold { next.size } else { next.size - state.window.last_prompt().unwrap_or_default() };
-    let [dear, cheap] =
-        [profile.long_cache_write, profile.cache_write].map(|price| Tokens(price.times(written.0)));
-    let bill_without = state.ledger.billed + cheap + lifetime.saved - lifetime.extra_cost;
-    let loss = lifetime.extra_cost + (dear - cheap) - lifetime.saved;
+    let bill_without =
+        state.ledger.billed + profile.cache_write * written + lifetime.saved - lifetime.extra_cost;
+    let loss = lifetime.extra_cost + profile.long_lifetime_premium(written) - lifetime.saved;
     // Once the bet has been given up, only another pause is a reason to take it again.
     let is_open = lifetime.is_after_pause(at) || state.cache_seconds() == profile.long_cache_seconds;
-    (is_open && loss.0 <= MAX_LOSS.times(bill_without.0)).then_some(Reason::Paused)
+    (is_open && loss <= MAX_LOSS * bill_without).then_some(Reason::Paused)
 }

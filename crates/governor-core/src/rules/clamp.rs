@@ -6,13 +6,11 @@ use std::ops::Range;
 use super::marker::{Gap, GapCause};
 use super::new_result::{NewResult, Shortened};
 use super::{diagnostics, must_stay, trim};
+use crate::Tokens;
 use crate::decision::Reason;
 use crate::policy::ToolKind;
 use crate::text::lines::split;
 use crate::text::{LineRange, MissingText, Texts};
-
-/// Fixed, so that a budget means the same from a session's first result to its last.
-const BYTES_PER_TOKEN: usize = 4;
 
 /// How much of one notable line is kept.
 const NOTABLE_LINE_BYTES: usize = 400;
@@ -30,7 +28,8 @@ pub(super) fn budget(new: &NewResult<'_>) -> Option<usize> {
         _ => &tool,
     };
     let tokens = budgets.get(&tool).or_else(|| budgets.get(covering_tool))?;
-    Some((tokens.get() as usize).saturating_mul(BYTES_PER_TOKEN))
+    // The size of a token is fixed here, so that a budget means the same from a session's first result to its last.
+    Some((tokens.get() as usize).saturating_mul(Tokens::USUAL_BYTES as usize))
 }
 
 pub(super) fn shorten(new: &NewResult<'_>, _: &mut Texts<'_>) -> Result<Option<Shortened>, MissingText> {

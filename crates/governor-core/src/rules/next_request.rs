@@ -78,7 +78,7 @@ impl<'a> NextRequest<'a> {
         // What has arrived since the last request has to be written in any case.
         let cached =
             state.window.last_prompt().map_or(size, |last| state.proposed_size(last, &rates).min(size));
-        let cost = rates.rewrite_cost(Tokens(warm.times((cached - freed - state.window.stable_prefix()).0)));
+        let cost = rates.rewrite_cost(warm * (cached - freed - state.window.stable_prefix()));
 
         let reason = if warm < Decimal::percent(50) { Reason::CacheCold } else { Reason::PaysBack };
         EditEstimate { reason, cost, gain, horizon, freed }

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::State;
+use crate::ModelProfile;
 use crate::cache::{Rates, SHORTEST_LIFETIME};
 use crate::input::{Request, Usage};
 use crate::units::{ItemNo, Timestamp, Tokens};
-use crate::{Decimal, ModelProfile};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,12 +43,9 @@ impl CacheLifetime {
     }
 
     pub(super) fn record_reply(&mut self, usage: &Usage, profile: &ModelProfile, rates: &Rates) {
-        let difference = |dear: Decimal, cheap: Decimal, Tokens(count)| {
-            Tokens(dear.times(count)) - Tokens(cheap.times(count))
-        };
-        self.extra_cost += difference(profile.long_cache_write, profile.cache_write, usage.cache_write_1h);
+        self.extra_cost += profile.long_lifetime_premium(usage.cache_write_1h);
         if std::mem::take(&mut self.follows_pause) {
-            self.saved += difference(profile.cache_write, rates.cache_read, usage.cache_read);
+            self.saved += profile.cache_write * usage.cache_read - rates.cache_read * usage.cache_read;
         }
     }
 

@@ -195,11 +195,7 @@ impl State {
             self.lifetime.record_reply(&usage, &self.profile(""), &rates);
             self.ledger.record_reply(usage, self.hidden_tokens(&rates), &rates);
         }
-        let kind = match message.role {
-            Role::User => ItemKind::User,
-            Role::Assistant => ItemKind::Assistant,
-            Role::System => ItemKind::System,
-        };
+        let kind = ItemKind::from(message.role);
         let call_bytes = message.calls.iter().map(|call| call.input.bytes).sum();
         let mut item = self.item(kind, message.text).with_attachments(message.images, message.image_data);
         (item.id, item.call_bytes) = (message.item.clone(), call_bytes);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::decision::{Reason, Rule};
 use crate::fact::Call;
 use crate::ids::ItemId;
+use crate::input::Role;
 use crate::policy::ToolKind;
 use crate::text::{Digest, TextRef};
 use crate::units::{ItemNo, Tokens, is_default};
@@ -30,6 +31,16 @@ pub enum ItemKind {
     Note,
     /// What a condensing shows in place of the older items.
     Outline,
+}
+
+impl From<Role> for ItemKind {
+    fn from(role: Role) -> Self {
+        match role {
+            Role::User => Self::User,
+            Role::Assistant => Self::Assistant,
+            Role::System => Self::System,
+        }
+    }
 }
 
 /// What a note of the governor's is for.

@@ -28,20 +28,19 @@ impl SavingsEstimate {
     pub(crate) fn can_afford(&self, cost: Tokens, next_request: Tokens, max_loss: Decimal) -> bool {
         cost == Tokens(0)
             || self.billed == Tokens(0)
-            || self.spent + cost <= self.saved + Tokens(max_loss.times((self.billed + next_request).0))
+            || self.spent + cost <= self.saved + max_loss * (self.billed + next_request)
     }
 
     /// Records a reply to a prompt that the rules had made smaller by `hidden`.
     pub(super) fn record_reply(&mut self, usage: Usage, hidden: Tokens, rates: &Rates) {
-        let at = |price: Decimal, tokens: Tokens| Tokens(price.times(tokens.0));
         let prompt =
-            usage.input + at(rates.cache_read, usage.cache_read) + at(rates.cache_write, usage.cache_write);
-        self.billed += prompt + at(rates.output, usage.output);
+            usage.input + rates.cache_read * usage.cache_read + rates.cache_write * usage.cache_write;
+        self.billed += prompt + rates.output * usage.output;
         // What is hidden would have cost as much per token as the rest of the prompt.
         self.saved += match (prompt.0.saturating_mul(hidden.0).checked_div(usage.prompt().0), self.rewriting)
         {
             (None, _) => return,
-            (Some(_), true) => at(rates.cache_read, hidden),
+            (Some(_), true) => rates.cache_read * hidden,
             (Some(saved), false) => Tokens(saved),
         };
         self.rewriting = false;
@@ -49,7 +48,7 @@ impl SavingsEstimate {
 
     /// Records that the reply to this `request`, whose size was `prompt`, asked for `text` that had left.
     pub(super) fn record_refetch(&mut self, text: Tokens, prompt: Tokens, request: u64, rates: &Rates) {
-        self.refetched += Tokens(rates.cache_write.times(text.0));
+        self.refetched += rates.cache_write * text;
         if std::mem::replace(&mut self.last_refetch, request) != request {
             self.refetched += rates.carrying_cost(prompt, 1);
             self.refetches += 1;

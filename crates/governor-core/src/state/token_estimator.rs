@@ -23,8 +23,8 @@ impl TokenEstimator {
         }
     }
 
-    /// The bytes in a thousand tokens. It starts from four bytes a token, so that one sample cannot swing it far.
+    /// The bytes in a thousand tokens. It starts from the usual size, so that one sample cannot swing it far.
     pub(super) fn bytes_per_thousand(self) -> u64 {
-        (self.bytes + 4_000) * 1_000 / (self.tokens + 1_000)
+        (self.bytes + 1_000 * Tokens::USUAL_BYTES) * 1_000 / (self.tokens + 1_000)
     }
 }

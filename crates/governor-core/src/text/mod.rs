@@ -1,5 +1,6 @@
 //! Text, by content hash. Events and state hold only references; the rules fetch what they need.
 
+pub(crate) mod abridge;
 mod cache;
 pub(crate) mod exit_status;
 pub(crate) mod lines;
@@ -8,10 +9,12 @@ mod reference;
 pub(crate) mod sketch;
 mod terminal;
 
+pub use abridge::abridged;
 pub(crate) use cache::Form;
 pub use cache::{Archive, MissingText, NoArchive, TextCache, Texts, Unsaved};
 pub use lines::bare_lines;
 pub(crate) use names::name_hashes;
 pub use names::names;
 pub use reference::{Digest, LineRange, TextRef};
+pub use sketch::visit_strings;
 pub use terminal::as_displayed;

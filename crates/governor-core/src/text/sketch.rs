@@ -79,17 +79,19 @@ pub(crate) fn is_arguments(text: &str) -> bool {
 
 /// The strings in a call's arguments, each on lines of its own; `None` if `text` is no JSON object.
 pub(crate) fn strings_of(text: &str) -> Option<String> {
-    fn collect(value: &Value, out: &mut String) {
-        match value {
-            Value::String(string) => out.extend([string, "\n"]),
-            Value::Array(values) => values.iter().for_each(|value| collect(value, out)),
-            Value::Object(fields) => fields.values().for_each(|value| collect(value, out)),
-            _ => {}
-        }
-    }
     let mut value: Value = serde_json::from_str(Some(text).filter(|text| is_arguments(text))?).ok()?;
     value.sort_all_objects();
     let mut out = String::with_capacity(text.len());
-    collect(&value, &mut out);
+    visit_strings("", &value, &mut |_, string| out.extend([string, "\n"]));
     Some(out)
+}
+
+/// Visits every string in a call's arguments, with the name of the argument that holds it.
+pub fn visit_strings(name: &str, value: &Value, visit: &mut impl FnMut(&str, &str)) {
+    match value {
+        Value::String(text) => visit(name, text),
+        Value::Array(values) => values.iter().for_each(|value| visit_strings(name, value, visit)),
+        Value::Object(fields) => fields.iter().for_each(|(name, value)| visit_strings(name, value, visit)),
+        _ => {}
+    }
 }

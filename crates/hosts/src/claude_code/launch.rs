@@ -69,7 +69,7 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     }
 
     let mut arguments = Vec::new();
-    if let Some([program, rest @ ..]) = launch.recall_server {
+    if let Some([program, rest @ ..]) = launch.recall_server.clone().as_deref() {
         let mut allowed = own["permissions"]["allow"].as_array().cloned().unwrap_or_default();
         allowed.push(Value::from(RECALL_TOOL));
         set(&mut own, &["permissions", "allow"], allowed.into());

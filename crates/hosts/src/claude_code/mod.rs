@@ -1,10 +1,9 @@
 //! Claude Code, through the proxy or through its hooks.
 
-mod advice;
 mod hooks;
 mod install;
 mod launch;
-mod names;
+mod profile;
 mod session;
 mod settings;
 mod transcript;
@@ -12,45 +11,14 @@ mod transcript;
 use std::path::PathBuf;
 
 use crate::environment::{Environment, Error};
-use crate::host::{Caller, Hooks, Host, IncomingRequest, Installer, Limit, Profile};
+use crate::host::{Caller, Hooks, Host, IncomingRequest, Installer, Profile};
 use crate::launch::Launch;
-
-const LIMIT_HEADERS: [&str; 2] =
-    ["anthropic-ratelimit-unified-5h-utilization", "anthropic-ratelimit-unified-7d-utilization"];
 
 pub(crate) struct ClaudeCode;
 
 impl Host for ClaudeCode {
     fn profile(&self) -> &'static Profile {
-        &Profile {
-            name: "claude-code",
-            program: "claude",
-            way_to_govern: "`governor run -- claude`",
-            instruction_file: "CLAUDE.md",
-            // It keeps only a preview of output above 30,000 characters.
-            shell_limit: Some(("CLAUDECODE", 20_000)),
-            compacts_at: |_, window| if window >= 400_000 { 367_000 } else { window / 10 * 9 },
-            notices: &[
-                "Base directory for this skill:",
-                "Caveat: The messages below",
-                "[Request interrupted",
-                "This session is being continued",
-            ],
-            command_tags: Some(["<command-name>", "<command-args>"]),
-            reply_headers: &LIMIT_HEADERS,
-            limits: |headers| {
-                let limit = |(name, minutes): (&str, _)| {
-                    Some(Limit { minutes, used: headers.get(name)?.parse().ok()? })
-                };
-                LIMIT_HEADERS.into_iter().zip([5 * 60, 7 * 24 * 60]).filter_map(limit).collect()
-            },
-            wrapping: names::WRAPPING,
-            vocabulary: names::VOCABULARY,
-            conventions: names::CONVENTIONS,
-            transcripts: Some(&Self),
-            advice: advice::ADVICE,
-            ..Profile::PLAIN
-        }
+        &profile::PROFILE
     }
 
     fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {

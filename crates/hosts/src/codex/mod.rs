@@ -1,8 +1,7 @@
 //! Codex: its launch behind the proxy, and its headers.
 
-mod advice;
 mod counts;
-mod names;
+mod profile;
 mod record;
 mod transcript;
 
@@ -11,7 +10,7 @@ use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
 use crate::environment::{Environment, Error, read_if_present};
-use crate::host::{Caller, Host, IncomingRequest, Limit, Profile};
+use crate::host::{Caller, Host, IncomingRequest, Profile};
 use crate::launch::{Launch, Upstream};
 
 const OVERRIDE: [&str; 2] = ["-c", "--config"];
@@ -22,39 +21,7 @@ pub(crate) struct Codex;
 
 impl Host for Codex {
     fn profile(&self) -> &'static Profile {
-        &Profile {
-            name: "codex",
-            program: "codex",
-            way_to_govern: "`governor run -- codex`",
-            encrypts_summaries: true,
-            key_variable: Some("CODEX_API_KEY"),
-            certificate_variable: Some("CODEX_CA_CERTIFICATE"),
-            reply_headers: &[
-                "x-codex-turn-state",
-                "x-codex-primary-used-percent",
-                "x-codex-primary-window-minutes",
-                "x-codex-secondary-used-percent",
-                "x-codex-secondary-window-minutes",
-            ],
-            limits: |headers| {
-                let limit = |(name, usual_minutes)| {
-                    let number = |field| headers.get(&format!("x-codex-{name}-{field}"))?.parse::<f64>().ok();
-                    let minutes = number("window-minutes").unwrap_or(usual_minutes) as u64;
-                    Some(Limit { minutes, used: number("used-percent")? / 100.0 }).filter(|_| minutes > 0)
-                };
-                [("primary", 300.0), ("secondary", 10_080.0)].into_iter().filter_map(limit).collect()
-            },
-            compacts_at: |model, window| {
-                let has_large_window = ["gpt-6.1", "gpt-6.2-sol"].iter().any(|name| model.contains(name));
-                window.min(if has_large_window { 500_000 } else { 272_000 }) / 10 * 9
-            },
-            wrapping: names::WRAPPING,
-            vocabulary: names::VOCABULARY,
-            conventions: names::CONVENTIONS,
-            transcripts: Some(&Self),
-            advice: advice::ADVICE,
-            ..Profile::PLAIN
-        }
+        &profile::PROFILE
     }
 
     fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -89,7 +56,7 @@ impl Host for Codex {
         launch
             .remove_option(&OVERRIDE, |given| given.split('=').next().is_some_and(|name| name.trim() == key));
         let mut overrides = vec![(key, Value::from(url))];
-        if let Some([program, arguments @ ..]) = launch.recall_server {
+        if let Some([program, arguments @ ..]) = launch.recall_server.clone().as_deref() {
             let server = |name: &str| format!("mcp_servers.governor.{name}");
             overrides.push((server("command"), program.clone().into()));
             overrides.push((server("args"), arguments.to_vec().into()));

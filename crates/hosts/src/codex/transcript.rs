@@ -62,6 +62,7 @@ struct OpenReply {
     answers: Vec<(Timestamp, UnpairedResult)>,
 }
 
+#[derive(Default)]
 struct CodexSession {
     recorder: Recorder,
     model: Option<String>,
@@ -104,19 +105,8 @@ impl CodexSession {
             }
         }
 
-        let mut session = Self {
-            recorder: Recorder::new(id, start, first.timestamp),
-            model: None,
-            window: None,
-            tier: Tier::Standard,
-            searches: 0,
-            counter: Counter::default(),
-            notes,
-            open: None,
-            last_item: None,
-            instructions: None,
-            turns: Vec::new(),
-        };
+        let mut session =
+            Self { recorder: Recorder::new(id, start, first.timestamp), notes, ..Self::default() };
         session.recorder.recording.is_sub_agent = is_sub_agent;
         session.say(Role::System, meta.base_instructions);
         session.instructions = session.last_item.clone();
@@ -230,9 +220,11 @@ impl CodexSession {
             open.message.response_id = id;
             self.close(Some(usage));
         } else {
-            let mut request = SideRequest::new(self.model.clone().unwrap_or_default(), usage);
-            request.response_id = id;
-            self.recorder.push(request);
+            self.recorder.push(SideRequest {
+                model: self.model.clone().unwrap_or_default(),
+                usage,
+                response_id: id,
+            });
         }
     }
 
@@ -262,9 +254,8 @@ impl CodexSession {
         let summary = compaction.message.text;
         let mut history = compaction.replacement_history.unwrap_or_default();
         history.pop_if(|last| !summary.is_empty() && last.content.text.ends_with(&summary));
-        let mut compacted = Compacted::new(summary, self.instructions.clone());
-        compacted.item = Some(self.name_item());
-        self.recorder.push(compacted);
+        let item = self.name_item();
+        self.recorder.push(Compacted::new(summary, self.instructions.clone()).named(item));
         history.into_iter().for_each(|kept| self.say(role_of(kept.role.as_deref()), kept.content));
     }
 

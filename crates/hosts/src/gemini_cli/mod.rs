@@ -1,8 +1,7 @@
 //! Gemini CLI: its launch behind the proxy, and its headers.
 
-mod advice;
 mod home;
-mod names;
+mod profile;
 mod transcript;
 
 use std::path::PathBuf;
@@ -31,19 +30,7 @@ pub(crate) struct GeminiCli;
 
 impl Host for GeminiCli {
     fn profile(&self) -> &'static Profile {
-        &Profile {
-            name: "gemini-cli",
-            program: "gemini",
-            way_to_govern: "`governor run -- gemini`",
-            instruction_file: "GEMINI.md",
-            compacts_at: |_, window| window / 2,
-            wrapping: names::WRAPPING,
-            vocabulary: names::VOCABULARY,
-            conventions: names::CONVENTIONS,
-            transcripts: Some(&Self),
-            advice: advice::ADVICE,
-            ..Profile::PLAIN
-        }
+        &profile::PROFILE
     }
 
     fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -92,7 +79,7 @@ impl Host for GeminiCli {
         if chosen.is_empty() && !is_on("GOOGLE_GENAI_USE_VERTEXAI") {
             set(&mut wanted, &["security", "auth", "selectedType"], "gemini-api-key".into());
         }
-        if let Some([program, arguments @ ..]) = launch.recall_server {
+        if let Some([program, arguments @ ..]) = launch.recall_server.clone().as_deref() {
             set(
                 &mut wanted,
                 &["mcpServers", "governor"],

@@ -169,6 +169,7 @@ impl LineReader for Reader {
     }
 }
 
+#[derive(Default)]
 struct GeminiSession {
     recorder: Recorder,
     /// The messages in the context, each with the items that it has brought.
@@ -195,7 +196,7 @@ impl GeminiSession {
         let mut recorder = Recorder::new(id, start, started);
         recorder.set_title(header.summary);
         recorder.recording.is_sub_agent = header.kind.as_deref() == Some("subagent");
-        Self { recorder, history: Vec::new(), seen: HashMap::new(), summary: None, last_prompt: None }
+        Self { recorder, ..Self::default() }
     }
 
     fn message(&mut self, mut record: Record) {
@@ -309,10 +310,10 @@ impl GeminiSession {
         }
         match self.summary.take() {
             Some((item, text)) => {
-                let mut compacted =
-                    Compacted::new(text, self.history.iter().flat_map(|(_, items)| items.clone()));
-                compacted.item = Some(item);
-                self.recorder.push(compacted);
+                self.recorder.push(
+                    Compacted::new(text, self.history.iter().flat_map(|(_, items)| items.clone()))
+                        .named(item),
+                );
             }
             None => self.recorder.push(Dropped::new(gone)),
         }

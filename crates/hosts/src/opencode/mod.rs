@@ -1,7 +1,6 @@
 //! OpenCode: its launch behind the proxy, and its headers.
 
-mod advice;
-mod names;
+mod profile;
 mod transcript;
 
 use std::collections::BTreeMap;
@@ -31,17 +30,7 @@ pub(crate) struct OpenCode;
 
 impl Host for OpenCode {
     fn profile(&self) -> &'static Profile {
-        &Profile {
-            name: "opencode",
-            program: "opencode",
-            way_to_govern: "`governor run -- opencode`",
-            wrapping: names::WRAPPING,
-            vocabulary: names::VOCABULARY,
-            conventions: names::CONVENTIONS,
-            transcripts: Some(&Self),
-            advice: advice::ADVICE,
-            ..Profile::PLAIN
-        }
+        &profile::PROFILE
     }
 
     fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {
@@ -79,7 +68,7 @@ impl Host for OpenCode {
         for (id, url) in urls.into_iter().filter(|(_, url)| url.starts_with("http") && !url.contains('{')) {
             set(&mut inline, &["provider", id, "options", "baseURL"], launch.route(id, url).into());
         }
-        if let Some(command) = launch.recall_server {
+        if let Some(command) = &launch.recall_server {
             set(&mut inline, &["mcp", "governor"], json!({"type": "local", "command": command}));
             launch.has_recall = true;
         }

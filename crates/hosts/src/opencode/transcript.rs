@@ -336,9 +336,8 @@ impl OpenCodeSession {
 
     fn summary(&mut self, item: ItemId, stored: StoredMessage) {
         if let Some(usage) = stored.usage() {
-            let mut request = SideRequest::new(stored.model().unwrap_or_default(), usage);
-            request.response_id = stored.response_id();
-            self.recorder.push(request);
+            let model = stored.model().unwrap_or_default();
+            self.recorder.push(SideRequest { model, usage, response_id: stored.response_id() });
         }
         let mut summary = String::new();
         stored
@@ -350,10 +349,10 @@ impl OpenCodeSession {
         if !summary.is_empty() {
             let first_kept =
                 self.keeps_from.take().and_then(|first| self.items.iter().position(|item| *item == first));
-            let mut compacted =
-                Compacted::new(summary, self.items[first_kept.unwrap_or(self.items.len())..].to_vec());
-            compacted.item = Some(item);
-            self.recorder.push(compacted);
+            self.recorder.push(
+                Compacted::new(summary, self.items[first_kept.unwrap_or(self.items.len())..].to_vec())
+                    .named(item),
+            );
         }
     }
 

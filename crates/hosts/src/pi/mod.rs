@@ -1,6 +1,6 @@
 //! pi, which the governor runs in as an extension.
 
-mod advice;
+mod profile;
 mod transcript;
 
 use std::path::PathBuf;
@@ -32,15 +32,7 @@ pub(crate) struct Pi;
 
 impl Host for Pi {
     fn profile(&self) -> &'static Profile {
-        &Profile {
-            name: "pi",
-            program: "pi",
-            uses_proxy: false,
-            way_to_govern: "`governor install pi`",
-            transcripts: Some(&Self),
-            advice: advice::ADVICE,
-            ..Profile::PLAIN
-        }
+        &profile::PROFILE
     }
 
     fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {

@@ -175,6 +175,7 @@ struct Node {
     change: Change,
 }
 
+#[derive(Default)]
 struct PiSession {
     recorder: Recorder,
     /// The header and the entries, in file order, which is how version 1 refers to them.
@@ -197,14 +198,7 @@ impl PiSession {
         // In version 1 a session's own first entries can be older than its header, so copies cannot be told apart.
         recorder.inheriting = header.parent_session.is_some();
         let nodes = vec![Node { before: None, change: Change::Nothing }];
-        Self {
-            recorder,
-            nodes,
-            by_id: HashMap::new(),
-            system_prompt: Vec::new(),
-            model: String::new(),
-            sub_agents: Vec::new(),
-        }
+        Self { recorder, nodes, ..Self::default() }
     }
 
     fn read(&mut self, mut entry: Entry<'_>) {
@@ -278,9 +272,8 @@ impl PiSession {
             "compaction" => {
                 let first = entry.first_kept_entry_id.and_then(|id| self.by_id.get(&id).copied());
                 let kept = self.kept(first.or(entry.first_kept_entry_index), before);
-                let mut compacted = Compacted::new(entry.summary.unwrap_or_default(), kept);
-                compacted.item = Some(item.clone());
-                self.recorder.push(compacted);
+                self.recorder
+                    .push(Compacted::new(entry.summary.unwrap_or_default(), kept).named(item.clone()));
                 Change::Summarises(item)
             }
             "context_edit" => {
@@ -387,9 +380,7 @@ impl PiSession {
     }
 
     fn note(&mut self, role: Role, content: impl Into<Content>, item: ItemId) -> Change {
-        let mut message = content.into().into_message(role);
-        message.item = Some(item.clone());
-        self.recorder.message(message);
+        self.recorder.message(content.into().into_message(role).named(item.clone()));
         Change::Adds(item)
     }
 }

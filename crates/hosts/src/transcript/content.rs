@@ -49,9 +49,7 @@ struct Block<'a> {
 impl Content {
     /// A message with this text and these images.
     pub(crate) fn into_message(self, role: Role) -> Message {
-        let mut message = Message::new(role, self.text);
-        message.images = self.images;
-        message
+        Message { images: self.images, ..Message::new(role, self.text) }
     }
 
     fn add(&mut self, block: Block<'_>) {

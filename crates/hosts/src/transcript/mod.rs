@@ -7,7 +7,7 @@ pub(crate) mod format;
 pub(crate) mod read;
 pub(crate) mod recorder;
 
-use std::{fmt, io};
+use std::io;
 
 pub(crate) use governor_engine::Recording;
 
@@ -39,18 +39,13 @@ impl From<Vec<Recording>> for Transcript {
 pub type Transcripts = Box<dyn Iterator<Item = Result<Transcript, ReadError>>>;
 
 /// A damaged line, which was skipped.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, derive_more::Display)]
+#[display("line {line} skipped: {cause}")]
 pub struct Warning {
     /// Its number, from 1.
     pub line: u64,
     /// What is wrong with it.
     pub cause: String,
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {} skipped: {}", self.line, self.cause)
-    }
 }
 
 /// Why nothing could be read from a file.

@@ -13,9 +13,8 @@ use crate::transcript::content::{Content, Time, UnpairedResult};
 /// The start of a session with the abilities of Claude Code's hooks: it can shorten new results and add notes,
 /// and the model recalls text through its shell.
 pub(crate) fn start_with_hooks(host: &str) -> Start {
-    let mut start = Start::new(host, [Ability::Replace, Ability::Steer, Ability::Recall]);
-    start.recall_command = Some("governor recall".into());
-    start
+    let can = [Ability::Replace, Ability::Steer, Ability::Recall];
+    Start { recall_command: Some("governor recall".into()), ..Start::new(host, can) }
 }
 
 /// An id for a session whose host gave it none.
@@ -23,6 +22,7 @@ pub(crate) fn name_after(first_record: &str) -> SessionId {
     Uuid::new_v5(&Uuid::NAMESPACE_OID, first_record.as_bytes()).to_string().into()
 }
 
+#[derive(Default)]
 pub(crate) struct Recorder {
     pub recording: Recording,
     /// Calls that have no result yet.
@@ -36,8 +36,8 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn new(id: SessionId, start: Start, started: Time) -> Self {
         let started = started.0.unwrap_or_default();
-        let recording = Recording::new(id, started, start);
-        Self { recording, unanswered: HashMap::new(), now: started, inheriting: false }
+        let recording = Recording { id, started, start, ..Recording::default() };
+        Self { recording, now: started, ..Self::default() }
     }
 
     /// Gives the session a title, in place of any earlier one.
@@ -98,11 +98,8 @@ impl Recorder {
         let id = ItemId::from(answer.call);
         let call = self.unanswered.remove(&id);
         let call = call.unwrap_or_else(|| Call::new(id, tool.unwrap_or("unknown"), Value::Null));
-        let mut result = ToolResult::new(call, answer.content.text);
-        result.is_error = answer.is_error;
-        result.images = answer.content.images;
-        result.inherited = self.inheriting;
-        result
+        let (is_error, images, inherited) = (answer.is_error, answer.content.images, self.inheriting);
+        ToolResult { is_error, images, inherited, ..ToolResult::new(call, answer.content.text) }
     }
 
     pub(crate) fn answer(&mut self, answer: UnpairedResult, tool: Option<&str>) {

@@ -94,13 +94,16 @@ impl Record {
 
     /// Journals it after these inputs.
     pub(super) fn write(&self, engine: &mut Engine, inputs: Vec<Input>) -> Result<(), Error> {
-        let mut exchange = NewExchange::default();
-        (exchange.details, exchange.path, exchange.reply) =
-            (self.details.clone(), &self.sent.path, &self.reply);
-        let original = text(&self.sent.original);
-        exchange.original =
-            self.sent.request.as_ref().map_or_else(|| vec![original], |request| request.pieces(original));
-        exchange.sent = self.sent.edited.as_ref().map(|body| cut(text(body), &self.edited_pieces));
+        let Sent { path, original, request, edited, .. } = &self.sent;
+        let exchange = NewExchange {
+            details: self.details.clone(),
+            path,
+            original: request
+                .as_ref()
+                .map_or_else(|| vec![text(original)], |request| request.pieces(text(original))),
+            sent: edited.as_ref().map(|body| cut(text(body), &self.edited_pieces)),
+            reply: &self.reply,
+        };
         engine.record_exchange(&self.sent.session, self.at, exchange, inputs)
     }
 }

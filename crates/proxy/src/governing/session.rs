@@ -212,13 +212,7 @@ fn last_held_item(state: &State) -> Option<ItemId> {
     state.held_items().last().map(|(id, _)| id.clone())
 }
 
-fn text_bytes(item: &HistoryItem) -> u64 {
-    let bytes = match &item.content {
-        ItemContent::Message(message) => {
-            message.text.len() + message.calls.iter().map(|call| call.input.to_string().len()).sum::<usize>()
-        }
-        ItemContent::ToolResult(result) => result.text.len(),
-        _ => 0,
-    };
-    bytes as u64
+fn text_bytes(HistoryItem { content, .. }: &HistoryItem) -> u64 {
+    let calls = if let ItemContent::Message(message) = content { &message.calls[..] } else { &[] };
+    (content.text().len() + calls.iter().map(|call| call.input.to_string().len()).sum::<usize>()) as u64
 }

@@ -14,6 +14,7 @@ const PREFIX: &str = "proxy-";
 const REMEMBERED: usize = 512;
 
 /// A session's prompts, replies and results.
+#[derive(Default)]
 struct Known {
     id: SessionId,
     host: String,
@@ -95,7 +96,7 @@ impl UnnamedSessions {
             Digest::of(format!("{now:?} {} {}", std::process::id(), self.made)).short()
         ));
         self.known.truncate(REMEMBERED - 1);
-        self.known.push_front(Known::new(id.clone(), host.to_owned()));
+        self.known.push_front(Known { id: id.clone(), host: host.to_owned(), ..Known::default() });
         id
     }
 
@@ -135,16 +136,18 @@ impl UnnamedSessions {
             let mut held: Vec<_> = state.held_items().filter(|(_, kind)| *kind != HeldKind::System).collect();
             let reply = held.pop_if(|(_, kind)| *kind == HeldKind::Assistant).map(|(id, _)| id.clone());
             let sent = held.into_iter().map(|(id, _)| id.clone()).collect();
-            self.known.push_back(Known { sent, reply, ..Known::new(info.id, info.summary.host) });
+            self.known.push_back(Known {
+                id: info.id,
+                host: info.summary.host,
+                sent,
+                reply,
+                ..Known::default()
+            });
         }
     }
 }
 
 impl Known {
-    fn new(id: SessionId, host: String) -> Self {
-        Self { id, host, sent: Vec::new(), reply: None, stored: Vec::new(), is_busy: false }
-    }
-
     /// How many of its items `history` begins with, if it goes on from them or repeats a request that failed.
     fn extended_by(&self, history: &[&Item]) -> Option<usize> {
         let (start, rest) = history.split_at_checked(self.sent.len())?;

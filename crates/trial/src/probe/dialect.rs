@@ -15,7 +15,7 @@ const TOOLS: [(&str, &str, &[&str]); 2] = [
 ];
 
 /// An API that a probe can speak.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Dialect {
     /// Anthropic's Messages.

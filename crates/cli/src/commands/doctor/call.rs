@@ -6,11 +6,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use governor_audit::labels::dollars;
 use governor_hosts::Upstream;
 use governor_trial::probe::{Dialect, Observation, Provider};
+use strum::VariantNames;
 
 use super::Check;
 use crate::app::{App, now, variable};
-use crate::escape::tell;
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::proxying::confirm;
 
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub(super) struct CallArgs {
     call: Option<String>,
     /// The API to call it by [default: messages for Claude, responses for OpenAI's models, and chat for others]
     #[arg(long, requires = "call")]
-    #[arg(value_parser = PossibleValuesParser::new(["messages", "responses", "chat"]).try_map(|api| api.parse::<Dialect>()))]
+    #[arg(value_parser = PossibleValuesParser::new(Dialect::VARIANTS).try_map(|api| api.parse::<Dialect>()))]
     api: Option<Dialect>,
     /// Do not ask before the calls
     #[arg(long, short, requires = "call")]
@@ -37,9 +37,9 @@ impl CallArgs {
             || "Their cost is unknown, because the model has no price".to_owned(),
             |usd| format!("They cost at most {}", dollars(usd)),
         );
-        tell(format_args!("This makes up to {requests} short requests to {model}, with your key. {cost}."));
+        tell!("This makes up to {requests} short requests to {model}, with your key. {cost}.");
         if !self.yes && io::stdin().is_terminal() && !confirm()? {
-            return Err(Failure::input("nothing was called"));
+            return Err(bad_input!("nothing was called"));
         }
         let (mut checks, mut spent) = (Vec::new(), usd.map(|_| 0.0));
         for edit in provider.edits() {
@@ -72,7 +72,7 @@ impl CallArgs {
         };
         let required = |name: String, default: Option<&str>| {
             let value = variable(&name).or(default.map(str::to_owned));
-            value.ok_or_else(|| Failure::input(format_args!("to call {model}, set {name}")))
+            value.ok_or_else(|| bad_input!("to call {model}, set {name}"))
         };
         Ok(Provider {
             url: required(format!("{prefix}_BASE_URL"), default_url)?,

@@ -55,13 +55,13 @@ impl Args {
         checks.extend(wrappers(&environment));
         checks.extend(self.call.checks(app)?);
         for row @ Check { check, ok, found, mend } in &checks {
-            if app.json {
+            if out.wants_json {
                 out.json(row)?;
                 continue;
             }
-            out.line(format_args!("{:5} {check:12} {found}", if *ok { "ok" } else { "FAULT" }))?;
+            writeln!(out, "{:5} {check:12} {found}", if *ok { "ok" } else { "FAULT" })?;
             if let Some(mend) = mend {
-                out.line(format_args!("{:18} mend: {mend}", ""))?;
+                writeln!(out, "{:18} mend: {mend}", "")?;
             }
         }
         Ok(Status::of_check(checks.iter().all(|check| check.ok)))
@@ -196,7 +196,7 @@ fn installed(app: &App, environment: &Environment, site: Site) -> Outcome<Option
     let program = hosts::program(app)?;
     let (plan, file) = (installation.install(&program, mode)?, installation.path.display());
     let (flag, doing) = if mode == Mode::Shadow { (" --shadow", "observing") } else { ("", "governing") };
-    Ok(Some(if !installation.fulfils(&plan) {
+    Ok(Some(if installation.file != plan.after {
         let found = format_args!("{file}: it is incomplete, or was written for another binary or version");
         Check::fault(host, found, format_args!("governor install {site}{flag}{}", program.journal_option()))
     } else if let Some(obstacle) = plan.obstacles.first() {

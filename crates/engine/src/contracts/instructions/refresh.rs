@@ -49,8 +49,8 @@ impl Transaction<'_> {
             effects.extend(session.state.effects(&turn, texts)?);
             // It joins the context like any other message, so that the rules and the reports see it.
             if let [Decision::InstructionsPublished(published)] = &turn.decisions[..] {
-                let mut message = Message::new(Role::System, &*texts.get(&published.text)?);
-                message.item = Some(published.item.clone());
+                let message =
+                    Message::new(Role::System, &*texts.get(&published.text)?).named(published.item.clone());
                 self.take_input(self.at, message.into())?;
             }
         }

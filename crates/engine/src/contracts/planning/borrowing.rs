@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use governor_core::{Policy, SessionId, Timestamp};
-use governor_planner::{Event, Failure, Planner, Registry, Setup, Walk};
+use governor_planner::{Event, Failure, Fallbacks, Planner, Registry, Walk};
 use serde::{Deserialize, Serialize};
 
 use crate::{Decision, Engine, Error, Fact};
@@ -26,9 +26,7 @@ impl CompactionFailed {
     /// The steps from the latest failure to the next model that is called, or to the end of the list.
     pub(crate) fn steps(&self, policy: &Policy) -> Vec<Event> {
         let registry = Registry::assuming(&policy.fallback_models, &self.planner.provider, &self.providers);
-        let mut fallbacks = Setup::new(self.planner.clone()).fallbacks;
-        (fallbacks.models, fallbacks.allowed) =
-            (policy.fallback_models.clone(), policy.allowed_models.clone());
+        let fallbacks = Fallbacks::new(&self.planner, &policy.fallback_models, policy.allowed_models.clone());
         let (mut walk, mut attempted, mut steps) = (Walk::new(fallbacks), BTreeSet::new(), Vec::new());
         let mut called = Some(self.planner.clone());
         for &failure in &self.failures {

@@ -3,17 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use governor_core::State;
 use governor_core::policy::ToolKind;
-use governor_core::state::{Item, ItemKind};
+use governor_core::state::{Item, ItemKind, Origin};
 use governor_core::text::{Digest, MissingText, Texts};
+use governor_core::{State, Tokens};
 use governor_planner::{Document, Entry, Lines, ToolUse};
 use serde::{Deserialize, Serialize};
 
 use super::{Compaction, Plan};
 use crate::instructions::Tracking;
 
-const BYTES_PER_TOKEN: u64 = 4;
 const MAX_DEFAULT_TAIL_TOKENS: u64 = 20_000;
 
 /// The parts of a session's state that a plan is made from.
@@ -64,7 +63,7 @@ impl ContextAtStart {
         let items: Vec<_> = laid_out.map(|(_, item)| item.clone()).collect();
 
         let bytes: u64 = items.iter().map(|item| item.shown_bytes() + item.call_bytes).sum();
-        let default_tail = (bytes / BYTES_PER_TOKEN / 4).min(MAX_DEFAULT_TAIL_TOKENS);
+        let default_tail = (bytes / Tokens::USUAL_BYTES / 4).min(MAX_DEFAULT_TAIL_TOKENS);
         Self {
             items,
             keep_recent_tokens: plan.keep_recent_tokens.map_or(default_tail, |tokens| tokens.0),
@@ -134,10 +133,8 @@ fn entry<'a>(
     ItemTexts { text, input, file }: &'a ItemTexts,
 ) -> Entry<'a> {
     match (item.kind, &item.origin) {
-        (_, Some(origin)) => {
-            let mut used = ToolUse::new(&origin.tool, input, text);
-            (used.file, used.failed) = (file.as_deref(), origin.is_error);
-            Entry::Tool(used)
+        (_, Some(Origin { tool, is_error, .. })) => {
+            Entry::Tool(ToolUse { tool, input, output: text, file: file.as_deref(), failed: *is_error })
         }
         (ItemKind::User, _) => Entry::User(text),
         (ItemKind::Assistant, _) => Entry::Assistant(text),

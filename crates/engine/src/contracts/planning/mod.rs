@@ -7,7 +7,7 @@ mod wire;
 use governor_core::State;
 use governor_core::input::Mode;
 use governor_core::text::{Digest, TextRef, Texts};
-use governor_planner::{Document, Event, Lines, Run, Strategy};
+use governor_planner::{Document, Event, Fallbacks, Lines, Run};
 use serde::{Deserialize, Serialize};
 
 use crate::instructions::Tracking;
@@ -47,12 +47,11 @@ impl ActiveRun {
         let setup = state.governor.setup();
         // In shadow mode the host is asked for nothing, so no model could answer.
         let alone = setup.policy.plan_without_model || setup.mode == Mode::Shadow;
-        let strategy = if alone { Strategy::Deterministic } else { Strategy::Model };
-        Self {
-            run: Run::new(plan.setup(&setup.policy, strategy)),
-            context: ContextAtStart::new(state, plan),
-            entries: plan.entries(&setup.policy).to_vec(),
-        }
+        let entries = plan.entries(&setup.policy).to_vec();
+        let mut fallbacks = Fallbacks::new(&plan.planner, &entries, setup.policy.allowed_models.clone());
+        fallbacks.preferred_provider = plan.preferred_provider.clone().or(fallbacks.preferred_provider);
+        let run = Run::new((!alone).then(|| plan.planner.clone()), fallbacks, plan.registry.clone());
+        Self { run, context: ContextAtStart::new(state, plan), entries }
     }
 
     fn decisions(

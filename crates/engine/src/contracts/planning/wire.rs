@@ -2,7 +2,7 @@
 
 use governor_core::text::TextRef;
 use governor_core::{ItemId, Policy, Tokens};
-use governor_planner::{Answer, Failure, Lines, Planner, Registry, Setup, Strategy};
+use governor_planner::{Answer, Failure, Lines, Planner, Registry};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -41,17 +41,6 @@ pub struct Plan {
 impl Plan {
     pub(super) fn entries<'a>(&'a self, policy: &'a Policy) -> &'a [String] {
         self.fallback_models.as_ref().unwrap_or(&policy.fallback_models)
-    }
-
-    pub(super) fn setup(&self, policy: &Policy, strategy: Strategy) -> Setup {
-        let mut setup = Setup::new(self.planner.clone());
-        (setup.strategy, setup.registry) = (strategy, self.registry.clone());
-        let fallbacks = &mut setup.fallbacks;
-        (fallbacks.models, fallbacks.allowed) =
-            (self.entries(policy).to_vec(), policy.allowed_models.clone());
-        fallbacks.preferred_provider =
-            self.preferred_provider.clone().or(fallbacks.preferred_provider.take());
-        setup
     }
 }
 

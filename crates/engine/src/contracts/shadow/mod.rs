@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 
 use governor_core::input::Request;
 use governor_core::state::{Item, ItemKind};
-use governor_core::text::TextRef;
 use governor_core::{Decision, SessionId, State, Timestamp};
 use governor_shadow::{Evidence, Kind, Prompt, Segment};
 
@@ -38,9 +37,7 @@ pub(crate) fn prompt_of(
 
 fn segments(state: &State, instructions: &Tracking, decisions: &[Decision]) -> Vec<Segment> {
     let (items, applied) = (state.items(), state.is_governed());
-    let segment = |id: String, (kind, required), text: TextRef| {
-        Segment::new(id, kind, required, text.sha256.0.into(), text.bytes)
-    };
+    let segment = |id: String, (kind, required), text| Segment::new(id, kind, required, text);
     let (mut stubs, mut note) = (BTreeMap::new(), None);
     for decision in decisions.iter().filter(|_| applied) {
         match decision {

@@ -8,6 +8,7 @@ mod writing;
 
 use std::collections::BTreeMap;
 
+use governor_core::is_default;
 use governor_core::text::TextRef;
 use serde::{Deserialize, Serialize};
 
@@ -60,7 +61,7 @@ pub struct ExchangeDetails {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cut: bool,
     /// How many pieces of reasoning the provider said it dropped, because the history before them had changed.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "is_default")]
     pub dropped_reasoning: u64,
     /// The time until the reply began.
     pub first_byte_ms: u64,
@@ -69,10 +70,6 @@ pub struct ExchangeDetails {
     /// Why the request did not begin with what the one before it held, if the host was the cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<PrefixChange>,
-}
-
-fn is_zero(count: &u64) -> bool {
-    *count == 0
 }
 
 /// What a request was for.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::idle::Candidate;
 use crate::rules::excerpt::{self, Budget, QUOTE_MARK, Source};
 use crate::state::State;
+use crate::text::abridge::one_line;
 use crate::text::{MissingText, Texts, as_displayed, exit_status};
-use crate::tools::one_line;
 
 const INTRODUCTION: &str = "; some of its lines follow";
 /// How much of a command's last line is quoted.

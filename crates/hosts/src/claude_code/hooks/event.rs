@@ -88,17 +88,16 @@ struct Tool {
 
 impl Tool {
     fn result(self, text: String, layout: Layout) -> ToolResult {
-        let mut result = ToolResult::new(Call::new(self.tool_use_id, self.tool_name, self.tool_input), text);
-        result.layout = layout;
-        result
+        ToolResult {
+            layout,
+            ..ToolResult::new(Call::new(self.tool_use_id, self.tool_name, self.tool_input), text)
+        }
     }
 
     fn rendered(mut self) -> ToolResult {
         let content = Content::deserialize(self.tool_response.take()).unwrap_or_default();
-        let mut result = self.result(content.text, Layout::Fixed);
-        result.images = content.images;
-        result.is_error = result.text.starts_with("<tool_use_error>");
-        result
+        let is_error = content.text.starts_with("<tool_use_error>");
+        ToolResult { images: content.images, is_error, ..self.result(content.text, Layout::Fixed) }
     }
 }
 
@@ -140,11 +139,10 @@ impl Payload {
                 let (text, output) = Output::read(&tool.tool_name, tool.tool_response.take())?;
                 HookEvent::Succeeded(tool.result(text, output.layout()), output)
             }
-            "PostToolUseFailure" => {
-                let mut result = tool.result(self.error.take()?, Layout::Fixed);
-                result.is_error = true;
-                HookEvent::Failed(result)
-            }
+            "PostToolUseFailure" => HookEvent::Failed(ToolResult {
+                is_error: true,
+                ..tool.result(self.error.take()?, Layout::Fixed)
+            }),
             "PostToolBatch" => {
                 HookEvent::Answered(self.tool_calls.take()?.into_iter().map(Tool::rendered).collect())
             }

@@ -210,11 +210,11 @@ impl<'a> Relay<'a> {
     /// Makes the journal agree with a result as the model is about to see it.
     fn confirm(&mut self, result: ToolResult) -> Result<(), Error> {
         let state = self.state()?;
-        let is_shadow = state.setup().mode == Mode::Shadow;
+
         let Some(item) = state.items().iter().rfind(|item| item.id.as_ref() == Some(&result.call)) else {
             return self.send(None, result).map(drop);
         };
-        let (original, shown) = (item.text, if is_shadow { item.text } else { item.shown() });
+        let (original, shown) = (item.text, state.seen_text(item));
         if self.is_shown(shown, &result.text)? {
             Ok(())
         } else if shown != original && self.is_shown(original, &result.text)? {
@@ -233,9 +233,7 @@ impl<'a> Relay<'a> {
     }
 
     fn not_applied(&mut self, call: ItemId) -> Result<(), Error> {
-        let mut failed = EffectsFailed::default();
-        failed.calls.push(call);
-        self.send(None, failed).map(drop)
+        self.send(None, EffectsFailed { calls: vec![call], ..EffectsFailed::default() }).map(drop)
     }
 
     /// Keeps later pointers away from results that may no longer be visible.

@@ -97,9 +97,7 @@ impl Tail {
     fn add_other(&mut self, item: ItemId, row: Row) {
         let inherited = row.is_inherited(self.started);
         if row.is_compaction() {
-            let mut compacted = Compacted::new("", []);
-            compacted.item = Some(item);
-            self.inputs.push(compacted.into());
+            self.inputs.push(Compacted::new("", []).named(item).into());
             self.reply = None;
         } else if row.is_summary() {
             if let Some(Input::Compacted(compacted)) = self.inputs.last_mut() {
@@ -107,10 +105,8 @@ impl Tail {
             }
         } else if let cleared @ [_, ..] = &row.cleared()[..] {
             self.inputs.push(Dropped::new(cleared.iter().cloned()).into());
-        } else if let Some(mut message) = row.into_message() {
-            message.item = Some(item);
-            message.inherited = inherited;
-            self.inputs.push(message.into());
+        } else if let Some(message) = row.into_message() {
+            self.inputs.push(Message { inherited, ..message.named(item) }.into());
         }
     }
 }

@@ -31,6 +31,7 @@ struct Counted {
     own_iteration: Option<usize>,
 }
 
+#[derive(Default)]
 pub(super) struct Thread {
     recorder: Recorder,
     open: Option<OpenReply>,
@@ -50,18 +51,7 @@ pub(super) struct Thread {
 
 impl Thread {
     pub(super) fn new(recorder: Recorder) -> Self {
-        let (replies, counted, items, prompts) = Default::default();
-        Self {
-            recorder,
-            open: None,
-            replies,
-            counted,
-            early: Vec::new(),
-            kept: None,
-            items,
-            last_item: None,
-            prompts,
-        }
+        Self { recorder, ..Self::default() }
     }
 
     pub(super) fn finish(mut self) -> Recording {
@@ -140,9 +130,7 @@ impl Thread {
     }
 
     fn summary(&mut self, text: String, item: ItemId) -> Vec<ItemId> {
-        let mut compacted = Compacted::new(text, self.kept.take().unwrap_or_default());
-        compacted.item = Some(item.clone());
-        self.recorder.push(compacted);
+        self.recorder.push(Compacted::new(text, self.kept.take().unwrap_or_default()).named(item.clone()));
         vec![item]
     }
 
@@ -169,9 +157,8 @@ impl Thread {
             }
             items.push(call);
         }
-        if let Some(mut message) = row.into_message() {
-            message.item = Some(item.clone());
-            self.recorder.message(message);
+        if let Some(message) = row.into_message() {
+            self.recorder.message(message.named(item.clone()));
             items.push(item);
         }
         items
@@ -190,9 +177,7 @@ impl Thread {
         let ends_turn =
             body.stop_reason.is_some_and(|reason| reason != "tool_use") && !body.content.text.is_empty();
         let OpenReply { message, usage, .. } = self.open.get_or_insert_with(|| {
-            let mut message = Message::new(Role::Assistant, "");
-            message.item = Some(item);
-            message.model = body.model;
+            let message = Message { model: body.model, ..Message::new(Role::Assistant, "").named(item) };
             OpenReply { id, at: self.recorder.now, message, usage: None }
         });
         append(&mut message.text, body.content.text);

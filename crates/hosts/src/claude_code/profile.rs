@@ -1,0 +1,130 @@
+//! The fixed facts about Claude Code: its names and wording, and the settings that reports advise.
+
+use governor_apis::Conventions;
+use governor_core::policy::{ToolKind, Vocabulary};
+
+use crate::advice::Advice;
+use crate::{Limit, Profile, Wrapping};
+
+const LIMIT_HEADERS: [&str; 2] =
+    ["anthropic-ratelimit-unified-5h-utilization", "anthropic-ratelimit-unified-7d-utilization"];
+
+pub(super) const PROFILE: Profile = Profile {
+    name: "claude-code",
+    program: "claude",
+    way_to_govern: "`governor run -- claude`",
+    instruction_file: "CLAUDE.md",
+    // It keeps only a preview of output above 30,000 characters.
+    shell_limit: Some(("CLAUDECODE", 20_000)),
+    compacts_at: |_, window| if window >= 400_000 { 367_000 } else { window / 10 * 9 },
+    notices: &[
+        "Base directory for this skill:",
+        "Caveat: The messages below",
+        "[Request interrupted",
+        "This session is being continued",
+    ],
+    command_tags: Some(["<command-name>", "<command-args>"]),
+    reply_headers: &LIMIT_HEADERS,
+    limits: |headers| {
+        let limit =
+            |(name, minutes): (&str, _)| Some(Limit { minutes, used: headers.get(name)?.parse().ok()? });
+        LIMIT_HEADERS.into_iter().zip([5 * 60, 7 * 24 * 60]).filter_map(limit).collect()
+    },
+    wrapping: Wrapping {
+        plain_commands: &[
+            "accept-program",
+            "agents",
+            "attach",
+            "auth",
+            "auto-mode",
+            "config",
+            "doctor",
+            "gateway",
+            "import",
+            "install",
+            "kill",
+            "login",
+            "logout",
+            "logs",
+            "mcp",
+            "plugin",
+            "plugins",
+            "purge",
+            "remote-control",
+            "respawn",
+            "rm",
+            "setup-token",
+            "stop",
+            "ultrareview",
+            "update",
+            "upgrade",
+        ],
+        plain_options: &["-v", "--background", "--bg", "--cloud", "--remote-control", "--tmux"],
+        editors: &[
+            ("VS Code", "claudeCode.claudeProcessWrapper"),
+            ("Zed", "agent_servers.claude-acp.env.CLAUDE_CODE_EXECUTABLE"),
+            ("the Claude Agent SDK", "pathToClaudeCodeExecutable"),
+        ],
+        resume: "--resume {id}",
+    },
+    vocabulary: Vocabulary {
+        tools: &[
+            (&["bashoutput", "taskoutput"], ToolKind::Shell, &[]),
+            (&["notebookedit"], ToolKind::Edit, &[]),
+            (&["askuserquestion", "exitplanmode", "proposegoal"], ToolKind::Question, &[]),
+            (&["enterplanmode"], ToolKind::Skill, &[]),
+            (&["tasklist"], ToolKind::Todo, &[]),
+            (&["taskcreate"], ToolKind::Todo, &["subject", "title"]),
+            (&["taskupdate"], ToolKind::Todo, &["taskId", "id"]),
+        ],
+        instruction_files: &["CLAUDE.md", "CLAUDE.local.md", ".claude/rules/**"],
+        plan_files: &[".claude/plans/*"],
+        phrases: &[
+            "the user said:",
+            "The user sent a new message while you were working",
+            "The user modified your proposed changes",
+            "User has approved your plan",
+            "User feedback on this plan",
+            "<system-reminder>\nContents of ",
+        ],
+    },
+    conventions: Conventions {
+        added_text: &["<system-reminder>"],
+        summary: &["This session is being continued from a previous conversation"],
+        // Its first system block is for Anthropic's billing, and may differ in every request.
+        unseen_text: &["x-anthropic-billing-header:"],
+        folder: &["Primary working directory: "],
+        reminder: &[["<system-reminder>", "</system-reminder>"]],
+    },
+    transcripts: Some(&super::ClaudeCode),
+    advice: Advice {
+        caching: Some(
+            "Remove `DISABLE_PROMPT_CACHING` from your environment and from ~/.claude/settings.json",
+        ),
+        long_cache: Some(r#"Add `"promptCacheTtl": "1h"` to ~/.claude/settings.json"#),
+        compact_command: Some("/compact"),
+        // It compacts 33,000 tokens below the window that is set.
+        compact_at: |size, _| {
+            Some(format!(r#"Add `"autoCompactWindow": {}` to ~/.claude/settings.json"#, size + 33_000))
+        },
+        output_limit: Some(r#"Add `"env": {"BASH_MAX_OUTPUT_LENGTH": "16000"}` to ~/.claude/settings.json"#),
+        disable_server: |server| {
+            Some(format!("Type `/mcp disable {server}`, or run `claude mcp remove {server}`"))
+        },
+        split_instructions: Some(
+            r#"Move the parts about certain files to .claude/rules/NAME.md, with `paths:` in its header"#,
+        ),
+        instruction_files,
+    },
+    ..Profile::PLAIN
+};
+
+/// Each file follows a line such as `Contents of /work/CLAUDE.md (project instructions):`.
+fn instruction_files(message: &str) -> Vec<(String, usize)> {
+    let file = |part: &str| {
+        let (heading, text) = part.split_once('\n')?;
+        let (path, _) = heading.strip_suffix("):")?.rsplit_once(" (")?;
+        Some((path.to_owned(), text.split("</system-reminder>").next()?.trim().len()))
+    };
+    message.split("\nContents of ").skip(1).filter_map(file).collect()
+}

@@ -1,0 +1,74 @@
+//! The fixed facts about Gemini CLI: its names and wording, and the settings that reports advise.
+
+use governor_apis::Conventions;
+use governor_core::policy::{ToolKind, Vocabulary};
+
+use crate::advice::Advice;
+use crate::{Profile, Wrapping};
+
+pub(super) const PROFILE: Profile = Profile {
+    name: "gemini-cli",
+    program: "gemini",
+    way_to_govern: "`governor run -- gemini`",
+    instruction_file: "GEMINI.md",
+    compacts_at: |_, window| window / 2,
+    wrapping: Wrapping {
+        plain_commands: &[
+            "extension",
+            "extensions",
+            "gemma",
+            "hook",
+            "hooks",
+            "mcp",
+            "models",
+            "skill",
+            "skills",
+        ],
+        plain_options: &["-v", "--list-sessions", "--delete-session"],
+        editors: &[],
+        resume: "--resume latest",
+    },
+    vocabulary: Vocabulary {
+        tools: &[
+            (&["read_many_files"], ToolKind::Read, &[]),
+            (&["run_shell_command"], ToolKind::Shell, &["command"]),
+            (&["grep_search", "search_file_content"], ToolKind::Search, &["pattern", "path"]),
+            (&["replace"], ToolKind::Edit, &["path", "file_path", "filePath"]),
+            (&["exit_plan_mode"], ToolKind::Question, &[]),
+            (&["enter_plan_mode", "activate_skill"], ToolKind::Skill, &[]),
+            (&["write_todos"], ToolKind::Todo, &[]),
+            (&["tracker_create_task"], ToolKind::Todo, &["subject", "title"]),
+            (&["tracker_update_task"], ToolKind::Todo, &["taskId", "id"]),
+            (&["invoke_agent", "delegate_to_agent"], ToolKind::Agent, &[]),
+        ],
+        instruction_files: &["GEMINI.md"],
+        plan_files: &[".gemini/**/plans/*"],
+        phrases: &[
+            "[Operation Cancelled]",
+            "User modified the `",
+            "User hints:\n",
+            "--- Newly Discovered Project Context ---",
+        ],
+    },
+    conventions: Conventions {
+        added_text: &["<session_context>"],
+        summary: &["<state_snapshot>"],
+        folder: &["**Workspace Directories:**\n  - "],
+        ..Conventions::NONE
+    },
+    transcripts: Some(&super::GeminiCli),
+    advice: Advice {
+        compact_command: Some("/compress"),
+        compact_at: |size, window| {
+            Some(format!(
+                r#"Add `"model": {{"compressionThreshold": {:.2}}}` to ~/.gemini/settings.json"#,
+                size as f64 / window as f64
+            ))
+        },
+        output_limit: Some(
+            r#"Add `"tools": {"truncateToolOutputThreshold": 16000}` to ~/.gemini/settings.json"#,
+        ),
+        ..Advice::NONE
+    },
+    ..Profile::PLAIN
+};

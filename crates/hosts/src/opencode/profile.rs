@@ -1,0 +1,57 @@
+//! The fixed facts about OpenCode: its names and wording, and the settings that reports advise.
+
+use governor_apis::Conventions;
+use governor_core::policy::{ToolKind, Vocabulary};
+
+use crate::advice::Advice;
+use crate::{Profile, Wrapping};
+
+pub(super) const PROFILE: Profile = Profile {
+    name: "opencode",
+    program: "opencode",
+    way_to_govern: "`governor run -- opencode`",
+    wrapping: Wrapping {
+        plain_commands: &[
+            "attach",
+            "auth",
+            "completion",
+            "db",
+            "debug",
+            "export",
+            "import",
+            "mcp",
+            "models",
+            "plug",
+            "plugin",
+            "providers",
+            "session",
+            "stats",
+            "uninstall",
+            "upgrade",
+        ],
+        plain_options: &["-v"],
+        editors: &[],
+        resume: "--session {id}",
+    },
+    vocabulary: Vocabulary {
+        tools: &[(&["plan_exit"], ToolKind::Question, &[]), (&["plan_enter"], ToolKind::Skill, &[])],
+        instruction_files: &[],
+        plan_files: &["{.,}opencode/plans/*"],
+        phrases: &["with the following feedback:", "<system-reminder>\nInstructions from: "],
+    },
+    conventions: Conventions {
+        added_text: &["<system-reminder>"],
+        folder: &["Working directory: "],
+        reminder: &[["<system-reminder>", "</system-reminder>"]],
+        ..Conventions::NONE
+    },
+    transcripts: Some(&super::OpenCode),
+    advice: Advice {
+        compact_command: Some("/compact"),
+        output_limit: Some(
+            r#"Add `"tool_output": {"max_bytes": 16000}` to ~/.config/opencode/opencode.json"#,
+        ),
+        ..Advice::NONE
+    },
+    ..Profile::PLAIN
+};
