@@ -1,10 +1,10 @@
 //! What each API has to say about itself.
 
-use governor_core::input::{SideRequest, Usage};
 use serde_json::{Value, json};
 
 use crate::block::Element;
 use crate::json::{Json, Object, Unreadable, quoted, with_member};
+use crate::reply::Reply;
 
 /// What a path of an API is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,20 +47,6 @@ pub struct Layout<'a> {
     pub(crate) max_output: Option<u64>,
 }
 
-/// A reply, put together from a body or a stream.
-#[derive(Debug, Default)]
-pub struct RawReply {
-    pub(crate) id: Option<String>,
-    pub(crate) model: Option<String>,
-    /// The reply as the next request will hold it.
-    pub(crate) messages: Vec<Value>,
-    pub(crate) usage: Option<Usage>,
-    /// Further parts of the same request that were billed apart, such as an advisor's.
-    pub(crate) extra: Vec<SideRequest>,
-    /// The provider said that the reply has ended.
-    pub(crate) is_complete: bool,
-}
-
 /// One provider API.
 pub trait Api: Sync {
     /// What is fixed about it.
@@ -78,11 +64,11 @@ pub trait Api: Sync {
     /// Splits a request's body.
     fn layout<'a>(&self, path: &str, body: Object<'a>) -> Result<Layout<'a>, Unreadable>;
 
-    /// Reads one element of [`Layout::messages`].
+    /// Reads one of the messages that [`Api::layout`] found.
     fn read_message(&self, json: &str) -> Result<Element, Unreadable>;
 
     /// Reads a reply from the one document of a plain body, or from the documents of a stream.
-    fn read_reply(&self, documents: Vec<Value>) -> RawReply;
+    fn read_reply(&self, documents: Vec<Value>) -> Reply;
 
     /// The path and the body of the same request to another model.
     fn with_model(&self, path: &str, body: &str, model: &str) -> Option<(String, String)> {

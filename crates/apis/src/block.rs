@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use governor_core::canonical_json;
 use governor_core::input::Role;
 use governor_core::text::Digest;
 use serde_json::Value;
@@ -203,9 +204,7 @@ impl Content {
             | Self::Opaque(text) => text.into(),
             Self::Result(output) => (&output.text).into(),
             Self::Call(Call { tool, input, .. }) => {
-                let mut input = input.clone();
-                input.sort_all_objects();
-                format!("{tool} {input}").into()
+                format!("{tool} {}", canonical_json(input.clone())).into()
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use governor_core::canonical_json;
 use governor_core::input::Role;
-use serde_json::Value;
 
 use crate::api::Section;
 use crate::block::{Block, Content};
@@ -158,9 +158,7 @@ impl Request {
     fn other_setting(&self, earlier: &Self, mask: &dyn Fn(&str) -> Cow<'_, str>) -> Option<Difference> {
         let value = |request: &Self, name: &str| {
             let (_, json) = request.settings.iter().find(|(other, _)| other == name)?;
-            let mut value: Value = serde_json::from_str(json).ok()?;
-            value.sort_all_objects();
-            Some(mask(&value.to_string()).into_owned())
+            Some(mask(&canonical_json(json.parse().ok()?)).into_owned())
         };
         earlier.settings.iter().chain(&self.settings).find_map(|(name, _)| {
             let [was, is] =

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
+use governor_core::canonical_json;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -109,8 +110,7 @@ impl<'a> Json<'a> {
         if let Value::Object(fields) = &mut value {
             fields.retain(|name, _| !is_left_out(name));
         }
-        value.sort_all_objects();
-        Ok(value.to_string())
+        Ok(canonical_json(value))
     }
 }
 

@@ -4,22 +4,32 @@ use governor_core::Input;
 use governor_core::input::{Message, SideRequest, Usage};
 use serde_json::Value;
 
+use crate::api::Api;
 use crate::api::Section;
-use crate::api::{Api, RawReply};
 use crate::failure::{self, Failure};
 use crate::items::{self, ItemKind, Placed};
 use crate::json::parse_value;
 use crate::repair;
 use crate::request::Request;
 
-/// What a provider answered.
-#[derive(Debug)]
+/// What a provider answered, put together from a body or a stream.
+#[derive(Debug, Default)]
 pub struct Reply {
-    raw: RawReply,
+    pub(crate) id: Option<String>,
+    pub(crate) model: Option<String>,
+    /// The reply as the next request will hold it.
+    pub(crate) messages: Vec<Value>,
+    pub(crate) usage: Option<Usage>,
+    /// Further parts of the same request that were billed apart, such as an advisor's.
+    pub extra_requests: Vec<SideRequest>,
+    /// The provider said that the reply has ended.
+    pub is_complete: bool,
+    /// It has more than the events with which every stream opens.
+    pub has_begun: bool,
+    /// How many pieces of reasoning the provider says it dropped, because the history before them had changed.
+    pub dropped_reasoning: u64,
     /// The error in it, with the status that it stands for if it gives one.
-    error: Option<(Option<u16>, String)>,
-    has_begun: bool,
-    dropped_reasoning: u64,
+    pub(crate) error: Option<(Option<u16>, String)>,
 }
 
 /// The events with which a stream opens, before the provider has looked at the request.
@@ -42,7 +52,7 @@ impl Reply {
                 .iter()
                 .any(|event| !OPENING_EVENTS.iter().any(|kind| event["type"] == *kind)),
             dropped_reasoning: documents.iter().map(dropped_reasoning).max().unwrap_or(0),
-            raw: api.read_reply(documents),
+            ..api.read_reply(documents)
         }
     }
 
@@ -55,51 +65,26 @@ impl Reply {
         }
     }
 
-    /// Whether it has more than the events with which every stream opens.
-    pub fn has_begun(&self) -> bool {
-        self.has_begun
-    }
-
-    /// How many pieces of reasoning the provider says it dropped, because the history before them had changed.
-    pub fn dropped_reasoning(&self) -> u64 {
-        self.dropped_reasoning
-    }
-
-    /// The provider's id for it.
-    pub fn id(&self) -> Option<&str> {
-        self.raw.id.as_deref()
-    }
-
-    /// Whether the provider said that it has ended.
-    pub fn is_complete(&self) -> bool {
-        self.raw.is_complete
-    }
-
     /// The message that it adds to the history of `request`, under the name that the next request will give it.
     pub fn message(&self, request: &Request) -> Option<Message> {
         let mut elements = request.elements.clone();
-        for message in &self.raw.messages {
+        for message in &self.messages {
             let element = request.api.read_message(&message.to_string()).ok()?.into();
             elements.push(Placed { section: Section::Messages, span: 0..0, element });
         }
         let items = items::assemble(&elements, request.stored_history.as_deref());
         let item = items.get(request.items.len()).filter(|item| item.kind == ItemKind::Reply)?;
         let Input::Message(mut message) = items::input_for(&elements, item) else { return None };
-        message.model = Some(self.raw.model.clone().unwrap_or_else(|| request.model.clone()));
-        (message.usage, message.response_id) = (self.raw.usage, self.raw.id.clone());
+        message.model = Some(self.model.clone().unwrap_or_else(|| request.model.clone()));
+        (message.usage, message.response_id) = (self.usage, self.id.clone());
         Some(message)
     }
 
     /// The whole reply as a request that adds nothing to the context, if it was billed.
     pub fn as_side_request(&self, requested_model: &str) -> Option<SideRequest> {
-        let usage = self.raw.usage.filter(|usage| *usage != Usage::default())?;
-        let model = self.raw.model.as_deref().unwrap_or(requested_model).to_owned();
-        Some(SideRequest { model, usage, response_id: self.raw.id.clone() })
-    }
-
-    /// Further parts of the same request that were billed apart, such as an advisor's.
-    pub fn extra_requests(&self) -> &[SideRequest] {
-        &self.raw.extra
+        let usage = self.usage.filter(|usage| *usage != Usage::default())?;
+        let model = self.model.as_deref().unwrap_or(requested_model).to_owned();
+        Some(SideRequest { model, usage, response_id: self.id.clone() })
     }
 }
 

@@ -34,7 +34,8 @@ const IDENTIFYING_FIELDS: [&str; 8] = [
 /// A request that has been understood. It does not hold the body, only places in it.
 #[derive(Clone)]
 pub struct Request {
-    pub(crate) api: &'static dyn Api,
+    /// Its API.
+    pub api: &'static dyn Api,
     /// The model that it goes to.
     pub model: String,
     /// The provider's name for earlier messages that it keeps, and that the request leaves out.
@@ -195,11 +196,6 @@ fn read_element(api: &dyn Api, section: Section, json: &str) -> Result<Element, 
 impl Request {
     pub(crate) fn content(&self, Place { element, block }: Place) -> &Content {
         &self.elements[element].element.blocks[block].content
-    }
-
-    /// Its API.
-    pub fn api(&self) -> &'static dyn Api {
-        self.api
     }
 
     /// Its tools.

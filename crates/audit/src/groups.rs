@@ -8,7 +8,6 @@ use chrono::{NaiveDate, Weekday};
 use governor_core::input::Usage;
 use governor_core::{Decimal, is_default};
 use governor_engine::{BilledRequest, RequestKind};
-use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use crate::calendar::TimeZone;
@@ -127,9 +126,7 @@ impl Group {
 }
 
 fn as_map<S: Serializer>(keys: &[(GroupBy, Option<String>)], serializer: S) -> Result<S::Ok, S::Error> {
-    let mut map = serializer.serialize_map(Some(keys.len()))?;
-    keys.iter().try_for_each(|(by, key)| map.serialize_entry(&by.to_string(), key))?;
-    map.end()
+    serializer.collect_map(keys.iter().map(|(by, key)| (by.to_string(), key)))
 }
 
 impl Ledger {

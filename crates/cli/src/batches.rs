@@ -22,8 +22,7 @@ pub(crate) struct Batch {
 
 /// With no name, the whole journal. A bundle gets a journal of its own in memory, so checking it writes nothing.
 pub(crate) fn resolve(app: &App, names: &[String]) -> Outcome<Vec<Batch>> {
-    let is_file = |name: &&String| Path::new(name).is_file() || name.ends_with(".jsonl");
-    let (files, sessions): (Vec<_>, Vec<_>) = names.iter().partition(is_file);
+    let (files, sessions): (Vec<_>, Vec<_>) = names.iter().partition(|name| is_bundle(name));
     let mut batches = Vec::new();
     if names.is_empty() || !sessions.is_empty() {
         let named = sessions.into_iter().map(|name| Ok(open_session(app, name)?.1));
@@ -92,4 +91,9 @@ impl Batch {
         let (bills, status) = load_bills(app, &self.engine, &Vec::from_iter(sessions.into_iter().flatten()))?;
         Ok((Ledger::new(bills), status))
     }
+}
+
+/// Whether a name on the command line means a bundle, and not a session.
+pub(crate) fn is_bundle(name: &str) -> bool {
+    Path::new(name).is_file() || name.ends_with(".jsonl")
 }

@@ -2,8 +2,7 @@
 
 use governor_audit::labels::{dollars, percent};
 use governor_audit::session::{Audit, Outcome as Savings};
-use governor_audit::{Filter, Ledger, PriceList, SessionBill};
-use governor_core::SessionId;
+use governor_audit::{Filter, Ledger, PriceList};
 use governor_engine::{Access, BilledRequest};
 use governor_proxy::Totals;
 
@@ -59,9 +58,9 @@ fn cost(billed: &[BilledRequest], prices: &PriceList) -> String {
 /// The saving on this run's requests, without the earlier ones of a resumed session, and what stood in its way.
 fn savings(app: &App, totals: &Totals, prices: &PriceList) -> Outcome<(Savings, &'static str)> {
     let (engine, mut sum) = (app.open(Access::ReadOnly)?, Savings::default());
-    let load = |id: &SessionId| SessionBill::load(&engine, &engine.find_session(id.as_str())?);
+    let sessions = totals.sessions.iter().map(|id| engine.find_session(id.as_str()));
     let this_run = Filter { since: totals.billed.iter().map(|billed| billed.at).min(), ..Filter::default() };
-    let ledger = Ledger::new(totals.sessions.iter().map(load).collect::<Result<_, _>>()?);
+    let ledger = Ledger::load(&engine, &sessions.collect::<Result<Vec<_>, _>>()?)?;
     let mut obstacle = None;
     for bill in ledger.filtered(&this_run).sessions() {
         let history = engine.history(&bill.id)?;

@@ -26,6 +26,13 @@ impl Status {
     }
 }
 
+/// A command that checks nothing is fine once it has ended.
+impl From<()> for Status {
+    fn from((): ()) -> Self {
+        Self::Fine
+    }
+}
+
 impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
         Self::from(match status {

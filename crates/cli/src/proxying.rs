@@ -100,7 +100,7 @@ impl ProxyArgs {
         source: &str,
         is_coding_host: bool,
     ) -> Outcome<(Replay, Vec<Bundle>)> {
-        let is_bundle = Path::new(source).is_file() || source.ends_with(".jsonl");
+        let is_bundle = crate::batches::is_bundle(source);
         let bundles = if is_bundle {
             read_bundles(Path::new(source))?
         } else {

@@ -3,11 +3,11 @@
 use governor_hosts::{FileChange, Wrappers};
 
 use crate::app::App;
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::hosts;
 use crate::terminal::Out;
 
-pub(crate) fn install(is_shadow: bool, dry_run: bool, app: &App, out: &mut Out) -> Outcome {
+pub(crate) fn install(is_shadow: bool, dry_run: bool, app: &App, out: &mut Out) -> Outcome<()> {
     let environment = hosts::environment()?;
     let wrappers = Wrappers::new(&environment);
     carry_out(&wrappers, &wrappers.install(&hosts::program(app)?, hosts::mode(is_shadow))?, dry_run, out)?;
@@ -15,10 +15,10 @@ pub(crate) fn install(is_shadow: bool, dry_run: bool, app: &App, out: &mut Out) 
         tell!("It applies in new terminals. For this one, run: {}", wrappers.path_command());
         tell!("`governor doctor` gives the settings for editors.");
     }
-    Ok(Status::Fine)
+    Ok(())
 }
 
-pub(crate) fn uninstall(dry_run: bool, out: &mut Out) -> Outcome {
+pub(crate) fn uninstall(dry_run: bool, out: &mut Out) -> Outcome<()> {
     let environment = hosts::environment()?;
     let wrappers = Wrappers::new(&environment);
     let changes = wrappers.uninstall()?;
@@ -28,7 +28,7 @@ pub(crate) fn uninstall(dry_run: bool, out: &mut Out) -> Outcome {
             "In terminals that are open, run `hash -r`. If an editor's setting names a wrapper, remove that setting.",
         );
     }
-    Ok(Status::Fine)
+    Ok(())
 }
 
 fn carry_out(wrappers: &Wrappers<'_>, changes: &[FileChange], dry_run: bool, out: &mut Out) -> Outcome<()> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Tokens;
 use crate::decision::{Reason, Rule};
 use crate::ids::{ItemId, SessionId};
 #[cfg(doc)]
@@ -275,6 +276,12 @@ pub enum ProbeAnswer {
 }
 
 impl Setup {
+    /// The window that the meter measures against: that of the policy, or else the one that the host has `reported`.
+    pub fn window(&self, reported: Option<Tokens>) -> Option<Tokens> {
+        let configured = self.policy.context_window.map(|window| Tokens(window.get().into()));
+        configured.or(reported).filter(|window| window.0 > 0)
+    }
+
     pub(crate) fn can(&self, ability: Ability) -> bool {
         self.can.contains(&ability)
     }

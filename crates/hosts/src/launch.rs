@@ -124,6 +124,13 @@ impl<'a> Launch<'a> {
         self.variables.push((variable.to_owned(), value.into()));
     }
 
+    /// The program and the arguments of the recall server, if there is one. The caller must give it to the host.
+    pub(crate) fn take_recall_server(&mut self) -> Option<(String, Vec<String>)> {
+        let mut command = self.recall_server.take()?;
+        self.has_recall = true;
+        Some((command.remove(0), command))
+    }
+
     /// Gives the agent's shell the variables that it would have without the governor, so that the programs which it
     /// starts do not use the proxy. Call this last.
     ///

@@ -26,7 +26,7 @@ mod wrappers;
 use std::path::{Path, PathBuf};
 
 use governor_apis::Reader;
-use governor_core::PolicyTable;
+use governor_core::{PolicyTable, SessionId};
 
 pub use environment::{Environment, Error};
 pub use host::{
@@ -113,7 +113,7 @@ pub fn identify(request: &IncomingRequest<'_>) -> Caller {
         (caller.session, caller.parent) = match (caller.session, caller.parent) {
             (Some(own), Some(_)) => {
                 let agent = own.as_str().rsplit('/').next().unwrap_or_default();
-                (Some(format!("{name}/{agent}").into()), Some(name.into()))
+                (Some(SessionId::from(name).sub_agent(agent)), Some(name.into()))
             }
             _ => (Some(name.into()), None),
         };

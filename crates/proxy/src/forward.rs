@@ -6,9 +6,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use governor_engine::Engine;
 use governor_http::{Clients, Listener, describe};
-use http_body_util::BodyExt;
+
 use hyper::body::{Body as _, Incoming};
-use hyper::header::{CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
+use hyper::header::{CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH};
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, StatusCode};
 use reqwest::Url;
@@ -19,7 +19,7 @@ use crate::http::capture::{Capture, Copied};
 use crate::http::coding::unpack;
 use crate::http::credentials::{Credentials, recordable_path};
 use crate::http::holding;
-use crate::http::server::{Handler, Received, Response, api_of, error, error_body, receive, serve};
+use crate::http::server::{Handler, Received, Response, api_of, error, receive, serve};
 use crate::http::upstreams::{Upstreams, split_path};
 use crate::own_requests::OwnRequests;
 use crate::scheduling::{Scheduler, Ticket};
@@ -94,10 +94,7 @@ impl Handler for Forwarder {
         let is_ours = self.own_requests.include(&head.headers) && !(self.leads_to_governor)(url.as_str());
         let Some((api, endpoint)) = api_of(&head).filter(|_| is_ours) else {
             let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap(body));
-            return match self.send(&head, &url, head.headers.clone(), body).await {
-                Ok(reply) => reply.map(BodyExt::boxed_unsync),
-                Err(cause) => error(&head, StatusCode::BAD_GATEWAY, &cause),
-            };
+            return self.send(&head, &url, head.headers.clone(), body).await;
         };
         let (whole, stream) = match receive(body).await {
             Ok(Received::Whole(bytes)) => (Some(bytes), None),
@@ -122,12 +119,13 @@ impl Handler for Forwarder {
             let answer = self.attempt(&head, &url, &again, whole.as_ref(), None).await;
             (ticket, reply) = (again, answer);
         }
-        reply.map(|body| body.guarded_by(ticket).boxed_unsync())
+        reply.body_mut().guard = Some(Box::new(ticket));
+        reply.map(reqwest::Body::wrap)
     }
 }
 
 impl Forwarder {
-    /// Sends the ticket's body, or else the host's own. If no reply comes, an error of the proxy's stands for it.
+    /// Sends the ticket's body, or else the host's own.
     async fn attempt(
         &self,
         head: &Parts,
@@ -143,12 +141,7 @@ impl Forwarder {
             headers.remove(CONTENT_ENCODING);
         }
         let body = changed.or(whole.cloned()).map(Into::into).or(stream);
-        let reply = self.send(head, url, headers, body).await.unwrap_or_else(|cause| {
-            let mut reply = hyper::Response::new(error_body(head, StatusCode::BAD_GATEWAY, &cause).into());
-            *reply.status_mut() = StatusCode::BAD_GATEWAY;
-            reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-            reply
-        });
+        let reply = self.send(head, url, headers, body).await;
         ticket.capture.begin(reply.status().as_u16(), reply.headers());
         reply.map(|body| Copied::new(body, ticket.capture.clone()))
     }
@@ -160,30 +153,36 @@ impl Forwarder {
         governor_apis::salted(api, head.uri.path(), str::from_utf8(&body).ok()?, salt).map(Bytes::from)
     }
 
+    /// If no reply comes, an error of the proxy's stands for it.
     async fn send(
         &self,
         head: &Parts,
         url: &Url,
         mut headers: HeaderMap,
         body: Option<reqwest::Body>,
-    ) -> Result<hyper::Response<reqwest::Body>, String> {
+    ) -> Response {
         remove_connection_headers(&mut headers);
         OWN_HEADERS.iter().for_each(|name| _ = headers.remove(*name));
         if !(self.leads_to_governor)(url.as_str()) {
             headers.remove(SESSION_HEADER);
         }
-        let unreachable =
-            |cause: String| format!("{} cannot be reached: {cause}", url.origin().ascii_serialization());
-        let client = self.clients.for_url(url).map_err(|cause| unreachable(cause.to_string()))?;
-        let mut request = client.request(head.method.clone(), url.clone()).headers(headers);
-        if let Some(body) = body {
-            request = request.body(body);
-        }
-        let mut reply =
-            hyper::Response::from(request.send().await.map_err(|cause| unreachable(describe(cause)))?);
+        let reply = match self.clients.for_url(url) {
+            Ok(client) => {
+                let mut request = client.request(head.method.clone(), url.clone()).headers(headers);
+                if let Some(body) = body {
+                    request = request.body(body);
+                }
+                request.send().await.map_err(describe)
+            }
+            Err(cause) => Err(cause.to_string()),
+        };
+        let mut reply = reply.map(Response::from).unwrap_or_else(|cause| {
+            let upstream = url.origin().ascii_serialization();
+            error(head, StatusCode::BAD_GATEWAY, &format!("{upstream} cannot be reached: {cause}"))
+        });
         remove_connection_headers(reply.headers_mut());
         *reply.version_mut() = head.version;
-        Ok(reply)
+        reply
     }
 }
 

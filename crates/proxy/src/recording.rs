@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use governor_apis::{Api, Difference, Endpoint, Reader, Reply, Request, api_named};
+use governor_core::Timestamp;
 use governor_core::input::{Mode, Usage};
-use governor_core::{SessionId, Timestamp};
 use governor_engine::exchange::{Exchanges, Purpose, RecordedExchange, Version};
 use governor_engine::{Bundle, Engine, Error};
 use governor_hosts::Caller;
@@ -15,7 +15,8 @@ use crate::http::capture::Captured;
 
 /// The recorded requests of one session.
 pub struct Recording {
-    exchanges: Exchanges,
+    /// The exchanges as they are stored.
+    pub exchanges: Exchanges,
     reader: Reader,
 }
 
@@ -34,39 +35,9 @@ impl Recording {
         Ok(Self { exchanges: bundle.into_exchanges()?, reader: governor_hosts::request_reader() })
     }
 
-    /// Their session.
-    pub fn session(&self) -> &SessionId {
-        self.exchanges.session()
-    }
-
-    /// Every exchange, with side requests and rejected attempts.
-    pub fn all(&self) -> &[RecordedExchange] {
-        self.exchanges.all()
-    }
-
-    /// The exchanges that go on with the conversation. Request N is the Nth of these.
-    pub fn turns(&self) -> impl Iterator<Item = &RecordedExchange> {
-        self.all().iter().filter(|recorded| recorded.exchange.details.purpose.is_numbered())
-    }
-
-    /// The body of a request, byte for byte.
-    pub fn body(&mut self, recorded: &RecordedExchange, version: Version) -> Result<String, Error> {
-        self.exchanges.body(recorded.seq, version)
-    }
-
-    /// The path that it went to.
-    pub fn path(&self, recorded: &RecordedExchange) -> Result<Arc<str>, Error> {
-        self.exchanges.text(&recorded.exchange.path)
-    }
-
-    /// The body of its reply.
-    pub fn reply(&self, recorded: &RecordedExchange) -> Result<Arc<str>, Error> {
-        recorded.exchange.reply.as_ref().map_or(Ok("".into()), |reply| self.exchanges.text(reply))
-    }
-
-    /// What the provider billed for it, if it said.
+    /// What the provider billed for a request, if it said.
     pub fn usage(&self, recorded: &RecordedExchange) -> Result<Option<Usage>, Error> {
-        Ok(Reply::read(api_of(recorded)?, &self.reply(recorded)?)
+        Ok(Reply::read(api_of(recorded)?, &self.exchanges.reply(recorded)?)
             .as_side_request("")
             .map(|billed| billed.usage))
     }
@@ -77,7 +48,7 @@ impl Recording {
         recorded: &RecordedExchange,
         version: Version,
     ) -> Result<Option<Request>, Error> {
-        let (path, body) = (self.path(recorded)?, self.body(recorded, version)?);
+        let (path, body) = (self.exchanges.path(recorded)?, self.exchanges.body(recorded.seq, version)?);
         Ok(self.reader.read(api_of(recorded)?, &path, &body).ok())
     }
 
@@ -113,22 +84,23 @@ impl Recording {
         let settings =
             Settings::new(Mode::Govern, move || Timestamp(now.load(Ordering::Relaxed)), Arc::new(drop));
         let shared = Shared::new(Settings { has_recall: had_recall, ..settings });
-        let mut governor = Governor::new(self.session().clone(), engine, shared.into());
-        let mut turns: Vec<_> = self.turns().filter(|recorded| recorded.seq < wanted.seq).cloned().collect();
+        let mut governor = Governor::new(self.exchanges.session().clone(), engine, shared.into());
+        let mut turns: Vec<_> =
+            self.exchanges.turns().filter(|recorded| recorded.seq < wanted.seq).cloned().collect();
         turns.push(wanted.clone());
         let mut sent = Default::default();
         for recorded in &turns {
             let details = &recorded.exchange.details;
             let caller = Caller {
                 host: "proxy",
-                session: Some(self.session().clone()),
+                session: Some(self.exchanges.session().clone()),
                 is_side_request: details.purpose == Purpose::Side,
                 defers_tools: true,
                 ..Caller::default()
             };
             let (body, path) = (
-                bytes::Bytes::from(self.body(recorded, Version::Original)?),
-                self.path(recorded)?.to_string(),
+                bytes::Bytes::from(self.exchanges.body(recorded.seq, Version::Original)?),
+                self.exchanges.path(recorded)?.to_string(),
             );
             let request = HostRequest {
                 api: api_of(recorded)?,
@@ -138,7 +110,7 @@ impl Recording {
                 headers: Default::default(),
                 body: Some(body.clone()),
             };
-            let (status, reply, has_ended) = (details.status, self.reply(recorded)?, !details.cut);
+            let (status, reply, has_ended) = (details.status, self.exchanges.reply(recorded)?, !details.cut);
             let reply = Box::new(move || Captured {
                 status,
                 body: reply.to_string(),

@@ -75,20 +75,20 @@ impl Replay {
         let mut expected = Vec::new();
         for (index, recording) in recordings.iter_mut().enumerate() {
             let mut number = 0;
-            for recorded in recording.all().to_vec() {
+            for recorded in recording.exchanges.all().to_vec() {
                 let label = match recorded.exchange.details.purpose {
                     Purpose::Rejected => continue,
                     Purpose::Side => format!(
                         "the side request at event {} of session {}",
                         recorded.seq,
-                        recording.session()
+                        recording.exchanges.session()
                     ),
                     _ => {
                         number += 1;
-                        format!("request {number} of session {}", recording.session())
+                        format!("request {number} of session {}", recording.exchanges.session())
                     }
                 };
-                recording.reply(&recorded)?;
+                recording.exchanges.reply(&recorded)?;
                 // The client gave up on such a request before any reply came.
                 if recorded.exchange.details.status != 0 {
                     expected.push(Expected { recording: index, recorded, label, request: None });
@@ -185,7 +185,7 @@ impl Replay {
                     description: difference.to_string(),
                 })
             }
-            _ => (masked(&recording.body(&expected.recorded, Version::Original)?, ignore)
+            _ => (masked(&recording.exchanges.body(expected.recorded.seq, Version::Original)?, ignore)
                 != masked(body, ignore))
             .then(|| Mismatch {
                 equal_bytes: 0,
@@ -196,7 +196,8 @@ impl Replay {
 
     fn reply(&mut self, index: usize) -> Result<Response, String> {
         let Expected { recording, recorded, .. } = self.expected.remove(index);
-        let body = self.recordings[recording].reply(&recorded).map_err(|error| error.to_string())?;
+        let body =
+            self.recordings[recording].exchanges.reply(&recorded).map_err(|error| error.to_string())?;
         let details = recorded.exchange.details;
         let mut response =
             whole(StatusCode::from_u16(details.status).map_err(|error| error.to_string())?, body.to_string());

@@ -6,9 +6,10 @@ use governor_core::input::{SideRequest, Usage};
 use serde_json::{Value, json};
 
 use super::fields::{append, count, is_by_program, string};
-use crate::api::{Api, ApiFacts, Endpoint, Layout, RawReply};
+use crate::api::{Api, ApiFacts, Endpoint, Layout};
 use crate::block::{Call, Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable, parse_value};
+use crate::reply::Reply;
 use crate::usage::{self, ApiUsage};
 
 pub(super) struct Messages;
@@ -92,7 +93,7 @@ impl Api for Messages {
         Ok(element)
     }
 
-    fn read_reply(&self, documents: Vec<Value>) -> RawReply {
+    fn read_reply(&self, documents: Vec<Value>) -> Reply {
         let (mut message, mut blocks, mut is_complete) = (json!({}), BTreeMap::<u64, Value>::new(), false);
         for mut event in documents {
             let index = count(&event["index"]);
@@ -120,14 +121,15 @@ impl Api for Messages {
         }
         let content =
             if blocks.is_empty() { message["content"].take() } else { blocks.into_values().collect() };
-        let (usage, extra) = billed_parts(&message);
-        RawReply {
+        let (usage, extra_requests) = billed_parts(&message);
+        Reply {
             id: string(&message["id"]),
             model: string(&message["model"]),
             messages: vec![json!({"role": "assistant", "content": content})],
             usage,
-            extra,
+            extra_requests,
             is_complete,
+            ..Reply::default()
         }
     }
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::fields::{append, count, openai_role, openai_usage, string};
-use crate::api::{Api, ApiFacts, Endpoint, Layout, RawReply};
+use crate::api::{Api, ApiFacts, Endpoint, Layout};
 use crate::block::{Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable};
+use crate::reply::Reply;
 use crate::usage;
 
 /// Gateways put signed reasoning into these fields of a reply.
@@ -71,8 +72,8 @@ impl Api for ChatCompletions {
         Ok(element)
     }
 
-    fn read_reply(&self, documents: Vec<Value>) -> RawReply {
-        let (mut reply, mut message) = (RawReply::default(), json!({"role": "assistant"}));
+    fn read_reply(&self, documents: Vec<Value>) -> Reply {
+        let (mut reply, mut message) = (Reply::default(), json!({"role": "assistant"}));
         let mut calls = BTreeMap::<u64, Value>::new();
         let (mut counts, mut tier) = (Value::Null, Value::Null);
         for chunk in documents {
@@ -105,6 +106,6 @@ impl Api for ChatCompletions {
         if !calls.is_empty() {
             message["tool_calls"] = calls.into_values().collect();
         }
-        RawReply { messages: vec![message], usage: openai_usage(&counts, &tier), ..reply }
+        Reply { messages: vec![message], usage: openai_usage(&counts, &tier), ..reply }
     }
 }

@@ -5,9 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fields::string;
-use crate::api::{Api, ApiFacts, Endpoint, Layout, RawReply};
+use crate::api::{Api, ApiFacts, Endpoint, Layout};
 use crate::block::{Call, Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable, span_of};
+use crate::reply::Reply;
 use crate::usage::{self, GeminiUsage};
 
 pub(super) struct Gemini;
@@ -103,8 +104,8 @@ impl Api for Gemini {
         Ok(element)
     }
 
-    fn read_reply(&self, documents: Vec<Value>) -> RawReply {
-        let (mut reply, mut parts) = (RawReply::default(), Vec::new());
+    fn read_reply(&self, documents: Vec<Value>) -> Reply {
+        let (mut reply, mut parts) = (Reply::default(), Vec::new());
         let (mut counts, mut searches) = (Value::Null, 0);
         for document in &documents {
             let chunk = document.get("response").unwrap_or(document);
@@ -121,7 +122,7 @@ impl Api for Gemini {
         reply.usage =
             GeminiUsage::deserialize(counts).ok().map(Usage::from).filter(|usage| usage.prompt().0 > 0);
         reply.usage.iter_mut().for_each(|usage| usage.web_searches = searches as u32);
-        RawReply { messages: vec![json!({"role": "model", "parts": parts})], ..reply }
+        Reply { messages: vec![json!({"role": "model", "parts": parts})], ..reply }
     }
 
     fn with_model(&self, path: &str, body: &str, model: &str) -> Option<(String, String)> {

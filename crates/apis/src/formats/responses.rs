@@ -4,9 +4,10 @@ use governor_core::input::Role;
 use serde_json::{Value, json};
 
 use super::fields::{is_by_program, openai_role, openai_usage, string};
-use crate::api::{Api, ApiFacts, Endpoint, Layout, RawReply};
+use crate::api::{Api, ApiFacts, Endpoint, Layout};
 use crate::block::{Content, Element, ToolOutput};
 use crate::json::{Json, Object, Unreadable};
+use crate::reply::Reply;
 use crate::usage::is_billed_search;
 
 pub(super) struct Responses;
@@ -97,7 +98,7 @@ impl Api for Responses {
         Ok(element)
     }
 
-    fn read_reply(&self, documents: Vec<Value>) -> RawReply {
+    fn read_reply(&self, documents: Vec<Value>) -> Reply {
         let (mut response, mut items, mut is_complete) = (json!({}), Vec::new(), false);
         for mut event in documents {
             match event["type"].as_str() {
@@ -119,13 +120,13 @@ impl Api for Responses {
         let is_search =
             |item: &&Value| is_billed_search(item["type"].as_str().unwrap_or_default(), &item["action"]);
         usage.iter_mut().for_each(|usage| usage.web_searches = items.iter().filter(is_search).count() as u32);
-        RawReply {
+        Reply {
             id: string(&response["id"]),
             model: string(&response["model"]),
             usage,
             messages: items,
-            extra: Vec::new(),
             is_complete,
+            ..Reply::default()
         }
     }
 }

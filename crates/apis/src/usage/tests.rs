@@ -2,14 +2,14 @@ use governor_core::Tokens;
 use governor_core::input::{Tier, Usage};
 use serde_json::{Value, json};
 
-use crate::api::RawReply;
+use crate::Reply;
 use crate::api_named;
 
-fn reply(api: &str, documents: impl Into<Vec<Value>>) -> RawReply {
+fn reply(api: &str, documents: impl Into<Vec<Value>>) -> Reply {
     api_named(api).unwrap().read_reply(documents.into())
 }
 
-fn anthropic(usage: Value) -> RawReply {
+fn anthropic(usage: Value) -> Reply {
     reply("anthropic-messages", [json!({"type": "message", "id": "m", "model": "second", "usage": usage})])
 }
 
@@ -39,7 +39,7 @@ fn every_iteration_is_billed_once_at_the_requests_tier_and_region() {
         "input_tokens": 30, "speed": "fast", "inference_geo": "us", "server_tool_use": {"web_search_requests": 2},
         "iterations": [part("message", "first", 10), part("fallback_message", "second", 20)],
     }));
-    let (own, [declined]) = (served.usage.unwrap(), &served.extra[..]) else { panic!("{served:?}") };
+    let (own, [declined]) = (served.usage.unwrap(), &served.extra_requests[..]) else { panic!("{served:?}") };
     assert_eq!((own.input, own.web_searches, own.tier, own.regional), (Tokens(20), 2, Tier::Fast, true));
     assert_eq!(
         (&*declined.model, declined.usage.input, declined.usage.tier),
@@ -47,7 +47,10 @@ fn every_iteration_is_billed_once_at_the_requests_tier_and_region() {
     );
 
     let compacted = anthropic(json!({"input_tokens": 0, "iterations": [part("compaction", "second", 900)]}));
-    assert_eq!((compacted.usage, compacted.extra[0].usage.input), (Some(Usage::default()), Tokens(900)));
+    assert_eq!(
+        (compacted.usage, compacted.extra_requests[0].usage.input),
+        (Some(Usage::default()), Tokens(900))
+    );
 }
 
 #[test]

@@ -80,10 +80,10 @@ impl Audit<'_> {
         if compacted_at == peak && peak >= SMALLEST_LIMIT {
             return peak;
         }
-        let configured = self.setup().policy.context_window.map(|size| Tokens(size.get().into()));
+
         let window = self.model_profile().window;
         let usual = || governor_hosts::profile_of(&self.setup().host).compaction_point(&self.model, window);
-        configured.or(stated).unwrap_or_else(usual).max(peak)
+        self.setup().window(stated).unwrap_or_else(usual).max(peak)
     }
 }
 

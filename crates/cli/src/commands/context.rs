@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::app::App;
 use crate::describe::name;
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::journal::{open_session, request_event};
 use crate::terminal::{Out, inline};
 
@@ -53,7 +53,7 @@ struct Call<'a> {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let (engine, session) = open_session(app, &self.session)?;
         let history = engine.history(&session.id)?;
         // The model sees a result only after the decision about it, so go on to the end of that turn.
@@ -87,7 +87,7 @@ impl Args {
             }
             if out.wants_json { out.json(&shown)? } else { shown.print(out)? }
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use governor_engine::Bundle;
 
 use crate::app::App;
 use crate::exporting::{Format, TeamArgs};
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Failure, Outcome};
 use crate::journal;
 use crate::sharing::SharingArgs;
 use crate::terminal::Out;
@@ -38,23 +38,18 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         match (self.format, &self.output) {
-            (Some(Format::Parquet), Some(folder)) => {
-                self.team.write_parquet(app, folder, &self.sharing, out)?
-            }
-            (Some(Format::Otlp), None) => self.team.send_traces(app, &self.sharing, out)?,
-            (Some(_), _) => {
-                return Err(bad_input!("Parquet needs --output, and OTLP needs --endpoint instead"));
-            }
+            (Some(Format::Parquet), Some(folder)) => self.team.write_parquet(app, folder, &self.sharing, out),
+            (Some(Format::Otlp), None) => self.team.send_traces(app, &self.sharing, out),
+            (Some(_), _) => Err(bad_input!("Parquet needs --output, and OTLP needs --endpoint instead")),
             (None, file) => {
                 self.team.refuse_for_bundle()?;
                 let (engine, session) = journal::open_session(app, &self.session.unwrap_or_default())?;
                 let bundles = self.sharing.mask(engine.export_with_linked(&session.id)?)?;
-                write(&bundles.iter().map(Bundle::to_string).collect::<String>(), file.as_deref(), app, out)?;
+                write(&bundles.iter().map(Bundle::to_string).collect::<String>(), file.as_deref(), app, out)
             }
         }
-        Ok(Status::Fine)
     }
 }
 

@@ -5,7 +5,7 @@ use governor_hosts::HookCall;
 
 use super::status;
 use crate::app::{App, now};
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::hosts::{self, Host, host_parser};
 use crate::policies::PolicyArgs;
 use crate::terminal::Out;
@@ -29,8 +29,8 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let Some(hooks) = self.host.hooks() else { return Ok(Status::Fine) };
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
+        let Some(hooks) = self.host.hooks() else { return Ok(()) };
         let (for_worker, policy) = (app.clone(), self.policy.with_phase_of_host());
         let open = move || for_worker.open(Access::Brief).map(|engine| policy.govern_live(engine));
         let call = HookCall {
@@ -50,6 +50,6 @@ impl Args {
         {
             out.line(line)?;
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! `governor install`.
 
 use crate::app::App;
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::hosts::{self, SiteArgs};
 use crate::terminal::{Out, tell};
 use crate::wrappers;
@@ -22,7 +22,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let Some(site) = self.site.site()? else {
             return wrappers::install(self.shadow, self.dry_run, app, out);
         };
@@ -40,6 +40,6 @@ impl Args {
             let journal = program.journal_option();
             tell!("It applies to new sessions. After one, see `governor audit last{journal}`.");
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use governor_engine::Access;
 use serde_json::json;
 
 use crate::app::{App, now};
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::terminal::{Out, inline};
 
 /// Keep a text in a session's context from now on, and bring it back if it has left
@@ -18,12 +18,11 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let mut engine = app.open(Access::Existing)?;
         let session = engine.find_session(&self.session)?.id;
         let reference = engine.keep(&session, now(), &self.reference)?.sha256.short();
         let text = format!("From its next request, {} keeps {reference}.", inline(session.as_str()));
-        out.json_or_line(&json!({"session": session, "kept": reference}), text)?;
-        Ok(Status::Fine)
+        out.json_or_line(&json!({"session": session, "kept": reference}), text)
     }
 }

@@ -12,7 +12,7 @@ use strum::VariantNames;
 
 use crate::app::App;
 use crate::describe;
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::format::time;
 use crate::journal::open_session;
 use crate::terminal::{Out, inline};
@@ -55,7 +55,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let (engine, SessionInfo { id, .. }) = open_session(app, &self.session)?;
         let (mut seen, mut printed, mut kinds) = (0, false, BTreeSet::new());
         let mut results = Results::default();
@@ -92,7 +92,7 @@ impl Args {
                 tell!("note: their kinds are {}", Vec::from_iter(kinds).join(", "));
             }
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 
     fn selects(&self, event: &Event, body: &Body) -> bool {

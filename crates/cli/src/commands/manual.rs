@@ -7,7 +7,7 @@ use clap::CommandFactory;
 
 use crate::Cli;
 use crate::app::App;
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Failure, Outcome};
 use crate::terminal::Out;
 
 /// Write a man page for each command
@@ -18,10 +18,9 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, _: &App, _: &mut Out) -> Outcome {
+    pub(crate) fn run(self, _: &App, _: &mut Out) -> Outcome<()> {
         fs::create_dir_all(&self.folder)
             .and_then(|()| clap_mangen::generate_to(Cli::command(), &self.folder))
-            .map_err(|error| Failure::in_file(&self.folder, error))?;
-        Ok(Status::Fine)
+            .map_err(|error| Failure::in_file(&self.folder, error))
     }
 }

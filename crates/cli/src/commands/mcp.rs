@@ -8,7 +8,7 @@ use governor_hosts::McpServer;
 use governor_hosts::json::{Lines, repair};
 
 use crate::app::{App, now};
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Failure, Outcome};
 use crate::terminal::Out;
 
 /// Serve the recall tool over the Model Context Protocol, on stdin and stdout
@@ -25,7 +25,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let server = McpServer {
             open: &|| app.open(Access::Brief).map_err(|failure| failure.to_string()),
             session: self.session.map(Into::into),
@@ -38,6 +38,6 @@ impl Args {
                 out.flush()?;
             }
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 }

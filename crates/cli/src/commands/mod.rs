@@ -37,7 +37,7 @@ mod verify;
 mod whatif;
 
 use crate::app::App;
-use crate::failure::Outcome;
+use crate::failure::{Outcome, Status};
 use crate::terminal::Out;
 
 /// Lists the commands in the order of `--help`. A module's `Args` has `run(self, &App, &mut Out) -> Outcome`,
@@ -56,7 +56,7 @@ macro_rules! commands {
             pub(crate) fn run(self, app: &App) -> Outcome {
                 let mut out = Out::new(app.json);
                 let outcome = match self {
-                    $($(Self::$name(args) => args.run(app, &mut out),)*)*
+                    $($(Self::$name(args) => args.run(app, &mut out).map(Status::from),)*)*
                 };
                 let flushed = out.flush();
                 outcome.and_then(|status| flushed.map(|()| status))

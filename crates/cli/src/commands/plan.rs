@@ -8,7 +8,7 @@ use governor_planner::{Fallbacks, Planner, Registry, Walk};
 use serde::Deserialize;
 
 use crate::app::App;
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::files;
 use crate::format::table;
 use crate::terminal::Out;
@@ -38,7 +38,7 @@ struct Configuration {
 }
 
 impl Args {
-    pub(crate) fn run(self, _: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, _: &App, out: &mut Out) -> Outcome<()> {
         let given: Configuration = files::json(&self.file)?;
         let mut fallbacks = Fallbacks::new(&given.planner, &given.fallback_models, given.allowed_models);
         fallbacks.preferred_provider = given.preferred_provider.or(fallbacks.preferred_provider);
@@ -49,7 +49,7 @@ impl Args {
         };
         let mut steps = iter::from_fn(|| walk.step(&given.registry, &attempted, has_credentials));
         if out.wants_json {
-            return steps.try_for_each(|step| out.json(&step)).map(|()| Status::Fine);
+            return steps.try_for_each(|step| out.json(&step));
         }
         let first =
             ["", "(the session's model)", &given.planner.to_string(), "tried first"].map(String::from);
@@ -59,7 +59,6 @@ impl Args {
             [step.position.to_string(), step.entry, key, outcome]
         });
         let last = ["", "(no model)", "", "always gives a plan"].map(String::from);
-        out.line(table([">#", "entry", "key", "outcome"], iter::once(first).chain(borrowed).chain([last])))?;
-        Ok(Status::Fine)
+        out.line(table([">#", "entry", "key", "outcome"], iter::once(first).chain(borrowed).chain([last])))
     }
 }

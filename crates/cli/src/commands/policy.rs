@@ -6,7 +6,7 @@ use governor_core::{Policy, PolicyTable};
 use serde_json::json;
 
 use crate::app::App;
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Failure, Outcome};
 use crate::format::count;
 use crate::policies::{PolicyArgs, read, read_or_builtin};
 use crate::terminal::Out;
@@ -31,9 +31,9 @@ enum Action {
 }
 
 impl Args {
-    pub(crate) fn run(self, _: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, _: &App, out: &mut Out) -> Outcome<()> {
         match self.action {
-            Action::Show(args) => show(&args, out)?,
+            Action::Show(args) => show(&args, out),
             Action::Check { file } => {
                 let none = || bad_input!("name a file: there is no .governor/policy.toml here or above");
                 let file = PolicyArgs { policy: file, phase: None }.file_for(None).ok_or_else(none)?;
@@ -44,10 +44,9 @@ impl Args {
                     file.display(),
                     count(table.iter().count(), "phase")
                 );
-                out.json_or_line(&json!({"file": file.to_string_lossy(), "ok": true}), text)?;
+                out.json_or_line(&json!({"file": file.to_string_lossy(), "ok": true}), text)
             }
         }
-        Ok(Status::Fine)
     }
 }
 

@@ -5,7 +5,7 @@ use governor_engine::{Access, Retention};
 use serde_json::json;
 
 use crate::app::{App, now};
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::format::{bytes, count};
 use crate::retention;
 use crate::terminal::Out;
@@ -28,7 +28,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let mut engine = app.open(Access::Create)?;
         let before = if self.off { Retention::default() } else { retention::read(app)? };
         let limits = Retention {
@@ -48,7 +48,7 @@ impl Args {
                 "note: the rest is events, and the texts of sessions that are active or have no times. `governor forget --drop` removes events too, with their costs",
             );
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use governor_engine::{Access, Command, Query};
 use serde_json::json;
 
 use crate::app::{App, now};
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::terminal::Out;
 
 /// The size of a page, unless a host's shell sets another.
@@ -39,7 +39,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let text = match (&self.query, &self.reference) {
             (Some(query), _) => {
                 let mut engine = app.open(Access::Existing)?;
@@ -50,11 +50,10 @@ impl Args {
             (None, reference) => self.original(app, reference.as_deref().unwrap_or_default())?,
         };
         if out.wants_json {
-            out.json(&json!({"ref": self.reference, "text": text}))?
+            out.json(&json!({"ref": self.reference, "text": text}))
         } else {
-            out.exact(&text)?
+            out.exact(&text)
         }
-        Ok(Status::Fine)
     }
 
     fn original(&self, app: &App, reference: &str) -> Outcome<String> {

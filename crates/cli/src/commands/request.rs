@@ -12,7 +12,7 @@ use governor_proxy::{Recording, RequestChange};
 use serde_json::json;
 
 use crate::app::App;
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::format::{count, time};
 use crate::policies;
 use crate::terminal::{Out, inline};
@@ -45,11 +45,14 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let (mut engine, id) = self.open(app)?;
         let mut recording = Recording::new(engine.export(&id)?)?;
-        let listed: Vec<_> =
-            if self.all { recording.all().to_vec() } else { recording.turns().cloned().collect() };
+        let listed: Vec<_> = if self.all {
+            recording.exchanges.all().to_vec()
+        } else {
+            recording.exchanges.turns().cloned().collect()
+        };
         if listed.is_empty() && self.number.is_none() {
             return list_unrecorded(&engine, &id, out);
         } else if listed.is_empty() {
@@ -81,15 +84,15 @@ impl Args {
                     had_recall,
                 )?
             }
-            None if self.reply => recording.reply(recorded)?.to_string(),
-            None => recording.body(recorded, version)?,
+            None if self.reply => recording.exchanges.reply(recorded)?.to_string(),
+            None => recording.exchanges.body(recorded.seq, version)?,
         };
         if body.is_empty() && !self.reply {
             return Err(
                 bad_input!("that body was not recorded, because it was empty, too large or no text",),
             );
         }
-        out.exact(&body).map(|()| Status::Fine)
+        out.exact(&body)
     }
 
     /// The journal or the bundle that holds the session, and its id.
@@ -106,7 +109,7 @@ impl Args {
 }
 
 /// The requests of a session that did not pass through the proxy.
-fn list_unrecorded(engine: &Engine, id: &SessionId, out: &mut Out) -> Outcome {
+fn list_unrecorded(engine: &Engine, id: &SessionId, out: &mut Out) -> Outcome<()> {
     for (event, number) in engine.latest_events(id, &["request"], u32::MAX)?.iter().rev().zip(1..) {
         let Body::Fact(Fact::Governor(governor_core::Fact::Request(request))) = event.body(id)? else {
             continue;
@@ -115,15 +118,15 @@ fn list_unrecorded(engine: &Engine, id: &SessionId, out: &mut Out) -> Outcome {
         let text = format!("{number:4}  event {seq:<5}  {}  {}", time(at), inline(&model));
         out.json_or_line(&json!({"number": number, "event": seq, "at": at, "model": model}), text)?;
     }
-    Ok(Status::Fine)
+    Ok(())
 }
 
 /// `events` has the event of each request that is part of the conversation.
-fn list(recording: &Recording, listed: &[RecordedExchange], events: &[u64], out: &mut Out) -> Outcome {
-    let events: BTreeMap<_, _> = recording.turns().map(|turn| turn.seq).zip(events).collect();
+fn list(recording: &Recording, listed: &[RecordedExchange], events: &[u64], out: &mut Out) -> Outcome<()> {
+    let events: BTreeMap<_, _> = recording.exchanges.turns().map(|turn| turn.seq).zip(events).collect();
     for (recorded, number) in listed.iter().zip(1..) {
         let event = events.get(&recorded.seq).copied().unwrap_or(&recorded.seq);
-        let (details, path) = (&recorded.exchange.details, recording.path(recorded)?);
+        let (details, path) = (&recorded.exchange.details, recording.exchanges.path(recorded)?);
         let is_edited = recorded.exchange.is_edited();
         if out.wants_json {
             let mut row = json!(details);
@@ -151,7 +154,7 @@ fn list(recording: &Recording, listed: &[RecordedExchange], events: &[u64], out:
         );
         out.line(line.trim_end())?;
     }
-    Ok(Status::Fine)
+    Ok(())
 }
 
 /// `usage` is the size of the earlier prompt and the usage of this request, if the provider reported both.
@@ -160,7 +163,7 @@ fn show_change(
     change: Option<RequestChange>,
     usage: Option<(Tokens, governor_core::input::Usage)>,
     out: &mut Out,
-) -> Outcome {
+) -> Outcome<()> {
     // These are the earlier prompt's tokens that missed the cache. Without usage, they are estimated.
     let measured = usage.map(|(earlier, usage)| earlier.min(usage.prompt()) - usage.cache_read);
     let tokens = change
@@ -170,18 +173,16 @@ fn show_change(
         let difference = change.as_ref().map(|RequestChange { difference, is_governors }| {
             json!({"summary": difference.summary, "excerpts": difference.excerpts, "byGovernor": is_governors})
         });
-        out.json(&json!({"number": number, "difference": difference, "tokens": tokens, "estimated": measured.is_none()}))?;
-        return Ok(Status::Fine);
+        return out.json(&json!({"number": number, "difference": difference, "tokens": tokens, "estimated": measured.is_none()}));
     }
     let earlier = number - 1;
     match change.zip(tokens) {
-        None => writeln!(out, "Request {number} begins with all of request {earlier}, and only adds to it.")?,
+        None => writeln!(out, "Request {number} begins with all of request {earlier}, and only adds to it."),
         Some((RequestChange { difference, is_governors }, Tokens(tokens))) => {
             writeln!(out, "Request {number} first differs from request {earlier} here: {difference}")?;
             let who = if is_governors { "The governor made this edit" } else { "The host made this change" };
             let about = if measured.is_some() { "" } else { "about " };
-            writeln!(out, "{who}. It cost {about}{tokens} tokens that could not be read from the cache.")?;
+            writeln!(out, "{who}. It cost {about}{tokens} tokens that could not be read from the cache.")
         }
     }
-    Ok(Status::Fine)
 }

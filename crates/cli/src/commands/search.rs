@@ -8,7 +8,7 @@ use governor_engine::Access;
 
 use crate::app::App;
 use crate::escape::inline;
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::filters::FilterArgs;
 use crate::format::count;
 use crate::journal::{open_whole, request_event};
@@ -36,7 +36,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let (pattern, (filter, zone)) = (pattern(&self.text, self.ignore_case)?, self.filter.resolve()?);
         // It stays open, so that the threads' own connections need not set up the journal's log again.
         let engine = open_whole(app)?;
@@ -73,7 +73,7 @@ impl Args {
                 hits.iter().try_for_each(|hit| out.line(line(hit, self.request)))?;
             }
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 }
 

@@ -6,7 +6,7 @@ use governor_engine::{Access, Engine};
 use governor_hosts::json::{Lines, repair};
 
 use crate::app::{App, now};
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Failure, Outcome};
 use crate::policies::PolicyArgs;
 use crate::terminal::Out;
 
@@ -20,7 +20,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         if self.policy.policy.is_some() {
             self.policy.table()?;
         }
@@ -34,6 +34,6 @@ impl Args {
             out.exact(&(answer + "\n"))?;
             out.flush()?;
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 }

@@ -60,11 +60,11 @@ fn compile(file: &Path, app: &App, out: &mut Out) -> Outcome<()> {
         return Err(Failure::in_file(file, "runId: is empty"));
     }
     let (mut engine, session) = (app.open(Access::Create)?, SessionId::from(&prompt.run_id));
-    if engine.session(&session)?.is_none() {
-        let mut start = Start::new(&prompt.adapter, []);
-        start.mode = Some(Mode::Shadow);
-        engine.handle(&session, now(), start)?;
-    }
+    engine.start_if_new(
+        &session,
+        now(),
+        Start { mode: Some(Mode::Shadow), ..Start::new(&prompt.adapter, []) },
+    )?;
     engine.handle(&session, now(), Command::Shadow(prompt))?;
     print(manifest, out)
 }

@@ -6,7 +6,7 @@ use governor_core::SessionId;
 use super::log;
 use crate::app::App;
 use crate::escape::inline;
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::journal::open_session;
 use crate::terminal::Out;
 
@@ -22,7 +22,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let (engine, session) = open_session(app, &self.session)?;
         for explanation in governor_audit::explain(&engine, &session.id, self.seq)? {
             if !out.wants_json {
@@ -31,7 +31,7 @@ impl Args {
                 out.json(&explanation)?;
             }
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 }
 

@@ -10,7 +10,7 @@ use governor_import::read_bundles;
 
 use super::{export, whatif};
 use crate::app::App;
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Failure, Outcome};
 use crate::format::count;
 use crate::sharing::SharingArgs;
 use crate::terminal::Out;
@@ -42,7 +42,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         if self.policies.len() == 1 {
             return Err(bad_input!("--policy: name two policies that act differently"));
         }
@@ -72,7 +72,7 @@ impl Args {
         export::write(&case, self.output.as_deref(), app, out)?;
         let inputs = |bundle: &Bundle| bundle.events().iter().filter(|event| event.cause.is_none()).count();
         tell!("kept {} of {}", inputs(&case), count(inputs(bundle), "input"));
-        Ok(Status::Fine)
+        Ok(())
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::app::App;
 use crate::describe::name;
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::format::{bytes, count, table};
 use crate::journal::open_session;
 use crate::terminal::{Out, inline};
@@ -24,7 +24,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let (engine, session) = open_session(app, &self.session)?;
         let seq = self.at.unwrap_or(session.events);
         let whole = engine.state_at(&session.id, seq)?;
@@ -44,7 +44,7 @@ impl Args {
                 "steered": steered, "compactionRequested": compaction_requested,
                 "items": state.items().iter().map(item).collect::<Vec<_>>(),
             }))?;
-            return Ok(Status::Fine);
+            return Ok(());
         }
         let shown = state.items().iter().map(Item::shown_bytes).sum();
         let hidden =
@@ -73,8 +73,7 @@ impl Args {
                 item.shortened_by().map(|rule| rule.to_string()).unwrap_or_default(),
             ]
         });
-        writeln!(out, "\n{}", table(["item", "ref", ">original", ">shown", "rule"], rows))?;
-        Ok(Status::Fine)
+        writeln!(out, "\n{}", table(["item", "ref", ">original", ">shown", "rule"], rows))
     }
 }
 

@@ -5,7 +5,7 @@ use governor_page::{Live, Server};
 use serde_json::json;
 
 use crate::app::{App, now};
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Failure, Outcome};
 use crate::filters::PriceArgs;
 use crate::importing::import_counted;
 use crate::proxying::listen;
@@ -28,7 +28,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let (journal, zone) = (app.journal_path()?, self.timezone.unwrap_or_else(TimeZone::local));
         if journal.exists() {
             import_counted(app, |_| true)?;
@@ -40,6 +40,6 @@ impl Args {
         out.json_or_line(&json!({"listening": url}), format!("Open {url} in your browser. Ctrl-C ends it."))?;
         out.flush()?;
         wait_for_signal();
-        Ok(Status::Fine)
+        Ok(())
     }
 }

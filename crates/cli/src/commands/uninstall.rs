@@ -1,7 +1,7 @@
 //! `governor uninstall`.
 
 use crate::app::App;
-use crate::failure::{Outcome, Status};
+use crate::failure::Outcome;
 use crate::hosts::{self, SiteArgs};
 use crate::terminal::Out;
 use crate::wrappers;
@@ -17,7 +17,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn run(self, _: &App, out: &mut Out) -> Outcome {
+    pub(crate) fn run(self, _: &App, out: &mut Out) -> Outcome<()> {
         let Some(site) = self.site.site()? else { return wrappers::uninstall(self.dry_run, out) };
         let environment = hosts::environment()?;
         let installation = site.read(&environment)?;
@@ -26,6 +26,6 @@ impl Args {
         if let Some(other) = hosts::other_installation(site, &environment) {
             tell!("It still runs here, until `governor uninstall {other}`.");
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 }

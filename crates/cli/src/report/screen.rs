@@ -4,7 +4,10 @@ use clap::builder::styling::{AnsiColor, Style};
 use governor_audit::labels::percent;
 use governor_audit::summary::{Advice, BeforeAndAfter, ComparisonSummary, Summary, Table};
 use governor_audit::{Finding, Report};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use textwrap::Options;
+use textwrap::WordSplitter::NoHyphenation;
+use unicode_truncate::UnicodeTruncateStr;
+use unicode_width::UnicodeWidthStr;
 
 use crate::failure::Outcome;
 use crate::format::aligned;
@@ -70,10 +73,11 @@ fn advice_lines(findings: Vec<Advice>) -> Vec<Line> {
     let width = findings.iter().map(|finding| finding.figure.width()).max().unwrap_or(0);
     let lines = |Advice { figure, evidence, action, .. }| {
         let (mut lines, mut margin) = (Vec::new(), figure);
-        for part in wrapped(&inline(&evidence), WIDTH - width - 2) {
+        let between_words = Options::new(WIDTH - width - 2).break_words(false).word_splitter(NoHyphenation);
+        for part in textwrap::wrap(&inline(&evidence), between_words) {
             lines.push(vec![
                 (ACCENT.bold(), format!("{:>width$}  ", std::mem::take(&mut margin))),
-                (PLAIN, part),
+                (PLAIN, part.into()),
             ]);
         }
         // An action stays on one line, so that it can be copied.
@@ -81,18 +85,6 @@ fn advice_lines(findings: Vec<Advice>) -> Vec<Line> {
         lines
     };
     findings.into_iter().flat_map(lines).collect()
-}
-
-/// A sentence in lines of at most `width` columns, as far as its words allow.
-fn wrapped(sentence: &str, width: usize) -> Vec<String> {
-    let mut lines = Vec::<String>::new();
-    for word in sentence.split(' ') {
-        match lines.last_mut().filter(|line| line.width() + 1 + word.width() <= width) {
-            Some(line) => *line += &format!(" {word}"),
-            None => lines.push(word.to_owned()),
-        }
-    }
-    lines
 }
 
 pub(crate) fn print_comparison(out: &mut Out, summary: ComparisonSummary) -> Outcome<()> {
@@ -171,20 +163,10 @@ fn bar(percent: u8) -> Option<String> {
 fn fit(name: &str, width: usize) -> String {
     let mut fitted = name.to_owned();
     if name.width() > width {
-        let (head, mut tail) =
-            (take(name.chars(), width / 3), take(name.chars().rev(), width - width / 3 - 1));
-        tail.reverse();
-        fitted = head.into_iter().chain(['…']).chain(tail).collect();
+        let (head, tail) =
+            (name.unicode_truncate(width / 3), name.unicode_truncate_start(width - width / 3 - 1));
+        fitted = format!("{}…{}", head.0, tail.0);
     }
     let padding = width.saturating_sub(fitted.width());
     fitted + &" ".repeat(padding)
-}
-
-/// As many characters as fit in `width` columns.
-fn take(chars: impl Iterator<Item = char>, width: usize) -> Vec<char> {
-    let used = |used: &mut usize, c: char| {
-        *used += c.width().unwrap_or(0);
-        (*used <= width).then_some(c)
-    };
-    chars.scan(0, used).collect()
 }

@@ -49,6 +49,8 @@ impl Masking {
 
         let mut head = Head::genesis(masked.session.as_str());
         for event in &mut masked.events {
+            // The key is a hash of the old content.
+            event.key = None;
             head = event.chain_to(head);
         }
         let Bundle { session, events, texts } = masked;

@@ -40,9 +40,7 @@ impl Engine {
 
     /// Journals a bill, unless that has been done.
     pub fn record_bill(&mut self, bill: &PendingBill, number: usize) -> Result<(), Error> {
-        if self.session(&bill.session)?.is_none() {
-            self.handle(&bill.session, bill.at, Start::new(&bill.host, []))?;
-        }
+        self.start_if_new(&bill.session, bill.at, Start::new(&bill.host, []))?;
         let key = format!("bill {number} at {}", bill.at.0);
         self.handle_once(&bill.session, bill.at, Some(&key), bill.request.clone()).map(drop)
     }

@@ -10,7 +10,7 @@ use governor_store::{FORGOTTEN, Head, Journal, Row, Writer};
 use serde::{Deserialize, Serialize};
 
 use crate::import::counted::{Counted, HostTotal};
-use crate::session::event::Turns;
+use crate::session::read_turns;
 use crate::{Engine, Error, Fact};
 
 /// Hosts put notes of their own ahead of the first prompt, so a title is chosen among this many.
@@ -250,14 +250,9 @@ impl Rollup {
         // A row from format 2 ends with copies of the requests that are now in `counted`.
         rollup.requests.retain(|request| request.seq.is_some());
         rollup.unanswered.retain(|at| *at < rollup.requests.len());
-        let mut turns = Turns::of(id);
-        let head = journal.scan(id.as_str(), covered, |row: Row<'_>| {
-            if row.event.cause.is_none() && KINDS.contains(&row.event.kind) {
-                turns.push(row)?;
-                turns.current.iter().for_each(|turn| rollup.add(turn.seq, turn.at, &turn.fact));
-            }
-            Ok::<_, Error>(())
-        })?;
+        let is_wanted = |row: &Row<'_>| row.event.cause.is_none() && KINDS.contains(&row.event.kind);
+        let head =
+            read_turns(journal, id, covered, is_wanted, |turn| rollup.add(turn.seq, turn.at, &turn.fact))?;
         Ok((rollup, head))
     }
 

@@ -55,8 +55,7 @@ impl Bundle {
     fn turns_with_text(&self) -> Result<Vec<Turn>, Error> {
         let turns = self.turns()?;
         if turns.iter().any(|turn| turn.fact.is_erasure()) {
-            let message = format!("session {} cannot be decided again: its text was forgotten", self.session);
-            return Err(Error::BadInput(message));
+            return Err(Error::Forgotten(self.session.clone()));
         }
         Ok(turns)
     }

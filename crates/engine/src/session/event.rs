@@ -197,7 +197,7 @@ pub struct Event {
     pub cause: Option<u64>,
     /// A hash of the input's `key` and content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    key: Option<String>,
+    pub(crate) key: Option<String>,
     /// The rest, as a JSON object.
     #[serde(serialize_with = "write_verbatim", deserialize_with = "read_verbatim")]
     pub payload: String,
@@ -219,13 +219,12 @@ impl Event {
             tagged[2..tagged.len() - 1].split_once("\":").expect("no variant is a bare name");
         let (kind, payload) = (kind.to_owned(), payload.to_owned());
         let mut event = Self { seq: head.seq + 1, at, kind, cause, key, payload, hash: Digest(head.hash) };
-        event.hash = Digest(head.then(&event.row().event).hash);
+        event.chain_to(head);
         event
     }
 
-    /// Makes it follow `head`, and returns the new end of the chain. Its key goes, since that is a hash of old content.
+    /// Makes it follow `head`, and returns the new end of the chain.
     pub(crate) fn chain_to(&mut self, head: Head) -> Head {
-        self.key = None;
         let head = head.then(&self.row().event);
         self.hash = Digest(head.hash);
         head

@@ -1,8 +1,9 @@
 //! Governing a session as it happens.
 
 use governor_core::fact::EarlierPauses;
+use governor_core::input::Start;
 use governor_core::text::{Digest, TextCache};
-use governor_core::{Input, SessionId, Timestamp};
+use governor_core::{Input, SessionId, Timestamp, canonical_json};
 
 use crate::session::OpenSession;
 use crate::{Command, Effect, Engine, Error, State};
@@ -39,6 +40,11 @@ impl Engine {
         self.transact(session, at, |transaction| transaction.handle(command, key))
     }
 
+    /// Starts a session, unless the journal has it.
+    pub fn start_if_new(&mut self, id: &SessionId, at: Timestamp, start: Start) -> Result<(), Error> {
+        if self.session(id)?.is_some() { Ok(()) } else { self.handle(id, at, start).map(drop) }
+    }
+
     /// The state of a session now, at a cost that does not grow with its past. It is empty for an unknown one.
     pub fn current(&mut self, session: &SessionId) -> Result<&State, Error> {
         let mut open = self.take_open(session)?;
@@ -73,7 +79,6 @@ impl Engine {
 
 /// A hash of a key and its command, so that the same key with other content does not count as a repeat.
 fn fingerprint(key: &str, command: &Command) -> String {
-    let mut content = serde_json::to_value((key, command)).expect("a command has only string keys");
-    content.sort_all_objects();
-    hex::encode(&Digest::of(content.to_string()).0[..16])
+    let content = canonical_json(serde_json::json!([key, command]));
+    hex::encode(&Digest::of(content).0[..16])
 }

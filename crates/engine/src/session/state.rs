@@ -148,11 +148,7 @@ impl State {
                 Ok(vec![governor_core::Effect::Recalled { text: texts.get(text)?.to_string() }.into()])
             }
             Fact::Governor(_) | Fact::Forgotten {} | Fact::Erased { .. } => {
-                let mut effects = Vec::new();
-                for decision in turn.governor_decisions() {
-                    effects.extend(self.governor.effects(&decision, texts)?.into_iter().map(Effect::from));
-                }
-                Ok(effects)
+                self.effects_of(&turn.governor_decisions(), texts)
             }
             Fact::Exchange(_) | Fact::Searched(_) | Fact::CompactionFailed(_) => Ok(Vec::new()),
             Fact::ShadowPrompt(prompt) => Ok(vec![Effect::Manifest(Box::new(prompt.compile()?.into()))]),
@@ -163,5 +159,15 @@ impl State {
                 instructions::effects(&self.governor, turn, texts)
             }
         }
+    }
+
+    pub(crate) fn effects_of(
+        &self,
+        decisions: &[governor_core::Decision],
+        texts: &mut Texts<'_>,
+    ) -> Result<Vec<Effect>, Error> {
+        let effects: Result<Vec<_>, _> =
+            decisions.iter().map(|it| self.governor.effects(it, texts)).collect();
+        Ok(effects?.into_iter().flatten().map(Effect::from).collect())
     }
 }

@@ -60,10 +60,7 @@ impl Transaction<'_> {
                 break;
             }
         }
-        let mut effects = Vec::new();
-        if let Some(request) = request {
-            effects = self.open_request(request)?;
-        }
+        let mut effects = request.map_or(Ok(Vec::new()), |request| self.open_request(request))?;
         effects.push(Effect::Show(Edits::of(self.session.state.governor(), self.texts)?));
         Ok(effects)
     }
@@ -92,13 +89,8 @@ impl Transaction<'_> {
         if self.session.state.open_request.as_ref().is_none_or(|open| open.model != request.model) {
             self.take_input(self.at, request.into())?;
         }
-        let mut effects = Vec::new();
-        for signal in self.session.state.open_request.iter().flat_map(|open| &open.signals) {
-            effects.extend(
-                self.session.state.governor().effects(signal, self.texts)?.into_iter().map(Effect::from),
-            );
-        }
-        Ok(effects)
+        let state = &self.session.state;
+        state.effects_of(state.open_request.as_ref().map_or(&[], |open| &open.signals), self.texts)
     }
 }
 

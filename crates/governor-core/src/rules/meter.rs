@@ -1,16 +1,10 @@
 //! The budget meter, and the two triggers that it drives.
 
 use crate::decision::{Fill, Rule};
-use crate::fact::Setup;
 use crate::input::Ability;
 use crate::policy::Threshold;
 use crate::text::Texts;
 use crate::{Decimal, Decision, State, Tokens};
-
-pub(super) fn window(setup: &Setup, reported: Option<Tokens>) -> Option<Tokens> {
-    let configured = setup.policy.context_window.map(|window| Tokens(window.get().into()));
-    configured.or(reported).filter(|window| window.0 > 0)
-}
 
 pub(super) fn decide(
     state: &State,
@@ -19,7 +13,7 @@ pub(super) fn decide(
     texts: &mut Texts<'_>,
 ) -> Vec<Decision> {
     let (setup, policy) = (state.setup(), &state.setup().policy);
-    let fill = size.zip(window(setup, reported_window)).map(|(tokens, window)| Fill { tokens, window });
+    let fill = size.zip(setup.window(reported_window)).map(|(tokens, window)| Fill { tokens, window });
     let mut decisions = vec![Decision::Metered { fill }];
     let Some(fill) = fill else { return decisions };
 

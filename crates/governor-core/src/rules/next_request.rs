@@ -1,6 +1,5 @@
 //! Whether an edit of the conversation is worth the rewrite of the prompt cache that it causes.
 
-use super::meter;
 use crate::cache::Rates;
 use crate::decision::Reason;
 use crate::input::Request;
@@ -38,7 +37,7 @@ impl<'a> NextRequest<'a> {
             model: &request.model,
             rates,
             size: size.unwrap_or_else(estimate),
-            window: meter::window(state.setup(), request.context_window),
+            window: state.setup().window(request.context_window),
             warm: state.chance_warm(at, &request.model),
         }
     }

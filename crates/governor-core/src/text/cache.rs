@@ -141,10 +141,9 @@ impl Texts<'_> {
         Ok(text)
     }
 
-    /// Keeps a call's arguments, with keys sorted whichever features `serde_json` was built with.
-    pub(crate) fn put_json(&mut self, mut value: Value) -> TextRef {
-        value.sort_all_objects();
-        self.put(&value.to_string())
+    /// Keeps a call's arguments.
+    pub(crate) fn put_json(&mut self, value: Value) -> TextRef {
+        self.put(&crate::canonical_json(value))
     }
 
     /// A call's arguments.

@@ -69,14 +69,13 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     }
 
     let mut arguments = Vec::new();
-    if let Some([program, rest @ ..]) = launch.recall_server.clone().as_deref() {
+    if let Some((program, rest)) = launch.take_recall_server() {
         let mut allowed = own["permissions"]["allow"].as_array().cloned().unwrap_or_default();
         allowed.push(Value::from(RECALL_TOOL));
         set(&mut own, &["permissions", "allow"], allowed.into());
         let servers = json!({"mcpServers": {"governor": {"command": program, "args": rest}}});
         // Without the `=`, the option would take the user's prompt as a second value.
         arguments.push(format!("--mcp-config={}", launch.write("claude-mcp.json", &servers)?));
-        launch.has_recall = true;
     }
     arguments.push(format!("--settings={}", launch.write("claude-settings.json", &own)?));
     launch.remove_option(&["--settings"], |_| true);

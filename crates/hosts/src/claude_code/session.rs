@@ -10,7 +10,7 @@ pub(super) fn identify(session: &str, agent: Option<&str>, cwd: Option<&str>) ->
     let mut start = start_with_hooks("claude-code");
     start.cwd = cwd.map(str::to_owned);
     start.parent = agent.map(|_| session.into());
-    (agent.map_or_else(|| session.into(), |agent| format!("{session}/{agent}").into()), start)
+    (agent.map_or_else(|| session.into(), |agent| SessionId::from(session).sub_agent(agent)), start)
 }
 
 /// How a hook can rewrite a result.

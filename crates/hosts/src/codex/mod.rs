@@ -56,12 +56,11 @@ impl Host for Codex {
         launch
             .remove_option(&OVERRIDE, |given| given.split('=').next().is_some_and(|name| name.trim() == key));
         let mut overrides = vec![(key, Value::from(url))];
-        if let Some([program, arguments @ ..]) = launch.recall_server.clone().as_deref() {
+        if let Some((program, arguments)) = launch.take_recall_server() {
             let server = |name: &str| format!("mcp_servers.governor.{name}");
-            overrides.push((server("command"), program.clone().into()));
-            overrides.push((server("args"), arguments.to_vec().into()));
+            overrides.push((server("command"), program.into()));
+            overrides.push((server("args"), arguments.into()));
             overrides.push((server("default_tools_approval_mode"), "approve".into()));
-            launch.has_recall = true;
         }
         // Codex reads `-c` only at the last level of subcommands that has one, and a later value wins.
         let own: Vec<_> = launch.option_values(&OVERRIDE);

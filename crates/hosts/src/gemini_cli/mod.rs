@@ -79,13 +79,12 @@ impl Host for GeminiCli {
         if chosen.is_empty() && !is_on("GOOGLE_GENAI_USE_VERTEXAI") {
             set(&mut wanted, &["security", "auth", "selectedType"], "gemini-api-key".into());
         }
-        if let Some([program, arguments @ ..]) = launch.recall_server.clone().as_deref() {
+        if let Some((program, arguments)) = launch.take_recall_server() {
             set(
                 &mut wanted,
                 &["mcpServers", "governor"],
                 json!({"command": program, "args": arguments, "trust": true}),
             );
-            launch.has_recall = true;
         }
         if wanted != own {
             home.create(&wanted).map_err(|error| Error::in_file(&home.path, error))?;

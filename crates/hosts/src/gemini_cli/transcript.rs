@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use governor_core::input::{Call, Compacted, Dropped, Message, Rewind, Role};
-use governor_core::{ItemId, SessionId};
+use governor_core::{ItemId, SessionId, canonical_json};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -290,7 +290,9 @@ impl GeminiSession {
         }
         let response = &response["response"];
         let text = response["output"].as_str().or(response["error"].as_str()).map(str::to_owned);
-        let text = text.or_else(|| response.is_object().then(|| sorted(response))).unwrap_or_default();
+        let text = text
+            .or_else(|| response.is_object().then(|| canonical_json(response.clone())))
+            .unwrap_or_default();
         self.name_item(call.into());
         let is_error = has_failed || !response["error"].is_null();
         self.recorder.answer(UnpairedResult { call: call.to_owned(), content: text.into(), is_error }, None);
@@ -346,11 +348,4 @@ fn content_of(parts: &Value) -> Content {
 fn workspace_in(opening: &str) -> Option<String> {
     let (_, list) = opening.strip_prefix("<session_context>")?.split_once("**Workspace Directories:**")?;
     Some(list.trim_start().lines().next()?.strip_prefix("- ")?.trim().to_owned())
-}
-
-/// JSON with its keys in order, whichever features `serde_json` was built with.
-fn sorted(value: &Value) -> String {
-    let mut value = value.clone();
-    value.sort_all_objects();
-    value.to_string()
 }

@@ -68,9 +68,9 @@ impl Host for OpenCode {
         for (id, url) in urls.into_iter().filter(|(_, url)| url.starts_with("http") && !url.contains('{')) {
             set(&mut inline, &["provider", id, "options", "baseURL"], launch.route(id, url).into());
         }
-        if let Some(command) = &launch.recall_server {
+        if let Some((program, arguments)) = launch.take_recall_server() {
+            let command = [vec![program], arguments].concat();
             set(&mut inline, &["mcp", "governor"], json!({"type": "local", "command": command}));
-            launch.has_recall = true;
         }
         launch.set(INLINE_CONFIG, inline.to_string());
         launch.restore_in_shell("BASH_ENV", "OPENCODE", &[])

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Pi;
-use crate::transcript::content::{Content, Time, UnpairedResult, append, present};
+use crate::transcript::content::{Content, Time, UnpairedResult, append};
 use crate::transcript::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::transcript::recorder::{Recorder, name_after};
 use crate::transcript::{Recording, Transcript};
@@ -38,7 +38,7 @@ struct Entry<'a> {
     kind: Cow<'a, str>,
     id: Option<String>,
     /// Absent in version 1, and null for a root.
-    #[serde(deserialize_with = "present")]
+    #[serde(deserialize_with = "governor_core::present")]
     parent_id: Option<Option<String>>,
     timestamp: Time,
     cwd: Option<String>,

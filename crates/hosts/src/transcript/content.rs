@@ -134,11 +134,6 @@ pub(crate) fn arguments(written: Value) -> Value {
     parsed.map_or_else(|_| serde_json::json!({ "input": text }), Value::Object)
 }
 
-/// Tells a field that is null from one that is absent.
-pub(crate) fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>, D::Error> {
-    Option::deserialize(field).map(Some)
-}
-
 /// Reads a role as [`normal_role`] spells it.
 pub(crate) fn keyword<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     Ok(normal_role(&String::deserialize(deserializer)?))

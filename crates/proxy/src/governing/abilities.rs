@@ -29,7 +29,7 @@ pub(super) fn of(
         (Ability::Evict, may_remove),
         (Ability::Condense, may_remove),
         (Ability::CondenseInTurn, may_remove),
-        (Ability::Cache, caller.has_api_key && request.api().facts().needs_cache_marks),
+        (Ability::Cache, caller.has_api_key && request.api.facts().needs_cache_marks),
     ];
     abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability)).collect()
 }

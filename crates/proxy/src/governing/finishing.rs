@@ -22,7 +22,7 @@ impl Governor {
             (follows || next.stored_history.is_some()) && {
                 let captured = reply();
                 let reply = Reply::read(sent.api, &captured.body);
-                reply.is_complete()
+                reply.is_complete
                     || (captured.status > 0 && reply.failure(captured.status, &captured.body).is_some())
             }
         };
@@ -41,8 +41,8 @@ impl Governor {
         let (captured, at) = (source(), (self.shared.settings.now)());
         let reply = Reply::read(sent.api, &captured.body);
         let failure = reply.failure(captured.status, &captured.body);
-        let is_complete = reply.is_complete()
-            || (captured.has_ended && (failure.is_some() || sent.purpose != Purpose::Turn));
+        let is_complete =
+            reply.is_complete || (captured.has_ended && (failure.is_some() || sent.purpose != Purpose::Turn));
 
         let is_awaited = self.session.awaited == Some(number);
         // A reply that failed, was cut, or that a later request has overtaken, is billed but is no part of the context.
@@ -52,20 +52,20 @@ impl Governor {
             .filter(|_| is_awaited && failure.is_none() && is_complete)
             .and_then(|request| reply.message(request));
         let whole = reply.as_side_request(sent.request.as_ref().map_or("", |request| &request.model));
-        let bills: Vec<_> = reply.extra_requests().iter().cloned().chain(whole).collect();
+        let bills: Vec<_> = reply.extra_requests.iter().cloned().chain(whole).collect();
         for billed in &bills {
             self.shared.count_bill(BilledRequest::new(&billed.model, at, billed.usage));
         }
         if sent.purpose == Purpose::Turn {
             self.shared.unnamed.lock().note_end(&sent.session, message.as_ref());
         }
-        let apart = if message.is_some() { reply.extra_requests() } else { &bills };
+        let apart = if message.is_some() { &reply.extra_requests } else { &bills };
         let rejected = as_rejection(failure).filter(|_| is_awaited && !sent.rejection_is_journaled);
         let inputs = apart.iter().cloned().map(Input::from);
         let inputs: Vec<_> =
             inputs.chain(message.clone().map(Input::from)).chain(rejected.map(Input::from)).collect();
 
-        let (id, host, dropped_reasoning) = (sent.session.clone(), sent.host, reply.dropped_reasoning());
+        let (id, host, dropped_reasoning) = (sent.session.clone(), sent.host, reply.dropped_reasoning);
         let record = Record::new(sent, captured, is_complete, dropped_reasoning, at, &mut self.reader);
         if !self.journal.write(|engine| record.write(engine, inputs.clone())) {
             for request in bills {
@@ -77,9 +77,7 @@ impl Governor {
                 });
             }
             return self.journal.record_later(Box::new(move |engine| {
-                if engine.session(&id)?.is_none() {
-                    engine.handle(&id, at, Start::new(host, []))?;
-                }
+                engine.start_if_new(&id, at, Start::new(host, []))?;
                 record.write(engine, Vec::new())
             }));
         }

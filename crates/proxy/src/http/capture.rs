@@ -21,16 +21,8 @@ use super::server::MAX_BODY_BYTES;
 pub(crate) struct Capture {
     began: Instant,
     credentials: Credentials,
-    progress: Arc<Mutex<Progress>>,
-}
-
-#[derive(Clone, Default)]
-struct Progress {
-    status: u16,
-    headers: HeaderMap,
-    body: Vec<u8>,
-    first_byte: Duration,
-    has_ended: bool,
+    /// The reply without its body, and that body as it came.
+    progress: Arc<Mutex<(Captured, Vec<u8>)>>,
 }
 
 /// A reply as it is recorded.
@@ -59,48 +51,43 @@ impl Capture {
     }
 
     pub(crate) fn begin(&self, status: u16, headers: &HeaderMap) {
-        let mut progress = self.progress.lock();
-        (progress.status, progress.headers, progress.first_byte) =
-            (status, headers.clone(), self.began.elapsed());
+        let (reply, _) = &mut *self.progress.lock();
+        (reply.status, reply.headers, reply.first_byte) = (status, headers.clone(), self.began.elapsed());
     }
 
     pub(crate) fn extend(&self, data: &[u8], has_ended: bool) {
-        let mut progress = self.progress.lock();
-        if progress.body.len() <= MAX_BODY_BYTES {
-            progress.body.extend_from_slice(data);
+        let (reply, body) = &mut *self.progress.lock();
+        if body.len() <= MAX_BODY_BYTES {
+            body.extend_from_slice(data);
         }
-        progress.has_ended = has_ended;
+        reply.has_ended = has_ended;
     }
 
     pub(crate) fn read(&self) -> Captured {
-        let Progress { status, headers, body, first_byte, has_ended } = self.progress.lock().clone();
-        let (total, (body, _)) = (self.began.elapsed(), unpack(&headers, body.into()));
+        let (reply, body) = self.progress.lock().clone();
+        let (total, (body, _)) = (self.began.elapsed(), unpack(&reply.headers, body.into()));
         let body = self.credentials.remove_from(String::from_utf8_lossy(&body).into_owned());
         let body = if body.len() < MAX_BODY_BYTES { body } else { String::new() };
-        Captured { status, headers, body, first_byte, total, has_ended }
+        Captured { body, total, ..reply }
     }
 }
 
 type Chunk = Result<Frame<Bytes>, reqwest::Error>;
 
-/// A reply's body that is copied as it passes. Its guard is dropped when it has ended, or when the client has gone.
-pub(crate) struct Copied<Guard = ()> {
+/// A reply's body that is copied as it passes.
+pub(crate) struct Copied {
     body: reqwest::Body,
     pub capture: Capture,
     /// What has been read and copied already, but not yet passed on.
     held: VecDeque<Chunk>,
     has_ended: bool,
-    _guard: Guard,
+    /// It is dropped when the body has ended, or when the client has gone.
+    pub guard: Option<Box<dyn Send + Sync>>,
 }
 
 impl Copied {
     pub(crate) fn new(body: reqwest::Body, capture: Capture) -> Self {
-        Self { body, capture, held: VecDeque::new(), has_ended: false, _guard: () }
-    }
-
-    pub(crate) fn guarded_by<Guard>(self, guard: Guard) -> Copied<Guard> {
-        let Self { body, capture, held, has_ended, .. } = self;
-        Copied { body, capture, held, has_ended, _guard: guard }
+        Self { body, capture, held: VecDeque::new(), has_ended: false, guard: None }
     }
 
     /// Reads on, without passing anything on yet. Returns whether more may follow.
@@ -109,9 +96,7 @@ impl Copied {
         self.held.extend(frame);
         !self.has_ended
     }
-}
 
-impl<Guard> Copied<Guard> {
     fn poll_upstream(&mut self, context: &mut Context<'_>) -> Poll<Option<Chunk>> {
         if self.has_ended {
             return Poll::Ready(None);
@@ -129,7 +114,7 @@ impl<Guard> Copied<Guard> {
     }
 }
 
-impl<Guard: Unpin> Body for Copied<Guard> {
+impl Body for Copied {
     type Data = Bytes;
     type Error = reqwest::Error;
 

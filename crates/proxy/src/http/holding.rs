@@ -28,7 +28,7 @@ pub(crate) async fn hold_back_failure(api: &dyn Api, reply: &mut hyper::Response
             let has_more = reply.body_mut().read_ahead().await;
             let captured = reply.body().capture.read();
             let so_far = Reply::read(api, &captured.body);
-            if so_far.has_begun() || !has_more {
+            if so_far.has_begun || !has_more {
                 return so_far.failure(captured.status, &captured.body).is_some();
             }
         }

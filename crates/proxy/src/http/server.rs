@@ -8,8 +8,7 @@ use std::task::{Context, Poll};
 use bytes::{Bytes, BytesMut};
 use governor_apis::{Api, Endpoint, api_for_path, api_named};
 use governor_http::Listener;
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full};
+use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming};
 use hyper::header::{CONTENT_TYPE, HOST, HeaderValue, ORIGIN, UPGRADE};
 use hyper::http::request::Parts;
@@ -19,7 +18,7 @@ use tokio::runtime::Runtime;
 /// A larger request is streamed through ungoverned, and a larger reply is not recorded.
 pub const MAX_BODY_BYTES: usize = 64 << 20;
 
-pub(crate) type Response = hyper::Response<UnsyncBoxBody<Bytes, reqwest::Error>>;
+pub(crate) type Response = hyper::Response<reqwest::Body>;
 
 /// Answers the requests that the server has let in.
 pub(crate) trait Handler: Send + Sync + 'static {
@@ -60,22 +59,18 @@ pub(crate) fn api_of(head: &Parts) -> Option<(&'static dyn Api, Endpoint)> {
     api_for_path(head.uri.path()).filter(|_| head.method == Method::POST)
 }
 
-/// The body of an error of the proxy's own, in the shape of the API that was called.
-pub(crate) fn error_body(head: &Parts, status: StatusCode, message: &str) -> String {
+/// An error of the proxy's own, in the shape of the API that was called.
+pub(crate) fn error(head: &Parts, status: StatusCode, message: &str) -> Response {
     // This API's errors have the field `error.message`, which every client looks for.
     let api = api_for_path(head.uri.path()).map(|(api, _)| api).or(api_named("anthropic-messages"));
-    api.map(|api| api.error_body(status.as_u16(), &format!("governor: {message}")).to_string())
-        .unwrap_or_default()
-}
-
-pub(crate) fn error(head: &Parts, status: StatusCode, message: &str) -> Response {
-    let mut response = whole(status, error_body(head, status, message));
+    let body = api.map(|api| api.error_body(status.as_u16(), &format!("governor: {message}")).to_string());
+    let mut response = whole(status, body.unwrap_or_default());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
 }
 
-pub(crate) fn whole(status: StatusCode, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Full::new(body.into()).map_err(|never| match never {}).boxed_unsync());
+pub(crate) fn whole(status: StatusCode, body: String) -> Response {
+    let mut response = Response::new(body.into());
     *response.status_mut() = status;
     response
 }

@@ -125,7 +125,7 @@ impl<'a> Conversation<'a> {
                 ))
             })?;
         self.history.extend(dialect.said(&serde_json::from_str(&text).unwrap_or_default()));
-        self.dropped_reasoning += reply.dropped_reasoning();
+        self.dropped_reasoning += reply.dropped_reasoning;
         self.replies.push(message.clone());
         Ok(message)
     }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use governor_core::instructions::{InstructionPath, MAX_FILE_CHARS};
 
@@ -72,13 +72,5 @@ fn start_of(file: &Path) -> io::Result<Vec<u8>> {
 
 /// Resolves `..` by spelling, as hosts do before they open a file.
 fn normalised(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
-        if part == Component::ParentDir {
-            normal.pop();
-        } else {
-            normal.push(part);
-        }
-    }
-    normal
+    path_clean::clean(std::path::absolute(path).as_deref().unwrap_or(path))
 }

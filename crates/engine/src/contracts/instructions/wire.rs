@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use governor_core::ItemId;
 use governor_core::text::TextRef;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Asks for the project instructions, unless the model has them as they are now. A host sends it before a prompt
@@ -20,12 +20,8 @@ pub struct Refresh {
     /// The successful calls that other tools have made since the last time, whose results are no items.
     pub nested: Vec<Nested>,
     /// The host's own snapshot, or null for none. If it is left out, the files are read from disk.
-    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "governor_core::present", skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Option<Supplied>>,
-}
-
-fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(field: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(field).map(Some)
 }
 
 /// A message that the host has stored as a snapshot.
@@ -128,7 +124,7 @@ pub struct Due {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub stored: BTreeMap<ItemId, Standing>,
     /// The host's own snapshot, or null for none. If absent, the files that were read count.
-    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "governor_core::present", skip_serializing_if = "Option::is_none")]
     pub supplied: Option<Option<SnapshotRef>>,
 }
 

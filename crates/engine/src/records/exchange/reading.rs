@@ -83,8 +83,23 @@ impl Exchanges {
         &self.all
     }
 
+    /// The exchanges that go on with the conversation. Request N is the Nth of these.
+    pub fn turns(&self) -> impl Iterator<Item = &RecordedExchange> {
+        self.all.iter().filter(|recorded| recorded.exchange.details.purpose.is_numbered())
+    }
+
+    /// The path that a request went to.
+    pub fn path(&self, recorded: &RecordedExchange) -> Result<Arc<str>, Error> {
+        self.text(&recorded.exchange.path)
+    }
+
+    /// The body of the reply to a request.
+    pub fn reply(&self, recorded: &RecordedExchange) -> Result<Arc<str>, Error> {
+        recorded.exchange.reply.as_ref().map_or(Ok("".into()), |reply| self.text(reply))
+    }
+
     /// A text that an exchange names. It fails if the text was forgotten.
-    pub fn text(&self, text: &TextRef) -> Result<Arc<str>, Error> {
+    fn text(&self, text: &TextRef) -> Result<Arc<str>, Error> {
         self.bundle.text(&text.sha256).ok_or_else(|| {
             Error::BadInput(format!("the recorded requests of session {} were forgotten", self.session()))
         })

@@ -100,8 +100,7 @@ impl Hooks for ClaudeCode {
         let Some(tokens) = context_window.current_usage.map(|usage| Usage::from(usage).prompt()) else {
             return Ok(None);
         };
-        let configured = state.setup().policy.context_window.map(|window| Tokens(window.get().into()));
-        let window = configured.or_else(|| {
+        let window = state.setup().window(None).or_else(|| {
             compaction_point(&call.environment, &model.id, context_window.context_window_size, tokens)
         });
         let hidden = state.hidden_tokens(&state.rates(&model.id));

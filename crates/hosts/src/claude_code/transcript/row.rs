@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::transcript::content::{Content, Time, present};
+use crate::transcript::content::{Content, Time};
 use governor_apis::usage::{ApiUsage, Count};
 
 /// `toolUseResult` is a copy for the interface, and is not read.
@@ -19,7 +19,7 @@ pub(crate) struct Row {
     pub kind: String,
     pub subtype: Option<String>,
     pub uuid: Option<String>,
-    #[serde(deserialize_with = "present")]
+    #[serde(deserialize_with = "governor_core::present")]
     pub parent_uuid: Option<Option<String>>,
     pub session_id: String,
     pub request_id: Option<String>,
