@@ -1,12 +1,14 @@
 """A small agent on Anthropic's Python SDK, which answers a question about the files in its folder."""
 
+from __future__ import annotations
+
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import anthropic
-from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam
+if TYPE_CHECKING:
+    from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam
 
 SYSTEM: str = "You are a careful assistant. Read a file before you say what is in it."
 READ: ToolParam = {
@@ -38,6 +40,8 @@ def call(tool: str, arguments: dict[str, Any]) -> str:
 
 
 def answer(question: str) -> str:
+    import anthropic  # It is imported here, so that an agent on another SDK can use the tools above.
+
     client = anthropic.Anthropic()
     messages: list[MessageParam] = [{"role": "user", "content": question}]
     while True:
