@@ -1,14 +1,13 @@
 //! Selects the segments that fit the budget, and computes the hashes of the manifest.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use chrono::{DateTime, Datelike, SecondsFormat};
 use governor_core::text::Digest;
 use serde::Serialize;
-use serde_json::value::RawValue;
 
 use crate::manifest::{MANIFEST_VERSION, MODE};
-use crate::{Decision, Error, Manifest, Prompt, Proposal, Reason, Segment};
+use crate::{Decision, Error, Evidence, Manifest, Prompt, Proposal, Reason, Segment};
 
 /// Canonical JSON writes numbers as doubles, which hold no larger integer exactly.
 const MAX_INTEGER: u64 = 1 << 53;
@@ -38,7 +37,7 @@ impl Prompt {
         };
         let decisions = self.segments.iter().map(decide).collect();
 
-        let compiler_input_hash = hash_without(self, &["runId", "modelWindowTokens", "modelWindowEvidence"]);
+        let compiler_input_hash = self.compiler_input_hash();
         let mut manifest = Manifest {
             schema_version: MANIFEST_VERSION,
             manifest_id: format!("{}:{compiler_input_hash}:{captured_at}", self.run_id),
@@ -59,7 +58,7 @@ impl Prompt {
             required_over_budget,
             decisions,
         };
-        manifest.manifest_hash = hash_without(&manifest, &["manifestId", "manifestHash"]);
+        manifest.manifest_hash = manifest_hash(&manifest);
         Ok(manifest)
     }
 
@@ -90,24 +89,82 @@ impl Prompt {
         }
         let frames =
             self.segments.iter().map(|s| Frame { content_hash: s.content_hash, segment_id: &s.segment_id });
-        Digest::of(to_json(&frames.collect::<Vec<_>>()))
+        hash_of(&frames.collect::<Vec<_>>())
+    }
+
+    fn compiler_input_hash(&self) -> Digest {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Input<'a> {
+            adapter: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            model: Option<&'a str>,
+            now_ms: i64,
+            segments: &'a [Segment],
+            shadow_budget_tokens: u64,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            task_id: Option<&'a str>,
+        }
+        hash_of(&Input {
+            adapter: &self.adapter,
+            model: self.model.as_deref(),
+            now_ms: self.now_ms,
+            segments: &self.segments,
+            shadow_budget_tokens: self.shadow_budget_tokens,
+            task_id: self.task_id.as_deref(),
+        })
     }
 }
 
-/// The hash of a struct in canonical JSON (RFC 8785), without some of its fields.
-///
-/// Only its own fields are sorted here. The structs inside it must declare theirs in sorted order, which spares a sort
-/// for every segment of every request. All numbers are safe integers, which serde_json writes in canonical form.
-fn hash_without(value: &impl Serialize, left_out: &[&str]) -> Digest {
-    let json = to_json(value);
-    let mut fields: BTreeMap<&str, &RawValue> =
-        serde_json::from_str(&json).expect("a struct is a JSON object");
-    fields.retain(|name, _| !left_out.contains(name));
-    Digest::of(to_json(&fields))
+fn manifest_hash(manifest: &Manifest) -> Digest {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Sealed<'a> {
+        actual_estimated_tokens: u64,
+        actual_prompt_hash: Digest,
+        adapter: &'a str,
+        captured_at: &'a str,
+        compiler_input_hash: Digest,
+        decisions: &'a [Decision],
+        mode: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        model: Option<&'a str>,
+        model_window_evidence: Evidence,
+        model_window_tokens: Option<u64>,
+        proposed_estimated_tokens: u64,
+        required_over_budget: bool,
+        run_id: &'a str,
+        schema_version: &'a str,
+        shadow_budget_tokens: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        task_id: Option<&'a str>,
+    }
+    hash_of(&Sealed {
+        actual_estimated_tokens: manifest.actual_estimated_tokens,
+        actual_prompt_hash: manifest.actual_prompt_hash,
+        adapter: &manifest.adapter,
+        captured_at: &manifest.captured_at,
+        compiler_input_hash: manifest.compiler_input_hash,
+        decisions: &manifest.decisions,
+        mode: manifest.mode,
+        model: manifest.model.as_deref(),
+        model_window_evidence: manifest.model_window_evidence,
+        model_window_tokens: manifest.model_window_tokens,
+        proposed_estimated_tokens: manifest.proposed_estimated_tokens,
+        required_over_budget: manifest.required_over_budget,
+        run_id: &manifest.run_id,
+        schema_version: manifest.schema_version,
+        shadow_budget_tokens: manifest.shadow_budget_tokens,
+        task_id: manifest.task_id.as_deref(),
+    })
 }
 
-fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("structs of strings and integers serialise")
+/// The hash of `value` in canonical JSON (RFC 8785).
+///
+/// Every struct in `value` must declare its fields in sorted order. With that, and no numbers but safe
+/// integers, serde_json's output is already canonical, which spares a sort for every segment of every request.
+fn hash_of(value: &impl Serialize) -> Digest {
+    Digest::of(serde_json::to_vec(value).expect("structs of strings and integers serialise"))
 }
 
 fn decision(segment: &Segment, proposed_decision: Proposal, reason: Reason) -> Decision {

@@ -61,7 +61,7 @@ pub struct Manifest {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
-    // The order of these fields is canonical: see `hash_without`.
+    // The order of these fields is canonical: see `hash_of`.
     pub(crate) actually_included: bool,
     /// The SHA-256 of the segment's text.
     pub content_hash: Digest,

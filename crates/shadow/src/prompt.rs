@@ -127,7 +127,7 @@ pub struct TextSegment {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Segment {
-    // The order of these fields is canonical: see `hash_without`.
+    // The order of these fields is canonical: see `hash_of`.
     pub(crate) content_hash: Digest,
     pub(crate) estimated_tokens: u64,
     pub(crate) kind: Kind,
