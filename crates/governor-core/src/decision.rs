@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, VariantNames};
 
 use crate::ids::ItemId;
+use crate::json::is_default;
 use crate::text::{LineRange, TextRef};
-use crate::units::{ItemNo, Tokens, is_default};
+use crate::units::{ItemNo, Tokens};
 
 /// One decision. Like a fact, it holds hashes and counts, never source text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

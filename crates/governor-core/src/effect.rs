@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::input::Mode;
+use crate::json::is_default;
 use crate::text::{MissingText, TextRef, Texts};
-use crate::units::is_default;
 use crate::{Decision, ItemId, State};
 
 /// Something for the host to do.

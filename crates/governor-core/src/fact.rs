@@ -13,10 +13,11 @@ use crate::input::{
     Ability, Dropped, EffectsFailed, Layout, Mode, Rejected, Request, Rewind, Role, SideRequest,
     StopPointing, Usage,
 };
+use crate::json::is_default;
 use crate::policy::Policy;
 use crate::state::{ItemKind, NoteKind};
 use crate::text::TextRef;
-use crate::units::{ItemNo, is_default};
+use crate::units::ItemNo;
 
 /// A recorded input.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -18,6 +18,7 @@ mod ids;
 pub mod input;
 pub mod instructions;
 pub mod invariants;
+mod json;
 mod models;
 pub mod policy;
 mod record;
@@ -35,21 +36,9 @@ pub use fact::Fact;
 pub use governor::Governor;
 pub use ids::{FixedItem, ItemId, SessionId};
 pub use input::Input;
+pub use json::{canonical_json, is_default, json_escaped, present};
 pub use models::ModelProfile;
 pub use policy::{Policy, PolicyTable};
 pub use rules::{RULES_VERSION, Refusal, decide, decide_safely};
 pub use state::State;
-pub use units::{Decimal, Timestamp, Tokens, is_default};
-
-/// JSON with its keys in order, whichever features `serde_json` was built with.
-pub fn canonical_json(mut value: serde_json::Value) -> String {
-    value.sort_all_objects();
-    value.to_string()
-}
-
-/// Reads a field so that one which is null differs from one which is absent.
-pub fn present<'de, T: serde::Deserialize<'de>, D: serde::Deserializer<'de>>(
-    field: D,
-) -> Result<Option<T>, D::Error> {
-    T::deserialize(field).map(Some)
-}
+pub use units::{Decimal, Timestamp, Tokens};

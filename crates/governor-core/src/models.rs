@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cache;
-use crate::units::{Decimal, Tokens, is_default};
+use crate::json::is_default;
+use crate::units::{Decimal, Tokens};
 
 /// A model's entry in the catalogue. Prices are multiples of plain input.
 ///

@@ -161,11 +161,6 @@ impl From<Decimal> for f64 {
     }
 }
 
-/// For `skip_serializing_if`: journals leave out what is at its default.
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

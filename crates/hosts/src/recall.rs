@@ -61,14 +61,13 @@ fn searching_session(engine: &Engine, query: &str) -> Result<SessionId, Error> {
 
 /// The sessions, the latest first, whose last reply has an unanswered call to recall these `words`.
 fn asking_sessions(engine: &Engine, words: &str) -> Result<Vec<SessionId>, Error> {
-    let escaped = serde_json::Value::from(words).to_string();
+    let escaped = governor_core::json_escaped(words);
     let is_recall = |call: &Call| {
         let arguments = engine.text(&call.input).ok().flatten().unwrap_or_default();
         // A shell command or a script names the tool in its arguments.
-        let is_whole_argument =
-            call.tool.to_ascii_lowercase().ends_with("recall") && arguments.contains(&escaped);
-        is_whole_argument
-            || (arguments.contains("recall") && arguments.contains(&escaped[1..escaped.len() - 1]))
+        let is_whole_argument = call.tool.to_ascii_lowercase().ends_with("recall")
+            && arguments.contains(&format!("\"{escaped}\""));
+        is_whole_argument || (arguments.contains("recall") && arguments.contains(&escaped))
     };
     let asks = |info: &SessionInfo| {
         let mut open = Vec::new();

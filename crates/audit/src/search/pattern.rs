@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use governor_core::json_escaped;
 use governor_core::text::Digest;
 use governor_engine::{Engine, Error, Probe, Share};
 use regex::bytes::{Regex, RegexBuilder};
@@ -25,8 +26,7 @@ pub struct Pattern {
 impl Pattern {
     /// `None` if the text is empty, or too long to search for.
     pub fn new(text: &str, ignore_case: bool) -> Option<Self> {
-        let quoted = serde_json::Value::from(text).to_string();
-        let spellings = [text, &quoted[1..quoted.len() - 1]];
+        let spellings = [text, &json_escaped(text)];
         let [plain, escaped] = spellings.map(regex::escape);
         let build = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(ignore_case).build().ok();
         let (plain, in_json) = (

@@ -113,8 +113,8 @@ impl Args {
         };
         let Some(needle) = self.grep.as_ref().filter(|_| is_wanted) else { return Ok(is_wanted) };
         // A call's arguments are stored as JSON.
-        let quoted = serde_json::Value::from(&**needle).to_string();
-        let arguments = fact.calls().iter().map(|call| (call.input, &quoted[1..quoted.len() - 1]));
+        let escaped = governor_core::json_escaped(needle);
+        let arguments = fact.calls().iter().map(|call| (call.input, &*escaped));
         for (text, needle) in fact.text().map(|(_, text)| (text, &**needle)).into_iter().chain(arguments) {
             if engine.text(&text)?.is_some_and(|text| text.contains(needle)) {
                 return Ok(true);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lenient;
 use crate::ids::ItemId;
-use crate::units::is_default;
+use crate::json::is_default;
 
 /// A compaction: the context is now the summary, followed by the kept items.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

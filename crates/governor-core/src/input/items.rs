@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::usage::{self, Usage};
 use crate::ids::ItemId;
-use crate::units::is_default;
+use crate::json::is_default;
 
 /// Who wrote a message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

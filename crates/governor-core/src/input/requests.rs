@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::lenient;
 use super::usage::{self, Usage};
 use crate::ModelProfile;
-use crate::units::{Tokens, is_default};
+use crate::json::is_default;
+use crate::units::Tokens;
 
 /// A model request that is about to be sent.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lenient;
 use crate::ids::SessionId;
-use crate::units::is_default;
+use crate::json::is_default;
 
 /// Something that a host is able to do for the governor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

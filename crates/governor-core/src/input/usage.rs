@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::units::{Decimal, Tokens, is_default};
+use crate::json::is_default;
+use crate::units::{Decimal, Tokens};
 
 /// The tokens of one request, as the provider reported them. The three input figures are disjoint.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

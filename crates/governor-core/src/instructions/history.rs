@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{Provenance, ProvenanceError};
 use crate::input::Role;
-use crate::units::is_default;
+use crate::json::is_default;
 
 /// A message as a host stores it. Nothing in it is trusted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tuning::{Condensing, Evicting, Markers};
 use crate::Decimal;
-use crate::units::is_default;
+use crate::json::is_default;
 
 /// The settings of one phase. `docs/policy.md` explains each.
 ///

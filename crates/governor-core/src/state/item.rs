@@ -8,9 +8,10 @@ use crate::decision::{Reason, Rule};
 use crate::fact::Call;
 use crate::ids::ItemId;
 use crate::input::Role;
+use crate::json::is_default;
 use crate::policy::ToolKind;
 use crate::text::{Digest, TextRef};
-use crate::units::{ItemNo, Tokens, is_default};
+use crate::units::{ItemNo, Tokens};
 
 /// What an item is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

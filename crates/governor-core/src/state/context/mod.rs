@@ -9,7 +9,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::item::{Item, ItemKind};
-use crate::units::{ItemNo, is_default};
+use crate::json::is_default;
+use crate::units::ItemNo;
 
 /// The rules look back over this many items, which is more than fit any window. It bounds the work per input
 /// when a host never reports a compaction.
