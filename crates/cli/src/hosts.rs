@@ -29,7 +29,7 @@ pub(crate) fn environment() -> Outcome<Environment> {
     // A hook must go on working in a folder that the agent has deleted.
     let (home, folder) =
         (etcetera::home_dir().map_err(Failure::input)?, env::current_dir().unwrap_or_else(|_| ".".into()));
-    Ok(Environment { home, folder, lookup: |name| env::var_os(name) })
+    Ok(Environment { home, folder, variables: env::vars_os().collect() })
 }
 
 /// This program. A link to it on the PATH comes first, because that outlives an upgrade.

@@ -48,7 +48,7 @@ pub(crate) struct ProxyArgs {
 /// A proxy, and the marker that tells hooks of it.
 pub(crate) struct Running {
     pub proxy: Proxy,
-    _marker: Option<ProxyMarker>,
+    _marker: Option<Arc<ProxyMarker>>,
 }
 
 impl ProxyArgs {
@@ -65,6 +65,11 @@ impl ProxyArgs {
         let named = named
             .ok_or_else(|| bad_input!("--upstream takes NAME=URL, such as work=https://gateway.example"))?;
         Upstreams::new(found.into_iter().chain(named)).map_err(Failure::input)
+    }
+
+    /// Whether `--upstream` gives this name.
+    pub(crate) fn names_upstream(&self, name: &str) -> bool {
+        self.upstream.iter().any(|given| given.split('=').next() == Some(name))
     }
 
     /// Settings for a proxy that serves any client.
@@ -85,6 +90,10 @@ impl ProxyArgs {
         policy.warn_of_unknown_phase(&crate::policies::read_or_builtin(policy.file_for(None).as_deref())?);
         let marker =
             app.journal_path().ok().and_then(|journal| ProxyMarker::new(&journal, listener.port()).ok());
+        let marker = marker.map(Arc::new);
+        if let Some(marker) = marker.clone().filter(|_| settings.folder.is_some()) {
+            settings.on_turn = Arc::new(move |session| marker.note_session(session));
+        }
         let (environment, journal) = (hosts::environment()?, app.journal_path().ok());
         settings.leads_to_governor =
             Arc::new(move |url| ProxyMarker::covers(url, &environment, journal.as_deref()));

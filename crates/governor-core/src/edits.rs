@@ -28,6 +28,11 @@ pub struct Edits {
 }
 
 impl Edits {
+    /// Whether the model gets less reasoning than the host's history has.
+    pub fn leaves_out_reasoning(&self) -> bool {
+        self.outline.is_some() || !self.without_reasoning.is_empty()
+    }
+
     /// The edits with which the next request of a session in this state goes.
     pub fn of(state: &State, texts: &mut Texts<'_>) -> Result<Self, MissingText> {
         let (state, mut edits, mut previous) = (state.as_sent(), Self::default(), None);

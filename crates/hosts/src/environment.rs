@@ -1,14 +1,14 @@
 //! Reading and writing the files and variables of a host, and the error when that fails.
 
-use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 /// Why a host could not be launched, installed or answered, as a message for the user.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(pub(crate) String);
 
@@ -25,19 +25,48 @@ pub struct Environment {
     pub home: PathBuf,
     /// The current folder.
     pub folder: PathBuf,
-    /// Looks up an environment variable.
-    pub lookup: fn(&str) -> Option<OsString>,
+    /// The environment variables.
+    pub variables: BTreeMap<OsString, OsString>,
 }
 
 impl Environment {
     /// An environment variable. An empty one counts as unset.
-    pub(crate) fn variable(&self, name: &str) -> Option<String> {
-        (self.lookup)(name)?.into_string().ok().filter(|value| !value.is_empty())
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let value = self.variables.get(OsStr::new(name))?.to_str()?;
+        (!value.is_empty()).then(|| value.to_owned())
+    }
+
+    /// Whether a variable switches something on. Any value does, but for the usual spellings of "no".
+    pub(crate) fn is_on(&self, name: &str) -> bool {
+        let is_no =
+            |value: &str| ["0", "false", "no", "off"].iter().any(|no| value.trim().eq_ignore_ascii_case(no));
+        self.variable(name).is_some_and(|value| !is_no(&value))
+    }
+
+    /// The names of the variables that are set.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.variables.iter().filter(|(_, value)| !value.is_empty()).filter_map(|(name, _)| name.to_str())
+    }
+
+    /// These surroundings, with more variables laid over their own.
+    pub(crate) fn with_variables(&self, more: impl IntoIterator<Item = (String, String)>) -> Self {
+        let mut changed = self.clone();
+        changed.variables.extend(more.into_iter().map(|(name, value)| (name.into(), value.into())));
+        changed
+    }
+
+    /// The current folder and those above it, as far as the root of its repository if it is in one.
+    pub(crate) fn project_folders(&self) -> Vec<&Path> {
+        let mut folders: Vec<_> = self.folder.ancestors().collect();
+        if let Some(root) = folders.iter().position(|folder| folder.join(".git").exists()) {
+            folders.truncate(root + 1);
+        }
+        folders
     }
 
     /// The path in a variable. It may begin with `~`, if no shell has expanded that.
     pub(crate) fn path_from(&self, variable: &str) -> Option<PathBuf> {
-        let path = PathBuf::from((self.lookup)(variable).filter(|value| !value.is_empty())?);
+        let path = PathBuf::from(self.variables.get(OsStr::new(variable)).filter(|value| !value.is_empty())?);
         Some(path.strip_prefix("~").map_or_else(|_| path.clone(), |rest| self.home.join(rest)))
     }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use governor_apis::Conventions;
 use governor_core::input::Mode;
@@ -13,7 +14,7 @@ use serde_json::Value;
 
 use crate::advice::Advice;
 use crate::environment::{Environment, Error};
-use crate::launch::Launch;
+use crate::launch::{Launch, LoginCheck};
 use crate::program::Program;
 use crate::transcript::format::Format;
 use crate::wrappers::Wrapping;
@@ -33,8 +34,18 @@ pub trait Host: Sync {
         Vec::new()
     }
 
-    /// Points it at the proxy for one run, and gives it the recall tool, without editing any of its files.
+    /// Works out how to point it at the proxy for one run, and how to give it the recall tool. It writes only to the
+    /// launch's scratch folder. An error says why this set-up is not known to work, and the host then starts alone.
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error>;
+
+    /// The check that its logins must pass, if some cannot be governed. `program` is its executable, if that is known.
+    fn login_check(
+        &self,
+        _environment: &Environment,
+        _program: Option<&Path>,
+    ) -> Option<Arc<dyn LoginCheck>> {
+        None
+    }
 
     /// Who sent this request, if it was this host. The caller need not have its `host` filled in.
     fn identify(&self, _request: &IncomingRequest<'_>) -> Option<Caller> {
@@ -74,12 +85,18 @@ pub struct Profile {
     pub shell_limit: Option<(&'static str, usize)>,
     /// Its own variable for a key, without which it may refuse to start.
     pub key_variable: Option<&'static str>,
-    /// Its own variable for a company's certificate authority.
-    pub certificate_variable: Option<&'static str>,
+    /// The variable in which it tells its shell the session's id.
+    pub session_variable: Option<&'static str>,
+    /// The header by which a reply tells it not to add its own estimate of old reasoning to the reported usage.
+    pub reasoning_header: Option<&'static str>,
+    /// The status of a refusal that it shows to the user at once, without trying again.
+    pub refusal_status: u16,
     /// The headers of a reply that it acts on, or that report the limits of its subscription.
     pub reply_headers: &'static [&'static str],
     /// Reads the limits of its subscription from those headers.
     pub limits: fn(&BTreeMap<String, String>) -> Vec<Limit>,
+    /// The window that it uses for a model unless its request asks for more, if that is smaller than the model's own.
+    pub usual_window: fn(&str) -> Option<Tokens>,
     /// The prompt size at which it compacts by default, given a model and that model's window.
     pub(crate) compacts_at: fn(&str, u64) -> u64,
     /// How the notices begin that its transcripts record as the user's messages.
@@ -116,7 +133,10 @@ impl Profile {
         encrypts_summaries: false,
         shell_limit: None,
         key_variable: None,
-        certificate_variable: None,
+        session_variable: None,
+        reasoning_header: None,
+        refusal_status: 402,
+        usual_window: |_| None,
         reply_headers: &[],
         limits: |_| Vec::new(),
         compacts_at: |_, window| window / 10 * 9,

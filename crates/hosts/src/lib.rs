@@ -33,7 +33,7 @@ pub use host::{
     Caller, HookCall, Hooks, Host, IncomingRequest, Installed, Installer, Limit, Plan, Profile, Wanted,
 };
 pub use installation::{FileChange, Installation, Site};
-pub use launch::{Launch, Upstream};
+pub use launch::{CompactionPoint, Destination, Launch, LoginCheck, Paths, Upstream};
 pub use mcp::{McpServer, RECALL_DESCRIPTION};
 pub use program::{Program, quote};
 pub use proxy_marker::ProxyMarker;
@@ -101,6 +101,12 @@ pub fn transcript_paths(environment: &Environment) -> Vec<PathBuf> {
         .flat_map(|host| host.transcript_paths(environment))
         .filter(|path| path.exists())
         .collect()
+}
+
+/// The sessions of the agents in whose shell this process runs. There are several if one agent has started another.
+pub fn surrounding_sessions(environment: &Environment, journal: &Path) -> Vec<SessionId> {
+    let named = profiles().filter_map(|host| environment.variable(host.session_variable?));
+    named.map(SessionId::from).chain(ProxyMarker::session_of_run(environment, journal)).collect()
 }
 
 /// Who sent a request to the proxy.

@@ -1,13 +1,20 @@
-//! Telling whether a base URL leads to a governor's proxy, so that no session is governed twice.
+//! What other processes can learn of a running proxy: that a base URL leads to it, so that no session is governed twice,
+//! and which session its agent is in.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use governor_core::SessionId;
+use parking_lot::Mutex;
+
 use crate::environment::Environment;
 
 /// `governor run` sets this to its proxy's address.
 pub(crate) const VARIABLE: &str = "GOVERNOR_PROXIED";
+
+/// `governor run` sets this to its proxy's port. Unlike [`VARIABLE`], it reaches the agent's shell.
+pub(crate) const RUN_VARIABLE: &str = "GOVERNOR_RUN";
 
 /// A locked file beside the journal, which says that a proxy listens on a port. The lock ends with its process,
 /// so a marker that a crash left behind says nothing.
@@ -15,6 +22,8 @@ pub(crate) const VARIABLE: &str = "GOVERNOR_PROXIED";
 pub struct ProxyMarker {
     path: PathBuf,
     _lock: File,
+    /// The session that the file names.
+    session: Mutex<SessionId>,
 }
 
 impl ProxyMarker {
@@ -23,7 +32,27 @@ impl ProxyMarker {
         let path = path_for(journal, port);
         let file = File::create(&path)?;
         file.lock()?;
-        Ok(Self { path, _lock: file })
+        Ok(Self { path, _lock: file, session: Mutex::default() })
+    }
+
+    /// The variable by which the programs that an agent starts find the proxy on `port`.
+    pub fn variable_for(port: u16) -> (String, String) {
+        (RUN_VARIABLE.to_owned(), port.to_string())
+    }
+
+    /// Notes the session of the agent's latest request.
+    pub fn note_session(&self, id: &SessionId) {
+        let mut noted = self.session.lock();
+        // If this fails, `last` is refused in the agent's shell.
+        if *noted != *id && fs::write(&self.path, id.as_str()).is_ok() {
+            noted.clone_from(id);
+        }
+    }
+
+    /// The session of the latest request by the agent in whose shell this process runs.
+    pub(crate) fn session_of_run(environment: &Environment, journal: &Path) -> Option<SessionId> {
+        let port = environment.variable(RUN_VARIABLE)?.parse().ok()?;
+        Some(fs::read_to_string(path_for(journal, port)).unwrap_or_default().into())
     }
 
     /// Whether a governor's proxy answers at `url`.

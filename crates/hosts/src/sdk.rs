@@ -1,17 +1,52 @@
 //! Any other program. The providers' SDKs take their base URLs from the environment.
 
+use governor_http::AUTHORITY_VARIABLES;
+
 use crate::advice::Advice;
-use crate::environment::Error;
+use crate::environment::{Environment, Error};
 use crate::host::{Host, Profile};
-use crate::launch::{Launch, Upstream};
-use crate::proxy_marker;
+use crate::launch::{Destination, Launch, Upstream, env_file};
+use crate::{HOSTS, proxy_marker};
+
+/// One provider's SDKs.
+struct Provider {
+    /// The name of its upstream.
+    name: &'static str,
+    usual_url: &'static str,
+    /// The variables with a base URL. Some libraries still read an older name, which comes second.
+    url_variables: &'static [&'static str],
+    /// With one of these, some SDKs call a cloud in its place, and may take the base URL for the cloud's.
+    cloud_variables: &'static [&'static str],
+}
+
+const PROVIDERS: [Provider; 3] = [
+    Provider {
+        name: "anthropic",
+        usual_url: Upstream::ANTHROPIC,
+        url_variables: &["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"],
+        cloud_variables: &["ANTHROPIC_PROFILE"],
+    },
+    Provider {
+        name: "openai",
+        usual_url: Upstream::OPENAI,
+        url_variables: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+        cloud_variables: &["AZURE_OPENAI_ENDPOINT", "OPENAI_API_TYPE", "OPENAI_API_VERSION"],
+    },
+    Provider {
+        name: "gemini",
+        usual_url: Upstream::GEMINI,
+        url_variables: &["GOOGLE_GEMINI_BASE_URL"],
+        cloud_variables: &["GOOGLE_GENAI_USE_VERTEXAI"],
+    },
+];
 
 pub(crate) struct Sdk;
 
 impl Host for Sdk {
     fn profile(&self) -> &'static Profile {
         &Profile {
-            name: "proxy", // Without a way to recall, the proxy lets nothing leave the context.
+            name: "proxy",
+            // Without a way to recall, the proxy lets nothing leave the context.
             way_to_govern: "the proxy with a recall tool, such as `governor mcp`",
             advice: Advice {
                 caching: Some(r#"Pass `cache_control={"type": "ephemeral"}` with each request"#),
@@ -28,14 +63,64 @@ impl Host for Sdk {
     }
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
+        let mut problems = Vec::new();
+        for provider in &PROVIDERS {
+            if let Err(problem) = provider.route(launch) {
+                launch.pass_over(provider.name, &problem);
+                problems.push(problem);
+            }
+        }
+        if launch.upstreams.is_empty() {
+            return Err(problems.swap_remove(0));
+        }
         launch.set(proxy_marker::VARIABLE, launch.proxy);
-        launch.route_variable("ANTHROPIC_BASE_URL", "anthropic", Upstream::ANTHROPIC);
-        launch.route_variable("GOOGLE_GEMINI_BASE_URL", "gemini", Upstream::GEMINI);
-        // Some libraries still read the older name.
-        let older = launch.environment.variable("OPENAI_API_BASE");
-        launch.route_variable("OPENAI_BASE_URL", "openai", older.as_deref().unwrap_or(Upstream::OPENAI));
-        if older.is_some() {
-            launch.route_variable("OPENAI_API_BASE", "openai-api-base", Upstream::OPENAI);
+        launch.exempt_loopback(launch.environment);
+        // The program may start a coding agent, which then takes these base URLs too.
+        for host in HOSTS {
+            launch.check_logins(host, launch.environment);
+        }
+        Ok(())
+    }
+}
+
+impl Provider {
+    fn route(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
+        let environment = launch.environment;
+        self.check_env_files(environment)?;
+        if let Some(name) = self.cloud_variables.iter().find(|name| environment.is_on(name)) {
+            return Err(Error(format!("{name} is set")));
+        }
+        let mut given = self.url_variables.iter().filter_map(|name| environment.variable(name));
+        let own_url = given.next();
+        if given.any(|other| Some(other) != own_url) {
+            return Err(Error(format!("{} differ", self.url_variables.join(" and "))));
+        }
+        let url = own_url.as_deref().unwrap_or(self.usual_url);
+        let is_usual = url.trim_end_matches('/') == self.usual_url;
+        let paths = if is_usual { Upstream::new(self.name, url).paths } else { crate::Paths::Exact };
+        let proxy_url =
+            launch.route(self.name, Destination::find(url, environment, &AUTHORITY_VARIABLES)?, paths)?;
+        for (position, name) in self.url_variables.iter().enumerate() {
+            if position == 0 || environment.variable(name).is_some() {
+                launch.set(name, &proxy_url);
+            }
+        }
+        Ok(())
+    }
+
+    /// A program that loads a `.env` file keeps the variables that it has. The proxy's URL would then hide the
+    /// file's, and the file's key would go to another provider.
+    fn check_env_files(&self, environment: &Environment) -> Result<(), Error> {
+        let is_hidden = |name: &str| {
+            let chooses_provider = self.url_variables.contains(&name) || self.cloud_variables.contains(&name);
+            chooses_provider && environment.variable(name).is_none()
+        };
+        for folder in environment.folder.ancestors() {
+            for file in [".env", ".env.local"].map(|name| folder.join(name)) {
+                if let Some(name) = env_file::read(&file, is_hidden)?.keys().next() {
+                    return Err(Error(format!("{} gives {name}, so export that first", file.display())));
+                }
+            }
         }
         Ok(())
     }

@@ -29,19 +29,26 @@ pub struct Wrapping {
     pub editors: &'static [(&'static str, &'static str)],
     /// Its arguments that resume a session. `{id}` stands for the session's id.
     pub(crate) resume: &'static str,
+    /// A variable that it sets for its shell, with a value of each session's own if it has such a one.
+    pub(crate) shell_sign: &'static str,
 }
 
 impl Wrapping {
-    pub(crate) const NONE: Self = Self { plain_commands: &[], plain_options: &[], editors: &[], resume: "" };
+    pub(crate) const NONE: Self =
+        Self { plain_commands: &[], plain_options: &[], editors: &[], resume: "", shell_sign: "" };
 
-    /// Whether the host is to get these arguments with no proxy.
-    pub fn is_plain(&self, arguments: &[OsString]) -> bool {
-        let is_among = |argument: &OsString, words: &[&str]| words.iter().any(|word| argument == word);
-        let mut options = arguments.iter().take_while(|argument| *argument != "--");
-        arguments.first().is_some_and(|first| is_among(first, self.plain_commands))
-            || options.any(|option| {
-                is_among(option, &["--help", "-h", "--version"]) || is_among(option, self.plain_options)
-            })
+    /// The one among these arguments with which the host is to get no proxy, if there is one.
+    pub fn plain_argument<'a>(&self, arguments: &'a [OsString]) -> Option<&'a str> {
+        let mut words =
+            arguments.iter().map(|word| word.to_str().unwrap_or_default()).take_while(|word| *word != "--");
+        let command = words.clone().next().filter(|first| self.plain_commands.contains(first));
+        let is_plain = |word: &&str| {
+            let name = word.split('=').next().unwrap_or_default();
+            let asks_for_help =
+                !self.plain_commands.is_empty() && ["--help", "-h", "--version"].contains(word);
+            asks_for_help || self.plain_options.contains(&name)
+        };
+        command.or_else(|| words.find(is_plain))
     }
 
     /// The arguments that resume this session, if the host has any.
@@ -105,9 +112,12 @@ impl<'a> Wrappers<'a> {
         let options = program.journal_option() + if mode == Mode::Shadow { SHADOW_OPTION } else { "" };
         let script = |host: &dyn Host| {
             let real = std::path::absolute(self.real_program(host.profile().program.as_ref())?).ok()?;
+            let own_path = self.path(host);
             let values = [
                 ("@NAME@", host.profile().program),
                 ("@MARK@", MARK),
+                ("@SESSION@", host.profile().wrapping.shell_sign),
+                ("@SELF@", &quote(own_path.to_str()?)),
                 ("@OPTIONS@", &format!(" --host {}{options}", host.name())),
                 ("@GOVERNOR@", &quote(&program.path)),
                 ("@FOUND@", &quote(real.to_str()?)),
@@ -161,7 +171,7 @@ impl<'a> Wrappers<'a> {
     }
 
     fn on_path(&self, name: &OsStr) -> impl Iterator<Item = PathBuf> {
-        let path = (self.environment.lookup)("PATH").unwrap_or_default();
+        let path = self.environment.variables.get(OsStr::new("PATH")).cloned().unwrap_or_default();
         let is_program = |file: &PathBuf| {
             file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
         };
@@ -207,8 +217,9 @@ impl<'a> Wrappers<'a> {
     }
 }
 
+/// Whether this is a wrapper, or a link to one.
 fn is_wrapper(program: &Path) -> bool {
-    program.with_file_name(MARK).exists()
+    program.canonicalize().is_ok_and(|program| program.with_file_name(MARK).exists())
 }
 
 /// The line goes last, after a line break of its own unless the file is new. That lets [`without_line`] undo it exactly.

@@ -5,22 +5,24 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use governor_engine::Engine;
-use governor_http::{Clients, Listener, describe};
+use governor_hosts::profile_of;
+use governor_http::{Listener, Server, describe};
 
 use hyper::body::{Body as _, Incoming};
-use hyper::header::{CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH};
+use hyper::header::{CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, StatusCode};
 use reqwest::Url;
 use tokio::runtime::Runtime;
 
-use crate::governing::{HostRequest, Settings, Totals, UrlTest};
+use crate::governing::{HostRequest, Settings, Totals, UrlTest, caller_of};
 use crate::http::capture::{Capture, Copied};
 use crate::http::coding::unpack;
 use crate::http::credentials::{Credentials, recordable_path};
 use crate::http::holding;
 use crate::http::server::{Handler, Received, Response, api_of, error, receive, serve};
 use crate::http::upstreams::{Upstreams, split_path};
+use crate::logins::Logins;
 use crate::own_requests::OwnRequests;
 use crate::scheduling::{Scheduler, Ticket};
 
@@ -56,10 +58,11 @@ impl Proxy {
         let (own_requests, leads_to_governor) =
             (OwnRequests::of(settings.only_host), settings.leads_to_governor.clone());
         let cache_salt = settings.cache_salt.clone();
+        let logins = Logins::new(&settings);
         let scheduler = Scheduler::new(engine, settings);
         let forwarder = Forwarder {
             upstreams,
-            clients: Clients::default(),
+            logins,
             scheduler: scheduler.clone(),
             own_requests,
             cache_salt,
@@ -77,7 +80,7 @@ impl Proxy {
 
 struct Forwarder {
     upstreams: Upstreams,
-    clients: Clients,
+    logins: Logins,
     scheduler: Scheduler,
     own_requests: OwnRequests,
     cache_salt: Option<String>,
@@ -86,15 +89,20 @@ struct Forwarder {
 
 impl Handler for Forwarder {
     async fn handle(&self, head: Parts, body: Incoming) -> Response {
-        let url = match self.upstreams.resolve(&head.uri, &head.headers) {
-            Ok(url) => url,
+        let (server, url) = match self.upstreams.resolve(&head.uri, &head.headers) {
+            Ok(found) => found,
             Err(problem) => return error(&head, StatusCode::NOT_FOUND, &problem),
         };
+        if let Some(refusal) = self.logins.refuse(&head).await {
+            // A client that is still sending would not see the answer.
+            _ = receive(body).await;
+            return refusal;
+        }
         // A second proxy would shorten the first one's markers, and count every request again.
         let is_ours = self.own_requests.include(&head.headers) && !(self.leads_to_governor)(url.as_str());
         let Some((api, endpoint)) = api_of(&head).filter(|_| is_ours) else {
             let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap(body));
-            return self.send(&head, &url, head.headers.clone(), body).await;
+            return self.send(&head, server, &url, head.headers.clone(), body).await;
         };
         let (whole, stream) = match receive(body).await {
             Ok(Received::Whole(bytes)) => (Some(bytes), None),
@@ -110,14 +118,20 @@ impl Handler for Forwarder {
         let arrived =
             HostRequest { api, endpoint, upstream, path: path.clone(), headers, body: whole.clone() };
         let mut ticket = self.scheduler.prepare(arrived, new_capture()).await;
-        let mut reply = self.attempt(&head, &url, &ticket, whole.as_ref(), stream).await;
+        let mut reply = self.attempt(&head, server, &url, &ticket, whole.as_ref(), stream).await;
         while ticket.may_retry
             && holding::hold_back_failure(api, &mut reply).await
             && let Some(again) = self.scheduler.retry(&ticket, new_capture()).await
         {
             let url = with_other_path(&url, &path, again.path.as_deref().unwrap_or(&path));
-            let answer = self.attempt(&head, &url, &again, whole.as_ref(), None).await;
+            let answer = self.attempt(&head, server, &url, &again, whole.as_ref(), None).await;
             (ticket, reply) = (again, answer);
+        }
+        // Otherwise the host would count reasoning that has left, and compact far too early.
+        if ticket.lacks_reasoning
+            && let Some(name) = profile_of(caller_of(&head.headers, true).host).reasoning_header
+        {
+            reply.headers_mut().entry(name).or_insert(HeaderValue::from_static("true"));
         }
         reply.body_mut().guard = Some(Box::new(ticket));
         reply.map(reqwest::Body::wrap)
@@ -129,6 +143,7 @@ impl Forwarder {
     async fn attempt(
         &self,
         head: &Parts,
+        server: &Server,
         url: &Url,
         ticket: &Ticket,
         whole: Option<&Bytes>,
@@ -141,7 +156,7 @@ impl Forwarder {
             headers.remove(CONTENT_ENCODING);
         }
         let body = changed.or(whole.cloned()).map(Into::into).or(stream);
-        let reply = self.send(head, url, headers, body).await;
+        let reply = self.send(head, server, url, headers, body).await;
         ticket.capture.begin(reply.status().as_u16(), reply.headers());
         reply.map(|body| Copied::new(body, ticket.capture.clone()))
     }
@@ -157,6 +172,7 @@ impl Forwarder {
     async fn send(
         &self,
         head: &Parts,
+        server: &Server,
         url: &Url,
         mut headers: HeaderMap,
         body: Option<reqwest::Body>,
@@ -166,7 +182,7 @@ impl Forwarder {
         if !(self.leads_to_governor)(url.as_str()) {
             headers.remove(SESSION_HEADER);
         }
-        let reply = match self.clients.for_url(url) {
+        let reply = match server.client() {
             Ok(client) => {
                 let mut request = client.request(head.method.clone(), url.clone()).headers(headers);
                 if let Some(body) = body {

@@ -6,6 +6,7 @@
 mod forward;
 mod governing;
 mod http;
+mod logins;
 mod own_requests;
 mod recording;
 mod replay;
@@ -13,7 +14,7 @@ mod scheduling;
 
 pub use forward::Proxy;
 pub use governing::{Settings, Totals, UrlTest, Warn};
-pub use governor_http::Listener;
+pub use governor_http::{Listener, Route};
 pub use http::server::MAX_BODY_BYTES;
 pub use http::upstreams::{BadUpstream, Upstreams};
 pub use recording::{Recording, RequestChange};

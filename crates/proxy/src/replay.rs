@@ -10,7 +10,7 @@ use governor_engine::exchange::{Purpose, RecordedExchange, Version};
 use governor_http::Listener;
 use hyper::StatusCode;
 use hyper::body::Incoming;
-use hyper::header::{HeaderName, HeaderValue};
+use hyper::header::HeaderName;
 use hyper::http::request::Parts;
 use parking_lot::Mutex;
 use regex::Regex;
@@ -18,7 +18,7 @@ use tokio::runtime::Runtime;
 
 use crate::governing::Warn;
 use crate::http::coding::unpack;
-use crate::http::server::{Handler, Received, Response, api_of, error, receive, serve, whole};
+use crate::http::server::{Handler, Received, Response, api_of, error, receive, refusal, serve, whole};
 use crate::recording::Recording;
 
 /// How closely an agent must repeat the recording.
@@ -229,12 +229,7 @@ impl Handler for Mutex<Replay> {
             _ => Default::default(),
         };
         let answer = self.lock().answer(api, head.uri.path(), str::from_utf8(&body).unwrap_or_default());
-        answer.unwrap_or_else(|problem| {
-            // No client tries again after this status, and the header says so to those that ask.
-            let mut refusal = error(&head, StatusCode::BAD_REQUEST, &problem);
-            refusal.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
-            refusal
-        })
+        answer.unwrap_or_else(|problem| refusal(&head, StatusCode::BAD_REQUEST, &problem))
     }
 }
 

@@ -3,7 +3,7 @@ import { NODE_MODULES } from "../../harness/sandbox.ts";
 import { calls } from "../harness.ts";
 import type { Host } from "./host.ts";
 
-const OPENCODE = join(NODE_MODULES, `opencode-${process.platform}-${process.arch}/bin/opencode`);
+export const OPENCODE = join(NODE_MODULES, `opencode-${process.platform}-${process.arch}/bin/opencode`);
 const TURNED_OFF = [
   "AUTOUPDATE",
   "MODELS_FETCH",
@@ -13,11 +13,16 @@ const TURNED_OFF = [
   "EXTERNAL_SKILLS",
 ];
 
+/** The variables with which it starts offline. */
+export const QUIET = {
+  OPENCODE_PURE: "1",
+  ...Object.fromEntries(TURNED_OFF.map((feature) => [`OPENCODE_DISABLE_${feature}`, "1"])),
+};
+
 export const opencode: Host = {
   name: "OpenCode",
   configure(box, upstream) {
-    Object.assign(box.env, { OPENCODE_PURE: "1", TEAM_GATEWAY: upstream.url });
-    for (const feature of TURNED_OFF) box.env[`OPENCODE_DISABLE_${feature}`] = "1";
+    Object.assign(box.env, QUIET, { TEAM_GATEWAY: upstream.url });
     const settings =
       '{\n  // The team\'s gateway.\n  "provider": { "anthropic": { "options": { "baseURL": "{env:TEAM_GATEWAY}/v1" } } },\n}';
     box.write(join(box.home, ".config/opencode/opencode.jsonc"), settings);

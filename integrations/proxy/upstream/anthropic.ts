@@ -143,7 +143,7 @@ function events(answer: Answer): string[] {
 
 export const anthropic: Dialect = {
   name: "anthropic",
-  serves: (path) => path.endsWith("/messages"),
+  serves: (path) => path.endsWith("/v1/messages"),
   read,
   whole,
   events,

@@ -2,7 +2,7 @@
 // over the prompt, and bills by a prompt cache that works as each provider documents it.
 
 import { once } from "node:events";
-import { createServer, type IncomingHttpHeaders, type RequestListener } from "node:http";
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
 import type { AddressInfo, Server } from "node:net";
 import { buffer } from "node:stream/consumers";
 import type { TestContext } from "node:test";
@@ -110,7 +110,11 @@ export class Upstream {
     return request;
   }
 
-  readonly serve: RequestListener = async (incoming, response) => {
+  readonly serve: RequestListener = async (incoming, response) =>
+    this.answer(incoming, await buffer(incoming), response);
+
+  /** Answers a request whose body has been read. */
+  async answer(incoming: IncomingMessage, bytes: Buffer, response: ServerResponse): Promise<void> {
     const send = (status: number, type: string, parts: string[], headers = {}) => {
       const pack = CODECS[this.encoding ?? ""]?.[0];
       response.writeHead(status, {
@@ -126,7 +130,6 @@ export class Upstream {
 
     const { url = "", headers } = incoming;
     const path = url.split("?")[0] ?? "";
-    const bytes = await buffer(incoming);
     const raw = (CODECS[headers["content-encoding"] ?? ""]?.[1](bytes) ?? bytes).toString();
     const tokens = Math.ceil(raw.length / 4);
     if (/count_?tokens$/i.test(path)) return json(200, { input_tokens: tokens, totalTokens: tokens });
@@ -171,5 +174,5 @@ export class Upstream {
     seen.answered = dialect.whole(answer);
     if (!seen.body.stream && !path.includes(":stream")) return json(200, seen.answered, reply.headers);
     send(200, "text/event-stream", dialect.events(answer), reply.headers);
-  };
+  }
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, mpsc};
 
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine};
-use governor_hosts::{Launch, ProxyMarker, Wrappers, host_for_program, host_named};
+use governor_hosts::{Environment, Launch, ProxyMarker, Upstream, Wrappers, host_for_program, host_named};
 use governor_proxy::Listener;
 
 use crate::app::{App, variable};
@@ -18,7 +18,7 @@ use crate::failure::{Failure, Outcome, Status};
 use crate::hosts::{self, Host, host_parser};
 use crate::proxying::{ProxyArgs, listen, without_journal};
 use crate::signals;
-use crate::terminal::Out;
+use crate::terminal::{Out, inline};
 
 /// The most that every known host passes on of a tool's result.
 const RECALL_PAGE_BYTES: usize = 32_000;
@@ -28,7 +28,8 @@ const KEY_VARIABLES: [&str; 3] = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI
 /// Run an agent under the governor, with nothing installed and no settings changed
 ///
 /// It starts a local proxy, points the command at it, and ends with the command. The agents that --host lists
-/// also get the recall tool. Any other command gets the base URLs that the providers' SDKs read.
+/// also get the recall tool. Any other command gets the base URLs that the providers' SDKs read. In a set-up that
+/// the governor is not known to work in, the command starts alone, and one line says why.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -44,41 +45,105 @@ pub(crate) struct Args {
     command: Vec<OsString>,
 }
 
+/// What has become of a command.
+enum Ending {
+    Ran(Status),
+    /// It has not started, and must start without the governor. The user is told the reason, if there is one.
+    Alone(Option<String>),
+}
+
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let Some((program, arguments)) = self.command.split_first() else {
             return out.line("ready").map(|()| Status::Fine);
         };
         let host = self.host.unwrap_or_else(|| host_for_program(Path::new(program)));
-        if !(self.wrapper && host.profile().wrapping.is_plain(arguments)) {
-            match self.run_host(app, host) {
+        let reason = match host.profile().wrapping.plain_argument(arguments) {
+            Some(_) if self.wrapper => None,
+            Some(argument) if self.proxy.replay.is_none() => {
+                Some(format!("the governor has no part in `{} {argument}`", host.profile().program))
+            }
+            _ => match self.run_host(app, host) {
+                Ok(Ending::Ran(status)) => return Ok(status),
+                Ok(Ending::Alone(reason)) => reason,
                 Err(failure)
                     if self.wrapper && !matches!(failure, Failure::Other(Status::OfCommand(_), _)) =>
                 {
-                    tell!("governor: this run is not governed: {failure}");
+                    Some(failure.to_string())
                 }
-                outcome => return outcome,
-            }
+                Err(failure) => return Err(failure),
+            },
+        };
+        if let Some(reason) = reason {
+            tell!("governor: this run is not governed: {}.", inline(&reason));
         }
-        Err(self.become_command())
+        // This process becomes the command, so nothing stands between that and the shell.
+        let error = self.command(&hosts::environment()?).args(arguments).exec();
+        Err(self.start_failure(error))
     }
 
-    /// Replaces this process with the command as it was given. It returns only if that fails.
-    fn become_command(&self) -> Failure {
-        self.start_failure(Command::new(&self.command[0]).args(&self.command[1..]).exec())
+    /// The user's program. Its wrapper is passed over, which would only start a second governor.
+    fn command(&self, environment: &Environment) -> Command {
+        let name = &self.command[0];
+        let wrappers = Wrappers::new(environment);
+        let is_wrapped =
+            Wrappers::hosts().any(|host| name == host.profile().program && wrappers.comes_first(host));
+        match wrappers.real_program(name) {
+            Some(real) if is_wrapped => Command::new(real),
+            _ => Command::new(name),
+        }
     }
 
-    fn run_host(&self, app: &App, host: Host) -> Outcome {
+    fn run_host(&self, app: &App, host: Host) -> Outcome<Ending> {
         let scratch = tempfile::Builder::new().prefix("governor-").tempdir().map_err(Failure::input)?;
-        let (environment, listener) = (hosts::environment()?, listen(0)?);
+        let environment = hosts::environment()?;
+        let listener = listen(0)?;
         let url = listener.url();
-        let launch = Launch::new(&environment, &url, scratch.path(), self.command[1..].to_vec());
-        let ended = match &self.proxy.replay {
+        let (command, arguments) = (self.command[0].clone(), self.command[1..].to_vec());
+        let mut launch = Launch::new(&environment, &url, scratch.path(), command, arguments);
+        let status = match &self.proxy.replay {
             Some(source) => self.replay(app, source, host, listener, launch)?,
-            None => Some(self.govern(app, host, listener, launch)?),
+            None => match self.prepare(app, host, &mut launch)? {
+                Some(alone) => return Ok(alone),
+                None => Some(self.govern(app, host, listener, launch)?),
+            },
         };
         drop(scratch);
-        Ok(ended.map_or(Status::CheckFailed, |status| Status::OfCommand(signals::end_like(status))))
+        Ok(Ending::Ran(
+            status.map_or(Status::CheckFailed, |status| Status::OfCommand(signals::end_like(status))),
+        ))
+    }
+
+    /// Fills in the launch. If the command must start alone, it returns that ending.
+    fn prepare(&self, app: &App, host: Host, launch: &mut Launch<'_>) -> Outcome<Option<Ending>> {
+        let journal = std::path::absolute(app.journal_path()?).map_err(Failure::input)?;
+        if !self.proxy.shadow {
+            launch.recall_server = Some(recall_server(app, &journal)?);
+        }
+        launch.program = Some(hosts::program(app)?);
+        if let Err(reason) = host.launch(launch) {
+            return Ok(Some(Ending::Alone(Some(reason.to_string()))));
+        }
+        let is_governor = |upstream: &Upstream| {
+            ProxyMarker::covers(&upstream.destination.url, launch.environment, Some(&journal))
+        };
+        if launch.upstreams.iter().any(is_governor) {
+            if self.wrapper {
+                // An outer `run` governs this start already.
+                return Ok(Some(Ending::Alone(None)));
+            }
+            return Err(bad_input!(
+                "the base URL leads to a governor's proxy already, so run the command without `governor run`",
+            ));
+        }
+        // With `--upstream`, the user has chosen a gateway in place of the provider that the login is for.
+        if launch.upstreams.first().is_some_and(|upstream| self.proxy.names_upstream(&upstream.name)) {
+            launch.login_checks.clear();
+        }
+        let own_check = launch.login_checks.iter().find(|(name, _)| *name == host.name());
+        let checked = own_check.map_or(Ok(()), |(_, check)| check.clone().before_start());
+        let ready = checked.and_then(|()| launch.get_ready());
+        Ok(ready.err().map(|reason| Ending::Alone(Some(reason.to_string()))))
     }
 
     fn govern(
@@ -88,36 +153,14 @@ impl Args {
         listener: Listener,
         mut launch: Launch<'_>,
     ) -> Outcome<ExitStatus> {
-        let (environment, journal) =
-            (launch.environment, std::path::absolute(app.journal_path()?).map_err(Failure::input)?);
-        launch.recall_server = Some(recall_server(app, &journal)?).filter(|_| !self.proxy.shadow);
-        launch.program = Some(hosts::program(app)?);
-        host.launch(&mut launch)?;
-        if let Some(reason) = launch.ungoverned.take() {
-            launch.notes.push(format!("this run is not governed. {reason}"));
-            launch.variables.clear();
-            return self.start_command(launch);
-        }
-        if launch
-            .upstreams
-            .iter()
-            .any(|upstream| ProxyMarker::covers(&upstream.url, environment, Some(&journal)))
-        {
-            if self.wrapper {
-                // An outer `run` governs this start already.
-                _ = std::fs::remove_dir_all(launch.scratch);
-                return Err(self.become_command());
-            }
-            return Err(bad_input!(
-                "the base URL leads to a governor's proxy already, so run the command without `governor run`",
-            ));
-        }
-
+        let environment = launch.environment;
+        launch.variables.push(ProxyMarker::variable_for(listener.port()));
         // The agent owns the terminal, so warnings wait until it has ended.
         let (warn, warnings) = mpsc::channel();
         let mut settings = self.proxy.settings(Arc::new(move |problem| _ = warn.send(problem)));
         settings.folder = Some(environment.folder.to_string_lossy().into_owned());
-        settings.compacts_at = launch.compacts_at;
+        settings.compacts_at = launch.compacts_at.clone();
+        settings.login_checks = launch.login_checks.clone();
         settings.only_host = is_coding_host(host).then(|| host.name());
         settings.has_recall = launch.has_recall || (self.proxy.shadow && is_coding_host(host));
         let engine =
@@ -126,7 +169,9 @@ impl Args {
         let running = self.proxy.start(app, listener, upstreams, engine, settings)?;
         // A program that starts a wrapper gets only the host's own output.
         let is_quiet = self.wrapper && !io::stderr().is_terminal();
-        launch.notes.retain(|_| !is_quiet);
+        if !is_quiet {
+            launch.losses.iter().for_each(|loss| tell!("governor: {loss}"));
+        }
         let ended = self.start_command(launch);
         let totals = running.proxy.stop();
         warnings.try_iter().for_each(|problem| tell!("governor: warning: {problem}"));
@@ -161,10 +206,9 @@ impl Args {
         let was_governed = copy.sessions()?.iter().any(|session| session.summary.mode == Mode::Govern);
 
         launch.recall_server = Some(recall_server(app, &journal)?).filter(|_| was_governed);
-        host.launch(&mut launch)?;
-        if let Some(reason) = &launch.ungoverned {
-            return Err(bad_input!("nothing was replayed. {reason}"));
-        }
+        let ready = host.launch(&mut launch).and_then(|()| launch.get_ready());
+        ready.map_err(|reason| bad_input!("nothing was replayed: {reason}"))?;
+        launch.losses.iter().for_each(|loss| tell!("governor: {loss}"));
         let missing_keys = KEY_VARIABLES
             .into_iter()
             .chain(host.profile().key_variable)
@@ -178,15 +222,11 @@ impl Args {
     }
 
     fn start_command(&self, launch: Launch<'_>) -> Outcome<ExitStatus> {
-        launch.notes.iter().for_each(|note| tell!("governor: {note}"));
-        // A wrapper would only start a second governor.
-        let (name, wrappers) = (&self.command[0], Wrappers::new(launch.environment));
-        let is_wrapped =
-            Wrappers::hosts().any(|host| name == host.profile().program && wrappers.comes_first(host));
-        let mut command =
-            Command::new(wrappers.real_program(name).filter(|_| is_wrapped).unwrap_or(name.into()));
+        let mut command = self.command(launch.environment);
         let status = signals::run(command.args(launch.arguments).envs(launch.variables));
-        launch.afterwards.and_then(|finish| finish()).inspect(|note| tell!("governor: {note}"));
+        if let Some(Err(problem)) = launch.afterwards.map(|finish| finish()) {
+            tell!("governor: {problem}");
+        }
         status.map_err(|error| self.start_failure(error))
     }
 
@@ -202,7 +242,7 @@ fn is_coding_host(host: Host) -> bool {
 }
 
 /// The command that serves the recall tool. Some hosts give it none of their environment, so it names the journal.
-fn recall_server(app: &App, journal: &Path) -> Outcome<Vec<String>> {
+pub(super) fn recall_server(app: &App, journal: &Path) -> Outcome<Vec<String>> {
     let arguments =
         ["mcp", "--page-size", &RECALL_PAGE_BYTES.to_string(), "--journal", &journal.to_string_lossy()]
             .map(String::from);

@@ -116,3 +116,22 @@ fn with_no_host_there_is_nothing_to_install() {
         .expect(2)
         .says("nothing to wrap");
 }
+
+#[test]
+fn the_host_starts_beside_another_tools_shim_and_beside_a_link_to_the_wrapper() {
+    let sandbox = wrapped();
+    let shim = r#"#!/bin/sh
+IFS=:; for folder in $PATH; do [ "$folder" != "${0%/*}" ] && [ -x "$folder/claude" ] && exec "$folder/claude" "$@"; done"#;
+    write_program(&sandbox, "shims/claude", shim);
+    fs::create_dir(sandbox.path("links")).unwrap();
+    std::os::unix::fs::symlink(sandbox.path(WRAPPERS).join("claude"), sandbox.path("links/claude")).unwrap();
+    for folders in [[WRAPPERS, "shims"], ["shims", WRAPPERS], ["links", WRAPPERS], [WRAPPERS, "links"], ["links", "shims"]] {
+        let path = [folders[0], folders[1], "bin"].map(|name| sandbox.path(name).display().to_string());
+        let ran = Ran::of(sandbox.program("claude").arg("hello").env("PATH", path.join(":"))).expect(7);
+        assert_eq!(ran.stdout, "proxied hello\n", "{folders:?}");
+    }
+
+    fs::remove_file(sandbox.path("bin/claude")).unwrap();
+    let path = [WRAPPERS, "shims"].map(|name| sandbox.path(name).display().to_string());
+    Ran::of(sandbox.program("claude").arg("--version").env("PATH", path.join(":"))).expect(127).says("not on the PATH");
+}

@@ -8,7 +8,7 @@ use std::{fs, thread};
 
 use chrono::{DateTime, Utc};
 use flate2::write::GzEncoder;
-use governor_http::describe;
+use governor_http::{Network, describe};
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceRequest, ExportTraceServiceResponse,
 };
@@ -44,8 +44,8 @@ enum Failure {
 
 impl Collector {
     pub(super) fn new(settings: Settings) -> Result<Self, Error> {
-        let builder =
-            governor_http::builder(&settings.url).map_err(|error| Error::Setting(error.to_string()))?;
+        let builder = governor_http::builder(&settings.url, &Network::from_environment())
+            .map_err(|error| Error::Setting(error.to_string()))?;
         let mut builder = ClientBuilder::from(builder).timeout(settings.timeout);
         builder = builder.user_agent(concat!("governor/", env!("CARGO_PKG_VERSION")));
         let read = |path: &Path| fs::read(path).in_file(path);

@@ -3,16 +3,20 @@
 mod hooks;
 mod install;
 mod launch;
+mod organisation;
 mod profile;
 mod session;
 mod settings;
+mod setup;
 mod transcript;
+mod window;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::environment::{Environment, Error};
 use crate::host::{Caller, Hooks, Host, IncomingRequest, Installer, Profile};
-use crate::launch::Launch;
+use crate::launch::{Launch, LoginCheck};
 
 pub(crate) struct ClaudeCode;
 
@@ -27,6 +31,13 @@ impl Host for ClaudeCode {
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
         launch::point_at_proxy(launch)
+    }
+
+    fn login_check(&self, environment: &Environment, program: Option<&Path>) -> Option<Arc<dyn LoginCheck>> {
+        if setup::gateway(environment).is_some() {
+            return None;
+        }
+        Some(Arc::new(organisation::RulesCheck::new(environment, program)))
     }
 
     /// The ids are those that its transcripts and its hooks give too.

@@ -1,8 +1,10 @@
 //! The fixed facts about Claude Code: its names and wording, and the settings that reports advise.
 
 use governor_apis::Conventions;
+use governor_core::Tokens;
 use governor_core::policy::{ToolKind, Vocabulary};
 
+use super::window::{self, Compaction};
 use crate::advice::Advice;
 use crate::{Limit, Profile, Wrapping};
 
@@ -16,7 +18,9 @@ pub(super) const PROFILE: Profile = Profile {
     instruction_file: "CLAUDE.md",
     // It keeps only a preview of output above 30,000 characters.
     shell_limit: Some(("CLAUDECODE", 20_000)),
-    compacts_at: |_, window| if window >= 400_000 { 367_000 } else { window / 10 * 9 },
+    session_variable: Some("CLAUDE_CODE_SESSION_ID"),
+    usual_window: window::usual_window,
+    compacts_at: |model, size| Compaction::default().point(model, Tokens(size), Tokens(0)).0,
     notices: &[
         "Base directory for this skill:",
         "Caveat: The messages below",
@@ -59,13 +63,23 @@ pub(super) const PROFILE: Profile = Profile {
             "update",
             "upgrade",
         ],
-        plain_options: &["-v", "--background", "--bg", "--cloud", "--remote-control", "--tmux"],
+        plain_options: &[
+            "-v",
+            "--background",
+            "--bg",
+            "--cloud",
+            "--desktop",
+            "--remote-control",
+            "--teleport",
+            "--tmux",
+        ],
         editors: &[
             ("VS Code", "claudeCode.claudeProcessWrapper"),
             ("Zed", "agent_servers.claude-acp.env.CLAUDE_CODE_EXECUTABLE"),
             ("the Claude Agent SDK", "pathToClaudeCodeExecutable"),
         ],
         resume: "--resume {id}",
+        shell_sign: "CLAUDE_CODE_SESSION_ID",
     },
     vocabulary: Vocabulary {
         tools: &[

@@ -12,7 +12,9 @@ pub(super) const PROFILE: Profile = Profile {
     way_to_govern: "`governor run -- codex`",
     encrypts_summaries: true,
     key_variable: Some("CODEX_API_KEY"),
-    certificate_variable: Some("CODEX_CA_CERTIFICATE"),
+    session_variable: Some("CODEX_THREAD_ID"),
+    reasoning_header: Some("x-reasoning-included"),
+    refusal_status: 400,
     reply_headers: &[
         "x-codex-turn-state",
         "x-codex-primary-used-percent",
@@ -37,6 +39,7 @@ pub(super) const PROFILE: Profile = Profile {
             "agents",
             "apply",
             "archive",
+            "cloud",
             "completion",
             "debug",
             "delete",
@@ -54,9 +57,10 @@ pub(super) const PROFILE: Profile = Profile {
             "unarchive",
             "update",
         ],
-        plain_options: &["-V", "daemon"],
+        plain_options: &["-V", "--cloud", "--remote", "daemon"],
         editors: &[("VS Code", "chatgpt.cliExecutable")],
         resume: "resume {id}",
+        shell_sign: "CODEX_THREAD_ID",
     },
     vocabulary: Vocabulary {
         tools: &[

@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use serde_json::Value;
 
-use crate::environment::{Error, read_if_present, replace};
+use crate::environment::{Environment, Error, read_if_present, replace};
 use crate::settings::{self, Document};
 
 const FOLDER: &str = ".gemini";
@@ -17,6 +17,14 @@ const SETTINGS: &str = "settings.json";
 /// The settings as the governor wrote them, which show what the user has changed since.
 const WRITTEN_SETTINGS: &str = "governor-settings.json";
 
+pub(super) const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
+
+/// The folder that Gemini CLI alone takes for the user's home.
+pub(super) fn real_home(environment: &Environment) -> PathBuf {
+    environment.folder_from(HOME_VARIABLE, "")
+}
+
+#[derive(Clone)]
 pub(super) struct LinkedHome {
     pub real: PathBuf,
     /// It is part of every prompt, so it must be the same in every run.

@@ -27,6 +27,7 @@ pub(super) const PROFILE: Profile = Profile {
         plain_options: &["-v", "--list-sessions", "--delete-session"],
         editors: &[],
         resume: "--resume latest",
+        shell_sign: "GEMINI_CLI",
     },
     vocabulary: Vocabulary {
         tools: &[

@@ -10,6 +10,7 @@ pub(super) const PROFILE: Profile = Profile {
     name: "opencode",
     program: "opencode",
     way_to_govern: "`governor run -- opencode`",
+    compacts_at: |_, window| window.saturating_sub(super::launch::REPLY_ROOM).max(window / 2),
     wrapping: Wrapping {
         plain_commands: &[
             "attach",
@@ -29,9 +30,10 @@ pub(super) const PROFILE: Profile = Profile {
             "uninstall",
             "upgrade",
         ],
-        plain_options: &["-v"],
+        plain_options: &["-v", "--attach"],
         editors: &[],
         resume: "--session {id}",
+        shell_sign: "OPENCODE_PID",
     },
     vocabulary: Vocabulary {
         tools: &[(&["plan_exit"], ToolKind::Question, &[]), (&["plan_enter"], ToolKind::Skill, &[])],

@@ -45,7 +45,7 @@ impl Host for Pi {
 
     fn launch(&self, _launch: &mut Launch<'_>) -> Result<(), Error> {
         Err(Error(
-            "pi takes its addresses from its own files, and needs no proxy: use `governor install pi`".into(),
+            "pi needs no proxy, and is governed by the extension that `governor install pi` adds".into(),
         ))
     }
 

@@ -7,6 +7,7 @@ pub(super) const PROFILE: Profile = Profile {
     name: "pi",
     program: "pi",
     uses_proxy: false,
+    session_variable: Some("PI_SESSION_ID"),
     way_to_govern: "`governor install pi`",
     transcripts: Some(&super::Pi),
     advice: Advice {

@@ -182,13 +182,9 @@ fn a_file_cut_anywhere_reads_as_a_prefix() {
 
 #[test]
 fn variables_move_the_usual_folders() {
-    let variable = |name: &str| match name {
-        "PI_CODING_AGENT_DIR" => Some("~/pi".into()),
-        "CLAUDE_CONFIG_DIR" => Some("".into()),
-        "CODEX_HOME" => Some("/codex".into()),
-        _ => None,
-    };
-    let environment = Environment { home: "/h".into(), folder: "/".into(), lookup: variable };
+    let variables = [("PI_CODING_AGENT_DIR", "~/pi"), ("CLAUDE_CONFIG_DIR", ""), ("CODEX_HOME", "/codex")];
+    let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
+    let environment = Environment { home: "/h".into(), folder: "/".into(), variables };
     let folders: Vec<_> = HOSTS.into_iter().flat_map(|host| host.transcript_paths(&environment)).collect();
     let expected = ["/h/pi/sessions", "/h/.claude/projects", "/codex/sessions", "/codex/archived_sessions"];
     assert_eq!(folders, expected.map(PathBuf::from));

@@ -49,6 +49,8 @@ pub(crate) struct Prepared {
     pub path: String,
     /// If the provider rejects it, another form of it may succeed.
     pub may_retry: bool,
+    /// Some of the reasoning in the host's history is not sent.
+    pub lacks_reasoning: bool,
 }
 
 /// Governs one session.
@@ -148,6 +150,7 @@ impl Governor {
             return;
         };
         session.window = window;
+        (settings.on_turn)(&session.id);
         let is_journaled = self.journal.write(|engine| {
             // The policy can name the recall tool, and a new session has its policy only after its start.
             loop {
@@ -167,10 +170,16 @@ impl Governor {
 
     /// The model's window, or the size at which the host compacts if that is smaller.
     fn window(&self, request: &Request, caller: &Caller) -> Option<Tokens> {
-        let window = caller.window.or(self.journal.engine.catalogue().profile(&request.model).window);
-        let by_default =
-            || Some(host_named(caller.host)?.profile().compaction_point(&request.model, Some(window?)));
-        self.shared.settings.compacts_at.or_else(by_default).into_iter().chain(window).min()
+        let of_model = self.journal.engine.catalogue().profile(&request.model).window;
+        let Some(host) = host_named(caller.host).map(|host| host.profile()) else {
+            return caller.window.or(of_model);
+        };
+        let window = caller.window.or((host.usual_window)(&request.model)).or(of_model);
+        let point = match &self.shared.settings.compacts_at {
+            Some(compacts_at) => compacts_at(&request.model, window),
+            None => window.map(|window| host.compaction_point(&request.model, Some(window))),
+        };
+        point.into_iter().chain(window).min()
     }
 
     fn send(&mut self, mut sent: Sent, reply: ReplySource) -> Prepared {
@@ -184,6 +193,7 @@ impl Governor {
             edited: sent.edited.clone(),
             path: sent.path.clone(),
             may_retry,
+            lacks_reasoning: sent.edits.leaves_out_reasoning(),
         };
         self.under_way.insert(self.exchanges, (sent, reply));
         prepared

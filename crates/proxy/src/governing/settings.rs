@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use governor_core::input::Mode;
-use governor_core::{SessionId, Timestamp, Tokens};
+use governor_core::{SessionId, Timestamp};
 use governor_engine::BilledRequest;
+use governor_hosts::{CompactionPoint, LoginCheck};
 
 /// Tells the user of a problem that did not stop the agent.
 pub type Warn = Arc<dyn Fn(String) + Send + Sync>;
@@ -25,8 +26,12 @@ pub struct Settings {
     pub has_recall: bool,
     /// A word that is put at the start of every prompt, so that it shares no cache with another run.
     pub cache_salt: Option<String>,
-    /// The prompt size at which that host compacts, if the user has set it.
-    pub compacts_at: Option<Tokens>,
+    /// Where that host compacts, with the user's settings.
+    pub compacts_at: Option<CompactionPoint>,
+    /// The checks of logins, each with the name of the host whose requests must pass it.
+    pub login_checks: Vec<(&'static str, Arc<dyn LoginCheck>)>,
+    /// Is told the session of each request that goes on with a conversation.
+    pub on_turn: Arc<dyn Fn(&SessionId) + Send + Sync>,
     /// Reads the clock.
     pub now: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     /// Is told each problem once.
@@ -45,6 +50,8 @@ impl Settings {
             has_recall: false,
             cache_salt: None,
             compacts_at: None,
+            login_checks: Vec::new(),
+            on_turn: Arc::new(|_| ()),
             now: Arc::new(now),
             warn,
             leads_to_governor: Arc::new(|_| false),

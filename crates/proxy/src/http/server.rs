@@ -69,6 +69,13 @@ pub(crate) fn error(head: &Parts, status: StatusCode, message: &str) -> Response
     response
 }
 
+/// An error that the client is not to answer by trying again.
+pub(crate) fn refusal(head: &Parts, status: StatusCode, message: &str) -> Response {
+    let mut response = error(head, status, message);
+    response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
+    response
+}
+
 pub(crate) fn whole(status: StatusCode, body: String) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;

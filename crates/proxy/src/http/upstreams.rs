@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use governor_hosts::Upstream;
+use governor_hosts::{Destination, Paths, Upstream};
+use governor_http::Server;
 use hyper::{HeaderMap, Uri};
 use reqwest::Url;
 
@@ -20,8 +21,9 @@ pub struct Upstreams(BTreeMap<String, Target>);
 
 #[derive(Debug)]
 struct Target {
-    url: Url,
-    for_login: Option<(&'static str, Url)>,
+    server: Server,
+    for_login: Option<(&'static str, Server)>,
+    paths: Paths,
 }
 
 impl Upstreams {
@@ -34,39 +36,50 @@ impl Upstreams {
             if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
                 return Err(refused("needs a name of letters, digits, `-` and `_`"));
             }
-            let parse = |url: &str| {
+            let server = |Destination { url, network }| {
                 let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-                url.ok_or_else(|| refused("needs a URL that begins with https:// or http://"))
+                let url = url.ok_or_else(|| refused("needs a URL that begins with https:// or http://"))?;
+                Ok(Server::new(url, network))
             };
-            let for_login = upstream.for_login.map(|(header, url)| Ok((header, parse(url)?))).transpose()?;
-            let url = parse(&upstream.url)?;
-            Ok((name, Target { url, for_login }))
+            let for_login = match upstream.for_login {
+                Some((header, destination)) => Some((header, server(destination)?)),
+                None => None,
+            };
+            let target = Target { server: server(upstream.destination)?, for_login, paths: upstream.paths };
+            Ok((name, target))
         };
         latest.into_iter().map(check).collect::<Result<_, _>>().map(Self)
     }
 
-    /// The URL for a request, or why it has none.
-    pub(crate) fn resolve(&self, uri: &Uri, headers: &HeaderMap) -> Result<Url, String> {
+    /// The server and the URL for a request, or why it has none.
+    pub(crate) fn resolve(&self, uri: &Uri, headers: &HeaderMap) -> Result<(&Server, Url), String> {
         let (name, rest) = split_path(uri.path());
         let Some(target) = self.0.get(name) else {
             let names: Vec<_> = self.0.keys().map(|name| format!("/{name}")).collect();
             return Err(format!("the path must begin with the name of an upstream: {}", names.join(", ")));
         };
         let login = target.for_login.as_ref().filter(|(header, _)| headers.contains_key(*header));
-        let mut url = login.map_or(&target.url, |(_, url)| url).clone();
+        let server = login.map_or(&target.server, |(_, server)| server);
+        let mut url = server.url.clone();
         let base = url.path().trim_end_matches('/').to_owned();
-        // Clients differ in whether the version belongs to the base URL.
-        let rest = rest
-            .strip_prefix("/v1")
-            .filter(|rest| base.ends_with("/v1") && rest.starts_with('/'))
-            .unwrap_or(rest);
-        url.set_path(&format!("{base}{rest}"));
+        url.set_path(&join(&base, rest, target.paths));
         if !url.path().strip_prefix(&base).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) {
             return Err("the path leads out of the upstream's base URL".into());
         }
         let query = url.query().into_iter().chain(uri.query()).collect::<Vec<_>>().join("&");
         url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-        Ok(url)
+        Ok((server, url))
+    }
+}
+
+fn join(base: &str, rest: &str, paths: Paths) -> String {
+    let has_version = base.ends_with("/v1");
+    let lacks_version =
+        !has_version && ["/messages", "/models", "/files"].iter().any(|start| rest.starts_with(start));
+    match (paths, rest.strip_prefix("/v1/")) {
+        (Paths::VersionOnce | Paths::VersionAlways, Some(rest)) if has_version => format!("{base}/{rest}"),
+        (Paths::VersionAlways, None) if lacks_version => format!("{base}/v1{rest}"),
+        _ => format!("{base}{rest}"),
     }
 }
 
@@ -82,7 +95,7 @@ mod tests {
 
     fn resolve(base: &str, path: &str) -> Result<String, String> {
         let upstreams = Upstreams::new([Upstream::new("work", base)]).unwrap();
-        upstreams.resolve(&path.parse().unwrap(), &HeaderMap::new()).map(String::from)
+        upstreams.resolve(&path.parse().unwrap(), &HeaderMap::new()).map(|(_, url)| url.into())
     }
 
     #[test]
@@ -114,11 +127,21 @@ mod tests {
     #[test]
     fn a_subscription_login_has_a_base_url_of_its_own() {
         let upstream = Upstream {
-            for_login: Some(("account", "https://b.example/login")),
+            for_login: Some(("account", Upstream::new("", "https://b.example/login").destination)),
             ..Upstream::new("work", "https://a.example")
         };
         let headers = HeaderMap::from_iter([("account".parse().unwrap(), "1".parse().unwrap())]);
-        let url = Upstreams::new([upstream]).unwrap().resolve(&"/work/responses".parse().unwrap(), &headers);
-        assert_eq!(url.unwrap().as_str(), "https://b.example/login/responses");
+        let upstreams = Upstreams::new([upstream]).unwrap();
+        let (_, url) = upstreams.resolve(&"/work/responses".parse().unwrap(), &headers).unwrap();
+        assert_eq!(url.as_str(), "https://b.example/login/responses");
+    }
+
+    #[test]
+    fn only_anthropics_upstream_gains_a_version_and_a_users_own_base_url_is_never_changed() {
+        assert_eq!(join("", "/messages", Paths::VersionAlways), "/v1/messages");
+        assert_eq!(join("", "/v1/messages", Paths::VersionAlways), "/v1/messages");
+        assert_eq!(join("", "/api/hello", Paths::VersionAlways), "/api/hello");
+        assert_eq!(join("/team", "/messages", Paths::VersionOnce), "/team/messages");
+        assert_eq!(join("/v1", "/v1/messages", Paths::Exact), "/v1/v1/messages");
     }
 }

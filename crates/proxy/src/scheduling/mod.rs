@@ -35,12 +35,15 @@ pub(crate) struct Ticket {
     pub path: Option<String>,
     /// If the provider rejects it, another form of it may succeed.
     pub may_retry: bool,
+    /// Some of the reasoning in the host's history is not sent.
+    pub lacks_reasoning: bool,
     pub capture: Capture,
 }
 
 impl Ticket {
     fn follow(&mut self, prepared: Prepared) {
         (self.edited, self.path, self.may_retry) = (prepared.edited, Some(prepared.path), prepared.may_retry);
+        self.lacks_reasoning = prepared.lacks_reasoning;
     }
 
     fn reply_source(&self) -> ReplySource {
@@ -90,6 +93,7 @@ impl Scheduler {
             edited: None,
             path: None,
             may_retry: false,
+            lacks_reasoning: false,
             capture,
         }
     }
@@ -126,6 +130,7 @@ impl Scheduler {
         match (prepared, edits_if_late()) {
             (Some(prepared), _) => ticket.follow(prepared),
             (None, Some(edits)) if !edits.is_empty() => {
+                ticket.lacks_reasoning = edits.leaves_out_reasoning();
                 let scheduler = self.clone();
                 let rewrite = move || scheduler.read(arrived).body_with(&edits);
                 ticket.edited = spawn_blocking(rewrite).await.unwrap_or_default();

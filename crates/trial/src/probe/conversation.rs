@@ -28,8 +28,11 @@ pub(super) struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     pub(super) fn new(provider: &'a Provider, proxy: &str, system: String) -> Result<Self, Error> {
         let url = format!("{proxy}{}", provider.dialect.path());
-        let builder =
-            governor_http::builder(&url.parse().map_err(Error::provider)?).map_err(Error::provider)?;
+        let builder = governor_http::builder(
+            &url.parse().map_err(Error::provider)?,
+            &governor_http::Network::from_environment(),
+        )
+        .map_err(Error::provider)?;
         let client = ClientBuilder::from(builder)
             .timeout(std::time::Duration::from_secs(300))
             .build()

@@ -1,6 +1,7 @@
 //! `governor doctor`.
 
 mod call;
+mod launches;
 
 use std::path::Path;
 
@@ -18,7 +19,8 @@ use crate::terminal::Out;
 
 /// Check the journal, the policy and each host's installation, and say how to mend them
 ///
-/// It checks what a session in the current folder would use, and changes nothing. Only --call reaches a provider.
+/// It checks what a session in the current folder would use, and changes nothing. For each host, it says whether `run`
+/// would govern it, where its requests go, and what it loses. Only --call reaches a provider.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -53,6 +55,7 @@ impl Args {
             (hosts::environment()?, HOSTS.into_iter().filter(|host| host.installer().is_some()));
         checks.extend(installable.flat_map(|host| installations(app, &environment, host)));
         checks.extend(wrappers(&environment));
+        checks.extend(launches::checks(app, &environment)?);
         checks.extend(self.call.checks(app)?);
         for row @ Check { check, ok, found, mend } in &checks {
             if out.wants_json {

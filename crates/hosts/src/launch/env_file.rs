@@ -1,0 +1,33 @@
+//! Reading the `.env` files from which a host takes variables.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::environment::{Error, read_if_present};
+
+/// The variables of a file that are `wanted`.
+///
+/// Readers of this format differ on substitutions and on lines that are not well formed. So a wanted variable on such a
+/// line is an error.
+pub(crate) fn read(file: &Path, wanted: impl Fn(&str) -> bool) -> Result<BTreeMap<String, String>, Error> {
+    // A virtual environment of Python's often has this name.
+    let text = if file.is_dir() { None } else { read_if_present(file)? }.unwrap_or_default();
+    let mut variables = BTreeMap::new();
+    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        let assignment = line.trim().trim_start_matches("export ");
+        let name = assignment.split(['=', ':']).next().unwrap_or_default().trim();
+        if !wanted(name) {
+            continue;
+        }
+        match dotenvy::from_read_iter(line.as_bytes()).next() {
+            Some(Ok((name, value))) if !line.contains(['$', '`']) => variables.insert(name, value),
+            _ => {
+                return Err(Error::in_file(
+                    file,
+                    format_args!("line {number}: the value of {name} is not plain"),
+                ));
+            }
+        };
+    }
+    Ok(variables)
+}

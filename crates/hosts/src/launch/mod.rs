@@ -1,0 +1,204 @@
+//! The arguments and variables with which `governor run` starts a host.
+
+pub(crate) mod env_file;
+pub(crate) mod network;
+pub(crate) mod options;
+mod upstream;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use governor_core::Tokens;
+
+pub use self::upstream::{Destination, Paths, Upstream};
+use crate::environment::{Environment, Error};
+use crate::host::Host;
+use crate::program::{Program, quote};
+use crate::wrappers::Wrappers;
+
+/// Gives the prompt size at which a host compacts, for a model with this window.
+pub type CompactionPoint = Arc<dyn Fn(&str, Option<Tokens>) -> Option<Tokens> + Send + Sync>;
+
+/// Says whether a host's login may be governed. A user can log in anew while the host runs, so this is asked before
+/// each of its requests.
+pub trait LoginCheck: Send + Sync {
+    /// Runs before the host starts. After an error, the host starts alone.
+    fn before_start(self: Arc<Self>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Runs before a request with this credential is sent. After an error, the request is refused.
+    fn before_request(&self, credential: &[u8]) -> Result<(), Error>;
+}
+
+/// One run of a host, which its host fills in.
+pub struct Launch<'a> {
+    /// Where it runs.
+    pub environment: &'a Environment,
+    pub(crate) proxy: &'a str,
+    /// A private folder that lasts as long as the run.
+    pub scratch: &'a Path,
+    /// The command that serves the recall tool; `None` if the host is to get no tool.
+    pub recall_server: Option<Vec<String>>,
+    /// The governor that the host can ask for a status line.
+    pub program: Option<Program>,
+    /// The program that the user has named.
+    pub command: OsString,
+    /// Its arguments.
+    pub arguments: Vec<OsString>,
+    /// The variables to set for it.
+    pub variables: Vec<(String, String)>,
+    /// Where its requests would have gone.
+    pub upstreams: Vec<Upstream>,
+    /// What does not work in this run, or is not governed in it. Each is a sentence.
+    pub losses: Vec<String>,
+    /// What else differs in this run. These are too small to mention at each start.
+    pub small_losses: Vec<&'static str>,
+    /// The model will have the recall tool.
+    pub has_recall: bool,
+    /// Where the host compacts, if the user's settings change that.
+    pub compacts_at: Option<CompactionPoint>,
+    /// The checks of logins, each with the name of the host whose requests it is for.
+    pub login_checks: Vec<(&'static str, Arc<dyn LoginCheck>)>,
+    /// What to do just before the host starts. After an error, it starts alone.
+    pub(crate) beforehand: Option<Box<dyn FnOnce() -> Result<(), Error>>>,
+    /// What to do when the host has ended.
+    pub afterwards: Option<Box<dyn FnOnce() -> Result<(), Error>>>,
+}
+
+impl<'a> Launch<'a> {
+    /// A run of `command` behind the `proxy` at this address.
+    pub fn new(
+        environment: &'a Environment,
+        proxy: &'a str,
+        scratch: &'a Path,
+        command: OsString,
+        arguments: Vec<OsString>,
+    ) -> Self {
+        Self {
+            environment,
+            proxy,
+            scratch,
+            recall_server: None,
+            program: None,
+            command,
+            arguments,
+            variables: Vec::new(),
+            upstreams: Vec::new(),
+            losses: Vec::new(),
+            small_losses: Vec::new(),
+            has_recall: false,
+            compacts_at: None,
+            login_checks: Vec::new(),
+            beforehand: None,
+            afterwards: None,
+        }
+    }
+
+    /// Makes what the host needs outside the scratch folder. After an error, the host must start alone.
+    pub fn get_ready(&mut self) -> Result<(), Error> {
+        self.beforehand.take().map_or(Ok(()), |prepare| prepare())
+    }
+
+    /// Leaves a provider as it is, and tells the user why.
+    pub(crate) fn pass_over(&mut self, provider: &str, reason: &Error) {
+        self.losses.push(format!("Requests to `{provider}` are not governed: {reason}."));
+    }
+
+    /// Has the proxy forward `name` to `destination`, and returns the base URL that the host is to use instead.
+    pub(crate) fn route(
+        &mut self,
+        name: &str,
+        destination: Destination,
+        paths: Paths,
+    ) -> Result<String, Error> {
+        destination.network.check().map_err(|problem| Error(problem.to_string()))?;
+        let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        // Two providers' ids may differ only in their punctuation.
+        while self.upstreams.iter().any(|other| other.name == name) {
+            name.push('_');
+        }
+        let url = format!("{}/{name}", self.proxy);
+        self.upstreams.push(Upstream { name, destination, for_login: None, paths });
+        Ok(url)
+    }
+
+    /// Tells a host that has these `variables` to reach the governor without any proxy that they name.
+    pub(crate) fn exempt_loopback(&mut self, variables: &Environment) {
+        self.variables.extend(network::loopback_exemption(variables));
+    }
+
+    /// Has the logins of `host` checked, if it has such a check. It runs with these `variables`.
+    pub(crate) fn check_logins(&mut self, host: &dyn Host, variables: &Environment) {
+        if let Some(check) = host.login_check(variables, self.executable_of(host).as_deref()) {
+            self.login_checks.push((host.name(), check));
+        }
+    }
+
+    /// The host's own program. The user's command may be a script around it, which must not be run for a check.
+    fn executable_of(&self, host: &dyn Host) -> Option<PathBuf> {
+        let command = Path::new(&self.command);
+        let name = host.profile().program;
+        if command.ends_with(name) && command != Path::new(name) {
+            return Some(command.to_owned());
+        }
+        Wrappers::new(self.environment).real_program(name.as_ref())
+    }
+
+    pub(crate) fn set(&mut self, variable: &str, value: impl Into<String>) {
+        self.variables.push((variable.to_owned(), value.into()));
+    }
+
+    /// The program and the arguments of the recall server, if there is one. The caller must give it to the host.
+    pub(crate) fn take_recall_server(&mut self) -> Option<(String, Vec<String>)> {
+        let mut command = self.recall_server.take()?;
+        self.has_recall = true;
+        Some((command.remove(0), command))
+    }
+
+    /// Gives the agent's shell the `original` variables, which it would have without the governor, so that the
+    /// programs which it starts do not use the proxy. Call this last.
+    ///
+    /// The host's shell sources the file that the variable `hook` names. `sign` is a variable that the host sets for its
+    /// shell.
+    pub(crate) fn restore_in_shell(
+        &mut self,
+        hook: &str,
+        sign: &str,
+        original: &Environment,
+    ) -> Result<(), Error> {
+        let restore = |name: &str| match original.variable(name) {
+            Some(value) => format!("  export {name}={}\n", quote(&value)),
+            None => format!("  unset {name}\n"),
+        };
+        let lines: String =
+            self.variables.iter().map(|(name, _)| &**name).chain([hook]).map(restore).collect();
+        // The host's own launcher may be a shell script, and must keep the variables.
+        let mut script = format!("if [ -n \"${{{sign}:-}}\" ]; then\n{lines}fi\n");
+        if let Some(own) = self.environment.variable(hook) {
+            script += &format!("if [ -r {0} ]; then . {0}; fi\n", quote(&own));
+        }
+        let path = self.write("shell-environment.sh", &script)?;
+        self.set(hook, path);
+        Ok(())
+    }
+
+    /// Puts arguments before the user's own.
+    pub(crate) fn prepend(&mut self, arguments: impl IntoIterator<Item = String>) {
+        self.arguments.splice(..0, arguments.into_iter().map(OsString::from));
+    }
+
+    /// Writes a file that lasts as long as the run, and returns its path.
+    pub(crate) fn write(&self, name: &str, content: &impl ToString) -> Result<String, Error> {
+        let path = self.scratch.join(name);
+        fs::write(&path, content.to_string()).map_err(|error| Error::in_file(&path, error))?;
+        Ok(path.to_string_lossy().into_owned())
+    }
+}
+
+/// The error for a set-up that has `what`, and is not among those that the governor is known to work in.
+pub(crate) fn untested(what: impl std::fmt::Display) -> Error {
+    Error(format!("the governor is not known to work with {what}"))
+}

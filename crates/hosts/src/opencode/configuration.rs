@@ -1,0 +1,158 @@
+//! Reading OpenCode's configuration.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::environment::{Environment, Error, entries};
+use crate::launch::{options, untested};
+use crate::settings;
+
+/// OpenCode lays the configuration in this variable over that of its files.
+pub(super) const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+const MANAGED_FOLDER: &str =
+    if cfg!(target_os = "macos") { "/Library/Application Support/opencode" } else { "/etc/opencode" };
+/// These bring providers or logins from places that are not read here.
+const OTHER_SOURCES: [&str; 5] = [
+    "OPENCODE_AUTH_CONTENT",
+    "OPENCODE_EXPERIMENTAL_NATIVE_LLM",
+    "OPENCODE_MODELS_PATH",
+    "OPENCODE_MODELS_URL",
+    "OPENCODE_TEST_MANAGED_CONFIG_DIR",
+];
+
+pub(super) fn data_folder(environment: &Environment) -> PathBuf {
+    environment.folder_from("XDG_DATA_HOME", ".local/share").join("opencode")
+}
+
+/// The configuration of one run.
+pub(super) struct Configuration {
+    /// All layers, merged.
+    pub merged: Value,
+    /// The user's own part of [`INLINE_CONFIG`].
+    pub inline: Value,
+    /// The stored logins, by provider.
+    pub logins: Value,
+    /// A plugin is loaded, and it may choose a provider's address.
+    pub has_plugins: bool,
+}
+
+impl Configuration {
+    /// Reads the configuration of a run with these arguments, or says why all of it cannot be known.
+    pub(super) fn read(environment: &Environment, arguments: &[OsString]) -> Result<Self, Error> {
+        let environment = &Environment { folder: project(environment, arguments)?, ..environment.clone() };
+        let logins = settings::read(&data_folder(environment).join("auth.json"))?;
+        refuse_other_sources(environment, &logins)?;
+        let inline = settings::parse_lenient(&environment.variable(INLINE_CONFIG).unwrap_or_default());
+        let inline = inline.map_err(|problem| Error(format!("{INLINE_CONFIG}: {problem}")))?;
+
+        let mut merged = Value::Null;
+        let mut has_plugins = folders(environment).iter().any(|folder| has_plugin_files(folder));
+        for layer in files(environment).iter().map(|file| settings::read(file)).chain([Ok(inline.clone())]) {
+            let layer = layer?;
+            has_plugins |= layer["plugin"].as_array().is_some_and(|plugins| !plugins.is_empty());
+            merge(&mut merged, layer);
+        }
+        if let Some(key) = ["providers", "plugins"].into_iter().find(|key| merged.get(key).is_some()) {
+            return Err(untested(format_args!("the key `{key}` in OpenCode's configuration")));
+        }
+        let is_pure = environment.is_on("OPENCODE_PURE") || options::find(arguments, &["--pure"]).is_some();
+        Ok(Self { merged, inline, logins, has_plugins: has_plugins && !is_pure })
+    }
+}
+
+/// The folder that OpenCode works in.
+fn project(environment: &Environment, arguments: &[OsString]) -> Result<PathBuf, Error> {
+    let has_command = |command: &str| arguments.iter().any(|argument| argument == command);
+    if has_command("run") {
+        let folder =
+            options::values(arguments, &["--dir"]).pop().map(|folder| environment.folder.join(folder));
+        return Ok(folder
+            .and_then(|folder| folder.canonicalize().ok())
+            .unwrap_or(environment.folder.clone()));
+    }
+    // These serve any folder, each with providers of its own.
+    if let Some(command) = ["acp", "serve", "web"].into_iter().find(|command| has_command(command)) {
+        return Err(untested(format_args!("`opencode {command}`")));
+    }
+    let as_folder =
+        |argument: &OsString| environment.folder.join(argument).canonicalize().ok().filter(|it| it.is_dir());
+    match arguments.iter().enumerate().find_map(|(position, argument)| Some((position, as_folder(argument)?)))
+    {
+        None => Ok(environment.folder.clone()),
+        Some((0, folder)) => Ok(folder),
+        // It could be the value of an option too.
+        Some(_) => Err(untested("a project's folder that is not the first argument")),
+    }
+}
+
+fn refuse_other_sources(environment: &Environment, logins: &Value) -> Result<(), Error> {
+    if let Some(name) = OTHER_SOURCES.into_iter().find(|name| environment.is_on(name)) {
+        return Err(untested(name));
+    }
+    let older_format = global_folder(environment).join("config");
+    let device_policy = PathBuf::from("/Library/Managed Preferences/ai.opencode.managed.plist");
+    if let Some(path) = [MANAGED_FOLDER.into(), older_format, device_policy].iter().find(|path| path.exists())
+    {
+        return Err(untested(path.display()));
+    }
+    if settings::holds(logins, &["*", "type"], &|kind| kind == "wellknown") {
+        return Err(untested("a configuration that OpenCode fetches from your organisation"));
+    }
+    Ok(())
+}
+
+fn global_folder(environment: &Environment) -> PathBuf {
+    environment.folder_from("XDG_CONFIG_HOME", ".config").join("opencode")
+}
+
+/// The current folder and those above it in which OpenCode looks, the nearest first.
+fn project_folders(environment: &Environment) -> Vec<&Path> {
+    if environment.is_on("OPENCODE_DISABLE_PROJECT_CONFIG") {
+        Vec::new()
+    } else {
+        environment.project_folders()
+    }
+}
+
+/// The folders that hold only OpenCode's own files. A later one wins.
+fn folders(environment: &Environment) -> Vec<PathBuf> {
+    let mut folders = vec![global_folder(environment)];
+    let parents = project_folders(environment).into_iter().chain([environment.home.as_path()]);
+    for folder in
+        parents.map(|parent| parent.join(".opencode")).chain(environment.path_from("OPENCODE_CONFIG_DIR"))
+    {
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    folders
+}
+
+/// The files of its configuration. A later one wins.
+fn files(environment: &Environment) -> Vec<PathBuf> {
+    let both = |folder: &Path| ["opencode.json", "opencode.jsonc"].map(|name| folder.join(name));
+    let folders = folders(environment);
+    let mut files = vec![folders[0].join("config.json")];
+    files.extend(both(&folders[0]));
+    files.extend(environment.path_from("OPENCODE_CONFIG"));
+    files.extend(project_folders(environment).into_iter().rev().flat_map(both));
+    files.extend(folders[1..].iter().flat_map(|folder| both(folder)));
+    files
+}
+
+fn has_plugin_files(folder: &Path) -> bool {
+    ["plugin", "plugins"].iter().any(|name| entries(&folder.join(name)).next().is_some())
+}
+
+fn merge(below: &mut Value, above: Value) {
+    match (below, above) {
+        (Value::Object(below), Value::Object(above)) => {
+            for (key, value) in above {
+                merge(below.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (below, above) => *below = above,
+    }
+}

@@ -1,0 +1,35 @@
+//! Refusing the requests of a login that turns out, while its host runs, to be one that must not be governed.
+
+use std::sync::Arc;
+
+use governor_hosts::{LoginCheck, profile_of};
+use hyper::StatusCode;
+use hyper::header::AUTHORIZATION;
+use hyper::http::request::Parts;
+
+use crate::governing::{Settings, caller_of};
+use crate::http::server::{Response, refusal};
+
+pub(crate) struct Logins {
+    checks: Vec<(&'static str, Arc<dyn LoginCheck>)>,
+}
+
+impl Logins {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        Self { checks: settings.login_checks.clone() }
+    }
+
+    /// The answer to a request that must not be sent.
+    pub(crate) async fn refuse(&self, head: &Parts) -> Option<Response> {
+        if self.checks.is_empty() {
+            return None;
+        }
+        let host = caller_of(&head.headers, true).host;
+        let check = self.checks.iter().find(|(name, _)| *name == host)?.1.clone();
+        let credential = head.headers.get(AUTHORIZATION).or(head.headers.get("x-api-key"))?.clone();
+        let checked = tokio::task::spawn_blocking(move || check.before_request(credential.as_bytes())).await;
+        let reason = checked.ok()?.err()?;
+        let status = StatusCode::from_u16(profile_of(host).refusal_status).unwrap_or(StatusCode::BAD_REQUEST);
+        Some(refusal(head, status, &reason.to_string()))
+    }
+}
