@@ -3,7 +3,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 
-import { calls, source } from "./harness.ts";
+import { CONDENSE_EAGERLY, calls, source } from "./harness.ts";
 import { CODEX, configure, gateway } from "./hosts/codex.ts";
 import { testContracts } from "./hosts/contracts.ts";
 import { type Host, Run, testCondensing, testHost } from "./hosts/host.ts";
@@ -145,4 +145,18 @@ test("Codex: the saving that the audit claims is within five points of the measu
   );
   assert.ok(ungoverned.compactions > 0 && measured > 0.1);
   assert.ok(Math.abs(governed.saved - measured) <= 0.05);
+});
+
+test("Codex does not compact early for reasoning that has left", async (t) => {
+  const limited = { ...codeMode, command: command("-c", "model_auto_compact_token_limit=60000") };
+  const run = await Run.start(t, limited, CONDENSE_EAGERLY);
+  for (let turn = 0; turn < 4; turn++) {
+    const reads = [..."ab"].map((name) => ({ ...run.read(`${name}${turn}`, name), reasoningBytes: 60_000 }));
+    run.upstream.respond = inOrder(...reads.map((read) => ({ ...read, promptTokens: 12_000 })), {
+      text: "Read.",
+      promptTokens: 12_000,
+    });
+    await run.prompt(`Read part ${turn}.`, turn > 0);
+  }
+  assert.deepEqual(run.asides.filter(codeMode.asksForSummary), []);
 });

@@ -20,6 +20,12 @@ function runAs(box: Sandbox, name: string, script: string, ...args: string[]) {
   return box.run(GOVERNOR, ["run", "--", `../bin/${name}`, ...args]);
 }
 
+/** Claude Code has asked for its organisation's rules before, and there were none. */
+function withoutOrganisation(box: Sandbox): Sandbox {
+  box.write(join(box.home, ".claude/remote-settings.json"), "{}");
+  return box;
+}
+
 test("the proxy adds no tool, and a call of the recall tool goes to the host", async (t) => {
   const proxy = await RunningProxy.start(t);
   const agent = new Agent(proxy).say("Recall.");
@@ -130,7 +136,7 @@ test("no base URL outlives the run, and only the host's own is changed", async (
     ["codex"],
     ["opencode"],
   ]) {
-    const box = new Sandbox(t);
+    const box = withoutOrganisation(new Sandbox(t));
     box.env.GEMINI_API_KEY = "dummy";
     const { stdout, stderr } = await runAs(box, name ?? "", "env");
     assert.deepEqual(stdout.match(/^\w+_BASE_URL/gm) ?? [], own ? [own] : []);
@@ -144,7 +150,7 @@ test("no base URL outlives the run, and only the host's own is changed", async (
 });
 
 test("Claude Code keeps what it would turn off behind a proxy, and the user is told of the rest", async (t) => {
-  const box = new Sandbox(t);
+  const box = withoutOrganisation(new Sandbox(t));
   const script =
     'echo "$ENABLE_TOOL_SEARCH,$CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING,$CLAUDE_CODE_GATEWAY_HINT_HEADERS"';
   const { stdout, stderr } = await runAs(box, "claude", script);

@@ -192,10 +192,13 @@ test("4: a body that cannot be read is forwarded untouched, and noted", async (t
     proxy.stderr,
     /forwarded ungoverned, because it is not valid JSON[\s\S]*because it is too large/,
   );
-  const listed = await proxy.box.json<{ purpose: string }>("request", "last");
+  // Nothing shows that two of them belong to one conversation, so each has a session of its own.
+  const purposes = [];
+  for (const { id } of await proxy.box.json<{ id: string }>("sessions"))
+    purposes.push((await proxy.box.json<{ purpose: string }>("request", id)).map(({ purpose }) => purpose));
   assert.deepEqual(
-    listed.map(({ purpose }) => purpose),
-    all.map(() => "ungoverned"),
+    purposes,
+    all.map(() => ["ungoverned"]),
   );
 });
 

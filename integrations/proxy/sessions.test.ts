@@ -133,7 +133,9 @@ test("forgetting erases the recorded requests, and the session goes on", async (
     await agent.say("Go on.").finish();
     await proxy.stop();
     await proxy.box.governor("verify");
-    assert.equal(await proxy.box.governor("request", "s", "4", "--original"), agent.sent);
+    // The host still sends the erased text, so the later requests are billed but their bodies are not stored.
+    assert.equal((await proxy.box.json("request", "s")).length, 4);
+    assert.doesNotMatch(await proxy.box.governor("export", "s"), /a_value_17/);
   }
 });
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readFileSync, symlinkSync } from "node:fs";
+import { globSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { GOVERNOR, Sandbox } from "../harness/sandbox.ts";
@@ -70,7 +70,14 @@ test("a trial stops at its limit on dollars or when interrupted, and goes on fro
 
   upstream.respond = answer;
   assert.deepEqual((await trial(...flags)).counts, ["off 3/3", "default 3/3"]);
+  assert.deepEqual((await trial("--runs", "2", "--check", "true")).counts, ["off 2/2", "default 2/2"]);
+  assert.deepEqual((await trial(...flags)).counts, ["off 3/3", "default 3/3"]);
   assert.equal(upstream.requests.length, 7);
+
+  const logs = () => globSync(join(box.root, "trials/*/*.log"));
+  assert.deepEqual(new Set(logs().map((log) => statSync(log).mode & 0o777)), new Set([0o600]));
+  await box.governor("forget", "--before", "2999-01-01");
+  assert.deepEqual(logs(), []);
 });
 
 test("a run fails at its time limit, and an agent that makes no request ends the trial", async (t) => {

@@ -24,21 +24,41 @@ compare(
         CLAUDE_CODE_MAX_RETRIES: "0",
         DISABLE_AUTOUPDATER: "1",
       });
-      internet.routes.set("api.anthropic.com/api/claude_code/policy_limits", () => [200, { restrictions: {} }]);
+      internet.routes.set("api.anthropic.com/api/claude_code/policy_limits", () => [
+        200,
+        { restrictions: {} },
+      ]);
     },
     varies: ["device_id", "cch=", "x-amz-", "authorization: AWS4", "amz-sdk-invocation-id"],
     differs: [
       ...["x-claude-code-request-class", "x-claude-1p-request-class", "x-claude-code-prompt-id"],
       ...["x-claude-code-sandy-plover", "x-client-request-id", "x-anthropic-billing-header"],
-      ...["prompt-caching-scope", "cyber-verification-status", "thinking-binding-controls", "tool-provenance"],
-      ...["cache-diagnosis", "previous_message_id", "scope: global", "eager_input_streaming", "claude: Catch-all"],
+      ...[
+        "prompt-caching-scope",
+        "cyber-verification-status",
+        "thinking-binding-controls",
+        "tool-provenance",
+      ],
+      ...[
+        "cache-diagnosis",
+        "previous_message_id",
+        "scope: global",
+        "eager_input_streaming",
+        "claude: Catch-all",
+      ],
     ],
     announcesRecall: ["MCP Server Instructions", "MCP servers have provided instructions", "## governor"],
   },
   {
     "an API key": { reaches: "api.anthropic.com/v1/messages", env: key },
-    "a Max subscription": { reaches: "api.anthropic.com/v1/messages", prepare: (box) => subscribe(box, "max") },
-    "a team with no rules": { reaches: "api.anthropic.com/v1/messages", prepare: (box) => subscribe(box, "team") },
+    "a Max subscription": {
+      reaches: "api.anthropic.com/v1/messages",
+      prepare: (box) => subscribe(box, "max"),
+    },
+    "a team with no rules": {
+      reaches: "api.anthropic.com/v1/messages",
+      prepare: (box) => subscribe(box, "team"),
+    },
     "a gateway and its token": {
       reaches: "gateway.example/team/v1/messages",
       env: { ANTHROPIC_BASE_URL: gateway, ANTHROPIC_AUTH_TOKEN: SECRET },
@@ -58,7 +78,9 @@ compare(
       env: key,
       prepare(box) {
         box.write(".claude/settings.local.json", { env: { ANTHROPIC_BASE_URL: gateway } });
-        box.write(join(box.home, ".claude.json"), { projects: { [box.project]: { hasTrustDialogAccepted: true } } });
+        box.write(join(box.home, ".claude.json"), {
+          projects: { [box.project]: { hasTrustDialogAccepted: true } },
+        });
       },
     },
     "a gateway in a project that is not trusted": {
@@ -132,7 +154,11 @@ compare(
     Foundry: {
       reaches: "depot.services.ai.azure.com/anthropic/v1/messages",
       alone: /CLAUDE_CODE_USE_FOUNDRY/,
-      env: { CLAUDE_CODE_USE_FOUNDRY: "1", ANTHROPIC_FOUNDRY_RESOURCE: "depot", ANTHROPIC_FOUNDRY_API_KEY: SECRET },
+      env: {
+        CLAUDE_CODE_USE_FOUNDRY: "1",
+        ANTHROPIC_FOUNDRY_RESOURCE: "depot",
+        ANTHROPIC_FOUNDRY_API_KEY: SECRET,
+      },
     },
   },
 );

@@ -58,7 +58,8 @@ compare(
       reaches: "gateway.example/v1/responses",
       env: key,
       flags: ["-pwork"],
-      prepare: (box) => box.write(join(box.home, ".codex/work.config.toml"), provider("team", "https://gateway.example/v1")),
+      prepare: (box) =>
+        box.write(join(box.home, ".codex/work.config.toml"), provider("team", "https://gateway.example/v1")),
     },
     "a gateway in a configuration that is ignored": {
       reaches: "api.openai.com",
@@ -76,14 +77,18 @@ compare(
       env: key,
       prepare(box, internet) {
         delete box.env.SSL_CERT_FILE;
-        Object.assign(box.env, { HTTPS_PROXY: internet.companyProxy, CODEX_CA_CERTIFICATE: internet.authority });
+        Object.assign(box.env, {
+          HTTPS_PROXY: internet.companyProxy,
+          CODEX_CA_CERTIFICATE: internet.authority,
+        });
       },
     },
     "a proxy in its own .env": {
       reaches: "api.openai.com",
       alone: /HTTPS_PROXY/,
       env: key,
-      prepare: (box, internet) => box.write(join(box.home, ".codex/.env"), `HTTPS_PROXY=${internet.companyProxy}\n`),
+      prepare: (box, internet) =>
+        box.write(join(box.home, ".codex/.env"), `HTTPS_PROXY=${internet.companyProxy}\n`),
     },
     Azure: {
       reaches: "depot.openai.azure.com/openai/v1/responses",
@@ -91,7 +96,11 @@ compare(
       prepare: (box) =>
         configure(
           box,
-          provider("azure", "https://depot.openai.azure.com/openai/v1", 'query_params = { api-version = "preview" }'),
+          provider(
+            "azure",
+            "https://depot.openai.azure.com/openai/v1",
+            'query_params = { api-version = "preview" }',
+          ),
         ),
     },
     Bedrock: {
@@ -99,7 +108,10 @@ compare(
       alone: /amazon-bedrock/,
       env: AWS,
       prepare: (box) =>
-        configure(box, 'model_provider = "amazon-bedrock"\nmodel_providers.amazon-bedrock.aws.region = "us-east-1"'),
+        configure(
+          box,
+          'model_provider = "amazon-bedrock"\nmodel_providers.amazon-bedrock.aws.region = "us-east-1"',
+        ),
     },
     "Bedrock's runtime": {
       reaches: "bedrock-runtime.us-east-1.amazonaws.com/openai/v1/responses",
@@ -112,7 +124,10 @@ compare(
       alone: /gcp/,
       prepare(box, internet) {
         logInToGoogleCloud(box, internet);
-        configure(box, 'model_provider = "gcp"\nmodel_providers.gcp = { project_id = "depot", location = "global" }');
+        configure(
+          box,
+          'model_provider = "gcp"\nmodel_providers.gcp = { project_id = "depot", location = "global" }',
+        );
       },
     },
   },

@@ -38,7 +38,13 @@ export interface Program {
 }
 
 /** These describe the connection or the packing of the body, and not the request. */
-const TRANSPORT = ["accept-encoding", "connection", "content-encoding", "content-length", "transfer-encoding"];
+const TRANSPORT = [
+  "accept-encoding",
+  "connection",
+  "content-encoding",
+  "content-length",
+  "transfer-encoding",
+];
 
 function text({ headers, body }: Arrival): string {
   return (CODECS[headers["content-encoding"] ?? ""]?.[1](body) ?? body).toString();
@@ -47,14 +53,20 @@ function text({ headers, body }: Arrival): string {
 function credentials({ headers, query }: Arrival): string[] {
   const found = [...Object.entries(headers).map(([name, value]) => `${name}: ${value}`), query];
   // An AWS signature covers the time of the request.
-  return found.filter((line) => line.includes(SECRET)).map((line) => line.replace(/Signature=\w+/, "")).sort();
+  return found
+    .filter((line) => line.includes(SECRET))
+    .map((line) => line.replace(/Signature=\w+/, ""))
+    .sort();
 }
 
 /** The first request with the prompt. Where there are several, the one that offers tools is the agent's own. */
 function mainRequest(arrivals: Arrival[], output: string): Arrival {
   const prompts = arrivals.filter((arrival) => text(arrival).includes(PROMPT));
-  const main = prompts.find((arrival) => /"(tools|toolConfig)":\s*(\[\s*)?\{/.test(text(arrival))) ?? prompts[0];
-  return main ?? assert.fail(`the prompt never came, only ${arrivals.map((it) => it.destination)}\n${output}`);
+  const main =
+    prompts.find((arrival) => /"(tools|toolConfig)":\s*(\[\s*)?\{/.test(text(arrival))) ?? prompts[0];
+  return (
+    main ?? assert.fail(`the prompt never came, only ${arrivals.map((it) => it.destination)}\n${output}`)
+  );
 }
 
 /** Where a request went, and as whom. */
@@ -74,7 +86,10 @@ function lines(arrival: Arrival): Set<string> {
       for (const [key, inner] of Object.entries(value)) visit(Array.isArray(value) ? name : key, inner);
     }
   };
-  visit("headers", Object.fromEntries(Object.entries(arrival.headers).filter(([name]) => !TRANSPORT.includes(name))));
+  visit(
+    "headers",
+    Object.fromEntries(Object.entries(arrival.headers).filter(([name]) => !TRANSPORT.includes(name))),
+  );
   visit("body", JSON.parse(text(arrival)));
   return found;
 }
@@ -89,7 +104,10 @@ function differences(one: Arrival, other: Arrival, expected: string[]): string[]
 export function compare(name: string, program: Program, setups: Record<string, Setup>): void {
   test(`${name}: the docs list all that differs under the governor`, () => {
     const docs = readFileSync(join(REPOSITORY, "docs/hosts.md"), "utf8");
-    assert.deepEqual(program.differs.filter((part) => !docs.includes(`\`${part}\``)), []);
+    assert.deepEqual(
+      program.differs.filter((part) => !docs.includes(`\`${part}\``)),
+      [],
+    );
   });
 
   for (const [title, setup] of Object.entries(setups)) {
@@ -118,16 +136,25 @@ export function compare(name: string, program: Program, setups: Record<string, S
       assert.deepEqual(internet.readByCompanyProxy, []);
       const trusted = ({ arrivals }: typeof alone) =>
         arrivals.filter((it) => credentials(it).length > 0).map((it) => it.destination.split("/")[0]);
-      assert.deepEqual(trusted(governed).filter((server) => !trusted(alone).includes(server)), []);
+      assert.deepEqual(
+        trusted(governed).filter((server) => !trusted(alone).includes(server)),
+        [],
+      );
 
-      const allowed = [...program.varies, ...(setup.alone ? [] : [...program.differs, ...program.announcesRecall, RECALL])];
+      const allowed = [
+        ...program.varies,
+        ...(setup.alone ? [] : [...program.differs, ...program.announcesRecall, RECALL]),
+      ];
       assert.deepEqual(differences(alone.main, governed.main, allowed), []);
       const said = governed.stderr.match(/^governor: .*/gm) ?? [];
       if (setup.alone) {
         assert.equal(said.length, 1, governed.stderr);
         assert.match(said[0], setup.alone);
       } else {
-        assert.ok(said.some((line) => /^governor: \d+ requests? /.test(line)), governed.stderr);
+        assert.ok(
+          said.some((line) => /^governor: \d+ requests? /.test(line)),
+          governed.stderr,
+        );
       }
     });
   }

@@ -5,7 +5,8 @@ import { compare, PROMPT, SECRET } from "./compare.ts";
 const key = { GEMINI_API_KEY: SECRET };
 const google = "generativelanguage.googleapis.com/v1beta/models/";
 const gateway = "GOOGLE_GEMINI_BASE_URL=https://gateway.example/team\n";
-const trust = (box: Sandbox, rules: object) => box.write(join(box.home, ".gemini/trustedFolders.json"), rules);
+const trust = (box: Sandbox, rules: object) =>
+  box.write(join(box.home, ".gemini/trustedFolders.json"), rules);
 
 function logIn(box: Sandbox, selectedType?: string): void {
   box.write(join(box.home, ".gemini/settings.json"), {
@@ -26,7 +27,12 @@ compare(
     },
     varies: [],
     differs: [".gemini/tmp"],
-    announcesRecall: ["loaded_context>", "project_context>", "tool server 'governor'", "of server instructions]"],
+    announcesRecall: [
+      "loaded_context>",
+      "project_context>",
+      "tool server 'governor'",
+      "of server instructions]",
+    ],
   },
   {
     "a key in .env, and no chosen login": {
@@ -54,7 +60,8 @@ compare(
     "a company's proxy in its own .env": {
       reaches: google,
       env: key,
-      prepare: (box, internet) => box.write(join(box.home, ".gemini/.env"), `HTTPS_PROXY=${internet.companyProxy}\n`),
+      prepare: (box, internet) =>
+        box.write(join(box.home, ".gemini/.env"), `HTTPS_PROXY=${internet.companyProxy}\n`),
     },
     "Vertex AI": {
       reaches: "aiplatform.googleapis.com",

@@ -90,7 +90,9 @@ export class Internet {
       (request, response) => this.answer(request, response).catch(() => response.destroy()),
     );
     // This status makes Codex use plain HTTP.
-    server.on("upgrade", (_, socket) => socket.end("HTTP/1.1 426 Upgrade Required\r\ncontent-length: 0\r\n\r\n"));
+    server.on("upgrade", (_, socket) =>
+      socket.end("HTTP/1.1 426 Upgrade Required\r\ncontent-length: 0\r\n\r\n"),
+    );
     await once(server.listen(443, "127.0.0.1"), "listening");
     t.after(() => server.close().closeAllConnections());
   }

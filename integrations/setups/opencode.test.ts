@@ -25,7 +25,9 @@ compare(
       flags: ["--model", "openai/gpt-5.5"],
       prepare(box, internet) {
         box.env.HTTPS_PROXY = internet.companyProxy;
-        box.write(join(box.home, ".local/share/opencode/auth.json"), { openai: { type: "api", key: SECRET } });
+        box.write(join(box.home, ".local/share/opencode/auth.json"), {
+          openai: { type: "api", key: SECRET },
+        });
       },
     },
     "a Google key": {
@@ -73,14 +75,22 @@ compare(
       env: AWS,
       flags: ["--model", "amazon-bedrock/anthropic.claude-sonnet-4-6"],
       prepare: (box) =>
-        configure(box, { "amazon-bedrock": { options: { baseURL: "https://vpce-1.us-east-1.amazonaws.com" } } }),
+        configure(box, {
+          "amazon-bedrock": { options: { baseURL: "https://vpce-1.us-east-1.amazonaws.com" } },
+        }),
     },
-    Azure: {
+    "Azure by its resource's name": {
       reaches: "depot.openai.azure.com/openai/v1/responses",
-      alone: /azure/,
+      alone: /any provider/,
       env: { AZURE_API_KEY: SECRET, AZURE_RESOURCE_NAME: "depot" },
       flags: ["--model", "azure/gpt-5.5"],
-      prepare: (box) => configure(box, { azure: { options: { baseURL: "https://depot.openai.azure.com/openai" } } }),
+    },
+    "Azure by its address": {
+      reaches: "depot.openai.azure.com/openai/v1/responses",
+      env: { AZURE_API_KEY: SECRET, AZURE_RESOURCE_NAME: "depot" },
+      flags: ["--model", "azure/gpt-5.5"],
+      prepare: (box) =>
+        configure(box, { azure: { options: { baseURL: "https://depot.openai.azure.com/openai" } } }),
     },
   },
 );

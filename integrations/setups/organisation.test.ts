@@ -26,7 +26,9 @@ async function start(t: TestContext) {
     /** Has the organisation deny `touch`. Its server is slow, as a real one can be. */
     deny() {
       const settings = { permissions: { deny: ["Bash(touch *)"] } };
-      internet.routes.set(`${API}/settings`, () => sleep(700, [200, { uuid: "one", checksum: "one", settings }]));
+      internet.routes.set(`${API}/settings`, () =>
+        sleep(700, [200, { uuid: "one", checksum: "one", settings }]),
+      );
     },
     /** Has the model try to make a file, and says whether it could. */
     async touch(name: string, ...command: string[]) {
@@ -71,7 +73,10 @@ test("rules that are added later hold at the very next start, and it is governed
 
 test("a policy limit counts as a rule", async (t) => {
   const { internet, touch } = await start(t);
-  internet.routes.set(`${API}/policy_limits`, () => [200, { restrictions: { allow_web_fetch: { allowed: false } } }]);
+  internet.routes.set(`${API}/policy_limits`, () => [
+    200,
+    { restrictions: { allow_web_fetch: { allowed: false } } },
+  ]);
   assert.match((await touch("file")).stderr, /not governed: your organisation has rules/);
 });
 

@@ -78,7 +78,9 @@ impl SessionBill {
             held_out: rollup.held_out,
             uncounted: Vec::new(),
             filtered_out: Vec::new(),
-            is_sub_agent: rollup.is_sub_agent || summary.parent.as_ref().is_some_and(has_parents_id),
+            is_sub_agent: rollup.is_sub_agent
+                || summary.sub_agent
+                || summary.parent.as_ref().is_some_and(has_parents_id),
             replaced_by: rollup.replaced_by,
             is_live: !summary.imported,
             host_totals: rollup.host_totals,

@@ -14,6 +14,7 @@ use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::count;
 use crate::importing::import_counted;
+use crate::last::{self, Last};
 
 /// The journal, with every transcript in it that has been counted.
 pub(crate) fn open_whole(app: &App) -> Outcome<Engine> {
@@ -32,7 +33,7 @@ pub(crate) fn open_whole_or_empty(app: &App) -> Outcome<Engine> {
 /// The journal, and the session in it that `name` means.
 pub(crate) fn open_session(app: &App, name: &str) -> Outcome<(Engine, SessionInfo)> {
     let engine = app.open(Access::ReadOnly)?;
-    let mut found = engine.find_session(name);
+    let mut found = find_session(app, &engine, name);
     if found.as_ref().map_or(!name.is_empty(), SessionInfo::is_only_counted) {
         let root = found.as_ref().map_or(name, |session| session.id.as_str()).to_owned();
         let is_named = |id: &SessionId| id.as_str().starts_with(&root);
@@ -40,20 +41,41 @@ pub(crate) fn open_session(app: &App, name: &str) -> Outcome<(Engine, SessionInf
             engine.session(id).ok().flatten().and_then(|it| it.summary.parent).is_some_and(|it| is_named(&it))
         };
         import_counted(app, |id| name == "last" || is_named(id) || is_child(id))?;
-        found = engine.find_session(name);
+        found = find_session(app, &engine, name);
     }
     let session = found?;
     Ok((engine, session))
 }
 
-/// The journal, and a session with its sub-agents. If `last` is one of those, it stands for them all.
-pub(crate) fn open_family(app: &App, name: &str) -> Outcome<(Engine, Vec<SessionInfo>)> {
-    let (engine, mut session) = open_session(app, name)?;
-    if let Some(parent) = session.summary.parent.as_ref().filter(|_| name == "last")
-        && SessionBill::load(&engine, &session)?.is_sub_agent
-    {
-        session = engine.session(parent)?.unwrap_or(session);
+/// The session that `name` means. A session whose id is `last` comes before the last one.
+pub(crate) fn find_session(app: &App, engine: &Engine, name: &str) -> Outcome<SessionInfo> {
+    if means_last(engine, name)? {
+        Ok(last::find(app, engine)?.session)
+    } else {
+        Ok(engine.find_session(name)?)
     }
+}
+
+/// As [`find_session`], for a command that changes the session. It refuses to guess.
+pub(crate) fn find_session_to_change(app: &App, engine: &Engine, name: &str) -> Outcome<SessionInfo> {
+    if !means_last(engine, name)? {
+        return Ok(engine.find_session(name)?);
+    }
+    match last::find(app, engine)? {
+        Last { session, doubt: None } => Ok(session),
+        Last { doubt: Some(doubt), .. } => Err(bad_input!(
+            "it is not clear which session `last` means: {doubt}. Nothing was changed; give an id"
+        )),
+    }
+}
+
+fn means_last(engine: &Engine, name: &str) -> Outcome<bool> {
+    Ok(name == "last" && engine.session(&name.into())?.is_none())
+}
+
+/// The journal, and a session with its sub-agents.
+pub(crate) fn open_family(app: &App, name: &str) -> Outcome<(Engine, Vec<SessionInfo>)> {
+    let (engine, session) = open_session(app, name)?;
     let family = engine.family(&session.id)?;
     Ok((engine, family))
 }

@@ -23,6 +23,7 @@ mod format;
 mod hosts;
 mod importing;
 mod journal;
+mod last;
 mod policies;
 mod proxying;
 mod report;
@@ -52,7 +53,8 @@ struct Cli {
 }
 
 const AFTER_HELP: &str =
-    "A SESSION is an id, a unique prefix of one, or `last`: the one that most recently gained an event.
+    "A SESSION is an id, a unique prefix of one, or `last`. Inside an agent, `last` is that agent's session.
+Elsewhere it is the latest session of this folder, or else the latest of all.
 Exit status: 0 fine, 1 a check failed (divergence, damage), 2 bad usage or input.";
 
 /// clap lists all commands under one heading, so the list is written here.

@@ -114,7 +114,7 @@ impl ProxyArgs {
             read_bundles(Path::new(source))?
         } else {
             let engine = app.open(Access::ReadOnly)?;
-            engine.export_with_linked(&engine.find_session(source)?.id)?
+            engine.export_with_linked(&crate::journal::find_session(app, &engine, source)?.id)?
         };
         let recordings = bundles.iter().cloned().map(Recording::new).collect::<Result<_, _>>()?;
         let report: Warn = Arc::new(|difference| tell!("governor: {difference}"));

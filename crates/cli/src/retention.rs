@@ -1,14 +1,15 @@
 //! The journal's limits on age and size, and pruning it when that is due.
 
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 use std::{env, thread};
 
 use governor_engine::{Retention, beside};
+use tempfile::NamedTempFile;
 
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
@@ -37,12 +38,24 @@ pub(crate) fn read(app: &App) -> Outcome<Retention> {
 
 pub(crate) fn write(app: &App, retention: Retention) -> Outcome<()> {
     let file = file(app)?;
-    let written = match retention == Retention::default() {
-        true if !file.exists() => Ok(()),
-        true => fs::remove_file(&file),
-        false => fs::write(&file, serde_json::to_string(&retention).map_err(Failure::input)?),
+    let written = if retention != Retention::default() {
+        replace(&file, &serde_json::to_string(&retention).map_err(Failure::input)?)
+    } else if file.exists() {
+        fs::remove_file(&file)
+    } else {
+        Ok(())
     };
     written.map_err(|error| Failure::in_file(&file, error))
+}
+
+/// Replaces a file in one step, so that a full disk leaves the old one whole.
+fn replace(file: &Path, text: &str) -> io::Result<()> {
+    let file = std::path::absolute(file)?;
+    let mut draft = NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist(&file)?;
+    Ok(())
 }
 
 pub(crate) fn describe(Retention { keep_days, max_bytes }: Retention) -> String {

@@ -58,7 +58,7 @@ pub use records::listing::{SessionInfo, Summary};
 pub use records::masking::Masking;
 pub use records::pending::PendingBill;
 pub use records::replay::{Divergence, Replay, Verdict, Verifier};
-pub use records::retention::Retention;
+pub use records::retention::{Pruning, Retention};
 pub use records::rollup::{BilledRequest, RequestKind, Rollup};
 pub use session::event::{Body, Decision, Event, Fact, Searched, Turn};
 pub use session::state::State;

@@ -117,6 +117,9 @@ pub struct Setup {
     /// The session that spawned or forked it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<SessionId>,
+    /// It runs live, and its parent has spawned it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sub_agent: bool,
     /// The project's folder.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cwd: Option<TextRef>,

@@ -19,6 +19,21 @@ pub fn canonical_json(mut value: Value) -> String {
     value.to_string()
 }
 
+/// The different forms in which `text` can be stored: as it is, in a JSON string, and in JSON that is itself in a
+/// string, as some APIs send a call's arguments. Some programs also escape all that is not ASCII.
+pub fn json_spellings(text: &str) -> Vec<String> {
+    let escaped = json_escaped(text);
+    let as_ascii = |unit: u16| match char::from_u32(unit.into()).filter(char::is_ascii) {
+        Some(plain) => plain.to_string(),
+        None => format!("\\u{unit:04x}"),
+    };
+    let ascii: String = escaped.encode_utf16().map(as_ascii).collect();
+    let mut spellings = vec![text.to_owned(), json_escaped(&escaped), json_escaped(&ascii), escaped, ascii];
+    spellings.sort();
+    spellings.dedup();
+    spellings
+}
+
 /// `text` as it is spelt inside a JSON string, which is how a call's arguments hold it.
 pub fn json_escaped(text: &str) -> String {
     let quoted = Value::from(text).to_string();

@@ -36,7 +36,7 @@ pub use fact::Fact;
 pub use governor::Governor;
 pub use ids::{FixedItem, ItemId, SessionId};
 pub use input::Input;
-pub use json::{canonical_json, is_default, json_escaped, present};
+pub use json::{canonical_json, is_default, json_escaped, json_spellings, present};
 pub use models::ModelProfile;
 pub use policy::{Policy, PolicyTable};
 pub use rules::{RULES_VERSION, Refusal, decide, decide_safely};

@@ -99,6 +99,7 @@ impl Setup {
             }),
             held_out: None,
             imported: false,
+            sub_agent: if start.parent.is_some() { !start.fork } else { before.sub_agent },
             parent: start.parent.or_else(|| before.parent.clone()),
             cwd: start.cwd.map(|cwd| texts.put(&cwd)).or(before.cwd),
             recall_command: start.recall_command.map(|command| texts.put(&command)).or(before.recall_command),

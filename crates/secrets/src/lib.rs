@@ -11,25 +11,22 @@
 //! assert_eq!(secrets.masked(), 1);
 //! ```
 
+mod escapes;
 mod rules;
+mod stream;
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
-use regex::bytes::Regex;
+
+use self::escapes::{find_behind_colours, without_escapes};
+pub use self::stream::streamed_text;
 
 /// A secret of this many bytes is masked wherever they stand. A shorter one could be an ordinary word, so it is masked
 /// only where a rule finds it.
 const TELLING_BYTES: usize = 12;
-
-/// The fields in which the events of a stream carry the pieces of a text or of a call's arguments.
-static STREAMED_PIECE: LazyLock<Regex> = LazyLock::new(|| {
-    let field = r#"(?-u)"(?:text|thinking|partial_json|delta|content|arguments)": ?"((?:[^"\\]|\\.)*)""#;
-    Regex::new(field).expect("the pattern is valid")
-});
 
 /// The secrets that have been found so far.
 #[derive(Debug, Default)]
@@ -52,9 +49,8 @@ impl Secrets {
     /// `text` with its secrets masked.
     pub fn mask<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
         let mut bytes = Cow::Borrowed(text.as_bytes());
-        if text.starts_with("event:") || text.starts_with("data:") {
-            let pieces = STREAMED_PIECE.captures_iter(text.as_bytes()).filter_map(|field| field.get(1));
-            let places: Vec<_> = pieces.flat_map(|piece| piece.range()).collect();
+        let places: Vec<_> = stream::pieces(text.as_bytes()).flatten().collect();
+        if !places.is_empty() {
             let mut joined = Cow::Owned(places.iter().map(|&at| bytes[at]).collect());
             self.mask_bytes(&mut joined);
             places.into_iter().zip(joined.iter()).for_each(|(at, &byte)| bytes.to_mut()[at] = byte);
@@ -109,8 +105,9 @@ impl Secrets {
 
     /// The places where the rules find secrets. Each of those is remembered.
     fn find(&mut self, text: &[u8]) -> Vec<Range<usize>> {
-        let (plain, mut places) = (without_escapes(text), Vec::new());
-        for found in rules::find(&plain) {
+        let plain = without_escapes(text);
+        let mut places = Vec::new();
+        for found in rules::find(&plain).into_iter().chain(find_behind_colours(text)) {
             let parts = parts_of(&plain, found);
             let known = parts.iter().find_map(|part| self.numbers.get(&text[part.clone()]).copied());
             let number = known.unwrap_or(self.numbers.len() + 1);
@@ -128,15 +125,6 @@ impl Secrets {
         }
         places
     }
-}
-
-/// `text` with white space in place of JSON's escapes, so that the rules also match inside JSON, at the same places.
-fn without_escapes(text: &[u8]) -> Cow<'_, [u8]> {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?-u)\\+(?:[nrtbf]|u[0-9a-fA-F]{4})?").expect("the pattern is valid"));
-    ESCAPE.replace_all(text, |escape: &regex::bytes::Captures<'_>| {
-        vec![if escape[0].ends_with(b"n") { b'\n' } else { b' ' }; escape[0].len()]
-    })
 }
 
 /// The parts of a match that are masked. White space and quotes stay, and so do the short words between them, which
@@ -195,6 +183,49 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_is_masked_in_each_of_its_ordinary_places() {
+        let (password, line) = ("Tr0ub4dor9x", key("", 64));
+        let passwords = [
+            "docker login -u ada --password @",
+            "tool --db-password=@ --verbose",
+            "mysql -u root -p@ shop",
+            "sshpass -p '@' ssh depot",
+            "redis-cli -h depot -a @ ping",
+            "curl -u ada:@ https://depot.example",
+            "<password>@</password>",
+            r#"<add key="DbPassword" value="@"/>"#,
+            "- name: DB_PASSWORD\n  value: @\n",
+            "machine x.example login ada password @\n",
+            "machine x.example\n  login ada\n  password @\n",
+            "password:\n  @\n",
+            "     3\tpassword: >-\n     4\t  @\n",
+            "Server=db;Uid=ada;Pwd=@;",
+            "CREATE USER ada IDENTIFIED BY '@';",
+            "\u{1b}[01;31m\u{1b}[KDB_PASSWORD\u{1b}[m\u{1b}[K=@\n",
+            "\u{1b}[34m\"password\"\u{1b}[0m: \u{1b}[32m\"@\"\u{1b}[0m",
+        ];
+        let long = [
+            "Cookie: theme=dark; session=@",
+            "< Set-Cookie: sid=@; Path=/; HttpOnly",
+            "bedrock-api-key-@",
+            r#"{"auths": {"depot.example": {"auth": "@"}}}"#,
+            "https://depot.example/a.zip?sv=1&sig=@",
+            "-----BEGIN RSA PRIVATE KEY-----\n@\n",
+            "     1→-----BEGIN OPENSSH PRIVATE KEY-----\n     2→@\n",
+            "@\nZq8L=\n-----END RSA PRIVATE KEY-----\n",
+        ];
+        let cases =
+            passwords.map(|frame| (frame, password)).into_iter().chain(long.map(|frame| (frame, &*line)));
+        for (frame, secret) in cases.chain([("db:\n  password: @\n", "swordfish")]) {
+            let text = frame.replacen('@', secret, 1);
+            for text in [format!("{text:?}").replace("\\u{1b}", "\\u001b"), text] {
+                let masked = Secrets::default().mask(&text).into_owned();
+                assert!(!masked.contains(&secret[2..]) && masked.len() == text.len(), "{masked}");
+            }
+        }
+    }
+
+    #[test]
     fn a_known_secret_is_masked_when_it_is_cut_off_or_streamed() {
         let (secret, mut secrets) = (key("", 40), Secrets::default());
         secrets.learn(&format!("API_KEY={secret}"));
@@ -208,7 +239,8 @@ mod tests {
     #[test]
     fn ordinary_code_stays() {
         let code = "let password: String = read_password(input);\nMAX_TOKENS=4096\nAPI_KEY=$API_KEY\n\
-                    const TOKEN = process.env.TOKEN;\nhttp://localhost:8080/a@b \"password\": true\n\
+                    const TOKEN = process.env.TOKEN;\n  --password PASSWORD\nif not password:\n    return\npassword = user.password\n\
+                    Enter your login and password here\ndocker run -p 8080:80 depot\nmysql -u root -p shop\nhttp://localhost:8080/a@b \"password\": true\n\
                     {\"prompt_cache_key\":\"019ddeed-72de-7371-bf67-ac505f4386ba\"}";
         assert_eq!(Secrets::default().mask(code), code);
     }

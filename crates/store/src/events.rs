@@ -21,11 +21,6 @@ impl Journal {
         self.select_sessions("ORDER BY touched", [])
     }
 
-    /// The session that was appended to last.
-    pub fn last_session(&self) -> Result<Option<SessionRow>, Error> {
-        Ok(self.select_sessions("ORDER BY touched DESC LIMIT 1", [])?.pop())
-    }
-
     /// The session with this id.
     pub fn session(&self, id: &str) -> Result<Option<SessionRow>, Error> {
         Ok(self.select_sessions("WHERE id = ?", [id])?.pop())

@@ -74,6 +74,12 @@ impl Journal {
         Ok(select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 
+    /// The hash and the packed size of every text.
+    pub fn packed_text_sizes(&self) -> Result<Vec<(Hash, u64)>, Error> {
+        let mut select = self.db.prepare("SELECT hash, length(zstd) FROM texts")?;
+        Ok(select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    }
+
     /// The ids of the sessions that were ever dropped.
     pub fn dropped_sessions(&self) -> Result<Vec<String>, Error> {
         self.select_all("SELECT id FROM dropped_sessions", [])

@@ -13,10 +13,11 @@ use crate::{Error, Journal};
 const APPLICATION_ID: u32 = 0x676f_7672;
 
 /// A journal's format is the number of these that it has had. None is ever edited.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("../migrations/0001_journal.sql"),
     include_str!("../migrations/0002_rollups.sql"),
     include_str!("../migrations/0003_counted.sql"),
+    include_str!("../migrations/0004_erased_phrases.sql"),
 ];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
 

@@ -5,20 +5,24 @@
 //! edit once on a provider. Nothing here prints.
 
 mod copy;
+mod logs;
 mod plan;
 pub mod probe;
 mod process;
 mod record;
 mod results;
 mod running;
+mod tasks;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use plan::{Slot, Task, Trial};
+pub use logs::{Log, trials_folder};
+pub use plan::{Slot, Trial};
 pub use record::{Ending, Record, Run};
 pub use results::{PolicyResult, results, summary};
 pub use running::Runner;
+pub use tasks::Task;
 
 /// Why a trial cannot go on.
 #[derive(Debug, thiserror::Error)]

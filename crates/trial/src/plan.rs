@@ -5,33 +5,10 @@ use std::path::PathBuf;
 use governor_core::text::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::Task;
 
 /// The place in the agent's arguments where a task's prompt goes.
 const PROMPT: &str = "{prompt}";
-
-/// One job.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Task {
-    /// What the agent is asked; `None` if its command says that already.
-    pub prompt: Option<String>,
-    /// The shell command that says whether it succeeded, in place of the trial's.
-    pub check: Option<String>,
-}
-
-impl Task {
-    /// Reads a file in which each line is a prompt, or a JSON object with `prompt` and `check`.
-    pub fn parse_all(text: &str) -> Result<Vec<Self>, Error> {
-        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-        let parse = |(number, line): (usize, &str)| match line.starts_with('{') {
-            true => serde_json::from_str(line)
-                .map_err(|error| Error::Task(number, error.to_string().replace("line 1 ", ""))),
-            false => Ok(Self { prompt: Some(line.to_owned()), check: None }),
-        };
-        lines.filter(|(_, line)| !line.is_empty()).map(parse).collect()
-    }
-}
 
 /// What is compared. Two trials that are equal in all of this share their finished runs.
 #[derive(Debug, Clone)]

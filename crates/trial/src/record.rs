@@ -2,12 +2,15 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use governor_core::SessionId;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Slot, in_file};
+
+pub(crate) const RUNS_FILE: &str = "runs.jsonl";
 
 /// How a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,23 +60,30 @@ impl Record {
     pub fn open(folder: &Path) -> Result<Self, Error> {
         let open = || {
             fs::create_dir_all(folder)?;
-            let mut file =
-                File::options().create(true).read(true).append(true).open(folder.join("runs.jsonl"))?;
+            fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
+            let mut file = File::options()
+                .create(true)
+                .read(true)
+                .append(true)
+                .mode(0o600)
+                .open(folder.join(RUNS_FILE))?;
             file.try_lock().map_err(|error| match error {
                 TryLockError::WouldBlock => io::Error::other("the same trial is running already"),
                 TryLockError::Error(error) => error,
             })?;
             let mut lines = String::new();
             file.read_to_string(&mut lines)?;
-            // A process that was killed may have left half a line.
-            let runs = lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-            Ok(Self { folder: folder.to_owned(), file, runs })
+            Ok(Self { folder: folder.to_owned(), file, runs: parse_runs(&lines) })
         };
         open().map_err(in_file(folder))
     }
 
-    /// Forgets all runs.
+    /// Forgets all runs, and deletes their logs.
     pub fn clear(&mut self) -> Result<(), Error> {
+        for run in &self.runs {
+            // `forget` may have deleted it already.
+            _ = fs::remove_file(&run.log);
+        }
         self.runs.clear();
         self.file.set_len(0).map_err(in_file(&self.folder))
     }
@@ -99,4 +109,9 @@ impl Record {
     pub(crate) fn next_log(&self) -> PathBuf {
         self.folder.join(format!("run-{}.log", self.runs.len() + 1))
     }
+}
+
+/// A process that was killed may have left half a line, which is passed over.
+pub(crate) fn parse_runs(lines: &str) -> Vec<Run> {
+    lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
 }

@@ -1,6 +1,7 @@
 //! One run: a copy of the folder, the agent under `governor run`, the check, and the bill.
 
 use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -48,7 +49,13 @@ impl Runner {
         let folder = scratch_path.join(trial.folder.file_name().unwrap_or("project".as_ref()));
         let log_path = record.next_log();
         copy_folder(&trial.folder, &folder, &[&scratch_path, &self.journal])?;
-        let log = File::create(&log_path).map_err(in_file(&log_path))?;
+        let log = File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(&log_path)
+            .map_err(in_file(&log_path))?;
         let (task, began) = (&trial.tasks[slot.task], SystemTime::now());
         let start = |program: &Path| {
             let mut command = Command::new(program);

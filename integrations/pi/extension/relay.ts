@@ -115,6 +115,7 @@ export class Relay {
       cwd,
       phase,
       parent,
+      fork: true,
       mode: shadow ? "shadow" : "govern",
     });
     this.started = true;

@@ -1147,6 +1147,10 @@ export interface Start {
    */
   cwd?: string | null;
   /**
+   * The session is no sub-agent of its `parent`, so `off` and `forget` of the parent leave it alone.
+   */
+  fork?: boolean;
+  /**
    * The agent program, such as `pi` or `claude-code`.
    */
   host: string;

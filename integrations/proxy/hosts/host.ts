@@ -145,6 +145,16 @@ export function testHost(host: Host): void {
     assert.doesNotMatch(variables.replaceAll(run.upstream.url, ""), /127\.0\.0\.1:/);
   });
 
+  test(`${host.name}: in its shell, \`last\` is its own session`, async (t) => {
+    const run = await Run.start(t, host);
+    const other = { session: "other", type: "start", host: "own", can: [], cwd: run.box.project, at: 4e12 };
+    await run.box.run(GOVERNOR, ["serve"], JSON.stringify(other));
+    run.upstream.respond = inOrder(host.shell("off", `'${GOVERNOR}' off last --json`));
+    await run.prompt("Switch it off.");
+    const own = (await run.sessions()).find(({ id }) => id !== "other");
+    assert.ok(run.upstream.request(1).result("off").includes(`"session":"${own?.id}"`));
+  });
+
   test(`${host.name}: a sub-agent has a session of its own`, async (t) => {
     const run = await Run.start(t, host);
     const { parent, ending } = host.delegate("Look as a helper.");
@@ -159,6 +169,8 @@ export function testHost(host: Host): void {
     assert.match(last.result("child_again"), /lines left out/);
     const [main, child, ...others] = await run.sessions();
     assert.deepEqual([child?.parent, child?.requests, others], [main?.id, 3, []]);
+    const [forgotten] = await run.box.json<{ sessions: string[] }>("forget", "last");
+    assert.deepEqual(forgotten?.sessions.sort(), [main?.id, child?.id].sort());
   });
 
   test(`${host.name}: its own compaction is followed, and no pointer outlives it`, async (t) => {

@@ -28,6 +28,8 @@ export interface Reply {
   calls?: Call[];
   /** The reply begins with signed reasoning. */
   thinks?: boolean;
+  /** The size of that reasoning, where the API sends it encrypted. */
+  reasoningBytes?: number;
   /** The prompt's size to report, in place of the real one. */
   promptTokens?: number;
   /** An HTTP error in place of a reply, with `text` as its message. */

@@ -2,7 +2,13 @@
 // over the prompt, and bills by a prompt cache that works as each provider documents it.
 
 import { once } from "node:events";
-import { createServer, type IncomingHttpHeaders, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
+import {
+  createServer,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type RequestListener,
+  type ServerResponse,
+} from "node:http";
 import type { AddressInfo, Server } from "node:net";
 import { buffer } from "node:stream/consumers";
 import type { TestContext } from "node:test";

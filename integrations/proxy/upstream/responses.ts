@@ -65,7 +65,7 @@ function blocksOf(item: Json, index: number, all: Json[]): Block[] {
         next?.role === "assistant" || next?.call_id,
         `input[${index}]: reasoning lacks its next item`,
       );
-      return [{ kind: "reasoning", text: item.encrypted_content }];
+      return [{ kind: "reasoning", text: item.encrypted_content.replaceAll("~", "") }];
     }
     case "function_call":
     case "custom_tool_call":
@@ -97,7 +97,7 @@ function read(body: Json): Block[] {
   return blocks;
 }
 
-function whole({ id, model, signature, text, calls = [], usage, dropped }: Answer): Json {
+function whole({ id, model, signature, text, calls = [], usage, dropped, reasoningBytes }: Answer): Json {
   const content = [{ type: "output_text", text, annotations: [] }];
   const said: Json[] = [
     ...(text ? [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content }] : []),
@@ -113,7 +113,12 @@ function whole({ id, model, signature, text, calls = [], usage, dropped }: Answe
   ];
   // The id shows which item is paired with reasoning.
   if (signature) said[0].id += "_thought";
-  const reasoning = { type: "reasoning", id: `rs_${id}`, summary: [], encrypted_content: signature };
+  const reasoning = {
+    type: "reasoning",
+    id: `rs_${id}`,
+    summary: [],
+    encrypted_content: signature?.padEnd(reasoningBytes ?? 0, "~"),
+  };
   const input_tokens = usage.read + usage.written;
   return {
     id: `resp_${id}`,

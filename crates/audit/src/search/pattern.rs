@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use governor_core::json_escaped;
+use governor_core::json_spellings;
 use governor_core::text::Digest;
 use governor_engine::{Engine, Error, Probe, Share};
+use governor_secrets::streamed_text;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::hit::HitKind;
@@ -26,13 +27,11 @@ pub struct Pattern {
 impl Pattern {
     /// `None` if the text is empty, or too long to search for.
     pub fn new(text: &str, ignore_case: bool) -> Option<Self> {
-        let spellings = [text, &json_escaped(text)];
-        let [plain, escaped] = spellings.map(regex::escape);
+        let spellings = json_spellings(text);
+        let spellings: Vec<_> = spellings.iter().map(String::as_str).collect();
         let build = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(ignore_case).build().ok();
-        let (plain, in_json) = (
-            build(&plain)?,
-            if plain == escaped { build(&plain)? } else { build(&format!("{plain}|{escaped}"))? },
-        );
+        let plain = build(&regex::escape(text))?;
+        let in_json = build(&Vec::from_iter(spellings.iter().copied().map(regex::escape)).join("|"))?;
         (!text.is_empty()).then_some(Self {
             plain,
             in_json,
@@ -42,7 +41,9 @@ impl Pattern {
 
     /// Every stored text that holds it. An erasure relies on this, so it reads all texts and trusts no index.
     pub fn find_in(&self, engine: &Engine) -> Result<BTreeSet<Digest>, Error> {
-        let found = engine.journal().find_texts(Share::ALL, None, |text| self.in_json.is_match(text))?;
+        let holds_it =
+            |text: &[u8]| self.in_json.is_match(text) || self.in_json.is_match(&streamed_text(text));
+        let found = engine.journal().find_texts(Share::ALL, None, holds_it)?;
         Ok(found.into_iter().map(Digest).collect())
     }
 

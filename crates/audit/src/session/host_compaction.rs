@@ -83,7 +83,10 @@ impl Audit<'_> {
 
         let window = self.model_profile().window;
         let usual = || governor_hosts::profile_of(&self.setup().host).compaction_point(&self.model, window);
-        self.setup().window(stated).unwrap_or_else(usual).max(peak)
+        let limit = self.setup().window(stated).unwrap_or_else(usual);
+        // A host that waits for the provider's error gets it before the window is full, since the reply needs room too.
+        let usable = window.map_or(limit, |Tokens(window)| Tokens(window / 10 * 9));
+        limit.min(usable).max(peak)
     }
 }
 

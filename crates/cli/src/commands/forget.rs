@@ -1,11 +1,13 @@
 //! `governor forget`.
 
 use std::cmp::Reverse;
+use std::time::{Duration, SystemTime};
 
 use governor_audit::{DateError, TimeZone};
 use governor_core::text::Digest;
 use governor_core::{SessionId, Timestamp};
-use governor_engine::{Access, Engine, Error, Forget, Loss, Selection};
+use governor_engine::{Access, Engine, Erasure, Error, Forget, Loss, Selection};
+use governor_trial::Log;
 use serde_json::json;
 
 use super::search::pattern;
@@ -13,7 +15,8 @@ use crate::app::{App, now};
 use crate::escape::inline;
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::{bytes, count};
-use crate::journal::{open_session, open_whole};
+use crate::journal::{find_session_to_change, open_session, open_whole};
+use crate::last::describe;
 use crate::terminal::Out;
 
 /// How many of the sessions that still hold text are named in the terminal.
@@ -21,8 +24,8 @@ const HOLDERS_SHOWN: usize = 20;
 
 /// Erase the text of sessions, or single texts from every session, for good
 ///
-/// Events stay, and still verify. A session's text that another session also holds stays too, and that session is
-/// named.
+/// Events stay, and still verify. A session's sub-agents are forgotten with it. A text that another session also holds
+/// stays, and that session is named. A single text that you erase is not stored again.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("chosen").required(true))]
 pub(crate) struct Args {
@@ -35,12 +38,33 @@ pub(crate) struct Args {
     /// Erase every text that holds this one, such as a leaked secret
     #[arg(long, value_name = "TEXT", group = "chosen", conflicts_with = "drop", allow_hyphen_values = true)]
     matching: Option<String>,
+    /// Erase nothing, and let the single texts that you have erased be stored again when they next come
+    #[arg(long, group = "chosen", conflicts_with_all = ["drop", "dry_run"])]
+    allow_again: bool,
     /// Remove the sessions' events too, leaving only a record of each id and head. They are not imported again
     #[arg(long)]
     drop: bool,
     /// Only say what would be erased
     #[arg(long)]
     dry_run: bool,
+}
+
+/// What the user has named.
+#[derive(Default)]
+struct Chosen {
+    selection: Selection,
+    /// The texts of `--matching` and of refs, which must not come back.
+    phrases: Vec<String>,
+}
+
+/// What was erased, or would be.
+struct Report {
+    /// Each session that was chosen, as the user can recognise it.
+    sessions: Vec<String>,
+    erasure: Erasure,
+    logs: usize,
+    /// The other sessions that hold some of the same texts, each with how many.
+    holders: Vec<(SessionId, usize)>,
 }
 
 fn parse_date(text: &str) -> Result<Timestamp, DateError> {
@@ -57,107 +81,158 @@ fn explain(error: Error) -> Failure {
 }
 
 impl Args {
-    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let selection = self.choose(app)?;
-        let Selection { sessions, texts } = &selection;
+    pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
+        if self.allow_again {
+            app.open(Access::Existing)?.let_in_again()?;
+            return out.json_or_line(
+                &json!({"allowedAgain": true}),
+                "Erased texts are stored again when they next come.",
+            );
+        }
+        let mut chosen = self.choose(app)?;
         let mut engine = app.open(if self.dry_run { Access::ReadOnly } else { Access::Existing })?;
-        let their_texts = engine.texts_of(sessions)?;
-        // With nothing chosen this still rewrites the file, which an earlier `forget` may have failed to do.
-        let erased = match self.dry_run {
-            true => engine.preview_erasure(&selection),
-            false => engine.erase(&selection, if self.drop { Forget::Session } else { Forget::Text }, now()),
-        };
-        let erased = erased.map_err(explain)?;
-        let affected = &erased.losses;
-        let mut holders = Vec::from_iter(engine.holders(&(&their_texts - texts))?);
-        holders.retain(|(holder, _)| !sessions.contains(holder));
-        holders.sort_by_key(|(_, shared)| Reverse(*shared));
-
+        for phrase in chosen.phrases.iter().filter(|_| !self.dry_run) {
+            if !engine.keep_out(phrase)? {
+                tell!(
+                    "note: that text is too short to be recognised, so it is stored again if it comes anew"
+                );
+            }
+        }
+        if let Some(text) = &self.matching {
+            // This comes after `keep_out`, so that it also finds what a live session has only just stored.
+            chosen.selection.texts = pattern(text, false)?.find_in(&engine).map_err(explain)?;
+        }
+        let report = self.erase(app, &mut engine, &chosen)?;
+        let sessions = &chosen.selection.sessions;
         if out.wants_json {
-            let requests: u64 = affected.values().map(|loss| loss.recorded_requests).sum();
-            let (affected, holders) =
-                (Vec::from_iter(affected.keys()), Vec::from_iter(holders.iter().map(|(id, _)| id)));
-            out.json(&json!({
-                "sessions": sessions, "dropped": self.drop, "dryRun": self.dry_run, "texts": erased.texts,
-                "bytes": erased.bytes, "erasedFrom": affected, "stillHeldBy": holders,
-                "recordedRequests": requests,
-            }))?;
+            self.print_json(sessions, &report, out)?;
         } else {
-            let [forgot, dropped, erased_from] = if self.dry_run {
-                ["would forget", "would drop", "would erase"]
-            } else {
-                ["forgot", "dropped", "erased"]
-            };
-            for id in sessions {
-                writeln!(out, "{} {}", if self.drop { dropped } else { forgot }, inline(id.as_str()))?;
-            }
-            for (id, Loss { texts, recorded_requests }) in affected {
-                let requests = match recorded_requests {
-                    0 => String::new(),
-                    _ => {
-                        format!(", with the bodies of its {}", count(*recorded_requests, "recorded request"))
-                    }
-                };
-                writeln!(
-                    out,
-                    "{erased_from} {} of {}{requests}",
-                    count(texts.len(), "text"),
-                    inline(id.as_str())
-                )?;
-            }
-            if sessions.is_empty() && affected.is_empty() {
-                out.line(if self.before.is_some() {
-                    "no session ended before then"
-                } else {
-                    "no session holds that text"
-                })?;
-            } else {
-                writeln!(out, "{erased_from} {}, {}", count(erased.texts, "text"), bytes(erased.bytes))?;
-            }
-            print_holders(&holders, out)?;
+            self.print(&report, out)?;
         }
         for child in engine.sessions()?.iter().filter(|session| !sessions.contains(&session.id)) {
             if let Some(parent) = child.summary.parent.as_ref().filter(|parent| sessions.contains(parent)) {
                 tell!("note: {} descends from {parent}, and was not named", child.id);
             }
         }
-        Ok(Status::Fine)
+        Ok(())
     }
 
-    fn choose(&self, app: &App) -> Outcome<Selection> {
-        let mut chosen = Selection::default();
+    fn choose(&self, app: &App) -> Outcome<Chosen> {
+        let mut chosen = Chosen::default();
         if let Some(text) = &self.matching {
-            chosen.texts = pattern(text, false)?.find_in(&open_whole(app)?).map_err(explain)?;
+            pattern(text, false)?;
+            open_whole(app)?;
+            chosen.phrases.push(text.clone());
         }
         if let Some(date) = self.before {
-            chosen.sessions = ended_before(&open_whole(app)?, date)?;
+            chosen.selection.sessions = ended_before(&open_whole(app)?, date)?;
         }
         for name in &self.names {
             let is_ref = name.trim().bytes().all(|byte| byte.is_ascii_hexdigit()) && !self.drop;
             match open_session(app, name) {
-                Ok((engine, session)) => {
-                    // A corrected import holds the same text as the session that it replaces.
+                Ok((engine, _)) => {
+                    let id = find_session_to_change(app, &engine, name)?.id;
+                    // A damaged session has no family that could be read, but can still be dropped.
+                    let family = engine.family(&id).unwrap_or_default();
                     chosen
+                        .selection
                         .sessions
-                        .extend(engine.rollup(&session.id).ok().and_then(|rollup| rollup.replaced_by));
-                    chosen.sessions.push(session.id);
+                        .extend(family.into_iter().map(|session| session.id).chain([id]));
                 }
                 Err(unknown @ Failure::Engine(Error::UnknownSession(_))) if is_ref => {
-                    match open_whole(app)?.recall(name, None) {
-                        Ok(text) => _ = chosen.texts.insert(Digest::of(text)),
-                        Err(Error::BadInput(_)) => return Err(unknown),
-                        Err(Error::UnknownRef(_)) => {
-                            return Err(bad_input!("{unknown}, and no text with that ref"));
-                        }
-                        Err(error) => return Err(error.into()),
-                    }
+                    let text = open_whole(app)?.recall(name, None).map_err(|error| match error {
+                        Error::BadInput(_) => unknown,
+                        Error::UnknownRef(_) => bad_input!("{unknown}, and no text with that ref"),
+                        error => error.into(),
+                    })?;
+                    chosen.selection.texts.insert(Digest::of(&text));
+                    chosen.phrases.push(text);
                 }
                 Err(failure) => return Err(failure),
             }
         }
-        chosen.sessions.sort();
-        chosen.sessions.dedup();
+        chosen.selection.sessions.sort();
+        chosen.selection.sessions.dedup();
         Ok(chosen)
+    }
+
+    fn erase(&self, app: &App, engine: &mut Engine, chosen: &Chosen) -> Outcome<Report> {
+        let Selection { sessions: ids, texts } = &chosen.selection;
+        let mut sessions = Vec::new();
+        for id in ids {
+            sessions.extend(engine.session(id)?.map(|session| describe(engine, &session)));
+        }
+        let their_texts = engine.texts_of(ids)?;
+        let erasure = if self.dry_run {
+            engine.preview_erasure(&chosen.selection)
+        } else {
+            // With nothing chosen this still rewrites the file, which an earlier `forget` may have failed to do.
+            engine.erase(&chosen.selection, if self.drop { Forget::Session } else { Forget::Text }, now())
+        };
+        let erasure = erasure.map_err(explain)?;
+
+        let mut logs = Log::all(&app.journal_path()?);
+        logs.retain(|log| self.covers(log, chosen, &erasure));
+        if !self.dry_run {
+            logs.iter().try_for_each(Log::delete)?;
+        }
+
+        let mut holders = Vec::from_iter(engine.holders(&(&their_texts - texts))?);
+        holders.retain(|(holder, _)| !ids.contains(holder));
+        holders.sort_by_key(|(_, shared)| Reverse(*shared));
+        Ok(Report { sessions, erasure, logs: logs.len(), holders })
+    }
+
+    /// Whether a trial's log may hold what is erased.
+    fn covers(&self, log: &Log, chosen: &Chosen, erasure: &Erasure) -> bool {
+        let is_older = |Timestamp(date)| {
+            log.written < SystemTime::UNIX_EPOCH + Duration::from_millis(date.max(0) as u64)
+        };
+        let belongs = match &log.session {
+            Some(id) => chosen.selection.sessions.contains(id) || erasure.losses.contains_key(id),
+            None => self.before.is_some_and(is_older),
+        };
+        belongs || chosen.phrases.iter().any(|phrase| log.holds(phrase))
+    }
+
+    fn print_json(&self, sessions: &[SessionId], report: &Report, out: &mut Out) -> Outcome<()> {
+        let Erasure { texts, bytes, losses } = &report.erasure;
+        let requests: u64 = losses.values().map(|loss| loss.recorded_requests).sum();
+        let holders: Vec<_> = report.holders.iter().map(|(id, _)| id).collect();
+        out.json(&json!({
+            "sessions": sessions, "dropped": self.drop, "dryRun": self.dry_run, "texts": texts, "bytes": bytes,
+            "erasedFrom": Vec::from_iter(losses.keys()), "stillHeldBy": holders, "recordedRequests": requests,
+            "trialLogs": report.logs,
+        }))
+    }
+
+    fn print(&self, Report { sessions, erasure, logs, holders }: &Report, out: &mut Out) -> Outcome<()> {
+        let [forgot, dropped, erased] = if self.dry_run {
+            ["would forget", "would drop", "would erase"]
+        } else {
+            ["forgot", "dropped", "erased"]
+        };
+        for session in sessions {
+            writeln!(out, "{} {session}", if self.drop { dropped } else { forgot })?;
+        }
+        for (id, Loss { texts, recorded_requests }) in &erasure.losses {
+            write!(out, "{erased} {} of {}", count(texts.len(), "text"), inline(id.as_str()))?;
+            if *recorded_requests > 0 {
+                write!(out, ", with the bodies of its {}", count(*recorded_requests, "recorded request"))?;
+            }
+            writeln!(out)?;
+        }
+        if !sessions.is_empty() || !erasure.losses.is_empty() {
+            writeln!(out, "{erased} {}, {}", count(erasure.texts, "text"), bytes(erasure.bytes))?;
+        } else if self.before.is_some() {
+            out.line("no session ended before then")?;
+        } else {
+            out.line("no session holds that text")?;
+        }
+        if *logs > 0 {
+            writeln!(out, "{erased} the output of {} of trials", count(*logs, "run"))?;
+        }
+        print_holders(holders, out)
     }
 }
 

@@ -5,7 +5,9 @@ use serde_json::json;
 
 use crate::app::{App, now};
 use crate::failure::Outcome;
-use crate::terminal::{Out, inline};
+use crate::journal::find_session_to_change;
+use crate::last::describe;
+use crate::terminal::Out;
 
 /// Keep a text in a session's context from now on, and bring it back if it has left
 #[derive(clap::Args)]
@@ -20,9 +22,10 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let mut engine = app.open(Access::Existing)?;
-        let session = engine.find_session(&self.session)?.id;
-        let reference = engine.keep(&session, now(), &self.reference)?.sha256.short();
-        let text = format!("From its next request, {} keeps {reference}.", inline(session.as_str()));
+        let found = find_session_to_change(app, &engine, &self.session)?;
+        let session = &found.id;
+        let reference = engine.keep(session, now(), &self.reference)?.sha256.short();
+        let text = format!("From its next request, {} keeps {reference}.", describe(&engine, &found));
         out.json_or_line(&json!({"session": session, "kept": reference}), text)
     }
 }

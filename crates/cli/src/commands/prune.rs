@@ -2,6 +2,7 @@
 
 use bytesize::ByteSize;
 use governor_engine::{Access, Retention};
+use governor_trial::Log;
 use serde_json::json;
 
 use crate::app::{App, now};
@@ -25,30 +26,59 @@ pub(crate) struct Args {
     /// Remove both limits
     #[arg(long, conflicts_with_all = ["keep_days", "max_size"])]
     off: bool,
+    /// Only say what would be erased, and set no limit
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
-        let mut engine = app.open(Access::Create)?;
+        let mut engine = app.open(if self.dry_run { Access::ReadOnly } else { Access::Create })?;
         let before = if self.off { Retention::default() } else { retention::read(app)? };
         let limits = Retention {
             keep_days: self.keep_days.or(before.keep_days),
             max_bytes: self.max_size.or(before.max_bytes),
         };
-        retention::write(app, limits)?;
-        let (sessions, size) = (engine.prune(limits, now())?, engine.journal().size()?);
-        let line = json!({"sessions": sessions, "bytes": size, "keepDays": limits.keep_days, "maxBytes": limits.max_bytes});
-        let (sessions, kept) = (count(sessions, "session"), retention::describe(limits));
-        out.json_or_line(
-            &line,
-            format!("Forgot the texts of {sessions}. The journal has {}, and {kept}.", bytes(size)),
-        )?;
-        if limits.max_bytes.is_some_and(|max_bytes| size > max_bytes) {
+        let plan = engine.plan_pruning(limits, now())?;
+        if let Some(least) = plan.least_bytes {
             tell!(
-                "note: the rest is events, and the texts of sessions that are active or have no times. `governor forget --drop` removes events too, with their costs",
+                "warning: the journal cannot get smaller than about {}, so nothing is erased for the limit on size. The rest \
+                 is events, and the texts of sessions that are active or have no times. `governor forget --drop` \
+                 removes events too, with their costs",
+                bytes(least),
             );
         }
-        Ok(())
+        let (sessions, size) = if self.dry_run {
+            (plan.sessions.len(), plan.bytes)
+        } else {
+            if !plan.sessions.is_empty() {
+                let sessions = count(plan.sessions.len(), "session");
+                tell!("Forgetting the texts of {sessions}, which leaves about {}.", bytes(plan.bytes));
+            }
+            retention::write(app, limits)?;
+            let pruned = engine.prune(&plan, now())?;
+            for log in Log::all(&app.journal_path()?) {
+                if log.session.as_ref().is_some_and(|session| pruned.contains(session)) {
+                    log.delete()?;
+                }
+            }
+            (pruned.len(), engine.journal().size()?)
+        };
+        let line = json!({
+            "sessions": sessions, "bytes": size, "keepDays": limits.keep_days, "maxBytes": limits.max_bytes,
+            "leastBytes": plan.least_bytes, "dryRun": self.dry_run,
+        });
+        let sessions = count(sessions, "session");
+        let text = if self.dry_run {
+            format!("Would forget the texts of {sessions}, which leaves about {}.", bytes(size))
+        } else {
+            format!(
+                "Forgot the texts of {sessions}. The journal has {}, and {}.",
+                bytes(size),
+                retention::describe(limits)
+            )
+        };
+        out.json_or_line(&line, text)
     }
 }
 

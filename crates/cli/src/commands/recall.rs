@@ -43,7 +43,11 @@ impl Args {
         let text = match (&self.query, &self.reference) {
             (Some(query), _) => {
                 let mut engine = app.open(Access::Existing)?;
-                let session = self.session.as_ref().map(|name| engine.find_session(name)).transpose()?;
+                let session = self
+                    .session
+                    .as_ref()
+                    .map(|name| crate::journal::find_session(app, &engine, name))
+                    .transpose()?;
                 let search = Command::Search(Query { query: query.clone() });
                 governor_hosts::recall(&mut engine, session.map(|info| info.id), search, now())?
             }

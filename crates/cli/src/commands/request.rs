@@ -103,7 +103,7 @@ impl Args {
             return Ok((bundle.open()?, bundle.session().clone()));
         }
         let engine = app.open(Access::ReadOnly)?;
-        let id = engine.find_session(&self.session)?.id;
+        let id = crate::journal::find_session(app, &engine, &self.session)?.id;
         Ok((engine, id))
     }
 }

@@ -48,7 +48,7 @@ impl Args {
         let session = self
             .session
             .as_ref()
-            .map(|name| engine.find_session(name))
+            .map(|name| crate::journal::find_session(app, &engine, name))
             .transpose()?
             .map(|session| session.id);
         if let Some((id, number)) = session.as_ref().zip(self.request) {

@@ -89,7 +89,7 @@ fn verify(file: &Path, out: &mut Out) -> Outcome {
 
 fn show(session: &str, seq: Option<u64>, app: &App, out: &mut Out) -> Outcome<()> {
     let engine = app.open(Access::ReadOnly)?;
-    let id = engine.find_session(session)?.id;
+    let id = crate::journal::find_session(app, &engine, session)?.id;
     let history = engine.history(&id)?;
     let mut manifests = history.manifests().peekable();
     if manifests.peek().is_none() {

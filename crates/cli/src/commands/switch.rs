@@ -5,7 +5,9 @@ use serde_json::json;
 
 use crate::app::{App, now};
 use crate::failure::Outcome;
-use crate::terminal::{Out, inline};
+use crate::journal::find_session_to_change;
+use crate::last::describe;
+use crate::terminal::Out;
 
 #[derive(clap::Args)]
 pub(crate) struct Args<const ON: bool> {
@@ -16,10 +18,11 @@ pub(crate) struct Args<const ON: bool> {
 impl<const ON: bool> Args<ON> {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let mut engine = app.open(Access::Existing)?;
-        let session = engine.find_session(&self.session)?.id;
-        engine.switch(&session, now(), ON)?;
+        let found = find_session_to_change(app, &engine, &self.session)?;
+        let session = &found.id;
+        engine.switch(session, now(), ON)?;
         let outcome = if ON { "is governed again" } else { "sends its own history" };
-        let text = format!("From its next request, {} {outcome}.", inline(session.as_str()));
+        let text = format!("From its next request, {} {outcome}.", describe(&engine, &found));
         out.json_or_line(&json!({"session": session, "on": ON}), text)
     }
 }

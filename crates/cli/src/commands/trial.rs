@@ -9,7 +9,7 @@ use std::{env, fs};
 use governor_audit::labels::dollars;
 use governor_core::text::Digest;
 use governor_engine::Access;
-use governor_trial::{Ending, Record, Run, Runner, Task, Trial, results, summary};
+use governor_trial::{Ending, Record, Run, Runner, Task, Trial, results, summary, trials_folder};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::app::App;
@@ -20,6 +20,8 @@ use crate::format::count;
 use crate::policies;
 use crate::report::print_comparison;
 use crate::terminal::Out;
+
+const MAX_TASKS_MIB: u64 = 4;
 
 /// Run the same job under each policy, and compare the real bills and how often it succeeds
 ///
@@ -64,13 +66,15 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let (trial, runner, rounds) = (self.trial()?, self.runner(app)?, usize::from(self.runs));
-        let mut record = Record::open(&runner.journal.with_file_name("trials").join(trial.id()))?;
-        if self.fresh || trial.slots(rounds).all(|slot| record.finished(slot).is_some()) {
+        let mut record = Record::open(&trials_folder(&runner.journal).join(trial.id()))?;
+        if self.fresh {
             record.clear()?;
         }
         let (done, waiting): (Vec<_>, Vec<_>) =
             trial.slots(rounds).partition(|slot| record.finished(*slot).is_some());
-        if !done.is_empty() {
+        if waiting.is_empty() {
+            tell!("These runs have been made before, so none is made now; --fresh starts again.");
+        } else if !done.is_empty() {
             tell!("Going on after {}; --fresh starts again.", count(done.len(), "finished run"));
         }
         let mut stop = None;
@@ -135,7 +139,7 @@ impl Args {
     }
 
     fn read_tasks(&self, file: &Path) -> Outcome<Vec<Task>> {
-        let text = fs::read_to_string(file).map_err(|error| Failure::in_file(file, error))?;
+        let text = crate::files::text(file, MAX_TASKS_MIB)?;
         let tasks = Task::parse_all(&text).map_err(|error| Failure::in_file(file, error))?;
         match tasks.iter().position(|task| task.check.is_none() && self.check.is_none()) {
             _ if tasks.is_empty() => Err(Failure::in_file(file, "the file has no task")),

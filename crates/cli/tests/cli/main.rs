@@ -19,6 +19,7 @@ mod import;
 mod install;
 mod instructions;
 mod keeping;
+mod last;
 mod made_up;
 mod planner;
 mod policy;

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use chrono::{TimeDelta, Utc};
 
 use crate::made_up::ClaudeCode;
-use crate::support::{Sandbox, source};
+use crate::support::{GOVERNOR, Ran, Sandbox, source};
 
 fn import(sandbox: &Sandbox, id: &str, days_ago: i64) {
     let session = ClaudeCode::new(id).prompt("Go.").read(
@@ -44,13 +44,26 @@ fn the_oldest_texts_go_first_and_the_costs_stay() {
     assert_eq!(forgotten(&sandbox), ["old"]);
     sandbox.ok(&["prune", "--max-size", &format!("{}B", size - 1)]);
     assert_eq!(forgotten(&sandbox), ["old", "middle"]);
-    sandbox.run(&["prune", "--max-size", "1 kb"]).expect(0).says("the rest is events");
-    assert_eq!(forgotten(&sandbox), ["old", "middle", "new"]);
+    sandbox.run(&["prune", "--max-size", "1 kb"]).expect(0).says("cannot get smaller than about");
+    sandbox
+        .run(&["prune", "--keep-days", "1", "--dry-run"])
+        .expect(0)
+        .says("Would forget the texts of 1 session");
+    assert_eq!(forgotten(&sandbox), ["old", "middle"]);
 
     assert_eq!(sandbox.json(&["audit", "--by", "session"]), costs);
     sandbox.ok(&["verify"]);
     sandbox.run(&["doctor"]).says("texts are kept for 30 days and up to a size of 1.0 KB");
     sandbox.run(&["prune", "--max-size", "500"]).expect(2).says("with its unit");
+}
+
+#[test]
+fn limits_that_cannot_be_written_leave_the_earlier_ones_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["prune", "--keep-days", "90"]);
+    let without_room = r#"trap "" XFSZ; ulimit -f 0; exec "$0" prune --max-size 1GB"#;
+    Ran::of(sandbox.program("sh").args(["-c", without_room, GOVERNOR])).expect(2);
+    sandbox.run(&["prune"]).expect(0).says("kept for 90 days.");
 }
 
 #[test]

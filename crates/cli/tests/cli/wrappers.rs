@@ -125,7 +125,13 @@ IFS=:; for folder in $PATH; do [ "$folder" != "${0%/*}" ] && [ -x "$folder/claud
     write_program(&sandbox, "shims/claude", shim);
     fs::create_dir(sandbox.path("links")).unwrap();
     std::os::unix::fs::symlink(sandbox.path(WRAPPERS).join("claude"), sandbox.path("links/claude")).unwrap();
-    for folders in [[WRAPPERS, "shims"], ["shims", WRAPPERS], ["links", WRAPPERS], [WRAPPERS, "links"], ["links", "shims"]] {
+    for folders in [
+        [WRAPPERS, "shims"],
+        ["shims", WRAPPERS],
+        ["links", WRAPPERS],
+        [WRAPPERS, "links"],
+        ["links", "shims"],
+    ] {
         let path = [folders[0], folders[1], "bin"].map(|name| sandbox.path(name).display().to_string());
         let ran = Ran::of(sandbox.program("claude").arg("hello").env("PATH", path.join(":"))).expect(7);
         assert_eq!(ran.stdout, "proxied hello\n", "{folders:?}");
@@ -133,5 +139,7 @@ IFS=:; for folder in $PATH; do [ "$folder" != "${0%/*}" ] && [ -x "$folder/claud
 
     fs::remove_file(sandbox.path("bin/claude")).unwrap();
     let path = [WRAPPERS, "shims"].map(|name| sandbox.path(name).display().to_string());
-    Ran::of(sandbox.program("claude").arg("--version").env("PATH", path.join(":"))).expect(127).says("not on the PATH");
+    Ran::of(sandbox.program("claude").arg("--version").env("PATH", path.join(":")))
+        .expect(127)
+        .says("not on the PATH");
 }

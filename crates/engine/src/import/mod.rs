@@ -8,7 +8,7 @@ mod recording;
 use std::collections::HashSet;
 use std::iter;
 
-use governor_core::text::{TextCache, TextRef};
+use governor_core::text::{Archive, TextCache, TextRef};
 use governor_core::{Input, SessionId, Timestamp, Tokens};
 use governor_store::{Head, Writer};
 
@@ -233,7 +233,8 @@ impl Engine {
         counted.add(further_requests);
         counted.remove_copies_of(journaled);
         counted.describe(recorded.is_sub_agent, &recorded.host_totals);
-        if let Some(title) = recorded.title.as_deref().filter(|_| !session.state.forgotten) {
+        let may_keep = |title: &&str| !session.state.forgotten && !Stored::new(&self.journal).refuses(title);
+        if let Some(title) = recorded.title.as_deref().filter(may_keep) {
             let reference = counted.title.insert(TextRef::of(title));
             writer.put_text(&reference.sha256.0, &self.journal.pack(title)?)?;
         }

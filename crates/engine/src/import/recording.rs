@@ -54,7 +54,10 @@ pub(super) struct Import<'a> {
 pub(super) fn record(input: &Input, state: &State, policies: &PolicyTable, texts: &mut Texts<'_>) -> Fact {
     let mut fact = governor_core::Fact::record(input.clone(), state.governor(), policies, texts);
     if let governor_core::Fact::Start(setup) = &mut fact {
-        (setup.mode, setup.imported) = (Mode::Shadow, true);
+        setup.mode = Mode::Shadow;
+        setup.imported = true;
+        // A transcript may show this only later, so it is kept with what is counted.
+        setup.sub_agent = false;
     }
     Fact::Governor(fact)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use governor_core::fact::Setup;
 use governor_core::text::{Digest, NoArchive, TextCache};
-use governor_core::{SessionId, Timestamp};
+use governor_core::{SessionId, Timestamp, json_spellings};
 use governor_store::{Hash, Watermark, texts_named_in};
 
 use crate::import::counted::Counted;
@@ -65,6 +65,27 @@ pub struct Loss {
 }
 
 impl Engine {
+    /// Keeps every text that holds `phrase` out of the journal from now on. Call it before the erasure, so that no
+    /// session can store the phrase in between. It returns false for a phrase that is too short to be told from chance.
+    pub fn keep_out(&self, phrase: &str) -> Result<bool, Error> {
+        const SHORTEST_PHRASE: usize = 6;
+        if phrase.trim().len() < SHORTEST_PHRASE {
+            return Ok(false);
+        }
+        let writer = self.journal.write()?;
+        for spelling in json_spellings(phrase) {
+            writer.add_erased_phrase(spelling.as_bytes())?;
+        }
+        writer.commit()?;
+        Ok(true)
+    }
+
+    /// Undoes every [`Engine::keep_out`].
+    pub fn let_in_again(&self) -> Result<(), Error> {
+        let writer = self.journal.write()?;
+        writer.clear_erased_phrases()?;
+        Ok(writer.commit()?)
+    }
     /// Erases sessions from the journal's file and its log, keeping any text that other sessions still hold.
     pub fn forget(&mut self, sessions: &[SessionId], what: Forget, now: Timestamp) -> Result<Erasure, Error> {
         self.erase(&Selection { sessions: sessions.to_vec(), texts: BTreeSet::new() }, what, now)

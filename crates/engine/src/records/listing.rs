@@ -28,6 +28,9 @@ pub struct SessionInfo {
 pub struct Summary {
     /// The session that spawned or forked it.
     pub parent: Option<SessionId>,
+    /// It ran live, and its parent spawned it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sub_agent: bool,
     /// The agent program.
     pub host: String,
     /// The key of its policy.
@@ -58,6 +61,7 @@ impl Summary {
         let (setup, totals) = (state.governor().setup(), state.governor().totals());
         Self {
             parent: setup.parent.clone(),
+            sub_agent: setup.sub_agent,
             host: setup.host.clone(),
             phase: setup.phase.clone(),
             mode: setup.mode,
@@ -101,7 +105,10 @@ impl Engine {
     pub fn find_session(&self, name: &str) -> Result<SessionInfo, Error> {
         let mut rows = match self.journal.session(name)? {
             Some(exact) => vec![exact],
-            None if name == "last" => Vec::from_iter(self.journal.last_session()?),
+            None if name == "last" => {
+                let latest = self.sessions()?.into_iter().max_by_key(|session| session.summary.updated);
+                return latest.ok_or_else(|| Error::UnknownSession(name.to_owned()));
+            }
             None if name.is_empty() => Vec::new(),
             None => self.journal.sessions_beginning(name)?,
         };
@@ -136,7 +143,9 @@ impl Engine {
                 let child = SessionInfo::from_row(row)?;
                 let is_continuation = child.id.as_str().starts_with(parent.version("revert").as_str());
                 let is_new = family.iter().all(|known| known.id != child.id);
-                if is_new && (is_continuation || self.rollup(&child.id)?.is_sub_agent) {
+                if is_new
+                    && (is_continuation || child.summary.sub_agent || self.rollup(&child.id)?.is_sub_agent)
+                {
                     family.push(child);
                 }
             }

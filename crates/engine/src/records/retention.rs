@@ -1,5 +1,7 @@
 //! Forgetting the oldest texts, so that the journal does not grow without bound.
 
+use std::collections::HashMap;
+
 use governor_core::{SessionId, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +11,10 @@ use crate::{Engine, Error, Forget};
 const DAY_MILLISECONDS: i64 = 24 * 3_600_000;
 /// A session that was active this recently may be running, and its model may need to recall its texts.
 const ACTIVE_MILLISECONDS: i64 = 3_600_000;
+/// About what a text takes in the file beside its packed bytes: its hash, in its row and in the index.
+const BYTES_PER_TEXT: u64 = 80;
+/// About what the event takes that records a session's erasure.
+const BYTES_PER_ERASURE: u64 = 200;
 
 /// How long and how much text a journal keeps. The default keeps everything.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,36 +26,72 @@ pub struct Retention {
     pub max_bytes: Option<u64>,
 }
 
+/// What applying a [`Retention`] would do.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Pruning {
+    /// The sessions that lose their texts, the oldest first.
+    pub sessions: Vec<SessionId>,
+    /// An estimate of the journal's size afterwards.
+    pub bytes: u64,
+    /// If the limit on size cannot be reached, an estimate of the least size that can. Nothing is erased for its sake.
+    pub least_bytes: Option<u64>,
+}
+
 impl Engine {
-    /// Forgets the texts that `retention` does not keep, and returns how many sessions lost theirs. Costs stay.
-    pub fn prune(&mut self, retention: Retention, now: Timestamp) -> Result<usize, Error> {
-        let (sessions, mut pruned) = (self.sessions_with_text(now)?, 0);
-        if let Some(days) = retention.keep_days {
-            let oldest_kept = Timestamp(now.0 - i64::from(days) * DAY_MILLISECONDS);
-            pruned = sessions.partition_point(|(updated, _)| *updated < oldest_kept);
-            self.forget_texts_of(&sessions[..pruned], now)?;
+    /// Works out which texts `retention` does not keep. This changes nothing.
+    pub fn plan_pruning(&self, retention: Retention, now: Timestamp) -> Result<Pruning, Error> {
+        let _moment = self.journal.freeze()?;
+        let candidates = self.sessions_with_text(now)?;
+        let sizes = self.sizes_after_forgetting(&candidates)?;
+        let oldest_kept =
+            retention.keep_days.map(|days| Timestamp(now.0 - i64::from(days) * DAY_MILLISECONDS));
+        let mut count = candidates.partition_point(|(updated, _)| Some(*updated) < oldest_kept);
+        let mut least_bytes = None;
+        if let Some(max_bytes) = retention.max_bytes {
+            match sizes.iter().position(|&size| size <= max_bytes) {
+                Some(needed) => count = count.max(needed),
+                None => least_bytes = sizes.iter().copied().min(),
+            }
         }
-        while let Some(max_bytes) = retention.max_bytes
-            && pruned < sessions.len()
-            && self.journal.size()? > max_bytes
-        {
-            // Events and shared texts stay, so this share of the sessions frees less than this share of the bytes.
-            let (left, size) = (&sessions[pruned..], self.journal.size()?);
-            let count = (left.len() as u64 * size.saturating_sub(max_bytes) / size).max(1) as usize;
-            self.forget_texts_of(&left[..count], now)?;
-            pruned += count;
-        }
-        Ok(pruned)
+        let sessions = candidates.into_iter().take(count).map(|(_, id)| id).collect();
+        Ok(Pruning { sessions, bytes: sizes[count], least_bytes })
     }
 
-    fn forget_texts_of(&mut self, sessions: &[(Timestamp, SessionId)], now: Timestamp) -> Result<(), Error> {
+    /// Carries out a plan, and returns the sessions that lost their texts. Their costs stay.
+    pub fn prune(&mut self, plan: &Pruning, now: Timestamp) -> Result<Vec<SessionId>, Error> {
         // A damaged session can only be dropped, and must not stop the pruning of the others.
-        let is_sound = |id: &SessionId| OpenSession::fold(&self.journal, id).is_ok();
-        let sound: Vec<_> = sessions.iter().map(|(_, id)| id.clone()).filter(is_sound).collect();
+        let is_sound = |id: &&SessionId| OpenSession::fold(&self.journal, id).is_ok();
+        let sound: Vec<_> = plan.sessions.iter().filter(is_sound).cloned().collect();
         if !sound.is_empty() {
             self.forget(&sound, Forget::Text, now)?;
         }
-        Ok(())
+        Ok(sound)
+    }
+
+    /// The journal's size after forgetting none of the `candidates`, the first, the first two, and so on.
+    fn sizes_after_forgetting(&self, candidates: &[(Timestamp, SessionId)]) -> Result<Vec<u64>, Error> {
+        let positions: HashMap<_, _> =
+            candidates.iter().zip(0..).map(|((_, id), at)| (id.as_str(), at)).collect();
+        // A text goes with the last session that holds it. One that a remaining session holds never goes.
+        let mut last_holder = HashMap::new();
+        self.journal.holdings(|session, held| {
+            let position = positions.get(session).copied().unwrap_or(usize::MAX);
+            for hash in held {
+                let last = last_holder.entry(*hash).or_insert(position);
+                *last = position.max(*last);
+            }
+        })?;
+        let mut freed = vec![0; candidates.len()];
+        for (hash, packed_bytes) in self.journal.packed_text_sizes()? {
+            if let Some(sum) = last_holder.get(&hash).and_then(|&position| freed.get_mut(position)) {
+                *sum += packed_bytes + BYTES_PER_TEXT;
+            }
+        }
+        let mut sizes = vec![self.journal.size()?];
+        for (position, bytes) in freed.into_iter().enumerate() {
+            sizes.push((sizes[position] + BYTES_PER_ERASURE).saturating_sub(bytes));
+        }
+        Ok(sizes)
     }
 
     /// The sessions that can be pruned, the oldest first. One without times has no age.

@@ -24,7 +24,7 @@ const SNAPSHOT_EVERY: u64 = 32;
 
 /// Begins each snapshot, so that one from another version is ignored: it may mean something else by the same fields.
 /// Raise the number whenever the state's fields change.
-const SNAPSHOT_TAG: &str = concat!(env!("CARGO_PKG_VERSION"), " state 3\n");
+const SNAPSHOT_TAG: &str = concat!(env!("CARGO_PKG_VERSION"), " state 4\n");
 
 /// A session in memory, which may be behind the journal or ahead of it.
 pub(crate) struct OpenSession {
@@ -115,6 +115,11 @@ impl OpenSession {
         self.chain(Event::after(self.head, at, None, key, &turn.fact));
         for decision in &turn.decisions {
             self.chain(Event::after(self.head, at, Some(turn.seq), None, decision));
+        }
+        // The events name texts that the user has erased before. They were not stored, and the session must say so.
+        let refused = texts.take_refused();
+        if !refused.is_empty() {
+            self.take_turn(at, None, Fact::Erased { texts: refused }, texts)?;
         }
         Ok(turn)
     }

@@ -69,6 +69,9 @@ pub struct Start {
     /// The session that spawned or forked this one. It is only a link: the context starts empty.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<SessionId>,
+    /// The session is no sub-agent of its `parent`, so `off` and `forget` of the parent leave it alone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fork: bool,
     /// The shell command that recalls text, if the model has no tool named `recall`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recall_command: Option<String>,

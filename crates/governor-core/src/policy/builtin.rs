@@ -58,7 +58,6 @@ pub(super) fn default() -> Policy {
         evict: true,
         condense: true,
         cache: true,
-        project_instructions: true,
         ..Policy::default()
     };
     COMMON.added_to(policy)

@@ -74,8 +74,10 @@ pub struct Policy {
     /// If given, only fallback models that match one of these entries are borrowed.
     #[serde(skip_serializing_if = "is_default")]
     pub allowed_models: Option<Vec<String>>,
-    /// Keeps the model's copy of the `AGENTS.md` files current, in a host that asks for them.
-    pub project_instructions: bool,
+    /// Keeps the model's copy of the `AGENTS.md` files current. If it is not set, that is done for known coding agents
+    /// and for hosts that ask.
+    #[serde(skip_serializing_if = "is_default")]
+    pub project_instructions: Option<bool>,
     /// What the agent is following or the user has said, which never leaves the context.
     pub must_stay: MustStay,
     /// What each tool does, by its name in any letter case.

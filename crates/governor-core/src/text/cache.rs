@@ -19,6 +19,11 @@ pub trait Archive {
     fn sketch(&self, _hash: &Digest) -> Option<Vec<u8>> {
         None
     }
+
+    /// Whether this text must not be kept. The rules then find it missing.
+    fn refuses(&self, _text: &str) -> bool {
+        false
+    }
 }
 
 impl<F: Fn(&Digest) -> Option<Arc<str>>> Archive for F {
@@ -63,6 +68,8 @@ pub(crate) enum Form {
 #[derive(Debug, Default)]
 pub struct TextCache {
     unsaved: BTreeMap<Digest, Arc<str>>,
+    /// The texts that the archive has refused.
+    refused: Vec<Digest>,
     saved: BTreeMap<Digest, Arc<str>>,
     indexed: BTreeMap<(Digest, Form), Arc<Indexed>>,
     arguments: BTreeMap<Digest, Arc<Value>>,
@@ -109,7 +116,8 @@ impl TextCache {
 
     fn make_room(&mut self, bytes: usize) {
         if self.held_bytes > Self::CAPACITY {
-            *self = Self { unsaved: std::mem::take(&mut self.unsaved), ..Self::default() };
+            let unsaved = std::mem::take(&mut self.unsaved);
+            *self = Self { unsaved, refused: std::mem::take(&mut self.refused), ..Self::default() };
         }
         self.held_bytes += bytes;
     }
@@ -125,9 +133,18 @@ impl Texts<'_> {
     /// Keeps `text` and returns its reference.
     pub fn put(&mut self, text: &str) -> TextRef {
         let reference = TextRef::of(text);
+        if self.archive.refuses(text) {
+            self.cache.refused.push(reference.sha256);
+            return reference;
+        }
         // Even a text that was saved before is handed over again: it may have been erased since.
         self.cache.unsaved.entry(reference.sha256).or_insert_with(|| text.into());
         reference
+    }
+
+    /// The texts that were put since the last call, and that the archive has refused.
+    pub fn take_refused(&mut self) -> Vec<Digest> {
+        std::mem::take(&mut self.cache.refused)
     }
 
     /// The text behind a reference.

@@ -69,9 +69,7 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     let mut inline = configuration.inline.clone();
     let mut problems = Vec::new();
     for id in providers_in_use(&configuration, environment) {
-        let destination = base_url(id, &configuration, environment)
-            .and_then(|url| Destination::find(&url, environment, &["NODE_EXTRA_CA_CERTS"]));
-        match destination.and_then(|destination| launch.route(id, destination, Paths::Exact)) {
+        match route(launch, id, &configuration) {
             Ok(url) => set(&mut inline, &["provider", id, "options", "baseURL"], url.into()),
             Err(problem) => {
                 launch.pass_over(id, &problem);
@@ -91,6 +89,35 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     let providers = configuration.merged["provider"].clone();
     launch.compacts_at = Some(Arc::new(move |model, window| compaction_point(&providers, model, window)));
     launch.restore_in_shell("BASH_ENV", "OPENCODE", environment)
+}
+
+/// Has the proxy forward to a provider, and returns the base URL that OpenCode is to use for it.
+fn route(launch: &mut Launch<'_>, id: &str, configuration: &Configuration) -> Result<String, Error> {
+    let environment = launch.environment;
+    let find = |url: &str| Destination::find(url, environment, &["NODE_EXTRA_CA_CERTS"]);
+    if id == "azure" {
+        // Azure's SDK adds `/v1` and this query only to an address of Azure's own, so here they are given.
+        let url = format!("{}?api-version=v1", azure_url(configuration, environment)?);
+        return Ok(launch.route(id, find(&url)?, Paths::Exact)? + "/v1");
+    }
+    launch.route(id, find(&base_url(id, configuration, environment)?)?, Paths::Exact)
+}
+
+/// The address of an Azure resource that is used with a key, and with no option that changes its paths.
+fn azure_url(configuration: &Configuration, environment: &Environment) -> Result<String, Error> {
+    let provider = &configuration.merged["provider"]["azure"];
+    let mut options = provider["options"].as_object().into_iter().flat_map(|options| options.keys());
+    let is_plain = options
+        .all(|option| ["apiKey", "baseURL", "headers", "timeout"].contains(&option.as_str()))
+        && provider["npm"].is_null()
+        && !holds(provider, &["models", "*", "provider"], &|_| true)
+        && configuration.logins["azure"]["type"].as_str().is_none_or(|kind| kind == "api");
+    let url = expand_variables(provider["options"]["baseURL"].as_str().unwrap_or_default(), environment)?;
+    let url = url.trim_end_matches('/');
+    if is_plain && url.ends_with(".openai.azure.com/openai") {
+        return Ok(url.to_owned());
+    }
+    Err(untested("OpenCode's provider `azure` in this configuration"))
 }
 
 /// Naming a provider would add it to the user's list of models, so only those that are in use are named.

@@ -137,7 +137,9 @@ impl Governor {
     fn journal_request(&mut self, request: Option<&Arc<Request>>, caller: &Caller, purpose: Purpose) {
         if self.is_new {
             let copied = request.and_then(|request| forks::find_source(&mut self.journal.engine, request));
-            self.session.parent = copied.or_else(|| caller.parent.clone());
+            self.session.is_sub_agent = caller.parent.is_some();
+            self.session.parent =
+                copied.or_else(|| caller.parent.clone()).or_else(|| self.shared.link_for(caller));
         }
         let window = request.and_then(|request| self.window(request, caller));
         let (session, settings, at) =

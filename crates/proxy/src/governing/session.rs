@@ -8,7 +8,7 @@ use governor_core::input::{self, Ability, Layout, Message, Start, StopPointing};
 use governor_core::{Input, ItemId, SessionId, Timestamp, Tokens};
 use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent};
 use governor_engine::{Command, Effect, Engine, Error, State};
-use governor_hosts::Caller;
+use governor_hosts::{Caller, host_named};
 
 use super::settings::Settings;
 
@@ -20,6 +20,8 @@ const ITEMS_AT_ONCE: usize = 2_000;
 pub(super) struct ProxiedSession {
     pub id: SessionId,
     pub parent: Option<SessionId>,
+    /// Its parent has spawned it.
+    pub is_sub_agent: bool,
     /// The abilities of the latest start that this process has sent.
     can: Option<BTreeSet<Ability>>,
     /// The latest request that was journaled.
@@ -67,6 +69,7 @@ impl ProxiedSession {
         let mut start = Start { attended: caller.attended, ..Start::new(caller.host, can.clone()) };
         start.cwd = request.and_then(Request::folder).map(str::to_owned).or_else(|| settings.folder.clone());
         (start.mode, start.parent) = (Some(settings.mode), self.parent.clone());
+        start.fork = start.parent.is_some() && !self.is_sub_agent;
         engine.handle(&self.id, at, start)?;
         self.can = Some(can);
         Ok(())
@@ -121,7 +124,8 @@ impl ProxiedSession {
         // A conversation without tools does not work on the project.
         if request.tools().next().is_some() && engine.current(&self.id)?.governor().setup().cwd.is_some() {
             let shown: Vec<_> = request.texts().collect();
-            self.take(engine.note_instructions(&self.id, at, &shown)?);
+            let is_coding_agent = host_named(&engine.current(&self.id)?.governor().setup().host).is_some();
+            self.take(engine.note_instructions(&self.id, at, &shown, is_coding_agent)?);
         }
         Ok(())
     }

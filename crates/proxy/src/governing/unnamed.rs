@@ -23,6 +23,10 @@ struct Known {
     reply: Option<ItemId>,
     /// The names under which the provider keeps its history: that of its latest request, and of the reply.
     stored: Vec<String>,
+    /// The first item of the side request with which it began, if it has had no other request.
+    opening: Option<ItemId>,
+    /// Its latest reply has made calls, whose results have not come yet.
+    waits_for_tools: bool,
     /// Its latest request has had no answer yet, so it cannot take another.
     is_busy: bool,
 }
@@ -58,7 +62,15 @@ impl UnnamedSessions {
     }
 
     /// The session that `request` goes on with, if any does.
-    pub(super) fn find(&mut self, request: &Request, engine: &mut Engine) -> Option<SessionId> {
+    ///
+    /// A session that has had only side requests is taken over if it began with the same text, or if the host
+    /// `is_only_client`.
+    pub(super) fn find(
+        &mut self,
+        request: &Request,
+        engine: &mut Engine,
+        is_only_client: bool,
+    ) -> Option<SessionId> {
         let history: Vec<_> = request.items.iter().filter(|item| item.is_conversation()).collect();
         if history.iter().any(|item| item.kind == ItemKind::Reply)
             && !std::mem::replace(&mut self.has_read_journal, true)
@@ -75,28 +87,46 @@ impl UnnamedSessions {
             let shared = free().map(|known| (known, known.shared_with(&history)));
             shared.filter(|(_, shared)| *shared > 0).rev().max_by_key(|(_, shared)| *shared)
         };
-        let continued = extended.filter(|(_, length)| *length > 0).or_else(related).or(extended);
-        continued.map(|(known, _)| known.id.clone())
+        let continued = extended.filter(|(_, length)| *length > 0).or_else(related).map(|(known, _)| known);
+        let begins_alike = |known: &Known| known.opening.as_ref() == history.first().map(|item| &item.id);
+        let unused = || free().find(|known| known.sent.is_empty() && (is_only_client || begins_alike(known)));
+        continued.or_else(unused).map(|known| known.id.clone())
     }
 
-    /// The session that a side request is billed to: one with the same start, or else the host's latest.
-    pub(super) fn find_for_side(&self, request: Option<&Request>, host: &str) -> Option<SessionId> {
-        let first = request.and_then(|request| request.items.iter().find(|item| item.is_conversation()));
-        let same_start =
-            first.and_then(|first| self.known.iter().find(|known| known.sent.first() == Some(&first.id)));
-        same_start
-            .or_else(|| self.known.iter().find(|known| known.host == host))
+    /// The session whose conversation a side request holds, if it holds one.
+    pub(super) fn find_for_side(&self, request: Option<&Request>) -> Option<SessionId> {
+        let history: Vec<_> = request?.items.iter().filter(|item| item.is_conversation()).collect();
+        let holds = |known: &&Known| {
+            let has =
+                |item: &&Item| known.sent.contains(&item.id) || known.opening.as_ref() == Some(&item.id);
+            known.shared_with(&history) > 0 || (!history.is_empty() && history.iter().all(has))
+        };
+        self.known.iter().find(holds).map(|known| known.id.clone())
+    }
+
+    /// The latest session of a host.
+    pub(super) fn latest(&self, host: &str) -> Option<SessionId> {
+        self.known.iter().find(|known| known.host == host).map(|known| known.id.clone())
+    }
+
+    /// The session of a host that is running its tools. A conversation that begins meanwhile is a sub-agent's.
+    pub(super) fn waiting_for_tools(&self, host: &str) -> Option<SessionId> {
+        self.known
+            .iter()
+            .rfind(|known| known.host == host && known.waits_for_tools)
             .map(|known| known.id.clone())
     }
 
-    pub(super) fn add(&mut self, host: &str, now: Timestamp) -> SessionId {
+    pub(super) fn add(&mut self, host: &str, request: Option<&Request>, now: Timestamp) -> SessionId {
         self.made += 1;
         let id = SessionId::from(format!(
             "{PREFIX}{}",
             Digest::of(format!("{now:?} {} {}", std::process::id(), self.made)).short()
         ));
         self.known.truncate(REMEMBERED - 1);
-        self.known.push_front(Known { id: id.clone(), host: host.to_owned(), ..Known::default() });
+        let first = request.and_then(|request| request.items.iter().find(|item| item.is_conversation()));
+        let opening = first.map(|item| item.id.clone());
+        self.known.push_front(Known { id: id.clone(), host: host.to_owned(), opening, ..Known::default() });
         id
     }
 
@@ -111,6 +141,8 @@ impl UnnamedSessions {
         self.known.push_front(Known {
             reply: None,
             stored: Vec::from_iter(request.stored_history.clone()),
+            opening: None,
+            waits_for_tools: false,
             is_busy: true,
             ..known
         });
@@ -120,6 +152,7 @@ impl UnnamedSessions {
     pub(super) fn note_end(&mut self, id: &SessionId, reply: Option<&Message>) {
         let Some(known) = self.known.iter_mut().find(|known| known.id == *id) else { return };
         (known.is_busy, known.reply) = (false, reply.and_then(|reply| reply.item.clone()));
+        known.waits_for_tools = reply.is_some_and(|reply| !reply.calls.is_empty());
         known.stored.extend(reply.and_then(|reply| reply.response_id.clone()));
     }
 

@@ -18,17 +18,20 @@ use crate::{Effect, Engine, Error, Fact, State};
 impl Engine {
     /// Reads the `AGENTS.md` files in scope, and adds a note if the model lacks what they say now. `shown` has the texts
     /// of the host's own request. Call it after [`Engine::sync`]. If a note was added, the effects end with a new `show`.
+    ///
+    /// A program that is no coding agent may talk to anybody, so it gets the files only if its policy asks for that.
     pub fn note_instructions(
         &mut self,
         id: &SessionId,
         at: Timestamp,
         shown: &[&str],
+        is_coding_agent: bool,
     ) -> Result<Vec<Effect>, Error> {
         self.transact(id, at, |transaction| {
             let Transaction { session, texts, .. } = transaction;
             let (state, mut effects) = (session.state.governor(), Vec::new());
             let setup = state.setup();
-            let applies = setup.policy.project_instructions
+            let applies = setup.policy.project_instructions.unwrap_or(is_coding_agent)
                 && state.is_governed()
                 && setup.can.contains(&Ability::Steer);
             let Some(folder) = setup.cwd.filter(|_| applies && state.may_edit()) else { return Ok(effects) };

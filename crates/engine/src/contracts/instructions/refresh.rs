@@ -25,7 +25,7 @@ impl Transaction<'_> {
         refresh: &Refresh,
     ) -> Result<Vec<Effect>, Error> {
         let (governor, mut effects) = (self.session.state.governor(), Vec::new());
-        if !governor.is_on() || !governor.setup().policy.project_instructions {
+        if !governor.is_on() || governor.setup().policy.project_instructions == Some(false) {
             return Ok(effects);
         }
         let supplied =

@@ -36,6 +36,9 @@ pub struct Exchange {
     /// The body of the reply, unpacked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply: Option<TextRef>,
+    /// The bodies were not recorded, because they may repeat text that the session has given up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    withheld: bool,
 }
 
 impl Exchange {

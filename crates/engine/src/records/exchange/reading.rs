@@ -95,18 +95,26 @@ impl Exchanges {
 
     /// The body of the reply to a request.
     pub fn reply(&self, recorded: &RecordedExchange) -> Result<Arc<str>, Error> {
+        if recorded.exchange.withheld {
+            return Err(self.forgotten());
+        }
         recorded.exchange.reply.as_ref().map_or(Ok("".into()), |reply| self.text(reply))
     }
 
     /// A text that an exchange names. It fails if the text was forgotten.
     fn text(&self, text: &TextRef) -> Result<Arc<str>, Error> {
-        self.bundle.text(&text.sha256).ok_or_else(|| {
-            Error::BadInput(format!("the recorded requests of session {} were forgotten", self.session()))
-        })
+        self.bundle.text(&text.sha256).ok_or_else(|| self.forgotten())
+    }
+
+    fn forgotten(&self) -> Error {
+        Error::BadInput(format!("the recorded requests of session {} were forgotten", self.session()))
     }
 
     /// The request's body in the exchange at event `seq`, byte for byte.
     pub fn body(&mut self, seq: u64, version: Version) -> Result<String, Error> {
+        if self.at(seq)?.withheld {
+            return Err(self.forgotten());
+        }
         let mut chain = vec![seq];
         while let Some(base) = self.at(chain[chain.len() - 1])?.base.filter(|&base| base != self.base.seq) {
             if base >= chain[chain.len() - 1] {

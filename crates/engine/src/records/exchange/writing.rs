@@ -39,13 +39,19 @@ impl Engine {
         &mut self,
         session: &SessionId,
         at: Timestamp,
-        exchange: NewExchange<'_>,
+        mut exchange: NewExchange<'_>,
         inputs: Vec<Input>,
     ) -> Result<(), Error> {
         self.transact(session, at, |transaction| {
             transaction.start_if_new()?;
             inputs.into_iter().try_for_each(|input| transaction.take_input(at, input))?;
             let Transaction { session, texts, .. } = transaction;
+            let withheld = session.state.forgotten;
+            if withheld {
+                exchange.original.clear();
+                exchange.sent.iter_mut().for_each(Vec::clear);
+                exchange.reply = "";
+            }
             let last = session.last_bodies.as_ref();
             let (original, original_hashes) =
                 difference(&exchange.original, last.map_or(&[], |last| &last.original), texts);
@@ -61,6 +67,7 @@ impl Engine {
                 original,
                 sent,
                 reply: (!exchange.reply.is_empty()).then(|| texts.put(exchange.reply)),
+                withheld,
             };
             let seq = session.take_turn(at, None, Fact::Exchange(recorded.into()), texts)?.seq;
             if purpose == Purpose::Turn {

@@ -50,7 +50,12 @@ fn a_compaction_that_is_rate_limited_walks_the_fallback_models() {
 }
 
 fn in_project(policy: &str) -> (Agent, tempfile::TempDir) {
-    let (mut agent, project) = (Agent::new(BINDING, policy), tempfile::tempdir().unwrap());
+    in_project_with(&format!("projectInstructions = true\n{policy}"))
+}
+
+fn in_project_with(policy: &str) -> (Agent, tempfile::TempDir) {
+    let mut agent = Agent::new(BINDING, policy);
+    let project = tempfile::tempdir().unwrap();
     fs::create_dir(project.path().join("api")).unwrap();
     fs::write(project.path().join("AGENTS.md"), "Use tabs.\nWeigh in grams.\n").unwrap();
     fs::write(project.path().join("api/AGENTS.md"), "Never log tokens.\n").unwrap();
@@ -73,6 +78,14 @@ fn an_edited_file_and_a_nested_one_reach_the_model_once() {
     assert_eq!((times(&agent, "Project instructions"), times(&agent, "Never log tokens.")), (2, 1));
     assert!(agent.received.array_windows().all(|[before, later]| later.starts_with(before)));
     agent.assert_replays();
+}
+
+#[test]
+fn a_program_that_is_no_coding_agent_gets_no_file_unasked() {
+    let (mut agent, _project) = in_project_with("");
+    agent.call("read", json!({"path": "api/auth.py"}), log(7_000));
+    agent.work(2);
+    assert_eq!(times(&agent, "Never log tokens."), 0);
 }
 
 #[test]
