@@ -64,7 +64,7 @@ fn set_variables(launch: &mut Launch<'_>, setup: &Setup) -> Result<(), Error> {
         defaults.extend(FEATURES);
         launch.losses.push("Remote Control and `/background` are off behind the proxy.".into());
     } else {
-        launch.small_losses.push("`/background` is off behind the proxy.".into());
+        launch.small_losses.push("`/background` is off behind the proxy.");
     }
     for (name, value) in defaults {
         if setup.variables.variable(name).is_none() {
