@@ -52,6 +52,26 @@ test("a forgotten session's history is not recorded again with its next request"
   assert.equal(await stored(proxy), 0);
 });
 
+test("a forgotten conversation is not stored again by a later fork, or after --drop", async (t) => {
+  for (const [flags, next] of [
+    [[], "two"],
+    [["--drop"], "one"],
+  ] as const) {
+    const proxy = await RunningProxy.start(t);
+    const agent = new Agent(proxy, CLIENTS.anthropic, "one");
+    await agent.say(SECRET).step(calls("c1", "read", { path: "code" }), { text: source("a") + SECRET });
+    await agent.finish();
+    await proxy.restart();
+    await proxy.box.governor("forget", "one", ...flags);
+    const copy = Object.assign(new Agent(proxy, CLIENTS.anthropic, next), { history: agent.history });
+    await copy.say("A new prompt.").finish();
+    await proxy.stop();
+    assert.equal(await stored(proxy), 0);
+    assert.match(await proxy.box.governor("search", "A new prompt"), /A new prompt/);
+    await proxy.box.governor("verify");
+  }
+});
+
 test("a text that only a streamed side reply holds, in pieces, is erased", async (t) => {
   const proxy = await RunningProxy.start(t);
   const agent = new Agent(proxy, CLIENTS.anthropic, "one");

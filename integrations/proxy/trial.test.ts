@@ -72,7 +72,10 @@ test("a trial stops at its limit on dollars or when interrupted, and goes on fro
   assert.deepEqual((await trial(...flags)).counts, ["off 3/3", "default 3/3"]);
   assert.deepEqual((await trial("--runs", "2", "--check", "true")).counts, ["off 2/2", "default 2/2"]);
   assert.deepEqual((await trial(...flags)).counts, ["off 3/3", "default 3/3"]);
+  assert.deepEqual((await trial(...flags, "--policy", "default,off")).counts, ["default 3/3", "off 3/3"]);
   assert.equal(upstream.requests.length, 7);
+  await trial(...flags, "--policy", "off,default,lean");
+  assert.equal(upstream.requests.length, 10);
 
   const logs = () => globSync(join(box.root, "trials/*/*.log"));
   assert.deepEqual(new Set(logs().map((log) => statSync(log).mode & 0o777)), new Set([0o600]));

@@ -63,6 +63,16 @@ compare(
       reaches: "gateway.example/team/v1/messages",
       env: { ANTHROPIC_BASE_URL: gateway, ANTHROPIC_AUTH_TOKEN: SECRET },
     },
+    "a gateway in settings that have a mistake": {
+      reaches: "api.anthropic.com/v1/messages",
+      alone: /wrong type/,
+      env: key,
+      prepare: (box) =>
+        box.write(join(box.home, ".claude/settings.json"), {
+          cleanupPeriodDays: "30",
+          env: { ANTHROPIC_BASE_URL: gateway },
+        }),
+    },
     "a gateway in the settings": {
       reaches: "gateway.example/team/v1/messages",
       env: { ...key, ANTHROPIC_BASE_URL: "https://overruled.example" },

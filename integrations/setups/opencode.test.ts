@@ -51,6 +51,22 @@ compare(
       flags: [...claude, "--dir", "../other"],
       prepare: (box) => box.write("../other/.opencode/opencode.json", gateway),
     },
+    "a gateway in the project that PWD names": {
+      reaches: "gateway.example/v1/messages",
+      env: key,
+      flags: claude,
+      prepare: (box) => {
+        box.write("../other/opencode.json", gateway);
+        box.env.PWD = join(box.root, "other");
+      },
+    },
+    "an address that is only for models of the user's own": {
+      reaches: "api.anthropic.com",
+      alone: /options.baseURL/,
+      env: key,
+      flags: claude,
+      prepare: (box) => configure(box, { anthropic: { api: "https://gateway.example/v1" } }),
+    },
     "a gateway in a project's .env": {
       reaches: "api.anthropic.com",
       env: key,

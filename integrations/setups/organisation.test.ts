@@ -88,6 +88,34 @@ test("the rules hold when another program starts Claude Code", async (t) => {
   assert.match(stdout, /has rules/);
 });
 
+test("the rules hold when a script chooses another login than the user's own", async (t) => {
+  const { box, deny, touch } = await start(t);
+  deny();
+  const script = `ANTHROPIC_API_KEY=${box.env.ANTHROPIC_API_KEY} exec claude "$@"`;
+  delete box.env.ANTHROPIC_API_KEY;
+  const login = { claudeAiOauth: { accessToken: "made-up", subscriptionType: "max" } };
+  box.write(join(box.home, ".claude/.credentials.json"), JSON.stringify(login));
+  const { stdout, isMade } = await touch("file", GOVERNOR, "run", "--", "sh", "-c", script, "sh");
+  assert.equal(isMade, false);
+  assert.match(stdout, /this login's organisation has rules/);
+});
+
+test("the rules hold however Anthropic's address is spelt, and behind `env`", async (t) => {
+  const { box, deny, touch } = await start(t);
+  deny();
+  assert.equal((await touch("file", GOVERNOR, "run", "--", "env", "claude")).isMade, false);
+  box.env.ANTHROPIC_BASE_URL = "https://API.anthropic.com:443";
+  assert.match((await touch("file")).stderr, /not governed: your organisation has rules/);
+});
+
+test("a trial does not start an agent that would run alone", async (t) => {
+  const { box, internet, deny } = await start(t);
+  deny();
+  const { stderr } = await box.run(GOVERNOR, ["trial", "--check", "true", "--", "claude", ...FLAGS]);
+  assert.match(stderr, /was not started, because it would not be governed/);
+  assert.equal(internet.model.requests.length, 0);
+});
+
 test("if the rules cannot be fetched on a fresh machine, it starts alone", async (t) => {
   const { internet, touch } = await start(t);
   internet.routes.set(`${API}/settings`, () => [403, {}]);

@@ -16,8 +16,8 @@ const NOTICEABLE: f64 = 0.0005;
 /// The number of requests, their cost and the saving.
 pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
     let Some(first) = totals.sessions.first() else {
-        return "no request came through the proxy, so nothing was governed. The command may take its base URL from \
-                elsewhere: see docs/proxy.md."
+        return "no request came through the proxy, so nothing was governed. If the command did call a model, it \
+                takes its base URL from elsewhere: see docs/hosts.md."
             .into();
     };
     let prices = PriceList::new(app.catalogue().unwrap_or_default());

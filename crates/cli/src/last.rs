@@ -1,7 +1,7 @@
 //! Which session `last` means.
 
 use std::cmp::Reverse;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use governor_audit::{SessionBill, title};
 use governor_engine::{Engine, Error, SessionInfo};
@@ -14,6 +14,8 @@ use crate::terminal::inline;
 
 /// A session of this folder is looked for among this many of the latest.
 const SEARCHED: usize = 200;
+/// A host can name any parent, so the links could form a circle. No real agent is nested this deeply.
+const MAX_DEPTH: usize = 32;
 /// Two sessions whose last events are closer than this, and that ran at the same time, may both be running.
 const BOTH_RUNNING_SECONDS: u64 = 30 * 60;
 /// A session of this folder that ended this long before another one is no longer plainly the last.
@@ -37,7 +39,8 @@ pub(crate) fn find(app: &App, engine: &Engine) -> Outcome<Last> {
             known.push(top_agent(engine, session)?);
         }
     }
-    let is_unknown = known.len() < surrounding.len();
+    let is_unknown = known.len() < surrounding.len()
+        || (known.is_empty() && governor_hosts::is_in_agent_shell(&environment));
     let doubt = is_unknown
         .then(|| "the journal does not have the session of the agent that runs this command".to_owned());
     // Of two agents, the inner one has begun later.
@@ -55,35 +58,64 @@ fn by_time(engine: &Engine, folder: &Path) -> Outcome<Last> {
     sessions.sort_by_key(|session| Reverse(session.summary.updated));
     let latest = sessions.first().cloned().ok_or_else(|| Error::UnknownSession("last".into()))?;
     sessions.truncate(SEARCHED);
+    let repository = repository_of(folder);
     let is_here = |session: &SessionInfo| {
-        let project = SessionBill::load(engine, session).ok().and_then(|bill| bill.project);
-        project.is_some_and(|project| Path::new(&project) == folder)
+        project_of(engine, session).is_some_and(|project| {
+            project == folder || (repository.is_some() && repository_of(&project) == repository)
+        })
     };
     let here = sessions.iter().position(is_here);
-    let newest = &sessions[here.unwrap_or(0)];
-    let ended = newest.summary.updated;
-    let session = top_agent(engine, newest.clone())?;
+    if here.is_some() {
+        sessions.retain(is_here);
+    }
+    let session = top_agent(engine, sessions[0].clone())?;
 
-    let mut rival = (latest.summary.updated.seconds_since(ended) > STALE_SECONDS).then_some(latest);
-    let earlier = sessions[here.unwrap_or(0) + 1..].iter();
-    for other in earlier.take_while(|other| ended.seconds_since(other.summary.updated) < BOTH_RUNNING_SECONDS)
-    {
-        let ran_beside =
-            other.summary.updated > session.summary.started && (here.is_none() || is_here(other));
-        if rival.is_none() && ran_beside {
-            rival =
-                Some(top_agent(engine, other.clone())?).filter(|other| other.id.root() != session.id.root());
+    let is_stale = latest.summary.updated.seconds_since(sessions[0].summary.updated) > STALE_SECONDS;
+    let rival = if is_stale { Some(latest) } else { find_rival(engine, &session, &sessions)? };
+    let is_elsewhere = here.is_none() && repository.is_some() && project_of(engine, &session).is_some();
+    let doubt = match rival {
+        Some(rival) => {
+            Some(format!("it could be {} or {}", describe(engine, &session), describe(engine, &rival)))
+        }
+        None if is_elsewhere => Some(format!("{} is of another project", describe(engine, &session))),
+        None => None,
+    };
+    Ok(Last { session, doubt })
+}
+
+/// Another conversation that ran beside `session`, and may still be running. The latest of `sessions` comes first.
+fn find_rival(
+    engine: &Engine,
+    session: &SessionInfo,
+    sessions: &[SessionInfo],
+) -> Outcome<Option<SessionInfo>> {
+    let ended = sessions[0].summary.updated;
+    for other in &sessions[1..] {
+        let updated = other.summary.updated;
+        if ended.seconds_since(updated) >= BOTH_RUNNING_SECONDS || updated <= session.summary.started {
+            break;
+        }
+        let other = top_agent(engine, other.clone())?;
+        let is_same_conversation = other.id.root() == session.id.root()
+            || engine.other_records_of(session)?.iter().any(|record| record.id == other.id);
+        if !is_same_conversation {
+            return Ok(Some(other));
         }
     }
-    let doubt = rival
-        .map(|rival| format!("it could be {} or {}", describe(engine, &session), describe(engine, &rival)));
-    Ok(Last { session, doubt })
+    Ok(None)
+}
+
+fn project_of(engine: &Engine, session: &SessionInfo) -> Option<PathBuf> {
+    SessionBill::load(engine, session).ok()?.project.map(PathBuf::from)
+}
+
+fn repository_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| folder.join(".git").exists())
 }
 
 /// The session itself, or for a sub-agent the one that the user has started.
 fn top_agent(engine: &Engine, mut session: SessionInfo) -> Outcome<SessionInfo> {
-    // A host can name any parent, so the links could form a circle.
-    for _ in 0..SEARCHED {
+    for _ in 0..MAX_DEPTH {
         let is_sub_agent = SessionBill::load(engine, &session).is_ok_and(|bill| bill.is_sub_agent);
         let Some(parent) = session.summary.parent.as_ref().filter(|_| is_sub_agent) else { break };
         let Some(parent) = engine.session(parent)? else { break };

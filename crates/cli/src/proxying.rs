@@ -72,6 +72,11 @@ impl ProxyArgs {
         self.upstream.iter().any(|given| given.split('=').next() == Some(name))
     }
 
+    /// Whether `governor trial` has started this process.
+    pub(crate) fn is_for_trial(&self) -> bool {
+        self.cache_salt.is_some()
+    }
+
     /// Settings for a proxy that serves any client.
     pub(crate) fn settings(&self, warn: Warn) -> Settings {
         Settings { cache_salt: self.cache_salt.clone(), ..Settings::new(hosts::mode(self.shadow), now, warn) }

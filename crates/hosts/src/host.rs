@@ -38,6 +38,12 @@ pub trait Host: Sync {
     /// launch's scratch folder. An error says why this set-up is not known to work, and the host then starts alone.
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error>;
 
+    /// Fails if it would not follow this base URL variable safely when another program starts it, because its own files
+    /// choose an address or a company's proxy.
+    fn check_indirect_start(&self, _environment: &Environment, _url_variable: &str) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// The check that its logins must pass, if some cannot be governed. `program` is its executable, if that is known.
     fn login_check(
         &self,
@@ -87,6 +93,8 @@ pub struct Profile {
     pub key_variable: Option<&'static str>,
     /// The variable in which it tells its shell the session's id.
     pub session_variable: Option<&'static str>,
+    /// If it has none, a variable that shows a shell to be its own.
+    pub shell_variable: Option<&'static str>,
     /// The header by which a reply tells it not to add its own estimate of old reasoning to the reported usage.
     pub reasoning_header: Option<&'static str>,
     /// The status of a refusal that it shows to the user at once, without trying again.
@@ -134,6 +142,7 @@ impl Profile {
         shell_limit: None,
         key_variable: None,
         session_variable: None,
+        shell_variable: None,
         reasoning_header: None,
         refusal_status: 402,
         usual_window: |_| None,

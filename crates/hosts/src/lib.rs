@@ -33,7 +33,7 @@ pub use host::{
     Caller, HookCall, Hooks, Host, IncomingRequest, Installed, Installer, Limit, Plan, Profile, Wanted,
 };
 pub use installation::{FileChange, Installation, Site};
-pub use launch::{CompactionPoint, Destination, Launch, LoginCheck, Paths, Upstream};
+pub use launch::{CompactionPoint, Credential, Destination, Launch, LoginCheck, Paths, Upstream};
 pub use mcp::{McpServer, RECALL_DESCRIPTION};
 pub use program::{Program, quote};
 pub use proxy_marker::ProxyMarker;
@@ -107,6 +107,11 @@ pub fn transcript_paths(environment: &Environment) -> Vec<PathBuf> {
 pub fn surrounding_sessions(environment: &Environment, journal: &Path) -> Vec<SessionId> {
     let named = profiles().filter_map(|host| environment.variable(host.session_variable?));
     named.map(SessionId::from).chain(ProxyMarker::session_of_run(environment, journal)).collect()
+}
+
+/// Whether this process runs in the shell of an agent that does not name its session there.
+pub fn is_in_agent_shell(environment: &Environment) -> bool {
+    profiles().filter_map(|host| host.shell_variable).any(|name| environment.is_on(name))
 }
 
 /// Who sent a request to the proxy.

@@ -1,10 +1,14 @@
 //! Any other program. The providers' SDKs take their base URLs from the environment.
 
+use std::ffi::OsString;
+use std::path::Path;
+
 use governor_http::AUTHORITY_VARIABLES;
 
 use crate::advice::Advice;
 use crate::environment::{Environment, Error};
 use crate::host::{Host, Profile};
+use crate::launch::network::is_network_variable;
 use crate::launch::{Destination, Launch, Upstream, env_file};
 use crate::{HOSTS, proxy_marker};
 
@@ -40,6 +44,12 @@ const PROVIDERS: [Provider; 3] = [
     },
 ];
 
+/// Programs that only start the one that their arguments name.
+const STARTERS: [&str; 16] = [
+    "asdf", "bunx", "direnv", "doppler", "dotenv", "env", "mise", "nice", "nohup", "npm", "npx", "op",
+    "pnpm", "time", "timeout", "yarn",
+];
+
 pub(crate) struct Sdk;
 
 impl Host for Sdk {
@@ -63,6 +73,12 @@ impl Host for Sdk {
     }
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
+        if let Some(host) = host_behind_starter(launch) {
+            return Err(Error(format!(
+                "`{}` starts {host}, whose set-up the governor then cannot read. Give `{host}` itself as the command",
+                launch.command.display()
+            )));
+        }
         let mut problems = Vec::new();
         for provider in &PROVIDERS {
             if let Err(problem) = provider.route(launch) {
@@ -83,10 +99,29 @@ impl Host for Sdk {
     }
 }
 
+/// The coding agent that a command such as `npx` starts.
+fn host_behind_starter(launch: &Launch<'_>) -> Option<&'static str> {
+    let command = Path::new(&launch.command).file_name()?.to_str()?;
+    if !STARTERS.contains(&command) {
+        return None;
+    }
+    let names = |argument: &OsString, program: &str| {
+        // A package is named as in `@google/gemini-cli@latest`.
+        let name = argument.to_str().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+        let ending = name.split('@').next().unwrap_or_default().strip_prefix(program);
+        matches!(ending, Some("" | "-ai" | "-cli" | "-code"))
+    };
+    let mut programs = crate::profiles().filter(|host| host.uses_proxy).map(|host| host.program);
+    programs.find(|program| launch.arguments.iter().any(|argument| names(argument, program)))
+}
+
 impl Provider {
     fn route(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
         let environment = launch.environment;
         self.check_env_files(environment)?;
+        for host in HOSTS {
+            host.check_indirect_start(environment, self.url_variables[0])?;
+        }
         if let Some(name) = self.cloud_variables.iter().find(|name| environment.is_on(name)) {
             return Err(Error(format!("{name} is set")));
         }
@@ -113,7 +148,7 @@ impl Provider {
     fn check_env_files(&self, environment: &Environment) -> Result<(), Error> {
         let is_hidden = |name: &str| {
             let chooses_provider = self.url_variables.contains(&name) || self.cloud_variables.contains(&name);
-            chooses_provider && environment.variable(name).is_none()
+            (chooses_provider || is_network_variable(name)) && environment.variable(name).is_none()
         };
         for folder in environment.folder.ancestors() {
             for file in [".env", ".env.local"].map(|name| folder.join(name)) {

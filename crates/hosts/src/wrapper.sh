@@ -25,7 +25,8 @@ governor_find() {
 governor_host=
 case ${1-} in /*/@NAME@) [ -f "$1" ] && [ -x "$1" ] && governor_host=$1 && shift ;; esac
 if [ -z "$governor_host" ] && ! governor_find; then
-  # All have been tried, so the real one has started this anew. If that goes on and on, there is no real one.
+  # Every candidate has been tried. Either the real host has started itself again, or none of them is real.
+  # So the search begins again, a few times at most.
   governor_tried=$governor_start
   GOVERNOR_ROUNDS=x${GOVERNOR_ROUNDS-}
   export GOVERNOR_ROUNDS

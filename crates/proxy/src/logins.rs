@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use governor_hosts::{LoginCheck, profile_of};
+use governor_hosts::{Credential, LoginCheck, profile_of};
 use hyper::StatusCode;
 use hyper::header::AUTHORIZATION;
 use hyper::http::request::Parts;
@@ -26,8 +26,13 @@ impl Logins {
         }
         let host = caller_of(&head.headers, true).host;
         let check = self.checks.iter().find(|(name, _)| *name == host)?.1.clone();
-        let credential = head.headers.get(AUTHORIZATION).or(head.headers.get("x-api-key"))?.clone();
-        let checked = tokio::task::spawn_blocking(move || check.before_request(credential.as_bytes())).await;
+        let header =
+            head.headers.get(AUTHORIZATION).or(head.headers.get("x-api-key"))?.to_str().ok()?.to_owned();
+        let run_check = move || {
+            let token = header.strip_prefix("Bearer ");
+            check.before_request(&Credential { secret: token.unwrap_or(&header), is_bearer: token.is_some() })
+        };
+        let checked = tokio::task::spawn_blocking(run_check).await;
         let reason = checked.ok()?.err()?;
         let status = StatusCode::from_u16(profile_of(host).refusal_status).unwrap_or(StatusCode::BAD_REQUEST);
         Some(refusal(head, status, &reason.to_string()))

@@ -6,6 +6,7 @@
 //!
 //! Programs use it through `governor-engine`. Only the types that the engine passes on are public API.
 
+mod blocked;
 mod chain;
 mod counted;
 mod error;
@@ -15,7 +16,6 @@ mod filter;
 mod forget;
 mod index;
 mod open;
-mod phrases;
 mod rollups;
 mod scan;
 mod snapshots;
@@ -29,13 +29,13 @@ use std::path::PathBuf;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Transaction, TransactionBehavior};
 
+pub use blocked::BlockedPhrases;
 pub use chain::{Event, Hash, Head, Row};
 pub use error::{Damage, Error};
 pub use events::SessionRow;
 pub use filter::Probe;
 pub use forget::{ERASED, FORGOTTEN, HeldTexts, texts_erased_by};
 pub use open::{Access, beside};
-pub use phrases::ErasedPhrases;
 pub use scan::{FoundInput, Share};
 pub use sweep::Watermark;
 pub use texts::{MAX_TEXT_BYTES, Packed, texts_named_in};

@@ -17,7 +17,7 @@ const MIGRATIONS: [&str; 4] = [
     include_str!("../migrations/0001_journal.sql"),
     include_str!("../migrations/0002_rollups.sql"),
     include_str!("../migrations/0003_counted.sql"),
-    include_str!("../migrations/0004_erased_phrases.sql"),
+    include_str!("../migrations/0004_blocked_texts.sql"),
 ];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
 

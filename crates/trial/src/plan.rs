@@ -42,6 +42,19 @@ impl Trial {
         Digest::of(format!("{self:?}")).short()
     }
 
+    /// A name for all that decides what a run does. A trial with other tasks or policies can have the same run.
+    pub(crate) fn key_of(&self, slot: Slot) -> Digest {
+        let task = &self.tasks[slot.task];
+        let policy = self.policies[slot.policy].1;
+        // A task or a policy that is given twice is meant to run twice.
+        let equal_tasks = self.tasks[..slot.task].iter().filter(|other| *other == task).count();
+        let equal_policies =
+            self.policies[..slot.policy].iter().filter(|(_, other)| *other == policy).count();
+        let check = task.check.as_ref().or(self.check.as_ref());
+        let job = (&self.folder, self.command_for(task), check);
+        Digest::of(format!("{job:?} {policy} {} {equal_tasks} {equal_policies}", slot.round))
+    }
+
     /// The runs in order. The policies take turns, so that none always runs first or at a quieter time.
     pub fn slots(&self, rounds: usize) -> impl Iterator<Item = Slot> {
         let (tasks, policies) = (self.tasks.len(), self.policies.len());

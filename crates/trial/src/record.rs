@@ -1,14 +1,16 @@
 //! The finished runs of a trial, on disk.
 
+use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use governor_core::SessionId;
+use governor_core::text::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Slot, in_file};
+use crate::{Error, Slot, Trial, in_file};
 
 pub(crate) const RUNS_FILE: &str = "runs.jsonl";
 
@@ -31,6 +33,9 @@ pub enum Ending {
 pub struct Run {
     /// Its place in the trial.
     pub slot: Slot,
+    /// What it was a run of, by which another trial can recognise it.
+    #[serde(default)]
+    pub key: Digest,
     /// How it ended.
     pub ending: Ending,
     /// Its main session, if it made a request.
@@ -80,12 +85,33 @@ impl Record {
 
     /// Forgets all runs, and deletes their logs.
     pub fn clear(&mut self) -> Result<(), Error> {
-        for run in &self.runs {
+        for run in self.runs.iter().filter(|run| run.log.starts_with(&self.folder)) {
             // `forget` may have deleted it already.
             _ = fs::remove_file(&run.log);
         }
         self.runs.clear();
         self.file.set_len(0).map_err(in_file(&self.folder))
+    }
+
+    /// Takes over the runs of `trial` that another trial has finished, so that they are not paid for again.
+    pub fn adopt_from_other_trials(&mut self, trial: &Trial, rounds: usize) -> Result<(), Error> {
+        let mut finished = HashMap::new();
+        for other in
+            fs::read_dir(self.folder.parent().unwrap_or(&self.folder)).into_iter().flatten().flatten()
+        {
+            let runs = parse_runs(&fs::read_to_string(other.path().join(RUNS_FILE)).unwrap_or_default());
+            finished.extend(
+                runs.into_iter().filter(|run| run.ending != Ending::Stopped).map(|run| (run.key, run)),
+            );
+        }
+        for slot in trial.slots(rounds) {
+            if self.finished(slot).is_none()
+                && let Some(run) = finished.remove(&trial.key_of(slot))
+            {
+                self.add(Run { slot, ..run })?;
+            }
+        }
+        Ok(())
     }
 
     /// Adds a run.

@@ -113,6 +113,7 @@ impl Runner {
         let is_partly_priced = !total.unpriced.is_empty() || total.without_usage > 0;
         Ok(Run {
             slot,
+            key: trial.key_of(slot),
             ending,
             session,
             requests: total.requests,

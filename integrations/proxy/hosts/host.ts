@@ -173,6 +173,18 @@ export function testHost(host: Host): void {
     assert.deepEqual(forgotten?.sessions.sort(), [main?.id, child?.id].sort());
   });
 
+  test(`${host.name}: a forgotten session does not come back from its transcript`, async (t) => {
+    for (const flags of [[], ["--drop"]]) {
+      const run = await Run.start(t, host, "");
+      await run.prompt("The gate code is plumbus.");
+      if (flags.length === 0) await run.box.governor("import");
+      await run.box.governor("forget", "last", ...flags);
+      await run.box.run(GOVERNOR, ["audit"]);
+      await run.box.run(GOVERNOR, ["import"]);
+      assert.doesNotMatch((await run.box.run(GOVERNOR, ["search", "plumbus"])).stdout, /gate code/);
+    }
+  });
+
   test(`${host.name}: its own compaction is followed, and no pointer outlives it`, async (t) => {
     const run = await Run.start(t, host, "[default]\nevict = false\ncondense = false");
     run.upstream.respond = inOrder(run.read("before", "a"), run.read("b", "b"), run.read("c", "c"));

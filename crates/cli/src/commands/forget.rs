@@ -19,6 +19,10 @@ use crate::journal::{find_session_to_change, open_session, open_whole};
 use crate::last::describe;
 use crate::terminal::Out;
 
+/// A shorter `--matching` text is blocked only as a whole text, because others hold it by chance.
+const SHORTEST_MATCH: usize = 6;
+/// Likewise for the text of a ref, which the user has not chosen for being rare.
+const SHORTEST_REF_TEXT: usize = 20;
 /// How many of the sessions that still hold text are named in the terminal.
 const HOLDERS_SHOWN: usize = 20;
 
@@ -38,7 +42,7 @@ pub(crate) struct Args {
     /// Erase every text that holds this one, such as a leaked secret
     #[arg(long, value_name = "TEXT", group = "chosen", conflicts_with = "drop", allow_hyphen_values = true)]
     matching: Option<String>,
-    /// Erase nothing, and let the single texts that you have erased be stored again when they next come
+    /// Erase nothing, and let what you have erased be stored again when it next comes
     #[arg(long, group = "chosen", conflicts_with_all = ["drop", "dry_run"])]
     allow_again: bool,
     /// Remove the sessions' events too, leaving only a record of each id and head. They are not imported again
@@ -83,7 +87,7 @@ fn explain(error: Error) -> Failure {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         if self.allow_again {
-            app.open(Access::Existing)?.let_in_again()?;
+            app.open(Access::Existing)?.unblock_all()?;
             return out.json_or_line(
                 &json!({"allowedAgain": true}),
                 "Erased texts are stored again when they next come.",
@@ -91,15 +95,11 @@ impl Args {
         }
         let mut chosen = self.choose(app)?;
         let mut engine = app.open(if self.dry_run { Access::ReadOnly } else { Access::Existing })?;
-        for phrase in chosen.phrases.iter().filter(|_| !self.dry_run) {
-            if !engine.keep_out(phrase)? {
-                tell!(
-                    "note: that text is too short to be recognised, so it is stored again if it comes anew"
-                );
-            }
+        if !self.dry_run {
+            self.block(&engine, &chosen)?;
         }
         if let Some(text) = &self.matching {
-            // This comes after `keep_out`, so that it also finds what a live session has only just stored.
+            // This comes after `block`, so that it also finds what a live session has only just stored.
             chosen.selection.texts = pattern(text, false)?.find_in(&engine).map_err(explain)?;
         }
         let report = self.erase(app, &mut engine, &chosen)?;
@@ -112,6 +112,21 @@ impl Args {
         for child in engine.sessions()?.iter().filter(|session| !sessions.contains(&session.id)) {
             if let Some(parent) = child.summary.parent.as_ref().filter(|parent| sessions.contains(parent)) {
                 tell!("note: {} descends from {parent}, and was not named", child.id);
+            }
+        }
+        Ok(())
+    }
+
+    fn block(&self, engine: &Engine, chosen: &Chosen) -> Outcome<()> {
+        let shortest_part = if self.matching.is_some() { SHORTEST_MATCH } else { SHORTEST_REF_TEXT };
+        for phrase in &chosen.phrases {
+            engine.block(phrase, shortest_part)?;
+        }
+        for id in &chosen.selection.sessions {
+            match engine.block_copies(id) {
+                // A damaged session can still be dropped.
+                Err(error) if error.is_damage() || matches!(error, Error::Unreadable { .. }) => {}
+                outcome => outcome?,
             }
         }
         Ok(())
@@ -131,13 +146,15 @@ impl Args {
             let is_ref = name.trim().bytes().all(|byte| byte.is_ascii_hexdigit()) && !self.drop;
             match open_session(app, name) {
                 Ok((engine, _)) => {
-                    let id = find_session_to_change(app, &engine, name)?.id;
-                    // A damaged session has no family that could be read, but can still be dropped.
-                    let family = engine.family(&id).unwrap_or_default();
-                    chosen
-                        .selection
-                        .sessions
-                        .extend(family.into_iter().map(|session| session.id).chain([id]));
+                    let session = find_session_to_change(app, &engine, name)?;
+                    // A damaged session has no relatives that could be read, but can still be dropped.
+                    let mut records = engine.other_records_of(&session).unwrap_or_default();
+                    records.push(session);
+                    for record in records {
+                        let family = engine.family(&record.id).unwrap_or_default();
+                        chosen.selection.sessions.extend(family.into_iter().map(|member| member.id));
+                        chosen.selection.sessions.push(record.id);
+                    }
                 }
                 Err(unknown @ Failure::Engine(Error::UnknownSession(_))) if is_ref => {
                     let text = open_whole(app)?.recall(name, None).map_err(|error| match error {
@@ -224,6 +241,9 @@ impl Args {
         }
         if !sessions.is_empty() || !erasure.losses.is_empty() {
             writeln!(out, "{erased} {}, {}", count(erasure.texts, "text"), bytes(erasure.bytes))?;
+            if sessions.is_empty() && !self.dry_run {
+                out.line("No session stores that text again, until `governor forget --allow-again`.")?;
+            }
         } else if self.before.is_some() {
             out.line("no session ended before then")?;
         } else {

@@ -75,6 +75,12 @@ impl Args {
             },
         };
         if let Some(reason) = reason {
+            // An ungoverned run of a trial would cost money, and measure nothing.
+            if self.proxy.is_for_trial() {
+                return Err(bad_input!(
+                    "the agent was not started, because it would not be governed: {reason}"
+                ));
+            }
             tell!("governor: this run is not governed: {}.", inline(&reason));
         }
         // This process becomes the command, so nothing stands between that and the shell.

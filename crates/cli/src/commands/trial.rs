@@ -69,6 +69,8 @@ impl Args {
         let mut record = Record::open(&trials_folder(&runner.journal).join(trial.id()))?;
         if self.fresh {
             record.clear()?;
+        } else {
+            record.adopt_from_other_trials(&trial, rounds)?;
         }
         let (done, waiting): (Vec<_>, Vec<_>) =
             trial.slots(rounds).partition(|slot| record.finished(*slot).is_some());

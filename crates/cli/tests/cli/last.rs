@@ -51,8 +51,21 @@ fn a_command_that_changes_something_refuses_to_guess() {
     off(&sandbox, "mill", &[]).expect(2).says("it could be two (").says(" or one (");
     off(&sandbox, "old", &[]).expect(2).says("it could be old (");
     off(&sandbox, "mill", &[("CODEX_THREAD_ID", "ungoverned")]).expect(2).says("does not have the session");
+    off(&sandbox, "mill", &[("GEMINI_CLI", "1")]).expect(2).says("does not have the session");
     sandbox.run(&["forget", "last"]).expect(2).says("Nothing was changed");
     sandbox.run(&["log", "last"]).expect(0);
+}
+
+#[test]
+fn a_folder_counts_for_its_whole_repository_and_never_for_another() {
+    let sandbox = Sandbox::new();
+    session(&sandbox, "mill", "mill", &[0], Value::Null);
+    session(&sandbox, "bakery", "bakery", &[100], Value::Null);
+    for file in ["mill/.git/HEAD", "mill/src/lib.rs", "dairy/.git/HEAD"] {
+        sandbox.write(file, "");
+    }
+    off(&sandbox, "mill/src", &[]).expect(0).says("mill (own, ");
+    off(&sandbox, "dairy", &[]).expect(2).says("is of another project");
 }
 
 #[test]

@@ -99,13 +99,16 @@ impl Engine {
         let other_policy = had > 0 && setup.policy != *import.policies.get(phase);
         let mut imported = Imported { other_policy, ..Imported::new(id, ImportOutcome::Live, 0) };
         let would_restore = if had == 0 {
-            !to_replace && self.journal.was_dropped(id.as_str())?
+            (!to_replace && self.journal.was_dropped(id.as_str())?)
+                || crate::records::copies::has_forgotten_request(&self.journal, &import.recorded.requests())?
         } else {
             !matches && session.state.forgotten
         };
         if had > 0 && !setup.imported {
             self.add_ungoverned_requests(id, import, earliest, &session)?;
-            return Ok(Attempt::Done(Imported { live_since: Some(earliest), ..imported }));
+            // The part before the governor came may hold what the user has forgotten.
+            let live_since = (*restore || !session.state.forgotten).then_some(earliest);
+            return Ok(Attempt::Done(Imported { live_since, ..imported }));
         } else if would_restore && !restore {
             return Ok(Attempt::Done(Imported { outcome: ImportOutcome::Forgotten, ..imported }));
         } else if !matches {
@@ -233,7 +236,7 @@ impl Engine {
         counted.add(further_requests);
         counted.remove_copies_of(journaled);
         counted.describe(recorded.is_sub_agent, &recorded.host_totals);
-        let may_keep = |title: &&str| !session.state.forgotten && !Stored::new(&self.journal).refuses(title);
+        let may_keep = |title: &&str| !session.state.forgotten && !Stored::new(&self.journal).blocks(title);
         if let Some(title) = recorded.title.as_deref().filter(may_keep) {
             let reference = counted.title.insert(TextRef::of(title));
             writer.put_text(&reference.sha256.0, &self.journal.pack(title)?)?;

@@ -66,24 +66,20 @@ pub struct Loss {
 
 impl Engine {
     /// Keeps every text that holds `phrase` out of the journal from now on. Call it before the erasure, so that no
-    /// session can store the phrase in between. It returns false for a phrase that is too short to be told from chance.
-    pub fn keep_out(&self, phrase: &str) -> Result<bool, Error> {
-        const SHORTEST_PHRASE: usize = 6;
-        if phrase.trim().len() < SHORTEST_PHRASE {
-            return Ok(false);
-        }
+    /// session can store the phrase in between. A phrase under `shortest_part` bytes is likely to be in other texts by
+    /// chance, so it is blocked only as a whole text.
+    pub fn block(&self, phrase: &str, shortest_part: usize) -> Result<(), Error> {
         let writer = self.journal.write()?;
-        for spelling in json_spellings(phrase) {
-            writer.add_erased_phrase(spelling.as_bytes())?;
+        for spelling in json_spellings(phrase).into_iter().filter(|spelling| !spelling.is_empty()) {
+            writer.block_phrase(spelling.as_bytes(), phrase.trim().len() < shortest_part)?;
         }
-        writer.commit()?;
-        Ok(true)
+        Ok(writer.commit()?)
     }
 
-    /// Undoes every [`Engine::keep_out`].
-    pub fn let_in_again(&self) -> Result<(), Error> {
+    /// Undoes every [`Engine::block`] and [`Engine::block_copies`].
+    pub fn unblock_all(&self) -> Result<(), Error> {
         let writer = self.journal.write()?;
-        writer.clear_erased_phrases()?;
+        writer.unblock_all()?;
         Ok(writer.commit()?)
     }
     /// Erases sessions from the journal's file and its log, keeping any text that other sessions still hold.

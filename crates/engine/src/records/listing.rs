@@ -100,15 +100,11 @@ impl Engine {
         self.journal.session(id.as_str())?.map(SessionInfo::from_row).transpose()
     }
 
-    /// The session that `name` means: its id, a unique prefix, or `last`. A prefix that fits a session and
+    /// The session that `name` means: its id or a unique prefix. A prefix that fits a session and
     /// otherwise only ids that extend its id, as those of sub-agents do, means that session.
     pub fn find_session(&self, name: &str) -> Result<SessionInfo, Error> {
         let mut rows = match self.journal.session(name)? {
             Some(exact) => vec![exact],
-            None if name == "last" => {
-                let latest = self.sessions()?.into_iter().max_by_key(|session| session.summary.updated);
-                return latest.ok_or_else(|| Error::UnknownSession(name.to_owned()));
-            }
             None if name.is_empty() => Vec::new(),
             None => self.journal.sessions_beginning(name)?,
         };

@@ -1,6 +1,7 @@
 //! What the journal holds: listing it, reading it, copying it, checking it and erasing it.
 
 pub(crate) mod bundle;
+pub(crate) mod copies;
 pub mod exchange;
 pub(crate) mod forget;
 pub(crate) mod history;

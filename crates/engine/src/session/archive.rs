@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use governor_core::text::{Archive, Digest};
 use governor_secrets::streamed_text;
-use governor_store::{ErasedPhrases, Journal};
+use governor_store::{BlockedPhrases, Journal};
 
 use crate::{Error, JournalError};
 
 /// The rules only learn whether a text exists. An error in reading it is kept here, for the caller to check afterwards.
 pub(crate) struct Stored<'a> {
     journal: &'a Journal,
-    erased_phrases: OnceCell<ErasedPhrases>,
+    blocked_phrases: OnceCell<BlockedPhrases>,
     failure: Cell<Option<JournalError>>,
 }
 
 impl<'a> Stored<'a> {
     pub(crate) fn new(journal: &'a Journal) -> Self {
-        Self { journal, erased_phrases: OnceCell::new(), failure: Cell::new(None) }
+        Self { journal, blocked_phrases: OnceCell::new(), failure: Cell::new(None) }
     }
 
     /// Fails if any read did. Decisions that were made meanwhile must not be recorded.
@@ -40,10 +40,10 @@ impl Archive for Stored<'_> {
         self.journal.sketch(&hash.0).ok()?
     }
 
-    fn refuses(&self, text: &str) -> bool {
+    fn blocks(&self, text: &str) -> bool {
         let phrases = self
-            .erased_phrases
-            .get_or_init(|| self.note_failure(self.journal.erased_phrases()).unwrap_or_default());
+            .blocked_phrases
+            .get_or_init(|| self.note_failure(self.journal.blocked_phrases()).unwrap_or_default());
         !phrases.is_empty()
             && (phrases.occur_in(text.as_bytes()) || phrases.occur_in(&streamed_text(text.as_bytes())))
     }

@@ -117,9 +117,9 @@ impl OpenSession {
             self.chain(Event::after(self.head, at, Some(turn.seq), None, decision));
         }
         // The events name texts that the user has erased before. They were not stored, and the session must say so.
-        let refused = texts.take_refused();
-        if !refused.is_empty() {
-            self.take_turn(at, None, Fact::Erased { texts: refused }, texts)?;
+        let blocked = texts.take_blocked();
+        if !blocked.is_empty() {
+            self.take_turn(at, None, Fact::Erased { texts: blocked }, texts)?;
         }
         Ok(turn)
     }

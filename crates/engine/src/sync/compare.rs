@@ -17,7 +17,7 @@ pub(super) fn held_items(state: &State) -> impl Iterator<Item = (&ItemId, &Item)
 pub(super) struct Listed {
     pub id: ItemId,
     pub kind: ItemKind,
-    text: TextRef,
+    pub text: TextRef,
 }
 
 impl Listed {

@@ -12,6 +12,7 @@ use governor_core::{Input, ItemId, State, Timestamp};
 
 use self::compare::{Difference, Listed, Presence, held_items};
 pub use self::wire::{HistoryItem, HostHistory, ItemContent};
+use crate::records::copies::reply_fingerprint;
 use crate::session::transaction::Transaction;
 use crate::{Effect, Engine, Error};
 pub use governor_core::edits::Edits;
@@ -45,6 +46,7 @@ impl Transaction<'_> {
     pub(crate) fn follow_history(&mut self, mut sent: HostHistory) -> Result<Vec<Effect>, Error> {
         let listed = compare::list(self.session.state.governor(), &sent)?;
         let request = sent.request.take();
+        self.take_forgotten_part(&sent, &listed)?;
         self.follow_parent(&sent, &listed)?;
         if let Some(rewind) = self.branch_point(&listed)? {
             self.take_input(self.at, rewind.into())?;
@@ -63,6 +65,40 @@ impl Transaction<'_> {
         let mut effects = request.map_or(Ok(Vec::new()), |request| self.open_request(request))?;
         effects.push(Effect::Show(Edits::of(self.session.state.governor(), self.texts)?));
         Ok(effects)
+    }
+
+    /// If a new session's history is a copy of a forgotten one, journals that part without its texts.
+    fn take_forgotten_part(&mut self, sent: &HostHistory, listed: &[Listed]) -> Result<(), Error> {
+        let first_sent = listed.len() - sent.history.len();
+        // A long history comes in several parts.
+        let goes_on = sent.after.is_some() && self.session.state.forgotten;
+        if !goes_on && self.session.state.governor().history().next().is_some() {
+            return Ok(());
+        }
+        let mut end = None;
+        for (index, item) in listed.iter().enumerate().skip(first_sent) {
+            let is_forgotten = match item.kind {
+                ItemKind::Assistant => {
+                    self.engine.journal.is_forgotten_reply(reply_fingerprint(&item.id, item.text))?
+                }
+                ItemKind::Result => end == Some(index),
+                _ => false,
+            };
+            if is_forgotten {
+                end = Some(index + 1);
+            }
+        }
+        let Some(end) = end else { return Ok(()) };
+        let mut part = HostHistory::new(sent.history[..end - first_sent].iter().cloned());
+        part.after.clone_from(&sent.after);
+        for (time, mut input) in changes(part, &listed[..end], self.session.state.governor()) {
+            if let Input::ToolResult(result) = &mut input {
+                result.layout = Layout::Fixed;
+            }
+            self.take_input(time.unwrap_or(self.at), input)?;
+        }
+        self.texts.discard_unsaved();
+        self.add(crate::Fact::Forgotten {}).map(drop)
     }
 
     /// If the history has left the context's branch, the rewind to the last item that both have ever shared.

@@ -45,7 +45,7 @@ proptest! {
         }
         let mut restarted = open()?;
         prop_assert_eq!(head(&restarted), head(&governed(&policies, &inputs)));
-        let full_fold = restarted.state_at(&id(), restarted.find_session("last")?.events)?;
+        let full_fold = restarted.state_at(&id(), restarted.find_session(id().as_str())?.events)?;
         prop_assert_eq!(restarted.current(&id())?, &full_fold, "a snapshot and its tail");
     }
 

@@ -21,7 +21,7 @@ pub trait Archive {
     }
 
     /// Whether this text must not be kept. The rules then find it missing.
-    fn refuses(&self, _text: &str) -> bool {
+    fn blocks(&self, _text: &str) -> bool {
         false
     }
 }
@@ -68,8 +68,8 @@ pub(crate) enum Form {
 #[derive(Debug, Default)]
 pub struct TextCache {
     unsaved: BTreeMap<Digest, Arc<str>>,
-    /// The texts that the archive has refused.
-    refused: Vec<Digest>,
+    /// The texts that the archive has blocked.
+    blocked: Vec<Digest>,
     saved: BTreeMap<Digest, Arc<str>>,
     indexed: BTreeMap<(Digest, Form), Arc<Indexed>>,
     arguments: BTreeMap<Digest, Arc<Value>>,
@@ -117,7 +117,7 @@ impl TextCache {
     fn make_room(&mut self, bytes: usize) {
         if self.held_bytes > Self::CAPACITY {
             let unsaved = std::mem::take(&mut self.unsaved);
-            *self = Self { unsaved, refused: std::mem::take(&mut self.refused), ..Self::default() };
+            *self = Self { unsaved, blocked: std::mem::take(&mut self.blocked), ..Self::default() };
         }
         self.held_bytes += bytes;
     }
@@ -133,8 +133,8 @@ impl Texts<'_> {
     /// Keeps `text` and returns its reference.
     pub fn put(&mut self, text: &str) -> TextRef {
         let reference = TextRef::of(text);
-        if self.archive.refuses(text) {
-            self.cache.refused.push(reference.sha256);
+        if self.archive.blocks(text) {
+            self.cache.blocked.push(reference.sha256);
             return reference;
         }
         // Even a text that was saved before is handed over again: it may have been erased since.
@@ -142,9 +142,14 @@ impl Texts<'_> {
         reference
     }
 
-    /// The texts that were put since the last call, and that the archive has refused.
-    pub fn take_refused(&mut self) -> Vec<Digest> {
-        std::mem::take(&mut self.cache.refused)
+    /// The texts that were put since the last call, and that the archive has blocked.
+    pub fn take_blocked(&mut self) -> Vec<Digest> {
+        std::mem::take(&mut self.cache.blocked)
+    }
+
+    /// Gives up the texts that have been put, and not handed over to the archive yet.
+    pub fn discard_unsaved(&mut self) {
+        *self.cache = TextCache::default();
     }
 
     /// The text behind a reference.

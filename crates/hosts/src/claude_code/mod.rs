@@ -9,6 +9,7 @@ mod session;
 mod settings;
 mod setup;
 mod transcript;
+mod valid_settings;
 mod window;
 
 use std::path::{Path, PathBuf};
@@ -31,6 +32,10 @@ impl Host for ClaudeCode {
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
         launch::point_at_proxy(launch)
+    }
+
+    fn check_indirect_start(&self, environment: &Environment, url_variable: &str) -> Result<(), Error> {
+        if url_variable == setup::BASE_URL { setup::check_network_settings(environment) } else { Ok(()) }
     }
 
     fn login_check(&self, environment: &Environment, program: Option<&Path>) -> Option<Arc<dyn LoginCheck>> {

@@ -4,6 +4,7 @@
 //! fetches nor applies them, so a login that has any is never governed. Only Claude Code itself uses the login to ask:
 //! `claude doctor` fetches both, calls no model, runs no hook, and leaves the answers in two files.
 
+use std::collections::HashMap;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -15,15 +16,18 @@ use governor_core::text::Digest;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::settings::{state_file, user_folder};
+use super::settings::{layers, state_file, user_folder};
 use crate::environment::{Environment, Error};
-use crate::launch::LoginCheck;
+use crate::launch::{Credential, LoginCheck};
 use crate::settings;
 
 const SETTINGS_FILE: &str = "remote-settings.json";
 const LIMITS_FILE: &str = "policy-limits.json";
 /// What `claude doctor` prints for a login that no organisation can have rules for.
 const NOT_APPLICABLE: &str = "Managed settings (remote): not fetched";
+const COULD_NOT_ASK: &str =
+    "`claude doctor` could not say whether your organisation has rules for Claude Code";
+const LOGIN_VARIABLES: [&str; 3] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"];
 /// Claude Code alone asks again this often.
 const INTERVAL: Duration = Duration::from_secs(3_600);
 const TIMEOUT: Duration = Duration::from_secs(6);
@@ -35,6 +39,17 @@ pub(super) struct RulesCheck {
     variables: Environment,
     program: Option<PathBuf>,
     latest: Mutex<Option<Checked>>,
+    /// The other credentials that have been found to have no rules, each with the time of that check.
+    cleared: Mutex<HashMap<Digest, Instant>>,
+}
+
+/// Whether a login's organisation has rules.
+#[derive(Clone, Copy, PartialEq)]
+enum Rules {
+    Absent,
+    Present,
+    /// `claude doctor` could not be run, or got no answer.
+    Unknown,
 }
 
 /// A check that has been made.
@@ -43,7 +58,7 @@ struct Checked {
     account: Account,
     /// The hash of the latest request's credential. While that stays the same, so does the account.
     credential: Option<Digest>,
-    has_rules: bool,
+    rules: Rules,
 }
 
 /// The login, as far as the variables and the files show it.
@@ -59,7 +74,12 @@ enum Account {
 
 impl RulesCheck {
     pub(super) fn new(variables: &Environment, program: Option<&Path>) -> Self {
-        Self { variables: variables.clone(), program: program.map(Path::to_owned), latest: Mutex::default() }
+        Self {
+            variables: variables.clone(),
+            program: program.map(Path::to_owned),
+            latest: Mutex::default(),
+            cleared: Mutex::default(),
+        }
     }
 
     /// Fails if the rules that Claude Code has fetched earlier are not empty.
@@ -110,6 +130,7 @@ impl RulesCheck {
         let mut output = tempfile::tempfile()?;
         let mut child = Command::new(self.program.as_ref().ok_or(io::ErrorKind::NotFound)?)
             .arg("doctor")
+            .env_clear()
             .envs(&self.variables.variables)
             .env("DISABLE_AUTOUPDATER", "1")
             .stdin(Stdio::null())
@@ -128,12 +149,65 @@ impl RulesCheck {
     }
 
     /// If the fetch fails, the earlier answer holds, as it does for Claude Code alone.
+    fn ask(&self) -> Rules {
+        let report = self.fetch().unwrap_or_default();
+        if self.has_stored_rules() {
+            Rules::Present
+        } else if self.has_been_fetched() || report.contains(NOT_APPLICABLE) {
+            Rules::Absent
+        } else {
+            Rules::Unknown
+        }
+    }
+
     fn check(&self, account: Account) -> Checked {
-        let has_rules = account != Account::Personal && {
-            _ = self.fetch();
-            self.has_stored_rules()
-        };
-        Checked { at: Instant::now(), account, credential: None, has_rules }
+        let rules = if account == Account::Personal { Rules::Absent } else { self.ask() };
+        Checked { at: Instant::now(), account, credential: None, rules }
+    }
+
+    /// Whether a request's credential can belong to the login that these variables and files show. A script around
+    /// Claude Code can choose another.
+    fn is_own(&self, credential: &Credential<'_>) -> bool {
+        let state = settings::read(&state_file(&self.variables)).unwrap_or_default();
+        let logins =
+            settings::read(&user_folder(&self.variables).join(".credentials.json")).unwrap_or_default();
+        let token = &logins["claudeAiOauth"]["accessToken"];
+        let is_in_variable = LOGIN_VARIABLES
+            .iter()
+            .any(|name| self.variables.variable(name).as_deref() == Some(credential.secret));
+        let is_stored = *token == credential.secret || state["primaryApiKey"] == credential.secret;
+        let may_be_in_keychain = cfg!(target_os = "macos")
+            && state["oauthAccount"].is_object()
+            && (credential.is_bearer || self.account() != Account::Personal);
+        // Claude Code fetches no rules for a helper's key.
+        let mut layers = layers(&self.variables, &self.variables.folder, &[]).into_iter().flatten();
+        is_in_variable
+            || is_stored
+            || may_be_in_keychain
+            || layers.any(|it| it.settings["apiKeyHelper"].is_string())
+    }
+
+    fn rules_of_own_login(&self, credential: Digest) -> Rules {
+        let mut latest = self.latest.lock();
+        latest.take_if(|checked| {
+            let has_other_account =
+                checked.credential != Some(credential) && checked.account != self.account();
+            checked.at.elapsed() > INTERVAL || checked.rules == Rules::Unknown || has_other_account
+        });
+        let checked = latest.get_or_insert_with(|| self.check(self.account()));
+        checked.credential = Some(credential);
+        checked.rules
+    }
+
+    /// Asks with this credential alone, in an empty configuration folder.
+    fn rules_of_other_login(&self, credential: &Credential<'_>) -> Rules {
+        let Ok(folder) = tempfile::tempdir() else { return Rules::Unknown };
+        let mut variables = self.variables.clone();
+        variables.variables.retain(|name, _| LOGIN_VARIABLES.iter().all(|login| name != login));
+        let name = if credential.is_bearer { "CLAUDE_CODE_OAUTH_TOKEN" } else { "ANTHROPIC_API_KEY" };
+        variables.variables.insert(name.into(), credential.secret.into());
+        variables.variables.insert("CLAUDE_CONFIG_DIR".into(), folder.path().into());
+        Self::new(&variables, self.program.as_deref()).ask()
     }
 }
 
@@ -149,35 +223,45 @@ impl LoginCheck for RulesCheck {
             thread::spawn(move || _ = self.latest.lock().get_or_insert_with(|| self.check(account)));
             return Ok(());
         }
-        let report = self.fetch().unwrap_or_default();
+        let checked = self.check(account);
         self.check_stored_rules()?;
-        if !self.has_been_fetched() && !report.contains(NOT_APPLICABLE) {
-            return Err(Error(
-                "`claude doctor` could not say whether your organisation has rules for Claude Code".into(),
-            ));
+        if checked.rules == Rules::Unknown {
+            return Err(Error(COULD_NOT_ASK.into()));
         }
-        *self.latest.lock() =
-            Some(Checked { at: Instant::now(), account, credential: None, has_rules: false });
+        *self.latest.lock() = Some(checked);
         Ok(())
     }
 
-    fn before_request(&self, credential: &[u8]) -> Result<(), Error> {
-        let credential = Some(Digest::of(credential));
-        let mut latest = self.latest.lock();
-        latest.take_if(|checked| {
-            checked.at.elapsed() > INTERVAL
-                || (checked.credential != credential && checked.account != self.account())
-        });
-        let checked = latest.get_or_insert_with(|| self.check(self.account()));
-        checked.credential = credential;
-        if checked.has_rules {
-            return Err(Error(
+    fn before_request(&self, credential: &Credential<'_>) -> Result<(), Error> {
+        let hash = Digest::of(credential.secret);
+        let was_own = self.latest.lock().as_ref().is_some_and(|checked| checked.credential == Some(hash));
+        let is_own = was_own || self.is_own(credential);
+        let mut cleared = self.cleared.lock();
+        let rules = match cleared.get(&hash) {
+            _ if is_own => self.rules_of_own_login(hash),
+            Some(at) if at.elapsed() < INTERVAL => return Ok(()),
+            _ => self.rules_of_other_login(credential),
+        };
+        match rules {
+            Rules::Absent => {
+                cleared.insert(hash, Instant::now());
+                Ok(())
+            }
+            Rules::Present if is_own => Err(Error(
                 "your organisation now has rules for Claude Code, which it does not load behind a proxy. \
-                 Start `claude` again, and it will run with those rules and without the governor."
+                 Start `claude` again by itself, and it will run with those rules and without the governor."
                     .into(),
-            ));
+            )),
+            Rules::Present => Err(Error(
+                "this login's organisation has rules for Claude Code, which it does not load behind a proxy. \
+                 Start it without `governor run`, and without the governor's wrapper."
+                    .into(),
+            )),
+            Rules::Unknown => Err(Error(format!(
+                "{COULD_NOT_ASK}. Put `claude` on the PATH and try again. If you know that it has none, give \
+                 `governor run` the flag `--upstream anthropic=https://api.anthropic.com`."
+            ))),
         }
-        Ok(())
     }
 }
 

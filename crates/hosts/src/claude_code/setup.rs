@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use governor_http::ClientCertificate;
+use governor_http::{ClientCertificate, Url};
 use serde_json::Value;
 
 use super::settings::{Layer, MANAGED_FOLDER, Source, files, layers, state_file, user_folder};
+use super::valid_settings;
 use crate::environment::{Environment, Error};
 use crate::launch::network::is_network_variable;
 use crate::launch::{Destination, Upstream, options, untested};
@@ -67,7 +68,7 @@ pub(super) struct Setup {
     pub layers: Vec<Layer>,
     /// The variables that it runs with. Those in its settings outrank the real environment.
     pub variables: Environment,
-    /// The same without the project's. It asks for its organisation's rules before it reads those.
+    /// The variables without those in the project's settings. It asks for its organisation's rules with these.
     pub variables_at_start: Environment,
 }
 
@@ -95,6 +96,8 @@ impl Setup {
 
         check_variables(&variables)?;
         check_stored_logins(&variables)?;
+        check_device_policies()?;
+        check_files_with_addresses(environment, arguments)?;
         check_other_project_files(environment)?;
         for layer in &layers {
             check_layer(layer, is_trusted)?;
@@ -104,7 +107,7 @@ impl Setup {
 
     /// Where its requests go.
     pub(super) fn destination(&self) -> Result<Destination, Error> {
-        let url = gateway(&self.variables).unwrap_or(Upstream::ANTHROPIC.to_owned());
+        let url = self.variables.variable(BASE_URL).unwrap_or(Upstream::ANTHROPIC.to_owned());
         let mut destination = Destination::find(&url, &self.variables, &["NODE_EXTRA_CA_CERTS"])?;
         let file = |name| self.variables.variable(name).map(|file| self.variables.folder.join(file));
         destination.network.client_certificate =
@@ -124,7 +127,39 @@ impl Setup {
 
 /// The base URL of the user's own gateway, if they have one.
 pub(super) fn gateway(variables: &Environment) -> Option<String> {
-    variables.variable(BASE_URL).filter(|url| url.trim().trim_end_matches('/') != Upstream::ANTHROPIC)
+    let is_anthropic = |url: &str| {
+        Url::parse(url.trim())
+            .is_ok_and(|url| url.host_str() == Some("api.anthropic.com") && url.port().is_none())
+    };
+    variables.variable(BASE_URL).filter(|url| !is_anthropic(url))
+}
+
+/// Fails if Claude Code's settings give a network variable that the real environment lacks.
+pub(super) fn check_network_settings(environment: &Environment) -> Result<(), Error> {
+    for layer in layers(environment, &environment.folder, &[]).into_iter().flatten() {
+        for (name, value) in layer.variables() {
+            if is_network_variable(&name) && environment.variable(&name) != Some(value) {
+                return Err(Error(format!(
+                    "Claude Code's settings give {name}, so export that first, or name the host with --host"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A file that says where requests go must be one that Claude Code uses, both in this run and in `claude doctor`.
+fn check_files_with_addresses(environment: &Environment, arguments: &[OsString]) -> Result<(), Error> {
+    for file in files(environment, &environment.folder) {
+        let layer = Layer { source: Source::User, settings: settings::read(&file)? };
+        if let Some((name, _)) = layer.variables().find(|(name, _)| is_routing_variable(name)) {
+            valid_settings::check(&file)?;
+            if options::find(arguments, &["--setting-sources"]).is_some() {
+                return Err(untested(format_args!("--setting-sources beside {name} in {}", file.display())));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn is_connection_variable(name: &str) -> bool {
@@ -159,6 +194,10 @@ fn check_stored_logins(variables: &Environment) -> Result<(), Error> {
     if kinds.any(|kind| kind.to_ascii_lowercase().contains("gateway")) {
         return Err(untested("a sign-in to a gateway"));
     }
+    Ok(())
+}
+
+fn check_device_policies() -> Result<(), Error> {
     let device_policy = Path::new("/Library/Managed Preferences/com.anthropic.claudecode.plist");
     for file in [&Path::new(MANAGED_FOLDER).join("managed-mcp.json"), device_policy] {
         if file.exists() {

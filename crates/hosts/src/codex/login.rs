@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::configuration::user_folder;
 use crate::environment::{Environment, Error};
-use crate::launch::{LoginCheck, untested};
+use crate::launch::{Credential, LoginCheck, untested};
 use crate::settings;
 
 const PERSONAL_PLANS: [&str; 5] = ["free", "go", "plus", "pro", "prolite"];
@@ -46,7 +46,7 @@ impl StoredLogin {
 }
 
 impl LoginCheck for StoredLogin {
-    fn before_request(&self, _credential: &[u8]) -> Result<(), Error> {
+    fn before_request(&self, _credential: &Credential<'_>) -> Result<(), Error> {
         self.check().map_err(|reason| {
             Error(format!("{reason}. Start `codex` again, and it will run without the governor."))
         })

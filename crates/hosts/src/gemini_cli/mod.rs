@@ -29,6 +29,10 @@ impl Host for GeminiCli {
     }
 
     /// Its requests name no session. It routes, checks and summarises without tools.
+    fn check_indirect_start(&self, environment: &Environment, url_variable: &str) -> Result<(), Error> {
+        if url_variable == setup::BASE_URL { setup::check_own_env_files(environment) } else { Ok(()) }
+    }
+
     fn identify(&self, request: &IncomingRequest<'_>) -> Option<Caller> {
         request
             .is_from("GeminiCLI")

@@ -9,6 +9,7 @@ use crate::{Profile, Wrapping};
 pub(super) const PROFILE: Profile = Profile {
     name: "gemini-cli",
     program: "gemini",
+    shell_variable: Some("GEMINI_CLI"),
     way_to_govern: "`governor run -- gemini`",
     instruction_file: "GEMINI.md",
     compacts_at: |_, window| window / 2,

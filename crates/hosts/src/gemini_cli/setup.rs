@@ -111,7 +111,7 @@ impl Setup {
     fn connection(&self) -> impl PartialEq {
         let names = self.variables.names().filter(|name| is_connection_variable(name));
         let variables: Vec<_> = names.map(|name| (name, self.variables.variable(name))).collect();
-        (variables, self.chosen_login(), self.get("/tools/sandbox"))
+        (variables, self.chosen_login().or(self.has_key.then_some(KEY_LOGIN)), self.get("/tools/sandbox"))
     }
 
     fn check_login(&self) -> Result<(), Error> {
@@ -170,6 +170,20 @@ impl Setup {
         let deciding = covering.max_by_key(|(path, level)| (path.len(), *level == "DO_NOT_TRUST"));
         Ok(deciding.is_some_and(|(_, level)| level == "TRUST_FOLDER" || level == "TRUST_PARENT"))
     }
+}
+
+/// Fails if one of Gemini CLI's own `.env` files gives a variable that the governor's base URL would hide or evade.
+pub(super) fn check_own_env_files(environment: &Environment) -> Result<(), Error> {
+    let home = real_home(environment);
+    let is_hidden = |name: &str| is_connection_variable(name) && environment.variable(name).is_none();
+    for file in
+        environment.folder.ancestors().chain([home.as_path()]).map(|folder| folder.join(".gemini/.env"))
+    {
+        if let Some(name) = env_file::read(&file, is_hidden)?.keys().next() {
+            return Err(Error(format!("{} gives {name}, so export that first", file.display())));
+        }
+    }
+    Ok(())
 }
 
 fn is_connection_variable(name: &str) -> bool {

@@ -13,14 +13,24 @@ pub(crate) fn read(file: &Path, wanted: impl Fn(&str) -> bool) -> Result<BTreeMa
     // A virtual environment of Python's often has this name.
     let text = if file.is_dir() { None } else { read_if_present(file)? }.unwrap_or_default();
     let mut variables = BTreeMap::new();
+    // The quote that an earlier line has opened, in a value of several lines.
+    let mut open_quote = None;
     for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
         let assignment = line.trim().trim_start_matches("export ");
         let name = assignment.split(['=', ':']).next().unwrap_or_default().trim();
+        let is_inside_value = open_quote.is_some();
+        open_quote = match open_quote {
+            Some(quote) if line.contains(quote) => None,
+            Some(quote) => Some(quote),
+            None => unclosed_quote(assignment),
+        };
         if !wanted(name) {
             continue;
         }
         match dotenvy::from_read_iter(line.as_bytes()).next() {
-            Some(Ok((name, value))) if !line.contains(['$', '`']) => variables.insert(name, value),
+            Some(Ok((name, value))) if !is_inside_value && !line.contains(['$', '`']) => {
+                variables.insert(name, value)
+            }
             _ => {
                 return Err(Error::in_file(
                     file,
@@ -30,4 +40,11 @@ pub(crate) fn read(file: &Path, wanted: impl Fn(&str) -> bool) -> Result<BTreeMa
         };
     }
     Ok(variables)
+}
+
+fn unclosed_quote(assignment: &str) -> Option<char> {
+    let mut value =
+        assignment.split_once('=').filter(|_| !assignment.starts_with('#'))?.1.trim_start().chars();
+    let quote = value.next().filter(|first| ['"', '\'', '`'].contains(first))?;
+    (!value.as_str().contains(quote)).then_some(quote)
 }

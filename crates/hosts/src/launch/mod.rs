@@ -30,10 +30,18 @@ pub trait LoginCheck: Send + Sync {
     }
 
     /// Runs before a request with this credential is sent. After an error, the request is refused.
-    fn before_request(&self, credential: &[u8]) -> Result<(), Error>;
+    fn before_request(&self, credential: &Credential<'_>) -> Result<(), Error>;
 }
 
-/// One run of a host, which its host fills in.
+/// The key or the token in a request.
+pub struct Credential<'a> {
+    /// Its text.
+    pub secret: &'a str,
+    /// It came as a bearer token, and not as an API key.
+    pub is_bearer: bool,
+}
+
+/// How one run of a host is started. [`Host::launch`] fills it in.
 pub struct Launch<'a> {
     /// Where it runs.
     pub environment: &'a Environment,

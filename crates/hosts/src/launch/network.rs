@@ -32,7 +32,7 @@ impl Destination {
             parsed.ok_or_else(|| Error("its base URL does not begin with https:// or http://".into()))?;
         let mut network = Network { route: Route::Direct, ..Network::default() };
         if !is_plain_loopback(&parsed) {
-            refuse_other_tls_settings(variables)?;
+            check_tls_settings(variables)?;
             network.route = route(&parsed, variables)?;
             let files = authority_variables.iter().chain(&["SSL_CERT_FILE"]);
             let files = files.filter_map(|name| variables.variable(name));
@@ -42,7 +42,7 @@ impl Destination {
     }
 }
 
-fn refuse_other_tls_settings(variables: &Environment) -> Result<(), Error> {
+fn check_tls_settings(variables: &Environment) -> Result<(), Error> {
     if variables.variable("NODE_TLS_REJECT_UNAUTHORIZED").is_some_and(|value| value == "0") {
         return Err(Error(
             "NODE_TLS_REJECT_UNAUTHORIZED is 0, and the governor always checks certificates".into(),

@@ -30,9 +30,9 @@ pub enum Paths {
     /// As it is. The user has given the client this base URL, so the two fit.
     Exact,
     /// A `/v1` that both have stands only once.
-    VersionOnce,
+    DropRepeatedV1,
     /// Likewise, and a `/v1` that neither has is added.
-    VersionAlways,
+    EnsureV1,
 }
 
 impl Upstream {
@@ -46,7 +46,7 @@ impl Upstream {
     pub fn new(name: impl Into<String>, url: impl Into<String>) -> Self {
         let name = name.into();
         // The Vercel AI SDK expects the version in Anthropic's base URL, and Anthropic's own SDKs do not.
-        let paths = if name == "anthropic" { Paths::VersionAlways } else { Paths::VersionOnce };
+        let paths = if name == "anthropic" { Paths::EnsureV1 } else { Paths::DropRepeatedV1 };
         let destination = Destination { url: url.into(), network: Network::from_environment() };
         Self { name, destination, for_login: None, paths }
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::database;
 use crate::environment::{Environment, Error, entries};
 use crate::launch::{options, untested};
 use crate::settings;
@@ -43,7 +44,8 @@ impl Configuration {
     pub(super) fn read(environment: &Environment, arguments: &[OsString]) -> Result<Self, Error> {
         let environment = &Environment { folder: project(environment, arguments)?, ..environment.clone() };
         let logins = settings::read(&data_folder(environment).join("auth.json"))?;
-        refuse_other_sources(environment, &logins)?;
+        check_other_sources(environment, &logins)?;
+        check_project(environment, arguments)?;
         let inline = settings::parse_lenient(&environment.variable(INLINE_CONFIG).unwrap_or_default());
         let inline = inline.map_err(|problem| Error(format!("{INLINE_CONFIG}: {problem}")))?;
 
@@ -66,16 +68,17 @@ impl Configuration {
 fn project(environment: &Environment, arguments: &[OsString]) -> Result<PathBuf, Error> {
     let has_command = |command: &str| arguments.iter().any(|argument| argument == command);
     if has_command("run") {
-        let folder =
-            options::values(arguments, &["--dir"]).pop().map(|folder| environment.folder.join(folder));
-        return Ok(folder
-            .and_then(|folder| folder.canonicalize().ok())
-            .unwrap_or(environment.folder.clone()));
+        // This command trusts the variable, which a program that starts it in another folder may not have changed.
+        let start = environment.path_from("PWD").unwrap_or(environment.folder.clone());
+        let folder = start.join(options::values(arguments, &["--dir"]).pop().unwrap_or_default());
+        return Ok(folder.canonicalize().unwrap_or(environment.folder.clone()));
     }
     // These serve any folder, each with providers of its own.
     if let Some(command) = ["acp", "serve", "web"].into_iter().find(|command| has_command(command)) {
         return Err(untested(format_args!("`opencode {command}`")));
     }
+    let mut arguments = arguments.to_vec();
+    options::remove(&mut arguments, &["--agent", "--model", "-m", "--prompt", "--session", "-s"]);
     let as_folder =
         |argument: &OsString| environment.folder.join(argument).canonicalize().ok().filter(|it| it.is_dir());
     match arguments.iter().enumerate().find_map(|(position, argument)| Some((position, as_folder(argument)?)))
@@ -87,7 +90,22 @@ fn project(environment: &Environment, arguments: &[OsString]) -> Result<PathBuf,
     }
 }
 
-fn refuse_other_sources(environment: &Environment, logins: &Value) -> Result<(), Error> {
+/// Fails if OpenCode may take its configuration from other folders than those of this project.
+fn check_project(environment: &Environment, arguments: &[OsString]) -> Result<(), Error> {
+    for id in options::values(arguments, &["--session", "-s"]) {
+        let folder = database::folder_of_session(environment, &id)?;
+        if let Some(folder) = folder.filter(|folder| Path::new(folder) != environment.folder) {
+            return Err(Error(format!("that session belongs to {folder}, so start it there")));
+        }
+    }
+    let git = environment.project_folders().last().map(|root| root.join(".git"));
+    match git.filter(|git| git.is_dir() && !git.join("HEAD").exists()) {
+        Some(git) => Err(Error(format!("{} is no valid repository", git.display()))),
+        None => Ok(()),
+    }
+}
+
+fn check_other_sources(environment: &Environment, logins: &Value) -> Result<(), Error> {
     if let Some(name) = OTHER_SOURCES.into_iter().find(|name| environment.is_on(name)) {
         return Err(untested(name));
     }
@@ -97,7 +115,9 @@ fn refuse_other_sources(environment: &Environment, logins: &Value) -> Result<(),
     {
         return Err(untested(path.display()));
     }
-    if settings::holds(logins, &["*", "type"], &|kind| kind == "wellknown") {
+    if settings::holds(logins, &["*", "type"], &|kind| kind == "wellknown")
+        || database::has_organisation(environment)?
+    {
         return Err(untested("a configuration that OpenCode fetches from your organisation"));
     }
     Ok(())

@@ -78,7 +78,10 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
         }
     }
     if launch.upstreams.is_empty() {
-        return Err(problems.pop().unwrap_or_else(|| untested("any provider that OpenCode has here")));
+        return Err(problems
+            .into_iter()
+            .next()
+            .unwrap_or_else(|| untested("any provider that OpenCode has here")));
     }
     if let Some((program, arguments)) = launch.take_recall_server() {
         let command = [vec![program], arguments].concat();
@@ -86,8 +89,8 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     }
     launch.set(INLINE_CONFIG, inline.to_string());
     launch.exempt_loopback(environment);
-    let providers = configuration.merged["provider"].clone();
-    launch.compacts_at = Some(Arc::new(move |model, window| compaction_point(&providers, model, window)));
+    let merged = configuration.merged;
+    launch.compacts_at = Some(Arc::new(move |model, window| compaction_point(&merged, model, window)));
     launch.restore_in_shell("BASH_ENV", "OPENCODE", environment)
 }
 
@@ -156,15 +159,17 @@ fn base_url(id: &str, configuration: &Configuration, environment: &Environment) 
             "a plugin may choose the address of `{id}`, unless you set its `options.baseURL`"
         )));
     }
-    match (provider["api"].as_str(), built_in) {
-        (Some(url), _) => expand_variables(url, environment),
-        (None, Some(BuiltIn { url_variable, usual_url, .. })) if provider["npm"].is_null() => {
+    match built_in {
+        // OpenCode uses `api` for some of a provider's models, and its catalogue's address for the others.
+        Some(BuiltIn { url_variable, usual_url, .. })
+            if provider["npm"].is_null() && provider["api"].is_null() =>
+        {
             let own = url_variable.and_then(|name| environment.variable(name));
             // Its SDK adds the version to Anthropic's own address, and to no other.
             let own = own.filter(|url| usual_url.strip_suffix("/v1") != Some(url.trim_end_matches('/')));
             Ok(own.unwrap_or_else(|| (*usual_url).to_owned()))
         }
-        (None, _) => Err(untested(format_args!("OpenCode's provider `{id}` without a base URL"))),
+        _ => Err(untested(format_args!("OpenCode's provider `{id}` without `options.baseURL`"))),
     }
 }
 
@@ -182,13 +187,21 @@ fn expand_variables(text: &str, environment: &Environment) -> Result<String, Err
     Ok(expanded)
 }
 
-/// Where OpenCode compacts, by the limits that the configured `providers` give a model, or else by its `window`.
-fn compaction_point(providers: &Value, model: &str, window: Option<Tokens>) -> Option<Tokens> {
+/// Where OpenCode compacts, by the limits that its `configuration` gives a model, or else by the model's `window`.
+fn compaction_point(configuration: &Value, model: &str, window: Option<Tokens>) -> Option<Tokens> {
+    /// Below a limit on the input, it keeps up to this much free.
+    const INPUT_RESERVE: u64 = 20_000;
+    let providers = &configuration["provider"];
     let limits =
         providers.as_object().into_iter().flatten().map(|(_, provider)| &provider["models"][model]["limit"]);
     let usable = limits.filter_map(|limit| {
         let reply_room = limit["output"].as_u64().unwrap_or(REPLY_ROOM).min(REPLY_ROOM);
-        limit["context"].as_u64()?.checked_sub(reply_room)
+        let reserve =
+            configuration["compaction"]["reserved"].as_u64().unwrap_or(reply_room.min(INPUT_RESERVE));
+        match limit["input"].as_u64() {
+            Some(input) => input.checked_sub(reserve),
+            None => limit["context"].as_u64()?.checked_sub(reply_room),
+        }
     });
     usable.min().map(Tokens).or_else(|| Some(PROFILE.compaction_point(model, Some(window?))))
 }

@@ -1,6 +1,7 @@
 //! OpenCode: its launch behind the proxy, and its headers.
 
 mod configuration;
+mod database;
 mod launch;
 mod profile;
 mod transcript;

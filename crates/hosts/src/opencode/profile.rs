@@ -9,6 +9,7 @@ use crate::{Profile, Wrapping};
 pub(super) const PROFILE: Profile = Profile {
     name: "opencode",
     program: "opencode",
+    shell_variable: Some("OPENCODE"),
     way_to_govern: "`governor run -- opencode`",
     compacts_at: |_, window| window.saturating_sub(super::launch::REPLY_ROOM).max(window / 2),
     wrapping: Wrapping {

@@ -77,8 +77,8 @@ fn join(base: &str, rest: &str, paths: Paths) -> String {
     let lacks_version =
         !has_version && ["/messages", "/models", "/files"].iter().any(|start| rest.starts_with(start));
     match (paths, rest.strip_prefix("/v1/")) {
-        (Paths::VersionOnce | Paths::VersionAlways, Some(rest)) if has_version => format!("{base}/{rest}"),
-        (Paths::VersionAlways, None) if lacks_version => format!("{base}/v1{rest}"),
+        (Paths::DropRepeatedV1 | Paths::EnsureV1, Some(rest)) if has_version => format!("{base}/{rest}"),
+        (Paths::EnsureV1, None) if lacks_version => format!("{base}/v1{rest}"),
         _ => format!("{base}{rest}"),
     }
 }
@@ -138,10 +138,10 @@ mod tests {
 
     #[test]
     fn only_anthropics_upstream_gains_a_version_and_a_users_own_base_url_is_never_changed() {
-        assert_eq!(join("", "/messages", Paths::VersionAlways), "/v1/messages");
-        assert_eq!(join("", "/v1/messages", Paths::VersionAlways), "/v1/messages");
-        assert_eq!(join("", "/api/hello", Paths::VersionAlways), "/api/hello");
-        assert_eq!(join("/team", "/messages", Paths::VersionOnce), "/team/messages");
+        assert_eq!(join("", "/messages", Paths::EnsureV1), "/v1/messages");
+        assert_eq!(join("", "/v1/messages", Paths::EnsureV1), "/v1/messages");
+        assert_eq!(join("", "/api/hello", Paths::EnsureV1), "/api/hello");
+        assert_eq!(join("/team", "/messages", Paths::DropRepeatedV1), "/team/messages");
         assert_eq!(join("/v1", "/v1/messages", Paths::Exact), "/v1/v1/messages");
     }
 }

@@ -22,7 +22,7 @@ pub(super) fn checks(app: &App, environment: &Environment) -> Outcome<Vec<Check>
         launch.recall_server = Some(recall_server(app, &app.journal_path()?)?);
         let found = match host.launch(&mut launch) {
             Ok(()) => describe(host, &launch),
-            Err(reason) => format!("`run` would start it alone, and it loses nothing: {reason}."),
+            Err(reason) => format!("`run` would start it alone, because {reason}. It then works as usual."),
         };
         checks.push(Check::fine(host.name(), found));
     }

@@ -179,9 +179,10 @@ fn installations(app: &App, environment: &Environment, host: hosts::Host) -> Vec
     };
     let mut checks: Vec<_> = sites.into_iter().filter_map(check).collect();
     match &checks[..] {
-        [] => {
-            checks.push(Check::fine(host, format_args!("not installed; `governor install {host}` does it")))
-        }
+        [] => checks.push(Check::fine(
+            host,
+            format_args!("the governor is not installed in it; `governor install {host}` does that"),
+        )),
         [first, second] if first.ok && second.ok => checks.push(Check::fault(
             host,
             "installed both for you and for this project",

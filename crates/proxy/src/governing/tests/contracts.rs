@@ -50,7 +50,10 @@ fn a_compaction_that_is_rate_limited_walks_the_fallback_models() {
 }
 
 fn in_project(policy: &str) -> (Agent, tempfile::TempDir) {
-    in_project_with(&format!("projectInstructions = true\n{policy}"))
+    in_project_with(&format!(
+        "[default]\nprojectInstructions = true\n{}",
+        policy.trim_start_matches("[default]")
+    ))
 }
 
 fn in_project_with(policy: &str) -> (Agent, tempfile::TempDir) {
