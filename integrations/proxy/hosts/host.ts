@@ -177,10 +177,13 @@ export function testHost(host: Host): void {
     for (const flags of [[], ["--drop"]]) {
       const run = await Run.start(t, host, "");
       await run.prompt("The gate code is plumbus.");
-      if (flags.length === 0) await run.box.governor("import");
+      const readTranscripts = async () => {
+        await run.box.run(GOVERNOR, ["audit"]);
+        await run.box.run(GOVERNOR, ["search", "plumbus"]);
+      };
+      if (flags.length === 0) await readTranscripts();
       await run.box.governor("forget", "last", ...flags);
-      await run.box.run(GOVERNOR, ["audit"]);
-      await run.box.run(GOVERNOR, ["import"]);
+      await readTranscripts();
       assert.doesNotMatch((await run.box.run(GOVERNOR, ["search", "plumbus"])).stdout, /gate code/);
     }
   });
