@@ -96,6 +96,8 @@ pub struct ApiFacts {
     pub(crate) places_system_messages_strictly: bool,
     /// The user's text may follow a tool's result in the same message.
     pub(crate) allows_text_after_results: bool,
+    /// Some of its servers take no user message straight after a tool's result, whatever else they allow.
+    pub(crate) needs_reply_after_results: bool,
     /// The member that holds the parts of a message.
     pub(crate) content: &'static str,
     /// The `type` of a part with the user's text. An API that has none takes no plain string for its parts either.
@@ -114,6 +116,7 @@ impl ApiFacts {
         effort_path: &[],
         places_system_messages_strictly: false,
         allows_text_after_results: false,
+        needs_reply_after_results: false,
         content: "content",
         text_type: Some("text"),
         assistant: "assistant",

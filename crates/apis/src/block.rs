@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use governor_core::canonical_json;
-use governor_core::input::Role;
+use governor_core::input::{HostedCall, Role};
 use governor_core::text::Digest;
 use serde_json::Value;
 
+use crate::hosted::{self, Hosted};
 use crate::images;
 use crate::json::{Json, Span, Splice, Unreadable, parse_value, quoted, span_of};
 
@@ -25,6 +26,16 @@ pub struct Element {
     pub(crate) cache_marks: Vec<(Span, u32)>,
     /// It is an encrypted summary of a compacted history.
     pub(crate) is_summary: bool,
+    /// For a reply, its members and those of its text that are read nowhere else.
+    pub(crate) extras: Vec<HostedCall>,
+    /// It is of a kind that is not known, or that has an effect only while it is there.
+    pub(crate) must_stay: bool,
+    /// It needs its id, and the provider takes an id only together with the reasoning of its reply.
+    pub(crate) needs_reasoning: bool,
+    /// It changes a setting. Two of these must not follow each other.
+    pub(crate) is_setting: bool,
+    /// The ids and addresses by which it can be paired with another element.
+    pub(crate) references: Vec<String>,
 }
 
 /// One thing that the model reads.
@@ -50,6 +61,7 @@ pub(crate) enum Content {
     Reasoning(String),
     Call(Call),
     Result(ToolOutput),
+    Hosted(Box<Hosted>),
     /// An image, or a block of a type that this version does not know. It is never rewritten.
     Opaque(String),
 }
@@ -122,9 +134,20 @@ impl Element {
         let Some(content) = content else { return Ok(()) };
         for part in content.elements()? {
             let span = content.is_list().then(|| span_of(part.0, whole));
-            match text_of(part)? {
-                Some(text) => self.push_text(span, text.parse()?),
-                None => self.push(span, read_other(part)?),
+            let Some(text) = text_of(part)? else {
+                let content = read_other(part)?;
+                if matches!(content, Content::Hosted(_) | Content::Opaque(_)) {
+                    self.references.extend(hosted::references(&part.object()?));
+                }
+                self.push(span, content);
+                continue;
+            };
+            self.push_text(span, text.parse()?);
+            if self.role == Role::Assistant && !part.is_string() {
+                let known = ["text", "cache_control", "prompt_cache_breakpoint", "logprobs", "id"];
+                let members = part.object()?;
+                self.extras.extend(hosted::extras(&members, &known)?);
+                self.references.extend(hosted::references(&members));
             }
         }
         Ok(())
@@ -195,6 +218,10 @@ impl Content {
         })
     }
 
+    pub(crate) fn is_call_by_program(&self) -> bool {
+        matches!(self, Self::Call(call) if call.by_program)
+    }
+
     /// What the model reads, for comparing two requests and for showing how they differ.
     pub(crate) fn text(&self) -> Cow<'_, str> {
         match self {
@@ -203,6 +230,7 @@ impl Content {
             | Self::Reasoning(text)
             | Self::Opaque(text) => text.into(),
             Self::Result(output) => (&output.text).into(),
+            Self::Hosted(hosted) => (&hosted.json).into(),
             Self::Call(Call { tool, input, .. }) => {
                 format!("{tool} {}", canonical_json(input.clone())).into()
             }

@@ -1,6 +1,6 @@
 //! The marks with which a request to Anthropic's API asks for its prompt to be cached.
 
-use crate::json::{Json, Span, span_of, with_member};
+use crate::json::{Json, Span, span_of, splice, with_member};
 
 const MEMBER: &str = "cache_control";
 const SHORT_SECONDS: u32 = 300;
@@ -33,18 +33,27 @@ pub(crate) fn lengthened(mark: &str) -> Option<String> {
     with_member(mark, &["ttl"], r#""1h""#)
 }
 
-/// `body`, which has these `settings`, with a top-level mark. That makes the provider cache all of the prompt.
-pub(crate) fn with_top_level_mark(
-    mut body: String,
-    settings: &[(String, String)],
-    seconds: u32,
-) -> Option<String> {
+/// `body`, with its top-level mark asking for the long lifetime.
+pub(crate) fn with_longer_top_level_mark(body: &str) -> Option<String> {
+    with_member(body, &[MEMBER, "ttl"], r#""1h""#)
+}
+
+/// A block, a tool or a plain text with a mark. A plain text becomes a list with one block.
+///
+/// A mark at the top level of the request would need no such change, but Bedrock and some gateways reject one.
+pub(crate) fn marked(part: Json<'_>, seconds: u32) -> Option<String> {
     let lifetime = if seconds > SHORT_SECONDS { r#","ttl":"1h""# } else { "" };
     let mark = format!(r#"{{"type":"ephemeral"{lifetime}}}"#);
-    if settings.iter().any(|(name, _)| name == MEMBER) {
-        return with_member(&body, &[MEMBER], &mark);
+    if part.is_string() {
+        return (part.0 != r#""""#)
+            .then(|| format!(r#"[{{"type":"text","text":{},"{MEMBER}":{mark}}}]"#, part.0));
     }
-    // A new member needs no reading of the body, which can have megabytes.
-    body.insert_str(body.rfind('}')?, &format!(r#","{MEMBER}":{mark}"#));
-    Some(body)
+    let is_reasoning = part.object().ok()?.string("type").is_some_and(|kind| kind.ends_with("thinking"));
+    if is_reasoning { None } else { with_member(part.0, &[MEMBER], &mark) }
+}
+
+/// A message with a mark on its last block.
+pub(crate) fn marked_message(message: &str, seconds: u32) -> Option<String> {
+    let last = Json(message).object().ok()?.elements("content").ok()?.pop()?;
+    Some(splice(message, vec![(span_of(last.0, message), Some(marked(last, seconds)?))]).into_owned())
 }

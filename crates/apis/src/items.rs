@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use governor_core::input::{self, Message, Role, ToolResult};
+use governor_core::input::{self, HostedCall, Message, Role, ToolResult};
 use governor_core::text::Digest;
 use governor_core::{Input, ItemId};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
 
 use crate::api::Section;
 use crate::block::{Block, Call, Content, Element, ToolDefinition};
+use crate::hosted::Hosted;
 use crate::images;
 use crate::json::{Json, Span};
 
@@ -57,6 +58,8 @@ pub struct Item {
     pub(crate) places: Vec<Place>,
     /// For a reply, its calls with their names. For a result, the one that it answers, if the request has it.
     pub(crate) calls: Vec<(ItemId, Place)>,
+    /// The earlier items that it leaves or stays with.
+    paired_with: Vec<ItemId>,
 }
 
 impl Item {
@@ -88,11 +91,47 @@ pub(crate) fn assemble(elements: &[Placed], stored_history: Option<&str>) -> Vec
         open_calls: Vec::new(),
         has_begun: false,
     };
-    group(elements).into_iter().map(|(kind, places)| namer.item(kind, places)).collect()
+    let mut items: Vec<_> =
+        group(elements).into_iter().map(|(kind, places)| namer.item(kind, places)).collect();
+    if elements.iter().any(|placed| placed.element.must_stay || !placed.element.references.is_empty()) {
+        pair(elements, &mut items);
+    }
+    items
+}
+
+/// Pairs each item with the earlier one that it refers to. An element of an unknown kind may also belong to the reply
+/// that it follows.
+fn pair(elements: &[Placed], items: &mut [Item]) {
+    let mut first_mention = HashMap::<String, ItemId>::default();
+    let mut reply_before = None;
+    for item in items {
+        for reference in
+            elements_of(elements, item).flat_map(|element| &element.references).collect::<Vec<_>>()
+        {
+            let first = first_mention.entry(reference.clone()).or_insert_with(|| item.id.clone());
+            if *first != item.id && !item.paired_with.contains(first) {
+                item.paired_with.push(first.clone());
+            }
+        }
+        if item.kind == ItemKind::System && elements[item.first().element].element.must_stay {
+            item.paired_with.extend(reply_before.take());
+        }
+        if item.kind == ItemKind::Reply {
+            first_mention.extend(item.calls.iter().map(|(call, _)| (call.to_string(), item.id.clone())));
+        }
+        reply_before = (item.kind == ItemKind::Reply).then(|| item.id.clone());
+    }
+}
+
+/// The elements that an item has blocks in.
+pub(crate) fn elements_of<'a>(elements: &'a [Placed], item: &Item) -> impl Iterator<Item = &'a Element> {
+    let runs = item.places.chunk_by(|one, next| one.element == next.element);
+    runs.map(|places| &*elements[places[0].element].element)
 }
 
 fn group(elements: &[Placed]) -> Vec<(ItemKind, Vec<Place>)> {
     let mut groups: Vec<(ItemKind, Vec<Place>)> = Vec::new();
+    let mut follows_reasoning = false;
     for (index, Placed { element, .. }) in elements.iter().enumerate() {
         for (block, Block { content, is_summary, .. }) in element.blocks.iter().enumerate() {
             let kind = match (content, element.role) {
@@ -102,9 +141,13 @@ fn group(elements: &[Placed]) -> Vec<(ItemKind, Vec<Place>)> {
                 (Content::Text { role: Role::System, .. }, _) => ItemKind::System,
                 _ if *is_summary || element.is_summary => ItemKind::Summary,
                 (_, Role::User) => ItemKind::Prompt,
+                // The provider pairs reasoning with whatever follows it, so that is a part of the reply.
+                _ if element.must_stay && follows_reasoning => ItemKind::Reply,
+                _ if element.must_stay => ItemKind::System,
                 // It is a setting or the like, which always stays and has no text.
                 _ => continue,
             };
+            follows_reasoning = matches!(content, Content::Reasoning(_));
             let place = Place { element: index, block };
             match groups.last_mut() {
                 Some((ItemKind::Reply, places)) if kind == ItemKind::Reply => places.push(place),
@@ -161,7 +204,7 @@ impl Namer<'_> {
                 id
             }
         };
-        Item { id, kind, digest: *digest, places, calls }
+        Item { id, kind, digest: *digest, places, calls, paired_with: Vec::new() }
     }
 
     /// A hash that is the same for a reply as the provider sent it and as a host sends it back.
@@ -227,6 +270,16 @@ fn text_of(elements: &[Placed], places: &[Place]) -> String {
     }
 }
 
+/// A result that follows its call directly becomes a part of that call.
+fn add_hosted_call(calls: &mut Vec<HostedCall>, part: &Hosted) {
+    match calls.last_mut() {
+        Some(last) if last.output.is_none() && part.call.input.is_null() && part.awaits.is_none() => {
+            last.output.clone_from(&part.call.output);
+        }
+        _ => calls.push(part.call.clone()),
+    }
+}
+
 /// The input that adds `item` to a context.
 pub(crate) fn input_for(elements: &[Placed], item: &Item) -> Input {
     let contents = || item.places.iter().map(|&place| &block_at(elements, place).content);
@@ -241,9 +294,8 @@ pub(crate) fn input_for(elements: &[Placed], item: &Item) -> Input {
         let mut result = ToolResult::new(calls.next().unwrap_or_else(unknown), &output.text);
         (result.is_error, result.images) = (output.is_error, output.attachments);
         result.image_data = images::joined(&output.images, output.attachments);
-        let is_by_program = |content: &Content| matches!(content, Content::Call(call) if call.by_program);
         result.for_program =
-            item.calls.iter().any(|(_, place)| is_by_program(&block_at(elements, *place).content));
+            item.calls.iter().any(|(_, place)| block_at(elements, *place).content.is_call_by_program());
         return result.into();
     }
     let role = match item.kind {
@@ -252,17 +304,30 @@ pub(crate) fn input_for(elements: &[Placed], item: &Item) -> Input {
         _ => Role::System,
     };
     let mut message = Message::new(role, text_of(elements, &item.places));
-    (message.item, message.calls) = (Some(item.id.clone()), calls.collect());
+    message.item = Some(item.id.clone());
+    message.calls = calls.collect();
+    message.paired_with.clone_from(&item.paired_with);
     let mut attached = Vec::new();
     for content in contents() {
         match content {
             Content::Reasoning(text) => message.reasoning_bytes += text.len() as u64,
-            Content::Opaque(part) if role == Role::User => {
+            Content::Hosted(hosted) => {
+                add_hosted_call(&mut message.hosted_calls, hosted);
+                message.images += u32::from(hosted.image.is_some());
+                attached.extend(hosted.image.clone());
+            }
+            Content::Opaque(part) if role == Role::System => message.text += part,
+            // Unless it is an image, it cannot be recalled, and so the whole item stays.
+            Content::Opaque(part) => {
                 message.images += 1;
                 attached.extend(images::data_url(Json(part)));
             }
-            _ => {}
+            Content::Tool(_) | Content::Text { .. } | Content::Call(_) | Content::Result(_) => {}
         }
+    }
+    for element in elements_of(elements, item) {
+        message.hosted_calls.extend(element.extras.iter().cloned());
+        message.must_stay |= element.must_stay;
     }
     message.image_data = images::joined(&attached, message.images);
     let whole_elements = item.places.iter().filter(|place| place.block == 0);

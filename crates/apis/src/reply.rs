@@ -84,7 +84,7 @@ impl Reply {
     pub fn as_side_request(&self, requested_model: &str) -> Option<SideRequest> {
         let usage = self.usage.filter(|usage| *usage != Usage::default())?;
         let model = self.model.as_deref().unwrap_or(requested_model).to_owned();
-        Some(SideRequest { model, usage, response_id: self.id.clone() })
+        Some(SideRequest { model, usage, response_id: self.id.clone(), late: false })
     }
 }
 

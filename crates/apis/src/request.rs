@@ -189,6 +189,10 @@ fn read_element(api: &dyn Api, section: Section, json: &str) -> Result<Element, 
         Section::System => element.push_parts(Some(Json(json)), json, Content::opaque)?,
         _ => element = api.read_message(json)?,
     }
+    if element.role == Role::Assistant && element.blocks.is_empty() {
+        // It holds a signature at most, and leaves with the rest of its reply.
+        element.push(None, Content::Reasoning(String::new()));
+    }
     element.cache_marks = cache_marks::find(json);
     Ok(element)
 }
@@ -238,6 +242,33 @@ impl Request {
     /// Whether messages may be added to it.
     pub fn can_take_notes(&self) -> bool {
         !self.is_fixed && self.stored_history.is_none()
+    }
+
+    /// Whether the model is to go on with a reply that has not ended. Text after the last message would end it.
+    pub fn continues_reply(&self) -> bool {
+        let mut turn = self.items.iter().rev().filter(|item| item.is_conversation());
+        match turn.clone().next() {
+            Some(last) if last.kind == ItemKind::Reply => return true,
+            Some(last) if last.calls.iter().any(|(_, place)| self.content(*place).is_call_by_program()) => {
+                return true;
+            }
+            _ => {}
+        }
+        // The result of a hosted call comes in a later reply if that call was made beside one of the host's tools.
+        let mut answered = Vec::new();
+        let places = turn
+            .by_ref()
+            .take_while(|item| item.kind != ItemKind::Prompt)
+            .flat_map(|item| item.places.iter().rev());
+        for place in places {
+            if let Content::Hosted(hosted) = self.content(*place) {
+                answered.extend(&hosted.answers);
+                if hosted.awaits.as_ref().is_some_and(|id| !answered.contains(&id)) {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     /// Whether what the model has already seen may be changed or removed.

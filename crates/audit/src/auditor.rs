@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use governor_core::{PolicyTable, SessionId};
-use governor_engine::{Engine, Error, History};
+use governor_engine::{Error, History, Records};
 
 use crate::session::{Audit, Scenario};
 use crate::{PriceList, SessionBill, SessionReport, TimeZone, title};
@@ -31,7 +31,7 @@ impl Auditor {
     /// The audit of a session and its figures. An imported session is decided as under `governor run`.
     pub fn audit<'a>(
         &'a self,
-        engine: &Engine,
+        engine: &Records,
         bill: &SessionBill,
         history: &'a History<'_>,
     ) -> Result<(Audit<'a>, SessionReport), Error> {

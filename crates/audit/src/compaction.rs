@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use governor_core::policy::ToolKind;
-use governor_core::state::{Item, ItemKind};
+use governor_core::state::{ItemKind, ViewItem};
 use governor_core::text::TextRef;
 use governor_core::{Fact, SessionId, State};
-use governor_engine::{Engine, Error};
+use governor_engine::{Error, Records};
 
 use crate::labels::{bytes, count, excerpt};
 use crate::title::is_from_host;
@@ -16,7 +16,7 @@ const EXCERPT_CHARS: usize = 70;
 /// Labelled sentences about the prompts, instructions and files that were visible before the compaction at
 /// event `seq`, and are not at the next request.
 pub(crate) fn losses(
-    engine: &Engine,
+    engine: &Records,
     session: &SessionId,
     seq: u64,
 ) -> Result<Vec<(&'static str, String)>, Error> {
@@ -36,7 +36,7 @@ pub(crate) fn losses(
     }
     let after = visible(&state);
     let text = |reference: Option<TextRef>| reference.map_or(Ok(None), |reference| engine.text(&reference));
-    let files_of = |item: &Item| -> Result<Vec<String>, Error> {
+    let files_of = |item: &ViewItem| -> Result<Vec<String>, Error> {
         let Some(call) = item.origin.as_ref().filter(|call| !call.is_error && call.kind != ToolKind::Edit)
         else {
             return Ok(Vec::new());
@@ -97,6 +97,6 @@ pub(crate) fn losses(
 }
 
 /// The items that the model really saw. A condensed prompt is among them, because the outline quotes it.
-fn visible(state: &State) -> Vec<Item> {
+fn visible(state: &State) -> Vec<ViewItem> {
     state.history().filter(|item| item.kind != ItemKind::Result || !state.has_left(item)).cloned().collect()
 }

@@ -146,8 +146,14 @@ fn governor_fact(fact: &governor_core::Fact) -> String {
         StopPointing(_) => "no new marker may point to an earlier item".to_owned(),
         Recall { text } => format!("{} given back", bytes(text.bytes)),
         Rejected(rejected) if rejected.too_long => "the provider found the request too long".to_owned(),
+        Rejected(rejected) if rejected.server_error => "the provider failed, and gave no cause".to_owned(),
         Rejected(_) => "the provider found the request invalid".to_owned(),
-        Inherited(edits) => format!("the edits of session {}", edits.from),
+        Inherited(edits) => format!("the edits of session {}", edits.source()),
+        EditsErased { texts } => {
+            format!("the edits that show {} no longer apply", count(texts.len(), "erased text"))
+        }
+        OtherView {} => "the replies so far may have been written under other edits".to_owned(),
+        KeepUndone { text } => format!("the user no longer keeps ref {}", text.short()),
         InstructionsNote { text } => {
             format!("project instructions of {}, ref {}", bytes(text.bytes), text.sha256.short())
         }
@@ -169,6 +175,10 @@ fn message(message: &Message) -> String {
     if !message.calls.is_empty() {
         let tools: Vec<_> = message.calls.iter().map(|call| call.tool.as_str()).collect();
         parts.push(format!("calls {}", tools.join(" ")));
+    }
+    if !message.hosted_calls.is_empty() {
+        let tools: Vec<_> = message.hosted_calls.iter().map(|call| call.tool.as_str()).collect();
+        parts.push(format!("hosted calls {}", tools.join(" ")));
     }
     parts.extend(message.usage.map(usage));
     parts.extend(message.inherited.then(|| "inherited".to_owned()));
@@ -221,6 +231,18 @@ pub fn governor_decision(decision: &governor_core::Decision) -> String {
         Restored(restoration) => format!("{}: the model sees the host's own history", restoration.reason),
         BroughtBack { text, .. } => format!("ref {}, {}", text.sha256.short(), bytes(text.bytes)),
         BackedOff { cost, saved } => format!("getting text back cost {cost}, and the edits saved {saved}"),
-        Cached { seconds, reason } => format!("{reason}: for {} minutes", seconds / 60),
+        Cached { seconds, reason, only_system } => {
+            let what = if *only_system { ", only the tools and the system prompt" } else { "" };
+            format!("{reason}: for {} minutes{what}", seconds / 60)
+        }
+        CachingStopped { reason } => format!("{reason}: no more cache marks are added"),
+        SizeSuspected {} => "the request may be too large, so the next one is smaller".to_owned(),
+        SizeRuledOut {} => "the smaller request failed too, so its condensing is taken back".to_owned(),
+        RestorationDeferred {} => {
+            "the host's own history does not fit the window, so the edits stay".to_owned()
+        }
+        ReasoningRemoved { .. } => {
+            "the reasoning so far was written under other edits, so it is left out".to_owned()
+        }
     }
 }

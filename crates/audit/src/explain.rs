@@ -9,7 +9,7 @@ use governor_core::text::TextRef;
 use governor_core::{SessionId, Tokens};
 use governor_engine::instructions::Publication;
 use governor_engine::planning::{Compaction, PlanAnswer};
-use governor_engine::{Body, Decision, Engine, Error, Event, Fact};
+use governor_engine::{Body, Decision, Error, Event, Fact, Records};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use similar::TextDiff;
@@ -21,6 +21,8 @@ use crate::labels::{bytes, count};
 const DIFF_PATIENCE: Duration = Duration::from_secs(2);
 
 const FORGOTTEN: &str = "(the text was forgotten)";
+/// The keys of the policy that could have had a result shortened.
+const SHORTENING_KEYS: &[&str] = &["enabled", "dedup", "overlap", "toolBudgets"];
 
 /// An event with all that bears on it. This is a line of `show --json`.
 #[derive(Debug, Clone, Serialize)]
@@ -37,7 +39,7 @@ pub struct Explanation {
 }
 
 /// Explains event `seq`, after its cause if it is a decision, and before its decisions if it is an input.
-pub fn explain(engine: &Engine, session: &SessionId, seq: u64) -> Result<Vec<Explanation>, Error> {
+pub fn explain(engine: &Records, session: &SessionId, seq: u64) -> Result<Vec<Explanation>, Error> {
     let state = engine.state_at(session, seq)?;
     let events = engine.events(session, 0).collect::<Result<Vec<_>, _>>()?;
     let cause = events.iter().find(|event| event.seq == seq).and_then(|event| event.cause);
@@ -93,7 +95,7 @@ fn is_numbered(event: &Event, session: &SessionId) -> bool {
 }
 
 struct Explainer<'a> {
-    engine: &'a Engine,
+    engine: &'a Records,
     setup: &'a Setup,
     out: &'a mut Explanation,
 }
@@ -103,6 +105,11 @@ impl Explainer<'_> {
         let answered = fact.result().map(|result| (&result.tool, &result.input));
         for (tool, input) in fact.calls().iter().map(|call| (&call.tool, &call.input)).chain(answered) {
             self.note("call", format!("{tool} {}", self.text(input)?));
+        }
+        for call in fact.hosted_calls() {
+            let output =
+                call.output.map(|output| format!(", ref {}", output.sha256.short())).unwrap_or_default();
+            self.note("hosted call", format!("{} {}{output}", call.tool, self.text(&call.input)?));
         }
         self.policy_values(|_| matches!(fact, governor_core::Fact::Start(_)));
         let recalled = if let governor_core::Fact::Recall { text } = fact { Some(*text) } else { None };
@@ -147,14 +154,28 @@ impl Explainer<'_> {
                 self.note("freed", format!("about {freed} tokens, of which {reasoning} are reasoning"));
                 self.out.texts.push(self.text(outline)?);
             }
-            Steered { note, .. } => self.out.texts.push(self.text(note)?),
-            _ => {}
+            Steered { note, .. } | BroughtBack { note, .. } => self.out.texts.push(self.text(note)?),
+            Cached { reason, .. } | CachingStopped { reason } | Failed { reason } => self.reason(*reason),
+            Restored(restoration) => self.reason(restoration.reason),
+            Metered { .. }
+            | CompactionRequested { .. }
+            | Rearmed { .. }
+            | Accepted {}
+            | Suspended(_)
+            | Reinstated {}
+            | Withdrawn {}
+            | SizeSuspected {}
+            | SizeRuledOut {}
+            | RestorationDeferred {}
+            | ReasoningRemoved { .. }
+            | BackedOff { .. } => {}
         }
         if self.setup.mode == Mode::Shadow && !matches!(decision, Kept { .. }) {
             self.note("mode", "shadow mode: only proposed, so the model saw no change".to_owned());
         }
         self.note("phase", self.setup.phase.clone());
-        self.policy_values(|key| settings_of(decision.rule()).contains(&key));
+        let keys = decision.rule().map_or(SHORTENING_KEYS, Rule::policy_keys);
+        self.policy_values(|key| keys.contains(&key));
         Ok(())
     }
 
@@ -191,23 +212,5 @@ impl Explainer<'_> {
 
     fn text(&self, reference: &TextRef) -> Result<String, Error> {
         Ok(self.engine.text(reference)?.unwrap_or_else(|| FORGOTTEN.to_owned()))
-    }
-}
-
-/// The policy keys that a rule reads; without a rule, those that could have shortened a result.
-fn settings_of(rule: Option<Rule>) -> &'static [&'static str] {
-    match rule {
-        Some(Rule::Shed) => &["summaryKey", "summaryFile"],
-        Some(Rule::Dedup) => &["dedup"],
-        Some(Rule::Trim) => &["residentFields"],
-        Some(Rule::Overlap) => &["overlap"],
-        Some(Rule::Clamp) => &["toolBudgets"],
-        Some(Rule::Evict) => &["evict", "evicting", "editSignedThinking", "prices"],
-        Some(Rule::Condense) => &["condense", "condensing", "prices"],
-        Some(Rule::Steer) => &["steerThreshold", "contextWindow", "rearm", "summaryFile"],
-        Some(Rule::Compact) => &["compactThreshold", "steerThreshold", "contextWindow", "rearm"],
-        Some(Rule::Meter) => &["contextWindow"],
-        Some(Rule::Cache) => &["cache"],
-        None => &["enabled", "dedup", "overlap", "toolBudgets"],
     }
 }

@@ -9,7 +9,7 @@ use governor_core::input::Mode;
 use governor_core::policy::Prices;
 use governor_core::text::TextRef;
 use governor_core::{SessionId, Timestamp, Tokens};
-use governor_engine::{BilledRequest, Engine, Error, HostTotal, RequestKind, SessionInfo};
+use governor_engine::{BilledRequest, Error, HostTotal, Records, RequestKind, SessionInfo};
 
 use crate::filter::Filter;
 use crate::host_totals::add_unlisted_requests;
@@ -56,7 +56,7 @@ pub struct SessionBill {
 
 impl SessionBill {
     /// The requests of a session in the journal.
-    pub fn load(engine: &Engine, SessionInfo { id, summary, .. }: &SessionInfo) -> Result<Self, Error> {
+    pub fn load(engine: &Records, SessionInfo { id, summary, .. }: &SessionInfo) -> Result<Self, Error> {
         let rollup = engine.rollup(id)?;
         let project = rollup.cwd.map_or(Ok(None), |cwd| engine.text(&cwd))?;
         let has_parents_id = |parent: &SessionId| id.as_str().starts_with(&format!("{parent}/"));
@@ -145,7 +145,7 @@ impl Ledger {
     }
 
     /// Counts the requests of these sessions of the journal.
-    pub fn load(engine: &Engine, sessions: &[SessionInfo]) -> Result<Self, Error> {
+    pub fn load(engine: &Records, sessions: &[SessionInfo]) -> Result<Self, Error> {
         Ok(Self::new(sessions.iter().map(|info| SessionBill::load(engine, info)).collect::<Result<_, _>>()?))
     }
 

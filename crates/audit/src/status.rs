@@ -6,7 +6,7 @@ use governor_core::decision::Fill;
 use governor_core::input::Mode;
 use governor_core::text::Digest;
 use governor_core::{Decimal, Decision, SessionId, Timestamp, Tokens};
-use governor_engine::{Body, Engine, Error, Event, Fact, RequestKind, SessionInfo};
+use governor_engine::{Body, Error, Event, Fact, Records, RequestKind, SessionInfo};
 use governor_hosts::Limit;
 use serde::{Deserialize, Serialize};
 
@@ -64,8 +64,8 @@ struct CachedSaving {
 impl Status {
     /// The status of the first session of a `family`. `cache` is a connection that may write, if there is one.
     pub fn of(
-        engine: &Engine,
-        cache: Option<&Engine>,
+        engine: &Records,
+        cache: Option<&Records>,
         family: &[SessionInfo],
         prices: &PriceList,
     ) -> Result<Self, Error> {
@@ -129,7 +129,8 @@ impl Status {
 }
 
 /// The kinds of event that change what the model sees.
-const EDITS: [&str; 6] = ["replaced", "evicted", "condensed", "brought_back", "restored", "withdrawn"];
+const EDITS: [&str; 7] =
+    ["replaced", "evicted", "condensed", "brought_back", "restored", "restoration_deferred", "withdrawn"];
 
 fn describe_edit(body: &Body) -> Option<String> {
     let Body::Decision(governor_engine::Decision::Governor(decision)) = body else { return None };
@@ -140,13 +141,30 @@ fn describe_edit(body: &Body) -> Option<String> {
         Decision::BroughtBack { .. } => "brought back a kept text".to_owned(),
         Decision::Restored(_) => "restored the host's history".to_owned(),
         Decision::Withdrawn {} => "withdrawn, because the provider rejected it".to_owned(),
-        _ => return None,
+        Decision::RestorationDeferred {} => {
+            "stays condensed, because the host's history does not fit".to_owned()
+        }
+        Decision::Kept { .. }
+        | Decision::Metered { .. }
+        | Decision::Steered { .. }
+        | Decision::CompactionRequested { .. }
+        | Decision::Rearmed { .. }
+        | Decision::Accepted {}
+        | Decision::Suspended(_)
+        | Decision::Reinstated {}
+        | Decision::SizeSuspected {}
+        | Decision::SizeRuledOut {}
+        | Decision::ReasoningRemoved { .. }
+        | Decision::BackedOff { .. }
+        | Decision::Cached { .. }
+        | Decision::CachingStopped { .. }
+        | Decision::Failed { .. } => return None,
     })
 }
 
 fn saving(
-    engine: &Engine,
-    cache: Option<&Engine>,
+    engine: &Records,
+    cache: Option<&Records>,
     info: &SessionInfo,
     bill: &SessionBill,
     prices: &PriceList,

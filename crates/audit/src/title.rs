@@ -1,6 +1,6 @@
 //! A session's title, which is the start of its first prompt.
 
-use governor_engine::{Engine, Error};
+use governor_engine::{Error, Records};
 
 use crate::labels::excerpt;
 use crate::ledger::SessionBill;
@@ -11,7 +11,7 @@ const TITLE_CHARS: usize = 100;
 const MIN_BYTES: usize = 12;
 
 /// The start of the first prompt that says what the user wants; `None` if there is none, or it was forgotten.
-pub fn title(engine: &Engine, session: &SessionBill) -> Result<Option<String>, Error> {
+pub fn title(engine: &Records, session: &SessionBill) -> Result<Option<String>, Error> {
     let mut short = None;
     for prompt in &session.opening_prompts {
         let Some(text) = engine.text(prompt)? else { continue };

@@ -24,6 +24,8 @@ pub(crate) struct App {
     /// Print one JSON object per line
     #[arg(long, global = true)]
     pub json: bool,
+    #[arg(skip)]
+    needs_no_prices: bool,
 }
 
 impl App {
@@ -51,7 +53,12 @@ impl App {
     }
 
     pub(crate) fn with_journal(&self, journal: Option<PathBuf>) -> Self {
-        Self { journal, json: self.json }
+        Self { journal, ..self.clone() }
+    }
+
+    /// For the commands that must work whatever is wrong with `models.toml`, such as `recall` and `off`.
+    pub(crate) fn without_prices(&self) -> Self {
+        Self { needs_no_prices: true, ..self.clone() }
     }
 
     /// The journal, if another process with the same environment would not find it by itself.
@@ -78,8 +85,8 @@ impl App {
         let note =
             "note: upgrading the journal to this release's format; an interruption leaves it as it was";
         let progress = || (access != Access::Brief).then(|| spinner(note));
-        Ok(Engine::open_with_progress(self.journal_path()?, access, progress)?
-            .with_catalogue(self.catalogue()?))
+        let engine = Engine::open_with_progress(self.journal_path()?, access, progress)?;
+        Ok(if self.needs_no_prices { engine } else { engine.with_catalogue(self.catalogue()?) })
     }
 }
 

@@ -34,7 +34,11 @@ pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
         (false, false) => format!("governing saved an estimated {share}"),
         (false, true) => format!("recalls and cache rewrites have added an estimated {share} so far"),
     };
-    format!("{requests}; {effect}. See `governor audit {first}`.")
+    let uncached = totals
+        .why_uncached
+        .map(|cause| format!(" No cache marks are added, because {cause}."))
+        .unwrap_or_default();
+    format!("{requests}; {effect}.{uncached} See `governor audit {first}`.")
 }
 
 fn cost(billed: &[BilledRequest], prices: &PriceList) -> String {

@@ -4,7 +4,6 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::Arc;
 
-use governor_core::input::Mode;
 use governor_engine::{Access, Bundle, Engine};
 use governor_hosts::{ProxyMarker, Upstream};
 use governor_import::read_bundles;
@@ -150,13 +149,15 @@ impl ProxyArgs {
     }
 }
 
-/// Stands in for a journal that cannot be opened, so that the agent still runs. Its requests pass unchanged.
-pub(crate) fn without_journal(app: &App, failure: &Failure, settings: &mut Settings) -> Outcome<Engine> {
+/// An engine for a journal that cannot be opened, so that the agent still runs. The proxy tries again with each request.
+pub(crate) fn without_journal(app: &App, failure: &Failure) -> Outcome<Engine> {
     let journal = app.journal_path()?;
-    tell!("warning: {}: {failure}. This run is neither governed nor recorded.", journal.display());
+    tell!(
+        "warning: {}: {failure}. While this lasts, new sessions are neither governed nor recorded.",
+        journal.display()
+    );
     failure.hint().inspect(|hint| tell!("hint: {hint}"));
-    settings.mode = Mode::Shadow;
-    Ok(Engine::in_memory()?)
+    Ok(Engine::unopened(&journal, Access::Brief)?)
 }
 
 /// Without a terminal nobody can answer, and standard input belongs to the agent.

@@ -23,15 +23,16 @@
 mod contracts;
 mod error;
 mod import;
+mod maintenance;
 mod protocol;
 mod recall;
 mod records;
 mod session;
 pub mod sync;
 
-use std::cell::RefCell;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::ops::Deref;
+use std::path::Path;
 use std::sync::Arc;
 
 use governor_core::input::Start;
@@ -47,9 +48,11 @@ pub use contracts::{instructions, planning};
 pub use error::Error;
 pub use import::counted::HostTotal;
 pub use import::{CountedSession, ImportOutcome, Imported, Recording};
+pub use maintenance::Maintenance;
 pub use protocol::effect::{Effect, Held};
 pub use protocol::{Command, Recall, protocol_schema};
 pub use recall::search::Query;
+pub use records::Records;
 pub use records::bundle::{Bundle, BundleError};
 pub use records::exchange;
 pub use records::forget::{Erasure, Forget, Loss, Selection};
@@ -61,35 +64,38 @@ pub use records::replay::{Divergence, Replay, Verdict, Verifier};
 pub use records::retention::{Pruning, Retention};
 pub use records::rollup::{BilledRequest, RequestKind, Rollup};
 pub use session::event::{Body, Decision, Event, Fact, Searched, Turn};
+use session::journal_file::JournalFile;
+use session::policies::Policies;
 pub use session::state::State;
+pub use session::transaction::Transaction;
 
 /// How many sessions stay in memory between their inputs.
 const OPEN_SESSIONS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
-/// Finds the policies for a session that starts in this folder, or says what is wrong with them.
-type PolicyLookup = Arc<dyn Fn(Option<&Path>) -> Result<PolicyTable, String> + Send + Sync>;
-
-/// A journal, and the sessions that this process is governing in it.
+/// The sessions that this process is governing in a journal.
 ///
-/// Any number of engines, in any number of processes, may share a journal and even a session.
+/// The journal is read through [`Records`], whose methods an engine has too, and kept in order through
+/// [`Engine::maintenance`]. Any number of engines, in any number of processes, may share a journal and even a session.
 pub struct Engine {
-    journal: Journal,
-    access: Access,
-    policies: PolicyLookup,
-    /// The policy is looked up before each request too.
-    follows_policy: bool,
-    /// The latest problem with the policy that a host has been told of.
-    policy_problem: RefCell<String>,
+    records: Records,
+    /// `None` for a journal in memory.
+    file: Option<JournalFile>,
+    policies: Policies,
     phase: Option<String>,
-    catalogue: Catalogue,
-    /// The journal's file; `None` for a journal in memory.
-    path: Option<PathBuf>,
     write_queue: session::transaction::WriteQueue,
     decides_unlocked: bool,
     cache: TextCache,
     open: LruCache<SessionId, session::OpenSession>,
     /// How hosts asked their sessions to start, even where that failed.
     starts: LruCache<SessionId, Start>,
+}
+
+impl Deref for Engine {
+    type Target = Records;
+
+    fn deref(&self) -> &Records {
+        &self.records
+    }
 }
 
 impl Engine {
@@ -104,8 +110,8 @@ impl Engine {
         access: Access,
         progress: impl FnOnce() -> P,
     ) -> Result<Self, Error> {
-        let mut engine = Self::over(Journal::open_with_progress(path.as_ref(), access, progress)?, access);
-        engine.path = Some(path.as_ref().to_owned());
+        let journal = Journal::open_with_progress(path.as_ref(), access, progress)?;
+        let mut engine = Self::over_file((journal, JournalFile::at(path.as_ref(), access)));
         if matches!(access, Access::Create | Access::Existing) {
             // If the journal is still locked or full, the bills go on waiting.
             _ = engine.take_pending_bills();
@@ -115,20 +121,19 @@ impl Engine {
 
     /// An engine whose journal lasts as long as it does.
     pub fn in_memory() -> Result<Self, Error> {
-        Ok(Self::over(Journal::in_memory()?, Access::Create))
+        Ok(Self::over(Journal::in_memory()?))
     }
 
-    fn over(journal: Journal, access: Access) -> Self {
-        let policies = Arc::new(|_: Option<&Path>| Ok(PolicyTable::default()));
+    fn over_file((journal, file): (Journal, JournalFile)) -> Self {
+        Self { file: Some(file), ..Self::over(journal) }
+    }
+
+    fn over(journal: Journal) -> Self {
         Self {
-            journal,
-            access,
-            policies,
-            follows_policy: false,
-            policy_problem: RefCell::default(),
+            records: Records { journal, catalogue: Catalogue::default() },
+            file: None,
+            policies: Policies::default(),
             phase: None,
-            catalogue: Catalogue::default(),
-            path: None,
             write_queue: Arc::default(),
             decides_unlocked: false,
             cache: TextCache::default(),
@@ -146,32 +151,33 @@ impl Engine {
     /// Asks `lookup` at each start, with the session's folder if it is live and has one.
     #[must_use]
     pub fn with_policy_lookup(
-        self,
+        mut self,
         lookup: impl Fn(Option<&Path>) -> Result<PolicyTable, String> + Send + Sync + 'static,
     ) -> Self {
-        Self { policies: Arc::new(lookup), ..self }
+        self.policies.lookup = Arc::new(lookup);
+        self
     }
 
     /// Asks the lookup before each request too, so that a change of policy reaches a session that is running.
     #[must_use]
-    pub fn following_policy_changes(self) -> Self {
-        Self { follows_policy: true, ..self }
+    pub fn following_policy_changes(mut self) -> Self {
+        self.policies.follows_changes = true;
+        self
+    }
+
+    /// Lets a session start even if its policy cannot be read. It then gets the last one that could, or else is only
+    /// recorded until the policy is mended.
+    #[must_use]
+    pub fn starting_despite_bad_policy(mut self) -> Self {
+        self.policies.start_despite_errors();
+        self
     }
 
     /// Looks models up in this catalogue, in place of the built-in one.
     #[must_use]
-    pub fn with_catalogue(self, catalogue: Catalogue) -> Self {
-        Self { catalogue, ..self }
-    }
-
-    /// The catalogue in which models are looked up.
-    pub fn catalogue(&self) -> &Catalogue {
-        &self.catalogue
-    }
-
-    /// The journal, for the crates that keep an index or a cache in it.
-    pub fn journal(&self) -> &Journal {
-        &self.journal
+    pub fn with_catalogue(mut self, catalogue: Catalogue) -> Self {
+        self.records.catalogue = catalogue;
+        self
     }
 
     /// The phase of a session whose start names none.

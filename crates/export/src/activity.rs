@@ -4,7 +4,7 @@ use governor_core::decision::{Decision, Reason, Rule};
 use governor_core::input::Mode;
 use governor_core::text::TextRef;
 use governor_core::{Fact, Timestamp, Tokens};
-use governor_engine::{Body, Engine, SessionInfo};
+use governor_engine::{Body, Records, SessionInfo};
 
 use crate::Error;
 
@@ -67,7 +67,7 @@ pub(crate) struct Action {
 impl Activity {
     /// Reads a session. Its facts of the `other_kinds` go to `visit_other`.
     pub(crate) fn read(
-        engine: &Engine,
+        engine: &Records,
         session: &SessionInfo,
         other_kinds: &[&str],
         mut visit_other: impl FnMut(u64, Timestamp, Fact),

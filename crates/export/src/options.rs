@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use governor_audit::PriceList;
 use governor_core::text::TextRef;
-use governor_engine::Engine;
+use governor_engine::Records;
 use governor_secrets::Secrets;
 use parking_lot::Mutex;
 
@@ -28,7 +28,7 @@ pub struct Options {
 
 impl Options {
     /// A text as it is exported; `None` if text was not asked for, or this one was forgotten.
-    pub(crate) fn text(&self, engine: &Engine, text: Option<&TextRef>) -> Result<Option<String>, Error> {
+    pub(crate) fn text(&self, engine: &Records, text: Option<&TextRef>) -> Result<Option<String>, Error> {
         let Some(text) = text.filter(|_| self.with_text) else { return Ok(None) };
         Ok(engine.text(text)?.map(|text| self.shared(&text)))
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use governor_audit::{Ledger, SessionBill};
-use governor_engine::{Engine, SessionInfo};
+use governor_engine::{Records, SessionInfo};
 
 use crate::Error;
 
@@ -20,7 +20,7 @@ pub(crate) struct Session<'a> {
 }
 
 impl Snapshot {
-    pub(crate) fn take(engine: &Engine) -> Result<Self, Error> {
+    pub(crate) fn take(engine: &Records) -> Result<Self, Error> {
         engine.save_rollups()?;
         let mut listing = engine.sessions()?;
         listing.sort_by_key(|info| info.summary.started);

@@ -3,10 +3,11 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumMessage, VariantNames};
+use strum::{Display, EnumCount, VariantNames};
 
 use crate::ids::ItemId;
 use crate::json::is_default;
+pub use crate::reason::Reason;
 use crate::text::{LineRange, TextRef};
 use crate::units::{ItemNo, Tokens};
 
@@ -58,8 +59,21 @@ pub enum Decision {
     Reinstated {},
     /// The request succeeded without the suspended edits. They are gone for good, and no more are made.
     Withdrawn {},
+    /// The request may have been rejected for its size, so the next one is smaller.
+    SizeSuspected {},
+    /// The smaller request was rejected too, so its condensing is taken back.
+    SizeRuledOut {},
     /// The model sees the host's own history again.
     Restored(Restoration),
+    /// The governor is off, but the host's own history does not fit the window. The edits stay until it does.
+    RestorationDeferred {},
+    /// The reasoning so far is bound to a history that the model no longer gets, so it goes.
+    #[serde(rename_all = "camelCase")]
+    ReasoningRemoved {
+        /// Inside a turn, the note that tells the model to go on.
+        #[serde(default, skip_serializing_if = "is_default")]
+        go_on: Option<TextRef>,
+    },
     /// A text that the user wants kept had left the context, and is added again at its end.
     BroughtBack {
         /// The text.
@@ -75,9 +89,18 @@ pub enum Decision {
         saved: Tokens,
     },
     /// From this request on, the prompt is cached for this long.
+    #[serde(rename_all = "camelCase")]
     Cached {
         /// The lifetime.
         seconds: u32,
+        /// Why.
+        reason: Reason,
+        /// Only the tools and the system prompt are cached.
+        #[serde(default, skip_serializing_if = "is_default")]
+        only_system: bool,
+    },
+    /// The governor no longer asks for the prompt to be cached.
+    CachingStopped {
         /// Why.
         reason: Reason,
     },
@@ -89,14 +112,45 @@ pub enum Decision {
 }
 
 impl Decision {
+    /// Whether every item from before its fact stays as it was.
+    pub fn only_adds(&self) -> bool {
+        match self {
+            Self::Kept { .. }
+            | Self::Replaced(_)
+            | Self::Metered { .. }
+            | Self::Steered { .. }
+            | Self::CompactionRequested { .. }
+            | Self::Rearmed { .. }
+            | Self::Accepted {}
+            | Self::SizeSuspected {}
+            | Self::RestorationDeferred {}
+            | Self::BroughtBack { .. }
+            | Self::BackedOff { .. }
+            | Self::Cached { .. }
+            | Self::CachingStopped { .. }
+            | Self::Failed { .. } => true,
+            Self::Evicted(_)
+            | Self::Condensed(_)
+            | Self::Suspended(_)
+            | Self::Reinstated {}
+            | Self::Withdrawn {}
+            | Self::SizeRuledOut {}
+            | Self::Restored(_)
+            | Self::ReasoningRemoved { .. } => false,
+        }
+    }
+
     /// The rule that made this decision, if one did.
     pub fn rule(&self) -> Option<Rule> {
         match self {
-            Self::Kept { .. } | Self::Failed { .. } | Self::Restored(_) => None,
+            Self::Kept { .. } | Self::Failed { .. } | Self::SizeSuspected {} | Self::SizeRuledOut {} => None,
             Self::Accepted {} | Self::Suspended(_) | Self::Reinstated {} | Self::Withdrawn {} => None,
             Self::Replaced(Replacement { rule, .. }) | Self::Rearmed { rule } => Some(*rule),
-            Self::BroughtBack { .. } | Self::BackedOff { .. } => None,
-            Self::Cached { .. } => Some(Rule::Cache),
+            Self::Restored(_) | Self::RestorationDeferred {} => Some(Rule::Restore),
+            Self::ReasoningRemoved { .. } => Some(Rule::Reasoning),
+            Self::BroughtBack { .. } => Some(Rule::BringBack),
+            Self::BackedOff { .. } => Some(Rule::BackOff),
+            Self::Cached { .. } | Self::CachingStopped { .. } => Some(Rule::Cache),
             Self::Evicted(_) => Some(Rule::Evict),
             Self::Condensed(_) => Some(Rule::Condense),
             Self::Metered { .. } => Some(Rule::Meter),
@@ -227,7 +281,7 @@ impl fmt::Display for Fill {
     }
 }
 
-/// The governor's rules.
+/// The name of a rule. Its row in `rules/table.rs` says what it does.
 #[derive(
     Debug,
     Clone,
@@ -239,131 +293,26 @@ impl fmt::Display for Fill {
     Serialize,
     Deserialize,
     Display,
-    EnumMessage,
+    EnumCount,
     VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[expect(missing_docs, reason = "`Rule::explanation` describes each")]
 pub enum Rule {
-    /// Replaces a store record that has a summary with a pointer to that summary.
     Shed,
-    /// Replaces a result that equals a visible one with a pointer.
     Dedup,
-    /// Keeps only the resident fields of a store record.
     Trim,
-    /// Leaves out lines that are already visible, and terminal codes.
     Overlap,
-    /// Cuts a result to its tool's budget.
     Clamp,
-    /// Replaces old results with stubs when that pays.
     Evict,
-    /// Shows how full the context is.
     Meter,
-    /// Asks once for a checkpoint.
     Steer,
-    /// Asks once for a compaction.
     Compact,
-    /// Replaces the older turns with an outline when that pays.
     Condense,
-    /// Has the prompt cached, and chooses for how long.
     Cache,
-}
-
-impl Rule {
-    /// One sentence for people: the variant's doc comment.
-    pub fn explanation(self) -> &'static str {
-        self.get_documentation().unwrap_or_default()
-    }
-}
-
-/// Why a decision went as it did.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumMessage,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Reason {
-    /// The governor is off in this session, or makes no more edits there.
-    Off,
-    /// The host cannot replace this result.
-    CannotReplace,
-    /// The model had seen it already, in the session that this one continues.
-    Inherited,
-    /// Errors arrive untouched.
-    Error,
-    /// Results with images are never shortened.
-    Image,
-    /// The confirmation of a change arrives untouched.
-    Mutation,
-    /// Recalled text is never shortened.
-    Recalled,
-    /// The agent asked again straight after a pointer, so it gets the full text.
-    AskedAgain,
-    /// The store could not be read, so the record stays.
-    ProbeFailed,
-    /// Nobody recorded whether a summary existed, so the record stays.
-    NotProbed,
-    /// It fits its tool's budget, and repeats nothing that is worth a marker.
-    UnderBudget,
-    /// Its tool has no budget, and it repeats nothing that is worth a marker.
-    NothingToGain,
-    /// This phase's summary of the record has been written.
-    Summarised,
-    /// An equal result is visible.
-    Unchanged,
-    /// The record has fields that this phase does not need.
-    NotResident,
-    /// Runs of its lines are visible elsewhere.
-    AlreadyVisible,
-    /// It holds terminal codes or overwritten progress lines.
-    TerminalCodes,
-    /// It is larger than its tool's budget.
-    OverBudget,
-    /// The prompt cache has to be written anew anyway.
-    CacheCold,
-    /// The expected saving outweighs rewriting the prompt cache.
-    PaysBack,
-    /// A later call gave a newer version of it.
-    Superseded,
-    /// It is old, and no recent call has used it.
-    Idle,
-    /// A text that the rule needs was forgotten.
-    TextMissing,
-    /// The rule has a bug.
-    Crashed,
-    /// The request's time or size does not fit a shadow manifest.
-    NoManifest,
-    /// The policy does not know what this tool does; set `tools.NAME.kind` to let the rules shorten its results.
-    UnknownTool,
-    /// It holds what the user said or approved, or it is protected in another way.
-    MustStay,
-    /// It goes to a program that the model wrote, and not to the model.
-    ForProgram,
-    /// The images would soon make the request too large for the provider.
-    TooManyImages,
-    /// The provider said that the request is too long.
-    TooLong,
-    /// The provider keeps rejecting the edited request.
-    Rejected,
-    /// The session ran without its edits for a while, and the model's reasoning is bound to that history.
-    RanUnedited,
-    /// The context has reached `compactThreshold`.
-    Threshold,
-    /// The user asked to keep it, or the policy's `keep` covers it.
-    KeptByUser,
-    /// The host asks for no caching, and the conversation goes on.
-    NotCached,
-    /// A person is at the keyboard, and is likely to pause.
-    LikelyToPause,
-    /// The session has had a pause that the short lifetime does not survive.
-    Paused,
-    /// The long lifetime has cost more than it saved, by as much as this session may lose.
-    NotWorthIt,
-}
-
-impl Reason {
-    /// One sentence for people: the variant's doc comment.
-    pub fn explanation(self) -> &'static str {
-        self.get_documentation().unwrap_or_default()
-    }
+    Restore,
+    Reasoning,
+    BackOff,
+    BringBack,
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::input::Mode;
+use crate::edit::Change;
 use crate::json::is_default;
 use crate::text::{MissingText, TextRef, Texts};
 use crate::{Decision, ItemId, State};
@@ -64,44 +64,72 @@ pub enum Effect {
 impl State {
     /// What the host should do about `decision`. In shadow mode, nothing.
     pub fn effects(&self, decision: &Decision, texts: &mut Texts<'_>) -> Result<Vec<Effect>, MissingText> {
-        let mut replace = |call: &ItemId, before: &TextRef, after: &TextRef| {
-            let text = texts.get(after)?.to_string();
-            Ok(Effect::Replace { call: call.clone(), text, reference: before.sha256.short() })
-        };
-        Ok(match decision {
-            _ if self.setup().mode == Mode::Shadow => vec![],
-            Decision::Replaced(cut) => vec![replace(&cut.call, &cut.before, &cut.after)?],
-            Decision::Evicted(batch) => batch
-                .results
-                .iter()
-                .map(|old| replace(&old.call, &old.before, &old.after))
-                .collect::<Result<_, _>>()?,
-            Decision::Condensed(condensation) => {
-                let text = texts.get(&condensation.outline)?.to_string();
-                let go_on = condensation.go_on.map(|note| texts.get(&note)).transpose()?;
-                vec![Effect::Condense {
-                    text,
-                    kept: condensation.kept.clone(),
-                    keeps_reasoning: condensation.keeps_reasoning,
-                    go_on: go_on.map(|note| note.to_string()),
-                }]
+        let mut effects = Vec::new();
+        if self.is_governed() {
+            for change in decision.changes() {
+                effects.extend(Effect::of_change(&change, texts)?);
             }
+            effects.extend(Effect::of_signal(decision));
+        }
+        Ok(effects)
+    }
+}
+
+impl Effect {
+    /// How a host that sends single inputs makes an edit.
+    fn of_change(change: &Change, texts: &mut Texts<'_>) -> Result<Option<Self>, MissingText> {
+        let mut get = |text: &TextRef| texts.get(text).map(|text| text.to_string());
+        Ok(Some(match change {
+            Change::Shorten(new) => Self::Replace {
+                call: new.call.clone(),
+                text: get(&new.after)?,
+                reference: new.before.sha256.short(),
+            },
+            Change::Evict(old) => Self::Replace {
+                call: old.call.clone(),
+                text: get(&old.after)?,
+                reference: old.before.sha256.short(),
+            },
+            Change::Condense(outline) => Self::Condense {
+                text: get(&outline.text)?,
+                kept: outline.kept.clone(),
+                keeps_reasoning: outline.keeps_reasoning,
+                go_on: outline.go_on.as_ref().map(get).transpose()?,
+            },
+            Change::Note { text, .. } => Self::Steer { text: get(text)? },
+            Change::Cache(choice) => Self::Cache { seconds: choice.seconds },
+            // Only a host that sends its whole history can take an edit back, so only that one needs this.
+            Change::RemoveReasoning { .. } => return Ok(None),
+        }))
+    }
+
+    /// What a decision asks of the host, other than an edit.
+    pub fn of_signal(decision: &Decision) -> Option<Self> {
+        match decision {
             Decision::Metered { fill } => {
-                vec![Effect::Status { text: fill.map(|fill| format!("ctx: {fill}")) }]
+                Some(Self::Status { text: fill.map(|fill| format!("ctx: {fill}")) })
             }
-            Decision::Cached { seconds, .. } => vec![Effect::Cache { seconds: *seconds }],
-            Decision::BackedOff { .. } => vec![],
-            Decision::Steered { note, .. } | Decision::BroughtBack { note, .. } => {
-                vec![Effect::Steer { text: texts.get(note)?.to_string() }]
-            }
-            Decision::CompactionRequested { .. } => vec![Effect::Compact],
-            Decision::Kept { .. } | Decision::Rearmed { .. } | Decision::Failed { .. } => vec![],
-            // These reach a host through the answer to `sync`.
-            Decision::Accepted {}
+            Decision::CompactionRequested { .. } => Some(Self::Compact),
+            Decision::Kept { .. }
+            | Decision::Replaced(_)
+            | Decision::Evicted(_)
+            | Decision::Condensed(_)
+            | Decision::Steered { .. }
+            | Decision::Rearmed { .. }
+            | Decision::Accepted {}
             | Decision::Suspended(_)
             | Decision::Reinstated {}
             | Decision::Withdrawn {}
-            | Decision::Restored(_) => vec![],
-        })
+            | Decision::SizeSuspected {}
+            | Decision::SizeRuledOut {}
+            | Decision::Restored(_)
+            | Decision::RestorationDeferred {}
+            | Decision::ReasoningRemoved { .. }
+            | Decision::BroughtBack { .. }
+            | Decision::BackedOff { .. }
+            | Decision::Cached { .. }
+            | Decision::CachingStopped { .. }
+            | Decision::Failed { .. } => None,
+        }
     }
 }

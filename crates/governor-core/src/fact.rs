@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Tokens;
 use crate::decision::{Reason, Rule};
+use crate::edit::Edit;
 use crate::ids::{ItemId, SessionId};
 #[cfg(doc)]
 use crate::input::{self, Input};
@@ -14,9 +15,9 @@ use crate::input::{
     StopPointing, Usage,
 };
 use crate::json::is_default;
+use crate::kinds::{ItemKind, NoteKind};
 use crate::policy::Policy;
-use crate::state::{ItemKind, NoteKind};
-use crate::text::TextRef;
+use crate::text::{Digest, TextRef};
 use crate::units::ItemNo;
 
 /// A recorded input.
@@ -59,6 +60,18 @@ pub enum Fact {
         /// The last fact before that request.
         since: ItemNo,
     },
+    /// The texts of some edits have been erased, so those edits cannot be shown any more.
+    EditsErased {
+        /// Their hashes.
+        texts: Vec<Digest>,
+    },
+    /// The replies so far may have been written under edits that the journal does not have.
+    OtherView {},
+    /// The user no longer needs this text to be kept.
+    KeepUndone {
+        /// Its hash.
+        text: Digest,
+    },
     /// The user wants this text in the context from now on.
     Keep {
         /// The text.
@@ -90,6 +103,19 @@ impl Fact {
     /// The calls that it makes, if it is a reply.
     pub fn calls(&self) -> &[Call] {
         if let Self::Message(message) = self { &message.calls } else { &[] }
+    }
+
+    /// The calls that the provider has run itself, if it is a reply.
+    pub fn hosted_calls(&self) -> &[HostedCall] {
+        if let Self::Message(message) = self { &message.hosted_calls } else { &[] }
+    }
+
+    /// Whether every earlier item stays as it was.
+    pub fn only_adds(&self) -> bool {
+        matches!(
+            self,
+            Self::Message(_) | Self::ToolResult(_) | Self::Request(_) | Self::Meter(_) | Self::SideRequest(_)
+        )
     }
 
     /// The tool's result, if it is one.
@@ -178,6 +204,34 @@ pub struct Message {
     pub images: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub image_data: Option<TextRef>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hosted_calls: Vec<HostedCall>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub must_stay: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paired_with: Vec<ItemId>,
+}
+
+/// A recorded [`input::HostedCall`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the fields are those of the input")]
+pub struct HostedCall {
+    pub tool: String,
+    pub input: TextRef,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub output: Option<TextRef>,
+}
+
+impl HostedCall {
+    /// Whether this reply has made the call, and does not only hold its result.
+    pub(crate) fn has_arguments(&self) -> bool {
+        self.input != TextRef::of("null")
+    }
+
+    /// Its arguments, and its output if it has any.
+    pub fn texts(&self) -> impl Iterator<Item = TextRef> + use<> {
+        std::iter::once(self.input).chain(self.output)
+    }
 }
 
 /// A recorded [`input::Call`].
@@ -225,10 +279,42 @@ pub struct Compacted {
     pub item: Option<ItemId>,
 }
 
-/// The edits that a fork takes over from its parent. Both have the same names for the items that they share.
+/// The edits that a fork takes over from its parent.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum InheritedEdits {
+    /// Each edit stands at the place in the history where it was made.
+    InPlace(Inheritance),
+    /// Journals of format 3 have only what the edits added up to.
+    ByName(EditsByName),
+}
+
+impl InheritedEdits {
+    /// The session that made them.
+    pub fn source(&self) -> &SessionId {
+        match self {
+            Self::InPlace(Inheritance { from, .. }) | Self::ByName(EditsByName { from, .. }) => from,
+        }
+    }
+}
+
+/// Another session's edits of the same history, with the numbers of this session's facts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct InheritedEdits {
+pub struct Inheritance {
+    /// The other session.
+    pub from: SessionId,
+    /// Its edits.
+    pub edits: Vec<Edit>,
+    /// The replies up to this fact were written under edits that have been taken back since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub other_view_until: ItemNo,
+}
+
+/// What a parent's edits added up to. The fork has the same names for the items that the two share.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EditsByName {
     /// The parent.
     pub from: SessionId,
     /// The results that are shown with other text.

@@ -10,7 +10,7 @@
 
 pub mod cache;
 pub mod decision;
-pub mod edits;
+pub mod edit;
 mod effect;
 pub mod fact;
 mod governor;
@@ -19,8 +19,11 @@ pub mod input;
 pub mod instructions;
 pub mod invariants;
 mod json;
+mod kinds;
 mod models;
+pub mod overlay;
 pub mod policy;
+mod reason;
 mod record;
 mod rules;
 pub mod state;

@@ -1,7 +1,7 @@
 //! Turns a host's input into the fact that the journal keeps.
 
 use crate::ModelProfile;
-use crate::fact::{Call, Compacted, Fact, Message, Probe, ProbeAnswer, Setup, ToolResult};
+use crate::fact::{Call, Compacted, Fact, HostedCall, Message, Probe, ProbeAnswer, Setup, ToolResult};
 use crate::input::{self, Input, Mode};
 use crate::policy::PolicyTable;
 use crate::rules::RULES_VERSION;
@@ -29,6 +29,13 @@ impl Fact {
                 reasoning_bytes: message.reasoning_bytes,
                 images: message.images,
                 image_data: message.image_data.map(|data| texts.put(&data)),
+                hosted_calls: message
+                    .hosted_calls
+                    .into_iter()
+                    .map(|call| HostedCall::record(call, texts))
+                    .collect(),
+                must_stay: message.must_stay,
+                paired_with: message.paired_with,
             }),
             Input::ToolResult(result) => Self::ToolResult(ToolResult {
                 call: result.call,
@@ -109,6 +116,12 @@ impl Setup {
             rules: RULES_VERSION,
             policy: policies.get(phase).clone(),
         }
+    }
+}
+
+impl HostedCall {
+    fn record(input::HostedCall { tool, input, output }: input::HostedCall, texts: &mut Texts<'_>) -> Self {
+        Self { tool, input: texts.put_json(input), output: output.map(|output| texts.put(&output)) }
     }
 }
 

@@ -195,8 +195,8 @@ pub struct Caller {
     pub is_compaction: Option<bool>,
     /// Whether a person is at the keyboard, if the request shows that.
     pub attended: Option<bool>,
-    /// The request is paid for with an API key, and not with a subscription or a gateway's token.
-    pub has_api_key: bool,
+    /// How it pays.
+    pub login: Login,
     /// The window that the request asks for, in place of its model's usual one.
     pub window: Option<Tokens>,
 }
@@ -281,4 +281,16 @@ pub struct HookCall {
     pub open: Box<dyn FnOnce() -> Result<Engine, String> + Send>,
     /// Reads the clock.
     pub now: fn() -> Timestamp,
+}
+
+/// The kind of credential in a request to Anthropic's API.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Login {
+    /// A key that is billed by the token.
+    ApiKey,
+    /// A subscription, whose terms cover only what its own client asks for.
+    Subscription,
+    /// A gateway's key, or none.
+    #[default]
+    Other,
 }

@@ -30,7 +30,7 @@ use governor_core::{PolicyTable, SessionId};
 
 pub use environment::{Environment, Error};
 pub use host::{
-    Caller, HookCall, Hooks, Host, IncomingRequest, Installed, Installer, Limit, Plan, Profile, Wanted,
+    Caller, HookCall, Hooks, Host, IncomingRequest, Installed, Installer, Limit, Login, Plan, Profile, Wanted,
 };
 pub use installation::{FileChange, Installation, Site};
 pub use launch::{CompactionPoint, Credential, Destination, Launch, LoginCheck, Paths, Upstream};
@@ -137,7 +137,7 @@ pub fn identify(request: &IncomingRequest<'_>) -> Caller {
     {
         (caller.is_side_request, caller.is_compaction) = (true, Some(true));
     }
-    caller.has_api_key = has_api_key(request);
+    caller.login = login_of(request);
     let has_large_window =
         (request.header)("anthropic-beta").is_some_and(|betas| betas.contains("context-1m"));
     caller.window = has_large_window.then_some(governor_core::Tokens(1_000_000));
@@ -146,14 +146,19 @@ pub fn identify(request: &IncomingRequest<'_>) -> Caller {
 
 /// Anthropic's older SDKs send a key in `x-api-key`. The newer ones send it as a bearer token, as a subscription's
 /// login is sent too.
-fn has_api_key(request: &IncomingRequest<'_>) -> bool {
+fn login_of(request: &IncomingRequest<'_>) -> Login {
     let Some(authorization) = (request.header)("authorization") else {
-        return (request.header)("x-api-key").is_some();
+        return if (request.header)("x-api-key").is_some() { Login::ApiKey } else { Login::Other };
     };
-    let is_login = authorization.contains("sk-ant-oat")
-        || (request.header)("anthropic-beta").is_some_and(|betas| betas.contains("oauth"));
-    !is_login
-        && (authorization.contains("sk-ant-api")
-            || request.is_from("Anthropic/")
-            || request.is_from("AsyncAnthropic/"))
+    let has_oauth_beta = (request.header)("anthropic-beta").is_some_and(|betas| betas.contains("oauth"));
+    if authorization.contains("sk-ant-oat") || has_oauth_beta {
+        Login::Subscription
+    } else if authorization.contains("sk-ant-api")
+        || request.is_from("Anthropic/")
+        || request.is_from("AsyncAnthropic/")
+    {
+        Login::ApiKey
+    } else {
+        Login::Other
+    }
 }

@@ -128,8 +128,8 @@ impl Cache {
 }
 
 /// Stores the sessions that were only counted, and then the records of their files.
-pub(crate) fn save(engine: &Engine, counted: Vec<CountedSession>, rows: &[Row]) -> Result<(), Error> {
-    engine.count(counted)?;
+pub(crate) fn save(engine: &mut Engine, counted: Vec<CountedSession>, rows: &[Row]) -> Result<(), Error> {
+    engine.maintenance().count(counted)?;
     let writer = engine.journal().write()?;
     for (key, record) in rows {
         match record
@@ -157,7 +157,7 @@ pub fn counted_files(journal: &Path) -> Result<Vec<(PathBuf, Vec<SessionId>)>, E
         }
     }
     if !changed.is_empty() {
-        save(&Engine::open(journal, Access::Existing)?, of_format_2, &changed)?;
+        save(&mut Engine::open(journal, Access::Existing)?, of_format_2, &changed)?;
     }
     Ok(files)
 }

@@ -102,7 +102,8 @@ impl Import {
         let has_sessions = !imports.sessions.is_empty() || imports.has_forgotten;
         if imports.journal_failure.is_none() && has_sessions && !rows.is_empty() {
             let engine = Engine::open(&journal, Access::Create);
-            imports.journal_failure = engine.and_then(|engine| cache::save(&engine, counted, &rows)).err();
+            imports.journal_failure =
+                engine.and_then(|mut engine| cache::save(&mut engine, counted, &rows)).err();
         }
         Ok(imports)
     }

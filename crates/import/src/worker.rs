@@ -79,7 +79,7 @@ impl Worker<'_> {
                     {
                         report.warn_of_forgotten(bundle.session());
                     } else {
-                        report.add(&source.path, self.engine()?.import_bundle(&bundle))?;
+                        report.add(&source.path, self.engine()?.maintenance().import_bundle(&bundle))?;
                     }
                 }
             }
@@ -114,7 +114,7 @@ impl Worker<'_> {
         let (id, restore) = (recording.id.clone(), self.import.restore);
         let may_restore = restore || !self.cache.dropped.contains(&id);
         let engine = self.engine()?;
-        let outcome = engine.import(&recording, restore, await_turn);
+        let outcome = engine.maintenance().import(&recording, restore, await_turn);
 
         // The governor may have been installed in the middle of a session.
         let live_since =
@@ -128,7 +128,11 @@ impl Worker<'_> {
             let (id, unfinished, host_totals) = (id.version("earlier"), Vec::new(), Vec::new());
             report.add(
                 path,
-                engine.import(&Recording { id, unfinished, host_totals, ..recording }, restore, await_turn),
+                engine.maintenance().import(
+                    &Recording { id, unfinished, host_totals, ..recording },
+                    restore,
+                    await_turn,
+                ),
             )?;
         }
         if let Ok(Imported { session, outcome: ImportOutcome::New, .. }) = &outcome

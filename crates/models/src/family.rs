@@ -29,7 +29,10 @@ const NEVER_BOUND: [&str; 7] =
     ["o1", "o3", "o4", "gpt-oss", "codex-mini", "deepseek-chat", "deepseek-reasoner"];
 
 /// Families whose makers reject a tool call that comes back without its reasoning.
-const NEED_REASONING: [&str; 4] = ["deepseek", "kimi", "moonshot", "minimax"];
+const NEED_REASONING: [&str; 5] = ["deepseek", "kimi", "moonshot", "minimax", "mimo"];
+
+/// Kimi's coding plan names its models without the family.
+const KIMI_CODING_NAMES: [&str; 2] = ["k2", "k3"];
 
 const ANTHROPIC: [&str; 6] = ["claude", "opus", "sonnet", "haiku", "fable", "mythos"];
 
@@ -49,7 +52,7 @@ impl Family<'_> {
             cache_seconds: lifetimes.map(|(short, _)| short),
             long_cache_seconds: lifetimes.map(|(_, long)| long),
             binds_reasoning: Some(self.binds_reasoning()),
-            needs_reasoning: Some(NEED_REASONING.into_iter().any(|family| self.is(family))),
+            needs_reasoning: Some(self.needs_reasoning()),
             ..ModelSettings::default()
         }
     }
@@ -78,6 +81,11 @@ impl Family<'_> {
         let bound_from = BOUND_FROM.into_iter().find(|(family, _)| self.is(family));
         let is_older = bound_from.zip(self.version()).is_some_and(|((_, from), version)| version < from);
         !is_older && !NEVER_BOUND.into_iter().any(starts_with)
+    }
+
+    fn needs_reasoning(self) -> bool {
+        NEED_REASONING.into_iter().any(|family| self.is(family))
+            || KIMI_CODING_NAMES.into_iter().any(|name| self.0.starts_with(name))
     }
 
     fn is_anthropic(self) -> bool {

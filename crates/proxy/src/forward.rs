@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use governor_apis::Api;
 use governor_engine::Engine;
 use governor_hosts::profile_of;
 use governor_http::{Listener, Server, describe};
@@ -12,19 +13,22 @@ use hyper::body::{Body as _, Incoming};
 use hyper::header::{CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, StatusCode};
+use parking_lot::Mutex;
 use reqwest::Url;
 use tokio::runtime::Runtime;
 
-use crate::governing::{HostRequest, Settings, Totals, UrlTest, caller_of};
+use crate::exchange::Sending;
 use crate::http::capture::{Capture, Copied};
 use crate::http::coding::unpack;
 use crate::http::credentials::{Credentials, recordable_path};
 use crate::http::holding;
 use crate::http::server::{Handler, Received, Response, api_of, error, receive, serve};
 use crate::http::upstreams::{Upstreams, split_path};
+use crate::intake::{HostRequest, caller_of};
 use crate::logins::Logins;
 use crate::own_requests::OwnRequests;
-use crate::scheduling::{Scheduler, Ticket};
+use crate::scheduling::{Delivery, Scheduler, Upstream};
+use crate::settings::{Settings, Totals, UrlTest};
 
 /// These concern one connection, and not the message.
 const CONNECTION_HEADERS: [&str; 8] = [
@@ -112,23 +116,21 @@ impl Handler for Forwarder {
             }
         };
 
-        let new_capture = || Capture::new(Credentials::of(&head.headers, &url));
-        let path = recordable_path(split_path(head.uri.path()).1, &head.uri);
-        let (upstream, headers) = (split_path(head.uri.path()).0.to_owned(), head.headers.clone());
-        let arrived =
-            HostRequest { api, endpoint, upstream, path: path.clone(), headers, body: whole.clone() };
-        let mut ticket = self.scheduler.prepare(arrived, new_capture()).await;
-        let mut reply = self.attempt(&head, server, &url, &ticket, whole.as_ref(), stream).await;
-        while ticket.may_retry
-            && holding::hold_back_failure(api, &mut reply).await
-            && let Some(again) = self.scheduler.retry(&ticket, new_capture()).await
-        {
-            let url = with_other_path(&url, &path, again.path.as_deref().unwrap_or(&path));
-            let answer = self.attempt(&head, server, &url, &again, whole.as_ref(), None).await;
-            (ticket, reply) = (again, answer);
-        }
+        let (upstream, path) = split_path(head.uri.path());
+        let path = recordable_path(path, &head.uri);
+        let request = HostRequest {
+            api,
+            endpoint,
+            upstream: upstream.to_owned(),
+            path: path.clone(),
+            headers: head.headers.clone(),
+            body: whole.clone(),
+        };
+        let call =
+            Call { forwarder: self, head: &head, api, server, url, path, whole, stream: Mutex::new(stream) };
+        let Delivery { mut reply, lacks_reasoning, ticket } = self.scheduler.exchange(request, &call).await;
         // Otherwise the host would count reasoning that has left, and compact far too early.
-        if ticket.lacks_reasoning
+        if lacks_reasoning
             && let Some(name) = profile_of(caller_of(&head.headers, true).host).reasoning_header
         {
             reply.headers_mut().entry(name).or_insert(HeaderValue::from_static("true"));
@@ -138,29 +140,52 @@ impl Handler for Forwarder {
     }
 }
 
-impl Forwarder {
-    /// Sends the ticket's body, or else the host's own.
-    async fn attempt(
-        &self,
-        head: &Parts,
-        server: &Server,
-        url: &Url,
-        ticket: &Ticket,
-        whole: Option<&Bytes>,
-        stream: Option<reqwest::Body>,
-    ) -> hyper::Response<Copied> {
+/// A host's call of an API, and the way to its upstream.
+struct Call<'a> {
+    forwarder: &'a Forwarder,
+    head: &'a Parts,
+    api: &'static dyn Api,
+    server: &'a Server,
+    url: Url,
+    path: String,
+    /// The host's body, unless it is too large to hold.
+    whole: Option<Bytes>,
+    /// If it is, the body as it comes. That can be sent only once.
+    stream: Mutex<Option<reqwest::Body>>,
+}
+
+impl Upstream for Call<'_> {
+    type Reply = hyper::Response<Copied>;
+
+    fn new_capture(&self) -> Capture {
+        Capture::new(Credentials::of(&self.head.headers, &self.url))
+    }
+
+    async fn send(&self, sending: &Sending, capture: Capture) -> Self::Reply {
+        let Self { forwarder, head, server, .. } = *self;
         let mut headers = head.headers.clone();
-        let changed = self.salted(head, ticket.edited.as_ref(), whole).or(ticket.edited.clone());
+        let changed =
+            forwarder.salted(head, sending.edited.as_ref(), self.whole.as_ref()).or(sending.edited.clone());
         if changed.is_some() {
             headers.remove(CONTENT_LENGTH);
             headers.remove(CONTENT_ENCODING);
         }
-        let body = changed.or(whole.cloned()).map(Into::into).or(stream);
-        let reply = self.send(head, server, url, headers, body).await;
-        ticket.capture.begin(reply.status().as_u16(), reply.headers());
-        reply.map(|body| Copied::new(body, ticket.capture.clone()))
+        let body = changed.or(self.whole.clone()).map(Into::into).or_else(|| self.stream.lock().take());
+        let url = match sending.path.as_ref().filter(|path| **path != self.path) {
+            Some(other) => with_other_path(&self.url, &self.path, other),
+            None => self.url.clone(),
+        };
+        let reply = forwarder.send(head, server, &url, headers, body).await;
+        capture.begin(reply.status().as_u16(), reply.headers());
+        reply.map(|body| Copied::new(body, capture))
     }
 
+    async fn has_failed(&self, reply: &mut Self::Reply) -> bool {
+        holding::hold_back_failure(self.api, reply).await
+    }
+}
+
+impl Forwarder {
     /// The salt is added last, so the journal holds the request as the agent would send it again.
     fn salted(&self, head: &Parts, edited: Option<&Bytes>, whole: Option<&Bytes>) -> Option<Bytes> {
         let (salt, (api, _)) = (self.cache_salt.as_ref()?, api_of(head)?);

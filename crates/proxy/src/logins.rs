@@ -7,8 +7,9 @@ use hyper::StatusCode;
 use hyper::header::AUTHORIZATION;
 use hyper::http::request::Parts;
 
-use crate::governing::{Settings, caller_of};
 use crate::http::server::{Response, refusal};
+use crate::intake::caller_of;
+use crate::settings::Settings;
 
 pub(crate) struct Logins {
     checks: Vec<(&'static str, Arc<dyn LoginCheck>)>,

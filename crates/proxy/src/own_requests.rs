@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hyper::HeaderMap;
 
-use crate::governing::caller_of;
+use crate::intake::caller_of;
 
 pub(crate) struct OwnRequests {
     host: Option<&'static str>,

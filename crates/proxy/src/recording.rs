@@ -10,8 +10,11 @@ use governor_engine::exchange::{Exchanges, Purpose, RecordedExchange, Version};
 use governor_engine::{Bundle, Engine, Error};
 use governor_hosts::Caller;
 
-use crate::governing::{Governor, HostRequest, ReadRequest, Settings, Shared};
-use crate::http::capture::Captured;
+use crate::governing::{Arrival, AttemptId, Governor, Job};
+use crate::http::capture::Capture;
+use crate::intake::{HostRequest, ReadRequest};
+use crate::settings::Settings;
+use crate::shared::Shared;
 
 /// The recorded requests of one session.
 pub struct Recording {
@@ -96,6 +99,8 @@ impl Recording {
                 session: Some(self.exchanges.session().clone()),
                 is_side_request: details.purpose == Purpose::Side,
                 defers_tools: true,
+                // The credential was not recorded, so nothing shows that the governor could have asked for caching.
+                login: governor_hosts::Login::Subscription,
                 ..Caller::default()
             };
             let (body, path) = (
@@ -110,20 +115,16 @@ impl Recording {
                 headers: Default::default(),
                 body: Some(body.clone()),
             };
-            let (status, reply, has_ended) = (details.status, self.exchanges.reply(recorded)?, !details.cut);
-            let reply = Box::new(move || Captured {
-                status,
-                body: reply.to_string(),
-                has_ended,
-                ..Captured::default()
-            });
-
+            let capture =
+                Capture::of_recorded(details.status, &self.exchanges.reply(recorded)?, !details.cut);
             clock.store(recorded.at.0.saturating_sub_unsigned(details.total_ms), Ordering::Relaxed);
             let read = ReadRequest { caller, ..request.read(&mut governor.reader) };
-            let prepared = governor.prepare(read, reply);
+            let attempt = AttemptId(recorded.seq);
+            let sending =
+                governor.work(Job::Prepare { attempt, request: Arrival::Read(read.into()), capture });
             clock.store(recorded.at.0, Ordering::Relaxed);
-            governor.finish(prepared.number);
-            sent = prepared.edited.unwrap_or(body);
+            governor.work(Job::Finish(attempt));
+            sent = sending.and_then(|sending| sending.edited).unwrap_or(body);
         }
         Ok(String::from_utf8_lossy(&sent).into_owned())
     }

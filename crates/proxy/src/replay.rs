@@ -16,10 +16,10 @@ use parking_lot::Mutex;
 use regex::Regex;
 use tokio::runtime::Runtime;
 
-use crate::governing::Warn;
 use crate::http::coding::unpack;
 use crate::http::server::{Handler, Received, Response, api_of, error, receive, refusal, serve, whole};
 use crate::recording::Recording;
+use crate::settings::Warn;
 
 /// How closely an agent must repeat the recording.
 #[derive(Clone)]

@@ -62,6 +62,19 @@ impl Journal {
         Ok(Writer { transaction })
     }
 
+    /// Likewise, but it waits only as long as another writer usually holds the lock.
+    pub fn write_soon(&self) -> Result<Writer<'_>, Error> {
+        open::IS_IN_A_HURRY.set(true);
+        let writer = self.write();
+        open::IS_IN_A_HURRY.set(false);
+        writer
+    }
+
+    /// Moves what it can from the write-ahead log into the journal's own file.
+    pub fn merge_log(&self) -> Result<(), Error> {
+        Ok(self.db.query_one("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
+    }
+
     /// Makes every read see the journal as at one moment, until the guard is dropped.
     pub fn freeze(&self) -> Result<impl Sized + '_, Error> {
         Ok(self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose()?)

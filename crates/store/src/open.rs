@@ -1,5 +1,6 @@
 //! Opening, creating and migrating the file.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -31,6 +32,14 @@ const PAGE_CACHE_KIB: i32 = 16 << 10;
 const LOCK_POLL: Duration = Duration::from_millis(1);
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 const BRIEF_PATIENCE: Duration = Duration::from_millis(1_200);
+
+/// Another writer seldom holds the lock for longer than this.
+const MOMENT: Duration = Duration::from_millis(30);
+
+thread_local! {
+    /// This thread waits only a moment for the lock. SQLite's callback for waiting can take no argument.
+    pub(crate) static IS_IN_A_HURRY: Cell<bool> = const { Cell::new(false) };
+}
 
 /// How a process means to use the journal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -198,6 +207,7 @@ fn uri(path: &Path, parameter: &str) -> PathBuf {
 }
 
 pub(crate) fn wait_for_lock(waits: i32, patience: Duration) -> bool {
+    let patience = if IS_IN_A_HURRY.get() { MOMENT } else { patience };
     thread_local!(static BEGAN: std::cell::Cell<Instant> = Instant::now().into());
     if waits == 0 {
         BEGAN.set(Instant::now());

@@ -88,6 +88,11 @@ impl Journal {
         }
     }
 
+    /// Whether it has the text with this hash.
+    pub fn has_text(&self, hash: &Hash) -> Result<bool, Error> {
+        Ok(self.db.prepare_cached("SELECT 1 FROM texts WHERE hash = ?")?.exists([hash])?)
+    }
+
     /// The first two hashes of texts within these bounds: enough to tell whether a ref is unique.
     pub fn texts_between(&self, lowest: &Hash, highest: &Hash) -> Result<Vec<Hash>, Error> {
         let mut select =

@@ -8,9 +8,22 @@ use serde_json::{Value, json};
 use super::fields::{append, count, is_by_program, string};
 use crate::api::{Api, ApiFacts, Endpoint, Layout};
 use crate::block::{Call, Content, Element, ToolOutput};
+use crate::hosted::Hosted;
 use crate::json::{Json, Object, Unreadable, parse_value};
 use crate::reply::Reply;
 use crate::usage::{self, ApiUsage};
+
+/// The blocks with the result of a tool that the provider has run.
+const HOSTED_RESULTS: [&str; 8] = [
+    "advisor_tool_result",
+    "bash_code_execution_tool_result",
+    "code_execution_tool_result",
+    "mcp_tool_result",
+    "text_editor_code_execution_tool_result",
+    "tool_search_tool_result",
+    "web_fetch_tool_result",
+    "web_search_tool_result",
+];
 
 pub(super) struct Messages;
 
@@ -61,7 +74,9 @@ impl Api for Messages {
 
     fn read_message(&self, json: &str) -> Result<Element, Unreadable> {
         let message = Json(json).object()?;
-        let (mut element, mut is_checkpoint) = (Element::new(message.require("role")?.parse()?), false);
+        let mut element = Element::new(message.require("role")?.parse()?);
+        let mut is_checkpoint = false;
+        let mut loads_tools = false;
         element.push_parts(message.get("content"), json, |part| {
             let block = part.object()?;
             Ok(match block.string("type").as_deref() {
@@ -83,6 +98,18 @@ impl Api for Messages {
                     output.is_error |= block.get("is_error").is_some_and(|flag| flag.0 == "true");
                     Content::Result(output)
                 }
+                Some("server_tool_use" | "mcp_tool_use") => {
+                    let tool: Vec<_> =
+                        ["server_name", "name"].iter().filter_map(|name| block.string(name)).collect();
+                    let call = Hosted::read(part, &tool.join("."), &["input"])?;
+                    Content::Hosted(Hosted { awaits: block.string("id"), ..call }.into())
+                }
+                Some(kind) if HOSTED_RESULTS.contains(&kind) => {
+                    // A deferred tool is loaded only while the reference to it is in the history.
+                    loads_tools |= kind == "tool_search_tool_result";
+                    let result = Hosted::read(part, kind.trim_end_matches("_tool_result"), &[])?;
+                    Content::Hosted(Hosted { answers: block.string("tool_use_id"), ..result }.into())
+                }
                 kind => {
                     is_checkpoint |= kind == Some("compaction");
                     Content::opaque(part)?
@@ -90,6 +117,7 @@ impl Api for Messages {
             })
         })?;
         element.is_checkpoint = is_checkpoint;
+        element.must_stay = loads_tools;
         Ok(element)
     }
 
@@ -106,7 +134,16 @@ impl Api for Messages {
                 "content_block_delta" => {
                     for name in ["text", "thinking", "signature", "partial_json"] {
                         let part = event["delta"].get(name).zip(blocks.get_mut(&index));
-                        part.into_iter().for_each(|(part, block)| append(&mut block[name], part));
+                        if let Some((part, block)) = part {
+                            append(&mut block[name], part);
+                        }
+                    }
+                    if let Some((citation, block)) =
+                        event["delta"].get("citation").zip(blocks.get_mut(&index))
+                    {
+                        let mut citations = block["citations"].as_array().cloned().unwrap_or_default();
+                        citations.push(citation.clone());
+                        block["citations"] = citations.into();
                     }
                 }
                 "message_delta" => usage::update(&mut message["usage"], &event["usage"]),
@@ -115,7 +152,8 @@ impl Api for Messages {
             }
         }
         for block in blocks.values_mut() {
-            if let Some(input) = block["partial_json"].as_str().and_then(parse_value) {
+            let streamed = block.as_object_mut().and_then(|members| members.remove("partial_json"));
+            if let Some(input) = streamed.as_ref().and_then(Value::as_str).and_then(parse_value) {
                 block["input"] = input;
             }
         }

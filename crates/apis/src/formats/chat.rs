@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use governor_core::input::Role;
 use serde_json::{Value, json};
 
 use super::fields::{append, count, openai_role, openai_usage, string};
 use crate::api::{Api, ApiFacts, Endpoint, Layout};
 use crate::block::{Content, Element, ToolOutput};
+use crate::hosted::extras;
 use crate::json::{Json, Object, Unreadable};
 use crate::reply::Reply;
 use crate::usage;
@@ -16,6 +18,18 @@ const SIGNED_REASONING: [&str; 2] = ["reasoning_details", "thinking_blocks"];
 /// This reasoning is plain text. It stays, because some providers refuse a call without it.
 const PLAIN_REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
 
+/// The other members of a reply that are read here, or that hold only a signature or a setting.
+const KNOWN_MEMBERS: [&str; 8] = [
+    "content",
+    "tool_calls",
+    "function_call",
+    "id",
+    "name",
+    "cache_control",
+    "extra_content",
+    "thought_signature",
+];
+
 pub(super) struct ChatCompletions;
 
 impl Api for ChatCompletions {
@@ -24,6 +38,7 @@ impl Api for ChatCompletions {
             name: "openai-chat",
             effort_path: &["reasoning_effort"],
             prefers_strings: true,
+            needs_reply_after_results: true,
             ..ApiFacts::USUAL
         }
     }
@@ -53,7 +68,17 @@ impl Api for ChatCompletions {
             element.push(None, Content::Result(output));
             return Ok(element);
         }
-        element.push_parts(message.get("content"), json, Content::opaque)?;
+        element.push_parts(message.get("content"), json, |part| {
+            // Mistral gives its reasoning as a part of the content.
+            let is_reasoning = part.object()?.string("type").is_some_and(|kind| kind == "thinking");
+            if is_reasoning { Ok(Content::Reasoning(part.0.to_owned())) } else { Content::opaque(part) }
+        })?;
+        if element.role == Role::Assistant {
+            element.extras.extend(extras(
+                &message,
+                &[&KNOWN_MEMBERS[..], &SIGNED_REASONING, &PLAIN_REASONING].concat(),
+            )?);
+        }
         for call in [message.elements("tool_calls")?, message.elements("function_call")?].concat() {
             let fields = call.object()?;
             let function = fields.get("function").or(fields.get("custom")).unwrap_or(call).object()?;

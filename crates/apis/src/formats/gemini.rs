@@ -7,9 +7,20 @@ use serde_json::{Value, json};
 use super::fields::string;
 use crate::api::{Api, ApiFacts, Endpoint, Layout};
 use crate::block::{Call, Content, Element, ToolOutput};
+use crate::hosted::Hosted;
 use crate::json::{Json, Object, Unreadable, span_of};
 use crate::reply::Reply;
 use crate::usage::{self, GeminiUsage};
+
+/// The parts for tools that the provider runs: the member, the tool's name, and whether it is the call or the result.
+const HOSTED: [(&str, &str, bool); 6] = [
+    ("executableCode", "code_execution", true),
+    ("executable_code", "code_execution", true),
+    ("codeExecutionResult", "code_execution", false),
+    ("code_execution_result", "code_execution", false),
+    ("toolCall", "built_in_tool", true),
+    ("toolResponse", "built_in_tool", false),
+];
 
 pub(super) struct Gemini;
 
@@ -92,6 +103,13 @@ impl Api for Gemini {
                 );
             } else if let Some(result) = either("functionResponse", "function_response") {
                 element.push(span, Content::Result(read_result(&result.object()?, json)?));
+            } else if let Some((member, tool, is_call)) =
+                HOSTED.into_iter().find(|(name, ..)| part.get(name).is_some())
+            {
+                let arguments = if is_call { &[member][..] } else { &[] };
+                element.push(span, Content::Hosted(Hosted::read(json_part, tool, arguments)?.into()));
+            } else if part.0.iter().all(|(name, _)| name.0.contains("thought")) {
+                element.push(span, Content::Reasoning(String::new()));
             } else if let Some(text) = part.string("text") {
                 match part.get("thought").is_some_and(|flag| flag.0 == "true") {
                     true => element.push(span, Content::Reasoning(text)),

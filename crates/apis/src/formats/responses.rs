@@ -6,9 +6,43 @@ use serde_json::{Value, json};
 use super::fields::{is_by_program, openai_role, openai_usage, string};
 use crate::api::{Api, ApiFacts, Endpoint, Layout};
 use crate::block::{Content, Element, ToolOutput};
+use crate::hosted::{self, Hosted};
 use crate::json::{Json, Object, Unreadable};
 use crate::reply::Reply;
 use crate::usage::is_billed_search;
+
+/// The calls that the host runs. Each one's result is an item of the same kind with `_output` at its end.
+const HOST_CALLS: [&str; 7] = [
+    "apply_patch_call",
+    "computer_call",
+    "custom_tool_call",
+    "function_call",
+    "local_shell_call",
+    "shell_call",
+    "tool_search_call",
+];
+/// The calls that the provider runs.
+const HOSTED_CALLS: [&str; 6] = [
+    "code_interpreter_call",
+    "file_search_call",
+    "image_generation_call",
+    "mcp_approval_request",
+    "mcp_call",
+    "web_search_call",
+];
+/// The members in which a call of any kind has its arguments.
+const ARGUMENTS: [&str; 7] =
+    ["arguments", "input", "action", "operation", "queries", "code", "revised_prompt"];
+/// The items that are valid without their id.
+const WITH_OPTIONAL_ID: [&str; 7] = [
+    "apply_patch_call",
+    "custom_tool_call",
+    "function_call",
+    "message",
+    "reasoning",
+    "shell_call",
+    "web_search_call",
+];
 
 pub(super) struct Responses;
 
@@ -52,47 +86,14 @@ impl Api for Responses {
             return Ok(prompt);
         }
         let item = Json(json).object()?;
-        let (kind, call) = (item.string("type").unwrap_or_else(|| "message".into()), item.string("call_id"));
-        let (role, content) = match kind.as_str() {
-            "message" => (openai_role(&item)?, None),
-            "additional_tools" => (Role::System, None),
-            "reasoning" => (
-                Role::Assistant,
-                Some(Content::Reasoning(item.string("encrypted_content").unwrap_or_default())),
-            ),
-            _ if kind.ends_with("_output") && call.is_some() => {
-                let mut output = ToolOutput::read(call, item.get("output"), json)?;
-                // It holds something other than text, such as the tools that a search has found.
-                output.attachments += u32::from(item.get("output").is_none());
-                (Role::User, Some(Content::Result(output)))
-            }
-            _ if kind.ends_with("_call") && call.is_some() => {
-                let arguments = ["arguments", "input", "action"].iter().find_map(|name| item.get(name));
-                let arguments =
-                    arguments.map_or(String::new(), |json| json.parse().unwrap_or_else(|_| json.0.into()));
-                (
-                    Role::Assistant,
-                    Some(Content::call_from_text(
-                        call,
-                        item.string("name").or(Some(kind.clone())),
-                        arguments,
-                        is_by_program(&item),
-                    )),
-                )
-            }
-            _ if kind.ends_with("_call") => (Role::Assistant, Some(Content::opaque(Json(json))?)),
-            // Neither can be read here, so each stays in the context as an attachment would.
-            "compaction" | "agent_message" => (Role::User, Some(Content::opaque(Json(json))?)),
-            _ => (Role::System, Some(Content::opaque(Json(json))?)),
-        };
-        let mut element = Element::new(role);
-        match content {
-            Some(content) => element.push(None, content),
-            None if kind == "message" => element.push_parts(item.get("content"), json, Content::opaque)?,
-            None => element.push_tools(Json(json), None)?,
-        }
+        let kind = item.string("type").unwrap_or_else(|| "message".into());
+        let mut element = read_item(&kind, &item, json)?;
         // The provider pairs reasoning with the id of the item that follows it, so that id goes with it.
-        element.reasoning_members.extend(item.member_span("id", json).filter(|_| role == Role::Assistant));
+        if element.role == Role::Assistant {
+            element.reasoning_members.extend(item.member_span("id", json));
+        }
+        element.needs_reasoning = item.get("id").is_some() && !WITH_OPTIONAL_ID.contains(&kind.as_str());
+        element.is_setting = kind == "configuration_update";
         element.is_summary = kind == "compaction";
         element.is_checkpoint = kind == "item_reference";
         Ok(element)
@@ -129,4 +130,73 @@ impl Api for Responses {
             ..Reply::default()
         }
     }
+}
+
+fn read_item(kind: &str, item: &Object<'_>, json: &str) -> Result<Element, Unreadable> {
+    let call = item.string("call_id");
+    let single = |role, content| {
+        let mut element = Element::new(role);
+        element.push(None, content);
+        element
+    };
+    Ok(match kind {
+        "message" => {
+            let mut element = Element::new(openai_role(item)?);
+            element.push_parts(item.get("content"), json, Content::opaque)?;
+            element
+        }
+        "additional_tools" => {
+            let mut element = Element::new(Role::System);
+            element.push_tools(Json(json), None)?;
+            element
+        }
+        "reasoning" => {
+            single(Role::Assistant, Content::Reasoning(item.string("encrypted_content").unwrap_or_default()))
+        }
+        _ if kind.ends_with("_output") && call.is_some() => {
+            let mut output = ToolOutput::read(call, item.get("output"), json)?;
+            // It holds something other than text, such as the tools that a search has found.
+            let is_known = HOST_CALLS.contains(&kind.trim_end_matches("_output"));
+            output.attachments += u32::from(item.get("output").is_none() || !is_known);
+            single(Role::User, Content::Result(output))
+        }
+        _ if HOSTED_CALLS.contains(&kind) => {
+            let element =
+                single(Role::Assistant, Content::Hosted(read_hosted_call(kind, item, json)?.into()));
+            Element { references: hosted::references(item), ..element }
+        }
+        _ if kind.ends_with("_call") && call.is_some() => {
+            let arguments = ARGUMENTS.iter().find_map(|name| item.get(name));
+            let text = arguments.map_or(String::new(), |json| json.parse().unwrap_or_else(|_| json.0.into()));
+            let tool = item.string("name").unwrap_or(kind.to_owned());
+            let element =
+                single(Role::Assistant, Content::call_from_text(call, Some(tool), text, is_by_program(item)));
+            Element { must_stay: arguments.is_none() || !HOST_CALLS.contains(&kind), ..element }
+        }
+        // Neither can be read here, so each stays in the context as an attachment would.
+        "compaction" | "agent_message" => single(Role::User, Content::opaque(Json(json))?),
+        // These have no text, and are never removed.
+        "configuration_update" | "compaction_trigger" | "item_reference" => {
+            single(Role::System, Content::opaque(Json(json))?)
+        }
+        _ => {
+            let role = if kind.ends_with("_call") { Role::Assistant } else { Role::System };
+            Element {
+                must_stay: true,
+                references: hosted::references(item),
+                ..single(role, Content::opaque(Json(json))?)
+            }
+        }
+    })
+}
+
+fn read_hosted_call(kind: &str, item: &Object<'_>, json: &str) -> Result<Hosted, Unreadable> {
+    let tool = item.string("name").unwrap_or(kind.trim_end_matches("_call").to_owned());
+    let mut hosted = Hosted::read(Json(json), &tool, &ARGUMENTS)?;
+    if let Some(data) = item.string("result").filter(|_| kind == "image_generation_call") {
+        let format = item.string("output_format").unwrap_or("png".into());
+        hosted.image = Some(format!("data:image/{format};base64,{data}"));
+        hosted.call.output = None;
+    }
+    Ok(hosted)
 }

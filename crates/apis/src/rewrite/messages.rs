@@ -40,11 +40,20 @@ pub(super) struct Message<'a> {
     /// It is that element, and not a new message.
     pub is_hosts: bool,
     pub begins_turn: bool,
+    /// It only changes a setting.
+    pub is_setting: bool,
 }
 
 impl<'a> Message<'a> {
     pub(super) fn of_host(element: &Element, place: usize, json: Cow<'a, str>) -> Self {
-        Self { speaker: Speaker::of(element), json, place, is_hosts: true, begins_turn: false }
+        Self {
+            speaker: Speaker::of(element),
+            json,
+            place,
+            is_hosts: true,
+            begins_turn: false,
+            is_setting: element.is_setting,
+        }
     }
 
     pub(super) fn user(form: ApiFacts, place: usize, text: &str) -> Self {
@@ -56,7 +65,7 @@ impl<'a> Message<'a> {
         let text = quoted(text);
         let content = if form.text_type.is_some() { text } else { format!("[{}]", text_part(form, &text)) };
         let json = format!(r#"{{"role":"{role}","{}":{content}}}"#, form.content).into();
-        Self { speaker, json, place, is_hosts: false, begins_turn: false }
+        Self { speaker, json, place, is_hosts: false, begins_turn: false, is_setting: false }
     }
 
     /// Whether the host had `next` right after it too.
@@ -67,6 +76,12 @@ impl<'a> Message<'a> {
     /// Whether it has this member.
     pub(super) fn has(&self, name: &str) -> bool {
         Json(&self.json).object().is_ok_and(|members| members.get(name).is_some())
+    }
+
+    /// Whether the provider shows it only until the next user message.
+    pub(super) fn expires(&self) -> bool {
+        let clear_at = Json(&self.json).object().ok().and_then(|members| members.string("clear_at"));
+        clear_at.is_some_and(|when| when != "never")
     }
 
     /// One message with the parts of both, and the other members of either. `None` if one is no plain message.

@@ -7,14 +7,14 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use governor_core::ItemId;
-use governor_core::edits::{Edits, NotePurpose};
+use governor_core::overlay::{NotePurpose, Overlay};
 
 use self::messages::Message;
 use crate::api::Section;
 use crate::block::{Content, Element};
 use crate::cache_marks;
-use crate::items::{Item, ItemKind};
-use crate::json::{Splice, splice};
+use crate::items::{Item, ItemKind, Placed, elements_of};
+use crate::json::{Json, Splice, splice};
 use crate::request::Request;
 
 /// What becomes of one element.
@@ -42,7 +42,7 @@ impl Changes<'_> {
 impl Request {
     /// This request's `body` with the edits made; `None` if none of them applies to it. Names that the request does
     /// not have are passed over.
-    pub fn rewrite(&self, body: &str, edits: &Edits) -> Option<String> {
+    pub fn rewrite(&self, body: &str, edits: &Overlay) -> Option<String> {
         if edits.is_empty() {
             return None;
         }
@@ -56,7 +56,11 @@ impl Request {
             // A result goes or stays with its call, so that the two are always paired.
             let is_hidden = match item.kind {
                 ItemKind::Result if !item.calls.is_empty() => hidden_calls.contains(&item.id),
-                _ => is_condensed && hidden.contains(&item.id),
+                _ => {
+                    is_condensed
+                        && hidden.contains(&item.id)
+                        && !elements_of(&self.elements, item).any(|it| it.must_stay)
+                }
             };
             if is_hidden {
                 hidden_calls.extend(item.calls.iter().map(|(call, _)| call));
@@ -88,21 +92,29 @@ impl Request {
             self.place_outline(&[&*outline.text, &reminders.concat()].concat(), &hidden, &mut changes);
         }
         let mut splices = self.lengthen_cache_marks(body, edits.cache_seconds, &mut changes);
-        splices.extend(self.splices(body, changes, is_condensed));
+        let new_mark = edits.cache_seconds.filter(|_| self.cache_seconds().is_none());
+        let (system_mark, message_mark) =
+            if edits.cache_only_system { (new_mark, None) } else { (None, new_mark) };
+        splices.extend(system_mark.and_then(|seconds| self.mark_system_prompt(body, seconds)));
+        splices.extend(self.splices(body, changes, is_condensed, message_mark));
         let changed = splice(body, splices);
-        // The top-level mark stands in for the host's own if it has none, or is one of them.
-        let own = cache_marks::of_settings(&self.settings);
-        let top_level = edits.cache_seconds.filter(|seconds| match own {
-            Some(own) => own < *seconds,
-            None => self.cache_seconds().is_none(),
-        });
-        match (top_level, changed) {
-            (Some(seconds), changed) => {
-                cache_marks::with_top_level_mark(changed.into_owned(), &self.settings, seconds)
+        match changed {
+            _ if cache_marks::of_settings(&self.settings)
+                .is_some_and(|own| Some(own) < edits.cache_seconds) =>
+            {
+                cache_marks::with_longer_top_level_mark(&changed)
             }
-            (None, Cow::Owned(changed)) => Some(changed),
-            (None, Cow::Borrowed(_)) => None,
+            Cow::Owned(changed) => Some(changed),
+            Cow::Borrowed(_) => None,
         }
+    }
+
+    /// The change that has the tools and the system prompt cached.
+    fn mark_system_prompt(&self, body: &str, seconds: u32) -> Option<Splice> {
+        let is_fixed_text =
+            |placed: &&Placed| placed.section != Section::Messages && !placed.element.blocks.is_empty();
+        let last = self.elements.iter().rfind(is_fixed_text)?.span.clone();
+        Some((last.clone(), Some(cache_marks::marked(Json(&body[last]), seconds)?)))
     }
 
     /// Adds the changes to the marks in messages to `changes`, and returns those to the tools and the system prompt.
@@ -128,7 +140,13 @@ impl Request {
     }
 
     /// Makes the changes, puts the messages into a valid order, and says what then stands in each element's place.
-    fn splices<'a>(&self, body: &'a str, changes: Vec<Changes<'a>>, is_condensed: bool) -> Vec<Splice> {
+    fn splices<'a>(
+        &self,
+        body: &'a str,
+        changes: Vec<Changes<'a>>,
+        is_condensed: bool,
+        mark: Option<u32>,
+    ) -> Vec<Splice> {
         let mut messages = Vec::new();
         let conversation =
             || self.elements.iter().enumerate().filter(|(_, placed)| placed.section == Section::Messages);
@@ -145,7 +163,16 @@ impl Request {
         }
         let roles: Vec<_> =
             conversation().map(|(_, placed)| messages::Speaker::of(&placed.element)).collect();
-        let mut messages = order::alternate(self.api, &roles, messages).into_iter().peekable();
+        if is_condensed {
+            messages = order::join_settings(messages);
+        }
+        let mut messages = order::alternate(self.api, &roles, messages);
+        if let Some(last) = messages.last_mut()
+            && let Some(marked) = mark.and_then(|seconds| cache_marks::marked_message(&last.json, seconds))
+        {
+            last.json = marked.into();
+        }
+        let mut messages = messages.into_iter().peekable();
 
         let splices = conversation().filter_map(|(at, placed)| {
             let here = std::iter::from_fn(|| messages.next_if(|message| message.place <= at));
@@ -164,6 +191,9 @@ impl Request {
     }
 
     fn remove_reasoning(&self, reply: &Item, changes: &mut [Changes<'_>]) {
+        if elements_of(&self.elements, reply).any(|element| element.needs_reasoning) {
+            return;
+        }
         self.remove_blocks(reply, |content| matches!(content, Content::Reasoning(_)), changes);
         for place in reply.places.iter().filter(|place| place.block == 0) {
             let members = &self.elements[place.element].element.reasoning_members;

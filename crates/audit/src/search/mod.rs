@@ -10,7 +10,7 @@ use std::path::Path;
 
 use governor_core::SessionId;
 use governor_core::text::Digest;
-use governor_engine::{Access, Engine, Error, Share};
+use governor_engine::{Access, Engine, Error, Records, Share};
 use rayon::prelude::*;
 
 pub use self::hit::{Hit, HitKind, Removal};
@@ -85,10 +85,10 @@ pub fn search(journal: &Path, pattern: &Pattern, filter: &Filter, scope: &Scope)
 /// Runs `work` on each share of the journal, each on a thread and a connection of its own.
 fn on_all_cores<T: Send>(
     journal: &Path,
-    work: impl Fn(&Engine, Share) -> Result<Vec<T>, Error> + Sync,
+    work: impl Fn(&Records, Share) -> Result<Vec<T>, Error> + Sync,
 ) -> Result<Vec<T>, Error> {
     let of = rayon::current_num_threads().min(MAX_THREADS) as u64;
-    let run = |index| work(&Engine::open(journal, Access::ReadOnly)?, Share { index, of });
+    let run = |index| work(&*Engine::open(journal, Access::ReadOnly)?, Share { index, of });
     let shares: Vec<_> = (0..of).into_par_iter().map(run).collect::<Result<_, _>>()?;
     Ok(shares.into_iter().flatten().collect())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use governor_core::json_spellings;
 use governor_core::text::Digest;
-use governor_engine::{Engine, Error, Probe, Share};
+use governor_engine::{Error, Probe, Records, Share};
 use governor_secrets::streamed_text;
 use regex::bytes::{Regex, RegexBuilder};
 
@@ -40,7 +40,7 @@ impl Pattern {
     }
 
     /// Every stored text that holds it. An erasure relies on this, so it reads all texts and trusts no index.
-    pub fn find_in(&self, engine: &Engine) -> Result<BTreeSet<Digest>, Error> {
+    pub fn find_in(&self, engine: &Records) -> Result<BTreeSet<Digest>, Error> {
         let holds_it =
             |text: &[u8]| self.in_json.is_match(text) || self.in_json.is_match(&streamed_text(text));
         let found = engine.journal().find_texts(Share::ALL, None, holds_it)?;

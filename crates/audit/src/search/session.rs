@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use governor_core::state::{Item, ItemKind, ItemNo};
+use governor_core::state::{ItemKind, ItemNo, ViewItem};
 use governor_core::text::{Digest, TextRef};
 use governor_core::{Decision, Fact, SessionId, State, Timestamp};
-use governor_engine::{Engine, Error, FoundInput, GovernedTurn};
+use governor_engine::{Error, FoundInput, GovernedTurn, Records};
 use serde::Serialize;
 
 use super::hit::{Hit, HitKind, Removal};
@@ -15,7 +15,7 @@ use super::pattern::Pattern;
 pub(super) const REMOVING_KINDS: [&str; 3] = ["compacted", "dropped", "rewind"];
 
 pub(super) struct SessionSearch<'a> {
-    pub engine: &'a Engine,
+    pub engine: &'a Records,
     pub id: &'a SessionId,
     pub pattern: &'a Pattern,
     /// All texts in the journal that match.
@@ -77,7 +77,12 @@ impl SessionSearch<'_> {
 fn searchable(fact: &Fact) -> impl Iterator<Item = (HitKind, Option<&String>, TextRef)> {
     let tool = fact.result().map(|result| &result.tool);
     let own = fact.text().and_then(|(kind, text)| Some((HitKind::of(kind)?, tool, text)));
-    own.into_iter().chain(fact.calls().iter().map(|call| (HitKind::Call, Some(&call.tool), call.input)))
+    let calls = fact.calls().iter().map(|call| (HitKind::Call, Some(&call.tool), call.input));
+    let hosted = fact.hosted_calls().iter().flat_map(|call| {
+        let output = call.output.map(|output| (HitKind::Result, Some(&call.tool), output));
+        std::iter::once((HitKind::Call, Some(&call.tool), call.input)).chain(output)
+    });
+    own.into_iter().chain(calls).chain(hosted)
 }
 
 /// The event of this turn that can change what the model sees of an item, if it has one.
@@ -95,12 +100,13 @@ fn kind_of(event: &impl Serialize) -> String {
 }
 
 /// Whether the model sees the match in an item that the host holds. What shadow mode decides is only proposed.
-fn shows_match(state: &State, item: &Item, kind: HitKind, texts: &BTreeSet<Digest>) -> bool {
-    let matches = |item: &Item| item.shown().is_some_and(|text| texts.contains(&text.sha256));
+fn shows_match(state: &State, item: &ViewItem, kind: HitKind, texts: &BTreeSet<Digest>) -> bool {
+    let is_hosted_result = item.kind == ItemKind::Assistant && kind == HitKind::Result;
+    let matches = |item: &ViewItem| item.shown().is_some_and(|text| texts.contains(&text.sha256));
     match item.kind {
         _ if !state.is_governed() => true,
         ItemKind::Result if item.is_condensed() => false,
         _ if item.is_condensed() => state.outline().is_some_and(matches),
-        _ => kind == HitKind::Call || matches(item),
+        _ => kind == HitKind::Call || is_hosted_result || matches(item),
     }
 }

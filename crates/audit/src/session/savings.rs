@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use derive_more::AddAssign;
 use governor_core::Tokens;
 use governor_core::decision::Rule;
-use governor_core::state::{Item, ItemKind, Rates};
+use governor_core::state::{ItemKind, Rates, ViewItem};
 use serde::Serialize;
 
 use super::audit::Audit;
@@ -46,8 +46,8 @@ impl Savings {
     }
 
     pub(super) fn follow(&mut self, change: &Change) {
-        let outline_bytes = |item: &Option<Item>| {
-            item.as_ref().filter(|item| item.kind == ItemKind::Outline).map_or(0, full_bytes)
+        let outline_bytes = |item: &Option<ViewItem>| {
+            item.as_ref().filter(|item| item.kind == ItemKind::Outline).map_or(0, |item| full_bytes(item))
         };
         self.outline_bytes =
             self.outline_bytes + outline_bytes(&change.after) - outline_bytes(&change.before);
@@ -72,7 +72,7 @@ impl Savings {
 
     pub(super) fn finish(self, audit: &Audit<'_>) -> BTreeMap<Rule, Saving> {
         let mut savings = BTreeMap::<Rule, Saving>::new();
-        for ((item, kind), cuts) in self.cuts {
+        for ((item, kind, _), cuts) in self.cuts {
             for (rule, bytes) in cuts {
                 let saving = savings.entry(rule).or_default();
                 if audit.is_counted(item) {

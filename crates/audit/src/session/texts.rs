@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use governor_core::Tokens;
 use governor_core::decision::Rule;
-use governor_core::state::Item;
+use governor_core::state::ViewItem;
 use governor_core::text::TextRef;
 use serde::Serialize;
 
@@ -53,7 +53,7 @@ pub struct Fate {
 impl Audit<'_> {
     /// The texts of the host, in the order in which they came.
     pub fn context_texts(&self) -> Vec<ContextText> {
-        let (mut context, mut items) = (ContextTracker::new(self), BTreeMap::<_, (Item, Fate)>::new());
+        let (mut context, mut items) = (ContextTracker::new(self), BTreeMap::<_, (ViewItem, Fate)>::new());
         for step in &self.steps {
             for change in context.advance(step) {
                 let Some(item) = change.after.as_ref().or(change.before.as_ref()) else { continue };
@@ -73,7 +73,7 @@ impl Audit<'_> {
         self.shows_text.then(|| self.text(text))?
     }
 
-    fn texts_of(&self, item: &Item, fate: &Fate) -> Option<Vec<ContextText>> {
+    fn texts_of(&self, item: &ViewItem, fate: &Fate) -> Option<Vec<ContextText>> {
         let step = self.step_of(item.no).filter(|step| step.is_counted)?;
         let kind = HitKind::of(item.kind)?;
         let describe = |kind, tool: Option<&str>, label, text: TextRef| {

@@ -102,9 +102,26 @@ impl Audit<'_> {
                 let outline = entry(None, Some(condensing.reason), Some(condensing.outline));
                 vec![Entry { before: outline.after + condensing.freed, ..outline }]
             }
-            Decision::Steered { note, .. } => vec![entry(None, None, Some(*note))],
+            Decision::Steered { note, .. } | Decision::BroughtBack { note, .. } => {
+                vec![entry(None, None, Some(*note))]
+            }
+            Decision::Cached { reason, .. } | Decision::CachingStopped { reason } => {
+                vec![entry(None, Some(*reason), None)]
+            }
             Decision::CompactionRequested { .. } => vec![entry(None, None, None)],
-            _ => vec![],
+            Decision::Metered { .. }
+            | Decision::Rearmed { .. }
+            | Decision::Accepted {}
+            | Decision::Suspended(_)
+            | Decision::Reinstated {}
+            | Decision::Withdrawn {}
+            | Decision::SizeSuspected {}
+            | Decision::SizeRuledOut {}
+            | Decision::Restored(_)
+            | Decision::RestorationDeferred {}
+            | Decision::ReasoningRemoved { .. }
+            | Decision::BackedOff { .. }
+            | Decision::Failed { .. } => Vec::new(),
         }
     }
 }

@@ -4,28 +4,28 @@ use std::collections::BTreeMap;
 
 use governor_core::FixedItem;
 use governor_core::input::Role;
-use governor_core::state::{Item, ItemKind, ItemNo};
+use governor_core::state::{Item, ItemKind, ItemNo, NoteKind, ViewItem};
 use governor_core::{Fact, State, Tokens};
 
 use super::audit::Audit;
 use super::composition::Composition;
 use super::step::Step;
 
-/// Identifies an item. An outline and a note can come with the same request, and so have the same number.
-pub(super) type ItemKey = (ItemNo, ItemKind);
+/// Identifies an item. An outline and notes can come with the same request, and so have the same number.
+pub(super) type ItemKey = (ItemNo, ItemKind, Option<NoteKind>);
 
 pub(super) fn key_of(item: &Item) -> ItemKey {
-    (item.no, item.kind)
+    (item.no, item.kind, item.note)
 }
 
 /// The size of an item's text and arguments with no governor.
 pub(super) fn full_bytes(item: &Item) -> u64 {
-    item.shown_bytes() + item.hidden_bytes() + item.call_bytes
+    item.text_bytes() + item.all_call_bytes()
 }
 
 /// The same as the rules have left it.
-pub(super) fn visible_bytes(item: &Item) -> u64 {
-    if item.is_condensed() { 0 } else { item.shown_bytes() + item.call_bytes }
+pub(super) fn visible_bytes(item: &ViewItem) -> u64 {
+    if item.is_condensed() { 0 } else { item.context_bytes() }
 }
 
 /// The tool that an item defines, if it is a tool definition.
@@ -50,8 +50,8 @@ struct Sizes {
 
 /// An item that entered the context, left it, or is shown differently.
 pub(super) struct Change {
-    pub before: Option<Item>,
-    pub after: Option<Item>,
+    pub before: Option<ViewItem>,
+    pub after: Option<ViewItem>,
 }
 
 /// Both contexts at one request, fitted to the prompt size that the provider reported.
@@ -80,7 +80,7 @@ pub(super) struct ContextTracker<'a> {
 struct Contexts {
     state: State,
     /// Every item that the host holds, and those that the governor has added.
-    items: BTreeMap<ItemKey, Item>,
+    items: BTreeMap<ItemKey, ViewItem>,
     /// How many items the model saw after the last step.
     shown_count: usize,
     untouched: Sizes,
@@ -175,7 +175,7 @@ impl<'a> ContextTracker<'a> {
     }
 
     fn compared(&mut self) -> Vec<Change> {
-        let form = |item: &Item| (item.shown(), item.is_condensed(), item.lost_reasoning());
+        let form = |item: &ViewItem| (item.shown(), item.is_condensed(), item.lost_reasoning());
         let added = self
             .now
             .state
@@ -183,7 +183,7 @@ impl<'a> ContextTracker<'a> {
             .iter()
             .filter(|item| matches!(item.kind, ItemKind::Note | ItemKind::Outline));
         let (mut old, mut changes) = (std::mem::take(&mut self.now.items), Vec::new());
-        let follow = |item: &Item| match old.remove(&key_of(item)) {
+        let follow = |item: &ViewItem| match old.remove(&key_of(item)) {
             Some(same) if form(&same) == form(item) => (key_of(item), same),
             before => {
                 changes.push(Change { before, after: Some(item.clone()) });
@@ -195,7 +195,7 @@ impl<'a> ContextTracker<'a> {
         changes
     }
 
-    fn count(&mut self, item: &Item, apply: fn(u64, u64) -> u64) {
+    fn count(&mut self, item: &ViewItem, apply: fn(u64, u64) -> u64) {
         let is_recalled = item.id.as_ref().is_some_and(|id| self.audit.recalls.contains(id));
         let is_opening = item.no < self.first_reply && item.no != self.first_prompt;
         let is_system_prompt =
@@ -226,7 +226,7 @@ impl<'a> ContextTracker<'a> {
     fn reasoning_of(&self, item: &Item) -> Tokens {
         match self.audit.step_of(item.no).map(|step| &*step.fact) {
             Some(Fact::Message(reply)) if item.kind == ItemKind::Assistant => match reply.usage {
-                Some(usage) => usage.output - self.audit.rates.tokens(full_bytes(item)),
+                Some(usage) => usage.output - self.audit.rates.tokens(item.text_bytes() + item.call_bytes),
                 None => self.audit.rates.tokens(reply.reasoning_bytes),
             },
             _ => Tokens(0),

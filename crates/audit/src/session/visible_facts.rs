@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use governor_core::Fact;
 use governor_core::decision::Rule;
-use governor_core::state::{Item, ItemKind, ItemNo};
+use governor_core::state::{ItemKind, ItemNo, ViewItem};
 use governor_core::text::{as_displayed, bare_lines, names, visit_strings};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -111,7 +111,7 @@ impl<'a> VisibleFacts<'a> {
         Some((miss.results > 0).then_some(miss))
     }
 
-    fn enter(&mut self, item: &Item) -> Option<()> {
+    fn enter(&mut self, item: &ViewItem) -> Option<()> {
         let is_changed = item.is_condensed() || item.shortened_by().is_some();
         let original = distinct(self.original_facts(item)?);
         let mut shown = Vec::new();
@@ -136,7 +136,7 @@ impl<'a> VisibleFacts<'a> {
     }
 
     /// The facts of an item's original text and, for a reply, of its calls.
-    fn original_facts(&self, item: &Item) -> Option<Vec<FactHash>> {
+    fn original_facts(&self, item: &ViewItem) -> Option<Vec<FactHash>> {
         let mut facts = Vec::new();
         if let Some(text) = item.text {
             add_facts(&self.audit.text(&text)?, &mut facts);
@@ -152,7 +152,7 @@ impl<'a> VisibleFacts<'a> {
         Some(facts)
     }
 
-    fn leave(&mut self, item: &Item) {
+    fn leave(&mut self, item: &ViewItem) {
         self.drop_copy(item.no);
         hide(&mut self.visible, &self.shown.remove(&key_of(item)).unwrap_or_default());
         for fact in self.hidden.remove(&item.no).into_iter().flat_map(|hidden| hidden.facts) {

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use governor_core::decision::Rule;
+use governor_core::edit::{CacheChoice, Change};
 use governor_core::input::{Ability, EffectsFailed, Mode};
 use governor_core::text::{Digest, TextCache, TextRef, Texts};
-use governor_core::{Decimal, Decision, Fact, ItemId, PolicyTable, State, decide};
+use governor_core::{Decimal, Effect, Fact, ItemId, PolicyTable, State, decide};
 use governor_engine::Error;
 use serde::Serialize;
 
@@ -147,22 +147,31 @@ fn difference_at_step(audits: &[Audit<'_>], index: usize) -> Option<Difference> 
         .then(|| Difference { seq: step.seq, decisions: audits.iter().map(decided).collect() })
 }
 
+/// What a host would do about a decision, without the reasons and estimates behind that.
 #[derive(PartialEq)]
-enum Action<'a> {
-    Show(&'a ItemId, &'a TextRef),
-    Trigger(Rule, Option<&'a TextRef>),
+enum Action {
+    Show(ItemId, TextRef),
+    AddText(Vec<TextRef>),
+    Cache(CacheChoice),
+    Compact,
 }
 
-fn actions<'s>(step: &'s Step<'_>) -> Vec<Action<'s>> {
-    let of = |decision: &'s Decision| match decision {
-        Decision::Replaced(cut) => vec![Action::Show(&cut.call, &cut.after)],
-        Decision::Evicted(batch) => {
-            batch.results.iter().map(|old| Action::Show(&old.call, &old.after)).collect()
+fn actions(step: &Step<'_>) -> Vec<Action> {
+    let mut actions = Vec::new();
+    for decision in &step.decisions {
+        for change in decision.changes() {
+            actions.push(match change {
+                Change::Shorten(new) => Action::Show(new.call.clone(), new.after),
+                Change::Evict(old) => Action::Show(old.call.clone(), old.after),
+                Change::Cache(choice) => Action::Cache(choice),
+                Change::Condense(_) | Change::RemoveReasoning { .. } | Change::Note { .. } => {
+                    Action::AddText(change.texts().collect())
+                }
+            });
         }
-        Decision::Condensed(condensing) => vec![Action::Trigger(Rule::Condense, Some(&condensing.outline))],
-        Decision::Steered { note, .. } => vec![Action::Trigger(Rule::Steer, Some(note))],
-        Decision::CompactionRequested { .. } => vec![Action::Trigger(Rule::Compact, None)],
-        _ => vec![],
-    };
-    step.decisions.iter().flat_map(of).collect()
+        if Effect::of_signal(decision) == Some(Effect::Compact) {
+            actions.push(Action::Compact);
+        }
+    }
+    actions
 }

@@ -1,10 +1,12 @@
 //! `governor context`.
 
+use std::borrow::Cow;
 use std::num::NonZeroUsize;
 
 use governor_core::ItemId;
 use governor_core::decision::Rule;
 use governor_core::state::ItemKind;
+use governor_core::text::TextRef;
 use serde::Serialize;
 
 use crate::app::App;
@@ -43,6 +45,15 @@ struct ShownItem<'a> {
     /// Null if it was forgotten.
     text: Option<String>,
     calls: Vec<Call<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hosted_calls: Vec<HostedCall<'a>>,
+}
+
+#[derive(Serialize)]
+struct HostedCall<'a> {
+    tool: &'a str,
+    input: serde_json::Value,
+    output: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -63,27 +74,34 @@ impl Args {
         let turn_end =
             history.turns().iter().map(|turn| turn.seq + turn.decisions.len() as u64).find(|&end| end >= at);
         let state = engine.state_at(&session.id, turn_end.filter(|_| at > 0).unwrap_or(at))?;
-        let applied = self.proposed || state.governor().is_governed();
         let facts: Vec<_> = history.governed().map(|turn| (turn.seq, turn.fact)).collect();
 
         let state = state.governor();
-        let items: Vec<_> = if applied { state.items().iter().collect() } else { state.history().collect() };
-        for item in items {
+        let view = if self.proposed { Cow::Borrowed(state.view()) } else { state.actual_view() };
+        for item in view.items() {
             let (seq, fact) = facts[item.no.0 as usize - 1];
-            let text = if applied { item.shown() } else { item.text };
             let mut shown = ShownItem {
                 seq,
                 kind: item.kind,
                 item: item.id.as_ref(),
                 tool: item.origin.as_ref().map(|origin| origin.tool.as_str()),
-                shortened_by: item.shortened_by().filter(|_| applied),
-                text: text.map_or(Ok(Some(String::new())), |text| engine.text(&text))?,
+                shortened_by: item.shortened_by(),
+                text: item.shown().map_or(Ok(Some(String::new())), |text| engine.text(&text))?,
                 calls: Vec::new(),
+                hosted_calls: Vec::new(),
             };
-            for call in fact.calls() {
-                let input =
-                    engine.text(&call.input)?.and_then(|input| input.parse().ok()).unwrap_or_default();
-                shown.calls.push(Call { call: &call.call, tool: &call.tool, input });
+            let json = |text: &TextRef| -> Outcome<serde_json::Value> {
+                Ok(engine.text(text)?.and_then(|json| json.parse().ok()).unwrap_or_default())
+            };
+            // The governor's own text may have the number of a reply, after which it was added.
+            if item.kind == ItemKind::Assistant {
+                for call in fact.calls() {
+                    shown.calls.push(Call { call: &call.call, tool: &call.tool, input: json(&call.input)? });
+                }
+            }
+            for call in &item.hosted_calls {
+                let output = call.output.map(|output| engine.text(&output)).transpose()?.flatten();
+                shown.hosted_calls.push(HostedCall { tool: &call.tool, input: json(&call.input)?, output });
             }
             if out.wants_json { out.json(&shown)? } else { shown.print(out)? }
         }
@@ -100,6 +118,12 @@ impl ShownItem<'_> {
             Some("") => {}
             Some(text) => out.line(text.strip_suffix('\n').unwrap_or(text))?,
             None => out.line("(the text was forgotten)")?,
+        }
+        for call in &self.hosted_calls {
+            writeln!(out, "→ {} {} (hosted)", inline(call.tool), call.input)?;
+            if let Some(output) = &call.output {
+                out.line(output)?;
+            }
         }
         self.calls.iter().try_for_each(|call| writeln!(out, "→ {} {}", inline(call.tool), call.input))
     }

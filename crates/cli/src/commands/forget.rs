@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use governor_audit::{DateError, TimeZone};
 use governor_core::text::Digest;
 use governor_core::{SessionId, Timestamp};
-use governor_engine::{Access, Engine, Erasure, Error, Forget, Loss, Selection};
+use governor_engine::{Access, Engine, Erasure, Error, Forget, Loss, Maintenance, Selection};
 use governor_trial::Log;
 use serde_json::json;
 
@@ -86,8 +86,9 @@ fn explain(error: Error) -> Failure {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
+        let app = &app.without_prices();
         if self.allow_again {
-            app.open(Access::Existing)?.unblock_all()?;
+            app.open(Access::Existing)?.maintenance().unblock_all()?;
             return out.json_or_line(
                 &json!({"allowedAgain": true}),
                 "Erased texts are stored again when they next come.",
@@ -96,7 +97,7 @@ impl Args {
         let mut chosen = self.choose(app)?;
         let mut engine = app.open(if self.dry_run { Access::ReadOnly } else { Access::Existing })?;
         if !self.dry_run {
-            self.block(&engine, &chosen)?;
+            self.block(&engine.maintenance(), &chosen)?;
         }
         if let Some(text) = &self.matching {
             // This comes after `block`, so that it also finds what a live session has only just stored.
@@ -117,13 +118,13 @@ impl Args {
         Ok(())
     }
 
-    fn block(&self, engine: &Engine, chosen: &Chosen) -> Outcome<()> {
+    fn block(&self, journal: &Maintenance<'_>, chosen: &Chosen) -> Outcome<()> {
         let shortest_part = if self.matching.is_some() { SHORTEST_MATCH } else { SHORTEST_REF_TEXT };
         for phrase in &chosen.phrases {
-            engine.block(phrase, shortest_part)?;
+            journal.block(phrase, shortest_part)?;
         }
         for id in &chosen.selection.sessions {
-            match engine.block_copies(id) {
+            match journal.block_copies(id) {
                 // A damaged session can still be dropped.
                 Err(error) if error.is_damage() || matches!(error, Error::Unreadable { .. }) => {}
                 outcome => outcome?,
@@ -184,7 +185,11 @@ impl Args {
             engine.preview_erasure(&chosen.selection)
         } else {
             // With nothing chosen this still rewrites the file, which an earlier `forget` may have failed to do.
-            engine.erase(&chosen.selection, if self.drop { Forget::Session } else { Forget::Text }, now())
+            engine.maintenance().erase(
+                &chosen.selection,
+                if self.drop { Forget::Session } else { Forget::Text },
+                now(),
+            )
         };
         let erasure = erasure.map_err(explain)?;
 

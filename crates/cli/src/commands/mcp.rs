@@ -27,7 +27,7 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let server = McpServer {
-            open: &|| app.open(Access::Brief).map_err(|failure| failure.to_string()),
+            open: &|| app.without_prices().open(Access::Brief).map_err(|failure| failure.to_string()),
             session: self.session.map(Into::into),
             page_bytes: self.page_size.map_or(usize::MAX, NonZeroUsize::get),
         };

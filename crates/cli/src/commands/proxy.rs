@@ -48,12 +48,14 @@ impl Args {
             serve(out)?;
             return Ok(self.proxy.judge(server.stop()));
         }
-        let mut settings = self.proxy.settings(Arc::new(|problem| tell!("warning: {problem}")));
+        let settings = self.proxy.settings(Arc::new(|problem| tell!("warning: {problem}")));
         let upstreams = self.proxy.upstreams(Upstream::defaults())?;
-        let engine = match app.open(Access::Brief) {
-            Err(failure) if failure.is_full_disk() => without_journal(app, &failure, &mut settings)?,
+        let catalogue = app.catalogue()?;
+        let engine = match app.without_prices().open(Access::Brief) {
+            Err(failure) if failure.is_full_disk() => without_journal(app, &failure)?,
             engine => engine?,
         };
+        let engine = engine.with_catalogue(catalogue);
         let running = self.proxy.start(app, listener, upstreams, engine, settings)?;
         let served = serve(out);
         running.proxy.stop();

@@ -33,7 +33,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
-        let mut engine = app.open(if self.dry_run { Access::ReadOnly } else { Access::Create })?;
+        let mut engine =
+            app.without_prices().open(if self.dry_run { Access::ReadOnly } else { Access::Create })?;
         let before = if self.off { Retention::default() } else { retention::read(app)? };
         let limits = Retention {
             keep_days: self.keep_days.or(before.keep_days),
@@ -56,7 +57,7 @@ impl Args {
                 tell!("Forgetting the texts of {sessions}, which leaves about {}.", bytes(plan.bytes));
             }
             retention::write(app, limits)?;
-            let pruned = engine.prune(&plan, now())?;
+            let pruned = engine.maintenance().prune(&plan, now())?;
             for log in Log::all(&app.journal_path()?) {
                 if log.session.as_ref().is_some_and(|session| pruned.contains(session)) {
                     log.delete()?;

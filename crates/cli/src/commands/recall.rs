@@ -42,7 +42,7 @@ impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let text = match (&self.query, &self.reference) {
             (Some(query), _) => {
-                let mut engine = app.open(Access::Existing)?;
+                let mut engine = app.without_prices().open(Access::Existing)?;
                 let session = self
                     .session
                     .as_ref()
@@ -61,7 +61,7 @@ impl Args {
     }
 
     fn original(&self, app: &App, reference: &str) -> Outcome<String> {
-        let text = app.open(Access::ReadOnly)?.recall(reference, self.lines)?;
+        let text = app.without_prices().open(Access::ReadOnly)?.recall(reference, self.lines)?;
         let mut limits = governor_hosts::profiles().filter_map(|host| host.shell_limit);
         let limit = limits.find(|(sign, _)| std::env::var_os(sign).is_some() && !self.all && !app.json);
         let Some(number) = self.page.or(limit.map(|_| NonZeroUsize::MIN)) else { return Ok(text) };

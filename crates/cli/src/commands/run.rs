@@ -10,6 +10,7 @@ use std::sync::{Arc, mpsc};
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine};
 use governor_hosts::{Environment, Launch, ProxyMarker, Upstream, Wrappers, host_for_program, host_named};
+use governor_models::Catalogue;
 use governor_proxy::Listener;
 
 use crate::app::{App, variable};
@@ -170,7 +171,12 @@ impl Args {
         settings.only_host = is_coding_host(host).then(|| host.name());
         settings.has_recall = launch.has_recall || (self.proxy.shadow && is_coding_host(host));
         let engine =
-            app.open(Access::Brief).or_else(|failure| without_journal(app, &failure, &mut settings))?;
+            app.without_prices().open(Access::Brief).or_else(|failure| without_journal(app, &failure))?;
+        // A resumed session needs its earlier edits, so a wrong file of models does not stop the governor.
+        let engine = engine.with_catalogue(app.catalogue().unwrap_or_else(|failure| {
+            tell!("warning: {failure}. This run uses only the built-in models.");
+            Catalogue::default()
+        }));
         let upstreams = self.proxy.upstreams(launch.upstreams.clone())?;
         let running = self.proxy.start(app, listener, upstreams, engine, settings)?;
         // A program that starts a wrapper gets only the host's own output.
@@ -208,7 +214,7 @@ impl Args {
         // The recall tool answers from a copy, so that a replay adds nothing to the journal.
         let journal = launch.scratch.join("replay.db");
         let mut copy = Engine::open(&journal, Access::Create)?;
-        bundles.iter().try_for_each(|bundle| copy.import_bundle(bundle).map(drop))?;
+        bundles.iter().try_for_each(|bundle| copy.maintenance().import_bundle(bundle).map(drop))?;
         let was_governed = copy.sessions()?.iter().any(|session| session.summary.mode == Mode::Govern);
 
         launch.recall_server = Some(recall_server(app, &journal)?).filter(|_| was_governed);

@@ -1,7 +1,7 @@
 //! `governor state`.
 
 use governor_core::decision::Rule;
-use governor_core::state::Item;
+use governor_core::state::ViewItem;
 use serde_json::json;
 
 use crate::app::App;
@@ -33,7 +33,7 @@ impl Args {
         let [steered, compaction_requested] = [Rule::Steer, Rule::Compact].map(|rule| state.has_fired(rule));
 
         if out.wants_json {
-            let item = |item: &Item| {
+            let item = |item: &ViewItem| {
                 json!({
                     "kind": item.kind, "item": item.id, "tool": tool(item), "text": item.text,
                     "shown": item.shown(), "shortenedBy": item.shortened_by(),
@@ -46,9 +46,9 @@ impl Args {
             }))?;
             return Ok(());
         }
-        let shown = state.items().iter().map(Item::shown_bytes).sum();
+        let shown = state.items().iter().map(ViewItem::shown_bytes).sum();
         let hidden =
-            |item: &Item| item.hidden_bytes() + if item.is_condensed() { item.shown_bytes() } else { 0 };
+            |item: &ViewItem| item.hidden_bytes() + if item.is_condensed() { item.shown_bytes() } else { 0 };
         let left_out = state.history().map(hidden).sum();
         let done = |fired| if fired { "fired" } else { "not fired" };
         for (label, value) in [
@@ -77,6 +77,6 @@ impl Args {
     }
 }
 
-fn tool(item: &Item) -> Option<&str> {
+fn tool(item: &ViewItem) -> Option<&str> {
     item.origin.as_ref().map(|origin| origin.tool.as_str())
 }

@@ -28,5 +28,5 @@ impl Args {
 
 pub(super) fn of(app: &App, session: &str) -> Outcome<governor_audit::Status> {
     let ((engine, family), cache) = (open_family(app, session)?, app.open(Access::Brief).ok());
-    Ok(governor_audit::Status::of(&engine, cache.as_ref(), &family, &PriceList::new(app.catalogue()?))?)
+    Ok(governor_audit::Status::of(&engine, cache.as_deref(), &family, &PriceList::new(app.catalogue()?))?)
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::recording::record;
 use crate::import::counted::Counted;
 use crate::session::{OpenSession, pack};
-use crate::{BilledRequest, Engine, Error, HostTotal, Recording, Rollup, SessionInfo};
+use crate::{BilledRequest, Error, HostTotal, Maintenance, Recording, Rollup, SessionInfo};
 
 /// A recorded session without its texts. Journals of format 2 hold these in the table `sources`.
 #[derive(Debug, Clone, Deserialize)]
@@ -56,11 +56,11 @@ impl SessionInfo {
     }
 }
 
-impl Engine {
+impl Maintenance<'_> {
     /// Stores the requests of these sessions in one transaction. Sessions that were dropped are left out.
     pub fn count(&self, sessions: Vec<CountedSession>) -> Result<(), Error> {
         let (policies, dropped) =
-            ((self.policies)(None).map_err(Error::BadPolicy)?, self.dropped_sessions()?);
+            (self.engine.policies.read(None).map_err(Error::BadPolicy)?, self.dropped_sessions()?);
         let writer = self.journal.write()?;
         for new in sessions.into_iter().filter(|session| !dropped.contains(&session.id)) {
             if self.journal.head(new.id.as_str())?.seq == 0 {

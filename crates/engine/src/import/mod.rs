@@ -19,7 +19,7 @@ use self::recording::{Import, is_same_input, record};
 use crate::import::counted::Counted;
 use crate::session::archive::Stored;
 use crate::session::{OpenSession, pack, read_turns};
-use crate::{BilledRequest, Engine, Error, Fact, Rollup, Turn};
+use crate::{BilledRequest, Error, Fact, Maintenance, Rollup, Turn};
 
 /// A transaction ends after this many events or bytes of results, so that live hosts get the lock in between.
 const CHUNK_EVENTS: usize = 2_000;
@@ -53,7 +53,7 @@ impl Comparison {
     }
 }
 
-impl Engine {
+impl Maintenance<'_> {
     /// Journals what the journal does not have yet of a recorded session. Its decisions are only proposals.
     /// An import that is cut off leaves whole turns, and the next one completes it.
     ///
@@ -65,9 +65,9 @@ impl Engine {
         restore: bool,
         await_turn: &dyn Fn(),
     ) -> Result<Imported, Error> {
-        let policies = (self.policies)(None).map_err(Error::BadPolicy)?;
+        let policies = self.engine.policies.read(None).map_err(Error::BadPolicy)?;
         let mut import = Import { recorded, start: recorded.start.clone(), restore, policies, await_turn };
-        import.start.phase = self.phase.clone().or(import.start.phase);
+        import.start.phase = self.engine.phase.clone().or(import.start.phase);
         let (mut target, mut version) = (recorded.id.clone(), 1);
         loop {
             match self.import_into(&target, &import)? {

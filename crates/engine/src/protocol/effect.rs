@@ -19,7 +19,7 @@ pub enum Effect {
         items: Vec<Held>,
     },
     /// The answer to `sync`: show the history with these edits.
-    Show(crate::sync::Edits),
+    Show(governor_core::overlay::Overlay),
     /// The answer to `shadow`.
     Manifest(Box<Compiled>),
     /// Look for a model's credentials, keep them, and send `plan_answer`.
@@ -89,8 +89,9 @@ pub struct Held {
 
 impl Effect {
     pub(crate) fn context(state: &governor_core::State) -> Self {
-        let items = state.items().iter().filter_map(|item| {
-            let seen = state.seen_text(item);
+        let view = state.actual_view();
+        let items = view.items().iter().filter_map(|item| {
+            let seen = item.shown();
             let sha256 = seen.map_or_else(|| Digest::of(""), |text| text.sha256);
             Some(Held { item: item.id.clone()?, sha256, shortened: seen != item.text })
         });

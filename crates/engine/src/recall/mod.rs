@@ -5,12 +5,12 @@ pub(crate) mod search;
 use governor_core::text::{LineRange, TextRef};
 use governor_store::Hash;
 
-use crate::{Engine, Error};
+use crate::{Error, Records};
 
 /// Markers carry twelve digits. People may type fewer.
 const SHORTEST_REF: usize = 6;
 
-impl Engine {
+impl Records {
     /// The exact original behind a marker's ref, or some lines of it. This records nothing.
     pub fn recall(&self, reference: &str, lines: Option<LineRange>) -> Result<String, Error> {
         let bad = |problem: &str| Error::BadInput(format!("ref: {reference:?} {problem}"));

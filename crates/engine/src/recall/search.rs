@@ -40,9 +40,13 @@ impl Transaction<'_> {
             return Err(Error::BadInput("query: it is empty".into()));
         }
         let state = self.session.state.governor();
-        let visible =
-            state.items().iter().flat_map(|item| [item.shown(), item.origin.as_ref().map(|call| call.input)]);
-        let mut seen: HashSet<_> = visible.flatten().map(|text| text.sha256).collect();
+        let mut seen = HashSet::new();
+        for item in state.items() {
+            let hosted = item.hosted_calls.iter().flat_map(|call| call.texts());
+            let visible =
+                item.shown().into_iter().chain(item.origin.as_ref().map(|call| call.input)).chain(hosted);
+            seen.extend(visible.map(|text| text.sha256));
+        }
         let (mut answer, mut matches) = (String::new(), 0);
         for Source { text, call } in texts_of(&self.engine.journal, &self.session.id)?.into_iter().rev() {
             // A text that was forgotten cannot be found.
@@ -87,6 +91,11 @@ pub(crate) fn texts_of(journal: &Journal, id: &SessionId) -> Result<Vec<Source>,
     let mut sources = Vec::new();
     let collect = |turn: Turn| {
         let crate::Fact::Governor(fact) = &turn.fact else { return };
+        for hosted in fact.hosted_calls() {
+            sources.extend(
+                hosted.texts().map(|text| Source { text, call: Some((hosted.tool.clone(), hosted.input)) }),
+            );
+        }
         let call = fact.result().map(|result| (result.tool.clone(), result.input));
         let texts = call.iter().map(|(_, input)| *input).chain(fact.text().map(|(_, text)| text));
         sources.extend(texts.map(|text| Source { text, call: call.clone() }));

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::fields;
 use crate::session::OpenSession;
 use crate::session::event::Turns;
-use crate::{Damage, Engine, Error, Event, ImportOutcome, Imported, Turn};
+use crate::{Damage, Engine, Error, Event, ImportOutcome, Imported, Maintenance, Records, Turn};
 
 const FORMAT: u32 = 1;
 
@@ -120,7 +120,7 @@ impl Bundle {
     /// An engine whose journal is in memory, and holds only this session.
     pub fn open(&self) -> Result<Engine, Error> {
         let mut engine = Engine::in_memory()?;
-        engine.import_bundle(self).map(|_| engine)
+        engine.maintenance().import_bundle(self).map(|_| engine)
     }
 
     fn head(&self) -> Head {
@@ -243,7 +243,7 @@ impl Reader {
     }
 }
 
-impl Engine {
+impl Records {
     /// A session with its texts. Text that it has forgotten stays out, even if another session holds it.
     pub fn export(&self, id: &SessionId) -> Result<Bundle, Error> {
         let _moment = self.journal.freeze()?;
@@ -251,7 +251,9 @@ impl Engine {
         let events = self.events(id, 0).collect::<Result<_, _>>()?;
         Bundle::gather(id.clone(), events, |hash| Ok(self.journal.text(&hash.0)?.map(Arc::from)))
     }
+}
 
+impl Maintenance<'_> {
     /// Copies a bundle's session into the journal, with the same hashes, or the part that is new. If that part
     /// forgets text that this journal holds, it is left out, because an import never erases.
     pub fn import_bundle(&mut self, bundle: &Bundle) -> Result<Imported, Error> {

@@ -8,7 +8,7 @@ use governor_core::text::{Digest, TextRef};
 use governor_core::{ItemId, SessionId, Tokens};
 use governor_store::Journal;
 
-use crate::{BilledRequest, Engine, Error, SessionInfo};
+use crate::{BilledRequest, Error, Maintenance, Records, SessionInfo};
 
 /// A host and the governor note the time of one request within this many milliseconds of each other.
 const TIME_TOLERANCE: i64 = 120_000;
@@ -46,7 +46,24 @@ pub(crate) fn has_forgotten_request(journal: &Journal, requests: &[BilledRequest
     Ok(false)
 }
 
-impl Engine {
+impl Records {
+    /// The other records of the same conversation: the versions of its id, and its twin if the journal has it both as it
+    /// ran live and from the host's transcript.
+    pub fn other_records_of(&self, session: &SessionInfo) -> Result<Vec<SessionInfo>, Error> {
+        let own: HashSet<_> = request_fingerprints(&self.rollup(&session.id)?.requests).collect();
+        let mut found = Vec::new();
+        for other in self.sessions()? {
+            let is_twin = may_be_twins(session, &other)
+                && request_fingerprints(&self.rollup(&other.id)?.requests).any(|it| own.contains(&it));
+            if is_twin || other.id.as_str().starts_with(session.id.version("").as_str()) {
+                found.push(other);
+            }
+        }
+        Ok(found)
+    }
+}
+
+impl Maintenance<'_> {
     /// Keeps the copies of a live session from storing its text again. Call it before the session is forgotten.
     pub fn block_copies(&self, id: &SessionId) -> Result<(), Error> {
         if self.require(id)?.summary.imported {
@@ -67,21 +84,6 @@ impl Engine {
             writer.add_forgotten_reply(fingerprint)?;
         }
         Ok(writer.commit()?)
-    }
-
-    /// The other records of the same conversation: the versions of its id, and its twin if the journal has it both as it
-    /// ran live and from the host's transcript.
-    pub fn other_records_of(&self, session: &SessionInfo) -> Result<Vec<SessionInfo>, Error> {
-        let own: HashSet<_> = request_fingerprints(&self.rollup(&session.id)?.requests).collect();
-        let mut found = Vec::new();
-        for other in self.sessions()? {
-            let is_twin = may_be_twins(session, &other)
-                && request_fingerprints(&self.rollup(&other.id)?.requests).any(|it| own.contains(&it));
-            if is_twin || other.id.as_str().starts_with(session.id.version("").as_str()) {
-                found.push(other);
-            }
-        }
-        Ok(found)
     }
 }
 

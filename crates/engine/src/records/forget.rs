@@ -11,7 +11,7 @@ use governor_store::{Hash, Watermark, texts_named_in};
 
 use crate::import::counted::Counted;
 use crate::session::OpenSession;
-use crate::{Body, Decision, Engine, Error, Fact, Summary};
+use crate::{Body, Decision, Error, Fact, Maintenance, Records, Summary};
 
 /// The kind of the proxy's events. Their texts are raw pieces of requests and replies, which hold the session's
 /// other texts escaped or split, so that no search can tell which of them holds what.
@@ -64,66 +64,8 @@ pub struct Loss {
     pub recorded_requests: u64,
 }
 
-impl Engine {
-    /// Keeps every text that holds `phrase` out of the journal from now on. Call it before the erasure, so that no
-    /// session can store the phrase in between. A phrase under `shortest_part` bytes is likely to be in other texts by
-    /// chance, so it is blocked only as a whole text.
-    pub fn block(&self, phrase: &str, shortest_part: usize) -> Result<(), Error> {
-        let writer = self.journal.write()?;
-        for spelling in json_spellings(phrase).into_iter().filter(|spelling| !spelling.is_empty()) {
-            writer.block_phrase(spelling.as_bytes(), phrase.trim().len() < shortest_part)?;
-        }
-        Ok(writer.commit()?)
-    }
-
-    /// Undoes every [`Engine::block`] and [`Engine::block_copies`].
-    pub fn unblock_all(&self) -> Result<(), Error> {
-        let writer = self.journal.write()?;
-        writer.unblock_all()?;
-        Ok(writer.commit()?)
-    }
-    /// Erases sessions from the journal's file and its log, keeping any text that other sessions still hold.
-    pub fn forget(&mut self, sessions: &[SessionId], what: Forget, now: Timestamp) -> Result<Erasure, Error> {
-        self.erase(&Selection { sessions: sessions.to_vec(), texts: BTreeSet::new() }, what, now)
-    }
-
-    /// Erases exactly what [`Engine::preview_erasure`] names. The sessions that stay still verify and fold, but those
-    /// that lost text cannot be decided again.
-    pub fn erase(&mut self, selection: &Selection, what: Forget, now: Timestamp) -> Result<Erasure, Error> {
-        self.cache = Default::default();
-        self.open.clear();
-        let (erasure, mut unheld) = self.plan_erasure(selection)?;
-        // A damaged session must stop the erasure before anything has changed.
-        for id in &selection.sessions {
-            self.require(id)?;
-            if what == Forget::Text {
-                OpenSession::fold(&self.journal, id)?;
-            }
-        }
-        // One short transaction for each session lets live sessions write in between. The texts are deleted last, so
-        // after a kill no session names a text that is gone, and the next erasure deletes what none holds.
-        for (id, loss) in &erasure.losses {
-            self.append_erasure(id, &Fact::Erased { texts: loss.texts.iter().copied().collect() }, now)?;
-        }
-        for id in &selection.sessions {
-            match what {
-                Forget::Text => self.append_erasure(id, &Fact::Forgotten {}, now)?,
-                Forget::Session => {
-                    let writer = self.journal.write()?;
-                    writer.drop_session(id.as_str(), now.0)?;
-                    writer.commit()?;
-                    thread::sleep(PAUSE);
-                }
-            }
-        }
-        while !self.journal.sweep(&unheld.texts, unheld.since)? {
-            (_, unheld) = self.plan_erasure(&Selection::default())?;
-        }
-        self.journal.scrub().map_err(Error::NotScrubbed)?;
-        Ok(erasure)
-    }
-
-    /// What [`Engine::erase`] would do. This changes nothing.
+impl Records {
+    /// What [`Maintenance::erase`] would do. This changes nothing.
     pub fn preview_erasure(&self, selection: &Selection) -> Result<Erasure, Error> {
         Ok(self.plan_erasure(selection)?.0)
     }
@@ -222,6 +164,75 @@ impl Engine {
         Ok(Loss { texts: lost, recorded_requests })
     }
 
+    /// The commands that markers tell a model to run. They are the governor's own words, and a session that goes
+    /// on after it was forgotten cannot be governed without its command.
+    fn recall_commands(&self) -> Result<BTreeSet<Digest>, Error> {
+        let starts = self.journal.payloads_of("start")?;
+        let setups = starts.iter().filter_map(|payload| serde_json::from_str::<Setup>(payload).ok());
+        Ok(setups.filter_map(|setup| Some(setup.recall_command?.sha256)).collect())
+    }
+}
+
+impl Maintenance<'_> {
+    /// Keeps every text that holds `phrase` out of the journal from now on. Call it before the erasure, so that no
+    /// session can store the phrase in between. A phrase under `shortest_part` bytes is likely to be in other texts by
+    /// chance, so it is blocked only as a whole text.
+    pub fn block(&self, phrase: &str, shortest_part: usize) -> Result<(), Error> {
+        let writer = self.journal.write()?;
+        for spelling in json_spellings(phrase).into_iter().filter(|spelling| !spelling.is_empty()) {
+            writer.block_phrase(spelling.as_bytes(), phrase.trim().len() < shortest_part)?;
+        }
+        Ok(writer.commit()?)
+    }
+
+    /// Undoes every [`Maintenance::block`] and [`Maintenance::block_copies`].
+    pub fn unblock_all(&self) -> Result<(), Error> {
+        let writer = self.journal.write()?;
+        writer.unblock_all()?;
+        Ok(writer.commit()?)
+    }
+
+    /// Erases sessions from the journal's file and its log, keeping any text that other sessions still hold.
+    pub fn forget(&mut self, sessions: &[SessionId], what: Forget, now: Timestamp) -> Result<Erasure, Error> {
+        self.erase(&Selection { sessions: sessions.to_vec(), texts: BTreeSet::new() }, what, now)
+    }
+
+    /// Erases exactly what [`Records::preview_erasure`] names. The sessions that stay still verify and fold, but those
+    /// that lost text cannot be decided again.
+    pub fn erase(&mut self, selection: &Selection, what: Forget, now: Timestamp) -> Result<Erasure, Error> {
+        self.engine.cache = Default::default();
+        self.engine.open.clear();
+        let (erasure, mut unheld) = self.plan_erasure(selection)?;
+        // A damaged session must stop the erasure before anything has changed.
+        for id in &selection.sessions {
+            self.require(id)?;
+            if what == Forget::Text {
+                OpenSession::fold(&self.journal, id)?;
+            }
+        }
+        // One short transaction for each session lets live sessions write in between. The texts are deleted last, so
+        // after a kill no session names a text that is gone, and the next erasure deletes what none holds.
+        for (id, loss) in &erasure.losses {
+            self.append_erasure(id, &Fact::Erased { texts: loss.texts.iter().copied().collect() }, now)?;
+        }
+        for id in &selection.sessions {
+            match what {
+                Forget::Text => self.append_erasure(id, &Fact::Forgotten {}, now)?,
+                Forget::Session => {
+                    let writer = self.journal.write()?;
+                    writer.drop_session(id.as_str(), now.0)?;
+                    writer.commit()?;
+                    thread::sleep(PAUSE);
+                }
+            }
+        }
+        while !self.journal.sweep(&unheld.texts, unheld.since)? {
+            (_, unheld) = self.plan_erasure(&Selection::default())?;
+        }
+        self.engine.records.journal.scrub().map_err(Error::NotScrubbed)?;
+        Ok(erasure)
+    }
+
     fn append_erasure(&self, id: &SessionId, fact: &Fact, now: Timestamp) -> Result<(), Error> {
         // Folding takes long, so it is done again under the lock only if the session has gone on meanwhile.
         let mut session = OpenSession::fold(&self.journal, id)?;
@@ -236,14 +247,6 @@ impl Engine {
         writer.commit()?;
         thread::sleep(PAUSE);
         Ok(())
-    }
-
-    /// The commands that markers tell a model to run. They are the governor's own words, and a session that goes
-    /// on after it was forgotten cannot be governed without its command.
-    fn recall_commands(&self) -> Result<BTreeSet<Digest>, Error> {
-        let starts = self.journal.payloads_of("start")?;
-        let setups = starts.iter().filter_map(|payload| serde_json::from_str::<Setup>(payload).ok());
-        Ok(setups.filter_map(|setup| Some(setup.recall_command?.sha256)).collect())
     }
 }
 

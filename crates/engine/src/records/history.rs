@@ -7,7 +7,7 @@ use governor_core::{SessionId, Timestamp};
 use governor_store::{Head, Journal};
 
 use crate::session::read_turns;
-use crate::{Body, Engine, Error, Event, Fact, SessionInfo, State, Turn};
+use crate::{Body, Error, Event, Fact, Records, SessionInfo, State, Turn};
 
 /// A session's turns, with access to their texts.
 pub struct History<'a> {
@@ -50,7 +50,7 @@ impl Archive for History<'_> {
     }
 }
 
-impl Engine {
+impl Records {
     /// The whole of a session, checked against its chain.
     pub fn history(&self, id: &SessionId) -> Result<History<'_>, Error> {
         self.require(id)?;

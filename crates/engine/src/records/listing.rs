@@ -6,7 +6,7 @@ use governor_core::{SessionId, Timestamp};
 use governor_store::SessionRow;
 use serde::{Deserialize, Serialize};
 
-use crate::{Engine, Error, JournalError, State};
+use crate::{Error, JournalError, Records, State};
 
 /// A session at a glance.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -89,7 +89,7 @@ impl SessionInfo {
     }
 }
 
-impl Engine {
+impl Records {
     /// Every session, the one that was appended to last at the end.
     pub fn sessions(&self) -> Result<Vec<SessionInfo>, Error> {
         self.journal.sessions()?.into_iter().map(SessionInfo::from_row).collect()
@@ -150,10 +150,16 @@ impl Engine {
         Ok(family)
     }
 
-    /// The live sessions that were spawned or forked from this one, directly or through others.
-    pub(crate) fn live_descendants(&self, id: &SessionId) -> Result<Vec<SessionId>, Error> {
-        let (mut others, mut found, mut next) = (self.sessions()?, vec![id.clone()], 0);
-        others.retain(|other| other.id != *id && !other.summary.imported);
+    /// The live sessions that came from this one, directly or through others, and that `counts` accepts.
+    pub(crate) fn live_descendants(
+        &self,
+        id: &SessionId,
+        counts: impl Fn(&SessionInfo) -> bool,
+    ) -> Result<Vec<SessionId>, Error> {
+        let mut others = self.sessions()?;
+        others.retain(|other| other.id != *id && !other.summary.imported && counts(other));
+        let mut found = vec![id.clone()];
+        let mut next = 0;
         while let Some(parent) = found.get(next).cloned() {
             let children = others.extract_if(.., |other| other.summary.parent.as_ref() == Some(&parent));
             found.extend(children.map(|child| child.id));

@@ -12,3 +12,24 @@ pub(crate) mod replay;
 pub(crate) mod retention;
 pub(crate) mod rollup;
 pub(crate) mod shrink;
+
+use governor_models::Catalogue;
+use governor_store::Journal;
+
+/// A journal, for reading what it holds.
+pub struct Records {
+    pub(crate) journal: Journal,
+    pub(crate) catalogue: Catalogue,
+}
+
+impl Records {
+    /// The catalogue in which models are looked up.
+    pub fn catalogue(&self) -> &Catalogue {
+        &self.catalogue
+    }
+
+    /// The journal, for the crates that keep an index or a cache in it.
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+}

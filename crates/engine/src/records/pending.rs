@@ -31,7 +31,8 @@ fn path_beside(journal: &Path) -> PathBuf {
 impl Engine {
     /// Leaves a bill for [`Engine::take_pending_bills`], in this process or in any other.
     pub fn postpone_bill(&self, bill: &PendingBill) -> io::Result<()> {
-        let path = self.path.as_deref().map(path_beside).ok_or(io::ErrorKind::Unsupported)?;
+        let path =
+            self.file.as_ref().map(|file| path_beside(&file.path)).ok_or(io::ErrorKind::Unsupported)?;
         let mut file = OpenOptions::new().create(true).append(true).open(path)?;
         file.lock()?;
         // The line break comes first, so that it also ends a line which a full disk has cut short.
@@ -48,7 +49,9 @@ impl Engine {
     /// Journals the bills that are waiting.
     pub fn take_pending_bills(&mut self) -> Result<(), Error> {
         let open = |path| File::options().read(true).write(true).open(path).ok();
-        let Some(file) = self.path.as_deref().map(path_beside).and_then(open) else { return Ok(()) };
+        let Some(file) = self.file.as_ref().map(|file| path_beside(&file.path)).and_then(open) else {
+            return Ok(());
+        };
         if file.metadata().is_ok_and(|file| file.len() == 0) {
             return Ok(());
         }

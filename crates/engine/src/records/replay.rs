@@ -6,7 +6,7 @@ use governor_core::text::{Digest, TextCache};
 use governor_core::{RULES_VERSION, SessionId};
 
 use crate::session::event::Turns;
-use crate::{Decision, Engine, Error, State, Turn};
+use crate::{Decision, Error, Records, State, Turn};
 
 /// The outcome of replaying a session whose chain and texts are sound.
 #[derive(Debug, Clone, PartialEq)]
@@ -55,14 +55,14 @@ pub struct Divergence {
 
 /// Checks sessions one after another, and each text only once.
 pub struct Verifier<'a> {
-    engine: &'a Engine,
+    records: &'a Records,
     store: governor_store::Verifier<'a>,
 }
 
-impl Engine {
+impl Records {
     /// A verifier for many sessions of this journal.
     pub fn verifier(&self) -> Verifier<'_> {
-        Verifier { engine: self, store: governor_store::Verifier::new(&self.journal) }
+        Verifier { records: self, store: governor_store::Verifier::new(&self.journal) }
     }
 
     /// As [`Verifier::replay`], for a single session.
@@ -74,7 +74,7 @@ impl Engine {
 impl Verifier<'_> {
     /// Checks a session's chain and texts, and returns the chain's hash after each event.
     pub fn verify(&self, id: &SessionId) -> Result<Vec<Digest>, Error> {
-        self.engine.require(id)?;
+        self.records.require(id)?;
         let mut hashes = Vec::new();
         self.store.session(id.as_str(), |row| {
             hashes.push(Digest(row.head.hash));
@@ -90,7 +90,7 @@ impl Verifier<'_> {
 
     /// Verifies a session, folds it, and compares each recorded decision with what today's code decides.
     pub fn replay(&self, id: &SessionId) -> Result<Replay, Error> {
-        self.engine.require(id)?;
+        self.records.require(id)?;
         let (mut turns, mut cache, mut progress) = (Turns::of(id), TextCache::default(), Progress::default());
         // A text that cannot be read stays unverified, so the verifier meets it again and reports it.
         let texts = |hash: &Digest| self.store.text(&hash.0).ok()?.map(Arc::from);

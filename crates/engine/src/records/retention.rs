@@ -6,7 +6,7 @@ use governor_core::{SessionId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::session::OpenSession;
-use crate::{Engine, Error, Forget};
+use crate::{Error, Forget, Maintenance, Records};
 
 const DAY_MILLISECONDS: i64 = 24 * 3_600_000;
 /// A session that was active this recently may be running, and its model may need to recall its texts.
@@ -37,7 +37,7 @@ pub struct Pruning {
     pub least_bytes: Option<u64>,
 }
 
-impl Engine {
+impl Records {
     /// Works out which texts `retention` does not keep. This changes nothing.
     pub fn plan_pruning(&self, retention: Retention, now: Timestamp) -> Result<Pruning, Error> {
         let _moment = self.journal.freeze()?;
@@ -55,17 +55,6 @@ impl Engine {
         }
         let sessions = candidates.into_iter().take(count).map(|(_, id)| id).collect();
         Ok(Pruning { sessions, bytes: sizes[count], least_bytes })
-    }
-
-    /// Carries out a plan, and returns the sessions that lost their texts. Their costs stay.
-    pub fn prune(&mut self, plan: &Pruning, now: Timestamp) -> Result<Vec<SessionId>, Error> {
-        // A damaged session can only be dropped, and must not stop the pruning of the others.
-        let is_sound = |id: &&SessionId| OpenSession::fold(&self.journal, id).is_ok();
-        let sound: Vec<_> = plan.sessions.iter().filter(is_sound).cloned().collect();
-        if !sound.is_empty() {
-            self.forget(&sound, Forget::Text, now)?;
-        }
-        Ok(sound)
     }
 
     /// The journal's size after forgetting none of the `candidates`, the first, the first two, and so on.
@@ -107,5 +96,18 @@ impl Engine {
         }
         sessions.sort();
         Ok(sessions)
+    }
+}
+
+impl Maintenance<'_> {
+    /// Carries out a plan, and returns the sessions that lost their texts. Their costs stay.
+    pub fn prune(&mut self, plan: &Pruning, now: Timestamp) -> Result<Vec<SessionId>, Error> {
+        // A damaged session can only be dropped, and must not stop the pruning of the others.
+        let is_sound = |id: &&SessionId| OpenSession::fold(&self.journal, id).is_ok();
+        let sound: Vec<_> = plan.sessions.iter().filter(is_sound).cloned().collect();
+        if !sound.is_empty() {
+            self.forget(&sound, Forget::Text, now)?;
+        }
+        Ok(sound)
     }
 }

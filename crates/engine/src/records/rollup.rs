@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::import::counted::{Counted, HostTotal};
 use crate::session::read_turns;
-use crate::{Engine, Error, Fact};
+use crate::{Error, Fact, Records};
 
 /// Hosts put notes of their own ahead of the first prompt, so a title is chosen among this many.
 const OPENING_PROMPTS: usize = 6;
@@ -193,6 +193,11 @@ impl Rollup {
             SideRequest(side) => {
                 let response_id = side.response_id.clone();
                 let is_part = response_id.as_ref().is_some_and(|id| id.contains('#'));
+                if side.late
+                    && let Some(announced) = self.unanswered.pop()
+                {
+                    self.requests[announced].kind = RequestKind::Part;
+                }
                 let kind = if is_part { RequestKind::Part } else { RequestKind::Side };
                 let request = BilledRequest::new(&side.model, at, side.usage);
                 self.requests.push(BilledRequest { seq, response_id, kind, ..request });
@@ -262,7 +267,7 @@ impl Rollup {
     }
 }
 
-impl Engine {
+impl Records {
     /// The requests of a session. Only the events since its stored roll-up are read.
     pub fn rollup(&self, id: &SessionId) -> Result<Rollup, Error> {
         let _moment = self.journal.freeze()?;

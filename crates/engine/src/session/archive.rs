@@ -36,6 +36,10 @@ impl Archive for Stored<'_> {
         self.note_failure(self.journal.text(&hash.0))?.map(Arc::from)
     }
 
+    fn has(&self, hash: &Digest) -> bool {
+        self.note_failure(self.journal.has_text(&hash.0)).unwrap_or(false)
+    }
+
     fn sketch(&self, hash: &Digest) -> Option<Vec<u8>> {
         self.journal.sketch(&hash.0).ok()?
     }

@@ -12,7 +12,16 @@ use crate::contracts::planning;
 use crate::{Command, Effect, Error, Query};
 
 impl Transaction<'_> {
-    pub(super) fn handle(&mut self, command: Command, key: Option<String>) -> Result<Vec<Effect>, Error> {
+    /// Handles a command as [`Engine::handle`](crate::Engine::handle) does.
+    pub fn handle(&mut self, command: impl Into<Command>) -> Result<Vec<Effect>, Error> {
+        self.handle_once(command.into(), None)
+    }
+
+    pub(super) fn handle_once(
+        &mut self,
+        command: Command,
+        key: Option<String>,
+    ) -> Result<Vec<Effect>, Error> {
         if let Some(key) = &key
             && let Some(seq) = self.engine.journal.find_key(self.session.id.as_str(), key)?
         {
@@ -79,7 +88,9 @@ impl Transaction<'_> {
         key: Option<String>,
         fact: Fact,
     ) -> Result<Vec<Effect>, Error> {
-        self.session.prepare_for(&fact, &self.engine.journal)?;
+        if !self.session.state.can_evolve(&fact) {
+            self.session.load_past(&self.engine.journal)?;
+        }
         let turn = self.session.take_turn(at, key, fact, self.texts)?;
         if turn.seq == 1 {
             self.follow_switch()?;
@@ -92,7 +103,7 @@ impl Transaction<'_> {
         if let Input::Start(mut start) = input {
             let earlier = state.setup().cwd.and_then(|cwd| self.texts.get(&cwd).ok());
             let folder = start.cwd.as_deref().or(earlier.as_deref()).map(Path::new);
-            let policies = (self.engine.policies)(folder).map_err(Error::BadPolicy)?;
+            let policies = self.engine.policies.for_start(folder, state)?;
             start.phase = start.phase.or_else(|| self.engine.phase.clone());
             let mut fact = governor_core::Fact::record(start.into(), state, &policies, self.texts);
             // A resume keeps the earlier values of the fields that it omits, but must not name a text that has been erased since.

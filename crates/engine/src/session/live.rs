@@ -37,11 +37,12 @@ impl Engine {
         if let Command::Input(Input::Start(start)) = &command {
             self.starts.put(session.clone(), start.clone());
         }
-        self.transact(session, at, |transaction| transaction.handle(command, key))
+        self.transact(session, at, |transaction| transaction.handle_once(command, key))
     }
 
     /// Starts a session, unless the journal has it.
     pub fn start_if_new(&mut self, id: &SessionId, at: Timestamp, start: Start) -> Result<(), Error> {
+        self.follow_journal_file()?;
         if self.session(id)?.is_some() { Ok(()) } else { self.handle(id, at, start).map(drop) }
     }
 
@@ -54,16 +55,12 @@ impl Engine {
         Ok(&self.keep_open(open).state)
     }
 
-    /// Takes the write lock and gives it back, to learn whether an input could be journaled.
-    pub fn check_writable(&self) -> Result<(), Error> {
-        Ok(self.journal.write()?.commit()?)
-    }
-
-    pub(super) fn take_open(&mut self, session: &SessionId) -> Result<OpenSession, Error> {
+    pub(crate) fn take_open(&mut self, session: &SessionId) -> Result<OpenSession, Error> {
+        self.follow_journal_file()?;
         self.open.pop(session).map_or_else(|| OpenSession::from_snapshot(&self.journal, session), Ok)
     }
 
-    pub(super) fn keep_open(&mut self, session: OpenSession) -> &OpenSession {
+    pub(crate) fn keep_open(&mut self, session: OpenSession) -> &OpenSession {
         self.open.get_or_insert(session.id.clone(), || session)
     }
 

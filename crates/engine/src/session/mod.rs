@@ -5,8 +5,10 @@ mod commands;
 pub(crate) mod event;
 mod forge;
 mod holdout;
+pub(crate) mod journal_file;
 mod live;
 mod overrule;
+pub(crate) mod policies;
 pub(crate) mod state;
 pub(crate) mod transaction;
 
@@ -24,7 +26,7 @@ const SNAPSHOT_EVERY: u64 = 32;
 
 /// Begins each snapshot, so that one from another version is ignored: it may mean something else by the same fields.
 /// Raise the number whenever the state's fields change.
-const SNAPSHOT_TAG: &str = concat!(env!("CARGO_PKG_VERSION"), " state 4\n");
+const SNAPSHOT_TAG: &str = concat!(env!("CARGO_PKG_VERSION"), " state 5\n");
 
 /// A session in memory, which may be behind the journal or ahead of it.
 pub(crate) struct OpenSession {
@@ -67,9 +69,9 @@ impl OpenSession {
         Ok(session)
     }
 
-    /// Folds the session again from its start, if it came from a snapshot that lacks what `fact` needs.
-    pub(crate) fn prepare_for(&mut self, fact: &Fact, journal: &Journal) -> Result<(), Error> {
-        if self.state.can_evolve(fact) {
+    /// Folds the session again from its start, if it came from a snapshot. Only then does it know its other branches.
+    pub(crate) fn load_past(&mut self, journal: &Journal) -> Result<(), Error> {
+        if self.state.governor().knows_past() {
             return Ok(());
         }
         let (mut state, mut turns) = (Self::fold(journal, &self.id)?.state, Turns::of(&self.id));

@@ -21,11 +21,29 @@ impl Engine {
         self.overrule(id, at, governor_core::Fact::Keep { text }).map(|()| text)
     }
 
-    /// Switches the governor off or on for a session, its sub-agents and its forks. While it is off, the model gets the
-    /// host's own history.
+    /// Takes back a [`Engine::keep`]. The text may then leave the context again.
+    pub fn undo_keep(&mut self, id: &SessionId, at: Timestamp, reference: &str) -> Result<TextRef, Error> {
+        // The text itself may have been erased since, so the ref is looked up among the kept ones.
+        let digits = reference.trim().to_ascii_lowercase();
+        let kept = self.current(id)?.governor().kept_texts().iter();
+        let matching: Vec<_> =
+            kept.filter(|text| text.sha256.to_string().starts_with(&digits)).copied().collect();
+        let [text] = matching[..] else {
+            return Err(Error::BadInput(format!("session {id} keeps no text with the ref {reference}")));
+        };
+        self.overrule(id, at, governor_core::Fact::KeepUndone { text: text.sha256 })?;
+        Ok(text)
+    }
+
+    /// Switches the governor off or on for a session and its sub-agents. While it is off, the model gets the host's own
+    /// history.
     pub fn switch(&mut self, id: &SessionId, at: Timestamp, on: bool) -> Result<(), Error> {
-        let mut sessions = [id.clone()].into_iter().chain(self.live_descendants(id)?);
-        sessions.try_for_each(|id| self.overrule(&id, at, governor_core::Fact::Switched { on }))
+        let sub_agents =
+            self.live_descendants(id, |other| other.summary.sub_agent || other.id.descends_from(id))?;
+        for id in [id].into_iter().chain(&sub_agents) {
+            self.overrule(id, at, governor_core::Fact::Switched { on })?;
+        }
+        Ok(())
     }
 
     fn overrule(&mut self, id: &SessionId, at: Timestamp, fact: governor_core::Fact) -> Result<(), Error> {
@@ -39,7 +57,7 @@ impl Engine {
 }
 
 impl Transaction<'_> {
-    /// A session that begins while its parent is switched off is off too.
+    /// A session that begins while its parent is switched off is off too. So is a fork, which copies its parent's history.
     pub(super) fn follow_switch(&mut self) -> Result<(), Error> {
         let Some(parent) = &self.session.state.governor().setup().parent else { return Ok(()) };
         let mut parent = OpenSession::from_snapshot(&self.engine.journal, parent)?;
@@ -51,21 +69,17 @@ impl Transaction<'_> {
 
     /// Journals a new start if the session's policy has changed. A policy that cannot be read leaves the last one in
     /// force, and gives a notice once.
-    pub(super) fn follow_policy(&mut self) -> Result<Option<Effect>, Error> {
+    pub fn follow_policy(&mut self) -> Result<Option<Effect>, Error> {
         let state = self.session.state.governor();
-        if !self.engine.follows_policy || state.setup().imported {
+        if !self.engine.policies.follows_changes || state.setup().imported {
             return Ok(None);
         }
         let folder = state.setup().cwd.and_then(|cwd| self.texts.get(&cwd).ok());
-        let policies = match (self.engine.policies)(folder.as_deref().map(Path::new)) {
+        let policies = match self.engine.policies.read(folder.as_deref().map(Path::new)) {
             Ok(policies) => policies,
-            Err(problem) if self.engine.policy_problem.replace(problem.clone()) == problem => {
-                return Ok(None);
-            }
             Err(problem) => {
-                return Ok(Some(Effect::Notice {
-                    text: format!("the earlier policy stays in force: {problem}"),
-                }));
+                let notice = Effect::Notice { text: format!("the earlier policy stays in force: {problem}") };
+                return Ok(self.engine.policies.is_news(problem).then_some(notice));
             }
         };
         let policy = policies.get(&state.setup().phase);

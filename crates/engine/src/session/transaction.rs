@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use governor_core::text::{TextCache, Texts};
 use governor_core::{SessionId, Timestamp};
@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::archive::Stored;
 use super::event::{Fact, Turn};
 use super::{OpenSession, pack};
-use crate::{Access, Engine, Error, JournalError};
+use crate::{Engine, Error, JournalError, Records, State};
 
 /// A thread looks at other sessions only in passing, and must not keep a copy of each.
 const SESSIONS_OF_A_THREAD: NonZeroUsize = NonZeroUsize::new(2).unwrap();
@@ -23,20 +23,30 @@ const TEXTS_AT_ONCE: usize = 128;
 /// Another process asks for the write lock every millisecond, so it gets the lock in a pause of this length.
 const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(2);
 
-/// Lets the engines of one process take turns at the write lock, without polling for it. It holds the time at which
-/// one of them last gave up waiting for another process.
-pub(crate) type WriteQueue = Arc<Mutex<Option<Instant>>>;
+/// Lets the engines of one process take turns at the write lock, without polling for it. It holds whether the last of them
+/// gave up waiting for another process.
+pub(crate) type WriteQueue = Arc<Mutex<bool>>;
 
 /// A session while facts are added to it.
-pub(crate) struct Transaction<'a> {
-    pub engine: &'a Engine,
-    pub session: &'a mut OpenSession,
+pub struct Transaction<'a> {
+    pub(crate) engine: &'a Engine,
+    pub(crate) session: &'a mut OpenSession,
     /// The time of the facts that have none of their own.
-    pub at: Timestamp,
-    pub texts: &'a mut Texts<'a>,
+    pub(crate) at: Timestamp,
+    pub(crate) texts: &'a mut Texts<'a>,
 }
 
 impl Transaction<'_> {
+    /// The session's state, with the facts so far.
+    pub fn state(&self) -> &State {
+        &self.session.state
+    }
+
+    /// The journal, as it was before this transaction.
+    pub fn records(&self) -> &Records {
+        self.engine
+    }
+
     pub(crate) fn add(&mut self, fact: impl Into<Fact>) -> Result<Turn, Error> {
         self.session.take_turn(self.at, None, fact.into(), self.texts)
     }
@@ -48,12 +58,11 @@ impl Engine {
     /// It decides without the write lock, so that no other engine waits for that. If a session has changed by the time
     /// it writes, it fails with [`Error::Overtaken`], and the call can be repeated.
     pub fn for_another_thread(&self) -> Result<Self, Error> {
-        let engine = self.path.as_ref().map_or_else(Self::in_memory, |path| Self::open(path, self.access))?;
+        let mut engine = self.reconnect()?;
+        engine.records.catalogue = self.catalogue.clone();
         Ok(Self {
             policies: self.policies.clone(),
-            follows_policy: self.follows_policy,
             phase: self.phase.clone(),
-            catalogue: self.catalogue.clone(),
             write_queue: self.write_queue.clone(),
             decides_unlocked: true,
             open: LruCache::new(SESSIONS_OF_A_THREAD),
@@ -61,8 +70,14 @@ impl Engine {
         })
     }
 
+    /// Takes the write lock and gives it back, to learn whether an input could be journaled.
+    pub fn check_writable(&mut self) -> Result<(), Error> {
+        self.follow_journal_file()?;
+        self.write_in_turn(|_| Ok(()))
+    }
+
     /// Lets `work` add facts to a session, and journals either all of them or none.
-    pub(crate) fn transact<T>(
+    pub fn transact<T>(
         &mut self,
         id: &SessionId,
         at: Timestamp,
@@ -112,7 +127,7 @@ impl Engine {
         if let Some(writer) = writer {
             write(&writer)?;
             // Only a hook stores these line hashes. A process that keeps running has them in memory.
-            for (hash, sketch) in unsaved.sketches.iter().filter(|_| self.access == Access::Brief) {
+            for (hash, sketch) in unsaved.sketches.iter().filter(|_| self.is_brief()) {
                 writer.put_sketch(&hash.0, sketch)?;
             }
             return Ok(writer.commit()?);
@@ -130,15 +145,11 @@ impl Engine {
     }
 
     fn write_in_turn(&self, write: impl FnOnce(&Writer<'_>) -> Result<(), Error>) -> Result<(), Error> {
-        let queued_at = Instant::now();
-        let mut gave_up_at = self.write_queue.lock();
-        // Those in the queue have waited for the same lock, so they need not each wait for it again.
-        if gave_up_at.is_some_and(|at| at > queued_at) {
-            return Err(JournalError::Locked.into());
-        }
-        let writer = self.journal.write().inspect_err(|error| {
-            *gave_up_at = matches!(error, JournalError::Locked).then(Instant::now);
-        })?;
+        let mut has_given_up = self.write_queue.lock();
+        // A lock that has outlasted one wait is likely to stay, so it is not waited for again until it has been free.
+        let writer = if *has_given_up { self.journal.write_soon() } else { self.journal.write() };
+        *has_given_up = matches!(writer, Err(JournalError::Locked));
+        let writer = writer?;
         write(&writer)?;
         Ok(writer.commit()?)
     }

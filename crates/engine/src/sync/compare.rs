@@ -1,7 +1,7 @@
 //! How a host's history differs from the context that the journal has.
 
 use foldhash::{HashMap, HashSet};
-use governor_core::state::{Item, ItemKind};
+use governor_core::state::{ItemKind, ViewItem};
 use governor_core::text::TextRef;
 use governor_core::{ItemId, State};
 
@@ -9,7 +9,7 @@ use super::{HistoryItem, HostHistory, ItemContent};
 use crate::Error;
 
 /// The named items that the host still holds, whether or not the model sees them.
-pub(super) fn held_items(state: &State) -> impl Iterator<Item = (&ItemId, &Item)> {
+pub(super) fn held_items(state: &State) -> impl Iterator<Item = (&ItemId, &ViewItem)> {
     state.history().filter_map(|item| Some((item.id.as_ref()?, item)))
 }
 
@@ -18,6 +18,8 @@ pub(super) struct Listed {
     pub id: ItemId,
     pub kind: ItemKind,
     pub text: TextRef,
+    hosted_calls: usize,
+    must_stay: bool,
 }
 
 impl Listed {
@@ -27,12 +29,26 @@ impl Listed {
             ItemContent::ToolResult(result) => (&result.call, ItemKind::Result),
             ItemContent::Summary { item, .. } => (item, ItemKind::Summary),
         };
-        Some(Self { id: id.clone(), kind, text: TextRef::of(item.content.text()) })
+        let mut listed = Self::new(id, kind, TextRef::of(item.content.text()));
+        if let ItemContent::Message(message) = &item.content {
+            listed.hosted_calls = message.hosted_calls.len();
+            listed.must_stay = message.must_stay || (message.images > 0 && message.image_data.is_none());
+        }
+        Some(listed)
+    }
+
+    fn new(id: &ItemId, kind: ItemKind, text: TextRef) -> Self {
+        Self { id: id.clone(), kind, text, hosted_calls: 0, must_stay: false }
     }
 
     /// A host that saves what it showed sends the shortened text back, and that is still the same item.
-    pub(super) fn is(&self, item: &Item) -> bool {
-        item.text.unwrap_or_else(|| TextRef::of("")) == self.text || item.shown() == Some(self.text)
+    pub(super) fn is(&self, item: &ViewItem) -> bool {
+        let has_its_text =
+            item.text.unwrap_or_else(|| TextRef::of("")) == self.text || item.shown() == Some(self.text);
+        // A reply may come back with more than was recorded of it. That must not get lost when it leaves.
+        let holds_more = self.kind == ItemKind::Assistant
+            && (self.hosted_calls > item.hosted_calls.len() || (self.must_stay && !item.must_stay));
+        has_its_text && !holds_more
     }
 }
 
@@ -43,11 +59,11 @@ pub(super) fn list(state: &State, sent: &HostHistory) -> Result<Vec<Listed>, Err
         let held: Vec<_> = held_items(state).collect();
         let unknown = || Error::BadInput(format!("after: the context has no item {:?}", after.as_str()));
         let end = held.iter().rposition(|(id, _)| *id == after).ok_or_else(unknown)?;
-        listed.extend(held[..=end].iter().map(|&(id, item)| Listed {
-            id: id.clone(),
-            kind: item.kind,
-            text: item.text.unwrap_or_else(|| TextRef::of("")),
-        }));
+        listed.extend(
+            held[..=end]
+                .iter()
+                .map(|&(id, item)| Listed::new(id, item.kind, item.text.unwrap_or_else(|| TextRef::of("")))),
+        );
     }
     let mut names: HashSet<_> = listed.iter().map(|item| item.id.clone()).collect();
     for (index, item) in sent.history.iter().enumerate() {
@@ -99,8 +115,8 @@ impl Difference {
         let presence: Vec<_> = presence.collect();
 
         let named: HashSet<_> = history.iter().map(|listed| &listed.id).collect();
-        let is_gone = |&(id, _): &(&ItemId, &Item)| !named.contains(id);
-        let is_reply = |(_, item): &(&ItemId, &Item)| item.kind == ItemKind::Assistant;
+        let is_gone = |&(id, _): &(&ItemId, &ViewItem)| !named.contains(id);
+        let is_reply = |(_, item): &(&ItemId, &ViewItem)| item.kind == ItemKind::Assistant;
         let mut conversation: Vec<_> =
             held_items(state).filter(|(_, item)| item.kind != ItemKind::System).collect();
         let opens_anew = history.iter().position(|item| item.kind == ItemKind::Assistant);

@@ -1,46 +1,70 @@
-//! A session whose history is a copy of its parent's begins with its parent's edits.
+//! An edit belongs to the history that it was made on. So a session that copies another's history gets its edits too.
 //!
 //! Without them, the copy would miss the prompt cache, could be larger than the window, and would hold reasoning that
 //! is bound to another history.
 
 use foldhash::HashMap;
-use governor_core::Input;
-use governor_core::input::{Layout, Rewind};
-use governor_core::state::ItemKind;
+use governor_core::fact::InheritedEdits;
+use governor_core::state::{ItemKind, ItemNo};
+use governor_core::{Fact, SessionId, State, Timestamp};
 
 use super::compare::{Listed, held_items};
-use super::{HostHistory, changes};
+use super::overlay::erased_edits;
+use super::wire::HostHistory;
 use crate::Error;
 use crate::session::OpenSession;
 use crate::session::transaction::Transaction;
 
 impl Transaction<'_> {
-    /// If this is the first history of a fork, journals the part that its parent has too, and the parent's edits of it.
-    pub(super) fn follow_parent(&mut self, sent: &HostHistory, listed: &[Listed]) -> Result<(), Error> {
+    /// Journals the part of a history that the session `from` has too, with that session's edits of it.
+    pub(super) fn inherit(
+        &mut self,
+        from: &SessionId,
+        sent: &HostHistory,
+        listed: &[Listed],
+    ) -> Result<(), Error> {
         let own = self.session.state.governor();
-        let is_copy = own.is_governed()
-            && own.history().next().is_none()
-            && listed.iter().any(|item| item.kind == ItemKind::Assistant);
-        let Some(parent_id) = own.setup().parent.clone().filter(|_| is_copy) else { return Ok(()) };
-        // A parent that cannot be read must not stop its fork.
-        let Ok(parent) = OpenSession::fold(&self.engine.journal, &parent_id) else { return Ok(()) };
-        let mut parent = parent.state.governor().clone();
-
-        let held: HashMap<_, _> = held_items(&parent).collect();
-        let conversation = listed.iter().enumerate().filter(|(_, item)| item.kind != ItemKind::System);
-        let shared =
-            conversation.take_while(|(_, item)| held.get(&item.id).is_some_and(|held| item.is(held)));
-        let Some((last, item)) = shared.last() else { return Ok(()) };
-        parent.evolve(self.at, &governor_core::Fact::Rewind(Rewind::keeping_edits(item.id.clone())), &[]);
-        let Some(edits) = parent.edits_to_inherit(parent_id) else { return Ok(()) };
-
-        let start = HostHistory::new(sent.history[..=last].iter().cloned());
-        for (time, mut input) in changes(start, &listed[..=last], own) {
-            if let Input::ToolResult(result) = &mut input {
-                result.layout = Layout::Fixed;
-            }
-            self.take_input(time.unwrap_or(self.at), input)?;
+        if !own.is_governed() || listed.iter().all(|item| item.kind != ItemKind::Assistant) {
+            return Ok(());
         }
-        self.add(governor_core::Fact::Inherited(edits.into())).map(drop)
+        // A source that cannot be read must not stop its copy.
+        let Ok(source) = OpenSession::fold(&self.engine.journal, from) else { return Ok(()) };
+        let mut source = source.state.governor().clone();
+        let Some(end) = move_to_shared_end(&mut source, listed, self.at) else { return Ok(()) };
+        while let Some(erased) = erased_edits(&source, self.texts) {
+            source.evolve(self.at, &erased, &[]);
+        }
+        let is_known = held_items(own).any(|(name, _)| *name == listed[end - 1].id);
+        if is_known || !source.is_governed() || source.edits().is_empty() {
+            return Ok(());
+        }
+
+        let conversation = own.history().filter(|item| item.kind != ItemKind::System);
+        let known_until = conversation.map(|item| item.no).max().unwrap_or(ItemNo(0));
+        self.take_seen_part(sent, listed, end)?;
+        let inheritance =
+            source.edits_for_copy(from.clone(), self.session.state.governor(), known_until, self.texts);
+        if inheritance.edits.is_empty() && inheritance.other_view_until == ItemNo(0) {
+            return Ok(());
+        }
+        self.add(Fact::Inherited(InheritedEdits::InPlace(inheritance).into())).map(drop)
+    }
+}
+
+/// Rewinds `source` to the last item that it shares with a history, and returns how many items of that history lead there.
+fn move_to_shared_end(source: &mut State, listed: &[Listed], at: Timestamp) -> Option<usize> {
+    let mut conversation: Vec<_> =
+        listed.iter().enumerate().filter(|(_, item)| item.kind != ItemKind::System).collect();
+    loop {
+        let names: Vec<_> = conversation.iter().map(|(_, item)| &item.id).collect();
+        let (shared, rewind) = source.find_branch(&names)?;
+        source.evolve(at, &Fact::Rewind(rewind), &[]);
+        // An item of the same name may have another text.
+        let held: HashMap<_, _> = held_items(source).collect();
+        let differs = |(_, item): &(usize, &Listed)| held.get(&item.id).is_some_and(|held| !item.is(held));
+        match conversation[..shared].iter().position(differs) {
+            Some(first_other) => conversation.truncate(first_other),
+            None => return Some(conversation[shared - 1].0 + 1),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What `sync` remembers of a request, so that a retry decides nothing anew.
 
-use governor_core::Decision;
+use governor_core::{Decision, Effect};
 use serde::{Deserialize, Serialize};
 
 use crate::Turn;
@@ -20,13 +20,14 @@ impl OpenRequest {
         match fact {
             Request(request) => {
                 let mut signals = turn.governor_decisions();
-                signals.retain(|it| {
-                    matches!(it, Decision::Metered { .. } | Decision::CompactionRequested { .. })
-                });
+                signals.retain(|decision| Effect::of_signal(decision).is_some());
                 Some(Self { model: request.model.clone(), signals })
             }
-            // A request that was too long is decided anew, so that the rules can make it smaller.
-            Rejected(rejected) => before.filter(|_| !rejected.too_long),
+            // A request that may have been too long is decided anew, so that the rules can make it smaller.
+            Rejected(rejected) => {
+                let tests_size = turn.governor_decisions().contains(&Decision::SizeSuspected {});
+                before.filter(|_| !rejected.too_long && !tests_size)
+            }
             governor_core::Fact::InstructionsNote { .. } => before,
             Start(_) | Meter(_) | SideRequest(_) | EffectsFailed(_) | Recall { .. } => before,
             _ => None,

@@ -17,7 +17,7 @@ fn import(engine: &mut Engine, inputs: &[(Timestamp, Input)]) {
         steps: steps.to_vec(),
         ..governor_engine::Recording::new(id(), *at, start.clone())
     };
-    assert_eq!(engine.import(&recording, false, &|| {}).unwrap().session, id());
+    assert_eq!(engine.maintenance().import(&recording, false, &|| {}).unwrap().session, id());
 }
 
 proptest! {
@@ -32,7 +32,7 @@ proptest! {
         prop_assert_eq!(replay.state_hash, engine.current(&id())?.hash());
 
         let mut other = Engine::in_memory()?;
-        other.import_bundle(&Bundle::read(engine.export(&id())?.to_string().as_bytes())?[0])?;
+        other.maintenance().import_bundle(&Bundle::read(engine.export(&id())?.to_string().as_bytes())?[0])?;
         prop_assert_eq!((other.replay(&id())?, head(&other)), (replay, head(&engine)));
     }
 

@@ -40,7 +40,7 @@ pub(crate) fn forge(bundle: &Bundle, edit: impl FnOnce(&mut Vec<Value>)) -> Resu
 
     let file: String = others.iter().chain(&events).map(|line| format!("{line}\n")).collect();
     let mut engine = Engine::in_memory()?;
-    engine.import_bundle(&Bundle::read(file.as_bytes())?[0])?;
+    engine.maintenance().import_bundle(&Bundle::read(file.as_bytes())?[0])?;
     Ok(engine)
 }
 

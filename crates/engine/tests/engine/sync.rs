@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use governor_core::input::{Ability, Call, Compacted, Message, Request, Role, Start, ToolResult};
 use governor_core::testing::{policies, seeded, sessions};
 use governor_core::{Input, ItemId, Timestamp};
-use governor_engine::sync::{Edits, HistoryItem, HostHistory, ItemContent};
+use governor_engine::sync::{HistoryItem, HostHistory, ItemContent, Overlay};
 use governor_engine::{Command, Effect, Engine, Forget, Query};
 use proptest::prelude::*;
 
@@ -68,7 +68,7 @@ proptest! {
             // A history does not say whether its end was dropped or rewound, and the rules may tell these apart.
             if is_append_only {
                 prop_assert_eq!(synced.current(&id())?.hash(), direct.current(&id())?.hash());
-                prop_assert_eq!(&edits, &direct.edits(&id())?);
+                prop_assert_eq!(&edits, &direct.overlay(&id())?);
             }
             let before = head(&synced);
             prop_assert_eq!((synced.sync(&id(), at, history)?, head(&synced)), (edits, before));
@@ -105,14 +105,14 @@ fn two_reads() -> (Engine, Vec<HistoryItem>) {
 }
 
 /// The answer, and the kinds of the inputs that were journaled.
-fn sync(engine: &mut Engine, history: &[HistoryItem]) -> (Edits, Vec<String>) {
+fn sync(engine: &mut Engine, history: &[HistoryItem]) -> (Overlay, Vec<String>) {
     let before = engine.find_session("s").unwrap().events;
     let edits = engine.sync(&id(), NOW, HostHistory::new(history.to_vec())).unwrap();
     let inputs = engine.events(&id(), before).map(Result::unwrap).filter(|event| event.cause.is_none());
     (edits, inputs.map(|event| event.kind).collect())
 }
 
-fn shortened(edits: &Edits) -> Vec<&str> {
+fn shortened(edits: &Overlay) -> Vec<&str> {
     edits.replaced.iter().map(|result| result.call.as_str()).collect()
 }
 
@@ -161,8 +161,8 @@ fn a_bad_item_journals_nothing_of_its_history() {
 #[test]
 fn a_shortened_text_that_was_forgotten_gives_way_to_the_hosts_own() {
     let (mut engine, history) = two_reads();
-    engine.forget(&[id()], Forget::Text, NOW).unwrap();
-    assert_eq!(sync(&mut engine, &history), (Edits::default(), vec!["effects_failed".to_owned()]));
+    engine.maintenance().forget(&[id()], Forget::Text, NOW).unwrap();
+    assert_eq!(sync(&mut engine, &history), (Overlay::default(), vec!["effects_failed".to_owned()]));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use std::mem;
 
 use governor_core::text::Digest;
 use governor_core::{SessionId, Timestamp};
-use governor_engine::Engine;
+use governor_engine::Records;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::resource::v1::Resource;
@@ -43,7 +43,7 @@ pub struct Sent {
 
 /// Sends what is new in a journal, as often as it is asked to.
 pub struct Exporter<'a> {
-    engine: &'a Engine,
+    engine: &'a Records,
     options: &'a Options,
     collector: Collector,
     /// The key of this collector's progress in the journal.
@@ -63,7 +63,7 @@ struct Batch {
 
 impl<'a> Exporter<'a> {
     /// `engine` must have the journal open for writing.
-    pub fn new(engine: &'a Engine, mut settings: Settings, options: &'a Options) -> Result<Self, Error> {
+    pub fn new(engine: &'a Records, mut settings: Settings, options: &'a Options) -> Result<Self, Error> {
         options.check_labels(Vec::new())?;
         settings
             .resource

@@ -2,7 +2,7 @@
 
 use governor_core::Timestamp;
 use governor_core::input::Usage;
-use governor_engine::{BilledRequest, Engine, RequestKind, SessionInfo};
+use governor_engine::{BilledRequest, Records, RequestKind, SessionInfo};
 use opentelemetry_proto::tonic::trace::v1::Span;
 use serde::{Deserialize, Serialize};
 
@@ -46,7 +46,7 @@ pub(super) struct Pass {
 
 /// Gives each new span to `send`, with the progress that holds once it is accepted. Returns the final progress.
 pub(super) fn new_spans(
-    engine: &Engine,
+    engine: &Records,
     session: Session<'_>,
     (options, pass): (&Options, Pass),
     before: Progress,

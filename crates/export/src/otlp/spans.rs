@@ -5,7 +5,7 @@ use std::fmt::Display;
 use governor_core::input::Usage;
 use governor_core::text::{Digest, TextRef};
 use governor_core::{Timestamp, Tokens};
-use governor_engine::{BilledRequest, Engine, RequestKind};
+use governor_engine::{BilledRequest, Records, RequestKind};
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value::Value};
 use opentelemetry_proto::tonic::trace::v1::span::{Event, SpanKind};
 use opentelemetry_proto::tonic::trace::v1::{Span, Status, status::StatusCode};
@@ -28,7 +28,7 @@ const PROVIDERS: [(&str, &str); 7] = [
 ];
 
 pub(super) struct Spans<'a> {
-    pub engine: &'a Engine,
+    pub engine: &'a Records,
     pub session: Session<'a>,
     pub timeline: &'a Timeline,
     pub options: &'a Options,

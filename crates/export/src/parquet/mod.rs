@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
 
-use governor_engine::{Access, Engine};
+use governor_engine::{Access, Engine, Records};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use strum::VariantArray;
@@ -50,7 +50,7 @@ struct Unfinished<'a> {
 }
 
 /// Brings the folder up to date with the journal at `journal`, which `engine` has open for writing.
-pub fn export(engine: &Engine, journal: &Path, root: &Path, options: &Options) -> Result<Written, Error> {
+pub fn export(engine: &Records, journal: &Path, root: &Path, options: &Options) -> Result<Written, Error> {
     let id = engine.journal().identity()?;
     let unlabelled = Constants { journal: &id, labels: &[] };
     let taken = Table::VARIANTS.iter().flat_map(|&table| unlabelled.column_names(table));
@@ -91,7 +91,7 @@ type Outdated = BTreeMap<FileId, Vec<Run>>;
 
 /// Finds the sessions that have rows to add, and the runs that are no longer right.
 fn compare<'a>(
-    engine: &Engine,
+    engine: &Records,
     snapshot: &'a Snapshot,
     mut in_folder: HashMap<String, Vec<(FileId, Run)>>,
     options: &Options,

@@ -7,7 +7,7 @@ use governor_audit::{Total, title};
 use governor_core::input::{Mode, Tier, Usage};
 use governor_core::text::Digest;
 use governor_core::{Decimal, SessionId};
-use governor_engine::{BilledRequest, Engine, RequestKind, Summary};
+use governor_engine::{BilledRequest, Records, RequestKind, Summary};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::file::Run;
@@ -66,7 +66,7 @@ pub(super) struct SessionRows<'a> {
 
 impl<'a> SessionRows<'a> {
     /// The session's own row and its requests, for which no event has to be read.
-    pub(super) fn of_bill(engine: &Engine, session: Session<'a>, options: &Options) -> Result<Self, Error> {
+    pub(super) fn of_bill(engine: &Records, session: Session<'a>, options: &Options) -> Result<Self, Error> {
         let Session { info, bill } = session;
         let owner = Owner { session: info.id.as_str(), host: &bill.host, project: session.project() };
         let mut rows = Self { session, owner, partitions: BTreeMap::new() };
@@ -97,7 +97,7 @@ impl<'a> SessionRows<'a> {
     }
 
     /// Adds the results, the decisions, and what those saved.
-    pub(super) fn with_events(mut self, engine: &Engine, options: &Options) -> Result<Self, Error> {
+    pub(super) fn with_events(mut self, engine: &Records, options: &Options) -> Result<Self, Error> {
         let Activity { results, actions } = Activity::read(engine, self.session.info, &[], |_, _, _| {})?;
         for arrival in results {
             let arguments = options.text(engine, arrival.arguments.as_ref())?;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::lenient;
 use crate::ids::ItemId;
 use crate::json::is_default;
+use crate::units::ItemNo;
 
 /// A compaction: the context is now the summary, followed by the kept items.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -59,17 +60,21 @@ pub struct Rewind {
     /// The edits that were made for the next request after that item stay, so that the prompt cache still holds them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep_edits: bool,
+    /// Which item is meant, if several have its name. Only `sync` can know that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub arrived_at: Option<ItemNo>,
 }
 
 impl Rewind {
     /// Back to just after `item`, or to the very start.
     pub fn new(item: Option<ItemId>) -> Self {
-        Self { item, keep_edits: false }
+        Self { item, keep_edits: false, arrived_at: None }
     }
 
     /// Back to just after `item`, with the edits of the request that followed it.
     pub fn keeping_edits(item: ItemId) -> Self {
-        Self { item: Some(item), keep_edits: true }
+        Self { item: Some(item), keep_edits: true, arrived_at: None }
     }
 }
 

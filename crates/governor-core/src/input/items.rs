@@ -59,6 +59,28 @@ pub struct Message {
     /// All of those images as data URLs, one to a line. With this, they can leave the context and be recalled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub image_data: Option<String>,
+    /// The calls in a reply that the provider has run itself, such as a web search.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hosted_calls: Vec<HostedCall>,
+    /// It holds something that the other fields do not, so it must never leave the context.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub must_stay: bool,
+    /// Earlier items that it is invalid without, or that are invalid without it. They leave or stay together.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paired_with: Vec<ItemId>,
+}
+
+/// A call that the provider has run itself.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HostedCall {
+    /// The tool's name.
+    pub tool: String,
+    /// The arguments. They are null if an earlier reply made the call.
+    #[serde(default)]
+    pub input: Value,
+    /// What it returned, if this reply has that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub output: Option<String>,
 }
 
 impl Message {

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use changes::{Compacted, Dropped, EffectsFailed, Rewind, StopPointing};
-pub use items::{Call, Layout, Message, Role, ToolResult};
+pub use items::{Call, HostedCall, Layout, Message, Role, ToolResult};
 pub use requests::{Rejected, Request, SideRequest};
 pub use start::{Ability, Mode, Start};
 pub use usage::{Tier, Usage};

@@ -26,6 +26,10 @@ pub struct Request {
     /// For how many seconds the host would have the prompt cached. It is left out if the host asks for no caching.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cache_seconds: Option<u32>,
+    /// The model goes on with a reply that has not ended, as when a call of the provider's own is waiting. No text can
+    /// be added to such a request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub continues_reply: bool,
     /// What is known of the model. If the host leaves it out, it is looked up in the catalogue of models.
     #[serde(default, skip_serializing_if = "is_default")]
     pub profile: Option<ModelProfile>,
@@ -45,6 +49,9 @@ pub struct Rejected {
     /// The provider said that the request is too large.
     #[serde(skip_serializing_if = "is_default")]
     pub too_long: bool,
+    /// It failed with a server's error that gives no cause. Some gateways report an invalid request in this way.
+    #[serde(skip_serializing_if = "is_default")]
+    pub server_error: bool,
 }
 
 /// A billed request that adds nothing to the context.
@@ -59,11 +66,14 @@ pub struct SideRequest {
     /// The provider's id for the reply. Reports count a request once, however many sessions hold its id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub response_id: Option<String>,
+    /// It is the reply to an earlier `request`, which came too late to join the context. The two count as one request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub late: bool,
 }
 
 impl SideRequest {
     /// A request whose reply has no id.
     pub fn new(model: impl Into<String>, usage: Usage) -> Self {
-        Self { model: model.into(), usage, response_id: None }
+        Self { model: model.into(), usage, response_id: None, late: false }
     }
 }

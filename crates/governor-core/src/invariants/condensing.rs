@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::violation::{Broken, require};
 use crate::decision::{Condensation, Reason};
 use crate::input::Ability;
-use crate::state::{Item, ItemKind, State};
-use crate::text::{TextRef, Texts};
+use crate::state::{ItemKind, State, ViewItem};
+use crate::text::Texts;
 use crate::tools::ToolCall;
 
 /// Compares the context `before` a condensing with the one `after` it.
@@ -26,14 +26,19 @@ pub(super) fn check(
     }
     let outline = texts.get(&condensation.outline)?;
     let visible: BTreeSet<_> = after.items().iter().map(|item| item.no).collect();
-    let has_left = |item: &&Item| !item.is_from_governor() && !visible.contains(&item.no);
+    let has_left = |item: &&ViewItem| !item.is_from_governor() && !visible.contains(&item.no);
     for item in before.items().iter().filter(has_left) {
         require(item.kind != ItemKind::System, "a message of the system was condensed")?;
-        require(!item.pinned, "an attachment that cannot be recalled was condensed")?;
-        require(
-            item.images.is_none_or(|images| names(&outline, &images.data)),
-            "an image that left has no ref",
-        )?;
+        require(!item.is_pinned(), "something that cannot be recalled was condensed")?;
+    }
+    let is_visible_before = |name: &_| before.items().iter().any(|item| item.id.as_ref() == Some(name));
+    for item in after.history() {
+        for name in item.paired_with.iter().filter(|name| is_visible_before(name)) {
+            let is_parted = |other: &ViewItem| {
+                other.id.as_ref() == Some(name) && other.is_condensed() != item.is_condensed()
+            };
+            require(!after.history().any(is_parted), "two paired items were parted")?;
+        }
     }
     let (mut rest, mut callers) = (&*outline, BTreeMap::new());
     for item in after.history() {
@@ -49,29 +54,21 @@ pub(super) fn check(
         if !item.is_condensed() {
             continue;
         }
-        let calls = item.calls.iter().map(|call| (&call.tool, &call.input));
+        let hosted = item.hosted_calls.iter().map(|call| (&call.tool, &call.input));
+        let calls = item.calls.iter().map(|call| (&call.tool, &call.input)).chain(hosted);
         let without_caller =
             item.origin.iter().filter(|_| item.id.as_ref().is_none_or(|id| !callers.contains_key(id)));
         for (tool, input) in calls.chain(without_caller.map(|origin| (&origin.tool, &origin.input))) {
             let arguments = texts.get_json(input)?;
             let call = ToolCall::new(&after.setup().policy, tool, &arguments);
             require(outline.contains(&call.long_label()), "the outline lacks a call")?;
-            require(call.label_is_complete() || names(&outline, input), "arguments that left have no ref")?;
         }
-        let Some(text) = item.text.filter(|text| text.bytes > 0) else { continue };
-        let original = texts.get(&text)?;
-        if item.kind == ItemKind::Result {
-            require(names(&outline, &text), "a result that left has no ref")?;
-        } else {
-            let Some((_, later)) = rest.split_once(&*original) else {
+        if let Some(message) = item.text.filter(|_| item.kind != ItemKind::Result) {
+            let Some((_, later)) = rest.split_once(&*texts.get(&message)?) else {
                 return require(false, "the outline lacks a message, or has it out of order");
             };
             rest = later;
         }
     }
     Ok(())
-}
-
-fn names(outline: &str, text: &TextRef) -> bool {
-    outline.contains(&text.sha256.short())
 }

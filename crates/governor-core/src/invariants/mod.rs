@@ -2,6 +2,7 @@
 
 mod condensing;
 mod must_stay;
+mod nothing_lost;
 mod reader;
 mod violation;
 mod wording;
@@ -12,7 +13,7 @@ use crate::decision::{Evictee, Eviction, Reason, Replacement, Rule};
 use crate::fact::ToolResult;
 use crate::input::{Ability, Request};
 use crate::policy::ToolKind;
-use crate::state::{Item, ItemKind, ItemNo};
+use crate::state::{ItemKind, ItemNo, ViewItem};
 use crate::text::lines::split;
 use crate::text::sketch::strings_of;
 use crate::text::{MissingText, TextRef, Texts};
@@ -55,6 +56,14 @@ impl Checker {
         }
         let outcome = DecisionCheck { state: &self.state }.all(fact, decisions, texts);
         self.state.evolve(at, fact, decisions);
+        let outcome = outcome.and_then(|()| {
+            let has_changed = !fact.only_adds() || !decisions.iter().all(Decision::only_adds);
+            if has_changed {
+                nothing_lost::check(self.state.view(), &self.state.setup().policy, texts)
+            } else {
+                Ok(())
+            }
+        });
         self.inputs += 1;
         outcome.map_err(|Broken(broken)| Violation { input: self.inputs, broken })
     }
@@ -69,7 +78,10 @@ impl DecisionCheck<'_> {
     fn all(&self, fact: &Fact, decisions: &[Decision], texts: &mut Texts<'_>) -> Result<(), Broken> {
         let Some((decision, later)) = decisions.split_first() else { return Ok(()) };
         self.one(fact, decision, texts)?;
-        if matches!(decision, Decision::Restored(_) | Decision::BackedOff { .. }) {
+        if matches!(
+            decision,
+            Decision::Restored(_) | Decision::RestorationDeferred {} | Decision::BackedOff { .. }
+        ) {
             return DecisionCheck { state: &self.state.after(decision) }.all(fact, later, texts);
         }
         if !matches!(decision, Decision::Condensed(_) | Decision::Evicted(_)) {
@@ -103,13 +115,23 @@ impl DecisionCheck<'_> {
             (Decision::Failed { .. }, _) => require(false, "a rule failed"),
             (Decision::Replaced(cut), Fact::ToolResult(result)) => self.replacement(result, cut, texts),
             (Decision::Evicted(batch), Fact::Request(request)) => self.eviction(&request.model, batch, texts),
-            (Decision::Condensed(condensation), Fact::Request(_)) => {
-                self.allowed(Ability::Condense)?;
-                self.allowed(Ability::Recall)?;
+            (Decision::Condensed(condensation), Fact::Request(request)) => {
+                let setup = self.state.setup();
+                require(self.state.may_condense(), "the context was condensed while the governor was off")?;
+                require(
+                    setup.can(Ability::Condense) && setup.can(Ability::Recall),
+                    "the host cannot condense or recall",
+                )?;
+                require(!request.continues_reply, "the context was condensed while a reply went on")?;
                 condensing::check(self.state, condensation, &self.state.after(decision), texts)
             }
             (Decision::Replaced(_) | Decision::Evicted(_) | Decision::Condensed(_), _) => {
                 require(false, "text changed at the wrong time")
+            }
+            (Decision::Steered { .. } | Decision::BroughtBack { .. }, Fact::Request(request))
+                if request.continues_reply =>
+            {
+                require(false, "a note was added while a reply went on")
             }
             (Decision::Steered { .. }, _) => self.trigger(Rule::Steer, Ability::Steer),
             (Decision::CompactionRequested { .. }, _) => self.trigger(Rule::Compact, Ability::Compact),
@@ -153,7 +175,7 @@ impl DecisionCheck<'_> {
         require(kept.is_verbatim(), "a kept line was reworded, or one went without a marker")?;
         match cut.reason {
             Reason::Unchanged => {
-                let is_equal = |no: &ItemNo| self.visible(*no).and_then(Item::shown) == Some(cut.before);
+                let is_equal = |no: &ItemNo| self.visible(*no).and_then(ViewItem::shown) == Some(cut.before);
                 require(cut.sources.iter().any(is_equal), "a pointer's target is not equal and visible")?;
             }
             Reason::AlreadyVisible => {
@@ -175,7 +197,7 @@ impl DecisionCheck<'_> {
         require(found.iter().all(|lines| lines.len() >= markers.min_lines as usize), "a gap is too short")
     }
 
-    fn visible(&self, no: ItemNo) -> Option<&Item> {
+    fn visible(&self, no: ItemNo) -> Option<&ViewItem> {
         self.state.items().iter().rfind(|item| item.no == no)
     }
 
@@ -185,7 +207,7 @@ impl DecisionCheck<'_> {
         for text in sources.iter().filter_map(|no| self.visible(*no)?.shown()) {
             places.push(texts.get(&text)?.to_string());
         }
-        for origin in self.state.context.recent().iter().filter_map(|item| item.origin.as_ref()) {
+        for origin in self.state.view().recent().iter().filter_map(|item| item.origin.as_ref()) {
             places.extend(strings_of(&texts.get(&origin.input)?));
         }
         Ok(places)
@@ -198,19 +220,19 @@ impl DecisionCheck<'_> {
         require(may_edit, "history was edited under bound reasoning")?;
         let mut leaving = BTreeSet::new();
         for Evictee { call, before, after, .. } in &batch.results {
-            let answers = |item: &&Item| item.kind == ItemKind::Result && item.id.as_ref() == Some(call);
+            let answers = |item: &&ViewItem| item.kind == ItemKind::Result && item.id.as_ref() == Some(call);
             let item = self.state.items().iter().rfind(answers).filter(|item| item.text == Some(*before));
             let Some(item) = item else {
                 return require(false, "what was evicted is no result in the context");
             };
-            require(!item.pinned && item.images.is_none(), "an image was evicted")?;
+            require(!item.is_pinned() && item.images.is_none(), "an image was evicted")?;
             let min_age = self.state.setup().policy.evicting.min_age.max(1);
             require(self.state.age_of(item) >= min_age.into(), "a result was evicted too young")?;
             check_recallable(before, after, texts)?;
             leaving.insert(item.no);
         }
         let staying = self.state.items().iter().filter(|item| !leaving.contains(&item.no));
-        let dangles = staying.flat_map(Item::points_to).any(|target| leaving.contains(target));
+        let dangles = staying.flat_map(ViewItem::points_to).any(|target| leaving.contains(target));
         require(!dangles, "a pointer's target was evicted without it")
     }
 }

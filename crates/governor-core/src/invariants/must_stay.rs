@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::violation::{Broken, require};
 use crate::policy::ToolKind;
-use crate::state::{Item, ItemKind, Origin, State};
+use crate::state::{ItemKind, Origin, State, ViewItem};
 use crate::text::Texts;
 use crate::tools::{ToolCall, matches_any};
 
@@ -40,7 +40,7 @@ pub(super) fn check(before: &State, after: &State, texts: &mut Texts<'_>) -> Res
         let is_repeated = has_newer(&|new| new.input == origin.input);
         require(is_repeated || !(is_instructions || call.kind == ToolKind::Skill), "instructions left")?;
         require(call.kind != ToolKind::Todo || has_newer(&|_| true), "the latest to-do list left")?;
-        let ends_turn = |item: &Item| item.kind == ItemKind::Assistant && item.call_bytes == 0;
+        let ends_turn = |item: &ViewItem| item.kind == ItemKind::Assistant && item.call_bytes == 0;
         let is_past = is_repeated || later.iter().any(ends_turn);
         require(call.kind != ToolKind::Agent || is_past, "a sub-agent's report left during its turn")?;
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::policy::Policy;
-use crate::state::Item;
+use crate::state::ViewItem;
 use crate::text::lines::{Line, split};
 use crate::text::{Form, LineRange, Texts};
 use crate::tools::ToolCall;
@@ -11,7 +11,7 @@ use crate::tools::ToolCall;
 /// What the model sees ahead of a result.
 pub(super) struct Reader<'a> {
     pub policy: &'a Policy,
-    pub earlier: &'a [Item],
+    pub earlier: &'a [ViewItem],
 }
 
 impl Reader<'_> {

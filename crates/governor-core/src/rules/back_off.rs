@@ -1,12 +1,17 @@
 //! A session becomes careful when getting text back costs the agent more than the edits save.
 
-use crate::{Decision, State};
+use super::next_request::NextRequest;
+use crate::Decision;
+use crate::text::{MissingText, Texts};
 
 /// One or two can be bad luck, as just after an edit that has had no time to pay back.
 const LEAST_REFETCHES: u32 = 3;
 
-pub(super) fn decide(state: &State) -> Option<Decision> {
-    let (cost, saved) = (state.ledger.refetched, state.ledger.saved);
-    let is_due = state.ledger.refetches >= LEAST_REFETCHES && cost > saved && !state.has_backed_off();
-    is_due.then_some(Decision::BackedOff { cost, saved })
+pub(super) fn decide(next: &NextRequest<'_>, _: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
+    let savings = &next.state.savings;
+    let has_lost = savings.refetches >= LEAST_REFETCHES && savings.refetched > savings.saved;
+    if !has_lost || next.state.has_backed_off() {
+        return Ok(Vec::new());
+    }
+    Ok(vec![Decision::BackedOff { cost: savings.refetched, saved: savings.saved }])
 }

@@ -5,37 +5,65 @@
 use super::next_request::NextRequest;
 use crate::cache::SHORTEST_LIFETIME;
 use crate::decision::Reason;
-use crate::input::{Ability, Request};
+use crate::input::Ability;
 use crate::state::ItemKind;
-use crate::{Decimal, Decision, Timestamp};
+use crate::text::{MissingText, Texts};
+use crate::{Decimal, Decision};
 
 /// The share of its bill that a session may lose on the bet, unless a person is known to be at the keyboard.
 const MAX_LOSS: Decimal = Decimal::percent(15);
 
-pub(super) fn decide(next: &NextRequest<'_>, at: Timestamp, request: &Request) -> Option<Decision> {
-    let (state, setup) = (next.state, next.state.setup());
-    let (profile, short) = (state.profile(next.model), SHORTEST_LIFETIME as u32);
-    // Where the usual lifetime is half an hour already, the longer one does not pay.
-    let long = profile.long_cache_seconds.filter(|_| profile.cache_seconds == Some(short))?;
-    if !setup.policy.cache || !setup.can(Ability::Cache) || state.lifetime.refused {
+/// The first write is never read. After three more like it, the program is taken to be unable to read the cache.
+const MAX_LOSSES_IN_A_ROW: u32 = 4;
+
+pub(super) fn decide(next: &NextRequest<'_>, _: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
+    let setup = next.state.setup();
+    if !setup.policy.cache || !setup.can(Ability::Cache) || next.state.caching.stopped.is_some() {
+        return Ok(Vec::new());
+    }
+    Ok(Vec::from_iter(give_up(next).or_else(|| choose_lifetime(next))))
+}
+
+/// If the conversation is never read from the cache, the system prompt may still be. If that is not either, caching ends.
+fn give_up(next: &NextRequest<'_>) -> Option<Decision> {
+    let state = next.state;
+    let choice = state.cache_choice()?;
+    let is_own_idea = next.request.cache_seconds.is_none() && state.setup().can(Ability::Restore);
+    if !is_own_idea || state.caching.losses_in_a_row < MAX_LOSSES_IN_A_ROW {
         return None;
     }
-    let in_force = state.lifetime.chosen.map(|(seconds, _)| seconds).max(request.cache_seconds);
+    Some(if choice.only_system {
+        Decision::CachingStopped { reason: Reason::NotRead }
+    } else {
+        Decision::Cached { seconds: choice.seconds, reason: Reason::NotRead, only_system: true }
+    })
+}
+
+fn choose_lifetime(next: &NextRequest<'_>) -> Option<Decision> {
+    let state = next.state;
+    let profile = state.profile(next.model);
+    let short = SHORTEST_LIFETIME as u32;
+    // Where the usual lifetime is half an hour already, the longer one does not pay.
+    let long = profile.long_cache_seconds.filter(|_| profile.cache_seconds == Some(short))?;
+    let chosen = state.view().cache();
+    let in_force = chosen.map(|choice| choice.seconds).max(next.request.cache_seconds);
     // A write costs more than plain input, so it waits until a reply has been followed by another request.
     let goes_on = || state.items().iter().any(|item| item.kind == ItemKind::Assistant);
-    let (seconds, reason) = match reason_for_long(next, at) {
+    let (seconds, reason) = match reason_for_long(next) {
         _ if in_force.is_none() && !goes_on() => return None,
         Some(reason) => (long, reason),
         None if in_force.is_none() => (short, Reason::NotCached),
         None => (short, Reason::NotWorthIt),
     };
     // The host's own choice is never shortened.
-    let seconds = seconds.max(request.cache_seconds.unwrap_or(0));
-    (Some(seconds) != in_force).then_some(Decision::Cached { seconds, reason })
+    let seconds = seconds.max(next.request.cache_seconds.unwrap_or(0));
+    let only_system = chosen.is_some_and(|choice| choice.only_system);
+    (Some(seconds) != in_force).then_some(Decision::Cached { seconds, reason, only_system })
 }
 
-fn reason_for_long(next: &NextRequest<'_>, at: Timestamp) -> Option<Reason> {
-    let (state, lifetime) = (next.state, &next.state.lifetime);
+fn reason_for_long(next: &NextRequest<'_>) -> Option<Reason> {
+    let NextRequest { state, at, .. } = *next;
+    let lifetime = &state.caching;
     let earlier = state.setup().earlier_pauses;
     match state.setup().attended {
         Some(false) => return None,
@@ -49,7 +77,7 @@ fn reason_for_long(next: &NextRequest<'_>, at: Timestamp) -> Option<Reason> {
     let written =
         if is_cold { next.size } else { next.size - state.window.last_prompt().unwrap_or_default() };
     let bill_without =
-        state.ledger.billed + profile.cache_write * written + lifetime.saved - lifetime.extra_cost;
+        state.savings.billed + profile.cache_write * written + lifetime.saved - lifetime.extra_cost;
     let loss = lifetime.extra_cost + profile.long_lifetime_premium(written) - lifetime.saved;
     // Once the bet has been given up, only another pause is a reason to take it again.
     let is_open = lifetime.is_after_pause(at) || state.cache_seconds() == profile.long_cache_seconds;

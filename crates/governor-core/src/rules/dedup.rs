@@ -5,7 +5,7 @@ use super::naming::EarlierCall;
 use super::new_result::{NewResult, Shortened};
 use crate::decision::Reason;
 use crate::policy::ToolKind;
-use crate::state::Item;
+use crate::state::ViewItem;
 use crate::text::{MissingText, Texts, exit_status};
 
 /// A result of this size is worth a pointer, however few lines it has.
@@ -22,8 +22,8 @@ pub(super) fn shorten(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Result<Opti
 }
 
 fn pointer(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
-    let shows_it = |item: &&Item| is_equal(new, item) && item.shortened_by().is_none();
-    let target = new.state.context.pointer_targets().find(shows_it)?;
+    let shows_it = |item: &&ViewItem| is_equal(new, item) && item.shortened_by().is_none();
+    let target = new.state.pointer_targets().find(shows_it)?;
     let earlier = EarlierCall::of(target, new, texts)?;
     let (is_repeat, markers) = (*earlier.label == new.call.long_label(), new.policy.markers);
     let is_unchanged = is_repeat && earlier.same_named.iter().all(|later| is_equal(new, later));
@@ -54,17 +54,17 @@ fn pointer(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
 }
 
 /// The same text after a failure is another outcome.
-fn is_equal(new: &NewResult<'_>, item: &Item) -> bool {
+fn is_equal(new: &NewResult<'_>, item: &ViewItem) -> bool {
     item.text == Some(new.result.text) && item.origin.as_ref().is_some_and(|origin| !origin.is_error)
 }
 
 /// Whether the same call as now made `target`, and has made no other visible result.
-fn is_only_outcome(new: &NewResult<'_>, target: &Item) -> bool {
-    let is_same_call = |item: &Item| {
+fn is_only_outcome(new: &NewResult<'_>, target: &ViewItem) -> bool {
+    let is_same_call = |item: &ViewItem| {
         item.origin
             .as_ref()
             .is_some_and(|origin| (&origin.tool, origin.input) == (&new.result.tool, new.result.input))
     };
     is_same_call(target)
-        && new.state.context.recent().iter().all(|item| !is_same_call(item) || is_equal(new, item))
+        && new.state.view().recent().iter().all(|item| !is_same_call(item) || is_equal(new, item))
 }

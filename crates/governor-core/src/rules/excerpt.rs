@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::state::{Item, ItemKind, State};
+use crate::state::{ItemKind, State, ViewItem};
 use crate::text::lines::{Line, split};
 use crate::text::sketch::{Sketch, SketchIndex};
 use crate::text::{Form, Texts, name_hashes};
@@ -148,7 +148,7 @@ fn weigh_names(
     for rank in visible.iter().flat_map(|sketch| index.shared_with(sketch)) {
         names[rank].is_visible = true;
     }
-    for item in state.history().skip(state.context.history_len().saturating_sub(LOOK_BACK)) {
+    for item in state.history().skip(state.history_len().saturating_sub(LOOK_BACK)) {
         let own = item.text.map(|text| (text, Form::AsItIs, item.kind == ItemKind::Assistant));
         let arguments = item.origin.as_ref().map(|origin| (origin.input, Form::Arguments, true));
         for (text, form, by_agent) in own.into_iter().chain(arguments) {
@@ -165,7 +165,7 @@ fn weigh_names(
 
 /// The names in an item's shown text and in its call's arguments.
 pub(super) fn names_shown(
-    item: &Item,
+    item: &ViewItem,
     with_text: bool,
     texts: &mut Texts<'_>,
 ) -> impl Iterator<Item = Sketch> + use<> {

@@ -2,13 +2,17 @@
 //! that the agent is following.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use memchr::memmem;
 
 use crate::policy::{Policy, ToolKind};
-use crate::state::{ItemKind, ItemNo, State};
-use crate::text::{TextRef, Texts};
+use crate::state::{Item, ItemKind, ItemNo, State};
+use crate::text::{TextRef, Texts, exit_status};
 use crate::tools::{ToolCall, matches_any};
+
+/// A refusal with the user's reason is shorter than this.
+pub(crate) const SHORT_FAILURE_BYTES: u64 = 4_000;
 
 /// The visible results that must stay as they are, with their calls.
 pub(super) fn find(state: &State, texts: &mut Texts<'_>) -> BTreeSet<ItemNo> {
@@ -18,7 +22,8 @@ pub(super) fn find(state: &State, texts: &mut Texts<'_>) -> BTreeSet<ItemNo> {
     for item in state.items().iter().rev() {
         is_this_turn &= item.kind != ItemKind::Assistant || item.call_bytes > 0;
         let is_kept = |text: &TextRef| state.kept_texts().contains(text);
-        if item.calls.iter().any(|call| is_kept(&call.input)) {
+        let hosted = item.hosted_calls.iter().flat_map(|call| call.texts());
+        if item.calls.iter().map(|call| call.input).chain(hosted).any(|text| is_kept(&text)) {
             staying.insert(item.no);
         }
         let Some(origin) = item.origin.as_ref().filter(|_| item.stub.is_none()) else { continue };
@@ -34,13 +39,34 @@ pub(super) fn find(state: &State, texts: &mut Texts<'_>) -> BTreeSet<ItemNo> {
             _ => gives_instructions(policy, &call) || touches(&call, &policy.must_stay.plans),
         };
         // Taking it away yet again would only make the agent read it yet again.
-        let keeps_coming_back = is_current && item.times_left >= 2;
+        let keeps_coming_back = is_current && item.times_removed >= 2;
         let is_users = item.shown().iter().any(is_kept) || is_kept_by_rule(policy, &call);
-        if is_followed || keeps_coming_back || is_users || has_users_words(policy, &call, &text) {
+        let may_be_refusal = short_failure(item, texts).is_some_and(|text| names_the_user(&text));
+        if is_followed
+            || keeps_coming_back
+            || is_users
+            || may_be_refusal
+            || has_users_words(policy, &call, &text)
+        {
             staying.insert(item.no);
         }
     }
     staying
+}
+
+/// The text of a short failed result that is no command's output. A host may have put the user's reason for a refusal
+/// into it, in words that no policy knows. So it is never evicted, and an outline quotes all of it.
+pub(super) fn short_failure(item: &Item, texts: &mut Texts<'_>) -> Option<Arc<str>> {
+    if !item.origin.as_ref()?.is_error || item.text_bytes() > SHORT_FAILURE_BYTES {
+        return None;
+    }
+    texts.get(&item.text?).ok().filter(|text| !exit_status::is_reported_in(text))
+}
+
+fn names_the_user(text: &str) -> bool {
+    let words =
+        text.split_whitespace().map(|word| word.trim_end_matches("'s").trim_end_matches([':', ',', '.']));
+    words.into_iter().any(|word| word.eq_ignore_ascii_case("user"))
 }
 
 /// Whether a result holds what the user typed or approved, or instructions that the host has added to it.

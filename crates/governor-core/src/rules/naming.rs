@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::new_result::NewResult;
-use crate::state::Item;
+use crate::state::ViewItem;
 use crate::text::Texts;
 
 /// A model cannot be trusted to count back any further.
@@ -14,12 +14,12 @@ pub(super) struct EarlierCall<'a> {
     /// Its tool, and its path or command.
     pub label: Rc<str>,
     /// The results since then whose calls have the same label.
-    pub same_named: Vec<&'a Item>,
+    pub same_named: Vec<&'a ViewItem>,
 }
 
 impl<'a> EarlierCall<'a> {
     /// `None` if `item` is no result, or it is uncertain which calls the model sees after it.
-    pub(super) fn of(item: &Item, new: &NewResult<'a>, texts: &mut Texts<'_>) -> Option<Self> {
+    pub(super) fn of(item: &ViewItem, new: &NewResult<'a>, texts: &mut Texts<'_>) -> Option<Self> {
         let (tool, label) = (&item.origin.as_ref()?.tool, new.label_of(item, texts));
         let later = new.state.items().iter().rev().take_while(|later| later.no > item.no);
         let same_tool =

@@ -12,7 +12,7 @@ use crate::decision::Reason;
 use crate::fact::ToolResult;
 use crate::input::{Ability, Layout};
 use crate::policy::{Policy, ToolKind};
-use crate::state::{Item, ItemNo, Origin, State};
+use crate::state::{ItemNo, Origin, State, ViewItem};
 use crate::text::{LineRange, Texts};
 use crate::tools::ToolCall;
 
@@ -80,18 +80,18 @@ impl NewResult<'_> {
     /// Whether the reply that saw a pointer or an overlap marker answered it by making the same call again.
     fn asks_again(&self) -> bool {
         let now = self.state.totals().requests;
-        let same_call = |item: &&Item| {
+        let same_call = |item: &&ViewItem| {
             item.origin.as_ref().is_some_and(|origin| {
                 origin.tool == self.result.tool
                     && (origin.input == self.result.input || item.text == Some(self.result.text))
             })
         };
-        let mut just_seen = self.state.context.recent().iter().rev().take_while(|item| item.turn + 1 >= now);
+        let mut just_seen = self.state.view().recent().iter().rev().take_while(|item| item.turn + 1 >= now);
         just_seen.find(same_call).is_some_and(|item| item.refers_back())
     }
 
     /// How markers name the call behind an earlier result.
-    pub(super) fn label_of(&self, item: &Item, texts: &mut Texts<'_>) -> Rc<str> {
+    pub(super) fn label_of(&self, item: &ViewItem, texts: &mut Texts<'_>) -> Rc<str> {
         let Some(origin) = &item.origin else { return "message".into() };
         let label = || self.call_of(origin, &texts.arguments(&origin.input)).long_label().into();
         self.labels.borrow_mut().entry(item.no).or_insert_with(label).clone()

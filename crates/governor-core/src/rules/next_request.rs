@@ -1,7 +1,7 @@
-//! Whether an edit of the conversation is worth the rewrite of the prompt cache that it causes.
+//! The request that is about to be made, and whether an edit of the conversation is worth the rewrite of the prompt cache that it causes.
 
 use crate::cache::Rates;
-use crate::decision::Reason;
+use crate::decision::{Decision, Fill, Reason};
 use crate::input::Request;
 use crate::state::State;
 use crate::units::{Decimal, Timestamp, Tokens};
@@ -9,6 +9,8 @@ use crate::units::{Decimal, Timestamp, Tokens};
 /// What is known of the request that is about to be made.
 pub(super) struct NextRequest<'a> {
     pub state: &'a State,
+    pub at: Timestamp,
+    pub request: &'a Request,
     pub model: &'a str,
     pub rates: Rates,
     /// The size of the prompt.
@@ -16,6 +18,34 @@ pub(super) struct NextRequest<'a> {
     pub window: Option<Tokens>,
     /// The chance that the prompt cache still holds the conversation.
     warm: Decimal,
+}
+
+/// The figures of a request that each decision about it can change.
+#[derive(Clone, Copy)]
+pub(super) struct Forecast {
+    pub rates: Rates,
+    size: Tokens,
+    warm: Decimal,
+}
+
+impl Forecast {
+    /// The figures after a decision that has led to `state`. Before it, the edits hid `hidden_before` tokens.
+    pub(super) fn after(
+        self,
+        decision: &Decision,
+        state: &State,
+        request: &Request,
+        hidden_before: Tokens,
+    ) -> Self {
+        let size = match decision {
+            // This figure allows for a host that has sent less text than it reported.
+            Decision::Condensed(condensation) => self.size - condensation.freed,
+            _ => self.size + hidden_before - state.hidden_tokens(&self.rates),
+        };
+        // The cache has to be written anew after an edit of old text, so a further edit is free.
+        let warm = if decision.only_adds() { self.warm } else { Decimal::default() };
+        Self { rates: state.rates(&request.model), size, warm }
+    }
 }
 
 /// What an edit is expected to cost and to save, in plain input tokens.
@@ -29,22 +59,47 @@ pub(super) struct EditEstimate {
 }
 
 impl<'a> NextRequest<'a> {
-    pub(super) fn new(state: &'a State, at: Timestamp, request: &'a Request, size: Option<Tokens>) -> Self {
+    pub(super) fn forecast(state: &State, at: Timestamp, request: &Request) -> Forecast {
         let rates = state.rates(&request.model);
-        let estimate = || state.window.stable_prefix() + rates.tokens(state.context.shown_bytes());
-        Self {
-            state,
-            model: &request.model,
-            rates,
-            size: size.unwrap_or_else(estimate),
-            window: state.setup().window(request.context_window),
-            warm: state.chance_warm(at, &request.model),
-        }
+        let size = match request.context_tokens {
+            Some(actual) => state.proposed_size(actual, &rates),
+            None => state.window.stable_prefix() + rates.tokens(state.view().shown_bytes()),
+        };
+        Forecast { rates, size, warm: state.chance_warm(at, &request.model) }
     }
 
-    /// The same request after an edit. The cache has to be written anew then, so a further edit is free.
-    pub(super) fn with_cold_cache(self) -> Self {
-        Self { warm: Decimal::default(), ..self }
+    pub(super) fn new(state: &'a State, at: Timestamp, request: &'a Request, forecast: Forecast) -> Self {
+        let Forecast { rates, size, warm } = forecast;
+        let window = state.setup().window(request.context_window);
+        Self { state, at, request, model: &request.model, rates, size, window, warm }
+    }
+
+    /// The latest request, if it were sent again.
+    pub(super) fn repeated(state: &'a State, at: Timestamp) -> Self {
+        let request = &state.window.request;
+        let forecast = Self::forecast(state, at, request);
+        Self::new(state, at, request, Forecast { size: state.estimated_size(0, &forecast.rates), ..forecast })
+    }
+
+    /// What the meter shows, if the host has given a size and the window is known.
+    pub(super) fn fill(&self) -> Option<Fill> {
+        self.request.context_tokens?;
+        Some(Fill { tokens: self.size, window: self.window? })
+    }
+
+    /// Whether a note can be added to it.
+    pub(super) fn takes_text(&self) -> bool {
+        !self.request.continues_reply
+    }
+
+    /// The size that it must stay below: the host's or the policy's figure, or else the catalogue's.
+    pub(super) fn model_window(&self) -> Option<Tokens> {
+        self.window.or(self.state.profile(self.model).window)
+    }
+
+    /// Whether the host's own history would fit, as far as that is known.
+    pub(super) fn fits_without_edits(&self) -> bool {
+        self.model_window().is_none_or(|window| self.size + self.state.hidden_tokens(&self.rates) < window)
     }
 
     /// The most that any edit can free. A host may have sent less text than it reported, and then this is the limit.
@@ -64,7 +119,7 @@ impl<'a> NextRequest<'a> {
         // This request is certain to be made, so its own saving and its own price count too.
         let read = self.rates.carrying_cost(freed, 1);
         let price = self.rates.carrying_cost(self.size - freed, 1) + estimate.cost;
-        let is_affordable = self.state.ledger.can_afford(estimate.cost - read, price, max_loss);
+        let is_affordable = self.state.savings.can_afford(estimate.cost - read, price, max_loss);
         (estimate.gain > estimate.cost && is_affordable).then_some(estimate)
     }
 
@@ -88,7 +143,7 @@ impl<'a> NextRequest<'a> {
         let Some(window) = self.window else { return u64::MAX };
         let state = self.state;
         let oldest =
-            state.history().take(usize::from(state.outline().is_some())).chain(state.context.recent());
+            state.history().take(usize::from(state.outline().is_some())).chain(state.view().recent());
         let requests = oldest.map(|item| state.age_of(item)).max().unwrap_or(0);
         let grown = self.size + state.hidden_tokens(&self.rates) - state.window.stable_prefix();
         (window - (self.size - freed)).0 / (grown.0 / requests.max(1)).max(1)

@@ -1,61 +1,111 @@
 //! What becomes of the edits when the provider answers a request, or rejects it.
+//!
+//! A rejection seldom says that an edit is its cause. So the next request tests one suspicion, the likeliest first.
 
-use super::go_on;
-use crate::decision::{Decision, Reason, Restoration, Suspension};
+use super::next_request::NextRequest;
+use super::{condense, reasoning, restore};
+use crate::decision::{Decision, Reason, Suspension};
+use crate::edit::Change;
 use crate::input::{Ability, Rejected};
-use crate::state::{ItemKind, ItemNo, State};
+use crate::state::{SizeTest, State};
 use crate::text::Texts;
+use crate::units::{Decimal, Timestamp};
+
+/// A request that is this much larger than any that has succeeded may have passed a limit that nobody has stated.
+const SUSPICIOUS_GROWTH: Decimal = Decimal::percent(120);
+/// So may one that fills this much of the window, since its size is only an estimate.
+const SUSPICIOUS_FILL: Decimal = Decimal::percent(80);
+/// While a server keeps failing, one try in so many goes without the new edits.
+const SERVER_ERRORS_PER_TEST: u32 = 3;
 
 /// What a finished reply settles.
 pub(super) fn after_reply(state: &State) -> Option<Decision> {
     if state.has_suspended_edits() {
         return Some(Decision::Withdrawn {});
     }
-    let has_new_edits = || state.is_edited_since(state.edits.accepted_until);
-    (can_take_back(state) && has_new_edits()).then_some(Decision::Accepted {})
+    (can_suspend(state) && has_new_edits(state)).then_some(Decision::Accepted {})
 }
 
-/// Suspends the edits that may have caused a rejection. The newest are suspected first, and all of them only when the
-/// request fails again, because leaving those out loses the prompt cache.
-pub(super) fn after_rejection(state: &State, rejected: Rejected, texts: &mut Texts<'_>) -> Option<Decision> {
+pub(super) fn after_rejection(
+    state: &State,
+    at: Timestamp,
+    rejected: Rejected,
+    texts: &mut Texts<'_>,
+) -> Vec<Decision> {
     if state.has_suspended_edits() {
-        return Some(Decision::Reinstated {});
+        return vec![Decision::Reinstated {}];
     }
-    // Without its edits, a request that is too long would only be longer.
-    if rejected.too_long || !can_take_back(state) || !state.is_edited_since(ItemNo(0)) {
-        return None;
+    // The rules decide anew about a request that is too long. Without its edits it would only be longer.
+    if rejected.too_long || !can_suspend(state) {
+        return Vec::new();
     }
-    let all = match state.edits.rejections {
-        0 if state.is_edited_since(state.edits.accepted_until) => None,
-        0 => return None,
-        _ => Some(restoration(state, state.window.requested_model(), Reason::Rejected, texts)),
-    };
-    Some(Decision::Suspended(Suspension { all }))
+    if rejected.server_error {
+        let is_due = state.rejections.server_errors % SERVER_ERRORS_PER_TEST == 1 && has_new_edits(state);
+        return if is_due { suspend(state, at, Suspension { all: None }, texts) } else { Vec::new() };
+    }
+    match state.rejections.size_test {
+        SizeTest::NotTried if may_be_too_long(state, at, texts) => vec![Decision::SizeSuspected {}],
+        SizeTest::NotTried | SizeTest::Failed => suspend_suspects(state, at, state.rejections.invalid, texts),
+        SizeTest::Running(_) => {
+            // The rejection of the smaller request does not count against the other edits.
+            let earlier_rejections = state.rejections.invalid - 1;
+            let mut decisions = vec![Decision::SizeRuledOut {}];
+            decisions.extend(suspend_suspects(&state.after(&decisions[0]), at, earlier_rejections, texts));
+            decisions
+        }
+    }
 }
 
-/// The return to the host's own history that is due before a request to `model`, if any.
-pub(super) fn restoration_if_due(state: &State, model: &str, texts: &mut Texts<'_>) -> Option<Restoration> {
-    let reason = match () {
-        () if !state.is_on() => Reason::Off,
-        () if state.edits.ran_unedited && state.binds_reasoning(model) => Reason::RanUnedited,
-        () => return None,
+/// The newest edits are suspected first. All of them are only when the request fails again, because leaving those out
+/// loses the prompt cache.
+fn suspend_suspects(
+    state: &State,
+    at: Timestamp,
+    earlier_rejections: u32,
+    texts: &mut Texts<'_>,
+) -> Vec<Decision> {
+    let is_edited = state.view().is_edited() || state.cache_seconds().is_some();
+    let next = NextRequest::repeated(state, at);
+    let all = match earlier_rejections {
+        0 if has_new_edits(state) => None,
+        1.. if is_edited && next.fits_without_edits() => {
+            Some(restore::restoration(state, next.model, Reason::Rejected, texts))
+        }
+        _ => return Vec::new(),
     };
-    let has_outline = state.is_governed() && state.outline().is_some();
-    let is_due = match state.setup().can(Ability::RestoreCondensed) {
-        true => has_outline,
-        false => can_take_back(state) && state.context.is_edited_since(ItemNo(0)),
-    };
-    is_due.then(|| restoration(state, model, reason, texts))
+    suspend(state, at, Suspension { all }, texts)
 }
 
-fn restoration(state: &State, model: &str, reason: Reason, texts: &mut Texts<'_>) -> Restoration {
-    let has_reasoning = state.history().any(|item| item.kind == ItemKind::Assistant && item.has_reasoning);
-    let drops_reasoning = state.binds_reasoning(model);
-    let go_on =
-        (drops_reasoning && has_reasoning).then(|| go_on::note(state, go_on::RESTORED, texts)).flatten();
-    Restoration { reason, drops_reasoning, go_on }
+fn suspend(state: &State, at: Timestamp, suspension: Suspension, texts: &mut Texts<'_>) -> Vec<Decision> {
+    let mut decisions = vec![Decision::Suspended(suspension)];
+    // A suspended condensing may have been what removed stale reasoning.
+    let suspended = state.after(&decisions[0]);
+    decisions.extend(reasoning::decide(&NextRequest::repeated(&suspended, at), texts).unwrap_or_default());
+    decisions
 }
 
-fn can_take_back(state: &State) -> bool {
+/// Whether the size is the likeliest cause, whatever the provider has said, and a condensing could lower it.
+fn may_be_too_long(state: &State, at: Timestamp, texts: &mut Texts<'_>) -> bool {
+    let next = NextRequest::repeated(state, at);
+    let Some(largest) = state.window.largest_prompt().filter(|largest| next.size > *largest) else {
+        return false;
+    };
+    let is_suspicious = match next.model_window() {
+        _ if next.size >= SUSPICIOUS_GROWTH * largest => true,
+        Some(window) => next.size >= SUSPICIOUS_FILL * window,
+        None => state.rejections.invalid > 0,
+    };
+    is_suspicious && state.may_condense() && condense::can_shrink(&next, texts)
+}
+
+fn has_new_edits(state: &State) -> bool {
+    state.context.unanswered_edits().any(|edit| match edit.change {
+        Change::RemoveReasoning { .. } => false,
+        Change::Cache(_) => state.cache_seconds().is_some(),
+        _ => true,
+    })
+}
+
+fn can_suspend(state: &State) -> bool {
     state.is_governed() && state.setup().can(Ability::Restore)
 }

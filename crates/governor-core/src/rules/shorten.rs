@@ -2,24 +2,13 @@
 
 use super::new_result::{NewResult, Shortened};
 use super::recall_hint::RecallHint;
-use super::{clamp, dedup, overlap, shed, trim};
-use crate::decision::{Decision, Reason, Replacement, Rule};
+use super::table::{Acts, RULES, Row};
+use super::{clamp, shed};
+use crate::decision::{Decision, Reason, Replacement};
 use crate::fact::ToolResult;
 use crate::state::State;
 use crate::text::{MissingText, Texts};
 use crate::tools::ToolCall;
-
-/// A rule either offers a shorter text or has nothing to say.
-type Shorten = fn(&NewResult<'_>, &mut Texts<'_>) -> Result<Option<Shortened>, MissingText>;
-
-/// The first rule that makes the result smaller decides.
-const RULES: [(Rule, Shorten); 5] = [
-    (Rule::Shed, shed::shorten),
-    (Rule::Dedup, dedup::shorten),
-    (Rule::Trim, trim::shorten),
-    (Rule::Overlap, overlap::shorten),
-    (Rule::Clamp, clamp::shorten),
-];
 
 pub(super) fn decide(
     state: &State,
@@ -35,8 +24,9 @@ pub(super) fn decide(
     if let Some(reason) = new.reason_to_keep_whole() {
         return kept(reason);
     }
-    for (rule, shorten) in RULES {
-        if let Some(Shortened { reason, text: shown, gaps, sources, calls }) = shorten(&new, texts)?
+    for Row { rule, acts, .. } in RULES {
+        if let Acts::OnResult(shorten) = acts
+            && let Some(Shortened { reason, text: shown, gaps, sources, calls }) = shorten(&new, texts)?
             && shown.len() < text.len()
         {
             let (call, before, after) = (result.call.clone(), result.text, texts.put(&shown));

@@ -1,37 +1,47 @@
 //! The state of a session, and the questions that it answers. `evolve.rs` has how events change it.
 
-mod cache_lifetime;
+mod branch;
 mod cache_model;
+mod caching;
 mod context;
-mod edit_life;
 mod evolve;
+mod history;
+mod inheritance;
 mod item;
+mod rejections;
 mod removal_detector;
 mod savings;
 mod token_estimator;
-mod visibility;
+mod view;
+mod view_item;
 mod window_usage;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 pub use crate::cache::Rates;
-use crate::decision::Rule;
+use crate::decision::{Reason, Rule};
+use crate::edit::{CacheChoice, Edit};
 use crate::fact::Setup;
-use crate::input::{Mode, Usage};
+use crate::input::{Ability, Mode, Rewind, Usage};
 use crate::json::is_default;
+pub use crate::kinds::{ItemKind, NoteKind};
 use crate::text::{Digest, TextRef};
 pub use crate::units::ItemNo;
-use crate::{Decimal, ModelProfile, Policy, Timestamp, Tokens};
-use cache_lifetime::CacheLifetime;
+use crate::{Decimal, ItemId, ModelProfile, Policy, Timestamp, Tokens};
 use cache_model::CacheModel;
-pub(crate) use context::Context;
-use edit_life::EditLife;
-pub use item::{Images, Item, ItemKind, NoteKind, Origin};
+use caching::Caching;
+use context::Context;
+pub use item::{Images, Item, Origin};
+use rejections::Rejections;
+pub(crate) use rejections::SizeTest;
 use removal_detector::RemovalDetector;
 use savings::SavingsEstimate;
 use token_estimator::TokenEstimator;
+pub use view::View;
+pub use view_item::ViewItem;
 use window_usage::WindowUsage;
 
 /// A session's counts so far.
@@ -53,7 +63,7 @@ pub struct Totals {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct BeforeShadowMode {
-    until: ItemNo,
+    requests: u64,
     was_edited: bool,
     steer_fired: bool,
     compact_fired: bool,
@@ -77,14 +87,26 @@ pub struct State {
     setup: Setup,
     /// The number of the latest fact.
     now: ItemNo,
+    /// The latest fact that has changed the history, or announced a request.
+    changed_at: ItemNo,
     totals: Totals,
     before_shadow_mode: BeforeShadowMode,
     pub(crate) context: Context,
     pub(crate) window: WindowUsage,
     models: BTreeMap<String, KnownModel>,
     removals: RemovalDetector,
-    pub(crate) ledger: SavingsEstimate,
-    pub(crate) edits: EditLife,
+    pub(crate) savings: SavingsEstimate,
+    pub(crate) rejections: Rejections,
+    /// An edit was the cause of a rejection, so no more are made.
+    edit_was_rejected: bool,
+    /// A request that failed with a server's error has once succeeded without its new edits.
+    server_error_has_passed: bool,
+    /// The session is a fork that has had no reply yet. The prompt cache holds its history as the parent sent it.
+    pub(crate) just_forked: bool,
+    /// The governor is off, but the host's history was too long to be sent when it had this many bytes.
+    pub(crate) too_long_to_restore: Option<u64>,
+    /// No new marker may point to an item from before this fact.
+    pointing_since: ItemNo,
     pub(crate) steer_fired: bool,
     pub(crate) compact_fired: bool,
     /// The host did not apply a condensing, so none is tried until the session resumes.
@@ -96,7 +118,7 @@ pub struct State {
     is_switched_off: bool,
     /// The policy that the latest start recorded, if the session has since become careful.
     policy_before_backing_off: Option<Box<Policy>>,
-    pub(crate) lifetime: CacheLifetime,
+    pub(crate) caching: Caching,
 }
 
 impl State {
@@ -140,34 +162,143 @@ impl State {
         &self.totals
     }
 
-    /// What the model sees, in order. An outline follows the system's items and the host's summary.
-    ///
-    /// In shadow mode this is the proposed context. The actual one is [`State::history`], with every item's
-    /// original text.
-    pub fn items(&self) -> &[Item] {
-        self.context.items()
+    /// Whether the decisions are applied.
+    pub fn is_governed(&self) -> bool {
+        self.setup.mode == Mode::Govern
     }
 
-    /// Every item that the host holds, in the host's order: also the [condensed](Item::is_condensed) ones, and
-    /// neither an outline nor a steer note.
-    pub fn history(&self) -> impl Iterator<Item = &Item> {
-        self.context.history()
+    /// Whether the governor is off, but keeps its edits because the host's own history does not fit the window.
+    pub fn is_too_long_to_restore(&self) -> bool {
+        !self.is_on() && self.too_long_to_restore.is_some()
     }
 
-    /// About the length of [`State::history`], without counting it.
+    pub(crate) fn may_condense(&self) -> bool {
+        (self.is_on() || self.is_too_long_to_restore()) && self.provider_takes_edits()
+    }
+
+    /// Whether the host shows its own history again when an edit no longer applies.
+    pub(crate) fn can_take_edits_back(&self) -> bool {
+        self.is_governed() && (self.setup.can(Ability::Restore) || self.setup.can(Ability::RestoreCondensed))
+    }
+
+    /// Whether text can be added to the latest request.
+    pub fn request_takes_text(&self) -> bool {
+        !self.window.request.continues_reply
+    }
+
+    /// The history with its edits, on which the rules decide. In shadow mode those are only proposed.
+    pub fn view(&self) -> &View {
+        self.context.view()
+    }
+
+    /// What the model really sees. In shadow mode that is the host's own history.
+    pub fn actual_view(&self) -> Cow<'_, View> {
+        if self.is_governed() {
+            Cow::Borrowed(self.view())
+        } else {
+            Cow::Owned(self.context.view_without_edits())
+        }
+    }
+
+    /// The text that the model really sees of an item of [`State::view`].
+    pub fn seen_text(&self, item: &ViewItem) -> Option<TextRef> {
+        if self.is_governed() { item.shown() } else { item.text }
+    }
+
+    /// Whether an eviction or a condensing has really taken the text of an item of [`State::view`] from the model.
+    pub fn has_left(&self, item: &ViewItem) -> bool {
+        self.is_governed() && (item.is_condensed || item.stub.is_some())
+    }
+
+    /// The [items](View::items) of [`State::view`].
+    pub fn items(&self) -> &[ViewItem] {
+        self.view().items()
+    }
+
+    /// The [history](View::history) of [`State::view`].
+    pub fn history(&self) -> impl Iterator<Item = &ViewItem> {
+        self.view().history()
+    }
+
+    /// The length of [`State::history`].
     pub fn history_len(&self) -> usize {
-        self.context.history_len()
+        self.context.history().items().len()
     }
 
-    /// The outline that the model sees, if the context has been condensed.
-    pub fn outline(&self) -> Option<&Item> {
-        self.context.outline()
+    /// The [outline](View::outline) of [`State::view`].
+    pub fn outline(&self) -> Option<&ViewItem> {
+        self.view().outline()
+    }
+
+    /// The edits of the host's present history, in order, whatever their status.
+    pub fn edits(&self) -> &[Edit] {
+        self.context.edits()
+    }
+
+    /// Whether the host has ever moved to another branch of its history.
+    pub fn has_branches(&self) -> bool {
+        self.context.history().has_branches()
+    }
+
+    /// Whether [`State::all_items`] is complete. It is not if this state came from a snapshot.
+    pub fn knows_past(&self) -> bool {
+        self.context.history().knows_past()
+    }
+
+    /// Every item that the host has sent, on any branch, in no order.
+    pub fn all_items(&self) -> impl Iterator<Item = &Item> {
+        self.context.history().all_items().map(|item| &**item)
+    }
+
+    /// How many of the first of these prompts, replies and results the session has had on one branch, and the rewind to
+    /// the last of them. Other branches count only if it [knows its past](State::knows_past).
+    pub fn find_branch(&self, names: &[&ItemId]) -> Option<(usize, Rewind)> {
+        let (count, last) = self.context.history().find_branch(names)?;
+        Some((count, Rewind { arrived_at: Some(last), ..Rewind::keeping_edits(names[count - 1].clone()) }))
+    }
+
+    /// Whether the history is as it was at this fact, and no request has been made since.
+    pub fn is_unchanged_since(&self, fact: ItemNo) -> bool {
+        self.changed_at <= fact && fact <= self.now
+    }
+
+    /// The items that a new marker may point to, the latest first.
+    pub(crate) fn pointer_targets(&self) -> impl Iterator<Item = &ViewItem> {
+        let is_target =
+            |item: &&ViewItem| item.no > self.pointing_since && !item.maybe_gone && !item.for_program;
+        self.view().recent().iter().rev().filter(is_target)
+    }
+
+    /// The size of the text that the model sees, which the provider's figures describe.
+    fn actual_bytes(&self) -> u64 {
+        if self.is_governed() { self.view().shown_bytes() } else { self.view().full_bytes() }
     }
 
     /// An estimate of how much smaller the rules have made the prompt, with the reasoning that condensing removed.
     pub fn hidden_tokens(&self, rates: &Rates) -> Tokens {
-        rates.tokens(self.context.hidden_bytes())
-            + self.outline().map_or(Tokens(0), |outline| outline.reasoning)
+        rates.tokens(self.view().hidden_bytes()) + self.view().removed_reasoning()
+    }
+
+    /// How the governor has the prompt cached, if that is for longer than the host asks.
+    pub fn cache_choice(&self) -> Option<CacheChoice> {
+        let applies = self.is_on() && self.setup.policy.cache && self.setup.can(Ability::Cache);
+        let is_allowed = applies && self.caching.stopped.is_none();
+        self.view().cache().filter(|choice| is_allowed && Some(choice.seconds) > self.caching.asked)
+    }
+
+    /// The lifetime of [`State::cache_choice`].
+    pub fn cache_seconds(&self) -> Option<u32> {
+        self.cache_choice().map(|choice| choice.seconds)
+    }
+
+    /// Why the governor has given up asking for the prompt to be cached, if it has.
+    pub fn caching_stopped(&self) -> Option<Reason> {
+        self.caching.stopped
+    }
+
+    /// Whether two of the session's requests have been further apart than a short-lived prompt cache survives.
+    pub fn has_paused(&self) -> bool {
+        self.caching.has_paused
     }
 
     /// Whether the steer note has gone out, or the compaction been requested, and not been rearmed since.

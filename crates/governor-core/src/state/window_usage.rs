@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache;
 use crate::fact::Fact;
-use crate::input::{Role, Usage};
+use crate::input::{Request, Role, Usage};
 use crate::units::{Timestamp, Tokens};
 
 /// The latest reply that came with usage figures.
@@ -33,8 +33,8 @@ pub(super) struct RequestChange {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct WindowUsage {
-    /// The model of the latest request.
-    requested_model: String,
+    /// The latest request.
+    pub(crate) request: Request,
     /// When a request that has no reply yet was made.
     requested_at: Option<Timestamp>,
     pub(super) last: Option<LastReply>,
@@ -45,6 +45,8 @@ pub(crate) struct WindowUsage {
     /// A prompt has arrived since the last reply.
     pub(super) prompted: bool,
     stable_prefix: Option<Tokens>,
+    /// The largest prompt that the provider has answered.
+    largest_prompt: Option<Tokens>,
     /// What the first prompt held beyond the text that the host reported.
     overhead: Option<Tokens>,
 }
@@ -65,9 +67,8 @@ impl WindowUsage {
         self.last.as_ref().and_then(|last| Some((last.usage.prompt() + last.usage.output, last.bytes?)))
     }
 
-    /// The model of the latest request.
-    pub(crate) fn requested_model(&self) -> &str {
-        &self.requested_model
+    pub(crate) fn largest_prompt(&self) -> Option<Tokens> {
+        self.largest_prompt
     }
 
     /// The model that gave the last reply.
@@ -105,7 +106,7 @@ impl WindowUsage {
         bytes: u64,
     ) -> Option<RequestChange> {
         // The request's name for the model comes first, because the next request will use that name too.
-        let requested = Some(self.requested_model.as_str()).filter(|name| !name.is_empty());
+        let requested = Some(self.request.model.as_str()).filter(|name| !name.is_empty());
         let model = self.model_or_last(requested.or(model).unwrap_or_default()).to_owned();
         let step = self.last.as_ref().filter(|last| last.model == model).map(|last| {
             let added = bytes.saturating_sub(last.bytes.unwrap_or(bytes));
@@ -119,7 +120,11 @@ impl WindowUsage {
         });
         self.stable_prefix.get_or_insert(cache::stable_prefix(usage.prompt()));
         self.last = Some(LastReply { at, model, usage, bytes: None });
-        (self.edited, self.compacted, self.prompted, self.requested_at) = (false, false, false, None);
+        self.largest_prompt = self.largest_prompt.max(Some(usage.prompt()));
+        self.edited = false;
+        self.compacted = false;
+        self.prompted = false;
+        self.requested_at = None;
         step
     }
 
@@ -127,7 +132,8 @@ impl WindowUsage {
     pub(super) fn record_fact(&mut self, at: Timestamp, fact: &Fact, bytes: u64) {
         match fact {
             Fact::Request(request) => {
-                (self.requested_model, self.requested_at) = (request.model.clone(), Some(at));
+                self.request.clone_from(request);
+                self.requested_at = Some(at);
             }
             Fact::Message(message) => self.prompted |= message.role == Role::User,
             Fact::Compacted(_) => (self.edited, self.compacted) = (true, true),

@@ -6,7 +6,7 @@ use proptest::bool::weighted;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-use crate::input::{Ability, Mode};
+use crate::input::{Ability, Mode, Rejected, Role};
 
 /// The one model that binds its reasoning to the history.
 pub(super) const BINDING_MODEL: &str = "claude-opus-5-5";
@@ -36,6 +36,12 @@ pub(super) enum Move {
         pause_seconds: i64,
         has_image: bool,
     },
+    /// A reply in which the provider has run a call itself. If the flag is set, the next request goes on with that reply.
+    Hosted(bool),
+    /// A message of a kind that no code knows, which is paired with an earlier item.
+    Unknown(Role, Index),
+    /// The provider rejects a request.
+    Reject(Rejected),
     /// The host adds a reminder.
     Remind,
     Switch(&'static str),
@@ -43,7 +49,8 @@ pub(super) enum Move {
         keep: usize,
     },
     Drop(Index),
-    Rewind(Index),
+    /// If the flag is set, the edits for the next request stay.
+    Rewind(Index, bool),
     /// The host did not apply a recent replacement, nor the steer note, nor perhaps the outline.
     Ignore {
         back: usize,
@@ -113,8 +120,9 @@ pub(super) fn hosts() -> impl Strategy<Value = Host> {
         Ability::Recall,
         Ability::Condense,
         Ability::CondenseInTurn,
+        Ability::Restore,
     ];
-    let can = proptest::array::uniform7(weighted(0.9)).prop_map(move |has| {
+    let can = proptest::array::uniform8(weighted(0.9)).prop_map(move |has| {
         abilities.into_iter().zip(has).filter_map(|(can, has)| has.then_some(can)).collect()
     });
     let window = select(&[None, Some(0), Some(20_000), Some(200_000), Some(200_000)][..]);
@@ -138,7 +146,10 @@ pub(super) fn moves() -> impl Strategy<Value = Move> {
         1 => select(&MODELS[..]).prop_map(Move::Switch),
         1 => (0..12_usize).prop_map(|keep| Move::Compact { keep }),
         1 => any::<Index>().prop_map(Move::Drop),
-        1 => any::<Index>().prop_map(Move::Rewind),
+        1 => any::<(Index, bool)>().prop_map(|(item, keep_edits)| Move::Rewind(item, keep_edits)),
+        2 => weighted(0.3).prop_map(Move::Hosted),
+        1 => (select(&[Role::Assistant, Role::System][..]), any::<Index>()).prop_map(|(role, item)| Move::Unknown(role, item)),
+        1 => (weighted(0.3), weighted(0.2)).prop_map(|(too_long, server_error)| Move::Reject(Rejected { too_long, server_error })),
         1 => (0..8_usize, weighted(0.5)).prop_map(|(back, outline)| Move::Ignore { back, outline }),
         1 => modes().prop_map(Move::Resume),
     ]

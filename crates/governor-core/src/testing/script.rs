@@ -3,7 +3,7 @@
 use super::moves::{BINDING_MODEL, Call, Host, Move};
 use super::texts::Project;
 use crate::input::{
-    self, Compacted, Dropped, EffectsFailed, Message, Mode, Request, Rewind, Role, Start, Usage,
+    self, Compacted, Dropped, EffectsFailed, HostedCall, Message, Mode, Request, Rewind, Role, Start, Usage,
 };
 use crate::{Input, ItemId, ModelProfile, Timestamp, Tokens};
 
@@ -61,7 +61,21 @@ impl Script<'_> {
                 self.send(Compacted::new("The made_up work so far.", kept));
             }
             Move::Drop(item) => self.send(Dropped::new([item.get(&self.items).clone()])),
-            Move::Rewind(item) => self.send(Rewind::new(Some(item.get(&self.items).clone()))),
+            Move::Rewind(item, keep_edits) => {
+                self.send(Rewind {
+                    keep_edits: *keep_edits,
+                    ..Rewind::new(Some(item.get(&self.items).clone()))
+                });
+            }
+            Move::Hosted(is_paused) => self.search_the_web(*is_paused),
+            Move::Unknown(role, partner) => {
+                let paired_with = vec![partner.get(&self.items).clone()];
+                self.say(Message { must_stay: true, paired_with, ..Message::new(*role, "") });
+            }
+            Move::Reject(rejected) => {
+                self.request(false);
+                self.send(*rejected);
+            }
             Move::Ignore { back, outline } => {
                 let calls = self.items.iter().nth_back(*back).cloned().into_iter().collect();
                 self.send(EffectsFailed { calls, steer: true, compact: false, condense: *outline });
@@ -82,17 +96,38 @@ impl Script<'_> {
         self.send(Start { mode: Some(mode), recall_command, ..Start::new("test", self.host.can.clone()) });
     }
 
-    fn reply(&mut self, calls: Vec<(Option<ItemId>, Call)>) {
-        let (context_tokens, context_window) = (Some(Tokens(self.prompt)), self.host.window.map(Tokens));
+    fn request(&mut self, continues_reply: bool) {
         let profile =
             ModelProfile { binds_reasoning: self.model == BINDING_MODEL, ..ModelProfile::default() };
         self.send(Request {
-            context_tokens,
-            context_window,
+            context_tokens: Some(Tokens(self.prompt)),
+            context_window: self.host.window.map(Tokens),
             profile: Some(profile),
+            continues_reply,
             ..Request::new(self.model)
         });
+    }
 
+    fn search_the_web(&mut self, is_paused: bool) {
+        self.request(false);
+        let number = self.inputs.len();
+        let input = serde_json::json!({"query": format!("made_up question {number}")});
+        let output = Some(format!("The made_up page {number} has the answer.\n").repeat(40));
+        let hosted_calls = vec![HostedCall { tool: "web_search".into(), input, output }];
+        let usage = Some(Usage::new(self.prompt * 3, 50, 0, 0));
+        self.say(Message {
+            hosted_calls,
+            usage,
+            ..Message::new(Role::Assistant, "The made_up search is done.")
+        });
+        self.prompt += 450;
+        if is_paused {
+            self.request(true);
+        }
+    }
+
+    fn reply(&mut self, calls: Vec<(Option<ItemId>, Call)>) {
+        self.request(false);
         let new_id = |n: usize| ItemId::from(format!("c{}.{n}", self.inputs.len()));
         let named =
             calls.into_iter().enumerate().map(|(n, (id, call))| (id.unwrap_or_else(|| new_id(n)), call));

@@ -14,6 +14,11 @@ pub trait Archive {
     /// The text with this hash.
     fn text(&self, hash: &Digest) -> Option<Arc<str>>;
 
+    /// Whether it has the text with this hash.
+    fn has(&self, hash: &Digest) -> bool {
+        self.text(hash).is_some()
+    }
+
     /// A sketch that [`TextCache::take_unsaved`] once handed over. It only saves work: without it, the text
     /// is fetched and the same decision follows.
     fn sketch(&self, _hash: &Digest) -> Option<Vec<u8>> {
@@ -161,6 +166,12 @@ impl Texts<'_> {
         let text = self.archive.text(&hash).ok_or(MissingText(hash))?;
         self.cache.remember(hash, &text);
         Ok(text)
+    }
+
+    /// Whether [`Self::get`] would find this text.
+    pub fn exists(&self, reference: &TextRef) -> bool {
+        let hash = &reference.sha256;
+        self.cache.saved.contains_key(hash) || self.cache.unsaved.contains_key(hash) || self.archive.has(hash)
     }
 
     /// Keeps a call's arguments.

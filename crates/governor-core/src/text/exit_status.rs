@@ -30,6 +30,11 @@ pub(crate) fn is_status(line: &str) -> bool {
     })
 }
 
+/// Whether a result says how a command ended.
+pub(crate) fn is_reported_in(text: &str) -> bool {
+    output(text) != (0..text.len())
+}
+
 /// The bytes of a command's result that lie between the host's header and its trailer, if it has those.
 pub(crate) fn output(text: &str) -> Range<usize> {
     let after = |line: &Line<'_>| text.len().min(line.start + line.raw.len() + 1);

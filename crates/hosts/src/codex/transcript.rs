@@ -221,6 +221,7 @@ impl CodexSession {
             self.close(Some(usage));
         } else {
             self.recorder.push(SideRequest {
+                late: false,
                 model: self.model.clone().unwrap_or_default(),
                 usage,
                 response_id: id,

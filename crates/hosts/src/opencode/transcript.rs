@@ -337,7 +337,7 @@ impl OpenCodeSession {
     fn summary(&mut self, item: ItemId, stored: StoredMessage) {
         if let Some(usage) = stored.usage() {
             let model = stored.model().unwrap_or_default();
-            self.recorder.push(SideRequest { model, usage, response_id: stored.response_id() });
+            self.recorder.push(SideRequest { model, usage, response_id: stored.response_id(), late: false });
         }
         let mut summary = String::new();
         stored

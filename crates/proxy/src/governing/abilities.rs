@@ -6,9 +6,9 @@ use governor_apis::{Request, ToolDefinition};
 use governor_core::Policy;
 use governor_core::input::{Ability, Mode};
 use governor_core::policy::ToolKind;
-use governor_hosts::{Caller, RECALL_DESCRIPTION};
+use governor_hosts::{Caller, Login, RECALL_DESCRIPTION};
 
-use super::settings::Settings;
+use crate::settings::Settings;
 
 /// Nothing leaves the context unless the model can get it back.
 pub(super) fn of(
@@ -21,6 +21,12 @@ pub(super) fn of(
     let has_recall = (settings.has_recall && (caller.defers_tools || settings.mode == Mode::Shadow))
         || request.tools().any(|tool| leads_to_governor(tool, policy));
     let may_remove = has_recall && request.can_edit_history();
+    // A gateway may pass requests on to a subscription, so there the host's own choice of lifetime stays.
+    let may_cache = match caller.login {
+        Login::ApiKey => true,
+        Login::Other => request.cache_seconds().is_none(),
+        Login::Subscription => false,
+    };
     let abilities = [
         (Ability::Replace, true),
         (Ability::Restore, true),
@@ -29,7 +35,7 @@ pub(super) fn of(
         (Ability::Evict, may_remove),
         (Ability::Condense, may_remove),
         (Ability::CondenseInTurn, may_remove),
-        (Ability::Cache, caller.has_api_key && request.api.facts().needs_cache_marks),
+        (Ability::Cache, may_cache && request.api.facts().needs_cache_marks),
     ];
     abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability)).collect()
 }

@@ -1,103 +1,130 @@
-//! The end of an exchange: journaling its reply.
+//! The end of an attempt: journaling its reply.
 
 use governor_apis::{Reply, Request};
-use governor_core::input::{Message, Start};
-use governor_core::{Input, SessionId};
+use governor_core::decision::Reason;
+use governor_core::input::SideRequest;
 use governor_engine::exchange::Purpose;
 use governor_engine::{BilledRequest, PendingBill};
 
-use super::Governor;
-use super::exchange::{Record, ReplySource, Sent};
+use super::attempt::{Attempt, FinishedAttempt};
 use super::retry::as_rejection;
+use super::{AttemptId, Governor};
 
 impl Governor {
     /// A client acts on a reply's last event, and may be back before that reply's connection has ended.
-    pub(crate) fn finish_those_continued_by(&mut self, next: &Request) {
-        let is_continued = |(sent, reply): &(Sent, ReplySource)| {
-            let last = sent
-                .request
-                .as_ref()
-                .and_then(|request| request.items.iter().rfind(|item| item.is_conversation()));
-            let follows = last.is_some_and(|last| next.items.iter().rev().any(|item| item.id == last.id));
-            (follows || next.stored_history.is_some()) && {
-                let captured = reply();
-                let reply = Reply::read(sent.api, &captured.body);
-                reply.is_complete
-                    || (captured.status > 0 && reply.failure(captured.status, &captured.body).is_some())
-            }
-        };
-        let numbers: Vec<_> = self
-            .under_way
-            .iter()
-            .filter(|(_, exchange)| is_continued(exchange))
-            .map(|(number, _)| *number)
-            .collect();
-        numbers.into_iter().for_each(|number| self.finish(number));
+    pub(super) fn finish_those_before(&mut self, next: &Request) {
+        let continued =
+            self.under_way.iter().filter(|(_, attempt)| is_followed_by(attempt, next) && has_ended(attempt));
+        for id in continued.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.finish(id);
+        }
     }
 
-    /// Journals an exchange, unless that has been done.
-    pub(crate) fn finish(&mut self, number: u64) {
-        let Some((sent, source)) = self.under_way.remove(&number) else { return };
-        let (captured, at) = (source(), (self.shared.settings.now)());
-        let reply = Reply::read(sent.api, &captured.body);
+    /// Journals an attempt, unless that has been done.
+    pub(super) fn finish(&mut self, id: AttemptId) {
+        let Some(attempt) = self.under_way.remove(&id) else { return };
+        let captured = attempt.capture.read();
+        let at = (self.shared.settings.now)();
+        let reply = Reply::read(attempt.api, &captured.body);
         let failure = reply.failure(captured.status, &captured.body);
-        let is_complete =
-            reply.is_complete || (captured.has_ended && (failure.is_some() || sent.purpose != Purpose::Turn));
+        let is_turn = attempt.purpose == Purpose::Turn;
+        let is_complete = reply.is_complete || (captured.has_ended && (failure.is_some() || !is_turn));
+        let is_answer = is_turn && failure.is_none() && is_complete;
+        let message =
+            attempt.request.as_ref().filter(|_| is_answer).and_then(|request| reply.message(request));
+        let rejected = as_rejection(&attempt, failure).filter(|_| !attempt.rejection_is_journaled);
+        let journaled = attempt.journaled;
 
-        let is_awaited = self.session.awaited == Some(number);
         // A reply that failed, was cut, or that a later request has overtaken, is billed but is no part of the context.
-        let message: Option<Message> = sent
-            .request
-            .as_ref()
-            .filter(|_| is_awaited && failure.is_none() && is_complete)
-            .and_then(|request| reply.message(request));
-        let whole = reply.as_side_request(sent.request.as_ref().map_or("", |request| &request.model));
+        let whole = reply.as_side_request(attempt.request.as_ref().map_or("", |request| &request.model));
+        let whole = whole.map(|bill| SideRequest { late: is_turn && journaled.is_some(), ..bill });
         let bills: Vec<_> = reply.extra_requests.iter().cloned().chain(whole).collect();
         for billed in &bills {
             self.shared.count_bill(BilledRequest::new(&billed.model, at, billed.usage));
         }
-        if sent.purpose == Purpose::Turn {
-            self.shared.unnamed.lock().note_end(&sent.session, message.as_ref());
+        if is_turn {
+            self.shared.sessions.note_end(&self.id, message.as_ref());
         }
-        let apart = if message.is_some() { &reply.extra_requests } else { &bills };
-        let rejected = as_rejection(failure).filter(|_| is_awaited && !sent.rejection_is_journaled);
-        let inputs = apart.iter().cloned().map(Input::from);
-        let inputs: Vec<_> =
-            inputs.chain(message.clone().map(Input::from)).chain(rejected.map(Input::from)).collect();
 
-        let (id, host, dropped_reasoning) = (sent.session.clone(), sent.host, reply.dropped_reasoning);
-        let record = Record::new(sent, captured, is_complete, dropped_reasoning, at, &mut self.reader);
-        if !self.journal.write(|engine| record.write(engine, inputs.clone())) {
-            for request in bills {
-                self.journal.bill_later(PendingBill {
-                    session: id.clone(),
-                    host: host.to_owned(),
-                    at,
-                    request,
-                });
+        let finished = FinishedAttempt::new(
+            attempt,
+            captured,
+            is_complete,
+            reply.dropped_reasoning,
+            at,
+            &mut self.reader,
+        );
+        let joined_at = self.journal.transact(&self.id, |transaction| {
+            let is_awaited = journaled
+                .is_some_and(|journaled| transaction.state().governor().is_unchanged_since(journaled.at));
+            let message = message.as_ref().filter(|_| is_awaited);
+            for bill in if message.is_some() { &reply.extra_requests } else { &bills } {
+                transaction.handle(bill.clone())?;
             }
-            return self.journal.record_later(Box::new(move |engine| {
-                engine.start_if_new(&id, at, Start::new(host, []))?;
-                record.write(engine, Vec::new())
-            }));
+            if let Some(message) = message {
+                transaction.handle(message.clone())?;
+            }
+            if let Some(rejected) = rejected.filter(|_| is_awaited) {
+                transaction.handle(rejected)?;
+            }
+            finished.write(transaction)?;
+            Ok(message.map(|_| transaction.state().governor().latest_fact()))
+        });
+        let Some(joined_at) = joined_at else { return self.postpone(finished, bills) };
+        if let Some((last, joined_at)) = self.last_turn.as_mut().zip(joined_at) {
+            last.reply = message;
+            last.journaled_at = joined_at;
         }
-        if is_awaited {
-            self.session.reply = message;
-        }
-        self.tell_of_trouble(&id, dropped_reasoning);
+        self.tell_of_trouble(reply.dropped_reasoning);
     }
 
-    fn tell_of_trouble(&mut self, id: &SessionId, dropped_reasoning: u64) {
+    fn postpone(&mut self, finished: FinishedAttempt, bills: Vec<SideRequest>) {
+        for request in bills {
+            let host = finished.attempt.caller.host.to_owned();
+            self.journal.bill_later(PendingBill { session: self.id.clone(), host, at: finished.at, request });
+        }
+        self.journal.record_later(&self.id, finished);
+    }
+
+    fn tell_of_trouble(&mut self, dropped_reasoning: u64) {
+        let id = &self.id;
         if dropped_reasoning > 0 {
             self.shared.warn_once(format!(
                 "the provider dropped the model's reasoning in session {id}, because the history before it had changed \
                  (prefix_mismatch). No more results are evicted there"
             ));
         }
-        if self.journal.engine.current(id).is_ok_and(|state| state.governor().edit_was_rejected()) {
+        let Ok(state) = self.journal.engine.current(id).map(|state| state.governor()) else { return };
+        match state.caching_stopped() {
+            Some(Reason::NotRead) => self.shared.explain_lack_of_marks("what they cached was never read"),
+            Some(_) => self.shared.explain_lack_of_marks("the provider rejected them"),
+            None => {}
+        }
+        if state.edit_was_rejected() {
             self.shared.warn_once(format!(
                 "the provider rejected an edit in session {id}, so no more are made there"
             ));
         }
+        if state.is_too_long_to_restore() {
+            self.shared.warn_once(format!(
+                "session {id} is off, but its own history does not fit the window. It stays condensed until the host \
+                 compacts it"
+            ));
+        }
     }
+}
+
+fn is_followed_by(attempt: &Attempt, next: &Request) -> bool {
+    let last = attempt
+        .request
+        .as_ref()
+        .and_then(|request| request.items.iter().rfind(|item| item.is_conversation()));
+    next.stored_history.is_some()
+        || last.is_some_and(|last| next.items.iter().rev().any(|item| item.id == last.id))
+}
+
+fn has_ended(attempt: &Attempt) -> bool {
+    let captured = attempt.capture.read();
+    let reply = Reply::read(attempt.api, &captured.body);
+    reply.is_complete || (captured.status > 0 && reply.failure(captured.status, &captured.body).is_some())
 }

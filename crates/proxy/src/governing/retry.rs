@@ -1,50 +1,68 @@
-//! Sending a rejected request once more, in the form that the engine then asks for.
+//! Sending a rejected request again, in the form that the engine then asks for.
 
 use governor_apis::Failure;
 use governor_core::input::Rejected;
 use governor_engine::exchange::Purpose;
 
-use super::exchange::{ReplySource, Sent};
-use super::{Governor, Prepared};
+use super::attempt::Attempt;
+use super::{AttemptId, Governor};
+use crate::exchange::Sending;
+use crate::http::capture::Capture;
 
-/// What to tell the engine of a failure, if the request's own content may be the cause.
-pub(super) fn as_rejection(failure: Option<Failure>) -> Option<Rejected> {
+/// What to tell the engine of an attempt's failure, if the request's own content may be the cause.
+pub(super) fn as_rejection(attempt: &Attempt, failure: Option<Failure>) -> Option<Rejected> {
+    let has_to_do_with_edits = attempt.edited.is_some() || !attempt.rejected_forms.is_empty();
     match failure? {
-        Failure::TooLong => Some(Rejected { too_long: true }),
-        Failure::Invalid => Some(Rejected { too_long: false }),
+        Failure::TooLong => Some(Rejected { too_long: true, server_error: false }),
+        Failure::Invalid => Some(Rejected::default()),
+        Failure::Unexplained => {
+            has_to_do_with_edits.then_some(Rejected { too_long: false, server_error: true })
+        }
         Failure::RateLimited | Failure::OutOfQuota | Failure::Other => None,
     }
 }
 
 impl Governor {
-    /// If the provider has rejected this exchange, and the engine then edits its request differently, prepares that one.
-    pub(crate) fn retry(&mut self, number: u64, reply: ReplySource) -> Option<Prepared> {
-        let (sent, source) = self.under_way.get_mut(&number)?;
-        if sent.borrowing.is_some() {
-            return self.borrow_model(number, reply);
+    /// Prepares the attempt `next` in place of one that has failed, unless that cannot help.
+    pub(super) fn retry(&mut self, failed: AttemptId, next: AttemptId, capture: Capture) -> Option<Sending> {
+        let attempt = self.under_way.get(&failed)?.clone();
+        let again = if attempt.borrowing.is_some() {
+            self.borrow_model(attempt)
+        } else {
+            self.edit_again(failed, attempt)
+        }?;
+        self.under_way.get_mut(&failed)?.purpose = Purpose::Rejected;
+        self.finish(failed);
+        Some(self.send(next, Attempt { capture, ..again }))
+    }
+
+    fn edit_again(&mut self, id: AttemptId, failed: Attempt) -> Option<Attempt> {
+        let rejected = as_rejection(&failed, failed.capture.read().failure(failed.api))?;
+        let request = failed.request.clone()?;
+        let is_journaled = failed.journaled.and_then(|journaled| {
+            self.journal.transact(&self.id, |transaction| {
+                let is_awaited = transaction.state().governor().is_unchanged_since(journaled.at);
+                if is_awaited {
+                    transaction.handle(rejected)?;
+                }
+                Ok(is_awaited)
+            })
+        });
+
+        let mut again = failed.clone();
+        again.rejected_forms.push(failed.edited.clone());
+        let is_without_journal = !self.journal.is_usable() && rejected == Rejected::default();
+        if is_journaled == Some(true) {
+            self.under_way.get_mut(&id)?.rejection_is_journaled = true;
+            again.journaled = Some(self.take_turn(&request, &failed.caller)?);
+            again = again.with_overlay(self.overlay.clone()?);
+        } else if is_without_journal {
+            // There is no telling which edits are new, so all are left out this once.
+            again = again.with_overlay(Default::default());
+            self.has_strayed |= again.edited != failed.edited;
         }
-        let rejected = as_rejection(source().failure(sent.api))?;
-        let session = &mut self.session;
-        let (request, at) = (sent.request.clone()?, (self.shared.settings.now)());
-        sent.rejection_is_journaled = session.awaited == Some(number)
-            && self.journal.write(|engine| engine.handle(&session.id, at, rejected).map(drop))
-            && self.journal.write(|engine| session.sync(engine, &request, at));
-        // Without the journal there is no telling which edits are new, so all are left out this once.
-        let is_unjournaled = !sent.rejection_is_journaled && !self.journal.is_usable();
-        let edits = if is_unjournaled { Default::default() } else { session.edits.clone() };
-        let size = |body: &Option<bytes::Bytes>| body.as_ref().unwrap_or(&sent.original).len();
-        let body = sent.body_with(&edits);
-        if body == sent.edited || (rejected.too_long && size(&body) >= size(&sent.edited)) {
-            return None;
-        }
-        let again =
-            Sent { edits, edited: body, is_retry: true, rejection_is_journaled: false, ..sent.clone() };
-        sent.purpose = Purpose::Rejected;
-        self.exchanges += 1;
-        if session.awaited == Some(number) {
-            session.awaited = Some(self.exchanges);
-        }
-        self.finish(number);
-        Some(self.send(again, reply))
+        let has_failed_before = again.rejected_forms.contains(&again.edited);
+        let is_still_too_long = rejected.too_long && again.bytes() >= failed.bytes();
+        (!has_failed_before && !is_still_too_long).then_some(again)
     }
 }

@@ -50,6 +50,14 @@ impl Capture {
         Self { began: Instant::now(), credentials, progress: Arc::default() }
     }
 
+    /// The capture of a reply that has come earlier.
+    pub(crate) fn of_recorded(status: u16, body: &str, has_ended: bool) -> Self {
+        let capture = Self::new(Credentials::default());
+        capture.begin(status, &HeaderMap::new());
+        capture.extend(body.as_bytes(), has_ended);
+        capture
+    }
+
     pub(crate) fn begin(&self, status: u16, headers: &HeaderMap) {
         let (reply, _) = &mut *self.progress.lock();
         (reply.status, reply.headers, reply.first_byte) = (status, headers.clone(), self.began.elapsed());

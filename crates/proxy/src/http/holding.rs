@@ -16,11 +16,9 @@ pub(crate) async fn hold_back_failure(api: &dyn Api, reply: &mut hyper::Response
         while reply.body_mut().read_ahead().await {}
         return true;
     }
-    if !reply
-        .headers()
-        .get(CONTENT_TYPE)
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
-    {
+    // ChatGPT's backend gives its streams no content type.
+    let kind = reply.headers().get(CONTENT_TYPE).map_or(&[][..], |kind| kind.as_bytes());
+    if !kind.is_empty() && !kind.starts_with(b"text/event-stream") {
         return false;
     }
     let read_opening = async {

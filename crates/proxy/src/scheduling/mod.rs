@@ -1,82 +1,92 @@
-//! Handing each request to the thread of its session, and waiting for that no longer than its deadline.
+//! Carrying out an exchange: each step goes to the thread of its session, and is waited for no longer than its deadline.
 
 mod threads;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
 use governor_apis::Reader;
 use governor_core::SessionId;
 use governor_engine::Engine;
-use governor_engine::sync::Edits;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use self::threads::Threads;
-use crate::governing::{
-    Governor, HostRequest, Prepared, ReadRequest, ReplySource, Settings, Shared, Totals, caller_of,
-};
+use crate::exchange::{Exchange, Outcome, Sending, Step};
+use crate::governing::{Arrival, AttemptId, Job};
 use crate::http::capture::Capture;
+use crate::intake::{HostRequest, ReadRequest, caller_of};
+use crate::settings::{Settings, Totals};
+use crate::shared::Shared;
 
-/// A request waits this long for its governor, and a little longer for each megabyte.
-const DEADLINE: Duration = Duration::from_secs(3);
+/// A request waits this much longer for each megabyte.
 const DEADLINE_PER_MEGABYTE: Duration = Duration::from_millis(200);
+/// Likewise if no earlier edits are known. All of its history may have to be journaled then, and it may not fit without edits.
+const FIRST_DEADLINE_PER_MEGABYTE: Duration = Duration::from_secs(1);
 
-/// One exchange with an upstream. Dropping it journals the exchange, however far it got.
+/// Where the requests of one exchange go.
+pub(crate) trait Upstream: Sync {
+    type Reply: Send;
+
+    fn new_capture(&self) -> Capture;
+
+    /// Sends the request, and copies its reply into `capture` as that comes.
+    fn send(&self, sending: &Sending, capture: Capture) -> impl Future<Output = Self::Reply> + Send;
+
+    /// Reads a reply until it is plain whether the request has failed.
+    fn has_failed(&self, reply: &mut Self::Reply) -> impl Future<Output = bool> + Send;
+}
+
+/// One attempt. Dropping it journals that attempt, however far it has got.
 pub(crate) struct Ticket {
-    /// Its session, and the number that the session's governor gives it.
-    exchange: Option<(SessionId, Arc<OnceLock<u64>>)>,
+    /// `None` if no session has been found for it.
+    session: Option<SessionId>,
+    attempt: AttemptId,
     threads: Arc<Threads>,
-    /// The body to send, if it is not the host's own.
-    pub edited: Option<Bytes>,
-    /// The path to send it to, if the governor has taken it in.
-    pub path: Option<String>,
-    /// If the provider rejects it, another form of it may succeed.
-    pub may_retry: bool,
-    /// Some of the reasoning in the host's history is not sent.
-    pub lacks_reasoning: bool,
-    pub capture: Capture,
 }
 
 impl Ticket {
-    fn follow(&mut self, prepared: Prepared) {
-        (self.edited, self.path, self.may_retry) = (prepared.edited, Some(prepared.path), prepared.may_retry);
-        self.lacks_reasoning = prepared.lacks_reasoning;
-    }
-
-    fn reply_source(&self) -> ReplySource {
-        let capture = self.capture.clone();
-        Box::new(move || capture.read())
+    fn tell(&self, job: Job) {
+        if let Some(session) = &self.session {
+            self.threads.send(session, job, None);
+        }
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        if let Some((session, number)) = self.exchange.take() {
-            let finish = move |governor: &mut Governor| {
-                number.get().into_iter().for_each(|number| governor.finish(*number))
-            };
-            self.threads.send(&session, Box::new(finish));
-        }
+        self.tell(Job::Finish(self.attempt));
     }
 }
 
-/// The edits with which a request goes if its governor is late, or `None` if the governor was in time. Whoever sets it
-/// first decides.
-type Lateness = Arc<OnceLock<Option<Arc<Edits>>>>;
+/// The reply for the host.
+pub(crate) struct Delivery<R> {
+    pub reply: R,
+    /// Its request had less reasoning than the host's history.
+    pub lacks_reasoning: bool,
+    /// Keep this until the reply has ended.
+    pub ticket: Option<Ticket>,
+}
 
 #[derive(Clone)]
 pub(crate) struct Scheduler {
     threads: Arc<Threads>,
+    attempts: Arc<AtomicU64>,
     /// The readers for requests that name no session. The last one to be used is likeliest to know the next request.
     readers: Arc<Mutex<Vec<Reader>>>,
 }
 
 impl Scheduler {
     pub(crate) fn new(engine: Engine, settings: Settings) -> Self {
-        Self { threads: Threads::new(engine, Shared::new(settings)), readers: Arc::default() }
+        Self {
+            threads: Threads::new(engine, Shared::new(settings)),
+            attempts: Arc::default(),
+            readers: Arc::default(),
+        }
     }
 
     /// Journals what is left, and says what came through.
@@ -85,106 +95,144 @@ impl Scheduler {
         self.threads.shared.totals()
     }
 
-    fn ticket(&self, session: Option<SessionId>, capture: Capture) -> Ticket {
-        let exchange = session.map(|session| (session, Arc::default()));
+    /// Has a request governed and sent.
+    pub(crate) async fn exchange<U: Upstream>(
+        &self,
+        request: HostRequest,
+        upstream: &U,
+    ) -> Delivery<U::Reply> {
+        let (session, arrival) = self.find_session(&request).await.unzip();
+        let mut arrival = arrival;
+        let deadline = self.deadline(&request, session.as_ref());
+        let mut ticket = self.ticket(session);
+        let mut capture = upstream.new_capture();
+        let mut replies = Vec::new();
+
+        let mut exchange = Exchange::default();
+        let mut step = Exchange::FIRST_STEP;
+        let index = loop {
+            let outcome = match step {
+                Step::Prepare => {
+                    let job = arrival.take().map(|request| Job::Prepare {
+                        attempt: ticket.attempt,
+                        request,
+                        capture: capture.clone(),
+                    });
+                    let sending = match ticket.session.as_ref().zip(job) {
+                        Some((session, job)) => self.ask(session, job, deadline).await,
+                        None => None,
+                    };
+                    sending.map_or(Outcome::NotPrepared, Outcome::Prepared)
+                }
+                Step::UseEarlierEdits => Outcome::Prepared(self.with_earlier_edits(&request, &ticket).await),
+                Step::Send(sending) => {
+                    let mut reply = upstream.send(&sending, capture.clone()).await;
+                    let has_failed = sending.may_retry && upstream.has_failed(&mut reply).await;
+                    replies.push((reply, sending.lacks_reasoning));
+                    if has_failed { Outcome::Failed } else { Outcome::Answered }
+                }
+                Step::Retry => {
+                    capture = upstream.new_capture();
+                    self.retry(&mut ticket, &capture, deadline).await
+                }
+                Step::DeliverLatest => break replies.len() - 1,
+                Step::DeliverFirst => break 0,
+            };
+            step = exchange.advance(outcome);
+        };
+        let (reply, lacks_reasoning) = replies.swap_remove(index);
+        Delivery { reply, lacks_reasoning, ticket: (index == replies.len()).then_some(ticket) }
+    }
+
+    /// Gives a job to a session's thread, and waits for its answer. There is none if the deadline passes first.
+    pub(crate) async fn ask(&self, session: &SessionId, job: Job, deadline: Duration) -> Option<Sending> {
+        let (sender, receiver) = oneshot::channel();
+        self.threads.send(session, job, Some(sender));
+        timeout(deadline, receiver).await.ok()?.ok()?
+    }
+
+    fn ticket(&self, session: Option<SessionId>) -> Ticket {
         Ticket {
-            exchange,
+            session,
+            attempt: AttemptId(self.attempts.fetch_add(1, Ordering::Relaxed)),
             threads: self.threads.clone(),
-            edited: None,
-            path: None,
-            may_retry: false,
-            lacks_reasoning: false,
-            capture,
         }
     }
 
-    /// Has a request governed.
-    pub(crate) async fn prepare(&self, arrived: HostRequest, capture: Capture) -> Ticket {
-        let (session, read) = match caller_of(&arrived.headers, true).session {
-            Some(session) => (Some(session), None),
-            None => self.find_session(arrived.clone()).await.unzip(),
-        };
-        let mut ticket = self.ticket(session, capture);
-        let Some((session, number)) = ticket.exchange.clone() else { return ticket };
-        let ((sender, mut receiver), lateness) = (oneshot::channel(), Lateness::default());
-        let (own, late, reply) = (arrived.clone(), lateness.clone(), ticket.reply_source());
-        let job = move |governor: &mut Governor| {
-            let read = read.unwrap_or_else(|| own.read(&mut governor.reader));
-            let prepared = governor.prepare(read, reply);
-            number.get_or_init(|| prepared.number);
-            match late.get_or_init(|| None) {
-                Some(earlier) => governor.was_too_late(prepared.number, earlier.clone()),
-                None => _ = sender.send(prepared),
-            }
-        };
-        let Some(earlier_edits) = self.threads.send(&session, Box::new(job)) else { return ticket };
-
-        let megabytes = arrived.body.as_ref().map_or(0, Bytes::len) as u32 >> 20;
-        let in_time = tokio::time::timeout(DEADLINE + DEADLINE_PER_MEGABYTE * megabytes, &mut receiver).await;
-        let edits_if_late = || lateness.get_or_init(|| earlier_edits.lock().clone()).clone();
-        let prepared = match in_time {
-            Ok(prepared) => prepared.ok(),
-            Err(_) if edits_if_late().is_some() => None,
-            Err(_) => receiver.await.ok(),
-        };
-        match (prepared, edits_if_late()) {
-            (Some(prepared), _) => ticket.follow(prepared),
-            (None, Some(edits)) if !edits.is_empty() => {
-                ticket.lacks_reasoning = edits.leaves_out_reasoning();
-                let scheduler = self.clone();
-                let rewrite = move || scheduler.read(arrived).body_with(&edits);
-                ticket.edited = spawn_blocking(rewrite).await.unwrap_or_default();
-            }
-            (None, _) => {}
-        }
-        ticket
+    fn deadline(&self, request: &HostRequest, session: Option<&SessionId>) -> Duration {
+        let megabytes = (request.body.as_ref().map_or(0, Bytes::len) >> 20) as u32;
+        let is_known = session.is_some_and(|session| self.threads.last_overlay(session).is_some());
+        let per_megabyte = if is_known { DEADLINE_PER_MEGABYTE } else { FIRST_DEADLINE_PER_MEGABYTE };
+        self.threads.shared.settings.deadline + per_megabyte * megabytes
     }
 
-    fn read(&self, arrived: HostRequest) -> ReadRequest {
+    /// Asks for another form of a request that has failed. If there is one, `ticket` becomes its ticket.
+    async fn retry(&self, ticket: &mut Ticket, capture: &Capture, deadline: Duration) -> Outcome {
+        let Some(session) = ticket.session.clone() else { return Outcome::NotPrepared };
+        let next = self.ticket(Some(session.clone()));
+        let job = Job::Retry { failed: ticket.attempt, next: next.attempt, capture: capture.clone() };
+        match self.ask(&session, job, deadline).await {
+            Some(sending) => {
+                *ticket = next;
+                Outcome::Prepared(sending)
+            }
+            None => {
+                next.tell(Job::Cancel(next.attempt));
+                Outcome::NotPrepared
+            }
+        }
+    }
+
+    async fn with_earlier_edits(&self, request: &HostRequest, ticket: &Ticket) -> Sending {
+        // A sub-agent may have a copy of its parent's history. If it has not, none of the parent's edits applies.
+        let parent = caller_of(&request.headers, true).parent;
+        let overlay =
+            [&ticket.session, &parent].into_iter().flatten().find_map(|id| self.threads.last_overlay(id));
+        let overlay = overlay.unwrap_or_default();
+        ticket.tell(Job::WentWith { attempt: ticket.attempt, overlay: overlay.clone() });
+        if overlay.is_empty() {
+            return Sending::default();
+        }
+        let lacks_reasoning = overlay.leaves_out_reasoning();
+        let scheduler = self.clone();
+        let request = request.clone();
+        let edited =
+            spawn_blocking(move || scheduler.read(request).body_with(&overlay)).await.unwrap_or_default();
+        Sending { edited, lacks_reasoning, ..Sending::default() }
+    }
+
+    fn read(&self, request: HostRequest) -> ReadRequest {
         let mut reader = self.readers.lock().pop().unwrap_or_else(governor_hosts::request_reader);
-        let read = arrived.read(&mut reader);
+        let read = request.read(&mut reader);
         self.readers.lock().push(reader);
         read
     }
 
-    /// Reads a request that names no session, and finds its session by its history.
-    async fn find_session(&self, arrived: HostRequest) -> Option<(SessionId, ReadRequest)> {
+    /// A request's session, unless that cannot be found in time. If its headers name none, it has to be read for this.
+    async fn find_session(&self, request: &HostRequest) -> Option<(SessionId, Arrival)> {
+        if let Some(session) = caller_of(&request.headers, true).session {
+            return Some((session, Arrival::Unread(request.clone())));
+        }
+        let deadline = self.deadline(request, None);
         let scheduler = self.clone();
-        let find = move || {
-            let (mut read, threads) = (scheduler.read(arrived), &scheduler.threads);
+        let request = request.clone();
+        let mut read = spawn_blocking(move || scheduler.read(request)).await.ok()?;
+        let threads = self.threads.clone();
+        let find = async move {
             // A client acts on a reply's last event, and may be back before that reply has been taken in.
             if let Ok(request) = &read.request {
-                let (done, all_done) = std::sync::mpsc::channel::<()>();
-                let busy = threads.shared.unnamed.lock().busy_before(request);
-                for session in busy {
-                    let (request, done) = (request.clone(), done.clone());
-                    let finish = move |governor: &mut Governor| {
-                        governor.finish_those_continued_by(&request);
-                        drop(done);
-                    };
-                    threads.send(&session, Box::new(finish));
+                for session in threads.shared.sessions.busy_before(request) {
+                    self.ask(&session, Job::FinishThoseBefore(request.clone()), deadline / 2).await;
                 }
-                drop(done);
-                _ = all_done.recv_timeout(DEADLINE);
             }
-            (threads.shared.find_session(&mut read, &mut threads.engine.lock()), read)
+            spawn_blocking(move || {
+                let shared = &threads.shared;
+                let session =
+                    shared.sessions.find_by_history(&mut read, &shared.settings, &mut threads.engine.lock());
+                (session, Arrival::Read(read.into()))
+            })
+            .await
         };
-        spawn_blocking(find).await.ok()
-    }
-
-    /// The ticket for sending a rejected request again in another form, unless that cannot help.
-    pub(crate) async fn retry(&self, rejected: &Ticket, capture: Capture) -> Option<Ticket> {
-        let (session, rejected) =
-            rejected.exchange.as_ref().and_then(|(session, number)| Some((session, *number.get()?)))?;
-        let mut ticket = self.ticket(Some(session.clone()), capture);
-        let ((sender, receiver), (_, number), reply) =
-            (oneshot::channel(), ticket.exchange.clone()?, ticket.reply_source());
-        let job = move |governor: &mut Governor| {
-            let prepared = governor.retry(rejected, reply);
-            _ = sender.send(prepared.inspect(|prepared| _ = number.set(prepared.number)));
-        };
-        self.threads.send(session, Box::new(job));
-        ticket.follow(receiver.await.ok()??);
-        Some(ticket)
+        timeout(deadline, find).await.ok()?.ok()
     }
 }

@@ -4,15 +4,18 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
 use governor_core::SessionId;
 use governor_engine::Engine;
-use governor_engine::sync::Edits;
+use governor_engine::sync::Overlay;
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
-use crate::governing::{Governor, Shared};
+use crate::exchange::Sending;
+use crate::governing::{Governor, Job};
+use crate::shared::Shared;
 
 /// A thread ends after this long without a job. The session's next request starts another from the journal.
 const IDLE_TIME: Duration = Duration::from_secs(600);
@@ -20,16 +23,19 @@ const IDLE_TIME: Duration = Duration::from_secs(600);
 const MANY_THREADS: usize = 256;
 /// How often an idle thread checks whether to end.
 const IDLE_CHECK: Duration = Duration::from_secs(1);
+/// When the proxy stops, it waits this long for the threads to journal what is left.
+const STOP_DEADLINE: Duration = Duration::from_secs(5);
 
-pub(super) type Job = Box<dyn FnOnce(&mut Governor) + Send>;
-
-/// The edits of a session's latest request, for when its thread does not answer in time.
-pub(super) type EarlierEdits = Arc<Mutex<Option<Arc<Edits>>>>;
+/// A job, and where its answer goes if somebody waits for one.
+type Order = (Job, Option<oneshot::Sender<Option<Sending>>>);
+/// The overlay of a session's latest request, for when its thread does not answer in time.
+type LastOverlay = Arc<Mutex<Option<Arc<Overlay>>>>;
 
 struct SessionThread {
-    jobs: Sender<Job>,
-    earlier_edits: EarlierEdits,
-    handle: JoinHandle<()>,
+    orders: Sender<Order>,
+    last_overlay: LastOverlay,
+    /// It is disconnected when the thread ends.
+    ended: Receiver<()>,
 }
 
 pub(super) struct Threads {
@@ -42,63 +48,96 @@ pub(super) struct Threads {
 
 impl Threads {
     pub(super) fn new(engine: Engine, shared: Shared) -> Arc<Self> {
-        Arc::new(Self {
-            shared: shared.into(),
-            engine: engine.into(),
-            running: Mutex::new(Some(HashMap::new())),
-        })
+        let engine = engine.starting_despite_bad_policy().into();
+        Arc::new(Self { shared: shared.into(), engine, running: Mutex::new(Some(HashMap::new())) })
     }
 
     /// Queues a job for a session. If no thread can take it, the job is dropped.
-    pub(super) fn send(self: &Arc<Self>, id: &SessionId, job: Job) -> Option<EarlierEdits> {
+    pub(super) fn send(
+        self: &Arc<Self>,
+        id: &SessionId,
+        job: Job,
+        answer: Option<oneshot::Sender<Option<Sending>>>,
+    ) {
         let mut running = self.running.lock();
-        let running = running.as_mut()?;
+        let Some(running) = running.as_mut() else { return };
         if !running.contains_key(id) {
-            let ((jobs, queue), earlier_edits) = (mpsc::channel(), EarlierEdits::default());
-            let (threads, own_id, edits) = (self.clone(), id.clone(), earlier_edits.clone());
-            let handle = thread::Builder::new().spawn(move || threads.work(&own_id, &queue, &edits)).ok()?;
-            running.insert(id.clone(), SessionThread { jobs, earlier_edits, handle });
+            let Some(thread) = self.spawn(id) else { return };
+            running.insert(id.clone(), thread);
         }
-        running[id].jobs.send(job).ok().map(|()| running[id].earlier_edits.clone())
+        _ = running[id].orders.send((job, answer));
     }
 
-    fn work(&self, id: &SessionId, queue: &Receiver<Job>, earlier_edits: &EarlierEdits) {
-        let engine = self.engine.lock().for_another_thread();
-        let engine = engine
-            .inspect_err(|cause| self.shared.warn_once(format!("session {id} is not governed: {cause}")));
-        let Ok(mut governor) = engine.map(|engine| Governor::new(id.clone(), engine, self.shared.clone()))
-        else {
-            // The next request tries again.
-            return drop(self.running.lock().as_mut().map(|running| running.remove(id)));
-        };
-        loop {
-            *earlier_edits.lock() = governor.earlier_edits();
-            let Some(job) = self.next_job(id, queue, &governor) else { return governor.stop() };
-            // After a panic, the connection that waits for this job forwards its request with the earlier edits.
-            _ = catch_unwind(AssertUnwindSafe(|| job(&mut governor)));
-        }
-    }
-
-    fn next_job(&self, id: &SessionId, queue: &Receiver<Job>, governor: &Governor) -> Option<Job> {
-        let mut idle_for = Duration::ZERO;
-        loop {
-            match queue.recv_timeout(IDLE_CHECK) {
-                Err(RecvTimeoutError::Timeout) => idle_for += IDLE_CHECK,
-                job => return job.ok(),
-            }
-            let mut running = self.running.lock();
-            let is_due = |running: &&mut HashMap<_, _>| idle_for >= IDLE_TIME || running.len() > MANY_THREADS;
-            if let Some(running) = running.as_mut().filter(is_due).filter(|_| governor.is_idle()) {
-                // Jobs are sent under the same lock, so none can come after this look at the queue.
-                return queue.try_recv().inspect_err(|_| drop(running.remove(id))).ok();
-            }
-        }
+    /// The overlay of a session's latest request, if that is known.
+    pub(super) fn last_overlay(&self, id: &SessionId) -> Option<Arc<Overlay>> {
+        self.running.lock().as_ref()?.get(id)?.last_overlay.lock().clone()
     }
 
     /// Lets every thread do the jobs that it has, and journal what is left.
     pub(super) fn stop(&self) {
         let running = self.running.lock().take().unwrap_or_default();
-        let handles: Vec<_> = running.into_values().map(|thread| thread.handle).collect();
-        handles.into_iter().for_each(|handle| _ = handle.join());
+        let endings: Vec<_> = running.into_values().map(|thread| thread.ended).collect();
+        let began = std::time::Instant::now();
+        for ended in endings {
+            if ended.recv_timeout(STOP_DEADLINE.saturating_sub(began.elapsed()))
+                == Err(RecvTimeoutError::Timeout)
+            {
+                self.shared.warn_once("the last requests of a session could not be recorded in time".into());
+            }
+        }
+    }
+
+    fn spawn(self: &Arc<Self>, id: &SessionId) -> Option<SessionThread> {
+        let (orders, queue) = mpsc::channel();
+        let (alive, ended) = mpsc::channel::<()>();
+        let last_overlay = LastOverlay::default();
+        let threads = self.clone();
+        let id = id.clone();
+        let overlay = last_overlay.clone();
+        let work = move || {
+            threads.work(&id, &queue, &overlay);
+            drop(alive);
+        };
+        thread::Builder::new().spawn(work).ok()?;
+        Some(SessionThread { orders, last_overlay, ended })
+    }
+
+    fn work(&self, id: &SessionId, queue: &Receiver<Order>, last_overlay: &LastOverlay) {
+        let engine = self.engine.lock().for_another_thread();
+        let mut governor = match engine {
+            Ok(engine) => Governor::new(id.clone(), engine, self.shared.clone()),
+            Err(cause) => {
+                self.shared.warn_once(format!("session {id} is not governed: {cause}"));
+                // The next request tries again.
+                return drop(self.running.lock().as_mut().map(|running| running.remove(id)));
+            }
+        };
+        *last_overlay.lock() = governor.last_overlay();
+        while let Some((job, answer)) = self.next_order(id, queue, &governor) {
+            // After a panic, the connection that waits for this job forwards its request with the earlier edits.
+            let sending = catch_unwind(AssertUnwindSafe(|| governor.work(job))).unwrap_or_default();
+            // If nobody waits any more, the request has gone with the earlier overlay, and the next job says so.
+            if answer.is_none_or(|answer| answer.send(sending).is_ok()) {
+                *last_overlay.lock() = governor.last_overlay();
+            }
+        }
+        governor.stop();
+    }
+
+    fn next_order(&self, id: &SessionId, queue: &Receiver<Order>, governor: &Governor) -> Option<Order> {
+        let mut idle_for = Duration::ZERO;
+        loop {
+            match queue.recv_timeout(IDLE_CHECK) {
+                Err(RecvTimeoutError::Timeout) => idle_for += IDLE_CHECK,
+                order => return order.ok(),
+            }
+            if let Some(running) = self.running.lock().as_mut()
+                && (idle_for >= IDLE_TIME || running.len() > MANY_THREADS)
+                && governor.is_idle()
+            {
+                // Jobs are sent under the same lock, so none can come after this look at the queue.
+                return queue.try_recv().inspect_err(|_| drop(running.remove(id))).ok();
+            }
+        }
     }
 }

@@ -125,7 +125,7 @@ fn try_journal(path: &Path) -> Result<String, Error> {
         tempfile::tempfile_in(folder).map_err(JournalError::from)?;
         return Ok("the first session will create it".into());
     }
-    let engine = Engine::open(path, Access::Brief)?;
+    let mut engine = Engine::open(path, Access::Brief)?;
     engine.check_writable()?;
     let sessions = crate::format::count(engine.sessions()?.len() as u64, "session");
     Ok(format!("writable, with {sessions} in {}", crate::format::bytes(engine.journal().size()?)))

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 
 use governor_core::input::Mode;
 use governor_core::instructions::{Files, InstructionPath, Provenance};
-use governor_core::state::Item;
+use governor_core::state::{Item, ViewItem};
 use governor_core::text::{Digest, TextRef, Texts};
 use governor_core::{ItemId, State};
 use serde::{Deserialize, Serialize};
@@ -62,7 +62,7 @@ impl Tracking {
     }
 
     /// The last of these is in force.
-    pub(crate) fn visible<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a Item> {
+    pub(crate) fn visible<'a>(&self, state: &'a State) -> impl Iterator<Item = &'a ViewItem> {
         state.items().iter().filter(|item| self.is_snapshot(item))
     }
 
@@ -134,12 +134,12 @@ pub(crate) fn publish(
     texts: &mut Texts<'_>,
 ) -> Result<Option<Decision>, Error> {
     let standing =
-        |item: &Item| due.stored.get(item.id.as_ref()?).copied().or_else(|| tracking.standing(item));
+        |item: &ViewItem| due.stored.get(item.id.as_ref()?).copied().or_else(|| tracking.standing(item));
     let visible: Vec<_> = state.items().iter().filter(|item| standing(item).is_some()).collect();
     let wanted = due.supplied.unwrap_or(tracking.wanted);
     let (text, source) = wanted.map_or((TextRef::of(WITHDRAWAL), None), |new| (new.text, Some(new.source)));
     let expected = source.map_or(Standing::Withdrawal, Standing::Snapshot);
-    let is_current = |latest: &&Item| (latest.text, standing(latest)) == (Some(text), Some(expected));
+    let is_current = |latest: &&ViewItem| (latest.text, standing(latest)) == (Some(text), Some(expected));
     if visible.last().map_or(wanted.is_none(), is_current) {
         return Ok(None);
     }

@@ -6,46 +6,40 @@ use std::path::Path;
 use governor_core::input::Ability;
 use governor_core::state::{ItemKind, NoteKind};
 use governor_core::text::{TextRef, Texts};
-use governor_core::{SessionId, Timestamp};
 
 use super::disk::Project;
 use super::refresh::change;
 use super::{Reading, WITHDRAWAL};
 use crate::session::transaction::Transaction;
-use crate::sync::Edits;
-use crate::{Effect, Engine, Error, Fact, State};
+use crate::{Effect, Error, Fact, State};
 
-impl Engine {
+impl Transaction<'_> {
     /// Reads the `AGENTS.md` files in scope, and adds a note if the model lacks what they say now. `shown` has the texts
-    /// of the host's own request. Call it after [`Engine::sync`]. If a note was added, the effects end with a new `show`.
+    /// of the host's own request. Call it after [`Transaction::announce`].
     ///
     /// A program that is no coding agent may talk to anybody, so it gets the files only if its policy asks for that.
-    pub fn note_instructions(
-        &mut self,
-        id: &SessionId,
-        at: Timestamp,
-        shown: &[&str],
-        is_coding_agent: bool,
-    ) -> Result<Vec<Effect>, Error> {
-        self.transact(id, at, |transaction| {
-            let Transaction { session, texts, .. } = transaction;
-            let (state, mut effects) = (session.state.governor(), Vec::new());
-            let setup = state.setup();
-            let applies = setup.policy.project_instructions.unwrap_or(is_coding_agent)
-                && state.is_governed()
-                && setup.can.contains(&Ability::Steer);
-            let Some(folder) = setup.cwd.filter(|_| applies && state.may_edit()) else { return Ok(effects) };
-            let reading = read(&session.state, &Project::new(&texts.get(&folder)?), shown, texts)?;
-            if !reading.files.is_empty() {
-                effects = transaction.answer(at, None, Fact::InstructionsRead(reading))?;
-            }
-            if let Some(text) = missing_note(&transaction.session.state, transaction.texts) {
-                transaction.add(governor_core::Fact::InstructionsNote { text })?;
-                effects
-                    .push(Effect::Show(Edits::of(transaction.session.state.governor(), transaction.texts)?));
-            }
-            Ok(effects)
-        })
+    pub fn note_instructions(&mut self, shown: &[&str], is_coding_agent: bool) -> Result<Vec<Effect>, Error> {
+        let state = self.session.state.governor();
+        let setup = state.setup();
+        let applies = setup.policy.project_instructions.unwrap_or(is_coding_agent)
+            && state.is_governed()
+            && state.may_edit()
+            && setup.can.contains(&Ability::Steer);
+        // The user may have erased the folder's name.
+        let folder = setup.cwd.filter(|_| applies).and_then(|folder| self.texts.get(&folder).ok());
+        let Some(folder) = folder else { return Ok(Vec::new()) };
+
+        let mut effects = Vec::new();
+        let reading = read(&self.session.state, &Project::new(&folder), shown, self.texts)?;
+        if !reading.files.is_empty() {
+            effects = self.answer(self.at, None, Fact::InstructionsRead(reading))?;
+        }
+        if self.session.state.governor().request_takes_text()
+            && let Some(text) = missing_note(&self.session.state, self.texts)
+        {
+            self.add(governor_core::Fact::InstructionsNote { text })?;
+        }
+        Ok(effects)
     }
 }
 
@@ -54,7 +48,7 @@ fn read(state: &State, project: &Project, shown: &[&str], texts: &mut Texts<'_>)
     let mut in_scope = BTreeSet::from_iter(state.instructions.paths_in_scope(texts)?);
     let latest = state.governor().items().iter().rev().take_while(|item| item.kind != ItemKind::Assistant);
     for call in latest.filter_map(|item| item.origin.as_ref()).filter(|call| !call.is_error) {
-        let input = texts.get_json(&call.input)?;
+        let input = texts.get_json(&call.input).unwrap_or_default();
         let paths = state.governor().setup().policy.paths_of(&call.tool, &input);
         let folder = Path::new(input["workdir"].as_str().unwrap_or_default());
         in_scope.extend(

@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use governor_core::{Policy, SessionId, Timestamp};
+use governor_core::Policy;
 use governor_planner::{Event, Failure, Fallbacks, Planner, Registry, Walk};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Engine, Error, Fact};
+use crate::{Decision, Error, Fact, Transaction};
 
 /// A compaction request has failed, with the session's model and with each model that was borrowed so far.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,23 +46,16 @@ impl CompactionFailed {
     }
 }
 
-impl Engine {
+impl Transaction<'_> {
     /// Journals the failure, and returns the next model to send the request to. Without `fallbackModels`, it does neither.
-    pub fn borrow_model(
-        &mut self,
-        id: &SessionId,
-        at: Timestamp,
-        failed: CompactionFailed,
-    ) -> Result<Option<Planner>, Error> {
-        self.transact(id, at, |transaction| {
-            let state = transaction.session.state.governor();
-            if !state.is_on() || state.setup().policy.fallback_models.is_empty() {
-                return Ok(None);
-            }
-            Ok(match transaction.add(Fact::CompactionFailed(failed))?.decisions.pop() {
-                Some(Decision::PlanStep(Event::Called { planner, .. })) => Some(planner),
-                _ => None,
-            })
+    pub fn borrow_model(&mut self, failed: CompactionFailed) -> Result<Option<Planner>, Error> {
+        let state = self.session.state.governor();
+        if !state.is_on() || state.setup().policy.fallback_models.is_empty() {
+            return Ok(None);
+        }
+        Ok(match self.add(Fact::CompactionFailed(failed))?.decisions.pop() {
+            Some(Decision::PlanStep(Event::Called { planner, .. })) => Some(planner),
+            _ => None,
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use governor_core::policy::ToolKind;
-use governor_core::state::{Item, ItemKind, Origin};
+use governor_core::state::{Item, ItemKind, Origin, ViewItem};
 use governor_core::text::{Digest, MissingText, Texts};
 use governor_core::{State, Tokens};
 use governor_planner::{Document, Entry, Lines, ToolUse};
@@ -60,9 +60,9 @@ impl ContextAtStart {
             None => index < opening && item.kind == ItemKind::System,
         };
         let laid_out = context.iter().enumerate().filter(|&(index, item)| !stands(index, item));
-        let items: Vec<_> = laid_out.map(|(_, item)| item.clone()).collect();
+        let items: Vec<_> = laid_out.map(|(_, item)| as_shown(item)).collect();
 
-        let bytes: u64 = items.iter().map(|item| item.shown_bytes() + item.call_bytes).sum();
+        let bytes: u64 = items.iter().map(|item| item.text_bytes() + item.all_call_bytes()).sum();
         let default_tail = (bytes / Tokens::USUAL_BYTES / 4).min(MAX_DEFAULT_TAIL_TOKENS);
         Self {
             items,
@@ -101,7 +101,7 @@ impl ContextAtStart {
         let (old, tail) = self.items.split_at(document.tail_start());
         let old: BTreeSet<_> = old.iter().map(|item| item.no).collect();
         let in_force = state.instructions.visible(state.governor).last().map(|item| item.no);
-        let stays = |item: &&Item| {
+        let stays = |item: &&ViewItem| {
             !old.contains(&item.no) && (!state.instructions.is_snapshot(item) || Some(item.no) == in_force)
         };
         Ok(Compaction {
@@ -116,8 +116,15 @@ impl ContextAtStart {
     }
 }
 
+/// The item, with the text that the model sees of it.
+fn as_shown(item: &ViewItem) -> Item {
+    let mut shown = Item::clone(item);
+    shown.text = item.shown();
+    shown
+}
+
 fn load(state: &PlannerView<'_>, item: &Item, texts: &mut Texts<'_>) -> Result<ItemTexts, MissingText> {
-    let text = item.shown().map(|text| texts.get(&text)).transpose()?.unwrap_or_default();
+    let text = item.text.map(|text| texts.get(&text)).transpose()?.unwrap_or_default();
     let Some(origin) = &item.origin else { return Ok(ItemTexts { text, input: Arc::default(), file: None }) };
     let mut file = None;
     if matches!(origin.kind, ToolKind::Read | ToolKind::Edit) {

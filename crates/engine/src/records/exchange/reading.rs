@@ -6,7 +6,7 @@ use governor_core::text::{Archive, TextRef};
 use governor_core::{SessionId, Timestamp};
 
 use super::{Exchange, Piece};
-use crate::{Bundle, Damage, Engine, Error, Fact};
+use crate::{Bundle, Damage, Error, Fact, Records};
 
 /// An exchange in its session.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,13 +45,13 @@ pub struct Exchanges {
     base: Resolved,
 }
 
-impl Engine {
+impl Records {
     /// The bundle of a session and, if the proxy recorded it, those of its sub-agents, which a replay needs too.
     pub fn export_with_linked(&self, id: &SessionId) -> Result<Vec<Bundle>, Error> {
         let is_proxied = |bundle: &Bundle| bundle.events().iter().any(|event| event.kind == "exchange");
         let mut bundles = vec![self.export(id)?];
         if is_proxied(&bundles[0]) {
-            for linked in self.live_descendants(id)? {
+            for linked in self.live_descendants(id, |_| true)? {
                 bundles.extend(Some(self.export(&linked)?).filter(is_proxied));
             }
         }

@@ -2,12 +2,11 @@
 
 use foldhash::HashMap;
 use governor_core::text::Texts;
-use governor_core::{Input, SessionId, Timestamp};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Exchange, ExchangeDetails, Piece, Purpose};
 use crate::session::transaction::Transaction;
-use crate::{Engine, Error, Fact};
+use crate::{Error, Fact};
 
 /// An exchange with its texts.
 #[derive(Debug, Clone, Default)]
@@ -33,49 +32,38 @@ pub(crate) struct LastBodies {
     sent: Vec<u128>,
 }
 
-impl Engine {
-    /// Journals an exchange, and the inputs that its reply amounts to, as one transaction.
-    pub fn record_exchange(
-        &mut self,
-        session: &SessionId,
-        at: Timestamp,
-        mut exchange: NewExchange<'_>,
-        inputs: Vec<Input>,
-    ) -> Result<(), Error> {
-        self.transact(session, at, |transaction| {
-            transaction.start_if_new()?;
-            inputs.into_iter().try_for_each(|input| transaction.take_input(at, input))?;
-            let Transaction { session, texts, .. } = transaction;
-            let withheld = session.state.forgotten;
-            if withheld {
-                exchange.original.clear();
-                exchange.sent.iter_mut().for_each(Vec::clear);
-                exchange.reply = "";
-            }
-            let last = session.last_bodies.as_ref();
-            let (original, original_hashes) =
-                difference(&exchange.original, last.map_or(&[], |last| &last.original), texts);
-            let (sent, sent_hashes) = exchange
-                .sent
-                .map(|sent| difference(&sent, last.map_or(&[], |last| &last.sent), texts))
-                .unzip();
-            let purpose = exchange.details.purpose;
-            let recorded = Exchange {
-                details: exchange.details,
-                path: texts.put(exchange.path),
-                base: last.map(|last| last.seq),
-                original,
-                sent,
-                reply: (!exchange.reply.is_empty()).then(|| texts.put(exchange.reply)),
-                withheld,
-            };
-            let seq = session.take_turn(at, None, Fact::Exchange(recorded.into()), texts)?.seq;
-            if purpose == Purpose::Turn {
-                let sent = sent_hashes.unwrap_or_else(|| original_hashes.clone());
-                session.last_bodies = Some(LastBodies { seq, original: original_hashes, sent });
-            }
-            Ok(())
-        })
+impl Transaction<'_> {
+    /// Journals an exchange with a provider.
+    pub fn record_exchange(&mut self, mut exchange: NewExchange<'_>) -> Result<(), Error> {
+        self.start_if_new()?;
+        let Transaction { session, texts, at, .. } = self;
+        let withheld = session.state.forgotten;
+        if withheld {
+            exchange.original.clear();
+            exchange.sent.iter_mut().for_each(Vec::clear);
+            exchange.reply = "";
+        }
+        let last = session.last_bodies.as_ref();
+        let (original, original_hashes) =
+            difference(&exchange.original, last.map_or(&[], |last| &last.original), texts);
+        let (sent, sent_hashes) =
+            exchange.sent.map(|sent| difference(&sent, last.map_or(&[], |last| &last.sent), texts)).unzip();
+        let purpose = exchange.details.purpose;
+        let recorded = Exchange {
+            details: exchange.details,
+            path: texts.put(exchange.path),
+            base: last.map(|last| last.seq),
+            original,
+            sent,
+            reply: (!exchange.reply.is_empty()).then(|| texts.put(exchange.reply)),
+            withheld,
+        };
+        let seq = session.take_turn(*at, None, Fact::Exchange(recorded.into()), texts)?.seq;
+        if purpose == Purpose::Turn {
+            let sent = sent_hashes.unwrap_or_else(|| original_hashes.clone());
+            session.last_bodies = Some(LastBodies { seq, original: original_hashes, sent });
+        }
+        Ok(())
     }
 }
 

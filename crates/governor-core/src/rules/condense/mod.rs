@@ -7,25 +7,50 @@ mod selection;
 
 use super::go_on;
 use super::next_request::{EditEstimate, NextRequest};
-use crate::decision::{Condensation, Reason};
+use crate::decision::{Condensation, Decision, Reason};
 use crate::input::Ability;
-use crate::state::{Item, ItemKind, State};
+use crate::state::{ItemKind, State, ViewItem};
 use crate::text::{MissingText, Texts};
 use crate::units::Tokens;
 use selection::Selection;
 
+pub(super) fn decide(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
+    Ok(Vec::from_iter(condensation(next, texts)?.map(Decision::Condensed)))
+}
+
+/// Whether a condensing would make this request smaller by enough to matter, if it were too long.
+pub(super) fn can_shrink(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> bool {
+    if !is_possible(next) {
+        return false;
+    }
+    let mut selection = Selection::recent(next, Some(Reason::TooLong));
+    selection.keep_what_is_needed(texts);
+    let leaving = selection.leaving().filter(|item| !item.is_from_governor());
+    let freed = next.rates.tokens(leaving.map(ViewItem::context_bytes).sum());
+    freed.0 >= next.state.setup().policy.condensing.min_tokens.into()
+}
+
+fn is_possible(next: &NextRequest<'_>) -> bool {
+    let state = next.state;
+    let setup = state.setup();
+    let is_allowed = setup.policy.condense && setup.can(Ability::Condense) && setup.can(Ability::Recall);
+    let is_at_a_break = state.is_between_turns() || may_condense_in_turn(state);
+    is_allowed && !state.condense_failed && is_at_a_break && next.takes_text()
+}
+
 /// The condensing that is due before this request, if any.
-pub(super) fn decide(
-    next: &NextRequest<'_>,
-    texts: &mut Texts<'_>,
-) -> Result<Option<Condensation>, MissingText> {
-    let (state, setup) = (next.state, next.state.setup());
-    let allowed = setup.policy.condense && setup.can(Ability::Condense) && setup.can(Ability::Recall);
-    if !allowed || state.condense_failed || !(state.is_between_turns() || may_condense_in_turn(state)) {
+fn condensation(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Option<Condensation>, MissingText> {
+    let state = next.state;
+    let setup = state.setup();
+    if !is_possible(next) {
+        return Ok(None);
+    }
+    let pressure = pressure::reason(next);
+    if pressure.is_none() && (state.just_forked || !state.is_on()) {
         return Ok(None);
     }
     // Each step reads more text than the one before, and can only lower the gain.
-    let (pressure, old_outline) = (pressure::reason(next), state.outline().map_or(0, Item::shown_bytes));
+    let old_outline = state.outline().map_or(0, ViewItem::shown_bytes);
     let most_freed = next.conversation_size() - next.rates.tokens(old_outline);
     if pressure.is_none() && most_freed.0 < setup.policy.condensing.min_tokens.into() {
         return Ok(None);
@@ -77,7 +102,7 @@ fn estimate_if_due(
 ) -> Option<EditEstimate> {
     let NextRequest { state, rates, .. } = *next;
     let tuning = &state.setup().policy.condensing;
-    let leaving: u64 = selection.leaving().map(Item::context_bytes).sum();
+    let leaving: u64 = selection.leaving().map(ViewItem::context_bytes).sum();
     let mut freed = rates.tokens(leaving) + carried_reasoning(next) - rates.tokens(outline_bytes);
     freed = freed.min(next.conversation_size() - rates.tokens(outline_bytes));
     let is_enough = match pressure {
@@ -113,6 +138,6 @@ fn carried_reasoning(next: &NextRequest<'_>) -> Tokens {
     }
     let replies =
         state.items().iter().filter(|item| item.kind == ItemKind::Assistant && !item.lost_reasoning());
-    let beyond_text = next.conversation_size() - next.rates.tokens(state.context.shown_bytes());
+    let beyond_text = next.conversation_size() - next.rates.tokens(state.view().shown_bytes());
     replies.map(|reply| reply.reasoning).sum::<Tokens>().min(beyond_text)
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::selection::Selection;
+use crate::fact::HostedCall;
 use crate::policy::Policy;
 use crate::rules::excerpt::{self, Budget, QUOTE_MARK, Source};
+use crate::rules::must_stay;
 use crate::rules::recall_hint::RecallHint;
-use crate::state::{Images, Item, ItemKind, State};
+use crate::state::{Images, ItemKind, State, ViewItem};
 use crate::text::{Form, MissingText, TextRef, Texts, as_displayed, name_hashes};
 use crate::tools::ToolCall;
 
@@ -17,7 +19,8 @@ const QUOTED_ENTRIES: usize = 1_000;
 /// One thing that happened.
 enum Entry<'a> {
     Message { speaker: &'static str, text: Arc<str> },
-    Call { tool: &'a str, input: TextRef, result: Option<&'a Item> },
+    Call { tool: &'a str, input: TextRef, result: Option<&'a ViewItem> },
+    Hosted(&'a HostedCall),
 }
 
 pub(super) fn write(
@@ -29,14 +32,14 @@ pub(super) fn write(
     let (rule, mut in_calls) = (heading_rule(&entries), false);
     let mut paragraphs = Vec::new();
     for entry in &entries {
+        let policy = &state.setup().policy;
+        let heading = if in_calls { String::new() } else { format!("\n{rule} calls\n") };
         paragraphs.push(match *entry {
             Entry::Message { speaker, ref text } => format!("\n{rule} {speaker}\n{text}\n"),
-            Entry::Call { tool, input, result } => {
-                let heading = if in_calls { String::new() } else { format!("\n{rule} calls\n") };
-                heading + &call_line(&state.setup().policy, tool, &input, result, texts)
-            }
+            Entry::Call { tool, input, result } => heading + &call_line(policy, tool, &input, result, texts),
+            Entry::Hosted(call) => heading + &hosted_line(policy, call, texts),
         });
-        in_calls = matches!(entry, Entry::Call { .. });
+        in_calls = !matches!(entry, Entry::Message { .. });
     }
     add_quotes(state, selection, &entries, &mut paragraphs, texts);
     Ok(format!(
@@ -90,6 +93,7 @@ fn entries<'a>(selection: &Selection<'a>, texts: &mut Texts<'_>) -> Vec<Entry<'a
             }
             continue;
         }
+        entries.extend(item.hosted_calls.iter().map(Entry::Hosted));
         let speaker = match item.kind {
             ItemKind::User => "user",
             ItemKind::Assistant => "assistant",
@@ -111,7 +115,7 @@ fn entries<'a>(selection: &Selection<'a>, texts: &mut Texts<'_>) -> Vec<Entry<'a
 fn heading_rule(entries: &[Entry<'_>]) -> String {
     let lines = entries.iter().flat_map(|entry| match entry {
         Entry::Message { text, .. } => text.split(['\n', '\r']),
-        Entry::Call { .. } => "".split(['\n', '\r']),
+        Entry::Call { .. } | Entry::Hosted(_) => "".split(['\n', '\r']),
     });
     let lookalikes = lines.filter_map(|line| line.trim_start().split_once(' '));
     let lookalikes = lookalikes.filter(|(rule, _)| rule.bytes().all(|byte| byte == b'='));
@@ -124,7 +128,7 @@ fn call_line(
     policy: &Policy,
     tool: &str,
     input: &TextRef,
-    result: Option<&Item>,
+    result: Option<&ViewItem>,
     texts: &mut Texts<'_>,
 ) -> String {
     let arguments = texts.arguments(input);
@@ -133,7 +137,7 @@ fn call_line(
     let outcome = match result.and_then(|item| item.text) {
         None => "no result".to_owned(),
         Some(text) if text.bytes == 0 => "empty result".to_owned(),
-        Some(text) => format!("result {}", text.sha256.short()),
+        Some(text) => name_result(&text, texts),
     };
     let arguments = if call.label_is_complete() {
         String::new()
@@ -142,7 +146,30 @@ fn call_line(
     };
     let images = result.and_then(|item| item.images).map(|images| format!(", {}", name_images(images)));
     let (failed, images) = (if failed { "failed, " } else { "" }, images.unwrap_or_default());
-    format!("- {}: {failed}{outcome}{images}{arguments}\n", call.long_label())
+    let mut line = format!("- {}: {failed}{outcome}{images}{arguments}\n", call.long_label());
+    if let Some(failure) = result.and_then(|item| must_stay::short_failure(item, texts)) {
+        for quoted in
+            failure.split(['\n', '\r', '\u{2028}', '\u{2029}']).filter(|line| !line.trim().is_empty())
+        {
+            line.extend([QUOTE_MARK, quoted, "\n"]);
+        }
+    }
+    line
+}
+
+fn hosted_line(policy: &Policy, hosted: &HostedCall, texts: &mut Texts<'_>) -> String {
+    let arguments = texts.arguments(&hosted.input);
+    let call = ToolCall::new(policy, &hosted.tool, &arguments);
+    let mut parts = vec!["run by the provider".to_owned()];
+    parts.extend(hosted.output.map(|output| name_result(&output, texts)));
+    if !call.label_is_complete() {
+        parts.push(format!("arguments {}", hosted.input.sha256.short()));
+    }
+    format!("- {}: {}\n", call.long_label(), parts.join(", "))
+}
+
+fn name_result(text: &TextRef, texts: &Texts<'_>) -> String {
+    if texts.exists(text) { format!("result {}", text.sha256.short()) } else { "result erased".to_owned() }
 }
 
 fn name_images(Images { count, data }: Images) -> String {

@@ -4,7 +4,7 @@ use crate::decision::Reason;
 use crate::input::Ability;
 use crate::rules::meter;
 use crate::rules::next_request::NextRequest;
-use crate::state::Item;
+use crate::state::ViewItem;
 
 /// Providers take at most 20 to 32 MB and 100 images in a request. The rest is left for text and for new images.
 const IMAGE_LIMIT: ImageLoad = ImageLoad { bytes: 16 << 20, count: 80 };
@@ -17,7 +17,7 @@ pub(super) struct ImageLoad {
 }
 
 impl ImageLoad {
-    pub(super) fn with(self, item: &Item) -> Self {
+    pub(super) fn with(self, item: &ViewItem) -> Self {
         item.images.map_or(self, |images| Self {
             bytes: self.bytes + images.data.bytes,
             count: self.count + u64::from(images.count),
@@ -32,14 +32,14 @@ impl ImageLoad {
 
 /// Why the context must shrink before this request, if it must.
 pub(super) fn reason(next: &NextRequest<'_>) -> Option<Reason> {
-    let images = next.state.context.recent().iter().fold(ImageLoad::default(), ImageLoad::with);
+    let images = next.state.view().recent().iter().fold(ImageLoad::default(), ImageLoad::with);
     let (setup, policy) = (next.state.setup(), &next.state.setup().policy);
     let threshold = policy.compact_threshold.unwrap_or(policy.steer_threshold);
     // A host that can compact on request is asked to do that instead.
     let is_full = !setup.can(Ability::Compact)
         && next.window.is_some_and(|window| meter::reaches(next.size, window, threshold));
     let reasons = [
-        (next.state.edits.too_long, Reason::TooLong),
+        (next.state.needs_smaller_request(), Reason::TooLong),
         (images.exceeds(1), Reason::TooManyImages),
         (is_full, Reason::Threshold),
     ];

@@ -2,7 +2,7 @@
 
 use crate::decision::Reason;
 use crate::rules::next_request::NextRequest;
-use crate::state::{Item, ItemKind};
+use crate::state::{ItemKind, ViewItem};
 
 /// The files that are being edited stay up to this size, which is more than one reply can work on.
 const EDITED_FILE_TOKENS: u32 = 50_000;
@@ -35,7 +35,7 @@ impl Room {
                 .items()
                 .iter()
                 .filter(|item| item.kind != ItemKind::System)
-                .map(Item::context_bytes)
+                .map(ViewItem::context_bytes)
                 .sum()
         };
         let limit = match pressure {

@@ -8,7 +8,7 @@ use crate::decision::Reason;
 use crate::ids::ItemId;
 use crate::rules::next_request::NextRequest;
 use crate::rules::{marker, must_stay};
-use crate::state::{Item, ItemKind, State};
+use crate::state::{ItemKind, State, ViewItem};
 use crate::text::Texts;
 use crate::tools::ToolCall;
 use crate::units::ItemNo;
@@ -16,7 +16,7 @@ use crate::units::ItemNo;
 /// The visible items, each marked as staying or leaving. Items are named by their index in [`State::items`].
 pub(super) struct Selection<'a> {
     state: &'a State,
-    items: &'a [Item],
+    items: &'a [ViewItem],
     stays: Vec<bool>,
     /// For each item, those that must stay if it does.
     needs: Vec<Vec<usize>>,
@@ -41,7 +41,7 @@ impl<'a> Selection<'a> {
                 ItemKind::User => item.images.is_some() && pressure.is_none(),
                 _ => false,
             };
-            if always || item.pinned || (index >= recent && !item.is_from_governor()) {
+            if always || item.is_pinned() || (index >= recent && !item.is_from_governor()) {
                 selection.keep(index, u64::MAX);
             }
         }
@@ -56,9 +56,7 @@ impl<'a> Selection<'a> {
         let (mut calls_seen, mut views, mut in_use) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
         for (index, item) in self.items.iter().enumerate().rev().filter(|(_, item)| !item.is_from_governor())
         {
-            let arguments = item.calls.iter().map(|call| &call.input);
-            let is_forgotten = item.text.iter().chain(arguments).any(|text| texts.get(text).is_err());
-            if is_forgotten || must_stay.contains(&item.no) {
+            if is_irreplaceable(item, texts) || must_stay.contains(&item.no) {
                 self.keep(index, u64::MAX);
             }
             let Some(origin) = item.origin.as_ref().filter(|origin| !origin.is_error) else { continue };
@@ -72,7 +70,8 @@ impl<'a> Selection<'a> {
             if item.stub.is_some() || !calls_seen.insert((&origin.tool, origin.input)) {
                 continue;
             }
-            let is_wanted = item.wanted && self.state.age_of(item) < policy.evicting.recalled_age.into();
+            let is_wanted =
+                item.was_refetched && self.state.age_of(item) < policy.evicting.recalled_age.into();
             if is_wanted && item.images.is_none() {
                 self.keep(index, u64::MAX);
             } else if item.images.is_none() {
@@ -118,17 +117,17 @@ impl<'a> Selection<'a> {
         0
     }
 
-    pub(super) fn staying(&self) -> impl Iterator<Item = &'a Item> {
+    pub(super) fn staying(&self) -> impl Iterator<Item = &'a ViewItem> {
         self.items.iter().zip(&self.stays).filter_map(|(item, stays)| stays.then_some(item))
     }
 
-    pub(super) fn leaving(&self) -> impl DoubleEndedIterator<Item = &'a Item> {
+    pub(super) fn leaving(&self) -> impl DoubleEndedIterator<Item = &'a ViewItem> {
         self.items.iter().zip(&self.stays).filter_map(|(item, stays)| (!stays).then_some(item))
     }
 
     /// The items that the outline tells of, in the host's order: all that are no longer visible. The older ones
     /// that stay are there too, so that the order of events is clear.
-    pub(super) fn outlined(&self) -> impl Iterator<Item = &'a Item> {
+    pub(super) fn outlined(&self) -> impl Iterator<Item = &'a ViewItem> {
         let in_full = self.items.iter().zip(&self.stays).enumerate().filter(|&(index, (item, &stays))| {
             stays && (index >= self.recent || matches!(item.kind, ItemKind::System | ItemKind::Summary))
         });
@@ -159,8 +158,18 @@ impl<'a> Selection<'a> {
     }
 }
 
+/// The outline cannot quote a text that the user has erased. Erased calls and results leave all the same, or the context
+/// could only grow. Prompts, answers and possible refusals are small, and the agent cannot do without them.
+fn is_irreplaceable(item: &ViewItem, texts: &Texts<'_>) -> bool {
+    let is_needed = match &item.origin {
+        Some(origin) => origin.is_error && item.text_bytes() <= must_stay::SHORT_FAILURE_BYTES,
+        None => item.call_bytes == 0,
+    };
+    is_needed && item.text.is_some_and(|text| !texts.exists(&text))
+}
+
 /// The recent part begins with a prompt or a reply, and holds at least the last reply and what follows it.
-fn start_of_recent_part(items: &[Item], room: &Room) -> usize {
+fn start_of_recent_part(items: &[ViewItem], room: &Room) -> usize {
     let mut start = items.iter().rposition(|item| item.kind == ItemKind::Assistant).unwrap_or(0);
     let (mut bytes, mut images, mut steps) = (0, ImageLoad::default(), 0);
     for (index, item) in items.iter().enumerate().rev().filter(|(_, item)| item.kind != ItemKind::System) {
@@ -177,9 +186,9 @@ fn start_of_recent_part(items: &[Item], room: &Room) -> usize {
     start
 }
 
-/// A reply and its results stay together, as do items that share a name. A marker needs what it points to.
+/// A reply and its results stay together, as do items that share a name or are paired. A marker needs what it points to.
 /// A program's run spans several replies, so a result that went to a program also stays with the next one.
-fn needs(items: &[Item]) -> Vec<Vec<usize>> {
+fn needs(items: &[ViewItem]) -> Vec<Vec<usize>> {
     let mut needs = vec![Vec::new(); items.len()];
     let mut program_result = None;
     let mut by_number = BTreeMap::<ItemNo, usize>::new();
@@ -195,7 +204,8 @@ fn needs(items: &[Item]) -> Vec<Vec<usize>> {
             item.origin.as_ref().and(item.id.as_ref()).and_then(|id| callers.get(id).copied().or(last_reply));
         let same_named = item.id.as_ref().and_then(|id| by_name.insert(id, index));
         program_result = item.for_program.then_some(index).or(program_result);
-        for other in [caller, same_named, same_run].into_iter().flatten() {
+        let partners = item.paired_with.iter().filter_map(|name| by_name.get(name).copied());
+        for other in [caller, same_named, same_run].into_iter().flatten().chain(partners) {
             needs[index].push(other);
             needs[other].push(index);
         }

@@ -6,7 +6,7 @@ use crate::decision::{Evictee, Reason};
 use crate::policy::ToolKind;
 use crate::rules::recall_hint::RecallHint;
 use crate::rules::{marker, must_stay};
-use crate::state::{Item, ItemNo};
+use crate::state::{ItemNo, ViewItem};
 use crate::text::{MissingText, TextRef, Texts};
 use crate::tools::ToolCall;
 use crate::{ItemId, State};
@@ -20,7 +20,7 @@ const COMMAND_BYTES: usize = 24;
 pub(super) struct Candidate<'a> {
     pub call: &'a ItemId,
     pub reason: Reason,
-    pub item: &'a Item,
+    pub item: &'a ViewItem,
     pub original: TextRef,
     /// How its stub begins. That much is smaller than the original.
     pub heading: String,
@@ -35,14 +35,15 @@ impl Candidate<'_> {
 }
 
 /// The results that are old enough to be considered.
-pub(super) fn old(state: &State) -> impl Iterator<Item = &Item> {
-    state.context.recent().iter().filter(|item| is_old(state, item))
+pub(super) fn old(state: &State) -> impl Iterator<Item = &ViewItem> {
+    state.view().recent().iter().filter(|item| is_old(state, item))
 }
 
-fn is_old(state: &State, item: &Item) -> bool {
+fn is_old(state: &State, item: &ViewItem) -> bool {
     let tuning = &state.setup().policy.evicting;
-    let min_age = u64::from(tuning.min_age.max(if item.wanted { tuning.recalled_age } else { 1 }).max(1));
-    let can_have_stub = !item.pinned && item.images.is_none() && !item.for_program;
+    let min_age =
+        u64::from(tuning.min_age.max(if item.was_refetched { tuning.recalled_age } else { 1 }).max(1));
+    let can_have_stub = !item.is_pinned() && item.images.is_none() && !item.for_program;
     item.origin.is_some() && item.stub.is_none() && can_have_stub && state.age_of(item) >= min_age
 }
 
@@ -51,7 +52,7 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
     let tuning = &state.setup().policy.evicting;
     let must_stay = must_stay::find(state, texts);
     let (mut later, mut chosen) = (LaterResults::default(), Vec::new());
-    for item in state.context.recent().iter().rev() {
+    for item in state.view().recent().iter().rev() {
         let (Some(id), Some(origin), Some(original)) = (&item.id, &item.origin, item.text) else { continue };
         // An effect can only name the latest call with an id.
         let addressable = later.ids.insert(id);
@@ -64,6 +65,7 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
         let (files, age) = (call.files(), state.age_of(item));
         let in_use = |file: &&str| age < tuning.file_age.into() || later.files.contains(*file);
         let needed = must_stay.contains(&item.no)
+            || must_stay::short_failure(item, texts).is_some()
             || (call.kind != ToolKind::Edit && !superseded && files.iter().any(in_use));
         let is_command = origin.is_error || (call.kind == ToolKind::Shell && files.is_empty());
         if age <= tuning.working_age.into() {
@@ -117,7 +119,7 @@ struct LaterResults<'a> {
 }
 
 impl LaterResults<'_> {
-    fn points_to(&self, item: &Item) -> bool {
+    fn points_to(&self, item: &ViewItem) -> bool {
         self.targets.contains(&item.no) || (item.inherited && self.inherited_marker)
     }
 }

@@ -6,21 +6,21 @@ mod stub;
 
 use self::guess::StubGuess;
 use super::next_request::{EditEstimate, NextRequest};
-use crate::decision::Eviction;
+use crate::decision::{Decision, Eviction};
 use crate::input::Ability;
-use crate::state::Item;
+use crate::state::ViewItem;
 use crate::text::{MissingText, Texts};
-use crate::units::Tokens;
 
-/// The eviction that is due before this request, if any, and the tokens that it frees.
-pub(super) fn decide(
-    next: &NextRequest<'_>,
-    texts: &mut Texts<'_>,
-) -> Result<Option<(Eviction, Tokens)>, MissingText> {
+pub(super) fn decide(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
+    Ok(Vec::from_iter(eviction(next, texts)?.map(Decision::Evicted)))
+}
+
+/// The eviction that is due before this request, if any.
+fn eviction(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Option<Eviction>, MissingText> {
     let state = next.state;
     let (setup, policy) = (state.setup(), &state.setup().policy);
     let would_lose_reasoning = state.binds_reasoning(next.model) && !policy.edit_signed_thinking;
-    if !policy.evict || !setup.can(Ability::Evict) || would_lose_reasoning {
+    if !policy.evict || !setup.can(Ability::Evict) || would_lose_reasoning || state.just_forked {
         return Ok(None);
     }
     if next.conversation_size().0 < policy.evicting.min_tokens.into() {
@@ -40,16 +40,16 @@ pub(super) fn decide(
     let batch = || candidates.iter().zip(&stubs);
     let freed =
         batch().map(|(old, stub)| (old.item, old.item.shown_bytes().saturating_sub(stub.len() as u64)));
-    Ok(estimate_if_it_pays(next, freed).map(|EditEstimate { reason, cost, gain, horizon, freed }| {
+    Ok(estimate_if_it_pays(next, freed).map(|EditEstimate { reason, cost, gain, horizon, .. }| {
         let results = batch().map(|(old, stub)| old.evictee(texts.put(stub))).collect();
-        (Eviction { reason, cost, gain, horizon, results }, freed)
+        Eviction { reason, cost, gain, horizon, results }
     }))
 }
 
 /// The cost and gain of freeing these bytes of these items, if that pays.
 fn estimate_if_it_pays<'a>(
     next: &NextRequest<'_>,
-    batch: impl Iterator<Item = (&'a Item, u64)>,
+    batch: impl Iterator<Item = (&'a ViewItem, u64)>,
 ) -> Option<EditEstimate> {
     let (state, tuning) = (next.state, &next.state.setup().policy.evicting);
     let (bytes, byte_ages) =

@@ -38,7 +38,7 @@ pub(super) fn write(
     }
     let leaving: BTreeSet<_> = candidates.iter().map(|old| old.item.no).collect();
     let visible = state
-        .context
+        .view()
         .recent()
         .iter()
         .flat_map(|item| excerpt::names_shown(item, !leaving.contains(&item.no), texts));

@@ -7,7 +7,7 @@ use crate::decision::Rule;
 use crate::input::Ability;
 use crate::rules::marker::Gap;
 use crate::rules::new_result::NewResult;
-use crate::state::{Item, ItemNo};
+use crate::state::{ItemNo, ViewItem};
 use crate::text::sketch::SketchIndex;
 use crate::text::{Form, TextRef, Texts};
 
@@ -32,7 +32,7 @@ pub(super) struct Repeats {
 /// A visible text that a marker could point into.
 #[derive(Clone, Copy)]
 pub(super) struct Place<'a> {
-    pub item: &'a Item,
+    pub item: &'a ViewItem,
     pub text: TextRef,
     /// Whether the text is the item's result, or the arguments of its call.
     pub form: Form,
@@ -52,7 +52,7 @@ pub(super) fn similar<'a>(new: &NewResult<'a>, own: &SketchIndex, texts: &mut Te
     if own.is_empty() {
         return Vec::new();
     }
-    let places = new.state.context.pointer_targets().flat_map(|item| {
+    let places = new.state.pointer_targets().flat_map(|item| {
         let shown = item.shown().filter(|_| item.shortened_by() != Some(Rule::Evict));
         let arguments = item.origin.as_ref().map(|origin| origin.input);
         [(shown, Form::AsItIs), (arguments, Form::Arguments)]

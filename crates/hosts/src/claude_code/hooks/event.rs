@@ -162,8 +162,8 @@ pub(crate) struct HookAnswer {
     event: String,
     /// The result to show instead, from [`Output::replace`].
     pub output: Option<Value>,
-    /// A note for the model.
-    pub note: Option<String>,
+    /// The notes for the model.
+    pub notes: Vec<String>,
     /// A message for the user alone.
     pub warning: Option<String>,
 }
@@ -171,8 +171,8 @@ pub(crate) struct HookAnswer {
 impl HookAnswer {
     /// What to print, if anything.
     pub(crate) fn into_json(self) -> Option<Value> {
-        let specific =
-            [("updatedToolOutput", self.output), ("additionalContext", self.note.map(Value::from))];
+        let notes = (!self.notes.is_empty()).then(|| self.notes.join("\n\n").into());
+        let specific = [("updatedToolOutput", self.output), ("additionalContext", notes)];
         let mut answer = Value::Null;
         for (field, value) in specific.into_iter().filter_map(|(field, value)| Some((field, value?))) {
             answer["hookSpecificOutput"]["hookEventName"] = json!(self.event);

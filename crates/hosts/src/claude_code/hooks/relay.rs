@@ -7,7 +7,7 @@ use std::{mem, thread};
 use governor_core::input::{
     Compacted, Dropped, EffectsFailed, Message, Mode, Request, Rewind, Role, StopPointing, ToolResult,
 };
-use governor_core::state::{Item, ItemKind};
+use governor_core::state::{ItemKind, ViewItem};
 use governor_core::text::TextRef;
 use governor_core::{Effect, Input, ItemId, State, Timestamp};
 use governor_engine::{Engine, Error};
@@ -281,7 +281,7 @@ impl<'a> Relay<'a> {
             match effect {
                 governor_engine::Effect::Governor(Effect::Replace { text, .. }) => replacement = Some(text),
                 governor_engine::Effect::Governor(Effect::Steer { text, .. }) => {
-                    self.hook.answer.note = Some(text)
+                    self.hook.answer.notes.push(text);
                 }
                 _ => {}
             }
@@ -307,7 +307,7 @@ fn prompt_follows_results(state: &State) -> bool {
 }
 
 /// Whether a hook has already reported what this row of the transcript says.
-fn is_recorded(input: &Input, items: &[Item]) -> bool {
+fn is_recorded(input: &Input, items: &[ViewItem]) -> bool {
     match input {
         // Prompts and the governor's own notes are journaled without the id of their row.
         Input::Message(message) if message.role != Role::Assistant => {

@@ -122,7 +122,12 @@ impl Row {
     pub(super) fn sub_agent_request(&self) -> Option<SideRequest> {
         let copy: Self = serde_json::from_str(self.data.as_ref()?.message.as_ref()?.get()).ok()?;
         let usage = copy.message.usage.as_ref().filter(|_| copy.is_reply())?.total();
-        Some(SideRequest { model: copy.message.model?, usage, response_id: Some(copy.message.id?) })
+        Some(SideRequest {
+            model: copy.message.model?,
+            usage,
+            response_id: Some(copy.message.id?),
+            late: false,
+        })
     }
 
     /// Whether it was copied from another session. `--fork-session` leaves no mark on a copy but its old time.

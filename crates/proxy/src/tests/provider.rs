@@ -3,7 +3,11 @@
 use governor_core::text::Digest;
 use serde_json::{Value, json};
 
-use crate::http::capture::Captured;
+pub(super) struct Response {
+    pub status: u16,
+    pub body: String,
+    pub is_failure: bool,
+}
 
 /// What the model is to say next.
 #[derive(Clone)]
@@ -25,6 +29,22 @@ pub(super) enum Verdict {
 pub(super) fn blocks(message: &Value) -> Vec<Value> {
     let as_text = || vec![json!({"type": "text", "text": message["content"]})];
     message["content"].as_array().cloned().unwrap_or_else(as_text)
+}
+
+/// The messages of a request as the model reads them, without cache marks.
+pub(super) fn messages_of(body: &Value) -> Vec<Value> {
+    let mut messages = body["messages"].as_array().unwrap().clone();
+    for message in messages.iter_mut().filter(|message| message["role"] == "user") {
+        let mut blocks = blocks(message);
+        for block in &mut blocks {
+            block.as_object_mut().unwrap().remove("cache_control");
+        }
+        message["content"] = match &blocks[..] {
+            [only] if only["type"] == "text" => only["text"].clone(),
+            _ => blocks.into(),
+        };
+    }
+    messages
 }
 
 fn signature(history: &[Value]) -> String {
@@ -66,7 +86,7 @@ pub(super) fn message(messages: &[Value], say: &Say, number: usize) -> Value {
     json!({"role": "assistant", "content": [thinking, said]})
 }
 
-pub(super) fn response(verdict: Verdict, message: &Value, prompt: usize, cached: usize) -> Captured {
+pub(super) fn response(verdict: Verdict, message: &Value, prompt: usize, cached: usize) -> Response {
     let error = |kind: &str, text: &str| json!({"type": "error", "error": {"type": kind, "message": text}});
     let usage = json!({"cache_read_input_tokens": cached, "input_tokens": 0, "cache_creation_input_tokens": prompt - cached, "output_tokens": 30});
     let (status, body) = match verdict {
@@ -79,5 +99,5 @@ pub(super) fn response(verdict: Verdict, message: &Value, prompt: usize, cached:
             (200, format!("event: error\ndata: {}\n\n", error(kind, "It failed.")))
         }
     };
-    Captured { status, body, has_ended: true, ..Captured::default() }
+    Response { status, body, is_failure: verdict != Verdict::Answer }
 }

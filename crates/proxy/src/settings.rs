@@ -1,6 +1,7 @@
 //! What the proxy is told at its start, and what it tells at its end.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use governor_core::input::Mode;
 use governor_core::{SessionId, Timestamp};
@@ -32,6 +33,8 @@ pub struct Settings {
     pub login_checks: Vec<(&'static str, Arc<dyn LoginCheck>)>,
     /// Is told the session of each request that goes on with a conversation.
     pub on_turn: Arc<dyn Fn(&SessionId) + Send + Sync>,
+    /// How long a small request waits for its governor. After that it goes with its session's earlier edits.
+    pub deadline: Duration,
     /// Reads the clock.
     pub now: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     /// Is told each problem once.
@@ -52,6 +55,7 @@ impl Settings {
             compacts_at: None,
             login_checks: Vec::new(),
             on_turn: Arc::new(|_| ()),
+            deadline: Duration::from_secs(3),
             now: Arc::new(now),
             warn,
             leads_to_governor: Arc::new(|_| false),
@@ -68,4 +72,6 @@ pub struct Totals {
     pub sessions: Vec<SessionId>,
     /// What they were billed, likewise.
     pub billed: Vec<BilledRequest>,
+    /// Why requests that need cache marks have none, likewise.
+    pub why_uncached: Option<&'static str>,
 }

@@ -1,5 +1,7 @@
 //! What the provider gets, and what the user is told, in the situations that a session can meet.
 
+use std::sync::atomic::Ordering;
+
 use governor_core::input::Mode;
 use serde_json::{Value, json};
 
@@ -223,8 +225,8 @@ fn a_passing_system_message_is_neither_moved_nor_joined() {
         .take(4)
         .map(|item| item.id.clone())
         .collect();
-    let outline = Some(governor_core::edits::Outline { text: "outline".into(), hidden });
-    let edited = request.rewrite(&body, &governor_core::edits::Edits { outline, ..Default::default() });
+    let outline = Some(governor_core::overlay::PlacedOutline { text: "outline".into(), hidden });
+    let edited = request.rewrite(&body, &governor_core::overlay::Overlay { outline, ..Default::default() });
     let both = |role: &str, texts: [&str; 2]| json!({"role": role, "content": texts.map(|text| json!({"type": "text", "text": text}))});
     let opening = [
         both("user", ["outline", "three"]),
@@ -250,13 +252,11 @@ fn requests_during_a_lock_are_counted_even_if_the_proxy_is_killed() {
     let mut agent = Agent::new(BINDING, "");
     agent.work(1);
     let journal = agent.folder.path().join("journal.db");
-    let engine = governor_engine::Engine::open(&journal, governor_engine::Access::Brief).unwrap();
-    let settings =
-        crate::Settings::new(Mode::Govern, || governor_core::Timestamp(1), std::sync::Arc::new(drop));
-    agent.governor = super::agent::governor("s", engine, settings);
     let lock = rusqlite::Connection::open(journal).unwrap();
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
     (0..70).for_each(|_| agent.next_turn());
+    agent.proxy.as_ref().unwrap().is_killed.store(true, Ordering::Relaxed);
+    agent.proxy = None;
     drop(lock);
     assert_eq!(agent.engine().current(&"s".into()).unwrap().governor().totals().usage.output.0, 71 * 30);
 }

@@ -1,84 +1,102 @@
-//! How the context that the model gets differs from the host's own history.
+//! How the view differs from the host's own history, for a host that sends all of its history with each request.
 
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::state::{ItemKind, NoteKind};
+use crate::ItemId;
+use crate::json::is_default;
+use crate::state::{ItemKind, NoteKind, State};
 use crate::text::{MissingText, Texts};
-use crate::{ItemId, State};
 
 /// Everything in which the model's context is to differ from the host's history.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Edits {
+#[schemars(rename = "Edits")]
+pub struct Overlay {
     /// The results that are shown with other text.
     pub replaced: Vec<ShortenedResult>,
     /// The governor's notes to the model.
     pub notes: Vec<PlacedNote>,
     /// The outline that stands for the older part of the history, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub outline: Option<Outline>,
-    /// The replies that are shown without their reasoning, because a condensing has followed them.
+    pub outline: Option<PlacedOutline>,
+    /// The replies that are shown without their reasoning.
     pub without_reasoning: Vec<ItemId>,
     /// For how many seconds the prompt is to be cached, if that is longer than the host asks for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_seconds: Option<u32>,
+    /// Only the tools and the system prompt are to be cached.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_only_system: bool,
 }
 
-impl Edits {
-    /// Whether the model gets less reasoning than the host's history has.
-    pub fn leaves_out_reasoning(&self) -> bool {
-        self.outline.is_some() || !self.without_reasoning.is_empty()
-    }
-
-    /// The edits with which the next request of a session in this state goes.
+impl Overlay {
+    /// The overlay for the next request of a session in this state.
     pub fn of(state: &State, texts: &mut Texts<'_>) -> Result<Self, MissingText> {
-        let (state, mut edits, mut previous) = (state.as_sent(), Self::default(), None);
-        for item in state.items().iter().filter(|_| state.is_governed()) {
+        let mut overlay = Self::default();
+        if !state.is_governed() {
+            return Ok(overlay);
+        }
+        let mut place_for_note: Option<&ItemId> = None;
+        for item in state.items() {
             match (item.kind, &item.id, item.text, item.shown()) {
-                (ItemKind::Note, _, Some(note), _) => {
-                    // A note that was forgotten is left out. The model has had it already.
-                    let text = texts.get(&note).ok();
-                    let purpose = match item.note {
-                        Some(NoteKind::GoOn) => NotePurpose::GoOn,
-                        Some(NoteKind::Instructions) => NotePurpose::Instructions,
-                        Some(NoteKind::Kept(_)) => NotePurpose::Kept,
-                        Some(NoteKind::Checkpoint) | None => NotePurpose::Checkpoint,
-                    };
-                    edits.notes.extend(text.map(|text| PlacedNote {
-                        after: previous.clone(),
-                        text,
+                (ItemKind::Note, _, Some(text), _) => {
+                    let purpose = NotePurpose::of(item.note);
+                    overlay.notes.push(PlacedNote {
+                        after: place_for_note.cloned(),
+                        text: texts.get(&text)?,
                         purpose,
-                    }));
+                    });
                 }
-                (ItemKind::Outline, _, Some(outline), _) => {
+                (ItemKind::Outline, _, Some(text), _) => {
                     let hidden =
                         state.history().filter(|item| item.is_condensed()).filter_map(|item| item.id.clone());
-                    edits.outline = Some(Outline { text: texts.get(&outline)?, hidden: hidden.collect() });
+                    overlay.outline =
+                        Some(PlacedOutline { text: texts.get(&text)?, hidden: hidden.collect() });
                 }
                 (ItemKind::Assistant, Some(reply), ..) if item.lost_reasoning() => {
-                    edits.without_reasoning.push(reply.clone());
+                    overlay.without_reasoning.push(reply.clone());
                 }
                 (ItemKind::Result, Some(call), Some(original), Some(shown)) if shown != original => {
-                    let (call, reference) = (call.clone(), original.sha256.short());
-                    edits.replaced.push(ShortenedResult { call, text: texts.get(&shown)?, reference });
+                    let reference = original.sha256.short();
+                    overlay.replaced.push(ShortenedResult {
+                        call: call.clone(),
+                        text: texts.get(&shown)?,
+                        reference,
+                    });
                 }
                 _ => {}
             }
             if matches!(item.kind, ItemKind::User | ItemKind::Result | ItemKind::Summary) && item.id.is_some()
             {
-                previous.clone_from(&item.id);
+                place_for_note = item.id.as_ref();
             }
         }
-        edits.cache_seconds = state.cache_seconds().filter(|_| state.is_governed());
-        Ok(edits)
+        if let Some(choice) = state.cache_choice() {
+            overlay.cache_seconds = Some(choice.seconds);
+            overlay.cache_only_system = choice.only_system;
+        }
+        Ok(overlay)
     }
 
     /// Whether the history is to be shown as it is.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Whether the model gets less reasoning than the host's history has.
+    pub fn leaves_out_reasoning(&self) -> bool {
+        self.outline.is_some() || !self.without_reasoning.is_empty()
+    }
+
+    /// Whether the model reads the same text under both.
+    pub fn shows_same_text_as(&self, other: &Self) -> bool {
+        self.replaced == other.replaced
+            && self.notes == other.notes
+            && self.outline == other.outline
+            && self.without_reasoning == other.without_reasoning
     }
 }
 
@@ -119,9 +137,21 @@ pub enum NotePurpose {
     Kept,
 }
 
+impl NotePurpose {
+    fn of(kind: Option<NoteKind>) -> Self {
+        match kind {
+            Some(NoteKind::GoOn) => Self::GoOn,
+            Some(NoteKind::Instructions) => Self::Instructions,
+            Some(NoteKind::Kept(_)) => Self::Kept,
+            Some(NoteKind::Checkpoint) | None => Self::Checkpoint,
+        }
+    }
+}
+
 /// The outline of a condensed history.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Outline {
+#[schemars(rename = "Outline")]
+pub struct PlacedOutline {
     /// Its text, which is shown as a user message where the conversation begins.
     pub text: Arc<str>,
     /// The items that it stands for. They are left out.

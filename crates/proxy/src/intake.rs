@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use governor_apis::{Api, Endpoint, Reader, Request};
-use governor_engine::sync::Edits;
+use governor_engine::sync::Overlay;
 use governor_hosts::{Caller, IncomingRequest, identify};
 use hyper::HeaderMap;
 
-use super::exchange::text;
 use crate::http::coding::unpack;
 
 /// A call of an API.
@@ -62,14 +61,12 @@ pub(crate) fn caller_of(headers: &HeaderMap, has_tools: bool) -> Caller {
 
 impl ReadRequest {
     /// The host's body with these edits, if any of them applies to it.
-    pub(crate) fn body_with(&self, edits: &Edits) -> Option<Bytes> {
+    pub(crate) fn body_with(&self, edits: &Overlay) -> Option<Bytes> {
         self.request.as_ref().ok()?.rewrite(text(&self.body), edits).map(Bytes::from)
     }
 }
 
-/// Whether the host made a request for itself. One that asks for a single token only warms the cache.
-pub(super) fn is_side(endpoint: Endpoint, request: Option<&Request>, caller: &Caller) -> bool {
-    let only_warms = |request: &Request| request.max_output.is_some_and(|tokens| tokens <= 1);
-    endpoint == Endpoint::Auxiliary
-        || request.is_some_and(|request| caller.is_side_request || only_warms(request))
+/// A body as text; empty if it is none.
+pub(crate) fn text(body: &Bytes) -> &str {
+    simdutf8::basic::from_utf8(body).unwrap_or_default()
 }

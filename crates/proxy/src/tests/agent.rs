@@ -1,6 +1,6 @@
-//! A made-up host behind the proxy's governor, with no socket between them.
+//! A made-up host behind the proxy's scheduler, with no socket between them.
 
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use governor_core::Timestamp;
@@ -10,9 +10,9 @@ use governor_engine::{Access, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::provider::{self, Say, Verdict};
-use crate::governing::{Governor, ReplySource, Settings, Shared};
-use crate::http::capture::Captured;
+use super::provider::{self, Response, Say, Verdict};
+use super::proxy::{TestProxy, to_anthropic};
+use crate::Settings;
 
 /// Edits pay after a few small results.
 pub(super) const EAGER: &str = "[default]
@@ -23,10 +23,11 @@ pub(super) const BINDING: &str = "claude-opus-5-6";
 pub(super) const NOT_BINDING: &str = "claude-sonnet-4-5";
 
 /// Says how the provider answers a valid request: its body, and whether its messages differ from the host's.
-pub(super) type Judge = Box<dyn FnMut(&Value, bool) -> Verdict>;
+pub(super) type Judge = Box<dyn FnMut(&Value, bool) -> Verdict + Send>;
 
 pub(super) struct Agent {
-    pub governor: Governor,
+    /// `None` only while a request is under way.
+    pub proxy: Option<TestProxy>,
     pub session: String,
     pub model: &'static str,
     pub tools: Value,
@@ -48,6 +49,8 @@ pub(super) struct Agent {
     /// The governor misses the deadline of the next request.
     pub is_late: bool,
     pub policy: String,
+    /// While this is set, the policy file has a typo.
+    pub is_policy_wrong: Arc<AtomicBool>,
     pub mode: Mode,
     pub folder: TempDir,
     clock: Arc<AtomicI64>,
@@ -55,13 +58,8 @@ pub(super) struct Agent {
 
 impl Agent {
     pub(super) fn new(model: &'static str, policy: &str) -> Self {
-        let idle = governor(
-            "s",
-            Engine::in_memory().unwrap(),
-            Settings::new(Mode::Govern, || Timestamp(0), Arc::new(drop)),
-        );
         let mut agent = Self {
-            governor: idle,
+            proxy: None,
             session: "s".into(),
             model,
             tools: json!([{"name": "bash"}, {"name": "recall"}]),
@@ -77,6 +75,7 @@ impl Agent {
             kill_at: None,
             is_late: false,
             policy: policy.into(),
+            is_policy_wrong: Arc::default(),
             mode: Mode::Govern,
             folder: tempfile::tempdir().unwrap(),
             clock: Arc::default(),
@@ -89,61 +88,53 @@ impl Agent {
         Engine::open(self.folder.path().join("journal.db"), Access::Create).unwrap()
     }
 
-    /// Replaces the proxy with a new one, and loses whatever the old one had not journaled.
+    /// Replaces the proxy with a new one.
     pub(super) fn restart(&mut self) {
-        let engine = self
-            .engine()
-            .with_policies(governor_hosts::policies().with_file(&self.policy, Syntax::Toml).unwrap());
-        let (clock, warnings) = (self.clock.clone(), self.warnings.clone());
+        self.proxy = None;
+        let policies = governor_hosts::policies().with_file(&self.policy, Syntax::Toml).unwrap();
+        let is_wrong = self.is_policy_wrong.clone();
+        let engine = Engine::open(self.folder.path().join("journal.db"), Access::Brief).unwrap();
+        let engine = engine.following_policy_changes().with_policy_lookup(move |_| {
+            if is_wrong.load(Ordering::Relaxed) { Err("a made-up typo".into()) } else { Ok(policies.clone()) }
+        });
+        let clock = self.clock.clone();
         let now = move || Timestamp(clock.fetch_add(1_000, Ordering::Relaxed));
+        let warnings = self.warnings.clone();
         let warn = Arc::new(move |warning| warnings.lock().unwrap().push(warning));
-        self.governor = governor(&self.session, engine, Settings::new(self.mode, now, warn));
+        self.proxy = Some(TestProxy::start(engine, Settings::new(self.mode, now, warn)));
     }
 
-    /// Sends the history once, as the proxy's connection would. Returns whether an answer joined it.
+    /// Sends the history once. Returns whether an answer joined it.
     pub(super) fn try_once(&mut self, say: &Say) -> bool {
         let mut body = json!({"model": self.model, "max_tokens": 99, "system": self.system, "tools": self.tools, "messages": self.history});
         body.as_object_mut().unwrap().extend(self.fields.as_object().unwrap().clone());
-
         let session = self.session.clone();
-        let headers = [&[("x-governor-session", session.as_str())], &self.headers.clone()[..]].concat();
-        let request = super::to_anthropic(body.to_string(), &headers);
+        let headers = [&[("x-governor-session", session.as_str())], &self.headers[..]].concat();
+        let request = to_anthropic(body.to_string(), &headers);
 
-        let (mut slot, source) = reply_slot();
-        if self.governor.session.id.as_str() != session {
+        let proxy = self.proxy.take().unwrap();
+        let mut replies = Vec::new();
+        let delivered = proxy.exchange(&session, request, std::mem::take(&mut self.is_late), |body| {
+            self.body = serde_json::from_slice(&body).unwrap();
+            let (response, message) = self.answer(say);
+            replies.push((!response.is_failure).then_some(message));
+            if self.kill_at.take_if(|count| *count <= self.received.len()).is_some() {
+                proxy.is_killed.store(true, Ordering::Relaxed);
+            }
+            response
+        });
+        let is_killed = proxy.is_killed.load(Ordering::Relaxed);
+        self.proxy = Some(proxy);
+        if is_killed {
             self.restart();
         }
-        let read = request.read(&mut self.governor.reader);
-        let earlier = self.governor.earlier_edits().filter(|_| std::mem::take(&mut self.is_late));
-        let mut prepared = self.governor.prepare(read.clone(), source);
-        if let Some(earlier) = earlier {
-            (prepared.edited, prepared.may_retry) = (read.body_with(&earlier), false);
-            self.governor.was_too_late(prepared.number, earlier);
-        }
-        loop {
-            let (verdict, message) = {
-                let edited = prepared.edited.as_ref().map(|body| serde_json::from_slice(body).unwrap());
-                self.body = edited.unwrap_or_else(|| body.clone());
-                self.answer(say, &slot)
-            };
-            if self.kill_at.take_if(|count| *count <= self.received.len()).is_some() {
-                self.restart();
-            } else if verdict != Verdict::Answer && prepared.may_retry {
-                let source;
-                (slot, source) = reply_slot();
-                if let Some(again) = self.governor.retry(prepared.number, source) {
-                    prepared = again;
-                    continue;
-                }
-            }
-            self.governor.finish(prepared.number);
-            self.history.extend((verdict == Verdict::Answer).then_some(message));
-            return verdict == Verdict::Answer;
-        }
+        let Some(reply) = replies.swap_remove(delivered) else { return false };
+        self.history.push(reply);
+        true
     }
 
-    fn answer(&mut self, say: &Say, slot: &Mutex<Captured>) -> (Verdict, Value) {
-        let messages = self.body["messages"].as_array().unwrap().clone();
+    fn answer(&mut self, say: &Say) -> (Response, Value) {
+        let messages = provider::messages_of(&self.body);
         let fault = provider::fault_in(&messages, self.body["model"] == BINDING);
         self.faults.extend(fault);
         let verdict =
@@ -151,10 +142,9 @@ impl Agent {
         let before = self.received.last().map_or(&[][..], Vec::as_slice);
         let shared = messages.iter().zip(before).take_while(|(now, then)| now == then).count();
         let message = provider::message(&messages, say, self.received.len());
-        *slot.lock().unwrap() =
-            provider::response(verdict, &message, tokens(&messages), tokens(&messages[..shared]));
+        let response = provider::response(verdict, &message, tokens(&messages), tokens(&messages[..shared]));
         self.received.push(messages);
-        (verdict, message)
+        (response, message)
     }
 
     /// Sends the history until an answer comes, as a host does. Returns the number of tries.
@@ -231,10 +221,6 @@ impl Agent {
     }
 }
 
-pub(super) fn governor(session: &str, engine: Engine, settings: Settings) -> Governor {
-    Governor::new(session.into(), engine.for_another_thread().unwrap(), Shared::new(settings).into())
-}
-
 pub(super) fn log(number: usize) -> String {
     (0..32)
         .map(|line| format!("on day {number} at hour {line} the made up van left the made up depot\n"))
@@ -243,10 +229,4 @@ pub(super) fn log(number: usize) -> String {
 
 pub(super) fn tokens(messages: &[Value]) -> usize {
     json!(messages).to_string().len() / 4
-}
-
-fn reply_slot() -> (Arc<Mutex<Captured>>, ReplySource) {
-    let slot = Arc::new(Mutex::new(Captured::default()));
-    let source = slot.clone();
-    (slot, Box::new(move || source.lock().unwrap().clone()))
 }

@@ -33,7 +33,7 @@ struct Known {
 
 /// The latest sessions that no header named, the latest first.
 #[derive(Default)]
-pub(crate) struct UnnamedSessions {
+pub(super) struct UnnamedSessions {
     known: VecDeque<Known>,
     has_read_journal: bool,
     made: u64,
@@ -41,7 +41,7 @@ pub(crate) struct UnnamedSessions {
 
 impl UnnamedSessions {
     /// The sessions that wait for a reply which `request` may already hold.
-    pub(crate) fn busy_before(&self, request: &Request) -> Vec<SessionId> {
+    pub(super) fn busy_before(&self, request: &Request) -> Vec<SessionId> {
         let holds = |last: &ItemId| request.items.iter().rev().any(|item| item.id == *last);
         let may_precede =
             |known: &&Known| request.stored_history.is_some() || known.sent.last().is_some_and(holds);
