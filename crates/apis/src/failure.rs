@@ -9,6 +9,8 @@ pub enum Failure {
     TooLong,
     /// The request is not valid, so an edit may be the cause.
     Invalid,
+    /// Its reasoning was written for another history.
+    StaleReasoning,
     /// Too many requests were made in a short time.
     RateLimited,
     /// The account has used up what it may use.
@@ -83,6 +85,7 @@ impl Failure {
             429 if says(ABOUT_QUOTA) => Self::OutOfQuota,
             429 => Self::RateLimited,
             413 => Self::TooLong,
+            _ if may_be_about_content && says(&["bound to a different conversation"]) => Self::StaleReasoning,
             _ if may_be_about_content && says(ABOUT_THE_WINDOW) => Self::TooLong,
             _ if may_be_about_content && says(ABOUT_RATE) => Self::RateLimited,
             _ if may_be_about_content && is_about_size => Self::TooLong,

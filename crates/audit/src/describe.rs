@@ -15,7 +15,15 @@ use crate::labels::{bytes, count};
 pub fn event(body: &Body) -> String {
     match body {
         Body::Fact(Fact::Governor(fact)) => governor_fact(fact),
-        Body::Fact(Fact::Forgotten {}) => "the text of all earlier events was erased".to_owned(),
+        Body::Fact(Fact::StoredAgain(stored)) => {
+            format!("the host sent {} again", count(stored.texts.len(), "pruned text"))
+        }
+        Body::Fact(Fact::Forgotten { pruned: true }) => {
+            "the text of all earlier events was pruned".to_owned()
+        }
+        Body::Fact(Fact::Forgotten { pruned: false }) => {
+            "the text of all earlier events was erased".to_owned()
+        }
         Body::Fact(Fact::Erased { texts, .. }) => format!("{} erased", count(texts.len(), "earlier text")),
         Body::Fact(Fact::Searched(search)) => {
             format!("the model searched hidden text, and found {}", count(search.matches, "line"))
@@ -147,6 +155,9 @@ fn governor_fact(fact: &governor_core::Fact) -> String {
         Recall { text } => format!("{} given back", bytes(text.bytes)),
         Rejected(rejected) if rejected.too_long => "the provider found the request too long".to_owned(),
         Rejected(rejected) if rejected.server_error => "the provider failed, and gave no cause".to_owned(),
+        Rejected(rejected) if rejected.stale_reasoning => {
+            "the provider found the reasoning bound to another history".to_owned()
+        }
         Rejected(_) => "the provider found the request invalid".to_owned(),
         Inherited(edits) => format!("the edits of session {}", edits.source()),
         EditsErased { texts } => {

@@ -6,9 +6,9 @@
 //! use governor_audit::{GroupBy, Ledger, PriceList, TimeZone};
 //! use governor_core::input::{Message, Role, Usage};
 //! use governor_core::Timestamp;
-//! use governor_engine::Records;
+//! use governor_engine::Engine;
 //!
-//! let mut engine = Records::in_memory()?;
+//! let mut engine = Engine::in_memory()?;
 //! let mut reply = Message::new(Role::Assistant, "Done.");
 //! reply.model = Some("claude-sonnet-4-5".into());
 //! reply.usage = Some(Usage::new(100_000, 1_000, 0, 0));

@@ -100,6 +100,19 @@ impl Fact {
         }
     }
 
+    /// All the texts of the item that it adds to the context.
+    pub fn item_texts(&self) -> Vec<TextRef> {
+        let mut texts = Vec::from_iter(self.text().map(|(_, text)| text));
+        texts.extend(self.calls().iter().map(|call| call.input));
+        texts.extend(self.hosted_calls().iter().flat_map(HostedCall::texts));
+        match self {
+            Self::Message(message) => texts.extend(message.image_data),
+            Self::ToolResult(result) => texts.extend(result.image_data.into_iter().chain([result.input])),
+            _ => {}
+        }
+        texts
+    }
+
     /// The calls that it makes, if it is a reply.
     pub fn calls(&self) -> &[Call] {
         if let Self::Message(message) = self { &message.calls } else { &[] }

@@ -683,6 +683,10 @@ export interface Message {
    */
   fast?: boolean;
   /**
+   * The calls in a reply that the provider has run itself, such as a web search.
+   */
+  hostedCalls?: HostedCall[];
+  /**
    * All of those images as data URLs, one to a line. With this, they can leave the context and be recalled.
    */
   imageData?: string | null;
@@ -702,6 +706,14 @@ export interface Message {
    * The model that wrote a reply.
    */
   model?: string | null;
+  /**
+   * It holds something that the other fields do not, so it must never leave the context.
+   */
+  mustStay?: boolean;
+  /**
+   * Earlier items that it is invalid without, or that are invalid without it. They leave or stay together.
+   */
+  pairedWith?: ItemId[];
   /**
    * The size of the reasoning that a reply carries into later requests, if the host knows it.
    */
@@ -735,6 +747,23 @@ export interface Call {
    * The arguments.
    */
   input?: unknown;
+  /**
+   * The tool's name.
+   */
+  tool: string;
+}
+/**
+ * A call that the provider has run itself.
+ */
+export interface HostedCall {
+  /**
+   * The arguments. They are null if an earlier reply made the call.
+   */
+  input?: unknown;
+  /**
+   * What it returned, if this reply has that.
+   */
+  output?: string | null;
   /**
    * The tool's name.
    */
@@ -842,6 +871,11 @@ export interface Request {
    * The size at which the host would compact by itself, if known.
    */
   contextWindow?: Tokens | null;
+  /**
+   * The model goes on with a reply that has not ended, as when a call of the provider's own is waiting. No text can
+   * be added to such a request.
+   */
+  continuesReply?: boolean;
   /**
    * The model that it goes to. Empty or null if the host does not know.
    */
@@ -1236,6 +1270,10 @@ export interface EffectsFailed {
  */
 export interface SideRequest {
   /**
+   * It is the reply to an earlier `request`, which came too late to join the context. The two count as one request.
+   */
+  late?: boolean;
+  /**
    * The model that answered it.
    */
   model: string;
@@ -1258,6 +1296,10 @@ export interface StopPointing {
  * The provider refused the latest request as invalid.
  */
 export interface Rejected {
+  /**
+   * It failed with a server's error that gives no cause. Some gateways report an invalid request in this way.
+   */
+  serverError?: boolean;
   /**
    * The provider said that the request is too large.
    */
@@ -1296,6 +1338,10 @@ export interface Held {
  */
 export interface Edits {
   /**
+   * Only the tools and the system prompt are to be cached.
+   */
+  cacheOnlySystem?: boolean;
+  /**
    * For how many seconds the prompt is to be cached, if that is longer than the host asks for.
    */
   cacheSeconds?: number | null;
@@ -1312,7 +1358,7 @@ export interface Edits {
    */
   replaced: ShortenedResult[];
   /**
-   * The replies that are shown without their reasoning, because a condensing has followed them.
+   * The replies that are shown without their reasoning.
    */
   withoutReasoning: ItemId[];
 }

@@ -48,7 +48,8 @@ impl SessionSearch<'_> {
     pub(super) fn follow(&self, hits: &mut Vec<Hit>) -> Result<(), Error> {
         let history = self.engine.history(self.id)?;
         // Another session may still hold a text that this one has forgotten.
-        let forgotten = history.turns().iter().rfind(|turn| turn.fact == governor_engine::Fact::Forgotten {});
+        let forgotten =
+            history.turns().iter().rfind(|turn| matches!(turn.fact, governor_engine::Fact::Forgotten { .. }));
         hits.retain(|hit| forgotten.is_none_or(|forgotten| hit.seq > forgotten.seq));
         // For each hit so far, the item that holds it.
         let (mut state, mut items) = (State::default(), Vec::new());

@@ -25,6 +25,8 @@ const PAUSE: Duration = Duration::from_millis(2);
 pub enum Forget {
     /// Its text. Its events stay, and still verify and fold.
     Text,
+    /// Likewise, but only to save room. If the session goes on, it stores what its host sends again.
+    OldText,
     /// All of it. The table `dropped_sessions` keeps its id and head.
     Session,
 }
@@ -206,7 +208,7 @@ impl Maintenance<'_> {
         // A damaged session must stop the erasure before anything has changed.
         for id in &selection.sessions {
             self.require(id)?;
-            if what == Forget::Text {
+            if what != Forget::Session {
                 OpenSession::fold(&self.journal, id)?;
             }
         }
@@ -217,7 +219,8 @@ impl Maintenance<'_> {
         }
         for id in &selection.sessions {
             match what {
-                Forget::Text => self.append_erasure(id, &Fact::Forgotten {}, now)?,
+                Forget::Text => self.append_erasure(id, &Fact::Forgotten { pruned: false }, now)?,
+                Forget::OldText => self.append_erasure(id, &Fact::Forgotten { pruned: true }, now)?,
                 Forget::Session => {
                     let writer = self.journal.write()?;
                     writer.drop_session(id.as_str(), now.0)?;

@@ -106,7 +106,7 @@ impl Maintenance<'_> {
         let is_sound = |id: &&SessionId| OpenSession::fold(&self.journal, id).is_ok();
         let sound: Vec<_> = plan.sessions.iter().filter(is_sound).cloned().collect();
         if !sound.is_empty() {
-            self.forget(&sound, Forget::Text, now)?;
+            self.forget(&sound, Forget::OldText, now)?;
         }
         Ok(sound)
     }

@@ -168,7 +168,10 @@ impl Rollup {
     pub(crate) fn add(&mut self, seq: u64, at: Timestamp, fact: &Fact) {
         match fact {
             Fact::Governor(fact) => self.add_governed(Some(seq), at, fact),
-            Fact::Forgotten {} => (self.cwd, self.opening_prompts) = Default::default(),
+            Fact::Forgotten { .. } => {
+                self.cwd = None;
+                self.opening_prompts.clear();
+            }
             _ => {}
         }
     }

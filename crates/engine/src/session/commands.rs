@@ -98,7 +98,7 @@ impl Transaction<'_> {
         self.session.state.effects(&turn, self.texts)
     }
 
-    fn record(&mut self, input: Input) -> Result<governor_core::Fact, Error> {
+    pub(crate) fn record(&mut self, input: Input) -> Result<governor_core::Fact, Error> {
         let state = self.session.state.governor();
         if let Input::Start(mut start) = input {
             let earlier = state.setup().cwd.and_then(|cwd| self.texts.get(&cwd).ok());

@@ -21,7 +21,13 @@ use crate::{Damage, Error};
 #[serde(rename_all = "snake_case")]
 pub enum Fact {
     /// The session's text up to here was erased.
-    Forgotten {},
+    Forgotten {
+        /// That was for its age or the journal's size, and not because the user wanted it gone.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pruned: bool,
+    },
+    /// A pruned session goes on, and its host has sent these texts again.
+    StoredAgain(StoredAgain),
     /// Some of the session's texts were erased.
     Erased {
         /// Their hashes.
@@ -49,6 +55,13 @@ pub enum Fact {
     Governor(governor_core::Fact),
 }
 
+/// The texts that a session holds again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredAgain {
+    /// In the order of the history.
+    pub texts: Vec<TextRef>,
+}
+
 /// A search, as the journal keeps it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Searched {
@@ -61,13 +74,16 @@ pub struct Searched {
 impl Fact {
     /// Whether it says that text was erased.
     pub fn is_erasure(&self) -> bool {
-        matches!(self, Self::Forgotten {} | Self::Erased { .. })
+        matches!(self, Self::Forgotten { .. } | Self::Erased { .. })
     }
 
     /// The fact that an event of this kind holds.
     pub fn decode(kind: &str, payload: &str) -> serde_json::Result<Self> {
         match kind {
-            FORGOTTEN => Ok(Self::Forgotten {}),
+            FORGOTTEN => {
+                Ok(Self::Forgotten { pruned: from_str::<serde_json::Value>(payload)?["pruned"] == true })
+            }
+            "stored_again" => from_str(payload).map(Self::StoredAgain),
             ERASED => Ok(Self::Erased { texts: texts_erased_by(payload).map(Digest).collect() }),
             "shadow_prompt" => from_str(payload).map(Self::ShadowPrompt),
             "plan" => from_str(payload).map(Self::Plan),

@@ -26,6 +26,12 @@ pub struct State {
     /// The time of the latest input.
     pub(crate) updated: Timestamp,
     pub(crate) forgotten: bool,
+    /// The user has had some of its text erased, which must then stay erased.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    was_erased_by_user: bool,
+    /// It was pruned, and the host has not sent its history since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_pruned: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) open_request: Option<OpenRequest>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -46,6 +52,11 @@ impl State {
     /// Whether a provider has said that it dropped reasoning, because the history before it had changed.
     pub fn reasoning_was_dropped(&self) -> bool {
         self.reasoning_was_dropped
+    }
+
+    /// Whether the session has lost its texts to `prune`, and stores them again when the host sends its whole history.
+    pub fn awaits_its_texts(&self) -> bool {
+        self.is_pruned && !self.was_erased_by_user
     }
 
     /// A hash of the totals, the triggers and the context. It leaves out what is only derived from these or
@@ -100,7 +111,7 @@ impl State {
                 instructions::publish(&self.governor, &self.instructions, due, texts).map(Vec::from_iter)
             }
             Fact::Exchange(_) | Fact::Searched(_) => Ok(Vec::new()),
-            Fact::Forgotten {} | Fact::Erased { .. } => Ok(Vec::new()),
+            Fact::Forgotten { .. } | Fact::Erased { .. } | Fact::StoredAgain(_) => Ok(Vec::new()),
         }
     }
 
@@ -129,9 +140,14 @@ impl State {
                 planning::evolve(&mut self.planning, &self.governor, &self.instructions, turn)
             }
             Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => self.instructions.evolve(turn),
-            Fact::Forgotten {} | Fact::Erased { .. } => {
+            Fact::StoredAgain(_) => self.is_pruned = false,
+            Fact::Forgotten { .. } | Fact::Erased { .. } => {
                 self.instructions.forget();
-                return (self.forgotten, self.planning.active) = (true, None);
+                self.planning.active = None;
+                self.forgotten = true;
+                self.is_pruned = turn.fact == Fact::Forgotten { pruned: true };
+                self.was_erased_by_user |= !self.is_pruned;
+                return;
             }
         }
         if let Some(Decision::ShadowCompiled(delta)) = turn.decisions.last() {
@@ -147,9 +163,8 @@ impl State {
             Fact::Governor(governor_core::Fact::Recall { text }) => {
                 Ok(vec![governor_core::Effect::Recalled { text: texts.get(text)?.to_string() }.into()])
             }
-            Fact::Governor(_) | Fact::Forgotten {} | Fact::Erased { .. } => {
-                self.effects_of(&turn.governor_decisions(), texts)
-            }
+            Fact::Governor(_) => self.effects_of(&turn.governor_decisions(), texts),
+            Fact::Forgotten { .. } | Fact::Erased { .. } | Fact::StoredAgain(_) => Ok(Vec::new()),
             Fact::Exchange(_) | Fact::Searched(_) | Fact::CompactionFailed(_) => Ok(Vec::new()),
             Fact::ShadowPrompt(prompt) => Ok(vec![Effect::Manifest(Box::new(prompt.compile()?.into()))]),
             Fact::Plan(_) | Fact::PlanAnswer(_) => {

@@ -58,6 +58,7 @@ impl Transaction<'_> {
     /// Makes the context equal to a history. If a part of that is a copy from the session `source`, its edits come along.
     pub fn take_history(&mut self, sent: HostHistory, source: Option<&SessionId>) -> Result<(), Error> {
         let listed = compare::list(self.session.state.governor(), &sent)?;
+        self.store_pruned_texts(&sent)?;
         self.take_forgotten_part(&sent, &listed)?;
         if let Some(rewind) = self.branch_point(&listed)? {
             self.take_input(self.at, rewind.into())?;

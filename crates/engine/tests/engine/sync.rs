@@ -28,6 +28,8 @@ fn expressible(inputs: Vec<(Timestamp, Input)>) -> Vec<(Timestamp, Input)> {
         match &mut input {
             Input::ToolResult(result) if !calls.insert(result.call.clone()) => continue,
             Input::EffectsFailed(_) => continue,
+            // A request with the same history as the last is taken for that one, sent again.
+            Input::Request(_) if matches!(kept.last(), Some((_, Input::Request(_)))) => continue,
             Input::Compacted(compacted) => compacted.item = Some(format!("summary{index}").into()),
             _ => {}
         }
@@ -162,7 +164,7 @@ fn a_bad_item_journals_nothing_of_its_history() {
 fn a_shortened_text_that_was_forgotten_gives_way_to_the_hosts_own() {
     let (mut engine, history) = two_reads();
     engine.maintenance().forget(&[id()], Forget::Text, NOW).unwrap();
-    assert_eq!(sync(&mut engine, &history), (Overlay::default(), vec!["effects_failed".to_owned()]));
+    assert_eq!(sync(&mut engine, &history), (Overlay::default(), vec!["edits_erased".to_owned()]));
 }
 
 #[test]

@@ -52,6 +52,9 @@ pub struct Rejected {
     /// It failed with a server's error that gives no cause. Some gateways report an invalid request in this way.
     #[serde(skip_serializing_if = "is_default")]
     pub server_error: bool,
+    /// The provider said that its reasoning is bound to another history.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stale_reasoning: bool,
 }
 
 /// A billed request that adds nothing to the context.

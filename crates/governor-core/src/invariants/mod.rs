@@ -90,7 +90,12 @@ impl DecisionCheck<'_> {
         let edited = DecisionCheck { state: &self.state.after(decision) };
         must_stay::check(self.state, edited.state, texts)?;
         let before = self.destinations(texts);
-        let is_unchanged = |(no, now): (ItemNo, _)| before[&no].is_none() || before[&no] == now;
+        // If the host has removed a marker's source, that marker leads to the right place only by chance.
+        let has_its_sources = |no: ItemNo| {
+            self.visible(no).is_some_and(|item| item.relies_on().all(|source| self.visible(source).is_some()))
+        };
+        let is_unchanged =
+            |(no, now): (ItemNo, _)| before[&no].is_none() || before[&no] == now || !has_its_sources(no);
         require(
             edited.destinations(texts).into_iter().all(is_unchanged),
             "an edit made a marker lead elsewhere",

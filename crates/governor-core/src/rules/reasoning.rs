@@ -9,10 +9,17 @@ use crate::text::{MissingText, Texts};
 
 pub(super) fn decide(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
     let state = next.state;
-    if !state.view().has_stale_reasoning() || !state.binds_reasoning(next.model) || go_on::must_wait(next) {
+    if !state.view().has_stale_reasoning() || !state.binds_reasoning(next.model) {
         return Ok(Vec::new());
     }
-    Ok(vec![Decision::ReasoningRemoved {
-        go_on: go_on::note_for_lost_reasoning(state, go_on::WITHOUT_REASONING, texts),
-    }])
+    Ok(Vec::from_iter(removal(next, texts)))
+}
+
+/// The removal of all reasoning so far, unless that has to wait for a later request.
+pub(super) fn removal(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Option<Decision> {
+    if go_on::must_wait(next) {
+        return None;
+    }
+    let go_on = go_on::note_for_lost_reasoning(next.state, go_on::WITHOUT_REASONING, texts);
+    Some(Decision::ReasoningRemoved { go_on })
 }

@@ -33,11 +33,19 @@ pub(super) fn after_rejection(
     texts: &mut Texts<'_>,
 ) -> Vec<Decision> {
     if state.has_suspended_edits() {
-        return vec![Decision::Reinstated {}];
+        let mut decisions = vec![Decision::Reinstated {}];
+        decisions.extend(remove_stale_reasoning(&state.after(&decisions[0]), at, rejected, texts));
+        return decisions;
     }
     // The rules decide anew about a request that is too long. Without its edits it would only be longer.
     if rejected.too_long || !can_suspend(state) {
         return Vec::new();
+    }
+    // With no new edit to blame, the reasoning was written under edits that this session does not know.
+    if !has_new_edits(state)
+        && let Some(decision) = remove_stale_reasoning(state, at, rejected, texts)
+    {
+        return vec![decision];
     }
     if rejected.server_error {
         let is_due = state.rejections.server_errors % SERVER_ERRORS_PER_TEST == 1 && has_new_edits(state);
@@ -54,6 +62,19 @@ pub(super) fn after_rejection(
             decisions
         }
     }
+}
+
+fn remove_stale_reasoning(
+    state: &State,
+    at: Timestamp,
+    rejected: Rejected,
+    texts: &mut Texts<'_>,
+) -> Option<Decision> {
+    let has_reasoning = state.items().iter().any(|item| item.has_reasoning && !item.lost_reasoning());
+    if !rejected.stale_reasoning || !has_reasoning {
+        return None;
+    }
+    reasoning::removal(&NextRequest::repeated(state, at), texts)
 }
 
 /// The newest edits are suspected first. All of them are only when the request fails again, because leaving those out

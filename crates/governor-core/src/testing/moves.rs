@@ -149,7 +149,9 @@ pub(super) fn moves() -> impl Strategy<Value = Move> {
         1 => any::<(Index, bool)>().prop_map(|(item, keep_edits)| Move::Rewind(item, keep_edits)),
         2 => weighted(0.3).prop_map(Move::Hosted),
         1 => (select(&[Role::Assistant, Role::System][..]), any::<Index>()).prop_map(|(role, item)| Move::Unknown(role, item)),
-        1 => (weighted(0.3), weighted(0.2)).prop_map(|(too_long, server_error)| Move::Reject(Rejected { too_long, server_error })),
+        1 => (weighted(0.3), weighted(0.2), weighted(0.2)).prop_map(|(too_long, server_error, stale_reasoning)| {
+            Move::Reject(Rejected { too_long, server_error, stale_reasoning })
+        }),
         1 => (0..8_usize, weighted(0.5)).prop_map(|(back, outline)| Move::Ignore { back, outline }),
         1 => modes().prop_map(Move::Resume),
     ]

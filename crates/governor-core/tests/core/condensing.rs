@@ -88,7 +88,7 @@ fn the_outline_has_every_message_and_a_line_for_each_call_and_a_later_one_extend
         [&source("log", 900), "The disk is full.", &input.to_string()].map(reference);
     let record = format!(
         "\n=== user\nPress the pears.\n\n=== calls\n- bash `make`: result {log}\n\
-         - write press.txt: failed, result {error}, arguments {arguments}\n"
+         - write press.txt: failed, result {error}, arguments {arguments}\n| The disk is full.\n"
     );
     assert_eq!(agent.outline().split_once('\n').unwrap().1, record);
 

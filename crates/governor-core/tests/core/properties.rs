@@ -15,10 +15,10 @@ fn every_invariant_holds_and_every_rule_is_reached() {
     proptest!(seeded(300), |(policies in policies(), session in sessions())| {
         reached.borrow_mut().extend(check(&policies, &session)?.iter().filter_map(Decision::rule));
     });
-    use Rule::{Clamp, Compact, Condense, Dedup, Evict, Meter, Overlap, Shed, Steer, Trim};
+    use Rule::{BackOff, Clamp, Compact, Condense, Dedup, Evict, Meter, Overlap, Shed, Steer, Trim};
     assert_eq!(
         reached.take(),
-        [Shed, Dedup, Trim, Overlap, Clamp, Evict, Meter, Steer, Compact, Condense].into()
+        [Shed, Dedup, Trim, Overlap, Clamp, Evict, Meter, Steer, Compact, Condense, BackOff].into()
     );
 }
 

@@ -43,7 +43,9 @@ impl Governor {
             // The session's own model is left only for the two reasons above.
             _ if borrowing.failures.is_empty() => return None,
             Failure::TooLong => planner::Failure::TooLong,
-            Failure::Invalid | Failure::Unexplained | Failure::Other => planner::Failure::ProviderError,
+            Failure::Invalid | Failure::StaleReasoning | Failure::Unexplained | Failure::Other => {
+                planner::Failure::ProviderError
+            }
         });
         let provider = failed.api.facts().provider;
         let report = CompactionFailed {

@@ -13,10 +13,11 @@ use crate::http::capture::Capture;
 pub(super) fn as_rejection(attempt: &Attempt, failure: Option<Failure>) -> Option<Rejected> {
     let has_to_do_with_edits = attempt.edited.is_some() || !attempt.rejected_forms.is_empty();
     match failure? {
-        Failure::TooLong => Some(Rejected { too_long: true, server_error: false }),
+        Failure::TooLong => Some(Rejected { too_long: true, ..Rejected::default() }),
+        Failure::StaleReasoning => Some(Rejected { stale_reasoning: true, ..Rejected::default() }),
         Failure::Invalid => Some(Rejected::default()),
         Failure::Unexplained => {
-            has_to_do_with_edits.then_some(Rejected { too_long: false, server_error: true })
+            has_to_do_with_edits.then_some(Rejected { server_error: true, ..Rejected::default() })
         }
         Failure::RateLimited | Failure::OutOfQuota | Failure::Other => None,
     }
@@ -51,7 +52,7 @@ impl Governor {
 
         let mut again = failed.clone();
         again.rejected_forms.push(failed.edited.clone());
-        let is_without_journal = !self.journal.is_usable() && rejected == Rejected::default();
+        let is_without_journal = !self.journal.is_usable() && !rejected.too_long && !rejected.server_error;
         if is_journaled == Some(true) {
             self.under_way.get_mut(&id)?.rejection_is_journaled = true;
             again.journaled = Some(self.take_turn(&request, &failed.caller)?);

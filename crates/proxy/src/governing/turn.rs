@@ -172,7 +172,10 @@ impl Turn<'_> {
             }
             return Ok(history);
         }
-        let last = self.last.filter(|last| state.governor().is_unchanged_since(last.journaled_at));
+        let is_in_step = |last: &&LastTurn| {
+            state.governor().is_unchanged_since(last.journaled_at) && !state.awaits_its_texts()
+        };
+        let last = self.last.filter(is_in_step);
         let known = last.and_then(|last| last.known_items(self.request)).unwrap_or(self.items_taken);
         let after =
             last_held_item(state).filter(|held| items[..known].last().is_some_and(|item| item.id == *held));

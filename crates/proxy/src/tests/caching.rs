@@ -3,9 +3,15 @@
 use serde_json::{Value, json};
 
 use super::agent::{Agent, BINDING, EAGER};
-use super::provider::Verdict;
+use super::provider::{Verdict, blocks};
 
 const KEY: (&str, &str) = ("x-api-key", "made-up");
+
+/// The mark on the last block of the latest request.
+fn last_mark(body: &Value) -> Value {
+    let last = body["messages"].as_array().unwrap().last().unwrap();
+    blocks(last).last().unwrap()["cache_control"].clone()
+}
 
 fn marked(lifetime: Option<&str>) -> Value {
     lifetime.map_or(json!({"type": "ephemeral"}), |ttl| json!({"type": "ephemeral", "ttl": ttl}))
@@ -21,19 +27,20 @@ fn marking(lifetime: Option<&str>, headers: &[(&'static str, &'static str)]) -> 
 }
 
 #[test]
-fn a_conversation_without_marks_is_cached_from_its_second_request_but_only_on_a_key() {
+fn a_conversation_without_marks_is_cached_from_its_second_request_but_not_on_a_subscription() {
     let cases = [
         ("", vec![KEY], marked(None)),
         ("default.cache = false", vec![KEY], Value::Null),
-        ("", vec![("authorization", "Bearer made-up")], Value::Null),
+        ("", vec![("authorization", "Bearer a-made-up-gateways-key")], marked(None)),
+        ("", vec![("authorization", "Bearer sk-ant-oat01-made-up")], Value::Null),
     ];
     for (policy, headers, mark) in cases {
         let mut agent = Agent::new(BINDING, policy);
         agent.headers = headers;
         agent.work(1);
-        assert_eq!(agent.body["cache_control"], Value::Null);
+        assert_eq!(last_mark(&agent.body), Value::Null);
         agent.work(1);
-        assert_eq!(agent.body["cache_control"], mark);
+        assert_eq!(last_mark(&agent.body), mark);
     }
 }
 
@@ -61,7 +68,7 @@ fn the_lifetime_follows_the_kind_of_session_and_its_pauses() {
         agent.pause(10);
         agent.work(1);
         assert_eq!([&before, &agent.body["system"][0]["cache_control"]], expected, "{headers:?}");
-        assert_eq!(agent.body["cache_control"], Value::Null);
+        assert_eq!(last_mark(&agent.body), Value::Null);
         agent.assert_replays();
     }
 }
@@ -88,9 +95,12 @@ fn a_rejected_mark_is_withdrawn_and_the_other_rules_go_on() {
     let mut agent = Agent::new(BINDING, EAGER);
     agent.headers = vec![KEY];
     let judge = |body: &Value, _| {
-        if body["cache_control"].is_null() { Verdict::Answer } else { Verdict::Refuse("Unknown field.") }
+        if last_mark(body).is_null() { Verdict::Answer } else { Verdict::Refuse("Unknown field.") }
     };
     agent.judge = Box::new(judge);
     agent.outgrow();
     assert_eq!([agent.count("cached"), agent.count("withdrawn")], [1, 1]);
+    assert!(
+        agent.warnings.lock().unwrap().concat().contains("no cache marks, because the provider rejected")
+    );
 }

@@ -40,7 +40,7 @@ fn a_text_of_another_session_cannot_be_kept() {
 }
 
 #[test]
-fn off_holds_for_a_session_and_its_forks_until_on() {
+fn off_holds_for_a_session_and_its_later_forks_until_on() {
     let mut agent = Agent::new(NOT_BINDING, EAGER);
     agent.outgrow();
     agent.engine().switch(&"s".into(), Timestamp(0), false).unwrap();
@@ -50,7 +50,7 @@ fn off_holds_for_a_session_and_its_forks_until_on() {
         agent.work(3);
         assert_eq!(agent.last(), &agent.history[..agent.history.len() - 2]);
     }
-    agent.engine().switch(&"s".into(), Timestamp(0), true).unwrap();
+    agent.engine().switch(&"fork".into(), Timestamp(0), true).unwrap();
     agent.outgrow();
     agent.assert_replays();
 }

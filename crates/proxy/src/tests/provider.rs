@@ -3,6 +3,8 @@
 use governor_core::text::Digest;
 use serde_json::{Value, json};
 
+pub(super) const STALE_REASONING: &str = "bound to a different conversation";
+
 pub(super) struct Response {
     pub status: u16,
     pub body: String,
@@ -68,7 +70,7 @@ pub(super) fn fault_in(messages: &[Value], binds_reasoning: bool) -> Option<&'st
             messages.array_windows().any(|[one, next]| ids(one, "id") != ids(next, "tool_use_id")),
             "a call is unpaired",
         ),
-        (binds_reasoning && messages.iter().enumerate().any(is_stale), "bound to a different conversation"),
+        (binds_reasoning && messages.iter().enumerate().any(is_stale), STALE_REASONING),
         (open_turn.any(|message| !has(message, "thinking")), "an open turn has lost its thinking"),
     ];
     faults.into_iter().find_map(|(applies, fault)| applies.then_some(fault))

@@ -14,7 +14,7 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 
 use super::agent::{Agent, BINDING, EAGER, NOT_BINDING, log};
-use super::provider::{Say, Verdict, blocks};
+use super::provider::{STALE_REASONING, Say, Verdict, blocks};
 use super::proxy::TestProxy;
 
 /// Long after every request of a simulation.
@@ -125,7 +125,11 @@ fn make(agent: &mut Agent, other: &mut Option<Terminal>, next: Move) {
             agent.policy = format!("{EAGER}\nenabled = {enabled}");
             agent.restart();
         }
-        Move::Forget => _ = agent.engine().maintenance().forget(&[session], Forget::Text, Timestamp(0)),
+        Move::Forget => {
+            let mut engine = agent.engine();
+            _ = engine.maintenance().block_copies(&session);
+            _ = engine.maintenance().forget(&[session], Forget::Text, Timestamp(0));
+        }
         Move::Prune => {
             let mut engine = agent.engine();
             let plan =
@@ -169,6 +173,18 @@ fn lost_results(agent: &Agent) -> Vec<String> {
     texts.filter(|text| !agent.sees(text) && !can_be_recalled(text)).collect()
 }
 
+/// Whether a request may have gone without the edits that its reasoning is bound to. It is then rejected, and sent again.
+fn may_miss_edits(moves: &[Move]) -> bool {
+    let has = |test: fn(&Move) -> bool| moves.iter().any(test);
+    let has_fork = has(|next| matches!(next, Move::Fork));
+    let has_branch = has_fork || has(|next| matches!(next, Move::Rewind(_) | Move::OtherTerminal));
+    // A late request goes with the edits of its proxy's last one, which may have been on another branch.
+    let is_late_on_a_branch = has_branch && has(|next| matches!(next, Move::Late));
+    // A fork is found by its results. They may have been erased, and a kept text can be there before the first.
+    let is_unknown_fork = has_fork && has(|next| matches!(next, Move::Forget | Move::Prune | Move::Keep));
+    is_late_on_a_branch || is_unknown_fork || has(|next| matches!(next, Move::LoseJournal))
+}
+
 proptest! {
     #![proptest_config(seeded(32))]
 
@@ -186,18 +202,16 @@ proptest! {
         }
         agent.is_late = false;
         agent.work(1);
-        prop_assert_eq!(lost_results(&agent), [""; 0]);
+        let lost = lost_results(&agent);
+        prop_assert!(lost.is_empty() || has(|next| matches!(next, Move::Forget)), "lost: {:?}", lost);
 
-        // A late request goes with the edits of its proxy's last one, which may have been on another branch. A lost
-        // journal takes with it the edits that the reasoning is bound to.
-        let may_be_invalid = has(|next| matches!(next, Move::LoseJournal))
-            || (has(|next| matches!(next, Move::Late))
-                && has(|next| matches!(next, Move::Fork | Move::Rewind(_) | Move::OtherTerminal)));
-        prop_assert!(may_be_invalid || agent.faults.is_empty(), "invalid requests: {:?}", agent.faults);
+        agent.faults.retain(|fault| !(*fault == STALE_REASONING && may_miss_edits(&moves)));
+        prop_assert_eq!(&agent.faults, &[""; 0], "the governor made an invalid request");
 
         let may_stop = has(|next| matches!(next, Move::Reject(..) | Move::Kill(_) | Move::Enable(false)));
         if !may_stop {
             make(&mut agent, &mut other, Move::Switch(true));
+            make(&mut agent, &mut other, Move::WrongPolicy(false));
             agent.work(6);
             agent.next_turn();
             agent.work(2);

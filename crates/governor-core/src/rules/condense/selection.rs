@@ -187,13 +187,27 @@ fn start_of_recent_part(items: &[ViewItem], room: &Room) -> usize {
 }
 
 /// A reply and its results stay together, as do items that share a name or are paired. A marker needs what it points to.
-/// A program's run spans several replies, so a result that went to a program also stays with the next one.
+/// A program's run spans several replies, so a result that went to a program also stays with the next one. An answer
+/// needs the prompt after it, because some providers reject two replies in a row.
 fn needs(items: &[ViewItem]) -> Vec<Vec<usize>> {
     let mut needs = vec![Vec::new(); items.len()];
     let mut program_result = None;
     let mut by_number = BTreeMap::<ItemNo, usize>::new();
-    let (mut by_name, mut callers, mut last_reply) = (BTreeMap::new(), BTreeMap::new(), None);
+    let mut by_name = BTreeMap::new();
+    let mut callers = BTreeMap::new();
+    let mut last_reply = None;
+    let mut unanswered_reply: Option<usize> = None;
     for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.is_from_governor()) {
+        match item.kind {
+            ItemKind::Assistant => unanswered_reply = Some(index),
+            ItemKind::Result => unanswered_reply = None,
+            ItemKind::User => {
+                if let Some(reply) = unanswered_reply.take() {
+                    needs[reply].push(index);
+                }
+            }
+            _ => {}
+        }
         let mut same_run = None;
         if item.kind == ItemKind::Assistant {
             same_run = program_result.take();
