@@ -95,6 +95,8 @@ pub(super) struct Difference {
     /// The conversation's end is missing. A last reply alone does not count, because a host that sends its
     /// request again has not moved to another branch.
     pub lost_end: bool,
+    /// More than half of the conversation is missing.
+    pub lost_most: bool,
     /// The first reply is missing, as it is after a compaction that the host does not mark. It does not count if it
     /// only has another name, which an edit of the first prompt can cause.
     pub lost_start: bool,
@@ -130,6 +132,7 @@ impl Difference {
             presence,
             missing: held_items(state).map(|(id, _)| id).filter(|id| !found.contains(id)).cloned().collect(),
             lost_end: conversation.last().is_some_and(is_gone),
+            lost_most: conversation.iter().filter(|item| is_gone(item)).count() > conversation.len() / 2,
             lost_start,
         }
     }

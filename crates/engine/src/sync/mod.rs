@@ -101,7 +101,13 @@ impl Transaction<'_> {
         let state = self.session.state.governor();
         let conversation: Vec<_> = history.iter().filter(|item| item.kind != ItemKind::System).collect();
         let names: Vec<_> = conversation.iter().map(|item| &item.id).collect();
-        let Some((shared, rewind)) = state.find_branch(&names) else { return Ok(None) };
+        let Some((shared, rewind)) = state.find_branch(&names) else {
+            // Another conversation may begin with the same short reply. It must not get this one's outline.
+            let has_summary = conversation.iter().any(|item| item.kind == ItemKind::Summary);
+            let is_another =
+                difference.lost_end && difference.lost_most && !difference.lost_start && !has_summary;
+            return Ok(is_another.then(|| Rewind::new(None)));
+        };
         // Some hosts keep the first prompts in front of their summary. That is a compaction, and not a rewind.
         let is_compacted = conversation[shared..].iter().any(|item| item.kind == ItemKind::Summary);
         let is_on_it = !difference.lost_end && state.history().any(|item| Some(item.no) == rewind.arrived_at);

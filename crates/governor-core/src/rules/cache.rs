@@ -27,15 +27,18 @@ pub(super) fn decide(next: &NextRequest<'_>, _: &mut Texts<'_>) -> Result<Vec<De
 /// If the conversation is never read from the cache, the system prompt may still be. If that is not either, caching ends.
 fn give_up(next: &NextRequest<'_>) -> Option<Decision> {
     let state = next.state;
-    let choice = state.cache_choice()?;
     let is_own_idea = next.request.cache_seconds.is_none() && state.setup().can(Ability::Restore);
     if !is_own_idea || state.caching.losses_in_a_row < MAX_LOSSES_IN_A_ROW {
         return None;
     }
-    Some(if choice.only_system {
+    Some(if state.caching.only_system {
         Decision::CachingStopped { reason: Reason::NotRead }
     } else {
-        Decision::Cached { seconds: choice.seconds, reason: Reason::NotRead, only_system: true }
+        Decision::Cached {
+            seconds: state.cache_seconds().unwrap_or(SHORTEST_LIFETIME as u32),
+            reason: Reason::NotRead,
+            only_system: true,
+        }
     })
 }
 
@@ -45,8 +48,7 @@ fn choose_lifetime(next: &NextRequest<'_>) -> Option<Decision> {
     let short = SHORTEST_LIFETIME as u32;
     // Where the usual lifetime is half an hour already, the longer one does not pay.
     let long = profile.long_cache_seconds.filter(|_| profile.cache_seconds == Some(short))?;
-    let chosen = state.view().cache();
-    let in_force = chosen.map(|choice| choice.seconds).max(next.request.cache_seconds);
+    let in_force = state.view().cache().map(|choice| choice.seconds).max(next.request.cache_seconds);
     // A write costs more than plain input, so it waits until a reply has been followed by another request.
     let goes_on = || state.items().iter().any(|item| item.kind == ItemKind::Assistant);
     let (seconds, reason) = match reason_for_long(next) {
@@ -57,7 +59,7 @@ fn choose_lifetime(next: &NextRequest<'_>) -> Option<Decision> {
     };
     // The host's own choice is never shortened.
     let seconds = seconds.max(next.request.cache_seconds.unwrap_or(0));
-    let only_system = chosen.is_some_and(|choice| choice.only_system);
+    let only_system = state.caching.only_system;
     (Some(seconds) != in_force).then_some(Decision::Cached { seconds, reason, only_system })
 }
 

@@ -13,6 +13,8 @@ use crate::units::{Timestamp, Tokens};
 pub(crate) struct Caching {
     /// Why the governor no longer asks for any caching, if it has given up.
     pub stopped: Option<Reason>,
+    /// It has given up on caching the conversation. A rewind takes the cache's edit back, but does not change this.
+    pub only_system: bool,
     /// Two requests have been further apart than the shortest lifetime.
     pub has_paused: bool,
     last_request: Option<Timestamp>,

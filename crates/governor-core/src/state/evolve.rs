@@ -133,7 +133,11 @@ impl State {
             Decision::Rearmed { rule: Rule::Steer } => self.steer_fired = false,
             Decision::Rearmed { .. } => self.compact_fired = false,
             Decision::BackedOff { .. } => self.back_off(),
-            Decision::Cached { .. } => self.caching.losses_in_a_row = 0,
+            Decision::Cached { only_system, .. } => {
+                if std::mem::replace(&mut self.caching.only_system, *only_system) != *only_system {
+                    self.caching.losses_in_a_row = 0;
+                }
+            }
             Decision::CachingStopped { reason } => {
                 self.caching.stopped = Some(*reason);
                 self.context

@@ -53,10 +53,11 @@ impl<'a> Conversation<'a> {
 
     /// Adds a prompt, a call that reads a file, and its result. They are written here, so that the model cannot skip them.
     pub(super) fn add_read(&mut self, path: &str, text: String) {
-        let (dialect, id) = (self.provider.dialect, format!("call{:05}", self.history.len()));
+        let Provider { dialect, model, catalogue, .. } = self.provider;
+        let id = format!("call{:05}", self.history.len());
         self.history.extend([
             json!({"role": "user", "content": format!("Read {path}.")}),
-            dialect.read_call(&id, path),
+            dialect.read_call(&id, path, catalogue.profile(model).needs_reasoning),
         ]);
         self.history.extend(dialect.results(&[(id, text)]));
     }

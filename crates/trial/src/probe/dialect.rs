@@ -76,18 +76,29 @@ impl Dialect {
         }
     }
 
-    pub(super) fn read_call(self, id: &str, path: &str) -> Value {
+    /// A reply that reads a file. Some providers reject a call that comes without reasoning.
+    pub(super) fn read_call(self, id: &str, path: &str, needs_reasoning: bool) -> Value {
+        let reasoning = "I need the file.";
         let arguments = json!({"path": path});
         match self {
             Self::Messages => {
-                json!({"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": "read", "input": arguments}]})
+                let mut content =
+                    vec![json!({"type": "tool_use", "id": id, "name": "read", "input": arguments})];
+                if needs_reasoning {
+                    content.insert(0, json!({"type": "thinking", "thinking": reasoning, "signature": ""}));
+                }
+                json!({"role": "assistant", "content": content})
             }
             Self::Responses => {
                 json!({"type": "function_call", "call_id": id, "name": "read", "arguments": arguments.to_string()})
             }
             Self::Chat => {
                 let call = json!({"id": id, "type": "function", "function": {"name": "read", "arguments": arguments.to_string()}});
-                json!({"role": "assistant", "tool_calls": [call]})
+                let mut reply = json!({"role": "assistant", "tool_calls": [call]});
+                if needs_reasoning {
+                    reply["reasoning_content"] = reasoning.into();
+                }
+                reply
             }
         }
     }

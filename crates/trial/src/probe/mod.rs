@@ -81,6 +81,12 @@ const CONDENSING: Edit = Edit {
     policy: "evict = false\ncondensing = { keepTokens = 200, keepFileTokens = 0, minTokens = 800, excerptTokens = 0, horizon = 1000, maxLoss = 1000 }",
 };
 
+const CONDENSING_IN_TURN: Edit = Edit {
+    name: "condensing inside a turn",
+    policy: "evict = false\ncondensing = { turnKeepSteps = 1, turnKeepTokens = 50, turnKeepFileTokens = 0, keepFileTokens = 0, minTokens = 800, excerptTokens = 0, horizon = 1000, maxLoss = 1000 }",
+    ..CONDENSING
+};
+
 /// One question about an edit, and its answer.
 pub struct Observation {
     /// Whether all is well.
@@ -94,7 +100,12 @@ impl Provider {
     pub fn edits(&self) -> Vec<Edit> {
         let eviction = (!self.catalogue.profile(&self.model).binds_reasoning).then_some(EVICTION);
         let caching = (self.dialect == Dialect::Messages).then_some(CACHING);
-        [SHORTENING].into_iter().chain(caching).chain(eviction).chain([CONDENSING]).collect()
+        [SHORTENING]
+            .into_iter()
+            .chain(caching)
+            .chain(eviction)
+            .chain([CONDENSING, CONDENSING_IN_TURN])
+            .collect()
     }
 
     /// The most requests that trying all edits takes, and the most that they cost if the model has a price.
@@ -157,10 +168,12 @@ fn converse(
         if is_shortening || round == 1 {
             conversation.add_read("gates.txt", notes("gate", seed, GATES));
         }
-        if !is_shortening {
-            if round == 1 {
-                conversation.add("assistant", "I have read it.");
-            }
+        if !is_shortening && round == 1 {
+            conversation.add("assistant", "I have read it.");
+        }
+        if edit.name == CONDENSING_IN_TURN.name && round > 0 {
+            conversation.add_read(&format!("door{round}.txt"), notes("door", seed, round));
+        } else if !is_shortening {
             conversation.add(
                 "user",
                 &format!("Is {} a prime number? Think, and then say only yes or no.", 437 + 2 * round),

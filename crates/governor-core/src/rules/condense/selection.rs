@@ -34,6 +34,10 @@ impl<'a> Selection<'a> {
         let recent = start_of_recent_part(items, &room);
         let mut selection =
             Self { state, items, stays: vec![false; items.len()], needs: needs(items), recent, room };
+        if state.is_between_turns() && selection.is_chained_to_much() {
+            selection.recent =
+                items.iter().rposition(|item| item.kind == ItemKind::Assistant).map_or(0, |last| last + 1);
+        }
         for (index, item) in items.iter().enumerate() {
             let always = match item.kind {
                 ItemKind::System => true,
@@ -41,11 +45,25 @@ impl<'a> Selection<'a> {
                 ItemKind::User => item.images.is_some() && pressure.is_none(),
                 _ => false,
             };
-            if always || item.is_pinned() || (index >= recent && !item.is_from_governor()) {
+            if always || item.is_pinned() || (index >= selection.recent && !item.is_from_governor()) {
                 selection.keep(index, u64::MAX);
             }
         }
         selection
+    }
+
+    /// Whether the recent part is paired with more older text than there is room for. That happens when each reply holds
+    /// the result of a hosted call in the one before. The outline quotes the last answer, so the whole chain can leave.
+    fn is_chained_to_much(&mut self) -> bool {
+        let paired =
+            (self.recent..self.items.len()).filter(|&index| !self.items[index].paired_with.is_empty());
+        for index in paired.collect::<Vec<_>>() {
+            self.keep(index, u64::MAX);
+        }
+        let older = self.items.iter().zip(&self.stays).take(self.recent).filter(|(_, stays)| **stays);
+        let bytes: u64 = older.map(|(item, _)| item.context_bytes()).sum();
+        self.stays.fill(false);
+        bytes > self.room.recent
     }
 
     /// Also keeps the older items that the agent is likely to need, and those that could not be recalled.
