@@ -8,6 +8,7 @@ import { CONDENSE_EAGERLY, calls, RunningProxy, source } from "./harness.ts";
 import { CLAUDE, withModel } from "./hosts/claude-code.ts";
 import { testContracts } from "./hosts/contracts.ts";
 import { assertWhole, Run, SUMMARY, testCondensing, testHost } from "./hosts/host.ts";
+import { testLeaving } from "./hosts/leaving.ts";
 
 import { testTrial } from "./hosts/trial.ts";
 
@@ -18,6 +19,7 @@ const [claude, signing] = [withModel("claude-sonnet-4-6"), withModel("claude-opu
 testHost(claude);
 testContracts(claude);
 testCondensing(signing);
+testLeaving(claude, 200_000);
 testTrial(claude, "bash");
 
 test("an answered question and an approved plan outlast a condensing", async (t) => {

@@ -7,6 +7,7 @@ import { CONDENSE_EAGERLY, calls, source } from "./harness.ts";
 import { CODEX, configure, gateway } from "./hosts/codex.ts";
 import { testContracts } from "./hosts/contracts.ts";
 import { type Host, Run, testCondensing, testHost } from "./hosts/host.ts";
+import { testLeaving } from "./hosts/leaving.ts";
 import { testTrial } from "./hosts/trial.ts";
 import { inOrder } from "./upstream/index.ts";
 
@@ -43,6 +44,7 @@ const codeMode: Host = {
 testHost(codeMode);
 testContracts(codeMode);
 testCondensing(codeMode);
+testLeaving(codeMode, 272_000);
 testTrial(codeMode, "exec");
 
 test("Codex with plain tools and its built-in provider: it falls back from WebSockets, and recalls", async (t) => {

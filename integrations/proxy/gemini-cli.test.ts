@@ -6,10 +6,12 @@ import { GOVERNOR, Sandbox } from "../harness/sandbox.ts";
 import { testContracts } from "./hosts/contracts.ts";
 import { gemini } from "./hosts/gemini-cli.ts";
 import { testCondensing, testHost } from "./hosts/host.ts";
+import { testLeaving } from "./hosts/leaving.ts";
 
 testHost(gemini);
 testContracts(gemini);
 testCondensing(gemini);
+testLeaving(gemini, 1_048_576, 6);
 
 /** Runs a script in Gemini CLI's place, with these settings of the user's. */
 async function runScript(box: Sandbox, settings: string, script: string) {

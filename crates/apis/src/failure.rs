@@ -150,7 +150,7 @@ mod tests {
             (429, "Request too large for this rate limit", RateLimited),
             (429, "insufficient_quota", OutOfQuota),
             (400, "Your credit balance is too low", OutOfQuota),
-            (400, "A thinking block is bound to a different conversation", Invalid),
+            (400, "A thinking block is bound to a different conversation", StaleReasoning),
             (200, "invalid_encrypted_content", Invalid),
             (500, "Conversation roles must alternate", Invalid),
             (200, "server_is_overloaded", Other),

@@ -167,6 +167,7 @@ impl Explainer<'_> {
             | SizeSuspected {}
             | SizeRuledOut {}
             | RestorationDeferred {}
+            | HandedBack { .. }
             | ReasoningRemoved { .. }
             | BackedOff { .. } => {}
         }

@@ -154,6 +154,7 @@ fn describe_edit(body: &Body) -> Option<String> {
         | Decision::Reinstated {}
         | Decision::SizeSuspected {}
         | Decision::SizeRuledOut {}
+        | Decision::HandedBack { .. }
         | Decision::ReasoningRemoved { .. }
         | Decision::BackedOff { .. }
         | Decision::Cached { .. }

@@ -48,7 +48,7 @@ pub enum Decision {
     },
     /// Usage has fallen far enough for a trigger to fire again.
     Rearmed {
-        /// Which: steer or compact.
+        /// Its rule.
         rule: Rule,
     },
     /// The provider has finished a reply to a request with new edits, so they stand.
@@ -63,6 +63,11 @@ pub enum Decision {
     SizeSuspected {},
     /// The smaller request was rejected too, so its condensing is taken back.
     SizeRuledOut {},
+    /// The host's own history is about to outgrow the window, so the governor is off until the host has compacted it.
+    HandedBack {
+        /// The size of that history, and the size at which the host compacts.
+        fill: Fill,
+    },
     /// The model sees the host's own history again.
     Restored(Restoration),
     /// The governor is off, but the host's own history does not fit the window. The edits stay until it does.
@@ -124,6 +129,7 @@ impl Decision {
             | Self::Accepted {}
             | Self::SizeSuspected {}
             | Self::RestorationDeferred {}
+            | Self::HandedBack { .. }
             | Self::BroughtBack { .. }
             | Self::BackedOff { .. }
             | Self::Cached { .. }
@@ -147,6 +153,7 @@ impl Decision {
             Self::Accepted {} | Self::Suspended(_) | Self::Reinstated {} | Self::Withdrawn {} => None,
             Self::Replaced(Replacement { rule, .. }) | Self::Rearmed { rule } => Some(*rule),
             Self::Restored(_) | Self::RestorationDeferred {} => Some(Rule::Restore),
+            Self::HandedBack { .. } => Some(Rule::HandBack),
             Self::ReasoningRemoved { .. } => Some(Rule::Reasoning),
             Self::BroughtBack { .. } => Some(Rule::BringBack),
             Self::BackedOff { .. } => Some(Rule::BackOff),
@@ -315,4 +322,5 @@ pub enum Rule {
     Reasoning,
     BackOff,
     BringBack,
+    HandBack,
 }

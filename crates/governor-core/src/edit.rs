@@ -194,6 +194,7 @@ impl Decision {
             | Self::SizeRuledOut {}
             | Self::Restored(_)
             | Self::RestorationDeferred {}
+            | Self::HandedBack { .. }
             | Self::BackedOff { .. }
             | Self::CachingStopped { .. }
             | Self::Failed { .. } => Vec::new(),

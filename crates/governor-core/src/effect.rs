@@ -124,6 +124,7 @@ impl Effect {
             | Decision::SizeRuledOut {}
             | Decision::Restored(_)
             | Decision::RestorationDeferred {}
+            | Decision::HandedBack { .. }
             | Decision::ReasoningRemoved { .. }
             | Decision::BroughtBack { .. }
             | Decision::BackedOff { .. }

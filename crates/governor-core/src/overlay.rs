@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::ItemId;
+use crate::fact::Call;
 use crate::json::is_default;
 use crate::state::{ItemKind, NoteKind, State};
 use crate::text::{MissingText, Texts};
@@ -40,6 +41,7 @@ impl Overlay {
             return Ok(overlay);
         }
         let mut place_for_note: Option<&ItemId> = None;
+        let mut open_calls: &[Call] = &[];
         for item in state.items() {
             match (item.kind, &item.id, item.text, item.shown()) {
                 (ItemKind::Note, _, Some(text), _) => {
@@ -69,10 +71,19 @@ impl Overlay {
                 }
                 _ => {}
             }
-            if matches!(item.kind, ItemKind::User | ItemKind::Result | ItemKind::Summary) && item.id.is_some()
-            {
-                place_for_note = item.id.as_ref();
-            }
+            // A result that the host has changed comes anew at the end of the view, but keeps its place in the request.
+            let is_in_order =
+                open_calls.is_empty() || open_calls.iter().any(|call| Some(&call.call) == item.id.as_ref());
+            let place = match item.kind {
+                ItemKind::Assistant => {
+                    open_calls = &item.calls;
+                    open_calls.last().map(|call| &call.call)
+                }
+                ItemKind::Result if is_in_order => item.id.as_ref(),
+                ItemKind::User | ItemKind::Summary => item.id.as_ref(),
+                _ => None,
+            };
+            place_for_note = place.or(place_for_note);
         }
         if let Some(choice) = state.cache_choice() {
             overlay.cache_seconds = Some(choice.seconds);

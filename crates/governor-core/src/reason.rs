@@ -88,6 +88,8 @@ pub enum Reason {
     NotWorthIt,
     /// The cache writes that the governor asked for were not read, and only added to the bill.
     NotRead,
+    /// The host must compact its own history, or it could no longer be resumed without the governor.
+    HostMustCompact,
 }
 
 impl Reason {

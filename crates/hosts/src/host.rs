@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use governor_apis::Conventions;
+use governor_core::input::Ability;
 use governor_core::input::Mode;
 use governor_core::policy::Vocabulary;
 use governor_core::{SessionId, Timestamp, Tokens};
@@ -97,6 +98,8 @@ pub struct Profile {
     pub shell_variable: Option<&'static str>,
     /// The header by which a reply tells it not to add its own estimate of old reasoning to the reported usage.
     pub reasoning_header: Option<&'static str>,
+    /// If it cannot go on from a history that has outgrown the window, when it can be left to compact before that.
+    pub hand_back: &'static [Ability],
     /// The status of a refusal that it shows to the user at once, without trying again.
     pub refusal_status: u16,
     /// The headers of a reply that it acts on, or that report the limits of its subscription.
@@ -144,6 +147,7 @@ impl Profile {
         session_variable: None,
         shell_variable: None,
         reasoning_header: None,
+        hand_back: &[],
         refusal_status: 402,
         usual_window: |_| None,
         reply_headers: &[],

@@ -318,7 +318,15 @@ export type Ability =
   /**
    * The same for the outline alone, in a host that stores the shortened results in place of its own.
    */
-  | "restore_condensed";
+  | "restore_condensed"
+  /**
+   * Compact by itself once a prompt reaches its window, and only then. It also needs `restore`.
+   */
+  | "hand_back"
+  /**
+   * Do that also inside a turn.
+   */
+  | "hand_back_in_turn";
 /**
  * Whether decisions are applied.
  */
@@ -1300,6 +1308,10 @@ export interface Rejected {
    * It failed with a server's error that gives no cause. Some gateways report an invalid request in this way.
    */
   serverError?: boolean;
+  /**
+   * The provider said that its reasoning is bound to another history.
+   */
+  staleReasoning?: boolean;
   /**
    * The provider said that the request is too large.
    */

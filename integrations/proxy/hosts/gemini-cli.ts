@@ -17,6 +17,8 @@ export const gemini: Host = {
     box.write(join(box.home, ".gemini/settings.json"), {
       privacy: { usageStatisticsEnabled: false },
       general: { enableAutoUpdate: false },
+      security: { auth: { selectedType: "gemini-api-key" } },
+      model: { disableLoopDetection: true },
     });
   },
   command: (prompt, resume) => [
@@ -29,6 +31,7 @@ export const gemini: Host = {
     prompt,
   ],
   read: (id, file_path) => calls(id, "read_file", { file_path }),
+  write: (id, file_path, content) => calls(id, "write_file", { file_path, content }),
   shell: (id, command) => calls(id, "run_shell_command", { command }),
   recall: (id, input) => calls(id, "mcp_governor_recall", input),
   delegate: (prompt) => ({

@@ -14,6 +14,8 @@ export interface Host {
   configure(box: Sandbox, upstream: Upstream): void;
   command(prompt: string, resume: boolean): string[];
   read(id: string, path: string): Reply;
+  /** Given for a host that clears old results by itself, so that only its calls can fill its history. */
+  write?(id: string, path: string, content: string): Reply;
   recall(id: string, input: object): Reply;
   shell(id: string, command: string): Reply;
   /** The parent's replies that run a sub-agent with this prompt, and the reply with which that ends. */

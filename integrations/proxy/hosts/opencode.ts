@@ -19,7 +19,7 @@ export const QUIET = {
   ...Object.fromEntries(TURNED_OFF.map((feature) => [`OPENCODE_DISABLE_${feature}`, "1"])),
 };
 
-export const opencode: Host = {
+export const withModel = (model: string): Host => ({
   name: "OpenCode",
   configure(box, upstream) {
     Object.assign(box.env, QUIET, { TEAM_GATEWAY: upstream.url });
@@ -31,7 +31,7 @@ export const opencode: Host = {
     OPENCODE,
     "run",
     "--model",
-    "anthropic/claude-sonnet-4-5",
+    `anthropic/${model}`,
     ...(resume ? ["--continue"] : []),
     ...prompt.split(" "),
   ],
@@ -45,4 +45,6 @@ export const opencode: Host = {
   asksForSummary: (request) =>
     request.tools.length === 0 && !request.text("system").includes("title generator"),
   fullAt: 990_000,
-};
+});
+
+export const opencode = withModel("claude-sonnet-4-5");

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { type Answer, type Block, checkPairs, type Dialect, event, halves, type Json } from "./dialect.ts";
+import { checkDeferredTools, checkServerTools } from "./rules.ts";
 
 const list = (content: Json): Json[] =>
   typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
@@ -66,6 +67,8 @@ function read(body: Json): Block[] {
     ...messages.flatMap(({ role, content }: Json) => list(content).flatMap((part) => blocksOf(role, part))),
   ];
   checkPairs(blocks);
+  checkServerTools(messages);
+  checkDeferredTools(body);
   const lifetimes = mark(blocks, body.cache_control).flatMap((block) => marks.get(block) ?? []);
   assert.deepEqual(
     lifetimes,
@@ -148,6 +151,8 @@ export const anthropic: Dialect = {
   whole,
   events,
   error: (_, message) => ({ type: "error", error: { type: "invalid_request_error", message } }),
+  tooLong: (tokens, window) =>
+    anthropic.error(400, `prompt is too long: ${tokens} tokens > ${window} maximum`),
   bindsReasoning: (model) => /-5-[5-9]|(fable|mythos)-5-[1-9]/.test(model),
   caching: () => ({ marks, lookBack: 20, billsWrites: true }),
 };

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { type Answer, type Block, checkPairs, type Dialect, event, halves, type Json } from "./dialect.ts";
 import { responses } from "./responses.ts";
+import { checkChatProvider } from "./rules.ts";
 
 const parts = (content: Json): Json[] =>
   typeof content === "string" ? (content ? [{ text: content }] : []) : (content ?? []);
@@ -38,6 +39,7 @@ function read(body: Json): Block[] {
     ...body.messages.flatMap(blocksOf),
   ];
   checkPairs(blocks);
+  checkChatProvider(body);
   return blocks;
 }
 
@@ -46,6 +48,7 @@ function whole({ id, model, signature, text, calls, usage }: Answer): Json {
     role: "assistant",
     content: text ?? null,
     reasoning_details: signature && [{ type: "reasoning.encrypted", data: signature }],
+    reasoning_content: signature && /deepseek|kimi|^k3|mimo/.test(model) ? "Let me think." : undefined,
     tool_calls: calls?.map(({ id, name, input }) => ({
       id,
       type: "function",
@@ -96,5 +99,6 @@ export const chat: Dialect = {
   whole,
   events,
   error: responses.error,
+  tooLong: responses.tooLong,
   bindsReasoning: (model) => model.includes("claude"),
 };

@@ -76,6 +76,10 @@ export interface Dialect {
   whole(answer: Answer): object;
   events(answer: Answer): string[];
   error(status: number, message: string): object;
+  /** The error for a prompt that does not fit the window. */
+  tooLong(tokens: number, window: number): object;
+  /** That error as the events of a stream, if the API sends it so. */
+  failedStream?(error: Json): string[];
   /** Whether reasoning is valid only after the very prompt that it was written for. */
   bindsReasoning?: (model: string) => boolean;
   /** It answers a request with invalid reasoning, and leaves that reasoning out. */

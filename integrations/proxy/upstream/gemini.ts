@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { type Answer, type Block, checkPairs, type Dialect, event, halves, type Json } from "./dialect.ts";
+import { checkSignatureChunks } from "./rules.ts";
 
 function blocksOf(role: string, part: Json): Block[] {
   const { text, functionCall: call, functionResponse: result, inlineData, thoughtSignature } = part;
@@ -35,6 +36,7 @@ function read(outer: Json): Block[] {
     assert.ok(!first || index > 0, "a function call must come after a user turn");
     assert.ok(!first || index < turn || first.thoughtSignature, "a function call is missing its signature");
   }
+  checkSignatureChunks(contents);
   const declarations = (body.tools ?? []).flatMap((tool: Json) => tool.functionDeclarations ?? []);
   const blocks = [
     ...declarations.map(({ name, description }: Json) => ({
@@ -87,4 +89,9 @@ export const gemini: Dialect = {
     return [...thought, ...chunks].map((data) => event(data, false));
   },
   error: (code, message) => ({ error: { code, message, status: "INVALID_ARGUMENT" } }),
+  tooLong: (tokens, window) =>
+    gemini.error(
+      400,
+      `The input token count (${tokens}) exceeds the maximum number of tokens allowed (${window}).`,
+    ),
 };

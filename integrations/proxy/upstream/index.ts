@@ -97,6 +97,10 @@ export class Upstream {
   respond: Responder = inOrder();
   /** Answers the requests that a host makes for itself, such as for a title, so that they use up no script. */
   aside: (request: Seen) => Reply | undefined = () => undefined;
+  /** The largest prompt that it takes, in tokens. */
+  window = Infinity;
+  /** How many requests have been refused for their size. `refusals` does not have them. */
+  overflows = 0;
   /** The `content-encoding` of replies. */
   encoding?: string;
   url = "";
@@ -157,6 +161,14 @@ export class Upstream {
       const { message } = error as Error;
       this.refusals.push(message);
       return json(400, dialect.error(400, message));
+    }
+
+    const size = seen.blocks.reduce((sum, { text }) => sum + Math.ceil(text.length / 4), 0);
+    if (size > this.window) {
+      this.overflows++;
+      const error = dialect.tooLong(size, this.window);
+      if (!seen.body.stream || !dialect.failedStream) return json(400, error);
+      return send(200, "text/event-stream", dialect.failedStream(error));
     }
 
     let reply = this.aside(seen);

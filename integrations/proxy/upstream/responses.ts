@@ -12,6 +12,7 @@ import {
   halves,
   type Json,
 } from "./dialect.ts";
+import { checkBuiltInItems } from "./rules.ts";
 
 const parts = (content: Json): Json[] => (typeof content === "string" ? [{ text: content }] : content);
 const image = (part: Json): Block => ({ kind: "image", text: part.image_url });
@@ -62,7 +63,7 @@ function blocksOf(item: Json, index: number, all: Json[]): Block[] {
       const next = all[index + 1];
       assert.ok(item.encrypted_content, `input[${index}]: reasoning is not stored, so it needs its content`);
       assert.ok(
-        next?.role === "assistant" || next?.call_id,
+        next?.role === "assistant" || next?.call_id || /_call$|^mcp_/.test(next?.type ?? ""),
         `input[${index}]: reasoning lacks its next item`,
       );
       return [{ kind: "reasoning", text: item.encrypted_content.replaceAll("~", "") }];
@@ -91,6 +92,7 @@ function read(body: Json): Block[] {
     const paired = id?.endsWith("_thought") && input[index - 1]?.type !== "reasoning";
     assert.ok(!paired, `Item '${id}' was provided without its required 'reasoning' item.`);
   }
+  checkBuiltInItems(input);
   const instructions: Block[] = body.instructions ? [{ kind: "system", text: body.instructions }] : [];
   const blocks = [...tools(body.tools), ...instructions, ...input.flatMap(blocksOf)];
   if (!body.previous_response_id) checkPairs(blocks);
@@ -177,4 +179,12 @@ export const responses: Dialect = {
   bindsReasoning: (model) => version(model) >= 6.2,
   dropsInvalidReasoning: true,
   error: (_, message) => ({ error: { message, type: "invalid_request_error", param: null, code: null } }),
+  tooLong: () => ({
+    error: {
+      message: "Your input exceeds the context window of this model. Please adjust your input and try again.",
+      type: "invalid_request_error",
+      code: "context_length_exceeded",
+    },
+  }),
+  failedStream: ({ error }) => [event({ type: "response.failed", response: { status: "failed", error } })],
 };

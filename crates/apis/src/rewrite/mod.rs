@@ -52,7 +52,7 @@ impl Request {
         let mut changes: Vec<_> = self.elements.iter().map(|_| Changes::default()).collect();
         let is_condensed = self.can_edit_history() && self.items.iter().any(|item| hidden.contains(&item.id));
         let (mut hidden_calls, mut reminders, form) = (HashSet::new(), Vec::new(), self.api.facts());
-        for item in &self.items {
+        for (index, item) in self.items.iter().enumerate() {
             // A result goes or stays with its call, so that the two are always paired.
             let is_hidden = match item.kind {
                 ItemKind::Result if !item.calls.is_empty() => hidden_calls.contains(&item.id),
@@ -81,7 +81,10 @@ impl Request {
                 .iter()
                 .filter(|note| note.after.as_ref() == Some(&item.id) && self.can_take_notes())
             {
-                let (at, begins_turn) = (item.first().element, note.purpose == NotePurpose::GoOn);
+                // Nothing may stand between the results of one reply.
+                let results = self.items[index..].iter().take_while(|item| item.kind == ItemKind::Result);
+                let at = results.last().unwrap_or(item).first().element;
+                let begins_turn = note.purpose == NotePurpose::GoOn;
                 changes[at].after.push(Message { begins_turn, ..Message::user(form, at, &note.text) });
             }
         }

@@ -119,6 +119,7 @@ impl Audit<'_> {
             | Decision::SizeRuledOut {}
             | Decision::Restored(_)
             | Decision::RestorationDeferred {}
+            | Decision::HandedBack { .. }
             | Decision::ReasoningRemoved { .. }
             | Decision::BackedOff { .. }
             | Decision::Failed { .. } => Vec::new(),

@@ -34,6 +34,10 @@ pub enum Ability {
     Restore,
     /// The same for the outline alone, in a host that stores the shortened results in place of its own.
     RestoreCondensed,
+    /// Compact by itself once a prompt reaches its window, and only then. It also needs `restore`.
+    HandBack,
+    /// Do that also inside a turn.
+    HandBackInTurn,
 }
 
 /// Whether decisions are applied.

@@ -80,7 +80,11 @@ impl DecisionCheck<'_> {
         self.one(fact, decision, texts)?;
         if matches!(
             decision,
-            Decision::Restored(_) | Decision::RestorationDeferred {} | Decision::BackedOff { .. }
+            Decision::Restored(_)
+                | Decision::RestorationDeferred {}
+                | Decision::HandedBack { .. }
+                | Decision::Rearmed { rule: Rule::HandBack }
+                | Decision::BackedOff { .. }
         ) {
             return DecisionCheck { state: &self.state.after(decision) }.all(fact, later, texts);
         }

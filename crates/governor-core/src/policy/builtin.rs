@@ -58,6 +58,7 @@ pub(super) fn default() -> Policy {
         evict: true,
         condense: true,
         cache: true,
+        hand_back: true,
         ..Policy::default()
     };
     COMMON.added_to(policy)

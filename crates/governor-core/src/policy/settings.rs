@@ -52,6 +52,8 @@ pub struct Policy {
     pub condense: bool,
     /// Has the prompt cached where the host does not, and chooses for how long.
     pub cache: bool,
+    /// Lets a host compact before its own history outgrows the window, if it could not be resumed alone after that.
+    pub hand_back: bool,
     /// What the user wants kept in the context.
     pub keep: Keep,
     /// How long a repeated run must be for a marker to replace it.

@@ -11,6 +11,7 @@ mod diagnostics;
 mod evict;
 mod excerpt;
 mod go_on;
+mod hand_back;
 mod marker;
 mod meter;
 mod must_stay;

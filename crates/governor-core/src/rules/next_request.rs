@@ -3,7 +3,7 @@
 use crate::cache::Rates;
 use crate::decision::{Decision, Fill, Reason};
 use crate::input::Request;
-use crate::state::State;
+use crate::state::{HandBack, State};
 use crate::units::{Decimal, Timestamp, Tokens};
 
 /// What is known of the request that is about to be made.
@@ -99,7 +99,17 @@ impl<'a> NextRequest<'a> {
 
     /// Whether the host's own history would fit, as far as that is known.
     pub(super) fn fits_without_edits(&self) -> bool {
-        self.model_window().is_none_or(|window| self.size + self.state.hidden_tokens(&self.rates) < window)
+        let mut window = self.model_window();
+        // The host's figure is where it compacts. That is what it is to reach, and the model takes more.
+        if self.state.hand_back == HandBack::Waiting {
+            window = window.max(self.state.profile(self.model).window);
+        }
+        window.is_none_or(|window| self.size_without_edits() < window)
+    }
+
+    /// An estimate of the size of the host's own history.
+    pub(super) fn size_without_edits(&self) -> Tokens {
+        self.size + self.state.hidden_tokens(&self.rates)
     }
 
     /// The most that any edit can free. A host may have sent less text than it reported, and then this is the limit.

@@ -89,7 +89,11 @@ fn suspend_suspects(
     let next = NextRequest::repeated(state, at);
     let all = match earlier_rejections {
         0 if has_new_edits(state) => None,
-        1.. if is_edited && next.fits_without_edits() => {
+        // An old edit may not fit a history that the host has just changed, and some hosts give up after one rejection.
+        _ if (earlier_rejections > 0 || state.window.has_changed())
+            && is_edited
+            && next.fits_without_edits() =>
+        {
             Some(restore::restoration(state, next.model, Reason::Rejected, texts))
         }
         _ => return Vec::new(),

@@ -7,7 +7,7 @@ use super::go_on;
 use super::next_request::NextRequest;
 use crate::decision::{Decision, Reason, Restoration};
 use crate::input::Ability;
-use crate::state::State;
+use crate::state::{HandBack, State};
 use crate::text::{MissingText, Texts};
 
 pub(super) fn decide(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
@@ -33,7 +33,8 @@ pub(super) fn decide(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Ve
     if !has_edits || (state.binds_reasoning(next.model) && go_on::must_wait(next)) {
         return Ok(Vec::new());
     }
-    Ok(vec![Decision::Restored(restoration(state, next.model, Reason::Off, texts))])
+    let reason = if state.hand_back == HandBack::Waiting { Reason::HostMustCompact } else { Reason::Off };
+    Ok(vec![Decision::Restored(restoration(state, next.model, reason, texts))])
 }
 
 /// The return to the host's own history, before a request to `model`.

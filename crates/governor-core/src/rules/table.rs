@@ -5,8 +5,8 @@ use strum::EnumCount;
 use super::new_result::{NewResult, Shortened};
 use super::next_request::NextRequest;
 use super::{
-    back_off, bring_back, cache, clamp, condense, dedup, evict, meter, overlap, reasoning, restore, shed,
-    trim,
+    back_off, bring_back, cache, clamp, condense, dedup, evict, hand_back, meter, overlap, reasoning,
+    restore, shed, trim,
 };
 use crate::decision::{Decision, Rule};
 use crate::state::State;
@@ -65,6 +65,12 @@ pub(super) const RULES: [Row; Rule::COUNT] = [
         keys: &["toolBudgets"],
         description: "Cuts a result to its tool's budget.",
         acts: Acts::OnResult(clamp::shorten),
+    },
+    Row {
+        rule: Rule::HandBack,
+        keys: &["handBack"],
+        description: "Steps aside until the host has compacted, if its own history would otherwise outgrow the window.",
+        acts: Acts::BeforeRequest(State::can_take_edits_back, hand_back::decide),
     },
     Row {
         rule: Rule::Restore,

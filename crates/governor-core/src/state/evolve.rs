@@ -1,5 +1,6 @@
 //! How each fact and decision changes the state.
 
+use super::HandBack;
 use super::rejections::SizeTest;
 use super::savings::SavingsEstimate;
 use super::{BeforeShadowMode, Item, ItemKind, ItemNo, NoteKind, Origin, State};
@@ -131,6 +132,11 @@ impl State {
             Decision::Steered { .. } => self.steer_fired = true,
             Decision::CompactionRequested { .. } => self.compact_fired = true,
             Decision::Rearmed { rule: Rule::Steer } => self.steer_fired = false,
+            Decision::HandedBack { .. } => self.hand_back = HandBack::Waiting,
+            Decision::Rearmed { rule: Rule::HandBack } => self.hand_back = HandBack::NotDue,
+            Decision::RestorationDeferred {} if self.hand_back == HandBack::Waiting => {
+                self.hand_back = HandBack::Failed
+            }
             Decision::Rearmed { .. } => self.compact_fired = false,
             Decision::BackedOff { .. } => self.back_off(),
             Decision::Cached { only_system, .. } => {

@@ -69,6 +69,16 @@ struct BeforeShadowMode {
     compact_fired: bool,
 }
 
+/// Whether the governor has stepped aside for the host's own compaction.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum HandBack {
+    #[default]
+    NotDue,
+    Waiting,
+    /// The host's history was too long already, so the governor goes on.
+    Failed,
+}
+
 /// What the catalogue says about one model, and what its usage figures have revealed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct KnownModel {
@@ -105,6 +115,7 @@ pub struct State {
     pub(crate) just_forked: bool,
     /// The governor is off, but the host's history was too long to be sent when it had this many bytes.
     pub(crate) too_long_to_restore: Option<u64>,
+    pub(crate) hand_back: HandBack,
     /// No new marker may point to an item from before this fact.
     pointing_since: ItemNo,
     pub(crate) steer_fired: bool,
@@ -137,9 +148,10 @@ impl State {
         self.policy_before_backing_off.is_some()
     }
 
-    /// Whether the policy is enabled, and the user has not switched the governor off for this session.
+    /// Whether the policy is enabled, the user has not switched the governor off for this session, and it is not waiting
+    /// for the host to compact.
     pub fn is_on(&self) -> bool {
-        self.setup.policy.enabled && !self.is_switched_off
+        self.setup.policy.enabled && !self.is_switched_off && self.hand_back != HandBack::Waiting
     }
 
     /// Whether the user has switched the governor off for this session.

@@ -71,6 +71,11 @@ impl WindowUsage {
         self.largest_prompt
     }
 
+    /// Whether text that the model had seen has changed since the last reply.
+    pub(crate) fn has_changed(&self) -> bool {
+        self.edited
+    }
+
     /// The model that gave the last reply.
     pub(super) fn last_model(&self) -> &str {
         self.last.as_ref().map_or("", |last| &last.model)
@@ -136,7 +141,10 @@ impl WindowUsage {
                 self.requested_at = Some(at);
             }
             Fact::Message(message) => self.prompted |= message.role == Role::User,
-            Fact::Compacted(_) => (self.edited, self.compacted) = (true, true),
+            Fact::Compacted(_) => {
+                self.edited = true;
+                self.compacted = true;
+            }
             Fact::Dropped(_) | Fact::Rewind(_) => self.edited = true,
             _ => {}
         }

@@ -1,5 +1,6 @@
 //! The fixed facts about Codex: its names and wording, and the settings that reports advise.
 
+use governor_core::input::Ability;
 use governor_apis::Conventions;
 use governor_core::policy::{ToolKind, Vocabulary};
 
@@ -14,6 +15,7 @@ pub(super) const PROFILE: Profile = Profile {
     key_variable: Some("CODEX_API_KEY"),
     session_variable: Some("CODEX_THREAD_ID"),
     reasoning_header: Some("x-reasoning-included"),
+    hand_back: &[Ability::HandBack, Ability::HandBackInTurn],
     refusal_status: 400,
     reply_headers: &[
         "x-codex-turn-state",

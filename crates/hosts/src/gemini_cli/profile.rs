@@ -1,5 +1,7 @@
 //! The fixed facts about Gemini CLI: its names and wording, and the settings that reports advise.
 
+use governor_core::input::Ability;
+
 use governor_apis::Conventions;
 use governor_core::policy::{ToolKind, Vocabulary};
 
@@ -10,6 +12,8 @@ pub(super) const PROFILE: Profile = Profile {
     name: "gemini-cli",
     program: "gemini",
     shell_variable: Some("GEMINI_CLI"),
+    // It cuts its history only at a prompt.
+    hand_back: &[Ability::HandBack],
     way_to_govern: "`governor run -- gemini`",
     instruction_file: "GEMINI.md",
     compacts_at: |_, window| window / 2,

@@ -6,7 +6,7 @@ use governor_apis::{Request, ToolDefinition};
 use governor_core::Policy;
 use governor_core::input::{Ability, Mode};
 use governor_core::policy::ToolKind;
-use governor_hosts::{Caller, Login, RECALL_DESCRIPTION};
+use governor_hosts::{Caller, Login, RECALL_DESCRIPTION, profile_of};
 
 use crate::settings::Settings;
 
@@ -37,7 +37,8 @@ pub(super) fn of(
         (Ability::CondenseInTurn, may_remove),
         (Ability::Cache, may_cache && request.api.facts().needs_cache_marks),
     ];
-    abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability)).collect()
+    let of_request = abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability));
+    of_request.chain(profile_of(caller.host).hand_back.iter().copied()).collect()
 }
 
 /// Whether a tool brings back the governor's refs. Other servers have tools named `recall` too, for their own memory.

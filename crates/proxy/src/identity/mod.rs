@@ -52,8 +52,10 @@ impl Sessions {
         let found = match (request.and_then(|request| request.stored_history.as_deref()), turn) {
             (Some(stored), _) => unnamed.find_by_stored_name(stored),
             (None, Some(request)) => unnamed.find(request, engine, is_only_client),
-            (None, None) if is_only_client => unnamed.find_for_side(request).or_else(|| unnamed.latest(host)),
-            (None, None) => unnamed.find_for_side(request),
+            (None, None) if is_only_client => {
+                unnamed.find_for_side(request, engine).or_else(|| unnamed.latest(host))
+            }
+            (None, None) => unnamed.find_for_side(request, engine),
         };
         if found.is_none() && is_only_client && read.caller.parent.is_none() {
             read.caller.parent = unnamed.waiting_for_tools(host);

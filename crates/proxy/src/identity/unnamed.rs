@@ -72,11 +72,7 @@ impl UnnamedSessions {
         is_only_client: bool,
     ) -> Option<SessionId> {
         let history: Vec<_> = request.items.iter().filter(|item| item.is_conversation()).collect();
-        if history.iter().any(|item| item.kind == ItemKind::Reply)
-            && !std::mem::replace(&mut self.has_read_journal, true)
-        {
-            self.read_journal(engine);
-        }
+        self.read_journal_once(&history, engine);
         let free = || self.known.iter().filter(|known| !known.is_busy);
         // `max_by_key` takes the last of equals, which is then the latest.
         let extended = free()
@@ -94,8 +90,13 @@ impl UnnamedSessions {
     }
 
     /// The session whose conversation a side request holds, if it holds one.
-    pub(super) fn find_for_side(&self, request: Option<&Request>) -> Option<SessionId> {
+    pub(super) fn find_for_side(
+        &mut self,
+        request: Option<&Request>,
+        engine: &mut Engine,
+    ) -> Option<SessionId> {
         let history: Vec<_> = request?.items.iter().filter(|item| item.is_conversation()).collect();
+        self.read_journal_once(&history, engine);
         let holds = |known: &&Known| {
             let has =
                 |item: &&Item| known.sent.contains(&item.id) || known.opening.as_ref() == Some(&item.id);
@@ -156,8 +157,13 @@ impl UnnamedSessions {
         known.stored.extend(reply.and_then(|reply| reply.response_id.clone()));
     }
 
-    /// A session that cannot be read is simply not continued.
-    fn read_journal(&mut self, engine: &mut Engine) {
+    /// Learns the sessions of earlier processes, when the first `history` comes that could go on with one. A session that
+    /// cannot be read is simply not continued.
+    fn read_journal_once(&mut self, history: &[&Item], engine: &mut Engine) {
+        if self.has_read_journal || history.iter().all(|item| item.kind != ItemKind::Reply) {
+            return;
+        }
+        self.has_read_journal = true;
         let sessions = engine.sessions().unwrap_or_default().into_iter().rev();
         let unseen: Vec<_> = sessions
             .filter(|info| {

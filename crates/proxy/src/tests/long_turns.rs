@@ -45,6 +45,28 @@ fn a_request_that_is_too_long_is_condensed_and_sent_once_more() {
 }
 
 #[test]
+fn a_host_that_could_not_be_resumed_alone_gets_to_see_its_own_history() {
+    for (policy, hands_back) in [("", true), ("default.handBack = false", false)] {
+        let mut agent = Agent::new("gpt-5.5", policy);
+        agent.headers = vec![("x-codex-turn-metadata", "{}"), ("thread-id", "s")];
+        for step in 0..70 {
+            agent.call(
+                "bash",
+                json!({"command": format!("show {step}")}),
+                (0..7).map(|part| log(step * 7 + part)).collect::<String>(),
+            );
+        }
+        assert!(agent.count("condensed") + agent.count("evicted") > 0);
+        assert_eq!(agent.is_edited(), !hands_back);
+
+        agent.history = vec![json!({"role": "user", "content": "A summary of the work so far."})];
+        agent.work(1);
+        assert_eq!(agent.count("rearmed"), usize::from(hands_back));
+        agent.assert_replays();
+    }
+}
+
+#[test]
 fn the_file_that_is_being_edited_stays_whole() {
     let mut agent =
         Agent::new(BINDING, &EAGER.replace("keepTokens = 300,", "keepTokens = 300, turnKeepFileTokens = 0,"));

@@ -168,6 +168,31 @@ fn only_a_tool_that_leads_to_the_governor_lets_text_leave() {
 }
 
 #[test]
+fn a_note_keeps_its_place_when_the_host_rewrites_the_result_before_it() {
+    let mut agent = Agent::new(NOT_BINDING, &format!("{EAGER}\nevict = false"));
+    while agent.count("condensed") == 0 {
+        agent.work(1);
+    }
+    agent.work(1);
+    for message in agent.history.iter_mut().filter(|message| message["content"][0]["type"] == "tool_result") {
+        message["content"][0]["content"] = "The host has cleared this.".into();
+    }
+    agent.ask(&DONE);
+    assert!(agent.sees("This is not a new request") && agent.faults.is_empty(), "{:?}", agent.faults);
+}
+
+#[test]
+fn another_conversation_under_the_same_name_gets_no_outline() {
+    let mut agent = Agent::new(NOT_BINDING, EAGER);
+    agent.next_turn();
+    agent.outgrow();
+    agent.history.truncate(3);
+    agent.history[0]["content"] = "Bake a made-up cake.".into();
+    agent.ask(&DONE);
+    assert_eq!(agent.last(), &agent.history[..3]);
+}
+
+#[test]
 fn a_result_for_a_program_arrives_whole() {
     let mut agent = Agent::new(NOT_BINDING, EAGER);
     agent.call("bash", json!({"command": "list"}), log(1));
