@@ -193,11 +193,9 @@ fn text_of(part: Json<'_>) -> Result<Option<Json<'_>>, Unreadable> {
 }
 
 impl Content {
-    /// A part that is passed on as it is. Fields that differ from run to run are left out of its identity.
+    /// A part that is passed on as it is.
     pub(crate) fn opaque(part: Json<'_>) -> Result<Self, Unreadable> {
-        let is_incidental =
-            |name: &str| matches!(name, "id" | "cache_control") || name.starts_with("internal_");
-        Ok(Self::Opaque(part.canonical_without(is_incidental)?))
+        Ok(Self::Opaque(part.identity()?))
     }
 
     /// A call whose arguments are JSON in a string, or free text.

@@ -4,7 +4,6 @@
 use governor_core::input::HostedCall;
 use serde_json::{Map, Value};
 
-use crate::block::Content;
 use crate::json::{Json, Object, Unreadable};
 
 /// These say which call a part belongs to and how far it has got, but hold nothing that the model reads.
@@ -51,7 +50,7 @@ impl Hosted {
             _ => Value::Object(given),
         };
         let output = Some(readable(&Value::Object(members))).filter(|text| !text.is_empty());
-        let json = Content::opaque(part)?.text().into_owned();
+        let json = part.identity()?;
         Ok(Self {
             json,
             call: HostedCall { tool: tool.to_owned(), input, output },

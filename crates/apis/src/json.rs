@@ -104,6 +104,11 @@ impl<'a> Json<'a> {
         self.parse()
     }
 
+    /// The value in one spelling, without the fields that differ from run to run.
+    pub(crate) fn identity(self) -> Result<String, Unreadable> {
+        self.canonical_without(|name| matches!(name, "id" | "cache_control") || name.starts_with("internal_"))
+    }
+
     /// The value in one spelling, without these fields.
     pub(crate) fn canonical_without(self, is_left_out: impl Fn(&str) -> bool) -> Result<String, Unreadable> {
         let mut value = self.value()?;

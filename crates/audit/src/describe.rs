@@ -5,7 +5,7 @@ use governor_core::fact::{Message, Setup, ToolResult};
 use governor_core::input::{Request, Usage};
 use governor_engine::exchange::{Exchange, PrefixChange};
 use governor_engine::instructions::{Due, Reading, Standing};
-use governor_engine::{Body, Decision, Fact};
+use governor_engine::{AnyDecision, Body, Fact};
 use governor_planner::Step;
 use serde::Serialize;
 
@@ -29,9 +29,9 @@ pub fn event(body: &Body) -> String {
             format!("the model searched hidden text, and found {}", count(search.matches, "line"))
         }
         Body::Fact(Fact::Exchange(inner)) => exchange(inner),
-        Body::Decision(Decision::Governor(decision)) => governor_decision(decision),
+        Body::Decision(AnyDecision::Governor(decision)) => governor_decision(decision),
         Body::Fact(Fact::ShadowPrompt(prompt)) => count(prompt.segments.len(), "segment"),
-        Body::Decision(Decision::ShadowCompiled(delta)) => {
+        Body::Decision(AnyDecision::ShadowCompiled(delta)) => {
             format!(
                 "would keep {} of {} tokens",
                 delta.proposed_estimated_tokens, delta.actual_estimated_tokens
@@ -42,8 +42,8 @@ pub fn event(body: &Body) -> String {
             let size = answer.text.map(|text| format!(", {}", bytes(text.bytes))).unwrap_or_default();
             name(&answer.outcome) + &size
         }
-        Body::Decision(Decision::PlanStep(step)) => plan_step(step),
-        Body::Decision(Decision::PlanSummary(plan)) => {
+        Body::Decision(AnyDecision::PlanStep(step)) => plan_step(step),
+        Body::Decision(AnyDecision::PlanSummary(plan)) => {
             let (before, after) = (bytes(plan.bytes_before), bytes(plan.summary.bytes));
             let (gaps, fits) =
                 (count(plan.gaps.len(), "gap"), if plan.fits { "" } else { ", still too large" });
@@ -51,11 +51,11 @@ pub fn event(body: &Body) -> String {
         }
         Body::Fact(Fact::InstructionsRead(reading)) => instructions_read(reading),
         Body::Fact(Fact::InstructionsDue(due)) => instructions_due(due),
-        Body::Decision(Decision::InstructionsUpdated(updated)) => match updated.snapshot {
+        Body::Decision(AnyDecision::InstructionsUpdated(updated)) => match updated.snapshot {
             Some(new) => format!("a snapshot of {}, ref {}", bytes(new.text.bytes), new.text.sha256.short()),
             None => "the model needs no snapshot".to_owned(),
         },
-        Body::Decision(Decision::InstructionsPublished(published)) => {
+        Body::Decision(AnyDecision::InstructionsPublished(published)) => {
             let what = if published.source.is_some() { "a snapshot" } else { "a withdrawal" };
             let earlier = count(published.supersedes.len(), "earlier message");
             format!("{what} as {}, superseding {earlier}", published.item)

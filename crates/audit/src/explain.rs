@@ -9,7 +9,7 @@ use governor_core::text::TextRef;
 use governor_core::{SessionId, Tokens};
 use governor_engine::instructions::Publication;
 use governor_engine::planning::{Compaction, PlanAnswer};
-use governor_engine::{Body, Decision, Error, Event, Fact, Records};
+use governor_engine::{AnyDecision, Body, Error, Event, Fact, Records};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use similar::TextDiff;
@@ -57,7 +57,7 @@ pub fn explain(engine: &Records, session: &SessionId, seq: u64) -> Result<Vec<Ex
                     out.notes.extend(compaction::losses(engine, session, event.seq)?);
                 }
             }
-            Body::Decision(Decision::Governor(decision)) => explainer.decision(decision)?,
+            Body::Decision(AnyDecision::Governor(decision)) => explainer.decision(decision)?,
             Body::Fact(Fact::InstructionsRead(reading)) => {
                 for file in &reading.files {
                     explainer.note("file", explainer.text(&file.path)?);
@@ -73,11 +73,11 @@ pub fn explain(engine: &Records, session: &SessionId, seq: u64) -> Result<Vec<Ex
                 }
             }
             Body::Fact(Fact::PlanAnswer(PlanAnswer { text: Some(text), .. }))
-            | Body::Decision(Decision::PlanSummary(Compaction { summary: text, .. }))
-            | Body::Decision(Decision::InstructionsPublished(Publication { text, .. })) => {
+            | Body::Decision(AnyDecision::PlanSummary(Compaction { summary: text, .. }))
+            | Body::Decision(AnyDecision::InstructionsPublished(Publication { text, .. })) => {
                 explainer.out.texts.push(explainer.text(text)?);
             }
-            Body::Decision(Decision::ShadowCompiled(_)) => {
+            Body::Decision(AnyDecision::ShadowCompiled(_)) => {
                 out.notes.push(("whole", format!("governor shadow show {session} {}", event.seq)));
             }
             _ => out.texts.push(event.payload.clone()),

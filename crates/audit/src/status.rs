@@ -93,7 +93,7 @@ impl Status {
                 .collect::<Result<Vec<_>, Error>>()
         };
         let metered = latest_events(&["metered"], 1)?.into_iter().find_map(|(body, _)| match body {
-            Body::Decision(governor_engine::Decision::Governor(Decision::Metered { fill })) => fill,
+            Body::Decision(governor_engine::AnyDecision::Governor(Decision::Metered { fill })) => fill,
             _ => None,
         });
         let limits = latest_events(&["exchange"], REPLIES_WITH_LIMITS)?.into_iter().find_map(|(body, _)| {
@@ -133,7 +133,7 @@ const EDITS: [&str; 7] =
     ["replaced", "evicted", "condensed", "brought_back", "restored", "restoration_deferred", "withdrawn"];
 
 fn describe_edit(body: &Body) -> Option<String> {
-    let Body::Decision(governor_engine::Decision::Governor(decision)) = body else { return None };
+    let Body::Decision(governor_engine::AnyDecision::Governor(decision)) = body else { return None };
     Some(match decision {
         Decision::Replaced(cut) => format!("shortened a result ({})", cut.rule),
         Decision::Evicted(batch) => format!("evicted {}", count(batch.results.len(), "result")),

@@ -63,7 +63,7 @@ pub use records::pending::PendingBill;
 pub use records::replay::{Divergence, Replay, Verdict, Verifier};
 pub use records::retention::{Pruning, Retention};
 pub use records::rollup::{BilledRequest, RequestKind, Rollup};
-pub use session::event::{Body, Decision, Event, Fact, Searched, StoredAgain, Turn};
+pub use session::event::{AnyDecision, Body, Event, Fact, Searched, StoredAgain, Turn};
 use session::journal_file::JournalFile;
 use session::policies::Policies;
 pub use session::state::State;

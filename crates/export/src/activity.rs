@@ -95,7 +95,7 @@ impl Activity {
                     other => visit_other(seq, at, other),
                 }
             }
-            Body::Decision(governor_engine::Decision::Governor(decision)) => {
+            Body::Decision(governor_engine::AnyDecision::Governor(decision)) => {
                 if let Some(arrival) = activity.results.last_mut().filter(|arrival| arrival.seq + 1 == seq) {
                     arrival.decide(&decision);
                 }

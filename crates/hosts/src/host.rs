@@ -18,7 +18,7 @@ use crate::environment::{Environment, Error};
 use crate::launch::{Launch, LoginCheck};
 use crate::program::Program;
 use crate::transcript::format::Format;
-use crate::wrappers::Wrapping;
+use crate::wrapping::Wrapping;
 
 /// One coding agent.
 pub trait Host: Sync {
@@ -67,6 +67,14 @@ pub trait Host: Sync {
     /// How `governor hook` answers it, if it has hooks.
     fn hooks(&self) -> Option<&dyn Hooks> {
         None
+    }
+}
+
+/// Has the logins of `host` checked during this launch, if it has such a check. It runs with these `variables`.
+pub(crate) fn check_logins(host: &dyn Host, launch: &mut Launch<'_>, variables: &Environment) {
+    let executable = launch.executable_of(host.profile().program);
+    if let Some(check) = host.login_check(variables, executable.as_deref()) {
+        launch.login_checks.push((host.name(), check));
     }
 }
 

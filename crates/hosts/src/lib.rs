@@ -19,9 +19,11 @@ mod program;
 mod proxy_marker;
 mod recall;
 mod sdk;
+mod search_path;
 mod settings;
 mod transcript;
 mod wrappers;
+mod wrapping;
 
 use std::path::{Path, PathBuf};
 
@@ -38,9 +40,11 @@ pub use mcp::{McpServer, RECALL_DESCRIPTION};
 pub use program::{Program, quote};
 pub use proxy_marker::ProxyMarker;
 pub use recall::{page, recall};
+pub use search_path::real_program;
 pub use transcript::read::{is_transcript_name, read_file, read_transcript};
 pub use transcript::{MAX_FILE_BYTES, ReadError, Transcript, Transcripts, Warning};
-pub use wrappers::{Wrappers, Wrapping};
+pub use wrappers::Wrappers;
+pub use wrapping::Wrapping;
 
 /// Every host that the governor knows.
 pub const HOSTS: [&dyn Host; 5] =

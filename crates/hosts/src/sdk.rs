@@ -93,7 +93,7 @@ impl Host for Sdk {
         launch.exempt_loopback(launch.environment);
         // The program may start a coding agent, which then takes these base URLs too.
         for host in HOSTS {
-            launch.check_logins(host, launch.environment);
+            crate::host::check_logins(host, launch, launch.environment);
         }
         Ok(())
     }

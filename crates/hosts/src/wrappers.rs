@@ -1,61 +1,21 @@
 //! Scripts that come before the hosts on the PATH, and start them under `governor run`.
 
-use std::ffi::{OsStr, OsString};
 use std::fs::{self, Permissions};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::{env, io};
+use std::path::PathBuf;
 
 use governor_core::input::Mode;
 
 use crate::environment::{Environment, Error, read_if_present, replace};
 use crate::program::{Program, quote};
+use crate::search_path::{MARK, is_wrapper, programs_named, real_program};
 use crate::{FileChange, HOSTS, Host};
 
 const SCRIPT: &str = include_str!("wrapper.sh");
-/// A file that marks a folder of wrappers, which is passed over in the search for a real host.
-const MARK: &str = ".governor-wrappers";
 /// It ends the line that puts the folder on the PATH.
 const COMMENT: &str = " # governor install wrappers";
 const SHADOW_OPTION: &str = " --shadow";
-
-/// How a host behaves under a wrapper.
-pub struct Wrapping {
-    /// The subcommands that ask no model.
-    pub(crate) plain_commands: &'static [&'static str],
-    /// The arguments, in any place, with which it asks no model or outlives a proxy that ends with the command.
-    pub(crate) plain_options: &'static [&'static str],
-    /// The editors that do not look it up on the PATH, each with the setting that takes the wrapper's path.
-    pub editors: &'static [(&'static str, &'static str)],
-    /// Its arguments that resume a session. `{id}` stands for the session's id.
-    pub(crate) resume: &'static str,
-    /// A variable that it sets for its shell, with a value of each session's own if it has such a one.
-    pub(crate) shell_sign: &'static str,
-}
-
-impl Wrapping {
-    pub(crate) const NONE: Self =
-        Self { plain_commands: &[], plain_options: &[], editors: &[], resume: "", shell_sign: "" };
-
-    /// The one among these arguments with which the host is to get no proxy, if there is one.
-    pub fn plain_argument<'a>(&self, arguments: &'a [OsString]) -> Option<&'a str> {
-        let mut words =
-            arguments.iter().map(|word| word.to_str().unwrap_or_default()).take_while(|word| *word != "--");
-        let command = words.clone().next().filter(|first| self.plain_commands.contains(first));
-        let is_plain = |word: &&str| {
-            let name = word.split('=').next().unwrap_or_default();
-            let asks_for_help =
-                !self.plain_commands.is_empty() && ["--help", "-h", "--version"].contains(word);
-            asks_for_help || self.plain_options.contains(&name)
-        };
-        command.or_else(|| words.find(is_plain))
-    }
-
-    /// The arguments that resume this session, if the host has any.
-    pub fn resume(&self, session: &str) -> Option<String> {
-        Some(self.resume.replace("{id}", &quote(session))).filter(|arguments| !arguments.is_empty())
-    }
-}
 
 /// A user's wrappers, whether or not they are installed.
 pub struct Wrappers<'a> {
@@ -85,12 +45,9 @@ impl<'a> Wrappers<'a> {
 
     /// Whether the host's name starts its wrapper, with the PATH as it is now.
     pub fn comes_first(&self, host: &dyn Host) -> bool {
-        self.on_path(host.profile().program.as_ref()).next().is_some_and(|first| is_wrapper(&first))
-    }
-
-    /// The first program of this name on the PATH that is not a wrapper.
-    pub fn real_program(&self, name: &OsStr) -> Option<PathBuf> {
-        self.on_path(name).find(|program| !is_wrapper(program))
+        programs_named(self.environment, host.profile().program.as_ref())
+            .next()
+            .is_some_and(|first| is_wrapper(&first))
     }
 
     /// The command that puts the wrappers on the PATH, in every shell that [`install`](Self::install) knows.
@@ -111,7 +68,8 @@ impl<'a> Wrappers<'a> {
     pub fn install(&self, program: &Program, mode: Mode) -> Result<Vec<FileChange>, Error> {
         let options = program.journal_option() + if mode == Mode::Shadow { SHADOW_OPTION } else { "" };
         let script = |host: &dyn Host| {
-            let real = std::path::absolute(self.real_program(host.profile().program.as_ref())?).ok()?;
+            let real =
+                std::path::absolute(real_program(self.environment, host.profile().program.as_ref())?).ok()?;
             let own_path = self.path(host);
             let values = [
                 ("@NAME@", host.profile().program),
@@ -170,14 +128,6 @@ impl<'a> Wrappers<'a> {
         write().map_err(|error| Error::in_file(path, error))
     }
 
-    fn on_path(&self, name: &OsStr) -> impl Iterator<Item = PathBuf> {
-        let path = self.environment.variables.get(OsStr::new("PATH")).cloned().unwrap_or_default();
-        let is_program = |file: &PathBuf| {
-            file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-        };
-        Vec::from_iter(env::split_paths(&path).map(|folder| folder.join(name))).into_iter().filter(is_program)
-    }
-
     fn change(
         &self,
         path: PathBuf,
@@ -215,11 +165,6 @@ impl<'a> Wrappers<'a> {
             _ => self.environment.home.join(".bashrc"),
         }
     }
-}
-
-/// Whether this is a wrapper, or a link to one.
-fn is_wrapper(program: &Path) -> bool {
-    program.canonicalize().is_ok_and(|program| program.with_file_name(MARK).exists())
 }
 
 /// The line goes last, after a line break of its own unless the file is new. That lets [`without_line`] undo it exactly.

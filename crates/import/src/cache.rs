@@ -21,7 +21,7 @@ const SETTLES_AFTER: Duration = Duration::from_millis(20);
 /// What came of reading one file.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Record {
+pub(crate) struct FileRecord {
     stamp: String,
     /// Its sessions in the journal.
     pub sessions: Vec<SessionId>,
@@ -35,7 +35,7 @@ pub(crate) struct Record {
 }
 
 /// A file's record under the hash of its path. `None` removes the record.
-pub(crate) type Row = (Hash, Option<Record>);
+pub(crate) type Row = (Hash, Option<FileRecord>);
 
 /// A file as it is now.
 pub(crate) struct FileState {
@@ -63,7 +63,7 @@ impl FileState {
     }
 
     /// The row that remembers `record`. Unless the file `is_done` with, it is read again the next time.
-    pub(crate) fn row(&self, mut record: Record, is_pending: bool, is_done: bool) -> Row {
+    pub(crate) fn row(&self, mut record: FileRecord, is_pending: bool, is_done: bool) -> Row {
         record.stamp = if self.is_settled && is_done { self.stamp.clone() } else { String::new() };
         record.path = is_pending.then(|| self.path.clone());
         (self.key(), Some(record))
@@ -109,8 +109,8 @@ impl Cache {
     }
 
     /// The record of a file, and whether neither the file nor its sessions' place in the journal has changed since.
-    pub(crate) fn record_of(&self, file: &FileState) -> Option<(Record, bool)> {
-        let record: Record = serde_json::from_str(self.records.get(&file.key())?).ok()?;
+    pub(crate) fn record_of(&self, file: &FileState) -> Option<(FileRecord, bool)> {
+        let record: FileRecord = serde_json::from_str(self.records.get(&file.key())?).ok()?;
         let is_current =
             record.stamp == file.stamp && record.sessions.iter().all(|id| self.sessions.contains_key(id));
         Some((record, is_current))
@@ -147,7 +147,7 @@ pub(crate) fn save(engine: &mut Engine, counted: Vec<CountedSession>, rows: &[Ro
 pub fn counted_files(journal: &Path) -> Result<Vec<(PathBuf, Vec<SessionId>)>, Error> {
     let (mut files, mut changed, mut of_format_2) = (Vec::new(), Vec::new(), Vec::new());
     for (key, json) in Engine::open(journal, Access::ReadOnly)?.journal().sources(true)? {
-        let mut record: Record = serde_json::from_str(&json).unwrap_or_default();
+        let mut record: FileRecord = serde_json::from_str(&json).unwrap_or_default();
         record.sessions.extend(record.counted.iter().map(|session| session.id.clone()));
         let path = record.path.clone().filter(|path| path.is_file());
         files.extend(path.clone().zip(Some(record.sessions.clone())));

@@ -8,7 +8,7 @@ use governor_engine::{
     Access, CountedSession, Engine, Error, ImportOutcome, Imported, JournalError, Recording,
 };
 
-use crate::cache::{Cache, FileState, Record, Row};
+use crate::cache::{Cache, FileRecord, FileState, Row};
 use crate::files::{Content, FileError, Source};
 use crate::{Import, Purpose};
 
@@ -26,7 +26,7 @@ pub(crate) struct Worker<'a> {
 /// What came of reading one file.
 #[derive(Default)]
 pub(crate) struct FileReport {
-    pub record: Record,
+    pub record: FileRecord,
     /// What to remember of the file, if that has changed.
     pub row: Option<Row>,
     /// The warnings that the user has been given before.

@@ -6,8 +6,8 @@ use rusqlite::params;
 use zstd::bulk::Decompressor;
 
 use crate::filter::{self, Probe};
-use crate::texts::{MAX_TEXT_BYTES, digits_of_texts_named_in};
-use crate::{Error, Hash, Journal, Share, Writer};
+use crate::texts::digits_of_texts_named_in;
+use crate::{Error, Hash, Journal, MAX_TEXT_BYTES, Writer};
 
 /// Fewer rows than this are read so quickly that a search does not write to the journal for their sake.
 const MIN_NEW_ROWS: i64 = 2_000;
@@ -16,6 +16,20 @@ const FILTERS_AT_ONCE: usize = 32;
 
 /// A range of rowids.
 type Rows = RangeInclusive<i64>;
+
+/// One of several equal shares of a journal, so that several connections can scan it together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Share {
+    /// Which share, from 0.
+    pub index: u64,
+    /// How many there are.
+    pub of: u64,
+}
+
+impl Share {
+    /// The whole journal.
+    pub const ALL: Self = Self { index: 0, of: 1 };
+}
 
 /// A table that is indexed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

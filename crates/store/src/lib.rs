@@ -35,11 +35,15 @@ pub use error::{Damage, Error};
 pub use events::SessionRow;
 pub use filter::Probe;
 pub use forget::{ERASED, FORGOTTEN, HeldTexts, texts_erased_by};
+pub use index::Share;
 pub use open::{Access, beside};
-pub use scan::{FoundInput, Share};
+pub use scan::FoundInput;
 pub use sweep::Watermark;
-pub use texts::{MAX_TEXT_BYTES, Packed, texts_named_in};
+pub use texts::{Packed, texts_named_in};
 pub use verify::Verifier;
+
+/// The largest text that is stored or unpacked.
+pub const MAX_TEXT_BYTES: usize = 64 << 20;
 
 /// A connection to one journal file. Any number of processes may hold one.
 pub struct Journal {

@@ -2,9 +2,9 @@
 
 use zstd::bulk::Decompressor;
 
-use crate::index::Source;
-use crate::texts::{MAX_TEXT_BYTES, digits_of_texts_named_in, short};
-use crate::{Damage, Error, Hash, Journal, Probe};
+use crate::index::{Share, Source};
+use crate::texts::{digits_of_texts_named_in, short};
+use crate::{Damage, Error, Hash, Journal, MAX_TEXT_BYTES, Probe};
 
 /// An input that a scan has found. It is not checked against its chain.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,20 +19,6 @@ pub struct FoundInput {
     pub kind: String,
     /// Its JSON.
     pub payload: String,
-}
-
-/// One of several equal shares of a journal, so that several connections can scan it together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Share {
-    /// Which share, from 0.
-    pub index: u64,
-    /// How many there are.
-    pub of: u64,
-}
-
-impl Share {
-    /// The whole journal.
-    pub const ALL: Self = Self { index: 0, of: 1 };
 }
 
 impl Journal {

@@ -8,10 +8,7 @@ use rusqlite::params;
 use sha2::{Digest, Sha256};
 use zstd::bulk::{Compressor, Decompressor};
 
-use crate::{Damage, Error, Hash, Journal, Writer};
-
-/// The largest text that is stored or unpacked.
-pub const MAX_TEXT_BYTES: usize = 64 << 20;
+use crate::{Damage, Error, Hash, Journal, MAX_TEXT_BYTES, Writer};
 
 const LEVEL: i32 = 1;
 /// A shorter text is packed at a negative level, which saves the time to build a Huffman table.

@@ -1,6 +1,6 @@
 //! Runs the same jobs under several policies, each in a fresh copy of a folder, and compares the results.
 //!
-//! A [`Trial`] says what to run and in which order. Each finished [`Run`] goes into a [`Record`] on disk, so that an
+//! A [`Trial`] says what to run and in which order. Each finished [`Run`] goes into a [`RunRecord`] on disk, so that an
 //! interrupted trial can go on. [`results`] compares the policies. A [`probe`] is smaller: it tries each kind of
 //! edit once on a provider. Nothing here prints.
 
@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 pub use logs::{Log, trials_folder};
 pub use plan::{Slot, Trial};
-pub use record::{Ending, Record, Run};
+pub use record::{Ending, Run, RunRecord};
 pub use results::{PolicyResult, results, summary};
 pub use running::Runner;
 pub use tasks::Task;

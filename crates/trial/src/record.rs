@@ -54,13 +54,13 @@ pub struct Run {
 
 /// A folder with a trial's runs and their logs. Only one process has it open at a time.
 #[derive(Debug)]
-pub struct Record {
+pub struct RunRecord {
     folder: PathBuf,
     file: File,
     runs: Vec<Run>,
 }
 
-impl Record {
+impl RunRecord {
     /// Opens or creates the record in this folder.
     pub fn open(folder: &Path) -> Result<Self, Error> {
         let open = || {

@@ -5,7 +5,7 @@ use governor_audit::statistics::{Difference, pairs_needed};
 use governor_audit::summary::{ComparisonSummary, LIST_PRICE_NOTE, Link, Row, Table};
 use serde::Serialize;
 
-use crate::{Ending, Record, Run, Slot, Trial};
+use crate::{Ending, Run, RunRecord, Slot, Trial};
 
 /// How many failed runs of a policy are named.
 const FAILURES_NAMED: usize = 3;
@@ -47,7 +47,7 @@ pub struct Differences {
 }
 
 /// The results of the first `rounds` rounds, as far as they have finished.
-pub fn results(trial: &Trial, record: &Record, rounds: usize) -> Vec<PolicyResult> {
+pub fn results(trial: &Trial, record: &RunRecord, rounds: usize) -> Vec<PolicyResult> {
     let result = |(policy, (name, _)): (usize, &(String, _))| {
         let slots = trial.slots(rounds).filter(|slot| slot.policy == policy);
         let runs: Vec<_> = slots.filter_map(|slot| record.finished(slot)).collect();

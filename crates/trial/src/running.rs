@@ -15,7 +15,7 @@ use governor_engine::{Access, Engine};
 
 use crate::copy::copy_folder;
 use crate::process::run_until;
-use crate::{Ending, Error, Record, Run, Slot, Trial, in_file};
+use crate::{Ending, Error, Run, RunRecord, Slot, Trial, in_file};
 
 /// How often the bill of a running agent is looked at.
 const BILL_POLL: Duration = Duration::from_millis(500);
@@ -40,7 +40,7 @@ pub struct Runner {
 
 impl Runner {
     /// Makes the run in `slot`.
-    pub fn run(&self, trial: &Trial, slot: Slot, record: &Record) -> Result<Run, Error> {
+    pub fn run(&self, trial: &Trial, slot: Slot, record: &RunRecord) -> Result<Run, Error> {
         let scratch = tempfile::Builder::new()
             .prefix("governor-trial-")
             .tempdir()

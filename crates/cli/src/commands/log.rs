@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use governor_core::ItemId;
 use governor_core::decision::Rule;
-use governor_engine::{Body, Decision, Engine, Event, Fact, SessionInfo};
+use governor_engine::{AnyDecision, Body, Engine, Event, Fact, SessionInfo};
 use strum::VariantNames;
 
 use crate::app::App;
@@ -97,7 +97,7 @@ impl Args {
 
     fn selects(&self, event: &Event, body: &Body) -> bool {
         let rule = match body {
-            Body::Decision(Decision::Governor(decision)) => decision.rule().map(|rule| rule.to_string()),
+            Body::Decision(AnyDecision::Governor(decision)) => decision.rule().map(|rule| rule.to_string()),
             _ => None,
         };
         (self.from..=self.to.unwrap_or(u64::MAX)).contains(&event.seq)
@@ -151,7 +151,7 @@ impl Results {
             }
             Body::Fact(Fact::Governor(fact)) => self.latest_matches = matches(fact)?,
             Body::Fact(_) => self.latest_matches = false,
-            Body::Decision(Decision::Governor(governor_core::Decision::Evicted(batch))) => {
+            Body::Decision(AnyDecision::Governor(governor_core::Decision::Evicted(batch))) => {
                 return Ok(batch.results.iter().any(|evicted| self.matching.contains(&evicted.call)));
             }
             Body::Decision(_) => {}

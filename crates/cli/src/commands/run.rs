@@ -95,7 +95,7 @@ impl Args {
         let wrappers = Wrappers::new(environment);
         let is_wrapped =
             Wrappers::hosts().any(|host| name == host.profile().program && wrappers.comes_first(host));
-        match wrappers.real_program(name) {
+        match governor_hosts::real_program(environment, name) {
             Some(real) if is_wrapped => Command::new(real),
             _ => Command::new(name),
         }

@@ -9,7 +9,7 @@ use std::{env, fs};
 use governor_audit::labels::dollars;
 use governor_core::text::Digest;
 use governor_engine::Access;
-use governor_trial::{Ending, Record, Run, Runner, Task, Trial, results, summary, trials_folder};
+use governor_trial::{Ending, Run, RunRecord, Runner, Task, Trial, results, summary, trials_folder};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::app::App;
@@ -66,7 +66,7 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
         let (trial, runner, rounds) = (self.trial()?, self.runner(app)?, usize::from(self.runs));
-        let mut record = Record::open(&trials_folder(&runner.journal).join(trial.id()))?;
+        let mut record = RunRecord::open(&trials_folder(&runner.journal).join(trial.id()))?;
         if self.fresh {
             record.clear()?;
         } else {
@@ -173,7 +173,7 @@ impl Args {
     }
 }
 
-fn reason_to_stop(runner: &Runner, record: &Record) -> Option<String> {
+fn reason_to_stop(runner: &Runner, record: &RunRecord) -> Option<String> {
     if runner.interrupted.load(Ordering::Relaxed) {
         return Some("The trial was interrupted. The same command goes on from here.".to_owned());
     }

@@ -11,7 +11,7 @@ use governor_store::{Hash, Watermark, texts_named_in};
 
 use crate::import::counted::Counted;
 use crate::session::OpenSession;
-use crate::{Body, Decision, Error, Fact, Maintenance, Records, Summary};
+use crate::{AnyDecision, Body, Error, Fact, Maintenance, Records, Summary};
 
 /// The kind of the proxy's events. Their texts are raw pieces of requests and replies, which hold the session's
 /// other texts escaped or split, so that no search can tell which of them holds what.
@@ -140,8 +140,8 @@ impl Records {
                 }
             }
             let shortened = match event.body(id)? {
-                Body::Decision(Decision::Governor(Replaced(cut))) => vec![(cut.before, cut.after)],
-                Body::Decision(Decision::Governor(Evicted(batch))) => {
+                Body::Decision(AnyDecision::Governor(Replaced(cut))) => vec![(cut.before, cut.after)],
+                Body::Decision(AnyDecision::Governor(Evicted(batch))) => {
                     batch.results.iter().map(|old| (old.before, old.after)).collect()
                 }
                 // An outline or a summary quotes texts, and a recall gives back lines of one.

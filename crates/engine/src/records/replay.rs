@@ -6,7 +6,7 @@ use governor_core::text::{Digest, TextCache};
 use governor_core::{RULES_VERSION, SessionId};
 
 use crate::session::event::Turns;
-use crate::{Decision, Error, Records, State, Turn};
+use crate::{AnyDecision, Error, Records, State, Turn};
 
 /// The outcome of replaying a session whose chain and texts are sound.
 #[derive(Debug, Clone, PartialEq)]
@@ -46,9 +46,9 @@ pub struct Divergence {
     /// The input that caused it.
     pub cause: u64,
     /// What the journal has there.
-    pub recorded: Option<Decision>,
+    pub recorded: Option<AnyDecision>,
     /// What today's code decides.
-    pub decided: Option<Decision>,
+    pub decided: Option<AnyDecision>,
     /// Another version of the rules made the recorded one.
     pub rules_changed: bool,
 }
@@ -123,7 +123,7 @@ impl Verifier<'_> {
 struct Progress {
     state: State,
     /// Today's decisions about the current turn.
-    decided: Vec<Decision>,
+    decided: Vec<AnyDecision>,
     divergence: Option<Divergence>,
 }
 

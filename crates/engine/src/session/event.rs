@@ -98,10 +98,10 @@ impl Fact {
     }
 }
 
-/// What a reducer decided about a fact.
+/// What any of a session's reducers decided about a fact.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Decision {
+pub enum AnyDecision {
     /// A shadow manifest, as its difference from the one before.
     ShadowCompiled(Box<Delta>),
     /// A step of a planner run.
@@ -117,7 +117,7 @@ pub enum Decision {
     Governor(governor_core::Decision),
 }
 
-impl Decision {
+impl AnyDecision {
     fn decode(kind: &str, payload: &str) -> serde_json::Result<Self> {
         match kind {
             "shadow_compiled" => from_str(payload).map(Self::ShadowCompiled),
@@ -136,14 +136,14 @@ pub enum Body {
     /// An event without a cause.
     Fact(Fact),
     /// An event with one.
-    Decision(Decision),
+    Decision(AnyDecision),
 }
 
 impl Body {
     pub(crate) fn decode(session: &SessionId, Row { head, event }: Row<'_>) -> Result<Self, Error> {
         let body = match event.cause {
             None => Fact::decode(event.kind, event.payload).map(Self::Fact),
-            Some(_) => Decision::decode(event.kind, event.payload).map(Self::Decision),
+            Some(_) => AnyDecision::decode(event.kind, event.payload).map(Self::Decision),
         };
         body.map_err(|cause| Error::Unreadable { session: session.clone(), seq: head.seq, cause })
     }
@@ -159,14 +159,14 @@ pub struct Turn {
     /// The fact.
     pub fact: Fact,
     /// The decisions.
-    pub decisions: Vec<Decision>,
+    pub decisions: Vec<AnyDecision>,
 }
 
 impl Turn {
     /// The decisions that the governor's rules made.
     pub fn governor_decisions(&self) -> Vec<governor_core::Decision> {
-        let of_rules = |decision: &Decision| match decision {
-            Decision::Governor(decision) => Some(decision.clone()),
+        let of_rules = |decision: &AnyDecision| match decision {
+            AnyDecision::Governor(decision) => Some(decision.clone()),
             _ => None,
         };
         self.decisions.iter().filter_map(of_rules).collect()

@@ -10,7 +10,7 @@ use crate::contracts::shadow;
 use crate::instructions::{self, Tracking};
 use crate::planning::{self, PlannerView, Planning};
 use crate::sync::open_request::OpenRequest;
-use crate::{Decision, Effect, Error, Fact, Turn};
+use crate::{AnyDecision, Effect, Error, Fact, Turn};
 
 /// What a session's events add up to.
 ///
@@ -77,7 +77,7 @@ impl State {
         at: Timestamp,
         fact: &Fact,
         texts: &mut Texts<'_>,
-    ) -> Result<Vec<Decision>, Error> {
+    ) -> Result<Vec<AnyDecision>, Error> {
         match fact {
             Fact::Governor(fact) => {
                 let decisions = decide_safely(&self.governor, at, fact, texts)
@@ -94,16 +94,18 @@ impl State {
                     _ => None,
                 };
                 let failed =
-                    Decision::Governor(governor_core::Decision::Failed { reason: Reason::NoManifest });
+                    AnyDecision::Governor(governor_core::Decision::Failed { reason: Reason::NoManifest });
                 let manifest = prompt.map(|prompt| self.compile(&prompt).unwrap_or(failed));
-                Ok(decisions.into_iter().map(Decision::Governor).chain(manifest).collect())
+                Ok(decisions.into_iter().map(AnyDecision::Governor).chain(manifest).collect())
             }
             Fact::ShadowPrompt(prompt) => Ok(vec![self.compile(prompt)?]),
             Fact::Plan(plan) => planning::begin(&self.planner_view(), plan, texts),
             Fact::PlanAnswer(answer) => planning::go_on(&self.planner_view(), &self.planning, answer, texts),
-            Fact::CompactionFailed(failed) => {
-                Ok(failed.steps(&self.governor.setup().policy).into_iter().map(Decision::PlanStep).collect())
-            }
+            Fact::CompactionFailed(failed) => Ok(failed
+                .steps(&self.governor.setup().policy)
+                .into_iter()
+                .map(AnyDecision::PlanStep)
+                .collect()),
             Fact::InstructionsRead(reading) => {
                 instructions::update(&self.instructions, reading, texts).map(Vec::from_iter)
             }
@@ -119,8 +121,8 @@ impl State {
         self.planning.view(&self.governor, &self.instructions)
     }
 
-    fn compile(&self, prompt: &Prompt) -> Result<Decision, Error> {
-        Ok(Decision::ShadowCompiled(Delta::compile(&self.segments, prompt)?.into()))
+    fn compile(&self, prompt: &Prompt) -> Result<AnyDecision, Error> {
+        Ok(AnyDecision::ShadowCompiled(Delta::compile(&self.segments, prompt)?.into()))
     }
 
     /// False if this state came from a snapshot that lacks what `fact` needs.
@@ -150,7 +152,7 @@ impl State {
                 return;
             }
         }
-        if let Some(Decision::ShadowCompiled(delta)) = turn.decisions.last() {
+        if let Some(AnyDecision::ShadowCompiled(delta)) = turn.decisions.last() {
             self.segments = delta.segments(&self.segments);
         }
         self.started.get_or_insert(turn.at);

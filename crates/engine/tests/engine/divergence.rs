@@ -2,7 +2,7 @@
 
 use governor_core::input::{Ability, Call, Start, ToolResult};
 use governor_core::{Decision as RuleDecision, Input, PolicyTable, RULES_VERSION, Timestamp};
-use governor_engine::{Bundle, Decision, Divergence, Error, Verdict};
+use governor_engine::{AnyDecision, Bundle, Divergence, Error, Verdict};
 use serde_json::{Value, json};
 
 use crate::support::{forge, governed, id};
@@ -29,8 +29,8 @@ fn divergence(edit: impl FnOnce(&mut Vec<Value>)) -> Divergence {
 fn replay_names_the_first_decision_that_differs_with_both_values() {
     let found = divergence(|events| events[7]["payload"]["isError"] = true.into());
     assert_eq!((found.seq, found.cause, found.rules_changed), (9, 8, false));
-    assert!(matches!(found.recorded, Some(Decision::Governor(RuleDecision::Replaced(_)))));
-    assert!(matches!(found.decided, Some(Decision::Governor(RuleDecision::Kept { .. }))));
+    assert!(matches!(found.recorded, Some(AnyDecision::Governor(RuleDecision::Replaced(_)))));
+    assert!(matches!(found.decided, Some(AnyDecision::Governor(RuleDecision::Kept { .. }))));
 
     let lacking = divergence(|events| _ = events.pop());
     assert_eq!((lacking.seq, lacking.recorded), (9, None));

@@ -11,28 +11,14 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
-use serde::{Deserialize, Serialize};
 
 use super::columns::Column;
-use super::partition::Table;
+use super::partition::{Run, Table};
 use super::rows::{Owner, Row};
 use super::value::Value;
 use crate::Label;
 
 const FOOTER_KEY: &str = "governor.runs";
-
-/// Consecutive rows of one session. A file is a sequence of runs.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Run {
-    pub session: String,
-    /// The position of its first row among the session's rows in this partition.
-    pub first: usize,
-    pub rows: usize,
-    pub hash: u64,
-    /// In the table of sessions, how many rows the session has in all tables.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub total: Option<usize>,
-}
 
 /// The content of a file.
 pub(super) struct Content {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use strum::VariantArray;
 
-use super::file::{Content, Run, read_runs};
-use super::partition::{Partition, Table};
+use super::file::{Content, read_runs};
+use super::partition::{Partition, Run, Table};
 use crate::Error;
 use crate::error::InFile;
 

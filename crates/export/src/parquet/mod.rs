@@ -24,10 +24,10 @@ use strum::VariantArray;
 use crate::error::InFile;
 use crate::snapshot::{Session, Snapshot};
 use crate::{Error, Options};
-use file::{Constants, Run};
+use file::Constants;
 use folder::{FileId, Folder};
 use other_journals::OtherJournals;
-use partition::{Partition, Table};
+use partition::{Partition, Run, Table};
 use rows::SessionRows;
 use writer::Writer;
 

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use governor_core::Timestamp;
 
-use super::file::{Run, read_runs};
+use super::file::read_runs;
 use super::folder::names_in;
-use super::partition::{Partition, Table};
+use super::partition::{Partition, Run, Table};
 use super::rows::SessionRows;
 use crate::Error;
 

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, NaiveDate};
 use governor_core::Timestamp;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -33,4 +34,17 @@ impl Partition {
     pub(super) fn folder(self) -> String {
         format!("{}/day={}", self.table, self.day)
     }
+}
+
+/// Consecutive rows of one session. A file is a sequence of runs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Run {
+    pub session: String,
+    /// The position of its first row among the session's rows in this partition.
+    pub first: usize,
+    pub rows: usize,
+    pub hash: u64,
+    /// In the table of sessions, how many rows the session has in all tables.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total: Option<usize>,
 }

@@ -10,8 +10,7 @@ use governor_core::{Decimal, SessionId};
 use governor_engine::{BilledRequest, Records, RequestKind, Summary};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::file::Run;
-use super::partition::{Partition, Table};
+use super::partition::{Partition, Run, Table};
 use super::value::Value;
 use crate::activity::{Action, Activity, Arrival};
 use crate::snapshot::Session;

@@ -6,9 +6,9 @@ use governor_core::Timestamp;
 use parking_lot::Mutex;
 use strum::VariantArray;
 
-use super::file::{Constants, Content, Run};
+use super::file::{Constants, Content};
 use super::folder::Folder;
-use super::partition::{Partition, Table};
+use super::partition::{Partition, Run, Table};
 use super::rows::SessionRows;
 use crate::Error;
 use crate::error::InFile;

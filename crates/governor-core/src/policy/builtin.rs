@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
+use super::vocabulary::owned;
 use super::{Condensing, Evicting, Policy, Threshold, ToolKind, Vocabulary};
 use crate::units::Decimal;
 
@@ -45,10 +46,6 @@ const PHASES: &[Phase] = &[
     ("architect/plan", PLAN, [2000, 1000, 0], 80, "plan", "PLAN"),
     ("engineer/review", REVIEW, [1500, 800, 0], 75, "review_plan", "REVIEW"),
 ];
-
-pub(super) fn owned(names: &[&str]) -> Vec<String> {
-    names.iter().map(|&name| name.to_owned()).collect()
-}
 
 pub(super) fn default() -> Policy {
     let policy = Policy {

@@ -1,6 +1,5 @@
 //! The names by which a host's tools, files and messages are known to a policy.
 
-use super::builtin::owned;
 use super::{Policy, Tool, ToolKind};
 
 /// What one host calls things.
@@ -31,4 +30,8 @@ impl Vocabulary {
         policy.must_stay.phrases.extend(owned(self.phrases));
         policy
     }
+}
+
+pub(super) fn owned(names: &[&str]) -> Vec<String> {
+    names.iter().map(|&name| name.to_owned()).collect()
 }

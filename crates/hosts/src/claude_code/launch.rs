@@ -29,7 +29,7 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     if gateway(&setup.variables_at_start).is_none() {
         RulesCheck::new(&setup.variables_at_start, None).check_stored_rules()?;
     }
-    launch.check_logins(&ClaudeCode, &setup.variables_at_start);
+    crate::host::check_logins(&ClaudeCode, launch, &setup.variables_at_start);
     set_variables(launch, &setup)?;
 
     let settings = setup.layers.iter().map(|layer| layer.settings.clone()).collect();

@@ -1,7 +1,7 @@
 //! The fixed facts about Codex: its names and wording, and the settings that reports advise.
 
-use governor_core::input::Ability;
 use governor_apis::Conventions;
+use governor_core::input::Ability;
 use governor_core::policy::{ToolKind, Vocabulary};
 
 use crate::advice::Advice;

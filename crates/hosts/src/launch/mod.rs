@@ -14,9 +14,8 @@ use governor_core::Tokens;
 
 pub use self::upstream::{Destination, Paths, Upstream};
 use crate::environment::{Environment, Error};
-use crate::host::Host;
 use crate::program::{Program, quote};
-use crate::wrappers::Wrappers;
+use crate::search_path::real_program;
 
 /// Gives the prompt size at which a host compacts, for a model with this window.
 pub type CompactionPoint = Arc<dyn Fn(&str, Option<Tokens>) -> Option<Tokens> + Send + Sync>;
@@ -41,7 +40,7 @@ pub struct Credential<'a> {
     pub is_bearer: bool,
 }
 
-/// How one run of a host is started. [`Host::launch`] fills it in.
+/// How one run of a host is started. `Host::launch` fills it in.
 pub struct Launch<'a> {
     /// Where it runs.
     pub environment: &'a Environment,
@@ -138,21 +137,13 @@ impl<'a> Launch<'a> {
         self.variables.extend(network::loopback_exemption(variables));
     }
 
-    /// Has the logins of `host` checked, if it has such a check. It runs with these `variables`.
-    pub(crate) fn check_logins(&mut self, host: &dyn Host, variables: &Environment) {
-        if let Some(check) = host.login_check(variables, self.executable_of(host).as_deref()) {
-            self.login_checks.push((host.name(), check));
-        }
-    }
-
     /// The host's own program. The user's command may be a script around it, which must not be run for a check.
-    fn executable_of(&self, host: &dyn Host) -> Option<PathBuf> {
+    pub(crate) fn executable_of(&self, name: &str) -> Option<PathBuf> {
         let command = Path::new(&self.command);
-        let name = host.profile().program;
         if command.ends_with(name) && command != Path::new(name) {
             return Some(command.to_owned());
         }
-        Wrappers::new(self.environment).real_program(name.as_ref())
+        real_program(self.environment, name.as_ref())
     }
 
     pub(crate) fn set(&mut self, variable: &str, value: impl Into<String>) {

@@ -23,10 +23,6 @@ const OTHER_SOURCES: [&str; 5] = [
     "OPENCODE_TEST_MANAGED_CONFIG_DIR",
 ];
 
-pub(super) fn data_folder(environment: &Environment) -> PathBuf {
-    environment.folder_from("XDG_DATA_HOME", ".local/share").join("opencode")
-}
-
 /// The configuration of one run.
 pub(super) struct Configuration {
     /// All layers, merged.
@@ -43,7 +39,7 @@ impl Configuration {
     /// Reads the configuration of a run with these arguments, or says why all of it cannot be known.
     pub(super) fn read(environment: &Environment, arguments: &[OsString]) -> Result<Self, Error> {
         let environment = &Environment { folder: project(environment, arguments)?, ..environment.clone() };
-        let logins = settings::read(&data_folder(environment).join("auth.json"))?;
+        let logins = settings::read(&database::data_folder(environment).join("auth.json"))?;
         check_other_sources(environment, &logins)?;
         check_project(environment, arguments)?;
         let inline = settings::parse_lenient(&environment.variable(INLINE_CONFIG).unwrap_or_default());

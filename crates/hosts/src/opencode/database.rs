@@ -1,10 +1,25 @@
 //! What OpenCode's database says about where a run's requests go.
 
+use std::path::PathBuf;
+
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params};
 
-use super::OpenCode;
-use crate::environment::{Environment, Error};
-use crate::host::Host;
+use crate::environment::{Environment, Error, entries};
+
+pub(super) fn data_folder(environment: &Environment) -> PathBuf {
+    environment.folder_from("XDG_DATA_HOME", ".local/share").join("opencode")
+}
+
+pub(super) fn is_database_name(name: &str) -> bool {
+    name.starts_with("opencode") && name.ends_with(".db")
+}
+
+/// The user's databases. Each release channel has one of its own.
+pub(super) fn paths(environment: &Environment) -> Vec<PathBuf> {
+    let is_database =
+        |path: &PathBuf| path.file_name().is_some_and(|name| is_database_name(&name.to_string_lossy()));
+    entries(&data_folder(environment)).filter(is_database).collect()
+}
 
 /// The folder of a stored session. OpenCode uses that folder's configuration when it resumes the session.
 pub(super) fn folder_of_session(environment: &Environment, id: &str) -> Result<Option<String>, Error> {
@@ -24,7 +39,7 @@ fn find(
     query: &str,
     parameters: impl Params + Copy,
 ) -> Result<Option<String>, Error> {
-    for path in OpenCode.transcript_paths(environment) {
+    for path in paths(environment) {
         let ask = || {
             let database = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
             if !database.table_exists(None, table)? {

@@ -7,13 +7,10 @@ use governor_core::Tokens;
 use serde_json::{Value, json};
 
 use super::configuration::{Configuration, INLINE_CONFIG};
-use super::profile::PROFILE;
+use super::profile::{PROFILE, REPLY_ROOM};
 use crate::environment::{Environment, Error};
 use crate::launch::{Destination, Launch, Paths, untested};
 use crate::settings::{holds, set};
-
-/// OpenCode keeps up to this much of a window free for the reply.
-pub(super) const REPLY_ROOM: u64 = 32_000;
 
 /// A provider whose address is known without a configuration.
 struct BuiltIn {

@@ -8,11 +8,9 @@ mod transcript;
 
 use std::path::PathBuf;
 
-use self::configuration::data_folder;
-use crate::environment::{Environment, Error, entries};
+use crate::environment::{Environment, Error};
 use crate::host::{Caller, Host, IncomingRequest, Profile};
 use crate::launch::Launch;
-use crate::transcript::format::Format;
 
 pub(crate) struct OpenCode;
 
@@ -22,9 +20,7 @@ impl Host for OpenCode {
     }
 
     fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {
-        let is_database =
-            |path: &PathBuf| path.file_name().is_some_and(|name| self.has_file_name(&name.to_string_lossy()));
-        entries(&data_folder(environment)).filter(is_database).collect()
+        database::paths(environment)
     }
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {

@@ -6,12 +6,15 @@ use governor_core::policy::{ToolKind, Vocabulary};
 use crate::advice::Advice;
 use crate::{Profile, Wrapping};
 
+/// OpenCode keeps up to this much of a window free for the reply.
+pub(super) const REPLY_ROOM: u64 = 32_000;
+
 pub(super) const PROFILE: Profile = Profile {
     name: "opencode",
     program: "opencode",
     shell_variable: Some("OPENCODE"),
     way_to_govern: "`governor run -- opencode`",
-    compacts_at: |_, window| window.saturating_sub(super::launch::REPLY_ROOM).max(window / 2),
+    compacts_at: |_, window| window.saturating_sub(REPLY_ROOM).max(window / 2),
     wrapping: Wrapping {
         plain_commands: &[
             "attach",

@@ -35,7 +35,7 @@ impl Format for OpenCode {
 
     /// Each release channel has a database of its own.
     fn has_file_name(&self, name: &str) -> bool {
-        name.starts_with("opencode") && name.ends_with(".db")
+        super::database::is_database_name(name)
     }
 
     fn read_document(&self, top: &Fields<'_>, json: &str) -> Option<serde_json::Result<Vec<Recording>>> {

@@ -140,7 +140,7 @@ fn wrappers(environment: &Environment) -> Vec<Check> {
     let mut checks = Vec::new();
     for host in Wrappers::hosts() {
         let (name, path) = (host.profile().program, wrappers.path(host));
-        let is_present = wrappers.real_program(name.as_ref()).is_some();
+        let is_present = governor_hosts::real_program(environment, name.as_ref()).is_some();
         checks.push(match wrappers.governor_of(host) {
             None if !is_present => continue,
             None => Check::fault("wrappers", format_args!("{name} has none"), INSTALL),

@@ -21,7 +21,7 @@ use governor_core::text::{Digest, TextRef, Texts};
 use governor_core::{ItemId, State};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Effect, Error, Fact, Turn};
+use crate::{AnyDecision, Effect, Error, Fact, Turn};
 pub use callbacks::{Context, Observation, Source, SourceError};
 pub use cancel::{Cancellation, Cancelled};
 pub use wire::{
@@ -79,8 +79,8 @@ impl Tracking {
         }
         for decision in &turn.decisions {
             match decision {
-                Decision::InstructionsUpdated(updated) => self.wanted = updated.snapshot,
-                Decision::InstructionsPublished(Publication { item, source, .. }) => {
+                AnyDecision::InstructionsUpdated(updated) => self.wanted = updated.snapshot,
+                AnyDecision::InstructionsPublished(Publication { item, source, .. }) => {
                     self.messages
                         .insert(item.clone(), source.map_or(Standing::Withdrawal, Standing::Snapshot));
                 }
@@ -107,7 +107,7 @@ pub(crate) fn update(
     tracking: &Tracking,
     reading: &Reading,
     texts: &mut Texts<'_>,
-) -> Result<Option<Decision>, Error> {
+) -> Result<Option<AnyDecision>, Error> {
     let (mut in_scope, mut files) = (tracking.files.clone(), Files::default());
     in_scope.extend(reading.by_path());
     for FileState { path, text, given, .. } in in_scope.into_values() {
@@ -123,7 +123,7 @@ pub(crate) fn update(
         return Ok(None);
     }
     let snapshot = snapshot.map(|new| SnapshotRef::put(&new.text, &new.provenance, texts));
-    Ok(Some(Decision::InstructionsUpdated(Updated { snapshot })))
+    Ok(Some(AnyDecision::InstructionsUpdated(Updated { snapshot })))
 }
 
 /// The message that the model lacks, judged from the recorded context alone.
@@ -132,7 +132,7 @@ pub(crate) fn publish(
     tracking: &Tracking,
     due: &Due,
     texts: &mut Texts<'_>,
-) -> Result<Option<Decision>, Error> {
+) -> Result<Option<AnyDecision>, Error> {
     let standing =
         |item: &ViewItem| due.stored.get(item.id.as_ref()?).copied().or_else(|| tracking.standing(item));
     let visible: Vec<_> = state.items().iter().filter(|item| standing(item).is_some()).collect();
@@ -152,7 +152,7 @@ pub(crate) fn publish(
         (tracking.messages.len() + 1..).map(|count| ItemId::from(format!("instructions-{count}")));
     let item = names.find(|item| !taken(item)).expect("the names never end");
     let supersedes = visible.iter().filter_map(|item| item.id.clone()).collect();
-    Ok(Some(Decision::InstructionsPublished(Publication { item, text, source, supersedes })))
+    Ok(Some(AnyDecision::InstructionsPublished(Publication { item, text, source, supersedes })))
 }
 
 pub(crate) fn effects(state: &State, turn: &Turn, texts: &mut Texts<'_>) -> Result<Vec<Effect>, Error> {
@@ -174,7 +174,7 @@ pub(crate) fn effects(state: &State, turn: &Turn, texts: &mut Texts<'_>) -> Resu
         }
         _ => {}
     }
-    if let [Decision::InstructionsPublished(published)] = &turn.decisions[..] {
+    if let [AnyDecision::InstructionsPublished(published)] = &turn.decisions[..] {
         let Publication { item, text, source, supersedes } = published.clone();
         let source = source.map(|source| texts.get_json(&source)).transpose()?.unwrap_or_default();
         effects.push(Effect::Instructions { item, text: texts.get(&text)?.to_string(), source, supersedes });

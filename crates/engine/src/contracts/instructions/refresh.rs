@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::disk::Project;
 use super::{Due, FileState, Reading, Refresh, SnapshotRef, Standing, Supplied, publish};
 use crate::session::transaction::Transaction;
-use crate::{Decision, Effect, Error, Fact, State};
+use crate::{AnyDecision, Effect, Error, Fact, State};
 
 /// Files to read, with the call that touched their folder and that call's parent.
 type FilesToRead = (Option<ItemId>, Option<ItemId>, Vec<InstructionPath>);
@@ -48,7 +48,7 @@ impl Transaction<'_> {
             let turn = session.take_turn(*at, key, Fact::InstructionsDue(due), texts)?;
             effects.extend(session.state.effects(&turn, texts)?);
             // It joins the context like any other message, so that the rules and the reports see it.
-            if let [Decision::InstructionsPublished(published)] = &turn.decisions[..] {
+            if let [AnyDecision::InstructionsPublished(published)] = &turn.decisions[..] {
                 let message =
                     Message::new(Role::System, &*texts.get(&published.text)?).named(published.item.clone());
                 self.take_input(self.at, message.into())?;

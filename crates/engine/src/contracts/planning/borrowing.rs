@@ -9,7 +9,7 @@ use governor_core::Policy;
 use governor_planner::{Event, Failure, Fallbacks, Planner, Registry, Walk};
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, Error, Fact, Transaction};
+use crate::{AnyDecision, Error, Fact, Transaction};
 
 /// A compaction request has failed, with the session's model and with each model that was borrowed so far.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ impl Transaction<'_> {
             return Ok(None);
         }
         Ok(match self.add(Fact::CompactionFailed(failed))?.decisions.pop() {
-            Some(Decision::PlanStep(Event::Called { planner, .. })) => Some(planner),
+            Some(AnyDecision::PlanStep(Event::Called { planner, .. })) => Some(planner),
             _ => None,
         })
     }

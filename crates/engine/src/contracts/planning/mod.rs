@@ -11,7 +11,7 @@ use governor_planner::{Document, Event, Fallbacks, Lines, Run};
 use serde::{Deserialize, Serialize};
 
 use crate::instructions::Tracking;
-use crate::{Decision, Effect, Error, Fact, Turn};
+use crate::{AnyDecision, Effect, Error, Fact, Turn};
 pub use borrowing::CompactionFailed;
 use context_at_start::ContextAtStart;
 pub(crate) use context_at_start::PlannerView;
@@ -60,14 +60,18 @@ impl ActiveRun {
         document: &Document,
         steps: Vec<Event>,
         texts: &mut Texts<'_>,
-    ) -> Result<Vec<Decision>, Error> {
+    ) -> Result<Vec<AnyDecision>, Error> {
         let compaction = match steps.last() {
             Some(Event::Planned { deleted, .. }) => {
                 Some(self.context.compaction(state, document, deleted, texts)?)
             }
             _ => None,
         };
-        Ok(steps.into_iter().map(Decision::PlanStep).chain(compaction.map(Decision::PlanSummary)).collect())
+        Ok(steps
+            .into_iter()
+            .map(AnyDecision::PlanStep)
+            .chain(compaction.map(AnyDecision::PlanSummary))
+            .collect())
     }
 }
 
@@ -90,7 +94,7 @@ pub(crate) fn begin(
     state: &PlannerView<'_>,
     plan: &Plan,
     texts: &mut Texts<'_>,
-) -> Result<Vec<Decision>, Error> {
+) -> Result<Vec<AnyDecision>, Error> {
     if !state.governor.is_on() {
         return Ok(Vec::new());
     }
@@ -104,7 +108,7 @@ pub(crate) fn go_on(
     planning: &Planning,
     answer: &PlanAnswer<TextRef>,
     texts: &mut Texts<'_>,
-) -> Result<Vec<Decision>, Error> {
+) -> Result<Vec<AnyDecision>, Error> {
     let refused = |problem: &str| Error::BadInput(format!("outcome: {problem}"));
     let active = planning.active.as_ref().ok_or_else(|| refused("no run is waiting for an answer"))?;
     let mut run = active.run.clone();
@@ -128,8 +132,8 @@ pub(crate) fn evolve(planning: &mut Planning, governor: &State, instructions: &T
     let summaries = &mut planning.summaries;
     for decision in &turn.decisions {
         match (decision, &mut active) {
-            (Decision::PlanStep(step), Some(active)) => active.run.evolve(step),
-            (Decision::PlanSummary(plan), _) => {
+            (AnyDecision::PlanStep(step), Some(active)) => active.run.evolve(step),
+            (AnyDecision::PlanSummary(plan), _) => {
                 summaries.insert(0, (plan.summary.sha256, plan.protected.clone()))
             }
             _ => {}
@@ -148,14 +152,14 @@ pub(crate) fn effect(
 ) -> Result<Option<Effect>, Error> {
     Ok(match (&turn.decisions[..], &planning.active) {
         _ if state.governor.setup().mode == Mode::Shadow => None,
-        ([.., Decision::PlanStep(Event::Considered(step))], _) => {
+        ([.., AnyDecision::PlanStep(Event::Considered(step))], _) => {
             step.candidate().map(|planner| Effect::CheckCredentials { planner: planner.clone() })
         }
-        ([.., Decision::PlanStep(Event::Called { planner, lines, .. })], Some(active)) => {
+        ([.., AnyDecision::PlanStep(Event::Called { planner, lines, .. })], Some(active)) => {
             let prompt = active.context.document(state, texts)?.prompt(*lines);
             Some(Effect::CallModel { planner: planner.clone(), prompt })
         }
-        ([.., Decision::PlanStep(Event::Planned { way, .. }), Decision::PlanSummary(plan)], _) => {
+        ([.., AnyDecision::PlanStep(Event::Planned { way, .. }), AnyDecision::PlanSummary(plan)], _) => {
             let Compaction { summary, kept, first_kept, fits, .. } = plan.clone();
             Some(Effect::Planned {
                 way: *way,
@@ -165,7 +169,9 @@ pub(crate) fn effect(
                 fits,
             })
         }
-        ([Decision::PlanStep(step)], _) => Some(Effect::NotPlanned { cancelled: *step == Event::Cancelled }),
+        ([AnyDecision::PlanStep(step)], _) => {
+            Some(Effect::NotPlanned { cancelled: *step == Event::Cancelled })
+        }
         _ => None,
     })
 }

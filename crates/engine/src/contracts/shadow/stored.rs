@@ -2,7 +2,7 @@
 
 use governor_shadow::{Delta, Error as ShadowError, Manifest, Segment};
 
-use crate::{Decision, History};
+use crate::{AnyDecision, History};
 
 /// A manifest in a journal, which holds only its difference from the one before.
 #[derive(Debug)]
@@ -27,7 +27,7 @@ impl History<'_> {
     pub fn manifests(&self) -> impl Iterator<Item = StoredManifest<'_>> {
         let deltas = self.turns().iter().flat_map(|turn| {
             turn.decisions.iter().zip(turn.seq + 1..).filter_map(|(decision, seq)| match decision {
-                Decision::ShadowCompiled(delta) => Some((seq, turn.seq, &**delta)),
+                AnyDecision::ShadowCompiled(delta) => Some((seq, turn.seq, &**delta)),
                 _ => None,
             })
         });

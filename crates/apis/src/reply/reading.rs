@@ -1,36 +1,15 @@
 //! Reading a reply's body.
 
 use governor_core::Input;
-use governor_core::input::{Message, SideRequest, Usage};
+use governor_core::input::Message;
 use serde_json::Value;
 
-use crate::api::Api;
-use crate::api::Section;
-use crate::failure::{self, Failure};
+use super::Reply;
+use crate::api::{Api, Section};
 use crate::items::{self, ItemKind, Placed};
 use crate::json::parse_value;
-use crate::repair;
 use crate::request::Request;
-
-/// What a provider answered, put together from a body or a stream.
-#[derive(Debug, Default)]
-pub struct Reply {
-    pub(crate) id: Option<String>,
-    pub(crate) model: Option<String>,
-    /// The reply as the next request will hold it.
-    pub(crate) messages: Vec<Value>,
-    pub(crate) usage: Option<Usage>,
-    /// Further parts of the same request that were billed apart, such as an advisor's.
-    pub extra_requests: Vec<SideRequest>,
-    /// The provider said that the reply has ended.
-    pub is_complete: bool,
-    /// It has more than the events with which every stream opens.
-    pub has_begun: bool,
-    /// How many pieces of reasoning the provider says it dropped, because the history before them had changed.
-    pub dropped_reasoning: u64,
-    /// The error in it, with the status that it stands for if it gives one.
-    pub(crate) error: Option<(Option<u16>, String)>,
-}
+use crate::{failure, repair};
 
 /// The events with which a stream opens, before the provider has looked at the request.
 const OPENING_EVENTS: [&str; 5] =
@@ -56,15 +35,6 @@ impl Reply {
         }
     }
 
-    /// Why the request failed, if it did. `body` is what this was read from.
-    pub fn failure(&self, status: u16, body: &str) -> Option<Failure> {
-        match &self.error {
-            _ if !(200..300).contains(&status) => Some(Failure::of(status.max(300), body)),
-            Some((own_status, error)) => Some(Failure::of(own_status.unwrap_or(status), error)),
-            None => None,
-        }
-    }
-
     /// The message that it adds to the history of `request`, under the name that the next request will give it.
     pub fn message(&self, request: &Request) -> Option<Message> {
         let mut elements = request.elements.clone();
@@ -78,13 +48,6 @@ impl Reply {
         message.model = Some(self.model.clone().unwrap_or_else(|| request.model.clone()));
         (message.usage, message.response_id) = (self.usage, self.id.clone());
         Some(message)
-    }
-
-    /// The whole reply as a request that adds nothing to the context, if it was billed.
-    pub fn as_side_request(&self, requested_model: &str) -> Option<SideRequest> {
-        let usage = self.usage.filter(|usage| *usage != Usage::default())?;
-        let model = self.model.as_deref().unwrap_or(requested_model).to_owned();
-        Some(SideRequest { model, usage, response_id: self.id.clone(), late: false })
     }
 }
 
