@@ -6,9 +6,9 @@ import { type TestContext, test } from "node:test";
 import type { Reply, Request } from "../harness/model.ts";
 import { Pi, read, source } from "./host.ts";
 
-const WINDOW = 100_000;
-/** Together they are three times the window. */
-const FILES = 40;
+const WINDOW = 200_000;
+/** Together they are twice the window. */
+const FILES = 140;
 
 /** A governed session whose provider refuses what does not fit. */
 async function outgrown(t: TestContext): Promise<Pi> {
@@ -22,7 +22,7 @@ async function outgrown(t: TestContext): Promise<Pi> {
     return read(`read_${files}`, `f${files}.rs`);
   };
   const pi = await Pi.governed(t, respond, { contextWindow: WINDOW });
-  for (let file = 1; file <= FILES; file++) pi.box.write(`f${file}.rs`, source(`f${file}`, 500));
+  for (let file = 1; file <= FILES; file++) pi.box.write(`f${file}.rs`, source(`f${file}`, 200));
   await pi.print("Read all the files.");
   assert.equal(files, FILES);
   assert.deepEqual(await pi.events("compacted"), []);
