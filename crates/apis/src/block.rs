@@ -48,6 +48,8 @@ pub(crate) struct Block {
     pub digest: Digest,
     /// It is the summary that a host has left of a compacted history.
     pub is_summary: bool,
+    /// It is a host's reminder that is only about the calls before it.
+    pub is_transient: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -114,7 +116,13 @@ impl Element {
     }
 
     pub(crate) fn push(&mut self, span: Option<Span>, content: Content) {
-        self.blocks.push(Block { span, digest: Digest::of(&*content.text()), content, is_summary: false });
+        self.blocks.push(Block {
+            span,
+            digest: Digest::of(&*content.text()),
+            content,
+            is_summary: false,
+            is_transient: false,
+        });
     }
 
     /// Adds text in the element's own role.

@@ -1,5 +1,6 @@
 //! What agents write into plain text, because no API has a field for it.
 
+use governor_core::calls::reports_failure;
 use governor_core::input::Role;
 use governor_core::text::Digest;
 
@@ -18,15 +19,20 @@ pub struct Conventions {
     pub folder: &'static [&'static str],
     /// The tags around a reminder that it appends to a tool's result.
     pub reminder: &'static [[&'static str; 2]],
+    /// How a reminder begins that is only about the calls before it, and means nothing once they have left.
+    pub transient_text: &'static [&'static str],
 }
-
-/// Hosts put a command's status into its first or last few lines.
-const STATUS_LINES: usize = 6;
 
 impl Conventions {
     /// Those of a host that adds nothing.
-    pub const NONE: Self =
-        Self { added_text: &[], summary: &[], unseen_text: &[], folder: &[], reminder: &[] };
+    pub const NONE: Self = Self {
+        added_text: &[],
+        summary: &[],
+        unseen_text: &[],
+        folder: &[],
+        reminder: &[],
+        transient_text: &[],
+    };
 }
 
 /// Sets apart what these `hosts` have put into an element.
@@ -38,13 +44,26 @@ pub(crate) fn apply(hosts: &[Conventions], element: &mut Element) {
         match &mut block.content {
             Content::Text { text, .. } if begins(text, |host| host.unseen_text) => return false,
             Content::Text { role: role @ Role::User, text } if begins(text, |host| host.added_text) => {
-                *role = Role::System
+                *role = Role::System;
+                block.is_transient = is_transient(hosts, text);
+            }
+            Content::Text { role: Role::System, text } => {
+                block.is_transient = is_transient(hosts, text);
             }
             Content::Text { text, .. } => block.is_summary = begins(text, |host| host.summary),
             Content::Result(output) => {
                 let tags = hosts.iter().flat_map(|host| host.reminder);
                 if let Some(start) = tags.filter_map(|tags| start_of_reminders(&output.text, tags)).min() {
-                    output.reminders = output.text.split_off(start);
+                    let reminders = output.text.split_off(start);
+                    // A transient reminder is taken for a part of the result, so that it leaves with that.
+                    for reminder in each_reminder(hosts, &reminders) {
+                        let target = if is_transient(hosts, reminder) {
+                            &mut output.text
+                        } else {
+                            &mut output.reminders
+                        };
+                        target.push_str(reminder);
+                    }
                     block.digest = Digest::of(&output.text);
                 }
                 output.is_error |= reports_failure(&output.text);
@@ -53,6 +72,24 @@ pub(crate) fn apply(hosts: &[Conventions], element: &mut Element) {
         }
         true
     });
+}
+
+/// Whether all the reminders in a text are only about the calls before them.
+fn is_transient(hosts: &[Conventions], text: &str) -> bool {
+    let is_known = |reminder: &str| {
+        let openings = hosts.iter().flat_map(|host| host.reminder).map(|[opening, _]| opening);
+        let words = openings
+            .fold(reminder.trim_start(), |text, opening| text.trim_start_matches(opening).trim_start());
+        hosts.iter().flat_map(|host| host.transient_text).any(|opening| words.starts_with(opening))
+    };
+    let mut reminders = each_reminder(hosts, text).filter(|reminder| !reminder.trim().is_empty()).peekable();
+    reminders.peek().is_some() && reminders.all(is_known)
+}
+
+/// The pieces of a text, each up to the end of a reminder.
+fn each_reminder<'a>(hosts: &[Conventions], text: &'a str) -> impl Iterator<Item = &'a str> {
+    let mut closings = hosts.iter().flat_map(|host| host.reminder).map(|[_, closing]| *closing);
+    text.split_inclusive(closings.find(|closing| text.contains(closing)).unwrap_or("\0"))
 }
 
 pub(crate) fn folder_in<'a>(hosts: &[Conventions], text: &'a str) -> Option<&'a str> {
@@ -72,21 +109,6 @@ fn start_of_reminders(result: &str, [opening, closing]: &[&str; 2]) -> Option<us
     }
     // The blank line that sets a reminder apart goes with it.
     (end < result.len()).then(|| result[..end].strip_suffix("\n\n").map_or(end, str::len))
-}
-
-/// Whether a result says that its tool failed.
-fn reports_failure(result: &str) -> bool {
-    let is_bad_status = |line: &str| {
-        let line = line.trim().to_ascii_lowercase();
-        let code = ["process exited with code ", "command exited with code ", "exit code: ", "exit code "]
-            .iter()
-            .find_map(|opening| line.strip_prefix(opening)?.parse::<i32>().ok());
-        line == "script failed" || code.is_some_and(|code| code != 0)
-    };
-    ["Error:", "error:", "Traceback (most recent call last)"]
-        .iter()
-        .any(|opening| result.starts_with(opening))
-        || result.lines().take(STATUS_LINES).chain(result.lines().rev().take(STATUS_LINES)).any(is_bad_status)
 }
 
 #[cfg(test)]

@@ -21,6 +21,11 @@ const BOOKKEEPING: [&str; 10] = [
 ];
 /// A shorter member is a setting, such as an empty list.
 const SHORTEST_EXTRA: usize = 30;
+const ALWAYS_TELLING: [&str; 3] = ["name", "refusal", "audio"];
+
+/// What stands among the references of a fetched document, and of a text that cites one by its position.
+pub(crate) const IS_DOCUMENT: &str = "(a document)";
+pub(crate) const CITES_DOCUMENT: &str = "(cites a document)";
 
 /// A hosted call, its result, or both.
 #[derive(Debug, Clone)]
@@ -32,7 +37,7 @@ pub(crate) struct Hosted {
     pub awaits: Option<String>,
     /// The id of the call that it is the result of.
     pub answers: Option<String>,
-    /// The image that it has made, as a data URL.
+    /// The image that it has made or the file that it has fetched, as a data URL.
     pub image: Option<String>,
 }
 
@@ -49,24 +54,34 @@ impl Hosted {
             [ref mut only] if only.is_object() => only.take(),
             _ => Value::Object(given),
         };
-        let output = Some(readable(&Value::Object(members))).filter(|text| !text.is_empty());
+        let mut members = Value::Object(members);
+        let image = take_file(&mut members);
+        let output = Some(readable(&members)).filter(|text| !text.is_empty());
         let json = part.identity()?;
         Ok(Self {
             json,
             call: HostedCall { tool: tool.to_owned(), input, output },
             awaits: None,
             answers: None,
-            image: None,
+            image,
         })
     }
+}
+
+/// Takes the bytes of a fetched file out of a result. The provider does not count them as text.
+fn take_file(result: &mut Value) -> Option<String> {
+    let source = result.pointer_mut("/content/content/source").filter(|source| source["type"] == "base64")?;
+    let data = source.get_mut("data")?.take();
+    Some(format!("data:{};base64,{}", source["media_type"].as_str()?, data.as_str()?))
 }
 
 /// The members of a reply or of its text that are not among the `known` ones, such as its citations.
 pub(crate) fn extras(object: &Object<'_>, known: &[&str]) -> Result<Vec<HostedCall>, Unreadable> {
     let mut extras = Vec::new();
-    for (name, value) in object.0.iter().filter(|(_, value)| value.0.len() >= SHORTEST_EXTRA) {
+    for (name, value) in object.0.iter().filter(|(_, value)| value.0 != "null" && value.0 != "\"\"") {
         let name: String = name.parse()?;
-        if !known.contains(&name.as_str()) {
+        let is_telling = value.0.len() >= SHORTEST_EXTRA || ALWAYS_TELLING.contains(&name.as_str());
+        if is_telling && !known.contains(&name.as_str()) {
             extras.push(HostedCall {
                 tool: name,
                 input: Value::Null,
@@ -89,6 +104,12 @@ pub(crate) fn references(part: &Object<'_>) -> Vec<String> {
         if source.get("encrypted_index").or(source.get("encrypted_content")).is_some() {
             references.extend(source.string("url"));
         }
+        if source.get("document_index").is_some() {
+            references.push(CITES_DOCUMENT.to_owned());
+        }
+    }
+    if part.string("type").is_some_and(|kind| kind == "web_fetch_tool_result") {
+        references.push(IS_DOCUMENT.to_owned());
     }
     references
 }
@@ -97,6 +118,7 @@ pub(crate) fn references(part: &Object<'_>) -> Vec<String> {
 fn readable(value: &Value) -> String {
     fn write(name: &str, value: &Value, text: &mut String) {
         match value {
+            _ if name == "encrypted_content" => text.push_str("content: only the provider can read it\n"),
             _ if name.starts_with("encrypted_") => {}
             Value::Null => {}
             Value::Array(values) => values.iter().for_each(|value| write(name, value, text)),

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use governor_core::input::{self, HostedCall, Message, Role, ToolResult};
+use governor_core::ItemId;
+use governor_core::input::Role;
 use governor_core::text::Digest;
-use governor_core::{Input, ItemId};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128};
 
 use crate::api::Section;
 use crate::block::{Block, Call, Content, Element, ToolDefinition};
-use crate::hosted::Hosted;
-use crate::images;
-use crate::json::{Json, Span};
+use crate::hosted::{CITES_DOCUMENT, IS_DOCUMENT};
+use crate::json::Span;
 
 /// What an item is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,7 +58,7 @@ pub struct Item {
     /// For a reply, its calls with their names. For a result, the one that it answers, if the request has it.
     pub(crate) calls: Vec<(ItemId, Place)>,
     /// The earlier items that it leaves or stays with.
-    paired_with: Vec<ItemId>,
+    pub(crate) paired_with: Vec<ItemId>,
 }
 
 impl Item {
@@ -78,7 +77,7 @@ impl Item {
     }
 }
 
-fn block_at(elements: &[Placed], place: Place) -> &Block {
+pub(crate) fn block_at(elements: &[Placed], place: Place) -> &Block {
     &elements[place.element].element.blocks[place.block]
 }
 
@@ -103,11 +102,25 @@ pub(crate) fn assemble(elements: &[Placed], stored_history: Option<&str>) -> Vec
 /// that it follows.
 fn pair(elements: &[Placed], items: &mut [Item]) {
     let mut first_mention = HashMap::<String, ItemId>::default();
+    let mut documents = Vec::new();
     let mut reply_before = None;
     for item in items {
         for reference in
             elements_of(elements, item).flat_map(|element| &element.references).collect::<Vec<_>>()
         {
+            // A citation counts all the documents before it.
+            match reference.as_str() {
+                IS_DOCUMENT => documents.push(item.id.clone()),
+                CITES_DOCUMENT => {
+                    let unpaired =
+                        documents.iter().filter(|id| **id != item.id && !item.paired_with.contains(id));
+                    item.paired_with.extend(unpaired.cloned().collect::<Vec<_>>());
+                }
+                _ => {}
+            }
+            if [IS_DOCUMENT, CITES_DOCUMENT].contains(&reference.as_str()) {
+                continue;
+            }
             let first = first_mention.entry(reference.clone()).or_insert_with(|| item.id.clone());
             if *first != item.id && !item.paired_with.contains(first) {
                 item.paired_with.push(first.clone());
@@ -259,7 +272,7 @@ impl Namer<'_> {
 }
 
 /// The text of a prompt or a reply. A reply's blocks may end in mid-sentence, so they get no separator.
-fn text_of(elements: &[Placed], places: &[Place]) -> String {
+pub(crate) fn text_of(elements: &[Placed], places: &[Place]) -> String {
     let texts = places.iter().filter_map(|&place| match &block_at(elements, place).content {
         Content::Text { text, .. } | Content::Tool(ToolDefinition { json: text, .. }) => Some(text.as_str()),
         _ => None,
@@ -268,70 +281,4 @@ fn text_of(elements: &[Placed], places: &[Place]) -> String {
         Role::Assistant => texts.collect::<String>().trim().to_owned(),
         _ => texts.collect::<Vec<_>>().join("\n"),
     }
-}
-
-/// A result that follows its call directly becomes a part of that call.
-fn add_hosted_call(calls: &mut Vec<HostedCall>, part: &Hosted) {
-    match calls.last_mut() {
-        Some(last) if last.output.is_none() && part.call.input.is_null() && part.awaits.is_none() => {
-            last.output.clone_from(&part.call.output);
-        }
-        _ => calls.push(part.call.clone()),
-    }
-}
-
-/// The input that adds `item` to a context.
-pub(crate) fn input_for(elements: &[Placed], item: &Item) -> Input {
-    let contents = || item.places.iter().map(|&place| &block_at(elements, place).content);
-    let mut calls = item.calls.iter().filter_map(|(id, place)| match &block_at(elements, *place).content {
-        Content::Call(call) => Some(input::Call::new(id.clone(), &call.tool, call.input.clone())),
-        _ => None,
-    });
-    if let Content::Result(output) = &block_at(elements, item.first()).content {
-        let unknown = || {
-            input::Call::new(item.id.clone(), output.tool.as_deref().unwrap_or_default(), Default::default())
-        };
-        let mut result = ToolResult::new(calls.next().unwrap_or_else(unknown), &output.text);
-        (result.is_error, result.images) = (output.is_error, output.attachments);
-        result.image_data = images::joined(&output.images, output.attachments);
-        result.for_program =
-            item.calls.iter().any(|(_, place)| block_at(elements, *place).content.is_call_by_program());
-        return result.into();
-    }
-    let role = match item.kind {
-        ItemKind::Prompt | ItemKind::Summary => Role::User,
-        ItemKind::Reply => Role::Assistant,
-        _ => Role::System,
-    };
-    let mut message = Message::new(role, text_of(elements, &item.places));
-    message.item = Some(item.id.clone());
-    message.calls = calls.collect();
-    message.paired_with.clone_from(&item.paired_with);
-    let mut attached = Vec::new();
-    for content in contents() {
-        match content {
-            Content::Reasoning(text) => message.reasoning_bytes += text.len() as u64,
-            Content::Hosted(hosted) => {
-                add_hosted_call(&mut message.hosted_calls, hosted);
-                message.images += u32::from(hosted.image.is_some());
-                attached.extend(hosted.image.clone());
-            }
-            Content::Opaque(part) if role == Role::System => message.text += part,
-            // Unless it is an image, it cannot be recalled, and so the whole item stays.
-            Content::Opaque(part) => {
-                message.images += 1;
-                attached.extend(images::data_url(Json(part)));
-            }
-            Content::Tool(_) | Content::Text { .. } | Content::Call(_) | Content::Result(_) => {}
-        }
-    }
-    for element in elements_of(elements, item) {
-        message.hosted_calls.extend(element.extras.iter().cloned());
-        message.must_stay |= element.must_stay;
-    }
-    message.image_data = images::joined(&attached, message.images);
-    let whole_elements = item.places.iter().filter(|place| place.block == 0);
-    message.reasoning_bytes +=
-        whole_elements.map(|place| elements[place.element].element.reasoning_bytes).sum::<u64>();
-    message.into()
 }

@@ -12,6 +12,7 @@ mod failure;
 mod formats;
 mod hosted;
 mod images;
+mod inputs;
 mod items;
 mod json;
 mod other_model;

@@ -261,9 +261,12 @@ impl Request {
             .take_while(|item| item.kind != ItemKind::Prompt)
             .flat_map(|item| item.places.iter().rev());
         for place in places {
+            if let Content::Opaque(part) = self.content(*place) {
+                answered.extend(Json(part).object().ok().and_then(|part| part.string("tool_use_id")));
+            }
             if let Content::Hosted(hosted) = self.content(*place) {
-                answered.extend(&hosted.answers);
-                if hosted.awaits.as_ref().is_some_and(|id| !answered.contains(&id)) {
+                answered.extend(hosted.answers.clone());
+                if hosted.awaits.as_ref().is_some_and(|id| !answered.contains(id)) {
                     return true;
                 }
             }
@@ -289,6 +292,6 @@ impl Request {
 
     /// The input that adds one of its items to a context.
     pub fn input(&self, item: &Item) -> governor_core::Input {
-        items::input_for(&self.elements, item)
+        crate::inputs::input_for(&self.elements, item)
     }
 }

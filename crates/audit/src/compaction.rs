@@ -45,7 +45,10 @@ pub(crate) fn losses(
             &state.setup().policy,
             text(Some(call.input))?.and_then(|json| json.parse().ok()).unwrap_or_default(),
         );
-        Ok(policy.paths_of(&call.tool, &input).into_iter().map(str::to_owned).collect())
+        Ok(governor_core::calls::Action::of(policy, &call.tool, &input)
+            .paths()
+            .map(ToString::to_string)
+            .collect())
     };
 
     let mut notes = Vec::new();

@@ -152,7 +152,7 @@ fn governor_fact(fact: &governor_core::Fact) -> String {
         }
         SideRequest(side) => format!("{}, {}", side.model, usage(side.usage)),
         StopPointing(_) => "no new marker may point to an earlier item".to_owned(),
-        Recall { text } => format!("{} given back", bytes(text.bytes)),
+        Recall { text, .. } => format!("{} given back", bytes(text.bytes)),
         Rejected(rejected) if rejected.too_long => "the provider found the request too long".to_owned(),
         Rejected(rejected) if rejected.server_error => "the provider failed, and gave no cause".to_owned(),
         Rejected(rejected) if rejected.stale_reasoning => {

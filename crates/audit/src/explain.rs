@@ -112,7 +112,7 @@ impl Explainer<'_> {
             self.note("hosted call", format!("{} {}{output}", call.tool, self.text(&call.input)?));
         }
         self.policy_values(|_| matches!(fact, governor_core::Fact::Start(_)));
-        let recalled = if let governor_core::Fact::Recall { text } = fact { Some(*text) } else { None };
+        let recalled = if let governor_core::Fact::Recall { text, .. } = fact { Some(*text) } else { None };
         if let Some(text) = fact.text().map(|(_, text)| text).or(recalled).filter(|_| with_text) {
             self.out.texts.push(self.text(&text)?);
         }

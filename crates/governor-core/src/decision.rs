@@ -247,6 +247,24 @@ pub struct Condensation {
     /// Inside a turn, the note that tells the model to go on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub go_on: Option<TextRef>,
+    /// The texts that list all that has left, in order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub listings: Vec<Listing>,
+    /// The kept results that stay only because another result of their reply does. They may give way to stubs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub neighbours: Vec<ItemId>,
+}
+
+/// A text with one line and the refs for each call and message in one stretch of a history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listing {
+    /// The text.
+    pub text: TextRef,
+    /// The item with which the stretch ends.
+    pub last_item: ItemNo,
+    /// The number of that item's request.
+    pub last_request: u64,
 }
 
 /// Which edits are left out of the next request.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::decision::{Decision, Evictee, Replacement, Restoration, Suspension};
+use crate::decision::{Decision, Evictee, Listing, Replacement, Restoration, Suspension};
 use crate::ids::ItemId;
 use crate::json::is_default;
 use crate::kinds::NoteKind;
@@ -65,6 +65,12 @@ pub struct Outline {
     pub reasoning: Tokens,
     /// Inside a turn, the note that tells the model to go on.
     pub go_on: Option<TextRef>,
+    /// The texts that list all that has left.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub listings: Vec<Listing>,
+    /// The kept results that stay only because another result of their reply does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub neighbours: Vec<ItemId>,
 }
 
 /// How the prompt is to be cached.
@@ -167,6 +173,8 @@ impl Decision {
                     keeps_reasoning: condensation.keeps_reasoning,
                     reasoning: condensation.reasoning,
                     go_on: condensation.go_on,
+                    listings: condensation.listings.clone(),
+                    neighbours: condensation.neighbours.clone(),
                 };
                 vec![Change::Condense(outline.into())]
             }

@@ -58,6 +58,9 @@ pub enum Effect {
     Recalled {
         /// The text.
         text: String,
+        /// What to tell the agent with it: that its file has changed since, or that its branch was rewound.
+        #[serde(default, skip_serializing_if = "is_default")]
+        note: Option<String>,
     },
 }
 

@@ -86,6 +86,9 @@ pub enum Fact {
     Recall {
         /// What it was given.
         text: TextRef,
+        /// What the model is told about it: that its file has changed since, or that its branch was left.
+        #[serde(default, skip_serializing_if = "is_default")]
+        note: Option<TextRef>,
     },
 }
 
@@ -222,6 +225,10 @@ pub struct Message {
     #[serde(default, skip_serializing_if = "is_default")]
     pub must_stay: bool,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub transient: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_reasoning: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub paired_with: Vec<ItemId>,
 }
 
@@ -322,6 +329,9 @@ pub struct Inheritance {
     /// The replies up to this fact were written under edits that have been taken back since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub other_view_until: ItemNo,
+    /// The texts that the user has asked that session to keep.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kept: Vec<TextRef>,
 }
 
 /// What a parent's edits added up to. The fork has the same names for the items that the two share.

@@ -87,7 +87,7 @@ impl Governor {
     ) -> Option<String> {
         let whole = self.recall(reference)?;
         let text = lines.map_or(Some(whole), |lines| lines.slice(whole))?.to_owned();
-        let fact = Fact::Recall { text: self.cache.over(&NoArchive).put(&text) };
+        let fact = Fact::Recall { text: self.cache.over(&NoArchive).put(&text), note: None };
         self.apply(at, &fact);
         Some(text)
     }

@@ -9,6 +9,7 @@
 #![deny(clippy::float_arithmetic)]
 
 pub mod cache;
+pub mod calls;
 pub mod decision;
 pub mod edit;
 mod effect;
@@ -30,7 +31,7 @@ pub mod state;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod text;
-mod tools;
+
 mod units;
 
 pub use decision::Decision;
@@ -42,6 +43,6 @@ pub use input::Input;
 pub use json::{canonical_json, is_default, json_escaped, json_spellings, present};
 pub use models::ModelProfile;
 pub use policy::{Policy, PolicyTable};
-pub use rules::{RULES_VERSION, Refusal, decide, decide_safely};
+pub use rules::{Caveat, RULES_VERSION, Refusal, decide, decide_safely};
 pub use state::State;
 pub use units::{Decimal, Timestamp, Tokens};

@@ -1,13 +1,13 @@
 //! Turns a host's input into the fact that the journal keeps.
 
 use crate::ModelProfile;
+use crate::calls::ToolCall;
 use crate::fact::{Call, Compacted, Fact, HostedCall, Message, Probe, ProbeAnswer, Setup, ToolResult};
 use crate::input::{self, Input, Mode};
 use crate::policy::PolicyTable;
 use crate::rules::RULES_VERSION;
 use crate::state::State;
 use crate::text::Texts;
-use crate::tools::ToolCall;
 
 impl Fact {
     /// Records `input`: its texts go to `texts`, and a start looks up its policy in `policies`.
@@ -35,6 +35,8 @@ impl Fact {
                     .map(|call| HostedCall::record(call, texts))
                     .collect(),
                 must_stay: message.must_stay,
+                transient: message.transient,
+                needs_reasoning: message.needs_reasoning,
                 paired_with: message.paired_with,
             }),
             Input::ToolResult(result) => Self::ToolResult(ToolResult {

@@ -39,7 +39,7 @@ pub use launch::{CompactionPoint, Credential, Destination, Launch, LoginCheck, P
 pub use mcp::{McpServer, RECALL_DESCRIPTION};
 pub use program::{Program, quote};
 pub use proxy_marker::ProxyMarker;
-pub use recall::{page, recall};
+pub use recall::{Recalled, note_on_recall, page, recall};
 pub use search_path::real_program;
 pub use transcript::read::{is_transcript_name, read_file, read_transcript};
 pub use transcript::{MAX_FILE_BYTES, ReadError, Transcript, Transcripts, Warning};

@@ -4,7 +4,7 @@ use governor_core::{SessionId, Timestamp};
 use governor_engine::{Command, Engine, Query, Recall};
 use serde_json::{Value, json};
 
-use crate::recall::{page, recall};
+use crate::recall::{Recalled, page, recall};
 
 /// The versions of the protocol in which these methods are as written here, the latest first.
 const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
@@ -76,14 +76,18 @@ impl McpServer<'_> {
         // Codex names its thread.
         let named = params["_meta"]["threadId"].as_str().map(SessionId::from);
         let session = self.session.clone().or(named.filter(|id| matches!(engine.session(id), Ok(Some(_)))));
-        let text = recall(&mut engine, session, command, now).map_err(|error| error.to_string())?;
+        let Recalled { text, note } =
+            recall(&mut engine, session, command, now).map_err(|error| error.to_string())?;
         if let Some(images) =
             text.lines().map(image_block).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
         {
             return Ok(images);
         }
         let page = page(&text, self.page_bytes, number, |next| format!("the same arguments and page {next}"));
-        Ok(vec![text_block(&page.map_err(|last| format!("The last page is {last}."))?)])
+        let mut blocks = vec![text_block(&page.map_err(|last| format!("The last page is {last}."))?)];
+        // Some hosts join the blocks with nothing between them.
+        blocks.extend(note.map(|note| text_block(&format!("\n{note}"))));
+        Ok(blocks)
     }
 }
 

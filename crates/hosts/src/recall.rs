@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use governor_core::fact::Call;
 use governor_core::input::Role;
 use governor_core::{Effect, Fact, SessionId, Timestamp};
-use governor_engine::{Body, Command, Engine, Error, SessionInfo};
+use governor_engine::{Body, Command, Engine, Error, Recall, SessionInfo};
 
 /// A host can start a tool before the reply that calls it has ended, and so before that reply is journaled.
 const REPLY_LAG: Duration = Duration::from_secs(1);
@@ -15,32 +15,55 @@ const POLL: Duration = Duration::from_millis(50);
 const SESSIONS: usize = 32;
 const EVENTS: u64 = 64;
 
+/// What a model gets for a recall or a search.
+#[derive(Debug, Default)]
+pub struct Recalled {
+    /// The exact text, or the hits.
+    pub text: String,
+    /// What it must know about that text, if anything.
+    pub note: Option<String>,
+}
+
 /// Journals a recall or a search in `session`, or else in the one that asks for it, and returns the answer.
 pub fn recall(
     engine: &mut Engine,
     session: Option<SessionId>,
     command: Command,
     at: Timestamp,
-) -> Result<String, Error> {
+) -> Result<Recalled, Error> {
+    let unrecorded = |engine: &Engine, recall: &Recall| {
+        let text = engine.recall(&recall.reference, recall.lines)?;
+        Ok(Recalled { text, note: note_on_recall(engine, &recall.reference) })
+    };
     let session = match (&command, session) {
         (_, Some(session)) => session,
         (Command::Recall(recall), _) => {
             match asking_sessions(engine, &recall.reference)?.into_iter().next() {
                 Some(session) => session,
-                None => return engine.recall(&recall.reference, recall.lines),
+                None => return unrecorded(engine, recall),
             }
         }
         (Command::Search(search), _) => searching_session(engine, &search.query)?,
-        _ => return Ok(String::new()),
+        _ => return Ok(Recalled::default()),
     };
     match (engine.handle(&session, at, command.clone()), command) {
         // A journal that cannot be written can still be read.
-        (Err(_), Command::Recall(recall)) => engine.recall(&recall.reference, recall.lines),
+        (Err(_), Command::Recall(recall)) => unrecorded(engine, &recall),
         (effects, _) => match effects?.pop() {
-            Some(governor_engine::Effect::Governor(Effect::Recalled { text })) => Ok(text),
-            _ => Ok(String::new()),
+            Some(governor_engine::Effect::Governor(Effect::Recalled { text, note })) => {
+                Ok(Recalled { text, note })
+            }
+            _ => Ok(Recalled::default()),
         },
     }
+}
+
+/// The note for the model that recalls a ref. If the journal does not show its call yet, the latest live session is
+/// taken for it, which gives a note only if it has had that text.
+pub fn note_on_recall(engine: &Engine, reference: &str) -> Option<String> {
+    let latest = || Some(engine.sessions().ok()?.into_iter().rfind(|info| !info.summary.imported)?.id);
+    let session = asking_sessions(engine, reference).ok()?.into_iter().next().or_else(latest)?;
+    Some(engine.caveat_for(&session, reference).ok()??.note())
 }
 
 /// A search shows a session's text, so the session is never guessed: it would be another agent's.

@@ -60,10 +60,22 @@ pub(crate) fn caller_of(headers: &HeaderMap, has_tools: bool) -> Caller {
 }
 
 impl ReadRequest {
+    /// Whether the outline of these edits, if they have one, is true of this request. It is not on another branch.
+    pub(crate) fn has_history_of(&self, edits: &Overlay) -> bool {
+        let last_hidden = edits.outline.as_ref().and_then(|outline| outline.hidden.last());
+        last_hidden
+            .is_none_or(|id| self.request.as_ref().is_ok_and(|it| it.items.iter().any(|item| item.id == *id)))
+    }
+
     /// The host's body with these edits, if any of them applies to it.
     pub(crate) fn body_with(&self, edits: &Overlay) -> Option<Bytes> {
-        self.request.as_ref().ok()?.rewrite(text(&self.body), edits).map(Bytes::from)
+        edited(self.request.as_ref().ok()?, &self.body, edits)
     }
+}
+
+/// A request's body with these edits, if any of them applies to it.
+pub(crate) fn edited(request: &Request, body: &Bytes, edits: &Overlay) -> Option<Bytes> {
+    request.rewrite(text(body), edits).map(Bytes::from)
 }
 
 /// A body as text; empty if it is none.

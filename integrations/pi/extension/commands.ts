@@ -40,7 +40,9 @@ export function registerCommands(pi: ExtensionAPI, relay: Relay): void {
       const answer = await relay.attempt(ctx, () => relay.send({ type: "recall", ...wanted }).catch(refused));
       if (!Array.isArray(answer))
         throw answer ?? new Error("The governor is not running. Repeat the call instead.");
-      const content = all(answer, "recalled").map(({ text }) => ({ type: "text" as const, text }));
+      const content = all(answer, "recalled")
+.flatMap(({ text, note }) => (note ? [text, `\n${note}`] : [text]))
+.map((text) => ({ type: "text" as const, text }));
       return { content, details: undefined };
     },
   });

@@ -76,7 +76,7 @@ impl Api for Messages {
         let message = Json(json).object()?;
         let mut element = Element::new(message.require("role")?.parse()?);
         let mut is_checkpoint = false;
-        let mut loads_tools = false;
+        let mut must_stay = false;
         element.push_parts(message.get("content"), json, |part| {
             let block = part.object()?;
             Ok(match block.string("type").as_deref() {
@@ -106,7 +106,9 @@ impl Api for Messages {
                 }
                 Some(kind) if HOSTED_RESULTS.contains(&kind) => {
                     // A deferred tool is loaded only while the reference to it is in the history.
-                    loads_tools |= kind == "tool_search_tool_result";
+                    must_stay |= kind == "tool_search_tool_result";
+                    // Advice that is encrypted could not be recalled, nor had again.
+                    must_stay |= kind == "advisor_tool_result" && part.0.contains("\"encrypted_content\"");
                     let result = Hosted::read(part, kind.trim_end_matches("_tool_result"), &[])?;
                     Content::Hosted(Hosted { answers: block.string("tool_use_id"), ..result }.into())
                 }
@@ -117,7 +119,7 @@ impl Api for Messages {
             })
         })?;
         element.is_checkpoint = is_checkpoint;
-        element.must_stay = loads_tools;
+        element.must_stay = must_stay;
         Ok(element)
     }
 

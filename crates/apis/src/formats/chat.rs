@@ -19,12 +19,12 @@ const SIGNED_REASONING: [&str; 2] = ["reasoning_details", "thinking_blocks"];
 const PLAIN_REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
 
 /// The other members of a reply that are read here, or that hold only a signature or a setting.
-const KNOWN_MEMBERS: [&str; 8] = [
+const KNOWN_MEMBERS: &[&str] = &[
     "content",
     "tool_calls",
     "function_call",
     "id",
-    "name",
+    "role",
     "cache_control",
     "extra_content",
     "thought_signature",
@@ -73,15 +73,17 @@ impl Api for ChatCompletions {
             let is_reasoning = part.object()?.string("type").is_some_and(|kind| kind == "thinking");
             if is_reasoning { Ok(Content::Reasoning(part.0.to_owned())) } else { Content::opaque(part) }
         })?;
-        if element.role == Role::Assistant {
-            element.extras.extend(extras(
-                &message,
-                &[&KNOWN_MEMBERS[..], &SIGNED_REASONING, &PLAIN_REASONING].concat(),
-            )?);
+        if element.role != Role::System {
+            let others = extras(&message, &[KNOWN_MEMBERS, &SIGNED_REASONING, &PLAIN_REASONING].concat())?;
+            // Beside who wrote it, a prompt may hold images in a member that only its server knows.
+            element.must_stay =
+                element.role == Role::User && others.iter().any(|member| member.tool != "name");
+            element.extras.extend(others);
         }
         for call in [message.elements("tool_calls")?, message.elements("function_call")?].concat() {
             let fields = call.object()?;
             let function = fields.get("function").or(fields.get("custom")).unwrap_or(call).object()?;
+            element.must_stay |= function.get("name").is_none();
             let arguments =
                 function.string("arguments").or_else(|| function.string("input")).unwrap_or_default();
             element.push(

@@ -175,7 +175,7 @@ fn read_item(kind: &str, item: &Object<'_>, json: &str) -> Result<Element, Unrea
         }
         // Neither can be read here, so each stays in the context as an attachment would.
         "compaction" | "agent_message" => single(Role::User, Content::opaque(Json(json))?),
-        // These have no text, and are never removed.
+        // These set how the provider works, and are never removed.
         "configuration_update" | "compaction_trigger" | "item_reference" => {
             single(Role::System, Content::opaque(Json(json))?)
         }

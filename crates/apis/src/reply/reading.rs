@@ -9,7 +9,7 @@ use crate::api::{Api, Section};
 use crate::items::{self, ItemKind, Placed};
 use crate::json::parse_value;
 use crate::request::Request;
-use crate::{failure, repair};
+use crate::{failure, inputs, repair};
 
 /// The events with which a stream opens, before the provider has looked at the request.
 const OPENING_EVENTS: [&str; 5] =
@@ -44,7 +44,7 @@ impl Reply {
         }
         let items = items::assemble(&elements, request.stored_history.as_deref());
         let item = items.get(request.items.len()).filter(|item| item.kind == ItemKind::Reply)?;
-        let Input::Message(mut message) = items::input_for(&elements, item) else { return None };
+        let Input::Message(mut message) = inputs::input_for(&elements, item) else { return None };
         message.model = Some(self.model.clone().unwrap_or_else(|| request.model.clone()));
         (message.usage, message.response_id) = (self.usage, self.id.clone());
         Some(message)

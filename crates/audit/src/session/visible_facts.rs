@@ -1,28 +1,27 @@
 //! Whether a reply relied on text that the governor would have hidden.
 //!
-//! The facts of a text are the names and long lines in it that a model cannot guess.
+//! A reply is taken to need each run of eight words that it copies from the context. Those runs are a text's facts.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
 use governor_core::Fact;
-use governor_core::decision::Rule;
+use governor_core::fact::Message;
+use governor_core::input::Role;
 use governor_core::state::{ItemKind, ItemNo, ViewItem};
-use governor_core::text::{as_displayed, bare_lines, names, visit_strings};
+use governor_core::text::{as_displayed, visit_strings};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::audit::Audit;
 use super::step::Step;
 use super::tracker::{Change, ItemKey, full_bytes, key_of};
 
-/// Shorter lines turn up in too many places to say where they came from.
-const MIN_LINE_LEN: usize = 24;
+/// Fewer words in a row come together by chance.
+const RUN_WORDS: usize = 8;
 
 /// The rules do not know of the recalls that the estimate assumes, so they never remove the recalled copies. A
 /// copy is taken to leave with the first eviction or condensing that comes this many requests later.
 const COPY_LIFETIME: u64 = 24;
-
-/// In a stub, what follows is a list of bare names. A model that sees only a name does not know what it is.
-const NAME_LIST: &str = "; held:";
 
 type FactHash = u64;
 
@@ -45,6 +44,8 @@ struct Hidden {
 /// What the governed model can see. Each method gives `None` if a text that it needs has been forgotten.
 pub(super) struct VisibleFacts<'a> {
     audit: &'a Audit<'a>,
+    /// The facts that any reply of the session has. No others need to be followed.
+    ever_needed: foldhash::HashSet<FactHash>,
     /// How many items show each fact. One that was shown since the last compaction stays, at zero.
     visible: HashMap<FactHash, u32>,
     shown: BTreeMap<ItemKey, Vec<FactHash>>,
@@ -58,8 +59,21 @@ pub(super) struct VisibleFacts<'a> {
 
 impl<'a> VisibleFacts<'a> {
     pub(super) fn new(audit: &'a Audit<'a>) -> Self {
-        let (visible, shown, hidden, hidden_in, copies) = Default::default();
-        Self { audit, visible, shown, hidden, hidden_in, copies, replies: 0, recalled_bytes: 0 }
+        let replies = audit.steps.iter().filter_map(|step| match &*step.fact {
+            Fact::Message(message) if message.role == Role::Assistant => Some(message),
+            _ => None,
+        });
+        Self {
+            audit,
+            ever_needed: replies.flat_map(|reply| facts_of_reply(audit, reply).unwrap_or_default()).collect(),
+            visible: HashMap::default(),
+            shown: BTreeMap::new(),
+            hidden: BTreeMap::new(),
+            hidden_in: BTreeSet::new(),
+            copies: BTreeMap::new(),
+            replies: 0,
+            recalled_bytes: 0,
+        }
     }
 
     /// The size of the recalled copies in the context.
@@ -113,19 +127,13 @@ impl<'a> VisibleFacts<'a> {
 
     fn enter(&mut self, item: &ViewItem) -> Option<()> {
         let is_changed = item.is_condensed() || item.shortened_by().is_some();
-        let original = distinct(self.original_facts(item)?);
+        let original = self.needed_among(self.original_facts(item)?);
         let mut shown = Vec::new();
         if !is_changed {
             shown = original;
         } else {
             if let Some(text) = item.shown().filter(|_| !item.is_condensed()) {
-                let text = self.audit.text(&text)?;
-                let is_stub = item.shortened_by() == Some(Rule::Evict);
-                add_facts(
-                    text.split_once(NAME_LIST).filter(|_| is_stub).map_or(&text, |(head, _)| head),
-                    &mut shown,
-                );
-                shown = distinct(shown);
+                shown = self.needed_among(facts_of(&self.audit.text(&text)?));
             }
             self.hidden_in.extend(original.iter().map(|&fact| (fact, item.no)));
             self.hidden.insert(item.no, Hidden { facts: original, bytes: full_bytes(item) });
@@ -137,19 +145,19 @@ impl<'a> VisibleFacts<'a> {
 
     /// The facts of an item's original text and, for a reply, of its calls.
     fn original_facts(&self, item: &ViewItem) -> Option<Vec<FactHash>> {
-        let mut facts = Vec::new();
-        if let Some(text) = item.text {
-            add_facts(&self.audit.text(&text)?, &mut facts);
-        }
         if let (ItemKind::Assistant, Fact::Message(reply)) = (item.kind, &*self.audit.step_of(item.no)?.fact)
         {
-            for call in &reply.calls {
-                visit_strings("", &self.audit.arguments(&call.input)?, &mut |_, text| {
-                    add_facts(text, &mut facts)
-                });
-            }
+            return facts_of_reply(self.audit, reply);
         }
-        Some(facts)
+        item.text.map_or(Some(Vec::new()), |text| Some(facts_of(&self.audit.text(&text)?)))
+    }
+
+    fn needed_among(&self, mut facts: Vec<FactHash>) -> Vec<FactHash> {
+        facts.retain(|fact| self.ever_needed.contains(fact));
+        facts.sort_unstable();
+        facts.dedup();
+        facts.shrink_to_fit();
+        facts
     }
 
     fn leave(&mut self, item: &ViewItem) {
@@ -167,24 +175,10 @@ impl<'a> VisibleFacts<'a> {
         }
     }
 
-    /// The names that a reply uses, and the lines that its edits replace.
     fn needs(&self, index: usize) -> Option<Vec<FactHash>> {
         let mut needs = Vec::new();
-        let mut add = |argument: &str, text: &str| {
-            needs.extend(names(text).map(hash));
-            if argument.starts_with("old") {
-                needs.extend(line_facts(bare_lines(text)));
-            } else if text.contains("*** Update File:") {
-                needs.extend(line_facts(text.lines().filter(|line| line.starts_with([' ', '-']))));
-            }
-        };
         for part in self.audit.reply_parts(index) {
-            if let Some(text) = &part.text {
-                add("", &self.audit.text(text)?);
-            }
-            for call in &part.calls {
-                visit_strings("", &self.audit.arguments(&call.input)?, &mut add);
-            }
+            needs.extend(facts_of_reply(self.audit, part)?);
         }
         Some(needs)
     }
@@ -198,23 +192,24 @@ fn hide(visible: &mut HashMap<FactHash, u32>, facts: &[FactHash]) {
     facts.iter().for_each(|fact| _ = visible.entry(*fact).and_modify(|count| *count -= 1));
 }
 
-fn hash(text: &str) -> FactHash {
-    xxh3_64(text.as_bytes())
+fn facts_of_reply(audit: &Audit<'_>, reply: &Message) -> Option<Vec<FactHash>> {
+    let mut facts = Vec::new();
+    if let Some(text) = &reply.text {
+        facts = facts_of(&audit.text(text)?);
+    }
+    for call in &reply.calls {
+        visit_strings("", &audit.arguments(&call.input)?, &mut |_, text| facts.extend(facts_of(text)));
+    }
+    Some(facts)
 }
 
-fn add_facts(text: &str, facts: &mut Vec<FactHash>) {
+/// A hash of each run of words. Numbers are no words, so a line counts the same under any line number.
+fn facts_of(text: &str) -> Vec<FactHash> {
     let text = as_displayed(text);
-    facts.extend(names(&text).map(hash).chain(line_facts(bare_lines(&text))));
-}
-
-fn line_facts<'t>(lines: impl Iterator<Item = &'t str>) -> impl Iterator<Item = FactHash> {
-    let bare = lines.map(|line| line.trim_start_matches(['+', '-', ' ', '\t']).trim_end());
-    bare.filter(|line| line.len() >= MIN_LINE_LEN).map(hash)
-}
-
-fn distinct(mut facts: Vec<FactHash>) -> Vec<FactHash> {
-    facts.sort_unstable();
-    facts.dedup();
-    facts.shrink_to_fit();
-    facts
+    let words = text
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .map(|word| word.trim_start_matches(char::is_numeric));
+    let hashes: Vec<_> = words.filter(|word| !word.is_empty()).map(|word| xxh3_64(word.as_bytes())).collect();
+    let hash_of_run = |run: &[u64]| run.iter().fold(0_u64, |hash, word| hash.rotate_left(7) ^ word);
+    hashes.windows(RUN_WORDS).map(hash_of_run).collect()
 }

@@ -49,7 +49,7 @@ impl Args {
                     .map(|name| crate::journal::find_session(app, &engine, name))
                     .transpose()?;
                 let search = Command::Search(Query { query: query.clone() });
-                governor_hosts::recall(&mut engine, session.map(|info| info.id), search, now())?
+                governor_hosts::recall(&mut engine, session.map(|info| info.id), search, now())?.text
             }
             (None, reference) => self.original(app, reference.as_deref().unwrap_or_default())?,
         };
@@ -61,7 +61,12 @@ impl Args {
     }
 
     fn original(&self, app: &App, reference: &str) -> Outcome<String> {
-        let text = app.without_prices().open(Access::ReadOnly)?.recall(reference, self.lines)?;
+        let engine = app.without_prices().open(Access::ReadOnly)?;
+        let text = engine.recall(reference, self.lines)?;
+        // It goes to standard error, so that the output stays exact.
+        if let Some(note) = governor_hosts::note_on_recall(&engine, reference) {
+            crate::escape::tell(note);
+        }
         let mut limits = governor_hosts::profiles().filter_map(|host| host.shell_limit);
         let limit = limits.find(|(sign, _)| std::env::var_os(sign).is_some() && !self.all && !app.json);
         let Some(number) = self.page.or(limit.map(|_| NonZeroUsize::MIN)) else { return Ok(text) };

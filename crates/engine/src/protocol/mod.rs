@@ -196,9 +196,9 @@ impl Engine {
             (Some(session), command) => {
                 self.handle_once(&session, at.unwrap_or(now), key.as_deref(), command)
             }
-            (None, Command::Recall(Recall { reference, lines })) => {
-                Ok(vec![governor_core::Effect::Recalled { text: self.recall(&reference, lines)? }.into()])
-            }
+            (None, Command::Recall(Recall { reference, lines })) => Ok(vec![
+                governor_core::Effect::Recalled { text: self.recall(&reference, lines)?, note: None }.into(),
+            ]),
             (None, _) => Err(Error::BadInput("session: it is missing or empty".into())),
         }
     }

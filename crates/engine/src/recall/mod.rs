@@ -2,10 +2,13 @@
 
 pub(crate) mod search;
 
-use governor_core::text::{LineRange, TextRef};
+use governor_core::text::{LineRange, TextCache, TextRef};
+use governor_core::{Caveat, SessionId};
 use governor_store::Hash;
 
-use crate::{Error, Records};
+use crate::session::OpenSession;
+use crate::session::archive::Stored;
+use crate::{Error, Records, Transaction};
 
 /// Markers carry twelve digits. People may type fewer.
 const SHORTEST_REF: usize = 6;
@@ -33,8 +36,25 @@ impl Records {
         lines.slice(&text).map(str::to_owned).ok_or_else(past_the_end)
     }
 
+    /// Why the text behind a ref may mislead the model of a session, if it may. This records nothing.
+    pub fn caveat_for(&self, session: &SessionId, reference: &str) -> Result<Option<Caveat>, Error> {
+        let text = TextRef::of(&self.recall(reference, None)?);
+        let state = OpenSession::fold(&self.journal, session)?.state;
+        Ok(state.governor().caveat_for(&text, &mut TextCache::default().over(&Stored::new(&self.journal))))
+    }
+
     /// The text that an event names; `None` if it was forgotten.
     pub fn text(&self, reference: &TextRef) -> Result<Option<String>, Error> {
         Ok(self.journal.text(&reference.sha256.0)?)
+    }
+}
+
+impl Transaction<'_> {
+    pub(crate) fn caveat_for(&mut self, text: &TextRef) -> Result<Option<Caveat>, Error> {
+        let state = self.session.state.governor();
+        if !state.knows_past() && !state.history().any(|item| item.text == Some(*text)) {
+            self.session.load_past(&self.engine.journal)?;
+        }
+        Ok(self.session.state.governor().caveat_for(text, self.texts))
     }
 }

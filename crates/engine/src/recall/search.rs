@@ -39,6 +39,9 @@ impl Transaction<'_> {
         if words.is_empty() {
             return Err(Error::BadInput("query: it is empty".into()));
         }
+        if !self.session.state.governor().knows_past() {
+            self.session.load_past(&self.engine.journal)?;
+        }
         let state = self.session.state.governor();
         let mut seen = HashSet::new();
         for item in state.items() {
@@ -66,7 +69,13 @@ impl Transaction<'_> {
                         let arguments: Value = self.texts.get_json(input).unwrap_or_default();
                         format!("{part} of {}", state.setup().policy.label_of(tool, &arguments))
                     });
-                    _ = writeln!(answer, "ref {}, {label}:", text.sha256.short());
+                    let caveat = state.caveat_for(&text, self.texts).map(|caveat| format!(" ({caveat})"));
+                    _ = writeln!(
+                        answer,
+                        "ref {}, {label}{}:",
+                        text.sha256.short(),
+                        caveat.unwrap_or_default()
+                    );
                 }
                 _ = writeln!(answer, "  line {number}: {line}");
             }

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use governor_core::fact::Setup;
-use governor_core::text::{Digest, NoArchive, TextCache};
+use governor_core::text::{Digest, NoArchive, TextCache, visit_strings};
 use governor_core::{SessionId, Timestamp, json_spellings};
 use governor_store::{Hash, Watermark, texts_named_in};
 
@@ -127,7 +127,7 @@ impl Records {
 
     /// Those of `texts` that a session names, and its other texts that repeat all or part of one.
     fn loss(&self, id: &SessionId, texts: &BTreeSet<Digest>) -> Result<Loss, Error> {
-        use governor_core::Decision::{Evicted, Replaced};
+        use governor_core::Decision::{BroughtBack, Evicted, Replaced};
         let (mut lost, mut originals, mut recorded_requests) = (BTreeSet::new(), Vec::new(), 0);
         for event in self.events(id, 0) {
             let event = event?;
@@ -144,15 +144,27 @@ impl Records {
                 Body::Decision(AnyDecision::Governor(Evicted(batch))) => {
                     batch.results.iter().map(|old| (old.before, old.after)).collect()
                 }
-                // An outline or a summary quotes texts, and a recall gives back lines of one.
-                Body::Decision(_) | Body::Fact(Fact::Governor(governor_core::Fact::Recall { .. })) => {
-                    for hash in texts_named_in(&event.payload) {
-                        let Some(made) = self.journal.text(&hash)?.filter(|text| !text.is_empty()) else {
-                            continue;
-                        };
-                        lost.extend(
-                            originals.iter().any(|text| repeats(&made, text)).then_some(Digest(hash)),
-                        );
+                Body::Fact(Fact::Governor(governor_core::Fact::Recall { text, .. })) => {
+                    // A recall of another text may share a line with this one, and is still no copy of it.
+                    let recalled = self.journal.text(&text.sha256.0)?.filter(|text| !text.is_empty());
+                    if recalled
+                        .is_some_and(|recalled| originals.iter().any(|text| holds_or_names(&recalled, text)))
+                    {
+                        lost.insert(text.sha256);
+                    }
+                    continue;
+                }
+                // An outline, a note or a summary quotes texts.
+                Body::Decision(decision) => {
+                    let mut made: BTreeSet<_> = texts_named_in(&event.payload).map(Digest).collect();
+                    if let AnyDecision::Governor(BroughtBack { text, .. }) = decision {
+                        made.remove(&text.sha256);
+                    }
+                    for hash in made {
+                        let made = self.journal.text(&hash.0)?.filter(|text| !text.is_empty());
+                        if made.is_some_and(|made| originals.iter().any(|text| repeats(&made, text))) {
+                            lost.insert(hash);
+                        }
                     }
                     continue;
                 }
@@ -253,12 +265,23 @@ impl Maintenance<'_> {
     }
 }
 
-/// Whether a text that the governor `made` holds all of `original`, or one of its lines.
+/// Whether a text that the governor `made` holds all of `original` or one of its lines, or sums it up under its ref.
 fn repeats(made: &str, original: &str) -> bool {
     /// A shorter line, such as a closing brace, is no sign of where it came from.
     const TELLING_BYTES: usize = 16;
-    let quoted: HashSet<_> =
-        made.lines().map(|line| line.trim_start_matches([' ', '|']).trim_end()).collect();
-    let is_quoted = |line: &str| line.len() >= TELLING_BYTES && quoted.contains(line);
-    made.contains(original) || original.contains(made) || original.lines().map(str::trim).any(is_quoted)
+    let bare = |line: &str| line.trim_start_matches([' ', '\t', '|', '+', '-']).trim_end().to_owned();
+    let quoted: HashSet<_> = made.lines().map(bare).collect();
+    let has_a_line_of =
+        |text: &str| text.lines().map(bare).any(|line| line.len() >= TELLING_BYTES && quoted.contains(&line));
+    // The lines of a call's arguments are quoted as they are, and not as JSON spells them.
+    let mut has_an_argument = false;
+    visit_strings("", &original.parse().unwrap_or_default(), &mut |_, text| {
+        has_an_argument |= has_a_line_of(text)
+    });
+    holds_or_names(made, original) || has_a_line_of(original) || has_an_argument
+}
+
+/// Whether one text is a part of the other, or `made` has the ref of `original`.
+fn holds_or_names(made: &str, original: &str) -> bool {
+    made.contains(original) || original.contains(made) || made.contains(&Digest::of(original).short())
 }

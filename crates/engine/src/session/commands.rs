@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use governor_core::input::{Ability, Start};
+use governor_core::text::TextRef;
 use governor_core::{Input, Policy, Timestamp};
 
 use super::event::{Fact, Searched};
@@ -63,13 +64,15 @@ impl Transaction<'_> {
             Command::Input(input) => self.record(input)?.into(),
             Command::Recall(recall) => {
                 let text = self.texts.put(&self.engine.recall(&recall.reference, recall.lines)?);
-                governor_core::Fact::Recall { text }.into()
+                let whole = TextRef::of(&self.engine.recall(&recall.reference, None)?);
+                let note = self.caveat_for(&whole)?.map(|caveat| self.texts.put(&caveat.note()));
+                governor_core::Fact::Recall { text, note }.into()
             }
             Command::Search(Query { query }) => {
                 let (answer, matches) = self.search_hidden(&query)?;
                 let searched = Searched { query: self.texts.put(&query), matches };
                 self.add(Fact::Searched(searched))?;
-                governor_core::Fact::Recall { text: self.texts.put(&answer) }.into()
+                governor_core::Fact::Recall { text: self.texts.put(&answer), note: None }.into()
             }
             Command::Sync(history) => return self.follow_history(history),
             Command::Shadow(prompt) => Fact::ShadowPrompt(prompt.hashed().into()),

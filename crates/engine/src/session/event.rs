@@ -19,6 +19,7 @@ use crate::{Damage, Error};
 /// Something that came from outside, as it was recorded.
 #[derive(Debug, Clone, PartialEq, Serialize, derive_more::From)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "nearly every fact is of the large kind")]
 pub enum Fact {
     /// The session's text up to here was erased.
     Forgotten {

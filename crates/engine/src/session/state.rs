@@ -162,8 +162,9 @@ impl State {
     /// What the host should do about `turn`, the latest that this state has folded.
     pub(crate) fn effects(&self, turn: &Turn, texts: &mut Texts<'_>) -> Result<Vec<Effect>, Error> {
         match &turn.fact {
-            Fact::Governor(governor_core::Fact::Recall { text }) => {
-                Ok(vec![governor_core::Effect::Recalled { text: texts.get(text)?.to_string() }.into()])
+            Fact::Governor(governor_core::Fact::Recall { text, note }) => {
+                let note = note.and_then(|note| texts.get(&note).ok()).map(|note| note.to_string());
+                Ok(vec![governor_core::Effect::Recalled { text: texts.get(text)?.to_string(), note }.into()])
             }
             Fact::Governor(_) => self.effects_of(&turn.governor_decisions(), texts),
             Fact::Forgotten { .. } | Fact::Erased { .. } | Fact::StoredAgain(_) => Ok(Vec::new()),

@@ -174,7 +174,7 @@ fn a_query_finds_only_text_that_has_left() {
         .handle(&id(), NOW, Command::Search(Query { query: "COMPUTE(7) value".into() }))
         .unwrap()[..]
     {
-        [Effect::Governor(governor_core::Effect::Recalled { text })] => text.clone(),
+        [Effect::Governor(governor_core::Effect::Recalled { text, .. })] => text.clone(),
         other => panic!("{other:?}"),
     };
     assert!(search(&mut engine).starts_with("No line"));

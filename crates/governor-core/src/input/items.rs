@@ -65,6 +65,12 @@ pub struct Message {
     /// It holds something that the other fields do not, so it must never leave the context.
     #[serde(default, skip_serializing_if = "is_default")]
     pub must_stay: bool,
+    /// This message of the system is only about the calls before it, as a hook's is. It leaves when they do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transient: bool,
+    /// This reply is invalid without its reasoning, so the host cannot leave that out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_reasoning: bool,
     /// Earlier items that it is invalid without, or that are invalid without it. They leave or stay together.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paired_with: Vec<ItemId>,

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::violation::{Broken, require};
-use crate::decision::{Condensation, Reason};
+use crate::decision::Condensation;
 use crate::input::Ability;
 use crate::state::{ItemKind, State, ViewItem};
 use crate::text::Texts;
-use crate::tools::ToolCall;
 
 /// Compares the context `before` a condensing with the one `after` it.
 pub(super) fn check(
@@ -18,17 +17,15 @@ pub(super) fn check(
 ) -> Result<(), Broken> {
     if !before.is_between_turns() {
         require(before.setup().can(Ability::CondenseInTurn), "the context was condensed inside a turn")?;
-        let replies =
-            |state: &State| state.items().iter().filter(|item| item.kind == ItemKind::Assistant).count();
-        let steps = replies(before).min(before.setup().policy.condensing.turn_keep_steps as usize);
-        let is_by_choice = matches!(condensation.reason, Reason::PaysBack | Reason::CacheCold);
-        require(!is_by_choice || replies(after) >= steps, "one of the latest steps of a turn was condensed")?;
+        let last_reply = before.items().iter().rfind(|item| item.kind == ItemKind::Assistant);
+        let stays = |reply: &ViewItem| after.items().iter().any(|item| item.no == reply.no);
+        require(last_reply.is_none_or(stays), "the latest step of a turn was condensed")?;
     }
     let outline = texts.get(&condensation.outline)?;
     let visible: BTreeSet<_> = after.items().iter().map(|item| item.no).collect();
     let has_left = |item: &&ViewItem| !item.is_from_governor() && !visible.contains(&item.no);
     for item in before.items().iter().filter(has_left) {
-        require(item.kind != ItemKind::System, "a message of the system was condensed")?;
+        require(!item.is_lasting_system_text(), "a message of the system was condensed")?;
         require(!item.is_pinned(), "something that cannot be recalled was condensed")?;
     }
     let is_visible_before = |name: &_| before.items().iter().any(|item| item.id.as_ref() == Some(name));
@@ -54,18 +51,9 @@ pub(super) fn check(
         if !item.is_condensed() {
             continue;
         }
-        let hosted = item.hosted_calls.iter().map(|call| (&call.tool, &call.input));
-        let calls = item.calls.iter().map(|call| (&call.tool, &call.input)).chain(hosted);
-        let without_caller =
-            item.origin.iter().filter(|_| item.id.as_ref().is_none_or(|id| !callers.contains_key(id)));
-        for (tool, input) in calls.chain(without_caller.map(|origin| (&origin.tool, &origin.input))) {
-            let arguments = texts.get_json(input)?;
-            let call = ToolCall::new(&after.setup().policy, tool, &arguments);
-            require(outline.contains(&call.long_label()), "the outline lacks a call")?;
-        }
-        if let Some(message) = item.text.filter(|_| item.kind != ItemKind::Result) {
+        if let Some(message) = item.text.filter(|_| item.kind == ItemKind::User) {
             let Some((_, later)) = rest.split_once(&*texts.get(&message)?) else {
-                return require(false, "the outline lacks a message, or has it out of order");
+                return require(false, "the outline lacks a prompt, or has it out of order");
             };
             rest = later;
         }

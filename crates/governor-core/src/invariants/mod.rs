@@ -9,6 +9,7 @@ mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::calls::ToolCall;
 use crate::decision::{Evictee, Eviction, Reason, Replacement, Rule};
 use crate::fact::ToolResult;
 use crate::input::{Ability, Request};
@@ -17,7 +18,6 @@ use crate::state::{ItemKind, ItemNo, ViewItem};
 use crate::text::lines::split;
 use crate::text::sketch::strings_of;
 use crate::text::{MissingText, TextRef, Texts};
-use crate::tools::ToolCall;
 use crate::{Decision, Fact, State, Timestamp};
 use reader::Reader;
 use violation::{Broken, require};
@@ -58,11 +58,7 @@ impl Checker {
         self.state.evolve(at, fact, decisions);
         let outcome = outcome.and_then(|()| {
             let has_changed = !fact.only_adds() || !decisions.iter().all(Decision::only_adds);
-            if has_changed {
-                nothing_lost::check(self.state.view(), &self.state.setup().policy, texts)
-            } else {
-                Ok(())
-            }
+            if has_changed { nothing_lost::check(self.state.view(), texts) } else { Ok(()) }
         });
         self.inputs += 1;
         outcome.map_err(|Broken(broken)| Violation { input: self.inputs, broken })
@@ -226,6 +222,8 @@ impl DecisionCheck<'_> {
         self.allowed(Ability::Evict)?;
         let may_edit =
             !self.state.profile(model).binds_reasoning || self.state.setup().policy.edit_signed_thinking;
+        let replies = self.state.items().iter().filter(|item| item.kind == ItemKind::Assistant);
+        let may_edit = may_edit || replies.clone().all(ViewItem::lost_reasoning);
         require(may_edit, "history was edited under bound reasoning")?;
         let mut leaving = BTreeSet::new();
         for Evictee { call, before, after, .. } in &batch.results {
@@ -236,7 +234,12 @@ impl DecisionCheck<'_> {
             };
             require(!item.is_pinned() && item.images.is_none(), "an image was evicted")?;
             let min_age = self.state.setup().policy.evicting.min_age.max(1);
-            require(self.state.age_of(item) >= min_age.into(), "a result was evicted too young")?;
+            let is_neighbour =
+                self.state.view().outline_edit().is_some_and(|outline| outline.neighbours.contains(call));
+            require(
+                is_neighbour || self.state.age_of(item) >= min_age.into(),
+                "a result was evicted too young",
+            )?;
             check_recallable(before, after, texts)?;
             leaving.insert(item.no);
         }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::violation::{Broken, require};
+use crate::calls::{ToolCall, matches_any};
 use crate::policy::ToolKind;
 use crate::state::{ItemKind, Origin, State, ViewItem};
 use crate::text::Texts;
-use crate::tools::{ToolCall, matches_any};
 
 /// Compares the context `before` an eviction or a condensing with the one `after` it.
 pub(super) fn check(before: &State, after: &State, texts: &mut Texts<'_>) -> Result<(), Broken> {
@@ -34,9 +34,11 @@ pub(super) fn check(before: &State, after: &State, texts: &mut Texts<'_>) -> Res
             let calls = later.iter().filter_map(|item| item.origin.as_ref());
             origin.is_error || calls.filter(|new| !new.is_error && new.tool == origin.tool).any(is_same)
         };
-        let is_read = call.kind != ToolKind::Edit;
-        let is_instructions =
-            call.paths().iter().any(|path| is_read && matches_any(&policy.must_stay.instructions, path));
+        let is_instructions = call
+            .action()
+            .reads
+            .iter()
+            .any(|read| matches_any(&policy.must_stay.instructions, read.path.as_str()));
         let is_repeated = has_newer(&|new| new.input == origin.input);
         require(is_repeated || !(is_instructions || call.kind == ToolKind::Skill), "instructions left")?;
         require(call.kind != ToolKind::Todo || has_newer(&|_| true), "the latest to-do list left")?;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::calls::ToolCall;
 use crate::policy::Policy;
 use crate::state::ViewItem;
 use crate::text::lines::{Line, split};
 use crate::text::{Form, LineRange, Texts};
-use crate::tools::ToolCall;
 
 /// What the model sees ahead of a result.
 pub(super) struct Reader<'a> {

@@ -75,7 +75,9 @@ impl Policy {
             turn_keep_tokens: own.turn_keep_tokens.max(40_000),
             turn_keep_file_tokens: own.turn_keep_file_tokens.max(60_000),
             excerpt_tokens: own.excerpt_tokens.max(40_000),
-            bytes_per_name: own.bytes_per_name.max(240),
+            outline_share: own.outline_share.max(Decimal::percent(40)),
+            named_file_tokens: own.named_file_tokens.max(60_000),
+            edited_file_tokens: own.edited_file_tokens.max(60_000),
             max_loss: own.max_loss.min(Decimal::percent(4)),
             ..own
         };
@@ -85,18 +87,17 @@ impl Policy {
 
 /// Saves the most, at the price of more recalls.
 fn lean(default: &Policy) -> Policy {
-    let evicting = Evicting { bytes_per_name: 60, ..default.evicting };
     let condensing = Condensing {
         keep_tokens: 0,
         keep_file_tokens: 0,
         turn_keep_tokens: 6_000,
         turn_keep_file_tokens: 4_000,
-        bytes_per_name: 40,
+        excerpt_tokens: 3_000,
         horizon: 10,
         max_loss: Decimal::percent(10),
         ..default.condensing
     };
-    Policy { evicting, condensing, ..default.clone() }
+    Policy { condensing, ..default.clone() }
 }
 
 /// Every phase but `default`. Those that are variations of it are built on the one given.

@@ -4,6 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::units::Decimal;
 
+/// A setting that no rule reads any more. Stored sessions have it in their policy, and must still open.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(from = "u32")]
+pub struct Retired;
+
+impl From<u32> for Retired {
+    fn from(_: u32) -> Self {
+        Self
+    }
+}
+
 /// When a marker is worth the model's effort to follow it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -39,8 +50,9 @@ pub struct Evicting {
     pub recalled_age: u32,
     /// The most of a result's size that its stub may spend on quoting it.
     pub excerpt_share: Decimal,
-    /// The most bytes that a stub spends on quoting a name that has occurred only once.
-    pub bytes_per_name: u32,
+    #[doc(hidden)]
+    #[serde(skip_serializing)]
+    pub bytes_per_name: Retired,
     /// A file's text stays while a call of at most this age has used the file.
     pub working_age: u32,
     /// The fewest tokens that a batch must free.
@@ -60,7 +72,7 @@ impl Default for Evicting {
             file_age: 12,
             recalled_age: 10,
             excerpt_share: Decimal::percent(30),
-            bytes_per_name: 120,
+            bytes_per_name: Retired,
             working_age: 2,
             min_tokens: 2_000,
             horizon: 5,
@@ -92,8 +104,29 @@ pub struct Condensing {
     pub turn_horizon_per_age: Decimal,
     /// How many tokens the outline may spend on quoting the results and arguments that left.
     pub excerpt_tokens: u32,
-    /// As [`Evicting::bytes_per_name`].
-    pub bytes_per_name: u32,
+    /// The share of the window that the outline may take beside its prompts.
+    pub outline_share: Decimal,
+    /// How many tokens may stay for the views of the files that the latest prompt or reply names.
+    pub named_file_tokens: u32,
+    /// Inside a turn, how many tokens may stay for the views of the files that are being edited.
+    pub edited_file_tokens: u32,
+    /// X
+    pub x_arguments: u32,
+    /// X
+    pub x_outputs: u32,
+    /// X
+    pub x_lists: u32,
+    /// X
+    pub x_detail: u32,
+    /// X
+    pub x_cold: u32,
+    /// X
+    pub x_turn_min: u32,
+    /// X
+    pub x_steps_factor: u32,
+    #[doc(hidden)]
+    #[serde(skip_serializing)]
+    pub bytes_per_name: Retired,
     /// The fewest tokens that a condensing must free.
     pub min_tokens: u32,
     /// A rewrite of the cache must pay back within this many requests.
@@ -116,7 +149,14 @@ impl Default for Condensing {
             turn_working_age: 10,
             turn_horizon_per_age: Decimal::percent(50),
             excerpt_tokens: 8_000,
-            bytes_per_name: 100,
+            outline_share: Decimal::percent(12),
+            named_file_tokens: 12_000,
+            edited_file_tokens: 30_000,
+            x_steps_factor: 3,
+            x_arguments: 3000,
+            x_outputs: 3000,
+x_cold: 10000, x_lists: 30, x_detail: 70, x_turn_min: 10000,
+            bytes_per_name: Retired,
             min_tokens: 10_000,
             horizon: 6,
             horizon_per_age: Decimal::ONE,

@@ -6,20 +6,33 @@ use super::next_request::NextRequest;
 use crate::input::Ability;
 use crate::state::{NoteKind, ViewItem};
 use crate::text::{MissingText, TextRef, Texts};
-use crate::{Decision, State};
+use crate::{Decimal, Decision, State};
+
+/// No text is added beyond this share of the window, since sizes are only estimates.
+const FULL_AT: Decimal = Decimal::percent(85);
 
 pub(super) fn decide(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
     let state = next.state;
-    if !state.setup().can(Ability::Steer) || !next.takes_text() {
+    if !state.setup().can(Ability::Steer) || !next.takes_text() || state.needs_smaller_request() {
         return Ok(Vec::new());
     }
-    Ok(state.kept_texts().iter().filter_map(|text| bring_back(state, text, texts)).collect())
+    // A text that would overflow the window waits until there is room for it.
+    let mut room = next.model_window().map(|window| FULL_AT * window - next.size);
+    let mut decisions = Vec::new();
+    for text in state.kept_texts_of_branch() {
+        let size = next.rates.tokens(text.bytes);
+        if room.is_none_or(|room| size <= room)
+            && let Some(decision) = bring_back(state, text, texts)
+        {
+            room = room.map(|room| room - size);
+            decisions.push(decision);
+        }
+    }
+    Ok(decisions)
 }
 
 fn bring_back(state: &State, text: &TextRef, texts: &mut Texts<'_>) -> Option<Decision> {
-    // The outline has every message word for word.
-    let is_in_outline = || state.history().any(|item| item.origin.is_none() && item.text == Some(*text));
-    if state.items().iter().any(|item| shows(item, text)) || is_in_outline() {
+    if state.items().iter().any(|item| shows(item, text)) || is_in_outline(state, text, texts) {
         return None;
     }
     let original = texts.get(text).ok()?;
@@ -32,6 +45,12 @@ fn bring_back(state: &State, text: &TextRef, texts: &mut Texts<'_>) -> Option<De
         label.map(|label| format!(", the result of {label}")).unwrap_or_default(),
     );
     Some(Decision::BroughtBack { text: *text, note: texts.put(&note) })
+}
+
+/// The outline has the prompts and most replies word for word.
+fn is_in_outline(state: &State, text: &TextRef, texts: &mut Texts<'_>) -> bool {
+    let outline = state.outline().and_then(|outline| texts.get(&outline.text?).ok());
+    outline.zip(texts.get(text).ok()).is_some_and(|(outline, text)| outline.contains(&*text))
 }
 
 fn shows(item: &ViewItem, text: &TextRef) -> bool {

@@ -16,19 +16,35 @@ const MAX_LOSS: Decimal = Decimal::percent(15);
 /// The first write is never read. After three more like it, the program is taken to be unable to read the cache.
 const MAX_LOSSES_IN_A_ROW: u32 = 4;
 
+/// The fewest requests for which it stays given up.
+const FIRST_WAIT: u64 = 30;
+
 pub(super) fn decide(next: &NextRequest<'_>, _: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
     let setup = next.state.setup();
-    if !setup.policy.cache || !setup.can(Ability::Cache) || next.state.caching.stopped.is_some() {
+    if !setup.policy.cache || !setup.can(Ability::Cache) {
         return Ok(Vec::new());
     }
-    Ok(Vec::from_iter(give_up(next).or_else(|| choose_lifetime(next))))
+    Ok(Vec::from_iter(match next.state.caching.stopped {
+        Some(Reason::NotRead) => try_again(next),
+        Some(_) => None,
+        None => try_again(next).or_else(|| give_up(next)).or_else(|| choose_lifetime(next)),
+    }))
+}
+
+/// A program may only have begun badly. Each try comes twice as late as the one before, so they cost less and less.
+fn try_again(next: &NextRequest<'_>) -> Option<Decision> {
+    let state = next.state;
+    let is_due =
+        state.caching.only_system && state.totals().requests >= 2 * state.caching.gave_up_at + FIRST_WAIT;
+    let seconds = state.cache_seconds().unwrap_or(SHORTEST_LIFETIME as u32);
+    is_due.then_some(Decision::Cached { seconds, reason: Reason::NotCached, only_system: false })
 }
 
 /// If the conversation is never read from the cache, the system prompt may still be. If that is not either, caching ends.
 fn give_up(next: &NextRequest<'_>) -> Option<Decision> {
     let state = next.state;
-    let is_own_idea = next.request.cache_seconds.is_none() && state.setup().can(Ability::Restore);
-    if !is_own_idea || state.caching.losses_in_a_row < MAX_LOSSES_IN_A_ROW {
+    let adds_the_marks = next.request.cache_seconds.is_none() && state.setup().can(Ability::Restore);
+    if !adds_the_marks || state.caching.losses_in_a_row < MAX_LOSSES_IN_A_ROW {
         return None;
     }
     Some(if state.caching.only_system {
@@ -60,7 +76,12 @@ fn choose_lifetime(next: &NextRequest<'_>) -> Option<Decision> {
     // The host's own choice is never shortened.
     let seconds = seconds.max(next.request.cache_seconds.unwrap_or(0));
     let only_system = state.caching.only_system;
-    (Some(seconds) != in_force).then_some(Decision::Cached { seconds, reason, only_system })
+    let has_other_scope = state.view().cache().is_some_and(|choice| choice.only_system != only_system);
+    (Some(seconds) != in_force || has_other_scope).then_some(Decision::Cached {
+        seconds,
+        reason,
+        only_system,
+    })
 }
 
 fn reason_for_long(next: &NextRequest<'_>) -> Option<Reason> {

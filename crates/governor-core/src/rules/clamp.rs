@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::marker::{Gap, GapCause};
 use super::new_result::{NewResult, Shortened};
-use super::{diagnostics, must_stay, trim};
+use super::{must_stay, trim};
 use crate::Tokens;
+use crate::calls::diagnostics;
 use crate::decision::Reason;
 use crate::policy::ToolKind;
 use crate::text::lines::split;
@@ -17,7 +18,7 @@ const NOTABLE_LINE_BYTES: usize = 400;
 
 /// The most bytes that this result may take.
 pub(super) fn budget(new: &NewResult<'_>) -> Option<usize> {
-    if must_stay::gives_instructions(new.policy, &new.call) {
+    if must_stay::gives_instructions(new.policy, &new.call, &new.action) {
         return None;
     }
     let (tool, budgets) = (new.call.tool.to_ascii_lowercase(), &new.policy.tool_budgets);

@@ -3,10 +3,11 @@
 use super::marker::{Gap, GapCause};
 use super::naming::EarlierCall;
 use super::new_result::{NewResult, Shortened};
+use crate::calls::wrapper;
 use crate::decision::Reason;
 use crate::policy::ToolKind;
 use crate::state::ViewItem;
-use crate::text::{MissingText, Texts, exit_status};
+use crate::text::{MissingText, Texts};
 
 /// A result of this size is worth a pointer, however few lines it has.
 const LARGE_BYTES: usize = 1_000;
@@ -36,8 +37,7 @@ fn pointer(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
         false if is_repeat && new.call.kind == ToolKind::Shell => return None,
         _ => format!("identical to {}", earlier.name()?),
     };
-    let bytes =
-        if new.call.kind == ToolKind::Shell { exit_status::output(new.text) } else { 0..new.text.len() };
+    let bytes = if new.call.kind == ToolKind::Shell { wrapper::output(new.text) } else { 0..new.text.len() };
     let gap = Gap { bytes, why: GapCause::Because(why) };
     let is_record = matches!(new.call.kind, ToolKind::Store | ToolKind::Artifact);
     let mut pointer = new.leave_out(new.text, std::slice::from_ref(&gap), Reason::Unchanged)?;

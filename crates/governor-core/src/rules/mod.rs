@@ -4,14 +4,15 @@ mod back_off;
 mod before_request;
 mod bring_back;
 mod cache;
+mod call_reader;
+mod caveat;
 mod clamp;
 mod condense;
 mod dedup;
-mod diagnostics;
 mod evict;
-mod excerpt;
 mod go_on;
 mod hand_back;
+mod latest_words;
 mod marker;
 mod meter;
 mod must_stay;
@@ -27,7 +28,9 @@ mod shed;
 mod shorten;
 mod table;
 mod trim;
+mod wording;
 
+pub use caveat::Caveat;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use self::before_request::Occasion;

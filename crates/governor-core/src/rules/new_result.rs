@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use super::must_stay;
 use super::recall_hint::RecallHint;
+use crate::calls::{Action, ToolCall};
 use crate::decision::Reason;
 use crate::fact::ToolResult;
 use crate::input::{Ability, Layout};
 use crate::policy::{Policy, ToolKind};
 use crate::state::{ItemNo, Origin, State, ViewItem};
 use crate::text::{LineRange, Texts};
-use crate::tools::ToolCall;
 
 /// A new result, with all that a rule needs to judge it.
 pub(super) struct NewResult<'a> {
@@ -22,6 +22,7 @@ pub(super) struct NewResult<'a> {
     pub policy: &'a Policy,
     pub result: &'a ToolResult,
     pub call: ToolCall<'a>,
+    pub action: Action,
     pub text: &'a str,
     pub recall: RecallHint,
     /// The labels of earlier results. Each place that a marker could name compares them all.
@@ -55,7 +56,7 @@ impl NewResult<'_> {
             (result.images > 0, Reason::Image),
             (result.for_program, Reason::ForProgram),
             (must_stay::has_users_words(self.policy, &self.call, self.text), Reason::MustStay),
-            (must_stay::is_kept_by_rule(self.policy, &self.call), Reason::KeptByUser),
+            (must_stay::is_kept_by_rule(self.policy, &self.call, &self.action), Reason::KeptByUser),
             (self.is_recall(), Reason::Recalled),
             (self.call.is_mutation(), Reason::Mutation),
             (!replaceable, Reason::CannotReplace),
@@ -99,10 +100,10 @@ impl NewResult<'_> {
 
     /// Whether this is the output of a command that does more than show files.
     pub(super) fn is_command_output(&self) -> bool {
-        self.call.kind == ToolKind::Shell && self.call.files().is_empty()
+        self.call.kind == ToolKind::Shell && self.action.paths().next().is_none()
     }
 
-    pub(super) fn call_of<'c>(&self, origin: &'c Origin, input: &'c Value) -> ToolCall<'c> {
+    pub(super) fn call_of<'c>(&'c self, origin: &'c Origin, input: &'c Value) -> ToolCall<'c> {
         ToolCall::new(self.policy, &origin.tool, input)
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::cache::Rates;
 use crate::decision::{Decision, Fill, Reason};
+use crate::edit::Outline;
 use crate::input::Request;
 use crate::state::{HandBack, State};
 use crate::units::{Decimal, Timestamp, Tokens};
@@ -18,6 +19,7 @@ pub(super) struct NextRequest<'a> {
     pub window: Option<Tokens>,
     /// The chance that the prompt cache still holds the conversation.
     warm: Decimal,
+    is_condensed: bool,
 }
 
 /// The figures of a request that each decision about it can change.
@@ -26,6 +28,8 @@ pub(super) struct Forecast {
     pub rates: Rates,
     size: Tokens,
     warm: Decimal,
+    /// An earlier rule has condensed the context for this request.
+    is_condensed: bool,
 }
 
 impl Forecast {
@@ -37,14 +41,16 @@ impl Forecast {
         request: &Request,
         hidden_before: Tokens,
     ) -> Self {
-        let size = match decision {
+        let mut size = self.size + hidden_before - state.hidden_tokens(&self.rates);
+        let mut is_condensed = self.is_condensed;
+        if let Decision::Condensed(condensation) = decision {
             // This figure allows for a host that has sent less text than it reported.
-            Decision::Condensed(condensation) => self.size - condensation.freed,
-            _ => self.size + hidden_before - state.hidden_tokens(&self.rates),
-        };
+            size = self.size - condensation.freed;
+            is_condensed = true;
+        }
         // The cache has to be written anew after an edit of old text, so a further edit is free.
         let warm = if decision.only_adds() { self.warm } else { Decimal::default() };
-        Self { rates: state.rates(&request.model), size, warm }
+        Self { rates: state.rates(&request.model), size, warm, is_condensed }
     }
 }
 
@@ -65,13 +71,13 @@ impl<'a> NextRequest<'a> {
             Some(actual) => state.proposed_size(actual, &rates),
             None => state.window.stable_prefix() + rates.tokens(state.view().shown_bytes()),
         };
-        Forecast { rates, size, warm: state.chance_warm(at, &request.model) }
+        Forecast { rates, size, warm: state.chance_warm(at, &request.model), is_condensed: false }
     }
 
     pub(super) fn new(state: &'a State, at: Timestamp, request: &'a Request, forecast: Forecast) -> Self {
-        let Forecast { rates, size, warm } = forecast;
+        let Forecast { rates, size, warm, is_condensed } = forecast;
         let window = state.setup().window(request.context_window);
-        Self { state, at, request, model: &request.model, rates, size, window, warm }
+        Self { state, at, request, model: &request.model, rates, size, window, warm, is_condensed }
     }
 
     /// The latest request, if it were sent again.
@@ -85,6 +91,16 @@ impl<'a> NextRequest<'a> {
     pub(super) fn fill(&self) -> Option<Fill> {
         self.request.context_tokens?;
         Some(Fill { tokens: self.size, window: self.window? })
+    }
+
+    /// The outline that an earlier rule has made for this request.
+    pub(super) fn new_outline(&self) -> Option<&'a Outline> {
+        if self.is_condensed { self.state.view().outline_edit() } else { None }
+    }
+
+    /// Whether the prompt has to be written to the cache anew in any case.
+    pub(super) fn is_cache_cold(&self) -> bool {
+        self.warm < Decimal::percent(50)
     }
 
     /// Whether a note can be added to it.
@@ -144,7 +160,7 @@ impl<'a> NextRequest<'a> {
             state.window.last_prompt().map_or(size, |last| state.proposed_size(last, &rates).min(size));
         let cost = rates.rewrite_cost(warm * (cached - freed - state.window.stable_prefix()));
 
-        let reason = if warm < Decimal::percent(50) { Reason::CacheCold } else { Reason::PaysBack };
+        let reason = if self.is_cache_cold() { Reason::CacheCold } else { Reason::PaysBack };
         EditEstimate { reason, cost, gain, horizon, freed }
     }
 

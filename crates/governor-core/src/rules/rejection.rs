@@ -47,13 +47,16 @@ pub(super) fn after_rejection(
     {
         return vec![decision];
     }
+    // The state does not count this rejection yet.
     if rejected.server_error {
         let is_due = state.rejections.server_errors % SERVER_ERRORS_PER_TEST == 1 && has_new_edits(state);
         return if is_due { suspend(state, at, Suspension { all: None }, texts) } else { Vec::new() };
     }
     match state.rejections.size_test {
         SizeTest::NotTried if may_be_too_long(state, at, texts) => vec![Decision::SizeSuspected {}],
-        SizeTest::NotTried | SizeTest::Failed => suspend_suspects(state, at, state.rejections.invalid, texts),
+        SizeTest::NotTried | SizeTest::RuledOut => {
+            suspend_suspects(state, at, state.rejections.invalid, texts)
+        }
         SizeTest::Running(_) => {
             // The rejection of the smaller request does not count against the other edits.
             let earlier_rejections = state.rejections.invalid - 1;
@@ -127,7 +130,7 @@ fn has_new_edits(state: &State) -> bool {
     state.context.unanswered_edits().any(|edit| match edit.change {
         Change::RemoveReasoning { .. } => false,
         Change::Cache(_) => state.cache_seconds().is_some(),
-        _ => true,
+        Change::Shorten(_) | Change::Evict(_) | Change::Condense(_) | Change::Note { .. } => true,
     })
 }
 

@@ -26,7 +26,8 @@ pub(super) fn decide(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Ve
     if is_still_too_long {
         return Ok(Vec::new());
     }
-    let was_too_long = state.rejections.too_long && state.context.was_ever_shrunk();
+    let was_too_long = state.rejections.too_long
+        && (state.rejections.restored_at.is_some() || state.context.was_ever_shrunk());
     if was_too_long || (has_edits && !next.fits_without_edits()) {
         return Ok(vec![Decision::RestorationDeferred {}]);
     }

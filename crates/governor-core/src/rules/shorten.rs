@@ -4,11 +4,11 @@ use super::new_result::{NewResult, Shortened};
 use super::recall_hint::RecallHint;
 use super::table::{Acts, RULES, Row};
 use super::{clamp, shed};
+use crate::calls::ToolCall;
 use crate::decision::{Decision, Reason, Replacement};
 use crate::fact::ToolResult;
 use crate::state::State;
 use crate::text::{MissingText, Texts};
-use crate::tools::ToolCall;
 
 pub(super) fn decide(
     state: &State,
@@ -20,7 +20,9 @@ pub(super) fn decide(
     let (input, text) = (texts.get_json(&result.input)?, texts.get(&result.text)?);
     let call = ToolCall::new(policy, &result.tool, &input);
     let recall = RecallHint::new(state.setup(), &result.text, texts)?;
-    let new = NewResult { state, policy, result, call, text: &text, recall, labels: Default::default() };
+    let action = call.action();
+    let new =
+        NewResult { state, policy, result, call, action, text: &text, recall, labels: Default::default() };
     if let Some(reason) = new.reason_to_keep_whole() {
         return kept(reason);
     }

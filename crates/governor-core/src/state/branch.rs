@@ -51,7 +51,11 @@ impl Branch {
         let end = self.end_after(edit.made_at);
         match edit.change {
             Change::Note { .. } => edit.made_at <= end.last_note,
-            _ => edit.made_at <= end.last_edit,
+            Change::Shorten(_)
+            | Change::Evict(_)
+            | Change::Condense(_)
+            | Change::RemoveReasoning { .. }
+            | Change::Cache(_) => edit.made_at <= end.last_edit,
         }
     }
 

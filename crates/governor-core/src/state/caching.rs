@@ -15,6 +15,8 @@ pub(crate) struct Caching {
     pub stopped: Option<Reason>,
     /// It has given up on caching the conversation. A rewind takes the cache's edit back, but does not change this.
     pub only_system: bool,
+    /// The number of the request at which it did that.
+    pub gave_up_at: u64,
     /// Two requests have been further apart than the shortest lifetime.
     pub has_paused: bool,
     last_request: Option<Timestamp>,
@@ -34,6 +36,21 @@ impl Caching {
     /// Whether a request at this time comes after a pause that the shortest lifetime does not survive.
     pub(crate) fn is_after_pause(&self, at: Timestamp) -> bool {
         self.last_request.is_some_and(|last| at.seconds_since(last) > SHORTEST_LIFETIME)
+    }
+
+    /// Records that the governor has chosen what to cache, at the request with this number.
+    pub(super) fn record_choice(&mut self, only_system: bool, request: u64) {
+        if only_system != self.only_system {
+            self.try_again();
+            self.only_system = only_system;
+            self.gave_up_at = request;
+        }
+    }
+
+    pub(super) fn try_again(&mut self) {
+        self.stopped = None;
+        self.only_system = false;
+        self.losses_in_a_row = 0;
     }
 
     pub(super) fn record_request(&mut self, at: Timestamp, request: &Request) {

@@ -7,9 +7,9 @@ use super::{BeforeShadowMode, Item, ItemKind, ItemNo, NoteKind, Origin, State};
 use crate::decision::{Reason, Rule};
 use crate::edit::{Change, Edit, EditStatus};
 use crate::fact::{self, Setup};
-use crate::input::{Ability, EffectsFailed, Mode, Role, Usage};
+use crate::input::{Ability, EffectsFailed, Mode, Rewind, Role, Usage};
 use crate::policy::ToolKind;
-use crate::text::TextRef;
+use crate::text::{Digest, TextRef};
 use crate::{Decimal, Decision, Fact, Timestamp, Tokens};
 
 /// How many recalls are remembered, so that their text is known when it arrives as a result.
@@ -92,9 +92,9 @@ impl State {
             }
             Fact::Dropped(dropped) => self.context.drop(&dropped.items, now),
             Fact::Rewind(rewind) if rewind.keep_edits => {
-                self.keeping_checkpoint_due(|state| state.context.rewind(rewind, now));
+                self.keeping_checkpoint_due(|state| state.rewind(rewind));
             }
-            Fact::Rewind(rewind) => self.context.rewind(rewind, now),
+            Fact::Rewind(rewind) => self.rewind(rewind),
             Fact::Rejected(rejected) => self.rejections.record(*rejected),
             Fact::Inherited(edits) => self.inherit(edits),
             Fact::EffectsFailed(failed) => self.record_failed_effects(failed),
@@ -108,16 +108,21 @@ impl State {
                 self.window.record_edit();
             }
             Fact::OtherView {} => self.context.doubt_replies_until(now),
-            Fact::Keep { text } if self.kept_texts.contains(text) => {}
-            Fact::Keep { text } => self.kept_texts.push(*text),
-            Fact::KeepUndone { text } => self.kept_texts.retain(|kept| kept.sha256 != *text),
+            Fact::Keep { text } => {
+                self.kept_on_other_branches.retain(|kept| kept != text);
+                if !self.kept_texts.contains(text) {
+                    self.kept_texts.push(*text);
+                }
+            }
+            Fact::KeepUndone { text } => self.undo_keep(*text),
             Fact::Switched { on: false } => self.is_switched_off = true,
             Fact::Switched { on: true } => {
                 self.is_switched_off = false;
                 self.edit_was_rejected = false;
+                self.caching.try_again();
                 self.too_long_to_restore = None;
             }
-            Fact::Recall { text } => {
+            Fact::Recall { text, .. } => {
                 self.recalls.insert(0, text.sha256);
                 self.recalls.truncate(RECENT_RECALLS);
             }
@@ -134,15 +139,13 @@ impl State {
             Decision::Rearmed { rule: Rule::Steer } => self.steer_fired = false,
             Decision::HandedBack { .. } => self.hand_back = HandBack::Waiting,
             Decision::Rearmed { rule: Rule::HandBack } => self.hand_back = HandBack::NotDue,
-            Decision::RestorationDeferred {} if self.hand_back == HandBack::Waiting => {
-                self.hand_back = HandBack::Failed
+            Decision::Rearmed { rule } => {
+                debug_assert_eq!(*rule, Rule::Compact, "no other rule is ever rearmed");
+                self.compact_fired = false;
             }
-            Decision::Rearmed { .. } => self.compact_fired = false,
             Decision::BackedOff { .. } => self.back_off(),
             Decision::Cached { only_system, .. } => {
-                if std::mem::replace(&mut self.caching.only_system, *only_system) != *only_system {
-                    self.caching.losses_in_a_row = 0;
-                }
+                self.caching.record_choice(*only_system, self.totals.requests)
             }
             Decision::CachingStopped { reason } => {
                 self.caching.stopped = Some(*reason);
@@ -154,7 +157,7 @@ impl State {
             Decision::SizeSuspected {} => self.rejections.size_test = SizeTest::Running(now),
             Decision::SizeRuledOut {} => self.end_size_test(),
             Decision::Restored(_) => self.restore(),
-            Decision::RestorationDeferred {} => self.too_long_to_restore = Some(self.view().full_bytes()),
+            Decision::RestorationDeferred {} => self.defer_restoration(),
             Decision::ReasoningRemoved { .. } => self.window.record_edit(),
             // The reply itself has settled these, because its own item must follow what they change.
             Decision::Accepted {} | Decision::Withdrawn {} => {}
@@ -235,8 +238,35 @@ impl State {
             Change::Shorten(_) | Change::Evict(_) if host_stores_results => None,
             _ => Some(edit.status.withdrawn(now)),
         });
+        self.rejections.restored_at = Some(now);
         self.too_long_to_restore = None;
         self.window.record_edit();
+    }
+
+    fn defer_restoration(&mut self) {
+        self.cancel_restoration();
+        if self.hand_back == HandBack::Waiting {
+            self.hand_back = HandBack::Failed;
+        } else {
+            self.too_long_to_restore = Some(self.view().full_bytes());
+        }
+    }
+
+    fn rewind(&mut self, rewind: &Rewind) {
+        self.context.rewind(rewind, self.now);
+        let is_elsewhere = |text: &TextRef| {
+            let has_text = |item: &Item| item.text == Some(*text);
+            self.all_items().any(has_text) && !self.items_of_branch().into_iter().any(has_text)
+        };
+        self.kept_on_other_branches = self.kept_texts.iter().copied().filter(is_elsewhere).collect();
+    }
+
+    fn undo_keep(&mut self, text: Digest) {
+        let now = self.now;
+        self.kept_texts.retain(|kept| kept.sha256 != text);
+        let brought_it_back =
+            |edit: &Edit| matches!(edit.change, Change::Note { kind, .. } if kind == NoteKind::Kept(text));
+        self.context.set_status_everywhere(|edit| brought_it_back(edit).then(|| edit.status.withdrawn(now)));
     }
 
     fn record_failed_effects(&mut self, failed: &EffectsFailed) {
@@ -252,10 +282,10 @@ impl State {
                 .mark_not_applied(|change| matches!(change, Change::Note { kind: NoteKind::Checkpoint, .. }));
             self.steer_fired = false;
         }
-        if failed.condense && !std::mem::replace(&mut self.condense_failed, true) && self.outline().is_some()
-        {
+        if failed.condense && !self.condense_failed && self.outline().is_some() {
             self.context.mark_not_applied(|change| matches!(change, Change::Condense(_)));
         }
+        self.condense_failed |= failed.condense;
     }
 
     fn add_result(&mut self, result: &fact::ToolResult, decisions: &[Decision]) {
@@ -309,6 +339,8 @@ impl State {
         item.hosted_calls.clone_from(&message.hosted_calls);
         item.paired_with.clone_from(&message.paired_with);
         item.must_stay |= message.must_stay;
+        item.needs_reasoning = message.needs_reasoning;
+        item.transient = message.transient && item.id.is_some();
         if message.role == Role::Assistant {
             let rates = self.rates("");
             // The usage gives the better estimate, because most providers send only a summary of the reasoning.

@@ -91,6 +91,15 @@ impl History {
         self.past.iter().flat_map(|past| &past.items).chain(&self.items)
     }
 
+    /// The items that lead to the fact `now`, in order, also those that the host has compacted.
+    pub(super) fn items_of_branch(&self, now: ItemNo) -> Vec<&Item> {
+        let branch = Branch::ending_in(now, self.past.as_ref().map_or(&[], |past| &past.jumps));
+        let mut items: Vec<_> =
+            self.all_items().map(|item| &**item).filter(|item| branch.has_fact(item.no)).collect();
+        items.sort_by_key(|item| item.no);
+        items
+    }
+
     /// The branch that has the longest run of the first of these names. It gives their number, and the last one's item.
     pub(super) fn find_branch(&self, names: &[&ItemId]) -> Option<(usize, ItemNo)> {
         // The items that the host holds come last, so they are tried first.

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::State;
 use super::context::Context;
-use crate::decision::{Evictee, Reason, Replacement};
+use crate::decision::{Evictee, Listing, Reason, Replacement};
 use crate::edit::{Change, Edit, EditStatus, Outline};
 use crate::fact::{EditsByName, Inheritance, InheritedEdits};
 use crate::ids::SessionId;
 use crate::kinds::{ItemKind, NoteKind};
-use crate::text::Texts;
+use crate::text::{TextRef, Texts};
 use crate::units::{ItemNo, Tokens};
 
 /// Translates the numbers of one session's facts into those of another with the same history.
@@ -70,7 +70,16 @@ impl State {
                     other_view_until = self.now;
                     continue;
                 }
-                other => other.clone(),
+                Change::Condense(outline) => {
+                    let stored = outline.listings.iter().take_while(|listing| texts.exists(&listing.text));
+                    let listings =
+                        stored.map(|it| Listing { last_item: numbering.of_fact(it.last_item), ..*it });
+                    Change::Condense(Outline { listings: listings.collect(), ..(**outline).clone() }.into())
+                }
+                same @ (Change::Evict(_)
+                | Change::RemoveReasoning { .. }
+                | Change::Note { .. }
+                | Change::Cache(_)) => same.clone(),
             };
             let made_at = numbering.of_fact(edit.made_at);
             if change.texts().any(|text| !texts.exists(&text)) {
@@ -82,13 +91,20 @@ impl State {
         // An edit that no longer applies matters only if the source's reasoning still suffers from it.
         let is_stale = self.view().has_stale_reasoning() || other_view_until == self.now;
         let other_view_until = if is_stale { numbering.of_fact(other_view_until) } else { ItemNo(0) };
-        Inheritance { from, edits, other_view_until }
+        let is_new = |text: &&TextRef| {
+            known_until == ItemNo(0)
+                && texts.exists(text)
+                && copy.all_items().any(|item| item.text == Some(**text))
+        };
+        let kept = self.kept_texts.iter().filter(is_new).copied().collect();
+        Inheritance { from, edits, other_view_until, kept }
     }
 
     pub(super) fn inherit(&mut self, inherited: &InheritedEdits) {
         match inherited {
             InheritedEdits::InPlace(inheritance) => {
                 self.context.add_earlier_edits(inheritance.edits.iter().cloned());
+                self.kept_texts.extend(&inheritance.kept);
                 self.context.doubt_replies_until(inheritance.other_view_until);
             }
             InheritedEdits::ByName(edits) => self.context.add_earlier_edits(self.edits_from_names(edits)),
@@ -134,7 +150,15 @@ impl State {
             let condensed: BTreeSet<_> = edits.condensed.iter().collect();
             let kept =
                 items.keys().filter(|name| !condensed.contains(*name)).map(|name| (*name).clone()).collect();
-            let outline = Outline { text, kept, keeps_reasoning: true, reasoning: Tokens(0), go_on: None };
+            let outline = Outline {
+                listings: Vec::new(),
+                neighbours: Vec::new(),
+                text,
+                kept,
+                keeps_reasoning: true,
+                reasoning: Tokens(0),
+                go_on: None,
+            };
             let last_condensed = numbers(&edits.condensed).into_iter().max().unwrap_or_default();
             changes.push((last_condensed, Change::Condense(outline.into())));
         }

@@ -48,11 +48,17 @@ pub struct Item {
     /// For a reply, that the host or the usage figures show it to have reasoning.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) has_reasoning: bool,
+    /// For a reply, that it cannot be sent without its reasoning.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) needs_reasoning: bool,
     /// How many requests came before it.
     pub(crate) turn: u64,
     /// It holds something that is not understood or could not be recalled, so it never leaves.
     #[serde(default, skip_serializing_if = "is_default")]
     pub must_stay: bool,
+    /// For a message of the system, that it is only about the calls before it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) transient: bool,
     /// The earlier items that it leaves or stays with.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) paired_with: Vec<ItemId>,
@@ -114,6 +120,11 @@ impl Item {
     pub fn all_call_bytes(&self) -> u64 {
         self.call_bytes
             + self.hosted_calls.iter().flat_map(HostedCall::texts).map(|text| text.bytes).sum::<u64>()
+    }
+
+    /// Whether it is a message of the system that no condensing takes away.
+    pub fn is_lasting_system_text(&self) -> bool {
+        self.kind == ItemKind::System && !self.transient
     }
 
     /// Whether the governor put it into the context.

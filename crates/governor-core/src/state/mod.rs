@@ -22,7 +22,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use crate::cache::Rates;
-use crate::decision::{Reason, Rule};
+use crate::decision::{Listing, Reason, Rule};
 use crate::edit::{CacheChoice, Edit};
 use crate::fact::Setup;
 use crate::input::{Ability, Mode, Rewind, Usage};
@@ -125,6 +125,8 @@ pub struct State {
     pub(crate) recalls: Vec<Digest>,
     /// The texts that the user has asked to keep.
     kept_texts: Vec<TextRef>,
+    /// Those of them that belong to another branch of the history.
+    kept_on_other_branches: Vec<TextRef>,
     /// The user has switched the governor off for this session.
     is_switched_off: bool,
     /// The policy that the latest start recorded, if the session has since become careful.
@@ -164,6 +166,11 @@ impl State {
         &self.kept_texts
     }
 
+    /// Those of them that belong to the present branch of the history.
+    pub(crate) fn kept_texts_of_branch(&self) -> impl Iterator<Item = &TextRef> {
+        self.kept_texts.iter().filter(|text| !self.kept_on_other_branches.contains(text))
+    }
+
     /// The number of the latest fact.
     pub fn latest_fact(&self) -> ItemNo {
         self.now
@@ -185,7 +192,9 @@ impl State {
     }
 
     pub(crate) fn may_condense(&self) -> bool {
-        (self.is_on() || self.is_too_long_to_restore()) && self.provider_takes_edits()
+        // A request that is too long fails in any case, so an edit is worth a try even after one was rejected.
+        let is_last_resort = self.rejections.too_long && !self.has_suspended_edits();
+        (self.is_on() || self.is_too_long_to_restore()) && (self.provider_takes_edits() || is_last_resort)
     }
 
     /// Whether the host shows its own history again when an edit no longer applies.
@@ -242,6 +251,11 @@ impl State {
         self.view().outline()
     }
 
+    /// The listings that the outline names.
+    pub(crate) fn listings(&self) -> &[Listing] {
+        self.view().outline_edit().map_or(&[], |outline| &outline.listings)
+    }
+
     /// The edits of the host's present history, in order, whatever their status.
     pub fn edits(&self) -> &[Edit] {
         self.context.edits()
@@ -260,6 +274,11 @@ impl State {
     /// Every item that the host has sent, on any branch, in no order.
     pub fn all_items(&self) -> impl Iterator<Item = &Item> {
         self.context.history().all_items().map(|item| &**item)
+    }
+
+    /// Those of [`State::all_items`] that lead to the present context, in order.
+    pub(crate) fn items_of_branch(&self) -> Vec<&Item> {
+        self.context.history().items_of_branch(self.now)
     }
 
     /// How many of the first of these prompts, replies and results the session has had on one branch, and the rewind to

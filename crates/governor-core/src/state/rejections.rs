@@ -24,6 +24,8 @@ pub(crate) struct Rejections {
     pub size_test: SizeTest,
     /// The rejection at which edits were suspended, if some are.
     pub suspended_at: Option<ItemNo>,
+    /// The request at which the governor went back to the host's own history, if the provider has yet to take that.
+    pub restored_at: Option<ItemNo>,
 }
 
 /// Whether a smaller request has been tried, after a rejection that did not name the size as its cause.
@@ -33,7 +35,8 @@ pub(crate) enum SizeTest {
     NotTried,
     /// It began with this rejection.
     Running(ItemNo),
-    Failed,
+    /// The smaller request was rejected too.
+    RuledOut,
 }
 
 impl Rejections {
@@ -109,9 +112,17 @@ impl State {
         });
     }
 
+    /// Puts the edits back in force that were taken back for a request which has turned out too long.
+    pub(super) fn cancel_restoration(&mut self) {
+        let Some(restored_at) = self.rejections.restored_at.take() else { return };
+        let taken_back = EditStatus::Withdrawn { seen_until: restored_at };
+        self.context.set_status(|edit| (edit.status == taken_back).then_some(EditStatus::Accepted));
+    }
+
     /// Takes back the condensing that was made to learn whether the request was too long.
     pub(super) fn end_size_test(&mut self) {
-        if let SizeTest::Running(since) = std::mem::replace(&mut self.rejections.size_test, SizeTest::Failed)
+        if let SizeTest::Running(since) =
+            std::mem::replace(&mut self.rejections.size_test, SizeTest::RuledOut)
         {
             self.withdraw_edits_after(since);
         }
@@ -122,8 +133,8 @@ impl State {
         let rejections = std::mem::take(&mut self.rejections);
         if rejections.suspended_at.is_some() {
             // A server's error may have passed by itself, so the first time proves nothing.
-            let is_proven =
-                rejections.invalid > 0 || std::mem::replace(&mut self.server_error_has_passed, true);
+            let is_proven = rejections.invalid > 0 || self.server_error_has_passed;
+            self.server_error_has_passed |= rejections.invalid == 0;
             let is_suspended = |edit: &Edit| matches!(edit.status, EditStatus::Suspended { .. });
             for edit in self.context.edits().iter().filter(|edit| is_proven && is_suspended(edit)) {
                 // A gateway that only rejects the cache's settings can still take every other edit.
@@ -136,6 +147,8 @@ impl State {
             let now = self.now;
             self.context.set_status_everywhere(|edit| is_suspended(edit).then(|| edit.status.withdrawn(now)));
             self.window.record_edit();
+        } else if self.context.unanswered_edits().any(|edit| edit.change.changes_text()) {
+            self.server_error_has_passed = false;
         }
         if self.is_governed() {
             self.context.accept_edits();

@@ -25,6 +25,8 @@ pub struct View {
     items: Vec<ViewItem>,
     /// The host's items that the outline stands for, in the host's order.
     condensed: Vec<ViewItem>,
+    /// The edit that has made the outline.
+    outline_edit: Option<Arc<Outline>>,
     shown_bytes: u64,
     /// The size of the text if nothing had been shortened or condensed.
     full_bytes: u64,
@@ -62,13 +64,30 @@ impl View {
     /// Every item that the host holds, in the host's order: also the [condensed](ViewItem::is_condensed) ones, and
     /// neither an outline nor a note.
     pub fn history(&self) -> impl Iterator<Item = &ViewItem> {
-        let mut visible = self.items.iter().filter(|item| !item.is_from_governor()).peekable();
-        let mut condensed = self.condensed.iter().peekable();
-        std::iter::from_fn(move || {
-            let next_visible = visible.peek().map(|item| item.position());
-            let comes_first = |item: &&ViewItem| next_visible.is_none_or(|next| item.position() < next);
-            condensed.next_if(comes_first).or_else(|| visible.next())
-        })
+        merged(&self.items, &self.condensed)
+    }
+
+    /// The end of [`View::history`], which is all that the rules read. It reaches back [`LOOK_BACK`] condensed items.
+    pub(crate) fn latest_history(&self) -> Vec<&ViewItem> {
+        merged(&self.items, latest(&self.condensed)).skip_while(|item| self.is_earlier(item)).collect()
+    }
+
+    /// The part of [`View::history`] before that.
+    pub(crate) fn earlier_history(&self) -> impl Iterator<Item = &ViewItem> {
+        self.history().take_while(|item| self.is_earlier(item))
+    }
+
+    fn is_earlier(&self, item: &ViewItem) -> bool {
+        self.condensed.len() > LOOK_BACK && item.position() < latest(&self.condensed)[0].position()
+    }
+
+    pub(crate) fn outline_edit(&self) -> Option<&Outline> {
+        self.outline_edit.as_deref()
+    }
+
+    /// The newest item that the outline stands for.
+    pub(crate) fn last_condensed(&self) -> Option<&ViewItem> {
+        self.condensed.last()
     }
 
     /// The outline, if the context has been condensed.
@@ -194,11 +213,12 @@ impl View {
         }
     }
 
-    fn condense(&mut self, outline: &Outline, made_at: ItemNo) {
+    fn condense(&mut self, outline: &Arc<Outline>, made_at: ItemNo) {
+        self.outline_edit = Some(outline.clone());
         let kept: BTreeSet<_> = outline.kept.iter().collect();
         let item = ViewItem::unedited(self.own_item(made_at, ItemKind::Outline, outline.text).into());
         let leaves = |item: &mut ViewItem| {
-            item.kind != ItemKind::System && item.id.as_ref().is_none_or(|id| !kept.contains(id))
+            !item.is_lasting_system_text() && item.id.as_ref().is_none_or(|id| !kept.contains(id))
         };
         let mut leaving: Vec<_> = self.items.extract_if(.., leaves).collect();
         self.shown_bytes -= leaving.iter().map(ViewItem::context_bytes).sum::<u64>();
@@ -251,6 +271,17 @@ impl View {
         change(item);
         self.shown_bytes += item.shown_bytes();
     }
+}
+
+/// The host's items among the `visible` ones, and the `condensed` ones, in the host's order.
+fn merged<'a>(visible: &'a [ViewItem], condensed: &'a [ViewItem]) -> impl Iterator<Item = &'a ViewItem> {
+    let mut visible = visible.iter().filter(|item| !item.is_from_governor()).peekable();
+    let mut condensed = condensed.iter().peekable();
+    std::iter::from_fn(move || {
+        let next_visible = visible.peek().map(|item| item.position());
+        let comes_first = |item: &&ViewItem| next_visible.is_none_or(|next| item.position() < next);
+        condensed.next_if(comes_first).or_else(|| visible.next())
+    })
 }
 
 fn latest(items: &[ViewItem]) -> &[ViewItem] {

@@ -87,6 +87,15 @@ impl ViewItem {
         self.must_stay || self.eviction_failed
     }
 
+    /// Whether this is a result that a stub could stand for.
+    pub(crate) fn can_have_stub(&self) -> bool {
+        self.origin.is_some()
+            && self.stub.is_none()
+            && !self.is_pinned()
+            && self.images.is_none()
+            && !self.for_program
+    }
+
     /// The items that its markers point to now.
     pub(crate) fn points_to(&self) -> &[ItemNo] {
         self.markers().map_or(&[], |markers| &markers.sources)

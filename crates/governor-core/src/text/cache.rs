@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::lines::Indexed;
 use super::sketch::{Sketch, is_arguments, strings_of};
-use super::{Digest, TextRef, as_displayed, name_hashes};
+use super::{Digest, TextRef};
+use crate::calls::Reading;
 
 /// Where texts that are not in memory come from.
 pub trait Archive {
@@ -78,11 +79,11 @@ pub struct TextCache {
     saved: BTreeMap<Digest, Arc<str>>,
     indexed: BTreeMap<(Digest, Form), Arc<Indexed>>,
     arguments: BTreeMap<Digest, Arc<Value>>,
-    /// The size of `saved`, `indexed`, `arguments` and `names`.
+    /// The size of `saved`, `indexed`, `arguments` and `readings`.
     held_bytes: usize,
     sketches: BTreeMap<Digest, Sketch>,
     unsaved_sketches: Vec<Digest>,
-    names: BTreeMap<(Digest, Form), Sketch>,
+    readings: BTreeMap<u128, Arc<Reading>>,
 }
 
 impl TextCache {
@@ -203,16 +204,16 @@ impl Texts<'_> {
         })
     }
 
-    /// The hashes of the identifiers and file names in a text.
-    pub(crate) fn names(&mut self, reference: &TextRef, form: Form) -> Result<Sketch, MissingText> {
-        let key = (reference.sha256, form);
-        if let Some(names) = self.cache.names.get(&key) {
-            return Ok(names.clone());
-        }
-        let names: Sketch = name_hashes(&as_displayed(&self.get_as(reference, form)?)).collect();
-        self.cache.make_room(names.len() * size_of::<u32>());
-        self.cache.names.insert(key, names.clone());
-        Ok(names)
+    pub(crate) fn cached_reading(&self, key: u128) -> Option<Arc<Reading>> {
+        self.cache.readings.get(&key).cloned()
+    }
+
+    /// Remembers the reading of a call whose arguments have this size.
+    pub(crate) fn cache_reading(&mut self, key: u128, reading: Arc<Reading>, argument_bytes: u64) {
+        /// About the size of the lines that a reading quotes from a result.
+        const EXCERPT_BYTES: usize = 1_000;
+        self.cache.make_room(argument_bytes as usize + EXCERPT_BYTES);
+        self.cache.readings.insert(key, reading);
     }
 
     pub(crate) fn indexed(&mut self, reference: &TextRef, form: Form) -> Result<Arc<Indexed>, MissingText> {

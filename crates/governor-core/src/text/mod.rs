@@ -2,9 +2,7 @@
 
 pub(crate) mod abridge;
 mod cache;
-pub(crate) mod exit_status;
 pub(crate) mod lines;
-mod names;
 mod reference;
 pub(crate) mod sketch;
 mod terminal;
@@ -13,8 +11,6 @@ pub use abridge::abridged;
 pub(crate) use cache::Form;
 pub use cache::{Archive, MissingText, NoArchive, TextCache, Texts, Unsaved};
 pub use lines::bare_lines;
-pub(crate) use names::name_hashes;
-pub use names::names;
 pub use reference::{Digest, LineRange, TextRef};
 pub use sketch::visit_strings;
 pub use terminal::as_displayed;

@@ -15,10 +15,6 @@ impl Sketch {
         text.fingerprints().map(|(_, hash)| hash).collect()
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
-    }
-
     pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
         Self(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
     }

@@ -31,7 +31,10 @@ fn text_that_the_agent_recalled_arrives_whole_through_any_tool() {
 #[test]
 fn the_paths_of_a_call_include_the_files_that_a_command_prints() {
     let policies = governor_core::PolicyTable::default();
-    let paths = |tool, input| policies.get("default").paths_of(tool, &input).join(" ");
+    let paths = |tool, input| {
+        let action = governor_core::calls::Action::of(policies.get("default"), tool, &input);
+        action.paths().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+    };
     assert_eq!(paths("Read", json!({"file_path": "src/a.rs"})), "src/a.rs");
     assert_eq!(paths("bash", json!({"command": "sed -n '1,9p' src/a.rs && cat b.md"})), "src/a.rs b.md");
     assert_eq!(paths("bash", json!({"command": "rustc src/a.rs"})), "");

@@ -109,6 +109,15 @@ pub(super) const PROFILE: Profile = Profile {
         unseen_text: &["x-anthropic-billing-header:"],
         folder: &["Primary working directory: "],
         reminder: &[["<system-reminder>", "</system-reminder>"]],
+        transient_text: &[
+            "PreToolUse:",
+            "PostToolUse:",
+            "PostToolUseFailure:",
+            "PostToolBatch ",
+            "<new-diagnostics>",
+            "The TodoWrite tool hasn't been used recently",
+            "The task tools haven't been used recently",
+        ],
     },
     transcripts: Some(&super::ClaudeCode),
     advice: Advice {

@@ -80,7 +80,7 @@ impl Attempt {
 
     /// The host's body with these edits, if any of them applies to it.
     pub(super) fn body_with(&self, overlay: &Overlay) -> Option<Bytes> {
-        self.request.as_ref()?.rewrite(text(&self.original), overlay).map(Bytes::from)
+        crate::intake::edited(self.request.as_ref()?, &self.original, overlay)
     }
 
     /// The size of the body that is sent.

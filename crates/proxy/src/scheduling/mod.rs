@@ -188,16 +188,23 @@ impl Scheduler {
         let parent = caller_of(&request.headers, true).parent;
         let overlay =
             [&ticket.session, &parent].into_iter().flatten().find_map(|id| self.threads.last_overlay(id));
-        let overlay = overlay.unwrap_or_default();
-        ticket.tell(Job::WentWith { attempt: ticket.attempt, overlay: overlay.clone() });
-        if overlay.is_empty() {
-            return Sending::default();
+        let mut overlay = overlay.unwrap_or_default();
+        let mut edited = None;
+        if !overlay.is_empty() {
+            let scheduler = self.clone();
+            let request = request.clone();
+            let earlier = overlay.clone();
+            let rewritten = spawn_blocking(move || {
+                let read = scheduler.read(request);
+                read.has_history_of(&earlier).then(|| read.body_with(&earlier))
+            });
+            match rewritten.await {
+                Ok(Some(body)) => edited = body,
+                Ok(None) | Err(_) => overlay = Default::default(),
+            }
         }
         let lacks_reasoning = overlay.leaves_out_reasoning();
-        let scheduler = self.clone();
-        let request = request.clone();
-        let edited =
-            spawn_blocking(move || scheduler.read(request).body_with(&overlay)).await.unwrap_or_default();
+        ticket.tell(Job::WentWith { attempt: ticket.attempt, overlay });
         Sending { edited, lacks_reasoning, ..Sending::default() }
     }
 

@@ -1,8 +1,8 @@
 //! Project instructions for a host that knows nothing of them, as one behind the proxy. They reach the model as a note.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
+use governor_core::calls::Action;
 use governor_core::input::Ability;
 use governor_core::state::{ItemKind, NoteKind};
 use governor_core::text::{TextRef, Texts};
@@ -49,11 +49,8 @@ fn read(state: &State, project: &Project, shown: &[&str], texts: &mut Texts<'_>)
     let latest = state.governor().items().iter().rev().take_while(|item| item.kind != ItemKind::Assistant);
     for call in latest.filter_map(|item| item.origin.as_ref()).filter(|call| !call.is_error) {
         let input = texts.get_json(&call.input).unwrap_or_default();
-        let paths = state.governor().setup().policy.paths_of(&call.tool, &input);
-        let folder = Path::new(input["workdir"].as_str().unwrap_or_default());
-        in_scope.extend(
-            paths.into_iter().flat_map(|path| project.governing(&folder.join(path).to_string_lossy())),
-        );
+        let action = Action::of(&state.governor().setup().policy, &call.tool, &input);
+        in_scope.extend(action.paths().flat_map(|path| project.governing(path.as_str())));
     }
     let mut files = Vec::new();
     for path in in_scope {

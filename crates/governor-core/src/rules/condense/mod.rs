@@ -1,18 +1,21 @@
 //! The older part of the context becomes one outline, when that is cheaper than carrying it on.
 
+mod needed;
 mod outline;
 mod pressure;
 mod room;
 mod selection;
+mod timeline;
 
 use super::go_on;
 use super::next_request::{EditEstimate, NextRequest};
 use crate::decision::{Condensation, Decision, Reason};
 use crate::input::Ability;
-use crate::state::{ItemKind, State, ViewItem};
+use crate::state::{ItemKind, NoteKind, State, ViewItem};
 use crate::text::{MissingText, Texts};
 use crate::units::Tokens;
 use selection::Selection;
+use timeline::Timeline;
 
 pub(super) fn decide(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
     Ok(Vec::from_iter(condensation(next, texts)?.map(Decision::Condensed)))
@@ -24,7 +27,7 @@ pub(super) fn can_shrink(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> bool 
         return false;
     }
     let mut selection = Selection::recent(next, Some(Reason::TooLong));
-    selection.keep_what_is_needed(texts);
+    needed::keep(next.state, &mut selection, &Timeline::of(next.state, texts), texts);
     let leaving = selection.leaving().filter(|item| !item.is_from_governor());
     let freed = next.rates.tokens(leaving.map(ViewItem::context_bytes).sum());
     freed.0 >= next.state.setup().policy.condensing.min_tokens.into()
@@ -41,7 +44,6 @@ fn is_possible(next: &NextRequest<'_>) -> bool {
 /// The condensing that is due before this request, if any.
 fn condensation(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Option<Condensation>, MissingText> {
     let state = next.state;
-    let setup = state.setup();
     if !is_possible(next) {
         return Ok(None);
     }
@@ -52,7 +54,7 @@ fn condensation(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Option<
     // Each step reads more text than the one before, and can only lower the gain.
     let old_outline = state.outline().map_or(0, ViewItem::shown_bytes);
     let most_freed = next.conversation_size() - next.rates.tokens(old_outline);
-    if pressure.is_none() && most_freed.0 < setup.policy.condensing.min_tokens.into() {
+    if pressure.is_none() && most_freed < least_freed(next) {
         return Ok(None);
     }
     let mut selection = Selection::recent(next, pressure);
@@ -60,29 +62,46 @@ fn condensation(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Option<
     if estimate(&selection, old_outline).is_none() {
         return Ok(None);
     }
-    selection.keep_what_is_needed(texts);
+    let timeline = Timeline::of(state, texts);
+    needed::keep(state, &mut selection, &timeline, texts);
+    // Unless the context must shrink, it waits until the reply can leave.
+    if pressure.is_none() && selection.keeps_stale_reasoning() {
+        return Ok(None);
+    }
     let (Some(kept), Some(_)) = (selection.kept(), estimate(&selection, old_outline)) else {
         return Ok(None);
     };
-    let outline = outline::write(state, &selection, texts)?;
+    let outline = outline::write(state, &selection, &timeline, texts)?;
     let Some(EditEstimate { reason, cost, gain, horizon, freed }) =
-        estimate(&selection, outline.len() as u64)
+        estimate(&selection, outline.text.len() as u64)
     else {
         return Ok(None);
     };
+    for listing in &outline.new_listings {
+        texts.put(listing);
+    }
     Ok(Some(Condensation {
         reason: pressure.unwrap_or(reason),
         cost,
         gain,
         horizon,
-        freed,
+        // The stubs are a decision of their own.
+        freed: freed - next.rates.tokens(selection.bytes_freed_by_stubs()),
         reasoning: carried_reasoning(next).min(freed),
         items: selection.leaving().filter(|item| !item.is_from_governor()).count() as u64,
-        outline: texts.put(&outline),
+        outline: texts.put(&outline.text),
+        listings: outline.listings,
+        neighbours: selection.neighbours().filter_map(|item| item.id.clone()).collect(),
         kept,
         keeps_reasoning: state.profile(next.model).needs_reasoning,
         go_on: go_on::note(state, go_on::CONDENSED, texts),
     }))
+}
+
+/// With a cold cache, a smaller gain is worth the risk that the model misses something.
+fn least_freed(next: &NextRequest<'_>) -> Tokens {
+    let t = &next.state.setup().policy.condensing;
+    Tokens(if next.is_cache_cold() { t.x_cold } else if next.state.is_between_turns() { t.min_tokens } else { t.x_turn_min }.into())
 }
 
 /// The model must have all the results of its last reply, and no program of its own may be waiting for one.
@@ -102,8 +121,12 @@ fn estimate_if_due(
 ) -> Option<EditEstimate> {
     let NextRequest { state, rates, .. } = *next;
     let tuning = &state.setup().policy.condensing;
-    let leaving: u64 = selection.leaving().map(ViewItem::context_bytes).sum();
-    let mut freed = rates.tokens(leaving) + carried_reasoning(next) - rates.tokens(outline_bytes);
+    // A text that the user wants kept comes back at once, unless the request is too long with it.
+    let is_kept_text = |item: &ViewItem| matches!(item.note, Some(NoteKind::Kept(_)));
+    let gone = selection.leaving().filter(|item| pressure == Some(Reason::TooLong) || !is_kept_text(item));
+    let leaving = gone.map(ViewItem::context_bytes).sum::<u64>();
+    let stubbed = rates.tokens(selection.bytes_freed_by_stubs());
+    let mut freed = rates.tokens(leaving) + stubbed + carried_reasoning(next) - rates.tokens(outline_bytes);
     freed = freed.min(next.conversation_size() - rates.tokens(outline_bytes));
     let is_enough = match pressure {
         Some(Reason::TooManyImages | Reason::TooLong)
@@ -112,10 +135,11 @@ fn estimate_if_due(
             true
         }
         Some(Reason::TooLong) => {
-            freed > Tokens(0) && selection.leaving().any(|item| !item.is_from_governor())
+            freed > Tokens(0)
+                && selection.leaving().any(|item| !item.is_from_governor() || is_kept_text(item))
         }
         Some(Reason::Threshold) => freed.0 >= (next.size.0 / 10).min(tuning.min_tokens.into()),
-        _ => freed.0 >= tuning.min_tokens.into(),
+        _ => freed >= least_freed(next),
     };
     if !is_enough {
         return None;

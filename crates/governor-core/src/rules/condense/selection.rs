@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::pressure::ImageLoad;
 use super::room::Room;
+use super::timeline::Call;
 use crate::decision::Reason;
 use crate::ids::ItemId;
 use crate::rules::next_request::NextRequest;
-use crate::rules::{marker, must_stay};
+use crate::rules::{evict, marker};
 use crate::state::{ItemKind, State, ViewItem};
 use crate::text::Texts;
-use crate::tools::ToolCall;
 use crate::units::ItemNo;
 
 /// The visible items, each marked as staying or leaving. Items are named by their index in [`State::items`].
@@ -18,6 +18,13 @@ pub(super) struct Selection<'a> {
     state: &'a State,
     items: &'a [ViewItem],
     stays: Vec<bool>,
+    /// The items that stay for their own sake, and not only because another one does.
+    is_wanted: Vec<bool>,
+    /// Whether the other results that stay may give way to stubs.
+    stubs_neighbours: bool,
+    /// A reply's reasoning is invalid once the history before it has changed.
+    binds_reasoning: bool,
+    by_number: BTreeMap<ItemNo, usize>,
     /// For each item, those that must stay if it does.
     needs: Vec<Vec<usize>>,
     /// Where the recent part begins.
@@ -29,18 +36,38 @@ impl<'a> Selection<'a> {
     /// Keeps the recent part, the system's items, the host's summary and the attachments that cannot be recalled.
     /// The user's own images stay too, until the request has no room for them.
     pub(super) fn recent(next: &NextRequest<'a>, pressure: Option<Reason>) -> Self {
-        let (state, items) = (next.state, next.state.items());
+        let state = next.state;
+        let items = state.items();
         let room = Room::of(next, pressure);
-        let recent = start_of_recent_part(items, &room);
-        let mut selection =
-            Self { state, items, stays: vec![false; items.len()], needs: needs(items), recent, room };
-        if state.is_between_turns() && selection.is_chained_to_much() {
+        let keeps_bound_reasoning =
+            state.profile(next.model).needs_reasoning && state.binds_reasoning(next.model);
+        let own_items = items.iter().enumerate().filter(|(_, item)| !item.is_from_governor());
+        let mut selection = Self {
+            state,
+            items,
+            stays: vec![false; items.len()],
+            is_wanted: vec![false; items.len()],
+            stubs_neighbours: evict::is_allowed(state) && !keeps_bound_reasoning,
+            binds_reasoning: state.binds_reasoning(next.model),
+            by_number: own_items.map(|(index, item)| (item.no, index)).collect(),
+            needs: needs(items),
+            recent: start_of_recent_part(items, &room),
+            room,
+        };
+        if let Some(last) = (0..items.len()).rfind(|&index| selection.would_be_stale(index)) {
+            let begins_step =
+                |&index: &usize| matches!(items[index].kind, ItemKind::User | ItemKind::Assistant);
+            selection.recent = selection.recent.max((last + 1..items.len()).find(begins_step).unwrap_or(0));
+        }
+        // When each reply holds the result of a hosted call in the one before, keeping the last would keep them all. The
+        // outline has the last answer word for word, so the whole chain can leave.
+        if state.is_between_turns() && selection.older_bytes_paired_with_recent_part() > room.recent {
             selection.recent =
                 items.iter().rposition(|item| item.kind == ItemKind::Assistant).map_or(0, |last| last + 1);
         }
         for (index, item) in items.iter().enumerate() {
             let always = match item.kind {
-                ItemKind::System => true,
+                ItemKind::System => item.is_lasting_system_text(),
                 ItemKind::Summary => item.id.is_some(),
                 ItemKind::User => item.images.is_some() && pressure.is_none(),
                 _ => false,
@@ -52,61 +79,15 @@ impl<'a> Selection<'a> {
         selection
     }
 
-    /// Whether the recent part is paired with more older text than there is room for. That happens when each reply holds
-    /// the result of a hosted call in the one before. The outline quotes the last answer, so the whole chain can leave.
-    fn is_chained_to_much(&mut self) -> bool {
+    fn older_bytes_paired_with_recent_part(&self) -> u64 {
         let paired =
             (self.recent..self.items.len()).filter(|&index| !self.items[index].paired_with.is_empty());
-        for index in paired.collect::<Vec<_>>() {
-            self.keep(index, u64::MAX);
-        }
-        let older = self.items.iter().zip(&self.stays).take(self.recent).filter(|(_, stays)| **stays);
-        let bytes: u64 = older.map(|(item, _)| item.context_bytes()).sum();
-        self.stays.fill(false);
-        bytes > self.room.recent
-    }
-
-    /// Also keeps the older items that the agent is likely to need, and those that could not be recalled.
-    pub(super) fn keep_what_is_needed(&mut self, texts: &mut Texts<'_>) {
-        let policy = &self.state.setup().policy;
-        let mut edited = BTreeSet::new();
-        let must_stay = must_stay::find(self.state, texts);
-        let (mut calls_seen, mut views, mut in_use) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
-        for (index, item) in self.items.iter().enumerate().rev().filter(|(_, item)| !item.is_from_governor())
-        {
-            if is_irreplaceable(item, texts) || must_stay.contains(&item.no) {
-                self.keep(index, u64::MAX);
-            }
-            let Some(origin) = item.origin.as_ref().filter(|origin| !origin.is_error) else { continue };
-            let input = texts.arguments(&origin.input);
-            let call = ToolCall::new(policy, &origin.tool, &input);
-            let files: Vec<_> = call.files().into_iter().map(str::to_owned).collect();
-            if self.state.age_of(item) <= self.room.working_age.into() {
-                in_use.extend(files.iter().cloned());
-                edited.extend(files.iter().filter(|_| call.edits_files()).cloned());
-            }
-            if item.stub.is_some() || !calls_seen.insert((&origin.tool, origin.input)) {
-                continue;
-            }
-            let is_wanted =
-                item.was_refetched && self.state.age_of(item) < policy.evicting.recalled_age.into();
-            if is_wanted && item.images.is_none() {
-                self.keep(index, u64::MAX);
-            } else if item.images.is_none() {
-                views.push((index, files));
-            }
-        }
-        for (names, mut room) in [(edited, self.room.edited_files), (in_use, self.room.files)] {
-            for (index, _) in views.iter().filter(|(_, files)| files.iter().any(|file| names.contains(file)))
-            {
-                room -= self.keep(*index, room);
-            }
-        }
-        self.keep_targets_of_inherited_markers(texts);
+        let older = self.needed_by(paired.collect()).into_iter().filter(|&index| index < self.recent);
+        older.map(|index| self.items[index].context_bytes()).sum()
     }
 
     /// A marker that was made in another session may point to any item that came with it.
-    fn keep_targets_of_inherited_markers(&mut self, texts: &mut Texts<'_>) {
+    pub(super) fn keep_targets_of_inherited_markers(&mut self, texts: &mut Texts<'_>) {
         let has_marker = |&index: &usize| {
             let item = &self.items[index];
             let text = item.shown().filter(|_| item.inherited && self.stays[index]);
@@ -118,39 +99,113 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// Keeps an item and all that it needs, if that adds at most `room` bytes. Returns the bytes added.
+    /// Keeps a visible item and all that it needs, if that adds at most `room` bytes. Returns the bytes added.
+    pub(super) fn keep_whole(&mut self, item: &ViewItem, room: u64) -> u64 {
+        self.by_number.get(&item.no).copied().map_or(0, |index| self.keep(index, room))
+    }
+
     fn keep(&mut self, index: usize, room: u64) -> u64 {
-        let (mut added, mut waiting) = (Vec::new(), vec![index]);
+        let added = self.needed_by(vec![index]);
+        let wanted = self.with_targets_of_markers(index);
+        let mut bytes: u64 = added.iter().map(|&index| self.bytes_as_kept(index)).sum();
+        bytes += wanted
+            .iter()
+            .map(|&index| self.items[index].context_bytes() - self.bytes_as_kept(index))
+            .sum::<u64>();
+        let is_optional = room < u64::MAX;
+        if bytes > room || (is_optional && added.iter().any(|&index| self.would_be_stale(index))) {
+            return 0;
+        }
+        for index in added {
+            self.stays[index] = true;
+        }
+        for index in wanted {
+            self.is_wanted[index] = true;
+        }
+        bytes
+    }
+
+    /// These items and all that they need, apart from those that stay already.
+    fn needed_by(&self, mut waiting: Vec<usize>) -> BTreeSet<usize> {
+        let mut needed = BTreeSet::new();
         while let Some(index) = waiting.pop() {
-            if !std::mem::replace(&mut self.stays[index], true) {
-                added.push(index);
+            if !self.stays[index] && needed.insert(index) {
                 waiting.extend(&self.needs[index]);
             }
         }
-        let bytes = added.iter().map(|&index| self.items[index].context_bytes()).sum();
-        if bytes <= room {
-            return bytes;
-        }
-        added.into_iter().for_each(|index| self.stays[index] = false);
-        0
+        needed
     }
 
-    pub(super) fn staying(&self) -> impl Iterator<Item = &'a ViewItem> {
+    /// An item and all whose text it stands for, apart from those that are wanted already.
+    fn with_targets_of_markers(&self, index: usize) -> BTreeSet<usize> {
+        let mut wanted = BTreeSet::new();
+        let mut waiting = vec![index];
+        while let Some(index) = waiting.pop() {
+            if !self.is_wanted[index] && wanted.insert(index) {
+                waiting.extend(
+                    self.items[index].points_to().iter().filter_map(|target| self.by_number.get(target)),
+                );
+            }
+        }
+        wanted
+    }
+
+    /// Whether this reply would keep reasoning that the condensing makes invalid.
+    fn would_be_stale(&self, index: usize) -> bool {
+        self.binds_reasoning && self.items[index].needs_reasoning
+    }
+
+    pub(super) fn keeps_stale_reasoning(&self) -> bool {
+        (0..self.items.len()).any(|index| self.stays[index] && self.would_be_stale(index))
+    }
+
+    pub(super) fn bytes_freed_by_stubs(&self) -> u64 {
+        self.neighbours().map(|item| item.shown_bytes() - evict::STUB_BYTES).sum()
+    }
+
+    fn becomes_stub(&self, index: usize) -> bool {
+        let item = &self.items[index];
+        self.stubs_neighbours
+            && !self.is_wanted[index]
+            && item.can_have_stub()
+            && item.shown_bytes() > 2 * evict::STUB_BYTES
+    }
+
+    fn bytes_as_kept(&self, index: usize) -> u64 {
+        if self.becomes_stub(index) { evict::STUB_BYTES } else { self.items[index].context_bytes() }
+    }
+
+    /// The results that stay only because another one does, and may give way to stubs.
+    pub(super) fn neighbours(&self) -> impl Iterator<Item = &'a ViewItem> {
+        (0..self.items.len())
+            .filter(|&index| self.stays[index] && self.becomes_stub(index))
+            .map(|index| &self.items[index])
+    }
+
+    /// Whether the model will still see the arguments of a call.
+    pub(super) fn shows_call(&self, call: &Call<'_>) -> bool {
+        self.by_number.get(&call.made_in.no).is_some_and(|&index| self.stays[index])
+    }
+
+    /// Whether the model will still see a result, and not only its stub.
+    pub(super) fn shows_whole(&self, result: &ViewItem) -> bool {
+        let index = self.by_number.get(&result.no);
+        result.stub.is_none() && index.is_some_and(|&index| self.stays[index] && !self.becomes_stub(index))
+    }
+
+    /// The newest of the host's items that the model will no longer see.
+    pub(super) fn last_item_gone(&self) -> ItemNo {
+        let gone =
+            self.leaving().filter(|item| !item.is_from_governor()).chain(self.state.view().last_condensed());
+        gone.map(|item| item.no).max().unwrap_or_default()
+    }
+
+    fn staying(&self) -> impl Iterator<Item = &'a ViewItem> {
         self.items.iter().zip(&self.stays).filter_map(|(item, stays)| stays.then_some(item))
     }
 
     pub(super) fn leaving(&self) -> impl DoubleEndedIterator<Item = &'a ViewItem> {
         self.items.iter().zip(&self.stays).filter_map(|(item, stays)| (!stays).then_some(item))
-    }
-
-    /// The items that the outline tells of, in the host's order: all that are no longer visible. The older ones
-    /// that stay are there too, so that the order of events is clear.
-    pub(super) fn outlined(&self) -> impl Iterator<Item = &'a ViewItem> {
-        let in_full = self.items.iter().zip(&self.stays).enumerate().filter(|&(index, (item, &stays))| {
-            stays && (index >= self.recent || matches!(item.kind, ItemKind::System | ItemKind::Summary))
-        });
-        let in_full: BTreeSet<_> = in_full.map(|(_, (item, _))| item.no).collect();
-        self.state.history().filter(move |item| !in_full.contains(&item.no))
     }
 
     /// The names of the items that stay; `None` if the host gave one of them no name by which to keep it.
@@ -176,23 +231,13 @@ impl<'a> Selection<'a> {
     }
 }
 
-/// The outline cannot quote a text that the user has erased. Erased calls and results leave all the same, or the context
-/// could only grow. Prompts, answers and possible refusals are small, and the agent cannot do without them.
-fn is_irreplaceable(item: &ViewItem, texts: &Texts<'_>) -> bool {
-    let is_needed = match &item.origin {
-        Some(origin) => origin.is_error && item.text_bytes() <= must_stay::SHORT_FAILURE_BYTES,
-        None => item.call_bytes == 0,
-    };
-    is_needed && item.text.is_some_and(|text| !texts.exists(&text))
-}
-
 /// The recent part begins with a prompt or a reply, and holds at least the last reply and what follows it.
 fn start_of_recent_part(items: &[ViewItem], room: &Room) -> usize {
     let mut start = items.iter().rposition(|item| item.kind == ItemKind::Assistant).unwrap_or(0);
     let (mut bytes, mut images, mut steps) = (0, ImageLoad::default(), 0);
-    for (index, item) in items.iter().enumerate().rev().filter(|(_, item)| item.kind != ItemKind::System) {
+    for (index, item) in items.iter().enumerate().rev().filter(|(_, item)| !item.is_lasting_system_text()) {
         (bytes, images) = (bytes + item.context_bytes(), images.with(item));
-        let fits = bytes <= if steps < room.steps { room.limit } else { room.recent };
+        let fits = bytes <= if steps < room.steps { room.latest_steps } else { room.recent };
         if !fits || images.exceeds(2) || item.kind == ItemKind::Outline {
             break;
         }

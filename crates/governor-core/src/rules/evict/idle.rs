@@ -2,36 +2,46 @@
 
 use std::collections::BTreeSet;
 
+use super::stub;
+use crate::calls::{ActionKind, FilePath};
 use crate::decision::{Evictee, Reason};
-use crate::policy::ToolKind;
-use crate::rules::recall_hint::RecallHint;
+use crate::rules::call_reader::CallReader;
+use crate::rules::latest_words::LatestWords;
 use crate::rules::{marker, must_stay};
 use crate::state::{ItemNo, ViewItem};
 use crate::text::{MissingText, TextRef, Texts};
-use crate::tools::ToolCall;
 use crate::{ItemId, State};
 
-/// A stub must be this much smaller than its result, before it quotes anything.
+/// A stub must be this much smaller than its result.
 const MIN_GAIN_BYTES: u64 = 48;
-/// How much of a command a stub names.
-const COMMAND_BYTES: usize = 24;
 
 /// A result that can leave.
 pub(super) struct Candidate<'a> {
-    pub call: &'a ItemId,
-    pub reason: Reason,
+    call: &'a ItemId,
+    reason: Reason,
+    original: TextRef,
     pub item: &'a ViewItem,
-    pub original: TextRef,
-    /// How its stub begins. That much is smaller than the original.
-    pub heading: String,
-    /// It is the output of a command that does more than show files, or a failure.
-    pub is_command: bool,
+    pub stub: String,
 }
 
 impl Candidate<'_> {
-    pub(super) fn evictee(&self, stub: TextRef) -> Evictee {
-        Evictee { call: self.call.clone(), reason: self.reason, before: self.original, after: stub }
+    pub(super) fn evictee(&self, texts: &mut Texts<'_>) -> Evictee {
+        Evictee {
+            call: self.call.clone(),
+            reason: self.reason,
+            before: self.original,
+            after: texts.put(&self.stub),
+        }
     }
+}
+
+/// Which results an eviction is about.
+#[derive(Clone, Copy)]
+pub(super) enum Wanted<'a> {
+    /// Those that are old, and whose files are no longer in use.
+    Idle,
+    /// These, which have outlasted a condensing only because another result of their reply has.
+    Neighbours(&'a [ItemId]),
 }
 
 /// The results that are old enough to be considered.
@@ -41,45 +51,53 @@ pub(super) fn old(state: &State) -> impl Iterator<Item = &ViewItem> {
 
 fn is_old(state: &State, item: &ViewItem) -> bool {
     let tuning = &state.setup().policy.evicting;
-    let min_age =
-        u64::from(tuning.min_age.max(if item.was_refetched { tuning.recalled_age } else { 1 }).max(1));
-    let can_have_stub = !item.is_pinned() && item.images.is_none() && !item.for_program;
-    item.origin.is_some() && item.stub.is_none() && can_have_stub && state.age_of(item) >= min_age
+    let min_age = tuning.min_age.max(if item.was_refetched { tuning.recalled_age } else { 1 }).max(1);
+    item.can_have_stub() && state.age_of(item) >= min_age.into()
 }
 
 /// The results that can leave together, oldest first. No marker that stays points to any of them.
-pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<Candidate<'a>>, MissingText> {
+pub(super) fn choose<'a>(
+    state: &'a State,
+    wanted: Wanted<'_>,
+    texts: &mut Texts<'_>,
+) -> Result<Vec<Candidate<'a>>, MissingText> {
     let tuning = &state.setup().policy.evicting;
     let must_stay = must_stay::find(state, texts);
-    let (mut later, mut chosen) = (LaterResults::default(), Vec::new());
+    let words = LatestWords::of(state, texts);
+    let reader = CallReader::new(state);
+    let mut later = LaterResults::default();
+    let mut chosen = Vec::new();
     for item in state.view().recent().iter().rev() {
         let (Some(id), Some(origin), Some(original)) = (&item.id, &item.origin, item.text) else { continue };
         // An effect can only name the latest call with an id.
-        let addressable = later.ids.insert(id);
-        let superseded = !origin.is_error && !later.calls.insert((&origin.tool, origin.input));
+        let is_addressable = later.ids.insert(id);
+        let is_superseded = !origin.is_error && !later.calls.insert((&origin.tool, origin.input));
         if item.stub.is_some() {
             continue;
         }
-        let input = texts.arguments(&origin.input);
-        let call = ToolCall::new(&state.setup().policy, &origin.tool, &input);
-        let (files, age) = (call.files(), state.age_of(item));
-        let in_use = |file: &&str| age < tuning.file_age.into() || later.files.contains(*file);
-        let needed = must_stay.contains(&item.no)
-            || must_stay::short_failure(item, texts).is_some()
-            || (call.kind != ToolKind::Edit && !superseded && files.iter().any(in_use));
-        let is_command = origin.is_error || (call.kind == ToolKind::Shell && files.is_empty());
+        let Some(reading) = reader.read_result(item, texts) else { continue };
+        let age = state.age_of(item);
+        let is_in_use = |path: &FilePath| {
+            age < tuning.file_age.into() || later.files.contains(path.name()) || words.name(path)
+        };
+        let is_wanted = match wanted {
+            Wanted::Neighbours(neighbours) => neighbours.contains(id) && item.can_have_stub(),
+            Wanted::Idle if reading.action.kind == ActionKind::Edit || is_superseded => is_old(state, item),
+            Wanted::Idle => is_old(state, item) && !reading.action.paths().any(is_in_use),
+        };
         if age <= tuning.working_age.into() {
-            later.files.extend(files.into_iter().map(str::to_owned));
+            later.files.extend(reading.action.paths().map(|path| path.name().to_owned()));
         }
-        let is_idle = addressable && is_old(state, item) && !needed && !later.points_to(item);
+        let must_stay = must_stay.contains(&item.no) || must_stay::short_failure(item, texts).is_some();
         // What has been forgotten could not be recalled, so it stays.
-        if is_idle && [original].iter().chain(&item.shown()).all(|text| texts.get(text).is_ok()) {
-            let heading = heading(state, &call, origin.is_error, &original, texts)?;
+        let is_stored = || [original].iter().chain(&item.shown()).all(|text| texts.exists(text));
+        if is_wanted && is_addressable && !must_stay && !later.points_to(item) && is_stored() {
+            let stub = stub::write(state, origin, &original, &reading, texts)?;
             // A pointer leaves even for no gain, so that its target can.
             let size = if item.points_to().is_empty() { item.shown_bytes() } else { original.bytes };
-            if heading.len() as u64 + MIN_GAIN_BYTES < size {
-                let reason = if superseded { Reason::Superseded } else { Reason::Idle };
-                chosen.push(Candidate { call: id, reason, item, original, heading, is_command });
+            if stub.len() as u64 + MIN_GAIN_BYTES < size {
+                let reason = if is_superseded { Reason::Superseded } else { Reason::Idle };
+                chosen.push(Candidate { call: id, reason, item, original, stub });
                 continue;
             }
         }
@@ -89,20 +107,6 @@ pub(super) fn choose<'a>(state: &'a State, texts: &mut Texts<'_>) -> Result<Vec<
     }
     chosen.reverse();
     Ok(chosen)
-}
-
-/// How a stub begins, without the closing bracket.
-fn heading(
-    state: &State,
-    call: &ToolCall<'_>,
-    failed: bool,
-    original: &TextRef,
-    texts: &mut Texts<'_>,
-) -> Result<String, MissingText> {
-    let recall = RecallHint::new(state.setup(), original, texts)?.to(None);
-    // The call stands just before its stub, so a few words of a command are enough.
-    let what = if call.kind == ToolKind::Shell { call.short_label(COMMAND_BYTES) } else { call.label() };
-    Ok(format!("[evicted {}{what}, {} bytes; {recall}", if failed { "failed " } else { "" }, original.bytes))
 }
 
 /// What the results after an item say about it.

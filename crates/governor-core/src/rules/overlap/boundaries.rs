@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::text::exit_status;
+use crate::calls::wrapper;
 use crate::text::lines::Line;
 
 /// A command's last lines usually say how it went, so they are never left out.
@@ -115,7 +115,7 @@ fn part(line: &str, next: &str, previous: Part) -> Part {
         Part::FileStart
     } else if in_hunk && matches!(line.as_bytes(), [] | [b'+' | b'-' | b' ' | b'\\' | b'\r', ..]) {
         Part::HunkBody
-    } else if exit_status::is_status(line) || line.starts_with("==> ") {
+    } else if wrapper::is_status(line) || line.starts_with("==> ") {
         Part::Essential
     } else {
         Part::Plain

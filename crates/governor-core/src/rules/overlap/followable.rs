@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::boundaries::Boundaries;
 use super::places::{Place, Repeats};
 use super::runs::{Run, Search};
+use crate::calls::wrapper;
 use crate::input::Layout;
 use crate::policy::{Markers, ToolKind};
 use crate::rules::marker::{Gap, GapCause};
@@ -13,7 +14,7 @@ use crate::rules::naming::EarlierCall;
 use crate::rules::new_result::NewResult;
 use crate::state::ItemNo;
 use crate::text::lines::Line;
-use crate::text::{Form, LineRange, Texts, exit_status};
+use crate::text::{Form, LineRange, Texts};
 
 /// A longer line is quoted only where a gap cannot begin or end elsewhere.
 const QUOTE_BYTES: usize = 120;
@@ -58,7 +59,7 @@ pub(super) fn repeats(
 ) -> Repeats {
     let (own, min_lines) = (search.new, markers.min_lines as usize);
     let output =
-        if new.call.kind == ToolKind::Shell { exit_status::output(own.text()) } else { 0..own.text().len() };
+        if new.call.kind == ToolKind::Shell { wrapper::output(own.text()) } else { 0..own.text().len() };
     let boundaries = Boundaries::new(&own.lines, &output, new.is_command_output());
     let (mut found, mut saved_by_source) = (Vec::new(), BTreeMap::<_, usize>::new());
     for whole in search.runs(0, min_lines) {

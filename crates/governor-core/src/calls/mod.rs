@@ -1,0 +1,31 @@
+//! What a call did: one pure reading of its arguments and its result, whichever host made it.
+//!
+//! The outline, the stubs, the audit and the loop guard all build on [`Reading`]. A [`CallLog`] puts the readings of a
+//! session in order, and answers what became of each.
+
+mod action;
+mod commands;
+mod definitions;
+pub(crate) mod diagnostics;
+mod edits;
+mod excerpt;
+mod files;
+mod log;
+mod outcome;
+mod reading;
+mod script;
+mod shell;
+mod tool_call;
+pub(crate) mod wrapper;
+
+pub use action::{Action, ActionKind};
+pub use commands::Check;
+pub use definitions::{Definition, definitions};
+pub use edits::{EditKind, FileEdit, Hunk};
+pub use excerpt::Excerpt;
+pub use files::{FilePath, FileRead, Part};
+pub use log::{CallLog, LoggedCall};
+pub use outcome::{Outcome, Status};
+pub use reading::Reading;
+pub(crate) use tool_call::{ToolCall, matches_any};
+pub use wrapper::reports_failure;

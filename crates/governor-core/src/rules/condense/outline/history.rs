@@ -1,0 +1,204 @@
+//! The first part of an outline: the prompts and replies word for word, and the calls between them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::call_lines::{CallLines, ORDINARY_BYTES};
+use super::scope::{Scope, bracketed, full_path};
+use crate::calls::{Excerpt, Status};
+use crate::text::abridge::one_line;
+use crate::rules::condense::timeline::Entry;
+use crate::rules::wording::{count, push_excerpt};
+use crate::state::{ItemKind, ViewItem};
+use crate::text::Texts;
+
+/// Calls and the replies between them get this many quarters of the room. The answers before those get the rest.
+
+/// How much of a host's note is quoted.
+const NOTE_BYTES: usize = 300;
+
+enum Part<'a> {
+    /// A text that the user has erased is `None`, and is not brought back.
+    Message(&'a ViewItem, Option<Arc<str>>),
+    /// Calls in a row, by their index in the log.
+    Calls(Vec<usize>),
+}
+
+pub(super) struct History<'a> {
+    parts: Vec<Part<'a>>,
+    /// The prompts from before the timeline come first. This is their number.
+    earliest_prompts: usize,
+}
+
+impl<'a> History<'a> {
+    pub(super) fn load(scope: &Scope<'a>, texts: &mut Texts<'_>) -> Self {
+        let mut message =
+            |item: &'a ViewItem| Part::Message(item, item.text.and_then(|text| texts.get(&text).ok()));
+        let earliest = scope.state.view().earlier_history().filter(|item| never_folds(item));
+        let mut parts: Vec<_> = earliest.map(&mut message).collect();
+        let earliest_prompts = parts.len();
+        let mut calls = 0..;
+        for entry in &scope.timeline.entries {
+            let is_covered = entry.item().no <= scope.last_item;
+            match (entry, parts.last_mut()) {
+                (Entry::Call(_), _) if !is_covered => _ = calls.next(),
+                (Entry::Message(_), _) if !is_covered => {}
+                (Entry::Message(item), _) => parts.push(message(item)),
+                (Entry::Call(_), Some(Part::Calls(run))) if run.len() < CallLines::LONGEST_RUN => {
+                    run.extend(calls.next())
+                }
+                (Entry::Call(_), _) => parts.push(Part::Calls(Vec::from_iter(calls.next()))),
+            }
+        }
+        Self { parts, earliest_prompts }
+    }
+
+    /// What begins each heading. No line of any message begins like it, so a message cannot pass for two.
+    pub(super) fn heading_rule(&self) -> String {
+        let messages = self.parts.iter().filter_map(|part| match part {
+            Part::Message(_, text) => text.as_deref(),
+            Part::Calls(_) => None,
+        });
+        let openings = messages
+            .flat_map(|text| text.split(['\n', '\r']))
+            .filter_map(|line| line.trim_start().split_once(' '));
+        let mut taken: Vec<_> = openings
+            .filter(|(word, _)| word.bytes().all(|byte| byte == b'='))
+            .map(|(word, _)| word.len())
+            .collect();
+        taken.sort_unstable();
+        "=".repeat(taken.into_iter().fold(3, |len, taken| len + usize::from(len == taken)))
+    }
+
+    /// Writes all the prompts, and as much of the rest as fits the `room`. The oldest calls go first, then the oldest answers.
+    pub(super) fn write(&self, scope: &Scope<'_>, rule: &str, room: u64, texts: &mut Texts<'_>) -> String {
+        let all = self.paragraphs(scope, rule, 0, texts);
+        let sizes = || {
+            self.parts
+                .iter()
+                .zip(&all)
+                .map(|(part, paragraph)| (part, paragraph.len() as u64))
+                .enumerate()
+                .rev()
+        };
+        let can_fold = |part: &Part<'_>| !matches!(part, Part::Message(item, _) if never_folds(item));
+        let total: u64 = sizes().filter(|(_, (part, _))| can_fold(part)).map(|(_, (_, bytes))| bytes).sum();
+        if total <= room && scope.state.view().earlier_history().next().is_none() {
+            return all.concat();
+        }
+
+        let mut used = 0;
+        let mut detail_from = None;
+        let mut answers_from = self.earliest_prompts;
+        for (index, (part, bytes)) in sizes().filter(|(_, (part, _))| can_fold(part)) {
+            if detail_from.is_none() && used + bytes > room / 100 * u64::from(scope.state.setup().policy.condensing.x_detail) {
+                detail_from = Some(index + 1);
+            }
+            if detail_from.is_none() || is_answer(part) {
+                used += bytes;
+            }
+            if used > room {
+                answers_from = index + 1;
+                break;
+            }
+        }
+        let detail_from = detail_from.unwrap_or(self.earliest_prompts);
+        let mut text = format!(
+            "{rule} the oldest part, without its calls and without most replies. These prompts have been worked on\n"
+        );
+        for (index, part) in self.parts[..detail_from].iter().enumerate() {
+            if !can_fold(part) || (index >= answers_from && is_answer(part)) {
+                text += &all[index];
+            }
+        }
+        text += &files_and_commands(scope, &self.parts[..detail_from], rule, room / 100 * u64::from(scope.state.setup().policy.condensing.x_lists));
+        text += &format!("{rule} the later part, with all replies and calls\n");
+        text + &self.paragraphs(scope, rule, detail_from, texts).concat()
+    }
+
+    /// The text of each part, from the one with the index `first` on.
+    fn paragraphs(&self, scope: &Scope<'_>, rule: &str, first: usize, texts: &mut Texts<'_>) -> Vec<String> {
+        let mut call_lines = CallLines::new(scope);
+        let mut is_in_calls = false;
+        let mut paragraphs = Vec::new();
+        for part in &self.parts[first..] {
+            let (is_among_calls, paragraph) = match part {
+                Part::Calls(run) => (true, call_lines.write(run, texts)),
+                Part::Message(item, text) if item.kind == ItemKind::System => {
+                    (true, host_note(item, text.as_deref()))
+                }
+                Part::Message(item, text) => (false, message(rule, item, text.as_deref())),
+            };
+            let needs_heading = is_among_calls && !is_in_calls && !paragraph.is_empty();
+            is_in_calls = is_among_calls && (is_in_calls || needs_heading);
+            paragraphs.push(if needs_heading { format!("{rule} calls\n{paragraph}") } else { paragraph });
+        }
+        paragraphs
+    }
+}
+
+/// What the user has said stays for good, and so does a summary that the host does not show itself.
+fn never_folds(item: &ViewItem) -> bool {
+    item.kind == ItemKind::User || (item.kind == ItemKind::Summary && item.id.is_none())
+}
+
+/// A reply without a call ends a turn, and mostly sums it up.
+fn is_answer(part: &Part<'_>) -> bool {
+    matches!(part, Part::Message(item, _) if item.kind == ItemKind::Assistant && item.call_bytes == 0)
+}
+
+/// What the model may want again of the calls among `parts`: the files that they read, and the commands that worked.
+/// The latest come first, as far as they fit the `room`.
+fn files_and_commands(scope: &Scope<'_>, parts: &[Part<'_>], rule: &str, room: u64) -> String {
+    let indices = parts.iter().rev().flat_map(|part| match part {
+        Part::Calls(run) => &run[..],
+        Part::Message(..) => &[],
+    });
+    let calls = indices.map(|&index| &scope.timeline.log.calls()[index]);
+    let files = calls.clone().flat_map(|call| &call.action().reads).map(|read| format!("- {}\n", full_path(&read.path)));
+    let worked = calls.filter(|call| call.has_status(Status::Succeeded)).filter_map(|call| call.action().command.as_ref());
+    let commands = worked.filter(|command| one_line(command, ORDINARY_BYTES) == **command).map(|command| format!("- `{command}`\n"));
+    list(&format!("{rule} some files that were read in that part"), files, room / 3)
+        + &list(&format!("{rule} some commands that were run in that part"), commands, room / 3 * 2)
+}
+
+/// The distinct ones of the `lines` that fit the `room`, under a heading.
+fn list(heading: &str, lines: impl Iterator<Item = String>, room: u64) -> String {
+    let mut seen = BTreeSet::new();
+    let mut list = String::new();
+    for line in lines {
+        if (list.len() + line.len()) as u64 <= room && seen.insert(line.clone()) {
+            list += &line;
+        }
+    }
+    if list.is_empty() { list } else { format!("{heading}\n{list}") }
+}
+
+fn message(rule: &str, item: &ViewItem, text: Option<&str>) -> String {
+    let speaker = match item.kind {
+        ItemKind::User => "user",
+        ItemKind::Assistant => "assistant",
+        _ => "summary of what came before",
+    };
+    let mut paragraph = String::new();
+    if let Some(text) = text {
+        paragraph += &format!("{rule} {speaker}\n{text}\n");
+    }
+    if let Some(images) = item.images {
+        paragraph += &format!(
+            "{rule} {speaker}: {} {}\n",
+            count(images.count as usize, "image"),
+            bracketed(&images.data)
+        );
+    }
+    paragraph
+}
+
+fn host_note(item: &ViewItem, text: Option<&str>) -> String {
+    let (Some(text), Some(reference)) = (text, item.text) else { return String::new() };
+    let is_tag = |line: &str| line.starts_with('<') && line.ends_with('>') && !line.contains(' ');
+    let lines: Vec<_> = text.lines().filter(|line| !line.is_empty() && !is_tag(line)).collect();
+    let mut paragraph = format!("- the host noted at that time {}\n", bracketed(&reference));
+    push_excerpt(&mut paragraph, &Excerpt::of(&lines, 0..lines.len(), NOTE_BYTES));
+    paragraph
+}
