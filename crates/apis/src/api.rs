@@ -1,5 +1,6 @@
 //! What each API has to say about itself.
 
+use governor_core::Tokens;
 use serde_json::{Value, json};
 
 use crate::block::Element;
@@ -73,6 +74,11 @@ pub trait Api: Sync {
     /// The path and the body of the same request to another model.
     fn with_model(&self, path: &str, body: &str, model: &str) -> Option<(String, String)> {
         Some((path.to_owned(), with_member(body, &["model"], &quoted(model))?))
+    }
+
+    /// One event of a streamed reply with another size for the context, if it has that apart from the billed figures.
+    fn with_context_size(&self, _event: &str, _size: Tokens) -> Option<String> {
+        None
     }
 
     /// The body, asking for this effort.

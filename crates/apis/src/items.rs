@@ -234,7 +234,9 @@ impl Namer<'_> {
         }
         for Block { content, digest, .. } in blocks() {
             match content {
-                Content::Call(Call { id: Some(id), has_stable_id: true, .. }) => hash.update(id.as_bytes()),
+                Content::Call(Call { id: Some(id), has_stable_id: true, .. }) if !self.is_taken(id) => {
+                    hash.update(id.as_bytes())
+                }
                 Content::Call(_) => hash.update(&digest.0),
                 Content::Opaque(_) if self.elements[places[0].element].element.role == Role::User => {
                     hash.update(&digest.0);
@@ -249,7 +251,12 @@ impl Namer<'_> {
         let mut named = Vec::new();
         for &place in places {
             if let Content::Call(call) = &block_at(self.elements, place).content {
-                let id = self.unique(call.id.clone().unwrap_or_else(|| format!("{reply}:call")));
+                // Some servers give every call the same id. A count would shift when the host drops old calls.
+                let id = self.unique(match &call.id {
+                    Some(id) if self.is_taken(id) => format!("{id}#{reply}"),
+                    Some(id) => id.clone(),
+                    None => format!("{reply}:call"),
+                });
                 // Calls that an earlier reply left open will not be answered any more.
                 self.open_calls.retain(|_| !named.is_empty());
                 self.open_calls.push((id.clone(), place, call));
@@ -261,6 +268,10 @@ impl Namer<'_> {
 
     fn in_place(&mut self, kind: &str, own: u64) -> ItemId {
         self.unique(format!("{kind}:{:012x}", (own ^ self.previous.rotate_left(1)) >> 16))
+    }
+
+    fn is_taken(&self, name: &str) -> bool {
+        self.uses.contains_key(&xxh3_128(name.as_bytes()))
     }
 
     fn unique(&mut self, name: String) -> ItemId {

@@ -247,6 +247,9 @@ pub fn governor_decision(decision: &governor_core::Decision) -> String {
             format!("{reason}: for {} minutes{what}", seconds / 60)
         }
         CachingStopped { reason } => format!("{reason}: no more cache marks are added"),
+        SizeReported { fill } => {
+            format!("the host's own history is at {fill}, so it is told to compact that")
+        }
         HandedBack { fill } => format!("the host's own history is at {fill}, so it is left to compact that"),
         SizeSuspected {} => "the request may be too large, so the next one is smaller".to_owned(),
         SizeRuledOut {} => "the smaller request failed too, so its condensing is taken back".to_owned(),

@@ -168,6 +168,7 @@ impl Explainer<'_> {
             | SizeRuledOut {}
             | RestorationDeferred {}
             | HandedBack { .. }
+            | SizeReported { .. }
             | ReasoningRemoved { .. }
             | BackedOff { .. } => {}
         }

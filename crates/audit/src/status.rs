@@ -155,6 +155,7 @@ fn describe_edit(body: &Body) -> Option<String> {
         | Decision::SizeSuspected {}
         | Decision::SizeRuledOut {}
         | Decision::HandedBack { .. }
+        | Decision::SizeReported { .. }
         | Decision::ReasoningRemoved { .. }
         | Decision::BackedOff { .. }
         | Decision::Cached { .. }

@@ -68,6 +68,11 @@ pub enum Decision {
         /// The size of that history, and the size at which the host compacts.
         fill: Fill,
     },
+    /// The host's own history is about to outgrow the window, so the host is told its size until it has compacted it.
+    SizeReported {
+        /// The size of that history, and the size at which the host compacts.
+        fill: Fill,
+    },
     /// The model sees the host's own history again.
     Restored(Restoration),
     /// The governor is off, but the host's own history does not fit the window. The edits stay until it does.
@@ -130,6 +135,7 @@ impl Decision {
             | Self::SizeSuspected {}
             | Self::RestorationDeferred {}
             | Self::HandedBack { .. }
+            | Self::SizeReported { .. }
             | Self::BroughtBack { .. }
             | Self::BackedOff { .. }
             | Self::Cached { .. }
@@ -153,7 +159,7 @@ impl Decision {
             Self::Accepted {} | Self::Suspended(_) | Self::Reinstated {} | Self::Withdrawn {} => None,
             Self::Replaced(Replacement { rule, .. }) | Self::Rearmed { rule } => Some(*rule),
             Self::Restored(_) | Self::RestorationDeferred {} => Some(Rule::Restore),
-            Self::HandedBack { .. } => Some(Rule::HandBack),
+            Self::HandedBack { .. } | Self::SizeReported { .. } => Some(Rule::HandBack),
             Self::ReasoningRemoved { .. } => Some(Rule::Reasoning),
             Self::BroughtBack { .. } => Some(Rule::BringBack),
             Self::BackedOff { .. } => Some(Rule::BackOff),

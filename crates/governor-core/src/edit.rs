@@ -203,6 +203,7 @@ impl Decision {
             | Self::Restored(_)
             | Self::RestorationDeferred {}
             | Self::HandedBack { .. }
+            | Self::SizeReported { .. }
             | Self::BackedOff { .. }
             | Self::CachingStopped { .. }
             | Self::Failed { .. } => Vec::new(),

@@ -128,6 +128,7 @@ impl Effect {
             | Decision::Restored(_)
             | Decision::RestorationDeferred {}
             | Decision::HandedBack { .. }
+            | Decision::SizeReported { .. }
             | Decision::ReasoningRemoved { .. }
             | Decision::BroughtBack { .. }
             | Decision::BackedOff { .. }

@@ -3,7 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::fact::ProbeAnswer;
-use crate::text::{LineRange, NoArchive, TextCache};
+use crate::rules::Caveat;
+use crate::text::{LineRange, NoArchive, TextCache, TextRef};
 use crate::{
     Decision, Effect, Fact, Input, ModelProfile, Policy, PolicyTable, State, Timestamp, decide_safely,
 };
@@ -90,6 +91,11 @@ impl Governor {
         let fact = Fact::Recall { text: self.cache.over(&NoArchive).put(&text), note: None };
         self.apply(at, &fact);
         Some(text)
+    }
+
+    /// Why one of the session's texts may mislead the agent that recalls it, if it may.
+    pub fn caveat_for(&mut self, text: &TextRef) -> Option<Caveat> {
+        self.state.caveat_for(text, &mut self.cache.over(&NoArchive))
     }
 
     fn apply(&mut self, at: Timestamp, fact: &Fact) -> Vec<Effect> {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::ItemId;
 use crate::fact::Call;
 use crate::json::is_default;
 use crate::state::{ItemKind, NoteKind, State};
 use crate::text::{MissingText, Texts};
+use crate::{ItemId, Tokens};
 
 /// Everything in which the model's context is to differ from the host's history.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -31,6 +31,9 @@ pub struct Overlay {
     /// Only the tools and the system prompt are to be cached.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cache_only_system: bool,
+    /// The size of the host's own history, if that is about to outgrow the window. The host is to compact it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reported_size: Option<Tokens>,
 }
 
 impl Overlay {
@@ -89,6 +92,7 @@ impl Overlay {
             overlay.cache_seconds = Some(choice.seconds);
             overlay.cache_only_system = choice.only_system;
         }
+        overlay.reported_size = state.size_to_report();
         Ok(overlay)
     }
 

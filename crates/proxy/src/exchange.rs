@@ -17,6 +17,8 @@ pub(crate) struct Sending {
     pub is_fallback: bool,
     /// Some of the reasoning in the host's history is not sent.
     pub lacks_reasoning: bool,
+    /// The size of the context that the reply is to give, so that the host compacts.
+    pub reported_size: Option<governor_core::Tokens>,
 }
 
 /// What the scheduler is to do next.

@@ -22,6 +22,7 @@ use crate::http::capture::{Capture, Copied};
 use crate::http::coding::unpack;
 use crate::http::credentials::{Credentials, recordable_path};
 use crate::http::holding;
+use crate::http::reporting::SizeReport;
 use crate::http::server::{Handler, Received, Response, api_of, error, receive, serve};
 use crate::http::upstreams::{Upstreams, split_path};
 use crate::intake::{HostRequest, caller_of};
@@ -177,7 +178,14 @@ impl Upstream for Call<'_> {
         };
         let reply = forwarder.send(head, server, &url, headers, body).await;
         capture.begin(reply.status().as_u16(), reply.headers());
-        reply.map(|body| Copied::new(body, capture))
+        let mut reply = reply.map(|body| Copied::new(body, capture));
+        if let Some(size) = sending.reported_size
+            && !reply.headers().contains_key(CONTENT_ENCODING)
+        {
+            reply.headers_mut().remove(CONTENT_LENGTH);
+            reply.body_mut().size_report = Some(SizeReport::new(self.api, size));
+        }
+        reply
     }
 
     async fn has_failed(&self, reply: &mut Self::Reply) -> bool {

@@ -320,13 +320,13 @@ export type Ability =
    */
   | "restore_condensed"
   /**
-   * Compact by itself once a prompt reaches its window, and only then. It also needs `restore`.
+   * Compact by itself once a prompt reaches its window between two turns, and only then. It also needs `restore`.
    */
   | "hand_back"
   /**
-   * Do that also inside a turn.
+   * Compact by itself when the answer to `sync` has a `reportedSize`. It also needs `restore`.
    */
-  | "hand_back_in_turn";
+  | "report_size";
 /**
  * Whether decisions are applied.
  */
@@ -615,6 +615,10 @@ export type Effect2 =
    */
   | {
       /**
+       * What to tell the agent with it: that its file has changed since, or that its branch was rewound.
+       */
+      note?: string | null;
+      /**
        * The text.
        */
       text: string;
@@ -719,6 +723,10 @@ export interface Message {
    */
   mustStay?: boolean;
   /**
+   * This reply is invalid without its reasoning, so the host cannot leave that out.
+   */
+  needsReasoning?: boolean;
+  /**
    * Earlier items that it is invalid without, or that are invalid without it. They leave or stay together.
    */
   pairedWith?: ItemId[];
@@ -738,6 +746,10 @@ export interface Message {
    * Its text, without calls or reasoning.
    */
   text: string;
+  /**
+   * This message of the system is only about the calls before it, as a hook's is. It leaves when they do.
+   */
+  transient?: boolean;
   /**
    * What the provider billed for a reply.
    */
@@ -1369,6 +1381,10 @@ export interface Edits {
    * The results that are shown with other text.
    */
   replaced: ShortenedResult[];
+  /**
+   * The size of the host's own history, if that is about to outgrow the window. The host is to compact it.
+   */
+  reportedSize?: Tokens | null;
   /**
    * The replies that are shown without their reasoning.
    */

@@ -99,6 +99,13 @@ impl Api for Responses {
         Ok(element)
     }
 
+    fn with_context_size(&self, event: &str, size: governor_core::Tokens) -> Option<String> {
+        if Json(event).object().ok()?.string("type")? != "response.completed" {
+            return None;
+        }
+        crate::json::with_member(event, &["response", "usage", "total_tokens"], &size.0.to_string())
+    }
+
     fn read_reply(&self, documents: Vec<Value>) -> Reply {
         let (mut response, mut items, mut is_complete) = (json!({}), Vec::new(), false);
         for mut event in documents {

@@ -35,6 +35,10 @@ impl Archive for Script {
     }
 }
 
+/// Two runs of words that a reply can copy.
+const HEAD: &str = "the van leaves the north depot at dawn";
+const TAIL: &str = "and comes back with no parcels at dusk";
+
 /// A text of this many tokens that begins with `start`.
 fn text(start: &str, tokens: usize) -> String {
     start.to_owned() + &" ".repeat(tokens * 4 - start.len())
@@ -130,15 +134,15 @@ fn bills(outcome: &Outcome) -> (u64, u64) {
 /// A prompt of 1,000 tokens, then a read of 4,000 that is cut to 1,000, and two requests that carry it.
 fn clamped(last_reply: &str) -> Script {
     let mut script = Script::new(Mode::Shadow, "");
-    let file = text("head_name tail_name", 4000);
-    script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, &text("head_name", 1000));
+    let file = text(&[HEAD, TAIL].join(" "), 4000);
+    script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, &text(HEAD, 1000));
     script.pay(1000, 4000).request().reply(last_reply, Usage::new(0, 10, 5000, 0));
     script
 }
 
 #[test]
 fn a_cut_saves_its_write_and_every_later_read() {
-    let outcome = clamped("see head_name").audit().outcome();
+    let outcome = clamped(HEAD).audit().outcome();
     assert_eq!(bills(&outcome), (1250 + (100 + 5000) + (500 + 50), 1250 + (100 + 1250) + (200 + 50)));
     assert_eq!((outcome.untouched.sent, outcome.governed.sent), (Tokens(11_000), Tokens(5000)));
     assert_eq!((outcome.untouched.peak, outcome.governed.peak), (Tokens(5000), Tokens(2000)));
@@ -151,7 +155,7 @@ fn a_cut_saves_its_write_and_every_later_read() {
 
 #[test]
 fn a_miss_pays_for_a_request_and_the_whole_result() {
-    let outcome = clamped("see tail_name").audit().outcome();
+    let outcome = clamped(TAIL).audit().outcome();
     let (recall, retry) = (200 + 60 * 5, 200 + 5000 + 50);
     assert_eq!(bills(&outcome), (6900, 1250 + 1350 + recall + retry));
     assert_eq!((outcome.recalls, outcome.misses.missed, outcome.misses.blind), (1, 1, 1));
@@ -160,7 +164,7 @@ fn a_miss_pays_for_a_request_and_the_whole_result() {
 
 #[test]
 fn forgotten_text_costs_only_labels_and_misses() {
-    let mut script = clamped("see tail_name");
+    let mut script = clamped(TAIL);
     script.texts.clear();
     let (profile, outcome) = (script.audit().profile(), script.audit().outcome());
     assert_eq!(bills(&outcome), (6900, 2850));
@@ -172,7 +176,7 @@ fn forgotten_text_costs_only_labels_and_misses() {
 /// Reads of 4,000 and 2,000 tokens, of which the first is evicted to 100 before the third request.
 fn evicted(mode: Mode, third: (u64, u64), fourth: u64, last_reply: &str) -> Outcome {
     let mut script = Script::new(mode, "");
-    let file = text("old_name", 4000);
+    let file = text(HEAD, 4000);
     script.pay(0, 1000).read("c", "a.rs", &file).read("d", "b.rs", &text("", 2000)).pay(1000, 6000);
     script.request().evict("c", &file, &text("", 100)).reply("", Usage::new(0, 0, third.0, third.1));
     script.request().reply(last_reply, Usage::new(0, 0, fourth, 0));
@@ -194,14 +198,14 @@ fn an_eviction_on_a_cold_cache_is_all_gain() {
 
 #[test]
 fn missing_evicted_text_is_not_blind() {
-    let misses = evicted(Mode::Shadow, (7000, 0), 7000, "old_name").misses;
+    let misses = evicted(Mode::Shadow, (7000, 0), 7000, HEAD).misses;
     assert_eq!((misses.missed, misses.blind), (1, 0));
 }
 
 #[test]
 fn a_recalled_copy_leaves_with_a_later_batch() {
     let copy_at_the_end = |requests_between: usize| {
-        let (mut script, other) = (clamped("see tail_name"), text("", 100));
+        let (mut script, other) = (clamped(TAIL), text("", 100));
         script.read("d", "b.rs", &other);
         (0..requests_between).for_each(|_| _ = script.pay(5100, 0));
         script.request().evict("d", &other, "").reply("", Usage::new(0, 0, 5100, 0));
@@ -333,7 +337,7 @@ fn what_no_event_records_is_split_into_the_start_reasoning_and_the_rest() {
 /// A reply with 500 tokens of reasoning and a read of 4,000, which give way to an outline of 100.
 fn condensed(mode: Mode, third: (u64, u64), last_reply: &str) -> Script {
     let mut script = Script::new(mode, "");
-    script.request().reply("", Usage::new(0, 500, 0, 1000)).read("c", "a.rs", &text("old_name", 4000));
+    script.request().reply("", Usage::new(0, 500, 0, 1000)).read("c", "a.rs", &text(HEAD, 4000));
     let outline = script.pay(1000, 4500).put(&text("", 100));
     script.request().decide(json!({"condensed": {
         "reason": "pays_back", "cost": 0, "gain": 0, "horizon": 0, "freed": 4400, "reasoning": 500, "items": 3,
@@ -350,19 +354,7 @@ fn a_condensing_saves_text_and_reasoning_less_its_outline() {
     assert_eq!(bills(&outcome), (before + 550, before + 100 + 125));
     assert_eq!((outcome.condensings, outcome.rules[&Rule::Condense].unsent), (1, Tokens(4400)));
     assert_eq!(bills(&condensed(Mode::Govern, (1000, 100), "").audit().outcome()), bills(&outcome));
-    assert_eq!(condensed(Mode::Shadow, (5500, 0), "old_name").audit().outcome().misses.missed, 1);
-}
-
-#[test]
-fn a_bare_name_in_a_stub_is_not_known() {
-    let mut script = Script::new(Mode::Shadow, "");
-    let file = text("old_name", 4000);
-    script.pay(0, 1000).read("c", "a.rs", &file).pay(1000, 4000);
-    script
-        .request()
-        .evict("c", &file, "[evicted; held: old_name]")
-        .reply("old_name", Usage::new(0, 0, 5000, 0));
-    assert_eq!(script.audit().outcome().misses.missed, 1);
+    assert_eq!(condensed(Mode::Shadow, (5500, 0), HEAD).audit().outcome().misses.missed, 1);
 }
 
 #[test]

@@ -120,6 +120,7 @@ impl Audit<'_> {
             | Decision::Restored(_)
             | Decision::RestorationDeferred {}
             | Decision::HandedBack { .. }
+            | Decision::SizeReported { .. }
             | Decision::ReasoningRemoved { .. }
             | Decision::BackedOff { .. }
             | Decision::Failed { .. } => Vec::new(),

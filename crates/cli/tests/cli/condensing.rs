@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{EXAMPLE, Sandbox, Server, read, source, start};
 
-/// A line that the outline quotes, because it is the only one with these names.
-const QUOTED: &str = "let only_here_token = zq8Xv2Lk9wPb4Tn7;";
+const QUOTED: &str = "const zq8Xv2Lk9wPb4Tn7 = only_here_token;";
 
 const CONDENSE_EAGERLY: &str = "[default]\nevict = false\n\
     condensing = { keepTokens = 200, keepFileTokens = 0, minTokens = 500, horizon = 1000, maxLoss = 1000 }\n";
@@ -97,9 +96,14 @@ fn the_audit_counts_what_the_agent_really_asked_for_again() {
 #[test]
 fn erasing_a_text_takes_along_the_outline_that_quotes_it() {
     let (sandbox, mut server) = condensed();
+    let small = format!("{QUOTED}\nThe outline has room for all of this.");
+    turn(&mut server, "small", "small.rs", &small);
+    for name in ["x", "y", "z"] {
+        turn(&mut server, name, &format!("{name}.rs"), &source(name, 100));
+    }
     assert!(sandbox.ok(&["context", "s"]).contains(&format!("| {QUOTED}")));
-    sandbox.ok(&["forget", &governor_core::text::Digest::of(first_file()).short()]);
+    sandbox.ok(&["forget", &governor_core::text::Digest::of(small).short()]);
     turn(&mut server, "d", "d.rs", &source("d", 100));
-    assert!(!sandbox.ok(&["export", "s"]).contains(QUOTED));
+    assert!(!sandbox.ok(&["export", "s"]).contains(&format!("| {QUOTED}")));
     sandbox.ok(&["verify"]);
 }

@@ -64,7 +64,7 @@ fn a_journal_and_a_bundle_of_the_second_format_open_and_replay() {
     let replayed = journal.json(&["replay"]);
     assert_eq!(
         replayed.iter().filter(|line| line["rulesChanged"] == true && line["damage"].is_null()).count(),
-        1
+        2
     );
     journal.run(&["replay", "--strict"]).expect(1).says("rules changed");
     // Only the journal's roll-up holds the last request of this transcript, whose reply was unfinished.

@@ -102,6 +102,17 @@ pub(super) struct Difference {
     pub lost_start: bool,
 }
 
+/// A host that drops its oldest replies gives the first of the others a new name. That reply would join the context at its
+/// end, and a condensing would take it for the latest. So all that follows it must join anew too.
+fn first_out_of_order(history: &[Listed], presence: &[Presence], state: &State) -> Option<usize> {
+    state.outline()?;
+    let replies = || (0..history.len()).filter(|&index| history[index].kind == ItemKind::Assistant);
+    let last_held = replies().rfind(|&index| presence[index] == Presence::Held)?;
+    let held_before = held_items(state).filter(|(_, item)| item.kind == ItemKind::Assistant).count();
+    let has_dropped_some = replies().take_while(|&index| index <= last_held).count() < held_before;
+    replies().find(|&index| has_dropped_some && index < last_held && presence[index] == Presence::New)
+}
+
 impl Difference {
     pub(super) fn between(history: &[Listed], state: &State) -> Self {
         let held: HashMap<_, _> = held_items(state).collect();
@@ -114,7 +125,14 @@ impl Difference {
             Some(_) => Presence::Changed,
             None => Presence::New,
         });
-        let presence: Vec<_> = presence.collect();
+        let mut presence: Vec<_> = presence.collect();
+        if let Some(first) = first_out_of_order(history, &presence, state) {
+            for (listed, presence) in history.iter().zip(&mut presence).skip(first) {
+                if found.remove(&listed.id) {
+                    *presence = Presence::Changed;
+                }
+            }
+        }
 
         let named: HashSet<_> = history.iter().map(|listed| &listed.id).collect();
         let is_gone = |&(id, _): &(&ItemId, &ViewItem)| !named.contains(id);

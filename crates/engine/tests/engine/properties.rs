@@ -99,15 +99,13 @@ proptest! {
             let state = engine.current(&id())?.governor().clone();
             let Some(outline) = state.outline().and_then(|outline| outline.text) else { continue };
             let outline = engine.text(&outline)?.unwrap();
+            let named: String = outline.split(['[', ']']).filter_map(|reference| engine.recall(reference, None).ok()).collect();
             for item in state.history().filter(|item| item.is_condensed()) {
                 let Some(text) = item.text.filter(|text| text.bytes > 0) else { continue };
                 let (original, reference) = (engine.text(&text)?.unwrap(), text.sha256.short());
-                if item.kind == ItemKind::Result {
-                    prop_assert!(outline.contains(&reference));
-                    prop_assert_eq!(engine.recall(&reference, None)?, original);
-                } else {
-                    prop_assert!(outline.contains(&original));
-                }
+                prop_assert!(named.contains(&reference));
+                prop_assert!(item.kind != ItemKind::User || outline.contains(&original));
+                prop_assert_eq!(engine.recall(&reference, None)?, original);
             }
         }
     }

@@ -27,5 +27,5 @@ pub use files::{FilePath, FileRead, Part};
 pub use log::{CallLog, LoggedCall};
 pub use outcome::{Outcome, Status};
 pub use reading::Reading;
-pub(crate) use tool_call::{ToolCall, matches_any};
+pub(crate) use tool_call::{ToolCall, matches_any, without_cd};
 pub use wrapper::reports_failure;

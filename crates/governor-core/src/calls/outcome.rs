@@ -11,7 +11,7 @@ use crate::text::lines::split;
 
 /// An output of at most this size is quoted whole.
 const SHORT_OUTPUT_BYTES: usize = 300;
-const SMALL_OUTPUT_BYTES: usize = 4_000;
+const SMALL_OUTPUT_BYTES: usize = 1_500;
 const SUMMARY_BYTES: usize = 360;
 const ANSWER_BYTES: usize = 700;
 const REASON_BYTES: usize = 900;
@@ -129,9 +129,13 @@ impl Outcome {
 fn files_found(output: &str) -> Vec<String> {
     let mut files = Vec::new();
     for line in split(output) {
-        let is_path = |text: &&str| text.contains(['/', '\\']) && text.contains('.') && !text.contains([' ', '"', '\'', '(']);
+        let is_path = |text: &&str| {
+            text.contains(['/', '\\']) && text.contains('.') && !text.contains([' ', '"', '\'', '('])
+        };
         let file = line.file().or(Some(line.raw.trim_end())).filter(is_path);
-        if let Some(file) = file.filter(|file| files.len() < FILES_LISTED && !files.iter().any(|it| it == file)) {
+        if let Some(file) =
+            file.filter(|file| files.len() < FILES_LISTED && !files.iter().any(|it| it == file))
+        {
             files.push(file.to_owned());
         }
     }

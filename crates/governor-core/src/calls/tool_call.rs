@@ -116,7 +116,7 @@ pub(crate) fn matches_any(globs: &[String], path: &str) -> bool {
 }
 
 /// Many of an agent's commands begin with the same `cd`.
-fn without_cd(command: &str) -> &str {
+pub(crate) fn without_cd(command: &str) -> &str {
     let rest = command.strip_prefix("cd ").and_then(|rest| rest.split_once(['&', ';', '\n']));
     rest.map_or(command, |(_, rest)| rest.trim_start_matches(['&', ' ', '\n']))
 }

@@ -34,10 +34,10 @@ pub enum Ability {
     Restore,
     /// The same for the outline alone, in a host that stores the shortened results in place of its own.
     RestoreCondensed,
-    /// Compact by itself once a prompt reaches its window, and only then. It also needs `restore`.
+    /// Compact by itself once a prompt reaches its window between two turns, and only then. It also needs `restore`.
     HandBack,
-    /// Do that also inside a turn.
-    HandBackInTurn,
+    /// Compact by itself when the answer to `sync` has a `reportedSize`. It also needs `restore`.
+    ReportSize,
 }
 
 /// Whether decisions are applied.

@@ -79,6 +79,7 @@ impl DecisionCheck<'_> {
             Decision::Restored(_)
                 | Decision::RestorationDeferred {}
                 | Decision::HandedBack { .. }
+                | Decision::SizeReported { .. }
                 | Decision::Rearmed { rule: Rule::HandBack }
                 | Decision::BackedOff { .. }
         ) {

@@ -26,7 +26,10 @@ pub(super) fn check(view: &View, texts: &mut Texts<'_>) -> Result<(), Broken> {
         let arguments = item.calls.iter().map(|call| call.input);
         let mut stored =
             item.text.into_iter().chain(item.images.map(|images| images.data)).chain(hosted).chain(arguments);
-        require(stored.all(|text| reachable.contains(&text.sha256.short())), "a text or an image is lost")?;
+        require(
+            stored.all(|text| reachable.contains(&text.sha256.short())),
+            &format!("a text or an image of item {} is lost", item.no.0),
+        )?;
     }
     Ok(())
 }

@@ -76,8 +76,6 @@ impl Policy {
             turn_keep_file_tokens: own.turn_keep_file_tokens.max(60_000),
             excerpt_tokens: own.excerpt_tokens.max(40_000),
             outline_share: own.outline_share.max(Decimal::percent(40)),
-            named_file_tokens: own.named_file_tokens.max(60_000),
-            edited_file_tokens: own.edited_file_tokens.max(60_000),
             max_loss: own.max_loss.min(Decimal::percent(4)),
             ..own
         };
@@ -92,8 +90,10 @@ fn lean(default: &Policy) -> Policy {
         keep_file_tokens: 0,
         turn_keep_tokens: 6_000,
         turn_keep_file_tokens: 4_000,
-        excerpt_tokens: 3_000,
-        horizon: 10,
+        excerpt_tokens: 6_000,
+        outline_share: Decimal::percent(6),
+        min_tokens: 10_000,
+        horizon: 3,
         max_loss: Decimal::percent(10),
         ..default.condensing
     };

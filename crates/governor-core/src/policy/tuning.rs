@@ -69,7 +69,7 @@ impl Default for Evicting {
     fn default() -> Self {
         Self {
             min_age: 10,
-            file_age: 12,
+            file_age: 25,
             recalled_age: 10,
             excerpt_share: Decimal::percent(30),
             bytes_per_name: Retired,
@@ -88,11 +88,11 @@ impl Default for Evicting {
 pub struct Condensing {
     /// How many tokens of the latest items stay.
     pub keep_tokens: u32,
-    /// How many more tokens may stay, for the latest reads and edits of the files that are being worked on.
+    /// How many more tokens may stay, for the newest views of the files that are being worked on.
     pub keep_file_tokens: u32,
     /// A file is being worked on if a call of at most this age has used it.
     pub working_age: u32,
-    /// Inside a turn, how many of the latest replies stay with their results, whatever their size.
+    /// Inside a turn, how many of the latest replies stay with their results, unless those are very large.
     pub turn_keep_steps: u32,
     /// Inside a turn, this takes the place of `keep_tokens`.
     pub turn_keep_tokens: u32,
@@ -102,28 +102,10 @@ pub struct Condensing {
     pub turn_working_age: u32,
     /// Inside a turn, this takes the place of `horizon_per_age`.
     pub turn_horizon_per_age: Decimal,
-    /// How many tokens the outline may spend on quoting the results and arguments that left.
+    /// How many tokens the outline may spend on changed lines, long commands and small results.
     pub excerpt_tokens: u32,
     /// The share of the window that the outline may take beside its prompts.
     pub outline_share: Decimal,
-    /// How many tokens may stay for the views of the files that the latest prompt or reply names.
-    pub named_file_tokens: u32,
-    /// Inside a turn, how many tokens may stay for the views of the files that are being edited.
-    pub edited_file_tokens: u32,
-    /// X
-    pub x_arguments: u32,
-    /// X
-    pub x_outputs: u32,
-    /// X
-    pub x_lists: u32,
-    /// X
-    pub x_detail: u32,
-    /// X
-    pub x_cold: u32,
-    /// X
-    pub x_turn_min: u32,
-    /// X
-    pub x_steps_factor: u32,
     #[doc(hidden)]
     #[serde(skip_serializing)]
     pub bytes_per_name: Retired,
@@ -140,25 +122,19 @@ pub struct Condensing {
 impl Default for Condensing {
     fn default() -> Self {
         Self {
-            keep_tokens: 6_000,
-            keep_file_tokens: 4_000,
+            keep_tokens: 3_000,
+            keep_file_tokens: 1_000,
             working_age: 4,
-            turn_keep_steps: 10,
-            turn_keep_tokens: 16_000,
-            turn_keep_file_tokens: 12_000,
-            turn_working_age: 10,
+            turn_keep_steps: 4,
+            turn_keep_tokens: 12_000,
+            turn_keep_file_tokens: 16_000,
+            turn_working_age: 6,
             turn_horizon_per_age: Decimal::percent(50),
-            excerpt_tokens: 8_000,
-            outline_share: Decimal::percent(12),
-            named_file_tokens: 12_000,
-            edited_file_tokens: 30_000,
-            x_steps_factor: 3,
-            x_arguments: 3000,
-            x_outputs: 3000,
-x_cold: 10000, x_lists: 30, x_detail: 70, x_turn_min: 10000,
+            excerpt_tokens: 12_000,
+            outline_share: Decimal::percent(10),
             bytes_per_name: Retired,
-            min_tokens: 10_000,
-            horizon: 6,
+            min_tokens: 15_000,
+            horizon: 0,
             horizon_per_age: Decimal::ONE,
             max_loss: Decimal::percent(7),
         }

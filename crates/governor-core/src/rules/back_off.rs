@@ -7,13 +7,9 @@ use crate::text::{MissingText, Texts};
 /// One or two can be bad luck, as just after an edit that has had no time to pay back.
 const LEAST_REFETCHES: u32 = 3;
 
-/// Most refetches come just after an edit, so what that edit will save in the next few requests counts too.
-const REQUESTS_AHEAD: u64 = 10;
-
 pub(super) fn decide(next: &NextRequest<'_>, _: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
     let savings = &next.state.savings;
-    let soon_saved = next.rates.carrying_cost(next.state.hidden_tokens(&next.rates), REQUESTS_AHEAD);
-    let has_lost = savings.refetches >= LEAST_REFETCHES && savings.refetched > savings.saved + soon_saved;
+    let has_lost = savings.refetches >= LEAST_REFETCHES && savings.refetched > savings.saved;
     if !has_lost || next.state.has_backed_off() {
         return Ok(Vec::new());
     }

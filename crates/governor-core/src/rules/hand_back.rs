@@ -1,7 +1,8 @@
 //! Some hosts compact only when the provider reports a large prompt, and cannot go on once their history has outgrown
 //! the window. Under the governor they would never compact, and could then no longer be resumed without it.
 //!
-//! So shortly before that, the governor steps aside until the host has compacted.
+//! So shortly before that, the host is told the size of its own history. A host that could be told only by a false
+//! bill gets to send that history unedited instead, which costs an uncached request.
 
 use super::next_request::NextRequest;
 use crate::decision::{Decision, Fill, Rule};
@@ -19,18 +20,18 @@ pub(super) fn decide(next: &NextRequest<'_>, _: &mut Texts<'_>) -> Result<Vec<De
     let state = next.state;
     let Some(window) = next.request.context_window else { return Ok(Vec::new()) };
     let tokens = next.size_without_edits();
-    let is_needed = state.setup().policy.hand_back && state.setup().can(Ability::HandBack);
-    let can_compact_now = || state.setup().can(Ability::HandBackInTurn) || state.is_between_turns();
-    let is_due =
-        || tokens >= DUE_AT * window && state.is_on() && state.view().is_edited() && can_compact_now();
-    let decision = match state.hand_back {
-        HandBack::NotDue if is_needed && is_due() => {
-            Some(Decision::HandedBack { fill: Fill { tokens, window } })
-        }
-        HandBack::Waiting | HandBack::Failed if !is_needed || tokens < DONE_AT * window => {
-            Some(Decision::Rearmed { rule: Rule::HandBack })
-        }
-        HandBack::NotDue | HandBack::Waiting | HandBack::Failed => None,
+    let setup = state.setup();
+    let fill = Fill { tokens, window };
+    let is_wanted =
+        setup.policy.hand_back && (setup.can(Ability::ReportSize) || setup.can(Ability::HandBack));
+    let decision = if state.hand_back != HandBack::NotDue {
+        (!is_wanted || tokens < DONE_AT * window).then_some(Decision::Rearmed { rule: Rule::HandBack })
+    } else if !is_wanted || tokens < DUE_AT * window || !state.view().is_edited() {
+        None
+    } else if setup.can(Ability::ReportSize) {
+        Some(Decision::SizeReported { fill })
+    } else {
+        (state.is_on() && state.is_between_turns()).then_some(Decision::HandedBack { fill })
     };
     Ok(Vec::from_iter(decision))
 }

@@ -3,36 +3,38 @@
 use std::sync::Arc;
 
 use crate::calls::FilePath;
-use crate::state::{ItemKind, State};
+use crate::state::{ItemKind, State, ViewItem};
 use crate::text::Texts;
 
-/// The prompts of the present turn, the answer before them, and the latest reply.
-pub(super) struct LatestWords(Vec<Arc<str>>);
+/// A user often has a file read with one prompt, and says what to do with it in the next.
+const PROMPTS: usize = 2;
+
+pub(super) struct LatestWords {
+    prompts: Vec<Arc<str>>,
+    /// The answer before the latest prompt, and the latest reply.
+    replies: Vec<Arc<str>>,
+}
 
 impl LatestWords {
     pub(super) fn of(state: &State, texts: &mut Texts<'_>) -> Self {
-        let mut said = Vec::new();
-        let mut has_reply = false;
-        let mut has_prompt = false;
-        for item in state.view().latest_history().into_iter().rev() {
-            let counts = match item.kind {
-                ItemKind::User => true,
-                ItemKind::Assistant => has_prompt || !has_reply,
-                _ => false,
-            };
-            if let Some(text) = item.text.filter(|_| counts) {
-                said.extend(texts.get(&text));
-                has_reply |= item.kind == ItemKind::Assistant;
-            }
-            if item.kind == ItemKind::Assistant && has_prompt {
-                break;
-            }
-            has_prompt |= item.kind == ItemKind::User;
+        let history = state.view().latest_history();
+        let said_by = |kind: ItemKind| {
+            history.iter().rev().filter(move |item| item.kind == kind && item.text.is_some())
+        };
+        let last_prompt = said_by(ItemKind::User).next().map(|prompt| prompt.no);
+        let answer = said_by(ItemKind::Assistant).find(|reply| Some(reply.no) < last_prompt);
+        let mut text = |item: &&ViewItem| texts.get(&item.text?).ok();
+        Self {
+            prompts: said_by(ItemKind::User).take(PROMPTS).filter_map(&mut text).collect(),
+            replies: said_by(ItemKind::Assistant).take(1).chain(answer).filter_map(&mut text).collect(),
         }
-        Self(said)
+    }
+
+    pub(super) fn prompts_name(&self, path: &FilePath) -> bool {
+        self.prompts.iter().any(|text| path.is_named_in(text))
     }
 
     pub(super) fn name(&self, path: &FilePath) -> bool {
-        self.0.iter().any(|text| path.is_named_in(text))
+        self.prompts_name(path) || self.replies.iter().any(|text| path.is_named_in(text))
     }
 }

@@ -69,7 +69,7 @@ pub(super) const RULES: [Row; Rule::COUNT] = [
     Row {
         rule: Rule::HandBack,
         keys: &["handBack"],
-        description: "Steps aside until the host has compacted, if its own history would otherwise outgrow the window.",
+        description: "Has the host compact its own history before that outgrows the window.",
         acts: Acts::BeforeRequest(State::can_take_edits_back, hand_back::decide),
     },
     Row {

@@ -7,7 +7,7 @@ use super::{BeforeShadowMode, Item, ItemKind, ItemNo, NoteKind, Origin, State};
 use crate::decision::{Reason, Rule};
 use crate::edit::{Change, Edit, EditStatus};
 use crate::fact::{self, Setup};
-use crate::input::{Ability, EffectsFailed, Mode, Rewind, Role, Usage};
+use crate::input::{Ability, EffectsFailed, Layout, Mode, Rewind, Role, Usage};
 use crate::policy::ToolKind;
 use crate::text::{Digest, TextRef};
 use crate::{Decimal, Decision, Fact, Timestamp, Tokens};
@@ -137,6 +137,7 @@ impl State {
             Decision::Steered { .. } => self.steer_fired = true,
             Decision::CompactionRequested { .. } => self.compact_fired = true,
             Decision::Rearmed { rule: Rule::Steer } => self.steer_fired = false,
+            Decision::SizeReported { fill } => self.hand_back = HandBack::Reporting(fill.window),
             Decision::HandedBack { .. } => self.hand_back = HandBack::Waiting,
             Decision::Rearmed { rule: Rule::HandBack } => self.hand_back = HandBack::NotDue,
             Decision::Rearmed { rule } => {
@@ -305,7 +306,9 @@ impl State {
                 .item(ItemKind::Result, Some(result.text))
                 .with_attachments(result.images, result.image_data)
         };
-        if result.text.bytes >= LEAST_REFETCH_BYTES && self.view().hidden_bytes() > 0 {
+        // A result with a fixed layout is an old one that the host has sent anew.
+        let is_new = result.layout != Layout::Fixed;
+        if is_new && result.text.bytes >= LEAST_REFETCH_BYTES && self.view().hidden_bytes() > 0 {
             item.times_removed = self.view().times_removed(&item);
         }
         if item.times_removed > 0 || kind == ToolKind::Recall || self.recalls.contains(&result.text.sha256) {

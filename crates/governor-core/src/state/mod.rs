@@ -69,11 +69,14 @@ struct BeforeShadowMode {
     compact_fired: bool,
 }
 
-/// Whether the governor has stepped aside for the host's own compaction.
+/// What the governor does to have the host compact its own history.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum HandBack {
     #[default]
     NotDue,
+    /// The host is told that its context has at least this size.
+    Reporting(Tokens),
+    /// The governor has stepped aside.
     Waiting,
     /// The host's history was too long already, so the governor goes on.
     Failed,
@@ -109,8 +112,8 @@ pub struct State {
     pub(crate) rejections: Rejections,
     /// An edit was the cause of a rejection, so no more are made.
     edit_was_rejected: bool,
-    /// A request that failed with a server's error has once succeeded without its new edits.
-    server_error_has_passed: bool,
+    /// How often in a row a request with new edits has failed with a server's error, and then succeeded without them.
+    server_errors_passed: u32,
     /// The session is a fork that has had no reply yet. The prompt cache holds its history as the parent sent it.
     pub(crate) just_forked: bool,
     /// The governor is off, but the host's history was too long to be sent when it had this many bytes.
@@ -308,6 +311,13 @@ impl State {
     /// An estimate of how much smaller the rules have made the prompt, with the reasoning that condensing removed.
     pub fn hidden_tokens(&self, rates: &Rates) -> Tokens {
         rates.tokens(self.view().hidden_bytes()) + self.view().removed_reasoning()
+    }
+
+    /// The size that the host is to take its context for, if it must compact its own history.
+    pub(crate) fn size_to_report(&self) -> Option<Tokens> {
+        let HandBack::Reporting(least) = self.hand_back else { return None };
+        let rates = self.rates("");
+        Some(least.max(self.estimated_size(0, &rates) + self.hidden_tokens(&rates)))
     }
 
     /// How the governor has the prompt cached, if that is for longer than the host asks.

@@ -11,6 +11,9 @@ use crate::edit::{Change, Edit, EditStatus};
 use crate::input::Rejected;
 use crate::units::ItemNo;
 
+/// A server's error may pass by itself, and so many in a row can meet new edits by chance.
+const OUTAGES_BY_CHANCE: u32 = 2;
+
 /// The rejections since the provider's last reply.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -132,15 +135,15 @@ impl State {
     pub(super) fn settle_edits(&mut self) {
         let rejections = std::mem::take(&mut self.rejections);
         if rejections.suspended_at.is_some() {
-            // A server's error may have passed by itself, so the first time proves nothing.
-            let is_proven = rejections.invalid > 0 || self.server_error_has_passed;
-            self.server_error_has_passed |= rejections.invalid == 0;
+            self.server_errors_passed += u32::from(rejections.invalid == 0);
             let is_suspended = |edit: &Edit| matches!(edit.status, EditStatus::Suspended { .. });
-            for edit in self.context.edits().iter().filter(|edit| is_proven && is_suspended(edit)) {
+            for edit in self.context.edits().iter().filter(|edit| is_suspended(edit)) {
                 // A gateway that only rejects the cache's settings can still take every other edit.
+                let is_proven =
+                    |coincidences: u32| rejections.invalid > 0 || self.server_errors_passed > coincidences;
                 if edit.change.changes_text() {
-                    self.edit_was_rejected = true;
-                } else {
+                    self.edit_was_rejected |= is_proven(OUTAGES_BY_CHANCE);
+                } else if is_proven(1) {
                     self.caching.stopped = Some(Reason::Rejected);
                 }
             }
@@ -148,7 +151,7 @@ impl State {
             self.context.set_status_everywhere(|edit| is_suspended(edit).then(|| edit.status.withdrawn(now)));
             self.window.record_edit();
         } else if self.context.unanswered_edits().any(|edit| edit.change.changes_text()) {
-            self.server_error_has_passed = false;
+            self.server_errors_passed = 0;
         }
         if self.is_governed() {
             self.context.accept_edits();

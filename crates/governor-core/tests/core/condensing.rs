@@ -12,28 +12,39 @@ use serde_json::json;
 use crate::agent::{Agent, bash, read, result, source};
 
 /// Only the last reply and the new prompt count as recent.
-const POLICY: &str =
+pub(crate) const POLICY: &str =
     "[default]\nevict = false\ncondensing = { keepTokens = 0, keepFileTokens = 0, minTokens = 2000 }";
 
 impl Agent {
-    fn say(&mut self, role: Role, item: &str, text: &str) {
+    pub(crate) fn say(&mut self, role: Role, item: &str, text: &str) {
         let mut message = Message::new(role, text);
         message.item = Some(item.into());
         self.send(message);
     }
 
     /// A reply, named after the call, and that call's result. Returns the request's decisions.
-    fn call(&mut self, result: ToolResult) -> Vec<Decision> {
+    pub(crate) fn call(&mut self, result: ToolResult) -> Vec<Decision> {
+        self.call_together([result])
+    }
+
+    pub(crate) fn call_together<const COUNT: usize>(
+        &mut self,
+        results: [ToolResult; COUNT],
+    ) -> Vec<Decision> {
         let mut reply = Message::new(Role::Assistant, "");
-        reply.item = Some(format!("for-{}", result.call).into());
-        reply.calls.push(Call::new(result.call.clone(), &result.tool, result.input.clone()));
+        reply.item = Some(format!("for-{}", results[0].call).into());
+        reply.calls.extend(
+            results.iter().map(|result| Call::new(result.call.clone(), &result.tool, result.input.clone())),
+        );
         let decisions = self.turn_with(reply);
-        self.send(result);
+        for result in results {
+            self.send(result);
+        }
         decisions
     }
 
     /// Ends the turn, and begins the one called `name` after a pause. Returns its condensing, if it has one.
-    fn next_turn(&mut self, name: &str, minutes: i64) -> Option<Condensation> {
+    pub(crate) fn next_turn(&mut self, name: &str, minutes: i64) -> Option<Condensation> {
         let mut answer = Message::new(Role::Assistant, format!("Done before {name}."));
         answer.item = Some(format!("before-{name}").into());
         self.turn_with(answer);
@@ -46,7 +57,7 @@ impl Agent {
         self.governor.decisions().iter().find_map(condensation)
     }
 
-    fn visible(&self) -> Vec<&str> {
+    pub(crate) fn visible(&self) -> Vec<&str> {
         self.governor
             .state()
             .items()
@@ -55,14 +66,14 @@ impl Agent {
             .collect()
     }
 
-    fn outline(&self) -> &str {
+    pub(crate) fn outline(&self) -> &str {
         self.governor.recall(&self.governor.state().outline().unwrap().text.unwrap().sha256.short()).unwrap()
     }
 }
 
-const COLD: i64 = 600;
+pub(crate) const COLD: i64 = 600;
 
-fn after_a_long_log(policy: &str) -> Agent {
+pub(crate) fn after_a_long_log(policy: &str) -> Agent {
     let mut agent = Agent::under("default", policy);
     agent.say(Role::System, "system", "You tend an orchard.");
     agent.say(Role::User, "one", "Press the pears.");
@@ -70,7 +81,7 @@ fn after_a_long_log(policy: &str) -> Agent {
     agent
 }
 
-fn reference(text: &str) -> String {
+pub(crate) fn reference(text: &str) -> String {
     TextRef::of(text).sha256.short()
 }
 
@@ -87,16 +98,15 @@ fn the_outline_has_every_message_and_a_line_for_each_call_and_a_later_one_extend
     let [log, error, arguments] =
         [&source("log", 900), "The disk is full.", &input.to_string()].map(reference);
     let record = format!(
-        "\n=== user\nPress the pears.\n\n=== calls\n- bash `make`: result {log}\n\
-         - write press.txt: failed, result {error}, arguments {arguments}\n| The disk is full.\n"
+        "=== user\nPress the pears.\n=== calls\n- run `make`: done, 900 lines [{log}]\n  \
+         | the line 900 of log says nothing that is worth keeping\n\
+         - FAILED: write press.txt [{arguments}] [{error}]\n  | The disk is full.\n"
     );
     assert_eq!(agent.outline().split_once('\n').unwrap().1, record);
 
     agent.call(bash("more", "make more", &source("more", 900)));
     agent.next_turn("three", COLD).unwrap();
-    assert!(
-        agent.outline().contains(&(record + "\n=== assistant\nDone before two.\n\n=== user\nNow do two.\n"))
-    );
+    assert!(agent.outline().contains(&(record + "=== assistant\nDone before two.\n=== user\nNow do two.\n")));
 }
 
 #[test]
@@ -162,7 +172,7 @@ fn no_quoted_text_can_pass_for_a_prompt() {
     let lines: Vec<_> = agent.outline().split(['\n', '\r']).collect();
     assert_eq!(lines.iter().filter(|line| line.starts_with("==== user")).count(), 1);
     let quoted: Vec<_> = lines.iter().filter(|line| line.contains("plum_trees")).collect();
-    assert!(quoted.len() == 1 && quoted[0].starts_with("| "), "{quoted:?}");
+    assert!(quoted.len() == 2 && quoted.iter().all(|line| line.starts_with("  | ")), "{quoted:?}");
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn an_idle_result_leaves_once_and_its_stub_quotes_its_last_line() {
     assert_eq!(
         agent.governor.recall(&old.after.sha256.short()).unwrap(),
         format!(
-            "[evicted `make`, {} bytes; recall {}; some of its lines follow]\n| see parse_header in lexer.rs",
+            "[evicted `make`, done, 901 lines, {} bytes; recall {}]\n  | see parse_header in lexer.rs",
             old.before.bytes,
             old.before.sha256.short()
         )

@@ -15,7 +15,7 @@ pub(super) const PROFILE: Profile = Profile {
     key_variable: Some("CODEX_API_KEY"),
     session_variable: Some("CODEX_THREAD_ID"),
     reasoning_header: Some("x-reasoning-included"),
-    hand_back: &[Ability::HandBack, Ability::HandBackInTurn],
+    hand_back: &[Ability::ReportSize],
     refusal_status: 400,
     reply_headers: &[
         "x-codex-turn-state",

@@ -99,6 +99,7 @@ impl Attempt {
             may_retry: may_edit_again || self.borrowing.is_some(),
             is_fallback: self.borrowing.as_ref().is_some_and(|borrowing| !borrowing.failures.is_empty()),
             lacks_reasoning: self.overlay.leaves_out_reasoning(),
+            reported_size: self.overlay.reported_size.filter(|_| !self.caller.is_side_request),
         }
     }
 }

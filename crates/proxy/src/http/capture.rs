@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use super::coding::unpack;
 use super::credentials::Credentials;
+use super::reporting::SizeReport;
 use super::server::MAX_BODY_BYTES;
 
 /// A reply so far. The connection fills it in, and the thread that journals reads it.
@@ -89,13 +90,15 @@ pub(crate) struct Copied {
     /// What has been read and copied already, but not yet passed on.
     held: VecDeque<Chunk>,
     has_ended: bool,
+    /// It changes what the client gets, and not the copy.
+    pub size_report: Option<SizeReport>,
     /// It is dropped when the body has ended, or when the client has gone.
     pub guard: Option<Box<dyn Send + Sync>>,
 }
 
 impl Copied {
     pub(crate) fn new(body: reqwest::Body, capture: Capture) -> Self {
-        Self { body, capture, held: VecDeque::new(), has_ended: false, guard: None }
+        Self { body, capture, held: VecDeque::new(), has_ended: false, size_report: None, guard: None }
     }
 
     /// Reads on, without passing anything on yet. Returns whether more may follow.
@@ -127,13 +130,21 @@ impl Body for Copied {
     type Error = reqwest::Error;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Chunk>> {
-        match self.held.pop_front() {
-            Some(frame) => Poll::Ready(Some(frame)),
-            None => self.poll_upstream(context),
-        }
+        let frame = match self.held.pop_front() {
+            Some(frame) => Some(frame),
+            None => ready!(self.poll_upstream(context)),
+        };
+        Poll::Ready(match (frame, &mut self.size_report) {
+            (Some(Ok(frame)), Some(report)) => Some(Ok(frame.map_data(|data| report.pass_on(&data)))),
+            (None, report) => report.take().map(|report| Ok(Frame::data(report.finish()))),
+            (frame, _) => frame,
+        })
     }
 
     fn size_hint(&self) -> SizeHint {
+        if self.size_report.is_some() {
+            return SizeHint::new();
+        }
         let held = self.held.iter().flatten().filter_map(Frame::data_ref).map(|data| data.len() as u64);
         self.body
             .size_hint()

@@ -4,5 +4,6 @@ pub(crate) mod capture;
 pub(crate) mod coding;
 pub(crate) mod credentials;
 pub(crate) mod holding;
+pub(crate) mod reporting;
 pub(crate) mod server;
 pub(crate) mod upstreams;

@@ -45,7 +45,7 @@ fn a_request_that_is_too_long_is_condensed_and_sent_once_more() {
 }
 
 #[test]
-fn a_host_that_could_not_be_resumed_alone_gets_to_see_its_own_history() {
+fn a_host_that_could_not_be_resumed_alone_is_told_the_size_of_its_own_history() {
     for (policy, hands_back) in [("", true), ("default.handBack = false", false)] {
         let mut agent = Agent::new("gpt-5.5", policy);
         agent.headers = vec![("x-codex-turn-metadata", "{}"), ("thread-id", "s")];
@@ -57,7 +57,8 @@ fn a_host_that_could_not_be_resumed_alone_gets_to_see_its_own_history() {
             );
         }
         assert!(agent.count("condensed") + agent.count("evicted") > 0);
-        assert_eq!(agent.is_edited(), !hands_back);
+        assert!(agent.is_edited());
+        assert_eq!(agent.count("size_reported"), usize::from(hands_back));
 
         agent.history = vec![json!({"role": "user", "content": "A summary of the work so far."})];
         agent.work(1);

@@ -213,7 +213,7 @@ fn old_images_leave_with_a_ref_that_brings_them_back() {
     agent.ask(&DONE);
     let sent = json!(agent.last()).to_string();
     assert!((1..=80).contains(&sent.matches("image/png").count()));
-    let reference = &sent.split_once(", image ").unwrap().1[..12];
+    let reference = &sent.split_once(", 1 image [").unwrap().1[..12];
     assert_eq!(agent.engine().recall(reference, None).unwrap(), "data:image/png;base64,AAA0");
 }
 

@@ -77,8 +77,9 @@ impl<'a> Conversation<'a> {
             if reply.calls.is_empty() {
                 return Ok(reply);
             }
-            let results: Vec<_> =
-                reply.calls.iter().map(|call| (call.call.to_string(), answer(call))).collect();
+            // Where a model uses an id again, the governor's name for the call goes on after a `#`.
+            let id_of = |call: &Call| call.call.as_str().split('#').next().unwrap_or_default().to_owned();
+            let results: Vec<_> = reply.calls.iter().map(|call| (id_of(call), answer(call))).collect();
             self.history.extend(self.provider.dialect.results(&results));
             if made == requests {
                 break;

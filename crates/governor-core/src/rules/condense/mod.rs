@@ -30,7 +30,7 @@ pub(super) fn can_shrink(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> bool 
     needed::keep(next.state, &mut selection, &Timeline::of(next.state, texts), texts);
     let leaving = selection.leaving().filter(|item| !item.is_from_governor());
     let freed = next.rates.tokens(leaving.map(ViewItem::context_bytes).sum());
-    freed.0 >= next.state.setup().policy.condensing.min_tokens.into()
+    freed.0 >= u64::from(next.state.setup().policy.condensing.min_tokens) / 2
 }
 
 fn is_possible(next: &NextRequest<'_>) -> bool {
@@ -98,10 +98,17 @@ fn condensation(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Option<
     }))
 }
 
-/// With a cold cache, a smaller gain is worth the risk that the model misses something.
+/// The gain that is worth the risk that the model misses something. That risk is higher in the middle of its work, and
+/// with a cold cache each freed token saves far more.
 fn least_freed(next: &NextRequest<'_>) -> Tokens {
-    let t = &next.state.setup().policy.condensing;
-    Tokens(if next.is_cache_cold() { t.x_cold } else if next.state.is_between_turns() { t.min_tokens } else { t.x_turn_min }.into())
+    let usual = u64::from(next.state.setup().policy.condensing.min_tokens);
+    if next.is_cache_cold() {
+        Tokens(usual / 4)
+    } else if next.state.is_between_turns() {
+        Tokens(usual)
+    } else {
+        Tokens(usual / 2 * 3)
+    }
 }
 
 /// The model must have all the results of its last reply, and no program of its own may be waiting for one.

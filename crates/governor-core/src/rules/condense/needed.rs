@@ -1,15 +1,22 @@
 //! The older items that stay whole, because the agent is likely to need them. The more important get the room first.
 
+use std::collections::BTreeSet;
+
 use super::selection::Selection;
-use super::timeline::{Call, Timeline};
+use super::timeline::{Call, Entry, Timeline};
 use crate::calls::{EditKind, FilePath, FileRead, LoggedCall, Part, Status};
 use crate::rules::latest_words::LatestWords;
 use crate::rules::must_stay;
-use crate::state::{State, ViewItem};
+use crate::state::{ItemKind, State, ViewItem};
 use crate::text::Texts;
 
 /// A larger failure is mostly a log, and the outline has its reason.
 const OPEN_FAILURE_BYTES: u64 = 12_000;
+
+/// An older failure has been given up on.
+const OPEN_FAILURE_AGE: u32 = 20;
+/// A reply that names more files than this sums up the work, and does not say where it goes on.
+const FEW_FILES: usize = 3;
 
 pub(super) fn keep(
     state: &State,
@@ -28,7 +35,7 @@ pub(super) fn keep(
             selection.keep_whole(item, u64::MAX);
         }
     }
-    if let Some(failure) = open_failure(state, timeline, selection.room.failure_age) {
+    if let Some(failure) = open_failure(state, timeline, OPEN_FAILURE_AGE) {
         selection.keep_whole(failure, OPEN_FAILURE_BYTES.min(selection.room.limit / 8));
     }
     keep_views(state, selection, timeline, texts);
@@ -67,12 +74,21 @@ fn keep_views(state: &State, selection: &mut Selection<'_>, timeline: &Timeline<
     let is_edited = |path: &FilePath| {
         latest.iter().flat_map(|call| &call.action().edits).any(|edit| edit.path.is_same_file(path))
     };
-    let is_named = |path: &FilePath| words.name(path);
     let is_used = |path: &FilePath| {
         latest.iter().flat_map(|call| call.action().paths()).any(|used| used.is_same_file(path))
     };
 
     let views = newest_views(timeline);
+    let named: BTreeSet<_> = views
+        .iter()
+        .flat_map(|(_, paths)| paths)
+        .filter(|path| words.name(path))
+        .map(FilePath::name)
+        .collect();
+    let is_named = |path: &FilePath| {
+        words.prompts_name(path) || (named.len() <= FEW_FILES && named.contains(path.name()))
+    };
+    let awaiting_use = read_for_this_turn(state, timeline);
     let mut keep_views_of = |is_wanted: &dyn Fn(&FilePath) -> bool, mut room: u64| {
         for (result, _) in views.iter().filter(|(_, paths)| paths.iter().any(is_wanted)) {
             room -= selection.keep_whole(result, room);
@@ -80,7 +96,25 @@ fn keep_views(state: &State, selection: &mut Selection<'_>, timeline: &Timeline<
     };
     keep_views_of(&is_edited, room.edited_files);
     keep_views_of(&is_named, room.named_files);
-    keep_views_of(&is_used, room.files);
+    keep_views_of(&|path| is_edited(path) || named.contains(path.name()), room.files);
+    keep_views_of(&|path| is_used(path) || awaiting_use.contains(&path), room.files);
+}
+
+/// The last few files that were read in this turn, and not changed since. The agent may have yet to get to them.
+fn read_for_this_turn<'a>(state: &State, timeline: &'a Timeline<'_>) -> Vec<&'a FilePath> {
+    let is_prompt = |entry: &&Entry<'_>| entry.item().kind == ItemKind::User;
+    let began = timeline.entries.iter().rfind(is_prompt).map(|prompt| prompt.item().no);
+    let calls = timeline
+        .logged_calls()
+        .rev()
+        .take_while(|(_, call, _)| Some(call.made_in.no) > began && !state.is_between_turns());
+    let reads = calls
+        .flat_map(|(index, _, logged)| logged.action().reads.iter().map(move |read| (index, &read.path)));
+    reads
+        .take(FEW_FILES)
+        .filter(|(index, path)| !timeline.log.is_changed_after(path, *index))
+        .map(|(_, path)| path)
+        .collect()
 }
 
 /// The visible results that show lines which no later call shows, each with those files. The newest come first.

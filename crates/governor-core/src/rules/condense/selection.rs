@@ -155,8 +155,9 @@ impl<'a> Selection<'a> {
         self.binds_reasoning && self.items[index].needs_reasoning
     }
 
+    /// Whether the recent part has such a reply. An older one stays only if it must stay for good, so waiting would not help.
     pub(super) fn keeps_stale_reasoning(&self) -> bool {
-        (0..self.items.len()).any(|index| self.stays[index] && self.would_be_stale(index))
+        (self.recent..self.items.len()).any(|index| self.stays[index] && self.would_be_stale(index))
     }
 
     pub(super) fn bytes_freed_by_stubs(&self) -> u64 {
@@ -197,7 +198,13 @@ impl<'a> Selection<'a> {
     pub(super) fn last_item_gone(&self) -> ItemNo {
         let gone =
             self.leaving().filter(|item| !item.is_from_governor()).chain(self.state.view().last_condensed());
-        gone.map(|item| item.no).max().unwrap_or_default()
+        let listed = self.state.listings().last().map(|listing| listing.last_item);
+        gone.map(|item| item.no).chain(listed).max().unwrap_or_default()
+    }
+
+    /// The size of all that the outline will stand for.
+    pub(super) fn bytes_gone(&self) -> u64 {
+        self.state.view().hidden_bytes() + self.leaving().map(ViewItem::context_bytes).sum::<u64>()
     }
 
     fn staying(&self) -> impl Iterator<Item = &'a ViewItem> {

@@ -1,6 +1,6 @@
 //! What an evicted result leaves behind: what it was, how to recall it, and how it ended.
 
-use crate::calls::{ActionKind, Reading, Status, ToolCall};
+use crate::calls::{ActionKind, Reading, Status, ToolCall, without_cd};
 use crate::rules::recall_hint::RecallHint;
 use crate::rules::wording::{ending, list_of, push_excerpt, telling_lines};
 use crate::state::{Origin, State};
@@ -26,7 +26,7 @@ pub(super) fn write(
     }
     stub += &match (&action.command, &action.reads[..]) {
         (Some(_), [read]) => first_line(read.path.name(), usize::MAX),
-        (Some(command), _) => format!("`{}`", first_line(command, COMMAND_BYTES)),
+        (Some(command), _) => format!("`{}`", first_line(without_cd(command), COMMAND_BYTES)),
         (None, _) => ToolCall::new(policy, &origin.tool, &texts.arguments(&origin.input)).label(),
     };
     if let Some(outcome) = outcome

@@ -1,8 +1,8 @@
 //! The lines that tell what each call did, and how it ended.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::scope::{Passage, PassageName, Scope, bracketed, full_path};
 use crate::calls::{Action, ActionKind, EditKind, FilePath, FileRead, LoggedCall, Part, Status, ToolCall};
@@ -81,7 +81,13 @@ impl<'a> CallLines<'a> {
     pub(super) const LONGEST_RUN: usize = 12;
 
     pub(super) fn new(scope: &'a Scope<'a>) -> Self {
-        Self { scope, commands: BTreeMap::new(), paths: RefCell::default(), files_found: RefCell::default(), folder: None }
+        Self {
+            scope,
+            commands: BTreeMap::new(),
+            paths: RefCell::default(),
+            files_found: RefCell::default(),
+            folder: None,
+        }
     }
 
     /// The lines of some calls in a row.
@@ -188,7 +194,9 @@ impl<'a> CallLines<'a> {
             (ActionKind::Read, Some(command)) => {
                 ("read ", self.name_command(index, command, &mut data) + &self.changes_since(index, action))
             }
-            (ActionKind::Search, Some(command)) => ("search ", self.name_command(index, command, &mut data) + &self.changes_since(index, action)),
+            (ActionKind::Search, Some(command)) => {
+                ("search ", self.name_command(index, command, &mut data) + &self.changes_since(index, action))
+            }
             (ActionKind::Read, None) if !action.reads.is_empty() => ("read ", self.name_reads(index, action)),
             (ActionKind::Search, _) => ("search ", self.name_search(call, action, texts)),
             (ActionKind::Edit, _) if !action.edits.is_empty() => {
@@ -258,8 +266,10 @@ impl<'a> CallLines<'a> {
 
     /// Lists the files with hits that no earlier line has named.
     fn push_files_found(&self, searches: &[usize], out: &mut String) {
-        let found = searches.iter().filter_map(|&index| self.call(index).1.outcome()).flat_map(|it| &it.files_found);
-        let new: Vec<_> = found.filter(|file| self.files_found.borrow_mut().insert(file)).map(String::as_str).collect();
+        let found =
+            searches.iter().filter_map(|&index| self.call(index).1.outcome()).flat_map(|it| &it.files_found);
+        let new: Vec<_> =
+            found.filter(|file| self.files_found.borrow_mut().insert(file)).map(String::as_str).collect();
         if !new.is_empty() {
             *out += "  hits in, beside files named above:\n";
             push_quoted(out, QUOTE_SIGN, &new.join(" "));
@@ -314,7 +324,8 @@ impl<'a> CallLines<'a> {
     /// Which of the files that a command has shown have changed since.
     fn changes_since(&self, index: usize, action: &Action) -> String {
         let mut changed: Vec<_> = action
-            .paths().chain(&action.searched)
+            .paths()
+            .chain(&action.searched)
             .filter(|path| self.scope.timeline.log.is_changed_after(path, index))
             .map(FilePath::name)
             .collect();

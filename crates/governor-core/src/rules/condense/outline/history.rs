@@ -6,14 +6,14 @@ use std::sync::Arc;
 use super::call_lines::{CallLines, ORDINARY_BYTES};
 use super::scope::{Scope, bracketed, full_path};
 use crate::calls::{Excerpt, Status};
-use crate::text::abridge::one_line;
 use crate::rules::condense::timeline::Entry;
 use crate::rules::wording::{count, push_excerpt};
 use crate::state::{ItemKind, ViewItem};
 use crate::text::Texts;
+use crate::text::abridge::one_line;
 
-/// Calls and the replies between them get this many quarters of the room. The answers before those get the rest.
-
+/// Calls and the replies between them get this many tenths of the room. The answers before those get the rest.
+const TENTHS_FOR_DETAIL: u64 = 9;
 /// How much of a host's note is quoted.
 const NOTE_BYTES: usize = 300;
 
@@ -91,7 +91,7 @@ impl<'a> History<'a> {
         let mut detail_from = None;
         let mut answers_from = self.earliest_prompts;
         for (index, (part, bytes)) in sizes().filter(|(_, (part, _))| can_fold(part)) {
-            if detail_from.is_none() && used + bytes > room / 100 * u64::from(scope.state.setup().policy.condensing.x_detail) {
+            if detail_from.is_none() && used + bytes > room / 10 * TENTHS_FOR_DETAIL {
                 detail_from = Some(index + 1);
             }
             if detail_from.is_none() || is_answer(part) {
@@ -111,7 +111,7 @@ impl<'a> History<'a> {
                 text += &all[index];
             }
         }
-        text += &files_and_commands(scope, &self.parts[..detail_from], rule, room / 100 * u64::from(scope.state.setup().policy.condensing.x_lists));
+        text += &files_and_commands(scope, &self.parts[..detail_from], rule, room / 5);
         text += &format!("{rule} the later part, with all replies and calls\n");
         text + &self.paragraphs(scope, rule, detail_from, texts).concat()
     }
@@ -155,9 +155,16 @@ fn files_and_commands(scope: &Scope<'_>, parts: &[Part<'_>], rule: &str, room: u
         Part::Message(..) => &[],
     });
     let calls = indices.map(|&index| &scope.timeline.log.calls()[index]);
-    let files = calls.clone().flat_map(|call| &call.action().reads).map(|read| format!("- {}\n", full_path(&read.path)));
-    let worked = calls.filter(|call| call.has_status(Status::Succeeded)).filter_map(|call| call.action().command.as_ref());
-    let commands = worked.filter(|command| one_line(command, ORDINARY_BYTES) == **command).map(|command| format!("- `{command}`\n"));
+    let files = calls
+        .clone()
+        .flat_map(|call| &call.action().reads)
+        .map(|read| format!("- {}\n", full_path(&read.path)));
+    let worked = calls
+        .filter(|call| call.has_status(Status::Succeeded))
+        .filter_map(|call| call.action().command.as_ref());
+    let commands = worked
+        .filter(|command| one_line(command, ORDINARY_BYTES) == **command)
+        .map(|command| format!("- `{command}`\n"));
     list(&format!("{rule} some files that were read in that part"), files, room / 3)
         + &list(&format!("{rule} some commands that were run in that part"), commands, room / 3 * 2)
 }

@@ -18,6 +18,9 @@ use crate::rules::recall_hint::RecallHint;
 use crate::state::State;
 use crate::text::{MissingText, Texts};
 
+/// What an outline stands for is at least this many times as large as its long quotations.
+const LEAST_SHRINKING: u64 = 4;
+
 /// An outline that may yet turn out not to pay, so none of its texts is stored.
 pub(super) struct Draft {
     pub text: String,
@@ -36,10 +39,11 @@ pub(super) fn write(
     let mut scope = Scope::new(state, selection, timeline, texts);
     let (listings, new_listings) = listings::update(state, scope.last_item, texts);
     let changed_files = ChangedFiles::of(&scope);
-    scope.give_room_to(changed_files.passages(), selection.room.quotes);
-    scope.give_room_to(call_lines::long_arguments(&scope), selection.room.arguments);
-    scope.give_room_to(call_lines::small_outputs(&scope), selection.room.outputs);
-
+    // The lines that the agent has changed get most of the room.
+    let quotes = selection.room.quotes.min(selection.bytes_gone() / LEAST_SHRINKING);
+    let mut used = scope.give_room_to(call_lines::long_arguments(&scope), quotes / 8);
+    used += scope.give_room_to(call_lines::small_outputs(&scope), quotes / 3);
+    scope.give_room_to(changed_files.passages(), (quotes - used).min(quotes / 3 * 2));
     let history = History::load(&scope, texts);
     let rule = history.heading_rule();
     let mut standing = changed_files.write(&scope, &rule, texts);

@@ -70,23 +70,28 @@ impl<'a> Scope<'a> {
         call.made_in.no <= self.last_item
     }
 
-    /// The newer and the smaller a passage is, the sooner it gets the room. No single one takes more than half of it.
-    pub(super) fn give_room_to(&mut self, mut passages: Vec<Passage>, room: u64) {
-        let mut room = room as usize;
-        let largest = room / 2;
+    /// The newer and the smaller a passage is, the sooner it gets the room. No single one takes more than
+    /// half of it. Returns the room that they have taken.
+    pub(super) fn give_room_to(&mut self, mut passages: Vec<Passage>, room: u64) -> u64 {
+        let mut used = 0;
         let age = |passage: &Passage| self.state.age_of(self.timeline.calls[passage.call].made_in);
         passages.sort_by_key(|passage| {
             let is_hunk = matches!(passage.name, PassageName::Hunk { .. } | PassageName::WholeFile(_));
-            ((age(passage) + 5) * if is_hunk { 1 } else { passage.bytes.isqrt() as u64 }, Reverse(passage.name))
+            (
+                (age(passage) + 5) * if is_hunk { 1 } else { passage.bytes.isqrt() as u64 },
+                Reverse(passage.name),
+            )
         });
         for Passage { name, bytes, .. } in passages {
             let is_needless =
                 matches!(name, PassageName::Hunk { file, .. } if self.shows(PassageName::WholeFile(file)));
-            if bytes <= room.min(largest) && !is_needless {
-                room -= bytes;
+            let bytes = bytes as u64;
+            if bytes <= room / 2 && used + bytes <= room && !is_needless {
+                used += bytes;
                 self.passages.insert(name);
             }
         }
+        used
     }
 
     pub(super) fn shows(&self, passage: PassageName) -> bool {
