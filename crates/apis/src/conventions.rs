@@ -1,6 +1,6 @@
 //! What agents write into plain text, because no API has a field for it.
 
-use governor_core::calls::reports_failure;
+use governor_core::calls::{REMINDER_TAGS, reports_failure, start_of_reminders};
 use governor_core::input::Role;
 use governor_core::text::Digest;
 
@@ -17,8 +17,8 @@ pub struct Conventions {
     pub unseen_text: &'static [&'static str],
     /// What stands before the folder in which it works.
     pub folder: &'static [&'static str],
-    /// The tags around a reminder that it appends to a tool's result.
-    pub reminder: &'static [[&'static str; 2]],
+    /// It appends reminders to a tool's result.
+    pub appends_reminders: bool,
     /// How a reminder begins that is only about the calls before it, and means nothing once they have left.
     pub transient_text: &'static [&'static str],
 }
@@ -30,7 +30,7 @@ impl Conventions {
         summary: &[],
         unseen_text: &[],
         folder: &[],
-        reminder: &[],
+        appends_reminders: false,
         transient_text: &[],
     };
 }
@@ -52,11 +52,11 @@ pub(crate) fn apply(hosts: &[Conventions], element: &mut Element) {
             }
             Content::Text { text, .. } => block.is_summary = begins(text, |host| host.summary),
             Content::Result(output) => {
-                let tags = hosts.iter().flat_map(|host| host.reminder);
-                if let Some(start) = tags.filter_map(|tags| start_of_reminders(&output.text, tags)).min() {
+                let start = start_of_reminders(&output.text);
+                if start < output.text.len() && hosts.iter().any(|host| host.appends_reminders) {
                     let reminders = output.text.split_off(start);
                     // A transient reminder is taken for a part of the result, so that it leaves with that.
-                    for reminder in each_reminder(hosts, &reminders) {
+                    for reminder in reminders.split_inclusive(REMINDER_TAGS[1]) {
                         let target = if is_transient(hosts, reminder) {
                             &mut output.text
                         } else {
@@ -77,19 +77,12 @@ pub(crate) fn apply(hosts: &[Conventions], element: &mut Element) {
 /// Whether all the reminders in a text are only about the calls before them.
 fn is_transient(hosts: &[Conventions], text: &str) -> bool {
     let is_known = |reminder: &str| {
-        let openings = hosts.iter().flat_map(|host| host.reminder).map(|[opening, _]| opening);
-        let words = openings
-            .fold(reminder.trim_start(), |text, opening| text.trim_start_matches(opening).trim_start());
+        let words = reminder.trim_start().trim_start_matches(REMINDER_TAGS[0]).trim_start();
         hosts.iter().flat_map(|host| host.transient_text).any(|opening| words.starts_with(opening))
     };
-    let mut reminders = each_reminder(hosts, text).filter(|reminder| !reminder.trim().is_empty()).peekable();
+    let mut reminders =
+        text.split_inclusive(REMINDER_TAGS[1]).filter(|reminder| !reminder.trim().is_empty()).peekable();
     reminders.peek().is_some() && reminders.all(is_known)
-}
-
-/// The pieces of a text, each up to the end of a reminder.
-fn each_reminder<'a>(hosts: &[Conventions], text: &'a str) -> impl Iterator<Item = &'a str> {
-    let mut closings = hosts.iter().flat_map(|host| host.reminder).map(|[_, closing]| *closing);
-    text.split_inclusive(closings.find(|closing| text.contains(closing)).unwrap_or("\0"))
 }
 
 pub(crate) fn folder_in<'a>(hosts: &[Conventions], text: &'a str) -> Option<&'a str> {
@@ -99,28 +92,13 @@ pub(crate) fn folder_in<'a>(hosts: &[Conventions], text: &'a str) -> Option<&'a 
     })
 }
 
-/// Where the reminders begin that a host has appended to a result. They are no part of the tool's output.
-fn start_of_reminders(result: &str, [opening, closing]: &[&str; 2]) -> Option<usize> {
-    let mut end = result.len();
-    while result[..end].trim_end().ends_with(closing)
-        && let Some(start) = result[..end].rfind(opening).filter(|&start| start > 0)
-    {
-        end = start;
-    }
-    // The blank line that sets a reminder apart goes with it.
-    (end < result.len()).then(|| result[..end].strip_suffix("\n\n").map_or(end, str::len))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn only_trailing_reminders_are_set_apart() {
-        let output = |result: &'static str| {
-            &result[..start_of_reminders(result, &["<system-reminder>", "</system-reminder>"])
-                .unwrap_or(result.len())]
-        };
+        let output = |result: &'static str| &result[..start_of_reminders(result)];
         assert_eq!(
             output("a\n\n<system-reminder>x</system-reminder>\n<system-reminder>y</system-reminder>\n"),
             "a"

@@ -36,6 +36,7 @@ pub(crate) fn input_for(elements: &[Placed], item: &Item) -> Input {
         };
         let mut result = ToolResult::new(calls.next().unwrap_or_else(unknown), &output.text);
         result.is_error = output.is_error;
+        result.reminders.clone_from(&output.reminders);
         result.images = output.attachments;
         result.image_data = images::joined(&output.images, output.attachments);
         result.for_program =

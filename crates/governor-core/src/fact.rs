@@ -281,6 +281,8 @@ pub struct ToolResult {
     #[serde(default, skip_serializing_if = "is_default")]
     pub for_program: bool,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub reminders: Option<Digest>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub layout: Layout,
     #[serde(default, skip_serializing_if = "is_default")]
     pub inherited: bool,

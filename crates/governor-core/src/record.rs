@@ -48,6 +48,8 @@ impl Fact {
                 images: result.images,
                 image_data: result.image_data.map(|data| texts.put(&data)),
                 for_program: result.for_program,
+                reminders: (!result.reminders.is_empty())
+                    .then(|| crate::text::Digest::of(result.reminders.trim())),
                 layout: result.layout,
                 inherited: result.inherited,
                 probe: None,

@@ -867,6 +867,10 @@ export interface ToolResult {
    */
   layout?: Layout;
   /**
+   * The host's notes that follow `text`, and that it shows with any replacement too. The result then keeps its place.
+   */
+  reminders?: string;
+  /**
    * The result's text.
    */
   text: string;

@@ -51,7 +51,8 @@ impl Request {
         let without_reasoning: HashSet<_> = edits.without_reasoning.iter().collect();
         let mut changes: Vec<_> = self.elements.iter().map(|_| Changes::default()).collect();
         let is_condensed = self.can_edit_history() && self.items.iter().any(|item| hidden.contains(&item.id));
-        let (mut hidden_calls, mut reminders, form) = (HashSet::new(), Vec::new(), self.api.facts());
+        let mut hidden_calls = HashSet::new();
+        let form = self.api.facts();
         for (index, item) in self.items.iter().enumerate() {
             // A result goes or stays with its call, so that the two are always paired.
             let is_hidden = match item.kind {
@@ -65,9 +66,6 @@ impl Request {
             if is_hidden {
                 hidden_calls.extend(item.calls.iter().map(|(call, _)| call));
                 self.remove_blocks(item, |_| true, &mut changes);
-                if let Content::Result(output) = self.content(item.first()) {
-                    reminders.push(output.reminders.as_str());
-                }
             } else if without_reasoning.contains(&item.id) {
                 self.remove_reasoning(item, &mut changes);
             } else if let Content::Result(output) = self.content(item.first())
@@ -89,10 +87,7 @@ impl Request {
             }
         }
         if let Some(outline) = edits.outline.as_ref().filter(|_| is_condensed) {
-            // A host's reminders can hold instructions, or what the user typed meanwhile, so each one stays.
-            let mut seen = HashSet::new();
-            reminders.retain(|reminder| seen.insert(*reminder));
-            self.place_outline(&[&*outline.text, &reminders.concat()].concat(), &hidden, &mut changes);
+            self.place_outline(&outline.text, &hidden, &mut changes);
         }
         let mut splices = self.lengthen_cache_marks(body, edits.cache_seconds, &mut changes);
         let new_mark = edits.cache_seconds.filter(|_| self.cache_seconds().is_none());

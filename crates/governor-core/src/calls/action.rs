@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::commands::{self, Check, Effects};
-use super::edits::{FileEdit, first_string};
+use super::edits::{Certainty, FileEdit, first_string};
 use super::files::{FilePath, FileRead, Part};
 use super::script;
 use crate::policy::{Policy, ToolKind};
@@ -62,6 +62,14 @@ pub struct Action {
     pub lasting_effects: Vec<String>,
     /// It is known to change nothing.
     pub is_read_only: bool,
+    /// It may change the files that its command names, in a way that is not known.
+    pub may_change_named_files: bool,
+    /// It may change any file, as `git checkout` does.
+    pub may_change_any_file: bool,
+    /// It does several things, so some may have been done although it failed.
+    pub has_several_steps: bool,
+    /// The exit status is not that of its check or its lasting effect, as in `make test | tail`.
+    pub hides_status: bool,
     /// Exit status 1 is an answer, as with `grep`, and no failure.
     pub answers_by_status: bool,
     /// The running command that it waits for.
@@ -82,6 +90,17 @@ impl Action {
     /// The files that it shows or changes.
     pub fn paths(&self) -> impl Iterator<Item = &FilePath> {
         self.reads.iter().map(|read| &read.path).chain(self.edits.iter().map(|edit| &edit.path))
+    }
+
+    /// Whether it may change a file that is not among its `edits`.
+    pub fn may_change(&self, path: &FilePath) -> bool {
+        let is_named = || self.command.as_ref().is_some_and(|command| path.is_named_in(command));
+        self.may_change_any_file || (self.may_change_named_files && is_named())
+    }
+
+    /// Whether the model must be told if it has worked.
+    pub(super) fn has_a_verdict(&self) -> bool {
+        self.check.is_some() || !self.lasting_effects.is_empty()
     }
 
     /// Whether it only reads or searches files.
@@ -139,7 +158,9 @@ impl Action {
     fn of_command(line: String, folder: Option<&str>) -> Self {
         let effects = Effects::of(&line, folder);
         let kind = match effects {
-            Effects { acts: true, .. } | Effects { looks: true, .. } => ActionKind::Command,
+            Effects { may_change_something: true, .. } | Effects { inspects: true, .. } => {
+                ActionKind::Command
+            }
             Effects { searches: true, .. } => ActionKind::Search,
             _ if !effects.reads.is_empty() => ActionKind::Read,
             _ => ActionKind::Command,
@@ -153,7 +174,11 @@ impl Action {
             edits: effects.edits,
             check: effects.check,
             lasting_effects: effects.lasting,
-            is_read_only: !effects.acts,
+            is_read_only: !effects.may_change_something,
+            may_change_named_files: effects.may_change_named_files,
+            may_change_any_file: effects.may_change_any_file,
+            has_several_steps: effects.steps > 1,
+            hides_status: effects.hides_status,
             answers_by_status: effects.answers_by_status,
             ..Self::default()
         }
@@ -179,7 +204,11 @@ impl Action {
             _ => true,
         };
         let all_are_understood = parts.iter().all(is_understood);
-        let whole = parts.into_iter().reduce(Self::followed_by).unwrap_or_default();
+        let mut whole = parts.into_iter().reduce(Self::followed_by).unwrap_or_default();
+        // A patch that fails ends the script, but a command that fails does not.
+        for edit in whole.edits.iter_mut().filter(|edit| !edit.hunks.is_empty()) {
+            edit.certainty = Certainty::OnceRun;
+        }
         if all_are_understood { whole } else { Self { kind: ActionKind::Other, command: None, ..whole } }
     }
 
@@ -197,13 +226,20 @@ impl Action {
         self.reads.extend(next.reads);
         self.searched.extend(next.searched);
         self.edits.extend(next.edits);
-        self.check = [self.check, next.check].into_iter().flatten().reduce(|first, second| Check {
-            command: format!("{} && {}", first.command, second.command),
-            hides_status: first.hides_status || second.hides_status,
+        self.check = [self.check, next.check].into_iter().flatten().reduce(|mut first, second| {
+            first.commands.extend(second.commands);
+            first
         });
+        self.has_several_steps |= next.has_several_steps || !(self.is_read_only || next.is_read_only);
+        self.hides_status |= next.hides_status;
+        self.may_change_named_files |= next.may_change_named_files;
+        self.may_change_any_file |= next.may_change_any_file;
+        self.answers_by_status = match (self.is_read_only, next.is_read_only) {
+            (true, true) => self.answers_by_status || next.answers_by_status,
+            _ => self.answers_by_status && next.answers_by_status,
+        };
         self.lasting_effects.extend(next.lasting_effects);
         self.is_read_only &= next.is_read_only;
-        self.answers_by_status |= next.answers_by_status;
         self.awaited_process = self.awaited_process.or(next.awaited_process);
         self
     }

@@ -24,15 +24,6 @@ const FAILURE_WORDS: [&str; 13] = [
 /// How many lines of detail are kept after a line that reports a failure.
 const DETAIL_LINES: usize = 8;
 
-/// A reason has this many lines of detail, and up to this many errors.
-const REASON_DETAIL_LINES: usize = 4;
-const ERRORS_QUOTED: usize = 6;
-/// If no line looks like an error, the last ones are the best guess.
-const LAST_LINES: usize = 4;
-/// A summary stands among this many of the last lines.
-const SUMMARY_REACH: usize = 12;
-const TRACEBACK: &str = "Traceback (most recent call last)";
-
 /// A word, or a pattern of words, is usual if it is in a tenth of the lines, and in five at least.
 fn usual_from(lines: usize) -> usize {
     (lines / 10).max(5)
@@ -83,7 +74,7 @@ fn failure_lines(output: &str) -> impl Iterator<Item = Line<'_>> {
     let (mut details_left, mut ends_in_colon) = (0, false);
     split(output).filter(move |line| {
         let text = line.raw.trim().to_ascii_lowercase();
-        if !reports_success(&text) && (reports_failure(&text) || wrapper::is_status(&text)) {
+        if !reports_success(&text) && (has_failure_word(&text) || wrapper::is_status(&text)) {
             (details_left, ends_in_colon) = (DETAIL_LINES, text.ends_with(':'));
             return true;
         }
@@ -94,151 +85,8 @@ fn failure_lines(output: &str) -> impl Iterator<Item = Line<'_>> {
     })
 }
 
-/// The indices of the lines that say why a call failed, the most telling first: the first error with its details, the
-/// closing count, and further errors.
-pub(super) fn reason(lines: &[&str], is_browsing: bool) -> Vec<usize> {
-    let indices_of = |is_wanted: fn(&str) -> bool| -> Vec<usize> {
-        (0..lines.len()).filter(|&index| is_wanted(lines[index])).collect()
-    };
-    // The files that a command has printed may well be about errors.
-    let mut errors = indices_of(if is_browsing { is_complaint } else { is_sure_failure });
-    if errors.is_empty() && !is_browsing {
-        errors = indices_of(|line| {
-            let line = line.trim().to_ascii_lowercase();
-            reports_failure(&line) && !reports_success(&line)
-        });
-    }
-    let Some(&first) = errors.first() else { return (0..lines.len()).rev().take(LAST_LINES).collect() };
-    let mut indices = vec![first];
-    if lines[first].starts_with(TRACEBACK) {
-        // Python gives the place and the message last.
-        let frames = lines[first + 1..].iter().take_while(|line| line.starts_with(' ')).count();
-        indices.extend((first + 1..first + frames + 2).rev().take(REASON_DETAIL_LINES));
-    } else {
-        let details = lines[first + 1..]
-            .iter()
-            .take(REASON_DETAIL_LINES)
-            .take_while(|line| !reports_success(&line.trim().to_ascii_lowercase()));
-        let count =
-            details.enumerate().take_while(|(position, line)| *position == 0 || is_detail(line)).count();
-        indices.extend(first + 1..=first + count);
-    }
-    if !is_browsing {
-        indices
-            .extend((0..lines.len()).rev().take(SUMMARY_REACH).find(|&index| counts_failures(lines[index])));
-    }
-    indices.extend(errors.into_iter().take(ERRORS_QUOTED));
-    indices
-}
-
-/// The indices of the lines that sum up a command's output: a count of tests or a new commit, and the last line.
-pub(super) fn summary(lines: &[&str]) -> Vec<usize> {
-    let is_count = |line: &str| {
-        count_before(line, &["pass", "test", "example"]).is_some() || line.starts_with("test result:")
-    };
-    let counts = (0..lines.len()).rev().take(SUMMARY_REACH).filter(|&index| is_count(lines[index])).take(2);
-    let news = (0..lines.len()).filter(|&index| is_news(lines[index])).take(2);
-    let last = (0..lines.len()).rfind(|&index| lines[index].contains(char::is_alphanumeric));
-    news.chain(counts).chain(last).collect()
-}
-
-/// Whether a line names something that a command has made, such as a commit or a pull request.
-pub(crate) fn is_news(line: &str) -> bool {
-    is_commit(line) || line.trim().starts_with("https://")
-}
-
-/// `[main 4be19c2] Add a fuel surcharge`.
-fn is_commit(line: &str) -> bool {
-    let head = line.strip_prefix('[').and_then(|rest| rest.split_once("] "));
-    let hash = head.and_then(|(head, _)| head.rsplit_once(' '));
-    hash.is_some_and(|(_, hash)| hash.len() >= 7 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
-}
-
-/// Whether the output of a test, a build or a linter shows that it has failed.
-pub(super) fn shows_failure(lines: &[&str]) -> bool {
-    lines.iter().any(|line| is_sure_failure(line) || counts_failures(line))
-}
-
-/// Whether the shell itself could not run a command.
-pub(super) fn is_shell_error(lines: &[&str]) -> bool {
-    lines.iter().any(|line| is_complaint(line))
-}
-
-/// A message of the shell or of a small tool, such as `sed: can't read a.txt`.
-fn is_complaint(line: &str) -> bool {
-    const SPEAKERS: [&str; 14] = [
-        "zsh",
-        "bash",
-        "sh",
-        "/bin/bash",
-        "/bin/sh",
-        "(eval)",
-        "sed",
-        "cat",
-        "nl",
-        "head",
-        "rg",
-        "grep",
-        "ls",
-        "find",
-    ];
-    line.split_once(':').is_some_and(|(speaker, _)| SPEAKERS.contains(&speaker))
-}
-
-/// A line that test runners and compilers print only for a failure.
-fn is_sure_failure(line: &str) -> bool {
-    const OPENINGS: [&str; 15] = [
-        "FAIL",
-        "--- FAIL",
-        "(fail)",
-        "not ok ",
-        "✗",
-        "✕",
-        "✖",
-        "×",
-        "E   ",
-        "error: ",
-        "error[",
-        "panic: ",
-        "fatal: ",
-        "npm error",
-        TRACEBACK,
-    ];
-    const PARTS: [&str; 7] = [
-        ": error",
-        " error TS",
-        "AssertionError",
-        "panicked at",
-        "... FAILED",
-        "[build failed]",
-        "ERROR task failed",
-    ];
-    let text = line.trim();
-    OPENINGS.iter().any(|opening| text.starts_with(opening))
-        || (PARTS.iter().any(|part| text.contains(part)) && !reports_success(&text.to_ascii_lowercase()))
-        || (is_compiler_message(line)
-            && line.split(": ").next().is_some_and(|place| place.matches(':').count() == 2))
-}
-
-/// As in `2 failed, 40 passed`.
-fn counts_failures(line: &str) -> bool {
-    count_before(line, &["fail", "error"]).is_some_and(|count| count > 0)
-}
-
-/// The number that stands before the first word with one of these beginnings.
-fn count_before(line: &str, beginnings: &[&str]) -> Option<u64> {
-    const LONGEST_COUNT_LINE: usize = 160;
-    if line.len() > LONGEST_COUNT_LINE {
-        return None;
-    }
-    let words: Vec<_> = line.split_ascii_whitespace().collect();
-    words.array_windows().find_map(|[number, word]| {
-        beginnings.iter().any(|beginning| word.starts_with(beginning)).then(|| number.parse().ok()).flatten()
-    })
-}
-
 /// Tests of error handling pass by the hundred, and must not crowd out the one that failed.
-fn reports_success(line: &str) -> bool {
+pub(super) fn reports_success(line: &str) -> bool {
     line.ends_with(" ok") && !line.ends_with("not ok")
         || line.contains(" passed") && !line.contains("failed")
         || ["ok ", "ok\t", "pass", "--- pass", "=== run", "(pass)", "✓", "✔"]
@@ -246,7 +94,7 @@ fn reports_success(line: &str) -> bool {
             .any(|start| line.starts_with(start))
 }
 
-fn reports_failure(line: &str) -> bool {
+pub(super) fn has_failure_word(line: &str) -> bool {
     // pytest begins the lines of an explanation with an E.
     FAILURE_WORDS.iter().any(|word| line.contains(word))
         || line.starts_with("e   ")
@@ -254,7 +102,7 @@ fn reports_failure(line: &str) -> bool {
 }
 
 /// `main.go:12:5: undefined: x`. Some compilers and test runners give only the place and the message.
-fn is_compiler_message(line: &str) -> bool {
+pub(super) fn is_compiler_message(line: &str) -> bool {
     let Some((place, message)) = line.split_once(": ") else { return false };
     let path = place.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
     let has_place = place[path.len()..].starts_with(':') && path.contains('.') && !path.contains(' ');
@@ -262,6 +110,6 @@ fn is_compiler_message(line: &str) -> bool {
 }
 
 /// Details are indented, or quote the source as in `12 | let x`.
-fn is_detail(line: &str) -> bool {
+pub(super) fn is_detail(line: &str) -> bool {
     line.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with([' ', '\t', '>'])
 }

@@ -13,6 +13,19 @@ pub struct FileEdit {
     pub kind: EditKind,
     /// The changed places, as far as the call shows them. A file that is written has one, with all of its text.
     pub hunks: Vec<Hunk>,
+    /// When it can be taken as made.
+    pub certainty: Certainty,
+}
+
+/// What shows that an edit has been made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Certainty {
+    /// That its call has run, even if a later part of that has failed.
+    OnceRun,
+    /// That its call has succeeded.
+    OnSuccess,
+    /// Nothing, because it depends on a status that the result does not show.
+    Unknown,
 }
 
 /// What happens to a file.
@@ -41,12 +54,12 @@ const WHOLE_TEXT: [&str; 2] = ["content", "file_text"];
 impl FileEdit {
     /// A change whose lines the call does not show.
     pub(super) fn unseen(path: FilePath, kind: EditKind) -> Self {
-        Self { path, kind, hunks: Vec::new() }
+        Self { path, kind, hunks: Vec::new(), certainty: Certainty::OnSuccess }
     }
 
     /// A change that only adds `text`.
     pub(super) fn adding(path: FilePath, kind: EditKind, text: &str) -> Self {
-        Self { path, kind, hunks: vec![Hunk { old: String::new(), new: text.to_owned() }] }
+        Self { hunks: vec![Hunk { old: String::new(), new: text.to_owned() }], ..Self::unseen(path, kind) }
     }
 
     /// Reads the arguments of a tool that edits or writes the file at `path`.
@@ -59,7 +72,7 @@ impl FileEdit {
             let old = first_string(edit, &OLD_TEXT).unwrap_or_default();
             Some(Hunk { old: old.to_owned(), new: first_string(edit, &NEW_TEXT)?.to_owned() })
         });
-        Self { path, kind: EditKind::Change, hunks: hunks.collect() }
+        Self { hunks: hunks.collect(), ..Self::unseen(path, EditKind::Change) }
     }
 
     /// Reads a patch in the format of `apply_patch`.

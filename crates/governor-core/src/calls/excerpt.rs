@@ -33,10 +33,17 @@ impl Excerpt {
         self.0.is_empty()
     }
 
-    /// The first `count` of its lines.
+    /// Its first line, and the next one that gives an error's message.
     #[must_use]
-    pub fn first_lines(&self, count: usize) -> Self {
-        Self(self.0.iter().take(count).map(|(index, line)| (*index, line.clone())).collect())
+    pub fn headline(&self) -> Self {
+        let mut lines = self.0.iter().map(|(index, line)| (*index, line.clone()));
+        let first = lines.next();
+        let is_message = |line: &str| ["rror", "ssert", "xpected"].iter().any(|word| line.contains(word));
+        let second = lines
+            .clone()
+            .find(|(_, line)| is_message(line))
+            .or(lines.find(|(_, line)| line.contains(char::is_alphabetic)));
+        Self(first.into_iter().chain(second).collect())
     }
 
     /// The size of its lines.

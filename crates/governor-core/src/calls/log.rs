@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::action::{Action, ActionKind};
-use super::edits::FileEdit;
+use super::edits::{Certainty, FileEdit};
 use super::files::FilePath;
 use super::outcome::{Outcome, Status};
 use super::reading::Reading;
@@ -47,22 +47,43 @@ impl LoggedCall {
         self.outcome().is_some_and(|outcome| outcome.status == status)
     }
 
-    /// The edits that it has made. A command that fails in a check has still made the edits before that.
-    pub fn edits(&self) -> &[FileEdit] {
-        let has_run =
-            self.outcome().is_some() && (!self.has_status(Status::Failed) || self.action().check.is_some());
-        if has_run { &self.action().edits } else { &[] }
+    /// The edits that it has certainly made.
+    pub fn edits(&self) -> impl Iterator<Item = &FileEdit> {
+        self.action().edits.iter().filter(|edit| self.has_made(edit) == Some(true))
+    }
+
+    /// The edits that it may or may not have made.
+    pub fn doubtful_edits(&self) -> impl Iterator<Item = &FileEdit> {
+        self.action().edits.iter().filter(|edit| self.has_made(edit).is_none())
+    }
+
+    /// `None` if the result does not show it.
+    fn has_made(&self, edit: &FileEdit) -> Option<bool> {
+        let Some(outcome) = self.outcome() else { return Some(false) };
+        let has_failed = outcome.status == Status::Failed;
+        let has_run = outcome.exit_code.is_some()
+            || outcome.was_stopped
+            || !outcome.reason.is_empty() && self.action().hides_status;
+        match edit.certainty {
+            _ if has_failed && !(has_run && self.action().has_several_steps) => Some(false),
+            Certainty::OnceRun if !outcome.was_stopped => Some(true),
+            Certainty::OnSuccess if outcome.status == Status::Succeeded => Some(true),
+            Certainty::OnceRun | Certainty::OnSuccess | Certainty::Unknown => None,
+        }
+    }
+
+    /// Whether it may have changed a file without showing that.
+    pub fn may_have_changed(&self, path: &FilePath) -> bool {
+        self.doubtful_edits().any(|edit| edit.path.is_same_file(path)) || self.action().may_change(path)
     }
 
     /// Whether both run the same check or command, or edit the same file.
     pub fn has_same_aim(&self, other: &Self) -> bool {
         let (own, other) = (self.action(), other.action());
         match (&own.check, &other.check) {
-            (Some(own), Some(other)) => {
-                own.command.split(" && ").all(|part| other.command.split(" && ").any(|it| it == part))
-            }
+            (Some(own), Some(other)) => other.covers(own),
             _ if own.kind == ActionKind::Edit && other.kind == ActionKind::Edit => {
-                own.paths().any(|path| other.paths().any(|it| it.is_same_file(path)))
+                own.paths().all(|path| other.paths().any(|it| it.is_same_file(path)))
             }
             _ => own.command.is_some() && own.command == other.command,
         }
@@ -99,12 +120,19 @@ impl CallLog {
     /// The calls that have changed a file.
     pub fn changes_to<'a>(&'a self, path: &'a FilePath) -> impl DoubleEndedIterator<Item = usize> + 'a {
         let editors = self.editors.get(path.name()).into_iter().flatten().copied();
-        editors.filter(|&index| self.calls[index].edits().iter().any(|edit| edit.path.is_same_file(path)))
+        editors.filter(|&index| self.calls[index].edits().any(|edit| edit.path.is_same_file(path)))
     }
 
     /// Whether a call after this one has changed the file.
     pub fn is_changed_after(&self, path: &FilePath, index: usize) -> bool {
         self.changes_to(path).next_back().is_some_and(|last| last > index)
+    }
+
+    /// Whether a call after this one may have changed the file without showing that.
+    pub fn may_be_changed_after(&self, path: &FilePath, index: usize) -> bool {
+        self.calls[index + 1..]
+            .iter()
+            .any(|later| !later.action().is_read_only && later.may_have_changed(path))
     }
 
     /// Whether a later call has the same aim.

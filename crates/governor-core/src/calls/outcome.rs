@@ -2,9 +2,8 @@
 
 use super::action::{Action, ActionKind};
 use super::definitions::{Definition, definitions};
-use super::diagnostics;
 use super::excerpt::Excerpt;
-use super::files::{FilePath, Part};
+use super::verdicts;
 use super::wrapper::Unwrapped;
 use crate::text::as_displayed;
 use crate::text::lines::split;
@@ -13,8 +12,9 @@ use crate::text::lines::split;
 const SHORT_OUTPUT_BYTES: usize = 300;
 const SMALL_OUTPUT_BYTES: usize = 1_500;
 const SUMMARY_BYTES: usize = 360;
-const ANSWER_BYTES: usize = 700;
+const ANSWER_BYTES: usize = 900;
 const REASON_BYTES: usize = 900;
+const NOTHING_FOUND: [&str; 2] = ["No files found", "No matches found"];
 const HITS_QUOTED: usize = 2;
 const FILES_LISTED: usize = 20;
 
@@ -36,6 +36,12 @@ pub struct Outcome {
     pub status: Status,
     /// A command's exit status, if the host gives it.
     pub exit_code: Option<i32>,
+    /// The result shows that it has worked, by its status or its words. Otherwise it only shows no failure.
+    pub is_proven: bool,
+    /// It was stopped before it had ended, or a script broke off.
+    pub was_stopped: bool,
+    /// What a hook has said about it.
+    pub hook_notes: Excerpt,
     /// The name by which to wait for a command that is still running.
     pub process: Option<String>,
     /// How many lines of output it has, without the empty ones.
@@ -54,75 +60,94 @@ pub struct Outcome {
 
 impl Outcome {
     pub(super) fn of(action: &Action, result: &str, is_error: bool) -> Self {
-        let runs_command = action.command.is_some() || action.kind == ActionKind::Wait;
+        let is_command = action.command.is_some() || action.kind == ActionKind::Wait;
         let mut unwrapped = Unwrapped::of(result);
-        // The last line of a file may look like a status.
-        if !runs_command && action.is_browsing() {
+        // A line of a file may look like a status.
+        if !is_command && action.is_browsing() {
             unwrapped = Unwrapped { output: unwrapped.output, ..Unwrapped::default() };
         }
         let output = as_displayed(&unwrapped.output);
-        let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+        let mut lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+        if action.kind == ActionKind::Search
+            && matches!(lines[..], [only] if NOTHING_FOUND.iter().any(|it| only.starts_with(it)))
+        {
+            lines.clear();
+        }
 
-        let is_answer = action.answers_by_status
-            && unwrapped.exit_code == Some(1)
-            && !diagnostics::is_shell_error(&lines);
-        let has_bad_status =
-            is_error || unwrapped.was_stopped || unwrapped.exit_code.is_some_and(|code| code != 0);
-        let is_failure = has_bad_status && !is_answer;
-        let may_hide_failure = action.check.is_some() || action.kind == ActionKind::Wait;
-        let reason = if is_failure || (may_hide_failure && diagnostics::shows_failure(&lines)) {
-            Excerpt::of(&lines, diagnostics::reason(&lines, action.is_browsing()), REASON_BYTES)
-        } else {
-            Excerpt::default()
-        };
-        let status = match unwrapped.process {
-            _ if is_failure => Status::Failed,
-            Some(_) => Status::Running,
-            None => Status::Succeeded,
-        };
+        let status = status(action, &unwrapped, &lines, is_error);
+        let may_hide_failure = action.has_a_verdict() || action.kind == ActionKind::Wait;
+        let has_reason = status == Status::Failed || (may_hide_failure && verdicts::shows_failure(&lines));
+        let reason = if has_reason { verdicts::reason(&lines, action.is_browsing()) } else { Vec::new() };
+        let whole = if size_of_lines(&lines) <= SMALL_OUTPUT_BYTES { 0..lines.len() } else { 0..0 };
+        let hook_notes: Vec<_> = unwrapped.reminders.lines().filter(|line| line.contains(" hook ")).collect();
         let outcome = Self {
             status,
             exit_code: unwrapped.exit_code,
+            is_proven: verdicts::shows_success(&lines),
+            was_stopped: unwrapped.was_stopped,
+            hook_notes: Excerpt::of(&hook_notes, 0..hook_notes.len(), SUMMARY_BYTES),
             process: unwrapped.process,
             lines: lines.len(),
             summary: summary(action, &lines),
-            whole: if size_of_lines(&lines) <= SMALL_OUTPUT_BYTES {
-                Excerpt::of(&lines, 0..lines.len(), usize::MAX)
-            } else {
-                Excerpt::default()
-            },
-            reason,
+            whole: Excerpt::of(&lines, whole, usize::MAX),
+            reason: Excerpt::of(&lines, reason, REASON_BYTES),
             files_found: if action.kind == ActionKind::Search { files_found(&output) } else { Vec::new() },
-            definitions: if is_failure { Vec::new() } else { definitions_shown(action, &output) },
+            definitions: if status == Status::Failed {
+                Vec::new()
+            } else {
+                definitions_shown(action, &output)
+            },
         };
-        outcome.judged_by_output(action)
+        outcome.judged_for(action)
     }
 
     /// The outcome of a command that was still running, once a later wait for it has given `next`.
     pub(super) fn continued_by(&self, next: &Self, action: &Action) -> Self {
+        let wait_itself_failed =
+            next.status == Status::Failed && next.exit_code.is_none() && !next.was_stopped;
+        if wait_itself_failed || self.status != Status::Running {
+            return self.clone();
+        }
         let outcome = Self {
             lines: self.lines + next.lines,
+            process: self.process.clone(),
             whole: Excerpt::default(),
             summary: if next.summary.is_empty() { &self.summary } else { &next.summary }.clone(),
             reason: if self.reason.is_empty() { &next.reason } else { &self.reason }.clone(),
             ..next.clone()
         };
-        outcome.judged_by_output(action)
+        outcome.judged_for(action)
     }
 
-    /// Whether the status is that of the check which `action` runs, and not of a filter after it.
-    pub fn has_status_of_check(&self, action: &Action) -> bool {
-        action.check.as_ref().is_some_and(|check| !check.hides_status)
-    }
-
-    /// Where a check's status is hidden or not given, its output decides.
-    fn judged_by_output(mut self, action: &Action) -> Self {
-        let is_unproven =
-            action.check.is_some() && (!self.has_status_of_check(action) || self.exit_code.is_none());
-        if self.status == Status::Succeeded && is_unproven && !self.reason.is_empty() {
+    /// Where the status of a check or of a lasting effect is hidden or not given, the output decides.
+    fn judged_for(mut self, action: &Action) -> Self {
+        if self.status != Status::Succeeded || !action.has_a_verdict() {
+            return self;
+        }
+        if self.exit_code == Some(0) && !action.hides_status {
+            self.is_proven = true;
+        } else if !self.reason.is_empty() {
             self.status = Status::Failed;
         }
         self
+    }
+}
+
+fn status(action: &Action, unwrapped: &Unwrapped<'_>, lines: &[&str], is_error: bool) -> Status {
+    let is_answer =
+        action.answers_by_status && unwrapped.exit_code == Some(1) && !verdicts::is_shell_error(lines);
+    let has_failed = match unwrapped.exit_code {
+        Some(code) => code != 0 || unwrapped.was_stopped,
+        None => is_error || unwrapped.was_stopped || unwrapped.is_refused,
+    };
+    let is_silent_wait =
+        action.kind == ActionKind::Wait && unwrapped.exit_code.is_none() && !unwrapped.has_ended;
+    if has_failed && !is_answer {
+        Status::Failed
+    } else if unwrapped.process.is_some() || is_silent_wait {
+        Status::Running
+    } else {
+        Status::Succeeded
     }
 }
 
@@ -154,12 +179,11 @@ fn summary(action: &Action, lines: &[&str]) -> Excerpt {
         ActionKind::Search if !action.reads.is_empty() => Excerpt::default(),
         _ if is_short => Excerpt::of(lines, all, SHORT_OUTPUT_BYTES),
         ActionKind::Search => Excerpt::of(lines, all.take(HITS_QUOTED), SUMMARY_BYTES),
-        ActionKind::Agent => Excerpt::of(lines, all, ANSWER_BYTES),
+        // A report often has its verdict at the end.
+        ActionKind::Agent => Excerpt::of(lines, all.clone().take(2).chain(all.rev()), ANSWER_BYTES),
         ActionKind::Other => Excerpt::of(lines, all.take(HITS_QUOTED), SUMMARY_BYTES),
         ActionKind::Command if action.is_read_only => Excerpt::default(),
-        ActionKind::Command | ActionKind::Wait => {
-            Excerpt::of(lines, diagnostics::summary(lines), SUMMARY_BYTES)
-        }
+        ActionKind::Command | ActionKind::Wait => Excerpt::of(lines, verdicts::summary(lines), SUMMARY_BYTES),
     }
 }
 
@@ -167,37 +191,5 @@ fn definitions_shown(action: &Action, output: &str) -> Vec<Definition> {
     match action.shown_file(output) {
         Some(file) => definitions(file.path.name(), file.text, file.first_line),
         None => Vec::new(),
-    }
-}
-
-/// Lines of one file, which are all that a result shows.
-struct ShownFile<'a> {
-    path: &'a FilePath,
-    text: &'a str,
-    first_line: Option<u64>,
-}
-
-impl Action {
-    /// The number of the one line that holds `wanted`, in the file that the `result` of this read shows.
-    pub(crate) fn line_of(&self, wanted: &str, result: &str) -> Option<u64> {
-        let output = Unwrapped::of(result).output;
-        let file = self.shown_file(&output)?;
-        let mut found = split(file.text).zip(0..).filter(|(line, _)| line.raw.contains(wanted));
-        let (line, index) = found.next().filter(|_| found.next().is_none())?;
-        line.number.map(u64::from).or(file.first_line.map(|first| first.saturating_add(index)))
-    }
-
-    fn shown_file<'a>(&'a self, output: &'a str) -> Option<ShownFile<'a>> {
-        let ([first, others @ ..], ActionKind::Read) = (&self.reads[..], self.kind) else { return None };
-        if others.iter().any(|other| other.path != first.path) {
-            return None;
-        }
-        let first_line = match first.part {
-            _ if !others.is_empty() => None,
-            Part::Whole => Some(1),
-            Part::Lines(range) => Some(range.0),
-            Part::Unknown => None,
-        };
-        Some(ShownFile { path: &first.path, text: output, first_line })
     }
 }

@@ -4,6 +4,9 @@
 
 use std::ops::Range;
 
+/// Deeper subshells are taken for one.
+const MAX_DEPTH: usize = 16;
+
 /// One program with its arguments.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct SimpleCommand {
@@ -15,6 +18,8 @@ pub(super) struct SimpleCommand {
     pub redirection: Option<Redirection>,
     pub here_document: Option<String>,
     pub followed_by: Operator,
+    /// In how many subshells it stands.
+    pub depth: usize,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -28,7 +33,8 @@ pub(super) struct Redirection {
 pub(super) enum Operator {
     Pipe,
     And,
-    /// A semicolon, a line break or `||`. The next command's exit status then replaces this one's.
+    Or,
+    /// A semicolon or a line break.
     #[default]
     Then,
 }
@@ -37,6 +43,7 @@ pub(super) fn split(line: &str) -> Vec<SimpleCommand> {
     let mut splitter = Splitter {
         line,
         at: 0,
+        depth: 0,
         commands: Vec::new(),
         current: SimpleCommand::default(),
         awaited: Vec::new(),
@@ -48,6 +55,7 @@ pub(super) fn split(line: &str) -> Vec<SimpleCommand> {
 struct Splitter<'a> {
     line: &'a str,
     at: usize,
+    depth: usize,
     commands: Vec<SimpleCommand>,
     current: SimpleCommand,
     /// The here-documents that begin on the next line: the index of each one's command, and its delimiter.
@@ -62,8 +70,15 @@ impl<'a> Splitter<'a> {
             }
             if self.eat("&&") {
                 self.end_command(Operator::And);
-            } else if self.eat("||") || self.eat(";") || self.eat("(") || self.eat(")") {
+            } else if self.eat("||") {
+                self.end_command(Operator::Or);
+            } else if self.eat(";") {
                 self.end_command(Operator::Then);
+            } else if self.eat("(") {
+                self.end_command(Operator::Then);
+                self.depth += 1;
+            } else if self.eat(")") {
+                self.depth = self.depth.saturating_sub(1);
             } else if self.eat("|&") || self.eat("|") {
                 self.end_command(Operator::Pipe);
             } else if self.eat("\n") {
@@ -103,6 +118,7 @@ impl<'a> Splitter<'a> {
     fn read_argument(&mut self) {
         if self.current.span.is_empty() {
             self.current.span.start = self.at;
+            self.current.depth = self.depth.min(MAX_DEPTH);
         }
         if self.eat("<<<") {
             self.read_operand();

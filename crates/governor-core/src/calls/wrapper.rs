@@ -6,7 +6,8 @@ use std::ops::Range;
 use serde_json::Value;
 
 /// How the lines begin that give an exit status, in lower case. The number follows.
-const EXIT_LINES: [&str; 6] = [
+const EXIT_LINES: &[&str] = &[
+    "<exit_code>",
     "exit code",
     "exit status",
     "exit_code",
@@ -20,7 +21,22 @@ const RUNNING_LINES: [&str; 3] = [
     "script running with cell id",
     "command running in background with id",
 ];
-const FAILURE_LINES: [&str; 4] = ["script failed", "command aborted", "command timed out", "signal:"];
+const FAILURE_LINES: [&str; 3] = ["script failed", "command aborted", "command timed out"];
+/// How a result begins whose tool has failed, or has not run at all.
+const ERROR_OPENINGS: &[&str] = &[
+    "apply_patch verification failed",
+    "exec_command failed",
+    "write_stdin failed",
+    "Could not find oldString",
+    "Found multiple matches for oldString",
+    "[Operation Cancelled]",
+];
+/// How a result begins whose command was stopped.
+const STOP_OPENINGS: [&str; 3] =
+    ["aborted by user", "Command was automatically cancelled", "Command was cancelled"];
+/// What the first line of a result says if its command goes on in the background.
+const BACKGROUND_PHRASES: [&str; 3] =
+    ["moved to the background", "Command moved to background", "Command is running in background"];
 /// Further lines of a header, and of a trailer.
 const OTHER_HEADER_LINES: [&str; 4] = ["command:", "chunk id:", "wall time", "script completed"];
 const OTHER_TRAILER_LINES: [&str; 4] =
@@ -28,7 +44,11 @@ const OTHER_TRAILER_LINES: [&str; 4] =
 /// How agents print a status themselves.
 const ECHOED_STATUS: [&str; 3] = ["exit:", "exit=", "rc="];
 
+const STATUS_TAG_LINES: usize = 10;
 const HEADER_END: &str = "\nOutput:";
+
+/// The tags around a note that a host adds for the model.
+pub const REMINDER_TAGS: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
 
 /// A result, taken apart into the tool's output and what the host says about it.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -37,24 +57,54 @@ pub(super) struct Unwrapped<'a> {
     pub exit_code: Option<i32>,
     /// The host says that it failed, without giving a status.
     pub was_stopped: bool,
+    /// The host says that it has failed before it did anything.
+    pub is_refused: bool,
+    /// The host says that it has ended, though perhaps not how.
+    pub has_ended: bool,
+    /// The notes that the host has appended.
+    pub reminders: &'a str,
     /// The name of the command, if that is still running.
     pub process: Option<String>,
 }
 
 impl<'a> Unwrapped<'a> {
     pub(super) fn of(result: &'a str) -> Self {
+        let (result, reminders) = result.split_at(start_of_reminders(result));
         let result = without_tags(result);
         let range = output(result);
-        let mut unwrapped = Self { output: result[range.clone()].into(), ..Self::default() };
+        let mut unwrapped = Self { output: result[range.clone()].into(), reminders, ..Self::default() };
         for line in result[..range.start].lines().chain(result[range.end..].lines()) {
-            unwrapped.exit_code = exit_code(line).or(unwrapped.exit_code);
-            unwrapped.was_stopped |= after_any(line, &FAILURE_LINES).is_some_and(|rest| rest != "(none)");
-            if let Some(rest) = after_any(line, &RUNNING_LINES) {
-                unwrapped.process = rest.split([' ', '.']).next().map(str::to_owned);
-            }
+            unwrapped.read_line_of_host(line);
         }
-        unwrapped.unwrap_json();
+        // Claude Code tells of a command in the background in tags, and OpenCode of one that it has stopped.
+        for line in result.lines().take(STATUS_TAG_LINES).filter(|_| result.starts_with('<')) {
+            unwrapped.read_line_of_host(line);
+        }
+        let metadata = result.rsplit_once("<shell_metadata>").map_or("", |(_, metadata)| metadata);
+        unwrapped.was_stopped |= metadata.contains("terminated") || metadata.contains("aborted");
+        unwrapped.was_stopped |= STOP_OPENINGS.iter().any(|opening| result.starts_with(opening));
+        unwrapped.is_refused = ERROR_OPENINGS.iter().any(|opening| result.starts_with(opening));
+        let first_line = result.lines().next().unwrap_or_default();
+        if range.start == 0 && BACKGROUND_PHRASES.iter().any(|phrase| first_line.contains(phrase)) {
+            let name = first_line.split_once("ID: ").and_then(|(_, rest)| rest.split([' ', '.', ')']).next());
+            unwrapped.process = Some(name.unwrap_or_default().to_owned());
+        }
+        // The host's own word counts for more than what a command prints.
+        if unwrapped.exit_code.is_none() {
+            unwrapped.unwrap_json();
+        }
         unwrapped
+    }
+
+    fn read_line_of_host(&mut self, line: &str) {
+        self.exit_code = self.exit_code.or(exit_code(line));
+        self.was_stopped |= after_any(line, &FAILURE_LINES).is_some() || line == "<status>killed</status>";
+        self.has_ended |= line == "Script completed";
+        if let Some(rest) = after_any(line, &RUNNING_LINES) {
+            self.process = rest.split([' ', '.']).next().map(str::to_owned);
+        } else if line == "<status>running</status>" {
+            self.process = Some(String::new());
+        }
     }
 
     /// A script often prints each command's result as JSON, and an older Codex wraps every result so.
@@ -74,7 +124,9 @@ impl<'a> Unwrapped<'a> {
             |wrapper: &Value| wrapper["exit_code"].as_i64().or(wrapper["metadata"]["exit_code"].as_i64());
         let is_wrapper =
             |it: &Value| it["output"].is_string() && (status(it).is_some() || it["session_id"].is_number());
-        if !wrappers.iter().all(is_wrapper) {
+        // A patch that has worked gives an empty object.
+        wrappers.retain(|it| it.as_object().is_none_or(|members| !members.is_empty()));
+        if wrappers.is_empty() || !wrappers.iter().all(is_wrapper) {
             return;
         }
         let outputs: Vec<_> = wrappers.iter().filter_map(|wrapper| wrapper["output"].as_str()).collect();
@@ -97,25 +149,32 @@ pub fn reports_failure(result: &str) -> bool {
         .iter()
         .any(|opening| result.starts_with(opening));
     let unwrapped = Unwrapped::of(result);
-    begins_as_error || unwrapped.was_stopped || unwrapped.exit_code.is_some_and(|code| code != 0)
+    begins_as_error
+        || unwrapped.is_refused
+        || unwrapped.was_stopped
+        || unwrapped.exit_code.is_some_and(|code| code != 0)
 }
 
 /// Whether a line may say how a command ended.
 pub(crate) fn is_status(line: &str) -> bool {
     let line = line.trim_start_matches([' ', '[', '(', '"']);
-    [&EXIT_LINES[..], &RUNNING_LINES, &ECHOED_STATUS, &["script completed", "script failed"]]
+    [EXIT_LINES, &RUNNING_LINES, &ECHOED_STATUS, &["script completed", "script failed"]]
         .iter()
         .any(|openings| after_any(line, openings).is_some())
 }
 
 /// Whether a result says how a command ended.
 pub(crate) fn is_reported_in(text: &str) -> bool {
-    output(text) != (0..text.len())
+    let unwrapped = Unwrapped::of(text);
+    unwrapped.exit_code.is_some() || unwrapped.was_stopped || unwrapped.has_ended
 }
 
 /// The bytes of a command's result that lie between the host's header and its trailer, if it has those.
 pub(crate) fn output(text: &str) -> Range<usize> {
     let start = header_len(text);
+    if text[..start].lines().any(|line| exit_code(line).is_some()) {
+        return start..text.len();
+    }
     let mut end = text.len();
     let mut trailer = text.len();
     for line in text[start..].split_inclusive('\n').rev() {
@@ -154,8 +213,9 @@ fn is_about_the_end(line: &str) -> bool {
 }
 
 fn exit_code(line: &str) -> Option<i32> {
-    after_any(line.trim_start_matches(['[', '(']), &EXIT_LINES)?
+    after_any(line.trim_start_matches(['[', '(']), EXIT_LINES)?
         .trim_end_matches("</returncode>")
+        .trim_end_matches("</exit_code>")
         .trim_end_matches([']', ')', '.'])
         .parse()
         .ok()
@@ -169,14 +229,22 @@ fn after_any<'a>(line: &'a str, openings: &[&str]) -> Option<&'a str> {
     })
 }
 
-/// A result without the tags that hosts put around it, and without the reminders that they append.
+/// Where the reminders begin that a host has appended to a result. They are no part of the tool's output.
+pub fn start_of_reminders(result: &str) -> usize {
+    let [opening, closing] = REMINDER_TAGS;
+    let mut end = result.len();
+    while result[..end].trim_end().ends_with(closing)
+        && let Some(start) = result[..end].rfind(opening).filter(|&start| start > 0)
+    {
+        end = start;
+    }
+    // The blank line that sets a reminder apart goes with it.
+    if end < result.len() { result[..end].strip_suffix("\n\n").map_or(end, str::len) } else { end }
+}
+
+/// A result without the tags that hosts put around it.
 fn without_tags(result: &str) -> &str {
     let mut text = result;
-    while text.trim_end().ends_with("</system-reminder>")
-        && let Some(start) = text.rfind("<system-reminder>").filter(|start| *start > 0)
-    {
-        text = &text[..start];
-    }
     for [opening, closing] in
         [["<tool_use_error>", "</tool_use_error>"], ["<untrusted_context>\n", "</untrusted_context>"]]
     {

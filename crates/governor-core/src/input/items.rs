@@ -160,6 +160,9 @@ pub struct ToolResult {
     /// A program that the model wrote made the call. The result goes to that program, so it is never shortened.
     #[serde(default, skip_serializing_if = "is_default")]
     pub for_program: bool,
+    /// The host's notes that follow `text`, and that it shows with any replacement too. The result then keeps its place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reminders: String,
     /// How freely the host can rewrite it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub layout: Layout,

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::call_reader::CallReader;
-use crate::calls::{FilePath, Status};
+use crate::calls::{CallLog, FilePath};
 use crate::state::{Item, State};
 use crate::text::abridge::one_line;
 use crate::text::{TextRef, Texts};
@@ -17,15 +17,20 @@ pub enum Caveat {
     Rewound,
     /// It shows these files, and the agent has changed them since.
     Changed(Vec<FilePath>),
+    /// It shows these files, and a later command may have changed them.
+    PerhapsChanged(Vec<FilePath>),
 }
 
 impl fmt::Display for Caveat {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = |paths: &[FilePath]| {
+            one_line(&paths.iter().map(FilePath::as_str).collect::<Vec<_>>().join(", "), NAMES_BYTES)
+        };
         match self {
             Self::Rewound => formatter.write_str("it is from a branch of the conversation that was rewound"),
-            Self::Changed(paths) => {
-                let names = paths.iter().map(FilePath::as_str).collect::<Vec<_>>().join(", ");
-                write!(formatter, "you have changed {} since", one_line(&names, NAMES_BYTES))
+            Self::Changed(paths) => write!(formatter, "you have changed {} since", names(paths)),
+            Self::PerhapsChanged(paths) => {
+                write!(formatter, "a later command may have changed {}", names(paths))
             }
         }
     }
@@ -51,22 +56,23 @@ impl State {
         };
         let reader = CallReader::new(self);
         let reading = reader.read_result(branch[position], texts)?;
-        let mut unchanged: Vec<_> = reading.action.paths().collect();
-        unchanged.sort();
-        unchanged.dedup();
-        let mut changed = Vec::new();
-        for item in &branch[position + 1..] {
-            if unchanged.is_empty() {
-                break;
-            }
-            let Some(later) = reader.read_result(item, texts) else { continue };
-            if later.outcome.as_ref().is_some_and(|outcome| outcome.status != Status::Failed)
-                || later.action.check.is_some()
-            {
-                let is_edited =
-                    |path: &mut &FilePath| later.action.edits.iter().any(|edit| edit.path.is_same_file(path));
-                changed.extend(unchanged.extract_if(.., is_edited).cloned());
-            }
+        let mut changed: Vec<_> = reading.action.paths().cloned().collect();
+        if changed.is_empty() {
+            return None;
+        }
+        let mut log = CallLog::default();
+        log.push(reading);
+        for later in branch[position + 1..].iter().filter_map(|item| reader.read_result(item, texts)) {
+            log.push(later);
+        }
+        changed.sort();
+        changed.dedup();
+        let unsure: Vec<_> = changed
+            .extract_if(.., |path| !log.is_changed_after(path, 0))
+            .filter(|path| log.may_be_changed_after(path, 0))
+            .collect();
+        if changed.is_empty() && !unsure.is_empty() {
+            return Some(Caveat::PerhapsChanged(unsure));
         }
         (!changed.is_empty()).then_some(Caveat::Changed(changed))
     }

@@ -30,11 +30,11 @@ impl LatestWords {
         }
     }
 
-    pub(super) fn prompts_name(&self, path: &FilePath) -> bool {
+    pub(super) fn is_in_a_prompt(&self, path: &FilePath) -> bool {
         self.prompts.iter().any(|text| path.is_named_in(text))
     }
 
-    pub(super) fn name(&self, path: &FilePath) -> bool {
-        self.prompts_name(path) || self.replies.iter().any(|text| path.is_named_in(text))
+    pub(super) fn mention(&self, path: &FilePath) -> bool {
+        self.is_in_a_prompt(path) || self.replies.iter().any(|text| path.is_named_in(text))
     }
 }

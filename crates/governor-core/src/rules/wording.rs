@@ -33,7 +33,7 @@ pub(super) fn push_excerpt(out: &mut String, excerpt: &Excerpt) {
 }
 
 /// The lines that say most about an outcome.
-pub(super) fn telling_lines(outcome: &Outcome) -> &Excerpt {
+pub(super) fn gist(outcome: &Outcome) -> &Excerpt {
     if outcome.status == Status::Failed { &outcome.reason } else { &outcome.summary }
 }
 
@@ -42,10 +42,11 @@ pub(super) fn ending(action: &Action, outcome: &Outcome) -> String {
     let size = count(outcome.lines, "line");
     match (outcome.status, outcome.exit_code) {
         (Status::Running, _) => match &outcome.process {
-            Some(process) => format!("still running as {}", one_line(process, 20)),
-            None => "still running".to_owned(),
+            Some(process) if !process.is_empty() => format!("still running as {}", one_line(process, 20)),
+            _ => "still running".to_owned(),
         },
         (Status::Failed, Some(code)) if code != 0 => format!("exit {code}"),
+        (Status::Failed, _) if outcome.was_stopped => "it did not run to its end".to_owned(),
         (Status::Failed, _) if action.check.is_some() && !outcome.reason.is_empty() => {
             "by its output".to_owned()
         }
@@ -54,7 +55,7 @@ pub(super) fn ending(action: &Action, outcome: &Outcome) -> String {
             0 => "nothing found".to_owned(),
             _ => size,
         },
-        _ if outcome.has_status_of_check(action) => "passed".to_owned(),
+        _ if action.check.is_some() && outcome.is_proven => "passed".to_owned(),
         _ if action.check.is_some() => "no failure shown".to_owned(),
         (_, Some(code)) if code != 0 => format!("exit {code}, {size}"),
         _ if outcome.lines == 0 => "done, no output".to_owned(),

@@ -302,6 +302,7 @@ impl State {
             }),
             inherited: result.inherited,
             for_program: result.for_program,
+            reminders: result.reminders,
             ..self
                 .item(ItemKind::Result, Some(result.text))
                 .with_attachments(result.images, result.image_data)

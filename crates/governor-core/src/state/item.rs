@@ -7,7 +7,7 @@ use crate::ids::ItemId;
 use crate::json::is_default;
 use crate::kinds::{ItemKind, NoteKind};
 use crate::policy::ToolKind;
-use crate::text::TextRef;
+use crate::text::{Digest, TextRef};
 use crate::units::{ItemNo, Tokens};
 
 /// A message or a result as the host sent it, or a text that the governor has added.
@@ -65,6 +65,9 @@ pub struct Item {
     /// It was copied from another session.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) inherited: bool,
+    /// For a result, the hash of the host's notes that follow its text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) reminders: Option<Digest>,
     /// For a result, that it went to a program. The model has never seen it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) for_program: bool,

@@ -54,7 +54,7 @@ fn a_command_counts_by_what_it_does() {
 
 #[test]
 fn checks_and_lasting_effects_are_known() {
-    let check = |command| run(command, "").action.check.map(|check| check.command);
+    let check = |command| run(command, "").action.check.map(|check| check.commands.concat());
     assert_eq!(check("cd app && npm run test:unit 2>&1 | tail -5").unwrap(), "npm run test:unit");
     assert_eq!(
         ["npm install test-kit", "rg test", "cat build.log", "git status"].map(check),
@@ -95,6 +95,61 @@ fn a_failure_behind_a_filter_is_seen_and_its_reason_has_no_passing_test() {
     assert_eq!(reason(&failed), ["--- FAIL: TestRates", "    rates_test.go:33: got 12", "…", "FAIL"]);
     assert_eq!(status(&run("go test ./... | tail", &passing)), Status::Succeeded);
     assert_eq!(status(&run("cat old.log", &output)), Status::Succeeded);
+}
+
+#[test]
+fn nothing_counts_as_passed_unless_the_result_shows_that() {
+    let has_passed = |command, result| {
+        let outcome = run(command, result).outcome.unwrap();
+        outcome.status == Status::Succeeded && outcome.is_proven
+    };
+    assert!(has_passed("make test", "Exit code: 0\nWall time: 1 seconds\nOutput:\n"));
+    assert!(has_passed("pytest | tail", "error: a log line of a test\n3 passed"));
+    let others = [
+        ("make test", ""),
+        ("make test", "make: *** [test] Error 1"),
+        ("mvn test | tail", "[INFO] BUILD FAILURE"),
+        ("make test", "aborted by user after 3s"),
+        ("make test", "Command did not complete and was moved to the background (ID: b1)."),
+        ("make test", "3 passed\n<shell_metadata>\nshell tool terminated command\n</shell_metadata>"),
+        ("npm test && grep -c a b", "Exit code 1\n3 passed"),
+        (
+            "make test",
+            "Exit code: 2\nWall time: 1 seconds\nOutput:\n{\"exit_code\":0,\"output\":\"3 passed\"}",
+        ),
+    ];
+    for (command, result) in others {
+        assert!(!has_passed(command, result), "{command}: {result}");
+    }
+    assert_eq!(status(&run("git push 2>&1 | tail -2", " ! [rejected] main -> main")), Status::Failed);
+}
+
+#[test]
+fn an_edit_counts_only_if_it_was_certainly_made() {
+    let made_and_doubtful = |reading: Reading| {
+        let mut log = CallLog::default();
+        log.push(Arc::new(reading));
+        (log.calls()[0].edits().count(), log.calls()[0].doubtful_edits().count())
+    };
+    let patch = json!({"input": "*** Begin Patch\n*** Update File: a.py\n@@\n-a\n+b\n*** End Patch"});
+    assert_eq!(
+        made_and_doubtful(read("apply_patch", patch, "apply_patch verification failed: no a")),
+        (0, 0)
+    );
+    assert_eq!(made_and_doubtful(run("cat > a.py <<END\nb\nEND\npytest", "Exit code 1\n1 failed")), (1, 0));
+    assert_eq!(made_and_doubtful(run("test -f x && rm a.py; echo ok", "ok")), (0, 1));
+    assert_eq!(made_and_doubtful(run("sed -i s/a/b/ a.py && ./go", "Exit code 1")), (0, 1));
+    let refused =
+        Reading::of(&policy(), "bash", &json!({"command": "rm a.py && pytest"}), Some(("No.", true)));
+    assert_eq!(made_and_doubtful(refused), (0, 0));
+}
+
+#[test]
+fn the_same_check_in_another_folder_is_another_check() {
+    let mut log = CallLog::default();
+    log.push(Arc::new(run("cd api && npm test", "Exit code 1\n1 failed")));
+    log.push(Arc::new(run("cd web && npm test", "3 passed")));
+    assert!(!log.succeeded_later(0));
 }
 
 #[test]

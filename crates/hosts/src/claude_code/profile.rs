@@ -108,13 +108,14 @@ pub(super) const PROFILE: Profile = Profile {
         // Its first system block is for Anthropic's billing, and may differ in every request.
         unseen_text: &["x-anthropic-billing-header:"],
         folder: &["Primary working directory: "],
-        reminder: &[["<system-reminder>", "</system-reminder>"]],
+        appends_reminders: true,
         transient_text: &[
             "PreToolUse:",
             "PostToolUse:",
             "PostToolUseFailure:",
             "PostToolBatch ",
             "<new-diagnostics>",
+            "<total_tokens>",
             "The TodoWrite tool hasn't been used recently",
             "The task tools haven't been used recently",
         ],

@@ -48,7 +48,7 @@ pub(super) const PROFILE: Profile = Profile {
     conventions: Conventions {
         added_text: &["<system-reminder>"],
         folder: &["Working directory: "],
-        reminder: &[["<system-reminder>", "</system-reminder>"]],
+        appends_reminders: true,
         ..Conventions::NONE
     },
     transcripts: Some(&super::OpenCode),

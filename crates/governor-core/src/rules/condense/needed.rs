@@ -35,7 +35,8 @@ pub(super) fn keep(
             selection.keep_whole(item, u64::MAX);
         }
     }
-    if let Some(failure) = open_failure(state, timeline, OPEN_FAILURE_AGE) {
+    selection.keep_places_of_reminders();
+    if let Some(failure) = open_failure(state, timeline) {
         selection.keep_whole(failure, OPEN_FAILURE_BYTES.min(selection.room.limit / 8));
     }
     keep_views(state, selection, timeline, texts);
@@ -53,14 +54,15 @@ fn is_irreplaceable(item: &ViewItem, texts: &Texts<'_>) -> bool {
 }
 
 /// The result of the latest command that has failed, unless it has passed since.
-fn open_failure<'a>(state: &State, timeline: &Timeline<'a>, max_age: u32) -> Option<&'a ViewItem> {
+fn open_failure<'a>(state: &State, timeline: &Timeline<'a>) -> Option<&'a ViewItem> {
     let is_failed_command = |logged: &LoggedCall| {
         let action = logged.action();
         logged.has_status(Status::Failed) && action.command.is_some() && !action.is_read_only
     };
     let (index, call, logged) = timeline.logged_calls().rfind(|(_, _, logged)| is_failed_command(logged))?;
     let result = logged.waits.last().map_or(call, |&wait| &timeline.calls[wait]).result?;
-    (state.age_of(result) <= max_age.into() && !timeline.log.succeeded_later(index)).then_some(result)
+    (state.age_of(result) <= OPEN_FAILURE_AGE.into() && !timeline.log.succeeded_later(index))
+        .then_some(result)
 }
 
 /// Keeps the newest views of the files that are being edited, then of those that the latest words name, and then of
@@ -82,11 +84,11 @@ fn keep_views(state: &State, selection: &mut Selection<'_>, timeline: &Timeline<
     let named: BTreeSet<_> = views
         .iter()
         .flat_map(|(_, paths)| paths)
-        .filter(|path| words.name(path))
+        .filter(|path| words.mention(path))
         .map(FilePath::name)
         .collect();
     let is_named = |path: &FilePath| {
-        words.prompts_name(path) || (named.len() <= FEW_FILES && named.contains(path.name()))
+        words.is_in_a_prompt(path) || (named.len() <= FEW_FILES && named.contains(path.name()))
     };
     let awaiting_use = read_for_this_turn(state, timeline);
     let mut keep_views_of = |is_wanted: &dyn Fn(&FilePath) -> bool, mut room: u64| {
@@ -127,7 +129,7 @@ fn newest_views<'a>(timeline: &Timeline<'a>) -> Vec<(&'a ViewItem, Vec<FilePath>
         if !call.is_error() || logged.action().command.is_some() {
             shown.clone_from(&logged.action().reads);
         }
-        for edit in logged.edits().iter().filter(|edit| edit.kind != EditKind::Change) {
+        for edit in logged.edits().filter(|edit| edit.kind != EditKind::Change) {
             let whole = FileRead { path: edit.path.clone(), part: Part::Whole };
             if edit.hunks.is_empty() { later.push(whole) } else { shown.push(whole) }
         }

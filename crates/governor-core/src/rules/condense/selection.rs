@@ -99,6 +99,17 @@ impl<'a> Selection<'a> {
         }
     }
 
+    /// A host's reminder in a result must stay, but a tool may have forged it. So it must not move to the user's side, and
+    /// the latest result with each such text keeps its place, if only as a stub.
+    pub(super) fn keep_places_of_reminders(&mut self) {
+        let with_reminders =
+            self.items.iter().enumerate().filter_map(|(index, item)| Some((item.reminders?, index)));
+        let latest: BTreeMap<_, _> = with_reminders.collect();
+        for index in self.needed_by(latest.into_values().collect()) {
+            self.stays[index] = true;
+        }
+    }
+
     /// Keeps a visible item and all that it needs, if that adds at most `room` bytes. Returns the bytes added.
     pub(super) fn keep_whole(&mut self, item: &ViewItem, room: u64) -> u64 {
         self.by_number.get(&item.no).copied().map_or(0, |index| self.keep(index, room))

@@ -78,7 +78,7 @@ pub(super) fn choose<'a>(
         let Some(reading) = reader.read_result(item, texts) else { continue };
         let age = state.age_of(item);
         let is_in_use = |path: &FilePath| {
-            age < tuning.file_age.into() || later.files.contains(path.name()) || words.name(path)
+            age < tuning.file_age.into() || later.files.contains(path.name()) || words.mention(path)
         };
         let is_wanted = match wanted {
             Wanted::Neighbours(neighbours) => neighbours.contains(id) && item.can_have_stub(),

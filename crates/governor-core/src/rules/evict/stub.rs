@@ -2,7 +2,7 @@
 
 use crate::calls::{ActionKind, Reading, Status, ToolCall, without_cd};
 use crate::rules::recall_hint::RecallHint;
-use crate::rules::wording::{ending, list_of, push_excerpt, telling_lines};
+use crate::rules::wording::{ending, gist, list_of, push_excerpt};
 use crate::state::{Origin, State};
 use crate::text::abridge::first_line;
 use crate::text::{MissingText, TextRef, Texts};
@@ -45,7 +45,7 @@ pub(super) fn write(
     if !outcome.definitions.is_empty() {
         details += &format!("  it defines {}\n", list_of(&outcome.definitions));
     }
-    push_excerpt(&mut details, telling_lines(outcome));
+    push_excerpt(&mut details, gist(outcome));
     // The reason for a failure is worth any share of its size.
     let room = policy.evicting.excerpt_share.times(original.bytes);
     if !details.is_empty() && (details.len() as u64 <= room || outcome.status == Status::Failed) {

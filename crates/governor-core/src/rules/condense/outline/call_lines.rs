@@ -1,6 +1,5 @@
 //! The lines that tell what each call did, and how it ended.
 
-use std::cell::RefCell;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +7,7 @@ use super::scope::{Passage, PassageName, Scope, bracketed, full_path};
 use crate::calls::{Action, ActionKind, EditKind, FilePath, FileRead, LoggedCall, Part, Status, ToolCall};
 use crate::rules::condense::timeline::Call;
 use crate::rules::must_stay;
-use crate::rules::wording::{QUOTE_SIGN, count, ending, list_of, push_excerpt, push_quoted, telling_lines};
+use crate::rules::wording::{QUOTE_SIGN, count, ending, gist, list_of, push_excerpt, push_quoted};
 use crate::text::abridge::{first_line, one_line};
 use crate::text::{TextRef, Texts, visit_strings};
 
@@ -49,7 +48,7 @@ pub(super) fn small_outputs(scope: &Scope<'_>) -> Vec<Passage> {
             action.reads.iter().any(|read| scope.timeline.log.is_changed_after(&read.path, index));
         let is_telling = !matches!(action.kind, ActionKind::Edit | ActionKind::Todo | ActionKind::Wait)
             && action.check.is_none();
-        if is_telling && !is_shown && !is_outdated && outcome.whole.bytes() > telling_lines(outcome).bytes() {
+        if is_telling && !is_shown && !is_outdated && outcome.whole.bytes() > gist(outcome).bytes() {
             passages.push(Passage {
                 name: PassageName::Output(index),
                 call: index,
@@ -70,8 +69,8 @@ pub(super) struct CallLines<'a> {
     /// The commands that stand in full on an earlier line, each with the ref on that line.
     commands: BTreeMap<&'a str, TextRef>,
     /// The paths that stand in full on an earlier line, each under its short form.
-    paths: RefCell<BTreeMap<String, FilePath>>,
-    files_found: RefCell<BTreeSet<&'a str>>,
+    paths: BTreeMap<String, FilePath>,
+    files_found: BTreeSet<&'a str>,
     /// The folder that the last line has named.
     folder: Option<&'a str>,
 }
@@ -84,8 +83,8 @@ impl<'a> CallLines<'a> {
         Self {
             scope,
             commands: BTreeMap::new(),
-            paths: RefCell::default(),
-            files_found: RefCell::default(),
+            paths: BTreeMap::new(),
+            files_found: BTreeSet::new(),
             folder: None,
         }
     }
@@ -125,7 +124,11 @@ impl<'a> CallLines<'a> {
 
     fn is_plain_edit(&self, index: usize) -> bool {
         let (call, logged) = self.call(index);
-        logged.action().kind == ActionKind::Edit && !logged.edits().is_empty() && !has_images(call)
+        logged.action().kind == ActionKind::Edit
+            && logged.edits().count() == logged.action().edits.len()
+            && !logged.action().edits.is_empty()
+            && logged.outcome().is_some_and(|it| it.hook_notes.is_empty())
+            && !has_images(call)
     }
 
     /// A read or a search that has worked, and shows no file that is being worked on.
@@ -141,7 +144,7 @@ impl<'a> CallLines<'a> {
             && !logged.action().paths().any(|path| self.scope.is_worked_on(path))
     }
 
-    fn edits(&self, group: &[usize]) -> String {
+    fn edits(&mut self, group: &[usize]) -> String {
         let mut line = String::from("-");
         let mut last = String::new();
         for &index in group {
@@ -156,7 +159,7 @@ impl<'a> CallLines<'a> {
         line + "\n"
     }
 
-    fn name_edits(&self, action: &Action) -> String {
+    fn name_edits(&mut self, action: &Action) -> String {
         let named = action.edits.iter().map(|edit| {
             let verb = match edit.kind {
                 EditKind::Write => "write",
@@ -168,7 +171,7 @@ impl<'a> CallLines<'a> {
         named.collect::<Vec<_>>().join(", ")
     }
 
-    fn browsing(&self, group: &[usize], texts: &mut Texts<'_>) -> String {
+    fn browsing(&mut self, group: &[usize], texts: &mut Texts<'_>) -> String {
         let mut named = Vec::new();
         for &index in group {
             let (call, logged) = self.call(index);
@@ -202,6 +205,9 @@ impl<'a> CallLines<'a> {
             (ActionKind::Edit, _) if !action.edits.is_empty() => {
                 ("", self.name_edits(action) + " " + &bracketed(&call.input))
             }
+            (_, Some(command)) if action.edits.iter().any(|edit| !edit.path.is_named_in(command)) => {
+                ("", self.name_edits(action) + ", and run " + &self.name_command(index, command, &mut data))
+            }
             (_, Some(command)) => ("run ", self.name_command(index, command, &mut data)),
             (_, None) => ("", self.name_other_call(index, &mut data, texts)),
         };
@@ -217,7 +223,7 @@ impl<'a> CallLines<'a> {
                     line += &format!(": {}", list_of(&outcome.definitions));
                 }
             }
-            Some(_) if has_failed && action.command.is_none() => {}
+            Some(_) if action.kind == ActionKind::Edit || (has_failed && action.command.is_none()) => {}
             Some(outcome) => line += &format!(": {}", ending(action, outcome)),
         }
         if has_failed && self.scope.timeline.log.succeeded_later(index) {
@@ -232,12 +238,15 @@ impl<'a> CallLines<'a> {
             return format!("{line}, shown in full below\n");
         }
         let mut output = String::new();
+        if let Some(outcome) = logged.outcome() {
+            push_excerpt(&mut output, &outcome.hook_notes);
+        }
         self.push_output(index, &mut output, texts);
         let separator = if data.is_empty() || output.is_empty() { "" } else { "  it gave:\n" };
         format!("{line}\n{data}{separator}{output}")
     }
 
-    fn push_output(&self, index: usize, out: &mut String, texts: &mut Texts<'_>) {
+    fn push_output(&mut self, index: usize, out: &mut String, texts: &mut Texts<'_>) {
         let (call, logged) = self.call(index);
         if let Some(failure) = call.result.and_then(|result| must_stay::short_failure(result, texts)) {
             // An edit that fails often quotes the text that it did not find.
@@ -255,21 +264,24 @@ impl<'a> CallLines<'a> {
         } else if let Some(outcome) = logged.outcome() {
             if self.scope.shows(PassageName::Output(index)) {
                 push_excerpt(out, &outcome.whole);
-            } else if logged.action().check.is_none() || !self.scope.timeline.log.is_tried_again(index) {
-                push_excerpt(out, telling_lines(outcome));
+            } else if logged.action().check.is_none()
+                || (outcome.status == Status::Succeeded && !outcome.is_proven)
+                || !self.scope.timeline.log.is_tried_again(index)
+            {
+                push_excerpt(out, gist(outcome));
                 self.push_files_found(&[index], out);
             } else if outcome.status == Status::Failed {
-                push_excerpt(out, &outcome.reason.first_lines(2));
+                push_excerpt(out, &outcome.reason.headline());
             }
         }
     }
 
     /// Lists the files with hits that no earlier line has named.
-    fn push_files_found(&self, searches: &[usize], out: &mut String) {
+    fn push_files_found(&mut self, searches: &[usize], out: &mut String) {
+        let calls = self.scope.timeline.log.calls();
         let found =
-            searches.iter().filter_map(|&index| self.call(index).1.outcome()).flat_map(|it| &it.files_found);
-        let new: Vec<_> =
-            found.filter(|file| self.files_found.borrow_mut().insert(file)).map(String::as_str).collect();
+            searches.iter().filter_map(|&index| calls[index].outcome()).flat_map(|it| &it.files_found);
+        let new: Vec<_> = found.filter(|file| self.files_found.insert(file)).map(String::as_str).collect();
         if !new.is_empty() {
             *out += "  hits in, beside files named above:\n";
             push_quoted(out, QUOTE_SIGN, &new.join(" "));
@@ -297,8 +309,8 @@ impl<'a> CallLines<'a> {
     }
 
     /// A path stands in full the first time, and whenever its short form could mean another file.
-    fn path(&self, path: &FilePath) -> String {
-        match self.paths.borrow_mut().entry(path.short()) {
+    fn path(&mut self, path: &FilePath) -> String {
+        match self.paths.entry(path.short()) {
             Entry::Occupied(first) if first.get() == path => one_line(first.key(), usize::MAX),
             entry => {
                 entry.or_insert_with(|| path.clone());
@@ -307,7 +319,7 @@ impl<'a> CallLines<'a> {
         }
     }
 
-    fn name_reads(&self, index: usize, action: &Action) -> String {
+    fn name_reads(&mut self, index: usize, action: &Action) -> String {
         let name = |read: &FileRead| {
             let part = match read.part {
                 Part::Whole => String::new(),
@@ -315,25 +327,33 @@ impl<'a> CallLines<'a> {
                 Part::Lines(range) => format!(" {range}"),
                 Part::Unknown => " in part".to_owned(),
             };
-            let has_changed = self.scope.timeline.log.is_changed_after(&read.path, index);
-            format!("{}{part}{}", self.path(&read.path), if has_changed { " (changed since)" } else { "" })
+            let change = self.change_since(index, &read.path).map(|change| format!(" ({change})"));
+            format!("{}{part}{}", self.path(&read.path), change.unwrap_or_default())
         };
         action.reads.iter().map(name).collect::<Vec<_>>().join(", ")
     }
 
     /// Which of the files that a command has shown have changed since.
     fn changes_since(&self, index: usize, action: &Action) -> String {
-        let mut changed: Vec<_> = action
-            .paths()
-            .chain(&action.searched)
-            .filter(|path| self.scope.timeline.log.is_changed_after(path, index))
-            .map(FilePath::name)
+        let paths = action.paths().chain(&action.searched);
+        let mut changes: Vec<_> = paths
+            .filter_map(|path| Some(format!("{} {}", path.name(), self.change_since(index, path)?)))
             .collect();
-        changed.dedup();
-        if changed.is_empty() {
+        changes.dedup();
+        if changes.is_empty() {
             String::new()
         } else {
-            format!(" ({} changed since)", one_line(&changed.join(", "), OPENING_BYTES))
+            format!(" ({})", one_line(&changes.join(", "), OPENING_BYTES))
+        }
+    }
+
+    fn change_since(&self, index: usize, path: &FilePath) -> Option<&'static str> {
+        let log = &self.scope.timeline.log;
+        if log.is_changed_after(path, index) {
+            Some("changed since")
+        } else {
+            (path.name().contains('.') && log.may_be_changed_after(path, index))
+                .then_some("perhaps changed since")
         }
     }
 

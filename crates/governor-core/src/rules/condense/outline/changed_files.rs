@@ -7,9 +7,10 @@ use std::collections::BTreeSet;
 use similar::{ChangeTag, TextDiff};
 
 use super::scope::{Passage, PassageName, Scope, bracketed, full_path};
-use crate::calls::{EditKind, FileEdit, FilePath, Hunk, definitions};
+use crate::calls::{ActionKind, EditKind, FileEdit, FilePath, Hunk, definitions};
 use crate::rules::wording::{GAP, QUOTE_SIGN, count, list_of, push_quoted};
 use crate::text::Texts;
+use crate::text::abridge::abridged;
 
 /// One file is listed for this much of the outline's room, the latest first.
 const ROOM_PER_FILE: u64 = 600;
@@ -17,6 +18,9 @@ const ROOM_PER_FILE: u64 = 600;
 const REMOVED_LINES_SHOWN: usize = 3;
 /// A shorter line, such as a closing brace, does not tell one place from another.
 const TELLING_BYTES: usize = 12;
+const MAX_PLACES: usize = 200;
+/// How much of one line is shown of a file that has got no room.
+const SAMPLE_BYTES: usize = 100;
 
 pub(super) struct ChangedFiles(Vec<ChangedFile>);
 
@@ -48,13 +52,24 @@ impl ChangedFiles {
         let mut files = Vec::<ChangedFile>::new();
         for (index, call, logged) in scope.calls() {
             for edit in logged.edits() {
-                let known = files.iter().position(|file| file.path.is_same_file(&edit.path));
+                // A bare name may mean another file of that name, so it does not wipe out what is known of one.
+                let is_vague = edit.kind != EditKind::Change && edit.path.as_str() == edit.path.name();
+                let is_its_file = |file: &ChangedFile| {
+                    if is_vague { file.path == edit.path } else { file.path.is_same_file(&edit.path) }
+                };
+                let known = files.iter().position(is_its_file);
                 let mut file = known.map_or_else(|| ChangedFile::new(edit), |at| files.remove(at));
                 file.apply(edit, index);
                 if edit.kind != EditKind::Change {
                     file.is_written_below = scope.selection.shows_call(call);
                 }
                 files.push(file);
+            }
+        }
+        let later_calls = scope.timeline.logged_calls().filter(|(_, call, _)| !scope.covers(call));
+        for edit in later_calls.flat_map(|(_, _, logged)| logged.edits()) {
+            for file in files.iter_mut().filter(|file| file.path.is_same_file(&edit.path)) {
+                edit.hunks.iter().for_each(|hunk| file.outdate_lines_removed_by(hunk, usize::MAX));
             }
         }
         Self(files)
@@ -83,11 +98,14 @@ impl ChangedFiles {
         passages
     }
 
-    pub(super) fn write(&self, scope: &Scope<'_>, rule: &str, texts: &mut Texts<'_>) -> String {
+    pub(super) fn write(&self, scope: &Scope<'_>, sign: &str, texts: &mut Texts<'_>) -> String {
         if self.0.is_empty() {
             return String::new();
         }
-        let mut out = format!("{rule} files that the calls above have changed, as far as those show it\n");
+        let mut out = format!("{sign} files that the calls above have changed, as far as those show it\n");
+        if scope.calls().any(|(_, _, logged)| logged.action().kind == ActionKind::Agent) {
+            out += "What sub-agents have changed is not listed.\n";
+        }
         let unlisted =
             self.0.len().saturating_sub((scope.selection.room.outline / ROOM_PER_FILE).max(1) as usize);
         if unlisted > 0 || scope.state.view().earlier_history().next().is_some() {
@@ -152,19 +170,26 @@ impl ChangedFile {
                 new.first_call = self.places.remove(at).first_call;
             }
         }
-        let staying: BTreeSet<_> = hunk.new.lines().collect();
+        self.outdate_lines_removed_by(hunk, call);
+        if new.hunk.old != new.hunk.new {
+            self.places.push(new);
+        }
+        // The oldest would get no room anyway, and each new one is compared with all the others.
+        self.places.drain(..self.places.len().saturating_sub(MAX_PLACES));
+    }
+
+    fn outdate_lines_removed_by(&mut self, hunk: &Hunk, call: usize) {
+        let staying: BTreeSet<_> = hunk.new.lines().map(str::trim).collect();
         let removed: Vec<_> = hunk
             .old
             .lines()
-            .filter(|line| line.trim().len() >= TELLING_BYTES && !staying.contains(line))
+            .map(str::trim)
+            .filter(|line| line.len() >= TELLING_BYTES && !staying.contains(line))
             .collect();
         for place in self.places.iter_mut().filter(|place| place.last_call < call) {
             place.outdated.extend(
                 removed.iter().filter(|line| place.hunk.new.contains(**line)).map(|&line| line.to_owned()),
             );
-        }
-        if new.hunk.old != new.hunk.new {
-            self.places.push(new);
         }
     }
 
@@ -179,7 +204,11 @@ impl ChangedFile {
             facts.push(count(self.calls, "edit"));
         }
         if self.has_unseen_changes {
-            facts.push("not all of them shown".to_owned());
+            facts.push(
+                "some by commands that do not show the lines, so those below may be out of date".to_owned(),
+            );
+        } else if scope.timeline.log.may_be_changed_after(&self.path, self.last_call) {
+            facts.push("and a later command may have changed it".to_owned());
         }
         let later = scope.timeline.log.changes_to(&self.path).next_back();
         if later.is_some_and(|call| !scope.covers(&scope.timeline.calls[call])) {
@@ -213,13 +242,23 @@ impl ChangedFile {
                 unshown += 1;
             }
         }
-        if unshown > 0 && unshown < self.places.len() {
+        if unshown == self.places.len() {
+            if let Some(line) = self.places.iter().rev().find_map(Place::first_added_line) {
+                *out += "  among the added lines\n";
+                push_quoted(out, '+', &abridged(line, SAMPLE_BYTES));
+            }
+        } else if unshown > 0 {
             *out += &format!("  and {} not shown\n", count(unshown, "other place"));
         }
     }
 }
 
 impl Place {
+    fn first_added_line(&self) -> Option<&str> {
+        let mut lines = self.hunk.new.lines().map(str::trim).filter(|line| line.len() >= TELLING_BYTES);
+        lines.find(|line| !self.hunk.old.contains(line) && !self.outdated.contains(*line))
+    }
+
     fn push_lines(&self, out: &mut String) {
         let [old, new] = [&self.hunk.old, &self.hunk.new].map(|text| text.lines().collect::<Vec<_>>());
         let mut removed_in_a_row = 0;
@@ -230,7 +269,7 @@ impl Place {
                 ChangeTag::Delete => '-',
                 ChangeTag::Insert => '+',
             };
-            if removed_in_a_row <= REMOVED_LINES_SHOWN && !self.outdated.contains(change.value()) {
+            if removed_in_a_row <= REMOVED_LINES_SHOWN && !self.outdated.contains(change.value().trim()) {
                 push_quoted(out, sign, change.value());
             } else if !out.ends_with(GAP) {
                 *out += GAP;

@@ -43,7 +43,11 @@ impl<'a> History<'a> {
             match (entry, parts.last_mut()) {
                 (Entry::Call(_), _) if !is_covered => _ = calls.next(),
                 (Entry::Message(_), _) if !is_covered => {}
-                (Entry::Message(item), _) => parts.push(message(item)),
+                (Entry::Message(item), _) => match message(item) {
+                    Part::Message(_, Some(text))
+                        if item.kind == ItemKind::System && words_of_note(&text).is_empty() => {}
+                    part => parts.push(part),
+                },
                 (Entry::Call(_), Some(Part::Calls(run))) if run.len() < CallLines::LONGEST_RUN => {
                     run.extend(calls.next())
                 }
@@ -54,7 +58,7 @@ impl<'a> History<'a> {
     }
 
     /// What begins each heading. No line of any message begins like it, so a message cannot pass for two.
-    pub(super) fn heading_rule(&self) -> String {
+    pub(super) fn heading_sign(&self) -> String {
         let messages = self.parts.iter().filter_map(|part| match part {
             Part::Message(_, text) => text.as_deref(),
             Part::Calls(_) => None,
@@ -67,12 +71,13 @@ impl<'a> History<'a> {
             .map(|(word, _)| word.len())
             .collect();
         taken.sort_unstable();
-        "=".repeat(taken.into_iter().fold(3, |len, taken| len + usize::from(len == taken)))
+        let free = (3..).find(|len| taken.binary_search(len).is_err());
+        "=".repeat(free.expect("only finitely many are taken"))
     }
 
     /// Writes all the prompts, and as much of the rest as fits the `room`. The oldest calls go first, then the oldest answers.
-    pub(super) fn write(&self, scope: &Scope<'_>, rule: &str, room: u64, texts: &mut Texts<'_>) -> String {
-        let all = self.paragraphs(scope, rule, 0, texts);
+    pub(super) fn write(&self, scope: &Scope<'_>, sign: &str, room: u64, texts: &mut Texts<'_>) -> String {
+        let all = self.paragraphs(scope, sign, 0, texts);
         let sizes = || {
             self.parts
                 .iter()
@@ -104,20 +109,20 @@ impl<'a> History<'a> {
         }
         let detail_from = detail_from.unwrap_or(self.earliest_prompts);
         let mut text = format!(
-            "{rule} the oldest part, without its calls and without most replies. These prompts have been worked on\n"
+            "{sign} the oldest part, without its calls and without most replies. These prompts have been worked on\n"
         );
         for (index, part) in self.parts[..detail_from].iter().enumerate() {
             if !can_fold(part) || (index >= answers_from && is_answer(part)) {
                 text += &all[index];
             }
         }
-        text += &files_and_commands(scope, &self.parts[..detail_from], rule, room / 5);
-        text += &format!("{rule} the later part, with all replies and calls\n");
-        text + &self.paragraphs(scope, rule, detail_from, texts).concat()
+        text += &files_and_commands(scope, &self.parts[..detail_from], sign, room / 5);
+        text += &format!("{sign} the later part, with all replies and calls\n");
+        text + &self.paragraphs(scope, sign, detail_from, texts).concat()
     }
 
     /// The text of each part, from the one with the index `first` on.
-    fn paragraphs(&self, scope: &Scope<'_>, rule: &str, first: usize, texts: &mut Texts<'_>) -> Vec<String> {
+    fn paragraphs(&self, scope: &Scope<'_>, sign: &str, first: usize, texts: &mut Texts<'_>) -> Vec<String> {
         let mut call_lines = CallLines::new(scope);
         let mut is_in_calls = false;
         let mut paragraphs = Vec::new();
@@ -127,11 +132,11 @@ impl<'a> History<'a> {
                 Part::Message(item, text) if item.kind == ItemKind::System => {
                     (true, host_note(item, text.as_deref()))
                 }
-                Part::Message(item, text) => (false, message(rule, item, text.as_deref())),
+                Part::Message(item, text) => (false, message(sign, item, text.as_deref())),
             };
             let needs_heading = is_among_calls && !is_in_calls && !paragraph.is_empty();
             is_in_calls = is_among_calls && (is_in_calls || needs_heading);
-            paragraphs.push(if needs_heading { format!("{rule} calls\n{paragraph}") } else { paragraph });
+            paragraphs.push(if needs_heading { format!("{sign} calls\n{paragraph}") } else { paragraph });
         }
         paragraphs
     }
@@ -149,7 +154,7 @@ fn is_answer(part: &Part<'_>) -> bool {
 
 /// What the model may want again of the calls among `parts`: the files that they read, and the commands that worked.
 /// The latest come first, as far as they fit the `room`.
-fn files_and_commands(scope: &Scope<'_>, parts: &[Part<'_>], rule: &str, room: u64) -> String {
+fn files_and_commands(scope: &Scope<'_>, parts: &[Part<'_>], sign: &str, room: u64) -> String {
     let indices = parts.iter().rev().flat_map(|part| match part {
         Part::Calls(run) => &run[..],
         Part::Message(..) => &[],
@@ -160,13 +165,13 @@ fn files_and_commands(scope: &Scope<'_>, parts: &[Part<'_>], rule: &str, room: u
         .flat_map(|call| &call.action().reads)
         .map(|read| format!("- {}\n", full_path(&read.path)));
     let worked = calls
-        .filter(|call| call.has_status(Status::Succeeded))
+        .filter(|call| call.has_status(Status::Succeeded) && call.action().lasting_effects.is_empty())
         .filter_map(|call| call.action().command.as_ref());
     let commands = worked
         .filter(|command| one_line(command, ORDINARY_BYTES) == **command)
         .map(|command| format!("- `{command}`\n"));
-    list(&format!("{rule} some files that were read in that part"), files, room / 3)
-        + &list(&format!("{rule} some commands that were run in that part"), commands, room / 3 * 2)
+    list(&format!("{sign} some files that were read in that part"), files, room / 3)
+        + &list(&format!("{sign} some commands that were run in that part"), commands, room / 3 * 2)
 }
 
 /// The distinct ones of the `lines` that fit the `room`, under a heading.
@@ -181,19 +186,22 @@ fn list(heading: &str, lines: impl Iterator<Item = String>, room: u64) -> String
     if list.is_empty() { list } else { format!("{heading}\n{list}") }
 }
 
-fn message(rule: &str, item: &ViewItem, text: Option<&str>) -> String {
+fn message(sign: &str, item: &ViewItem, text: Option<&str>) -> String {
     let speaker = match item.kind {
+        ItemKind::User if text.is_some_and(is_from_host) => {
+            "a notice that the host sent in the user's place, and no request of theirs"
+        }
         ItemKind::User => "user",
         ItemKind::Assistant => "assistant",
         _ => "summary of what came before",
     };
     let mut paragraph = String::new();
     if let Some(text) = text {
-        paragraph += &format!("{rule} {speaker}\n{text}\n");
+        paragraph += &format!("{sign} {speaker}\n{text}\n");
     }
     if let Some(images) = item.images {
         paragraph += &format!(
-            "{rule} {speaker}: {} {}\n",
+            "{sign} {speaker}: {} {}\n",
             count(images.count as usize, "image"),
             bracketed(&images.data)
         );
@@ -201,10 +209,21 @@ fn message(rule: &str, item: &ViewItem, text: Option<&str>) -> String {
     paragraph
 }
 
+/// Hosts pass on the report of a background task, or the output of the user's own command, as a prompt in tags.
+fn is_from_host(prompt: &str) -> bool {
+    let tag = prompt.strip_prefix('<').and_then(|rest| rest.split_once('>'));
+    tag.is_some_and(|(name, _)| ["notification", "stdout", "stderr"].iter().any(|end| name.ends_with(end)))
+}
+
+/// The lines of a host's note, without its tags and without a figure that stands in tags, such as a count of tokens.
+fn words_of_note(note: &str) -> Vec<&str> {
+    let is_tagged = |line: &str| line.starts_with('<') && line.ends_with('>');
+    note.lines().filter(|line| !line.is_empty() && !is_tagged(line)).collect()
+}
+
 fn host_note(item: &ViewItem, text: Option<&str>) -> String {
     let (Some(text), Some(reference)) = (text, item.text) else { return String::new() };
-    let is_tag = |line: &str| line.starts_with('<') && line.ends_with('>') && !line.contains(' ');
-    let lines: Vec<_> = text.lines().filter(|line| !line.is_empty() && !is_tag(line)).collect();
+    let lines = words_of_note(text);
     let mut paragraph = format!("- the host noted at that time {}\n", bracketed(&reference));
     push_excerpt(&mut paragraph, &Excerpt::of(&lines, 0..lines.len(), NOTE_BYTES));
     paragraph

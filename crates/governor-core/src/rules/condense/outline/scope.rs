@@ -11,6 +11,8 @@ use crate::state::{ItemNo, State};
 use crate::text::abridge::{end_of, one_line};
 use crate::text::{TextRef, Texts};
 
+/// Differences in age below this say nothing.
+const LEAST_AGE: u64 = 5;
 const PATH_BYTES: usize = 200;
 
 /// A text that an outline shows only if it has the room.
@@ -74,14 +76,15 @@ impl<'a> Scope<'a> {
     /// half of it. Returns the room that they have taken.
     pub(super) fn give_room_to(&mut self, mut passages: Vec<Passage>, room: u64) -> u64 {
         let mut used = 0;
-        let age = |passage: &Passage| self.state.age_of(self.timeline.calls[passage.call].made_in);
-        passages.sort_by_key(|passage| {
-            let is_hunk = matches!(passage.name, PassageName::Hunk { .. } | PassageName::WholeFile(_));
-            (
-                (age(passage) + 5) * if is_hunk { 1 } else { passage.bytes.isqrt() as u64 },
-                Reverse(passage.name),
-            )
-        });
+        // In recorded sessions, the chance that a text is used again falls with its age, and hardly grows with its size.
+        let lateness = |passage: &Passage| {
+            let age = self.state.age_of(self.timeline.calls[passage.call].made_in) + LEAST_AGE;
+            match passage.name {
+                PassageName::Hunk { .. } | PassageName::WholeFile(_) => age,
+                PassageName::Arguments(_) | PassageName::Output(_) => age * passage.bytes.isqrt() as u64,
+            }
+        };
+        passages.sort_by_key(|passage| (lateness(passage), Reverse(passage.name)));
         for Passage { name, bytes, .. } in passages {
             let is_needless =
                 matches!(name, PassageName::Hunk { file, .. } if self.shows(PassageName::WholeFile(file)));
@@ -100,7 +103,7 @@ impl<'a> Scope<'a> {
 
     /// Whether the agent has changed this file, or the latest words name it.
     pub(super) fn is_worked_on(&self, path: &FilePath) -> bool {
-        self.timeline.log.changes_to(path).next().is_some() || self.words.name(path)
+        self.timeline.log.changes_to(path).next().is_some() || self.words.mention(path)
     }
 }
 
