@@ -33,7 +33,7 @@ test("the outline stands for the old turn, and what left can be recalled and sea
   const [pi, rpc] = await afterLongTurn(t);
   const before = pi.model.request(-1);
   const recall = (request: Request) =>
-    call("back", "recall", { ref: /read b\.rs: result (\w{12})/.exec(conversation(request))?.[1] });
+    call("back", "recall", { ref: /\bb\.rs \[(\w{12})/.exec(conversation(request))?.[1] });
   pi.model.respond = inOrder(
     { ...call("search", "recall", { query: "c_value_499" }), thinking: "Search." },
     recall,

@@ -12,7 +12,7 @@ const attentive: Responder = (request) => {
   const all = request.text("user", "result");
   if (!all.includes("Which word opens")) return { thinks: true, text: "no" };
   const word = /gate 37 opens with the word (\w+)/.exec(all)?.[1];
-  const ref = /gates\.txt.*?\b([0-9a-f]{12})\b/s.exec(request.text("result") || all)?.[1];
+  const ref = /gates\.txt.*?\b([0-9a-f]{12})\b/.exec(all)?.[1];
   return word ? { thinks: true, text: word } : calls("back", "recall", { ref });
 };
 

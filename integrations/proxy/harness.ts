@@ -33,11 +33,10 @@ export function calls(id: string, name: string, input: object | string, namespac
   return { thinks: true, calls: [{ id, name, input, namespace }] };
 }
 
-/** The first ref in a marker or an outline. */
+/** The ref of the first result that a marker or an outline names. */
 export function refIn(text: string): string {
-  return (
-    /(?:recall|result|ref) ([0-9a-f]{12})/.exec(text)?.[1] ?? assert.fail(`no ref in: ${text.slice(0, 300)}`)
-  );
+  const [, marked, outlined] = /(?:recall|ref) ([0-9a-f]{12})|^- .*?\[([0-9a-f]{12})\]/m.exec(text) ?? [];
+  return marked ?? outlined ?? assert.fail(`no ref in: ${text.slice(0, 300)}`);
 }
 
 /** Asserts that `later` begins with all of `earlier`, so that a prompt cache serves it. */

@@ -99,9 +99,10 @@ test("1 and 7: replies, errors and usage pass unchanged, and stream as they come
 
 for (const session of ["named", undefined]) {
   test(`2: the prefix holds across a retry and a killed proxy, with its note (${session ?? "unnamed"})`, async (t) => {
-    const proxy = await RunningProxy.start(t, "[default]\ncontextWindow = 2000");
+    const proxy = await RunningProxy.start(t, "[default]\ncontextWindow = 2000\ncondense = false");
     const agent = new Agent(proxy, CLIENTS.anthropic, session);
     await agent.readTwice();
+    agent.say(source("pasted"));
     proxy.upstream.respond = () => ({ status: 529 });
     await agent.post();
     const failed = proxy.upstream.request(-1);

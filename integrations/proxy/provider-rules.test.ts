@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 import { Agent, CLIENTS, type Client } from "./agent.ts";
-import { CONDENSE_EAGERLY, RunningProxy, send } from "./harness.ts";
+import { CONDENSE_EAGERLY, RunningProxy, send, source } from "./harness.ts";
 import type { Json } from "./upstream/dialect.ts";
 import { Upstream } from "./upstream/index.ts";
 
@@ -43,7 +43,7 @@ test("a server tool's result stays with its call, and what has left can be found
       name: "web_fetch",
       input: { url: `page${step}` },
     };
-    const content = { text: `The made-up page ${step} is blue.` };
+    const content = { text: `${source("top")}The made-up page ${step} is blue.\n${source("bottom")}` };
     if (step % 4 === 0) reply.content.splice(1, 0, call);
     if (step % 4 === 1)
       reply.content.splice(1, 0, { type: "web_fetch_tool_result", tool_use_id: `srv${step - 1}`, content });

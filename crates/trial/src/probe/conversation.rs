@@ -62,8 +62,13 @@ impl<'a> Conversation<'a> {
         self.history.extend(dialect.results(&[(id, text)]));
     }
 
-    pub(super) fn add(&mut self, role: &str, text: &str) {
-        self.history.push(json!({"role": role, "content": text}));
+    pub(super) fn add_prompt(&mut self, text: &str) {
+        self.history.push(json!({"role": "user", "content": text}));
+    }
+
+    pub(super) fn add_reply(&mut self, text: &str) {
+        let Provider { dialect, model, catalogue, .. } = self.provider;
+        self.history.push(dialect.text_reply(text, catalogue.profile(model).needs_reasoning));
     }
 
     /// Sends the history, and answers the model's calls until it makes none or `requests` have been made.
@@ -85,7 +90,7 @@ impl<'a> Conversation<'a> {
                 break;
             }
         }
-        self.add("assistant", "I will stop here.");
+        self.add_reply("I will stop here.");
         Ok(Message::new(governor_core::input::Role::Assistant, ""))
     }
 

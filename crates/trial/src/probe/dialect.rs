@@ -76,6 +76,15 @@ impl Dialect {
         }
     }
 
+    /// A reply of text alone. Some providers reject any reply that comes without reasoning.
+    pub(super) fn text_reply(self, text: &str, needs_reasoning: bool) -> Value {
+        let mut reply = json!({"role": "assistant", "content": text});
+        if needs_reasoning && self == Self::Chat {
+            reply["reasoning_content"] = "I can answer now.".into();
+        }
+        reply
+    }
+
     /// A reply that reads a file. Some providers reject a call that comes without reasoning.
     pub(super) fn read_call(self, id: &str, path: &str, needs_reasoning: bool) -> Value {
         let reasoning = "I need the file.";

@@ -169,15 +169,15 @@ fn converse(
             conversation.add_read("gates.txt", notes("gate", seed, GATES));
         }
         if !is_shortening && round == 1 {
-            conversation.add("assistant", "I have read it.");
+            conversation.add_reply("I have read it.");
         }
         if edit.name == CONDENSING_IN_TURN.name && round > 0 {
             conversation.add_read(&format!("door{round}.txt"), notes("door", seed, round));
         } else if !is_shortening {
-            conversation.add(
-                "user",
-                &format!("Is {} a prime number? Think, and then say only yes or no.", 437 + 2 * round),
-            );
+            conversation.add_prompt(&format!(
+                "Is {} a prime number? Think, and then say only yes or no.",
+                437 + 2 * round
+            ));
         }
         conversation.go_on(1, |_| "No tool is needed for this.".to_owned())?;
         if has_event(edit.event) {
@@ -194,7 +194,7 @@ fn converse(
     let (edited, mut has_recalled) = (conversation.replies.len() - 1, false);
     let question =
         format!("Which word opens gate {ASKED_GATE}, according to gates.txt as you read it earlier?");
-    conversation.add("user", &question);
+    conversation.add_prompt(&question);
     let answer = conversation.go_on(RECALL_REQUESTS, |call| {
         has_recalled |= call.tool == "recall";
         recall(&engine, call, seed)
