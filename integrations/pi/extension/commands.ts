@@ -41,8 +41,8 @@ export function registerCommands(pi: ExtensionAPI, relay: Relay): void {
       if (!Array.isArray(answer))
         throw answer ?? new Error("The governor is not running. Repeat the call instead.");
       const content = all(answer, "recalled")
-.flatMap(({ text, note }) => (note ? [text, `\n${note}`] : [text]))
-.map((text) => ({ type: "text" as const, text }));
+        .flatMap(({ text, note }) => (note ? [text, `\n${note}`] : [text]))
+        .map((text) => ({ type: "text" as const, text }));
       return { content, details: undefined };
     },
   });
