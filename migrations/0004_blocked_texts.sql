@@ -10,3 +10,20 @@ CREATE TABLE blocked_phrases (
 CREATE TABLE forgotten_replies (
     fingerprint INTEGER PRIMARY KEY -- 64 bits of a hash by which a copy of a forgotten conversation is recognised
 );
+
+-- A cache, which reports fill.
+CREATE TABLE audits (
+    session TEXT PRIMARY KEY,
+    rows    BLOB NOT NULL -- a row for each request, result and prompt, with no text
+);
+
+DROP TABLE savings;
+
+-- The roll-ups of earlier formats are made again.
+DROP TABLE rollups;
+CREATE TABLE rollups (
+    session TEXT PRIMARY KEY,
+    seq     INTEGER NOT NULL, -- with `hash`, the last event that it covers
+    hash    BLOB NOT NULL,
+    rollup  TEXT NOT NULL     -- JSON
+);

@@ -9,7 +9,7 @@ use governor_core::{Fact, SessionId, State};
 use governor_engine::{Error, Records};
 
 use crate::labels::{bytes, count, excerpt};
-use crate::title::is_from_host;
+use crate::prompt_words::is_from_host;
 
 const EXCERPT_CHARS: usize = 70;
 

@@ -7,7 +7,7 @@ use governor_core::SessionId;
 use governor_core::input::Ability;
 use serde::Serialize;
 
-use crate::report::is_hypothetical;
+use crate::session_report::is_hypothetical;
 
 /// What one policy makes of one session.
 #[derive(Debug, Clone, Serialize)]
@@ -44,7 +44,7 @@ impl SessionComparison {
     /// Compares `audits`, which are the `recorded` session under the policies with these names.
     pub fn of(recorded: &Audit<'_>, names: &[String], audits: &[Audit<'_>]) -> Self {
         let result = |(policy, audit): (&String, &Audit<'_>)| {
-            let outcome = audit.outcome();
+            let outcome = audit.figures().outcome();
             PolicyResult {
                 policy: policy.clone(),
                 can: audit.setup().can.clone(),
@@ -55,8 +55,8 @@ impl SessionComparison {
         Self {
             session: recorded.session().clone(),
             host: recorded.setup().host.clone(),
-            hypothetical: is_hypothetical(recorded),
-            requests: recorded.profile().requests,
+            hypothetical: is_hypothetical(&recorded.setup().host, recorded.setup().imported),
+            requests: recorded.figures().profile().requests,
             policies: names.iter().zip(audits).map(result).collect(),
             first_difference: first_difference(audits),
         }

@@ -28,6 +28,7 @@ pub fn event(body: &Body) -> String {
         Body::Fact(Fact::Searched(search)) => {
             format!("the model searched hidden text, and found {}", count(search.matches, "line"))
         }
+        Body::Fact(Fact::Checkout(_)) => "the project is on another git branch".to_owned(),
         Body::Fact(Fact::Exchange(inner)) => exchange(inner),
         Body::Decision(AnyDecision::Governor(decision)) => governor_decision(decision),
         Body::Fact(Fact::ShadowPrompt(prompt)) => count(prompt.segments.len(), "segment"),

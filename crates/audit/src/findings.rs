@@ -8,10 +8,10 @@ use governor_hosts::profile_of;
 use governor_models::Catalogue;
 use serde::Serialize;
 
-use crate::labels::{Currency, amount, bytes, count, duration, excerpt, miss_rates};
+use crate::labels::{amount, bytes, count, duration, excerpt};
 use crate::report::Report;
-use crate::session::avoidable::{ADVISED_COMPACTION, Cases, Cause};
-use crate::session::{Cost, HUGE, Outcome, Profile, ToolUse};
+use crate::session::avoidable::{Cases, Cause};
+use crate::session::{ADVISED_COMPACTION, Cost, Currency, HUGE, Outcome, Profile, ToolUse};
 
 /// What costs a smaller share of the bill is not worth a user's attention.
 const MIN_SHARE: f64 = 0.01;
@@ -159,9 +159,10 @@ fn of_cause(host: &str, cause: &Cause, cases: &Cases) -> Option<Finding> {
             let evidence = format!("{} ran on past 200k tokens of context, one to {size}", times("session"));
             (FindingKind::LargeContext, None, evidence, (advice.compact_at)(ADVISED_COMPACTION.0, window.0)?)
         }
-        Cause::InstructionFile(path) => {
+        Cause::InstructionFile { .. } => {
+            let path = case.name.as_deref().unwrap_or(profile.instruction_file);
             let evidence = format!("Every request carries {path} ({})", bytes(case.size));
-            (FindingKind::StandingCost, Some(path.as_str()), evidence, advice.split_instructions?.to_owned())
+            (FindingKind::StandingCost, Some(path), evidence, advice.split_instructions?.to_owned())
         }
         Cause::HugeOutput => {
             let evidence = format!("{} printed over {HUGE} tokens{example}", times("command"));
@@ -230,7 +231,9 @@ fn unused_servers<'a>(host: &'a str, profile: &'a Profile) -> impl Iterator<Item
 }
 
 fn not_governed(host: &str, outcome: &Outcome) -> Finding {
-    let missed = miss_rates(&outcome.misses)
+    let missed = outcome
+        .misses
+        .rates()
         .map(|[missed, _]| format!("; without them, {missed} of replies need a recall"));
     let evidence = format!("Old results were sent again{}", missed.unwrap_or_default());
     let (cost, action) = (

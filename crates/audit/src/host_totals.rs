@@ -6,7 +6,7 @@ use governor_core::Tokens;
 use governor_core::input::Usage;
 use governor_engine::{BilledRequest, HostTotal, RequestKind};
 
-use crate::ledger::SessionBill;
+use crate::bill::SessionBill;
 
 pub(crate) fn add_unlisted_requests(sessions: &mut [SessionBill]) {
     // A total covers the sub-agents and every version of a session.

@@ -2,9 +2,15 @@
 
 #![expect(missing_docs, reason = "the names say it all")]
 
-use crate::session::{Cost, Misses};
 use crate::statistics::Difference;
-use governor_core::{Decimal, SessionId, Tokens};
+use governor_core::text::abridged;
+use governor_core::{Policy, SessionId, Tokens};
+use serde_json::Value;
+
+/// The arguments that say most about a call to a tool that the policy does not know, the best first.
+const TELLING_ARGUMENTS: [&str; 8] =
+    ["description", "url", "query", "file_path", "filePath", "path", "command", "prompt"];
+const LABEL_BYTES: usize = 56;
 
 /// `1 event`, `2 events`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
@@ -58,45 +64,6 @@ pub fn dollars(usd: f64) -> String {
     format!("${usd:.digits$}")
 }
 
-/// The unit in which a report states costs: dollars, unless no request has a price.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Currency {
-    Dollars,
-    Tokens,
-}
-
-impl Currency {
-    pub fn of(total: Cost) -> Self {
-        if total.usd.is_some() || total.known_usd > Decimal::default() { Self::Dollars } else { Self::Tokens }
-    }
-
-    /// The cost as a number in this unit.
-    pub fn value(self, cost: Cost) -> f64 {
-        match self {
-            Self::Dollars => cost.known_usd.into(),
-            Self::Tokens => cost.tokens.0 as f64,
-        }
-    }
-
-    /// A cost in this unit. One that has no price is never shown as zero dollars.
-    pub fn show(self, cost: Cost) -> String {
-        match self {
-            Self::Dollars if Self::of(cost) == Self::Tokens && cost.tokens > Tokens(0) => {
-                "no price".to_owned()
-            }
-            Self::Dollars => dollars(cost.known_usd.into()),
-            Self::Tokens => amount(cost.tokens),
-        }
-    }
-}
-
-/// The missed and the blind rate, if any reply was looked at.
-pub fn miss_rates(misses: &Misses) -> Option<[String; 2]> {
-    let rate = |replies| format!("~{:.2}%", 100.0 * share(replies, misses.checked));
-    let known = misses.checked > 0 && misses.forgotten == 0;
-    known.then(|| [misses.missed, misses.blind].map(rate))
-}
-
 /// A difference with its interval, in hundredths that are called `unit`, and what it shows.
 pub fn describe_change(difference: Option<Difference>, unit: &str) -> String {
     let Some(Difference { change, interval, is_clear }) = difference else {
@@ -122,6 +89,11 @@ pub fn duration(seconds: u64) -> String {
     }
 }
 
+/// The time that some work took.
+pub fn elapsed(seconds: u64) -> String {
+    if seconds < 90 { format!("{seconds} s") } else { duration(seconds + 30) }
+}
+
 /// The first characters of a session's id, and of its sub-agent's name if it has one.
 pub fn short(session: &SessionId) -> String {
     // Some hosts' ids begin with their time, so eight characters would not tell them apart.
@@ -138,6 +110,16 @@ pub fn excerpt(text: &str, chars: usize) -> String {
         text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
     let start: String = spaced.by_ref().take(chars).collect();
     if spaced.next().is_some() { start + "…" } else { start }
+}
+
+/// A call in a few words: its tool, with its command or its path.
+pub fn call_label(policy: &Policy, tool: &str, arguments: &Value) -> String {
+    let label = policy.label_of(tool, arguments);
+    let telling = TELLING_ARGUMENTS.iter().find_map(|name| arguments[name].as_str()?.trim().lines().next());
+    match telling {
+        Some(line) if label == tool => format!("{label} {}", abridged(line, LABEL_BYTES)),
+        _ => label,
+    }
 }
 
 /// The last part of a project's path, on any system.

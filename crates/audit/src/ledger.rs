@@ -5,110 +5,18 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use foldhash::fast::RandomState;
-use governor_core::input::Mode;
-use governor_core::policy::Prices;
-use governor_core::text::TextRef;
 use governor_core::{SessionId, Timestamp, Tokens};
-use governor_engine::{BilledRequest, Error, HostTotal, Records, RequestKind, SessionInfo};
+use governor_engine::{BilledRequest, Error, Records, RequestKind, SessionInfo};
 
+use crate::bill::SessionBill;
 use crate::filter::Filter;
 use crate::host_totals::add_unlisted_requests;
-use crate::{PriceList, Total};
+use crate::prices::PriceList;
+use crate::projects;
+use crate::total::Total;
 
 /// A host and the proxy record one request at most this many milliseconds apart: the time that a reply can take.
 const SAME_REQUEST_WITHIN: u64 = 10 * 60 * 1_000;
-
-/// One session's requests, with what reports group them by.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SessionBill {
-    /// Its id.
-    pub id: SessionId,
-    /// The agent program.
-    pub host: String,
-    /// The session that spawned or forked it.
-    pub parent: Option<SessionId>,
-    /// The project's folder, unless that is unknown or forgotten.
-    pub project: Option<String>,
-    /// The time of its first input.
-    pub started: Timestamp,
-    /// The time of its latest.
-    pub updated: Timestamp,
-    /// In a [`Ledger`], only the requests that are counted under this session.
-    pub requests: Vec<BilledRequest>,
-    /// In a [`Ledger`], the copies that cannot be counted, because their own time is lost and no session holds
-    /// the originals.
-    pub uncounted: Vec<BilledRequest>,
-    /// The requests that a [`Filter`] has taken out of `requests`.
-    pub(crate) filtered_out: Vec<BilledRequest>,
-    /// If it ran live, the key of its policy, or `holdout` or `shadow` if it was only observed.
-    pub group: Option<String>,
-    /// If its policy has a holdout, whether it fell into that.
-    pub(crate) held_out: Option<bool>,
-    /// Its parent spawned it.
-    pub is_sub_agent: bool,
-    /// The session that holds a corrected import of the same transcript.
-    pub replaced_by: Option<SessionId>,
-    is_live: bool,
-    pub(crate) host_totals: Vec<HostTotal>,
-    pub(crate) prices: BTreeMap<String, Prices>,
-    pub(crate) opening_prompts: Vec<TextRef>,
-}
-
-impl SessionBill {
-    /// The requests of a session in the journal.
-    pub fn load(engine: &Records, SessionInfo { id, summary, .. }: &SessionInfo) -> Result<Self, Error> {
-        let rollup = engine.rollup(id)?;
-        let project = rollup.cwd.map_or(Ok(None), |cwd| engine.text(&cwd))?;
-        let has_parents_id = |parent: &SessionId| id.as_str().starts_with(&format!("{parent}/"));
-        let group = match summary.mode {
-            _ if rollup.held_out == Some(true) => "holdout",
-            Mode::Shadow => "shadow",
-            Mode::Govern if rollup.is_off => "off",
-            Mode::Govern => &summary.phase,
-        };
-        Ok(Self {
-            id: id.clone(),
-            host: summary.host.clone(),
-            parent: summary.parent.clone(),
-            project,
-            started: summary.started,
-            updated: summary.updated,
-            requests: rollup.requests,
-            group: (!summary.imported).then(|| group.to_owned()),
-            held_out: rollup.held_out,
-            uncounted: Vec::new(),
-            filtered_out: Vec::new(),
-            is_sub_agent: rollup.is_sub_agent
-                || summary.sub_agent
-                || summary.parent.as_ref().is_some_and(has_parents_id),
-            replaced_by: rollup.replaced_by,
-            is_live: !summary.imported,
-            host_totals: rollup.host_totals,
-            prices: rollup.prices,
-            opening_prompts: rollup.opening_prompts,
-        })
-    }
-
-    /// The model that got most of its requests.
-    pub fn model(&self) -> Option<&str> {
-        let mut counts = BTreeMap::<&str, u64>::new();
-        self.requests
-            .iter()
-            .for_each(|request| *counts.entry(&request.model).or_default() += request.count());
-        counts
-            .into_iter()
-            .filter(|(model, _)| !model.is_empty())
-            .max_by_key(|&(_, count)| count)
-            .map(|(model, _)| model)
-    }
-
-    /// Whether a copy can stand in for its original. One that was made live, or that lost both its id and its
-    /// time, cannot.
-    fn can_count(&self, request: &BilledRequest) -> bool {
-        request.kind != RequestKind::Inherited
-            || (!self.is_live && (request.response_id.is_some() || request.at < self.started))
-    }
-}
 
 /// Some sessions, among which each request is counted once. The order in which they are given plays no part.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -132,6 +40,13 @@ impl Ledger {
         sessions
             .retain(|session| session.replaced_by.as_ref().is_none_or(|corrected| !ids.contains(corrected)));
         add_unlisted_requests(&mut sessions);
+        let projects =
+            projects::of_worktrees(&sessions.iter().filter_map(|it| it.project.as_deref()).collect());
+        for session in &mut sessions {
+            if let Some(project) = session.project.as_ref().and_then(|folder| projects.get(folder)) {
+                session.worktree = session.project.replace(project.clone());
+            }
+        }
         let counted = choose_among_copies(&sessions);
         for (session, counted) in sessions.iter_mut().zip(counted) {
             if !session.is_live && session.parent.as_ref().is_some_and(|parent| !ids.contains(parent)) {
@@ -139,7 +54,7 @@ impl Ledger {
                 session.uncounted = lost.cloned().collect();
             }
             let mut counted = counted.into_iter();
-            session.requests.retain(|_| counted.next() == Some(true));
+            session.copies.extend(session.requests.extract_if(.., |_| counted.next() != Some(true)));
         }
         Self { sessions }
     }
@@ -171,21 +86,29 @@ impl Ledger {
             };
             session.filtered_out.extend(session.requests.extract_if(.., |request| !admits(request)));
             session.uncounted.retain(admits);
-            filter.admits_session(&session.host, session.project.as_deref())
+            [&session.project, &session.worktree]
+                .iter()
+                .any(|folder| filter.admits_session(&session.host, folder.as_deref()))
                 && !(session.requests.is_empty() && (filter.limits_time() || filter.model.is_some()))
         });
         self
     }
 
-    /// Puts numbers in place of the projects' folders, for a report that is to be shared.
+    /// Puts numbers in place of the projects' folders and the branches' names, for a report that is to be shared.
     #[must_use]
     pub fn without_text(mut self) -> Self {
         let mut numbers = BTreeMap::new();
+        let mut branches = BTreeMap::new();
         for session in &mut self.sessions {
             let next = numbers.len() + 1;
             let number = session.project.take().map(|folder| *numbers.entry(folder).or_insert(next));
             session.project = number.map(|number| format!("project {number}"));
-            session.opening_prompts = Default::default();
+            session.worktree = None;
+            session.opening_prompts.clear();
+            for (_, name) in &mut session.branches {
+                let next = branches.len() + 1;
+                *name = format!("branch {}", branches.entry(name.clone()).or_insert(next));
+            }
         }
         self
     }

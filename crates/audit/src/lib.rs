@@ -1,4 +1,4 @@
-//! Read-only questions over a journal: what it cost, why, and what to change. Nothing here writes or prints.
+//! Questions over a journal: what it cost, why, and what to change. Nothing here prints, or writes anything but a cache.
 //!
 //! A [`Ledger`] counts each request once, however many sessions hold a copy of it, and a [`PriceList`] prices it.
 //!
@@ -23,6 +23,7 @@
 //! The figures of a single session come from [`session`].
 
 mod auditor;
+mod bill;
 mod calendar;
 mod compaction;
 mod comparison;
@@ -36,27 +37,40 @@ mod holdout;
 mod host_totals;
 pub mod labels;
 mod ledger;
+mod naming;
 mod prices;
+mod projects;
+mod prompt_words;
 mod report;
 mod search;
 pub mod session;
+mod session_report;
 pub mod statistics;
 mod status;
+mod stored_rows;
+pub mod story;
 pub mod summary;
 mod title;
+mod total;
 
-pub use auditor::Auditor;
+pub use auditor::{Auditor, PolicyChoice};
+pub use bill::SessionBill;
 pub use calendar::{DateError, TimeZone};
 pub use comparison::{Comparison, PolicyResult, SessionComparison, Spread};
 pub use disagreement::Disagreement;
 pub use explain::{Explanation, explain};
 pub use filter::Filter;
 pub use findings::{Finding, FindingKind};
-pub use groups::{Group, GroupBy, Total};
+pub use groups::{Group, GroupBy};
 pub use holdout::{Measure, PolicyGroup, policy_groups};
-pub use ledger::{Ledger, SessionBill};
+pub use ledger::Ledger;
+pub use naming::Namer;
 pub use prices::PriceList;
-pub use report::{PROXY_ABILITIES, Report, SessionReport};
+pub use prompt_words::PromptWords;
+pub use report::Report;
 pub use search::{Hit, HitKind, Pattern, Removal, Scope, search};
+pub use session_report::SessionReport;
 pub use status::Status;
+pub use stored_rows::NewRows;
 pub use title::title;
+pub use total::Total;

@@ -8,7 +8,7 @@ use governor_core::{Decimal, ModelProfile, Policy};
 use governor_engine::BilledRequest;
 use governor_models::{Catalogue, Model, SettingsTable};
 
-use crate::ledger::SessionBill;
+use crate::bill::SessionBill;
 
 /// The prices of all models. The first of these that knows a request prices it:
 ///
@@ -31,12 +31,17 @@ impl PriceList {
     /// Adds the prices that a policy states.
     #[must_use]
     pub fn with_policy(self, policy: &Policy) -> Self {
-        Self { policy: stated_by_user(&policy.prices), ..self }
+        Self { policy: table_of(&policy.prices), ..self }
     }
 
     /// The catalogue.
     pub fn catalogue(&self) -> &Catalogue {
         &self.catalogue
+    }
+
+    /// What differs between two lists that price some request differently.
+    pub(crate) fn fingerprint(&self) -> String {
+        format!("{} {:?}", self.catalogue.fingerprint(), self.policy)
     }
 
     /// The price of a request; `None` if its model has none, or it has no usage.
@@ -46,7 +51,7 @@ impl PriceList {
 
     /// The same for a request of a session, whose own policy may state prices.
     pub fn usd_in(&self, session: &SessionBill, request: &BilledRequest) -> Option<Decimal> {
-        self.price(request, &stated_by_user(&session.prices))
+        self.price(request, &table_of(&session.prices))
     }
 
     fn price(&self, request: &BilledRequest, own_policy: &SettingsTable) -> Option<Decimal> {
@@ -68,19 +73,12 @@ impl PriceList {
         policy: &BTreeMap<String, Prices>,
         request: &BilledRequest,
     ) -> (ModelProfile, Option<Decimal>) {
-        let policy = stated_by_user(policy);
+        let policy = table_of(policy);
         let ratios = self.model(&request.model, &policy).profile_at(request.at, request.usage.prompt());
         (ratios, self.price(request, &policy))
     }
 }
 
-/// The prices of a policy. Older journals have that release's own ratios in every policy, beginning with those for
-/// any model. They are out of date, so of such a policy only the entries with a price in dollars count.
-fn stated_by_user(prices: &BTreeMap<String, Prices>) -> SettingsTable {
-    let usual = ModelProfile::default();
-    let has_built_in = prices
-        .get("")
-        .is_some_and(|any| (any.cache_read, any.output) == (Some(usual.cache_read), Some(usual.output)));
-    let stated = prices.iter().filter(|(_, prices)| !has_built_in || prices.usd_per_million.is_some());
-    stated.map(|(part, prices)| (part.clone(), *prices)).collect()
+fn table_of(prices: &BTreeMap<String, Prices>) -> SettingsTable {
+    prices.iter().map(|(part, prices)| (part.clone(), *prices)).collect()
 }

@@ -1,158 +1,16 @@
-//! The figures of one session, and of several together.
+//! The figures of several sessions together.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
-use crate::TimeZone;
-use crate::session::{Audit, Observed, Outcome, Profile, Scenario};
-use governor_core::input::{Ability, Mode};
-use governor_core::{PolicyTable, SessionId, Timestamp};
-use serde::Serialize;
+use governor_core::input::Mode;
+use governor_core::{SessionId, Timestamp};
 
-use crate::groups::Total;
-use crate::ledger::SessionBill;
-use crate::prices::PriceList;
-
-/// What `governor run` lets the governor do to any host's requests.
-pub const PROXY_ABILITIES: [Ability; 6] = [
-    Ability::Replace,
-    Ability::Evict,
-    Ability::Condense,
-    Ability::CondenseInTurn,
-    Ability::Steer,
-    Ability::Recall,
-];
-
-static BUILT_IN: LazyLock<PolicyTable> = LazyLock::new(governor_hosts::policies);
-
-/// How many sessions a report ranks.
-const DEAREST: usize = 10;
-
-/// One session's figures. This is a line of `audit --json`.
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SessionReport {
-    /// Its id.
-    pub session: SessionId,
-    /// The agent program.
-    pub host: String,
-    /// The model that served most requests.
-    pub model: String,
-    /// The time of its first event.
-    pub started: Timestamp,
-    /// The key of its policy.
-    pub phase: String,
-    /// The policy is not the built-in one of that phase.
-    pub own_policy: bool,
-    /// `govern` only if every decision was applied.
-    pub mode: Mode,
-    /// The decisions are not the recorded ones.
-    pub what_if: bool,
-    /// The governor has no way to run with this host.
-    pub hypothetical: bool,
-    /// Where the tokens went.
-    #[serde(flatten)]
-    pub profile: Profile,
-    /// The share of the bill that `outcome` saves.
-    pub saved: f64,
-    /// The part of `saved` that comes from the rule `cache`.
-    pub saved_by_cache_rule: f64,
-    /// What the decisions came to.
-    pub outcome: Outcome,
-    /// What the agent really did about hidden text, if it was governed live.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed: Option<Observed>,
-    /// It could not be decided anew as under `governor run`, because text has been forgotten.
-    #[serde(skip)]
-    lacks_run_estimate: bool,
-    /// The times of its first and last request.
-    #[serde(skip)]
-    period: Option<(Timestamp, Timestamp)>,
-    /// Its counted requests, with the models that have no price.
-    #[serde(skip)]
-    pub total: Total,
-    /// The copied requests that could not be counted.
-    #[serde(skip)]
-    pub uncounted: Total,
-    /// The day on which it began.
-    #[serde(skip)]
-    pub day: Option<String>,
-    /// The start of its first prompt.
-    #[serde(skip)]
-    pub title: Option<String>,
-}
-
-impl SessionReport {
-    /// The figures of `audit`, which is that of `bill`, or a what-if of it.
-    pub(crate) fn of(
-        audit: &Audit<'_>,
-        bill: &SessionBill,
-        prices: &PriceList,
-        zone: &TimeZone,
-        what_if: bool,
-    ) -> Self {
-        let (setup, outcome) = (audit.setup(), audit.outcome());
-        let times = || bill.requests.iter().map(|request| request.at).filter(|at| *at != Timestamp(0));
-        Self {
-            period: times().min().zip(times().max()),
-            session: audit.session().clone(),
-            host: setup.host.clone(),
-            model: audit.model().to_owned(),
-            started: audit.started(),
-            phase: setup.phase.clone(),
-            own_policy: setup.policy != *BUILT_IN.get(&setup.phase),
-            mode: if outcome.proposed > 0 { Mode::Shadow } else { setup.mode },
-            what_if,
-            hypothetical: is_hypothetical(audit),
-            profile: audit.profile(),
-            saved: outcome.saved(),
-            saved_by_cache_rule: outcome.saved_by_cache_rule(),
-            outcome,
-            observed: (setup.mode == Mode::Govern).then(|| audit.observed()).flatten(),
-            lacks_run_estimate: audit.abilities_under_run().is_some_and(|can| can != setup.can),
-            total: Total::of(bill, &bill.requests, prices),
-            uncounted: Total::of(bill, &bill.uncounted, prices),
-            day: zone.day(audit.started()).map(|day| day.to_string()),
-            title: None,
-        }
-    }
-}
-
-impl Audit<'_> {
-    /// What kept the rules from removing old text, as the end of a sentence; `None` if nothing did.
-    pub fn obstacle_to_saving(&self) -> Option<&'static str> {
-        let setup = self.setup();
-        if !setup.policy.enabled {
-            Some("the policy turns it off")
-        } else if !setup.can.contains(&Ability::Recall) {
-            Some(
-                "the agent has no recall tool, and without one no old text may leave (examples/agent.py shows one)",
-            )
-        } else {
-            None
-        }
-    }
-
-    /// What the host of an imported session could do under `governor run`; `None` if the session ran live.
-    pub fn abilities_under_run(&self) -> Option<BTreeSet<Ability>> {
-        let setup = self.setup();
-        setup.imported.then(|| &setup.can | &PROXY_ABILITIES.into())
-    }
-
-    /// An imported session as `governor run` would have decided it. If text has been forgotten, the recorded decisions
-    /// are all that is known.
-    #[must_use]
-    pub fn under_run(self) -> Self {
-        let can = self.abilities_under_run().filter(|can| *can != self.setup().can);
-        let scenario = Scenario { can, ..Scenario::default() };
-        scenario.can.as_ref().and_then(|_| self.under(&scenario).ok()).unwrap_or(self)
-    }
-}
-
-/// Whether nothing could apply this session's decisions today.
-pub(crate) fn is_hypothetical(audit: &Audit<'_>) -> bool {
-    audit.setup().imported && governor_hosts::host_named(&audit.setup().host).is_none()
-}
+use crate::naming::Namer;
+use crate::session::ranking::rank;
+use crate::session::{Observed, Outcome, Profile};
+use crate::session_report::SessionReport;
+use crate::story::{PricedTrouble, Prompt};
+use crate::total::Total;
 
 /// The sum over sessions. Its size does not grow with their number.
 #[derive(Debug, Clone, Default)]
@@ -193,11 +51,45 @@ pub struct Report {
     pub(crate) ungoverned: BTreeMap<String, Outcome>,
     /// The ten dearest sessions.
     pub dearest: Vec<SessionReport>,
+    /// The ten dearest prompts.
+    pub dearest_prompts: Vec<Prompt>,
+    /// How many troubles there are.
+    pub troubles: usize,
+    /// The ten dearest of them.
+    pub dearest_troubles: Vec<PricedTrouble>,
 }
 
 impl Report {
-    /// Adds a session.
-    pub fn add(&mut self, session: SessionReport) {
+    /// The sum of these sessions. The `namer` gives it its words.
+    pub fn of<'a>(sessions: impl Iterator<Item = &'a SessionReport> + Clone, namer: &mut Namer<'_>) -> Self {
+        let mut report = Self::default();
+        sessions.clone().for_each(|session| report.add(session));
+        for (host, profile) in &mut report.by_host {
+            report.profile += profile.clone();
+            namer.name_cases(host, profile);
+        }
+        namer.name_profile(&mut report.profile);
+
+        let mut dearest: Vec<_> = sessions.clone().collect();
+        rank(&mut dearest, |session| session.profile.bill.total.rank());
+        for session in dearest {
+            report.dearest.push(SessionReport { title: namer.title(&session.session), ..session.clone() });
+        }
+
+        let mut prompts = SessionReport::story(sessions);
+        let mut troubles: Vec<_> = prompts.iter().flat_map(|prompt| &prompt.troubles).cloned().collect();
+        report.troubles = troubles.len();
+        rank(&mut troubles, |trouble| (trouble.usd, trouble.tokens));
+        troubles.iter_mut().for_each(|trouble| trouble.describe(namer));
+        report.dearest_troubles = troubles;
+        prompts.retain(|prompt| prompt.total.requests > 0);
+        rank(&mut prompts, Prompt::rank);
+        prompts.iter_mut().for_each(|prompt| prompt.add_headings(namer));
+        report.dearest_prompts = prompts;
+        report
+    }
+
+    fn add(&mut self, session: &SessionReport) {
         self.sessions += 1;
         *self.hosts.entry(session.host.clone()).or_default() += 1;
         self.hypothetical_hosts.extend(session.hypothetical.then(|| session.host.clone()));
@@ -207,7 +99,6 @@ impl Report {
             if session.own_policy { " (changed)" } else { "" }
         ));
         self.what_ifs += u64::from(session.what_if);
-        self.profile += session.profile.clone();
         *self.by_host.entry(session.host.clone()).or_default() += session.profile.clone();
         self.period = self
             .period
@@ -230,10 +121,5 @@ impl Report {
         {
             self.worst = Some((session.session.clone(), session.saved));
         }
-
-        let bill = |session: &SessionReport| session.profile.bill.total.rank();
-        let place = self.dearest.partition_point(|other| bill(other) >= bill(&session));
-        self.dearest.insert(place, session);
-        self.dearest.truncate(DEAREST);
     }
 }

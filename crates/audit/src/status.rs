@@ -4,15 +4,17 @@ use std::fmt;
 
 use governor_core::decision::Fill;
 use governor_core::input::Mode;
-use governor_core::text::Digest;
 use governor_core::{Decimal, Decision, SessionId, Timestamp, Tokens};
 use governor_engine::{Body, Error, Event, Fact, Records, RequestKind, SessionInfo};
 use governor_hosts::Limit;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use crate::auditor::Auditor;
+use crate::bill::SessionBill;
 use crate::labels::{about, count, dollars, percent, whole_percent};
-use crate::session::{Audit, Outcome};
-use crate::{Ledger, PriceList, SessionBill};
+use crate::ledger::Ledger;
+use crate::session::{Figures, Outcome};
+use crate::stored_rows::{NewRows, StoredRows};
 
 /// The saving of a long session is estimated anew once it has grown by one part in this many.
 const GROWTH_PER_ESTIMATE: u64 = 100;
@@ -41,6 +43,8 @@ pub struct Status {
     /// The share of the bill that the governor saves, or would save.
     saved: f64,
     limits: Vec<Limit>,
+    /// The part of `saved` that comes from the rule `cache`.
+    saved_by_cache_rule: f64,
     latest_edit: Option<Edit>,
 }
 
@@ -52,33 +56,20 @@ struct Edit {
     summary: String,
 }
 
-/// A session's bill without the governor and with it, as it was at one event.
-#[derive(Serialize, Deserialize)]
-struct CachedSaving {
-    events: u64,
-    head: Digest,
-    usd: [Decimal; 2],
-    tokens: [Tokens; 2],
-}
-
 impl Status {
     /// The status of the first session of a `family`. `cache` is a connection that may write, if there is one.
     pub fn of(
         engine: &Records,
         cache: Option<&Records>,
         family: &[SessionInfo],
-        prices: &PriceList,
+        auditor: &Auditor,
     ) -> Result<Self, Error> {
+        let prices = &auditor.prices;
         let main = &family[0];
         let ledger = Ledger::load(engine, family)?;
         let (total, mut outcome) = (ledger.total(prices), Outcome::default());
         for bill in ledger.sessions() {
-            let Some(info) = family.iter().find(|info| info.id == bill.id) else { continue };
-            let saving = saving(engine, cache, info, bill, prices)?;
-            for (at, side) in [&mut outcome.untouched, &mut outcome.governed].into_iter().enumerate() {
-                side.cost.known_usd = side.cost.known_usd + saving.usd[at];
-                side.cost.tokens += saving.tokens[at];
-            }
+            outcome += outcome_of(engine, cache, bill, auditor)?;
         }
         let own = ledger.sessions().iter().filter(|bill| bill.id == main.id).flat_map(|bill| &bill.requests);
         let latest = own
@@ -120,8 +111,9 @@ impl Status {
             window: metered.map(|fill| fill.window).or_else(window_of_model),
             requests: total.requests,
             usd: total.usd,
-            lacks_prices: !total.unpriced.is_empty(),
+            lacks_prices: total.is_incomplete(),
             saved: outcome.saved(),
+            saved_by_cache_rule: outcome.saved_by_cache_rule(),
             limits: limits.unwrap_or_default(),
             latest_edit,
         })
@@ -164,34 +156,39 @@ fn describe_edit(body: &Body) -> Option<String> {
     })
 }
 
-fn saving(
+fn outcome_of(
     engine: &Records,
     cache: Option<&Records>,
-    info: &SessionInfo,
     bill: &SessionBill,
-    prices: &PriceList,
-) -> Result<CachedSaving, Error> {
-    let cached = engine
-        .journal()
-        .saving(info.id.as_str())?
-        .and_then(|json| serde_json::from_str::<CachedSaving>(&json).ok());
-    let is_recent = |cached: &CachedSaving| {
-        let enough = cached.events + 1..cached.events + cached.events / GROWTH_PER_ESTIMATE;
-        cached.head == info.head || (cached.events >= SHORT_SESSION && enough.contains(&info.events))
+    auditor: &Auditor,
+) -> Result<Outcome, Error> {
+    let is_recent = |stored: &StoredRows| {
+        let little_more = stored.events + 1..stored.events + stored.events / GROWTH_PER_ESTIMATE;
+        stored.covers(bill) || (stored.events >= SHORT_SESSION && little_more.contains(&bill.events))
     };
-    if let Some(cached) = cached.filter(is_recent) {
-        return Ok(cached);
-    }
-    let history = engine.history(&info.id)?;
-    let Outcome { untouched, governed, .. } = Audit::new(bill, &history, prices).under_run().outcome();
-    let costs = [untouched.cost, governed.cost];
-    let (usd, tokens) = (costs.map(|cost| cost.known_usd), costs.map(|cost| cost.tokens));
-    let saving = CachedSaving { events: info.events, head: info.head, usd, tokens };
-    if let Some((cache, json)) = cache.zip(serde_json::to_string(&saving).ok()) {
+    let (rows, new) = auditor.rows_if(engine, bill, is_recent)?;
+    if let (Some(cache), Some(new)) = (cache, new) {
         // A journal that is busy or full only makes the next status slower.
-        _ = cache.cache_saving(&info.id, &json);
+        _ = cache.save_rollup(&bill.id).and_then(|()| NewRows::save(cache, &[new]));
     }
-    Ok(saving)
+    Ok(Figures::new(&rows, bill, &auditor.prices).outcome())
+}
+
+impl Status {
+    fn saving_in_words(&self) -> String {
+        // The long lifetime costs more at first and pays only after a pause, so it is not told as a loss by the edits.
+        let by_edits = self.saved - self.saved_by_cache_rule;
+        if self.saved < 0.0 && self.saved_by_cache_rule < 0.0 && by_edits > self.saved_by_cache_rule {
+            return format!("~{} more so far, to keep the cache through pauses", percent(-self.saved));
+        }
+        let verb = match (self.governed, self.saved < 0.0) {
+            (true, false) => "saved",
+            (true, true) => "added",
+            (false, false) => "would save",
+            (false, true) => "would add",
+        };
+        format!("{verb} ~{}", percent(self.saved.abs()))
+    }
 }
 
 impl fmt::Display for Status {
@@ -207,13 +204,7 @@ impl fmt::Display for Status {
         }));
         let more = if self.lacks_prices { "+" } else { "" };
         parts.extend(self.usd.map(|usd| format!("{}{more}", dollars(usd.into()))));
-        let verb = match (self.governed, self.saved < 0.0) {
-            (true, false) => "saved",
-            (true, true) => "added",
-            (false, false) => "would save",
-            (false, true) => "would add",
-        };
-        parts.push(format!("{verb} ~{}", percent(self.saved.abs())));
+        parts.push(self.saving_in_words());
         let name = if self.governed { "last edit" } else { "last proposal" };
         parts.push(
             self.latest_edit

@@ -80,6 +80,12 @@ impl App {
         }
     }
 
+    /// A connection through which a report can store its caches; `None` if that would change the journal's format.
+    pub(crate) fn open_for_cache(&self) -> Option<Engine> {
+        let is_current = self.open(Access::ReadOnly).ok()?.journal().has_current_format().ok()?;
+        if is_current { self.open(Access::Brief).ok() } else { None }
+    }
+
     pub(crate) fn open(&self, access: Access) -> Outcome<Engine> {
         // The standard error of a hook or a proxy is its agent's.
         let note =

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use governor_audit::Ledger;
+use governor_audit::session::Rows;
+use governor_audit::{Auditor, Ledger, NewRows, SessionBill, SessionReport};
 use governor_core::SessionId;
 use governor_engine::{Access, Engine};
 use governor_import::read_bundles;
@@ -82,6 +83,37 @@ impl Batch {
         let reported =
             |result: Outcome<R>| result.map_err(|failure| status = status.max(app.report(&failure))).ok();
         Ok((results?.into_iter().filter_map(reported).collect(), status))
+    }
+
+    /// What `work` makes of the rows of each session. The rows that had to be worked out are stored for the next time.
+    pub(crate) fn with_rows<'a, R: Send>(
+        &self,
+        app: &App,
+        auditor: &Auditor,
+        bills: &[&'a SessionBill],
+        work: impl Fn(&'a SessionBill, Rows) -> R + Sync,
+    ) -> Outcome<(Vec<R>, Status)> {
+        let (audited, status) = self.audit_each(app, bills, |engine, &bill| {
+            let (rows, new) = auditor.rows(engine, bill)?;
+            Ok((work(bill, rows), new))
+        })?;
+        let (results, new): (Vec<_>, Vec<_>) = audited.into_iter().unzip();
+        let new: Vec<_> = new.into_iter().flatten().collect();
+        if !new.is_empty() {
+            // This only makes the next report quicker, so a journal that is busy or read-only is fine.
+            _ = app.open_for_cache().map(|engine| NewRows::save(&engine, &new));
+        }
+        Ok((results, status))
+    }
+
+    /// The figures of each of these sessions.
+    pub(crate) fn reports<'a>(
+        &self,
+        app: &App,
+        auditor: &Auditor,
+        bills: impl IntoIterator<Item = &'a SessionBill>,
+    ) -> Outcome<(Vec<SessionReport>, Status)> {
+        self.with_rows(app, auditor, &Vec::from_iter(bills), |bill, rows| auditor.report(&rows, bill))
     }
 
     /// Its sessions' requests, each counted once.

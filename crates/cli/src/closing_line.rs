@@ -1,8 +1,8 @@
 //! The line that `governor run` prints when its command has ended.
 
 use governor_audit::labels::{dollars, percent};
-use governor_audit::session::{Audit, Outcome as Savings};
-use governor_audit::{Filter, Ledger, PriceList};
+use governor_audit::session::{Obstacle, Outcome as Savings};
+use governor_audit::{Auditor, Filter, Ledger, PriceList};
 use governor_engine::{Access, BilledRequest};
 use governor_proxy::Totals;
 
@@ -20,18 +20,21 @@ pub(crate) fn closing_line(app: &App, totals: &Totals) -> String {
                 takes its base URL from elsewhere: see docs/hosts.md."
             .into();
     };
-    let prices = PriceList::new(app.catalogue().unwrap_or_default());
-    let requests = format!("{} {}", count(totals.requests, "request"), cost(&totals.billed, &prices));
+    let auditor = Auditor::with_prices(PriceList::new(app.catalogue().unwrap_or_default()));
+    let requests = format!("{} {}", count(totals.requests, "request"), cost(&totals.billed, &auditor.prices));
     // The command has done its work, so a journal that cannot be read only shortens this line.
-    let Ok((savings, obstacle)) = savings(app, totals, &prices) else { return format!("{requests}.") };
+    let Ok((savings, obstacle)) = savings(app, totals, &auditor) else { return format!("{requests}.") };
     let share = percent(savings.saved().abs());
     let effect = match (savings.proposed > 0, savings.saved() < 0.0) {
         _ if savings.saved().abs() < NOTICEABLE && savings.proposed == 0 => {
-            format!("governing saved nothing, because {obstacle}")
+            format!("governing saved nothing, because {}", obstacle.explanation())
         }
         (true, false) => format!("governing would have saved an estimated {share}"),
         (true, true) => format!("governing would have added an estimated {share}"),
         (false, false) => format!("governing saved an estimated {share}"),
+        (false, true) if savings.saved_by_cache_rule() < savings.saved() / 2.0 => {
+            format!("keeping the cache through pauses has cost an estimated {share} more so far")
+        }
         (false, true) => format!("recalls and cache rewrites have added an estimated {share} so far"),
     };
     let uncached = totals
@@ -60,21 +63,19 @@ fn cost(billed: &[BilledRequest], prices: &PriceList) -> String {
 }
 
 /// The saving on this run's requests, without the earlier ones of a resumed session, and what stood in its way.
-fn savings(app: &App, totals: &Totals, prices: &PriceList) -> Outcome<(Savings, &'static str)> {
+fn savings(app: &App, totals: &Totals, auditor: &Auditor) -> Outcome<(Savings, Obstacle)> {
     let (engine, mut sum) = (app.open(Access::ReadOnly)?, Savings::default());
     let sessions = totals.sessions.iter().map(|id| engine.find_session(id.as_str()));
     let this_run = Filter { since: totals.billed.iter().map(|billed| billed.at).min(), ..Filter::default() };
     let ledger = Ledger::load(&engine, &sessions.collect::<Result<Vec<_>, _>>()?)?;
-    let mut obstacle = None;
+    let mut obstacle = Obstacle::default();
     for bill in ledger.filtered(&this_run).sessions() {
-        let history = engine.history(&bill.id)?;
-        let audit = Audit::new(bill, &history, prices);
-        sum += audit.outcome();
-        obstacle = obstacle.or(audit.obstacle_to_saving());
+        let report = auditor.report(&auditor.rows(&engine, bill)?.0, bill);
+        // A resumed session may have had replies before this run.
+        if bill.requests.iter().any(|request| request.lacks_usage || request.usage.prompt().0 > 0) {
+            obstacle = obstacle.max(report.obstacle);
+        }
+        sum += report.outcome;
     }
-    Ok((
-        sum,
-        obstacle
-            .unwrap_or("no result was repeated, and too little had grown old to pay for rewriting the cache"),
-    ))
+    Ok((sum, obstacle))
 }

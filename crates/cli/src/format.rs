@@ -1,8 +1,6 @@
 //! Quantities, times and tables, as people read them.
 
 use chrono::DateTime;
-use governor_audit::Total;
-use governor_audit::labels::dollars;
 pub(crate) use governor_audit::labels::{bytes, count};
 use governor_core::Timestamp;
 use unicode_width::UnicodeWidthStr;
@@ -47,15 +45,4 @@ pub(crate) fn aligned(rows: &[Vec<impl AsRef<str>>], is_flush_right: impl Fn(usi
         Vec::from_iter((0..).zip(row).map(|(column, cell)| padded(column, AsRef::as_ref(cell))))
     };
     rows.iter().map(|row| line(row).join("  ")).collect()
-}
-
-/// Dollars as a cell of a table. A `+` says that some of the requests have no price, or no usage.
-pub(crate) fn cost(total: &Total) -> String {
-    match total.usd {
-        Some(usd) if total.unpriced.is_empty() && total.without_usage == 0 => dollars(usd.into()),
-        Some(usd) => format!("{}+", dollars(usd.into())),
-        None if !total.unpriced.is_empty() => "no price".to_owned(),
-        None if total.without_usage > 0 => "no usage".to_owned(),
-        None => "-".to_owned(),
-    }
 }

@@ -52,8 +52,10 @@ pub(crate) fn import(app: &App, import: &Import, paths: &[PathBuf]) -> Outcome<(
 pub(crate) fn import_counted(app: &App, wanted: impl Fn(&SessionId) -> bool) -> Outcome<()> {
     let import_wanted = || {
         let files = counted_files(&app.journal_path()?)?.into_iter();
-        let paths: Vec<_> =
-            files.filter(|(_, sessions)| sessions.iter().any(&wanted)).map(|(path, _)| path).collect();
+        let paths: Vec<_> = files
+            .filter(|(_, sessions)| sessions.is_empty() || sessions.iter().any(&wanted))
+            .map(|(path, _)| path)
+            .collect();
         if !paths.is_empty() {
             tell!("note: importing {} that `audit --by` only counted", count(paths.len(), "file"));
             import(app, &Import { policies: governor_hosts::policies(), ..Import::default() }, &paths)?;

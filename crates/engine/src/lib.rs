@@ -22,8 +22,10 @@
 
 mod contracts;
 mod error;
+pub mod git;
 mod import;
 mod maintenance;
+mod old_formats;
 mod protocol;
 mod recall;
 mod records;
@@ -63,7 +65,7 @@ pub use records::pending::PendingBill;
 pub use records::replay::{Divergence, Replay, Verdict, Verifier};
 pub use records::retention::{Pruning, Retention};
 pub use records::rollup::{BilledRequest, RequestKind, Rollup};
-pub use session::event::{AnyDecision, Body, Event, Fact, Searched, StoredAgain, Turn};
+pub use session::event::{AnyDecision, Body, Checkout, Event, Fact, Searched, StoredAgain, Turn};
 use session::journal_file::JournalFile;
 use session::policies::Policies;
 pub use session::state::State;
@@ -110,8 +112,15 @@ impl Engine {
         access: Access,
         progress: impl FnOnce() -> P,
     ) -> Result<Self, Error> {
-        let journal = Journal::open_with_progress(path.as_ref(), access, progress)?;
+        let mut is_upgraded = false;
+        let journal = Journal::open_with_progress(path.as_ref(), access, || {
+            is_upgraded = true;
+            progress()
+        })?;
         let mut engine = Self::over_file((journal, JournalFile::at(path.as_ref(), access)));
+        if is_upgraded {
+            engine.maintenance().finish_upgrade()?;
+        }
         if matches!(access, Access::Create | Access::Existing) {
             // If the journal is still locked or full, the bills go on waiting.
             _ = engine.take_pending_bills();

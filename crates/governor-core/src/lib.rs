@@ -31,7 +31,7 @@ pub mod state;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod text;
-
+pub mod troubles;
 mod units;
 
 pub use decision::Decision;

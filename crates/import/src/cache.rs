@@ -13,7 +13,7 @@ use governor_store::Hash;
 use serde::{Deserialize, Serialize};
 
 /// Raise this when a reader gives other inputs for the same file, so that every file is read again.
-const READERS_VERSION: u32 = 2;
+const READERS_VERSION: u32 = 3;
 
 /// A file's time is only as fine as the kernel's clock tick. A file this new could change again unnoticed.
 const SETTLES_AFTER: Duration = Duration::from_millis(20);
@@ -25,9 +25,6 @@ pub(crate) struct FileRecord {
     stamp: String,
     /// Its sessions in the journal.
     pub sessions: Vec<SessionId>,
-    /// The sessions that format 2 counted here, and not in the journal's own tables.
-    #[serde(skip_serializing)]
-    pub counted: Vec<CountedSession>,
     /// Where to import the file from, if its requests were only counted.
     pub path: Option<PathBuf>,
     pub warnings: Vec<String>,
@@ -145,19 +142,17 @@ pub(crate) fn save(engine: &mut Engine, counted: Vec<CountedSession>, rows: &[Ro
 
 /// The files that were only counted and can still be imported, each with its sessions. One that is gone stays counted.
 pub fn counted_files(journal: &Path) -> Result<Vec<(PathBuf, Vec<SessionId>)>, Error> {
-    let (mut files, mut changed, mut of_format_2) = (Vec::new(), Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut gone = Vec::new();
     for (key, json) in Engine::open(journal, Access::ReadOnly)?.journal().sources(true)? {
-        let mut record: FileRecord = serde_json::from_str(&json).unwrap_or_default();
-        record.sessions.extend(record.counted.iter().map(|session| session.id.clone()));
-        let path = record.path.clone().filter(|path| path.is_file());
-        files.extend(path.clone().zip(Some(record.sessions.clone())));
-        if path.is_none() || !record.counted.is_empty() {
-            of_format_2.append(&mut record.counted);
-            changed.push((key, path.map(|_| record)));
+        let record: FileRecord = serde_json::from_str(&json).unwrap_or_default();
+        match record.path.filter(|path| path.is_file()) {
+            Some(path) => files.push((path, record.sessions)),
+            None => gone.push((key, None)),
         }
     }
-    if !changed.is_empty() {
-        save(&mut Engine::open(journal, Access::Existing)?, of_format_2, &changed)?;
+    if !gone.is_empty() {
+        save(&mut Engine::open(journal, Access::Existing)?, Vec::new(), &gone)?;
     }
     Ok(files)
 }

@@ -1,6 +1,7 @@
 //! Looking a model up.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use governor_core::ModelProfile;
@@ -16,6 +17,8 @@ use crate::{FileError, Model, ModelSettings, SettingsTable, name};
 pub struct Catalogue {
     /// The first file that states something wins.
     files: Vec<Arc<ModelFile>>,
+    /// A hash of their texts.
+    fingerprint: u64,
     /// A report asks for the same few models millions of times.
     found: Arc<RwLock<HashMap<String, Model>>>,
 }
@@ -25,7 +28,14 @@ impl Catalogue {
     /// JSON, or the `data.json` of the genai-prices project.
     pub fn with_file(mut self, text: &str) -> Result<Self, FileError> {
         self.files.insert(0, Arc::new(ModelFile::parse(text)?));
-        Ok(Self { files: self.files, found: Arc::default() })
+        let mut hasher = DefaultHasher::new();
+        (self.fingerprint, text).hash(&mut hasher);
+        Ok(Self { files: self.files, fingerprint: hasher.finish(), found: Arc::default() })
+    }
+
+    /// A number that differs between two catalogues with different files.
+    pub fn fingerprint(&self) -> u64 {
+        self.fingerprint
     }
 
     /// What the rules need to know of a model. An unknown one gets [`ModelProfile::default`].

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use governor_audit::session::{Audit, Composition, ContextText, Entry, Fate, Mark, Point};
 use governor_audit::summary::{Summary, parts_of};
-use governor_audit::{HitKind, Report, SessionReport};
-use governor_core::Tokens;
+use governor_audit::{HitKind, Namer, SessionReport};
 use governor_core::decision::{Reason, Rule};
 use governor_core::input::Mode;
 use governor_core::text::{Digest, LineRange, TextRef};
+use governor_core::{Fact, Tokens};
+use governor_engine::History;
 use serde::Serialize;
+
+use crate::story::{ToldPrompt, prompts_of, summary_of};
 
 /// The most that a file holds of a text which a rule changed, of one which left later or is large, and of any other.
 const CHANGED_BYTES: usize = 100_000;
@@ -35,6 +38,10 @@ pub(crate) enum Level {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Details {
     summary: Summary,
+    story: Vec<ToldPrompt>,
+    /// The events at which the user switched the governor, each with whether that was on.
+    switches: Vec<(u64, bool)>,
+    last_event: u64,
     /// The model really got what the decisions made.
     was_governed: bool,
     /// The sides of the chart that the provider did not report.
@@ -81,15 +88,17 @@ struct Shown {
 }
 
 impl Details {
-    /// The view without the originals. `request_events` has the event of each request, by which they are numbered.
+    /// The view of the first session of a `family`, without the originals. `request_events` has the event of each
+    /// request, by which they are numbered.
     pub(crate) fn of(
         audit: &Audit<'_>,
-        session: &SessionReport,
+        history: &History<'_>,
+        family: &[&SessionReport],
         request_events: &[u64],
         level: Level,
+        namer: &mut Namer<'_>,
     ) -> Self {
-        let mut report = Report::default();
-        report.add(session.clone());
+        let session = family[0];
         let was_governed = session.mode == Mode::Govern;
         let estimated: &[_] = match session.profile.estimated_requests {
             1.. => &["untouched", "governed"],
@@ -109,7 +118,7 @@ impl Details {
             )
         };
         let requests = if level >= Level::Chart {
-            audit.points().into_iter().map(charted).collect()
+            audit.figures().points().into_iter().map(charted).collect()
         } else {
             Vec::new()
         };
@@ -119,7 +128,24 @@ impl Details {
             rule.into_iter().chain(reason.map(|reason| (reason.to_string(), reason.explanation())))
         });
         let explanations = explanations.collect();
-        Self { summary: Summary::of(&report), was_governed, estimated, requests, entries, explanations }
+        let story = if level >= Level::Chart { prompts_of(family, namer) } else { Vec::new() };
+        let mut switches = Vec::new();
+        for turn in history.governed() {
+            if let Fact::Switched { on } = turn.fact {
+                switches.push((turn.seq, *on));
+            }
+        }
+        Self {
+            summary: summary_of(family, namer),
+            story,
+            switches,
+            last_event: history.turns().last().map_or(0, |turn| turn.seq + turn.decisions.len() as u64),
+            was_governed,
+            estimated,
+            requests,
+            entries,
+            explanations,
+        }
     }
 
     /// Adds the start of each original, for a page that has no server to ask. Returns the whole texts.
@@ -158,6 +184,7 @@ impl Details {
         }
         if level < Level::Chart {
             self.requests.clear();
+            self.story.clear();
         }
     }
 }

@@ -5,20 +5,20 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use governor_audit::session::Audit;
 use governor_audit::summary::Summary;
 use governor_audit::{Auditor, Report, SessionBill, SessionReport};
 use governor_core::Fact;
 use governor_core::input::Role;
 use governor_core::text::Archive;
-use governor_engine::History;
+use governor_engine::{Error, History, Records};
 use governor_secrets::Secrets;
 use serde::Serialize;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::details::{Details, Level};
-use crate::frame;
+use crate::families::Families;
+use crate::frame::frame;
 use crate::index::{Index, Listed};
 
 /// A session gets the richest level at which the page so far stays within this many bytes. The dearest come first.
@@ -42,7 +42,8 @@ pub struct PageFile {
 /// A session that is ready to be added. Several can be drafted at once, on different threads.
 pub struct Draft {
     listed: Listed,
-    details: Details,
+    /// `None` if the page has no room for any.
+    details: Option<Details>,
     /// The page cuts texts, titles and labels short, but a secret can be recognised only in the whole text.
     whole_texts: Vec<Arc<str>>,
 }
@@ -63,26 +64,42 @@ impl PageFile {
         Ok(Self { path: path.to_owned(), file, secrets, written: 0, sessions: Vec::new() })
     }
 
-    /// A session's details, as rich as the page may still have room for. `request_events` has the event of each request.
-    pub fn draft(
+    /// A session's details, as rich as the page may still have room for.
+    pub fn draft<'a>(
         &self,
+        engine: &Records,
         auditor: &Auditor,
-        audit: &Audit<'_>,
-        history: &History<'_>,
         bill: &SessionBill,
-        report: &SessionReport,
-        request_events: &[u64],
-    ) -> Draft {
-        let level = self.levels().next().map_or(Level::Listed, |(level, _)| level);
-        let mut details = Details::of(audit, report, request_events, level);
-        let whole_texts = match level {
-            Level::Texts => details.add_originals(audit),
-            _ if self.secrets.is_some() => prompts_and_arguments(history),
-            _ => Vec::new(),
-        };
-        let mut listed = Listed::of(bill, report.title.clone(), auditor);
+        report: &'a SessionReport,
+        families: &Families<'a>,
+    ) -> Result<Draft, Error> {
+        let mut namer = auditor.namer(engine).keeping_sources();
+        let mut listed = Listed::of(bill, namer.title(&bill.id), auditor);
         listed.add_parts(report);
-        Draft { listed, details, whole_texts }
+        let mut whole_texts = Vec::new();
+        let mut details = None;
+        if let Some((level, _)) = self.levels().next() {
+            let history = engine.history(&bill.id)?;
+            let audit = auditor.audit(bill, &history)?;
+            let request_events = engine.request_events(&bill.id)?;
+            let view =
+                Details::of(&audit, &history, &families.of(report), &request_events, level, &mut namer);
+            let view = details.insert(view);
+            if level == Level::Texts {
+                whole_texts = view.add_originals(&audit);
+            } else if self.secrets.is_some() {
+                whole_texts = prompts_and_arguments(&history);
+            }
+        }
+        whole_texts.extend(namer.take_sources().into_iter().map(Arc::from));
+        Ok(Draft { listed, details, whole_texts })
+    }
+
+    /// Has the secrets in these texts masked wherever the page quotes a part of one.
+    pub fn learn_secrets(&mut self, texts: &[impl AsRef<str>]) {
+        if let Some(secrets) = &mut self.secrets {
+            texts.iter().for_each(|text| secrets.learn(text.as_ref()));
+        }
     }
 
     /// Adds one `of` so many sessions. A session that is alone on its page is always there in full.
@@ -91,9 +108,10 @@ impl PageFile {
         Draft { mut listed, mut details, whole_texts }: Draft,
         of: usize,
     ) -> io::Result<()> {
-        self.secrets.iter_mut().for_each(|secrets| whole_texts.iter().for_each(|text| secrets.learn(text)));
+        self.learn_secrets(&whole_texts);
         listed.level = Level::Listed;
         for (level, room) in self.levels() {
+            let Some(details) = &mut details else { break };
             details.reduce_to(level);
             if of == 1 || self.written + serde_json::to_vec(&details)?.len() <= room {
                 self.embed(&format!("session-{}", self.sessions.len()), &details)?;

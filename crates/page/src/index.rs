@@ -32,12 +32,18 @@ pub(crate) struct Listed {
     /// The time of its latest event, if it ran live and the page does too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub live_at: Option<Timestamp>,
+    /// The session that has spawned it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<SessionId>,
+    /// The user has switched the governor off for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_off: bool,
     days: Vec<Day>,
     /// The tokens of each kind, tool and rule, so that sessions can be ranked by one of them.
     parts: BTreeMap<String, Tokens>,
 }
 
-/// A day, its requests, their dollars, whether some have no price, and their tokens: all that were sent, and the cached.
+/// A day, its requests, their dollars, whether those leave some out, and their tokens: all that were sent, and the cached.
 #[derive(Serialize)]
 struct Day(Option<String>, u64, Option<Decimal>, bool, Tokens, Tokens);
 
@@ -50,12 +56,13 @@ impl Listed {
         let mut days = BTreeMap::<_, Vec<_>>::new();
         bill.requests.iter().for_each(|request| days.entry(zone.day(request.at)).or_default().push(request));
         let days = days.into_iter().map(|(day, requests)| {
-            let Total { requests, usd, unpriced, usage, .. } = Total::of(bill, requests, prices);
+            let total = Total::of(bill, requests, prices);
+            let Total { requests, usd, usage, .. } = total;
             Day(
                 day.map(|day| day.to_string()),
                 requests,
                 usd,
-                !unpriced.is_empty(),
+                total.is_incomplete(),
                 usage.prompt(),
                 usage.cache_read,
             )
@@ -68,6 +75,8 @@ impl Listed {
             model: bill.model().unwrap_or_default().to_owned(),
             level: Level::Texts,
             live_at: None,
+            parent: bill.spawned_by().cloned(),
+            is_off: bill.is_switched_off,
             days: days.collect(),
             parts: BTreeMap::new(),
         }

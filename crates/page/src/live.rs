@@ -8,11 +8,11 @@ use std::path::PathBuf;
 
 use governor_audit::summary::Summary;
 use governor_audit::{
-    Auditor, Ledger, PriceList, Report, SessionBill, SessionReport, Status, TimeZone, title,
+    Auditor, Ledger, NewRows, PriceList, Report, SessionBill, SessionReport, Status, TimeZone, title,
 };
 use governor_core::SessionId;
 use governor_core::input::Mode;
-use governor_engine::{Access, Engine, Error, SessionInfo};
+use governor_engine::{Access, Engine, Error, JournalError, SessionInfo};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
@@ -25,6 +25,8 @@ const AUDITS_PER_VERSION: usize = 100;
 /// A journal as the live page shows it.
 pub struct Live {
     journal: PathBuf,
+    /// `ReadOnly` if the journal cannot be written.
+    access: Access,
     auditor: Auditor,
     known: Mutex<Known>,
 }
@@ -55,35 +57,47 @@ struct KnownSession {
 impl Live {
     /// Opens the journal, and creates it if no session has run yet.
     pub fn open(journal: PathBuf, prices: PriceList, zone: TimeZone) -> Result<Self, Error> {
-        let engine = Engine::open(&journal, Access::Create)?;
+        let writable =
+            Engine::open(&journal, Access::Create).and_then(|mut engine| match engine.check_writable() {
+                Err(denied @ Error::Journal(JournalError::Denied)) => Err(denied),
+                _ => Ok(engine),
+            });
+        let (engine, access) = match writable {
+            Err(Error::Journal(JournalError::Denied | JournalError::Full)) if journal.exists() => {
+                (Engine::open(&journal, Access::ReadOnly)?, Access::ReadOnly)
+            }
+            engine => (engine?, Access::Existing),
+        };
         // This only makes the next start quicker.
         _ = engine.save_rollups();
         let known = Known { engine, revision: None, version: 0, order: Vec::new(), sessions: HashMap::new() };
         Ok(Self {
             journal,
+            access,
             auditor: Auditor { prices, zone, ..Auditor::default() },
             known: Mutex::new(known),
         })
     }
 
     pub(crate) fn engine(&self) -> Result<Engine, Error> {
-        Engine::open(&self.journal, Access::Existing)
+        Engine::open(&self.journal, self.access)
     }
 
     /// What changes whenever the view of this session does, or without a session, the index.
-    pub(crate) fn version(&self, session: Option<&SessionId>) -> Result<Value, Error> {
+    pub(crate) fn version(&self, session: Option<&str>) -> Result<Value, Error> {
         let known = self.caught_up()?;
-        Ok(match session.and_then(|id| known.sessions.get(id)) {
-            Some(session) => json!(session.info.head),
-            None => json!(known.version),
-        })
+        let Some(Ok(session)) = session.map(|name| known.engine.find_session(name)) else {
+            return Ok(json!(known.version));
+        };
+        let family = known.engine.family(&session.id)?;
+        Ok(json!(Vec::from_iter(family.iter().map(|member| member.head))))
     }
 
     pub(crate) fn index(&self) -> Result<Value, Error> {
         let known = self.caught_up()?;
         let sessions = known.order.iter().rev().filter_map(|id| known.sessions.get(id));
-        let mut report = Report::default();
-        sessions.clone().filter_map(|session| session.report.clone()).for_each(|session| report.add(session));
+        let reports = sessions.clone().filter_map(|session| session.report.as_ref());
+        let report = Report::of(reports, &mut self.auditor.namer(&known.engine));
         let waiting = sessions.clone().filter(|it| it.report.is_none() && !it.is_audited).count();
         let sessions: Vec<_> = sessions.filter_map(|session| Some(&session.counted.as_ref()?.1)).collect();
         let notice = match (sessions.len(), waiting) {
@@ -102,22 +116,31 @@ impl Live {
     }
 
     /// A session's details, with its row, its status line and what the user has overruled.
-    pub(crate) fn session(&self, id: &SessionId) -> Result<Value, Error> {
+    pub(crate) fn session(&self, name: &str) -> Result<Value, Error> {
+        let mut engine = self.engine()?;
+        let id = &engine.find_session(name)?.id;
+        let family = engine.family(id)?;
         let known = self.caught_up()?;
-        let counted = known.sessions.get(id).and_then(|session| session.counted.as_ref());
-        let (bill, listed) = counted.ok_or_else(|| Error::UnknownSession(id.to_string()))?;
-        let (bill, listed) = (bill.clone(), json!(listed));
+        let counted = |id: &SessionId| known.sessions.get(id).and_then(|session| session.counted.as_ref());
+        let listed = json!(counted(id).ok_or_else(|| Error::UnknownSession(id.to_string()))?.1);
+        let bills: Vec<_> =
+            family.iter().filter_map(|session| Some(counted(&session.id)?.0.clone())).collect();
         drop(known);
 
-        let mut engine = self.engine()?;
         let history = engine.history(id)?;
-        let (audit, report) = self.auditor.audit(&engine, &bill, &history)?;
-        let details = Details::of(&audit, &report, &engine.request_events(id)?, Level::Texts);
-        let family = engine.family(id)?;
-        let status = Status::of(&engine, Some(&engine), &family, &self.auditor.prices)?;
+        let audit = self.auditor.audit(&bills[0], &history)?;
+        let mut reports = vec![self.auditor.report(audit.rows(), &bills[0])];
+        reports.extend(bills[1..].iter().filter_map(|bill| self.report(&engine, bill)));
+        let request_events = engine.request_events(id)?;
+        let namer = &mut self.auditor.namer(&engine);
+        let details =
+            Details::of(&audit, &history, &Vec::from_iter(&reports), &request_events, Level::Texts, namer);
+        let status = Status::of(&engine, Some(&engine), &family, &self.auditor)?;
         let mut details = json!(details);
-        (details["listed"], details["status"]) = (listed, json!(status.to_string()));
-        if family.first().is_some_and(|main| !main.summary.imported && main.summary.mode == Mode::Govern) {
+        details["listed"] = listed;
+        details["status"] = json!(status.to_string());
+        let main = &family[0].summary;
+        if !main.imported && main.mode == Mode::Govern && self.access != Access::ReadOnly {
             let current = engine.current(id)?;
             let state = current.governor();
             let kept = Vec::from_iter(state.kept_texts().iter().map(|text| text.sha256.short()));
@@ -138,9 +161,7 @@ impl Live {
         let remaining = waiting.count();
         drop(known);
 
-        // A damaged session is left out of the findings. Opening it shows what is wrong.
-        let history = engine.history(&bill.id).ok();
-        let report = history.and_then(|history| Some(self.auditor.audit(engine, &bill, &history).ok()?.1));
+        let report = self.report(engine, &bill);
         let mut known = self.known.lock();
         known.version += u64::from(remaining % AUDITS_PER_VERSION == 0);
         if let Some(session) = known.sessions.get_mut(&bill.id) {
@@ -152,6 +173,14 @@ impl Live {
             (session.report, session.is_audited) = (report, session.info.head == head);
         }
         Ok(true)
+    }
+
+    /// A damaged session has no report. Opening it shows what is wrong.
+    fn report(&self, engine: &Engine, bill: &SessionBill) -> Option<SessionReport> {
+        let (rows, new) = self.auditor.rows(engine, bill).ok()?;
+        // This only makes the next start quicker.
+        _ = NewRows::save(engine, new.as_slice());
+        Some(self.auditor.report(&rows, bill))
     }
 
     fn caught_up(&self) -> Result<MutexGuard<'_, Known>, Error> {
@@ -197,9 +226,7 @@ impl Known {
                 Some(same) if same.info.head == info.head => same,
                 earlier => {
                     let Ok(loaded) = SessionBill::load(&self.engine, &info) else { continue };
-                    // The audit of a session that has been forgotten holds its labels.
-                    let report =
-                        earlier.and_then(|session| session.report).filter(|_| !info.summary.forgotten);
+                    let report = earlier.and_then(|session| session.report);
                     has_changed = true;
                     KnownSession { info, loaded, counted: None, report, is_audited: false }
                 }

@@ -20,7 +20,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
-use crate::{Live, frame};
+use crate::frame::frame;
+use crate::live::Live;
 
 /// How long the background audit rests when it has nothing to do.
 const PAUSE: Duration = Duration::from_millis(200);
@@ -50,11 +51,12 @@ struct Site {
 #[derive(Deserialize)]
 #[serde(tag = "ask", rename_all = "camelCase")]
 enum Question {
-    Version { session: Option<SessionId> },
+    Version { session: Option<String> },
     Index,
-    Session { session: SessionId },
+    Session { session: String },
     Text { r#ref: String },
     Keep { session: SessionId, r#ref: String },
+    UndoKeep { session: SessionId, r#ref: String },
     Off { session: SessionId },
     On { session: SessionId },
 }
@@ -136,12 +138,15 @@ impl Site {
 
     fn answer(&self, question: Question) -> Result<Value, Error> {
         match question {
-            Question::Version { session } => self.live.version(session.as_ref()),
+            Question::Version { session } => self.live.version(session.as_deref()),
             Question::Index => self.live.index(),
             Question::Session { session } => self.live.session(&session),
             Question::Text { r#ref } => Ok(self.live.engine()?.recall(&r#ref, None)?.into()),
             Question::Keep { session, r#ref } => {
                 self.live.engine()?.keep(&session, (self.now)(), &r#ref).map(|_| Value::Null)
+            }
+            Question::UndoKeep { session, r#ref } => {
+                self.live.engine()?.undo_keep(&session, (self.now)(), &r#ref).map(|_| Value::Null)
             }
             Question::Off { session } => {
                 self.live.engine()?.switch(&session, (self.now)(), false).map(Value::from)

@@ -1,78 +1,114 @@
-// The cost of each day, as bars on a true time axis.
+// The cost of each day, as bars along a time axis on which long idle stretches are shortened.
 
-import { byId, dollars, h, moved } from "./dom.js";
-import { link } from "./place.js";
+import { byId, fill, h, moved, targetOf } from "page/dom.js";
+import { address } from "page/place.js";
+import { sumBy, UNKNOWN } from "page/sums.js";
 
-export const UNKNOWN = "unknown";
 const DAY_MS = 86_400_000;
-/** The narrowest day, in pixels. A longer range scrolls. */
-const DAY_WIDTH = 9;
+/** The narrowest day, in pixels. More days than fit make the chart scroll. */
+const DAY_WIDTH = 6;
+/** A longer idle stretch takes only this many days' room. */
+const LONGEST_GAP = 2;
+/** About so many pixels lie between two dates on the axis. */
+const DATE_WIDTH = 110;
 
-/** Adds up cells by a key, the dearest first. */
-export function sumBy(cells, key) {
-  const sums = [...Map.groupBy(cells, key)].map(([name, cells]) => {
-    const sum = (field) => cells.reduce((sum, cell) => sum + cell[field], 0);
-    const usd = cells.some((cell) => cell.usd !== null) ? sum("usd") : null;
-    const cost = dollars(usd, sum("lacksPrices") > 0);
-    return { name, cells, usd, cost, requests: sum("requests"), sent: sum("sent"), cached: sum("cached") };
+/**
+ * Where each day stands on the axis, and whether a shortened stretch comes before it.
+ * @param {Sum<string>[]} days
+ */
+function layOut(days) {
+  let slot = -1;
+  return days.map((day, index) => {
+    const before = days[index - 1];
+    const idle = before ? (Date.parse(day.name) - Date.parse(before.name)) / DAY_MS - 1 : 0;
+    slot += 1 + Math.min(idle, LONGEST_GAP);
+    return { day, slot, followsGap: idle > LONGEST_GAP };
   });
-  return sums.sort((one, other) => other.usd - one.usd || other.requests - one.requests);
 }
 
-/** The days that the axis names: the first of each month, or in a short range every few days. */
-function ticks(first, length) {
-  const day = (index) => new Date(first + index * DAY_MS).toISOString().slice(0, 10);
-  const all = Array.from({ length }, (_, index) => [index, day(index)]);
-  const step = Math.ceil(length / 3);
-  return all.filter(([index, day]) => (length > 62 ? day.endsWith("-01") : index % step === 0));
+/** @param {Event} event */
+function readOut(event) {
+  const text = targetOf(event, "a")?.dataset.readout;
+  if (text) fill(byId("day-readout"), text);
 }
 
+/** @param {KeyboardEvent} event */
+function moveAmongBars(event) {
+  const bars = [...byId("days").querySelectorAll("a")];
+  const current = bars.findIndex((bar) => bar.matches(":focus"));
+  const index = moved(event.key, current, bars.length);
+  if (index === undefined) return;
+  event.preventDefault();
+  bars[index]?.focus();
+}
+
+/**
+ * @param {Cell[]} cells
+ * @param {(project: string) => string} colourOf
+ * @param {Place} place
+ */
 export function showDays(cells, colourOf, place) {
   const dated = cells.filter((cell) => cell.day !== UNKNOWN);
   const days = sumBy(dated, (cell) => cell.day).sort((one, other) => one.name.localeCompare(other.name));
-  byId("days-section").hidden = days.length === 0;
-  if (days.length === 0) return;
+  const chosen = days.find((day) => day.name === place.day) ?? days.at(-1);
+  byId("days-section").hidden = !chosen;
+  if (!chosen) return;
 
   const inDollars = days.some((day) => day.usd);
+  /** @param {Sum<string>} sum */
   const size = (sum) => (inDollars ? (sum.usd ?? 0) : sum.requests);
-  const shown = (sum) => (inDollars ? sum.cost : `${sum.requests} requests`);
+  /** @param {Sum<string>} sum */
+  const figure = (sum) => (inDollars ? sum.cost : `${sum.requests} requests`);
+  /** @param {Sum<string>} day */
+  const inWords = (day) => `${day.name}: ${day.cost}, ${day.requests} requests`;
   const dearest = days.reduce((most, day) => (size(day) > size(most) ? day : most));
-  const chosen = days.find((day) => day.name === place.day) ?? days.at(-1);
-  const first = Date.parse(days[0].name);
-  const offset = (day) => (Date.parse(day.name) - first) / DAY_MS;
-  const length = offset(days.at(-1)) + 1;
-  const at = (index) => `left: ${(100 * index) / length}%; width: ${100 / length}%`;
-  const readOut = (day) => {
-    byId("day-readout").textContent = `${day.name}: ${day.cost}, ${day.requests} requests`;
-  };
+  const placed = layOut(days);
+  const slots = (placed.at(-1)?.slot ?? 0) + 1;
+  /** @param {number} slot */
+  const at = (slot, width = 1) => `left: ${(100 * slot) / slots}%; width: ${(100 * width) / slots}%`;
 
-  const bars = days.map((day) => {
+  const bars = placed.map(({ day, slot }) => {
     const parts = sumBy(day.cells, (cell) => colourOf(cell.project)).map((part) =>
       h("i", { style: `height: ${(100 * size(part)) / size(dearest)}%; background: ${part.name}` }),
     );
-    const bar = link({ ...place, day: day.name === place.day ? undefined : day.name }, parts);
-    bar.title = bar.ariaLabel = `${day.name}: ${shown(day)}`;
-    bar.ariaCurrent = day.name === place.day;
-    bar.dataset.key = day.name;
-    bar.style.cssText = at(offset(day));
-    // The bars are one stop for the Tab key, and the arrow keys move among them.
-    bar.tabIndex = day === chosen ? 0 : -1;
-    bar.onfocus = bar.onpointerenter = () => readOut(day);
-    return bar;
+    const isChosen = day.name === place.day;
+    const attributes = {
+      href: address({ ...place, day: isChosen ? undefined : day.name }),
+      title: `${day.name}: ${figure(day)}`,
+      "aria-label": `${day.name}: ${figure(day)}`,
+      "aria-current": isChosen,
+      "data-key": day.name,
+      "data-readout": inWords(day),
+      style: at(slot),
+      // The bars are one stop for the Tab key, and the arrow keys move among them.
+      tabindex: day === chosen ? 0 : -1,
+    };
+    return h("a", attributes, parts);
   });
-  const axis = ticks(first, length).map(([index, day]) =>
-    h("span", { class: "soft", style: at(index) }, day.slice(0, length > 62 ? 7 : 10)),
-  );
-  const isFirstDrawing = byId("days").childElementCount === 0;
-  byId("days").replaceChildren(...bars, ...axis);
-  byId("days").style.minWidth = `${length * DAY_WIDTH}px`;
-  byId("days").onkeydown = (event) => {
-    const index = moved(event.key, bars.indexOf(event.target), bars.length);
-    if (index === undefined) return;
-    event.preventDefault();
-    bars[index].focus();
-  };
-  byId("days-top").textContent = shown(dearest);
-  readOut(chosen);
-  if (isFirstDrawing) byId("days-scroll").scrollLeft = bars[days.indexOf(chosen)].offsetLeft;
+  const gaps = placed
+    .filter(({ followsGap }) => followsGap)
+    .map(({ slot }) => h("b", { style: at(slot - LONGEST_GAP, LONGEST_GAP) }, "⋯"));
+
+  const [chart, frame] = [byId("days"), byId("days-scroll")];
+  const width = Math.max(frame.clientWidth, slots * DAY_WIDTH);
+  const slotsForDate = (DATE_WIDTH * slots) / width;
+  const dates = [];
+  let free = 0;
+  for (const { day, slot } of placed) {
+    if (slot < free || (slot > 0 && slots - slot < 0.7 * slotsForDate)) continue;
+    dates.push(h("span", { class: "soft", style: at(slot) }, day.name));
+    free = slot + slotsForDate;
+  }
+
+  const isFirstDrawing = chart.childElementCount === 0;
+  fill(chart, bars, gaps, dates);
+  chart.style.minWidth = `${slots * DAY_WIDTH}px`;
+  chart.onkeydown = moveAmongBars;
+  chart.addEventListener("focusin", readOut);
+  chart.addEventListener("pointerover", readOut);
+  fill(byId("days-top"), figure(dearest));
+  byId("days-more").hidden = width <= frame.clientWidth;
+  if (!chart.matches(":hover, :focus-within")) fill(byId("day-readout"), inWords(chosen));
+  const chosenBar = bars[days.indexOf(chosen)];
+  if (isFirstDrawing && chosenBar instanceof HTMLElement) frame.scrollLeft = chosenBar.offsetLeft;
 }

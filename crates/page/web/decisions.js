@@ -1,49 +1,73 @@
 // The list of a session's decisions and texts. Only the rows in view exist.
 
-import { nameOf, showDetail, wordFor } from "./detail.js";
-import { byId, clipped, h, moved, tokens } from "./dom.js";
-import { link, remember } from "./place.js";
-import { LARGEST } from "./terms.js";
+import { nameOf, placeOfEntry, showDetail, wordFor } from "page/detail.js";
+import { byId, fill, h, moved, targetOf } from "page/dom.js";
+import { clipped, tokens } from "page/format.js";
+import { address, link, partOf, remember } from "page/place.js";
+import { LARGEST, SPEAKERS } from "page/terms.js";
 
 /** As in the style sheet. */
 const ROW_HEIGHT = 30;
 const ROWS_DRAWN = 30;
+const EVERYTHING = "all, with messages";
 
-function row(entry, index, count, chosen) {
+/** The address of the entry that is open. It stays open when the journal changes. */
+let openAddress = "";
+
+/**
+ * @param {Entry} entry
+ * @param {number} index
+ * @param {number} count
+ * @param {boolean} isChosen
+ */
+function row(entry, index, count, isChosen) {
   const sizes = entry.rule ? `${tokens(entry.before)} → ${tokens(entry.after)}` : tokens(entry.before);
   const place = { "aria-posinset": index + 1, "aria-setsize": count, style: `top: ${index * ROW_HEIGHT}px` };
+  const speaker = entry.kind ? SPEAKERS[entry.kind] : "governor";
   return h(
     "div",
-    { id: `row-${index}`, class: "row", role: "option", "aria-selected": chosen, ...place },
-    h("span", { class: entry.rule || entry.hiddenBy ? "rule" : "rule kept" }, wordFor(entry)),
+    { id: `row-${index}`, class: "row", role: "option", "aria-selected": isChosen, ...place },
+    h("span", { class: `speaker ${speaker}` }, speaker),
+    entry.hasFailed ? h("b", { class: "failed" }, "failed") : [],
     clipped(nameOf(entry)),
+    h("span", { class: entry.rule || entry.hiddenBy ? "rule" : "rule kept" }, wordFor(entry)),
     h("span", { class: "soft" }, entry.before ? sizes : ""),
   );
 }
 
-/** The lists that the user can choose among, by name. An empty one is left out. */
+/** @param {Entry} entry */
+const isDecided = ({ kind }) => !kind || kind === "result";
+
+/**
+ * The lists that the user can choose among, by name. An empty one is left out.
+ * @param {Entry[]} entries
+ */
 function groupsOf(entries) {
-  const decided = entries.filter(({ kind }) => !kind || kind === "result");
-  const words = [...Map.groupBy(entries, wordFor)].filter(([, [first]]) => wordFor(first) !== first.kind);
-  const largest = Object.values(LARGEST).map(([name, kinds]) => [
-    name,
-    entries.filter(({ kind }) => kinds.includes(kind)).sort((one, other) => other.before - one.before),
-  ]);
-  const groups = [
+  const groups = new Map([
     ["changed", entries.filter((entry) => entry.rule)],
-    ["all", decided],
-    ...words.sort(([one], [other]) => one.localeCompare(other)),
-    ["all, with messages", entries],
-    ...largest,
-  ];
-  return new Map(groups.filter(([, members]) => members.length > 0));
+    ["all", entries.filter(isDecided)],
+    ["failed", entries.filter((entry) => entry.hasFailed)],
+    ...[...Map.groupBy(entries, wordFor)].sort(([one], [other]) => one.localeCompare(other)),
+    [EVERYTHING, entries],
+  ]);
+  for (const { name, kinds } of Object.values(LARGEST)) {
+    const members = entries.filter(({ kind }) => kind && kinds.includes(kind));
+    members.sort((one, other) => other.before - one.before);
+    groups.set(name, members);
+  }
+  return new Map([...groups].filter(([name, members]) => name && members.length > 0));
 }
 
-/** The entry that a place names. For a request it is the first decision since the request before, or its first result. */
+/**
+ * The entry that a place names. For a request it is the first decision since the request before, or its first result.
+ * @param {Entry[]} entries
+ * @param {Place} place
+ * @param {Point | undefined} request
+ */
 function entryAt(entries, { event, of, nth }, request) {
   if (!event && request) {
     const own = entries.filter(
-      ({ seq, kind }) => seq > request.after && seq <= request.seq && (!kind || kind === "result"),
+      (entry) => entry.seq > request.after && entry.seq <= request.seq && isDecided(entry),
     );
     return own.find((entry) => !entry.kind) ?? own.find((entry) => entry.rule) ?? own[0];
   }
@@ -54,71 +78,105 @@ function entryAt(entries, { event, of, nth }, request) {
 }
 
 /**
- * Lists a session's entries, filtered as `place` says, and selects the one that it names, or that belongs to the
- * `request`. `onPick` gets an entry that the user picks. Returns the entry that the place names, if there is one.
+ * @param {Entry} entry
+ * @param {string[]} words
+ */
+function matches(entry, words) {
+  const { seq, ref = "", reason, why } = entry;
+  const about = `${seq} ${wordFor(entry)} ${nameOf(entry)} ${reason ?? ""} ${why}`.toLowerCase();
+  return words.every((word) => about.includes(word) || (word.length >= 6 && ref.startsWith(word)));
+}
+
+/**
+ * The name of the list to show: the first that the place asks for, among those that hold the entry.
+ * @param {Map<string, Entry[]>} groups
+ * @param {Place} place
+ * @param {Entry | undefined} entry
+ * @param {string | undefined} otherwise
+ */
+function groupFor(groups, place, entry, otherwise) {
+  const { sort, name } = partOf(place);
+  const ofPart = { rule: name, kind: LARGEST[name]?.name, tool: "all" }[sort];
+  const wanted = [place.rule, ofPart, otherwise, ...(entry ? [EVERYTHING] : groups.keys())];
+  return (
+    wanted.find((name) => name && groups.has(name) && (!entry || groups.get(name)?.includes(entry))) ??
+    EVERYTHING
+  );
+}
+
+/**
+ * Lists a session's entries, filtered as the place says, and selects the one that it names, or that belongs to the
+ * request. Returns that entry, if there is one.
+ * @param {Session} session
+ * @param {Place} place
+ * @param {Point | undefined} request
+ * @param {(entry: Entry) => void} onPick Gets an entry that the user picks.
  */
 export function showDecisions(session, place, request, onPick) {
-  const [list, rule, search] = ["list", "rule", "search"].map(byId);
-  const [sort, name] = place.part?.split(/:(.*)/s) ?? [];
-  const tool = sort === "tool" ? name : undefined;
+  const list = byId("list");
+  const rule = /** @type {HTMLSelectElement} */ (byId("rule"));
+  const search = /** @type {HTMLInputElement} */ (byId("search"));
+  const part = partOf(place);
+  const tool = part.sort === "tool" ? part.name : undefined;
   const groups = groupsOf(session.entries);
-  const named = entryAt(session.entries, place, request);
-  const nothing = request ? `Nothing was decided about request ${request.number}.` : "No decision matches.";
+  /** @param {Entry} entry */
+  const addressOf = (entry) => address(placeOfEntry(session.id, entry));
+  const open = session.isUpdate
+    ? session.entries.find((entry) => addressOf(entry) === openAddress)
+    : undefined;
+  const named = open ?? entryAt(session.entries, place, request);
+  let nothing = "No decision matches.";
+  if (request) nothing = `Nothing was decided about request ${request.number}.`;
+  else if (place.event) nothing = `Event ${place.event} is no text and no decision.`;
+  /** @type {Entry[]} */
   let listed = [];
   let current = -1;
 
   const draw = () => {
     const first = Math.max(0, Math.floor(list.scrollTop / ROW_HEIGHT) - 5);
     const inView = listed.slice(first, first + ROWS_DRAWN);
-    byId("rows").replaceChildren(
-      ...inView.map((entry, at) => row(entry, first + at, listed.length, first + at === current)),
-    );
+    const rows = inView.map((entry, at) => row(entry, first + at, listed.length, first + at === current));
+    fill(byId("rows"), rows);
   };
+  /** @param {number} index */
   const select = (index, scrolls = true) => {
-    current = index;
+    const entry = listed[index];
     const top = index * ROW_HEIGHT;
+    current = index;
+    openAddress = entry ? addressOf(entry) : "";
     if (scrolls)
       list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + ROW_HEIGHT - list.clientHeight));
     list.setAttribute("aria-activedescendant", `row-${index}`);
     draw();
-    showDetail(listed[index], session, index < 0 ? nothing : "No decision matches.");
+    showDetail(entry, session, index < 0 ? nothing : "No decision matches.");
   };
+  /** @param {number} index */
   const pick = (index) => {
-    if (!listed[index]) return;
-    const { seq, resultSeq, nth } = listed[index];
+    const entry = listed[index];
+    if (!entry) return;
     select(index);
-    remember({ event: seq, of: resultSeq, nth, rule: rule.value, request: undefined });
-    onPick(listed[index]);
+    remember({ ...placeOfEntry(session.id, entry), rule: rule.value, request: undefined });
+    onPick(entry);
   };
   const filter = () => {
     const words = search.value.trim().toLowerCase().split(/\s+/);
     // A ref names one text, so it is found in any list.
-    const isRef = /^[0-9a-f]{12}$/.test(words[0]);
-    listed = (isRef ? session.entries : groups.get(rule.value)).filter((entry) => {
-      const { seq, ref = "", reason, why } = entry;
-      const about = `${seq} ${wordFor(entry)} ${nameOf(entry)} ${reason ?? ""} ${why}`.toLowerCase();
-      const holds = (word) => about.includes(word) || (word.length >= 6 && ref.startsWith(word));
-      return (tool === undefined || entry.tool === tool) && words.every(holds);
-    });
+    const isRef = /^[0-9a-f]{12}$/.test(words[0] ?? "");
+    const group = isRef ? session.entries : (groups.get(rule.value) ?? []);
+    listed = group.filter((entry) => (tool === undefined || entry.tool === tool) && matches(entry, words));
     byId("rows").style.height = `${listed.length * ROW_HEIGHT}px`;
-    byId("count").textContent = `${listed.length} of ${session.entries.length}`;
+    fill(byId("count"), `${listed.length} of ${session.entries.length}`);
   };
 
-  const names = [...groups.keys()];
-  if (names.join() !== [...rule.options].map((option) => option.value).join()) {
-    rule.replaceChildren(...names.map((name) => h("option", {}, name)));
-  }
-  const ofPart = { rule: name, kind: LARGEST[name]?.[0], tool: "all" }[sort];
-  const wanted = [
-    place.rule,
-    ofPart,
-    (named || request) && "all",
-    ...(named ? ["all, with messages"] : names),
-  ];
-  rule.value =
-    wanted.find((name) => groups.has(name) && (!named || groups.get(name).includes(named))) ?? names[0];
+  let usual;
+  if (session.isUpdate) usual = rule.value;
+  else if (request) usual = "all";
+  const group = groupFor(groups, place, named, usual);
+  const options = [...groups.keys()].map((name) => h("option", {}, name));
+  fill(rule, options);
+  rule.value = group;
   if (search.value !== (place.filter ?? "")) search.value = place.filter ?? "";
-  byId("tool-filter").replaceChildren(tool === undefined ? "" : link({ session: session.id }, `${tool} ✕`));
+  fill(byId("tool-filter"), tool === undefined ? [] : link({ session: session.id }, `${tool} ✕`));
   rule.onchange = search.oninput = () => {
     filter();
     select(0);
@@ -126,10 +184,7 @@ export function showDecisions(session, place, request, onPick) {
     remember({ rule: rule.value, filter: search.value, ...unnamed });
   };
   list.onscroll = draw;
-  list.onclick = ({ target }) => {
-    const clicked = target.closest(".row");
-    if (clicked) pick(clicked.ariaPosInSet - 1);
-  };
+  list.onclick = (event) => pick(Number(targetOf(event, ".row")?.ariaPosInSet) - 1);
   list.onkeydown = (event) => {
     const index = moved(event.key, current, listed.length);
     if (index === undefined) return;
@@ -137,6 +192,8 @@ export function showDecisions(session, place, request, onPick) {
     pick(index);
   };
   filter();
-  select(named || (request && !place.part) ? listed.indexOf(named) : 0, !session.isUpdate);
+  const asksForOne = Boolean(place.event || request) && !part.sort;
+  if (named) select(listed.indexOf(named), !session.isUpdate);
+  else select(asksForOne ? -1 : 0, !session.isUpdate);
   return named;
 }

@@ -1,130 +1,171 @@
 // Shows the place that the address names: all sessions, or one. A live page does so again whenever the journal changes.
 
-import { byId, h, keepingFocus, prose } from "./dom.js";
-import { leftOut, showOverview } from "./overview.js";
-import { address, go, here } from "./place.js";
-import { showSession } from "./session.js";
-import { ask, isLive, loadIndex, loadSession, maskedSecrets } from "./source.js";
-import { LACKS } from "./terms.js";
+import { byId, fill, focusQuietly, h, keepingFocus } from "page/dom.js";
+import { prose } from "page/format.js";
+import { leftOut, showOverview } from "page/overview.js";
+import { address, go, here } from "page/place.js";
+import { problemWith, showSession } from "page/session.js";
+import { ask, isLive, loadIndex, loadSession, maskedSecrets, messageOf, NoAnswer } from "page/source.js";
+import { LACKS } from "page/terms.js";
 
 const POLL_MS = 200;
 
-let index = isLive ? undefined : loadIndex();
-const onlySession = index?.sessions.length === 1 ? index.sessions[0].id : undefined;
-/** What is on the page: the session, if it is one, with its details and the version of the journal. */
+/**
+ * @typedef {object} Loaded
+ * @property {string} [name] The session as the address names it.
+ * @property {Details} [details]
+ * @property {unknown} [version] What the server had when they were loaded.
+ * @property {string} [problem] Why there are no details.
+ */
+
+let index = await loadIndex();
+const onlySession = !isLive && index.sessions.length === 1 ? index.sessions[0]?.id : undefined;
+/** @type {Loaded} */
 let shown = {};
 /** The last place in the list of all sessions, with how far it was scrolled. */
 const overview = { place: {}, scroll: 0 };
 let latestLoad = 0;
 
+/** @param {string | undefined} session */
 function showPicker(session) {
-  const picker = byId("session");
-  const option = ({ id, title }) => h("option", { value: id }, (title ?? id).slice(0, 60));
+  const picker = /** @type {HTMLSelectElement} */ (byId("session"));
   if (picker.length !== index.sessions.length + 1) {
-    picker.replaceChildren(h("option", { value: "" }, "All sessions"), ...index.sessions.map(option));
+    const options = index.sessions.map(({ id, title }) =>
+      h("option", { value: id }, (title ?? id).slice(0, 60)),
+    );
+    fill(picker, h("option", { value: "" }, "All sessions"), options);
   }
   picker.value = session ?? "";
   picker.hidden = onlySession !== undefined;
   picker.onchange = () => go({ session: picker.value });
 }
 
+/** @param {Details | undefined} details */
 function showNotices(details) {
-  const { id, level } = details?.listed ?? {};
-  const lacks = `To stay small, this page leaves out ${LACKS[level]}. \`governor audit ${id} --html FILE\` writes a page with all.`;
-  const notices = [
-    ...(details && isLive ? [] : index.notices),
-    maskedSecrets > 0 && `${maskedSecrets} secret${maskedSecrets === 1 ? " is" : "s are"} masked.`,
-    details ? level in LACKS && lacks : leftOut(index.sessions),
-  ];
-  byId("left-out").replaceChildren(...prose(notices.filter(Boolean).join(" ")).filter(Boolean));
-}
-
-/** The details of a session, or undefined with a message for the user if there is no such session. */
-async function load(session, isUpdate) {
-  const isLoaded = session !== undefined && session === shown.session && !isUpdate;
-  if (isLoaded) return shown;
-  const version = isLive && (await ask({ ask: "version", session }));
-  let details;
-  let trouble = "";
-  try {
-    details = session === undefined ? undefined : await loadSession(session);
-  } catch ({ message }) {
-    trouble = message;
+  const notices = details && isLive ? [] : [...index.notices];
+  if (maskedSecrets > 0)
+    notices.push(`${maskedSecrets} secret${maskedSecrets === 1 ? " is" : "s are"} masked.`);
+  if (!details) {
+    notices.push(leftOut(index.sessions));
+  } else if (details.listed.level in LACKS) {
+    const { id, level } = details.listed;
+    notices.push(`To stay small, this page leaves out ${LACKS[level]}.`);
+    notices.push(`\`governor audit ${id} --html FILE\` writes a page with all.`);
   }
-  if (!details || !index) index = await loadIndex();
-  return { session: details && session, details, version, trouble };
+  fill(byId("left-out"), prose(notices.filter(Boolean).join(" ")));
 }
 
-/** Draws the current place. Unless it `isUpdate`, the page also moves to what the place is about. */
-async function show({ isUpdate = false, scroll } = {}) {
+/** @param {string} problem */
+const showProblem = (problem) => fill(byId("problem"), prose(problem));
+
+/**
+ * @param {string | undefined} name
+ * @param {boolean} isUpdate
+ * @returns {Promise<Loaded>}
+ */
+async function load(name, isUpdate) {
+  if (shown.details && name === shown.name && !isUpdate) return shown;
+  const version = isLive && (await ask({ ask: "version", session: name }));
+  let problem = "";
+  try {
+    if (name !== undefined) return { name, version, details: await loadSession(name) };
+  } catch (error) {
+    if (error instanceof NoAnswer) throw error;
+    problem = messageOf(error);
+  }
+  index = await loadIndex();
+  return { name, version, problem };
+}
+
+/**
+ * Draws the current place. Unless it `isUpdate`, the page also moves to what the place is about.
+ * @param {{ isUpdate?: boolean, scroll?: number }} occasion
+ */
+async function show({ isUpdate = false, scroll }) {
   const thisLoad = ++latestLoad;
   const loaded = await load(here().session ?? onlySession, isUpdate);
   if (thisLoad !== latestLoad) return;
-  const [place, before, { session, details, trouble }] = [here(), shown, loaded];
-  if (before.details === undefined && details) overview.scroll = scrollY;
+  const place = here();
+  const { details } = loaded;
+  const isNew = details?.listed.id !== shown.details?.listed.id;
+  if (details && !shown.details) overview.scroll = scrollY;
   if (!details) overview.place = { ...place, session: undefined };
   shown = loaded;
 
   for (const view of document.querySelectorAll("[data-view]")) {
-    view.hidden = view.dataset.view !== (details ? "session" : "all");
+    view.toggleAttribute("hidden", view.getAttribute("data-view") !== (details ? "session" : "all"));
   }
   byId("back").hidden = !details || onlySession !== undefined;
-  byId("back").href = address(overview.place);
-  byId("trouble").textContent = trouble;
-  showPicker(session);
+  byId("back").setAttribute("href", address(overview.place));
+  const problem = details ? problemWith(details, place) : (loaded.problem ?? "");
+  showProblem(problem);
+  showPicker(details?.listed.id);
   showNotices(details);
-  let target;
-  keepingFocus(() => {
-    if (details) target = showSession(details, place, isUpdate);
-    else showOverview(index, place);
+  const target = keepingFocus(() => {
+    if (details) return showSession(details, place, { isUpdate: isUpdate && !isNew, isNew });
+    showOverview(index, place);
+    return rankingToShow(place);
   });
-  if (isUpdate) return;
+  if (isUpdate && !isNew) return;
 
-  const isNewRanking = !details && place.part && !byId("sessions-section").contains(document.activeElement);
-  if (isNewRanking && !document.activeElement.dataset.key) target = byId("sessions-section");
+  if (target) focusQuietly(target);
+  else if (isNew && thisLoad > 1) focusQuietly(byId("title"));
   if (scroll !== undefined) scrollTo(0, scroll);
-  else if (target) moveTo(target, place);
-  else if (session !== before.session) scrollTo(0, details || trouble ? 0 : overview.scroll);
+  // A request is chosen on the chart, which stays in sight as far as the list below it allows.
+  else if (target && place.request) target.scrollIntoView({ block: "nearest" });
+  else if (target) target.closest("section")?.scrollIntoView();
+  else if (problem || (isNew && details)) scrollTo(0, 0);
+  else if (isNew) scrollTo(0, overview.scroll);
   else if (document.activeElement !== document.body)
-    document.activeElement.scrollIntoView({ block: "nearest" });
+    document.activeElement?.scrollIntoView({ block: "nearest" });
 }
 
-/** A request is chosen on the chart, which stays in sight as far as the list below it allows. */
-function moveTo(target, { request }) {
-  target.focus({ preventScroll: true });
-  if (request) target.scrollIntoView({ block: "nearest" });
-  else target.closest("section").scrollIntoView();
+/**
+ * The list of sessions, if the reader has just asked from elsewhere on the page to have it ranked.
+ * @param {Place} place
+ */
+function rankingToShow({ part }) {
+  const list = byId("sessions-section");
+  const focused = document.activeElement;
+  return part && !list.contains(focused) && !focused?.hasAttribute("data-key") ? list : undefined;
+}
+
+/** @param {unknown} error */
+function showFailure(error) {
+  showProblem(`${messageOf(error)} The page shows what it had last.`);
+  shown.version = undefined;
 }
 
 async function follow() {
   try {
-    const version = await ask({ ask: "version", session: shown.session });
-    if (version !== shown.version) await show({ isUpdate: true });
-  } catch {
-    byId("trouble").textContent = "`governor ui` does not answer. The page shows what it had last.";
-    shown.version = undefined;
+    const version = await ask({ ask: "version", session: shown.name });
+    if (String(version) !== String(shown.version)) await show({ isUpdate: true });
+  } catch (error) {
+    showFailure(error);
   }
   setTimeout(follow, POLL_MS);
 }
 
-/** A page from a file may not be allowed to store anything. */
 function setUpTheme() {
   const { style } = document.documentElement;
-  const withStorage = (use) => {
-    try {
-      return use(localStorage);
-    } catch {}
-  };
-  style.colorScheme = withStorage((storage) => storage.getItem("governor-theme")) ?? "";
+  // A page from a file may not be allowed to store anything.
+  try {
+    style.colorScheme = localStorage.getItem("governor-theme") ?? "";
+  } catch {}
   byId("theme").onclick = () => {
     const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
     style.colorScheme = (style.colorScheme || preferred) === "dark" ? "light" : "dark";
-    withStorage((storage) => storage.setItem("governor-theme", style.colorScheme));
+    try {
+      localStorage.setItem("governor-theme", style.colorScheme);
+    } catch {}
   };
 }
 
 setUpTheme();
 history.scrollRestoration = "manual";
-addEventListener("hashchange", ({ detail }) => show({ scroll: detail ? undefined : history.state?.scroll }));
-await show();
+addEventListener("hashchange", (event) => {
+  const isRepeated = event instanceof CustomEvent;
+  show({ scroll: isRepeated ? undefined : history.state?.scroll }).catch(showFailure);
+});
+await show({}).catch(showFailure);
 if (isLive) follow();

@@ -1,129 +1,141 @@
-// One session: what the model sees now, the chart of its requests, and its decisions.
+// One session: its story, what the model sees now, the chart of its requests, and its decisions.
 
-import { showChart } from "./chart.js";
-import { showDecisions } from "./decisions.js";
-import { nameOf, placeOfEntry, wordFor } from "./detail.js";
-import { byId, h, tokens } from "./dom.js";
-import { go, here, link } from "./place.js";
-import { ask, isLive } from "./source.js";
-import { showSummary, table } from "./summary.js";
-import { KINDS, LARGEST } from "./terms.js";
+import { showChart } from "page/chart.js";
+import { showDecisions } from "page/decisions.js";
+import { byId, fill } from "page/dom.js";
+import { showNow } from "page/now.js";
+import { go, here, partOf } from "page/place.js";
+import { isLive } from "page/source.js";
+import { showStory } from "page/story.js";
+import { showSummary } from "page/summary.js";
+import { KINDS, LARGEST } from "page/terms.js";
 
-/** So many texts are listed at first of those in the context, and of those that have left. */
-const TEXT_ROWS = 8;
-
-function pointsOf({ requests, summary }) {
-  const breaks = summary.tables.find(({ key }) => key === "breaks")?.rows ?? [];
-  return requests.map(([number, seq, untouched, governed, marks], index) => {
-    const [cause, , lost, cost] = breaks.find(({ event }) => event === seq)?.cells ?? [];
-    const cacheBreak =
-      cause && `✕ The cache broke here (${cause}). ${lost} tokens were paid for again, for ${cost}.`;
+/**
+ * @param {Details} details
+ * @returns {Point[]}
+ */
+function pointsOf({ requests, summary, switches, listed }) {
+  const allBreaks = summary.tables.find(({ key }) => key === "breaks")?.rows ?? [];
+  const breaks = allBreaks.filter(({ session }) => session === listed.id);
+  return requests.map(([number, seq, untouched, governed, ownMarks], index) => {
     const after = requests[index - 1]?.[1] ?? 0;
-    const allMarks = cause ? [...marks, "cacheBreak"] : marks;
-    return { number, seq, after, untouched, governed: governed ?? untouched, marks: allMarks, cacheBreak };
+    const marks = [...ownMarks];
+    for (const [at, isOn] of switches) {
+      if (at > after && at < seq) marks.push(isOn ? "on" : "off");
+    }
+    let cacheBreak = "";
+    const [cause, , lost, cost] = breaks.find(({ event }) => event === seq)?.cells ?? [];
+    if (cause) {
+      cacheBreak = `✕ The cache broke here (${cause}). ${lost} tokens were paid for again, for ${cost}.`;
+      marks.push("cacheBreak");
+    }
+    const isOff = switches.findLast(([at]) => at < seq)?.[1] === false;
+    return { number, seq, after, untouched, governed: governed ?? untouched, marks, cacheBreak, isOff };
   });
 }
 
-function entriesOf({ entries, explanations }) {
+/**
+ * @param {Details} details
+ * @returns {Entry[]}
+ */
+function entriesOf({ entries, explanations, story, switches, listed }) {
+  const failures = story.flatMap((prompt) => prompt.failures).filter(({ session }) => session === listed.id);
+  const failed = new Set(failures.map(({ event }) => event));
+  const all = entries.length > 0 ? [...entries, ...switches.map(switchEntry)] : [];
+  all.sort((one, other) => one.seq - other.seq);
   let nth = 0;
-  return entries.map((entry, index) => {
-    nth = entries[index - 1]?.seq === entry.seq ? nth + 1 : 0;
-    const why = explanations[entry.reason ?? `rule:${entry.rule}`] ?? "";
-    return { ...entry, why, nth: (!entry.resultSeq && nth) || undefined };
+  return all.map((entry, index) => {
+    nth = all[index - 1]?.seq === entry.seq ? nth + 1 : 0;
+    return {
+      ...entry,
+      why: explanations[entry.reason ?? `rule:${entry.rule}`] ?? "",
+      nth: entry.resultSeq || nth === 0 ? undefined : nth,
+      hasFailed: entry.kind === "result" && failed.has(entry.seq),
+    };
   });
 }
 
-/** The index of the first request that was made after an event, or whose reply that event is. */
+/**
+ * @param {[seq: number, isOn: boolean]} change
+ * @returns {Shown}
+ */
+function switchEntry([seq, isOn]) {
+  const rule = isOn ? "on" : "off";
+  const label = `The user switched the governor ${rule}`;
+  return { seq, rule, label, kind: null, reason: null, tool: null, before: 0, after: 0 };
+}
+
+/**
+ * The index of the first request that was made after an event, or whose reply that event is.
+ * @param {Point[]} points
+ * @param {number} seq
+ */
 const requestAfter = (points, seq) => points.findLastIndex((point) => point.seq < seq) + 1;
 
-/** The index of the request that a place is about: the one that it names, that carries its event, or has most of its kind. */
+/**
+ * The index of the request that a place is about: the one that it names, that carries its event, or has most of its kind.
+ * @param {Point[]} points
+ * @param {Place} place
+ */
 function requestAt(points, { request, event, part }) {
   if (request) return points.findIndex((point) => point.number >= Number(request));
   if (event) return requestAfter(points, Number(event));
   const kind = Object.keys(KINDS).findIndex((name) => part === `kind:${name}`);
-  const sizes = points.map((point) => Math.max(point.untouched[kind], point.governed[kind]));
-  return kind < 0 ? undefined : sizes.reduce((most, size, at) => (size > sizes[most] ? at : most), 0);
+  if (kind < 0) return undefined;
+  const sizes = points.map((point) => Math.max(point.untouched[kind] ?? 0, point.governed[kind] ?? 0));
+  return sizes.indexOf(sizes.reduce((most, size) => Math.max(most, size), 0));
 }
 
-/** A button that overrules the governor. The page shows the outcome when the journal has it. */
-function controlButton(name, question, key = name) {
-  const button = h("button", { type: "button", "data-key": key }, name);
-  button.onclick = () =>
-    ask(question).catch(({ message }) => {
-      byId("trouble").textContent = message;
-    });
-  return button;
+/**
+ * What is wrong with the event that a place names, if anything.
+ * @param {Details} details
+ * @param {Place} place
+ */
+export function problemWith({ lastEvent }, { event }) {
+  const isKnown = event === undefined || (/^[1-9]\d*$/.test(event) && !(Number(event) > lastEvent));
+  return isKnown ? "" : `This session has no event ${event}.`;
 }
 
-function keepButton({ id, controls }, { ref, kind, isGone }) {
-  if (!controls || !ref || !kind || isGone) return [];
-  if (controls.kept.includes(ref))
-    return h("span", { class: "soft", "data-key": ref, tabindex: -1 }, "Kept for good");
-  return controlButton("Keep", { ask: "keep", session: id, ref }, ref);
-}
-
-function showNow(session, place) {
-  const { id, entries, status, controls, wasGoverned } = session;
-  const held = entries.filter(({ kind, isGone }) => kind && !isGone);
-  const hasLeft = (entry) => wasGoverned && entry.hiddenBy && !controls?.kept.includes(entry.ref);
-  const list = (key, title, texts) => {
-    const shown = place.all === key ? texts : texts.slice(0, TEXT_ROWS);
-    const row = (entry) => ({
-      cells: [nameOf(entry), `~${tokens(entry.after)}`, session.keepButton(entry)],
-      hint: [entry.kind, hasLeft(entry) ? wordFor({ hiddenBy: entry.hiddenBy }) : entry.rule]
-        .filter(Boolean)
-        .join(", "),
-      place: placeOfEntry(id, entry),
-    });
-    byId(key).replaceChildren(
-      h("h3", {}, title, h("span", { class: "soft" }, ` ${texts.length} texts`)),
-      table(["tokens", ""], shown.map(row)),
-      shown.length < texts.length ? link({ ...place, all: key }, "Show all") : "",
-    );
-  };
-  const isOutlined = wasGoverned && held.some((entry) => entry.hiddenBy === "condense");
-  const outline = isOutlined ? [entries.findLast((entry) => entry.rule === "condense")] : [];
-  list("seen", "The model sees", [...outline, ...held.filter((entry) => !hasLeft(entry)).reverse()]);
-  list(
-    "left",
-    "Has left",
-    held.filter(hasLeft).sort((one, other) => other.before - one.before),
-  );
-  byId("status").textContent = status;
-  const [word, state] = controls?.isOff ? ["on", "The governor is off."] : ["off", "The governor is on."];
-  const toggle = controls ? [state, controlButton(`Turn ${word}`, { ask: word, session: id }, "switch")] : [];
-  byId("switch").replaceChildren(...toggle);
-}
-
-/** Returns the element that the place is about, if any. `isUpdate` says that only the journal has changed. */
-export function showSession(details, place, isUpdate) {
-  const { id, title, project } = details.listed;
-  const [points, entries] = [pointsOf(details), entriesOf(details)];
-  const session = { ...details, id, entries, isUpdate, keepButton: (entry) => keepButton(session, entry) };
+/**
+ * Returns the element that the place is about, if any.
+ * @param {Details} details
+ * @param {Place} place
+ * @param {{ isUpdate: boolean, isNew: boolean }} occasion Whether only the journal has changed, or else the session.
+ * @returns {HTMLElement | undefined}
+ */
+export function showSession(details, place, { isUpdate, isNew }) {
+  const { id, title, project, isOff } = details.listed;
+  const points = pointsOf(details);
+  const entries = entriesOf(details);
+  const session = { ...details, id, entries, isUpdate };
   showSummary(details.summary, id);
-  byId("prompt").textContent = [title, project].filter(Boolean).join(" · ");
+  fill(byId("prompt"), [title, project].filter(Boolean).join(" · "));
+  byId("off").hidden = !isOff;
   byId("now").hidden = !isLive;
   byId("context").hidden = points.length === 0;
   byId("decisions").hidden = entries.length === 0;
+  const prompt = showStory(session, place, isNew);
   if (isLive) showNow(session, place);
 
-  const request = requestAt(points, place);
-  const choose = (index) => {
-    const { all } = here();
-    go({ session: id, all, request: points[index].number });
-  };
-  const pointAt = points.length > 0 ? showChart(points, details, choose) : () => {};
-  if (request !== undefined) pointAt(request);
+  const index = problemWith(details, place) ? undefined : requestAt(points, place);
+  const request = index === undefined ? undefined : points[index];
+  /** @param {Point} point */
+  const choose = ({ number }) => go({ session: id, all: here().all, request: number });
+  const pointAt = showChart(points, session, choose);
+  if (index !== undefined && !isUpdate) pointAt(index);
 
   // A cache break names the event of a reply, but it is about that reply's request.
-  const isBreak =
-    points[request]?.cacheBreak && points[request].seq === Number(place.event) && !place.rule && !place.nth;
-  const asked = place.request || isBreak ? points[request] : undefined;
+  const isBreak = request?.cacheBreak && request.seq === Number(place.event) && !place.rule && !place.nth;
+  const isAboutRequest = isBreak || place.part === "chart";
+  /** @param {Entry} entry */
   const onPick = ({ seq }) => pointAt(requestAfter(points, seq));
-  const named = entries.length > 0 && showDecisions(session, isBreak ? {} : place, asked, onPick);
+  const asked = place.request || isAboutRequest ? request : undefined;
+  const named = entries.length > 0 && showDecisions(session, isAboutRequest ? {} : place, asked, onPick);
 
-  const [sort, name] = place.part?.split(/:(.*)/s) ?? [];
-  const isListed = sort === "kind" ? entries.some(({ kind }) => LARGEST[name]?.[1].includes(kind)) : sort;
-  if ((named && !isBreak) || (isListed && entries.length > 0)) return byId("list");
-  return request !== undefined && points.length > 0 ? byId("chart") : undefined;
+  const { sort, name } = partOf(place);
+  const isListed = entries.some(({ kind }) =>
+    sort === "kind" ? kind && LARGEST[name]?.kinds.includes(kind) : sort,
+  );
+  if ((named && !isAboutRequest) || isListed) return byId("list");
+  return index !== undefined && points.length > 0 ? byId("chart") : prompt;
 }

@@ -1,32 +1,79 @@
 // Where the data comes from: the file itself, or the server of `governor ui`.
 
-import { byId } from "./dom.js";
-
-const embedded = (id) => JSON.parse(byId(id)?.textContent ?? "null");
+/** @param {string} id */
+const embedded = (id) => JSON.parse(document.getElementById(id)?.textContent ?? "null");
+/** @type {Index | null} */
 const embeddedIndex = embedded("index");
 
 export const isLive = embeddedIndex === null;
-export const maskedSecrets = embedded("masked");
+/** @type {number} */
+export const maskedSecrets = embedded("masked") ?? 0;
 
-/** Asks the server. An answer that is an error is thrown, with the server's words. */
+/** The server has not answered, so the same question may succeed later. */
+export class NoAnswer extends Error {
+  constructor() {
+    super("`governor ui` does not answer.");
+  }
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/**
+ * Asks the server. An answer that is an error is thrown, with the server's words.
+ * @param {object} question
+ */
 export async function ask(question) {
-  const response = await fetch(location.pathname, { method: "POST", body: JSON.stringify(question) });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  let response;
+  let body;
+  try {
+    response = await fetch(location.pathname, { method: "POST", body: JSON.stringify(question) });
+    body = await response.text();
+  } catch {
+    throw new NoAnswer();
+  }
+  if (!response.ok) throw new Error(body);
+  return JSON.parse(body);
 }
 
-export const loadIndex = () => embeddedIndex ?? ask({ ask: "index" });
+/** @returns {Promise<Index>} */
+export const loadIndex = async () => embeddedIndex ?? ask({ ask: "index" });
 
-/** A session's details, with its row in the index as `listed`. A file's are parsed only when they are shown. */
-export function loadSession(id) {
-  if (isLive) return ask({ ask: "session", session: id });
-  const position = embeddedIndex.sessions.findIndex((session) => session.id === id);
-  if (position < 0) throw new Error(`This page has no session ${JSON.stringify(id)}.`);
-  const summary = { title: `Session ${id}`, about: "", findings: [], headlines: [], tables: [], notes: [] };
-  const details = embedded(`session-${position}`) ?? { summary, requests: [], entries: [] };
-  return { ...details, listed: embeddedIndex.sessions[position] };
+/**
+ * The details of the session whose id is, or begins with, this name. A file's are parsed only when they are shown.
+ * @param {string} name
+ * @returns {Promise<Details>}
+ */
+export async function loadSession(name) {
+  if (embeddedIndex === null) return ask({ ask: "session", session: name });
+  const listed = findSession(embeddedIndex.sessions, name);
+  const details = embedded(`session-${embeddedIndex.sessions.indexOf(listed)}`);
+  const title = `Session ${listed.id}`;
+  const summary = { title, about: "", findings: [], headlines: [], tables: [], notes: [] };
+  return { summary, story: [], switches: [], requests: [], entries: [], ...details, listed };
 }
 
-/** The text of an entry, or undefined if the page does not have it. */
-export const loadOriginal = (entry) =>
+/**
+ * @param {Listed[]} sessions
+ * @param {string} name
+ */
+function findSession(sessions, name) {
+  const exact = sessions.find(({ id }) => id === name);
+  if (exact) return exact;
+  const beginning = sessions.filter(({ id }) => id.startsWith(name));
+  // The ids of a session's sub-agents begin with its own.
+  const [found, ...others] = beginning.filter(
+    ({ id }) => !beginning.some((it) => id.startsWith(`${it.id}/`)),
+  );
+  if (!found) throw new Error(`This page has no session ${JSON.stringify(name)}.`);
+  if (others.length > 0) throw new Error(`Several sessions begin with ${JSON.stringify(name)}.`);
+  return found;
+}
+
+/**
+ * The text of an entry, or undefined if the page does not have it.
+ * @param {Shown} entry
+ * @returns {Promise<string | undefined>}
+ */
+export const loadOriginal = async (entry) =>
   isLive && entry.ref ? ask({ ask: "text", ref: entry.ref }) : entry.original;

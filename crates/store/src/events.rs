@@ -64,6 +64,19 @@ impl Journal {
         Ok(())
     }
 
+    /// What `read` makes of one event, if the session has it. It is not checked against the chain.
+    pub fn event<T>(
+        &self,
+        session: &str,
+        seq: u64,
+        read: impl FnOnce(Row<'_>) -> T,
+    ) -> Result<Option<T>, Error> {
+        let sql = "SELECT seq, hash, at, kind, cause, key, payload FROM events WHERE session = ? AND seq = ?";
+        let mut select = self.db.prepare_cached(sql)?;
+        let mut rows = select.query(params![session, seq])?;
+        Ok(rows.next()?.map(decode).transpose()?.map(read))
+    }
+
     fn select_sessions(
         &self,
         clauses: &str,

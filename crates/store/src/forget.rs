@@ -58,7 +58,7 @@ impl Writer<'_> {
             "DELETE FROM sessions WHERE id = ?",
             "DELETE FROM events WHERE session = ?",
             "DELETE FROM snapshots WHERE session = ?",
-            "DELETE FROM savings WHERE session = ?",
+            "DELETE FROM audits WHERE session = ?",
             "DELETE FROM rollups WHERE session = ?",
         ] {
             self.execute(removal, [session])?;

@@ -135,7 +135,8 @@ impl Journal {
         let (journal, format) = if format == 0 { (Self::in_memory()?, FORMAT) } else { (journal, format) };
         journal.db.pragma_update(None, "temp_store", "MEMORY")?;
         for migration in &MIGRATIONS[format as usize..] {
-            journal.db.execute_batch(&migration.replace("CREATE TABLE", "CREATE TEMP TABLE"))?;
+            let in_memory = migration.replace("CREATE TABLE", "CREATE TEMP TABLE");
+            journal.db.execute_batch(&in_memory.replace("DROP TABLE ", "DROP TABLE IF EXISTS temp."))?;
         }
         journal.db.pragma_update(None, "query_only", true)?;
         Ok(journal)
@@ -146,6 +147,11 @@ impl Journal {
         let journal = Self { db: Connection::open_in_memory()?, lazy_log: None, codec: Default::default() };
         journal.migrate()?;
         Ok(journal)
+    }
+
+    /// Whether the file is in this release's format.
+    pub fn has_current_format(&self) -> Result<bool, Error> {
+        Ok(self.format()? == FORMAT)
     }
 
     /// The file's format: 0 if it is empty.

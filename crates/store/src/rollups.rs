@@ -19,9 +19,9 @@ impl Journal {
         self.select_all(sql, [])
     }
 
-    /// What [`Writer::put_saving`] stored for `session`.
-    pub fn saving(&self, session: &str) -> Result<Option<String>, Error> {
-        self.select_one("SELECT saving FROM savings WHERE session = ?", [session])
+    /// What [`Writer::put_audit_rows`] stored for `session`.
+    pub fn audit_rows(&self, session: &str) -> Result<Option<Vec<u8>>, Error> {
+        self.select_one("SELECT rows FROM audits WHERE session = ?", [session])
     }
 
     /// What [`Writer::put_source`] stored, by the hash of each file's path.
@@ -39,9 +39,10 @@ impl Writer<'_> {
         self.execute(sql, params![session, head.seq, head.hash, rollup])
     }
 
-    /// Replaces the cached saving of `session`.
-    pub fn put_saving(&self, session: &str, saving: &str) -> Result<(), Error> {
-        self.execute("REPLACE INTO savings (session, saving) VALUES (?, ?)", [session, saving])
+    /// Replaces the audit's rows of `session`, unless that has been dropped meanwhile.
+    pub fn put_audit_rows(&self, session: &str, rows: &[u8]) -> Result<(), Error> {
+        let sql = "REPLACE INTO audits (session, rows) SELECT id, ?2 FROM sessions WHERE id = ?1";
+        self.execute(sql, params![session, rows])
     }
 
     /// Replaces what is known of a file.

@@ -16,8 +16,8 @@ use rayon::prelude::*;
 pub use self::hit::{Hit, HitKind, Removal};
 pub use self::pattern::Pattern;
 use self::session::{REMOVING_KINDS, SessionSearch};
+use crate::bill::SessionBill;
 use crate::filter::Filter;
-use crate::ledger::SessionBill;
 
 const MAX_THREADS: usize = 8;
 

@@ -1,30 +1,39 @@
 //! A session's steps with the requests that it is charged with, from which every figure is worked out.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use governor_core::decision::Reason;
-use governor_core::fact::{Setup, ToolResult};
-use governor_core::input::Usage;
+use governor_core::fact::{Message, Setup, ToolResult};
+use governor_core::input::Ability;
 use governor_core::state::{ItemNo, Rates};
-use governor_core::text::{Archive, Digest, TextRef, abridged};
-use governor_core::{Decimal, Fact, ItemId, ModelProfile, SessionId, State, Timestamp, Tokens};
-use serde_json::Value;
-
-use super::step::Step;
-use crate::{PriceList, SessionBill};
+use governor_core::text::{Archive, Digest, TextRef};
+use governor_core::{Decimal, Fact, ItemId, ModelProfile, PolicyTable, SessionId, State, Timestamp, Tokens};
 use governor_engine::exchange::Purpose;
 use governor_engine::{BilledRequest, History};
+use serde_json::Value;
 
-/// The arguments that say most about a call to a tool that the policy does not know, the best first.
-const TELLING_ARGUMENTS: [&str; 8] =
-    ["description", "url", "query", "file_path", "filePath", "path", "command", "prompt"];
-const LABEL_BYTES: usize = 56;
+use super::cost::RequestPrices;
+use super::figures::Figures;
+use super::kinds::Obstacle;
+use super::pass;
+use super::pass::host_compaction::compaction_limit;
+use super::rows::{About, Rows};
+use super::step::Step;
+use crate::bill::SessionBill;
+use crate::labels::call_label;
+use crate::prices::PriceList;
+
+static BUILT_IN: LazyLock<PolicyTable> = LazyLock::new(governor_hosts::policies);
 
 /// One session, ready to be measured.
 pub struct Audit<'a> {
-    pub(super) session: SessionId,
+    pub(super) bill: &'a SessionBill,
+    pub(super) prices: &'a PriceList,
+    /// A price for cache reads in place of each model's own.
+    pub(super) read_price: Option<Decimal>,
     pub(super) steps: Vec<Step<'a>>,
     pub(super) archive: &'a dyn Archive,
     /// The replacements that a what-if made, which no journal holds.
@@ -36,43 +45,26 @@ pub struct Audit<'a> {
     pub(super) model: String,
     /// The calls by which a governed agent got hidden text back.
     pub(super) recalls: BTreeSet<ItemId>,
-    pub(super) billing: Billing<'a>,
-    pub(super) is_sub_agent: bool,
     /// The prompt size above which the host compacts.
     pub(super) compaction_limit: Tokens,
-    /// The usage in `steps` is not the provider's.
-    pub(super) estimated: bool,
+    /// The provider reported no usage, so sizes are worked out from text.
+    pub(super) is_estimated: bool,
+    /// It has been decided anew, and its usage is the estimate of what a live governor's session would have used
+    /// without that governor.
+    pub(super) is_restated: bool,
+    /// It has been decided anew under a policy that was asked for.
+    pub(super) is_what_if: bool,
+    /// If a filter has left requests out, the event of each reply, and whether its request is in the report.
+    pub(super) chosen_replies: BTreeMap<u64, bool>,
     /// Reports may include source text, paths and commands.
     pub(super) shows_text: bool,
-}
-
-/// Which requests a session is charged with, and at what prices.
-#[derive(Clone)]
-pub(super) struct Billing<'a> {
-    pub(super) requests: Arc<[BilledRequest]>,
-    /// The requests that a filter has left out of the report. They still shape the context and the cache.
-    pub(super) filtered_out: Arc<[BilledRequest]>,
-    pub(super) prices: &'a PriceList,
-    /// A price for cache reads in place of each model's own.
-    pub(super) read_price: Option<Decimal>,
-}
-
-impl Billing<'_> {
-    /// What the provider reported for them.
-    pub(super) fn usage(&self) -> Usage {
-        self.requests.iter().fold(Usage::default(), |sum, request| sum + request.usage)
-    }
+    pub(super) rows: OnceCell<Rows>,
 }
 
 impl<'a> Audit<'a> {
-    /// The audit of a session as it was recorded. It is charged with exactly the requests of its bill.
-    pub fn new(bill: &SessionBill, history: &'a History<'_>, prices: &'a PriceList) -> Self {
-        let (requests, filtered_out) = (bill.requests[..].into(), bill.filtered_out[..].into());
-        let billing = Billing { requests, filtered_out, prices, read_price: None };
-        Self {
-            is_sub_agent: bill.is_sub_agent,
-            ..Self::of_steps(bill.id.clone(), billing, Self::steps_of(history), history)
-        }
+    /// The audit of a session as it was recorded.
+    pub fn new(bill: &'a SessionBill, history: &'a History<'_>, prices: &'a PriceList) -> Self {
+        Self::of_steps(bill, prices, Self::steps_of(history), history)
     }
 
     fn steps_of(history: &'a History<'_>) -> Vec<Step<'a>> {
@@ -97,8 +89,8 @@ impl<'a> Audit<'a> {
     }
 
     pub(super) fn of_steps(
-        session: SessionId,
-        billing: Billing<'a>,
+        bill: &'a SessionBill,
+        prices: &'a PriceList,
         steps: Vec<Step<'a>>,
         archive: &'a dyn Archive,
     ) -> Self {
@@ -121,26 +113,42 @@ impl<'a> Audit<'a> {
             }
         }
         let model = requests_by_model.into_iter().max_by_key(|&(_, count)| count).unwrap_or_default().0;
-        let has_usage = |step: &Step<'_>| matches!(&*step.fact, Fact::Message(reply) if reply.usage.is_some_and(|usage| usage.prompt() > Tokens(0)));
+        let has_usage = bill.all_requests().any(|request| request.usage.prompt() > Tokens(0));
         let mut audit = Self {
-            session,
+            bill,
+            prices,
+            read_price: None,
             archive,
             made: BTreeMap::new(),
             rates: end.rates(model),
             model: model.to_owned(),
             recalls,
-            estimated: !steps.iter().any(has_usage) && billing.usage().prompt() == Tokens(0),
-            billing,
-            is_sub_agent: false,
             compaction_limit: Tokens(0),
+            is_estimated: !has_usage,
+            is_restated: false,
+            is_what_if: false,
+            chosen_replies: chosen_replies(bill),
             shows_text: true,
+            rows: OnceCell::new(),
             end,
             steps,
         };
-        audit.find_requests();
-        audit.mark_filtered_steps();
-        audit.compaction_limit = audit.find_compaction_limit();
+        audit.compaction_limit = compaction_limit(&audit);
         audit
+    }
+
+    /// The rows of its one pass.
+    pub fn rows(&self) -> &Rows {
+        self.rows.get_or_init(|| pass::run(self))
+    }
+
+    pub(crate) fn into_rows(mut self) -> Rows {
+        self.rows.take().unwrap_or_else(|| pass::run(&self))
+    }
+
+    /// The figures of the requests in its bill.
+    pub fn figures(&self) -> Figures<'_> {
+        Figures::with_read_price(self.rows(), self.bill, self.prices, self.read_price)
     }
 
     /// Leaves source text, paths and commands out of everything that this audit reports.
@@ -150,7 +158,7 @@ impl<'a> Audit<'a> {
 
     /// The session's id.
     pub fn session(&self) -> &SessionId {
-        &self.session
+        &self.bill.id
     }
 
     /// What the decisions were made under.
@@ -165,7 +173,7 @@ impl<'a> Audit<'a> {
 
     /// That model's entry in the catalogue.
     pub fn model_profile(&self) -> ModelProfile {
-        self.billing.prices.catalogue().profile(&self.model)
+        self.prices.catalogue().profile(&self.model)
     }
 
     /// The time of the first event.
@@ -178,8 +186,75 @@ impl<'a> Audit<'a> {
         self.steps.get(usize::try_from(item.0).ok()?.checked_sub(1)?)
     }
 
-    pub(super) fn is_counted(&self, item: ItemNo) -> bool {
-        self.step_of(item).is_none_or(|step| step.is_counted)
+    /// Whether an event is in the time and of the model that a filter has chosen. It goes with the next reply.
+    pub(super) fn shows_event(&self, seq: u64) -> bool {
+        let next = self.chosen_replies.range(seq..).next().or(self.chosen_replies.last_key_value());
+        next.is_none_or(|(_, is_chosen)| *is_chosen)
+    }
+
+    pub(super) fn prices_of(&self, request: &BilledRequest) -> RequestPrices {
+        RequestPrices::new(self.prices, &self.bill.prices, request).with_read_price(self.read_price)
+    }
+
+    /// The reply at step `index`, and the further messages of a reply that its own results interrupted.
+    pub(super) fn reply_parts(&self, index: usize) -> impl Iterator<Item = &Message> {
+        let goes_on = |step: &&Step<'_>| match step.reply() {
+            Some(part) => !self.is_estimated && part.usage.is_none_or(|usage| usage.prompt() == Tokens(0)),
+            None => !matches!(*step.fact, Fact::Request(_)),
+        };
+        let first = self.steps[index].reply();
+        let rest = first.into_iter().flat_map(move |_| self.steps[index + 1..].iter().take_while(goes_on));
+        first.into_iter().chain(rest.filter_map(Step::reply))
+    }
+
+    /// Whether the reply at step `index` does nothing but ask for hidden text.
+    pub(super) fn only_recalls(&self, index: usize) -> bool {
+        let mut calls = self.reply_parts(index).flat_map(|part| &part.calls).peekable();
+        calls.peek().is_some() && calls.all(|call| self.recalls.contains(&call.call))
+    }
+
+    /// What the host of an imported session could do under `governor run`; `None` if the session ran live.
+    pub fn abilities_under_run(&self) -> Option<BTreeSet<Ability>> {
+        let setup = self.setup();
+        setup.imported.then(|| &setup.can | &Ability::OF_PROXY.into())
+    }
+
+    pub(super) fn about(&self) -> About {
+        const SAMPLE_BYTES: u64 = 1 << 30;
+        let setup = self.setup();
+        About {
+            model: self.model.clone(),
+            started: self.started(),
+            phase: setup.phase.clone(),
+            has_own_policy: setup.policy != *BUILT_IN.get(&setup.phase),
+            mode: setup.mode,
+            is_imported: setup.imported,
+            was_ever_live: false,
+            is_estimated: self.is_estimated || self.is_restated,
+            is_what_if: self.is_what_if,
+            lacks_run_estimate: self.abilities_under_run().is_some_and(|can| can != setup.can),
+            obstacle: self.obstacle(),
+            tokens_per_byte: self.rates.tokens(SAMPLE_BYTES).0 as f64 / SAMPLE_BYTES as f64,
+        }
+    }
+
+    fn obstacle(&self) -> Obstacle {
+        let setup = self.setup();
+        let mut replies =
+            self.steps.iter().filter_map(Step::reply).filter(|reply| !reply.inherited).peekable();
+        if !setup.policy.enabled {
+            Obstacle::PolicyIsOff
+        } else if self.end.is_switched_off() {
+            Obstacle::SwitchedOff
+        } else if replies.peek().is_none() {
+            Obstacle::NoReply
+        } else if !self.steps.iter().any(|step| step.fact.result().is_some()) {
+            Obstacle::NoToolCalls
+        } else if !setup.can.contains(&Ability::Recall) {
+            Obstacle::NoRecallTool
+        } else {
+            Obstacle::NothingPaid
+        }
     }
 
     pub(super) fn text(&self, text: &TextRef) -> Option<Arc<str>> {
@@ -197,12 +272,17 @@ impl<'a> Audit<'a> {
 
     pub(super) fn label_of_call(&self, tool: &str, input: &TextRef) -> Option<String> {
         let arguments = self.shows_text.then(|| self.arguments(input))??;
-        let label = self.setup().policy.label_of(tool, &arguments);
-        let telling =
-            TELLING_ARGUMENTS.iter().find_map(|name| arguments[name].as_str()?.trim().lines().next());
-        Some(match telling.filter(|_| label == tool) {
-            Some(line) => format!("{label} {}", abridged(line, LABEL_BYTES)),
-            None => label,
-        })
+        Some(call_label(&self.setup().policy, tool, &arguments))
     }
+}
+
+fn chosen_replies(bill: &SessionBill) -> BTreeMap<u64, bool> {
+    if bill.filtered_out.is_empty() {
+        return BTreeMap::new();
+    }
+    let chosen = bill.requests.iter().map(|request| (request, true));
+    let all = chosen.chain(bill.filtered_out.iter().map(|request| (request, false)));
+    all.filter(|(request, _)| request.is_reply())
+        .filter_map(|(request, is_chosen)| Some((request.seq?, is_chosen)))
+        .collect()
 }

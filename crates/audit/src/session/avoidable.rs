@@ -3,24 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
-use governor_core::input::Role;
-use governor_core::{Fact, SessionId, Tokens, cache};
-use governor_hosts::profile_of;
+use governor_core::policy::ToolKind;
+use governor_core::{SessionId, Tokens};
 
-use super::audit::Audit;
 use super::cost::Cost;
-use super::host_compaction::CompactingHost;
-use super::requests::reply;
-use super::step::{PaidRequest, Step};
+use super::figures::Figures;
+use super::kinds::BreakCause;
+use super::results::{HUGE, PricedResult, Results};
 
 /// A context is very large above this size.
 const LARGE_CONTEXT: Tokens = Tokens(200_000);
-/// The size at which a report advises compacting a very large context.
-pub(crate) const ADVISED_COMPACTION: Tokens = Tokens(167_000);
-/// A smaller instruction file has little to lose.
-const LARGE_FILE_BYTES: usize = 8_000;
-/// Providers do not cache a shorter prompt.
-const MIN_CACHED: Tokens = Tokens(4_096);
 
 /// Something that costs money and can be changed.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +25,9 @@ pub(crate) enum Cause {
     /// Switches to this model.
     ModelSwitch(String),
     LargeContext,
-    InstructionFile(String),
+    InstructionFile {
+        hash_of_path: u64,
+    },
     /// The part of commands' output beyond the size of a huge result.
     HugeOutput,
     /// The same for files that were read.
@@ -57,7 +51,7 @@ pub(crate) struct Case {
     pub cost: Cost,
     pub session: SessionId,
     pub seq: u64,
-    /// The call or the model, if that may be shown.
+    /// The model. For a call or a file, it is filled in when the report gets its labels.
     pub name: Option<String>,
     /// Its tokens, or for a file its bytes, or for a pause its seconds.
     pub size: u64,
@@ -68,129 +62,110 @@ pub(crate) struct Case {
 pub(crate) struct Avoidable(pub BTreeMap<Cause, Cases>);
 
 impl Avoidable {
-    pub(super) fn add(&mut self, cause: Cause, case: Case) {
-        *self += Self(
-            [(cause, Cases { count: 1, cost: case.cost, dearest: Some(case), ..Cases::default() })].into(),
-        );
+    fn add(&mut self, cause: Cause, case: Case) {
+        self.cases(cause).add(Cases { count: 1, cost: case.cost, dearest: Some(case), ..Cases::default() });
     }
 
-    fn charge_remedy(&mut self, cause: Cause, cost: Cost) {
-        self.0.entry(cause).or_default().remedy_cost += cost;
+    fn cases(&mut self, cause: Cause) -> &mut Cases {
+        self.0.entry(cause).or_default()
+    }
+}
+
+impl Cases {
+    fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.cost += other.cost;
+        self.remedy_cost += other.remedy_cost;
+        self.dearest =
+            other.dearest.into_iter().chain(self.dearest.take()).max_by_key(|case| case.cost.rank());
     }
 }
 
 impl AddAssign for Avoidable {
     fn add_assign(&mut self, other: Self) {
         for (cause, cases) in other.0 {
-            let sum = self.0.entry(cause).or_default();
-            sum.count += cases.count;
-            sum.cost += cases.cost;
-            sum.remedy_cost += cases.remedy_cost;
-            sum.dearest =
-                cases.dearest.into_iter().chain(sum.dearest.take()).max_by_key(|case| case.cost.rank());
+            self.cases(cause).add(cases);
         }
     }
 }
 
-impl<'a> Audit<'a> {
-    pub(super) fn case(&self, seq: u64, cost: Cost, name: Option<String>, size: u64) -> Case {
-        Case { cost, session: self.session.clone(), seq, name, size }
-    }
-
-    /// Finds the causes that concern whole requests. Those of results and cache breaks are found with them.
-    pub(super) fn find_avoidable(&self, found: &mut Avoidable) {
-        if !self.estimated {
-            self.find_caching_off(found);
-            self.charge_long_lifetime(found);
-            self.find_large_context(found);
+impl Figures<'_> {
+    pub(super) fn avoidable(&self, results: &Results<'_>) -> Avoidable {
+        let mut found = Avoidable::default();
+        self.add_caching(&mut found);
+        self.add_cache_breaks(&mut found);
+        self.add_large_context(&mut found);
+        for file in &self.rows.instruction_files {
+            let case = self.case(file.seq, results.cost_at_start(file.bytes), file.bytes);
+            found.add(Cause::InstructionFile { hash_of_path: file.hash_of_path }, case);
         }
-        self.find_instruction_files(found);
-    }
-
-    fn counted_requests(&self) -> impl Iterator<Item = (&Step<'a>, &PaidRequest)> {
-        self.steps.iter().filter(|step| step.is_counted).filter_map(|step| Some((step, step.paid.as_ref()?)))
-    }
-
-    fn find_caching_off(&self, found: &mut Avoidable) {
-        let usage = self.billing.usage();
-        if usage.cache_read + usage.cache_write > Tokens(0) {
-            return;
+        for PricedResult { row, used, .. } in results.iter() {
+            let is_read = row.kind == Some(ToolKind::Read);
+            if used.size > HUGE && (is_read || row.kind == Some(ToolKind::Shell)) {
+                let excess = used.cost.scaled(used.size - HUGE, used.size);
+                let cause = if is_read { Cause::HugeRead } else { Cause::HugeOutput };
+                found.add(cause, self.case(row.seq, excess, used.size.0));
+            }
+            if is_read && row.repeat.is_some_and(|repeat| repeat.is_unchanged) {
+                found.add(Cause::RepeatedResult, self.case(row.seq, used.cost, used.size.0));
+            }
         }
-        for ((before, last), (step, paid)) in self.counted_requests().zip(self.counted_requests().skip(1)) {
-            let (ratios, size) = (paid.prices.ratios(), paid.actual.prompt());
-            let repeated = last.actual.prompt().min(size);
-            let is_alive = step.at.seconds_since(before.at) < cache::SHORTEST_LIFETIME;
-            if ratios.cache_seconds.is_some() && repeated >= MIN_CACHED {
-                let read = if is_alive { repeated } else { Tokens(0) };
-                let cached = ratios.cache_read * read + ratios.cache_write * (size - read);
-                found.add(
-                    Cause::CachingOff,
-                    self.case(step.seq, paid.prices.priced(size), Some(paid.model.clone()), size.0),
-                );
-                found.charge_remedy(Cause::CachingOff, paid.prices.priced(cached));
+        found
+    }
+
+    fn case(&self, seq: u64, cost: Cost, size: u64) -> Case {
+        Case { cost, session: self.session().clone(), seq, name: None, size }
+    }
+
+    fn add_caching(&self, found: &mut Avoidable) {
+        let mut premium = Cost::default();
+        for row in self.requests() {
+            if let Some((uncached, cached)) = row.alternatives.caching {
+                let name = Some(row.model.clone());
+                found.add(Cause::CachingOff, Case { name, ..self.case(row.seq, uncached, row.size.0) });
+                found.cases(Cause::CachingOff).remedy_cost += cached;
+            }
+            premium += row.alternatives.long_lifetime_premium;
+        }
+        // The long lifetime makes every write of the main agent dearer, also in the sessions that never pause.
+        if !self.bill.is_sub_agent {
+            found.cases(Cause::ShortLifetime).remedy_cost += premium;
+        }
+    }
+
+    fn add_cache_breaks(&self, found: &mut Avoidable) {
+        for (index, [last, row]) in self.rows.requests.array_windows().enumerate() {
+            let Some(broken) = row.cache_break.filter(|_| self.counts(index + 1)) else { continue };
+            let case = |cost| self.case(row.seq, cost, broken.pause_seconds);
+            match (broken.cause, broken.saved_by_long_lifetime) {
+                (BreakCause::Pause, Some(saved)) if !self.bill.is_sub_agent => {
+                    found.add(Cause::ShortLifetime, case(saved))
+                }
+                (BreakCause::Pause, _) => found.add(Cause::LongPause, case(broken.cost)),
+                (BreakCause::ModelChange, _) => {
+                    let name = Some(last.model.clone());
+                    found.add(Cause::ModelSwitch(row.model.clone()), Case { name, ..case(broken.cost) });
+                }
+                _ => {}
             }
         }
     }
 
-    /// The long lifetime makes every write dearer, also in the sessions that never pause.
-    fn charge_long_lifetime(&self, found: &mut Avoidable) {
-        for (_, paid) in self.counted_requests().filter(|_| !self.is_sub_agent) {
-            found.charge_remedy(
-                Cause::ShortLifetime,
-                paid.prices.long_lifetime_premium(paid.actual.cache_write - paid.actual.cache_write_1h),
-            );
-        }
-    }
-
-    fn find_large_context(&self, found: &mut Avoidable) {
-        let largest = self.counted_requests().max_by_key(|(_, paid)| paid.actual.prompt());
-        let Some((peak_step, peak)) = largest.filter(|(_, paid)| paid.actual.prompt() > LARGE_CONTEXT) else {
-            return;
-        };
-        let (mut host, mut cost) = (CompactingHost::new(ADVISED_COMPACTION), Cost::default());
-        for (step, paid) in self.counted_requests() {
-            let (summary, usage) = host.request(paid.actual);
-            cost += paid.prices.cost(&paid.actual);
-            for usage in summary.into_iter().chain([usage]) {
-                found.charge_remedy(Cause::LargeContext, self.cost_as(step, paid, usage));
+    /// The advised setting also makes the sessions compact that stay just below the very large size, so they count too.
+    fn add_large_context(&self, found: &mut Avoidable) {
+        let mut cost = Cost::default();
+        for row in self.requests() {
+            if let Some(compacted) = row.alternatives.compacting_early {
+                cost += row.bill.total;
+                found.cases(Cause::LargeContext).remedy_cost += compacted;
             }
         }
-        found.add(
-            Cause::LargeContext,
-            self.case(peak_step.seq, cost, Some(peak.model.clone()), peak.actual.prompt().0),
-        );
-    }
-
-    fn find_instruction_files(&self, found: &mut Avoidable) {
-        let host = profile_of(&self.setup().host);
-        for step in self.steps.iter().take_while(|step| reply(&step.fact).is_none()) {
-            let Fact::Message(message) = &*step.fact else { continue };
-            let text = message
-                .text
-                .filter(|text| message.role != Role::Assistant && text.bytes >= LARGE_FILE_BYTES as u64);
-            let Some(text) = text.and_then(|text| self.text(&text)) else { continue };
-            for (path, bytes) in (host.advice.instruction_files)(&text)
-                .into_iter()
-                .filter(|(_, bytes)| *bytes >= LARGE_FILE_BYTES)
-            {
-                let size = self.rates.tokens(bytes as u64);
-                let costs =
-                    self.counted_requests().map(|(_, paid)| paid.prices.cost_of_start(&paid.actual, size));
-                let case = self.case(
-                    step.seq,
-                    costs.fold(Cost::default(), |sum, cost| sum + cost),
-                    None,
-                    bytes as u64,
-                );
-                found.add(
-                    Cause::InstructionFile(if self.shows_text {
-                        path
-                    } else {
-                        host.instruction_file.to_owned()
-                    }),
-                    case,
-                );
+        match self.requests().max_by_key(|row| row.size) {
+            Some(peak) if peak.size > LARGE_CONTEXT => {
+                let name = Some(peak.model.clone());
+                found.add(Cause::LargeContext, Case { name, ..self.case(peak.seq, cost, peak.size.0) });
             }
+            _ => found.cases(Cause::LargeContext).cost += cost,
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use derive_more::AddAssign;
 use governor_core::Tokens;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::estimate::scale;
+use super::cost::scale;
 
 /// Tokens by what they are. The sum is the size of the prompt; the parts are estimated from their text.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, AddAssign)]
 pub struct Composition {
     /// What no event records: the system prompt, tool schemas, reasoning and images.
     pub unrecorded: Tokens,
@@ -25,7 +25,7 @@ pub struct Composition {
 }
 
 /// Parts of a [`Composition`]'s figures.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, AddAssign)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, AddAssign)]
 pub struct Detail {
     /// Of `unrecorded`: what the first prompt held beside its recorded text. That is the system prompt, the tool
     /// definitions and the instruction files, where the host does not record them.

@@ -1,18 +1,21 @@
 //! The price of a request.
 
+use std::collections::BTreeMap;
 use std::ops::Add;
 
 use derive_more::AddAssign;
 use governor_core::input::Usage;
-use governor_core::{Decimal, ModelProfile, Policy, Tokens};
-use serde::Serialize;
+use governor_core::policy::Prices;
+use governor_core::{Decimal, ModelProfile, Tokens};
+use serde::{Deserialize, Serialize};
 
-use super::estimate::scale;
+use crate::labels::{amount, dollars};
 use crate::prices::PriceList;
 use governor_engine::BilledRequest;
 
 /// An amount to pay.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredCost")]
 pub struct Cost {
     /// As a number of plain input tokens, which needs no price list.
     pub tokens: Tokens,
@@ -21,6 +24,19 @@ pub struct Cost {
     /// The dollars of the requests in it that have a price.
     #[serde(skip)]
     pub known_usd: Decimal,
+}
+
+/// The cost of one request, which either has a price or has none.
+#[derive(Deserialize)]
+struct StoredCost {
+    tokens: Tokens,
+    usd: Option<Decimal>,
+}
+
+impl From<StoredCost> for Cost {
+    fn from(StoredCost { tokens, usd }: StoredCost) -> Self {
+        Self { tokens, usd, known_usd: usd.unwrap_or_default() }
+    }
 }
 
 impl Cost {
@@ -67,7 +83,7 @@ impl std::ops::AddAssign for Cost {
 }
 
 /// What was paid for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, AddAssign)]
 #[serde(rename_all = "camelCase")]
 pub struct Bill {
     /// Everything.
@@ -80,6 +96,63 @@ pub struct Bill {
     pub output: Tokens,
 }
 
+/// The totals of the requests, either with the governor or without it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Side {
+    /// The bill.
+    pub cost: Cost,
+    /// All prompts together.
+    pub sent: Tokens,
+    /// The largest prompt.
+    pub peak: Tokens,
+    /// How often the host is taken to compact, beside the times that it really did.
+    pub compactions: u64,
+}
+
+impl std::ops::AddAssign for Side {
+    fn add_assign(&mut self, other: Self) {
+        self.cost += other.cost;
+        self.sent += other.sent;
+        self.peak = self.peak.max(other.peak);
+        self.compactions += other.compactions;
+    }
+}
+
+/// The unit in which a report states costs: dollars, unless no request has a price.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Currency {
+    /// US dollars.
+    Dollars,
+    /// Plain input tokens.
+    Tokens,
+}
+
+impl Currency {
+    /// The unit for a report with this total.
+    pub fn of(total: Cost) -> Self {
+        if total.usd.is_some() || total.known_usd > Decimal::default() { Self::Dollars } else { Self::Tokens }
+    }
+
+    /// The cost as a number in this unit.
+    pub fn value(self, cost: Cost) -> f64 {
+        match self {
+            Self::Dollars => cost.known_usd.into(),
+            Self::Tokens => cost.tokens.0 as f64,
+        }
+    }
+
+    /// A cost in this unit. One that has no price is never shown as zero dollars.
+    pub fn show(self, cost: Cost) -> String {
+        match self {
+            Self::Dollars if Self::of(cost) == Self::Tokens && cost.tokens > Tokens(0) => {
+                "no price".to_owned()
+            }
+            Self::Dollars => dollars(cost.known_usd.into()),
+            Self::Tokens => amount(cost.tokens),
+        }
+    }
+}
+
 /// The prices at one request.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct RequestPrices {
@@ -89,8 +162,8 @@ pub(super) struct RequestPrices {
 
 impl RequestPrices {
     /// The request's price in dollars is spread over its tokens, so that its parts add up to that price.
-    pub(super) fn new(list: &PriceList, policy: &Policy, request: &BilledRequest) -> Self {
-        let (ratios, usd) = list.ratios_and_usd(&policy.prices, request);
+    pub(super) fn new(list: &PriceList, policy: &BTreeMap<String, Prices>, request: &BilledRequest) -> Self {
+        let (ratios, usd) = list.ratios_and_usd(policy, request);
         let Tokens(tokens) = Self { ratios, usd_per_token: None }.cost(&request.usage).tokens;
         Self { ratios, usd_per_token: usd.map(|usd| f64::from(usd) / tokens.max(1) as f64) }
     }
@@ -135,4 +208,10 @@ impl RequestPrices {
     pub(super) fn priced(&self, tokens: Tokens) -> Cost {
         Cost::new(tokens, self.usd_per_token.map(|usd| usd * tokens.0 as f64))
     }
+}
+
+/// `count × part / whole`, and nothing where there is no whole.
+pub(super) fn scale(count: Tokens, part: Tokens, whole: Tokens) -> Tokens {
+    let scaled = (u128::from(count.0) * u128::from(part.0)).checked_div(whole.0.into()).unwrap_or(0);
+    Tokens(scaled.try_into().unwrap_or(u64::MAX))
 }

@@ -3,26 +3,14 @@
 use std::collections::BTreeMap;
 
 use derive_more::AddAssign;
-use governor_core::decision::{Reason, Rule};
-use governor_core::input::{Mode, Usage};
-use governor_core::{Decision, Fact, Tokens};
+use governor_core::Tokens;
+use governor_core::decision::Rule;
 use serde::Serialize;
 
-use super::audit::Audit;
-use super::cost::Cost;
-use super::estimate::{Edited, EstimatedContext};
-use super::host_caching::HostCaching;
-use super::host_compaction::CompactingHost;
-use super::point::{Mark, Point};
-use super::requests::reply;
-use super::savings::{Saving, Savings};
-use super::step::{PaidRequest, Step};
-use super::tracker::{ContextTracker, Measurement};
-use super::visible_facts::{Miss, VisibleFacts};
-use crate::labels::Currency;
-
-/// The size of a reply that only asks for hidden text.
-const RECALL_REPLY: Tokens = Tokens(60);
+use super::cost::{Cost, Currency, Side};
+use super::figures::Figures;
+use super::rows::Need;
+use crate::labels::share;
 
 /// What a policy's decisions came to, in one session or in several.
 ///
@@ -66,6 +54,18 @@ impl Outcome {
         self.share_saved(self.without_cache_rule)
     }
 
+    fn add_need(&mut self, need: Need) {
+        match need {
+            Need::Unchecked => {}
+            Need::Forgotten => self.misses.forgotten += 1,
+            Need::Met => self.misses.checked += 1,
+            Need::Missed { is_blind, results } => {
+                self.misses += Misses { checked: 1, missed: 1, blind: is_blind.into(), forgotten: 0 };
+                self.recalls += results;
+            }
+        }
+    }
+
     fn share_saved(&self, otherwise: Cost) -> f64 {
         let currency = Currency::of(self.untouched.cost);
         let [whole, otherwise, governed] =
@@ -91,29 +91,18 @@ impl std::ops::AddAssign for Outcome {
     }
 }
 
-/// The totals of the requests, either with the governor or without it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-pub struct Side {
-    /// The bill.
-    pub cost: Cost,
-    /// All prompts together.
-    pub sent: Tokens,
-    /// The largest prompt.
-    pub peak: Tokens,
-    /// How often the host is taken to compact, beside the times that it really did.
-    pub compactions: u64,
+/// What one rule left out, before recalls and the cost of rewriting the cache.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
+pub struct Saving {
+    /// The results that it shortened.
+    pub results: u64,
+    /// The text that it took out of them.
+    pub removed: Tokens,
+    /// The same, counted once for each request that did not carry it.
+    pub unsent: Tokens,
 }
 
-impl std::ops::AddAssign for Side {
-    fn add_assign(&mut self, other: Self) {
-        self.cost += other.cost;
-        self.sent += other.sent;
-        self.peak = self.peak.max(other.peak);
-        self.compactions += other.compactions;
-    }
-}
-
-/// Replies that used a name, or edited a line, which only hidden text held.
+/// Replies that copied words which only hidden text held.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
 pub struct Misses {
     /// The replies that were looked at. Those of a live session are not, because its recalls are recorded.
@@ -126,201 +115,47 @@ pub struct Misses {
     pub forgotten: u64,
 }
 
-/// Works out an [`Outcome`], step by step.
-struct OutcomeFold<'a> {
-    audit: &'a Audit<'a>,
-    context: ContextTracker<'a>,
-    estimate: EstimatedContext,
-    untouched_host: CompactingHost,
-    governed_host: CompactingHost,
-    caching: HostCaching,
-    savings: Savings,
-    /// What the model can see. It is `None` if a stored text is missing, or if no reply can need hidden text.
-    visible: Option<VisibleFacts<'a>>,
-    hides: bool,
-    marks: Vec<Mark>,
-    outcome: Outcome,
+impl Misses {
+    /// The missed and the blind rate, if any reply was looked at.
+    pub fn rates(&self) -> Option<[String; 2]> {
+        let rate = |replies| format!("~{:.2}%", 100.0 * share(replies, self.checked));
+        (self.checked > 0 && self.forgotten == 0).then(|| [self.missed, self.blind].map(rate))
+    }
 }
 
-impl Audit<'_> {
+impl Figures<'_> {
     /// What the decisions came to.
     pub fn outcome(&self) -> Outcome {
-        self.fold_outcome(drop)
-    }
-
-    /// Shows each request to `visit` on the way.
-    pub(super) fn fold_outcome(&self, mut visit: impl FnMut(Point)) -> Outcome {
-        let shortens = |decision: &Decision| {
-            matches!(decision, Decision::Replaced(_) | Decision::Evicted(_) | Decision::Condensed(_))
-        };
-        let hides = self.steps.iter().any(|step| step.decisions.iter().any(shortens));
-        let proposes =
-            |step: &Step<'_>| matches!(&*step.fact, Fact::Start(setup) if setup.mode == Mode::Shadow);
-        let mut fold = OutcomeFold {
-            audit: self,
-            context: ContextTracker::new(self),
-            estimate: EstimatedContext::default(),
-            untouched_host: CompactingHost::new(self.compaction_limit),
-            governed_host: CompactingHost::new(self.compaction_limit),
-            caching: HostCaching::default(),
-            savings: Savings::default(),
-            visible: (hides && self.steps.iter().any(proposes)).then(|| VisibleFacts::new(self)),
-            hides,
-            marks: Vec::new(),
-            outcome: Outcome::default(),
-        };
-        for (index, step) in self.steps.iter().enumerate() {
-            // A step outside the report moves the contexts on, but its figures are dropped.
-            let counted = (!step.is_counted).then(|| std::mem::take(&mut fold.outcome));
-            let point = step.paid.as_ref().map(|paid| fold.request(index, paid));
-            fold.advance(step);
-            match counted {
-                Some(counted) => fold.outcome = counted,
-                None => point.into_iter().for_each(&mut visit),
+        let mut outcome = Outcome::default();
+        for row in self.requests() {
+            outcome.untouched += row.untouched;
+            outcome.governed += row.governed;
+            outcome.without_cache_rule += row.without_cache_rule;
+            outcome.proposed += u64::from(!row.is_live);
+            outcome.add_need(row.need);
+            for &(rule, unsent) in &row.unsent {
+                outcome.rules.entry(rule).or_default().unsent += unsent;
             }
         }
-        for (usage, prices) in self.other_requests() {
-            let side = Side { cost: prices.cost(&usage), sent: usage.prompt(), ..Side::default() };
-            fold.outcome.untouched += side;
-            fold.outcome.governed += side;
-            fold.outcome.without_cache_rule += side.cost;
-        }
-        Outcome { rules: fold.savings.finish(self), ..fold.outcome }
-    }
-}
-
-impl OutcomeFold<'_> {
-    fn request(&mut self, index: usize, paid: &PaidRequest) -> Point {
-        let step = &self.audit.steps[index];
-        let measured = self.context.measure(Some(paid.actual.prompt()));
-        let governed =
-            if self.context.is_live() { paid.actual } else { self.simulate(index, paid, &measured) };
-        let governed = self.pay_governed(step, paid, governed);
-        let (removed, added) = (measured.removed, measured.governed.governor);
-        let mut untouched = governed + removed - added;
-        if let Some(usage) = paid.untouched {
-            let ((summary, request), without_rule) =
-                (self.untouched_host.request(usage), |usage| self.caching.without_rule(usage));
-            let side = pay(self.audit, step, paid, (summary.map(without_rule), without_rule(request)));
-            self.outcome.untouched += side.0;
-            untouched = side.1;
-        }
-        if step.is_counted {
-            // The host's own compactions would have removed part of what the rules did.
-            let summarised = paid.untouched.map_or(Tokens(0), |usage| usage.prompt() - untouched);
-            let share = if summarised == Tokens(0) {
-                1.0
-            } else {
-                (removed - summarised).0 as f64 / removed.0.max(1) as f64
-            };
-            self.savings.count_request(&measured, share, &self.audit.rates);
-        }
-
-        let mut parts = measured.governed;
-        if !self.context.is_live() {
-            parts.governor += self.recalled();
-        }
-        Point {
-            seq: step.seq,
-            at: step.at,
-            untouched: measured.untouched.fitted(untouched),
-            governed: parts.fitted(governed),
-            marks: std::mem::take(&mut self.marks),
-        }
-    }
-
-    /// Returns the size of the prompt.
-    fn pay_governed(&mut self, step: &Step<'_>, paid: &PaidRequest, usage: Usage) -> Tokens {
-        let (side, size) = pay(self.audit, step, paid, self.governed_host.request(usage));
-        let without_rule = self.caching.without_rule(usage);
-        self.outcome.without_cache_rule +=
-            if without_rule == usage { side.cost } else { paid.prices.cost(&without_rule) };
-        self.outcome.governed += side;
-        size
-    }
-
-    /// Estimates the governed usage of one request. If its reply needs hidden text, a recall request is billed too.
-    fn simulate(&mut self, index: usize, paid: &PaidRequest, measured: &Measurement) -> Usage {
-        self.outcome.proposed += 1;
-        let added = measured.governed.governor + self.recalled();
-        let mut usage = self.estimate.follow(&paid.actual, measured.removed, added);
-        let Some(miss) = self.check(index) else { return usage };
-        self.outcome.misses.missed += 1;
-        self.outcome.misses.blind += u64::from(miss.blind);
-        self.outcome.recalls += miss.results;
-        self.marks.push(Mark::Recall);
-        let output = std::mem::replace(&mut usage.output, RECALL_REPLY);
-        self.pay_governed(&self.audit.steps[index], paid, usage);
-        self.estimate.append(self.audit.rates.tokens(miss.bytes), output)
-    }
-
-    fn check(&mut self, index: usize) -> Option<Miss> {
-        reply(&self.audit.steps[index].fact)?;
-        let checked = if self.hides {
-            self.visible.as_mut().and_then(|visible| visible.check(index))
-        } else {
-            Some(None)
-        };
-        let misses = &mut self.outcome.misses;
-        *(if checked.is_some() { &mut misses.checked } else { &mut misses.forgotten }) += 1;
-        checked.flatten()
-    }
-
-    fn recalled(&self) -> Tokens {
-        self.audit.rates.tokens(self.visible.as_ref().map_or(0, VisibleFacts::recalled_bytes))
-    }
-
-    fn advance(&mut self, step: &Step<'_>) {
-        let changes = self.context.advance(step);
-        if self.context.is_live() {
-            self.caching.follow(step);
-        }
-        changes.iter().for_each(|change| self.savings.follow(change));
-        self.visible.take_if(|visible| visible.follow(step, &changes).is_none());
-        match &*step.fact {
-            Fact::Compacted(_) => {
-                self.estimate.note(Edited::Both);
-                self.marks.push(Mark::Compaction);
-            }
-            Fact::ToolResult(result) if self.audit.recalls.contains(&result.call) => {
-                self.outcome.recalls += 1;
-                self.marks.push(Mark::Recall);
-            }
-            _ => {}
-        }
-        for decision in &step.decisions {
-            match decision {
-                Decision::Evicted(_) => {
-                    self.estimate.note(Edited::Estimated);
-                    self.marks.push(Mark::Eviction);
-                }
-                Decision::Condensed(_) => {
-                    self.estimate.note(Edited::Estimated);
-                    self.outcome.condensings += 1;
-                    self.marks.push(Mark::Condensing);
-                }
-                Decision::Steered { .. } => {
-                    self.outcome.steers += 1;
-                    self.marks.push(Mark::Steer);
-                }
-                Decision::Kept { reason: Reason::NotProbed, .. } => self.outcome.unprobed += 1,
-                _ => {}
+        for activity in self.activities() {
+            outcome.steers += activity.steers;
+            outcome.recalls += activity.recalls;
+            outcome.unprobed += activity.unprobed;
+            outcome.condensings += activity.condensings;
+            for cut in &activity.cuts {
+                let saving = outcome.rules.entry(cut.rule).or_default();
+                saving.results += u64::from(cut.is_result);
+                saving.removed += cut.removed;
             }
         }
+        for request in &self.other_requests {
+            let side = Side { cost: request.bill.total, sent: request.usage.prompt(), ..Side::default() };
+            let summary = self.rows.summaries.iter().find(|summary| Some(summary.seq) == request.seq);
+            outcome.untouched += summary.map_or(side, |summary| summary.untouched);
+            outcome.governed += side;
+            outcome.without_cache_rule += side.cost;
+        }
+        outcome.rules.retain(|_, saving| *saving != Saving::default());
+        outcome
     }
-}
-
-/// The totals of a request and of the compaction before it, if there is one, and the size of the request's prompt.
-fn pay(
-    audit: &Audit<'_>,
-    step: &Step<'_>,
-    paid: &PaidRequest,
-    (summary, usage): (Option<Usage>, Usage),
-) -> (Side, Tokens) {
-    let mut side = Side { compactions: u64::from(summary.is_some()), ..Side::default() };
-    for usage in summary.into_iter().chain([usage]) {
-        let size = usage.prompt();
-        side += Side { cost: audit.cost_as(step, paid, usage), sent: size, peak: size, compactions: 0 };
-    }
-    (side, usage.prompt())
 }

@@ -4,6 +4,8 @@ use governor_core::Timestamp;
 use serde::Serialize;
 
 use super::composition::Composition;
+use super::figures::Figures;
+use super::rows::{Need, RequestRow};
 
 /// The context at one request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -34,4 +36,28 @@ pub enum Mark {
     Recall,
     /// The governor condensed the older turns into an outline.
     Condensing,
+}
+
+impl Figures<'_> {
+    /// The context at each request.
+    pub fn points(&self) -> Vec<Point> {
+        let point = |row: &RequestRow| {
+            let sent = row.parts.into();
+            let other = row.other_parts.unwrap_or(row.parts).into();
+            let (untouched, governed) = if row.is_live { (other, sent) } else { (sent, other) };
+            Point { seq: row.seq, at: row.at, untouched, governed, marks: marks_of(row) }
+        };
+        self.requests().map(point).collect()
+    }
+}
+
+fn marks_of(RequestRow { before, need, .. }: &RequestRow) -> Vec<Mark> {
+    let marks = [
+        (Mark::Compaction, before.compactions > 0),
+        (Mark::Eviction, before.evictions > 0),
+        (Mark::Condensing, before.condensings > 0),
+        (Mark::Steer, before.steers > 0),
+        (Mark::Recall, before.recalls > 0 || matches!(need, Need::Missed { .. })),
+    ];
+    marks.into_iter().filter(|(_, applies)| *applies).map(|(mark, _)| mark).collect()
 }

@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
-use governor_core::input::{Role, Usage};
-use governor_core::{Fact, Tokens};
+use governor_core::Tokens;
+use governor_core::input::Usage;
 use serde::Serialize;
 
-use super::audit::Audit;
 use super::avoidable::Avoidable;
-use super::breaks::{CacheBreaks, CacheWatch};
+use super::breaks::CacheBreaks;
 use super::composition::Composition;
 use super::cost::Bill;
+use super::figures::Figures;
+use super::kinds::Ending;
 use super::ranking::rank;
-use super::results::{Carried, Repeats, ResultAccounts, ToolUse};
-use super::step::{PaidRequest, Step};
-use super::tracker::ContextTracker;
+use super::results::{Carried, Repeats, ToolUse};
 use governor_engine::BilledRequest;
 
 /// The figures of one session as it ran, or the sum of several.
@@ -30,6 +29,8 @@ pub struct Profile {
     pub prompts: u64,
     /// Tool results.
     pub tool_results: u64,
+    /// The calls that failed.
+    pub failed_calls: u64,
     /// Compactions by the host.
     pub compactions: u64,
     /// What the provider reported, and nothing else.
@@ -72,6 +73,7 @@ impl AddAssign for Profile {
         self.estimated_requests += other.estimated_requests;
         self.prompts += other.prompts;
         self.tool_results += other.tool_results;
+        self.failed_calls += other.failed_calls;
         self.compactions += other.compactions;
         self.usage = self.usage + other.usage;
         self.peak = self.peak.max(other.peak);
@@ -95,72 +97,49 @@ impl AddAssign for Profile {
     }
 }
 
-impl Audit<'_> {
-    /// Where the tokens went.
+impl Figures<'_> {
+    /// Where the tokens went. The calls that it names have no labels yet.
     pub fn profile(&self) -> Profile {
-        let mut profile = Profile { usage: self.billing.usage(), ..Profile::default() };
-        let (mut context, mut accounts) = (ContextTracker::new(self), ResultAccounts::default());
-        let (mut cache, mut turns) = (CacheWatch::new(self), Turns::default());
-        for step in &self.steps {
-            if let Some(PaidRequest { prices, actual, .. }) = step.paid.as_ref().filter(|_| step.is_counted) {
-                let (size, bill) = (actual.prompt(), prices.bill(actual));
-                let measured = context.measure(Some(size));
-                let parts =
-                    if context.is_live() { measured.governed } else { measured.untouched }.fitted(size);
-                let standing_cost = prices.cost_of_start(actual, parts.standing());
-                let conversation_cost = prices.priced(bill.cached + bill.uncached - standing_cost.tokens);
-                accounts.count_request(
-                    measured.counted,
-                    (standing_cost, parts.standing()),
-                    (conversation_cost, size - parts.standing()),
-                );
-                profile.requests += 1;
-                profile.estimated_requests += u64::from(self.estimated);
-                profile.pruned_requests += u64::from(measured.counted < PRUNED_BELOW);
-                profile.peak = profile.peak.max(size);
-                profile.sent += size;
-                profile.bill += bill;
-                profile.kinds += parts;
-            }
-            cache.follow(step, &context, &mut profile.avoidable);
-            profile.prompts += u64::from(turns.begins_at(step) && step.is_counted && !self.is_sub_agent);
-            profile.tool_results += u64::from(step.is_counted && step.fact.result().is_some());
-            profile.compactions += u64::from(step.is_counted && matches!(*step.fact, Fact::Compacted(_)));
-            for change in context.advance(step) {
-                accounts.follow(&change, context.is_live());
-            }
+        let mut profile = Profile::default();
+        for row in self.requests() {
+            profile.requests += 1;
+            profile.estimated_requests += u64::from(self.rows.about.is_estimated);
+            profile.pruned_requests += u64::from(row.carrying.counted < PRUNED_BELOW);
+            profile.peak = profile.peak.max(row.size);
+            profile.sent += row.size;
+            profile.bill += row.bill;
+            profile.kinds += Composition::from(row.parts);
         }
-        for (usage, prices) in self.other_requests() {
-            profile.sent += usage.prompt();
-            profile.bill += prices.bill(&usage);
-            profile.kinds.unrecorded += usage.prompt();
-            profile.kinds.detail.other_requests += usage.prompt();
+        for activity in self.activities() {
+            profile.tool_results += activity.tool_results;
+            profile.compactions += activity.compactions;
         }
+        for request in &self.other_requests {
+            let size = request.usage.prompt();
+            profile.sent += size;
+            profile.bill += request.bill;
+            profile.kinds.unrecorded += size;
+            profile.kinds.detail.other_requests += size;
+        }
+        let billed = &self.bill.requests;
+        profile.usage = billed.iter().fold(Usage::default(), |sum, request| sum + request.usage);
         // A request that was aborted has no usage, and is a request all the same.
-        profile.requests = profile.requests.max(self.billing.requests.iter().map(BilledRequest::count).sum());
-        profile.cache_breaks = cache.finish();
-        self.find_avoidable(&mut profile.avoidable);
-        accounts.finish(self, &mut profile);
-        profile
-    }
-}
-
-/// Finds the first reply to each prompt. A host adds user messages of its own, but those come with a prompt or
-/// between a call and the next reply.
-#[derive(Default)]
-struct Turns {
-    is_in_tool_loop: bool,
-    is_prompted: bool,
-}
-
-impl Turns {
-    fn begins_at(&mut self, step: &Step<'_>) -> bool {
-        let Fact::Message(message) = &*step.fact else { return false };
-        self.is_prompted |= message.role == Role::User && !self.is_in_tool_loop;
-        if message.role != Role::Assistant {
-            return false;
+        profile.requests = profile.requests.max(billed.iter().map(BilledRequest::count).sum());
+        for prompt in self.rows.prompts.iter().filter(|prompt| !prompt.is_inherited) {
+            let is_answered = prompt.message.is_some() && prompt.ending != Ending::Unanswered;
+            profile.prompts +=
+                u64::from(is_answered && !self.bill.is_sub_agent && self.counts_event(prompt.start));
+            profile.failed_calls +=
+                prompt.failures.iter().filter(|it| self.counts_event(it.call)).count() as u64;
         }
-        self.is_in_tool_loop = !message.calls.is_empty();
-        std::mem::take(&mut self.is_prompted) && !message.inherited
+        profile.cache_breaks = self.cache_breaks();
+        let results = self.results();
+        profile.tools = results.by_tool(false);
+        profile.definitions = results.by_tool(true);
+        profile.largest = results.largest();
+        profile.costliest = results.costliest();
+        profile.repeats = results.repeats();
+        profile.avoidable = self.avoidable(&results);
+        profile
     }
 }

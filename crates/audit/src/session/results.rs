@@ -1,21 +1,16 @@
 //! What each tool result cost: its size, times the requests that carried it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use derive_more::AddAssign;
-use governor_core::fact::ToolResult;
+use derive_more::{Add, AddAssign, Sub};
 use governor_core::policy::ToolKind;
-use governor_core::state::{ItemKind, ItemNo};
-use governor_core::text::Digest;
 use governor_core::{SessionId, Tokens};
 use serde::Serialize;
 
-use super::audit::Audit;
-use super::avoidable::{Avoidable, Cause};
 use super::cost::Cost;
-use super::profile::Profile;
+use super::figures::Figures;
 use super::ranking::rank;
-use super::tracker::{Change, defined_tool, full_bytes, visible_bytes};
+use super::rows::{Carrying, RequestRow, ResultRow, Stay, TokenPrice};
 
 /// The size above which a result counts as huge.
 pub(crate) const HUGE: Tokens = Tokens(4_000);
@@ -59,7 +54,7 @@ pub struct Carried {
 /// Calls that were made again within a session.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Repeats {
-    /// Reads of a file that had been read before, in whole or in part.
+    /// Reads of lines that an earlier read had shown.
     pub reads: u64,
     /// Commands and searches whose arguments had been used before.
     pub commands: u64,
@@ -97,9 +92,9 @@ pub struct Repeat {
 }
 
 /// What it has cost to send one token again and again, summed over requests.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Add, Sub)]
 struct RunningCost {
-    requests: u64,
+    requests: f64,
     /// The token as the provider counted it: less than one for each request if the prompt was pruned.
     sent: f64,
     /// Its cost, in plain input tokens and in dollars.
@@ -107,188 +102,154 @@ struct RunningCost {
     usd: f64,
 }
 
-impl RunningCost {
-    /// Adds a request in which a stretch of the prompt, of this size, cost this much.
-    fn add(&mut self, counted: f64, (cost, size): (Cost, Tokens)) {
-        let share = counted / size.0.max(1) as f64;
-        self.requests += 1;
-        self.sent += counted;
-        self.tokens += share * cost.tokens.0 as f64;
-        self.usd += share * f64::from(cost.known_usd);
-    }
-}
+/// The running cost before each request, and after the last one.
+struct RunningCosts(Vec<RunningCost>);
 
-#[derive(Debug, Default)]
-struct Account {
-    /// The tool that it defines, if it is a definition and no result.
-    defines: Option<String>,
-    arrival_bytes: u64,
-    /// Its size in the context now, and the running cost at the time when it got that size.
-    held: Option<(u64, RunningCost)>,
-    /// The running cost of all its bytes.
-    total: RunningCost,
-}
-
-impl Account {
-    fn settle(&mut self, now: &RunningCost) {
-        if let Some((bytes, since)) = self.held.take() {
-            self.total.requests += now.requests - since.requests;
-            self.total.sent += bytes as f64 * (now.sent - since.sent);
-            self.total.tokens += bytes as f64 * (now.tokens - since.tokens);
-            self.total.usd += bytes as f64 * (now.usd - since.usd);
+impl RunningCosts {
+    fn new(figures: &Figures<'_>, price: fn(&Carrying) -> TokenPrice) -> Self {
+        let mut sums = Vec::with_capacity(figures.rows.requests.len() + 1);
+        let mut sum = RunningCost::default();
+        sums.push(sum);
+        for (index, RequestRow { carrying, .. }) in figures.rows.requests.iter().enumerate() {
+            if figures.counts(index) {
+                let TokenPrice { tokens, usd } = price(carrying);
+                let sent = carrying.counted;
+                sum = sum
+                    + RunningCost {
+                        requests: 1.0,
+                        sent,
+                        tokens: sent * f64::from(tokens),
+                        usd: sent * f64::from(usd),
+                    };
+            }
+            sums.push(sum);
         }
+        Self(sums)
     }
 
-    fn in_tokens(&self, audit: &Audit<'_>) -> ToolUse {
-        const SAMPLE_BYTES: u64 = 1 << 30;
-        let per_byte = audit.rates.tokens(SAMPLE_BYTES).0 as f64 / SAMPLE_BYTES as f64;
-        let usd = (self.total.usd > 0.0).then_some(self.total.usd * per_byte);
-        ToolUse {
-            results: 1,
-            size: audit.rates.tokens(self.arrival_bytes),
-            sent: audit.rates.tokens(self.total.sent as u64),
-            cost: Cost::new(Tokens((self.total.tokens * per_byte) as u64), usd),
+    /// What it cost to hold a text in these stays, and in how many requests that was.
+    fn of(&self, stays: &[Stay], tokens_per_byte: f64) -> (ToolUse, u64) {
+        let mut total = RunningCost::default();
+        for Stay { bytes, requests } in stays {
+            let each = self.0[requests.end] - self.0[requests.start];
+            let size = *bytes as f64 * tokens_per_byte;
+            total.requests += each.requests;
+            total.sent += size * each.sent;
+            total.tokens += size * each.tokens;
+            total.usd += size * each.usd;
         }
+        let cost = Cost::new(Tokens(total.tokens as u64), (total.usd > 0.0).then_some(total.usd));
+        (ToolUse { sent: Tokens(total.sent as u64), cost, ..ToolUse::default() }, total.requests as u64)
     }
 }
 
-/// A result's figures with the event that brought it.
-struct Settled<'a> {
-    seq: u64,
-    result: &'a ToolResult,
+/// A result or a definition, with what it cost in the requests that count.
+pub(super) struct PricedResult<'a> {
+    pub row: &'a ResultRow,
     requests: u64,
-    used: ToolUse,
+    pub used: ToolUse,
 }
 
-/// An account for each result and each tool definition.
-#[derive(Debug, Default)]
-pub(super) struct ResultAccounts {
-    /// Definitions stand at the start of the prompt, where the cache is hit most often.
-    start: RunningCost,
-    conversation: RunningCost,
-    accounts: BTreeMap<ItemNo, Account>,
+/// The results and the tool definitions of one session.
+pub(super) struct Results<'a> {
+    session: &'a SessionId,
+    all: Vec<PricedResult<'a>>,
+    at_start: RunningCosts,
+    tokens_per_byte: f64,
 }
 
-impl ResultAccounts {
-    /// Takes the cost and the size of the prompt's start, and those of the rest.
-    pub(super) fn count_request(
-        &mut self,
-        counted: f64,
-        start: (Cost, Tokens),
-        conversation: (Cost, Tokens),
-    ) {
-        self.start.add(counted, start);
-        self.conversation.add(counted, conversation);
-    }
-
-    pub(super) fn follow(&mut self, change: &Change, live: bool) {
-        let Some(item) = change.after.as_ref().or(change.before.as_ref()) else { return };
-        let defines = defined_tool(item);
-        if item.kind != ItemKind::Result && defines.is_none() {
-            return;
-        }
-        let now = if defines.is_some() { self.start } else { self.conversation };
-        let account = self.accounts.entry(item.no).or_default();
-        account.settle(&now);
-        account.defines = defines.map(str::to_owned);
-        if change.after.is_some() && !(live && item.is_condensed()) {
-            let bytes = if live { visible_bytes(item) } else { full_bytes(item) };
-            account.arrival_bytes = account.arrival_bytes.max(bytes);
-            account.held = Some((bytes, now));
-        }
-    }
-
-    /// Adds the figures of the results and the tool definitions to a profile.
-    pub(super) fn finish(self, audit: &Audit<'_>, profile: &mut Profile) {
-        let mut results = Vec::new();
-        for (no, mut account) in self.accounts {
-            account.settle(if account.defines.is_some() { &self.start } else { &self.conversation });
-            let mut used = account.in_tokens(audit);
+impl Figures<'_> {
+    pub(super) fn results(&self) -> Results<'_> {
+        let at_start = RunningCosts::new(self, |carrying| carrying.start);
+        let in_conversation = RunningCosts::new(self, |carrying| carrying.conversation);
+        let tokens_per_byte = self.rows.about.tokens_per_byte;
+        let mut all = Vec::with_capacity(self.rows.results.len());
+        for row in &self.rows.results {
+            let is_definition = row.kind.is_none();
+            let costs = if is_definition { &at_start } else { &in_conversation };
+            let (used, requests) = costs.of(&row.stays, tokens_per_byte);
             // A result that came before the report's first request costs something there, but is not counted as new.
-            if account.defines.is_none() && !audit.is_counted(no) {
-                if account.total.requests == 0 {
-                    continue;
-                }
-                used.results = 0;
-            }
-            if let Some(tool) = account.defines {
-                *profile.definitions.entry(tool).or_default() += used;
-            } else if let Some((step, result)) =
-                audit.step_of(no).and_then(|step| Some((step, step.fact.result()?)))
-            {
-                *profile.tools.entry(result.tool.clone()).or_default() += used;
-                let cause = match audit.setup().policy.kind_of(&result.tool) {
-                    ToolKind::Shell => Some(Cause::HugeOutput),
-                    kind => (kind == ToolKind::Read).then_some(Cause::HugeRead),
-                };
-                if let Some(cause) = cause.filter(|_| used.size > HUGE) {
-                    let excess = used.cost.scaled(used.size - HUGE, used.size);
-                    profile
-                        .avoidable
-                        .add(cause, audit.case(step.seq, excess, audit.label(result), used.size.0));
-                }
-                results.push(Settled { seq: step.seq, result, requests: account.total.requests, used });
+            let is_new = is_definition || self.counts(row.arrival);
+            if is_new || requests > 0 {
+                all.push(PricedResult {
+                    row,
+                    requests,
+                    used: ToolUse { results: is_new.into(), size: row.size, ..used },
+                });
             }
         }
-        let carried = |&Settled { seq, result, requests, used }: &Settled<'_>| Carried {
-            session: audit.session.clone(),
-            seq,
-            tool: result.tool.clone(),
-            label: audit.label(result),
+        Results { session: self.session(), all, at_start, tokens_per_byte }
+    }
+}
+
+impl<'a> Results<'a> {
+    /// The results, without the definitions.
+    pub(super) fn iter(&self) -> impl Iterator<Item = &PricedResult<'a>> {
+        self.all.iter().filter(|priced| priced.row.kind.is_some())
+    }
+
+    pub(super) fn by_tool(&self, of_definitions: bool) -> BTreeMap<String, ToolUse> {
+        let mut tools = BTreeMap::<&str, ToolUse>::new();
+        for priced in self.all.iter().filter(|priced| priced.row.kind.is_none() == of_definitions) {
+            *tools.entry(&priced.row.tool).or_default() += priced.used;
+        }
+        tools.into_iter().map(|(tool, used)| (tool.to_owned(), used)).collect()
+    }
+
+    pub(super) fn largest(&self) -> Vec<Carried> {
+        let mut results: Vec<_> = self.iter().filter(|priced| priced.used.size > Tokens(0)).collect();
+        rank(&mut results, |priced| priced.used.size);
+        results.into_iter().map(|priced| self.carried(priced)).collect()
+    }
+
+    pub(super) fn costliest(&self) -> Vec<Carried> {
+        let mut results: Vec<_> = self.iter().filter(|priced| priced.used.sent > Tokens(0)).collect();
+        rank(&mut results, |priced| (priced.used.cost.known_usd, priced.used.sent));
+        results.into_iter().map(|priced| self.carried(priced)).collect()
+    }
+
+    pub(super) fn repeats(&self) -> Repeats {
+        let mut repeats = Repeats::default();
+        let mut by_first = BTreeMap::<(u64, &str), ToolUse>::new();
+        for PricedResult { row, used, .. } in self.iter() {
+            let Some(first) = row.repeat else { continue };
+            let count =
+                if row.kind == Some(ToolKind::Read) { &mut repeats.reads } else { &mut repeats.commands };
+            *count += used.results;
+            *by_first.entry((first.seq, &row.tool)).or_default() += *used;
+        }
+        let mut repeated: Vec<_> = by_first.into_iter().filter(|(_, again)| again.size > Tokens(0)).collect();
+        rank(&mut repeated, |(_, again)| (again.cost.known_usd, again.size));
+        for ((seq, tool), again) in repeated {
+            repeats.largest.push(Repeat {
+                session: self.session.clone(),
+                seq,
+                tool: tool.to_owned(),
+                label: None,
+                times: 1 + again.results,
+                size: again.size,
+                cost: again.cost,
+            });
+        }
+        repeats
+    }
+
+    /// What it cost to have a text of this size at the start of every prompt.
+    pub(super) fn cost_at_start(&self, bytes: u64) -> Cost {
+        let requests = 0..self.at_start.0.len() - 1;
+        self.at_start.of(&[Stay { bytes, requests }], self.tokens_per_byte).0.cost
+    }
+
+    fn carried(&self, PricedResult { row, requests, used }: &PricedResult<'_>) -> Carried {
+        Carried {
+            session: self.session.clone(),
+            seq: row.seq,
+            tool: row.tool.clone(),
+            label: None,
             size: used.size,
-            requests,
+            requests: *requests,
             sent: used.sent,
             cost: used.cost,
-        };
-        let mut largest: Vec<_> = results.iter().filter(|settled| settled.used.size > Tokens(0)).collect();
-        let mut costliest: Vec<_> = results.iter().filter(|settled| settled.used.sent > Tokens(0)).collect();
-        rank(&mut largest, |settled| settled.used.size);
-        rank(&mut costliest, |settled| (settled.used.cost.known_usd, settled.used.sent));
-        profile.largest = largest.into_iter().map(carried).collect();
-        profile.costliest = costliest.into_iter().map(carried).collect();
-        profile.repeats = repeats(audit, &results, &mut profile.avoidable);
-    }
-}
-
-fn repeats(audit: &Audit<'_>, results: &[Settled<'_>], found: &mut Avoidable) -> Repeats {
-    let policy = &audit.setup().policy;
-    let mut groups = BTreeMap::<_, Vec<&Settled<'_>>>::new();
-    for settled @ Settled { result, .. } in results {
-        let kind = policy.kind_of(&result.tool);
-        // Two reads of one file are a repeat whatever their ranges. With the text forgotten, only equal
-        // arguments show that.
-        let path = || Some(Digest::of(policy.subject_of(&result.tool, &audit.arguments(&result.input)?)?));
-        let identity = match kind {
-            ToolKind::Read => path().unwrap_or(result.input.sha256),
-            ToolKind::Shell | ToolKind::Search => result.input.sha256,
-            _ => continue,
-        };
-        groups.entry((kind == ToolKind::Read, &result.tool, identity)).or_default().push(settled);
-    }
-    let (mut repeats, mut repeated) = (Repeats::default(), Vec::new());
-    for ((is_read, ..), group) in &groups {
-        let [first, again @ ..] = &group[..] else { continue };
-        *(if *is_read { &mut repeats.reads } else { &mut repeats.commands }) +=
-            again.iter().map(|settled| settled.used.results).sum::<u64>();
-        let (mut texts, mut sum) = (BTreeSet::from([first.result.text.sha256]), ToolUse::default());
-        for settled in again {
-            sum += settled.used;
-            if *is_read && !texts.insert(settled.result.text.sha256) {
-                let (name, used) = (audit.label(settled.result), settled.used);
-                found.add(Cause::RepeatedResult, audit.case(settled.seq, used.cost, name, used.size.0));
-            }
         }
-        repeated.extend((sum.size > Tokens(0)).then_some((*first, sum)));
     }
-    rank(&mut repeated, |(_, again)| (again.cost.known_usd, again.size));
-    let describe = |(first, again): (&Settled<'_>, ToolUse)| Repeat {
-        session: audit.session.clone(),
-        seq: first.seq,
-        tool: first.result.tool.clone(),
-        label: audit.label(first.result),
-        times: 1 + again.results,
-        size: again.size,
-        cost: again.cost,
-    };
-    Repeats { largest: repeated.into_iter().map(describe).collect(), ..repeats }
 }

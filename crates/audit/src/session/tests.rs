@@ -12,12 +12,11 @@ use governor_core::input::{self, Ability, Call, Compacted, Message, Mode, Reques
 use governor_core::policy::Syntax;
 use governor_core::text::{Archive, Digest, NoArchive, TextCache, TextRef};
 use governor_core::{Decision, Fact, Input, PolicyTable, State, Timestamp, Tokens};
-use governor_engine::{RequestKind, Rollup};
+use governor_engine::Rollup;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::audit::Billing;
-use super::estimate::EstimatedContext;
+use super::pass::estimate::{CacheEstimate, Sizes};
 use super::step::Step;
 use super::*;
 
@@ -27,6 +26,8 @@ struct Script {
     texts: BTreeMap<Digest, Arc<str>>,
     seconds: i64,
     prices: crate::PriceList,
+    rollup: Rollup,
+    bill: crate::SessionBill,
 }
 
 impl Archive for Script {
@@ -57,7 +58,11 @@ impl Script {
         let mut cache = TextCache::default();
         let fact = Fact::record(input, &State::default(), policies, &mut cache.over(&NoArchive));
         self.texts.extend(cache.take_unsaved().texts);
-        self.steps.push((Timestamp(self.seconds * 1000), fact, vec![]));
+        let at = Timestamp(self.seconds * 1000);
+        self.rollup.add_governed(Some(self.steps.len() as u64 + 1), at, &fact);
+        self.bill.requests.clone_from(&self.rollup.requests);
+        self.bill.prices.clone_from(&self.rollup.prices);
+        self.steps.push((at, fact, vec![]));
         self
     }
 
@@ -114,16 +119,7 @@ impl Script {
             Step::new(seq, *at, Cow::Owned(Fact::clone(fact)), decisions.clone())
         };
         let steps: Vec<_> = (1..).zip(&self.steps).map(step).collect();
-        let mut rollup = Rollup::default();
-        steps.iter().for_each(|step| rollup.add_governed(Some(step.seq), step.at, &step.fact));
-        rollup.requests.retain(|request| request.kind != RequestKind::Inherited);
-        let billing = Billing {
-            requests: rollup.requests.into(),
-            filtered_out: [].into(),
-            prices: &self.prices,
-            read_price: None,
-        };
-        Audit::of_steps("s".into(), billing, steps, self)
+        Audit::of_steps(&self.bill, &self.prices, steps, self)
     }
 }
 
@@ -142,7 +138,7 @@ fn clamped(last_reply: &str) -> Script {
 
 #[test]
 fn a_cut_saves_its_write_and_every_later_read() {
-    let outcome = clamped(HEAD).audit().outcome();
+    let outcome = clamped(HEAD).audit().figures().outcome();
     assert_eq!(bills(&outcome), (1250 + (100 + 5000) + (500 + 50), 1250 + (100 + 1250) + (200 + 50)));
     assert_eq!((outcome.untouched.sent, outcome.governed.sent), (Tokens(11_000), Tokens(5000)));
     assert_eq!((outcome.untouched.peak, outcome.governed.peak), (Tokens(5000), Tokens(2000)));
@@ -155,7 +151,7 @@ fn a_cut_saves_its_write_and_every_later_read() {
 
 #[test]
 fn a_miss_pays_for_a_request_and_the_whole_result() {
-    let outcome = clamped(TAIL).audit().outcome();
+    let outcome = clamped(TAIL).audit().figures().outcome();
     let (recall, retry) = (200 + 60 * 5, 200 + 5000 + 50);
     assert_eq!(bills(&outcome), (6900, 1250 + 1350 + recall + retry));
     assert_eq!((outcome.recalls, outcome.misses.missed, outcome.misses.blind), (1, 1, 1));
@@ -166,10 +162,10 @@ fn a_miss_pays_for_a_request_and_the_whole_result() {
 fn forgotten_text_costs_only_labels_and_misses() {
     let mut script = clamped(TAIL);
     script.texts.clear();
-    let (profile, outcome) = (script.audit().profile(), script.audit().outcome());
+    let (profile, outcome) = (script.audit().figures().profile(), script.audit().figures().outcome());
     assert_eq!(bills(&outcome), (6900, 2850));
     assert_eq!(outcome.misses, Misses { checked: 1, forgotten: 2, ..Misses::default() });
-    assert_eq!((profile.costliest[0].sent, &profile.costliest[0].label), (Tokens(8000), &None));
+    assert_eq!(profile.costliest[0].sent, Tokens(8000));
     assert!(script.audit().under(&Scenario::default()).is_err());
 }
 
@@ -180,7 +176,7 @@ fn evicted(mode: Mode, third: (u64, u64), fourth: u64, last_reply: &str) -> Outc
     script.pay(0, 1000).read("c", "a.rs", &file).read("d", "b.rs", &text("", 2000)).pay(1000, 6000);
     script.request().evict("c", &file, &text("", 100)).reply("", Usage::new(0, 0, third.0, third.1));
     script.request().reply(last_reply, Usage::new(0, 0, fourth, 0));
-    script.audit().outcome()
+    script.audit().figures().outcome()
 }
 
 #[test]
@@ -209,7 +205,7 @@ fn a_recalled_copy_leaves_with_a_later_batch() {
         script.read("d", "b.rs", &other);
         (0..requests_between).for_each(|_| _ = script.pay(5100, 0));
         script.request().evict("d", &other, "").reply("", Usage::new(0, 0, 5100, 0));
-        script.audit().points().pop().unwrap().governed.governor
+        script.audit().figures().points().pop().unwrap().governed.governor
     };
     assert_eq!([23, 24].map(copy_at_the_end), [Tokens(4000), Tokens(0)]);
 }
@@ -224,7 +220,7 @@ fn a_live_recall_is_on_the_governed_bill_only() {
     (asks.calls, asks.usage) = (vec![call.clone()], Some(Usage::new(0, 0, 1000, 1000)));
     script.request().add(asks).add(input::ToolResult::new(call, &file));
     script.decide(json!({"kept": {"reason": "recalled", "bytes": 16_000}})).pay(2000, 4000);
-    let outcome = script.audit().outcome();
+    let outcome = script.audit().figures().outcome();
     assert_eq!(bills(&outcome), (1250 + (100 + 5000), 1250 + (100 + 1250) + (200 + 5000)));
     assert_eq!((outcome.recalls, outcome.misses.checked), (1, 0));
 }
@@ -235,7 +231,7 @@ fn a_replacement_that_failed_saves_nothing() {
     let (file, mut failed) = (text("", 4000), input::EffectsFailed::default());
     failed.calls = vec!["c".into()];
     script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, "").add(failed).pay(1000, 4000);
-    let outcome = script.audit().outcome();
+    let outcome = script.audit().figures().outcome();
     assert_eq!((bills(&outcome), outcome.rules.len()), ((6350, 6350), 0));
 }
 
@@ -245,7 +241,7 @@ fn results_cost_their_size_times_the_requests_that_carry_them() {
     script.read("a", "a.rs", &text("", 300)).pay(0, 1300).pay(1300, 0).pay(1300, 0);
     script.read("b", "a.rs", &text("", 500)).pay(1300, 500);
     script.add(Compacted::new(text("", 100), ["b".into()])).pay(1000, 600);
-    let profile = script.audit().profile();
+    let profile = script.audit().figures().profile();
     let carried = |results: &[Carried]| -> Vec<_> {
         results.iter().map(|result| (result.size.0, result.requests, result.sent.0)).collect()
     };
@@ -260,7 +256,7 @@ fn results_cost_their_size_times_the_requests_that_carry_them() {
     );
     assert_eq!((profile.requests, profile.compactions, profile.repeats.reads), (5, 1, 1));
     let repeat = &profile.repeats.largest[0];
-    assert_eq!((repeat.label.as_deref(), repeat.times, repeat.size), (Some("read a.rs"), 2, Tokens(500)));
+    assert_eq!((repeat.times, repeat.size), (2, Tokens(500)));
 }
 
 #[test]
@@ -269,7 +265,7 @@ fn a_cache_break_has_a_cause_and_a_price() {
     script.pay(0, 10_000).pay(9000, 1000);
     script.seconds += 600;
     script.pay(2000, 8000).pay(6000, 4000);
-    let breaks = script.audit().profile().cache_breaks;
+    let breaks = script.audit().figures().profile().cache_breaks;
     let found: Vec<_> =
         breaks.dearest.iter().map(|it| (it.cause, it.rewritten.0, it.cost.tokens.0)).collect();
     assert_eq!(found, [(BreakCause::Pause, 8000, 10_000 - 800), (BreakCause::Unknown, 4000, 5000 - 400)]);
@@ -281,7 +277,14 @@ fn dollars_come_from_the_transcript_before_the_policy() {
     let bill = |policy: &str, cost: f64| {
         let mut usage = Usage::new(100, 20, 1000, 800);
         (usage.cache_write_1h, usage.cost) = (Tokens(400), cost.try_into().unwrap());
-        let total = Script::new(Mode::Shadow, policy).request().reply("", usage).audit().profile().bill.total;
+        let total = Script::new(Mode::Shadow, policy)
+            .request()
+            .reply("", usage)
+            .audit()
+            .figures()
+            .profile()
+            .bill
+            .total;
         assert_eq!(total.tokens, Tokens(100 + 20 * 5 + 100 + 500 + 400 * 2));
         total.usd.map(f64::from)
     };
@@ -297,7 +300,7 @@ fn an_interrupted_reply_is_one_request() {
         .reply("", Usage::new(100, 10, 0, 0))
         .read("c", "a.rs", "")
         .reply("", Usage::new(0, 30, 0, 0));
-    let profile = script.audit().profile();
+    let profile = script.audit().figures().profile();
     assert_eq!((profile.requests, profile.bill.total.tokens), (1, Tokens(100 + 40 * 5)));
 }
 
@@ -306,7 +309,7 @@ fn without_usage_sizes_come_from_the_text() {
     let mut script = Script::new(Mode::Shadow, "");
     script.add(Message::new(Role::User, text("", 100))).request().reply(&text("", 10), Usage::default());
     script.read("c", "a.rs", &text("", 50)).request().reply("", Usage::default());
-    let profile = script.audit().profile();
+    let profile = script.audit().figures().profile();
     assert_eq!((profile.estimated_requests, profile.sent), (2, Tokens(100 + 160)));
     assert_eq!(profile.bill.total.tokens, Tokens((100 + 50) + (10 + 60)));
 }
@@ -317,7 +320,7 @@ fn only_the_counted_share_of_a_pruned_prompt_is_saved() {
     let file = text("", 8000);
     // Another extension has halved the result, so the provider counts 4,000 tokens of it.
     script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, &text("", 2000)).pay(1000, 4000);
-    let (profile, outcome) = (script.audit().profile(), script.audit().outcome());
+    let (profile, outcome) = (script.audit().figures().profile(), script.audit().figures().outcome());
     assert_eq!((profile.tools["read"].sent, profile.kinds.results), (Tokens(4000), Tokens(4000)));
     assert_eq!((profile.pruned_requests, outcome.rules[&Rule::Clamp].unsent), (1, Tokens(3000)));
     assert_eq!(outcome.governed.sent, Tokens(1000 + 2000));
@@ -328,7 +331,7 @@ fn what_no_event_records_is_split_into_the_start_reasoning_and_the_rest() {
     let mut script = Script::new(Mode::Shadow, "");
     script.add(Message::new(Role::System, text("", 200))).add(Message::new(Role::User, text("", 100)));
     script.request().reply(&text("", 50), Usage::new(0, 450, 0, 1300)).pay(1300, 450 + 70);
-    let Profile { kinds, .. } = script.audit().profile();
+    let Profile { kinds, .. } = script.audit().figures().profile();
     let parts =
         [kinds.detail.fixed_start, kinds.detail.instructions, kinds.detail.reasoning, kinds.attachments()];
     assert_eq!(parts, [2 * 1000, 2 * 200, 400, 70].map(Tokens));
@@ -350,11 +353,11 @@ fn condensed(mode: Mode, third: (u64, u64), last_reply: &str) -> Script {
 #[test]
 fn a_condensing_saves_text_and_reasoning_less_its_outline() {
     let before = (1250 + 2500) + (100 + 5625);
-    let outcome = condensed(Mode::Shadow, (5500, 0), "").audit().outcome();
+    let outcome = condensed(Mode::Shadow, (5500, 0), "").audit().figures().outcome();
     assert_eq!(bills(&outcome), (before + 550, before + 100 + 125));
     assert_eq!((outcome.condensings, outcome.rules[&Rule::Condense].unsent), (1, Tokens(4400)));
-    assert_eq!(bills(&condensed(Mode::Govern, (1000, 100), "").audit().outcome()), bills(&outcome));
-    assert_eq!(condensed(Mode::Shadow, (5500, 0), HEAD).audit().outcome().misses.missed, 1);
+    assert_eq!(bills(&condensed(Mode::Govern, (1000, 100), "").audit().figures().outcome()), bills(&outcome));
+    assert_eq!(condensed(Mode::Shadow, (5500, 0), HEAD).audit().figures().outcome().misses.missed, 1);
 }
 
 #[test]
@@ -365,8 +368,11 @@ fn a_live_session_shows_its_recalls_searches_and_repeated_calls() {
     }
     // Only the first of these follows a result that had left.
     script.read("d", "a.rs", "new").read("e", "a.rs", "newer").read("f", "b.rs", "other");
-    assert_eq!(script.audit().observed(), Some(Observed { recalls: 1, searches: 1, repeated_calls: 1 }));
-    assert_eq!(condensed(Mode::Shadow, (5500, 0), "").audit().observed(), None);
+    assert_eq!(
+        script.audit().figures().observed(),
+        Some(Observed { recalls: 1, searches: 1, repeated_calls: 1 })
+    );
+    assert_eq!(condensed(Mode::Shadow, (5500, 0), "").audit().figures().observed(), None);
 }
 
 proptest! {
@@ -385,7 +391,7 @@ proptest! {
             // After an edit by the host, the growth of the prompt teaches nothing, so a token stays four bytes.
             script.add(input::Dropped::new([])).pay(0, 1000 + prompt);
         }
-        let (profile, points) = (script.audit().profile(), script.audit().points());
+        let (profile, points) = (script.audit().figures().profile(), script.audit().figures().points());
         prop_assert_eq!(profile.kinds.text() + profile.kinds.unrecorded, profile.sent);
         prop_assert!(profile.tools["read"].sent.0.abs_diff(profile.kinds.results.0) <= 2 * rounds.len() as u64);
         let (mut size, mut kept) = (0, 0);
@@ -400,11 +406,14 @@ proptest! {
     fn an_estimated_context_that_does_not_differ_has_the_known_usage(
         requests in prop::collection::vec(prop::array::uniform5(0..60_000u64), 1..20),
     ) {
-        let mut estimate = EstimatedContext::default();
+        let mut estimate = CacheEstimate::default();
+        let mut last = Sizes::default();
         for [input, output, read, written, for_an_hour] in requests {
             let mut known = Usage::new(input, output, read, written);
             known.cache_write_1h = Tokens(for_an_hour.min(written));
-            prop_assert_eq!(estimate.follow(&known, Tokens(0), Tokens(0)), known);
+            estimate.observe(&known);
+            prop_assert_eq!(estimate.usage(known.prompt(), estimate.cached_alike(&known, last), &known), known);
+            last = Sizes { known: known.prompt(), other: known.prompt() };
         }
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use governor_core::Tokens;
 use governor_core::decision::Rule;
-use governor_core::state::ViewItem;
+use governor_core::state::{ItemKind, ViewItem};
 use governor_core::text::TextRef;
 use serde::Serialize;
 
 use super::audit::Audit;
-use super::tracker::{ContextTracker, defined_tool, key_of};
-use crate::HitKind;
+use super::pass::tracker::{ContextTracker, defined_tool, key_of};
 use crate::labels::excerpt;
+use crate::search::HitKind;
 
 const LABEL_CHARS: usize = 80;
 
@@ -45,6 +45,9 @@ pub struct Fate {
     /// The rule that keeps it out of the context at the end of the session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hidden_by: Option<Rule>,
+    /// It is condensed, but the outline has it word for word.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_quoted: bool,
     /// The host itself has removed it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_gone: bool,
@@ -65,6 +68,15 @@ impl Audit<'_> {
                 (fate.hidden_by, fate.is_gone) = (hidden_by, change.after.is_none());
             }
         }
+        let outline = self.end.outline().and_then(|outline| self.text(&outline.text?)).unwrap_or_default();
+        for (item, fate) in items.values_mut() {
+            if fate.hidden_by == Some(Rule::Condense)
+                && matches!(item.kind, ItemKind::User | ItemKind::Assistant)
+            {
+                let text = item.text.and_then(|text| self.text(&text));
+                fate.is_quoted = text.is_some_and(|text| outline.contains(text.trim()));
+            }
+        }
         items.into_values().flat_map(|(item, fate)| self.texts_of(&item, &fate).unwrap_or_default()).collect()
     }
 
@@ -74,7 +86,7 @@ impl Audit<'_> {
     }
 
     fn texts_of(&self, item: &ViewItem, fate: &Fate) -> Option<Vec<ContextText>> {
-        let step = self.step_of(item.no).filter(|step| step.is_counted)?;
+        let step = self.step_of(item.no).filter(|step| self.shows_event(step.seq))?;
         let kind = HitKind::of(item.kind)?;
         let describe = |kind, tool: Option<&str>, label, text: TextRef| {
             let (tool, size) = (tool.map(str::to_owned), self.rates.tokens(text.bytes));
@@ -90,6 +102,7 @@ impl Audit<'_> {
         let calls = step.fact.calls().iter().map(|call| {
             describe(HitKind::Call, Some(&call.tool), self.label_of_call(&call.tool, &call.input), call.input)
         });
+        let calls = calls.map(|call| ContextText { fate: Fate { is_quoted: false, ..call.fate }, ..call });
         Some(own.into_iter().chain(calls).collect())
     }
 }

@@ -10,7 +10,6 @@ use governor_core::{Decision, ItemId, Tokens};
 use serde::Serialize;
 
 use super::audit::Audit;
-use super::point::Point;
 
 /// One decision about one text. Each result of an eviction has an entry of its own.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -41,13 +40,6 @@ pub struct Entry {
 }
 
 impl Audit<'_> {
-    /// The context at each request.
-    pub fn points(&self) -> Vec<Point> {
-        let mut points = Vec::new();
-        self.fold_outcome(|point| points.push(point));
-        points
-    }
-
     /// Every decision but the meter's readings, in order. Texts are fetched as the iterator advances.
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
         self.entries_from(0)
@@ -58,7 +50,7 @@ impl Audit<'_> {
         let mut results = BTreeMap::new();
         self.steps.iter().enumerate().flat_map(move |(index, step)| {
             results.extend(step.fact.result().map(|result| (&result.call, (step.seq, result))));
-            let decisions = step.decisions.iter().filter(|_| index >= skipped && step.is_counted);
+            let decisions = step.decisions.iter().filter(|_| index >= skipped && self.shows_event(step.seq));
             let entries =
                 decisions.flat_map(|decision| self.describe(decision, step.fact.result(), &results));
             entries.map(|entry| Entry { seq: step.seq, ..entry }).collect::<Vec<_>>()

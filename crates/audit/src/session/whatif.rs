@@ -7,11 +7,12 @@ use std::collections::BTreeSet;
 use governor_core::edit::{CacheChoice, Change};
 use governor_core::input::{Ability, EffectsFailed, Mode};
 use governor_core::text::{Digest, TextCache, TextRef, Texts};
-use governor_core::{Decimal, Effect, Fact, ItemId, PolicyTable, State, decide};
+use governor_core::{Decimal, Effect, Fact, ItemId, PolicyTable, RULES_VERSION, State, decide};
 use governor_engine::Error;
 use serde::Serialize;
 
-use super::audit::{Audit, Billing};
+use super::audit::Audit;
+use super::pass::walk::{MadeRequest, Walk};
 use super::step::Step;
 use super::timeline::Entry;
 
@@ -47,12 +48,17 @@ impl<'a> Audit<'a> {
         let texts = &mut cache.over(&archive);
         let mut state = State::default();
         let mut steps = Vec::with_capacity(self.steps.len());
-        for step in &self.steps {
-            let mut fact = self.restate(step, scenario, texts);
-            fact.to_mut().add_profile(&state, |model| self.billing.prices.catalogue().profile(model));
+        let mut walk = Walk::new(self);
+        let mut is_restated = false;
+        for (index, step) in self.steps.iter().enumerate() {
+            let request = walk.request_at(index);
+            is_restated |= request.as_ref().is_some_and(MadeRequest::was_changed);
+            let mut fact = self.restate(step, request, &walk, scenario, texts);
+            walk.advance(step);
+            fact.to_mut().add_profile(&state, |model| self.prices.catalogue().profile(model));
             let decisions = decide(&state, step.at, &fact, texts).unwrap_or_default();
             if missing.get() {
-                return Err(Error::Forgotten(self.session.clone()));
+                return Err(Error::Forgotten(self.session().clone()));
             }
             state.evolve(step.at, &fact, &decisions);
             steps.push(Step {
@@ -60,27 +66,50 @@ impl<'a> Audit<'a> {
                 ..Step::new(step.seq, step.at, fact, decisions)
             });
         }
-        let billing = Billing { read_price: scenario.read_price, ..self.billing.clone() };
-        let audit = Self::of_steps(self.session.clone(), billing, steps, self.archive);
-        let was_governed =
-            self.steps.iter().filter_map(|step| step.paid.as_ref()).any(|paid| {
-                paid.untouched.is_none_or(|untouched| untouched.prompt() != paid.actual.prompt())
-            });
+        let audit = Self::of_steps(self.bill, self.prices, steps, self.archive);
         Ok(Self {
             made: cache.take_unsaved().texts.into_iter().collect(),
             rates: self.rates,
-            is_sub_agent: self.is_sub_agent,
+            read_price: scenario.read_price,
             compaction_limit: self.compaction_limit,
-            estimated: self.estimated || was_governed,
+            is_restated,
+            is_what_if: scenario.policies.is_some(),
             shows_text: self.shows_text,
             ..audit
         })
     }
 
+    /// An imported session as `governor run` would have decided it, if it was not imported so. If text has been
+    /// forgotten, the recorded decisions are all that is known.
+    #[must_use]
+    pub fn under_run(self) -> Self {
+        let Some(can) = self.abilities_under_run() else { return self };
+        if can == self.setup().can && self.setup().rules == RULES_VERSION {
+            return self;
+        }
+        self.under(&Scenario { can: Some(can), ..Scenario::default() }).unwrap_or(self)
+    }
+
+    /// The state just after event `seq` and the decisions about it.
+    pub fn state_at(&self, seq: u64) -> State {
+        let mut state = State::default();
+        for step in self.steps.iter().take_while(|step| step.seq <= seq) {
+            state.evolve(step.at, &step.fact, &step.decisions);
+        }
+        state
+    }
+
     /// A step's fact as it would have been in `scenario`, with no governor acting on it.
-    fn restate(&self, step: &Step<'a>, scenario: &Scenario, texts: &mut Texts<'_>) -> Cow<'a, Fact> {
+    fn restate(
+        &self,
+        step: &Step<'a>,
+        request: Option<MadeRequest>,
+        walk: &Walk<'_>,
+        scenario: &Scenario,
+        texts: &mut Texts<'_>,
+    ) -> Cow<'a, Fact> {
         let mut fact = step.fact.clone();
-        match (fact.to_mut(), &step.paid) {
+        match (fact.to_mut(), request) {
             (Fact::Start(setup), _) => {
                 setup.mode = Mode::Shadow;
                 setup.can = scenario.can.as_ref().unwrap_or(&setup.can).clone();
@@ -99,18 +128,19 @@ impl<'a> Audit<'a> {
                 }
             }
             (Fact::Request(request) | Fact::Meter(request), _) => {
-                request.context_tokens = step.untouched_size
+                request.context_tokens = walk.untouched_stated_size(step)
             }
-            (Fact::Message(reply), Some(paid)) => {
-                reply.usage = reply.usage.zip(paid.untouched).map(|(billed, mut usage)| {
-                    // The further parts of a reply keep their own output.
-                    usage.output = billed.output;
-                    if billed.cost > Decimal::default() {
-                        let prices = paid.prices.with_read_price(scenario.read_price);
-                        usage.cost = prices.cost(&usage).usd.unwrap_or_default();
-                    }
-                    usage
-                });
+            (Fact::Message(reply), Some(MadeRequest { paid, untouched, .. })) => {
+                reply.usage =
+                    reply.usage.zip(untouched.map(|it| it.uncompacted)).map(|(billed, mut usage)| {
+                        // The further parts of a reply keep their own output.
+                        usage.output = billed.output;
+                        if billed.cost > Decimal::default() {
+                            let prices = paid.prices.with_read_price(scenario.read_price);
+                            usage.cost = prices.cost(&usage).usd.unwrap_or_default();
+                        }
+                        usage
+                    });
             }
             // The item stays, because a later fact may name it.
             (Fact::ToolResult(result), _) if self.recalls.contains(&result.call) => {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::labels::{Currency, about, count, miss_rates, percent};
+use crate::labels::{about, count, percent};
+use crate::session::Currency;
 use crate::session::{Difference, Entry, Outcome};
 use crate::{Comparison, Spread};
 
@@ -72,7 +73,7 @@ fn table(policies: &[String], columns: &[Column], has_spread: bool) -> Table {
         )
     };
     let rate = |column: &Column, which: usize| {
-        miss_rates(&column.outcome.misses).map_or_else(|| "-".to_owned(), |rates| rates[which].clone())
+        column.outcome.misses.rates().map_or_else(|| "-".to_owned(), |rates| rates[which].clone())
     };
     let spread = |name: &str, pick: fn(Spread) -> f64| {
         row(name, &|column| {

@@ -9,8 +9,8 @@ mod policy_groups;
 mod table;
 mod tables;
 
-use crate::labels::{Currency, amount, count, dollars, miss_rates, percent, share, short, whole_percent};
-use crate::session::{Observed, Outcome, Profile};
+use crate::labels::{amount, count, dollars, percent, share, short, whole_percent};
+use crate::session::{Currency, Observed, Outcome, Profile};
 use crate::{Finding, FindingKind, Report};
 use governor_core::Tokens;
 use serde::Serialize;
@@ -20,7 +20,7 @@ use tables::{marked_bill, size_mark, tables};
 pub use before_and_after::{BeforeAndAfter, Period};
 pub use comparison::ComparisonSummary;
 pub use notes::{LIST_PRICE_NOTE, gaps_in};
-pub use table::{Link, Row, Table};
+pub use table::{Link, Remark, Row, Table};
 pub use tables::parts_of;
 
 /// How many findings a summary opens with.
@@ -72,6 +72,7 @@ impl Advice {
             FindingKind::StandingCost => Some("kind:start".to_owned()),
             FindingKind::UnusedTools => Some("kind:definitions".to_owned()),
             FindingKind::NotGoverned => Some("rule:changed".to_owned()),
+            FindingKind::LargeContext | FindingKind::ModelSwitch => Some("chart".to_owned()),
             _ => None,
         };
         Self {
@@ -81,7 +82,7 @@ impl Advice {
             ),
             evidence: if report.hosts.len() > 1 { format!("{host}: {evidence}") } else { evidence },
             action,
-            link: Link { session, event: seq, part },
+            link: Link { session, event: seq, part, prompt: None, host: Some(host) },
         }
     }
 }
@@ -152,8 +153,9 @@ fn observed(Observed { recalls, searches, repeated_calls, .. }: Observed) -> Hea
 
 fn activity(profile: &Profile) -> Headline {
     let detail = format!(
-        "{}, {}",
+        "{}, {}, {}",
         count(profile.tool_results, "tool result"),
+        count(profile.failed_calls, "failed call"),
         count(profile.compactions, "compaction")
     );
     Headline::new("Requests", profile.requests.to_string(), detail)
@@ -198,7 +200,7 @@ fn saving(name: &'static str, outcome: &Outcome, currency: Currency) -> Headline
     let [before, after] = [outcome.untouched, outcome.governed].map(|side| currency.show(side.cost));
     let mut detail =
         format!("of the bill (~{before} → {after}), net of {}", count(outcome.recalls, "recall"));
-    if let Some([missed, blind]) = miss_rates(&outcome.misses) {
+    if let Some([missed, blind]) = outcome.misses.rates() {
         detail += &format!("; missed {missed}, blind {blind}");
     }
     Headline::new(name, format!("~{}", percent(outcome.saved())), detail)

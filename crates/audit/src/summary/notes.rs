@@ -1,6 +1,7 @@
 //! The notes under a report, which say how far its figures can be trusted.
 
-use crate::labels::{Currency, count, dollars};
+use crate::labels::{count, dollars};
+use crate::session::Currency;
 use crate::{Report, Total};
 
 pub(super) const ESTIMATE_NOTE: &str =

@@ -22,7 +22,17 @@ pub struct Row {
     /// The length of its bar, in percent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub share: Option<u8>,
+    /// A line below it, which leads to a place of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remark: Option<Remark>,
     /// Where it leads on the page.
+    #[serde(flatten)]
+    pub link: Link,
+}
+
+#[derive(Serialize)]
+pub struct Remark {
+    pub text: String,
     #[serde(flatten)]
     pub link: Link,
 }
@@ -37,11 +47,17 @@ pub struct Link {
     /// A kind, a tool or a rule, such as `tool:Read`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub part: Option<String>,
+    /// The number of a prompt in the session's story.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<usize>,
+    /// The host whose sessions it concerns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
 }
 
 impl Link {
     pub(super) fn to_event(session: &SessionId, seq: u64) -> Self {
-        Self { session: Some(session.clone()), event: Some(seq), part: None }
+        Self { session: Some(session.clone()), event: Some(seq), ..Self::default() }
     }
 
     pub(super) fn to_part(sort: &str, name: impl std::fmt::Display) -> Self {
@@ -67,6 +83,6 @@ impl Table {
 
 impl Row {
     pub fn new(cells: impl Into<Vec<String>>, link: Link) -> Self {
-        Self { cells: cells.into(), share: None, link }
+        Self { cells: cells.into(), share: None, remark: None, link }
     }
 }

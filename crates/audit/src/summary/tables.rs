@@ -2,23 +2,27 @@
 
 use std::cmp::Reverse;
 
-use crate::labels::{
-    Currency, about, amount, count, duration, excerpt, percent, share, short, whole_percent,
+use crate::labels::{about, amount, count, dollars, duration, excerpt, percent, share, short, whole_percent};
+use crate::session::{
+    BreakCause, CacheBreak, Carried, Composition, Cost, Currency, Profile, Repeat, ToolUse,
 };
-use crate::session::{BreakCause, CacheBreak, Carried, Composition, Cost, Profile, Repeat, ToolUse};
+use crate::story::{PricedTrouble, Prompt};
 use crate::{Report, SessionReport};
 use governor_core::{SessionId, Tokens};
 
-use super::table::{Link, Row, Table};
+use super::table::{Link, Remark, Row, Table};
 
 /// How many tools get a row of their own.
 const TOOL_ROWS: usize = 10;
 const TITLE_CHARS: usize = 44;
+const PROMPT_CHARS: usize = 100;
 
 /// The tables that have something to say.
 pub(super) fn tables(report: &Report, currency: Currency) -> Vec<Table> {
     let (profile, cells) = (&report.profile, Cells { report, currency });
     let tables = [
+        cells.prompts(),
+        cells.troubles(),
         kinds(profile).narrow(),
         cells.tools().narrow(),
         rules(report).narrow(),
@@ -96,6 +100,10 @@ fn rules(report: &Report) -> Table {
     Table::new("rules", title, &["results", "removed", "not sent"], rows)
 }
 
+fn link_to(trouble: &PricedTrouble) -> Link {
+    Link::to_event(&trouble.session, trouble.events.first().copied().unwrap_or_default())
+}
+
 /// Writes the cells that depend on the whole report.
 struct Cells<'a> {
     report: &'a Report,
@@ -120,6 +128,48 @@ impl Cells<'_> {
 
     fn weight_heading(&self) -> &'static str {
         if self.currency == Currency::Dollars { "cost" } else { "sent" }
+    }
+
+    fn prompts(&self) -> Table {
+        let row = |prompt: &Prompt| {
+            let number = if self.report.sessions == 1 {
+                prompt.prompt.to_string()
+            } else {
+                format!("{} {}", short(&prompt.session), prompt.prompt)
+            };
+            let cells = [
+                excerpt(prompt.text.as_deref().unwrap_or("(no text)"), PROMPT_CHARS),
+                number,
+                prompt.total.requests.to_string(),
+                prompt.failed_calls.to_string(),
+                prompt.total.in_words(),
+            ];
+            let link = Link {
+                session: Some(prompt.session.clone()),
+                prompt: Some(prompt.prompt),
+                ..Link::default()
+            };
+            let remark = prompt.troubles.first().map(|trouble| Remark {
+                text: format!("{} (event {})", trouble.description, self.place_of(trouble)),
+                link: link_to(trouble),
+            });
+            Row { remark, ..Row::new(cells, link) }
+        };
+        let rows = self.report.dearest_prompts.iter().map(row);
+        Table::new("prompts", "Dearest prompts", &["prompt", "requests", "failed calls", "cost"], rows)
+    }
+
+    fn troubles(&self) -> Table {
+        let row = |trouble: &PricedTrouble| {
+            let cost = trouble.usd.map_or("no price".to_owned(), |usd| format!("~{}", dollars(usd.into())));
+            Row::new([trouble.description.clone(), self.place_of(trouble), cost], link_to(trouble))
+        };
+        let title = format!("Dearest troubles, of {}", self.report.troubles);
+        Table::new("troubles", title, &["event", "cost"], self.report.dearest_troubles.iter().map(row))
+    }
+
+    fn place_of(&self, trouble: &PricedTrouble) -> String {
+        self.place(&trouble.session, trouble.events.first().copied().unwrap_or_default())
     }
 
     fn tools(&self) -> Table {

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use governor_audit::story::PromptOwners;
 use governor_audit::summary::{BeforeAndAfter, ComparisonSummary};
-use governor_audit::{Auditor, Filter, GroupBy, Ledger, Report, SessionBill, Total, policy_groups};
+use governor_audit::{Auditor, Filter, GroupBy, Ledger, PolicyChoice, Report, SessionReport, policy_groups};
 use governor_core::{PolicyTable, SessionId, Timestamp};
-use governor_engine::{Access, Engine};
+use governor_engine::Access;
 use governor_import::{Import, Purpose};
-use governor_page::PageFile;
+use governor_page::{Families, PageFile};
 use strum::VariantNames;
 
 use crate::app::{App, now};
@@ -94,6 +95,13 @@ impl Args {
             .read(app)?
             .with_policy(policies.get(self.policy.phase.as_deref().unwrap_or("default")));
         let compares_policies = self.by == [GroupBy::Policy];
+        // A prompt's number means something only in its session.
+        if self.by.contains(&GroupBy::Prompt) && !self.by.contains(&GroupBy::Session) {
+            self.by
+                .insert(self.by.iter().take_while(|key| **key != GroupBy::Prompt).count(), GroupBy::Session);
+        }
+        let mut seen = BTreeSet::new();
+        self.by.retain(|key| seen.insert(*key));
         let nothing_named = self.names.is_empty();
         let date = self.compare.as_deref().map(|date| zone.span_of(date)).transpose();
         let date = date.map_err(|error| bad_input!("--compare: {error}"))?.map(|(start, _)| start);
@@ -134,26 +142,16 @@ impl Args {
                 });
             }
             return Ok(status);
-        } else if !self.by.is_empty() && !compares_policies {
-            let mut seen = BTreeSet::new();
-            self.by.retain(|key| seen.insert(*key));
-            return print_groups(out, &ledger, &self.by, &prices, &zone).map(|()| status);
         }
         let prints_lines = out.wants_json && !self.findings && date.is_none() && !compares_policies;
-        let PolicyArgs { policy, phase } = self.policy.clone();
-        let is_policy_named = policy.is_some() || phase.is_some();
-        let auditor = &Auditor {
-            prices,
-            zone,
-            policies,
-            phase,
-            is_policy_named,
-            transcripts: from_files,
-            hides_text: self.no_text,
-        };
+        let is_policy_named = self.policy.policy.is_some() || self.policy.phase.is_some();
+        let policies = PolicyChoice::new(policies, self.policy.phase.clone(), is_policy_named, from_files);
+        let auditor = &Auditor { prices, zone, policies, hides_text: self.no_text };
         let mut reporter = Reporter { app, batch: &batch, args: &self, auditor, prints_lines, page };
         if compares_policies {
             return Ok(status.max(reporter.compare_policies(out, &ledger)?));
+        } else if !self.by.is_empty() {
+            return Ok(status.max(reporter.print_groups(out, &ledger)?));
         } else if let Some(date) = date {
             return Ok(status.max(reporter.compare(out, &ledger, date)?));
         }
@@ -192,9 +190,10 @@ impl Args {
             }
         }
         // Counting a transcript is quick, and shows whether it has a request in the period and must be imported.
+        let needs_events = self.by.is_empty() || self.by.contains(&GroupBy::Prompt);
         let counts_first = nothing_named && filter.since.is_some();
         if !paths.is_empty() {
-            let purpose = if self.by.is_empty() && !counts_first { Purpose::Audit } else { Purpose::Count };
+            let purpose = if needs_events && !counts_first { Purpose::Audit } else { Purpose::Count };
             let (policies, phase) = (policies.clone(), self.policy.phase.clone());
             let import = Import { purpose, policies, phase, restore: false, in_usual_folders: nothing_named };
             let (imports, status) = importing::import(app, &import, &paths)?;
@@ -203,17 +202,17 @@ impl Args {
             chosen.status = chosen.status.max(status);
         }
         if nothing_named && app.journal_path()?.exists() {
-            if counts_first && self.by.is_empty() {
+            if counts_first && needs_events {
                 let counted =
                     Batch { engine: app.open(Access::ReadOnly)?, sessions: chosen.sessions.clone() };
                 let in_period = counted.ledger(app)?.0.filtered(filter);
                 let wanted: BTreeSet<_> = in_period.sessions().iter().map(|session| &session.id).collect();
                 import_counted(app, |session| wanted.contains(session))?;
             } else {
-                import_counted(app, |_| self.by.is_empty())?;
+                import_counted(app, |_| needs_events)?;
             }
             // Saving the roll-ups only makes the next report quicker, so a journal that is busy or read-only is fine.
-            _ = app.open(Access::Brief).and_then(|engine| Ok(engine.save_rollups()?));
+            _ = app.open_for_cache().map(|engine| engine.save_rollups());
             chosen
                 .sessions
                 .extend(app.open(Access::ReadOnly)?.sessions()?.into_iter().map(|session| session.id));
@@ -225,12 +224,27 @@ impl Args {
 }
 
 impl Reporter<'_> {
+    fn print_groups(self, out: &mut Out, ledger: &Ledger) -> Outcome {
+        let Auditor { prices, zone, .. } = self.auditor;
+        let by = &self.args.by;
+        if !by.contains(&GroupBy::Prompt) {
+            print_groups(out, ledger, by, &ledger.group(by, prices, zone), prices, zone)?;
+            return Ok(Status::Fine);
+        }
+        let bills = Vec::from_iter(ledger.sessions());
+        let (rows, status) =
+            self.batch.with_rows(self.app, self.auditor, &bills, |bill, rows| (bill, rows))?;
+        let prompts = PromptOwners::new(rows.iter().map(|(bill, rows)| (*bill, rows)));
+        let mut groups = ledger.group_with_prompts(by, prices, zone, Some(&prompts));
+        let mut namer = self.auditor.namer(&self.batch.engine);
+        groups.iter_mut().for_each(|group| group.add_words(&prompts, &mut namer));
+        print_groups(out, ledger, by, &groups, prices, zone)?;
+        Ok(status)
+    }
+
     fn compare_policies(self, out: &mut Out, ledger: &Ledger) -> Outcome {
-        let live: Vec<_> = ledger.sessions().iter().filter(|bill| bill.group.is_some()).collect();
-        let report = |engine: &Engine, bill: &&SessionBill| {
-            Ok(self.auditor.audit(engine, bill, &engine.history(&bill.id)?)?.1)
-        };
-        let (reports, status) = self.batch.audit_each(self.app, &live, report)?;
+        let live = ledger.sessions().iter().filter(|bill| bill.group.is_some());
+        let (reports, status) = self.batch.reports(self.app, self.auditor, live)?;
         let groups = policy_groups(ledger, &reports);
         if groups.is_empty() {
             tell!("note: none of these sessions ran under the governor, so they have no policy to compare");
@@ -259,43 +273,38 @@ impl Reporter<'_> {
     }
 
     fn report(&mut self, out: &mut Out, ledger: &Ledger) -> Outcome<(Report, Status)> {
-        let mut bills: Vec<_> = ledger.sessions().iter().enumerate().collect();
-        if self.page.is_some() {
-            // The page has room for the details of only so many sessions, so the dearest go first.
-            let cost = |bill: &SessionBill| Total::of(bill, &bill.requests, &self.auditor.prices);
-            bills.sort_by_cached_key(|(_, bill)| Reverse((cost(bill).usd, cost(bill).usage.prompt())));
-        }
-        let (mut sessions, mut status) = (Vec::new(), Status::Fine);
-        for chunk in bills.chunks(if self.page.is_some() { SESSIONS_AT_ONCE } else { usize::MAX }) {
-            let (auditor, page) = (self.auditor, self.page.as_ref());
-            let (audited, of_chunk) =
-                self.batch.audit_each(self.app, chunk, |engine, &(position, bill)| {
-                    let history = engine.history(&bill.id)?;
-                    let (audit, report) = auditor.audit(engine, bill, &history)?;
-                    let events =
-                        page.map(|_| engine.request_events(&bill.id)).transpose()?.unwrap_or_default();
-                    let draft =
-                        page.map(|page| page.draft(auditor, &audit, &history, bill, &report, &events));
-                    Ok((position, report, draft))
-                })?;
-            status = status.max(of_chunk);
-            for (position, session, draft) in audited {
-                if let Some((page, draft)) = self.page.as_mut().zip(draft) {
-                    page.add(draft, bills.len()).map_err(|error| self.args.page_failure(error))?;
-                }
-                sessions.push((position, session));
+        let (mut sessions, status) = self.batch.reports(self.app, self.auditor, ledger.sessions())?;
+        if self.prints_lines {
+            for session in &mut sessions {
+                session.add_words(&mut self.auditor.namer(&self.batch.engine));
+                out.json(session)?;
             }
         }
-        sessions.sort_by_key(|(position, _)| *position);
+        let mut namer = self.auditor.namer(&self.batch.engine).keeping_sources();
+        let report = Report::of(sessions.iter(), &mut namer);
+        if let Some(page) = &mut self.page {
+            page.learn_secrets(&namer.take_sources());
+        }
+        Ok((report, status.max(self.fill_page(ledger, &sessions)?)))
+    }
 
-        let mut report = Report::default();
-        for (_, session) in sessions {
-            if self.prints_lines {
-                out.json(&session)?;
+    fn fill_page(&mut self, ledger: &Ledger, reports: &[SessionReport]) -> Outcome {
+        let Some(page) = &mut self.page else { return Ok(Status::Fine) };
+        let families = Families::new(ledger.sessions(), reports.iter());
+        // The page has room for the details of only so many sessions, so the dearest go first.
+        let mut sessions: Vec<_> = families.sessions().collect();
+        sessions.sort_by_key(|(_, report)| Reverse((report.total.usd, report.total.usage.prompt())));
+        let mut status = Status::Fine;
+        for chunk in sessions.chunks(SESSIONS_AT_ONCE) {
+            let (drafts, of_chunk) = self.batch.audit_each(self.app, chunk, |engine, (bill, report)| {
+                Ok(page.draft(engine, self.auditor, bill, report, &families)?)
+            })?;
+            status = status.max(of_chunk);
+            for draft in drafts {
+                page.add(draft, sessions.len()).map_err(|error| self.args.page_failure(error))?;
             }
-            report.add(session);
         }
-        Ok((report, status))
+        Ok(status)
     }
 
     fn print(self, out: &mut Out, report: &Report) -> Outcome<()> {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::num::NonZeroUsize;
 
+use governor_audit::session::Audit;
+use governor_audit::{PriceList, SessionBill};
 use governor_core::ItemId;
 use governor_core::decision::Rule;
 use governor_core::state::ItemKind;
@@ -28,7 +30,7 @@ pub(crate) struct Args {
     /// In this request, counted from 1 as `governor request` lists them
     #[arg(long, value_name = "N", conflicts_with = "at")]
     request: Option<NonZeroUsize>,
-    /// For an imported or shadow session, show what the rules proposed instead
+    /// For an imported or shadow session, show what `governor run` would have sent instead
     #[arg(long)]
     proposed: bool,
 }
@@ -65,7 +67,7 @@ struct Call<'a> {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
-        let (engine, session) = open_session(app, &self.session)?;
+        let (engine, session) = open_session(&app.without_prices(), &self.session)?;
         let history = engine.history(&session.id)?;
         // The model sees a result only after the decision about it, so go on to the end of that turn.
         let of_request =
@@ -76,8 +78,17 @@ impl Args {
         let state = engine.state_at(&session.id, turn_end.filter(|_| at > 0).unwrap_or(at))?;
         let facts: Vec<_> = history.governed().map(|turn| (turn.seq, turn.fact)).collect();
 
-        let state = state.governor();
-        let view = if self.proposed { Cow::Borrowed(state.view()) } else { state.actual_view() };
+        // The proposals are those that the audit's figure assumes.
+        let bill = SessionBill::load(&engine, &session)?;
+        let prices = PriceList::new(app.catalogue().unwrap_or_default());
+        let audit = self.proposed.then(|| Audit::new(&bill, &history, &prices).under_run());
+        let proposed = audit.as_ref().map(|audit| audit.state_at(at));
+        let view =
+            proposed.as_ref().map_or_else(|| state.governor().actual_view(), |it| Cow::Borrowed(it.view()));
+        let text_of = |text: TextRef| match audit.as_ref().and_then(|audit| audit.quote(&text)) {
+            Some(proposed) => Ok(Some(proposed.to_string())),
+            None => engine.text(&text),
+        };
         for item in view.items() {
             let (seq, fact) = facts[item.no.0 as usize - 1];
             let mut shown = ShownItem {
@@ -86,7 +97,7 @@ impl Args {
                 item: item.id.as_ref(),
                 tool: item.origin.as_ref().map(|origin| origin.tool.as_str()),
                 shortened_by: item.shortened_by(),
-                text: item.shown().map_or(Ok(Some(String::new())), |text| engine.text(&text))?,
+                text: item.shown().map_or(Ok(Some(String::new())), text_of)?,
                 calls: Vec::new(),
                 hosted_calls: Vec::new(),
             };

@@ -5,8 +5,9 @@ use std::thread;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use governor_core::ItemId;
+use governor_audit::Namer;
 use governor_core::decision::Rule;
+use governor_core::{ItemId, RULES_VERSION, SessionId};
 use governor_engine::{AnyDecision, Body, Engine, Event, Fact, SessionInfo};
 use strum::VariantNames;
 
@@ -56,7 +57,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
-        let (engine, SessionInfo { id, .. }) = open_session(app, &self.session)?;
+        let (engine, SessionInfo { id, .. }) = open_session(&app.without_prices(), &self.session)?;
+        let mut namer = Namer::new(&engine, false);
         let (mut seen, mut printed, mut kinds) = (0, false, BTreeSet::new());
         let mut results = Results::default();
         let is_filtered = [&self.kind, &self.rule, &self.tool].iter().any(|filter| !filter.is_empty())
@@ -68,6 +70,14 @@ impl Args {
                 seen = event.seq;
                 kinds.insert(event.kind.clone());
                 let body = event.body(&id)?;
+                if let Body::Fact(Fact::Governor(governor_core::Fact::Start(setup))) = &body
+                    && setup.imported
+                    && setup.rules != RULES_VERSION
+                {
+                    tell!(
+                        "note: an earlier release made these proposals; `context --proposed` shows today's"
+                    );
+                }
                 let concerns_a_match = match self.tool.is_empty() && self.grep.is_none() {
                     true => true,
                     false => results.concern(&body, |fact| self.selects_fact(&engine, fact))?,
@@ -77,7 +87,11 @@ impl Args {
                     && (shows_routine || !ROUTINE_KINDS.contains(&&*event.kind))
                 {
                     printed = true;
-                    if out.wants_json { out.json(&event)? } else { out.line(line(&event, &body))? }
+                    if out.wants_json {
+                        out.json(&event)?
+                    } else {
+                        out.line(line(&event, &body, &id, &mut namer))?
+                    }
                 }
             }
             if !self.follow {
@@ -115,7 +129,11 @@ impl Args {
         // A call's arguments are stored as JSON.
         let escaped = governor_core::json_escaped(needle);
         let arguments = fact.calls().iter().map(|call| (call.input, &*escaped));
-        for (text, needle) in fact.text().map(|(_, text)| (text, &**needle)).into_iter().chain(arguments) {
+        let hosted = fact.hosted_calls().iter().flat_map(|call| {
+            std::iter::once((call.input, &*escaped)).chain(call.output.map(|output| (output, &**needle)))
+        });
+        let own = fact.text().map(|(_, text)| (text, &**needle));
+        for (text, needle) in own.into_iter().chain(arguments).chain(hosted) {
             if engine.text(&text)?.is_some_and(|text| text.contains(needle)) {
                 return Ok(true);
             }
@@ -161,8 +179,10 @@ impl Results {
 }
 
 /// Decisions are indented under their input.
-pub(super) fn line(event: &Event, body: &Body) -> String {
+pub(super) fn line(event: &Event, body: &Body, session: &SessionId, namer: &mut Namer<'_>) -> String {
+    let mut description = describe::event(body);
+    description.extend(namer.words_of(session, body).map(|words| format!(": {words}")));
     let kind = format!("{}{}", if event.cause.is_some() { "  " } else { "" }, event.kind);
-    let line = format!("{:>5}  {}  {kind:<14} {}", event.seq, time(event.at), inline(&describe::event(body)));
+    let line = format!("{:>5}  {}  {kind:<14} {}", event.seq, time(event.at), inline(&description));
     line.trim_end().to_owned()
 }

@@ -13,7 +13,7 @@ use crate::app::App;
 use crate::describe::name;
 use crate::failure::Outcome;
 use crate::filters::{FilterArgs, PriceArgs};
-use crate::format::{cost, table};
+use crate::format::table;
 use crate::journal::{load_bills, open_whole_or_empty};
 use crate::terminal::Out;
 
@@ -131,6 +131,6 @@ fn row(Listed { session, project, title, model, total, .. }: Listed<'_>, zone: &
         model.unwrap_or("-").to_owned(),
         zone.minute(summary.updated).unwrap_or_else(|| "-".to_owned()),
         total.requests.to_string(),
-        cost(&total),
+        total.in_words(),
     ]
 }

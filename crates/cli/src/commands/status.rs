@@ -1,11 +1,11 @@
 //! `governor status`.
 
-use governor_audit::PriceList;
+use governor_audit::{Auditor, PriceList};
 use governor_engine::Access;
 
 use crate::app::App;
 use crate::failure::{Outcome, Status};
-use crate::journal::open_family;
+use crate::journal::find_session;
 use crate::terminal::Out;
 
 /// Print one line about a session: how full its window is, its cost, the saving and the latest edit
@@ -27,6 +27,9 @@ impl Args {
 }
 
 pub(super) fn of(app: &App, session: &str) -> Outcome<governor_audit::Status> {
-    let ((engine, family), cache) = (open_family(app, session)?, app.open(Access::Brief).ok());
-    Ok(governor_audit::Status::of(&engine, cache.as_deref(), &family, &PriceList::new(app.catalogue()?))?)
+    // The agent asks after every reply, so nothing is imported for it.
+    let engine = app.open(Access::ReadOnly)?;
+    let family = engine.family(&find_session(app, &engine, session)?.id)?;
+    let auditor = Auditor::with_prices(PriceList::new(app.catalogue()?));
+    Ok(governor_audit::Status::of(&engine, app.open_for_cache().as_deref(), &family, &auditor)?)
 }

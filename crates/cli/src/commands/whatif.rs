@@ -5,7 +5,7 @@ use std::path::Path;
 
 use governor_audit::session::{Audit, Scenario};
 use governor_audit::summary::ComparisonSummary;
-use governor_audit::{Comparison, SessionComparison};
+use governor_audit::{Comparison, PolicyResult, SessionComparison};
 use governor_core::input::Ability;
 use governor_core::{Decimal, PolicyTable, SessionId};
 use governor_engine::Engine;
@@ -37,6 +37,9 @@ pub(crate) struct Args {
     /// What the host is able to do: any of replace, evict, condense, condense_in_turn, steer, compact, recall [default: as recorded]
     #[arg(long, value_delimiter = ',', value_parser = ability, value_name = "ABILITY,…")]
     can: Option<Vec<Ability>>,
+    /// Assume the abilities that the governor has under this command
+    #[arg(long = "as", value_name = "COMMAND", ignore_case = true, conflicts_with = "can")]
+    command: Option<Command>,
     /// The price of a cache read as a multiple of plain input, such as 0.05 [default: each model's own]
     #[arg(long, value_parser = read_price, value_name = "RATIO")]
     read_price: Option<Decimal>,
@@ -47,6 +50,11 @@ pub(crate) struct Args {
     prices: PriceArgs,
     #[command(flatten)]
     filter: FilterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Command {
+    Run,
 }
 
 impl Args {
@@ -89,7 +97,13 @@ impl Args {
                 batch.audit_each(app, ledger.filtered(&filter).sessions(), |engine, bill| {
                     let history = engine.history(&bill.id)?;
                     let recorded = Audit::new(bill, &history, &prices);
-                    let anew = scenarios.iter().map(|scenario| recorded.under(scenario));
+                    let anew = scenarios.iter().map(|scenario| match self.command {
+                        Some(Command::Run) => {
+                            let can = Some(&recorded.setup().can | &Ability::OF_PROXY.into());
+                            recorded.under(&Scenario { can, ..scenario.clone() })
+                        }
+                        None => recorded.under(scenario),
+                    });
                     let as_recorded = beside_recorded.then(|| Ok(Audit::new(bill, &history, &prices)));
                     let audits: Vec<_> = as_recorded.into_iter().chain(anew).collect::<Result<_, _>>()?;
                     Ok(SessionComparison::of(&recorded, &names, &audits))
@@ -101,9 +115,11 @@ impl Args {
             comparison.sessions.iter().try_for_each(|session| out.json(session))?;
         } else if !comparison.sessions.is_empty() {
             print_comparison(out, ComparisonSummary::of(&comparison, &names))?;
-            if can.is_none() {
+            let lacks_abilities = |it: &PolicyResult| !it.can.is_superset(&Ability::OF_PROXY.into());
+            let mut results = comparison.sessions.iter().flat_map(|session| &session.policies);
+            if can.is_none() && results.any(lacks_abilities) {
                 tell!(
-                    "note: each host has its recorded abilities. For `governor run`, add --can replace,evict,condense,condense_in_turn,steer",
+                    "note: each host has its recorded abilities. For those of `governor run`, add --as run"
                 );
             }
         } else if status == Status::Fine {

@@ -1,25 +1,27 @@
 //! The table of `audit --by`.
 
-use governor_audit::labels::amount;
-use governor_audit::{GroupBy, Ledger, PriceList, TimeZone, Total};
+use governor_audit::labels::{amount, excerpt};
+use governor_audit::{Group, GroupBy, Ledger, PriceList, TimeZone, Total};
 
 use super::screen::print_notes;
 use crate::failure::Outcome;
-use crate::format::{cost, table_of_any_width};
+use crate::format::table_of_any_width;
 use crate::terminal::Out;
 use governor_audit::summary::{LIST_PRICE_NOTE, gaps_in};
 
+const TEXT_CHARS: usize = 40;
 const FIGURES: [&str; 6] = [">requests", ">input", ">cache read", ">cache write", ">output", ">cost"];
 
 pub(crate) fn print_groups(
     out: &mut Out,
     ledger: &Ledger,
     by: &[GroupBy],
+    groups: &[Group],
     prices: &PriceList,
     zone: &TimeZone,
 ) -> Outcome<()> {
-    let (groups, mut total, mut uncounted) =
-        (ledger.group(by, prices, zone), Total::default(), Total::default());
+    let mut total = Total::default();
+    let mut uncounted = Total::default();
     groups.iter().for_each(|group| total += &group.total);
     ledger.sessions().iter().for_each(|session| uncounted += &Total::of(session, &session.uncounted, prices));
     let warnings = gaps_in(&total, &uncounted);
@@ -28,23 +30,24 @@ pub(crate) fn print_groups(
         return groups.iter().try_for_each(|group| out.json(group));
     }
 
-    let names: Vec<_> = by.iter().map(GroupBy::to_string).collect();
+    let mut names: Vec<_> = by.iter().map(GroupBy::to_string).collect();
+    let has_text = groups.iter().any(|group| group.text.is_some());
+    names.extend(has_text.then(|| "text".to_owned()));
     let headings: Vec<_> = names.iter().map(String::as_str).chain(FIGURES).collect();
     let row = |keys: Vec<String>, total: &Total| {
         let tokens = [total.usage.input, total.usage.cache_read, total.usage.cache_write, total.usage.output];
         keys.into_iter()
             .chain([total.requests.to_string()])
             .chain(tokens.map(amount))
-            .chain([cost(total)])
+            .chain([total.in_words()])
             .collect()
     };
     let rows = groups.iter().map(|group| {
-        row(
-            group.keys.iter().map(|(_, key)| key.clone().unwrap_or_else(|| "unknown".to_owned())).collect(),
-            &group.total,
-        )
+        let keys = group.keys.iter().map(|(_, key)| key.clone().unwrap_or_else(|| "unknown".to_owned()));
+        let text = has_text.then(|| excerpt(group.text.as_deref().unwrap_or("-"), TEXT_CHARS));
+        row(keys.chain(text).collect(), &group.total)
     });
-    let mut last = vec![String::new(); by.len()];
+    let mut last = vec![String::new(); names.len()];
     last[0] = "total".to_owned();
     out.line(table_of_any_width(&headings, rows.chain([row(last, &total)])))?;
 

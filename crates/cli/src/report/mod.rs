@@ -2,6 +2,8 @@
 
 mod groups;
 mod screen;
+mod story;
 
 pub(crate) use groups::print_groups;
 pub(crate) use screen::{print_before_and_after, print_comparison, print_findings, print_report};
+pub(crate) use story::Story;

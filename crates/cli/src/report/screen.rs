@@ -24,9 +24,9 @@ const KIND_ROWS: usize = 8;
 const NARROW_ROWS: usize = 3;
 const WIDE_ROWS: usize = 3;
 
-const PLAIN: Style = Style::new();
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
+pub(super) const PLAIN: Style = Style::new();
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dimmed();
 const ACCENT: Style = AnsiColor::Cyan.on_default();
 
 type Line = Vec<(Style, String)>;
@@ -43,7 +43,10 @@ pub(crate) fn print_report(out: &mut Out, report: &Report) -> Outcome<()> {
         let figure = (if line.is_saving { ACCENT.bold() } else { BOLD }, format!("{:>8}  ", line.figure));
         out.styled(&[(PLAIN, format!("{:<12}", line.name)), figure, (PLAIN, line.detail)])?;
     }
-    let (narrow, wide): (Vec<_>, Vec<_>) = summary.tables.iter().partition(|table| table.narrow);
+    let is_story = |table: &&Table| matches!(table.key, "prompts" | "troubles");
+    let (story, others): (Vec<_>, Vec<_>) = summary.tables.iter().partition(is_story);
+    story.into_iter().try_for_each(|table| print_block(out, &lines(table, WIDTH, WIDE_ROWS)))?;
+    let (narrow, wide): (Vec<_>, Vec<_>) = others.into_iter().partition(|table| table.narrow);
     for (pair, rows) in narrow.chunks(2).zip([KIND_ROWS, NARROW_ROWS]) {
         let mut left = lines(pair[0], HALF, rows);
         let right = pair.get(1).map(|table| lines(table, HALF, rows)).unwrap_or_default();
@@ -142,15 +145,26 @@ fn lines(table: &Table, width: usize, rows: usize) -> Vec<Line> {
         _ => width.saturating_sub(2 + figures[0].width() + bar_width).max(MIN_NAME),
     };
 
+    // A sentence says most at its start, and a path at its end.
+    let keeps_end = !matches!(table.key, "prompts" | "troubles");
     let line = |index: usize, [of_name, of_figures]: [Style; 2]| {
-        vec![(of_name, fit(&names[index], name_width)), (of_figures, format!("  {}", figures[index]))]
+        vec![
+            (of_name, fit(&names[index], name_width, keeps_end)),
+            (of_figures, format!("  {}", figures[index])),
+        ]
     };
-    let body = rows.iter().enumerate().map(|(index, row)| {
+    let mut lines = vec![line(0, [BOLD, DIM])];
+    for (index, row) in rows.iter().enumerate() {
         let mut line = line(1 + index, [PLAIN; 2]);
         line.extend(row.share.and_then(bar).map(|bar| (ACCENT, bar)));
-        line
-    });
-    std::iter::once(line(0, [BOLD, DIM])).chain(body).collect()
+        lines.push(line);
+        if let Some(remark) = &row.remark {
+            let indented = Options::new(WIDTH).initial_indent("  first trouble: ").subsequent_indent("    ");
+            let text = inline(&remark.text);
+            lines.extend(textwrap::wrap(&text, indented).into_iter().map(|part| vec![(DIM, part.into())]));
+        }
+    }
+    lines
 }
 
 fn bar(percent: u8) -> Option<String> {
@@ -159,12 +173,13 @@ fn bar(percent: u8) -> Option<String> {
     (eighths > 0).then(|| format!(" {}{tip}", "█".repeat(eighths / 8)))
 }
 
-/// `name` in exactly `width` columns. A long one loses its middle, because a path's end says most.
-fn fit(name: &str, width: usize) -> String {
+/// `name` in exactly `width` columns. A long one loses its middle if it `keeps_end`, and else its end.
+fn fit(name: &str, width: usize, keeps_end: bool) -> String {
     let mut fitted = name.to_owned();
     if name.width() > width {
-        let (head, tail) =
-            (name.unicode_truncate(width / 3), name.unicode_truncate_start(width - width / 3 - 1));
+        let head_width = if keeps_end { width / 3 } else { width - 1 };
+        let head = name.unicode_truncate(head_width);
+        let tail = name.unicode_truncate_start(width - head_width - 1);
         fitted = format!("{}…{}", head.0, tail.0);
     }
     let padding = width.saturating_sub(fitted.width());

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use governor_core::input::Usage;
-use governor_core::text::TextRef;
+use governor_core::text::{Archive, TextRef};
 use governor_core::{SessionId, Timestamp, Tokens};
 use governor_store::{Journal, Writer};
 use serde::{Deserialize, Serialize};
 
+use crate::session::archive::Stored;
 use crate::{BilledRequest, Damage, Error};
 
 /// A host's own running total for one model. It covers the session and its sub-agents, and includes requests that
@@ -32,7 +33,10 @@ pub(crate) struct Counted {
     pub host_totals: Vec<HostTotal>,
     /// The title that the host or the user gave the session.
     pub title: Option<TextRef>,
+    /// The git branches that the transcript names, each with the time from which it does.
+    pub branches: Vec<(Timestamp, TextRef)>,
     pub is_sub_agent: bool,
+    /// The session that holds a corrected import of the same transcript.
     pub replaced_by: Option<SessionId>,
 }
 
@@ -62,6 +66,22 @@ impl Counted {
         if !host_totals.is_empty() {
             self.host_totals = host_totals.to_vec();
         }
+    }
+
+    /// Stores the names of the branches, but for those that the user has erased.
+    pub(crate) fn set_branches(
+        &mut self,
+        journal: &Journal,
+        writer: &Writer<'_>,
+        branches: &[(Timestamp, String)],
+    ) -> Result<(), Error> {
+        self.branches.clear();
+        for (since, name) in branches.iter().filter(|(_, name)| !Stored::new(journal).blocks(name)) {
+            let reference = TextRef::of(name);
+            writer.put_text(&reference.sha256.0, &journal.pack(name)?)?;
+            self.branches.push((*since, reference));
+        }
+        Ok(())
     }
 
     pub(crate) fn remove_copies_of(&mut self, others: &[BilledRequest]) {

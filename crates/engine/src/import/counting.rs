@@ -13,7 +13,7 @@ use crate::import::counted::Counted;
 use crate::session::{OpenSession, pack};
 use crate::{BilledRequest, Error, HostTotal, Maintenance, Recording, Rollup, SessionInfo};
 
-/// A recorded session without its texts. Journals of format 2 hold these in the table `sources`.
+/// A recorded session without its texts.
 #[derive(Debug, Clone, Deserialize)]
 pub struct CountedSession {
     /// Its id.
@@ -27,6 +27,8 @@ pub struct CountedSession {
     is_sub_agent: bool,
     #[serde(default)]
     host_totals: Vec<HostTotal>,
+    #[serde(default)]
+    branches: Vec<(Timestamp, String)>,
 }
 
 impl From<Recording> for CountedSession {
@@ -45,6 +47,7 @@ impl From<Recording> for CountedSession {
             started: recorded.started,
             is_sub_agent: recorded.is_sub_agent,
             host_totals: recorded.host_totals,
+            branches: recorded.branches,
         }
     }
 }
@@ -78,6 +81,7 @@ impl Maintenance<'_> {
             let mut counted = Counted::load(&self.journal, &new.id)?;
             counted.add(new.requests);
             counted.describe(new.is_sub_agent, &new.host_totals);
+            counted.set_branches(&self.journal, &writer, &new.branches)?;
             counted.save(&writer, &new.id)?;
         }
         Ok(writer.commit()?)

@@ -15,8 +15,9 @@ use governor_store::{Head, Writer};
 pub use self::counting::CountedSession;
 pub use self::outcome::{ImportOutcome, Imported};
 pub use self::recording::Recording;
-use self::recording::{Import, is_same_input, record};
+use self::recording::{Import, record};
 use crate::import::counted::Counted;
+use crate::old_formats::{is_left_out_today, is_same_input};
 use crate::session::archive::Stored;
 use crate::session::{OpenSession, pack, read_turns};
 use crate::{BilledRequest, Error, Fact, Maintenance, Rollup, Turn};
@@ -178,8 +179,8 @@ impl Maintenance<'_> {
             Comparison::new(id);
         let visit = |turn: Turn| {
             match &turn.fact {
-                // Earlier releases journaled a request for a reply that the provider rejected.
-                Fact::Governor(governor_core::Fact::Request(_)) if matches!(steps.clone().next(), Some((_, Input::Message(reply))) if reply.usage.is_none()) =>
+                Fact::Governor(journaled)
+                    if is_left_out_today(journaled, steps.clone().next().map(|(_, input)| input)) =>
                 {
                     rollup.add(turn.seq, turn.at, &turn.fact);
                 }
@@ -240,6 +241,9 @@ impl Maintenance<'_> {
         if let Some(title) = recorded.title.as_deref().filter(may_keep) {
             let reference = counted.title.insert(TextRef::of(title));
             writer.put_text(&reference.sha256.0, &self.journal.pack(title)?)?;
+        }
+        if !session.state.forgotten && session.state.governor().setup().imported {
+            counted.set_branches(&self.journal, writer, &recorded.branches)?;
         }
         counted.save(writer, &session.id)
     }

@@ -1,6 +1,6 @@
 //! A recorded session, and its inputs as the facts that a journal would hold.
 
-use governor_core::input::{Mode, Start};
+use governor_core::input::{Ability, Mode, Start};
 use governor_core::text::{NoArchive, TextCache, Texts};
 use governor_core::{Input, PolicyTable, SessionId, Timestamp};
 
@@ -23,6 +23,8 @@ pub struct Recording {
     pub is_sub_agent: bool,
     /// The title that the host or the user gave it.
     pub title: Option<String>,
+    /// Each git branch that it has worked on, with the time from which it did.
+    pub branches: Vec<(Timestamp, String)>,
     /// The running totals that the host wrote.
     pub host_totals: Vec<HostTotal>,
 }
@@ -56,6 +58,8 @@ pub(super) fn record(input: &Input, state: &State, policies: &PolicyTable, texts
     if let governor_core::Fact::Start(setup) = &mut fact {
         setup.mode = Mode::Shadow;
         setup.imported = true;
+        // Its proposals show what `governor run` would have done.
+        setup.can.extend(Ability::OF_PROXY);
         // A transcript may show this only later, so it is kept with what is counted.
         setup.sub_agent = false;
     }
@@ -79,35 +83,5 @@ impl Import<'_> {
                 matches!(input, Input::Rewind(_)) && state.decide(id, *at, &fact, texts).is_err();
             (!is_refused).then_some((*at, fact))
         })
-    }
-}
-
-/// Whether a fact from a recording is the one that was journaled, under whatever policy and release.
-pub(super) fn is_same_input(
-    new: (Timestamp, &governor_core::Fact),
-    journaled: (Timestamp, &governor_core::Fact),
-) -> bool {
-    use governor_core::Fact::{Message, Request, Start};
-    match (new.1, journaled.1) {
-        (Start(_), Start(_)) => true,
-        // The catalogue may have changed since.
-        (Request(request), Request(old)) => {
-            let mut same = request.clone();
-            same.profile = old.profile;
-            (new.0, &same) == (journaled.0, old)
-        }
-        // Earlier releases did not record all of these details.
-        (Message(message), Message(old)) => {
-            let mut plain = message.clone();
-            if old.response_id.is_none() {
-                (plain.response_id, plain.images) = (None, old.images);
-            }
-            plain.fast = old.fast;
-            if let Some((usage, old)) = plain.usage.as_mut().zip(old.usage) {
-                (usage.tier, usage.regional, usage.web_searches) = (old.tier, old.regional, old.web_searches);
-            }
-            (new.0, &plain) == (journaled.0, old)
-        }
-        _ => new == journaled,
     }
 }

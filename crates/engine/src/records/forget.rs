@@ -255,7 +255,11 @@ impl Maintenance<'_> {
         if self.journal.head(id.as_str())? != session.head {
             session = OpenSession::fold(&self.journal, id)?;
         }
-        Counted { title: None, ..Counted::load(&self.journal, id)? }.save(&writer, id)?;
+        let mut counted = Counted { title: None, ..Counted::load(&self.journal, id)? };
+        counted
+            .branches
+            .retain(|(_, name)| matches!(fact, Fact::Erased { texts } if !texts.contains(&name.sha256)));
+        counted.save(&writer, id)?;
         session.take_turn(now, None, fact.clone(), &mut TextCache::default().over(&NoArchive))?;
         session.unsaved.iter().try_for_each(|event| writer.append(id.as_str(), event.row()))?;
         writer.amend(id.as_str(), session.head, &Summary::of(&session.state).to_json())?;

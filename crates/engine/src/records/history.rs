@@ -74,6 +74,13 @@ impl Records {
         events.into_iter().map(Ok).chain(failure.map(Err))
     }
 
+    /// One event. It is not checked against the chain.
+    pub fn event(&self, id: &SessionId, seq: u64) -> Result<Event, Error> {
+        self.journal
+            .event(id.as_str(), seq, Event::from_row)?
+            .ok_or_else(|| Error::UnknownEvent(id.clone(), seq))
+    }
+
     /// Visits the events of the wanted kinds, up to the last one that `session` lists. Others are not parsed.
     pub fn visit_events(
         &self,

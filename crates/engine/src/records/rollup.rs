@@ -10,6 +10,7 @@ use governor_store::{FORGOTTEN, Head, Journal, Row, Writer};
 use serde::{Deserialize, Serialize};
 
 use crate::import::counted::{Counted, HostTotal};
+use crate::old_formats::stated_prices;
 use crate::session::read_turns;
 use crate::{Error, Fact, Records};
 
@@ -20,7 +21,7 @@ const OPENING_PROMPTS: usize = 6;
 const LATE_REPLIES: usize = 4;
 
 /// The kinds of event that [`Rollup::add`] reads. The others are not even parsed.
-const KINDS: [&str; 5] = ["start", "request", "message", "side_request", FORGOTTEN];
+const KINDS: [&str; 7] = ["start", "request", "message", "side_request", "checkout", "switched", FORGOTTEN];
 
 /// One request to a model, as one session records it. Other sessions may hold copies of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +64,11 @@ impl BilledRequest {
     /// A request of a session's own conversation.
     pub fn new(model: impl Into<String>, at: Timestamp, usage: Usage) -> Self {
         Self { model: model.into(), at, usage, ..Self::default() }
+    }
+
+    /// Whether it got one of the session's replies, or one that the session has copied.
+    pub fn is_reply(&self) -> bool {
+        matches!(self.kind, RequestKind::Reply | RequestKind::Inherited)
     }
 
     /// How many requests it stands for: one, or none if it is a part of another or a remainder.
@@ -118,16 +124,20 @@ pub struct Rollup {
     pub cwd: Option<TextRef>,
     /// The title that its host gave it, if any, and then its first few prompts. Both may be forgotten too.
     pub opening_prompts: Vec<TextRef>,
+    /// The name of each git branch that it has worked on, with the time from which it did.
+    pub branches: Vec<(Timestamp, TextRef)>,
     /// If it was governed live, the prices in its policy.
     pub prices: BTreeMap<String, Prices>,
     /// If it began under a policy with a holdout, whether it fell into that.
     pub held_out: Option<bool>,
     /// Its policy lets everything pass.
     pub is_off: bool,
+    /// The user has switched the governor off for it.
+    pub is_switched_off: bool,
     /// Its transcript says that its parent spawned it.
     #[serde(skip)]
     pub is_sub_agent: bool,
-    /// In a journal of format 2, the session that holds a corrected import of the same transcript.
+    /// The session that holds a corrected import of the same transcript.
     #[serde(skip)]
     pub replaced_by: Option<SessionId>,
     /// The running totals that its host wrote.
@@ -171,22 +181,25 @@ impl Rollup {
             Fact::Forgotten { .. } => {
                 self.cwd = None;
                 self.opening_prompts.clear();
+                self.branches.clear();
             }
+            Fact::Checkout(checkout) => self.branches.push((at, checkout.branch)),
             _ => {}
         }
     }
 
     /// Counts the request that a fact stands for, if it stands for one.
     pub fn add_governed(&mut self, seq: Option<u64>, at: Timestamp, fact: &governor_core::Fact) {
-        use governor_core::Fact::{Message, Request, SideRequest, Start};
+        use governor_core::Fact::{Message, Request, SideRequest, Start, Switched};
         match fact {
             Start(setup) => {
                 self.cwd = setup.cwd.or(self.cwd);
                 if !setup.imported {
-                    self.prices.clone_from(&setup.policy.prices);
+                    self.prices = stated_prices(setup);
                     (self.held_out, self.is_off) = (setup.held_out, !setup.policy.enabled);
                 }
             }
+            Switched { on } => self.is_switched_off = !on,
             Request(request) => {
                 self.unanswered.drain(..self.unanswered.len().saturating_sub(LATE_REPLIES));
                 self.unanswered.push(self.requests.len());
@@ -255,9 +268,6 @@ impl Rollup {
         let parse = |(head, json): (Head, String)| Some((head, serde_json::from_str::<Self>(&json).ok()?));
         let stored = journal.rollup(id.as_str())?.and_then(parse);
         let (covered, mut rollup) = stored.unwrap_or_else(|| (Head::genesis(id.as_str()), Self::default()));
-        // A row from format 2 ends with copies of the requests that are now in `counted`.
-        rollup.requests.retain(|request| request.seq.is_some());
-        rollup.unanswered.retain(|at| *at < rollup.requests.len());
         let is_wanted = |row: &Row<'_>| row.event.cause.is_none() && KINDS.contains(&row.event.kind);
         let head =
             read_turns(journal, id, covered, is_wanted, |turn| rollup.add(turn.seq, turn.at, &turn.fact))?;
@@ -279,16 +289,16 @@ impl Records {
         counted.remove_copies_of(&rollup.requests);
         rollup.requests.extend(counted.requests);
         rollup.opening_prompts.splice(..0, counted.title);
+        rollup.branches.splice(..0, counted.branches);
         let Counted { host_totals, is_sub_agent, replaced_by, .. } = counted;
         Ok(Rollup { host_totals, is_sub_agent, replaced_by, ..rollup })
     }
 
-    /// Stores a report's estimate of a session's saving, and its roll-up, so that the next report need not read its events.
-    pub fn cache_saving(&self, id: &SessionId, saving: &str) -> Result<(), Error> {
+    /// Stores the roll-up of a session, so that the next report need not read its events.
+    pub fn save_rollup(&self, id: &SessionId) -> Result<(), Error> {
         let (rollup, head) = Rollup::load(&self.journal, id)?;
         let writer = self.journal.write()?;
         rollup.save(&writer, id, head)?;
-        writer.put_saving(id.as_str(), saving)?;
         Ok(writer.commit()?)
     }
 

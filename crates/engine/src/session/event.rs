@@ -50,6 +50,8 @@ pub enum Fact {
     Exchange(Box<Exchange>),
     /// The model searched the text that has left its context. The answer follows as a recall.
     Searched(Searched),
+    /// The session's folder is on another git branch than before.
+    Checkout(Checkout),
     /// An input of the governor.
     #[serde(untagged)]
     #[from]
@@ -61,6 +63,13 @@ pub enum Fact {
 pub struct StoredAgain {
     /// In the order of the history.
     pub texts: Vec<TextRef>,
+}
+
+/// What is checked out in a session's folder.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkout {
+    /// The name of the branch.
+    pub branch: TextRef,
 }
 
 /// A search, as the journal keeps it.
@@ -93,6 +102,7 @@ impl Fact {
             "instructions_read" => from_str(payload).map(Self::InstructionsRead),
             "instructions_due" => from_str(payload).map(Self::InstructionsDue),
             "exchange" => from_str(payload).map(Self::Exchange),
+            "checkout" => from_str(payload).map(Self::Checkout),
             "searched" => from_str(payload).map(Self::Searched),
             _ => join(kind, payload).map(Self::Governor),
         }

@@ -1,6 +1,7 @@
 //! The loop that live use, import and shrinking share: decide about a fact, update the state, and append the events.
 
 pub(crate) mod archive;
+mod checkout;
 mod commands;
 pub(crate) mod event;
 mod forge;

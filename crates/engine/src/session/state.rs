@@ -1,7 +1,7 @@
 //! One session's reducers, side by side. Everything here is pure.
 
 use governor_core::decision::{Reason, Rule};
-use governor_core::text::{Digest, Texts};
+use governor_core::text::{Digest, TextRef, Texts};
 use governor_core::{SessionId, Timestamp, decide_safely};
 use governor_shadow::{Delta, Prompt, Segment};
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,9 @@ pub struct State {
     pub(crate) open_request: Option<OpenRequest>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     reasoning_was_dropped: bool,
+    /// The git branch that was recorded last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) branch: Option<TextRef>,
 }
 
 impl State {
@@ -112,7 +115,7 @@ impl State {
             Fact::InstructionsDue(due) => {
                 instructions::publish(&self.governor, &self.instructions, due, texts).map(Vec::from_iter)
             }
-            Fact::Exchange(_) | Fact::Searched(_) => Ok(Vec::new()),
+            Fact::Exchange(_) | Fact::Searched(_) | Fact::Checkout(_) => Ok(Vec::new()),
             Fact::Forgotten { .. } | Fact::Erased { .. } | Fact::StoredAgain(_) => Ok(Vec::new()),
         }
     }
@@ -142,10 +145,12 @@ impl State {
                 planning::evolve(&mut self.planning, &self.governor, &self.instructions, turn)
             }
             Fact::InstructionsRead(_) | Fact::InstructionsDue(_) => self.instructions.evolve(turn),
+            Fact::Checkout(checkout) => self.branch = Some(checkout.branch),
             Fact::StoredAgain(_) => self.is_pruned = false,
             Fact::Forgotten { .. } | Fact::Erased { .. } => {
                 self.instructions.forget();
                 self.planning.active = None;
+                self.branch = None;
                 self.forgotten = true;
                 self.is_pruned = turn.fact == Fact::Forgotten { pruned: true };
                 self.was_erased_by_user |= !self.is_pruned;
@@ -168,7 +173,9 @@ impl State {
             }
             Fact::Governor(_) => self.effects_of(&turn.governor_decisions(), texts),
             Fact::Forgotten { .. } | Fact::Erased { .. } | Fact::StoredAgain(_) => Ok(Vec::new()),
-            Fact::Exchange(_) | Fact::Searched(_) | Fact::CompactionFailed(_) => Ok(Vec::new()),
+            Fact::Exchange(_) | Fact::Searched(_) | Fact::CompactionFailed(_) | Fact::Checkout(_) => {
+                Ok(Vec::new())
+            }
             Fact::ShadowPrompt(prompt) => Ok(vec![Effect::Manifest(Box::new(prompt.compile()?.into()))]),
             Fact::Plan(_) | Fact::PlanAnswer(_) => {
                 planning::effect(&self.planner_view(), &self.planning, turn, texts).map(Vec::from_iter)

@@ -93,7 +93,9 @@ impl Engine {
             }
             let (stored, head) = (Stored::new(&self.journal), session.head);
             let texts = &mut cache.over(&stored);
-            let outcome = work(&mut Transaction { engine: self, session: &mut session, at, texts });
+            let mut transaction = Transaction { engine: self, session: &mut session, at, texts };
+            let outcome =
+                work(&mut transaction).and_then(|outcome| transaction.follow_checkout().map(|()| outcome));
             stored.check()?;
             drop(moment);
             let outcome = outcome?;

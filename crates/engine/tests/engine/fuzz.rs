@@ -76,7 +76,7 @@ fn audit(engine: &Engine) {
     let recorded = Audit::new(&ledger.sessions()[0], &history, &prices);
     for audit in recorded.under(&Scenario::default()).iter().chain([&recorded]) {
         // An aborted request has no point.
-        assert!(audit.points().len() as u64 <= audit.profile().requests);
+        assert!(audit.figures().points().len() as u64 <= audit.figures().profile().requests);
         audit.entries().for_each(drop);
     }
     history.manifests().for_each(|manifest| _ = manifest.rebuild());

@@ -109,12 +109,13 @@ impl<'a> SessionRows<'a> {
             let Row::Session(own) = row else { continue };
             let history = engine.history(&bill.id)?;
             let audit = Audit::new(bill, &history, &options.prices);
-            let Outcome { untouched, governed, .. } = audit.outcome();
+            let Outcome { untouched, governed, .. } = audit.figures().outcome();
             let saved_usd = own
                 .total
                 .usd
                 .map(|_| f64::from(untouched.cost.known_usd) - f64::from(governed.cost.known_usd));
-            own.effect = Effect { saved_usd, recalls: Some(audit.observed().unwrap_or_default().recalls) };
+            own.effect =
+                Effect { saved_usd, recalls: Some(audit.figures().observed().unwrap_or_default().recalls) };
         }
         Ok(self)
     }

@@ -40,6 +40,12 @@ pub enum Ability {
     ReportSize,
 }
 
+impl Ability {
+    /// What `governor run` lets the governor do to any host's requests.
+    pub const OF_PROXY: [Self; 6] =
+        [Self::Replace, Self::Evict, Self::Condense, Self::CondenseInTurn, Self::Steer, Self::Recall];
+}
+
 /// Whether decisions are applied.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -27,6 +27,7 @@ pub(super) struct Payload<'a> {
     pub kind: Cow<'a, str>,
     pub id: Option<String>,
     pub cwd: Option<String>,
+    pub git: Value,
     pub forked_from_id: Option<String>,
     pub parent_thread_id: Option<String>,
     pub source: Value,

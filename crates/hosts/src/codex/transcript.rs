@@ -108,6 +108,7 @@ impl CodexSession {
         let mut session =
             Self { recorder: Recorder::new(id, start, first.timestamp), notes, ..Self::default() };
         session.recorder.recording.is_sub_agent = is_sub_agent;
+        session.recorder.set_branch(meta.git["branch"].as_str());
         session.say(Role::System, meta.base_instructions);
         session.instructions = session.last_item.clone();
         session.recorder.inheriting = is_copy;

@@ -45,6 +45,16 @@ impl Recorder {
         self.recording.title = title.filter(|title| !title.trim().is_empty()).or(self.recording.title.take());
     }
 
+    /// Notes the git branch on which the next steps are made.
+    pub(crate) fn set_branch(&mut self, branch: Option<&str>) {
+        let branches = &mut self.recording.branches;
+        if let Some(name) = branch.filter(|name| !name.is_empty())
+            && branches.last().is_none_or(|(_, last)| last != name)
+        {
+            branches.push((self.now, name.to_owned()));
+        }
+    }
+
     /// Sets the time of the next steps. A record without one happens at the time of the last.
     pub(crate) fn advance(&mut self, time: Time) {
         self.now = time.0.unwrap_or(self.now);

@@ -10,6 +10,7 @@ use governor_engine::{Access, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::prompt_cache::PromptCache;
 use super::provider::{self, Response, Say, Verdict};
 use super::proxy::{TestProxy, to_anthropic};
 use crate::Settings;
@@ -52,6 +53,8 @@ pub(super) struct Agent {
     /// While this is set, the policy file has a typo.
     pub is_policy_wrong: Arc<AtomicBool>,
     pub mode: Mode,
+    /// Without one, the provider has cached just the previous request.
+    pub cache: Option<PromptCache>,
     pub folder: TempDir,
     clock: Arc<AtomicI64>,
 }
@@ -77,6 +80,7 @@ impl Agent {
             policy: policy.into(),
             is_policy_wrong: Arc::default(),
             mode: Mode::Govern,
+            cache: None,
             folder: tempfile::tempdir().unwrap(),
             clock: Arc::default(),
         };
@@ -142,7 +146,12 @@ impl Agent {
         let before = self.received.last().map_or(&[][..], Vec::as_slice);
         let shared = messages.iter().zip(before).take_while(|(now, then)| now == then).count();
         let message = provider::message(&messages, say, self.received.len());
-        let response = provider::response(verdict, &message, tokens(&messages), tokens(&messages[..shared]));
+        let now = self.now();
+        let (size, cached) = match &mut self.cache {
+            Some(cache) => cache.bill(now, &self.body, &messages),
+            None => (tokens(&messages), tokens(&messages[..shared])),
+        };
+        let response = provider::response(verdict, &message, size, cached);
         self.received.push(messages);
         (response, message)
     }
@@ -185,6 +194,10 @@ impl Agent {
         self.next_turn();
         self.work(2);
         assert!(self.is_edited());
+    }
+
+    pub(super) fn now(&self) -> i64 {
+        self.clock.load(Ordering::Relaxed)
     }
 
     pub(super) fn pause(&self, minutes: i64) {

@@ -3,10 +3,12 @@ mod caching;
 mod contracts;
 mod long_turns;
 mod overruling;
+mod prompt_cache;
 mod provider;
 mod proxy;
 mod safety;
 mod simulator;
+mod twin;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};

@@ -27,6 +27,7 @@ pub(crate) struct Row {
     pub is_sidechain: Option<bool>,
     pub forked_from: Option<Origin>,
     pub cwd: Option<String>,
+    pub git_branch: Option<String>,
     pub timestamp: Time,
     is_meta: Option<bool>,
     pub is_compact_summary: Option<bool>,

@@ -78,6 +78,7 @@ impl Thread {
             self.close();
         }
         self.recorder.advance(row.timestamp);
+        self.recorder.set_branch(row.git_branch.as_deref());
         self.recorder.inheriting = inherited;
         if !row.is_reply() && row.message.content.results.is_empty() {
             self.release_early();

@@ -2,25 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use derive_more::AddAssign;
 use governor_core::Tokens;
 use governor_core::decision::Rule;
-use governor_core::state::{ItemKind, Rates, ViewItem};
-use serde::Serialize;
+use governor_core::state::{ItemKind, ItemNo, Rates, ViewItem};
 
-use super::audit::Audit;
 use super::tracker::{Change, ItemKey, Measurement, full_bytes, key_of, visible_bytes};
-
-/// What one rule left out, before recalls and the cost of rewriting the cache.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, AddAssign)]
-pub struct Saving {
-    /// The results that it shortened.
-    pub results: u64,
-    /// The text that it took out of them.
-    pub removed: Tokens,
-    /// The same, counted once for each request that did not carry it.
-    pub unsent: Tokens,
-}
+use crate::session::rows::Cut;
 
 #[derive(Debug, Default)]
 pub(super) struct Savings {
@@ -30,19 +17,28 @@ pub(super) struct Savings {
     hidden: BTreeMap<Rule, u64>,
     /// The size of the outline, which takes back part of what condensing removed.
     outline_bytes: u64,
-    unsent: BTreeMap<Rule, Tokens>,
 }
 
 impl Savings {
-    /// Counts this `share` of what is hidden now as not sent.
-    pub(super) fn count_request(&mut self, measured: &Measurement, share: f64, rates: &Rates) {
-        for (&rule, &bytes) in &self.hidden {
+    /// What each rule keeps out of the next request. The host itself would have `summarised` some of that.
+    pub(super) fn unsent(
+        &self,
+        measured: &Measurement,
+        summarised: Tokens,
+        rates: &Rates,
+    ) -> Vec<(Rule, Tokens)> {
+        let mut share = 1.0;
+        if summarised > Tokens(0) {
+            share = (measured.removed - summarised).0 as f64 / measured.removed.0.max(1) as f64;
+        }
+        let unsent_by = |(&rule, &bytes): (&Rule, &u64)| {
             let mut unsent = rates.tokens((bytes as f64 * measured.counted) as u64);
             if rule == Rule::Condense {
                 unsent = unsent + measured.removed_reasoning - rates.tokens(self.outline_bytes);
             }
-            *self.unsent.entry(rule).or_default() += Tokens((unsent.0 as f64 * share) as u64);
-        }
+            (rule, Tokens((unsent.0 as f64 * share) as u64))
+        };
+        self.hidden.iter().map(unsent_by).collect()
     }
 
     pub(super) fn follow(&mut self, change: &Change) {
@@ -70,19 +66,12 @@ impl Savings {
         self.cuts.insert(key_of(item), cuts);
     }
 
-    pub(super) fn finish(self, audit: &Audit<'_>) -> BTreeMap<Rule, Saving> {
-        let mut savings = BTreeMap::<Rule, Saving>::new();
-        for ((item, kind, _), cuts) in self.cuts {
-            for (rule, bytes) in cuts {
-                let saving = savings.entry(rule).or_default();
-                if audit.is_counted(item) {
-                    saving.results += u64::from(kind == ItemKind::Result);
-                    saving.removed += audit.rates.tokens(bytes);
-                }
-                saving.unsent = self.unsent.get(&rule).copied().unwrap_or_default();
-            }
-        }
-        savings.retain(|_, saving| *saving != Saving::default());
-        savings
+    /// What the rules have taken out of each item.
+    pub(super) fn cuts(self, rates: &Rates) -> impl Iterator<Item = (ItemNo, Cut)> {
+        self.cuts.into_iter().flat_map(move |((item, kind, _), cuts)| {
+            let is_result = kind == ItemKind::Result;
+            cuts.into_iter()
+                .map(move |(rule, bytes)| (item, Cut { rule, is_result, removed: rates.tokens(bytes) }))
+        })
     }
 }

@@ -12,9 +12,10 @@ use governor_core::state::{ItemKind, ItemNo, ViewItem};
 use governor_core::text::{as_displayed, visit_strings};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::audit::Audit;
-use super::step::Step;
 use super::tracker::{Change, ItemKey, full_bytes, key_of};
+use crate::session::audit::Audit;
+use crate::session::rows::Need;
+use crate::session::step::Step;
 
 /// Fewer words in a row come together by chance.
 const RUN_WORDS: usize = 8;
@@ -24,16 +25,6 @@ const RUN_WORDS: usize = 8;
 const COPY_LIFETIME: u64 = 24;
 
 type FactHash = u64;
-
-/// A reply that needed hidden text.
-pub(super) struct Miss {
-    /// The model had never seen some of it.
-    pub blind: bool,
-    /// How many results it takes to bring the text back.
-    pub results: u64,
-    /// Their size.
-    pub bytes: u64,
-}
 
 /// The facts of an item that was shortened or condensed.
 struct Hidden {
@@ -100,10 +91,10 @@ impl<'a> VisibleFacts<'a> {
     }
 
     /// Recalls what the reply at step `index` needs and cannot see, if there is any such thing.
-    pub(super) fn check(&mut self, index: usize) -> Option<Option<Miss>> {
+    pub(super) fn check(&mut self, index: usize) -> Option<Need> {
         self.replies += 1;
         if self.hidden.is_empty() {
-            return Some(None);
+            return Some(Need::Met);
         }
         let (mut sources, mut blind) = (BTreeSet::new(), false);
         for fact in self.needs(index)? {
@@ -114,15 +105,14 @@ impl<'a> VisibleFacts<'a> {
                 blind |= shown_by.is_none();
             }
         }
-        let mut miss = Miss { blind, results: sources.len() as u64, bytes: 0 };
         for source in &sources {
             let hidden = self.hidden.get(source)?;
             self.copies.insert(*source, self.replies);
             show(&mut self.visible, &hidden.facts);
-            miss.bytes += hidden.bytes;
+            self.recalled_bytes += hidden.bytes;
         }
-        self.recalled_bytes += miss.bytes;
-        Some((miss.results > 0).then_some(miss))
+        let results = sources.len() as u64;
+        Some(if results == 0 { Need::Met } else { Need::Missed { is_blind: blind, results } })
     }
 
     fn enter(&mut self, item: &ViewItem) -> Option<()> {

@@ -6,8 +6,8 @@
 use governor_core::input::Usage;
 use governor_core::{Fact, Tokens, cache};
 
-use super::audit::Audit;
-use super::estimate::scale;
+use crate::session::audit::Audit;
+use crate::session::cost::scale;
 
 /// The usual size of a host's summary.
 const SUMMARY: Tokens = Tokens(2_000);
@@ -16,7 +16,7 @@ const SUMMARY: Tokens = Tokens(2_000);
 const SMALLEST_LIMIT: Tokens = Tokens(80_000);
 
 /// Follows a context that only grows, and gives the requests of a host that compacts it at a limit.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct CompactingHost {
     limit: Tokens,
     /// The start of every prompt, which a compaction keeps.
@@ -32,10 +32,29 @@ impl CompactingHost {
         Self { limit, ..Self::default() }
     }
 
+    /// The host has really compacted, or has gone back to its start.
+    pub(super) fn start_again(&mut self) {
+        self.summarised = Tokens(0);
+        self.last = Tokens(0);
+    }
+
+    /// What is left of a context of this size.
+    pub(super) fn compacted(&self, size: Tokens) -> Tokens {
+        size - self.summarised
+    }
+
     /// The request that this host makes in place of `usage`, and before it the request for a summary if it compacts.
-    pub(super) fn request(&mut self, mut usage: Usage) -> (Option<Usage>, Usage) {
+    /// A prompt of the size `accepted` has really been sent, so the limit cannot be lower.
+    pub(super) fn request(&mut self, mut usage: Usage, accepted: Tokens) -> (Option<Usage>, Usage) {
         let size = usage.prompt();
+        self.limit = self.limit.max(accepted);
+        let is_first = self.prefix.is_none();
         let prefix = *self.prefix.get_or_insert(cache::stable_prefix(size));
+        let kept = (prefix + SUMMARY).min(size);
+        if is_first && size > self.limit && self.limit > kept {
+            // It goes on from another session, which has paid for the compactions so far.
+            self.summarised = size - kept - Tokens((size - kept).0 % (self.limit - kept).0);
+        }
         // If the context shrinks, it loses its oldest part, which has been summarised already.
         self.summarised = self.summarised - (self.last - size);
         self.last = size;
@@ -44,7 +63,6 @@ impl CompactingHost {
         if usage.prompt() <= self.limit {
             return (None, usage);
         }
-        let kept = (prefix + SUMMARY).min(size);
         self.summarised = size - kept;
         let mut summary = usage;
         (summary.output, summary.web_searches) = (SUMMARY, 0);
@@ -62,32 +80,33 @@ fn resized(mut usage: Usage, size: Tokens, read: Tokens) -> Usage {
     usage
 }
 
-impl Audit<'_> {
-    /// The prompt size above which this session's host compacts. It is never below a prompt that was really sent.
-    pub(super) fn find_compaction_limit(&self) -> Tokens {
-        let (mut stated, mut last, mut peak, mut compacted_at) = (None, Tokens(0), Tokens(0), Tokens(0));
-        for step in &self.steps {
-            last = step.paid.as_ref().map_or(last, |paid| paid.actual.prompt());
-            peak = peak.max(last);
-            match &*step.fact {
-                Fact::Request(request) => {
-                    stated = request.context_window.filter(|size| size.0 > 0).or(stated)
-                }
-                Fact::Compacted(_) => compacted_at = compacted_at.max(last),
-                _ => {}
-            }
+/// The prompt size above which a session's host compacts. It is never below a prompt that was really sent.
+pub(in crate::session) fn compaction_limit(audit: &Audit<'_>) -> Tokens {
+    let setup = audit.setup();
+    let mut stated = None;
+    let mut last = Tokens(0);
+    let mut peak = Tokens(0);
+    let mut compacted_at = Tokens(0);
+    for step in &audit.steps {
+        let size = step.reply().and_then(|reply| reply.usage).map(|usage| usage.prompt());
+        last = size.filter(|size| size.0 > 0).unwrap_or(last);
+        peak = peak.max(last);
+        match &*step.fact {
+            Fact::Request(request) => stated = request.context_window.filter(|size| size.0 > 0).or(stated),
+            Fact::Compacted(_) => compacted_at = compacted_at.max(last),
+            _ => {}
         }
-        if compacted_at == peak && peak >= SMALLEST_LIMIT {
-            return peak;
-        }
-
-        let window = self.model_profile().window;
-        let usual = || governor_hosts::profile_of(&self.setup().host).compaction_point(&self.model, window);
-        let limit = self.setup().window(stated).unwrap_or_else(usual);
-        // A host that waits for the provider's error gets it before the window is full, since the reply needs room too.
-        let usable = window.map_or(limit, |Tokens(window)| Tokens(window / 10 * 9));
-        limit.min(usable).max(peak)
     }
+    if compacted_at == peak && peak >= SMALLEST_LIMIT {
+        return peak;
+    }
+
+    let window = audit.model_profile().window;
+    let usual = || governor_hosts::profile_of(&setup.host).compaction_point(&audit.model, window);
+    let limit = setup.window(stated).unwrap_or_else(usual);
+    // A host that waits for the provider's error gets it before the window is full, since the reply needs room too.
+    let usable = window.map_or(limit, |Tokens(window)| Tokens(window / 10 * 9));
+    limit.min(usable).max(peak)
 }
 
 #[cfg(test)]
@@ -97,7 +116,7 @@ mod tests {
     #[test]
     fn a_full_context_is_summarised_and_then_grows_again() {
         let mut host = CompactingHost::new(Tokens(102_000));
-        let mut request = |read, written| host.request(Usage::new(0, 10, read, written));
+        let mut request = |read, written| host.request(Usage::new(0, 10, read, written), Tokens(0));
         assert_eq!(request(0, 5_000), (None, Usage::new(0, 10, 0, 5_000)));
         assert_eq!(request(5_000, 96_000), (None, Usage::new(0, 10, 5_000, 96_000)));
         let summary = Usage::new(0, 2_000, 101_000, 3_000);

@@ -7,29 +7,29 @@ use governor_core::input::Role;
 use governor_core::state::{Item, ItemKind, ItemNo, NoteKind, ViewItem};
 use governor_core::{Fact, State, Tokens};
 
-use super::audit::Audit;
-use super::composition::Composition;
-use super::step::Step;
+use crate::session::audit::Audit;
+use crate::session::composition::Composition;
+use crate::session::step::Step;
 
 /// Identifies an item. An outline and notes can come with the same request, and so have the same number.
-pub(super) type ItemKey = (ItemNo, ItemKind, Option<NoteKind>);
+pub(in crate::session) type ItemKey = (ItemNo, ItemKind, Option<NoteKind>);
 
-pub(super) fn key_of(item: &Item) -> ItemKey {
+pub(in crate::session) fn key_of(item: &Item) -> ItemKey {
     (item.no, item.kind, item.note)
 }
 
 /// The size of an item's text and arguments with no governor.
-pub(super) fn full_bytes(item: &Item) -> u64 {
+pub(in crate::session) fn full_bytes(item: &Item) -> u64 {
     item.text_bytes() + item.all_call_bytes()
 }
 
 /// The same as the rules have left it.
-pub(super) fn visible_bytes(item: &ViewItem) -> u64 {
+pub(in crate::session) fn visible_bytes(item: &ViewItem) -> u64 {
     if item.is_condensed() { 0 } else { item.context_bytes() }
 }
 
 /// The tool that an item defines, if it is a tool definition.
-pub(super) fn defined_tool(item: &Item) -> Option<&str> {
+pub(in crate::session) fn defined_tool(item: &Item) -> Option<&str> {
     match item.id.as_ref()?.fixed_item()? {
         FixedItem::Tool(name) if item.kind == ItemKind::System => Some(name),
         _ => None,
@@ -49,13 +49,20 @@ struct Sizes {
 }
 
 /// An item that entered the context, left it, or is shown differently.
-pub(super) struct Change {
+pub(in crate::session) struct Change {
     pub before: Option<ViewItem>,
     pub after: Option<ViewItem>,
 }
 
+impl Change {
+    /// Whether the governor has changed an item that was there before, or has taken back one of its own.
+    fn is_edit(&self) -> bool {
+        self.before.as_ref().is_some_and(|before| self.after.is_some() || before.is_from_governor())
+    }
+}
+
 /// Both contexts at one request, fitted to the prompt size that the provider reported.
-pub(super) struct Measurement {
+pub(in crate::session) struct Measurement {
     /// Its `unrecorded` is not filled in yet, and neither is that of `governed`.
     pub untouched: Composition,
     pub governed: Composition,
@@ -67,7 +74,7 @@ pub(super) struct Measurement {
     pub removed_reasoning: Tokens,
 }
 
-pub(super) struct ContextTracker<'a> {
+pub(in crate::session) struct ContextTracker<'a> {
     audit: &'a Audit<'a>,
     /// The last prompt before the first reply. Whatever else precedes that reply is instructions.
     first_prompt: ItemNo,
@@ -88,10 +95,12 @@ struct Contexts {
     fixed_start: Option<Tokens>,
     /// The reasoning that the condensings behind the current outline expected to remove.
     condensed_reasoning: Tokens,
+    /// How many steps have changed the way in which an earlier item is shown.
+    edits: u64,
 }
 
 impl<'a> ContextTracker<'a> {
-    pub(super) fn new(audit: &'a Audit<'a>) -> Self {
+    pub(in crate::session) fn new(audit: &'a Audit<'a>) -> Self {
         let is_from =
             |role: Role| move |step: &Step<'_>| matches!(&*step.fact, Fact::Message(it) if it.role == role);
         let first_reply = audit.steps.iter().position(is_from(Role::Assistant)).unwrap_or(audit.steps.len());
@@ -101,27 +110,54 @@ impl<'a> ContextTracker<'a> {
         Self { audit, first_prompt, first_reply, now: Contexts::default() }
     }
 
-    pub(super) fn state(&self) -> &State {
+    pub(in crate::session) fn state(&self) -> &State {
         &self.now.state
     }
 
     /// Whether the model saw the governed context, and not the untouched one.
-    pub(super) fn is_live(&self) -> bool {
+    pub(in crate::session) fn is_live(&self) -> bool {
         self.now.state.is_governed()
     }
 
     /// The estimated size of the text that was really sent.
-    pub(super) fn actual_text(&self) -> Tokens {
+    pub(in crate::session) fn actual_text(&self) -> Tokens {
         self.in_tokens(if self.is_live() { self.now.governed } else { self.now.untouched }).text()
     }
 
     /// The estimated size of all text and reasoning that the context would hold without the governor.
-    pub(super) fn untouched_content(&self) -> Tokens {
+    pub(in crate::session) fn untouched_content(&self) -> Tokens {
         self.in_tokens(self.now.untouched).text() + Tokens(self.now.untouched.reasoning)
     }
 
+    /// The same for the items before this one.
+    pub(in crate::session) fn content_before(&self, end: ItemNo) -> Tokens {
+        let earlier =
+            self.now.items.values().take_while(|item| item.no < end).filter(|it| !it.is_from_governor());
+        earlier.map(|item| self.audit.rates.tokens(full_bytes(item)) + self.reasoning_of(item)).sum()
+    }
+
+    /// By how many tokens the governor has made the text smaller. It is negative if the governor has added more.
+    pub(in crate::session) fn hidden_text(&self) -> i64 {
+        let size = |sizes| i64::try_from(self.in_tokens(sizes).text().0).unwrap_or(i64::MAX);
+        size(self.now.untouched) - size(self.now.governed)
+    }
+
+    /// A number that rises whenever the governor changes old text.
+    pub(in crate::session) fn edits(&self) -> u64 {
+        self.now.edits
+    }
+
+    /// The number of the item that the next step brings.
+    pub(in crate::session) fn next_item(&self) -> ItemNo {
+        ItemNo(self.now.state.latest_fact().0 + 1)
+    }
+
+    pub(in crate::session) fn holds_reply(&self, reply: ItemNo) -> bool {
+        self.now.items.contains_key(&(reply, ItemKind::Assistant, None))
+    }
+
     /// Measures both contexts, given the size of the one that was really sent if that is known.
-    pub(super) fn measure(&self, prompt: Option<Tokens>) -> Measurement {
+    pub(in crate::session) fn measure(&self, prompt: Option<Tokens>) -> Measurement {
         let text = self.actual_text();
         let fixed_start = self.now.fixed_start.or(prompt.map(|prompt| prompt - text)).unwrap_or_default();
         let room = prompt.map(|prompt| prompt - fixed_start);
@@ -146,7 +182,7 @@ impl<'a> ContextTracker<'a> {
         Measurement { untouched, governed, counted, removed, removed_reasoning }
     }
 
-    pub(super) fn advance(&mut self, step: &Step<'_>) -> Vec<Change> {
+    pub(in crate::session) fn advance(&mut self, step: &Step<'_>) -> Vec<Change> {
         if let Fact::Message(reply) = &*step.fact
             && let Some(usage) =
                 reply.usage.filter(|usage| self.now.fixed_start.is_none() && usage.prompt() > Tokens(0))
@@ -161,6 +197,7 @@ impl<'a> ContextTracker<'a> {
 
         let changes = if step.only_appends() { self.appended() } else { self.compared() };
         self.now.shown_count = self.now.state.items().len();
+        self.now.edits += u64::from(changes.iter().any(Change::is_edit));
         for change in &changes {
             change.before.iter().for_each(|item| self.count(item, u64::saturating_sub));
             change.after.iter().for_each(|item| self.count(item, u64::saturating_add));

@@ -3,7 +3,7 @@
 use governor_core::input::Usage;
 use governor_core::{Decision, Fact, Timestamp, Tokens, cache};
 
-use super::step::Step;
+use crate::session::step::Step;
 
 /// Takes back what the rule `cache` did in a live session.
 #[derive(Debug, Default)]

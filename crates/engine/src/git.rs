@@ -1,0 +1,58 @@
+//! What git's own files say about a folder. No program is started, so this is quick enough for every request.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+/// The files that are read here have one line.
+const MAX_FILE_BYTES: u64 = 4_096;
+
+/// The work tree that holds a folder.
+pub struct WorkTree {
+    root: PathBuf,
+    /// Where git keeps its `HEAD`.
+    git_folder: PathBuf,
+}
+
+impl WorkTree {
+    /// `None` if the folder is in no repository on this machine.
+    pub fn around(folder: &Path) -> Option<Self> {
+        let mut folders = folder.ancestors().filter(|folder| folder.is_absolute());
+        let root = folders.find(|folder| folder.join(".git").exists())?;
+        let dot_git = root.join(".git");
+        // In a linked worktree or a submodule, `.git` is a file that names the real folder.
+        let git_folder = match first_line(&dot_git) {
+            Some(line) => root.join(line.strip_prefix("gitdir: ")?),
+            None => dot_git,
+        };
+        Some(Self { root: root.to_owned(), git_folder })
+    }
+
+    /// Its top folder.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The branch that is checked out, or `HEAD` if that is detached.
+    pub fn branch(&self) -> Option<String> {
+        let head = first_line(&self.git_folder.join("HEAD"))?;
+        Some(head.strip_prefix("ref: refs/heads/").unwrap_or("HEAD").to_owned())
+    }
+
+    /// If it is a linked worktree, the top folder of the main one, or else the bare repository.
+    pub fn main_root(&self) -> Option<PathBuf> {
+        let common = path_clean::clean(self.git_folder.join(first_line(&self.git_folder.join("commondir"))?));
+        let is_hidden = common.file_name()?.as_encoded_bytes().starts_with(b".");
+        if is_hidden { common.parent().map(Path::to_owned) } else { Some(common) }
+    }
+}
+
+fn first_line(path: &Path) -> Option<String> {
+    // Opening a pipe would wait for ever.
+    if !path.is_file() {
+        return None;
+    }
+    let mut text = String::new();
+    File::open(path).ok()?.take(MAX_FILE_BYTES).read_to_string(&mut text).ok()?;
+    Some(text.lines().next()?.trim().to_owned())
+}

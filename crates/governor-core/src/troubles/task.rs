@@ -1,0 +1,129 @@
+//! What an agent did for one prompt.
+
+use std::sync::Arc;
+
+use crate::calls::{ActionKind, CallLog, LoggedCall, Reading, Status};
+use crate::text::Digest;
+
+/// A command with one of these words waits for something outside the agent.
+const WAITING_WORDS: [&str; 5] = ["sleep", "watch", "wait", "Start-Sleep", "--watch"];
+/// A result with one of these words says that something has not ended yet.
+const PENDING_WORDS: [&str; 7] =
+    ["pending", "queued", "in_progress", "in progress", "running", "not_ready", "timed_out"];
+
+/// The replies and calls that follow one prompt.
+#[derive(Debug, Default)]
+pub struct Task {
+    log: CallLog,
+    calls: Vec<TaskCall>,
+    /// The events of the replies.
+    replies: Vec<u64>,
+    /// The latest reply's event and text, if it made no call.
+    final_reply: Option<(u64, Arc<str>)>,
+    /// The latest reply made calls, so the agent has more to do.
+    is_at_work: bool,
+    /// The compactions that came while it was at work.
+    compactions: Vec<u64>,
+    /// How many of those the agent has replied after. The others may be the user's own, after an interruption.
+    answered_compactions: usize,
+}
+
+/// What identifies a call, beside its [`Reading`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TaskCall {
+    /// The event of its result.
+    pub event: u64,
+    /// Its tool.
+    pub tool: String,
+    /// The hash of its arguments.
+    pub input: Digest,
+    /// The hash of its result.
+    pub result: Digest,
+}
+
+impl Task {
+    /// Adds a reply. Only the text of one that makes no call matters.
+    pub fn add_reply(&mut self, event: u64, text: Arc<str>, makes_calls: bool) {
+        self.replies.push(event);
+        self.is_at_work = makes_calls;
+        self.final_reply = if makes_calls { None } else { Some((event, text)) };
+        self.answered_compactions = self.compactions.len();
+    }
+
+    /// Adds a call that has got its result.
+    pub fn add_call(&mut self, call: TaskCall, reading: Arc<Reading>) {
+        self.log.push(reading);
+        self.calls.push(call);
+    }
+
+    /// Adds a compaction by the host.
+    pub fn add_compaction(&mut self, event: u64) {
+        if self.is_at_work {
+            self.compactions.push(event);
+        }
+    }
+
+    /// The calls in order. A wait is left out if the command that it waited for is among them.
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = (&TaskCall, &LoggedCall)> {
+        self.all_calls().filter(|(_, logged)| logged.waits_for.is_none())
+    }
+
+    /// The event that shows how a call has ended: that of its last wait, or else its own.
+    pub fn end_of(&self, call: &TaskCall, logged: &LoggedCall) -> u64 {
+        logged.waits.last().map_or(call.event, |&wait| self.calls[wait].event)
+    }
+
+    /// Whether a later call with the same aim has succeeded.
+    pub fn is_mended(&self, call: &TaskCall) -> bool {
+        let index = self.calls.partition_point(|earlier| earlier.event < call.event);
+        self.log.succeeded_later(index)
+    }
+
+    pub(super) fn all_calls(&self) -> impl DoubleEndedIterator<Item = (&TaskCall, &LoggedCall)> {
+        self.calls.iter().zip(self.log.calls())
+    }
+
+    /// In how many replies the calls with these events were made. Calls of one reply cannot learn from each other.
+    pub(super) fn rounds_of(&self, events: impl Iterator<Item = u64>) -> usize {
+        let mut replies: Vec<_> =
+            events.map(|event| self.replies.partition_point(|reply| *reply < event)).collect();
+        replies.dedup();
+        replies.len()
+    }
+
+    pub(super) fn final_reply(&self) -> Option<(u64, &str)> {
+        self.final_reply.as_ref().map(|(event, text)| (*event, &**text))
+    }
+
+    pub(super) fn interrupting_compactions(&self) -> &[u64] {
+        &self.compactions[..self.answered_compactions]
+    }
+}
+
+/// Whether a call waits for something, or asks if something has ended. Such a call is meant to be repeated.
+pub(super) fn is_polling(call: &TaskCall, logged: &LoggedCall) -> bool {
+    let action = logged.action();
+    if action.kind == ActionKind::Wait || logged.has_status(Status::Running) {
+        return true;
+    }
+    let name = action.command.clone().unwrap_or_else(|| call.tool.to_lowercase().replace('_', " "));
+    if name.split(|c: char| c.is_whitespace() || ";&|(".contains(c)).any(|word| WAITING_WORDS.contains(&word))
+    {
+        return true;
+    }
+    // The output of a search or a test can have any word.
+    let Some(outcome) = logged.outcome() else { return false };
+    let mut lines = outcome.whole.lines().chain(outcome.summary.lines());
+    let is_pending = |line: &str| PENDING_WORDS.iter().any(|word| line.to_lowercase().contains(word));
+    !action.is_browsing() && action.check.is_none() && lines.any(is_pending)
+}
+
+/// A line of output without the durations in it, which differ from run to run.
+pub(super) fn without_durations(line: &str) -> String {
+    let is_duration = |word: &str| {
+        let word = word.trim_matches(|c: char| !c.is_alphanumeric());
+        let unit = word.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        unit.len() < word.len() && matches!(unit, "s" | "ms" | "µs")
+    };
+    line.split_whitespace().filter(|word| !is_duration(word)).collect::<Vec<_>>().join(" ")
+}
