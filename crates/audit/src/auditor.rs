@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use governor_core::{PolicyTable, SessionId};
 use governor_engine::{Error, History, Records};
+use governor_hosts::Environment;
 
 use crate::bill::SessionBill;
 use crate::calendar::TimeZone;
@@ -25,6 +26,8 @@ pub struct Auditor {
     pub policies: PolicyChoice,
     /// Source text, paths and commands are left out.
     pub hides_text: bool,
+    /// Where the user's hosts run. Advice must fit their settings.
+    pub environment: Environment,
 }
 
 /// The policy that a report wants for each session. By default it is the recorded one.

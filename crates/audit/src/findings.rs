@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use governor_core::{Decimal, SessionId, Tokens};
-use governor_hosts::advice::mcp_server_of;
-use governor_hosts::profile_of;
-use governor_models::Catalogue;
+use governor_hosts::advice::{Remedy, mcp_server_of};
+use governor_hosts::{Environment, profile_of};
 use serde::Serialize;
 
 use crate::labels::{amount, bytes, count, duration, excerpt};
@@ -41,7 +40,7 @@ pub struct Finding {
     pub share: f64,
     /// What was seen, in one sentence.
     pub evidence: String,
-    /// What to do, in one sentence.
+    /// What to do, in one sentence. In a comparison, it is empty if nothing is left to do.
     pub action: String,
     /// The session of its dearest example.
     pub session: Option<SessionId>,
@@ -77,10 +76,17 @@ pub enum FindingKind {
 }
 
 impl Finding {
-    fn new(kind: FindingKind, host: &str, cost: Cost, evidence: String, action: String) -> Self {
-        let (host, usd) =
-            (host.to_owned(), (Currency::of(cost) == Currency::Dollars).then_some(cost.known_usd));
-        Self { kind, host, cost, usd, evidence, action, ..Self::default() }
+    fn new(kind: FindingKind, host: &str, cost: Cost, evidence: String, action: Option<String>) -> Self {
+        let usd = (Currency::of(cost) == Currency::Dollars).then_some(cost.known_usd);
+        Self {
+            kind,
+            host: host.to_owned(),
+            cost,
+            usd,
+            evidence,
+            action: action.unwrap_or_default(),
+            ..Self::default()
+        }
     }
 
     /// Whether the two are about the same thing, in reports on different times.
@@ -90,15 +96,25 @@ impl Finding {
 }
 
 impl Report {
-    /// All findings that are worth a user's attention, the dearest first.
-    pub fn findings(&self) -> Vec<Finding> {
+    /// All findings that are worth a user's attention and that the user can act on, the dearest first.
+    pub fn findings(&self, environment: &Environment) -> Vec<Finding> {
+        let mut findings = self.findings_with_any_action(environment);
+        findings.retain(|finding| !finding.action.is_empty());
+        findings
+    }
+
+    /// The same, and also those that have no action, as when the user has made the change already.
+    pub(crate) fn findings_with_any_action(&self, environment: &Environment) -> Vec<Finding> {
         let mut findings = Vec::new();
         for (host, profile) in &self.by_host {
-            findings
-                .extend(profile.avoidable.0.iter().filter_map(|(cause, cases)| of_cause(host, cause, cases)));
-            findings.extend(unused_servers(host, profile));
+            let models: Vec<_> = self.models[host].iter().map(String::as_str).collect();
+            let adviser = Adviser { host, models: &models, environment };
+            findings.extend(
+                profile.avoidable.0.iter().filter_map(|(cause, cases)| adviser.of_cause(cause, cases)),
+            );
+            findings.extend(adviser.unused_servers(profile));
+            findings.extend(self.ungoverned.get(host).map(|outcome| adviser.not_governed(outcome)));
         }
-        findings.extend(self.ungoverned.iter().map(|(host, outcome)| not_governed(host, outcome)));
 
         let bill = self.profile.bill.total;
         let days = self.period.map(|(first, last)| last.seconds_since(first) as f64 / DAY_SECONDS);
@@ -113,134 +129,134 @@ impl Report {
     }
 }
 
-/// `None` if the host has no change for this cause.
-fn of_cause(host: &str, cause: &Cause, cases: &Cases) -> Option<Finding> {
-    let (profile, case) = (profile_of(host), cases.dearest.as_ref()?);
-    let (advice, times) = (&profile.advice, |noun| count(cases.count, noun));
-    let size = amount(Tokens(case.size));
-    let example =
-        case.name.as_ref().map(|name| format!(", such as {} ({size})", brief(name))).unwrap_or_default();
-    let instruction = |line: &str| {
-        (!profile.program.is_empty()).then(|| format!("Add to {}: `{line}`", profile.instruction_file))
-    };
-    let (kind, subject, evidence, action) = match cause {
-        Cause::CachingOff => {
-            let evidence =
-                format!("{} to {} did not use the prompt cache", times("request"), case.name.as_ref()?);
-            (FindingKind::CachingOff, None, evidence, advice.caching?.to_owned())
+/// Puts one host's findings into words.
+struct Adviser<'a> {
+    host: &'a str,
+    models: &'a [&'a str],
+    environment: &'a Environment,
+}
+
+impl Adviser<'_> {
+    fn finding(&self, kind: FindingKind, cost: Cost, evidence: String, remedy: Remedy<'_>) -> Finding {
+        Finding::new(
+            kind,
+            self.host,
+            cost,
+            evidence,
+            governor_hosts::advise(self.host, remedy, self.environment),
+        )
+    }
+
+    fn of_cause(&self, cause: &Cause, cases: &Cases) -> Option<Finding> {
+        let case = cases.dearest.as_ref()?;
+        let times = |noun| count(cases.count, noun);
+        let size = amount(Tokens(case.size));
+        let example =
+            case.name.as_ref().map(|name| format!(", such as {} ({size})", brief(name))).unwrap_or_default();
+        let (kind, subject, evidence, remedy) = match cause {
+            Cause::CachingOff => {
+                let evidence =
+                    format!("{} to {} did not use the prompt cache", times("request"), case.name.as_ref()?);
+                (FindingKind::CachingOff, None, evidence, Remedy::TurnCachingOn)
+            }
+            Cause::ShortLifetime => {
+                let evidence = format!(
+                    "The cache expired in {} that its long lifetime would have bridged",
+                    times("pause")
+                );
+                (FindingKind::ShortCacheLifetime, None, evidence, Remedy::UseLongCache)
+            }
+            Cause::LongPause => {
+                let evidence = format!(
+                    "The cache expired in {}; the dearest lasted {}",
+                    times("pause"),
+                    duration(case.size)
+                );
+                (FindingKind::CacheExpired, None, evidence, Remedy::CompactBeforePause)
+            }
+            Cause::ModelSwitch(model) if is_plain_word(model) => {
+                let evidence = format!(
+                    "Switching from {} to {model} lost the cache {}",
+                    case.name.as_ref()?,
+                    times("time")
+                );
+                (FindingKind::ModelSwitch, Some(model.as_str()), evidence, Remedy::StartWithModel(model))
+            }
+            Cause::ModelSwitch(_) => return None,
+            Cause::LargeContext => {
+                let evidence =
+                    format!("{} ran on past 200k tokens of context, one to {size}", times("session"));
+                let remedy = Remedy::CompactAt { size: ADVISED_COMPACTION, models: self.models };
+                (FindingKind::LargeContext, None, evidence, remedy)
+            }
+            Cause::InstructionFile { .. } => {
+                let path = case.name.as_deref().unwrap_or(profile_of(self.host).instruction_file);
+                let evidence = format!("Every request carries {path} ({})", bytes(case.size));
+                (FindingKind::StandingCost, Some(path), evidence, Remedy::SplitInstructions)
+            }
+            Cause::HugeOutput => {
+                let evidence = format!("{} printed over {HUGE} tokens{example}", times("command"));
+                (FindingKind::HugeResults, Some("commands"), evidence, Remedy::LimitOutput)
+            }
+            Cause::HugeRead => {
+                let evidence = format!("{} had over {HUGE} tokens{example}", times("read"));
+                let remedy =
+                    Remedy::Instruct("Search a file of over 300 lines, and read only what you need.");
+                (FindingKind::HugeResults, Some("reads"), evidence, remedy)
+            }
+            Cause::RepeatedResult => {
+                let evidence = format!("{} repeated an earlier one{example}", times("read"));
+                let remedy = Remedy::Instruct("Do not read a file again unless it has changed.");
+                (FindingKind::RepeatedResults, None, evidence, remedy)
+            }
+        };
+        Some(Finding {
+            subject: subject.map(str::to_owned),
+            session: Some(case.session.clone()),
+            seq: Some(case.seq),
+            ..self.finding(kind, cases.cost.less(cases.remedy_cost), evidence, remedy)
+        })
+    }
+
+    fn unused_servers(&self, profile: &Profile) -> Vec<Finding> {
+        let mut servers = BTreeMap::<&str, (u64, ToolUse)>::new();
+        for (tool, defined) in &profile.definitions {
+            let Some(server) = mcp_server_of(tool) else { continue };
+            let (tools, sum) = servers.entry(server).or_default();
+            *tools += 1;
+            *sum += *defined;
         }
-        Cause::ShortLifetime => {
-            let evidence =
-                format!("The cache expired in {} that its long lifetime would have bridged", times("pause"));
-            (FindingKind::ShortCacheLifetime, None, evidence, advice.long_cache?.to_owned())
+        // The governor's own server is there for the rare time that it is needed.
+        for server in profile.tools.keys().filter_map(|tool| mcp_server_of(tool)).chain(["governor"]) {
+            servers.remove(server);
         }
-        Cause::LongPause => {
+        let finding = |(server, (tools, sum)): (&str, (u64, ToolUse))| {
             let evidence = format!(
-                "The cache expired in {}; the dearest lasted {}",
-                times("pause"),
-                duration(case.size)
+                "The MCP server {server} adds {} to every request, and was never called",
+                count(tools, "tool")
             );
-            let action = format!(
-                "Type `{}` before you leave a long session, while its cache is still warm",
-                advice.compact_command?
-            );
-            (FindingKind::CacheExpired, None, evidence, action)
-        }
-        Cause::ModelSwitch(model) if is_plain_word(model) && !profile.program.is_empty() => {
-            let evidence =
-                format!("Switching from {} to {model} lost the cache {}", case.name.as_ref()?, times("time"));
-            let action = format!("Start such a session with `{} --model {model}`", profile.program);
-            (FindingKind::ModelSwitch, Some(model.as_str()), evidence, action)
-        }
-        Cause::ModelSwitch(_) => return None,
-        Cause::LargeContext => {
-            let window =
-                Catalogue::default().profile(case.name.as_ref()?).window.unwrap_or(Tokens(case.size));
-            let evidence = format!("{} ran on past 200k tokens of context, one to {size}", times("session"));
-            (FindingKind::LargeContext, None, evidence, (advice.compact_at)(ADVISED_COMPACTION.0, window.0)?)
-        }
-        Cause::InstructionFile { .. } => {
-            let path = case.name.as_deref().unwrap_or(profile.instruction_file);
-            let evidence = format!("Every request carries {path} ({})", bytes(case.size));
-            (FindingKind::StandingCost, Some(path), evidence, advice.split_instructions?.to_owned())
-        }
-        Cause::HugeOutput => {
-            let evidence = format!("{} printed over {HUGE} tokens{example}", times("command"));
-            let action = advice
-                .output_limit
-                .map(str::to_owned)
-                .or_else(|| instruction("Pipe long output through tail -n 100 or grep."))?;
-            (FindingKind::HugeResults, Some("commands"), evidence, action)
-        }
-        Cause::HugeRead => {
-            let evidence = format!("{} had over {HUGE} tokens{example}", times("read"));
-            (
-                FindingKind::HugeResults,
-                Some("reads"),
-                evidence,
-                instruction("Search a file of over 300 lines, and read only what you need.")?,
-            )
-        }
-        Cause::RepeatedResult => {
-            let evidence = format!("{} repeated an earlier one{example}", times("read"));
-            (
-                FindingKind::RepeatedResults,
-                None,
-                evidence,
-                instruction("Do not read a file again unless it has changed.")?,
-            )
-        }
-    };
-    Some(Finding {
-        subject: subject.map(str::to_owned),
-        session: Some(case.session.clone()),
-        seq: Some(case.seq),
-        ..Finding::new(kind, host, cases.cost.less(cases.remedy_cost), evidence, action)
-    })
+            Finding {
+                subject: Some(server.to_owned()),
+                ..self.finding(FindingKind::UnusedTools, sum.cost, evidence, Remedy::DisableServer(server))
+            }
+        };
+        servers.into_iter().map(finding).collect()
+    }
+
+    fn not_governed(&self, outcome: &Outcome) -> Finding {
+        let missed = outcome
+            .misses
+            .rates()
+            .map(|[missed, _]| format!("; without them, {missed} of replies need a recall"));
+        let evidence = format!("Old results were sent again{}", missed.unwrap_or_default());
+        let cost = outcome.untouched.cost.less(outcome.governed.cost);
+        self.finding(FindingKind::NotGoverned, cost, evidence, Remedy::Govern)
+    }
 }
 
 /// Whether a name can be pasted into a shell as it is.
 fn is_plain_word(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._/:@".contains(c))
-}
-
-fn unused_servers<'a>(host: &'a str, profile: &'a Profile) -> impl Iterator<Item = Finding> {
-    let mut servers = BTreeMap::<&str, (u64, ToolUse)>::new();
-    for (server, defined) in
-        profile.definitions.iter().filter_map(|(tool, defined)| Some((mcp_server_of(tool)?, defined)))
-    {
-        let (tools, sum) = servers.entry(server).or_default();
-        *tools += 1;
-        *sum += *defined;
-    }
-    // The governor's own server is there for the rare time that it is needed.
-    for server in profile.tools.keys().filter_map(|tool| mcp_server_of(tool)).chain(["governor"]) {
-        servers.remove(server);
-    }
-    servers.into_iter().filter_map(move |(server, (tools, sum))| {
-        let evidence = format!(
-            "The MCP server {server} adds {} to every request, and was never called",
-            count(tools, "tool")
-        );
-        let action = (profile_of(host).advice.disable_server)(server)?;
-        Some(Finding {
-            subject: Some(server.to_owned()),
-            ..Finding::new(FindingKind::UnusedTools, host, sum.cost, evidence, action)
-        })
-    })
-}
-
-fn not_governed(host: &str, outcome: &Outcome) -> Finding {
-    let missed = outcome
-        .misses
-        .rates()
-        .map(|[missed, _]| format!("; without them, {missed} of replies need a recall"));
-    let evidence = format!("Old results were sent again{}", missed.unwrap_or_default());
-    let (cost, action) = (
-        outcome.untouched.cost.less(outcome.governed.cost),
-        format!("Use {}", profile_of(host).way_to_govern),
-    );
-    Finding::new(FindingKind::NotGoverned, host, cost, evidence, action)
 }
 
 /// A call's label, cut to fit into a sentence. Of a path, the end says most.

@@ -69,7 +69,7 @@ impl<'a> Namer<'a> {
                 }
                 Cause::InstructionFile { hash_of_path } => {
                     let message = self.message(&case.session, case.seq).unwrap_or_default();
-                    let files = (governor_hosts::profile_of(host).advice.instruction_files)(&message);
+                    let files = (governor_hosts::profile_of(host).quoted_instructions)(&message);
                     let mut paths = files.into_iter().map(|(path, _)| path);
                     case.name = paths.find(|path| xxh3_64(path.as_bytes()) == *hash_of_path);
                 }

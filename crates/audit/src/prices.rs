@@ -59,12 +59,15 @@ impl PriceList {
         if usage.cost > Decimal::default() && !self.catalogue.model(&request.model).has_stated_price() {
             return Some(usage.cost);
         }
-        let usd = self.model(&request.model, own_policy).usd(request.at, usage)?;
+        let usd = self.model(request, own_policy).usd(request.at, usage)?;
         usd.try_into().ok().filter(|_| *usage != Usage::default())
     }
 
-    fn model(&self, name: &str, own_policy: &SettingsTable) -> Model {
-        self.catalogue.model(name).with_defaults(self.policy.get(name).or(own_policy.get(name)))
+    fn model(&self, request: &BilledRequest, own_policy: &SettingsTable) -> Model {
+        let name = &request.model;
+        self.catalogue
+            .model_from(name, request.usage.seller)
+            .with_defaults(self.policy.get(name).or(own_policy.get(name)))
     }
 
     /// What each kind of token costs at this request, and the whole of it, in a session whose policy has these prices.
@@ -74,7 +77,7 @@ impl PriceList {
         request: &BilledRequest,
     ) -> (ModelProfile, Option<Decimal>) {
         let policy = table_of(policy);
-        let ratios = self.model(&request.model, &policy).profile_at(request.at, request.usage.prompt());
+        let ratios = self.model(request, &policy).profile_at(request.at, request.usage.prompt());
         (ratios, self.price(request, &policy))
     }
 }

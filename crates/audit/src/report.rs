@@ -43,6 +43,8 @@ pub struct Report {
     pub without_run_estimate: u64,
     /// The same as `profile`, by host.
     pub(crate) by_host: BTreeMap<String, Profile>,
+    /// The models that each host has used.
+    pub(crate) models: BTreeMap<String, BTreeSet<String>>,
     /// The times of the first and the last request, or the range that the report was asked for.
     pub period: Option<(Timestamp, Timestamp)>,
     /// The session that saves least, and its share.
@@ -98,6 +100,7 @@ impl Report {
             session.phase,
             if session.own_policy { " (changed)" } else { "" }
         ));
+        self.models.entry(session.host.clone()).or_default().extend(session.models.iter().cloned());
         self.what_ifs += u64::from(session.what_if);
         *self.by_host.entry(session.host.clone()).or_default() += session.profile.clone();
         self.period = self

@@ -1,5 +1,7 @@
 //! The figures of one session.
 
+use std::collections::BTreeSet;
+
 use governor_core::input::Mode;
 use governor_core::{SessionId, Timestamp};
 use serde::Serialize;
@@ -21,6 +23,9 @@ pub struct SessionReport {
     pub host: String,
     /// The model that served most requests.
     pub model: String,
+    /// All models that served its own replies.
+    #[serde(skip)]
+    pub(crate) models: BTreeSet<String>,
     /// The time of its first event.
     pub started: Timestamp,
     /// The key of its policy.
@@ -83,6 +88,15 @@ impl SessionReport {
         Self {
             period: times().min().zip(times().max()),
             session: bill.id.clone(),
+            models: figures
+                .rows
+                .requests
+                .iter()
+                .map(|row| &row.model)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .cloned()
+                .collect(),
             host: bill.host.clone(),
             model: about.model.clone(),
             started: about.started,

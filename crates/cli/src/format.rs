@@ -33,6 +33,25 @@ pub(crate) fn table_of_any_width(headings: &[&str], rows: impl IntoIterator<Item
     lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
 }
 
+/// As [`table`], but no wider than `width` if that can be done by leaving out the columns in `spare`, in their order.
+pub(crate) fn table_within<const N: usize>(
+    width: usize,
+    headings: [&str; N],
+    rows: &[[String; N]],
+    spare: &[&str],
+) -> String {
+    let without = |left_out: &[&str]| {
+        let columns: Vec<_> = (0..N).filter(|&column| !left_out.contains(&headings[column])).collect();
+        let headings: Vec<_> = columns.iter().map(|&column| headings[column]).collect();
+        table_of_any_width(
+            &headings,
+            rows.iter().map(|row| columns.iter().map(|&column| row[column].clone()).collect()),
+        )
+    };
+    let mut tables = (0..spare.len()).map(|count| without(&spare[..count]));
+    tables.find(|table| table.lines().all(|line| line.width() <= width)).unwrap_or_else(|| without(spare))
+}
+
 /// Each row as a line, with its cells padded to the width of their column.
 pub(crate) fn aligned(rows: &[Vec<impl AsRef<str>>], is_flush_right: impl Fn(usize) -> bool) -> Vec<String> {
     let widest = |column: usize| rows.iter().map(|row| row[column].as_ref().width()).max().unwrap_or(0);

@@ -18,6 +18,12 @@ pub(crate) fn progress_bar(template: &'static str, length: usize) -> ProgressBar
         .with_style(ProgressStyle::with_template(template).expect("the template is valid"))
 }
 
+/// How many columns the terminal has, if standard output is one or `COLUMNS` says so.
+pub(crate) fn width() -> Option<usize> {
+    let stated = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    stated.or_else(|| Some(console::Term::stdout().size_checked()?.1.into()))
+}
+
 /// Standard output.
 pub(crate) struct Out {
     stdout: BufWriter<Stdout>,

@@ -1,36 +1,115 @@
-//! The exact changes that a report can advise for a host. Where a host has none, the report leaves the finding out.
+//! The changes that a report can advise, and what the hosts have in common when they put one into words.
 
-/// A host's settings that save money, each as a sentence that its user can carry out as it stands.
-pub struct Advice {
-    /// Turns prompt caching on.
-    pub caching: Option<&'static str>,
-    /// Asks for the long lifetime of the cache, for the main agent.
-    pub long_cache: Option<&'static str>,
-    /// The command that compacts the context now.
-    pub compact_command: Option<&'static str>,
-    /// Makes it compact at about this prompt size, given the model's window.
-    pub compact_at: fn(u64, u64) -> Option<String>,
-    /// Cuts a command's output at about 4,000 tokens.
-    pub output_limit: Option<&'static str>,
-    /// Turns off the MCP server of this name.
-    pub disable_server: fn(&str) -> Option<String>,
-    /// Moves instructions to where they are loaded only when needed.
-    pub split_instructions: Option<&'static str>,
-    /// The instruction files that a message quotes, each with its path and its size in bytes.
-    pub instruction_files: fn(&str) -> Vec<(String, usize)>,
+use std::path::Path;
+
+use governor_core::Tokens;
+use serde_json::{Value, json};
+
+use crate::environment::{Environment, read_if_present};
+use crate::{Host, Launch, Profile, Wrappers, quote};
+
+/// A change that would have saved money. A host says how to make it, or else the report leaves it out.
+#[derive(Debug, Clone, Copy)]
+pub enum Remedy<'a> {
+    /// Use the prompt cache.
+    TurnCachingOn,
+    /// Ask for the long lifetime of the cache, for the main agent.
+    UseLongCache,
+    /// Compact before a pause, while the cache is warm.
+    CompactBeforePause,
+    /// Compact at about this prompt size.
+    CompactAt {
+        /// The size.
+        size: Tokens,
+        /// All models that the user runs with this host. The advice must be right for each.
+        models: &'a [&'a str],
+    },
+    /// Begin a session with the model that it would otherwise switch to.
+    StartWithModel(&'a str),
+    /// Move instructions to where they are loaded only when needed.
+    SplitInstructions,
+    /// Turn off the MCP server of this name.
+    DisableServer(&'a str),
+    /// Cut a command's output at [`OUTPUT_TOKENS`].
+    LimitOutput,
+    /// Add this line to the project's instructions.
+    Instruct(&'a str),
+    /// Run under the governor.
+    Govern,
 }
 
-impl Advice {
-    pub(crate) const NONE: Self = Self {
-        caching: None,
-        long_cache: None,
-        compact_command: None,
-        compact_at: |_, _| None,
-        output_limit: None,
-        disable_server: |_| None,
-        split_instructions: None,
-        instruction_files: |_| Vec::new(),
-    };
+/// The size at which [`Remedy::LimitOutput`] cuts.
+pub(crate) const OUTPUT_TOKENS: u64 = 4_000;
+/// About the same, for the hosts that count characters.
+pub(crate) const OUTPUT_CHARACTERS: u64 = 4 * OUTPUT_TOKENS;
+
+/// The advice that is the same for every coding agent. `compact` is its command that compacts the context.
+pub(crate) fn usual(
+    host: &dyn Host,
+    compact: &str,
+    remedy: Remedy<'_>,
+    environment: &Environment,
+) -> Option<String> {
+    let Profile { program, instruction_file, .. } = host.profile();
+    match remedy {
+        Remedy::CompactBeforePause => {
+            Some(format!("Type `{compact}` before you leave a long session, while its cache is still warm"))
+        }
+        Remedy::CompactAt { size, .. } => {
+            Some(format!("Type `{compact}` when the context passes {}k tokens", size.0 / 1_000))
+        }
+        Remedy::StartWithModel(model) => {
+            Some(format!("Start such a session with `{program} --model {}`", quote(model)))
+        }
+        Remedy::LimitOutput => usual(
+            host,
+            compact,
+            Remedy::Instruct("Pipe long output through tail -n 100 or grep."),
+            environment,
+        ),
+        Remedy::Instruct(line) => {
+            let has_line = |folder: &&Path| {
+                read_if_present(&folder.join(instruction_file))
+                    .ok()
+                    .flatten()
+                    .is_some_and(|text| text.contains(line))
+            };
+            if environment.project_folders().iter().any(has_line) {
+                return None;
+            }
+            Some(format!("Add to {instruction_file}: `{line}`"))
+        }
+        Remedy::Govern if run_would_help(host, environment) => {
+            Some(format!("Use `governor run -- {program}`"))
+        }
+        _ => None,
+    }
+}
+
+/// Whether `governor run` would govern a host as it is set up here, and no wrapper does that already.
+fn run_would_help(host: &dyn Host, environment: &Environment) -> bool {
+    let Ok(scratch) = tempfile::tempdir() else { return false };
+    let would_govern = host.launch(&mut Launch::rehearsal(host, environment, scratch.path())).is_ok();
+    would_govern && !Wrappers::new(environment).comes_first(host)
+}
+
+/// How to give a key a value in a JSON file that now holds `settings`. The key may stand in a `section`.
+pub(crate) fn set_in_json(
+    file: &str,
+    settings: &Value,
+    section: Option<&str>,
+    key: &str,
+    value: &Value,
+) -> String {
+    let existing = section.map_or(settings, |section| &settings[section]);
+    match section {
+        _ if existing.get(key).is_some() => format!("Change `{}` to `{value}` in {file}", json!(key)),
+        None => format!("Add `{}: {value}` to {file}", json!(key)),
+        Some(section) if existing.is_object() => {
+            format!("Add `{}: {value}` under `{}` in {file}", json!(key), json!(section))
+        }
+        Some(section) => format!("Add `{}: {{{}: {value}}}` to {file}", json!(section), json!(key)),
+    }
 }
 
 /// The MCP server that a tool such as `mcp__github__search` belongs to.

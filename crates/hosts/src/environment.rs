@@ -19,7 +19,7 @@ impl Error {
 }
 
 /// The surroundings in which a host runs.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Environment {
     /// The user's home folder.
     pub home: PathBuf,
@@ -73,6 +73,14 @@ impl Environment {
     /// The folder that a variable names, or else this one in the home folder.
     pub(crate) fn folder_from(&self, variable: &str, usual: &str) -> PathBuf {
         self.path_from(variable).unwrap_or_else(|| self.home.join(usual))
+    }
+
+    /// A path as a message shows it, with `~` for the home folder.
+    pub(crate) fn shown(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.home) {
+            Ok(rest) => format!("~/{}", rest.display()),
+            Err(_) => path.display().to_string(),
+        }
     }
 
     /// The folder for the governor's own small files.

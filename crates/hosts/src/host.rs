@@ -13,7 +13,7 @@ use governor_core::{SessionId, Timestamp, Tokens};
 use governor_engine::Engine;
 use serde_json::Value;
 
-use crate::advice::Advice;
+use crate::advice::Remedy;
 use crate::environment::{Environment, Error};
 use crate::launch::{Launch, LoginCheck};
 use crate::program::Program;
@@ -59,6 +59,12 @@ pub trait Host: Sync {
         None
     }
 
+    /// How its user makes a change, as a sentence that can be carried out as it stands. `None` if it has no way, or
+    /// the change has been made already.
+    fn advise(&self, _remedy: Remedy<'_>, _environment: &Environment) -> Option<String> {
+        None
+    }
+
     /// How `governor install` connects it, if it can.
     fn installer(&self) -> Option<&dyn Installer> {
         None
@@ -86,12 +92,10 @@ pub struct Profile {
     pub program: &'static str,
     /// `governor run` can start it behind the proxy.
     pub uses_proxy: bool,
-    /// What a report advises its users to do, to have it governed.
-    pub way_to_govern: &'static str,
     /// The file from which it takes a project's instructions.
     pub instruction_file: &'static str,
-    /// The settings that a report advises.
-    pub advice: Advice,
+    /// The instruction files that a message quotes, each with its path and its size in bytes.
+    pub quoted_instructions: fn(&str) -> Vec<(String, usize)>,
     /// How it behaves under a wrapper.
     pub wrapping: Wrapping,
     /// The summaries of its compactions cannot be read.
@@ -145,9 +149,8 @@ impl Profile {
         name: "",
         program: "",
         uses_proxy: true,
-        way_to_govern: "`governor run -- COMMAND`",
         instruction_file: "AGENTS.md",
-        advice: Advice::NONE,
+        quoted_instructions: |_| Vec::new(),
         wrapping: Wrapping::NONE,
         encrypts_summaries: false,
         shell_limit: None,

@@ -4,7 +4,9 @@
 //! Nothing here knows the rules or prints.
 
 pub mod advice;
+mod amp;
 mod claude_code;
+mod cline;
 mod codex;
 mod environment;
 mod gemini_cli;
@@ -17,6 +19,7 @@ mod opencode;
 mod pi;
 mod program;
 mod proxy_marker;
+mod qwen_code;
 mod recall;
 mod sdk;
 mod search_path;
@@ -41,7 +44,7 @@ pub use program::{Program, quote};
 pub use proxy_marker::ProxyMarker;
 pub use recall::{Recalled, note_on_recall, page, recall};
 pub use search_path::real_program;
-pub use transcript::read::{is_transcript_name, read_file, read_transcript};
+pub use transcript::read::{is_companion_file, is_transcript_name, read_file, read_transcript};
 pub use transcript::{MAX_FILE_BYTES, ReadError, Transcript, Transcripts, Warning};
 pub use wrappers::Wrappers;
 pub use wrapping::Wrapping;
@@ -49,6 +52,9 @@ pub use wrapping::Wrapping;
 /// Every host that the governor knows.
 pub const HOSTS: [&dyn Host; 5] =
     [&pi::Pi, &claude_code::ClaudeCode, &codex::Codex, &opencode::OpenCode, &gemini_cli::GeminiCli];
+
+/// The hosts whose files are read, and which are not governed as such.
+const READ_HOSTS: [&Profile; 3] = [&qwen_code::PROFILE, &cline::PROFILE, &amp::PROFILE];
 
 /// The host with this name.
 pub fn host_named(name: &str) -> Option<&'static dyn Host> {
@@ -61,14 +67,23 @@ pub fn host_for_program(program: &Path) -> &'static dyn Host {
     HOSTS.into_iter().find(|host| name.eq_ignore_ascii_case(host.profile().program)).unwrap_or(&sdk::Sdk)
 }
 
-/// The profiles of all hosts.
+/// The profiles of all hosts. Those that are only read come first, because their files resemble those of the others.
 pub fn profiles() -> impl Iterator<Item = &'static Profile> {
-    HOSTS.into_iter().map(Host::profile)
+    READ_HOSTS.into_iter().chain(HOSTS.map(Host::profile))
 }
 
 /// The profile of the host that a session names. One that is not known has no particulars.
 pub fn profile_of(name: &str) -> &'static Profile {
     profiles().chain([sdk::Sdk.profile()]).find(|profile| profile.name == name).unwrap_or(&Profile::PLAIN)
+}
+
+/// How the user of the host that a session names makes a change. See [`Host::advise`].
+pub fn advise(name: &str, remedy: advice::Remedy<'_>, environment: &Environment) -> Option<String> {
+    HOSTS
+        .into_iter()
+        .chain([&sdk::Sdk as &dyn Host])
+        .find(|host| host.name() == name)?
+        .advise(remedy, environment)
 }
 
 /// The built-in policies, which know the tools and files of every host. A session's host is not always known, and
@@ -100,11 +115,12 @@ pub fn command_in(prompt: &str) -> Option<(&str, &str)> {
 
 /// The files and folders that hold any host's sessions.
 pub fn transcript_paths(environment: &Environment) -> Vec<PathBuf> {
-    HOSTS
-        .into_iter()
-        .flat_map(|host| host.transcript_paths(environment))
-        .filter(|path| path.exists())
-        .collect()
+    let mut paths: Vec<_> = HOSTS.into_iter().flat_map(|host| host.transcript_paths(environment)).collect();
+    for format in READ_HOSTS.into_iter().filter_map(|host| host.transcripts) {
+        paths.extend(format.usual_paths(environment));
+    }
+    paths.retain(|path| path.exists());
+    paths
 }
 
 /// The sessions of the agents in whose shell this process runs. There are several if one agent has started another.

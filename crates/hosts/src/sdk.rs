@@ -5,7 +5,7 @@ use std::path::Path;
 
 use governor_http::AUTHORITY_VARIABLES;
 
-use crate::advice::Advice;
+use crate::advice::Remedy;
 use crate::environment::{Environment, Error};
 use crate::host::{Host, Profile};
 use crate::launch::network::is_network_variable;
@@ -54,21 +54,23 @@ pub(crate) struct Sdk;
 
 impl Host for Sdk {
     fn profile(&self) -> &'static Profile {
-        &Profile {
-            name: "proxy",
+        &Profile { name: "proxy", ..Profile::PLAIN }
+    }
+
+    fn advise(&self, remedy: Remedy<'_>, _environment: &Environment) -> Option<String> {
+        match remedy {
+            Remedy::TurnCachingOn => {
+                Some(r#"Pass `cache_control={"type": "ephemeral"}` with each request"#.into())
+            }
+            Remedy::UseLongCache => {
+                Some(r#"Pass `cache_control={"type": "ephemeral", "ttl": "1h"}` with each request"#.into())
+            }
+            Remedy::DisableServer(server) => {
+                Some(format!("Leave the tools whose names begin with `mcp__{server}` out of `tools`"))
+            }
             // Without a way to recall, the proxy lets nothing leave the context.
-            way_to_govern: "the proxy with a recall tool, such as `governor mcp`",
-            advice: Advice {
-                caching: Some(r#"Pass `cache_control={"type": "ephemeral"}` with each request"#),
-                long_cache: Some(
-                    r#"Pass `cache_control={"type": "ephemeral", "ttl": "1h"}` with each request"#,
-                ),
-                disable_server: |server| {
-                    Some(format!("Leave the tools whose names begin with `mcp__{server}` out of `tools`"))
-                },
-                ..Advice::NONE
-            },
-            ..Profile::PLAIN
+            Remedy::Govern => Some("Use the proxy with a recall tool, such as `governor mcp`".into()),
+            _ => None,
         }
     }
 

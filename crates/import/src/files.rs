@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use governor_engine::Bundle;
-use governor_hosts::{ReadError, Transcripts, is_transcript_name, read_file};
+use governor_hosts::{ReadError, Transcripts, is_companion_file, is_transcript_name, read_file};
 use walkdir::WalkDir;
 
 use crate::Imports;
@@ -63,6 +63,7 @@ pub(crate) fn find(paths: &[PathBuf], in_usual_folders: bool, imports: &mut Impo
                 // Hosts keep settings as JSON beside their transcripts, and create a file before they write to it.
                 let may_be_unrelated = in_usual_folders
                     || name.ends_with(".json")
+                    || is_companion_file(file.path())
                     || file.metadata().is_ok_and(|it| it.len() == 0);
                 sources.push(Source { path: file.into_path(), was_found: true, may_be_unrelated });
             } else {

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Writes list.tsv from pydantic's genai-prices (MIT, see LICENSE): `pip install -U genai-prices && ./update.py`.
 
-A line has a model's names, a tab, and the model in the JSON format of genai-prices. The names stand apart so that
-looking up one model parses one line.
+A line has three columns: the seller if the price is its own, the model's names, and the model in the JSON format of
+genai-prices. The names stand apart so that looking up one model parses one line.
 """
 
 import json
@@ -12,10 +12,13 @@ from typing import Any
 import genai_prices
 from genai_prices.data import providers
 
-# The first provider that knows a name prices it, so the makers come before those who resell their models.
-PROVIDERS = """anthropic openai deepseek x-ai zhipuai zai moonshotai minimax mistral meta cohere cursor aws google
-fireworks openrouter""".split()
-PRICES = "input_mtok cache_read_mtok cache_write_mtok cache_write_1h_mtok output_mtok web_searches_kcount".split()
+# The first provider that knows a name prices it, so the makers come before the clouds.
+MAKERS = "anthropic openai deepseek x-ai zhipuai zai moonshotai minimax mistral meta cohere cursor aws google".split()
+# These are the variants of `Seller` in the core.
+SELLERS = "fireworks openrouter baseten cerebras cloudflare databricks groq novita ovhcloud together".split()
+PROVIDERS = MAKERS + SELLERS
+PRICES = """input_mtok cache_read_mtok cache_write_mtok cache_write_1h_mtok output_mtok output_image_mtok
+web_searches_kcount""".split()
 # Models that the list lacks, and a listed one that has the same prices.
 PRICED_ALIKE = {"claude-fable-5-1": ["claude-mythos-5-1"]}
 GLOBS = {"equals": "{}", "starts_with": "{}*", "ends_with": "*{}", "contains": "*{}*"}
@@ -72,5 +75,6 @@ for provider in sorted((p for p in providers if p.id in PROVIDERS), key=lambda p
         if fields := listing(model):
             all_names = [model.id, *names(model.match), *PRICED_ALIKE.get(model.id, [])]
             spellings = dict.fromkeys(name.lower().replace(".", "-") for name in all_names)
-            lines.append(" ".join(spellings) + "\t" + json.dumps(fields, separators=(",", ":"), default=float))
+            seller = provider.id if provider.id in SELLERS else ""
+            lines.append("\t".join([seller, " ".join(spellings), json.dumps(fields, separators=(",", ":"), default=float)]))
 Path(__file__).with_name("list.tsv").write_text("\n".join(lines) + "\n")

@@ -5,12 +5,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use governor_core::ModelProfile;
+use governor_core::input::Seller;
 use parking_lot::RwLock;
 
 use crate::family::Family;
 use crate::file::ModelFile;
-use crate::listing::Listing;
-use crate::{FileError, Model, ModelSettings, SettingsTable, name};
+use crate::{FileError, Model, ModelSettings, SettingsTable, list, name};
+
+type ModelsByName = HashMap<String, Model>;
 
 /// All known models: those that are built in, and those of the user's files. A clone is cheap.
 #[derive(Debug, Clone, Default)]
@@ -20,7 +22,7 @@ pub struct Catalogue {
     /// A hash of their texts.
     fingerprint: u64,
     /// A report asks for the same few models millions of times.
-    found: Arc<RwLock<HashMap<String, Model>>>,
+    found: Arc<RwLock<HashMap<Option<Seller>, ModelsByName>>>,
 }
 
 impl Catalogue {
@@ -45,11 +47,16 @@ impl Catalogue {
 
     /// All that is known of a model, by any spelling of its name.
     pub fn model(&self, model: &str) -> Model {
-        if let Some(found) = self.found.read().get(model) {
+        self.model_from(model, None)
+    }
+
+    /// The same at the prices of a seller, or with `None` of its maker.
+    pub fn model_from(&self, model: &str, seller: Option<Seller>) -> Model {
+        if let Some(found) = self.found.read().get(&seller).and_then(|models| models.get(model)) {
             return found.clone();
         }
-        let found = self.look_up(model);
-        self.found.write().insert(model.to_owned(), found.clone());
+        let found = self.look_up(model, seller);
+        self.found.write().entry(seller).or_default().insert(model.to_owned(), found.clone());
         found
     }
 
@@ -66,24 +73,25 @@ impl Catalogue {
         }
     }
 
-    fn look_up(&self, model: &str) -> Model {
-        let name = name::normalised(model);
+    fn look_up(&self, model: &str, seller: Option<Seller>) -> Model {
+        let name = name::with_version_last(name::normalised(model));
         let spellings = name::spellings(&name);
-        let (mut settings, mut listing) = (ModelSettings::default(), None);
+        let mut settings = ModelSettings::default();
+        let mut found = None;
         for file in &self.files {
             match file.as_ref() {
                 ModelFile::Table(table) => settings = settings.or(table.get(model)),
                 ModelFile::List(models) => {
-                    let listed = |spelling| models.iter().find(|listed| listed.is_named(spelling));
-                    listing =
-                        listing.or_else(|| Some(spellings.into_iter().find_map(listed)?.listing.clone()));
+                    found = found.or_else(|| list::find(models.iter(), spellings, seller))
                 }
             }
         }
+        let found = found.or_else(|| list::find(list::built_in(), spellings, seller));
         let [bare, ..] = spellings;
         Model {
             name: bare.into(),
-            listing: listing.or_else(|| spellings.into_iter().find_map(Listing::built_in)).map(Arc::new),
+            has_list_price: found.as_ref().is_some_and(|found| found.is_right_price),
+            listing: found.map(|found| Arc::new(found.listing)),
             settings: settings.or(Family(bare).settings()),
         }
     }

@@ -57,6 +57,11 @@ impl Family<'_> {
         }
     }
 
+    /// OpenAI has published these models' weights, and does not serve them.
+    pub(crate) fn is_sold_by_maker(self) -> bool {
+        !self.0.starts_with("gpt-oss") || self.0.ends_with("-maas")
+    }
+
     /// The window that all of the family's text models have, for those that the list gives none.
     pub(crate) fn window(self) -> Option<Tokens> {
         let is_text_model =

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use governor_core::input::Seller;
 use governor_core::policy::Prices;
 use governor_core::{Decimal, Tokens};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use crate::list::{Offer, seller_named};
 use crate::listing::Listing;
 use crate::name;
 
@@ -128,7 +130,7 @@ impl ModelFile {
         if text.trim_start().strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{')) {
             let mut providers: Vec<Provider> = from_json(text)?;
             providers.sort_by_key(|provider| provider.model_match.is_none());
-            return Ok(Self::List(providers.into_iter().flat_map(|provider| provider.models).collect()));
+            return Ok(Self::List(providers.into_iter().flat_map(Provider::into_models).collect()));
         }
         let table: BTreeMap<String, ModelSettings> = match read::<Wrapped<IgnoredAny>>(text) {
             Ok(_) => read::<Wrapped<_>>(text)?.prices,
@@ -151,9 +153,18 @@ fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, FileError> {
 
 #[derive(Deserialize)]
 struct Provider {
+    #[serde(default)]
+    id: String,
     /// Only a model's maker has this. Makers come before those who resell their models.
     model_match: Option<IgnoredAny>,
     models: Vec<ListedModel>,
+}
+
+impl Provider {
+    fn into_models(self) -> impl Iterator<Item = ListedModel> {
+        let seller = seller_named(&self.id);
+        self.models.into_iter().map(move |model| ListedModel { seller, ..model })
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -162,11 +173,21 @@ pub(crate) struct ListedModel {
     #[serde(rename = "match")]
     names: Clause,
     #[serde(flatten)]
-    pub listing: Listing,
+    listing: Listing,
+    #[serde(skip)]
+    seller: Option<Seller>,
 }
 
-impl ListedModel {
-    pub(crate) fn is_named(&self, spelling: &str) -> bool {
+impl Offer for &ListedModel {
+    fn seller(&self) -> Option<Seller> {
+        self.seller
+    }
+
+    fn listing(&self) -> Option<Listing> {
+        Some(self.listing.clone())
+    }
+
+    fn is_named(&self, spelling: &str) -> bool {
         name::normalised(&self.id) == spelling || self.names.holds_for(spelling)
     }
 }

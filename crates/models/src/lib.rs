@@ -20,6 +20,7 @@
 mod catalogue;
 mod family;
 mod file;
+mod list;
 mod listing;
 mod model;
 mod name;

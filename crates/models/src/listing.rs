@@ -9,11 +9,6 @@ use governor_core::{Timestamp, Tokens};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::name;
-
-/// On each line, a model's names, a tab, and its [`Listing`].
-const BUILT_IN: &str = include_str!("../data/list.tsv");
-
 #[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Listing {
     pub context_window: Option<Tokens>,
@@ -23,14 +18,6 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    /// Finds a model in the built-in list. Only that model's line is parsed, so a short-lived process can afford it.
-    pub(crate) fn built_in(spelling: &str) -> Option<Self> {
-        let mut lines = BUILT_IN.lines().filter_map(|line| line.split_once('\t'));
-        let (_, json) =
-            lines.find(|(names, _)| names.split(' ').any(|pattern| name::fits(pattern, spelling)))?;
-        serde_json::from_str(json).ok()
-    }
-
     /// The prices in force at a time. Later entries win, and the first holds if no other does.
     pub(crate) fn prices_at(&self, at: Timestamp) -> Option<&Prices> {
         match &self.prices {
@@ -114,6 +101,7 @@ pub(crate) struct Prices {
     pub cache_write_mtok: Option<Price>,
     pub cache_write_1h_mtok: Option<Price>,
     pub output_mtok: Option<Price>,
+    pub output_image_mtok: Option<Price>,
     pub web_searches_kcount: Option<Price>,
 }
 
@@ -138,20 +126,6 @@ impl Price {
             Self::BySize { base, tiers } => {
                 tiers.iter().rfind(|tier| prompt > tier.start).map_or(*base, |tier| tier.price)
             }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_line_of_the_built_in_list_parses() {
-        let lines: Vec<_> = BUILT_IN.lines().filter_map(|line| line.split_once('\t')).collect();
-        assert!(lines.len() > 500);
-        for (names, json) in lines {
-            serde_json::from_str::<Listing>(json).unwrap_or_else(|error| panic!("{names}: {error}"));
         }
     }
 }

@@ -21,6 +21,8 @@ const REGIONAL_FACTOR: f64 = 1.1;
 pub struct Model {
     pub(crate) name: Arc<str>,
     pub(crate) listing: Option<Arc<Listing>>,
+    /// The listing has the prices of whoever served the request.
+    pub(crate) has_list_price: bool,
     /// What the user has stated, and then what follows from the model's family.
     pub(crate) settings: ModelSettings,
 }
@@ -66,16 +68,24 @@ impl Model {
         let prompt = usage.prompt();
         let listed = self.listing.as_ref().and_then(|listing| listing.prices_at(at));
         let of = |price: Option<&Price>| price.map(|price| price.at_size(prompt));
-        let input =
-            self.settings.usd_per_million.map(f64::from).or_else(|| of(listed?.input_mtok.as_ref()))?;
+        let listed_input = listed.and_then(|listed| of(listed.input_mtok.as_ref()));
+        let input = match self.settings.usd_per_million {
+            Some(stated) => f64::from(stated),
+            None if self.has_list_price => listed_input?,
+            None => return None,
+        };
         let [read, write, long_write, output] = self.ratios(at, prompt);
         let long_writes = usage.cache_write_1h.min(usage.cache_write);
+        let images = usage.image_output.min(usage.output);
+        let image_price = listed.and_then(|listed| of(listed.output_image_mtok.as_ref()));
+        let image = image_price.zip(listed_input).map_or(output, |(image, input)| image / input);
         let parts = [
             (usage.input, 1.0),
             (usage.cache_read, read),
             (usage.cache_write - long_writes, write),
             (long_writes, long_write),
-            (usage.output, output),
+            (usage.output - images, output),
+            (images, image),
         ];
         let tokens: f64 = parts.into_iter().map(|(Tokens(count), ratio)| count as f64 * ratio).sum();
         let region = if usage.regional { REGIONAL_FACTOR } else { 1.0 };

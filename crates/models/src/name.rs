@@ -5,6 +5,19 @@ pub(crate) fn normalised(name: &str) -> String {
     name.trim().to_ascii_lowercase().replace('.', "-")
 }
 
+/// Since version 4, Anthropic writes `claude-sonnet-4-6`. Some gateways keep the older order, `claude-4-6-sonnet`.
+pub(crate) fn with_version_last(name: String) -> String {
+    let Some((before, rest)) = name.split_once("claude-") else { return name };
+    let after_version = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
+    let version = rest[..rest.len() - after_version.len()].trim_end_matches('-');
+    let after_family = after_version.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    let family = &after_version[..after_version.len() - after_family.len()];
+    if version < "4" || family.is_empty() {
+        return name;
+    }
+    format!("{before}claude-{family}-{version}{after_family}")
+}
+
 /// The spellings under which a list may have this normalised name, the likeliest first.
 pub(crate) fn spellings(name: &str) -> [&str; 4] {
     // A host may put the size of the window after the name, and a gateway puts the provider before it.

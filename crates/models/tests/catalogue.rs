@@ -1,6 +1,6 @@
 //! The catalogue against the providers' published prices.
 
-use governor_core::input::{Tier, Usage};
+use governor_core::input::{Seller, Tier, Usage};
 use governor_core::{Decimal, ModelProfile, Timestamp, Tokens};
 use governor_models::Catalogue;
 
@@ -89,4 +89,34 @@ fn a_newer_list_of_genai_prices_adds_its_models() {
     let catalogue = Catalogue::default().with_file(list).unwrap();
     assert_eq!(usd(&catalogue, "new-1.5", NOW, Usage::new(1_000_000, 1_000_000, 0, 0)), 16.0);
     assert_eq!(catalogue.profile("new-1").window, Some(Tokens(5_000)));
+}
+
+#[test]
+fn an_open_model_has_the_price_of_whoever_served_it() {
+    let price = |model, seller| {
+        Catalogue::default().model_from(model, seller).usd(NOW, &Usage::new(1_000_000, 0, 0, 0))
+    };
+    assert_eq!(price("openai/gpt-oss-120b", Some(Seller::Groq)), Some(0.15));
+    assert_eq!(price("gpt-oss-120b", Some(Seller::Cerebras)), Some(0.35));
+    assert_eq!(price("accounts/fireworks/models/gpt-oss-120b", None), Some(0.15));
+    for (model, seller) in
+        [("gpt-oss-120b", None), ("openai/gpt-oss-120b", None), ("deepseek-chat", Some(Seller::Groq))]
+    {
+        assert_eq!(price(model, seller), None, "{model}");
+    }
+    assert_eq!(Catalogue::default().profile("gpt-oss-120b").window, Some(Tokens(131_072)));
+    assert_eq!(Seller::at("api.groq.com"), Some(Seller::Groq));
+    assert_eq!(Seller::at("notgroq.com"), None);
+}
+
+#[test]
+fn generated_images_and_a_gateways_order_of_words_are_priced() {
+    let catalogue = Catalogue::default();
+    let usage = Usage { image_output: Tokens(1_000), ..Usage::new(0, 3_000, 0, 0) };
+    assert_eq!(usd(&catalogue, "gemini-2.5-flash-image", NOW, usage), 0.035);
+    for (model, expected) in
+        [("anthropic/claude-4-6-sonnet", 0.3), ("claude-4.5-opus-20251101", 0.5), ("claude-3-5-haiku", 0.08)]
+    {
+        assert_eq!(usd(&catalogue, model, NOW, Usage::new(100_000, 0, 0, 0)), expected, "{model}");
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use governor_audit::session::{Audit, Composition, ContextText, Entry, Fate, Mark, Point};
 use governor_audit::summary::{Summary, parts_of};
-use governor_audit::{HitKind, Namer, SessionReport};
+use governor_audit::{Auditor, HitKind, Namer, SessionReport};
 use governor_core::decision::{Reason, Rule};
 use governor_core::input::Mode;
 use governor_core::text::{Digest, LineRange, TextRef};
@@ -96,6 +96,7 @@ impl Details {
         family: &[&SessionReport],
         request_events: &[u64],
         level: Level,
+        auditor: &Auditor,
         namer: &mut Namer<'_>,
     ) -> Self {
         let session = family[0];
@@ -136,7 +137,7 @@ impl Details {
             }
         }
         Self {
-            summary: summary_of(family, namer),
+            summary: summary_of(family, auditor, namer),
             story,
             switches,
             last_event: history.turns().last().map_or(0, |turn| turn.seq + turn.decisions.len() as u64),

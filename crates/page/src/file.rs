@@ -82,8 +82,15 @@ impl PageFile {
             let history = engine.history(&bill.id)?;
             let audit = auditor.audit(bill, &history)?;
             let request_events = engine.request_events(&bill.id)?;
-            let view =
-                Details::of(&audit, &history, &families.of(report), &request_events, level, &mut namer);
+            let view = Details::of(
+                &audit,
+                &history,
+                &families.of(report),
+                &request_events,
+                level,
+                auditor,
+                &mut namer,
+            );
             let view = details.insert(view);
             if level == Level::Texts {
                 whole_texts = view.add_originals(&audit);
@@ -129,7 +136,7 @@ impl PageFile {
         let notices = Vec::from_iter(auditor.hides_text.then(|| without_text.to_owned()));
         let sessions = std::mem::take(&mut self.sessions);
         let index = Index {
-            summary: Summary::of(report),
+            summary: Summary::of(report, &auditor.environment),
             zone: auditor.zone.name(),
             sessions: sessions.iter().collect(),
             notices,

@@ -7,9 +7,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use governor_audit::summary::Summary;
-use governor_audit::{
-    Auditor, Ledger, NewRows, PriceList, Report, SessionBill, SessionReport, Status, TimeZone, title,
-};
+use governor_audit::{Auditor, Ledger, NewRows, Report, SessionBill, SessionReport, Status, title};
 use governor_core::SessionId;
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine, Error, JournalError, SessionInfo};
@@ -56,7 +54,7 @@ struct KnownSession {
 
 impl Live {
     /// Opens the journal, and creates it if no session has run yet.
-    pub fn open(journal: PathBuf, prices: PriceList, zone: TimeZone) -> Result<Self, Error> {
+    pub fn open(journal: PathBuf, auditor: Auditor) -> Result<Self, Error> {
         let writable =
             Engine::open(&journal, Access::Create).and_then(|mut engine| match engine.check_writable() {
                 Err(denied @ Error::Journal(JournalError::Denied)) => Err(denied),
@@ -71,12 +69,7 @@ impl Live {
         // This only makes the next start quicker.
         _ = engine.save_rollups();
         let known = Known { engine, revision: None, version: 0, order: Vec::new(), sessions: HashMap::new() };
-        Ok(Self {
-            journal,
-            access,
-            auditor: Auditor { prices, zone, ..Auditor::default() },
-            known: Mutex::new(known),
-        })
+        Ok(Self { journal, access, auditor, known: Mutex::new(known) })
     }
 
     pub(crate) fn engine(&self) -> Result<Engine, Error> {
@@ -106,7 +99,7 @@ impl Live {
             (all, _) => Some(format!("{waiting} of {all} sessions are still being audited.")),
         };
         let mut index = json!(Index {
-            summary: Summary::of(&report),
+            summary: Summary::of(&report, &self.auditor.environment),
             zone: self.auditor.zone.name(),
             sessions,
             notices: Vec::from_iter(notice)
@@ -133,8 +126,15 @@ impl Live {
         reports.extend(bills[1..].iter().filter_map(|bill| self.report(&engine, bill)));
         let request_events = engine.request_events(id)?;
         let namer = &mut self.auditor.namer(&engine);
-        let details =
-            Details::of(&audit, &history, &Vec::from_iter(&reports), &request_events, Level::Texts, namer);
+        let details = Details::of(
+            &audit,
+            &history,
+            &Vec::from_iter(&reports),
+            &request_events,
+            Level::Texts,
+            &self.auditor,
+            namer,
+        );
         let status = Status::of(&engine, Some(&engine), &family, &self.auditor)?;
         let mut details = json!(details);
         details["listed"] = listed;

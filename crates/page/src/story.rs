@@ -3,7 +3,7 @@
 use governor_audit::labels::{count, elapsed};
 use governor_audit::story::{Prompt, describe_ending};
 use governor_audit::summary::Summary;
-use governor_audit::{Namer, Report, SessionReport, Total};
+use governor_audit::{Auditor, Namer, Report, SessionReport, Total};
 use governor_core::SessionId;
 use serde::Serialize;
 
@@ -41,8 +41,8 @@ pub(crate) fn prompts_of(family: &[&SessionReport], namer: &mut Namer<'_>) -> Ve
 }
 
 /// The summary of a `family`, under the name of its first session.
-pub(crate) fn summary_of(family: &[&SessionReport], namer: &mut Namer<'_>) -> Summary {
-    let mut summary = Summary::of(&Report::of(family.iter().copied(), namer));
+pub(crate) fn summary_of(family: &[&SessionReport], auditor: &Auditor, namer: &mut Namer<'_>) -> Summary {
+    let mut summary = Summary::of(&Report::of(family.iter().copied(), namer), &auditor.environment);
     // The story tells these.
     summary.tables.retain(|table| !matches!(table.key, "prompts" | "troubles"));
     if let [main, sub_agents @ ..] = family

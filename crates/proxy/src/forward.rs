@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use governor_apis::Api;
+use governor_core::input::Seller;
 use governor_engine::Engine;
 use governor_hosts::profile_of;
 use governor_http::{Listener, Server, describe};
@@ -123,6 +124,7 @@ impl Handler for Forwarder {
             api,
             endpoint,
             upstream: upstream.to_owned(),
+            seller: url.host_str().and_then(Seller::at),
             path: path.clone(),
             headers: head.headers.clone(),
             body: whole.clone(),

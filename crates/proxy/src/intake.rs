@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use governor_apis::{Api, Endpoint, Reader, Request};
+use governor_core::input::Seller;
 use governor_engine::sync::Overlay;
 use governor_hosts::{Caller, IncomingRequest, identify};
 use hyper::HeaderMap;
@@ -17,6 +18,8 @@ pub(crate) struct HostRequest {
     pub endpoint: Endpoint,
     /// The name of its upstream.
     pub upstream: String,
+    /// Whose prices that upstream has, if they are not those of the models' makers.
+    pub seller: Option<Seller>,
     /// Without any credential.
     pub path: String,
     pub headers: HeaderMap,

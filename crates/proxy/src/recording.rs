@@ -108,6 +108,7 @@ impl Recording {
                 self.exchanges.path(recorded)?.to_string(),
             );
             let request = HostRequest {
+                seller: None,
                 api: api_of(recorded)?,
                 endpoint: Endpoint::Generate,
                 upstream: String::new(),

@@ -12,6 +12,7 @@ use crate::hosted::extras;
 use crate::json::{Json, Object, Unreadable};
 use crate::reply::Reply;
 use crate::usage;
+use governor_core::input::Seller;
 
 /// Gateways put signed reasoning into these fields of a reply.
 const SIGNED_REASONING: [&str; 2] = ["reasoning_details", "thinking_blocks"];
@@ -102,10 +103,13 @@ impl Api for ChatCompletions {
     fn read_reply(&self, documents: Vec<Value>) -> Reply {
         let (mut reply, mut message) = (Reply::default(), json!({"role": "assistant"}));
         let mut calls = BTreeMap::<u64, Value>::new();
-        let (mut counts, mut tier) = (Value::Null, Value::Null);
+        let mut counts = Value::Null;
+        let mut tier = Value::Null;
+        let is_from_groq = documents.iter().any(|chunk| chunk.get("x_groq").is_some());
         for chunk in documents {
             reply.id = reply.id.or_else(|| string(&chunk["id"]));
             reply.model = reply.model.or_else(|| string(&chunk["model"]));
+            usage::update(&mut counts, &chunk["x_groq"]["usage"]);
             usage::update(&mut counts, &chunk["usage"]);
             tier = chunk.get("service_tier").filter(|tier| tier.is_string()).cloned().unwrap_or(tier);
 
@@ -133,6 +137,7 @@ impl Api for ChatCompletions {
         if !calls.is_empty() {
             message["tool_calls"] = calls.into_values().collect();
         }
-        Reply { messages: vec![message], usage: openai_usage(&counts, &tier), ..reply }
+        let reply = Reply { messages: vec![message], usage: openai_usage(&counts, &tier), ..reply };
+        if is_from_groq { reply.sold_by(Seller::Groq) } else { reply }
     }
 }

@@ -9,7 +9,7 @@ use crate::block::{Content, Element, ToolOutput};
 use crate::hosted::{self, Hosted};
 use crate::json::{Json, Object, Unreadable};
 use crate::reply::Reply;
-use crate::usage::is_billed_search;
+use crate::usage::{image_generation, is_billed_search};
 
 /// The calls that the host runs. Each one's result is an item of the same kind with `_output` at its end.
 const HOST_CALLS: [&str; 7] = [
@@ -132,6 +132,7 @@ impl Api for Responses {
             id: string(&response["id"]),
             model: string(&response["model"]),
             usage,
+            extra_requests: Vec::from_iter(image_generation(&response, &items)),
             messages: items,
             is_complete,
             ..Reply::default()

@@ -2,7 +2,7 @@
 
 mod reading;
 
-use governor_core::input::{SideRequest, Usage};
+use governor_core::input::{Seller, SideRequest, Usage};
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -35,6 +35,16 @@ impl Reply {
             Some((own_status, error)) => Some(Failure::of(own_status.unwrap_or(status), error)),
             None => None,
         }
+    }
+
+    /// The same reply, billed at this seller's prices.
+    #[must_use]
+    pub fn sold_by(mut self, seller: Seller) -> Self {
+        let parts = self.extra_requests.iter_mut().map(|request| &mut request.usage);
+        for usage in parts.chain(&mut self.usage).filter(|usage| **usage != Usage::default()) {
+            usage.seller = Some(seller);
+        }
+        self
     }
 
     /// The whole reply as a request that adds nothing to the context, if it was billed.

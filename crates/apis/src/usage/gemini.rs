@@ -1,5 +1,6 @@
 //! Gemini's `usageMetadata`.
 
+use governor_core::Tokens;
 use governor_core::input::{Tier, Usage};
 use serde::Deserialize;
 
@@ -21,7 +22,15 @@ pub struct GeminiUsage {
     candidates_token_count: Count,
     #[serde(alias = "thoughts")]
     thoughts_token_count: Count,
+    candidates_tokens_details: Option<Vec<ModalityCount>>,
     service_tier: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ModalityCount {
+    modality: String,
+    token_count: Count,
 }
 
 impl From<GeminiUsage> for Usage {
@@ -30,6 +39,8 @@ impl From<GeminiUsage> for Usage {
         let output = counts.candidates_token_count + counts.thoughts_token_count;
         let mut usage = from_whole_prompt(prompt, output, counts.cached_content_token_count, Count(0));
         usage.tier = counts.service_tier.as_deref().map(Tier::named).unwrap_or_default();
+        let images = counts.candidates_tokens_details.iter().flatten().find(|part| part.modality == "IMAGE");
+        usage.image_output = Tokens(images.map_or(0, |images| images.token_count.0));
         usage
     }
 }

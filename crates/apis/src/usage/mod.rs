@@ -1,6 +1,7 @@
 //! What a provider billed. The proxy and the readers of transcripts both read it here, so they agree on a price.
 
 mod gemini;
+mod images;
 mod reported;
 mod stream;
 #[cfg(test)]
@@ -14,6 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use gemini::GeminiUsage;
+pub(crate) use images::image_generation;
 pub use reported::ApiUsage;
 pub(crate) use stream::update;
 

@@ -1,5 +1,5 @@
 use governor_core::Tokens;
-use governor_core::input::{Tier, Usage};
+use governor_core::input::{Seller, Tier, Usage};
 use serde_json::{Value, json};
 
 use crate::Reply;
@@ -74,4 +74,30 @@ fn reasoning_is_added_to_the_output_only_if_the_total_shows_it_apart() {
         reply("openai-chat", [json!({"usage": usage})]).usage.unwrap().output
     };
     assert_eq!([60, 64].map(output), [Tokens(10), Tokens(14)]);
+}
+
+#[test]
+fn groq_states_the_usage_of_a_stream_under_its_own_name() {
+    let last = json!({"x_groq": {"usage": {"prompt_tokens": 90, "completion_tokens": 5}}});
+    let expected = Usage { seller: Some(Seller::Groq), ..Usage::new(90, 5, 0, 0) };
+    assert_eq!(reply("openai-chat", [last]).usage, Some(expected));
+}
+
+#[test]
+fn generated_images_are_billed_apart() {
+    let mut response = json!({"id": "r", "output": [{"type": "image_generation_call"}]});
+    let billed = |response: &Value| reply("openai-responses", [response.clone()]).extra_requests.remove(0);
+    assert_eq!(billed(&response).usage, Usage::default());
+    response["tools"] = json!([{"type": "image_generation", "model": "gpt-image-2"}]);
+    response["tool_usage"] = json!({"image_gen": {"input_tokens": 50, "output_tokens": 4_000}});
+    assert_eq!(billed(&response).model, "gpt-image-2");
+    assert_eq!(billed(&response).usage, Usage { image_output: Tokens(4_000), ..Usage::new(50, 4_000, 0, 0) });
+
+    let images = json!([{"modality": "IMAGE", "tokenCount": 1_290}]);
+    let counts =
+        json!({"promptTokenCount": 9, "candidatesTokenCount": 1_300, "candidatesTokensDetails": images});
+    assert_eq!(
+        reply("gemini", [json!({"usageMetadata": counts})]).usage.unwrap().image_output,
+        Tokens(1_290)
+    );
 }

@@ -1,5 +1,6 @@
 //! The time before a change beside the time after it.
 
+use governor_hosts::Environment;
 use serde::Serialize;
 
 use super::table::{Link, Row, Table};
@@ -54,8 +55,9 @@ pub struct BeforeAndAfter {
 }
 
 impl BeforeAndAfter {
-    pub fn of(before: &Report, after: &Report) -> Self {
-        let (mut went, later) = (before.findings(), after.findings());
+    pub fn of(before: &Report, after: &Report, environment: &Environment) -> Self {
+        let mut went = before.findings_with_any_action(environment);
+        let later = after.findings_with_any_action(environment);
         let (stayed, came): (Vec<_>, _) =
             later.into_iter().partition(|new| went.iter().any(|old| old.is_same_as(new)));
         went.retain(|old| !stayed.iter().any(|new| new.is_same_as(old)));

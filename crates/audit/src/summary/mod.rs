@@ -13,6 +13,7 @@ use crate::labels::{amount, count, dollars, percent, share, short, whole_percent
 use crate::session::{Currency, Observed, Outcome, Profile};
 use crate::{Finding, FindingKind, Report};
 use governor_core::Tokens;
+use governor_hosts::Environment;
 use serde::Serialize;
 
 use tables::{marked_bill, size_mark, tables};
@@ -57,8 +58,8 @@ pub struct Headline {
 
 impl Advice {
     /// All findings of a report, the dearest first.
-    pub fn of(report: &Report) -> Vec<Self> {
-        report.findings().into_iter().map(|finding| Self::new(finding, report)).collect()
+    pub fn of(report: &Report, environment: &Environment) -> Vec<Self> {
+        report.findings(environment).into_iter().map(|finding| Self::new(finding, report)).collect()
     }
 
     fn new(finding: Finding, report: &Report) -> Self {
@@ -94,7 +95,7 @@ impl Headline {
 }
 
 impl Summary {
-    pub fn of(report: &Report) -> Self {
+    pub fn of(report: &Report, environment: &Environment) -> Self {
         let profile = &report.profile;
         let currency = Currency::of(profile.bill.total);
         let (title, mut about): (_, Vec<_>) = match &report.dearest[..] {
@@ -132,7 +133,7 @@ impl Summary {
         Self {
             title,
             about: about.join(" · "),
-            findings: Advice::of(report).into_iter().take(MAX_FINDINGS).collect(),
+            findings: Advice::of(report, environment).into_iter().take(MAX_FINDINGS).collect(),
             headlines,
             tables: tables(report, currency),
             notes: notes::of_report(report, currency),

@@ -112,8 +112,9 @@ impl Args {
         if is_recent {
             filter.since = Some(Timestamp(date.unwrap_or_else(now).0 - RECENT_MILLISECONDS));
         }
+        let environment = crate::hosts::environment()?;
         if nothing_named {
-            self.names = governor_hosts::transcript_paths(&crate::hosts::environment()?);
+            self.names = governor_hosts::transcript_paths(&environment);
         }
         self.html.iter().try_for_each(|file| app.refuse_to_overwrite_journal(file))?;
         let create = |file| PageFile::create(file, self.sharing.secrets());
@@ -146,7 +147,7 @@ impl Args {
         let prints_lines = out.wants_json && !self.findings && date.is_none() && !compares_policies;
         let is_policy_named = self.policy.policy.is_some() || self.policy.phase.is_some();
         let policies = PolicyChoice::new(policies, self.policy.phase.clone(), is_policy_named, from_files);
-        let auditor = &Auditor { prices, zone, policies, hides_text: self.no_text };
+        let auditor = &Auditor { prices, zone, policies, hides_text: self.no_text, environment };
         let mut reporter = Reporter { app, batch: &batch, args: &self, auditor, prints_lines, page };
         if compares_policies {
             return Ok(status.max(reporter.compare_policies(out, &ledger)?));
@@ -267,7 +268,7 @@ impl Reporter<'_> {
             let side = if before.sessions == 0 { "before" } else { "on or after" };
             return Err(bad_input!("--compare: there is no request {side} {name}"));
         }
-        let change = BeforeAndAfter::of(&before, &after);
+        let change = BeforeAndAfter::of(&before, &after, &self.auditor.environment);
         if out.wants_json { out.json(&change) } else { print_before_and_after(out, name, &change) }?;
         Ok(of_before.max(of_after))
     }
@@ -314,11 +315,12 @@ impl Reporter<'_> {
         if let Some(page) = self.page {
             tell_of_masked(page.finish(report, self.auditor).map_err(|error| self.args.page_failure(error))?);
         }
+        let environment = &self.auditor.environment;
         match (self.args.findings, out.wants_json) {
-            (true, true) => report.findings().iter().try_for_each(|finding| out.json(finding)),
-            (true, false) => print_findings(out, report),
+            (true, true) => report.findings(environment).iter().try_for_each(|finding| out.json(finding)),
+            (true, false) => print_findings(out, report, environment),
             (false, true) => Ok(()),
-            (false, false) => print_report(out, report),
+            (false, false) => print_report(out, report, environment),
         }
     }
 }

@@ -14,7 +14,7 @@ use governor_models::Catalogue;
 use governor_proxy::Listener;
 
 use crate::app::{App, variable};
-use crate::closing_line::closing_line;
+use crate::closing_line::{RecordedRun, closing_line};
 use crate::failure::{Failure, Outcome, Status};
 use crate::hosts::{self, Host, host_parser};
 use crate::proxying::{ProxyArgs, listen, without_journal};
@@ -178,6 +178,7 @@ impl Args {
             Catalogue::default()
         }));
         let upstreams = self.proxy.upstreams(launch.upstreams.clone())?;
+        let started = crate::app::now();
         let running = self.proxy.start(app, listener, upstreams, engine, settings)?;
         // A program that starts a wrapper gets only the host's own output.
         let is_quiet = self.wrapper && !io::stderr().is_terminal();
@@ -188,11 +189,16 @@ impl Args {
         let totals = running.proxy.stop();
         warnings.try_iter().for_each(|problem| tell!("governor: warning: {problem}"));
         let status = ended?;
-        if !is_quiet && (totals.requests > 0 || !self.wrapper) {
-            tell!("governor: {}", closing_line(app, &totals));
+        if is_quiet || (totals.requests == 0 && self.wrapper) {
+            return Ok(status);
         }
+        // The command has done its work, so a journal that cannot be read only shortens these lines.
+        let recorded = RecordedRun::read(app, &totals, started).ok();
+        tell!("governor: {}", closing_line(app, &totals, recorded.as_ref()));
         let is_wrapped = self.wrapper || Wrappers::new(environment).comes_first(host);
-        let resume = totals.sessions.first().and_then(|id| host.profile().wrapping.resume(id.root()));
+        let last_used =
+            recorded.as_ref().and_then(|run| run.main_sessions.last()).or(totals.sessions.first());
+        let resume = last_used.and_then(|id| host.profile().wrapping.resume(id.root()));
         if let Some(arguments) = resume.filter(|_| !is_wrapped) {
             let shadow = if self.proxy.shadow { " --shadow" } else { "" };
             let (journal, program) = (hosts::program(app)?.journal_option(), host.profile().program);

@@ -38,6 +38,7 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let (pattern, (filter, zone)) = (pattern(&self.text, self.ignore_case)?, self.filter.resolve()?);
+        let app = &app.without_prices();
         // It stays open, so that the threads' own connections need not set up the journal's log again.
         let engine = open_whole(app)?;
         if engine.journal().is_index_due()? {

@@ -1,11 +1,11 @@
 //! `governor sessions`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use governor_audit::labels::{excerpt, folder_name};
+use governor_audit::labels::{excerpt, folder_name, short};
 use governor_audit::summary::{LIST_PRICE_NOTE, gaps_in};
 use governor_audit::{Ledger, TimeZone, Total};
-use governor_core::Decimal;
+use governor_core::{Decimal, SessionId};
 use governor_engine::SessionInfo;
 use serde::Serialize;
 
@@ -13,9 +13,9 @@ use crate::app::App;
 use crate::describe::name;
 use crate::failure::Outcome;
 use crate::filters::{FilterArgs, PriceArgs};
-use crate::format::table;
+use crate::format::{table, table_within};
 use crate::journal::{load_bills, open_whole_or_empty};
-use crate::terminal::Out;
+use crate::terminal::{self, Out};
 
 const TITLE_CHARS: usize = 40;
 
@@ -69,6 +69,7 @@ impl Args {
         let (bills, status) = load_bills(app, &engine, &sessions)?;
         let (ledger, had_sessions) = (Ledger::new(bills).filtered(&filter), !sessions.is_empty());
         self.prices.warn_if_unmatched(&prices, ledger.sessions());
+        let ids: BTreeSet<_> = sessions.iter().map(|session| session.id.to_string()).collect();
         let mut sessions: HashMap<_, _> =
             sessions.into_iter().map(|session| (session.id.clone(), session)).collect();
 
@@ -108,7 +109,15 @@ impl Args {
                 ["session", "host", "mode", "project", "title", "model", &updated, ">requests", ">cost"];
             let mut total = Total::default();
             listed.iter().for_each(|session| total += &session.total);
-            out.line(table(headings, listed.into_iter().map(|session| row(session, &zone))))?;
+            let mut rows: Vec<_> = listed.into_iter().map(|session| row(session, &zone)).collect();
+            match terminal::width() {
+                Some(width) => {
+                    shorten(&mut rows, &ids, width);
+                    let spare = ["mode", "model", "host", ">requests", "project", &updated];
+                    out.line(table_within(width, headings, &rows, &spare))?;
+                }
+                None => out.line(table(headings, rows))?,
+            }
             out.flush()?;
             let notes = total.usd.map(|_| LIST_PRICE_NOTE.to_owned()).into_iter();
             notes.chain(gaps_in(&total, &Total::default())).for_each(|note| tell!("note: {note}"));
@@ -116,6 +125,20 @@ impl Args {
             tell!("note: no session passes the filters");
         }
         Ok(status)
+    }
+}
+
+/// Cuts the titles to suit a terminal, and each id to its start if that names no other session of `all_ids`.
+fn shorten(rows: &mut [[String; 9]], all_ids: &BTreeSet<String>, width: usize) {
+    for [id, _, _, _, title, ..] in rows {
+        let session = SessionId::from(&*id);
+        let root = session.root().to_string();
+        let start = short(&root.as_str().into());
+        let mut alike = all_ids.range(start.clone()..).take_while(|other| other.starts_with(&start));
+        if alike.all(|other| SessionId::from(other).root().to_string() == root) {
+            *id = id.replacen(&root, &start, 1);
+        }
+        *title = excerpt(title, width / 3);
     }
 }
 

@@ -1,5 +1,6 @@
 //! `governor ui`.
 
+use governor_audit::Auditor;
 use governor_audit::TimeZone;
 use governor_page::{Live, Server};
 use serde_json::json;
@@ -33,7 +34,9 @@ impl Args {
         if journal.exists() {
             import_counted(app, |_| true)?;
         }
-        let live = Live::open(journal, self.prices.read(app)?, zone)?;
+        let environment = crate::hosts::environment()?;
+        let auditor = Auditor { zone, environment, ..Auditor::with_prices(self.prices.read(app)?) };
+        let live = Live::open(journal, auditor)?;
         let wait_for_signal = catch_termination().map_err(Failure::input)?;
         let server = Server::start(live, listen(self.port)?, now).map_err(Failure::input)?;
         let url = server.url();

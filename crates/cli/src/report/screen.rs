@@ -4,6 +4,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use governor_audit::labels::percent;
 use governor_audit::summary::{Advice, BeforeAndAfter, ComparisonSummary, Summary, Table};
 use governor_audit::{Finding, Report};
+use governor_hosts::Environment;
 use textwrap::Options;
 use textwrap::WordSplitter::NoHyphenation;
 use unicode_truncate::UnicodeTruncateStr;
@@ -31,8 +32,8 @@ const ACCENT: Style = AnsiColor::Cyan.on_default();
 
 type Line = Vec<(Style, String)>;
 
-pub(crate) fn print_report(out: &mut Out, report: &Report) -> Outcome<()> {
-    let summary = Summary::of(report);
+pub(crate) fn print_report(out: &mut Out, report: &Report, environment: &Environment) -> Outcome<()> {
+    let summary = Summary::of(report, environment);
     out.styled(&[(BOLD, summary.title)])?;
     out.styled(&[(DIM, summary.about)])?;
     if !summary.findings.is_empty() {
@@ -63,8 +64,9 @@ pub(crate) fn print_report(out: &mut Out, report: &Report) -> Outcome<()> {
     print_notes(out, summary.notes)
 }
 
-pub(crate) fn print_findings(out: &mut Out, report: &Report) -> Outcome<()> {
-    let (summary, findings) = (Summary::of(report), Advice::of(report));
+pub(crate) fn print_findings(out: &mut Out, report: &Report, environment: &Environment) -> Outcome<()> {
+    let summary = Summary::of(report, environment);
+    let findings = Advice::of(report, environment);
     if findings.is_empty() {
         out.line("Nothing that could be changed costs as much as 1% of the bill.")?;
     }

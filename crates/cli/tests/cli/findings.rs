@@ -204,7 +204,10 @@ fn the_long_lifetime_is_advised_net_of_its_dearer_writes() {
 #[test]
 fn caching_that_is_off_and_a_very_large_context_are_named() {
     let uncached = (0..3).fold(ClaudeCode::new("s"), |file, n| file.turn("Go.", [100_000, 0, 0, 10 + n]));
-    assert_costs(finding(&audited(&uncached), "caching_off"), 2.0 * 0.27);
+    let sandbox = audited(&uncached);
+    assert_eq!(finding(&sandbox, "caching_off"), None, "no setting has turned it off");
+    sandbox.write(".claude/settings.json", r#"{"env": {"DISABLE_PROMPT_CACHING": "1"}}"#);
+    assert_costs(finding(&sandbox, "caching_off"), 2.0 * 0.27);
 
     let growing = |file: ClaudeCode, n: u64| file.turn("Go.", [0, 10_000 * n, 10_000, 10]);
     let large = audited(&(0..40).fold(ClaudeCode::new("s").model("claude-opus-5-6"), growing));
@@ -259,4 +262,21 @@ fn a_title_is_the_first_prompt_that_says_something() {
         "/bake two rye loaves"
     );
     assert_eq!(title(&["yes"]), "yes");
+}
+
+#[test]
+fn advice_fits_the_settings_that_are_there() {
+    let sandbox = audited(&pausing(rereading("s"), 4));
+    let action = |kind| finding(&sandbox, kind).map(|finding| finding["action"].as_str().unwrap().to_owned());
+    sandbox.write(".claude/settings.json", r#"{"promptCacheTtl": "5m"}"#);
+    assert_eq!(
+        action("short_cache_lifetime").unwrap(),
+        r#"Change `"promptCacheTtl"` to `"1h"` in ~/.claude/settings.json"#
+    );
+    assert!(action("not_governed").is_some() && action("repeated_results").is_some());
+
+    let settings = json!({"promptCacheTtl": "1h", "env": {"CLAUDE_CODE_USE_SOMETHING_NEW": "1"}});
+    sandbox.write(".claude/settings.json", settings.to_string());
+    sandbox.write("CLAUDE.md", "Do not read a file again unless it has changed.\n");
+    assert_eq!(["short_cache_lifetime", "not_governed", "repeated_results"].map(action), [None, None, None]);
 }

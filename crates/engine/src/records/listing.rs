@@ -101,13 +101,20 @@ impl Records {
     }
 
     /// The session that `name` means: its id or a unique prefix. A prefix that fits a session and
-    /// otherwise only ids that extend its id, as those of sub-agents do, means that session.
+    /// otherwise only ids that extend its id, as those of sub-agents do, means that session. In the name of a
+    /// sub-agent, the parent's id may be a prefix too.
     pub fn find_session(&self, name: &str) -> Result<SessionInfo, Error> {
         let mut rows = match self.journal.session(name)? {
             Some(exact) => vec![exact],
             None if name.is_empty() => Vec::new(),
             None => self.journal.sessions_beginning(name)?,
         };
+        if rows.is_empty()
+            && let Some((parent, agent)) = name.rsplit_once('/')
+            && let Ok(parent) = self.find_session(parent)
+        {
+            rows = self.journal.sessions_beginning(parent.id.sub_agent(agent).as_str())?;
+        }
         let Some((first, others)) = rows.split_first() else {
             let dropped = self
                 .journal

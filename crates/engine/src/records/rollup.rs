@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use governor_core::input::{Role, Tier, Usage};
+use governor_core::input::{Role, Seller, Tier, Usage};
 use governor_core::policy::Prices;
 use governor_core::text::TextRef;
 use governor_core::{Decimal, Input, SessionId, Timestamp, Tokens, fact};
@@ -91,13 +91,24 @@ struct StoredRequest(
     #[serde(default, skip_serializing_if = "Option::is_none")] Option<Rarities>,
 );
 
-/// What few requests have: a tier, a region, hosted searches, or a reply without usage.
-type Rarities = (Tier, bool, u32, bool);
+/// What few requests have.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Rarities {
+    tier: Tier,
+    regional: bool,
+    web_searches: u32,
+    lacks_usage: bool,
+    #[serde(default)]
+    image_output: Tokens,
+    #[serde(default)]
+    seller: Option<Seller>,
+}
 
 impl From<BilledRequest> for StoredRequest {
     fn from(BilledRequest { seq, at, model, usage, lacks_usage, response_id, kind }: BilledRequest) -> Self {
         let tokens = [usage.input, usage.output, usage.cache_read, usage.cache_write, usage.cache_write_1h];
-        let rarities = (usage.tier, usage.regional, usage.web_searches, lacks_usage);
+        let Usage { tier, regional, web_searches, image_output, seller, .. } = usage;
+        let rarities = Rarities { tier, regional, web_searches, lacks_usage, image_output, seller };
         let rarities = Some(rarities).filter(|rarities| *rarities != Rarities::default());
         Self(seq, at, model, tokens, usage.cost, usage.tier == Tier::Fast, response_id, kind, rarities)
     }
@@ -106,10 +117,23 @@ impl From<BilledRequest> for StoredRequest {
 impl From<StoredRequest> for BilledRequest {
     fn from(stored: StoredRequest) -> Self {
         let StoredRequest(seq, at, model, tokens, cost, fast, response_id, kind, rarities) = stored;
-        let (mut usage, lacks_usage) = (Usage::default(), rarities.is_some_and(|(.., lacks)| lacks));
-        [usage.input, usage.output, usage.cache_read, usage.cache_write, usage.cache_write_1h] = tokens;
-        (usage.tier, usage.regional, usage.web_searches, _) = rarities.unwrap_or_default();
-        (usage.cost, usage.tier) = (cost, if fast { Tier::Fast } else { usage.tier });
+        let Rarities { tier, regional, web_searches, lacks_usage, image_output, seller } =
+            rarities.unwrap_or_default();
+        let [input, output, cache_read, cache_write, cache_write_1h] = tokens;
+        let tier = if fast { Tier::Fast } else { tier };
+        let usage = Usage {
+            input,
+            output,
+            cache_read,
+            cache_write,
+            cache_write_1h,
+            cost,
+            web_searches,
+            tier,
+            regional,
+            image_output,
+            seller,
+        };
         Self { seq, at, model, usage, lacks_usage, response_id, kind }
     }
 }
@@ -216,7 +240,8 @@ impl Rollup {
                 }
                 let kind = if is_part { RequestKind::Part } else { RequestKind::Side };
                 let request = BilledRequest::new(&side.model, at, side.usage);
-                self.requests.push(BilledRequest { seq, response_id, kind, ..request });
+                let lacks_usage = is_part && side.usage == Usage::default();
+                self.requests.push(BilledRequest { seq, response_id, kind, lacks_usage, ..request });
             }
             Message(message) if message.role == Role::Assistant => self.add_reply(seq, at, message),
             Message(message)

@@ -117,9 +117,15 @@ impl Action {
         let subject = policy.subject_of(tool, input);
         match policy.kind_of(tool) {
             ToolKind::Read => {
-                let read = subject
-                    .map(|path| FileRead { path: FilePath::new(None, path), part: requested_part(input) });
-                Self { reads: Vec::from_iter(read), ..Self::of_kind(ActionKind::Read) }
+                let read = |path, arguments| FileRead {
+                    path: FilePath::new(None, path),
+                    part: requested_part(arguments),
+                };
+                let mut reads = Vec::from_iter(subject.map(|path| read(path, input)));
+                for file in input["files"].as_array().into_iter().flatten() {
+                    reads.extend(file["path"].as_str().map(|path| read(path, file)));
+                }
+                Self { reads, ..Self::of_kind(ActionKind::Read) }
             }
             ToolKind::Edit => {
                 let edits = match subject.or(input["notebook_path"].as_str()) {
@@ -249,6 +255,9 @@ impl Action {
 fn command_line(subject: Option<&str>, input: &Value) -> Option<String> {
     if let Some(line) = subject {
         return Some(commands::inner_line(line).unwrap_or_else(|| line.trim().to_owned()));
+    }
+    if let Some(lines) = input["commands"].as_array() {
+        return Some(lines.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"));
     }
     let words: Vec<_> = input["command"].as_array()?.iter().filter_map(Value::as_str).collect();
     match commands::inner_line_of_words(&words) {

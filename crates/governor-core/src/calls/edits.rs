@@ -47,8 +47,8 @@ pub struct Hunk {
     pub new: String,
 }
 
-const OLD_TEXT: [&str; 4] = ["old_string", "oldText", "oldString", "old_str"];
-const NEW_TEXT: [&str; 5] = ["new_string", "newText", "newString", "new_str", "new_source"];
+const OLD_TEXT: [&str; 5] = ["old_string", "old_text", "oldText", "oldString", "old_str"];
+const NEW_TEXT: [&str; 6] = ["new_string", "new_text", "newText", "newString", "new_str", "new_source"];
 const WHOLE_TEXT: [&str; 2] = ["content", "file_text"];
 
 impl FileEdit {

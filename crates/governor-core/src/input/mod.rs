@@ -4,6 +4,7 @@ mod changes;
 mod items;
 mod lenient;
 mod requests;
+mod seller;
 mod start;
 mod usage;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use changes::{Compacted, Dropped, EffectsFailed, Rewind, StopPointing};
 pub use items::{Call, HostedCall, Layout, Message, Role, ToolResult};
 pub use requests::{Rejected, Request, SideRequest};
+pub use seller::Seller;
 pub use start::{Ability, Mode, Start};
 pub use usage::{Tier, Usage};
 

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
+use super::Seller;
 use crate::json::is_default;
 use crate::units::{Decimal, Tokens};
 
@@ -36,6 +37,12 @@ pub struct Usage {
     /// Whether the request had to be served in one region, which costs more.
     #[serde(skip_serializing_if = "is_default")]
     pub regional: bool,
+    /// The part of `output` that is generated images, which cost more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub image_output: Tokens,
+    /// Who served the request, if that was not the model's maker.
+    #[serde(skip_serializing_if = "is_default")]
+    pub seller: Option<Seller>,
 }
 
 /// A service tier. Faster ones cost more.
@@ -78,7 +85,7 @@ impl Usage {
     }
 }
 
-/// The tier and the region are those of the left side.
+/// The tier, the region and the seller are those of the left side.
 impl Add for Usage {
     type Output = Self;
 
@@ -89,6 +96,7 @@ impl Add for Usage {
             cache_read: self.cache_read + other.cache_read,
             cache_write: self.cache_write + other.cache_write,
             cache_write_1h: self.cache_write_1h + other.cache_write_1h,
+            image_output: self.image_output + other.image_output,
             cost: self.cost + other.cost,
             web_searches: self.web_searches.saturating_add(other.web_searches),
             ..self

@@ -1,5 +1,6 @@
 //! Claude Code, through the proxy or through its hooks.
 
+mod advice;
 mod hooks;
 mod install;
 mod launch;
@@ -15,6 +16,7 @@ mod window;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::advice::Remedy;
 use crate::environment::{Environment, Error};
 use crate::host::{Caller, Hooks, Host, IncomingRequest, Installer, Profile};
 use crate::launch::{Launch, LoginCheck};
@@ -28,6 +30,10 @@ impl Host for ClaudeCode {
 
     fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {
         vec![settings::user_folder(environment).join("projects")]
+    }
+
+    fn advise(&self, remedy: Remedy<'_>, environment: &Environment) -> Option<String> {
+        advice::advise(remedy, environment)
     }
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {

@@ -1,11 +1,10 @@
-//! The fixed facts about Claude Code: its names and wording, and the settings that reports advise.
+//! The fixed facts about Claude Code: its names and its wording.
 
 use governor_apis::Conventions;
 use governor_core::Tokens;
 use governor_core::policy::{ToolKind, Vocabulary};
 
 use super::window::{self, Compaction};
-use crate::advice::Advice;
 use crate::{Limit, Profile, Wrapping};
 
 const LIMIT_HEADERS: [&str; 2] =
@@ -14,7 +13,6 @@ const LIMIT_HEADERS: [&str; 2] =
 pub(super) const PROFILE: Profile = Profile {
     name: "claude-code",
     program: "claude",
-    way_to_govern: "`governor run -- claude`",
     instruction_file: "CLAUDE.md",
     // It keeps only a preview of output above 30,000 characters.
     shell_limit: Some(("CLAUDECODE", 20_000)),
@@ -121,30 +119,12 @@ pub(super) const PROFILE: Profile = Profile {
         ],
     },
     transcripts: Some(&super::ClaudeCode),
-    advice: Advice {
-        caching: Some(
-            "Remove `DISABLE_PROMPT_CACHING` from your environment and from ~/.claude/settings.json",
-        ),
-        long_cache: Some(r#"Add `"promptCacheTtl": "1h"` to ~/.claude/settings.json"#),
-        compact_command: Some("/compact"),
-        // It compacts 33,000 tokens below the window that is set.
-        compact_at: |size, _| {
-            Some(format!(r#"Add `"autoCompactWindow": {}` to ~/.claude/settings.json"#, size + 33_000))
-        },
-        output_limit: Some(r#"Add `"env": {"BASH_MAX_OUTPUT_LENGTH": "16000"}` to ~/.claude/settings.json"#),
-        disable_server: |server| {
-            Some(format!("Type `/mcp disable {server}`, or run `claude mcp remove {server}`"))
-        },
-        split_instructions: Some(
-            r#"Move the parts about certain files to .claude/rules/NAME.md, with `paths:` in its header"#,
-        ),
-        instruction_files,
-    },
+    quoted_instructions,
     ..Profile::PLAIN
 };
 
 /// Each file follows a line such as `Contents of /work/CLAUDE.md (project instructions):`.
-fn instruction_files(message: &str) -> Vec<(String, usize)> {
+fn quoted_instructions(message: &str) -> Vec<(String, usize)> {
     let file = |part: &str| {
         let (heading, text) = part.split_once('\n')?;
         let (path, _) = heading.strip_suffix("):")?.rsplit_once(" (")?;

@@ -23,6 +23,11 @@ pub(super) fn usual_window(model: &str) -> Option<Tokens> {
     (waits_for_error(model) || model.contains("-4-6")).then_some(Tokens(STANDARD_WINDOW))
 }
 
+/// The value of `autoCompactWindow` with which it compacts at this size.
+pub(super) fn window_that_compacts_at(size: Tokens) -> u64 {
+    size.0 + SUMMARY_ROOM + MARGIN
+}
+
 /// On models before version 4.6, it compacts by default only when the provider says that the prompt is too long.
 fn waits_for_error(model: &str) -> bool {
     model.contains("claude")

@@ -1,5 +1,6 @@
 //! Codex: its launch behind the proxy, and its headers.
 
+mod advice;
 mod configuration;
 mod counts;
 mod launch;
@@ -11,6 +12,7 @@ mod transcript;
 use std::path::PathBuf;
 
 use self::configuration::user_folder;
+use crate::advice::Remedy;
 use crate::environment::{Environment, Error};
 use crate::host::{Caller, Host, IncomingRequest, Profile};
 use crate::launch::Launch;
@@ -24,6 +26,10 @@ impl Host for Codex {
 
     fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {
         ["sessions", "archived_sessions"].map(|name| user_folder(environment).join(name)).into()
+    }
+
+    fn advise(&self, remedy: Remedy<'_>, environment: &Environment) -> Option<String> {
+        advice::advise(remedy, environment)
     }
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {

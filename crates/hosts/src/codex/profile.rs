@@ -1,16 +1,14 @@
-//! The fixed facts about Codex: its names and wording, and the settings that reports advise.
+//! The fixed facts about Codex: its names and its wording.
 
 use governor_apis::Conventions;
 use governor_core::input::Ability;
 use governor_core::policy::{ToolKind, Vocabulary};
 
-use crate::advice::Advice;
 use crate::{Limit, Profile, Wrapping};
 
 pub(super) const PROFILE: Profile = Profile {
     name: "codex",
     program: "codex",
-    way_to_govern: "`governor run -- codex`",
     encrypts_summaries: true,
     key_variable: Some("CODEX_API_KEY"),
     session_variable: Some("CODEX_THREAD_ID"),
@@ -86,27 +84,13 @@ pub(super) const PROFILE: Profile = Profile {
         ..Conventions::NONE
     },
     transcripts: Some(&super::Codex),
-    advice: Advice {
-        compact_command: Some("/compact"),
-        compact_at: |size, _| {
-            Some(format!("Put `model_auto_compact_token_limit = {size}` at the top of ~/.codex/config.toml"))
-        },
-        output_limit: Some("Put `tool_output_token_limit = 4000` at the top of ~/.codex/config.toml"),
-        disable_server: |server| {
-            Some(format!("Add `enabled = false` under `[mcp_servers.{server}]` in ~/.codex/config.toml"))
-        },
-        split_instructions: Some(
-            "Move the parts for certain tasks to .agents/skills/NAME/SKILL.md, which loads on demand",
-        ),
-        instruction_files: |message| {
-            let quoted =
-                message.strip_prefix("# AGENTS.md instructions for ").and_then(|rest| rest.split_once('\n'));
-            let file = |(folder, text): (&str, &str)| {
-                (format!("{folder}/AGENTS.md"), text.find("</INSTRUCTIONS>").unwrap_or(text.len()))
-            };
-            quoted.map(file).into_iter().collect()
-        },
-        ..Advice::NONE
+    quoted_instructions: |message| {
+        let quoted =
+            message.strip_prefix("# AGENTS.md instructions for ").and_then(|rest| rest.split_once('\n'));
+        let file = |(folder, text): (&str, &str)| {
+            (format!("{folder}/AGENTS.md"), text.find("</INSTRUCTIONS>").unwrap_or(text.len()))
+        };
+        quoted.map(file).into_iter().collect()
     },
     ..Profile::PLAIN
 };

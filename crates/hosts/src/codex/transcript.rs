@@ -76,6 +76,8 @@ struct CodexSession {
     last_item: Option<ItemId>,
     /// The system prompt. It is sent beside the history, so it outlasts a compaction.
     instructions: Option<ItemId>,
+    /// A review has ended. The host then writes its result as a reply, for which it made no request.
+    has_reviewed: bool,
     /// The last item before each of the user's turns.
     turns: Vec<Option<ItemId>>,
 }
@@ -138,6 +140,7 @@ impl CodexSession {
             ("event_msg", "token_count") => payload.info.into_iter().for_each(|counts| self.count(&counts)),
             ("event_msg", "task_started") => {
                 self.close(None);
+                self.has_reviewed = false;
                 self.set_window(payload.model_context_window);
                 self.turns.push(self.last_item.clone());
             }
@@ -161,6 +164,9 @@ impl CodexSession {
 
     fn item(&mut self, item: Payload<'_>) {
         match (&*item.kind, item.role.as_deref()) {
+            ("message", Some("assistant")) if mem::take(&mut self.has_reviewed) => {
+                self.say(Role::Assistant, item.content)
+            }
             ("message", Some("assistant")) => append(&mut self.reply().text, item.content.text),
             (kind @ ("reasoning" | "web_search_call" | "tool_search_call"), _) => {
                 self.searches += u32::from(is_billed_search(kind, &item.action));
@@ -185,6 +191,9 @@ impl CodexSession {
             }
             ("message" | "agent_message", role) => {
                 self.close(None);
+                let text = &item.content.text;
+                self.has_reviewed =
+                    text.starts_with("<user_action>") && text.contains("<action>review</action>");
                 self.say(role_of(role), item.content);
             }
             _ => {}

@@ -1,5 +1,6 @@
 //! Gemini CLI: its launch behind the proxy, and its headers.
 
+mod advice;
 mod home;
 mod launch;
 mod profile;
@@ -8,6 +9,7 @@ mod transcript;
 
 use std::path::PathBuf;
 
+use crate::advice::Remedy;
 use crate::environment::{Environment, Error, entries};
 use crate::host::{Caller, Host, IncomingRequest, Profile};
 use crate::launch::Launch;
@@ -22,6 +24,10 @@ impl Host for GeminiCli {
     fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {
         let projects = entries(&home::real_home(environment).join(".gemini/tmp"));
         projects.map(|project| project.join("chats")).collect()
+    }
+
+    fn advise(&self, remedy: Remedy<'_>, environment: &Environment) -> Option<String> {
+        advice::advise(remedy, environment)
     }
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {

@@ -1,11 +1,10 @@
-//! The fixed facts about Gemini CLI: its names and wording, and the settings that reports advise.
+//! The fixed facts about Gemini CLI: its names and its wording.
 
 use governor_core::input::Ability;
 
 use governor_apis::Conventions;
 use governor_core::policy::{ToolKind, Vocabulary};
 
-use crate::advice::Advice;
 use crate::{Profile, Wrapping};
 
 pub(super) const PROFILE: Profile = Profile {
@@ -14,7 +13,6 @@ pub(super) const PROFILE: Profile = Profile {
     shell_variable: Some("GEMINI_CLI"),
     // It cuts its history only at a prompt.
     hand_back: &[Ability::HandBack],
-    way_to_govern: "`governor run -- gemini`",
     instruction_file: "GEMINI.md",
     compacts_at: |_, window| window / 2,
     wrapping: Wrapping {
@@ -63,18 +61,5 @@ pub(super) const PROFILE: Profile = Profile {
         ..Conventions::NONE
     },
     transcripts: Some(&super::GeminiCli),
-    advice: Advice {
-        compact_command: Some("/compress"),
-        compact_at: |size, window| {
-            Some(format!(
-                r#"Add `"model": {{"compressionThreshold": {:.2}}}` to ~/.gemini/settings.json"#,
-                size as f64 / window as f64
-            ))
-        },
-        output_limit: Some(
-            r#"Add `"tools": {"truncateToolOutputThreshold": 16000}` to ~/.gemini/settings.json"#,
-        ),
-        ..Advice::NONE
-    },
     ..Profile::PLAIN
 };

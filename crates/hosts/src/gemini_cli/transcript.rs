@@ -12,8 +12,9 @@ use serde_json::Value;
 
 use super::GeminiCli;
 use crate::environment::entries;
-use crate::transcript::content::{Content, Time, UnpairedResult, append};
+use crate::transcript::content::{Time, UnpairedResult};
 use crate::transcript::format::{Fields, Format, LineReader, ReadLines, read_documents, read_lines};
+use crate::transcript::parts::{content_of, each_part};
 use crate::transcript::recorder::{Recorder, name_after, start_with_hooks};
 use crate::transcript::{Recording, Transcript};
 use governor_apis::usage::GeminiUsage;
@@ -328,20 +329,6 @@ impl GeminiSession {
                 .push(Rewind::new(self.history.iter().rev().find_map(|(_, items)| items.last().cloned())));
         }
     }
-}
-
-fn each_part(content: &Value) -> impl Iterator<Item = &Value> + Clone {
-    content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice).iter()
-}
-
-/// The text and the images of a message, without its thoughts.
-fn content_of(parts: &Value) -> Content {
-    let mut content = Content::default();
-    for part in each_part(parts).filter(|part| part["thought"] != true) {
-        append(&mut content.text, part.as_str().or(part["text"].as_str()).unwrap_or_default().to_owned());
-        content.images += u32::from(part["inlineData"].is_object() || part["fileData"].is_object());
-    }
-    content
 }
 
 /// The first workspace folder that the host's opening message lists.

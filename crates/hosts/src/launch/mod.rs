@@ -14,6 +14,7 @@ use governor_core::Tokens;
 
 pub use self::upstream::{Destination, Paths, Upstream};
 use crate::environment::{Environment, Error};
+use crate::host::Host;
 use crate::program::{Program, quote};
 use crate::search_path::real_program;
 
@@ -102,6 +103,11 @@ impl<'a> Launch<'a> {
             beforehand: None,
             afterwards: None,
         }
+    }
+
+    /// A launch with no arguments that is never started. It shows what `governor run` would do.
+    pub fn rehearsal(host: &dyn Host, environment: &'a Environment, scratch: &'a Path) -> Self {
+        Self::new(environment, "http://127.0.0.1:0", scratch, host.profile().program.into(), Vec::new())
     }
 
     /// Makes what the host needs outside the scratch folder. After an error, the host must start alone.

@@ -123,6 +123,12 @@ fn global_folder(environment: &Environment) -> PathBuf {
     environment.folder_from("XDG_CONFIG_HOME", ".config").join("opencode")
 }
 
+/// The user's own file that wins over the others.
+pub(super) fn user_file(environment: &Environment) -> PathBuf {
+    let with_comments = global_folder(environment).join("opencode.jsonc");
+    if with_comments.exists() { with_comments } else { with_comments.with_extension("json") }
+}
+
 /// The current folder and those above it in which OpenCode looks, the nearest first.
 fn project_folders(environment: &Environment) -> Vec<&Path> {
     if environment.is_on("OPENCODE_DISABLE_PROJECT_CONFIG") {

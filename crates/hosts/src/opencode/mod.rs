@@ -1,5 +1,6 @@
 //! OpenCode: its launch behind the proxy, and its headers.
 
+mod advice;
 mod configuration;
 mod database;
 mod launch;
@@ -8,6 +9,7 @@ mod transcript;
 
 use std::path::PathBuf;
 
+use crate::advice::Remedy;
 use crate::environment::{Environment, Error};
 use crate::host::{Caller, Host, IncomingRequest, Profile};
 use crate::launch::Launch;
@@ -21,6 +23,10 @@ impl Host for OpenCode {
 
     fn transcript_paths(&self, environment: &Environment) -> Vec<PathBuf> {
         database::paths(environment)
+    }
+
+    fn advise(&self, remedy: Remedy<'_>, environment: &Environment) -> Option<String> {
+        advice::advise(remedy, environment)
     }
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<(), Error> {

@@ -1,9 +1,8 @@
-//! The fixed facts about OpenCode: its names and wording, and the settings that reports advise.
+//! The fixed facts about OpenCode: its names and its wording.
 
 use governor_apis::Conventions;
 use governor_core::policy::{ToolKind, Vocabulary};
 
-use crate::advice::Advice;
 use crate::{Profile, Wrapping};
 
 /// OpenCode keeps up to this much of a window free for the reply.
@@ -13,7 +12,6 @@ pub(super) const PROFILE: Profile = Profile {
     name: "opencode",
     program: "opencode",
     shell_variable: Some("OPENCODE"),
-    way_to_govern: "`governor run -- opencode`",
     compacts_at: |_, window| window.saturating_sub(REPLY_ROOM).max(window / 2),
     wrapping: Wrapping {
         plain_commands: &[
@@ -52,12 +50,5 @@ pub(super) const PROFILE: Profile = Profile {
         ..Conventions::NONE
     },
     transcripts: Some(&super::OpenCode),
-    advice: Advice {
-        compact_command: Some("/compact"),
-        output_limit: Some(
-            r#"Add `"tool_output": {"max_bytes": 16000}` to ~/.config/opencode/opencode.json"#,
-        ),
-        ..Advice::NONE
-    },
     ..Profile::PLAIN
 };

@@ -1,5 +1,6 @@
 //! pi, which the governor runs in as an extension.
 
+mod advice;
 mod profile;
 mod transcript;
 
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 use governor_core::input::Mode;
 use serde_json::json;
 
+use crate::advice::Remedy;
 use crate::environment::{Environment, Error};
 use crate::host::{Host, Installed, Installer, Plan, Profile, Wanted};
 use crate::launch::Launch;
@@ -41,6 +43,10 @@ impl Host for Pi {
                 .path_from("PI_CODING_AGENT_SESSION_DIR")
                 .unwrap_or(user_folder(environment).join("sessions")),
         ]
+    }
+
+    fn advise(&self, remedy: Remedy<'_>, environment: &Environment) -> Option<String> {
+        advice::advise(remedy, environment)
     }
 
     fn launch(&self, _launch: &mut Launch<'_>) -> Result<(), Error> {

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 use std::io::BufRead;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::error::Category;
+use serde_json::value::RawValue;
 use serde_json::{Deserializer, Error};
 
+use crate::environment::Environment;
 use crate::json::{self, Lines};
 use crate::transcript::{ReadError, Recording, Transcript, Transcripts, Warning};
 
@@ -38,6 +40,16 @@ pub(crate) trait Format: Sync {
         false
     }
 
+    /// Whether its host keeps this file among its transcripts, though it is none.
+    fn is_companion(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// Where its files are kept, if its host is one that the governor only reads.
+    fn usual_paths(&self, _environment: &Environment) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// Adds what only the place of the file shows, if the transcript is of this format.
     fn locate(&self, _path: &Path, _transcript: &mut Transcript) {}
 }
@@ -53,7 +65,8 @@ pub(crate) struct Fields<'a> {
     pub kind: Cow<'a, str>,
     pub id: Option<IgnoredAny>,
     pub timestamp: Option<IgnoredAny>,
-    pub message: Option<IgnoredAny>,
+    #[serde(borrow)]
+    pub message: Option<&'a RawValue>,
     pub payload: Option<IgnoredAny>,
     pub session_id: Option<IgnoredAny>,
     pub project_hash: Option<IgnoredAny>,
@@ -65,6 +78,11 @@ pub(crate) struct Fields<'a> {
     pub history: Option<IgnoredAny>,
     pub messages: Option<IgnoredAny>,
     pub info: serde_json::Value,
+    pub system_payload: Option<IgnoredAny>,
+    #[serde(rename = "updated_at")]
+    pub updated_at: Option<IgnoredAny>,
+    #[serde(rename = "v")]
+    pub revision: Option<IgnoredAny>,
 }
 
 impl<'a> Fields<'a> {

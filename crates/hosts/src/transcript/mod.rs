@@ -4,8 +4,10 @@ pub(crate) mod atif;
 mod chat;
 pub(crate) mod content;
 pub(crate) mod format;
+pub(crate) mod parts;
 pub(crate) mod read;
 pub(crate) mod recorder;
+mod unread;
 
 use std::io;
 
@@ -57,6 +59,9 @@ pub enum ReadError {
     /// The file is something else.
     #[error("not a transcript: {0}")]
     NotATranscript(String),
+    /// The file is a session of a host whose format is not read.
+    #[error("it is a session of {0}, whose files the governor does not read")]
+    UnreadHost(&'static str),
     /// The file is a JSON document or a database that looks like a transcript, but cannot be read.
     #[error("the transcript is damaged: {0}")]
     Damaged(String),

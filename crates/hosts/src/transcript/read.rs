@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{atif, chat};
+use super::{atif, chat, unread};
 use crate::transcript::format::{Fields, Format, ReadLines, problem};
 use crate::transcript::{MAX_FILE_BYTES, ReadError, Transcript, Transcripts};
 use crate::{json, profiles};
@@ -30,6 +30,11 @@ pub fn is_transcript_name(name: &str) -> bool {
     let extension = name.trim_end_matches(".zst").rsplit_once('.').map(|(_, extension)| extension);
     extension.is_some_and(|extension| EXTENSIONS.contains(&extension))
         || formats().any(|format| format.has_file_name(&name))
+}
+
+/// Whether a file is one that a host keeps among its transcripts, with the same extension, and that is none.
+pub fn is_companion_file(path: &Path) -> bool {
+    formats().any(|format| format.is_companion(path))
 }
 
 /// Reads the file at `path`, which `file` has open. Beyond [`read_transcript`], it reads a host's database, and
@@ -79,7 +84,8 @@ fn find_line_reader(reader: &mut impl BufRead) -> Result<(Option<ReadLines>, Vec
         }
         let found = Fields::of_line(&json::repair(&head[start..])).and_then(|record| {
             let is_first = json::trim(&head[..start]).is_empty();
-            formats().find_map(|format| format.line_reader(&record, is_first))
+            let refusal = unread::refusal(&record).filter(|_| is_first);
+            refusal.or_else(|| formats().find_map(|format| format.line_reader(&record, is_first)))
         });
         if found.is_some() {
             return Ok((found, head));

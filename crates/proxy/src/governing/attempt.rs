@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use governor_apis::{Api, Reader, Request, Section};
 use governor_core::Timestamp;
+use governor_core::input::Seller;
 use governor_engine::exchange::{ExchangeDetails, NewExchange, PrefixChange, Purpose};
 use governor_engine::sync::Overlay;
 use governor_engine::{Error, Transaction};
@@ -26,6 +27,7 @@ const MAX_RETRIES: usize = 2;
 pub(super) struct Attempt {
     pub caller: Caller,
     pub api: &'static dyn Api,
+    pub seller: Option<Seller>,
     pub path: String,
     pub purpose: Purpose,
     /// The host's body, unpacked; empty if it is no text.
@@ -58,6 +60,7 @@ impl Attempt {
     pub(super) fn new(read: ReadRequest, purpose: Purpose, capture: Capture) -> Self {
         Self {
             caller: read.caller,
+            seller: read.incoming.seller,
             api: read.incoming.api,
             path: read.incoming.path,
             purpose,

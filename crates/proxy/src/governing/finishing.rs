@@ -25,7 +25,10 @@ impl Governor {
         let Some(attempt) = self.under_way.remove(&id) else { return };
         let captured = attempt.capture.read();
         let at = (self.shared.settings.now)();
-        let reply = Reply::read(attempt.api, &captured.body);
+        let mut reply = Reply::read(attempt.api, &captured.body);
+        if let Some(seller) = attempt.seller {
+            reply = reply.sold_by(seller);
+        }
         let failure = reply.failure(captured.status, &captured.body);
         let is_turn = attempt.purpose == Purpose::Turn;
         let is_complete = reply.is_complete || (captured.has_ended && (failure.is_some() || !is_turn));

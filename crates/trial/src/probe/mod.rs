@@ -146,7 +146,9 @@ impl Provider {
                 .map_err(Error::provider)?;
         let observed = converse(&mut conversation, edit, &seed, &journal);
         proxy.stop();
-        let price = |reply: &Message| self.catalogue.model(&self.model).usd(now(), &reply.usage?);
+        let price = |reply: &Message| {
+            self.catalogue.model_from(&self.model, reply.usage?.seller).usd(now(), &reply.usage?)
+        };
         Ok((observed?, conversation.replies.iter().map(price).sum()))
     }
 }

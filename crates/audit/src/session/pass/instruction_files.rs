@@ -10,7 +10,7 @@ use crate::session::rows::InstructionFile;
 const LARGE_FILE_BYTES: usize = 8_000;
 
 pub(super) fn find(audit: &Audit<'_>) -> Vec<InstructionFile> {
-    let quoted_files = profile_of(&audit.setup().host).advice.instruction_files;
+    let quoted_files = profile_of(&audit.setup().host).quoted_instructions;
     let mut files = Vec::new();
     for step in audit.steps.iter().take_while(|step| step.reply().is_none()) {
         let large =

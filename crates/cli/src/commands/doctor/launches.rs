@@ -9,16 +9,12 @@ use crate::commands::run::recall_server;
 use crate::failure::{Failure, Outcome};
 use crate::hosts::Host;
 
-/// No proxy is started, so this address is never used.
-const PROXY: &str = "http://127.0.0.1:0";
-
 /// A host that starts alone is no fault, because that is what keeps it safe.
 pub(super) fn checks(app: &App, environment: &Environment) -> Outcome<Vec<Check>> {
     let scratch = tempfile::tempdir().map_err(Failure::input)?;
     let mut checks = Vec::new();
     for host in Wrappers::hosts() {
-        let mut launch =
-            Launch::new(environment, PROXY, scratch.path(), host.profile().program.into(), Vec::new());
+        let mut launch = Launch::rehearsal(host, environment, scratch.path());
         launch.recall_server = Some(recall_server(app, &app.journal_path()?)?);
         let found = match host.launch(&mut launch) {
             Ok(()) => describe(host, &launch),

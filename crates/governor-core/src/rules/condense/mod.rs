@@ -53,8 +53,10 @@ fn condensation(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Option<
     }
     // Each step reads more text than the one before, and can only lower the gain.
     let old_outline = state.outline().map_or(0, ViewItem::shown_bytes);
-    let most_freed = next.conversation_size() - next.rates.tokens(old_outline);
-    if pressure.is_none() && most_freed < least_freed(next) {
+    let shown = next.rates.tokens(state.view().shown_bytes()) + carried_reasoning(next);
+    let most_freed = shown.min(next.conversation_size()) - next.rates.tokens(old_outline);
+    let is_urgent = matches!(pressure, Some(Reason::TooLong | Reason::TooManyImages));
+    if !is_urgent && most_freed < least_freed(next, pressure) {
         return Ok(None);
     }
     let mut selection = Selection::recent(next, pressure);
@@ -100,9 +102,11 @@ fn condensation(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Option<
 
 /// The gain that is worth the risk that the model misses something. That risk is higher in the middle of its work, and
 /// with a cold cache each freed token saves far more.
-fn least_freed(next: &NextRequest<'_>) -> Tokens {
+fn least_freed(next: &NextRequest<'_>, pressure: Option<Reason>) -> Tokens {
     let usual = u64::from(next.state.setup().policy.condensing.min_tokens);
-    if next.is_cache_cold() {
+    if pressure == Some(Reason::Threshold) {
+        Tokens(usual.min(next.size.0 / 10))
+    } else if next.is_cache_cold() {
         Tokens(usual / 4)
     } else if next.state.is_between_turns() {
         Tokens(usual)
@@ -145,8 +149,7 @@ fn estimate_if_due(
             freed > Tokens(0)
                 && selection.leaving().any(|item| !item.is_from_governor() || is_kept_text(item))
         }
-        Some(Reason::Threshold) => freed.0 >= (next.size.0 / 10).min(tuning.min_tokens.into()),
-        _ => freed >= least_freed(next),
+        _ => freed >= least_freed(next, pressure),
     };
     if !is_enough {
         return None;

@@ -38,6 +38,12 @@ impl Format for ClaudeCode {
         is_ours.then_some(read_lines::<Reader>)
     }
 
+    /// A workflow keeps a journal of its steps beside its agents, and the prompts of all sessions are in one history.
+    fn is_companion(&self, path: &Path) -> bool {
+        let is_in_workflow = path.ancestors().any(|folder| folder.ends_with("workflows"));
+        (is_in_workflow && path.ends_with("journal.jsonl")) || path.ends_with("history.jsonl")
+    }
+
     fn locate(&self, path: &Path, transcript: &mut Transcript) {
         if let Some((last_row, fork)) =
             transcript.inherits_up_to.as_ref().zip(transcript.sessions.first_mut())

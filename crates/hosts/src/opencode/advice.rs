@@ -1,0 +1,28 @@
+//! How OpenCode's user makes the changes that a report advises.
+
+use serde_json::json;
+
+use super::OpenCode;
+use super::configuration::user_file;
+use crate::advice::{OUTPUT_CHARACTERS, Remedy, set_in_json, usual};
+use crate::environment::Environment;
+use crate::settings;
+
+pub(super) fn advise(remedy: Remedy<'_>, environment: &Environment) -> Option<String> {
+    match remedy {
+        Remedy::LimitOutput => {
+            let file = user_file(environment);
+            let settings = settings::read(&file).ok()?;
+            if settings["tool_output"]["max_bytes"].as_u64().is_some_and(|limit| limit <= OUTPUT_CHARACTERS) {
+                return None;
+            }
+            let limit = json!(OUTPUT_CHARACTERS);
+            Some(set_in_json(&environment.shown(&file), &settings, Some("tool_output"), "max_bytes", &limit))
+        }
+        // `--model` needs the provider's name too, which a session does not record.
+        Remedy::StartWithModel(model) => {
+            Some(format!("Type `/models` and choose {model} before the first prompt"))
+        }
+        _ => usual(&OpenCode, "/compact", remedy, environment),
+    }
+}

@@ -1,0 +1,13 @@
+//! Qwen Code, whose sessions are read.
+
+mod transcript;
+
+use crate::Profile;
+
+pub(crate) const PROFILE: Profile = Profile {
+    name: "qwen-code",
+    uses_proxy: false,
+    instruction_file: "QWEN.md",
+    transcripts: Some(&transcript::QwenCode),
+    ..Profile::PLAIN
+};

@@ -1,0 +1,223 @@
+//! Qwen Code's sessions: rows like Claude Code's, with messages in the form of Gemini's API. Each request also has a
+//! row of telemetry, which is the only trace of those that add nothing to the conversation.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use governor_apis::usage::{Count, from_whole_prompt};
+use governor_core::input::{Call, Compacted, Rewind, Role, SideRequest, Usage};
+use governor_core::{ItemId, SessionId, canonical_json};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::PROFILE;
+use crate::environment::Environment;
+use crate::transcript::Transcript;
+use crate::transcript::content::{Content, Time, UnpairedResult};
+use crate::transcript::format::{Fields, Format, LineReader, ReadLines, read_lines};
+use crate::transcript::parts::{content_of, each_part};
+use crate::transcript::recorder::{Recorder, name_after, start_with_hooks};
+
+pub(super) struct QwenCode;
+
+impl Format for QwenCode {
+    fn title(&self) -> &'static str {
+        "Qwen Code"
+    }
+
+    fn line_reader(&self, record: &Fields<'_>, _is_first: bool) -> Option<ReadLines> {
+        #[derive(Deserialize)]
+        struct WithParts {
+            #[serde(rename = "parts")]
+            _parts: IgnoredAny,
+        }
+
+        record.session_id?;
+        let has_parts =
+            record.message.is_some_and(|message| serde_json::from_str::<WithParts>(message.get()).is_ok());
+        (has_parts || record.system_payload.is_some()).then_some(read_lines::<Reader>)
+    }
+
+    fn is_companion(&self, path: &Path) -> bool {
+        path.ends_with("usage_record.jsonl")
+    }
+
+    fn usual_paths(&self, environment: &Environment) -> Vec<PathBuf> {
+        let home = environment.path_from("QWEN_RUNTIME_DIR");
+        vec![home.unwrap_or_else(|| environment.folder_from("QWEN_HOME", ".qwen")).join("projects")]
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Row {
+    #[serde(rename = "type")]
+    kind: String,
+    subtype: Option<String>,
+    uuid: String,
+    parent_uuid: Option<String>,
+    session_id: Option<String>,
+    agent_id: Option<String>,
+    timestamp: Time,
+    cwd: Option<String>,
+    git_branch: Option<String>,
+    model: Option<String>,
+    message: Value,
+    usage_metadata: Option<Counts>,
+    system_payload: Value,
+    /// The row is a copy from this other session.
+    forked_from: Value,
+}
+
+/// The counts of one request, under the names of a reply or of the telemetry.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Counts {
+    #[serde(alias = "promptTokenCount")]
+    input_token_count: Count,
+    #[serde(alias = "cachedContentTokenCount")]
+    cached_content_token_count: Count,
+    #[serde(alias = "candidatesTokenCount")]
+    output_token_count: Count,
+    #[serde(alias = "thoughtsTokenCount")]
+    thoughts_token_count: Count,
+    #[serde(alias = "totalTokenCount")]
+    total_token_count: Count,
+}
+
+impl From<Counts> for Usage {
+    fn from(counts: Counts) -> Self {
+        // Whether the output includes the thoughts depends on the provider, and shows in the total.
+        let with_thoughts = counts.output_token_count + counts.thoughts_token_count;
+        let are_apart = counts.total_token_count == counts.input_token_count + with_thoughts;
+        let output = if are_apart { with_thoughts } else { counts.output_token_count };
+        from_whole_prompt(counts.input_token_count, output, counts.cached_content_token_count, Count(0))
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    recorder: Option<Recorder>,
+    /// The latest request in the telemetry, until the next rows show whether it got a reply of the conversation.
+    reported: Option<SideRequest>,
+    /// For each row, the last item that the context had after it.
+    last_items: HashMap<String, Option<ItemId>>,
+    last_item: Option<ItemId>,
+}
+
+impl LineReader for Reader {
+    type Record<'a> = Row;
+
+    const TYPES: &[&str] = &["user", "assistant", "tool_result", "system"];
+
+    fn read(&mut self, row: Row, line: &str) {
+        let mut recorder = self.recorder.take().unwrap_or_else(|| start(&row, line));
+        recorder.advance(row.timestamp);
+        recorder.set_branch(row.git_branch.as_deref());
+        recorder.inheriting = row.forked_from.is_object();
+        let id = row.uuid.clone();
+        match &*row.kind {
+            "user" => self.prompt(&mut recorder, &row),
+            "assistant" => self.reply(&mut recorder, row),
+            "tool_result" => self.results(&mut recorder, &row),
+            "system" => self.event(&mut recorder, &row),
+            _ => {}
+        }
+        self.last_items.insert(id, self.last_item.clone());
+        self.recorder = Some(recorder);
+    }
+
+    fn finish(self) -> Transcript {
+        let Some(mut recorder) = self.recorder else { return Transcript::default() };
+        if let Some(request) = self.reported {
+            recorder.push(request);
+        }
+        vec![recorder.recording].into()
+    }
+}
+
+fn start(first: &Row, line: &str) -> Recorder {
+    let mut id = first.session_id.as_ref().map_or_else(|| name_after(line), SessionId::from);
+    let mut start = start_with_hooks(PROFILE.name);
+    start.cwd.clone_from(&first.cwd);
+    start.parent = first.forked_from["sessionId"].as_str().map(SessionId::from);
+    if let Some(agent) = &first.agent_id {
+        start.parent = Some(id.clone());
+        id = id.sub_agent(agent);
+    }
+    Recorder::new(id, start, first.timestamp)
+}
+
+impl Reader {
+    fn prompt(&mut self, recorder: &mut Recorder, row: &Row) {
+        let mut message = content_of(&row.message["parts"]).into_message(Role::User);
+        self.last_item = Some(row.uuid.as_str().into());
+        message.item.clone_from(&self.last_item);
+        recorder.message(message);
+    }
+
+    fn reply(&mut self, recorder: &mut Recorder, row: Row) {
+        let parts = &row.message["parts"];
+        let mut reply = content_of(parts).into_message(Role::Assistant);
+        for call in each_part(parts).filter_map(|part| part.get("functionCall")) {
+            let [id, name] = ["id", "name"].map(|key| call[key].as_str().unwrap_or_default());
+            reply.calls.push(Call::new(id, name, call["args"].clone()));
+        }
+        self.last_item = Some(row.uuid.into());
+        reply.item.clone_from(&self.last_item);
+        reply.model = row.model;
+        reply.usage = row.usage_metadata.map(Usage::from);
+        let own = self.reported.take_if(|request| Some(request.usage) == reply.usage);
+        reply.response_id = own.and_then(|request| request.response_id);
+        recorder.reply(reply, None);
+    }
+
+    fn results(&mut self, recorder: &mut Recorder, row: &Row) {
+        for result in each_part(&row.message["parts"]).filter_map(|part| part.get("functionResponse")) {
+            let response = &result["response"];
+            let text = response["output"].as_str().or(response["error"].as_str());
+            let content = Content::from(text.map_or_else(|| canonical_json(response.clone()), str::to_owned));
+            let call = result["id"].as_str().unwrap_or_default().to_owned();
+            self.last_item = Some(call.as_str().into());
+            let is_error = response.get("error").is_some();
+            recorder.answer(UnpairedResult { call, content, is_error }, result["name"].as_str());
+        }
+    }
+
+    fn event(&mut self, recorder: &mut Recorder, row: &Row) {
+        let payload = &row.system_payload;
+        match row.subtype.as_deref().unwrap_or_default() {
+            "ui_telemetry" if !recorder.inheriting => {
+                if let Some(earlier) =
+                    request_in(&payload["uiEvent"]).and_then(|new| self.reported.replace(new))
+                {
+                    recorder.push(earlier);
+                }
+            }
+            "chat_compression" => {
+                let Some(first) = payload["compressedHistory"].get(0) else { return };
+                let item = ItemId::from(row.uuid.as_str());
+                self.last_item = Some(item.clone());
+                recorder.push(Compacted::new(content_of(&first["parts"]).text, []).named(item));
+            }
+            "rewind" => {
+                self.last_item =
+                    row.parent_uuid.as_ref().and_then(|parent| self.last_items.get(parent)?.clone());
+                recorder.push(Rewind::new(self.last_item.clone()));
+            }
+            "custom_title" => recorder.set_title(payload["customTitle"].as_str().map(str::to_owned)),
+            _ => {}
+        }
+    }
+}
+
+fn request_in(event: &Value) -> Option<SideRequest> {
+    if event["event.name"] != "qwen-code.api_response" {
+        return None;
+    }
+    let usage = Usage::from(Counts::deserialize(event).ok()?);
+    // Some servers number their replies from one, so the id alone would not tell requests apart.
+    let response_id = format!("{}@{}", event["response_id"].as_str()?, event["event.timestamp"].as_str()?);
+    Some(SideRequest { response_id: Some(response_id), ..SideRequest::new(event["model"].as_str()?, usage) })
+}
