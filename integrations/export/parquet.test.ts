@@ -91,7 +91,7 @@ test("the page's queries run, and its tables of columns are those of the files",
   const [spending, sessions, cache, tools, rules] = (
     await query(box, "clickhouse", ...definitions, ...questions)
   ).slice(definitions.length);
-  assert.equal(questions.length, 5);
+  assert.equal(questions.length, 7);
   assert.deepEqual(new Set(spending.map(({ user }) => user)), new Set(["user0", "user1", "user2"]));
   assert.equal(sessions[0].session, "made-up-pi-session");
   assert.ok(
@@ -107,6 +107,58 @@ test("the page's queries run, and its tables of columns are those of the files",
     const documented = [...names(section("Columns")), ...names(section(`\`${name}\``)), "user"];
     assert.deepEqual(described[n].map(({ column_name }) => column_name).sort(), documented.sort());
   }
+});
+
+test("the page's query for a holdout gives the figures of `audit --by policy`", async (t) => {
+  const box = new Sandbox(t);
+  box.write(".governor/policy.toml", "[default]\nholdout = 0.5");
+  const sessions = Array.from({ length: 12 }, (_, n) => turnsOf({ id: `s${n}`, turns: 1 + (n % 3) }));
+  await record(box, sessions.flat(2));
+  await exportTo(box, "team");
+  const rounded = (...figures) => figures.map((figure) => figure.toFixed(5));
+  const expected = (await box.json("audit", "--by", "policy")).map((group) => [
+    group.policy,
+    ...rounded(group.sessions, group.usdPerPrompt.value, group.requestsPerPrompt.value),
+  ]);
+  const [groups] = await query(box, "duckdb", PAGE.match(/```sql\n([^`]*)```/)[1]);
+  const found = groups.map(({ policy_group, ...figures }) => [policy_group, ...rounded(...Object.values(figures))]);
+  assert.deepEqual(found, expected.sort());
+  assert.equal(found.length, 2);
+});
+
+test("requests and results have their prompt, their trouble and their branch", async (t) => {
+  const box = new Sandbox(t);
+  box.write(".git/HEAD", "ref: refs/heads/rates\n");
+  const [start, ...inputs] = turnsOf({ id: "s", turns: 1 }).flat();
+  const usage = { input: 100, output: 10 };
+  const failures = [1, 2, 3].flatMap((n) => {
+    const call = { call: `f${n}`, tool: "bash", input: { command: "make" } };
+    return [
+      { type: "message", role: "assistant", calls: [call], model: "claude-sonnet-4-5", usage },
+      { type: "tool_result", ...call, text: "make: *** No rule to make target", isError: true },
+    ];
+  });
+  const end = { type: "message", role: "assistant", text: "It fails.", model: "claude-sonnet-4-5", usage };
+  const more = [{ type: "message", role: "user", text: "Build it." }, ...failures, end];
+  const later = more.map((input) => ({ session: "s", at: Date.parse("2026-03-01T22:00Z"), ...input }));
+  await record(box, [{ ...start, cwd: box.project }, ...inputs, ...later]);
+  await exportTo(box, "team");
+  const counts = (name, keys) => `SELECT ${keys}, count(*) FROM ${table(name)} GROUP BY ALL ORDER BY ALL`;
+  const [requests, results] = await query(
+    box,
+    "duckdb",
+    counts("requests", "prompt, branch, trouble"),
+    counts("results", "prompt, trouble"),
+  );
+  assert.deepEqual(requests.map(Object.values), [
+    [1, "rates", null, 3],
+    [2, "rates", "repeated_failure", 3],
+    [2, "rates", null, 1],
+  ]);
+  assert.deepEqual(results.map(Object.values), [
+    [1, null, 2],
+    [2, "repeated_failure", 3],
+  ]);
 });
 
 test("a transcript that two journals hold counts once, also if one has more of it", async (t) => {

@@ -21,7 +21,9 @@ export async function visit(t: TestContext, url: string, isPhone = false): Promi
   );
   page.setDefaultTimeout(10_000);
   const trouble: string[] = [];
-  page.on("request", (request) => request.url().split("#")[0] !== url && trouble.push(request.url()));
+  // The page's modules are inside it, as `data:` addresses.
+  const isOwn = (address: string) => address.startsWith("data:") || address.split("#")[0] === url;
+  page.on("request", (request) => isOwn(request.url()) || trouble.push(request.url()));
   page.on("pageerror", (error) => trouble.push(error.message));
   // A live page asks until it is closed, which is after its server has ended.
   page.on("console", (message) => message.text().includes("net::ERR_") || trouble.push(message.text()));

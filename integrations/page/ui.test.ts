@@ -71,11 +71,11 @@ test("with Claude Code, a condensing appears, and a text that left is opened, ke
   assertWhole((await pane(page, "Original")) ?? "", "a");
 
   await page.locator("#detail").getByRole("button", { name: "Keep" }).press("Enter");
-  await page.locator("#detail").getByText("Kept for good").waitFor();
+  await page.locator("#detail").getByRole("button", { name: "Undo" }).waitFor();
   await run.prompt("And on.", true);
   assertWhole(upstream.request(-1).text("user", "system", "result"), "a");
   assert.doesNotMatch(upstream.request(-1).raw, /b_value_17 /);
-  await page.locator("#seen tr", { hasText: /a\.rs.*Kept for good/ }).waitFor();
+  await page.locator("#seen tr", { hasText: /a\.rs.*KeptUndo/ }).waitFor();
 
   await page.getByRole("button", { name: "Turn off" }).click();
   await page.getByRole("button", { name: "Turn on" }).waitFor();

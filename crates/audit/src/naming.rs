@@ -86,7 +86,12 @@ impl<'a> Namer<'a> {
             _ => return None,
         };
         match fact {
-            Fact::ToolResult(result) => self.label(session, &result.tool, &result.input),
+            // The event's description names the tool already.
+            Fact::ToolResult(result) => {
+                let label = self.label(session, &result.tool, &result.input)?;
+                Some(label.strip_prefix(&result.tool).map_or(&*label, str::trim_start).to_owned())
+                    .filter(|rest| !rest.is_empty())
+            }
             Fact::Message(message) if message.role == Role::User => {
                 Some(PromptWords::of(&self.text(&message.text?)?)?.opening(LISTED_CHARS))
             }

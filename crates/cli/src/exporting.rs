@@ -5,6 +5,7 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
+use governor_audit::Auditor;
 use governor_engine::{Access, Engine};
 use governor_export::otlp::{Exporter, Sent, Settings};
 use governor_export::{Error, Label, Options, parquet};
@@ -126,7 +127,7 @@ impl TeamArgs {
             labels: self.labels.clone(),
             with_text: self.with_text,
             secrets: sharing.secrets().map(Mutex::new),
-            prices: self.prices.read(app)?,
+            auditor: Auditor::with_prices(self.prices.read(app)?),
         })
     }
 }

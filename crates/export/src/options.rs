@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use governor_audit::PriceList;
+use governor_audit::Auditor;
 use governor_core::text::TextRef;
 use governor_engine::Records;
 use governor_secrets::Secrets;
@@ -14,7 +14,6 @@ use crate::Error;
 const MAX_TEXT_BYTES: usize = 64 << 10;
 
 /// What to put into an export.
-#[derive(Debug)]
 pub struct Options {
     /// They become columns, or attributes of the resource.
     pub labels: Vec<Label>,
@@ -22,8 +21,8 @@ pub struct Options {
     pub with_text: bool,
     /// Masks the secrets in that text, unless the user keeps them.
     pub secrets: Option<Mutex<Secrets>>,
-    /// The prices of requests.
-    pub prices: PriceList,
+    /// It has the prices of requests, and works out each session's figures.
+    pub auditor: Auditor,
 }
 
 impl Options {

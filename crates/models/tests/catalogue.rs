@@ -96,7 +96,7 @@ fn an_open_model_has_the_price_of_whoever_served_it() {
     let price = |model, seller| {
         Catalogue::default().model_from(model, seller).usd(NOW, &Usage::new(1_000_000, 0, 0, 0))
     };
-    assert_eq!(price("openai/gpt-oss-120b", Some(Seller::Groq)), Some(0.15));
+    assert_eq!(price("openai/gpt-oss-120b", Some(Seller::Groq)), Some(0.33));
     assert_eq!(price("gpt-oss-120b", Some(Seller::Cerebras)), Some(0.35));
     assert_eq!(price("accounts/fireworks/models/gpt-oss-120b", None), Some(0.15));
     for (model, seller) in

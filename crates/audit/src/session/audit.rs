@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock};
 use governor_core::decision::Reason;
 use governor_core::fact::{Message, Setup, ToolResult};
 use governor_core::input::Ability;
+use governor_core::policy::Prices;
 use governor_core::state::{ItemNo, Rates};
 use governor_core::text::{Archive, Digest, TextRef};
 use governor_core::{Decimal, Fact, ItemId, ModelProfile, PolicyTable, SessionId, State, Timestamp, Tokens};
@@ -21,7 +22,7 @@ use super::kinds::Obstacle;
 use super::pass;
 use super::pass::host_compaction::compaction_limit;
 use super::rows::{About, Rows};
-use super::step::Step;
+use super::step::{SideExchange, Step};
 use crate::bill::SessionBill;
 use crate::labels::call_label;
 use crate::prices::PriceList;
@@ -32,6 +33,8 @@ static BUILT_IN: LazyLock<PolicyTable> = LazyLock::new(governor_hosts::policies)
 pub struct Audit<'a> {
     pub(super) bill: &'a SessionBill,
     pub(super) prices: &'a PriceList,
+    /// The prices that its policy states, if it was governed live or is a what-if.
+    pub(super) stated_prices: BTreeMap<String, Prices>,
     /// A price for cache reads in place of each model's own.
     pub(super) read_price: Option<Decimal>,
     pub(super) steps: Vec<Step<'a>>,
@@ -82,6 +85,14 @@ impl<'a> Audit<'a> {
                         steps.iter_mut().rev().take_while(|step| !matches!(*step.fact, Fact::Request(_)));
                     reply.for_each(|step| step.measured_change = Some(exchange.details.change));
                 }
+                governor_engine::Fact::Exchange(exchange) if exchange.details.purpose == Purpose::Side => {
+                    if let Some(step) =
+                        steps.last_mut().filter(|step| matches!(*step.fact, Fact::SideRequest(_)))
+                    {
+                        let sent = SideExchange { is_edited: exchange.is_edited(), sizes: exchange.sizes() };
+                        step.side_exchange.get_or_insert(sent);
+                    }
+                }
                 _ => {}
             }
         }
@@ -117,6 +128,7 @@ impl<'a> Audit<'a> {
         let mut audit = Self {
             bill,
             prices,
+            stated_prices: bill.prices.clone(),
             read_price: None,
             archive,
             made: BTreeMap::new(),
@@ -193,7 +205,7 @@ impl<'a> Audit<'a> {
     }
 
     pub(super) fn prices_of(&self, request: &BilledRequest) -> RequestPrices {
-        RequestPrices::new(self.prices, &self.bill.prices, request).with_read_price(self.read_price)
+        RequestPrices::new(self.prices, &self.stated_prices, request).with_read_price(self.read_price)
     }
 
     /// The reply at step `index`, and the further messages of a reply that its own results interrupted.

@@ -65,7 +65,7 @@ impl<'a> Figures<'a> {
 
     /// Whether an event counts. It goes with the request that follows it.
     pub(crate) fn counts_event(&self, seq: u64) -> bool {
-        self.counts(self.rows.requests.partition_point(|row| row.seq < seq))
+        self.counts(self.rows.request_after(seq))
     }
 
     pub(super) fn requests(&self) -> impl Iterator<Item = &'a RequestRow> + Clone {

@@ -31,11 +31,20 @@ pub struct Rows {
 impl Rows {
     /// The index of the prompt for which a request was made.
     pub(crate) fn prompt_of(&self, request: &BilledRequest) -> usize {
-        let later = match request.seq {
-            Some(seq) => self.prompts.partition_point(|prompt| prompt.start <= seq),
-            None => self.prompts.partition_point(|prompt| prompt.at <= request.at),
-        };
-        later.saturating_sub(1)
+        match request.seq {
+            Some(event) => self.prompt_at(event),
+            None => self.prompts.partition_point(|prompt| prompt.at <= request.at).saturating_sub(1),
+        }
+    }
+
+    /// The index of the prompt that an event belongs to.
+    pub(crate) fn prompt_at(&self, event: u64) -> usize {
+        self.prompts.partition_point(|prompt| prompt.start <= event).saturating_sub(1)
+    }
+
+    /// The index of the request that first carried an event, or whose reply it is.
+    pub(crate) fn request_after(&self, event: u64) -> usize {
+        self.requests.partition_point(|row| row.seq < event)
     }
 }
 

@@ -17,13 +17,23 @@ pub(super) struct Step<'a> {
     pub(super) decisions: Vec<Decision>,
     /// For a reply that came through the proxy, how the host had changed the start of its request, if it had.
     pub(super) measured_change: Option<Option<PrefixChange>>,
+    /// For a side request that came through the proxy, how it was sent.
+    pub(super) side_exchange: Option<SideExchange>,
     /// For a recall, it is the answer to a search.
     pub(super) answers_search: bool,
 }
 
+/// How the proxy sent a side request.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct SideExchange {
+    pub is_edited: bool,
+    /// The bytes of the host's body and of the one that was sent, if they are known.
+    pub sizes: Option<(u64, u64)>,
+}
+
 impl<'a> Step<'a> {
     pub(super) fn new(seq: u64, at: Timestamp, fact: Cow<'a, Fact>, decisions: Vec<Decision>) -> Self {
-        Self { seq, at, fact, decisions, measured_change: None, answers_search: false }
+        Self { seq, at, fact, decisions, measured_change: None, side_exchange: None, answers_search: false }
     }
 
     pub(super) fn message(&self) -> Option<&Message> {

@@ -66,7 +66,10 @@ impl<'a> Audit<'a> {
                 ..Step::new(step.seq, step.at, fact, decisions)
             });
         }
-        let audit = Self::of_steps(self.bill, self.prices, steps, self.archive);
+        let mut audit = Self::of_steps(self.bill, self.prices, steps, self.archive);
+        if scenario.policies.is_some() {
+            audit.stated_prices.extend(state.setup().policy.prices.clone());
+        }
         Ok(Self {
             made: cache.take_unsaved().texts.into_iter().collect(),
             rates: self.rates,

@@ -179,8 +179,7 @@ impl PricedTrouble {
             return None;
         }
         let rows = &figures.rows.requests;
-        let indices: BTreeSet<_> =
-            events.iter().map(|&event| rows.partition_point(|row| row.seq < event)).collect();
+        let indices: BTreeSet<_> = events.iter().map(|&event| figures.rows.request_after(event)).collect();
         let mut trouble = Self {
             kind: *kind,
             session: figures.session().clone(),

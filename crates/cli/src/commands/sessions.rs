@@ -135,7 +135,7 @@ fn shorten(rows: &mut [[String; 9]], all_ids: &BTreeSet<String>, width: usize) {
         let root = session.root().to_string();
         let start = short(&root.as_str().into());
         let mut alike = all_ids.range(start.clone()..).take_while(|other| other.starts_with(&start));
-        if alike.all(|other| SessionId::from(other).root().to_string() == root) {
+        if alike.all(|other| SessionId::from(other).root() == root) {
             *id = id.replacen(&root, &start, 1);
         }
         *title = excerpt(title, width / 3);

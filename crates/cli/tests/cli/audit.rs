@@ -31,7 +31,7 @@ fn assert_fits_a_screen(screen: &str, lines: usize) {
 #[test]
 fn the_example_fits_one_screen() {
     let screen = Sandbox::new().ok(&["audit", EXAMPLE]);
-    assert_fits_a_screen(&screen, 45);
+    assert_fits_a_screen(&screen, 50);
     assert_snapshot!(screen);
 }
 

@@ -103,12 +103,13 @@ fn the_advice_to_govern_names_every_host_that_would_gain() {
 }
 
 #[test]
-fn no_saving_of_the_proxy_is_stated_for_a_session_whose_text_was_forgotten() {
+fn a_session_whose_text_was_forgotten_keeps_its_saving_and_states_no_misses() {
     let sandbox = audited(&rereading("s"));
-    assert!(finding(&sandbox, "not_governed").is_some());
+    let before = finding(&sandbox, "not_governed").unwrap();
     sandbox.ok(&["forget", "--matching", "s_value_17 "]);
-    assert_eq!(finding(&sandbox, "not_governed"), None);
-    assert!(sandbox.ok(&["audit", "s"]).contains("would save there is unknown"));
+    let after = finding(&sandbox, "not_governed").unwrap();
+    assert_eq!(after["usd"], before["usd"]);
+    assert_eq!(after["evidence"], "Old results were sent again");
 }
 
 #[test]

@@ -72,7 +72,7 @@ impl Spans<'_> {
             attributes.tokens("gen_ai.usage.cache_read.input_tokens", Some(usage.cache_read));
             attributes.tokens("gen_ai.usage.cache_creation.input_tokens", Some(usage.cache_write));
         }
-        let usd = self.options.prices.usd_in(self.session.bill, request);
+        let usd = self.options.auditor.prices.usd_in(self.session.bill, request);
         attributes.put("governor.usd", usd.map(|usd| Value::DoubleValue(usd.into())));
         let has_own_start = request.kind == RequestKind::Reply && request.seq.is_some();
         let started = self.timeline.request_start(seq).filter(|_| has_own_start).unwrap_or(request.at);

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use governor_audit::session::{Audit, Outcome};
+use governor_audit::session::Outcome;
+use governor_audit::story::{StoryIndex, StoryPlace};
 use governor_audit::{Total, title};
 use governor_core::input::{Mode, Tier, Usage};
 use governor_core::text::Digest;
@@ -18,8 +19,8 @@ use crate::{Error, Options};
 
 pub(super) enum Row {
     Session(Box<SessionRow>),
-    Request { request: BilledRequest, usd: Option<Decimal> },
-    Result { arrival: Arrival, arguments: Option<String>, text: Option<String> },
+    Request { request: BilledRequest, usd: Option<Decimal>, branch: Option<String>, place: StoryPlace },
+    Result { arrival: Arrival, arguments: Option<String>, text: Option<String>, place: StoryPlace },
     Decision(Action),
 }
 
@@ -35,18 +36,20 @@ pub(super) struct SessionRow {
     project_path: Option<String>,
     title: Option<String>,
     group: Option<String>,
-    /// Filled in with the events, for a live session. It follows from the other columns, so the hash leaves it out.
-    effect: Effect,
+    branch: Option<String>,
+    audited: Audited,
 }
 
-/// What the governor did for a live session, or in a holdout would have done.
+/// The columns of a session that need its events. They follow from the other columns, so the hash leaves them out.
 #[derive(Default)]
-struct Effect {
+struct Audited {
+    prompts: u64,
+    /// What the governor did for a live session, or in a holdout would have done.
     saved_usd: Option<f64>,
     recalls: Option<u64>,
 }
 
-const UNHASHED: [&str; 2] = ["estimated_saving_usd", "recalls"];
+const UNHASHED: [&str; 3] = ["prompts", "estimated_saving_usd", "recalls"];
 
 /// The columns with which every table begins, so that most questions need no join.
 #[derive(Default, Clone, Copy)]
@@ -64,7 +67,7 @@ pub(super) struct SessionRows<'a> {
 }
 
 impl<'a> SessionRows<'a> {
-    /// The session's own row and its requests, for which no event has to be read.
+    /// The session's own row, for which no event has to be read.
     pub(super) fn of_bill(engine: &Records, session: Session<'a>, options: &Options) -> Result<Self, Error> {
         let Session { info, bill } = session;
         let owner = Owner { session: info.id.as_str(), host: &bill.host, project: session.project() };
@@ -74,9 +77,10 @@ impl<'a> SessionRows<'a> {
             is_sub_agent: bill.is_sub_agent,
             model: bill.model().map(str::to_owned),
             group: bill.group.clone(),
+            branch: bill.requests.last().and_then(|request| bill.branch_of(request)).map(str::to_owned),
             events: info.events,
             head: Some(info.head),
-            total: Total::of(bill, &bill.requests, &options.prices),
+            total: Total::of(bill, &bill.requests, &options.auditor.prices),
             with_text: options.with_text,
             ..SessionRow::default()
         };
@@ -88,34 +92,42 @@ impl<'a> SessionRows<'a> {
             own.project_path = bill.project.clone();
             own.title = title(engine, bill)?.map(|title| options.shared(&title));
         }
-        for request in &bill.requests {
-            rows.push(Row::Request { request: request.clone(), usd: options.prices.usd_in(bill, request) });
-        }
         rows.push(Row::Session(own.into()));
         Ok(rows)
     }
 
-    /// Adds the results, the decisions, and what those saved.
+    /// Adds the requests, the results, the decisions, and what those saved.
     pub(super) fn with_events(mut self, engine: &Records, options: &Options) -> Result<Self, Error> {
+        let bill = self.session.bill;
+        let (audit_rows, _) = options.auditor.rows(engine, bill)?;
+        let story = StoryIndex::new(&audit_rows);
+        for request in &bill.requests {
+            self.push(Row::Request {
+                request: request.clone(),
+                usd: options.auditor.prices.usd_in(bill, request),
+                branch: bill.branch_of(request).map(str::to_owned),
+                place: story.of_request(request),
+            });
+        }
         let Activity { results, actions } = Activity::read(engine, self.session.info, &[], |_, _, _| {})?;
         for arrival in results {
             let arguments = options.text(engine, arrival.arguments.as_ref())?;
             let text = options.text(engine, arrival.text.as_ref())?;
-            self.push(Row::Result { arrival, arguments, text });
+            self.push(Row::Result { place: story.of_event(arrival.seq), arrival, arguments, text });
         }
-        actions.into_iter().for_each(|action| self.push(Row::Decision(action)));
-        let bill = self.session.bill;
-        for row in self.partitions.values_mut().flatten().filter(|_| bill.group.is_some()) {
+        for action in actions {
+            self.push(Row::Decision(action));
+        }
+        for row in self.partitions.values_mut().flatten() {
             let Row::Session(own) = row else { continue };
-            let history = engine.history(&bill.id)?;
-            let audit = Audit::new(bill, &history, &options.prices);
-            let Outcome { untouched, governed, .. } = audit.figures().outcome();
-            let saved_usd = own
-                .total
-                .usd
-                .map(|_| f64::from(untouched.cost.known_usd) - f64::from(governed.cost.known_usd));
-            own.effect =
-                Effect { saved_usd, recalls: Some(audit.figures().observed().unwrap_or_default().recalls) };
+            let report = options.auditor.report(&audit_rows, bill);
+            own.audited.prompts = report.profile.prompts;
+            if own.group.is_some() {
+                let Outcome { untouched, governed, .. } = report.outcome;
+                let saved_usd = f64::from(untouched.cost.known_usd) - f64::from(governed.cost.known_usd);
+                own.audited.saved_usd = own.total.usd.and(Some(saved_usd));
+                own.audited.recalls = Some(report.observed.unwrap_or_default().recalls);
+            }
         }
         Ok(self)
     }
@@ -161,8 +173,18 @@ impl Row {
     pub(super) fn example(table: Table) -> Self {
         match table {
             Table::Sessions => Self::Session(Box::default()),
-            Table::Requests => Self::Request { request: BilledRequest::default(), usd: None },
-            Table::Results => Self::Result { arrival: Arrival::default(), arguments: None, text: None },
+            Table::Requests => Self::Request {
+                request: BilledRequest::default(),
+                usd: None,
+                branch: None,
+                place: StoryPlace::default(),
+            },
+            Table::Results => Self::Result {
+                arrival: Arrival::default(),
+                arguments: None,
+                text: None,
+                place: StoryPlace::default(),
+            },
             Table::Decisions => Self::Decision(Action::default()),
         }
     }
@@ -185,25 +207,29 @@ impl Row {
                 put("started", summary.started.into());
                 put("updated", summary.updated.into());
                 put("model", session.model.as_deref().into());
+                put("branch", session.branch.as_deref().into());
                 put("policy", summary.phase.as_str().into());
                 put("governed", (summary.mode == Mode::Govern).into());
                 put("imported", summary.imported.into());
                 put("events", session.events.into());
                 put("head", Value::name_of(session.head));
+                put("prompts", session.audited.prompts.into());
                 put("requests", session.total.requests.into());
                 usage_columns(&session.total.usage, put);
                 put("usd", session.total.usd.into());
                 put("unpriced_requests", session.total.unpriced.values().sum::<u64>().into());
                 put("policy_group", session.group.as_deref().into());
-                put("estimated_saving_usd", Value::Float(session.effect.saved_usd));
-                put("recalls", session.effect.recalls.into());
+                put("estimated_saving_usd", Value::Float(session.audited.saved_usd));
+                put("recalls", session.audited.recalls.into());
                 put("with_text", session.with_text.into());
                 put("project_path", session.project_path.as_deref().into());
                 put("title", session.title.as_deref().into());
             }
-            Self::Request { request, usd } => {
+            Self::Request { request, usd, branch, place } => {
                 put("seq", request.seq.into());
                 put("at", request.at.into());
+                story_columns(place, put);
+                put("branch", branch.as_deref().into());
                 put("kind", kind_of(request).into());
                 put("model", Some(request.model.as_str()).filter(|model| !model.is_empty()).into());
                 put("fast", matches!(request.usage.tier, Tier::Fast | Tier::Ultrafast).into());
@@ -212,9 +238,10 @@ impl Row {
                 usage_columns(&request.usage, put);
                 put("usd", (*usd).into());
             }
-            Self::Result { arrival, arguments, text } => {
+            Self::Result { arrival, arguments, text, place } => {
                 put("seq", arrival.seq.into());
                 put("at", arrival.at.into());
+                story_columns(place, put);
                 put("tool", arrival.tool.as_str().into());
                 put("is_error", arrival.is_error.into());
                 put("bytes", arrival.bytes.into());
@@ -240,6 +267,11 @@ impl Row {
             }
         }
     }
+}
+
+fn story_columns(place: &StoryPlace, put: &mut impl FnMut(&'static str, Value<'_>)) {
+    put("prompt", place.prompt.into());
+    put("trouble", Value::name_of(place.trouble));
 }
 
 fn usage_columns(usage: &Usage, put: &mut impl FnMut(&'static str, Value<'_>)) {

@@ -446,6 +446,11 @@ impl State {
         self.totals.requests - item.turn
     }
 
+    /// How many requests the session has made.
+    pub(crate) fn requests(&self) -> u64 {
+        self.totals.requests
+    }
+
     /// The size of the context on which the rules decide, given that of the actual one.
     pub(crate) fn proposed_size(&self, actual: Tokens, rates: &Rates) -> Tokens {
         match self.setup.mode {

@@ -32,6 +32,11 @@ impl CacheEstimate {
         }
     }
 
+    /// States the prefix of a session whose first prompt already has a history.
+    pub(super) fn begin_with_prefix(&mut self, prefix: Tokens) {
+        self.prefix.get_or_insert(prefix);
+    }
+
     pub(super) fn prefix(&self) -> Tokens {
         self.prefix.unwrap_or_default()
     }

@@ -78,13 +78,15 @@ impl<'a> Payments<'a> {
         Some(self.priced(request))
     }
 
-    /// The request for a summary that a step accounts for. It is the last side request before a compaction.
+    /// The side request that a step accounts for, if it may hold the conversation. The proxy edits such a request, and
+    /// the last one before a compaction asks for the summary.
     pub(super) fn summary_at(&self, index: usize) -> Option<PaidRequest> {
         let step = &self.audit.steps[index];
         let request = self.billed.get(&step.seq).filter(|request| request.kind == RequestKind::Side)?;
         let mut until_next =
             self.audit.steps[index + 1..].iter().take_while(|it| !self.billed.contains_key(&it.seq));
-        let is_summary = until_next.any(|later| matches!(*later.fact, Fact::Compacted(_)));
+        let is_summary = step.side_exchange.is_some_and(|exchange| exchange.is_edited)
+            || until_next.any(|later| matches!(*later.fact, Fact::Compacted(_)));
         is_summary.then(|| self.priced(BilledRequest::clone(request)))
     }
 

@@ -152,6 +152,11 @@ impl<'a> ContextTracker<'a> {
         ItemNo(self.now.state.latest_fact().0 + 1)
     }
 
+    /// The number of the item that the last step has brought.
+    pub(in crate::session) fn latest_item(&self) -> ItemNo {
+        ItemNo(self.now.state.latest_fact().0)
+    }
+
     pub(in crate::session) fn holds_reply(&self, reply: ItemNo) -> bool {
         self.now.items.contains_key(&(reply, ItemKind::Assistant, None))
     }

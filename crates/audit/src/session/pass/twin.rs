@@ -4,10 +4,13 @@
 //! one's, plus what has come since. Where the governor left the old text alone, the provider's own figures show both
 //! that growth and how warm the cache was. Only across an edit do they have to be estimated.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
+
 use governor_core::decision::Reason;
 use governor_core::input::{Ability, Mode, Usage};
 use governor_core::state::ItemNo;
-use governor_core::{Fact, Timestamp, Tokens};
+use governor_core::{Fact, Timestamp, Tokens, cache};
 
 use super::estimate::{CacheEstimate, Sizes};
 use super::host_caching::HostCaching;
@@ -15,7 +18,8 @@ use super::host_compaction::CompactingHost;
 use super::payments::PaidRequest;
 use super::tracker::{Change, ContextTracker, Measurement};
 use crate::session::audit::Audit;
-use crate::session::step::Step;
+use crate::session::cost::scale;
+use crate::session::step::{SideExchange, Step};
 
 /// A request as it would have been without the governor.
 pub(in crate::session) struct UntouchedRequest {
@@ -34,8 +38,8 @@ pub(super) struct Twin {
     sent: Vec<Sent>,
     /// The index in `sent` of the request that the next one extends.
     base: Option<usize>,
-    /// Before the first request, the context up to the last reply that was copied from another session.
-    inherited: Option<Mark>,
+    /// The models of its requests, each with the time of the latest.
+    last_uses: BTreeMap<String, Timestamp>,
     /// If the host has removed an item since the last request, the size of the content before that item.
     intact: Option<Tokens>,
     /// The rules have edited the context because they took the cache to have expired.
@@ -53,12 +57,16 @@ struct Mark {
     edits: u64,
 }
 
+/// A request that has been answered.
 struct Sent {
     /// Its reply, which stays in the history for as long as later requests extend this one.
     reply: ItemNo,
-    at: Timestamp,
-    model: String,
-    sizes: Sizes,
+    /// The index of the request that it extends.
+    base: Option<usize>,
+    /// The models that have got its prompt, by itself or as the start of a later one.
+    seen_by: BTreeSet<String>,
+    /// `None` if another session made it, and this one has only a copy of the reply.
+    sizes: Option<Sizes>,
     /// What the twin has sent up to here. It is less than its size if the twin would not have made this request.
     cached: Tokens,
     mark: Mark,
@@ -85,7 +93,7 @@ impl Twin {
             host: CompactingHost::new(if compacts_alike { Tokens(u64::MAX) } else { audit.compaction_limit }),
             sent: Vec::new(),
             base: None,
-            inherited: None,
+            last_uses: BTreeMap::new(),
             intact: None,
             is_taken_for_cold: false,
         }
@@ -101,6 +109,9 @@ impl Twin {
     ) -> Option<UntouchedRequest> {
         let known = &paid.actual;
         let lifetime = self.estimate.lifetime(paid.prices.ratios());
+        if self.base.is_some() {
+            self.estimate.begin_with_prefix(measured.governed.standing());
+        }
         self.estimate.observe(known);
         let mark = Mark::of(context);
         let mut uncompacted = *known;
@@ -118,32 +129,54 @@ impl Twin {
                 Some(UntouchedRequest { uncompacted, summary, usage: self.caching.without_rule(usage) });
             cached = sizes.other;
         }
-        self.base = Some(self.sent.len());
-        let reply = context.next_item();
-        self.sent.push(Sent {
-            reply,
-            at: paid.at,
-            model: paid.model.clone(),
-            sizes,
-            cached,
-            mark,
-            host: self.host,
-        });
-        self.inherited = None;
+        if std::env::var("DBG").is_ok() {
+            eprintln!(
+                "DBGE {} {} {} {} {}",
+                paid.at.0,
+                known.prompt().0,
+                known.cache_read.0,
+                uncompacted.prompt().0,
+                uncompacted.cache_read.0
+            );
+        }
+        self.extend(context.next_item(), Some(sizes), cached, mark);
+        self.show_to(&paid.model);
+        self.last_uses.insert(paid.model.clone(), paid.at);
         self.intact = None;
         self.is_taken_for_cold = false;
         untouched
     }
 
+    fn extend(&mut self, reply: ItemNo, sizes: Option<Sizes>, cached: Tokens, mark: Mark) {
+        let base = self.base.replace(self.sent.len());
+        self.sent.push(Sent { reply, base, seen_by: BTreeSet::new(), sizes, cached, mark, host: self.host });
+    }
+
+    /// Notes that a model has got the latest prompt, and so all that it extends.
+    fn show_to(&mut self, model: &str) {
+        let mut next = self.base;
+        while let Some(sent) = next.map(|index| &mut self.sent[index]) {
+            next = if sent.seen_by.insert(model.to_owned()) { sent.base } else { None };
+        }
+    }
+
     /// The size of its latest prompt.
     pub(super) fn size(&self) -> Tokens {
-        self.base().map_or(Tokens(0), |base| self.host.compacted(base.sizes.other))
+        self.base_sizes().map_or(Tokens(0), |sizes| self.host.compacted(sizes.other))
     }
 
     /// Its request for a summary in place of the `known` one; `None` if that is no summary of this conversation.
-    pub(super) fn summary(&self, known: &Usage) -> Option<Usage> {
-        let Sizes { known: governed, other: whole } = self.base()?.sizes;
-        if known.prompt().0 < governed.0 / 2 {
+    pub(super) fn summary(&self, known: &Usage, exchange: Option<SideExchange>) -> Option<Usage> {
+        let Some(Sizes { known: governed, other: whole }) = self.base_sizes() else {
+            // The session has made no request of its own yet, so only the bodies show what was hidden.
+            let (original, sent) = exchange?.sizes?;
+            let size = scale(known.prompt(), Tokens(original), Tokens(sent));
+            let hidden = if cache::hit(known, known.prompt()) { size - known.prompt() } else { Tokens(0) };
+            return Some(self.estimate.usage(size, known.cache_read + hidden, known));
+        };
+        // Behind the proxy such a request repeats the conversation. Other hosts send a shorter digest of it.
+        let least = if exchange.is_some() { governed.0 / 10 * 9 } else { governed.0 / 2 };
+        if known.prompt().0 < least {
             return None;
         }
         let is_governed = known.prompt().0.abs_diff(governed.0) <= known.prompt().0.abs_diff(whole.0);
@@ -168,7 +201,6 @@ impl Twin {
             Fact::Compacted(_) => {
                 self.sent.clear();
                 self.base = None;
-                self.inherited = None;
                 self.host.start_again();
             }
             Fact::Rewind(_) => {
@@ -184,14 +216,8 @@ impl Twin {
                 let intact = first.map(|item| context.content_before(item.no));
                 self.intact = self.intact.into_iter().chain(intact).min();
             }
-            Fact::Message(message) if message.inherited && step.reply().is_some() && self.sent.is_empty() => {
-                self.inherited = Some(Mark::of(context));
-            }
-            Fact::Inherited(_) => {
-                // The parent has sent its history with these edits.
-                if let Some(mark) = &mut self.inherited {
-                    mark.edits = context.edits();
-                }
+            Fact::Message(_) if step.reply().is_some() && self.last_uses.is_empty() => {
+                self.extend(context.latest_item(), None, Tokens(0), Mark::of(context));
             }
             _ => {}
         }
@@ -201,17 +227,23 @@ impl Twin {
         self.base.map(|index| &self.sent[index])
     }
 
+    fn base_sizes(&self) -> Option<Sizes> {
+        self.base()?.sizes
+    }
+
     fn size_of(&self, known: Tokens, now: Mark, measured: &Measurement) -> Tokens {
         let added = measured.governed.governor;
         if measured.removed + added == Tokens(0) {
             return known;
         }
-        let Some(base) = self.base() else { return known + measured.removed - added };
+        let Some((base, sizes)) = self.base().zip(self.base_sizes()) else {
+            return known + measured.removed - added;
+        };
         let size = if base.mark.edits == now.edits {
-            let grown = base.sizes.other + known - base.sizes.known;
+            let grown = sizes.other + known - sizes.known;
             Tokens(grown.0.saturating_add_signed(now.hidden - base.mark.hidden))
         } else {
-            base.sizes.other + now.content - base.mark.content
+            sizes.other + now.content - base.mark.content
         };
         size.max(known - added)
     }
@@ -219,24 +251,32 @@ impl Twin {
     /// How much of the twin's prompt of this size is in the cache.
     fn cached(&self, paid: &PaidRequest, size: Tokens, now: Mark, lifetime: u64) -> Tokens {
         let known = &paid.actual;
-        let same_model =
-            self.sent[..self.base.map_or(0, |base| base + 1)].iter().rfind(|it| it.model == paid.model);
-        let (earlier, then) = match (same_model, self.inherited) {
-            (Some(sent), _) => (Sizes { known: sent.sizes.known, other: sent.cached }, sent.mark),
-            (None, Some(then)) => {
+        // It is not known which model got the prompts of another session.
+        let mut lineage = iter::successors(self.base(), |sent| sent.base.map(|index| &self.sent[index]));
+        let is_shared = |sent: &&Sent| sent.seen_by.contains(&paid.model) || self.last_uses.is_empty();
+        let Some(shared) = lineage.find(is_shared) else { return known.cache_read };
+        let then = shared.mark;
+        let earlier = match shared.sizes {
+            Some(sizes) => Sizes { known: sizes.known, other: shared.cached },
+            None => {
                 let new = now.content - then.content;
-                (Sizes { known: known.prompt() - new, other: size - new }, then)
+                Sizes { known: known.prompt() - new, other: size - new }
             }
-            (None, None) => return known.cache_read,
         };
-        if then.edits == now.edits {
+        let is_unedited = match shared.sizes {
+            Some(_) => then.edits == now.edits,
+            None => size == known.prompt() || cache::hit(known, earlier.known),
+        };
+        if is_unedited {
             return self.estimate.cached_alike(known, earlier);
         }
         // After an edit the provider's figures say little, because the edit alone leaves only the prefix cached.
-        let last_use = self.sent.iter().rfind(|sent| sent.model == paid.model).map(|sent| sent.at);
-        let is_late = last_use.is_some_and(|at| paid.at.seconds_since(at) > lifetime);
+        let last_use = self.last_uses.get(&paid.model);
+        let is_late = last_use.is_none_or(|at| paid.at.seconds_since(*at) > lifetime);
         let prefix = self.estimate.prefix();
-        let has_expired = (self.is_taken_for_cold && known.cache_read <= prefix)
+        // The rules take the cache for cold after any change of model, also of one back to a model whose cache lives on.
+        let has_same_model = last_use == self.last_uses.values().max();
+        let has_expired = (self.is_taken_for_cold && has_same_model && known.cache_read <= prefix)
             || (is_late && known.cache_read.0 <= prefix.0 / 2);
         if has_expired {
             return known.cache_read;

@@ -57,7 +57,11 @@ impl<'a> Walk<'a> {
             return None;
         }
         let paid = self.payments.summary_at(index)?;
-        Some(paid.side(self.audit, None, self.twin.summary(&paid.actual)?))
+        Some(paid.side(
+            self.audit,
+            None,
+            self.twin.summary(&paid.actual, self.audit.steps[index].side_exchange)?,
+        ))
     }
 
     /// The size that the latest request would have had without the governor.

@@ -46,6 +46,14 @@ impl Exchange {
     pub fn is_edited(&self) -> bool {
         self.sent.is_some()
     }
+
+    /// The bytes of the host's body and of the one that was sent. It is `None` if the body builds on an earlier
+    /// exchange, which then has some of the sizes.
+    pub fn sizes(&self) -> Option<(u64, u64)> {
+        let own_size = |piece: &Piece| if let Piece::Text(text) = piece { Some(text.bytes) } else { None };
+        let size = |pieces: &[Piece]| pieces.iter().map(own_size).sum::<Option<u64>>();
+        Some((size(&self.original)?, size(self.sent.as_ref().unwrap_or(&self.original))?))
+    }
 }
 
 /// What is known of an exchange beside its bodies. It holds no source text and no credential.

@@ -14,8 +14,10 @@ use crate::input::Ability;
 use crate::state::{ItemKind, NoteKind, State, ViewItem};
 use crate::text::{MissingText, Texts};
 use crate::units::Tokens;
-use selection::Selection;
+use selection::{OlderPart, Selection};
 use timeline::Timeline;
+
+const ITEMS_WEIGHED_PER_REQUEST: u64 = 500;
 
 pub(super) fn decide(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Vec<Decision>, MissingText> {
     Ok(Vec::from_iter(condensation(next, texts)?.map(Decision::Condensed)))
@@ -53,10 +55,7 @@ fn condensation(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Option<
     }
     // Each step reads more text than the one before, and can only lower the gain.
     let old_outline = state.outline().map_or(0, ViewItem::shown_bytes);
-    let shown = next.rates.tokens(state.view().shown_bytes()) + carried_reasoning(next);
-    let most_freed = shown.min(next.conversation_size()) - next.rates.tokens(old_outline);
-    let is_urgent = matches!(pressure, Some(Reason::TooLong | Reason::TooManyImages));
-    if !is_urgent && most_freed < least_freed(next, pressure) {
+    if !may_be_due(next, pressure, old_outline) {
         return Ok(None);
     }
     let mut selection = Selection::recent(next, pressure);
@@ -98,6 +97,39 @@ fn condensation(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Option<
         keeps_reasoning: state.profile(next.model).needs_reasoning,
         go_on: go_on::note(state, go_on::CONDENSED, texts),
     }))
+}
+
+/// A quick look, which spares most requests the work of a [`Selection`].
+fn may_be_due(next: &NextRequest<'_>, pressure: Option<Reason>, outline_bytes: u64) -> bool {
+    let outline = next.rates.tokens(outline_bytes);
+    let least = least_freed(next, pressure);
+    if matches!(pressure, Some(Reason::TooLong | Reason::TooManyImages)) {
+        return true;
+    } else if next.conversation_size() - outline < least {
+        return false;
+    } else if next.state.is_between_turns() {
+        return true;
+    }
+    // A context of very many tiny items takes long to weigh and grows slowly, so it is weighed less often.
+    let interval = 1 + next.state.items().len() as u64 / ITEMS_WEIGHED_PER_REQUEST;
+    if !next.state.requests().is_multiple_of(interval) {
+        return false;
+    }
+    let older = OlderPart::of(next, pressure);
+    let most_freed =
+        (next.rates.tokens(older.bytes) + carried_reasoning(next)).min(next.conversation_size()) - outline;
+    let max_loss = next.state.setup().policy.condensing.max_loss;
+    let pays = || {
+        next.estimate_if_it_pays(most_freed, horizon(next.state, older.requests_carried), max_loss).is_some()
+    };
+    most_freed >= least && (pressure.is_some() || pays())
+}
+
+/// What has been paid for carrying the old part so far is the best guess of what it would cost from here on.
+fn horizon(state: &State, requests_carried: u64) -> u64 {
+    let tuning = &state.setup().policy.condensing;
+    let per_age = if state.is_between_turns() { tuning.horizon_per_age } else { tuning.turn_horizon_per_age };
+    per_age.times(requests_carried).saturating_add(tuning.horizon.into())
 }
 
 /// The gain that is worth the risk that the model misses something. That risk is higher in the middle of its work, and
@@ -154,9 +186,7 @@ fn estimate_if_due(
     if !is_enough {
         return None;
     }
-    // What has been paid for carrying the old part so far is the best guess of what it would cost from here on.
-    let per_age = if state.is_between_turns() { tuning.horizon_per_age } else { tuning.turn_horizon_per_age };
-    let horizon = per_age.times(selection.requests_carried()).saturating_add(tuning.horizon.into());
+    let horizon = horizon(state, selection.requests_carried());
     match pressure {
         Some(_) => Some(next.estimate(freed, horizon)),
         None => next.estimate_if_it_pays(freed, horizon, tuning.max_loss),

@@ -1,6 +1,6 @@
 //! The older items that stay whole, because the agent is likely to need them. The more important get the room first.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::selection::Selection;
 use super::timeline::{Call, Entry, Timeline};
@@ -122,7 +122,8 @@ fn read_for_this_turn<'a>(state: &State, timeline: &'a Timeline<'_>) -> Vec<&'a 
 /// The visible results that show lines which no later call shows, each with those files. The newest come first.
 fn newest_views<'a>(timeline: &Timeline<'a>) -> Vec<(&'a ViewItem, Vec<FilePath>)> {
     let mut views = Vec::new();
-    let mut later = Vec::<FileRead>::new();
+    // What later calls show, by the name of the file.
+    let mut later = BTreeMap::<String, Vec<FileRead>>::new();
     for (_, call, logged) in timeline.logged_calls().rev() {
         let Some(result) = call.result.filter(|result| !result.is_condensed()) else { continue };
         let mut shown = Vec::new();
@@ -131,13 +132,21 @@ fn newest_views<'a>(timeline: &Timeline<'a>) -> Vec<(&'a ViewItem, Vec<FilePath>
         }
         for edit in logged.edits().filter(|edit| edit.kind != EditKind::Change) {
             let whole = FileRead { path: edit.path.clone(), part: Part::Whole };
-            if edit.hunks.is_empty() { later.push(whole) } else { shown.push(whole) }
+            if edit.hunks.is_empty() {
+                later.entry(whole.path.name().to_owned()).or_default().push(whole);
+            } else {
+                shown.push(whole);
+            }
         }
-        shown.retain(|read| !later.iter().any(|newer| newer.covers(read)));
+        shown.retain(|read| {
+            !later.get(read.path.name()).into_iter().flatten().any(|newer| newer.covers(read))
+        });
         if !shown.is_empty() && result.stub.is_none() && result.images.is_none() {
             views.push((result, shown.iter().map(|read| read.path.clone()).collect()));
         }
-        later.append(&mut shown);
+        for read in shown {
+            later.entry(read.path.name().to_owned()).or_default().push(read);
+        }
     }
     views
 }

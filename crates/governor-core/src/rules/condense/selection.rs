@@ -51,14 +51,9 @@ impl<'a> Selection<'a> {
             binds_reasoning: state.binds_reasoning(next.model),
             by_number: own_items.map(|(index, item)| (item.no, index)).collect(),
             needs: needs(items),
-            recent: start_of_recent_part(items, &room),
+            recent: start_of_recent_part(next, &room),
             room,
         };
-        if let Some(last) = (0..items.len()).rfind(|&index| selection.would_be_stale(index)) {
-            let begins_step =
-                |&index: &usize| matches!(items[index].kind, ItemKind::User | ItemKind::Assistant);
-            selection.recent = selection.recent.max((last + 1..items.len()).find(begins_step).unwrap_or(0));
-        }
         // When each reply holds the result of a hosted call in the one before, keeping the last would keep them all. The
         // outline has the last answer word for word, so the whole chain can leave.
         if state.is_between_turns() && selection.older_bytes_paired_with_recent_part() > room.recent {
@@ -234,23 +229,61 @@ impl<'a> Selection<'a> {
 
     /// For how many requests the leaving text has been older than the recent part, on average.
     pub(super) fn requests_carried(&self) -> u64 {
-        let recent_age = self.items.get(self.recent).map_or(0, |item| self.state.age_of(item));
-        let (mut bytes, mut byte_ages, mut replies) = (0, 0, 0);
-        for (item, stays) in self.items.iter().zip(&self.stays).take(self.recent).rev() {
-            if !stays && !item.is_from_governor() {
-                // A history that was copied or resumed has had requests that this session never saw. Its replies show them.
-                let age = self.state.age_of(item).saturating_sub(recent_age).max(replies);
-                bytes += item.context_bytes();
-                byte_ages += item.context_bytes() * age;
-            }
-            replies += u64::from(item.kind == ItemKind::Assistant);
-        }
-        byte_ages.checked_div(bytes).unwrap_or(0)
+        requests_carried(self.state, self.recent, |index| self.stays[index])
     }
 }
 
-/// The recent part begins with a prompt or a reply, and holds at least the last reply and what follows it.
-fn start_of_recent_part(items: &[ViewItem], room: &Room) -> usize {
+fn requests_carried(state: &State, recent: usize, stays: impl Fn(usize) -> bool) -> u64 {
+    let items = state.items();
+    let recent_age = items.get(recent).map_or(0, |item| state.age_of(item));
+    let mut bytes = 0;
+    let mut byte_ages = 0;
+    let mut replies = 0;
+    for (index, item) in items.iter().enumerate().take(recent).rev() {
+        if !stays(index) && !item.is_from_governor() {
+            // A history that was copied or resumed has had requests that this session never saw. Its replies show them.
+            let age = state.age_of(item).saturating_sub(recent_age).max(replies);
+            bytes += item.context_bytes();
+            byte_ages += item.context_bytes() * age;
+        }
+        replies += u64::from(item.kind == ItemKind::Assistant);
+    }
+    byte_ages.checked_div(bytes).unwrap_or(0)
+}
+
+/// All that is older than the recent part of a turn. It is the most that a [`Selection`] lets go, and far quicker to find.
+pub(super) struct OlderPart {
+    pub bytes: u64,
+    /// See [`Selection::requests_carried`].
+    pub requests_carried: u64,
+}
+
+impl OlderPart {
+    pub(super) fn of(next: &NextRequest<'_>, pressure: Option<Reason>) -> Self {
+        let state = next.state;
+        let recent = start_of_recent_part(next, &Room::of(next, pressure));
+        let staying = state.items()[recent..].iter().filter(|item| !item.is_from_governor());
+        Self {
+            bytes: state.view().shown_bytes().saturating_sub(staying.map(ViewItem::context_bytes).sum()),
+            requests_carried: requests_carried(state, recent, |_| false),
+        }
+    }
+}
+
+/// The recent part is the latest steps, after the last reply whose reasoning a condensing would make invalid.
+fn start_of_recent_part(next: &NextRequest<'_>, room: &Room) -> usize {
+    let items = next.state.items();
+    let start = start_of_latest_steps(items, room);
+    if !next.state.binds_reasoning(next.model) {
+        return start;
+    }
+    let Some(last_bound) = items.iter().rposition(|item| item.needs_reasoning) else { return start };
+    let begins_step = |&index: &usize| matches!(items[index].kind, ItemKind::User | ItemKind::Assistant);
+    start.max((last_bound + 1..items.len()).find(begins_step).unwrap_or(0))
+}
+
+/// They begin with a prompt or a reply, and hold at least the last reply and what follows it.
+fn start_of_latest_steps(items: &[ViewItem], room: &Room) -> usize {
     let mut start = items.iter().rposition(|item| item.kind == ItemKind::Assistant).unwrap_or(0);
     let (mut bytes, mut images, mut steps) = (0, ImageLoad::default(), 0);
     for (index, item) in items.iter().enumerate().rev().filter(|(_, item)| !item.is_lasting_system_text()) {
