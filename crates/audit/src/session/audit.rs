@@ -89,7 +89,7 @@ impl<'a> Audit<'a> {
                     if let Some(step) =
                         steps.last_mut().filter(|step| matches!(*step.fact, Fact::SideRequest(_)))
                     {
-                        let sent = SideExchange { is_edited: exchange.is_edited(), sizes: exchange.sizes() };
+                        let sent = SideExchange { is_edited: exchange.is_edited(), sizes: exchange.sizes };
                         step.side_exchange.get_or_insert(sent);
                     }
                 }

@@ -7,7 +7,7 @@ use governor_core::fact::Message;
 use governor_core::input::Role;
 use governor_core::{Decision, Fact, Timestamp};
 
-use governor_engine::exchange::PrefixChange;
+use governor_engine::exchange::{BodySizes, PrefixChange};
 
 /// A fact with its decisions.
 pub(super) struct Step<'a> {
@@ -27,8 +27,8 @@ pub(super) struct Step<'a> {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct SideExchange {
     pub is_edited: bool,
-    /// The bytes of the host's body and of the one that was sent, if they are known.
-    pub sizes: Option<(u64, u64)>,
+    /// Journals before format 4 do not have them.
+    pub sizes: Option<BodySizes>,
 }
 
 impl<'a> Step<'a> {

@@ -101,6 +101,13 @@ impl ClaudeCode {
         .prompt(json!([{"type": "tool_result", "tool_use_id": id, "content": result}]))
     }
 
+    /// A command that fails with this output.
+    pub(crate) fn fail(self, command: &str, output: &str, billed: Billed) -> Self {
+        let called =
+            self.call("Bash", json!({"command": command}), &format!("Exit code 1\n{output}"), billed);
+        called.edit(|row| row["message"]["content"][0]["is_error"] = true.into())
+    }
+
     pub(crate) fn read(self, path: &str, text: &str, billed: Billed) -> Self {
         self.call("Read", json!({"file_path": path}), text, billed)
     }

@@ -32,5 +32,6 @@ mod serve;
 mod shadow;
 mod sharing;
 mod shrink;
+mod story;
 mod support;
 mod wrappers;

@@ -14,4 +14,5 @@ mod markers;
 mod outline;
 mod policy;
 mod properties;
+mod troubles;
 mod wire;

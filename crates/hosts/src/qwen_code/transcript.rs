@@ -129,11 +129,8 @@ impl LineReader for Reader {
     }
 
     fn finish(self) -> Transcript {
-        let Some(mut recorder) = self.recorder else { return Transcript::default() };
-        if let Some(request) = self.reported {
-            recorder.push(request);
-        }
-        vec![recorder.recording].into()
+        // The reply to a request that is still `reported` may be about to be written.
+        Vec::from_iter(self.recorder.map(|recorder| recorder.recording)).into()
     }
 }
 
@@ -189,10 +186,12 @@ impl Reader {
         let payload = &row.system_payload;
         match row.subtype.as_deref().unwrap_or_default() {
             "ui_telemetry" if !recorder.inheriting => {
-                if let Some(earlier) =
-                    request_in(&payload["uiEvent"]).and_then(|new| self.reported.replace(new))
-                {
-                    recorder.push(earlier);
+                let event = &payload["uiEvent"];
+                let Some(request) = request_in(event) else { return };
+                if event["subagent_name"].is_string() {
+                    recorder.push(request);
+                } else if let Some(unanswered) = self.reported.replace(request) {
+                    recorder.push(unanswered);
                 }
             }
             "chat_compression" => {

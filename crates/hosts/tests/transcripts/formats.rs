@@ -108,6 +108,28 @@ fn codex_joins_each_count_to_its_reply() {
 }
 
 #[test]
+fn qwen_code_counts_thoughts_once_and_has_side_requests_only_in_its_telemetry() {
+    assert_snapshot!(script("qwen-code.jsonl"));
+}
+
+#[test]
+fn cline_counts_the_cache_as_part_of_the_input() {
+    assert_snapshot!(script("cline.messages.json"));
+}
+
+#[test]
+fn amp_joins_its_ledger_to_its_replies() {
+    assert_snapshot!(script("amp.json"));
+}
+
+#[test]
+fn a_file_of_a_host_that_is_not_read_is_refused_by_name() {
+    let error =
+        governor_hosts::read_transcript(&br#"{"type":"session_start","id":"s","title":"Grind it"}"#[..]);
+    assert!(error.unwrap_err().to_string().contains("Droid"));
+}
+
+#[test]
 fn atif() {
     assert_snapshot!(script("atif.json"));
 }

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use governor_hosts::{Transcript, read_transcript};
 
-const LINE_FORMATS: [&str; 8] = [
+const LINE_FORMATS: [&str; 9] = [
     "pi-v1.jsonl",
     "pi-v3.jsonl",
     "pi-fork.jsonl",
@@ -18,9 +18,17 @@ const LINE_FORMATS: [&str; 8] = [
     "claude-code-agents.jsonl",
     "codex.jsonl",
     "gemini-cli.jsonl",
+    "qwen-code.jsonl",
     "openai.jsonl",
 ];
-const DOCUMENTS: [&str; 4] = ["atif.json", "swe-agent.traj", "mini-swe-agent.traj.json", "anthropic.json"];
+const DOCUMENTS: [&str; 6] = [
+    "cline.messages.json",
+    "amp.json",
+    "atif.json",
+    "swe-agent.traj",
+    "mini-swe-agent.traj.json",
+    "anthropic.json",
+];
 
 fn fixture(name: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)).unwrap()

@@ -37,8 +37,7 @@ impl Governor {
             }
             _ => {
                 self.start_if_new(request.map(Arc::as_ref), &read.caller);
-                // A host's own request, such as one for a summary, may hold the session's history.
-                (self.overlay.clone().or_else(|| self.look_up_overlay(request?, &read.caller)), None)
+                (request.and_then(|request| self.overlay_for_side(request, &read.caller)), None)
             }
         };
         let attempt = Attempt {
@@ -151,6 +150,15 @@ impl Governor {
 
     fn find_source(&mut self, request: &Request) -> Option<SessionId> {
         identity::find_source(&mut self.journal.engine, &self.id, request)
+    }
+
+    /// A host's own request, such as one for a summary, may hold the session's history, or a part that a rewind has left.
+    fn overlay_for_side(&mut self, request: &Request, caller: &Caller) -> Option<Arc<Overlay>> {
+        let is_rewound = self.last_turn.as_ref().is_some_and(|last| last.is_rewound_in(request));
+        if is_rewound || self.overlay.is_none() {
+            return self.look_up_overlay(request, caller).or_else(|| self.overlay.clone());
+        }
+        self.overlay.clone()
     }
 
     /// The overlay that the journal has for this history, under whatever name. It needs no write lock.

@@ -13,6 +13,7 @@ use governor_hosts::{Caller, host_named};
 
 use super::abilities;
 use crate::identity::Parent;
+use crate::identity::conversation_names;
 use crate::settings::Settings;
 
 /// A first history with more items than this is journaled in parts, so that other sessions can write in between.
@@ -73,6 +74,13 @@ pub(super) struct Done {
 }
 
 impl LastTurn {
+    /// Whether `request` has the start of this conversation, but not its end.
+    pub(super) fn is_rewound_in(&self, request: &Request) -> bool {
+        let before = || conversation_names(&self.request);
+        let has_start = before().next() == conversation_names(request).next();
+        has_start && before().last().is_some_and(|end| conversation_names(request).all(|name| name != end))
+    }
+
     /// How many items the journal has already, if `request` begins with all of them.
     pub(super) fn known_items(&self, request: &Request) -> Option<usize> {
         let before = &self.request.items;

@@ -312,3 +312,23 @@ fn a_request_that_misses_its_deadline_goes_with_the_earlier_edits_and_the_next_i
     assert!(agent.last().len() < before.len() && agent.faults.is_empty());
     agent.assert_replays();
 }
+
+#[test]
+fn a_summary_that_is_asked_for_right_after_a_rewind_sees_nothing_of_the_branch_that_was_left() {
+    let mut agent = Agent::new(NOT_BINDING, EAGER);
+    agent.work(6);
+    agent.next_turn();
+    let kept = agent.history.len();
+    agent.call("bash", json!({"command": "abandoned-step"}), "It ran.");
+    for _ in 0..3 {
+        agent.work(4);
+        agent.next_turn();
+    }
+    agent.work(1);
+    assert!(json!(agent.last()[0]).to_string().contains("abandoned-step"), "the outline names the step");
+
+    agent.history.truncate(kept);
+    agent.headers = vec![("x-governor-purpose", "compaction")];
+    agent.ask(&Say::Text("A summary."));
+    assert!(!json!(agent.last()).to_string().contains("abandoned-step") && agent.faults.is_empty());
+}

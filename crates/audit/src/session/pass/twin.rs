@@ -11,6 +11,7 @@ use governor_core::decision::Reason;
 use governor_core::input::{Ability, Mode, Usage};
 use governor_core::state::ItemNo;
 use governor_core::{Fact, Timestamp, Tokens, cache};
+use governor_engine::exchange::BodySizes;
 
 use super::estimate::{CacheEstimate, Sizes};
 use super::host_caching::HostCaching;
@@ -44,6 +45,8 @@ pub(super) struct Twin {
     intact: Option<Tokens>,
     /// The rules have edited the context because they took the cache to have expired.
     is_taken_for_cold: bool,
+    /// The session has evicted or condensed by itself, and not only taken over the edits of another.
+    has_own_edits: bool,
 }
 
 /// The context at one moment, by the size of its texts.
@@ -96,6 +99,7 @@ impl Twin {
             last_uses: BTreeMap::new(),
             intact: None,
             is_taken_for_cold: false,
+            has_own_edits: false,
         }
     }
 
@@ -129,16 +133,6 @@ impl Twin {
                 Some(UntouchedRequest { uncompacted, summary, usage: self.caching.without_rule(usage) });
             cached = sizes.other;
         }
-        if std::env::var("DBG").is_ok() {
-            eprintln!(
-                "DBGE {} {} {} {} {}",
-                paid.at.0,
-                known.prompt().0,
-                known.cache_read.0,
-                uncompacted.prompt().0,
-                uncompacted.cache_read.0
-            );
-        }
         self.extend(context.next_item(), Some(sizes), cached, mark);
         self.show_to(&paid.model);
         self.last_uses.insert(paid.model.clone(), paid.at);
@@ -168,16 +162,15 @@ impl Twin {
     /// Its request for a summary in place of the `known` one; `None` if that is no summary of this conversation.
     pub(super) fn summary(&self, known: &Usage, exchange: Option<SideExchange>) -> Option<Usage> {
         let Some(Sizes { known: governed, other: whole }) = self.base_sizes() else {
-            // The session has made no request of its own yet, so only the bodies show what was hidden.
-            let (original, sent) = exchange?.sizes?;
-            let size = scale(known.prompt(), Tokens(original), Tokens(sent));
-            let hidden = if cache::hit(known, known.prompt()) { size - known.prompt() } else { Tokens(0) };
-            return Some(self.estimate.usage(size, known.cache_read + hidden, known));
+            // The session has made no request of its own yet.
+            return Some(self.summary_by_bodies(known, exchange?.sizes?));
         };
         // Behind the proxy such a request repeats the conversation. Other hosts send a shorter digest of it.
         let least = if exchange.is_some() { governed.0 / 10 * 9 } else { governed.0 / 2 };
         if known.prompt().0 < least {
-            return None;
+            // It may still hold the part of the conversation that a rewind has left.
+            let sizes = exchange?.sizes.filter(|sizes| sizes.sent < sizes.original)?;
+            return Some(self.summary_by_bodies(known, sizes));
         }
         let is_governed = known.prompt().0.abs_diff(governed.0) <= known.prompt().0.abs_diff(whole.0);
         let (new, cached) = if is_governed {
@@ -192,9 +185,17 @@ impl Twin {
         Some(self.caching.without_rule(self.estimate.usage(self.size() + new, cached, known)))
     }
 
+    /// The request for a summary where only the sizes of its bodies show what was hidden.
+    fn summary_by_bodies(&self, known: &Usage, bodies: BodySizes) -> Usage {
+        let size = scale(known.prompt(), Tokens(bodies.original), Tokens(bodies.sent));
+        let hidden = if cache::hit(known, known.prompt()) { size - known.prompt() } else { Tokens(0) };
+        self.estimate.usage(size, known.cache_read + hidden, known)
+    }
+
     pub(super) fn follow(&mut self, step: &Step<'_>, changes: &[Change], context: &ContextTracker<'_>) {
         if context.is_live() {
             self.caching.follow(step);
+            self.has_own_edits |= step.edit_reason().is_some();
             self.is_taken_for_cold |= step.edit_reason() == Some(Reason::CacheCold);
         }
         match &*step.fact {
@@ -236,10 +237,12 @@ impl Twin {
         if measured.removed + added == Tokens(0) {
             return known;
         }
-        let Some((base, sizes)) = self.base().zip(self.base_sizes()) else {
+        // After a rewind into the history of another session, its own first request is the nearest of a known size.
+        let mut measured_requests = self.base().into_iter().chain(&self.sent);
+        let Some((base, sizes)) = measured_requests.find_map(|sent| Some((sent, sent.sizes?))) else {
             return known + measured.removed - added;
         };
-        let size = if base.mark.edits == now.edits {
+        let size = if base.mark.edits == now.edits && self.base_sizes().is_some() {
             let grown = sizes.other + known - sizes.known;
             Tokens(grown.0.saturating_add_signed(now.hidden - base.mark.hidden))
         } else {
@@ -265,7 +268,7 @@ impl Twin {
         };
         let is_unedited = match shared.sizes {
             Some(_) => then.edits == now.edits,
-            None => size == known.prompt() || cache::hit(known, earlier.known),
+            None => !self.has_own_edits || cache::hit(known, earlier.known),
         };
         if is_unedited {
             return self.estimate.cached_alike(known, earlier);

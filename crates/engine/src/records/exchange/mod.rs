@@ -39,20 +39,24 @@ pub struct Exchange {
     /// The bodies were not recorded, because they may repeat text that the session has given up.
     #[serde(default, skip_serializing_if = "is_default")]
     withheld: bool,
+    /// For a side request, the bytes of the host's body and of the one that was sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sizes: Option<BodySizes>,
+}
+
+/// The sizes of an exchange's request, in bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BodySizes {
+    /// As the host sent it.
+    pub original: u64,
+    /// As the provider got it.
+    pub sent: u64,
 }
 
 impl Exchange {
     /// Whether the provider got another body than the host's.
     pub fn is_edited(&self) -> bool {
         self.sent.is_some()
-    }
-
-    /// The bytes of the host's body and of the one that was sent. It is `None` if the body builds on an earlier
-    /// exchange, which then has some of the sizes.
-    pub fn sizes(&self) -> Option<(u64, u64)> {
-        let own_size = |piece: &Piece| if let Piece::Text(text) = piece { Some(text.bytes) } else { None };
-        let size = |pieces: &[Piece]| pieces.iter().map(own_size).sum::<Option<u64>>();
-        Some((size(&self.original)?, size(self.sent.as_ref().unwrap_or(&self.original))?))
     }
 }
 

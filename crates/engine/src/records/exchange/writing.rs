@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use governor_core::text::Texts;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Exchange, ExchangeDetails, Piece, Purpose};
+use super::{BodySizes, Exchange, ExchangeDetails, Piece, Purpose};
 use crate::session::transaction::Transaction;
 use crate::{Error, Fact};
 
@@ -37,6 +37,11 @@ impl Transaction<'_> {
     pub fn record_exchange(&mut self, mut exchange: NewExchange<'_>) -> Result<(), Error> {
         self.start_if_new()?;
         let Transaction { session, texts, at, .. } = self;
+        let bytes = |pieces: &[&str]| pieces.iter().map(|piece| piece.len() as u64).sum();
+        let sizes = (exchange.details.purpose == Purpose::Side).then(|| BodySizes {
+            original: bytes(&exchange.original),
+            sent: bytes(exchange.sent.as_ref().unwrap_or(&exchange.original)),
+        });
         let withheld = session.state.forgotten;
         if withheld {
             exchange.original.clear();
@@ -57,6 +62,7 @@ impl Transaction<'_> {
             sent,
             reply: (!exchange.reply.is_empty()).then(|| texts.put(exchange.reply)),
             withheld,
+            sizes,
         };
         let seq = session.take_turn(*at, None, Fact::Exchange(recorded.into()), texts)?.seq;
         if purpose == Purpose::Turn {
