@@ -121,7 +121,10 @@ test("the page's query for a holdout gives the figures of `audit --by policy`", 
     ...rounded(group.sessions, group.usdPerPrompt.value, group.requestsPerPrompt.value),
   ]);
   const [groups] = await query(box, "duckdb", PAGE.match(/```sql\n([^`]*)```/)[1]);
-  const found = groups.map(({ policy_group, ...figures }) => [policy_group, ...rounded(...Object.values(figures))]);
+  const found = groups.map(({ policy_group, ...figures }) => [
+    policy_group,
+    ...rounded(...Object.values(figures)),
+  ]);
   assert.deepEqual(found, expected.sort());
   assert.equal(found.length, 2);
 });

@@ -20,6 +20,7 @@ interface Read {
   input?: object;
   /** The agent then ends its turn, and the user goes on. */
   endsTurn?: boolean;
+  isError?: boolean;
 }
 
 /** A file of distinct lines. */
@@ -40,7 +41,7 @@ function transcript(
   cwd = "/project",
 ): string {
   const timestamp = `${day}T10:00:00.000Z`;
-  const entries = reads.flatMap(({ path, text, tool = "read", input = { path }, endsTurn }, n) => {
+  const entries = reads.flatMap(({ path, text, tool = "read", input = { path }, endsTurn, isError }, n) => {
     const usage = { input: 500, output: 20, cacheRead: 1000 + 500 * (n % 100), cacheWrite: 0 };
     const call = { type: "toolCall", id: `c${n}`, name: tool, arguments: input };
     const result = {
@@ -48,6 +49,7 @@ function transcript(
       toolCallId: call.id,
       toolName: tool,
       content: [{ type: "text", text }],
+      isError,
     };
     return [
       { type: "message", message: { role: "assistant", model, content: [call], usage } },
@@ -434,4 +436,41 @@ test("the largest replies and calls can be opened", async (t) => {
   const { page } = await open(t, [transcript("s", [...REREADS, write, ...REREADS])]);
   await click(page, /^replies and calls/i);
   assert.match((await pane(page, "Original")) ?? "", /big_199/);
+});
+
+const FAILING = {
+  path: "",
+  tool: "bash",
+  input: { command: "make bake" },
+  text: "error: no oven",
+  isError: true,
+};
+const TROUBLED = transcript(
+  "troubled",
+  [{ path: "a.rs", text: source("a"), endsTurn: true }, FAILING, FAILING, FAILING, ...FILES],
+  "claude-sonnet-4-5",
+);
+
+test("two clicks lead from the overview to the first trouble of the dearest prompt", async (t) => {
+  const { page } = await open(t, [...TEAM, TROUBLED]);
+  await follow(page, () => page.locator("#dearest").getByRole("link").first().click());
+  assert.match(await text(page, "#prompts details[open] summary"), /Go on\.dearest1 trouble, 3 failed.*\$/);
+  assert.ok(await isFocusInSight(page));
+  await follow(page, () =>
+    page
+      .locator("#prompts")
+      .getByRole("link", { name: /same failure 3 times/ })
+      .click(),
+  );
+  assert.equal(await pane(page, "Original"), FAILING.text);
+  assert.ok(await isFocusInSight(page));
+  assert.match(await text(page, ".row[aria-selected=true]"), /failed/);
+});
+
+test("a prefix names a session, and an event that does not exist is not shown as another", async (t) => {
+  const { page } = await open(t, [...TEAM, TROUBLED]);
+  await follow(page, () => page.evaluate("location.hash = 'session=trou&event=9999'"));
+  assert.equal(await heading(page), "Session troubled");
+  assert.match(await text(page, "#problem"), /9999/);
+  assert.equal(await page.locator(".row[aria-selected=true]").count(), 0);
 });

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { createInterface } from "node:readline";
-import { test } from "node:test";
+import { type TestContext, test } from "node:test";
 import { GOVERNOR, Sandbox } from "../harness/sandbox.ts";
 import { Agent } from "../proxy/agent.ts";
 import { CONDENSE_EAGERLY, RunningProxy, send } from "../proxy/harness.ts";
@@ -79,10 +79,58 @@ test("with Claude Code, a condensing appears, and a text that left is opened, ke
 
   await page.getByRole("button", { name: "Turn off" }).click();
   await page.getByRole("button", { name: "Turn on" }).waitFor();
+  assert.ok(await page.locator("#off").isVisible());
   assert.match(await run.box.governor("status"), /switched off/);
   await run.prompt("Once more.", true);
   assertWhole(upstream.request(-1).result("second"), "b");
   await page.getByRole("button", { name: "Turn on" }).click();
   await page.getByRole("button", { name: "Turn off" }).waitFor();
   await run.box.assertReplays();
+});
+
+/** A live session with two reads, open on a page. */
+async function watchAgent(t: TestContext) {
+  const proxy = await RunningProxy.start(t);
+  const agent = new Agent(proxy).say("Read.");
+  await agent.read("first", "a");
+  await agent.read("second", "b");
+  await agent.read("third", "c");
+  const page = await visit(t, await startUi(proxy.box));
+  await follow(page, () => page.locator("#running").getByRole("link").click());
+  return { proxy, agent, page };
+}
+
+test("a double click keeps one text, which stays in its place and can be let go again", async (t) => {
+  const { proxy, page } = await watchAgent(t);
+  const row = page.locator("#seen tr", { hasText: /a\.rs.*result/ });
+  await row.scrollIntoViewIfNeeded();
+  const place = await row.boundingBox();
+  await row.getByRole("button", { name: "Keep" }).dblclick();
+  await row.getByRole("button", { name: "Undo" }).waitFor();
+  assert.equal((await row.boundingBox())?.y, place?.y);
+  assert.equal(await page.locator("#seen").getByRole("button", { name: "Undo" }).count(), 1);
+  await page.keyboard.press("Enter");
+  await row.getByRole("button", { name: "Keep" }).waitFor();
+  assert.equal((await proxy.kinds()).filter((kind) => kind.startsWith("keep")).length, 2);
+});
+
+test("a new request leaves the chart's cursor and the focus where the reader has put them", async (t) => {
+  const { agent, page } = await watchAgent(t);
+  await page.getByRole("slider").press("Home");
+  await agent.read("fourth", "d");
+  await page.locator("#prompts", { hasText: "4 requests" }).waitFor();
+  assert.match((await page.locator("#request").textContent()) ?? "", /^Request 1,/);
+  assert.equal(await page.locator("#chart:focus").count(), 1);
+});
+
+test("after a cut in the network the page recovers, and a failed click says so beside its button", async (t) => {
+  const { page } = await watchAgent(t);
+  const row = page.locator("#seen tr", { hasText: /a\.rs.*result/ });
+  await page.context().setOffline(true);
+  await row.getByRole("button", { name: "Keep" }).click();
+  await row.locator(".failed", { hasText: /\w/ }).waitFor();
+  await row.getByRole("link").click();
+  await page.context().setOffline(false);
+  await page.getByRole("region", { name: "Original" }).getByText("a_value_17 ").waitFor();
+  assert.equal(await page.locator("#problem").textContent(), "");
 });

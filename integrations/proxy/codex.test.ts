@@ -4,42 +4,12 @@ import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 
 import { CONDENSE_EAGERLY, calls, source } from "./harness.ts";
-import { CODEX, configure, gateway } from "./hosts/codex.ts";
+import { CODEX, codeMode, command, configure, gateway, script } from "./hosts/codex.ts";
 import { testContracts } from "./hosts/contracts.ts";
 import { type Host, Run, testCondensing, testHost } from "./hosts/host.ts";
 import { testLeaving } from "./hosts/leaving.ts";
 import { testTrial } from "./hosts/trial.ts";
 import { inOrder } from "./upstream/index.ts";
-
-const script = (id: string, code: string) => calls(id, "exec", code);
-const command =
-  (...flags: string[]) =>
-  (prompt: string, resume: boolean) => [
-    ...[CODEX, "exec", "--skip-git-repo-check", ...flags],
-    ...(resume ? ["resume", "--last", prompt] : [prompt]),
-  ];
-
-/** Its default: the model sends JavaScript to one tool. */
-const codeMode: Host = {
-  name: "Codex in code mode",
-  configure: (box, upstream) => configure(box, upstream, gateway(upstream.url)),
-  command: command(),
-  read: (id, path) =>
-    script(id, `text((await tools.exec_command(${JSON.stringify({ cmd: `cat '${path}'` })})).output)`),
-  shell: (id, cmd) => script(id, `text((await tools.exec_command(${JSON.stringify({ cmd })})).output)`),
-  recall: (id, input) =>
-    script(id, `text((await tools.mcp__governor__recall(${JSON.stringify(input)})).content[0].text)`),
-  delegate: (message) => ({
-    parent: [
-      calls("spawn", "spawn_agent", { task_name: "helper", message, fork_turns: "none" }, "collaboration"),
-      calls("wait", "wait_agent", { timeout_ms: 60_000 }, "collaboration"),
-    ],
-    ending: { text: "Seen." },
-  }),
-  asksForSummary: ({ headers }) =>
-    String(headers["x-codex-turn-metadata"]).includes('"request_kind":"compaction"'),
-  fullAt: 480_000,
-};
 
 testHost(codeMode);
 testContracts(codeMode);

@@ -5,7 +5,7 @@ import type { Host } from "./host.ts";
 
 const GEMINI = join(NODE_MODULES, ".bin/gemini");
 
-export const gemini: Host = {
+export const withModel = (model: string): Host => ({
   name: "Gemini CLI",
   configure(box, upstream) {
     Object.assign(box.env, {
@@ -24,7 +24,7 @@ export const gemini: Host = {
   command: (prompt, resume) => [
     GEMINI,
     "--model",
-    "gemini-2.5-pro",
+    model,
     "--yolo",
     ...(resume ? ["--resume", "latest"] : []),
     "--prompt",
@@ -40,4 +40,6 @@ export const gemini: Host = {
   }),
   asksForSummary: (request) => request.text("system").includes("state_snapshot"),
   fullAt: 900_000,
-};
+});
+
+export const gemini = withModel("gemini-2.5-pro");

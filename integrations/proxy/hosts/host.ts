@@ -77,6 +77,13 @@ export class Run {
     return outcome;
   }
 
+  /** The same without the governor. */
+  async promptAlone(prompt: string, resume = false): Promise<void> {
+    const [program = "", ...args] = this.host.command(prompt, resume);
+    const { status, stdout, stderr } = await this.box.run(program, args);
+    assert.equal(status, 0, stdout + stderr);
+  }
+
   async sessions(): Promise<Session[]> {
     return (await this.box.json<Session>("sessions")).sort((a, b) => Number(!!a.parent) - Number(!!b.parent));
   }
