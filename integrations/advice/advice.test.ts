@@ -42,11 +42,15 @@ for (const [name, model, host] of SET_UPS) {
       await run.promptAlone("Print the log.");
       return run.upstream.request(-1);
     };
-    assert.ok((await printLog()).result("log").length > 25_000);
+    // Codex cuts at 10,000 bytes by itself for a model that is not in its list, and the advice must not raise that.
+    const isUnlisted = model === "gpt-5.4";
+    const before = (await printLog()).result("log").length;
+    assert.ok(isUnlisted || before > 25_000);
     await takeAdvice(run, "huge_results");
     await takeAdvice(run, "repeated_results");
     const request = await printLog();
-    assert.ok(request.result("log").length < 20_000, `${request.result("log").length} characters`);
+    const after = request.result("log").length;
+    assert.ok(after < Math.min(20_000, before + 100), `${after} characters`);
     assert.match(request.text("system", "user"), /Do not read a file again/);
   });
 

@@ -40,7 +40,9 @@ const STEPS: [RegExp, Step][] = [
 export function follow(box: Sandbox, advice: string): void {
   for (const [wording, step] of STEPS) {
     const parts = wording.exec(advice)?.slice(1);
-    if (parts) return step(box, ...parts);
+    if (!parts) continue;
+    step(box, ...parts);
+    return;
   }
   throw new Error(`there is no way to follow this advice: ${advice}`);
 }

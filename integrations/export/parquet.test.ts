@@ -113,7 +113,10 @@ test("the page's query for a holdout gives the figures of `audit --by policy`", 
   const box = new Sandbox(t);
   box.write(".governor/policy.toml", "[default]\nholdout = 0.5");
   const sessions = Array.from({ length: 12 }, (_, n) => turnsOf({ id: `s${n}`, turns: 1 + (n % 3) }));
-  await record(box, sessions.flat(2));
+  await record(
+    box,
+    sessions.flat(2).map((input) => ({ ...input, cwd: box.project })),
+  );
   await exportTo(box, "team");
   const rounded = (...figures) => figures.map((figure) => figure.toFixed(5));
   const expected = (await box.json("audit", "--by", "policy")).map((group) => [
@@ -137,7 +140,7 @@ test("requests and results have their prompt, their trouble and their branch", a
   const failures = [1, 2, 3].flatMap((n) => {
     const call = { call: `f${n}`, tool: "bash", input: { command: "make" } };
     return [
-      { type: "message", role: "assistant", calls: [call], model: "claude-sonnet-4-5", usage },
+      { type: "message", role: "assistant", text: "", calls: [call], model: "claude-sonnet-4-5", usage },
       { type: "tool_result", ...call, text: "make: *** No rule to make target", isError: true },
     ];
   });

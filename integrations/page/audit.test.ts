@@ -103,7 +103,7 @@ test("markup and script in a transcript stay text", async (t) => {
   assert.equal(await page.getByRole("heading", { level: 1 }).textContent(), `Session ${MARKUP}`);
   assert.equal(await pane(page, "Original"), read.text);
   assert.match((await pane(page, "Proposed")) ?? "", /left out.*<b>x<\/b>/);
-  assert.equal(await page.locator("img, b:not(#readout b)").count(), 0);
+  assert.equal(await page.locator('img, b:text-is("x")').count(), 0);
   assert.equal(await page.evaluate("window.ran"), undefined);
 });
 
@@ -270,7 +270,13 @@ test("a costly result is named by what its call asked for", async (t) => {
 test("an eviction leads to the event of its result", async (t) => {
   const { page } = await open(t, [transcript("s", FILES, "claude-sonnet-4-5")], { policy: EVICT_EAGERLY });
   await page.getByLabel("Rule").selectOption("evict");
-  await click(page, /^event \d+$/);
+  await follow(page, () =>
+    page
+      .locator("#detail")
+      .getByRole("link", { name: /^event \d+$/ })
+      .first()
+      .click(),
+  );
   assert.match(
     (await page.locator("#detail > p.soft").textContent()) ?? "",
     /^Event \d+, kept on arrival.*would have been evicted at event \d+/,

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 
 import { CONDENSE_EAGERLY, calls, source } from "./harness.ts";
-import { CODEX, codeMode, command, configure, gateway, script } from "./hosts/codex.ts";
+import { CODEX, codeMode, command, configure, script } from "./hosts/codex.ts";
 import { testContracts } from "./hosts/contracts.ts";
 import { type Host, Run, testCondensing, testHost } from "./hosts/host.ts";
 import { testLeaving } from "./hosts/leaving.ts";

@@ -26,7 +26,18 @@ function isShown(output: string, shown: string): boolean {
   return new RegExp(`^${pieces.join(".*")}$`).test(general(output));
 }
 
-const TOPICS = ["weight", "zone", "fuel", "customs", "size"].flatMap((topic) =>
+const TOPICS = [
+  "weight",
+  "zone",
+  "fuel",
+  "customs",
+  "size",
+  "speed",
+  "value",
+  "season",
+  "risk",
+  "day",
+].flatMap((topic) =>
   ["home", "europe", "asia", "africa", "america", "oceania"].map((region) => `${region}_${topic}`),
 );
 
@@ -60,7 +71,7 @@ test("the guide's commands print what it shows", async (t) => {
     const last = request.blocks.findLast(({ kind }) => kind === "result")?.id;
     const [prompt, next] = [request.text("user"), last ? Number(last.split("_").at(-1)) + 1 : 0];
     if (prompt.includes("And a letter?")) return laterSteps.shift() ?? { text: "A letter has a flat price." };
-    if (prompt.includes("How is a parcel")) return reads[next] ?? { text: "By thirty tables of rates." };
+    if (prompt.includes("How is a parcel")) return reads[next] ?? { text: "By sixty tables of rates." };
     if (prompt.includes("Check the rates"))
       return next < 3 ? calls(`read_${next}`, "Read", { file_path: "home_zone.rs" }) : { text: "Done." };
     return !last ? calls("log", "read", { path: "billing.log" }) : { text: "No, every order has a weight." };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use governor_core::input::Mode;
 use governor_core::policy::Prices;
 use governor_core::text::{Digest, TextRef};
-use governor_core::{SessionId, Timestamp};
+use governor_core::{SessionId, Timestamp, Tokens};
 use governor_engine::{BilledRequest, Error, HostTotal, Records, RequestKind, SessionInfo};
 
 /// One session's requests, with what reports group them by.
@@ -135,6 +135,11 @@ impl SessionBill {
     /// All requests that it holds.
     pub(crate) fn all_requests(&self) -> impl Iterator<Item = &BilledRequest> {
         self.requests.iter().chain(self.left_out())
+    }
+
+    /// Whether the provider has reported any use of a prompt cache.
+    pub(crate) fn uses_cache(&self) -> bool {
+        self.all_requests().any(|request| request.usage.cache_read + request.usage.cache_write > Tokens(0))
     }
 
     /// Whether a copy can stand in for its original. One that was made live, or that lost both its id and its

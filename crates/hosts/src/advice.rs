@@ -30,7 +30,7 @@ pub enum Remedy<'a> {
     SplitInstructions,
     /// Turn off the MCP server of this name.
     DisableServer(&'a str),
-    /// Cut a command's output at [`OUTPUT_TOKENS`].
+    /// Cut a command's output at 4,000 tokens or fewer.
     LimitOutput,
     /// Add this line to the project's instructions.
     Instruct(&'a str),
@@ -38,10 +38,8 @@ pub enum Remedy<'a> {
     Govern,
 }
 
-/// The size at which [`Remedy::LimitOutput`] cuts.
-pub(crate) const OUTPUT_TOKENS: u64 = 4_000;
-/// About the same, for the hosts that count characters.
-pub(crate) const OUTPUT_CHARACTERS: u64 = 4 * OUTPUT_TOKENS;
+/// Where [`Remedy::LimitOutput`] cuts in the hosts that count characters.
+pub(crate) const OUTPUT_CHARACTERS: u64 = 16_000;
 
 /// The advice that is the same for every coding agent. `compact` is its command that compacts the context.
 pub(crate) fn usual(

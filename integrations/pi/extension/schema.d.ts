@@ -103,6 +103,20 @@ export type Tokens = number;
  */
 export type Decimal = number;
 /**
+ * A company that serves other makers' models at prices of its own.
+ */
+export type Seller =
+  | "baseten"
+  | "cerebras"
+  | "cloudflare"
+  | "databricks"
+  | "fireworks"
+  | "groq"
+  | "novita"
+  | "openrouter"
+  | "ovhcloud"
+  | "together";
+/**
  * A service tier. Faster ones cost more.
  */
 export type Tier =
@@ -810,6 +824,10 @@ export interface Usage {
    */
   cost?: Decimal;
   /**
+   * The part of `output` that is generated images, which cost more.
+   */
+  imageOutput?: Tokens;
+  /**
    * Prompt tokens that were neither read from the cache nor written to it.
    */
   input?: Tokens;
@@ -821,6 +839,10 @@ export interface Usage {
    * Whether the request had to be served in one region, which costs more.
    */
   regional?: boolean;
+  /**
+   * Who served the request, if that was not the model's maker.
+   */
+  seller?: Seller | null;
   /**
    * The service tier that answered.
    */

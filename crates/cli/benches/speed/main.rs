@@ -23,13 +23,14 @@ use measure::{Bench, fastest, fastest_of_both, median, peak_megabytes, report, r
 
 type Group = fn(&Bench);
 
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 9] = [
     ("corpus", corpus),
     ("hook", hook),
     ("scale", scale),
     ("lines", lines),
     ("million", million),
     ("team", team::team),
+    ("real", team::real),
     ("search", team::search),
     ("export", export::million_events),
 ];

@@ -1,6 +1,7 @@
 //! A team's worth of sessions, beside ccusage and ripgrep.
 
 use std::fmt::Write;
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 use crate::made_up::output;
 use crate::measure::{Bench, fastest_of_both, peak_megabytes, report, row, run};
 
-const SESSIONS: u64 = 1_500;
+const SESSIONS: u64 = 5_000;
 const REQUESTS: u64 = 40;
 const RESULT_BYTES: usize = 2_500;
 
@@ -70,20 +71,45 @@ fn other(bench: &Bench, program: &str, args: &str) -> Command {
     command
 }
 
+/// Times the audit of the transcripts in the usual folders, against ccusage on the same files.
+fn audit_against_ccusage(bench: &Bench) {
+    let ccusage = || run(&mut other(bench, "ccusage", "daily --offline --json"));
+    for (name, command, first_target, next_target) in [
+        ("audit", "audit --since 2020-01-01", 10.0, 1.0),
+        ("audit --by day", "audit --by day --json", 3.0, 0.2),
+    ] {
+        let next = || run(&mut bench.governor("a", command));
+        let first = || {
+            bench.remove("a");
+            next()
+        };
+        report(&format!("the first `{name}`, against ccusage"), fastest_of_both(first, ccusage), first_target);
+        report("the next", fastest_of_both(next, ccusage), next_target);
+    }
+}
+
+/// Puts real transcripts where their hosts keep them. `GOVERNOR_CORPUS` has a folder for each host.
+pub(crate) fn real(bench: &Bench) {
+    let Some(corpus) = env::var_os("GOVERNOR_CORPUS").map(PathBuf::from) else { return };
+    for (host, usual) in
+        [("claude-code", ".claude/projects/p"), ("codex", ".codex/sessions"), ("pi", ".pi/agent/sessions/p")]
+    {
+        let from = corpus.join(host);
+        let files = walkdir::WalkDir::new(&from).into_iter().map(Result::unwrap);
+        for file in files.filter(|file| file.file_type().is_file()) {
+            let to = bench.path(usual).join(file.path().strip_prefix(&from).unwrap());
+            fs::create_dir_all(to.parent().unwrap()).unwrap();
+            fs::copy(file.path(), to).unwrap();
+        }
+    }
+    audit_against_ccusage(bench);
+}
+
 pub(crate) fn team(bench: &Bench) {
     write_transcripts(bench);
-    let ccusage = || other(bench, "ccusage", "claude daily --offline --json");
+    audit_against_ccusage(bench);
+    let ccusage = || other(bench, "ccusage", "daily --offline --json");
     let by_day = || run(&mut bench.governor("a", "audit --by day --json"));
-    let first = || {
-        bench.remove("a");
-        by_day()
-    };
-    report(
-        "the first `audit --by day`, against ccusage",
-        fastest_of_both(first, || run(&mut ccusage())),
-        3.0,
-    );
-    report("the next, against ccusage", fastest_of_both(by_day, || run(&mut ccusage())), 0.2);
 
     let theirs: Value = serde_json::from_slice(&ccusage().output().unwrap().stdout).unwrap();
     let ours: Value = bench.output("a", "audit --by host --json").parse().unwrap();

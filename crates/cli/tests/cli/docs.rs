@@ -43,7 +43,7 @@ fn the_other_pages_commands_do_what_they_say() {
     for page in ["docs/planner.md", "docs/protocol.md"] {
         follow(page).says(&blocks(page, "text")[0]);
     }
-    follow("docs/audit.md").says("Would save");
+    follow("docs/audit.md").says("Would save").says(&blocks("docs/audit.md", "text")[0]);
     follow("docs/instructions.md").says("Never log tokens.");
     follow("docs/policy.md").says("bash = 2500");
     follow("docs/savings.md").says("bill governed");

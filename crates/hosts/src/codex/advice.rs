@@ -2,8 +2,11 @@
 
 use super::Codex;
 use super::configuration::{Configuration, user_folder};
-use crate::advice::{OUTPUT_TOKENS, Remedy, usual};
+use crate::advice::{Remedy, usual};
 use crate::environment::Environment;
+
+/// Codex cuts here for a model that it does not know, so a larger number would raise that model's limit.
+const OUTPUT_TOKENS: u64 = 2_500;
 
 pub(super) fn advise(remedy: Remedy<'_>, environment: &Environment) -> Option<String> {
     let configuration = || Configuration::read(environment, &[]).ok();

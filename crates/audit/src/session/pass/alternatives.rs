@@ -22,8 +22,7 @@ pub(super) struct OtherSettings {
 
 impl OtherSettings {
     pub(super) fn new(audit: &Audit<'_>) -> Self {
-        let uses_cache =
-            audit.bill.all_requests().any(|it| it.usage.cache_read + it.usage.cache_write > Tokens(0));
+        let uses_cache = audit.bill.uses_cache();
         Self { uses_cache, last: None, compacting_early: CompactingHost::new(ADVISED_COMPACTION) }
     }
 

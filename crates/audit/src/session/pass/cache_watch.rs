@@ -15,7 +15,7 @@ use crate::session::step::Step;
 const MIN_LOSS: Tokens = Tokens(2_000);
 
 pub(super) struct CacheWatch {
-    /// A provider that never reports a hit has no cache to break.
+    /// A provider that reports neither a read nor a write has no cache to break.
     has_cache: bool,
     estimate: CacheEstimate,
     last: Option<PaidRequest>,
@@ -25,8 +25,7 @@ pub(super) struct CacheWatch {
 
 impl CacheWatch {
     pub(super) fn new(audit: &Audit<'_>) -> Self {
-        let has_cache = audit.bill.all_requests().any(|request| request.usage.cache_read > Tokens(0));
-        Self { has_cache, estimate: CacheEstimate::default(), last: None, edit: None }
+        Self { has_cache: audit.bill.uses_cache(), estimate: CacheEstimate::default(), last: None, edit: None }
     }
 
     /// How the next request broke the cache, if it did.
