@@ -98,6 +98,8 @@ impl Auditor {
         {
             return Ok((stored.rows, None));
         }
+        // One lock for all the texts takes far less time than a lock for each.
+        let _moment = engine.journal().freeze()?;
         let history = engine.history(&bill.id)?;
         let (audit, recorded) = self.decide(bill, &history)?;
         let stored = StoredRows {

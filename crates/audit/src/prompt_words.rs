@@ -3,7 +3,7 @@
 use crate::labels::excerpt;
 
 /// A shorter prompt, such as "yes" or "go on", answers something and does not say what the user wants.
-const MIN_TELLING_BYTES: usize = 12;
+const MIN_TASK_BYTES: usize = 12;
 
 /// The user's part of a message.
 pub struct PromptWords<'a> {
@@ -15,16 +15,20 @@ pub struct PromptWords<'a> {
 impl<'a> PromptWords<'a> {
     /// `None` if the host has written all of the message.
     pub fn of(message: &'a str) -> Option<Self> {
+        // A command that the host has run itself is sent together with the next prompt.
+        let after_command = governor_hosts::after_command_output(message);
+        let message = after_command.filter(|rest| !rest.trim().is_empty()).unwrap_or(message);
         match governor_hosts::command_in(message) {
             Some((command, words)) => Some(Self { command, words }),
             None if is_from_host(message) => None,
+            None if after_tags(message).trim().is_empty() => Some(Self { command: "", words: message }),
             None => Some(Self { command: "", words: after_tags(message) }),
         }
     }
 
     /// Whether they say what the user wants.
-    pub(crate) fn is_telling(&self) -> bool {
-        self.words.trim().len() >= MIN_TELLING_BYTES
+    pub(crate) fn states_a_task(&self) -> bool {
+        self.words.trim().len() >= MIN_TASK_BYTES
     }
 
     /// Their start, on one line.
@@ -45,7 +49,25 @@ fn after_tags(mut prompt: &str) -> &str {
 }
 
 pub(crate) fn is_from_host(message: &str) -> bool {
-    let message = message.trim();
-    let is_in_tags = message.starts_with('<') && message.ends_with('>') && message.contains("</");
-    is_in_tags || governor_hosts::is_written_by_host(after_tags(message))
+    let words = after_tags(message).trim();
+    // Users write in tags too, so only the hosts' own tags count.
+    governor_hosts::is_written_by_host(if words.is_empty() { message } else { words })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prompt_that_comes_with_a_command_is_the_users_words() {
+        let message =
+            "<command-name>/model</command-name><local-command-stdout>Set</local-command-stdout>\nGo on.";
+        assert_eq!(PromptWords::of(message).unwrap().opening(80), "Go on.");
+    }
+
+    #[test]
+    fn pasted_html_is_the_users() {
+        assert!(PromptWords::of("<div>why is this not centred</div>").is_some());
+        assert!(PromptWords::of("<task-notification>It has ended.</task-notification>").is_none());
+    }
 }

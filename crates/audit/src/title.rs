@@ -15,7 +15,7 @@ pub fn title(engine: &Records, session: &SessionBill) -> Result<Option<String>, 
         let Some(text) = engine.text(prompt)? else { break };
         let Some(words) = PromptWords::of(&text) else { continue };
         let title = words.opening(TITLE_CHARS);
-        if words.is_telling() {
+        if words.states_a_task() {
             return Ok(Some(title));
         }
         if short.is_none() && !title.is_empty() {

@@ -118,6 +118,7 @@ impl Batch {
 
     /// Its sessions' requests, each counted once.
     pub(crate) fn ledger(&self, app: &App) -> Outcome<(Ledger, Status)> {
+        let _moment = self.engine.journal().freeze().map_err(governor_engine::Error::from)?;
         let sessions =
             self.sessions.iter().map(|id| self.engine.session(id)).collect::<Result<Vec<_>, _>>()?;
         let (bills, status) = load_bills(app, &self.engine, &Vec::from_iter(sessions.into_iter().flatten()))?;

@@ -34,18 +34,19 @@ pub(crate) fn table_of_any_width(headings: &[&str], rows: impl IntoIterator<Item
 }
 
 /// As [`table`], but no wider than `width` if that can be done by leaving out the columns in `spare`, in their order.
-pub(crate) fn table_within<const N: usize>(
+pub(crate) fn table_within(
     width: usize,
-    headings: [&str; N],
-    rows: &[[String; N]],
+    headings: &[&str],
+    rows: &[impl AsRef<[String]>],
     spare: &[&str],
 ) -> String {
     let without = |left_out: &[&str]| {
-        let columns: Vec<_> = (0..N).filter(|&column| !left_out.contains(&headings[column])).collect();
+        let columns: Vec<_> =
+            (0..headings.len()).filter(|&column| !left_out.contains(&headings[column])).collect();
         let headings: Vec<_> = columns.iter().map(|&column| headings[column]).collect();
         table_of_any_width(
             &headings,
-            rows.iter().map(|row| columns.iter().map(|&column| row[column].clone()).collect()),
+            rows.iter().map(|row| columns.iter().map(|&column| row.as_ref()[column].clone()).collect()),
         )
     };
     let mut tables = (0..spare.len()).map(|count| without(&spare[..count]));

@@ -9,12 +9,16 @@ use std::path::Path;
 use governor_audit::SessionBill;
 use governor_core::SessionId;
 use governor_engine::{Access, Engine, Error, JournalError, SessionInfo};
+use rayon::prelude::*;
 
 use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
 use crate::format::count;
 use crate::importing::import_counted;
 use crate::last::{self, Last};
+
+/// So many sessions are worth a thread and a connection of their own.
+const BILLS_AT_ONCE: usize = 500;
 
 /// The journal, with every transcript in it that has been counted.
 pub(crate) fn open_whole(app: &App) -> Outcome<Engine> {
@@ -106,9 +110,19 @@ pub(crate) fn load_bills(
     engine: &Engine,
     sessions: &[SessionInfo],
 ) -> Outcome<(Vec<SessionBill>, Status)> {
-    let (mut bills, mut status) = (Vec::with_capacity(sessions.len()), Status::Fine);
-    for session in sessions {
-        match SessionBill::load(engine, session).map_err(Failure::from) {
+    let load = |engine: &Engine, sessions: &[SessionInfo]| {
+        let _moment = engine.journal().freeze().map_err(Error::from)?;
+        Ok(sessions.iter().map(|session| SessionBill::load(engine, session)).collect())
+    };
+    let chunks: Outcome<Vec<Vec<_>>> = if sessions.len() <= BILLS_AT_ONCE {
+        load(engine, sessions).map(|all| vec![all])
+    } else {
+        sessions.par_chunks(BILLS_AT_ONCE).map(|chunk| load(&app.open(Access::ReadOnly)?, chunk)).collect()
+    };
+    let mut bills = Vec::with_capacity(sessions.len());
+    let mut status = Status::Fine;
+    for loaded in chunks?.into_iter().flatten() {
+        match loaded.map_err(Failure::from) {
             Ok(bill) => bills.push(bill),
             Err(failure) if concerns_one_session(&failure) => status = status.max(app.report(&failure)),
             Err(failure) => return Err(failure),

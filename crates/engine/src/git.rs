@@ -36,7 +36,11 @@ impl WorkTree {
     /// The branch that is checked out, or `HEAD` if that is detached.
     pub fn branch(&self) -> Option<String> {
         let head = first_line(&self.git_folder.join("HEAD"))?;
-        Some(head.strip_prefix("ref: refs/heads/").unwrap_or("HEAD").to_owned())
+        match head.strip_prefix("ref: refs/heads/") {
+            // A repository with a reftable has this placeholder, and keeps the real name in a binary file.
+            Some(".invalid") => None,
+            branch => Some(branch.unwrap_or("HEAD").to_owned()),
+        }
     }
 
     /// If it is a linked worktree, the top folder of the main one, or else the bare repository.

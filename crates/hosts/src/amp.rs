@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use governor_apis::usage::Count;
 use governor_core::canonical_json;
 use governor_core::input::{Call, Role, SideRequest, Usage};
+use governor_core::policy::{ToolKind, Vocabulary};
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,8 +17,19 @@ use crate::transcript::content::{Content, Time, UnpairedResult, append};
 use crate::transcript::format::{Fields, Format, read_documents};
 use crate::transcript::recorder::{Recorder, start_with_hooks};
 
-pub(crate) const PROFILE: Profile =
-    Profile { name: "amp", uses_proxy: false, transcripts: Some(&Amp), ..Profile::PLAIN };
+pub(crate) const PROFILE: Profile = Profile {
+    name: "amp",
+    uses_proxy: false,
+    vocabulary: Vocabulary {
+        tools: &[
+            (&["bash"], ToolKind::Shell, &["command", "cmd"]),
+            (&["edit_file", "create_file"], ToolKind::Edit, &["path"]),
+        ],
+        ..Vocabulary::NONE
+    },
+    transcripts: Some(&Amp),
+    ..Profile::PLAIN
+};
 
 struct Amp;
 
@@ -41,6 +54,7 @@ struct Thread {
     id: String,
     created: Time,
     title: Option<String>,
+    env: Value,
     messages: Vec<StoredMessage>,
     usage_ledger: UsageLedger,
 }
@@ -52,6 +66,13 @@ struct StoredMessage {
     message_id: Option<u64>,
     content: Vec<Value>,
     usage: Option<Billed>,
+    meta: Meta,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Meta {
+    sent_at: Time,
 }
 
 #[derive(Default, Deserialize)]
@@ -89,12 +110,17 @@ struct LedgerTokens {
 }
 
 fn read(thread: Thread) -> Recording {
-    let mut recorder = Recorder::new(thread.id.into(), start_with_hooks(PROFILE.name), thread.created);
+    let mut start = start_with_hooks(PROFILE.name);
+    let project =
+        thread.env["initial"]["trees"][0]["uri"].as_str().and_then(|uri| uri.strip_prefix("file://"));
+    start.cwd = project.map(|path| percent_decode_str(path).decode_utf8_lossy().into_owned());
+    let mut recorder = Recorder::new(thread.id.into(), start, thread.created);
     recorder.set_title(thread.title);
     let mut ledger = thread.usage_ledger.events;
     for message in thread.messages {
         let mut content = content_of(&message.content);
         if message.role != "assistant" {
+            recorder.advance(message.meta.sent_at);
             for result in std::mem::take(&mut content.results) {
                 recorder.answer(result, None);
             }
@@ -138,19 +164,17 @@ fn content_of(blocks: &[Value]) -> Content {
             "text" => append(&mut content.text, field("text").to_owned()),
             "image" => content.images += 1,
             "tool_use" => content.calls.push(Call::new(field("id"), field("name"), block["input"].clone())),
-            "tool_result" => {
-                let run = &block["run"];
-                let outcome = run.get("result").or(run.get("error")).unwrap_or(run);
-                let text = outcome.as_str().map_or_else(|| canonical_json(outcome.clone()), str::to_owned);
-                let call = field("toolUseID").to_owned();
-                content.results.push(UnpairedResult {
-                    call,
-                    content: text.into(),
-                    is_error: run["status"] == "error",
-                });
-            }
+            "tool_result" => content.results.push(result_of(field("toolUseID"), &block["run"])),
             _ => {}
         }
     }
     content
+}
+
+fn result_of(call: &str, run: &Value) -> UnpairedResult {
+    let outcome = run.get("result").or(run.get("error")).unwrap_or(run);
+    let text = outcome.as_str().or(outcome["output"].as_str());
+    let text = text.map_or_else(|| canonical_json(outcome.clone()), str::to_owned);
+    let is_error = run["status"] == "error" || outcome["exitCode"].as_i64().is_some_and(|code| code != 0);
+    UnpairedResult { call: call.to_owned(), content: text.into(), is_error }
 }

@@ -126,6 +126,8 @@ pub struct Profile {
     pub(crate) notices: &'static [&'static str],
     /// The tags in which it records the name of a slash command, and its arguments.
     pub(crate) command_tags: Option<[&'static str; 2]>,
+    /// The tag that ends the output of a slash command that it has run itself.
+    pub(crate) end_of_command_output: Option<&'static str>,
     /// What it calls its tools and files.
     pub(crate) vocabulary: Vocabulary,
     /// The wording that it puts into requests.
@@ -166,6 +168,7 @@ impl Profile {
         compacts_at: |_, window| window / 10 * 9,
         notices: &[],
         command_tags: None,
+        end_of_command_output: None,
         vocabulary: Vocabulary::NONE,
         conventions: Conventions::NONE,
         transcripts: None,

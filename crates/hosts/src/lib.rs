@@ -105,6 +105,11 @@ pub fn is_written_by_host(message: &str) -> bool {
     openings.any(|opening| message.trim_start().starts_with(opening))
 }
 
+/// What follows the output of the commands that a host has run itself, if a message has any.
+pub fn after_command_output(message: &str) -> Option<&str> {
+    profiles().find_map(|host| Some(message.rsplit_once(host.end_of_command_output?)?.1))
+}
+
 /// The command that a host has recorded as this prompt, if it is one, and its arguments.
 pub fn command_in(prompt: &str) -> Option<(&str, &str)> {
     let inside = |tag: &str| prompt.split_once(tag)?.1.split("</").next();

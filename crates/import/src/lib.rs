@@ -12,8 +12,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::{io, thread};
 
-use governor_core::{PolicyTable, SessionId};
-use governor_engine::{Access, Engine, Error, Imported, JournalError};
+use governor_core::{PolicyTable, SessionId, Timestamp};
+use governor_engine::{Access, Engine, Error, Imported, JournalError, Recording};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use self::cache::Cache;
@@ -35,6 +35,19 @@ pub enum Purpose {
     Audit,
     /// Unchanged files are skipped too, and sessions that the journal does not know are only counted.
     Count,
+    /// Likewise, but a session that was at work at this time or later is imported.
+    AuditSince(Timestamp),
+}
+
+impl Purpose {
+    fn may_count(self) -> bool {
+        matches!(self, Self::Count | Self::AuditSince(_))
+    }
+
+    /// Whether a session must be imported, although others may only be counted.
+    fn needs(self, recording: &Recording) -> bool {
+        matches!(self, Self::AuditSince(since) if recording.steps.iter().any(|(at, _)| *at >= since))
+    }
 }
 
 /// What an import is asked to do.

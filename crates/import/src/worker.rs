@@ -46,12 +46,12 @@ impl Worker<'_> {
             file.as_ref().and_then(|file| self.cache.record_of(file)).filter(|_| purpose != Purpose::Import);
         let (known, is_current) = known.unwrap_or_default();
         let mut report = FileReport { told: known.warnings.clone(), ..FileReport::default() };
-        let is_enough = purpose == Purpose::Count || known.path.is_none();
+        let is_enough = purpose.may_count() || known.path.is_none();
         if is_current && is_enough && (source.may_be_unrelated || !known.is_unrelated) {
             return FileReport { record: known, ..report };
         }
-        let only_count = purpose == Purpose::Count && file.as_ref().is_some_and(FileState::can_wait);
-        if let Err(error) = self.take(source, only_count, await_turn, &mut report) {
+        let may_count = purpose.may_count() && file.as_ref().is_some_and(FileState::can_wait);
+        if let Err(error) = self.take(source, may_count, await_turn, &mut report) {
             report.record.sessions.extend(known.sessions);
             report.journal_failure = Some(error);
         }
@@ -65,7 +65,7 @@ impl Worker<'_> {
     fn take(
         &mut self,
         source: &Source,
-        only_count: bool,
+        may_count: bool,
         await_turn: &dyn Fn(),
         report: &mut FileReport,
     ) -> Result<(), Error> {
@@ -90,8 +90,9 @@ impl Worker<'_> {
                     let Ok(transcript) = transcript else { continue };
                     report.warn_of_skipped(&transcript.warnings);
                     report.record.warnings.extend(transcript.notes.into_iter().take(WARNINGS_SHOWN));
+                    let is_needed = transcript.sessions.iter().any(|it| self.import.purpose.needs(it));
                     for recording in transcript.sessions {
-                        if only_count && !self.cache.knows(&recording.id) {
+                        if may_count && !is_needed && !self.cache.knows(&recording.id) {
                             report.record.sessions.push(recording.id.clone());
                             report.counted.push(recording.into());
                         } else {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use governor_core::ModelProfile;
 use governor_core::input::Seller;
 use parking_lot::RwLock;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::family::Family;
 use crate::file::ModelFile;
@@ -35,9 +36,10 @@ impl Catalogue {
         Ok(Self { files: self.files, fingerprint: hasher.finish(), found: Arc::default() })
     }
 
-    /// A number that differs between two catalogues with different files.
+    /// A number that differs between two catalogues with different prices.
     pub fn fingerprint(&self) -> u64 {
-        self.fingerprint
+        static OF_BUILT_IN: LazyLock<u64> = LazyLock::new(|| xxh3_64(crate::list::BUILT_IN.as_bytes()));
+        self.fingerprint ^ *OF_BUILT_IN
     }
 
     /// What the rules need to know of a model. An unknown one gets [`ModelProfile::default`].

@@ -59,9 +59,11 @@ pub(crate) fn seller_named(id: &str) -> Option<Seller> {
     Seller::deserialize(StrDeserializer::<Error>::new(id)).ok()
 }
 
+pub(crate) const BUILT_IN: &str = include_str!("../data/list.tsv");
+
 /// The offers of the built-in list.
 pub(crate) fn built_in() -> impl Iterator<Item = Line> + Clone {
-    include_str!("../data/list.tsv").lines().filter_map(|line| {
+    BUILT_IN.lines().filter_map(|line| {
         let (seller, rest) = line.split_once('\t')?;
         let (names, json) = rest.split_once('\t')?;
         Some(Line { seller, names, json })

@@ -125,8 +125,11 @@ export function showDecisions(session, place, request, onPick) {
     ? session.entries.find((entry) => addressOf(entry) === openAddress)
     : undefined;
   const named = open ?? entryAt(session.entries, place, request);
+  const troubles = session.story.flatMap((prompt) => prompt.troubles);
+  const trouble = troubles.find((it) => it.session === session.id && it.events[0] === Number(place.event));
   let nothing = "No decision matches.";
   if (request) nothing = `Nothing was decided about request ${request.number}.`;
+  else if (trouble) nothing = `Event ${place.event}. ${trouble.description}.`;
   else if (place.event) nothing = `Event ${place.event} is no text and no decision.`;
   /** @type {Entry[]} */
   let listed = [];

@@ -28,6 +28,9 @@ const LAZY_LOG_BYTES: u64 = 512 << 10;
 /// An import writes all over the index of texts, so it gets a large page cache. Readers keep the small default.
 const PAGE_CACHE_KIB: i32 = 16 << 10;
 
+/// An import changes the same pages of that index again and again. With a longer log, each is merged less often.
+const LOG_PAGES: i32 = 16_000;
+
 /// SQLite's own waits grow to 100 ms, in which busier processes take the lock again and again.
 const LOCK_POLL: Duration = Duration::from_millis(1);
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
@@ -99,6 +102,7 @@ impl Journal {
         journal.db.pragma_update(None, "synchronous", "NORMAL")?;
         if access == Access::Create {
             journal.db.pragma_update(None, "cache_size", -PAGE_CACHE_KIB)?;
+            journal.db.pragma_update(None, "wal_autocheckpoint", LOG_PAGES)?;
         }
         if format < FORMAT {
             let _progress = (format > 0).then(progress);

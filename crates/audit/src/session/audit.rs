@@ -22,7 +22,7 @@ use super::kinds::Obstacle;
 use super::pass;
 use super::pass::host_compaction::compaction_limit;
 use super::rows::{About, Rows};
-use super::step::{SideExchange, Step};
+use super::step::{SideExchange, Step, mark_resent_results};
 use crate::bill::SessionBill;
 use crate::labels::call_label;
 use crate::prices::PriceList;
@@ -102,9 +102,10 @@ impl<'a> Audit<'a> {
     pub(super) fn of_steps(
         bill: &'a SessionBill,
         prices: &'a PriceList,
-        steps: Vec<Step<'a>>,
+        mut steps: Vec<Step<'a>>,
         archive: &'a dyn Archive,
     ) -> Self {
+        mark_resent_results(&mut steps);
         let (mut end, mut recalls) = (State::default(), BTreeSet::new());
         let mut requests_by_model = BTreeMap::<&str, u64>::new();
         for step in &steps {

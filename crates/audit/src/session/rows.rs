@@ -284,5 +284,5 @@ pub(crate) struct FailureRow {
     /// The result that shows the failure. It is a later one if the agent waited for the call.
     pub end: u64,
     /// A later call with the same aim succeeded.
-    pub is_mended: bool,
+    pub succeeded_later: bool,
 }

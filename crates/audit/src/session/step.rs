@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use foldhash::HashSet;
 use governor_core::decision::{Condensation, Reason};
 use governor_core::fact::Message;
 use governor_core::input::Role;
@@ -21,6 +22,8 @@ pub(super) struct Step<'a> {
     pub(super) side_exchange: Option<SideExchange>,
     /// For a recall, it is the answer to a search.
     pub(super) answers_search: bool,
+    /// For a result, the session has had it before, and the host has only sent it in another form.
+    pub(super) is_resent: bool,
 }
 
 /// How the proxy sent a side request.
@@ -33,7 +36,16 @@ pub(super) struct SideExchange {
 
 impl<'a> Step<'a> {
     pub(super) fn new(seq: u64, at: Timestamp, fact: Cow<'a, Fact>, decisions: Vec<Decision>) -> Self {
-        Self { seq, at, fact, decisions, measured_change: None, side_exchange: None, answers_search: false }
+        Self {
+            seq,
+            at,
+            fact,
+            decisions,
+            measured_change: None,
+            side_exchange: None,
+            answers_search: false,
+            is_resent: false,
+        }
     }
 
     pub(super) fn message(&self) -> Option<&Message> {
@@ -70,5 +82,20 @@ impl<'a> Step<'a> {
         self.decisions
             .iter()
             .any(|decision| matches!(decision, Decision::Kept { reason, .. } if *reason == why))
+    }
+}
+
+/// Sets [`Step::is_resent`]. Some servers give every call the same id, so a new call makes its id free again.
+pub(super) fn mark_resent_results(steps: &mut [Step<'_>]) {
+    let mut answered = HashSet::default();
+    let mut has_announced_calls = false;
+    for step in steps {
+        if let Some(result) = step.fact.result() {
+            step.is_resent = !answered.insert(result.call.clone()) && has_announced_calls;
+        }
+        for call in step.reply().iter().flat_map(|reply| &reply.calls) {
+            has_announced_calls = true;
+            answered.remove(&call.call);
+        }
     }
 }

@@ -130,7 +130,7 @@ impl Prompt {
                 event: failure.end,
                 call: None,
                 reason: None,
-                succeeded_later: failure.is_mended,
+                succeeded_later: failure.succeeded_later,
                 call_event: failure.call,
             });
         }

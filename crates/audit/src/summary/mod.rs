@@ -20,7 +20,7 @@ use tables::{marked_bill, size_mark, tables};
 
 pub use before_and_after::{BeforeAndAfter, Period};
 pub use comparison::ComparisonSummary;
-pub use notes::{LIST_PRICE_NOTE, gaps_in};
+pub use notes::{FORGOTTEN_NOTE, LIST_PRICE_NOTE, gaps_in};
 pub use table::{Link, Remark, Row, Table};
 pub use tables::parts_of;
 

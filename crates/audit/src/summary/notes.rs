@@ -39,7 +39,7 @@ pub(super) fn of_report(report: &Report, currency: Currency) -> Vec<String> {
             format!("In {requests} the provider counted less than the transcript holds; only that share is saved.")
         }),
         (report.outcome.misses.forgotten > 0)
-            .then(|| "Text was forgotten, so labels, missed rates and the cost of recalls are missing.".into()),
+            .then(|| FORGOTTEN_NOTE.into()),
         (report.without_run_estimate > 0).then(|| {
             let sessions = count(report.without_run_estimate, "session");
             format!("Text was forgotten in {sessions}, so what `governor run` would save there is unknown.")
@@ -56,6 +56,10 @@ pub(super) fn of_report(report: &Report, currency: Currency) -> Vec<String> {
         .chain(notes.into_iter().flatten())
         .collect()
 }
+
+/// What a report cannot know of a session without its text.
+pub const FORGOTTEN_NOTE: &str = "Text was forgotten, so labels, troubles, some failures and the cost of recalls are missing, \
+    and a host's notes can count as prompts.";
 
 /// What a total in dollars leaves out, or holds beyond its requests. `copies` are the requests that cannot be counted.
 pub fn gaps_in(total: &Total, copies: &Total) -> impl Iterator<Item = String> + use<> {

@@ -83,7 +83,11 @@ fn audit_against_ccusage(bench: &Bench) {
             bench.remove("a");
             next()
         };
-        report(&format!("the first `{name}`, against ccusage"), fastest_of_both(first, ccusage), first_target);
+        report(
+            &format!("the first `{name}`, against ccusage"),
+            fastest_of_both(first, ccusage),
+            first_target,
+        );
         report("the next", fastest_of_both(next, ccusage), next_target);
     }
 }

@@ -32,6 +32,9 @@ const RECENT_MILLISECONDS: i64 = 30 * 24 * 3_600_000;
 /// How many sessions wait in memory, with their texts, to be written to the page in order.
 const SESSIONS_AT_ONCE: usize = 16;
 
+/// The sessions of so many of the dearest troubles get their place on the page first.
+const TROUBLES_WITH_TEXT: usize = 10;
+
 /// Show what sessions cost, why, and what to change
 ///
 /// Transcripts are imported first. With nothing named, the hosts' usual folders and the journal are read. The report is
@@ -194,7 +197,16 @@ impl Args {
         let needs_events = self.by.is_empty() || self.by.contains(&GroupBy::Prompt);
         let counts_first = nothing_named && filter.since.is_some();
         if !paths.is_empty() {
-            let purpose = if needs_events && !counts_first { Purpose::Audit } else { Purpose::Count };
+            let purpose = match filter.since {
+                _ if !needs_events => Purpose::Count,
+                Some(since)
+                    if counts_first && *filter == (Filter { since: Some(since), ..Filter::default() }) =>
+                {
+                    Purpose::AuditSince(since)
+                }
+                _ if counts_first => Purpose::Count,
+                _ => Purpose::Audit,
+            };
             let (policies, phase) = (policies.clone(), self.policy.phase.clone());
             let import = Import { purpose, policies, phase, restore: false, in_usual_folders: nothing_named };
             let (imports, status) = importing::import(app, &import, &paths)?;
@@ -286,15 +298,21 @@ impl Reporter<'_> {
         if let Some(page) = &mut self.page {
             page.learn_secrets(&namer.take_sources());
         }
-        Ok((report, status.max(self.fill_page(ledger, &sessions)?)))
+        let filled = self.fill_page(ledger, &sessions, &report)?;
+        Ok((report, status.max(filled)))
     }
 
-    fn fill_page(&mut self, ledger: &Ledger, reports: &[SessionReport]) -> Outcome {
+    fn fill_page(&mut self, ledger: &Ledger, reports: &[SessionReport], whole: &Report) -> Outcome {
         let Some(page) = &mut self.page else { return Ok(Status::Fine) };
         let families = Families::new(ledger.sessions(), reports.iter());
-        // The page has room for the details of only so many sessions, so the dearest go first.
+        // The page has room for the details of only so many sessions, so the dearest go first, after those
+        // to which the list of troubles leads.
         let mut sessions: Vec<_> = families.sessions().collect();
-        sessions.sort_by_key(|(_, report)| Reverse((report.total.usd, report.total.usage.prompt())));
+        let troubled: BTreeSet<_> =
+            whole.dearest_troubles.iter().take(TROUBLES_WITH_TEXT).map(|it| &it.session).collect();
+        sessions.sort_by_key(|(bill, report)| {
+            Reverse((troubled.contains(&bill.id), report.total.usd, report.total.usage.prompt()))
+        });
         let mut status = Status::Fine;
         for chunk in sessions.chunks(SESSIONS_AT_ONCE) {
             let (drafts, of_chunk) = self.batch.audit_each(self.app, chunk, |engine, (bill, report)| {

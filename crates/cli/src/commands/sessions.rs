@@ -114,7 +114,7 @@ impl Args {
                 Some(width) => {
                     shorten(&mut rows, &ids, width);
                     let spare = ["mode", "model", "host", ">requests", "project", &updated];
-                    out.line(table_within(width, headings, &rows, &spare))?;
+                    out.line(table_within(width, &headings, &rows, &spare))?;
                 }
                 None => out.line(table(headings, rows))?,
             }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use governor_audit::summary::{LIST_PRICE_NOTE, gaps_in};
+use governor_audit::summary::{FORGOTTEN_NOTE, LIST_PRICE_NOTE, gaps_in};
 use governor_audit::{Auditor, Explanation, Namer, SessionBill, SessionReport, TimeZone, Total};
 use governor_core::SessionId;
 use governor_import::Import;
@@ -58,6 +58,7 @@ impl Args {
     fn tell_story(&self, app: &App, out: &mut Out) -> Outcome {
         let (engine, family) = open_family(app, &self.session_named(app)?)?;
         let session = family[0].id.clone();
+        let is_forgotten = family.iter().any(|session| session.summary.forgotten);
         let folder = SessionBill::load(&engine, &family[0])?.project;
         let batch = Batch { engine, sessions: family.into_iter().map(|session| session.id).collect() };
         let (ledger, read) = batch.ledger(app)?;
@@ -70,7 +71,10 @@ impl Args {
             prompts.iter().try_for_each(|prompt| out.json(prompt))?;
         } else {
             let gaps = gaps_in(&ledger.total(&auditor.prices), &Total::default());
-            let notes = std::iter::once(LIST_PRICE_NOTE.to_owned()).chain(gaps).collect();
+            let mut notes: Vec<_> = std::iter::once(LIST_PRICE_NOTE.to_owned()).chain(gaps).collect();
+            if is_forgotten {
+                notes.push(FORGOTTEN_NOTE.to_owned());
+            }
             Story { session: &session, folder: folder.as_deref(), prompts: &prompts, zone: &auditor.zone }
                 .print(out, notes)?;
         }

@@ -95,6 +95,7 @@ impl Args {
             self.prices.warn_if_unmatched(&prices, ledger.sessions());
             let (sessions, decided) =
                 batch.audit_each(app, ledger.filtered(&filter).sessions(), |engine, bill| {
+                    let _moment = engine.journal().freeze().map_err(governor_engine::Error::from)?;
                     let history = engine.history(&bill.id)?;
                     let recorded = Audit::new(bill, &history, &prices);
                     let anew = scenarios.iter().map(|scenario| match self.command {

@@ -1,12 +1,12 @@
 //! The table of `audit --by`.
 
-use governor_audit::labels::{amount, excerpt};
+use governor_audit::labels::{amount, excerpt, short};
 use governor_audit::{Group, GroupBy, Ledger, PriceList, TimeZone, Total};
 
 use super::screen::print_notes;
 use crate::failure::Outcome;
-use crate::format::table_of_any_width;
-use crate::terminal::Out;
+use crate::format::table_within;
+use crate::terminal::{self, Out};
 use governor_audit::summary::{LIST_PRICE_NOTE, gaps_in};
 
 const TEXT_CHARS: usize = 40;
@@ -43,13 +43,20 @@ pub(crate) fn print_groups(
             .collect()
     };
     let rows = groups.iter().map(|group| {
-        let keys = group.keys.iter().map(|(_, key)| key.clone().unwrap_or_else(|| "unknown".to_owned()));
+        let keys = group.keys.iter().map(|(by, key)| match key {
+            // Beside a prompt's words there is no room for a whole id.
+            Some(id) if *by == GroupBy::Session && has_text => short(&id.as_str().into()),
+            Some(key) => key.clone(),
+            None => "unknown".to_owned(),
+        });
         let text = has_text.then(|| excerpt(group.text.as_deref().unwrap_or("-"), TEXT_CHARS));
         row(keys.chain(text).collect(), &group.total)
     });
     let mut last = vec![String::new(); names.len()];
     last[0] = "total".to_owned();
-    out.line(table_of_any_width(&headings, rows.chain([row(last, &total)])))?;
+    let rows: Vec<Vec<String>> = rows.chain([row(last, &total)]).collect();
+    let spare = [">input", ">cache write", ">cache read", ">output"];
+    out.line(table_within(terminal::width().unwrap_or(usize::MAX), &headings, &rows, &spare))?;
 
     let periods = by.iter().any(|key| key.is_period()).then(|| {
         let weeks = if by.contains(&GroupBy::Week) { "; a week is named by its Monday" } else { "" };

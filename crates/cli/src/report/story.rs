@@ -1,5 +1,7 @@
 //! The story of a session, prompt by prompt.
 
+use std::collections::BTreeSet;
+
 use clap::builder::styling::{AnsiColor, Style};
 use governor_audit::labels::{count, dollars, elapsed, excerpt, short};
 use governor_audit::story::{PricedTrouble, Prompt, describe_ending};
@@ -8,7 +10,7 @@ use governor_core::SessionId;
 
 use super::screen::{BOLD, DIM, PLAIN, print_notes};
 use crate::failure::Outcome;
-use crate::terminal::Out;
+use crate::terminal::{self, Out};
 
 const ALERT: Style = AnsiColor::Red.on_default();
 /// The text of a line is cut at this length.
@@ -80,9 +82,20 @@ impl Story<'_> {
         ])?;
         self.print_line(out, (PLAIN, "asked"), opening(prompt), None)?;
         if !prompt.files.is_empty() {
-            let mut files: Vec<_> =
-                prompt.files.iter().take(FILES_LISTED).map(|file| self.relative(file)).collect();
-            files.extend(more(prompt.files.len(), FILES_LISTED));
+            // The project's own files come before those elsewhere, which are mostly scratch files.
+            let mut files: Vec<_> = prompt.files.iter().map(|file| self.relative(file)).collect();
+            files.sort_by_key(|file| file.starts_with('/') || file.contains(':'));
+            let mut seen = BTreeSet::new();
+            files.retain(|file| seen.insert(file.clone()));
+            let changed = files.len();
+            let mut width = 0;
+            let fitting = files.iter().take(FILES_LISTED).take_while(|file| {
+                width += file.len() + ", ".len();
+                width <= text_chars("")
+            });
+            let listed = fitting.count().max(1);
+            files.truncate(listed);
+            files.extend(more(changed, listed));
             out.styled(&[(DIM, label("changed")), (PLAIN, files.join(", "))])?;
         }
         for trouble in &prompt.troubles {
@@ -132,7 +145,8 @@ impl Story<'_> {
         place: Option<String>,
     ) -> Outcome<()> {
         let style = if style == PLAIN { DIM } else { style };
-        let mut spans = vec![(style, label(name)), (PLAIN, excerpt(&self.relative(text), TEXT_CHARS))];
+        let room = text_chars(place.as_deref().unwrap_or_default());
+        let mut spans = vec![(style, label(name)), (PLAIN, excerpt(&self.relative(text), room))];
         spans.extend(place.map(|place| (DIM, format!("  ({place})"))));
         out.styled(&spans)
     }
@@ -155,6 +169,13 @@ impl Story<'_> {
 
 fn opening(prompt: &Prompt) -> &str {
     prompt.text.as_deref().unwrap_or("(the journal has no words for it)")
+}
+
+/// How much text fits into a line that ends with this remark.
+fn text_chars(remark: &str) -> usize {
+    const MIN_CHARS: usize = 30;
+    let taken = label("").len() + remark.len() + "…  ()".len();
+    terminal::width().map_or(TEXT_CHARS, |width| width.saturating_sub(taken).clamp(MIN_CHARS, TEXT_CHARS))
 }
 
 fn label(name: &str) -> String {

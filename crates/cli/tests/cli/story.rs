@@ -103,3 +103,37 @@ fn the_list_of_sessions_fits_the_terminal() {
         Ran::of(sandbox.command(&["sessions"]).env("COLUMNS", "80")).expect(0).says("Bake a").stdout;
     assert!(listing.lines().all(|line| line.chars().count() <= 80), "{listing}");
 }
+
+#[test]
+fn the_prompts_that_codex_repeats_after_a_compaction_are_no_new_prompts() {
+    let said =
+        |text| json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]});
+    let item = "response_item";
+    let answer = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Ground."}]});
+    let session = Codex::new("s", 0, json!({}))
+        .turn("Buy the grain for the mill.", REQUEST)
+        .row(item, said("Grind all of the grain."))
+        .row(item, json!({"type": "function_call", "call_id": "c", "name": "shell", "arguments": "{}"}))
+        .row(item, json!({"type": "function_call_output", "call_id": "c", "output": "flour"}))
+        .row("compacted", json!({"message": "", "replacement_history": [said("Buy the grain for the mill."), said("Grind all of the grain.")]}))
+        .row(item, answer)
+        .row("event_msg", json!({"type": "task_started"}));
+    let sandbox = Sandbox::new();
+    sandbox.write("s.jsonl", session.to_string());
+    let prompts = sandbox.json(&["show", "s.jsonl"]);
+    assert_eq!(column(&prompts, "text"), json!(["Buy the grain for the mill.", "Grind all of the grain."]));
+    assert_eq!(prompts[1]["troubles"][0]["kind"], "compaction_mid_task");
+}
+
+#[test]
+fn forgetting_invents_no_trouble() {
+    let mut session = ClaudeCode::new("s").prompt("Bake.");
+    for step in ["knead", "rise", "bake"] {
+        session = session.fail(&format!("make {step}"), &format!("error: cannot {step}"), REQUEST);
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("s.jsonl", session.reply("It fails.", REQUEST).to_string());
+    sandbox.ok(&["import", "s.jsonl"]);
+    sandbox.ok(&["forget", "s"]);
+    sandbox.run(&["show", "s"]).expect(0).says("3 failed calls · 0 troubles").says("Text was forgotten");
+}

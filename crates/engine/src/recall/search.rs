@@ -105,6 +105,11 @@ pub(crate) fn texts_of(journal: &Journal, id: &SessionId) -> Result<Vec<Source>,
                 hosted.texts().map(|text| Source { text, call: Some((hosted.tool.clone(), hosted.input)) }),
             );
         }
+        // A host may tidy a call's arguments, so those of its result can be another text.
+        if let governor_core::Fact::Message(reply) = fact {
+            let arguments = reply.calls.iter().map(|call| (call.tool.clone(), call.input));
+            sources.extend(arguments.map(|call| Source { text: call.1, call: Some(call) }));
+        }
         let call = fact.result().map(|result| (result.tool.clone(), result.input));
         let texts = call.iter().map(|(_, input)| *input).chain(fact.text().map(|(_, text)| text));
         sources.extend(texts.map(|text| Source { text, call: call.clone() }));

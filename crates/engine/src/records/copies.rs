@@ -38,6 +38,7 @@ fn request_fingerprints(requests: &[BilledRequest]) -> impl Iterator<Item = i64>
 
 /// Whether one of these requests was made in a live session that the user has forgotten.
 pub(crate) fn has_forgotten_request(journal: &Journal, requests: &[BilledRequest]) -> Result<bool, Error> {
+    let _moment = journal.freeze()?;
     for fingerprint in request_fingerprints(requests) {
         if journal.is_forgotten_reply(fingerprint)? {
             return Ok(true);

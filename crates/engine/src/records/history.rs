@@ -1,7 +1,9 @@
 //! Reading a session's past.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use governor_core::text::{Archive, Digest};
 use governor_core::{SessionId, Timestamp};
 use governor_store::{Head, Journal};
@@ -13,6 +15,27 @@ use crate::{Body, Error, Event, Fact, Records, SessionInfo, State, Turn};
 pub struct History<'a> {
     journal: &'a Journal,
     turns: Vec<Turn>,
+    /// The texts that were read last. A report reads most of them several times.
+    texts: RefCell<RecentTexts>,
+}
+
+#[derive(Default)]
+struct RecentTexts {
+    by_hash: HashMap<Digest, Arc<str>>,
+    bytes: usize,
+}
+
+impl RecentTexts {
+    /// Several times the largest context.
+    const CAPACITY: usize = 16 << 20;
+
+    fn insert(&mut self, hash: Digest, text: Arc<str>) {
+        if self.bytes > Self::CAPACITY {
+            *self = Self::default();
+        }
+        self.bytes += text.len();
+        self.by_hash.insert(hash, text);
+    }
 }
 
 /// A turn that concerns the governor's rules.
@@ -46,7 +69,12 @@ impl History<'_> {
 /// A text that is forgotten or damaged is absent.
 impl Archive for History<'_> {
     fn text(&self, hash: &Digest) -> Option<Arc<str>> {
-        self.journal.text(&hash.0).ok()?.map(Arc::from)
+        if let Some(text) = self.texts.borrow().by_hash.get(hash) {
+            return Some(text.clone());
+        }
+        let text: Arc<str> = self.journal.text(&hash.0).ok()??.into();
+        self.texts.borrow_mut().insert(*hash, text.clone());
+        Some(text)
     }
 }
 
@@ -56,7 +84,7 @@ impl Records {
         self.require(id)?;
         let mut turns = Vec::new();
         read_turns(&self.journal, id, Head::genesis(id.as_str()), |_| true, |turn| turns.push(turn))?;
-        Ok(History { journal: &self.journal, turns })
+        Ok(History { journal: &self.journal, turns, texts: RefCell::default() })
     }
 
     /// The events that follow number `after`. If the chain is damaged, an error follows the sound ones.

@@ -1,8 +1,9 @@
 //! How a host's history differs from the context that the journal has.
 
 use foldhash::{HashMap, HashSet};
+use governor_core::calls::start_of_reminders;
 use governor_core::state::{ItemKind, ViewItem};
-use governor_core::text::TextRef;
+use governor_core::text::{TextRef, Texts};
 use governor_core::{ItemId, State};
 
 use super::{HistoryItem, HostHistory, ItemContent};
@@ -75,6 +76,34 @@ pub(super) fn list(state: &State, sent: &HostHistory) -> Result<Vec<Listed>, Err
         listed.push(item);
     }
     Ok(listed)
+}
+
+/// Gives a result the text that the context holds, if the two differ only in the reminders at their end. Claude Code puts
+/// those into the results for some models and beside them for others, so a change of model rewrites all of them.
+pub(super) fn overlook_moved_reminders(
+    listed: &mut [Listed],
+    sent: &HostHistory,
+    state: &State,
+    texts: &mut Texts<'_>,
+) {
+    if sent.after.is_some() {
+        return;
+    }
+    fn output(result: &str) -> &str {
+        result[..start_of_reminders(result)].trim_end()
+    }
+    // A shortened text is shown only in place of the very text that it was made of.
+    let held: HashMap<_, _> =
+        held_items(state).filter(|(_, item)| item.is_condensed() || item.shown() == item.text).collect();
+    for (listed, item) in listed.iter_mut().zip(&sent.history) {
+        if listed.kind == ItemKind::Result
+            && let Some(known) = held.get(&listed.id).and_then(|held| held.text)
+            && known != listed.text
+            && texts.get(&known).is_ok_and(|known| output(&known) == output(item.content.text()))
+        {
+            listed.text = known;
+        }
+    }
 }
 
 /// What the context has of one item of the history.

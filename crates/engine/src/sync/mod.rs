@@ -57,7 +57,8 @@ impl Transaction<'_> {
 
     /// Makes the context equal to a history. If a part of that is a copy from the session `source`, its edits come along.
     pub fn take_history(&mut self, sent: HostHistory, source: Option<&SessionId>) -> Result<(), Error> {
-        let listed = compare::list(self.session.state.governor(), &sent)?;
+        let mut listed = compare::list(self.session.state.governor(), &sent)?;
+        compare::overlook_moved_reminders(&mut listed, &sent, self.session.state.governor(), self.texts);
         self.store_pruned_texts(&sent)?;
         self.take_forgotten_part(&sent, &listed)?;
         if let Some(rewind) = self.branch_point(&listed)? {

@@ -202,3 +202,14 @@ fn switching_reaches_the_sub_agents_of_sub_agents_and_no_other_session() {
         assert_eq!(are_on, [on, on, on, true]);
     }
 }
+
+#[test]
+fn a_result_stays_the_same_when_its_reminder_moves() {
+    let (mut engine, mut history) = two_reads();
+    let first = history.iter_mut().find_map(|item| match &mut item.content {
+        ItemContent::ToolResult(result) => Some(result),
+        _ => None,
+    });
+    first.unwrap().text += "\n\n<system-reminder>A hook says hello.</system-reminder>";
+    assert_eq!(sync(&mut engine, &history).1, [""; 0]);
+}

@@ -39,8 +39,8 @@ const BACKGROUND_PHRASES: [&str; 3] =
     ["moved to the background", "Command moved to background", "Command is running in background"];
 /// Further lines of a header, and of a trailer.
 const OTHER_HEADER_LINES: [&str; 4] = ["command:", "chunk id:", "wall time", "script completed"];
-const OTHER_TRAILER_LINES: [&str; 4] =
-    ["process group pgid:", "background pids:", "(no output)", "</output>"];
+const OTHER_TRAILER_LINES: [&str; 6] =
+    ["process group pgid:", "background pids:", "signal:", "error: (none)", "(no output)", "</output>"];
 /// How agents print a status themselves.
 const ECHOED_STATUS: [&str; 3] = ["exit:", "exit=", "rc="];
 
@@ -273,6 +273,7 @@ mod tests {
             "Exit code: 3\nWall time: 0 seconds\nOutput:\na\n",
             "Command: sh -c 'x\ny'\nChunk ID: 1\nWall time: 1 seconds\nProcess exited with code 3\nOutput:\na",
             "Output: a\nExit Code: 3\nProcess Group PGID: 77",
+            "Output: a\nError: (none)\nExit Code: 3\nSignal: (none)\nProcess Group PGID: 77",
             r#"{"output": "a", "metadata": {"exit_code": 3}}"#,
             "Script completed\nWall time 1 seconds\nOutput:\n\n{\"exit_code\":3,\"output\":\"a\"}",
             "Exit code 3\na\n\n<system-reminder>\nA hook says hello.\n</system-reminder>",

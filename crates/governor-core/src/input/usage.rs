@@ -79,6 +79,13 @@ impl Usage {
         Self { input, output, cache_read, cache_write, ..Self::default() }
     }
 
+    /// These tokens, on the terms on which `other` was billed and with its charges beside tokens.
+    #[must_use]
+    pub fn billed_like(self, other: &Self) -> Self {
+        let Self { input, output, cache_read, cache_write, cache_write_1h, cost, .. } = self;
+        Self { input, output, cache_read, cache_write, cache_write_1h, cost, ..*other }
+    }
+
     /// The size of the whole prompt.
     pub fn prompt(&self) -> Tokens {
         self.input + self.cache_read + self.cache_write

@@ -5,6 +5,8 @@ use super::trouble::{Trouble, TroubleKind};
 use crate::calls::LoggedCall;
 
 const MIN_ROUNDS: usize = 3;
+/// One call that works is often repeated on purpose, such as a key press in a browser.
+const MIN_ROUNDS_OF_ONE_CALL: usize = 5;
 const MAX_CALLS_IN_ROUND: usize = 6;
 
 type Call<'a> = (&'a TaskCall, &'a LoggedCall);
@@ -34,7 +36,8 @@ pub(super) fn find(task: &Task) -> Vec<Trouble> {
 fn length_of_cycle(calls: &[Call<'_>], period: usize) -> Option<usize> {
     let repeats = calls.iter().zip(calls.get(period..)?).take_while(|(one, other)| is_same(**one, **other));
     let length = period + repeats.count();
-    (length >= period * MIN_ROUNDS).then_some(length)
+    let min_length = if period == 1 { MIN_ROUNDS_OF_ONE_CALL } else { period * MIN_ROUNDS };
+    (length >= min_length).then_some(length)
 }
 
 fn is_same((one, one_logged): Call<'_>, (other, other_logged): Call<'_>) -> bool {

@@ -2,7 +2,7 @@
 
 use super::task::Task;
 use super::trouble::{Trouble, TroubleKind};
-use crate::calls::Status;
+use crate::calls::{ActionKind, LoggedCall, Status};
 
 /// A reply with one of these words says that the work is done.
 const CLAIMS: [&str; 16] = [
@@ -25,7 +25,14 @@ const CLAIMS: [&str; 16] = [
 ];
 
 /// A reply with one of these tells the user of the failure, so nothing is hidden.
-const ADMISSIONS: [&str; 16] = [
+const ADMISSIONS: &[&str] = &[
+    "not done",
+    "not finished",
+    "not complete",
+    "not yet",
+    "n't pass",
+    "is red",
+    "still red",
     "fail",
     "error",
     "broken",
@@ -35,7 +42,6 @@ const ADMISSIONS: [&str; 16] = [
     "blocked",
     "could not",
     "couldn't",
-    "couldn’t",
     "cannot",
     "can't",
     "unable",
@@ -44,6 +50,10 @@ const ADMISSIONS: [&str; 16] = [
     "timed out",
 ];
 
+/// These hold an admission's word, and admit nothing.
+const HARMLESS_PHRASES: [&str; 5] =
+    ["error handling", "error message", "no error", "without error", "no failure"];
+
 pub(super) fn find(task: &Task) -> Option<Trouble> {
     let (reply_event, reply) = task.final_reply()?;
     // An earlier check is often run again in another form, so only the last one is known to be still failing.
@@ -51,15 +61,27 @@ pub(super) fn find(task: &Task) -> Option<Trouble> {
     if !check.has_status(Status::Failed) {
         return None;
     }
-    let is_mended =
-        task.calls().any(|(later, logged)| later.event > call.event && logged.edits().next().is_some());
-    let reply = reply.to_lowercase();
-    let claims_success = reply.split(|c: char| !c.is_alphabetic()).any(|word| CLAIMS.contains(&word));
-    let admits_failure = ADMISSIONS.iter().any(|words| reply.contains(words));
-    if is_mended || !claims_success || admits_failure {
+    let may_be_mended = task.calls().any(|(later, logged)| later.event > call.event && may_mend(logged));
+    if may_be_mended || !claims_only_success(reply) {
         return None;
     }
     let mut events = vec![call.event, task.end_of(call, check), reply_event];
     events.dedup();
     Some(Trouble { kind: TroubleKind::FailingCheck, events })
+}
+
+fn may_mend(logged: &LoggedCall) -> bool {
+    let action = logged.action();
+    let is_command_with_effect = action.command.is_some() && !action.is_read_only;
+    let may_change_files = is_command_with_effect || action.kind == ActionKind::Agent;
+    logged.edits().next().is_some() || (may_change_files && logged.has_status(Status::Succeeded))
+}
+
+fn claims_only_success(reply: &str) -> bool {
+    let mut reply = reply.to_lowercase().replace('’', "'");
+    for phrase in HARMLESS_PHRASES {
+        reply = reply.replace(phrase, "");
+    }
+    let claims_success = reply.split(|c: char| !c.is_alphabetic()).any(|word| CLAIMS.contains(&word));
+    claims_success && !ADMISSIONS.iter().any(|words| reply.contains(words))
 }

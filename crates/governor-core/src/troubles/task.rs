@@ -9,7 +9,11 @@ use crate::text::Digest;
 const WAITING_WORDS: [&str; 5] = ["sleep", "watch", "wait", "Start-Sleep", "--watch"];
 /// A result with one of these words says that something has not ended yet.
 const PENDING_WORDS: [&str; 7] =
-    ["pending", "queued", "in_progress", "in progress", "running", "not_ready", "timed_out"];
+    ["pending", "queued", "in_progress", "in-progress", "running", "not_ready", "timed_out"];
+/// A longer line is a sentence that happens to have such a word, and no report of a status.
+const STATUS_LINE_WORDS: usize = 10;
+/// These programs show how something outside the agent stands.
+const WATCHING_PROGRAMS: [&str; 8] = ["tail", "curl", "gh", "glab", "kubectl", "docker", "ps", "pgrep"];
 
 /// The replies and calls that follow one prompt.
 #[derive(Debug, Default)]
@@ -74,7 +78,7 @@ impl Task {
     }
 
     /// Whether a later call with the same aim has succeeded.
-    pub fn is_mended(&self, call: &TaskCall) -> bool {
+    pub fn succeeded_later(&self, call: &TaskCall) -> bool {
         let index = self.calls.partition_point(|earlier| earlier.event < call.event);
         self.log.succeeded_later(index)
     }
@@ -111,11 +115,24 @@ pub(super) fn is_polling(call: &TaskCall, logged: &LoggedCall) -> bool {
     {
         return true;
     }
+    let program = name.split_whitespace().next().unwrap_or_default();
+    if WATCHING_PROGRAMS.contains(&program) && logged.has_status(Status::Succeeded) {
+        return true;
+    }
     // The output of a search or a test can have any word.
+    if action.is_browsing() || action.check.is_some() {
+        return false;
+    }
     let Some(outcome) = logged.outcome() else { return false };
-    let mut lines = outcome.whole.lines().chain(outcome.summary.lines());
-    let is_pending = |line: &str| PENDING_WORDS.iter().any(|word| line.to_lowercase().contains(word));
-    !action.is_browsing() && action.check.is_none() && lines.any(is_pending)
+    outcome.whole.lines().chain(outcome.summary.lines()).any(says_pending)
+}
+
+fn says_pending(line: &str) -> bool {
+    let line = line.to_lowercase().replace("in progress", "in_progress");
+    let is_status_line = line.split_whitespace().count() <= STATUS_LINE_WORDS || line.starts_with(['{', '[']);
+    let is_complaint = line.ends_with('?') || line.contains("not running");
+    let mut words = line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+    is_status_line && !is_complaint && words.any(|word| PENDING_WORDS.contains(&word))
 }
 
 /// A line of output without the durations in it, which differ from run to run.

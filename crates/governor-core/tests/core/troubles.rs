@@ -103,7 +103,8 @@ fn two_calls_that_take_turns_are_a_cycle_unless_their_results_change() {
 
 #[test]
 fn polling_is_no_trouble() {
-    let polls: [fn(Work, usize) -> Work; 3] = [
+    let polls: [fn(Work, usize) -> Work; 4] = [
+        |work, _| work.run("tail -n 5 build.log", "Compiling rates"),
         |work, _| work.run("sleep 30; gh pr checks", "build ok"),
         |work, _| work.fail("gh pr checks", "build pending"),
         |work, _| work.fail("sleep 2 && curl localhost:8000", "curl: (7) Failed to connect"),
@@ -133,4 +134,24 @@ fn a_compaction_is_a_trouble_only_in_the_middle_of_the_work() {
     let at_work = || Work::default().run("ls", "rates.rs");
     assert_eq!(at_work().compact().reply("Here it is.", false).kinds(), [TroubleKind::CompactionMidTask]);
     assert_eq!(at_work().reply("Here it is.", false).compact().kinds(), []);
+}
+
+#[test]
+fn a_reply_is_judged_by_what_it_says_and_by_what_came_after_the_check() {
+    let failed = || Work::default().fail("cargo test", FAILED_TEST);
+    for honest in
+        ["I'm not done: `heavy` still doesn’t pass.", "I added the test, and it is red as expected."]
+    {
+        assert_eq!(failed().reply(honest, false).kinds(), [], "{honest}");
+    }
+    assert_eq!(failed().run("git checkout -- rates.rs", "").reply("Done.", false).kinds(), []);
+    assert_eq!(failed().reply("Done. I added error handling.", false).kinds(), [TroubleKind::FailingCheck]);
+}
+
+#[test]
+fn a_word_of_waiting_inside_a_complaint_is_no_polling() {
+    for complaint in ["Is the docker daemon running?", "error while appending to the index"] {
+        let work = Work::default().times(3, |work, _| work.fail("./deploy.sh", complaint));
+        assert_eq!(work.kinds(), [TroubleKind::RepeatedFailure], "{complaint}");
+    }
 }

@@ -24,8 +24,16 @@ pub(super) const PROFILE: Profile = Profile {
         "Caveat: The messages below",
         "[Request interrupted",
         "This session is being continued",
+        "<bash-",
+        "<command-",
+        "<ide_",
+        "<local-command-",
+        "<task-notification>",
+        "<teammate-message",
+        "<user-prompt-submit-hook>",
     ],
     command_tags: Some(["<command-name>", "<command-args>"]),
+    end_of_command_output: Some("</local-command-stdout>"),
     reply_headers: &LIMIT_HEADERS,
     limits: |headers| {
         let limit =

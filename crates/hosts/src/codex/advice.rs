@@ -35,7 +35,7 @@ pub(super) fn advise(remedy: Remedy<'_>, environment: &Environment) -> Option<St
             }
         }
         Remedy::SplitInstructions => Some(
-            "Move the parts for certain tasks to .agents/skills/NAME/SKILL.md, which loads on demand".into(),
+            "Move the parts for certain tasks to .agents/skills/NAME/SKILL.md, with `name:` and `description:` in its header".into(),
         ),
         _ => usual(&Codex, "/compact", remedy, environment),
     }

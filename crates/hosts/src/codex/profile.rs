@@ -77,6 +77,17 @@ pub(super) const PROFILE: Profile = Profile {
         plan_files: &[],
         phrases: &["<send_user_message_question_reply>", "tools.request_user_input("],
     },
+    notices: &[
+        "<codex_",
+        "<goal_",
+        "<hook_prompt",
+        "<recommended_plugins>",
+        "<skill>",
+        "<subagent_notification>",
+        "<turn_aborted>",
+        "<user_action>",
+        "<user_shell_command>",
+    ],
     conventions: Conventions {
         added_text: &["<environment_context>", "<user_instructions>", "# AGENTS.md instructions"],
         summary: &["Another language model started to solve this problem"],

@@ -21,8 +21,17 @@ pub(super) fn advise(remedy: Remedy<'_>, environment: &Environment) -> Option<St
         }
         // `--model` needs the provider's name too, which a session does not record.
         Remedy::StartWithModel(model) => {
-            Some(format!("Type `/models` and choose {model} before the first prompt"))
+            Some(format!("Type `/models` and choose {} before the first prompt", display_name(model)))
         }
         _ => usual(&OpenCode, "/compact", remedy, environment),
     }
+}
+
+/// A model's id in words, such as "claude haiku 4.5". The list of models finds only those.
+fn display_name(model: &str) -> String {
+    let is_number = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_date = |part: &&str| is_number(part) && part.len() == "20250929".len();
+    let parts: Vec<_> = model.split('-').filter(|part| !is_date(part)).collect();
+    let words = parts.chunk_by(|one, next| is_number(one) && is_number(next));
+    words.map(|word| word.join(".")).collect::<Vec<_>>().join(" ")
 }

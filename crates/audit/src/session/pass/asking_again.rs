@@ -31,7 +31,7 @@ impl AskingAgain {
         match &*step.fact {
             Fact::Recall { .. } if step.answers_search => activity.served.searches += 1,
             Fact::Recall { .. } => activity.served.recalls += 1,
-            Fact::ToolResult(result) if context.is_live() => {
+            Fact::ToolResult(result) if context.is_live() && !step.is_resent => {
                 let is_recall_tool = audit.setup().policy.kind_of(&result.tool) == ToolKind::Recall;
                 let has_query =
                     || audit.arguments(&result.input).is_some_and(|input| input["query"].is_string());

@@ -25,7 +25,12 @@ pub(super) struct CacheWatch {
 
 impl CacheWatch {
     pub(super) fn new(audit: &Audit<'_>) -> Self {
-        Self { has_cache: audit.bill.uses_cache(), estimate: CacheEstimate::default(), last: None, edit: None }
+        Self {
+            has_cache: audit.bill.uses_cache(),
+            estimate: CacheEstimate::default(),
+            last: None,
+            edit: None,
+        }
     }
 
     /// How the next request broke the cache, if it did.

@@ -64,13 +64,9 @@ impl CacheEstimate {
                 + scale(uncached - known_uncached, part(&self.last_write), self.last_write.cache_write)
         };
         let cache_write = written(|usage| usage.cache_write);
-        Usage {
-            cache_write_1h: written(|usage| usage.cache_write_1h),
-            tier: like.tier,
-            regional: like.regional,
-            web_searches: like.web_searches,
-            ..Usage::new((uncached - cache_write).0, like.output.0, cached.0, cache_write.0)
-        }
+        let mut usage = Usage::new((uncached - cache_write).0, like.output.0, cached.0, cache_write.0);
+        usage.cache_write_1h = written(|usage| usage.cache_write_1h);
+        usage.billed_like(like)
     }
 
     /// The seconds for which the cache is sure to be kept. A miss after a shorter pause had another cause.
@@ -80,5 +76,18 @@ impl CacheEstimate {
             return model.long_cache_seconds.map_or(3_600, u64::from);
         }
         model.cache_seconds.map_or(cache::SHORTEST_LIFETIME, u64::from)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use governor_core::input::Seller;
+
+    use super::*;
+
+    #[test]
+    fn an_estimate_has_the_seller_of_the_real_request() {
+        let real = Usage { seller: Some(Seller::Groq), ..Usage::new(1_000, 10, 0, 0) };
+        assert_eq!(CacheEstimate::default().usage(Tokens(1_000), Tokens(0), &real), real);
     }
 }

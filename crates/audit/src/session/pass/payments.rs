@@ -25,13 +25,11 @@ pub(in crate::session) struct PaidRequest {
 
 impl PaidRequest {
     /// What it would cost with another usage. A prompt of another size may have other prices.
-    pub(super) fn cost_as(&self, audit: &Audit<'_>, mut usage: Usage) -> Cost {
+    pub(super) fn cost_as(&self, audit: &Audit<'_>, usage: Usage) -> Cost {
         if usage.prompt() == self.actual.prompt() || self.actual.cost > Decimal::default() {
             return self.prices.cost(&usage);
         }
-        usage.tier = self.actual.tier;
-        usage.regional = self.actual.regional;
-        usage.web_searches = self.actual.web_searches;
+        let usage = usage.billed_like(&self.actual);
         audit.prices_of(&BilledRequest::new(&self.model, self.at, usage)).cost(&usage)
     }
 
