@@ -21,7 +21,7 @@ const BAR: usize = 8;
 /// However wide the figures are, a name keeps this much.
 const MIN_NAME: usize = 12;
 /// How many rows a table gets. `--json` and the page have more.
-const KIND_ROWS: usize = 8;
+const KIND_ROWS: usize = 6;
 const NARROW_ROWS: usize = 3;
 const WIDE_ROWS: usize = 3;
 
