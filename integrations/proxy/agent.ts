@@ -137,6 +137,8 @@ export class Agent {
   model: string;
   /** The text of the latest request. */
   sent = "";
+  /** The recorded requests whose replies it will get from a replay. */
+  replayed: Seen[] = [];
   readonly client: Client;
   private readonly proxy: RunningProxy;
 
@@ -168,7 +170,7 @@ export class Agent {
     this.proxy.upstream.respond = () => reply;
     const { status, text } = await this.post();
     assert.equal(status, 200, text);
-    const seen = this.proxy.upstream.request(-1);
+    const seen = this.replayed.shift() ?? this.proxy.upstream.request(-1);
     this.history.push(...structuredClone(this.client.reply(seen.answered)));
     const results = (reply.calls ?? []).map((call, index): [Call, Output] => [
       call,

@@ -74,7 +74,9 @@ test("the guide's commands print what it shows", async (t) => {
     if (prompt.includes("How is a parcel")) return reads[next] ?? { text: "By sixty tables of rates." };
     if (prompt.includes("Check the rates"))
       return next < 3 ? calls(`read_${next}`, "Read", { file_path: "home_zone.rs" }) : { text: "Done." };
-    return !last ? calls("log", "read", { path: "billing.log" }) : { text: "No, every order has a weight." };
+    if (!last) return calls("log", "read", { path: "billing.log" });
+    const isSeen = request.result("log").includes("weight=0kg");
+    return { text: isSeen ? "Yes, order 48441." : "No, every order has a weight." };
   };
 
   let before = "";

@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { GOVERNOR, PYTHON, REPOSITORY, Sandbox } from "../harness/sandbox.ts";
 import { Agent, CLIENTS } from "./agent.ts";
-import { calls, RunningProxy, source } from "./harness.ts";
+import { assertExtends, calls, RunningProxy, source } from "./harness.ts";
 import { inOrder, Upstream } from "./upstream/index.ts";
 
 /** The fenced blocks of docs/replay.md that are in this language. */
@@ -102,6 +102,70 @@ test("a replay fails on a difference or a missing request, unless that is ignore
     /the field `stream` changed[\s\S]*1 never came \(the first is request 1 of session s\)/,
   );
 });
+
+test("a difference is reported once, and --recorded-results passes over what the tools print", async (t) => {
+  const proxy = await RunningProxy.start(t);
+  const job = async (first: string) => {
+    const agent = new Agent(proxy, CLIENTS.anthropic, "s").say("Read.");
+    agent.replayed = [...proxy.upstream.requests];
+    for (const [index, text] of [first, "two", "three", "four"].entries()) {
+      await agent.step(calls(`c${index}`, "read", { index }), { text });
+    }
+    await agent.finish();
+    return proxy.stop();
+  };
+  await job("one");
+  await proxy.restart("--replay", "s", "--loose");
+  assert.equal(await job("another"), 0);
+  assert.deepEqual(proxy.stderr.match(/request \d+ of session s differs/g), [
+    "request 2 of session s differs",
+  ]);
+  assert.match(proxy.stderr, /4 requests as recorded, 1 different\n/);
+  await proxy.restart("--replay", "s", "--recorded-results");
+  assert.equal(await job("another"), 0);
+  assert.match(proxy.stderr, /5 requests as recorded\n/);
+});
+
+for (const [name, client] of Object.entries(CLIENTS)) {
+  test(`${name}: a second try has the recorded results, and its hint also with the governor off`, async (t) => {
+    const proxy = await RunningProxy.start(t);
+    const { upstream } = proxy;
+    const job = async (session: string, run: string) => {
+      const agent = new Agent(proxy, client, session).say("Read.");
+      agent.replayed = upstream.requests.slice(0, 2);
+      for (const call of ["c1", "c2", "c3"]) await agent.step(calls(call, "read", { call }), { text: `${call} ${run}` });
+      await agent.finish();
+      assert.equal(await proxy.stop(), 0, proxy.stderr);
+      return upstream.request(-1);
+    };
+    await job("s", "then");
+    const retry = [
+      "--upstream",
+      `up=${upstream.url}`,
+      "--replay",
+      "s",
+      "--until",
+      "2",
+      "--note",
+      "Be brief.",
+    ];
+    await proxy.restart(...retry, "--policy", "off");
+    const last = await job("again", "now");
+    assert.deepEqual(last.text("result").split("\n"), ["c1 then", "c2 now", "c3 now"]);
+    assertExtends(upstream.request(1), upstream.request(4));
+    assertExtends(upstream.request(4), last);
+    assert.deepEqual([upstream.requests.length, last.text("user").match(/Be brief/g)?.length], [6, 1]);
+
+    await proxy.restart(...retry, "--recorded-results");
+    assert.deepEqual((await job("third", "now")).text("result").split("\n"), [
+      "c1 then",
+      "c2 then",
+      "c3 now",
+    ]);
+    assert.deepEqual(upstream.refusals, []);
+    await proxy.box.assertReplays();
+  });
+}
 
 test("--diff names the first difference and its cost, and the audit gives the same cause", async (t) => {
   const proxy = await RunningProxy.start(t, "[default]\nevict = false");

@@ -48,6 +48,14 @@ pub struct Layout<'a> {
     pub(crate) max_output: Option<u64>,
 }
 
+/// A piece of a call's arguments in a streamed reply.
+pub struct ArgumentPiece<'a> {
+    /// The call's number in its reply.
+    pub(crate) call: Option<u64>,
+    /// The JSON string with the piece.
+    pub(crate) text: Json<'a>,
+}
+
 /// One provider API.
 pub trait Api: Sync {
     /// What is fixed about it.
@@ -78,6 +86,11 @@ pub trait Api: Sync {
 
     /// One event of a streamed reply with another size for the context, if it has that apart from the billed figures.
     fn with_context_size(&self, _event: &str, _size: Tokens) -> Option<String> {
+        None
+    }
+
+    /// The piece of a call's arguments that an event of a streamed reply holds, if it holds one.
+    fn piece_of_arguments<'a>(&self, _event: &Object<'a>) -> Option<ArgumentPiece<'a>> {
         None
     }
 

@@ -1,6 +1,6 @@
 //! The marks with which a request to Anthropic's API asks for its prompt to be cached.
 
-use crate::json::{Json, Span, span_of, splice, with_member};
+use crate::json::{Json, Object, Span, span_of, splice, with_member};
 
 const MEMBER: &str = "cache_control";
 const SHORT_SECONDS: u32 = 300;
@@ -8,14 +8,28 @@ const LONG_SECONDS: u32 = 3_600;
 
 /// The places of the marks of an element: on itself, on its blocks, and on the blocks of a result.
 pub(crate) fn find(element: &str) -> Vec<(Span, u32)> {
-    let (mut marks, mut waiting) = (Vec::new(), vec![(Json(element), 0)]);
+    let mark =
+        |holder: Object<'_>| holder.get(MEMBER).map(|mark| (span_of(mark.0, element), seconds(mark.0)));
+    holders(element).into_iter().filter_map(mark).collect()
+}
+
+/// An element without its marks.
+pub(crate) fn removed(element: &str) -> String {
+    let members = holders(element).into_iter().filter_map(|holder| holder.member_span(MEMBER, element));
+    splice(element, members.map(|member| (member, None)).collect()).into_owned()
+}
+
+/// The objects in an element that may have a mark.
+fn holders(element: &str) -> Vec<Object<'_>> {
+    let mut holders = Vec::new();
+    let mut waiting = vec![(Json(element), 0)];
     while let Some((part, depth)) = waiting.pop() {
         let Some(fields) = part.0.contains(MEMBER).then(|| part.object().ok()).flatten() else { continue };
-        marks.extend(fields.get(MEMBER).map(|mark| (span_of(mark.0, element), seconds(mark.0))));
         let inner = fields.elements("content").unwrap_or_default().into_iter().filter(|_| depth < 2);
         waiting.extend(inner.map(|block| (block, depth + 1)));
+        holders.push(fields);
     }
-    marks
+    holders
 }
 
 /// The lifetime that a request's top-level mark asks for, if it has one.

@@ -224,6 +224,23 @@ pub(crate) fn with_member(object: &str, path: &[&str], value: &str) -> Option<St
     Some(splice(object, vec![change]).into_owned())
 }
 
+/// Gives another text in place of one, or `None` to leave it as it is.
+pub type Rewrite<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// A JSON text with each of its strings rewritten; `None` if none of them changes.
+pub fn with_strings(json: &str, rewrite: Rewrite<'_>) -> Option<String> {
+    let mut changes = Vec::new();
+    let mut done = 0;
+    while let Some(start) = json[done..].find('"').map(|offset| done + offset) {
+        let literal = Json::deserialize(&mut serde_json::Deserializer::from_str(&json[start..])).ok()?;
+        done = start + literal.0.len();
+        if let Some(text) = literal.parse::<String>().ok().and_then(|text| rewrite(&text)) {
+            changes.push((start..done, Some(quoted(&text))));
+        }
+    }
+    (!changes.is_empty()).then(|| splice(json, changes).into_owned())
+}
+
 /// The value in `text`, if that is JSON. See [`Json::value`].
 pub(crate) fn parse_value(text: &str) -> Option<Value> {
     Json(text.trim()).value().ok()

@@ -4,6 +4,7 @@
 //! This crate serves the proxy and the readers of transcripts, and is not a public API.
 
 mod api;
+mod arguments;
 mod block;
 mod cache_marks;
 mod compare;
@@ -16,24 +17,29 @@ mod inputs;
 mod items;
 mod json;
 mod other_model;
+mod parts;
 mod repair;
 mod repeated;
 mod reply;
 mod request;
 mod rewrite;
 mod salt;
+mod substitute;
 pub mod usage;
 
 pub use api::{Api, ApiFacts, Endpoint, Section};
+pub use arguments::ArgumentRewriter;
 pub use block::ToolDefinition;
-pub use compare::Difference;
+pub use compare::{Difference, excerpts};
 pub use conventions::Conventions;
 pub use failure::Failure;
 pub use formats::{api_for_path, api_named};
 pub use items::{Item, ItemKind};
-pub use json::Unreadable;
+pub use json::{Rewrite, Unreadable, with_strings};
 pub use other_model::for_any_model;
+pub use parts::{Part, PartKind};
 pub use repair::repair;
 pub use reply::Reply;
 pub use request::{Reader, Request};
 pub use salt::salted;
+pub use substitute::SharedStart;

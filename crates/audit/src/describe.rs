@@ -4,6 +4,7 @@ use governor_core::decision::{Condensation, Eviction, Replacement};
 use governor_core::fact::{Message, Setup, ToolResult};
 use governor_core::input::{Request, Usage};
 use governor_engine::exchange::{Exchange, PrefixChange};
+use governor_engine::git::GitStatus;
 use governor_engine::instructions::{Due, Reading, Standing};
 use governor_engine::{AnyDecision, Body, Fact};
 use governor_planner::Step;
@@ -29,6 +30,13 @@ pub fn event(body: &Body) -> String {
             format!("the model searched hidden text, and found {}", count(search.matches, "line"))
         }
         Body::Fact(Fact::Checkout(_)) => "the project is on another git branch".to_owned(),
+        Body::Fact(Fact::Workspace(workspace)) => match &workspace.git {
+            Some(git) => commit(git),
+            None => "in no git repository".to_owned(),
+        },
+        Body::Fact(Fact::Retried(retried)) => {
+            format!("it goes on from request {} of session {}", retried.requests, retried.of)
+        }
         Body::Fact(Fact::Exchange(inner)) => exchange(inner),
         Body::Decision(AnyDecision::Governor(decision)) => governor_decision(decision),
         Body::Fact(Fact::ShadowPrompt(prompt)) => count(prompt.segments.len(), "segment"),
@@ -63,6 +71,12 @@ pub fn event(body: &Body) -> String {
         }
         Body::Fact(Fact::CompactionFailed(_)) => String::new(),
     }
+}
+
+/// As in "at commit 1a2b3c4d5e6f, with uncommitted changes".
+pub fn commit(git: &GitStatus) -> String {
+    let changes = if git.clean { "a clean tree" } else { "uncommitted changes" };
+    format!("at commit {:.12}, with {changes}", git.commit)
 }
 
 fn exchange(Exchange { details, .. }: &Exchange) -> String {
@@ -171,6 +185,7 @@ fn governor_fact(fact: &governor_core::Fact) -> String {
         }
         TooLate { .. } => "the request had gone out already, with its earlier edits".to_owned(),
         Keep { text } => format!("the user keeps ref {}", text.sha256.short()),
+        Hint { text } => format!("the user gives a hint, ref {}", text.sha256.short()),
         Switched { on } => format!("the user switched the governor {}", if *on { "on" } else { "off" }),
     }
 }
@@ -242,6 +257,7 @@ pub fn governor_decision(decision: &governor_core::Decision) -> String {
         Withdrawn {} => "the request succeeded without the edits, so they are withdrawn".to_owned(),
         Restored(restoration) => format!("{}: the model sees the host's own history", restoration.reason),
         BroughtBack { text, .. } => format!("ref {}, {}", text.sha256.short(), bytes(text.bytes)),
+        Hinted { note } => format!("ref {}, {}", note.sha256.short(), bytes(note.bytes)),
         BackedOff { cost, saved } => format!("getting text back cost {cost}, and the edits saved {saved}"),
         Cached { seconds, reason, only_system } => {
             let what = if *only_system { ", only the tools and the system prompt" } else { "" };

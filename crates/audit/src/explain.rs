@@ -154,7 +154,9 @@ impl Explainer<'_> {
                 self.note("freed", format!("about {freed} tokens, of which {reasoning} are reasoning"));
                 self.out.texts.push(self.text(outline)?);
             }
-            Steered { note, .. } | BroughtBack { note, .. } => self.out.texts.push(self.text(note)?),
+            Steered { note, .. } | BroughtBack { note, .. } | Hinted { note } => {
+                self.out.texts.push(self.text(note)?)
+            }
             Cached { reason, .. } | CachingStopped { reason } | Failed { reason } => self.reason(*reason),
             Restored(restoration) => self.reason(restoration.reason),
             Metered { .. }

@@ -3,6 +3,7 @@
 #![expect(missing_docs, reason = "the names say it all")]
 
 use crate::statistics::Difference;
+use governor_core::calls::Action;
 use governor_core::text::abridged;
 use governor_core::{Policy, SessionId, Tokens};
 use serde_json::Value;
@@ -114,6 +115,12 @@ pub fn excerpt(text: &str, chars: usize) -> String {
 
 /// A call in a few words: its tool, with its command or its path.
 pub fn call_label(policy: &Policy, tool: &str, arguments: &Value) -> String {
+    // Codex wraps its commands in scripts, which all begin alike.
+    if arguments["input"].is_string()
+        && let Some(command) = Action::of(policy, tool, arguments).command
+    {
+        return format!("{tool} `{}`", abridged(command.lines().next().unwrap_or_default(), LABEL_BYTES));
+    }
     let label = policy.label_of(tool, arguments);
     let telling = TELLING_ARGUMENTS.iter().find_map(|name| arguments[name].as_str()?.trim().lines().next());
     match telling {

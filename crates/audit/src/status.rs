@@ -131,6 +131,7 @@ fn describe_edit(body: &Body) -> Option<String> {
         Decision::Evicted(batch) => format!("evicted {}", count(batch.results.len(), "result")),
         Decision::Condensed(condensing) => format!("condensed {} tokens", about(condensing.freed)),
         Decision::BroughtBack { .. } => "brought back a kept text".to_owned(),
+        Decision::Hinted { .. } => "added your hint".to_owned(),
         Decision::Restored(_) => "restored the host's history".to_owned(),
         Decision::Withdrawn {} => "withdrawn, because the provider rejected it".to_owned(),
         Decision::RestorationDeferred {} => {

@@ -1,6 +1,6 @@
 //! Running an import behind a progress bar, and telling the user what came of it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use governor_core::SessionId;
 use governor_engine::{Access, Error, JournalError};
@@ -71,4 +71,10 @@ pub(crate) fn import_counted(app: &App, wanted: impl Fn(&SessionId) -> bool) -> 
         }
         outcome => outcome,
     }
+}
+
+/// A transcript, and the folder of the same name in which Claude Code keeps those of its sub-agents.
+pub(crate) fn with_sub_agents(transcript: &Path) -> Vec<PathBuf> {
+    let folder = transcript.with_extension("").join("subagents");
+    std::iter::once(transcript.to_owned()).chain(folder.is_dir().then_some(folder)).collect()
 }

@@ -26,6 +26,7 @@ mod journal;
 mod last;
 mod policies;
 mod proxying;
+mod replaying;
 mod report;
 mod retention;
 mod sharing;

@@ -77,6 +77,11 @@ pub(crate) fn read_or_builtin(path: Option<&Path>) -> Outcome<PolicyTable> {
     path.map_or_else(|| Ok(governor_hosts::policies()), read)
 }
 
+/// Whether a name means a built-in policy, and no file.
+pub(crate) fn is_built_in(name: &str) -> bool {
+    governor_hosts::policies().with_default(name).is_some()
+}
+
 pub(crate) fn read(path: &Path) -> Outcome<PolicyTable> {
     // A name is never looked up as a file, so it means the same in every folder. `./lean` is a file.
     if let Some(table) = path.to_str().and_then(|name| governor_hosts::policies().with_default(name)) {

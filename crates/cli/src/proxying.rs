@@ -1,21 +1,16 @@
 //! The arguments that `run` and `proxy` share, and starting the server that they ask for.
 
-use std::io::{self, IsTerminal};
-use std::path::Path;
 use std::sync::Arc;
 
-use governor_engine::{Access, Bundle, Engine};
+use governor_engine::{Access, Engine};
 use governor_hosts::{ProxyMarker, Upstream};
-use governor_import::read_bundles;
-use governor_proxy::{Listener, Proxy, Recording, Replay, ReplayOptions, Settings, Upstreams, Verdict, Warn};
-use regex::Regex;
+use governor_proxy::{Listener, Proxy, Replay, Settings, Upstreams, Warn};
 
 use crate::app::{App, now};
-use crate::failure::{Failure, Outcome, Status};
-use crate::format::count;
+use crate::failure::{Failure, Outcome};
 use crate::hosts;
 use crate::policies::PolicyArgs;
-use crate::terminal::tell;
+use crate::replaying::ReplayArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct ProxyArgs {
@@ -30,18 +25,8 @@ pub(crate) struct ProxyArgs {
     /// Put this word at the start of every prompt, as `trial` does, so that it shares no cache with another run
     #[arg(long, value_name = "WORD", hide = true)]
     cache_salt: Option<String>,
-    /// Answer from a recorded session or a bundle, with no upstream. The agent really runs the recorded tool calls
-    #[arg(long, value_name = "SESSION|BUNDLE", conflicts_with_all = ["upstream", "shadow", "phase"])]
-    pub replay: Option<String>,
-    /// In a replay, pass over text that matches, such as dates. It can be given several times
-    #[arg(long, value_name = "REGEX", requires = "replay")]
-    ignore: Vec<Regex>,
-    /// In a replay, only report the requests that differ or never come
-    #[arg(long, requires = "replay")]
-    loose: bool,
-    /// Do not ask before a replay
-    #[arg(long, short, requires = "replay")]
-    yes: bool,
+    #[command(flatten)]
+    pub replay: ReplayArgs,
 }
 
 /// A proxy, and the marker that tells hooks of it.
@@ -88,6 +73,7 @@ impl ProxyArgs {
         upstreams: Upstreams,
         engine: Engine,
         mut settings: Settings,
+        replay: Option<Replay>,
     ) -> Outcome<Running> {
         // A wrong policy stops the start, so that the user can mend it before the agent runs ungoverned.
         let policy = self.policy.clone().with_phase_of_host();
@@ -101,51 +87,9 @@ impl ProxyArgs {
         let (environment, journal) = (hosts::environment()?, app.journal_path().ok());
         settings.leads_to_governor =
             Arc::new(move |url| ProxyMarker::covers(url, &environment, journal.as_deref()));
-        let proxy = Proxy::start(listener, upstreams, policy.govern_live(engine), settings)
+        let proxy = Proxy::start(listener, upstreams, policy.govern_live(engine), settings, replay)
             .map_err(Failure::input)?;
         Ok(Running { proxy, _marker: marker })
-    }
-
-    /// The replay of `source` and its bundles, once the user has agreed to it where that is needed.
-    pub(crate) fn prepare_replay(
-        &self,
-        app: &App,
-        source: &str,
-        is_coding_host: bool,
-    ) -> Outcome<(Replay, Vec<Bundle>)> {
-        let is_bundle = crate::batches::is_bundle(source);
-        let bundles = if is_bundle {
-            read_bundles(Path::new(source))?
-        } else {
-            let engine = app.open(Access::ReadOnly)?;
-            engine.export_with_linked(&crate::journal::find_session(app, &engine, source)?.id)?
-        };
-        let recordings = bundles.iter().cloned().map(Recording::new).collect::<Result<_, _>>()?;
-        let report: Warn = Arc::new(|difference| tell!("governor: {difference}"));
-        let replay = Replay::new(
-            recordings,
-            ReplayOptions { ignore: self.ignore.clone(), is_loose: self.loose, report },
-        )?;
-        tell!(
-            "governor: this is a replay. The agent really runs the recorded tool calls, with your permissions.",
-        );
-        if (is_bundle || is_coding_host) && !self.yes && !confirm()? {
-            return Err(bad_input!("nothing was replayed; --yes agrees without being asked"));
-        }
-        Ok((replay, bundles))
-    }
-
-    /// Tells how a replay went. It fails the check unless it was loose.
-    pub(crate) fn judge(&self, Verdict { matched, differed, missing }: Verdict) -> Status {
-        let mut line = format!("governor: {} as recorded", count(matched, "request"));
-        if differed > 0 {
-            line += &format!(", {differed} different");
-        }
-        if let Some(first) = missing.first() {
-            line += &format!(", {} never came (the first is {first})", missing.len());
-        }
-        tell(line);
-        Status::of_check(self.loose || (differed == 0 && missing.is_empty()))
     }
 }
 
@@ -158,17 +102,6 @@ pub(crate) fn without_journal(app: &App, failure: &Failure) -> Outcome<Engine> {
     );
     failure.hint().inspect(|hint| tell!("hint: {hint}"));
     Ok(Engine::unopened(&journal, Access::Brief)?)
-}
-
-/// Without a terminal nobody can answer, and standard input belongs to the agent.
-pub(crate) fn confirm() -> Outcome<bool> {
-    if !io::stdin().is_terminal() {
-        return Ok(false);
-    }
-    tell!("Go on? [y/N]");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).map_err(Failure::input)?;
-    Ok(matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
 }
 
 pub(crate) fn listen(port: u16) -> Outcome<Listener> {

@@ -87,3 +87,14 @@ pub(crate) fn spinner(note: &str) -> ProgressBar {
     spinner.enable_steady_tick(std::time::Duration::from_millis(100));
     spinner
 }
+
+/// Asks whether to go on. Without a terminal nobody can answer, and standard input belongs to the agent.
+pub(crate) fn confirm() -> Outcome<bool> {
+    if !io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    tell!("Go on? [y/N]");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).map_err(Failure::input)?;
+    Ok(matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes"))
+}

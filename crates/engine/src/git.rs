@@ -1,13 +1,48 @@
-//! What git's own files say about a folder. No program is started, so this is quick enough for every request.
+//! What git says about a folder.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::{Deserialize, Serialize};
 
 /// The files that are read here have one line.
 const MAX_FILE_BYTES: u64 = 4_096;
 
-/// The work tree that holds a folder.
+/// Which files a work tree has.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GitStatus {
+    /// The commit that is checked out.
+    pub commit: String,
+    /// No file differs from that commit, and none is new.
+    pub clean: bool,
+}
+
+impl GitStatus {
+    /// Asks git, which can take seconds in a large repository. `None` if the folder has no commit, or git is lacking.
+    pub fn of(folder: &Path) -> Option<Self> {
+        WorkTree::around(folder)?;
+        let mut git = Command::new("git");
+        // It must not take the lock that the agent's own git needs, or start a program that the repository names.
+        git.args([
+            "--no-optional-locks",
+            "-c",
+            "core.fsmonitor=false",
+            "status",
+            "--porcelain=v2",
+            "--branch",
+        ]);
+        let output = git.current_dir(folder).stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
+        let status = String::from_utf8_lossy(&output.stdout);
+        let commit = status.lines().find_map(|line| line.strip_prefix("# branch.oid "))?;
+        let is_commit = output.status.success() && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let clean = status.lines().all(|line| line.starts_with('#'));
+        is_commit.then(|| Self { commit: commit.to_owned(), clean })
+    }
+}
+
+/// The work tree that holds a folder. It only reads git's own files, so it is quick enough for every request.
 pub struct WorkTree {
     root: PathBuf,
     /// Where git keeps its `HEAD`.

@@ -55,6 +55,7 @@ pub use protocol::effect::{Effect, Held};
 pub use protocol::{Command, Recall, protocol_schema};
 pub use recall::search::Query;
 pub use records::Records;
+pub use records::builder::BundleBuilder;
 pub use records::bundle::{Bundle, BundleError};
 pub use records::exchange;
 pub use records::forget::{Erasure, Forget, Loss, Selection};
@@ -65,7 +66,9 @@ pub use records::pending::PendingBill;
 pub use records::replay::{Divergence, Replay, Verdict, Verifier};
 pub use records::retention::{Pruning, Retention};
 pub use records::rollup::{BilledRequest, RequestKind, Rollup};
-pub use session::event::{AnyDecision, Body, Checkout, Event, Fact, Searched, StoredAgain, Turn};
+pub use session::event::{
+    AnyDecision, Body, Checkout, Event, Fact, Retried, Searched, StoredAgain, Turn, Workspace,
+};
 use session::journal_file::JournalFile;
 use session::policies::Policies;
 pub use session::state::State;

@@ -91,6 +91,11 @@ pub enum Decision {
         /// The note that holds it.
         note: TextRef,
     },
+    /// The user's hint is added at the end of the context.
+    Hinted {
+        /// The hint.
+        note: TextRef,
+    },
     /// Getting text back has cost the agent more than the edits have saved, so the session becomes careful.
     BackedOff {
         /// What the repeated calls and the recalls have cost, in plain input tokens.
@@ -137,6 +142,7 @@ impl Decision {
             | Self::HandedBack { .. }
             | Self::SizeReported { .. }
             | Self::BroughtBack { .. }
+            | Self::Hinted { .. }
             | Self::BackedOff { .. }
             | Self::Cached { .. }
             | Self::CachingStopped { .. }
@@ -162,6 +168,7 @@ impl Decision {
             Self::HandedBack { .. } | Self::SizeReported { .. } => Some(Rule::HandBack),
             Self::ReasoningRemoved { .. } => Some(Rule::Reasoning),
             Self::BroughtBack { .. } => Some(Rule::BringBack),
+            Self::Hinted { .. } => Some(Rule::Hint),
             Self::BackedOff { .. } => Some(Rule::BackOff),
             Self::Cached { .. } | Self::CachingStopped { .. } => Some(Rule::Cache),
             Self::Evicted(_) => Some(Rule::Evict),
@@ -347,4 +354,5 @@ pub enum Rule {
     BackOff,
     BringBack,
     HandBack,
+    Hint,
 }

@@ -179,6 +179,7 @@ impl Decision {
                 vec![Change::Condense(outline.into())]
             }
             Self::Steered { note, .. } => vec![Change::Note { kind: NoteKind::Checkpoint, text: *note }],
+            Self::Hinted { note } => vec![Change::Note { kind: NoteKind::Hint, text: *note }],
             Self::BroughtBack { text, note } => {
                 vec![Change::Note { kind: NoteKind::Kept(text.sha256), text: *note }]
             }

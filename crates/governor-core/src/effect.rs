@@ -131,6 +131,7 @@ impl Effect {
             | Decision::SizeReported { .. }
             | Decision::ReasoningRemoved { .. }
             | Decision::BroughtBack { .. }
+            | Decision::Hinted { .. }
             | Decision::BackedOff { .. }
             | Decision::Cached { .. }
             | Decision::CachingStopped { .. }

@@ -77,6 +77,11 @@ pub enum Fact {
         /// The text.
         text: TextRef,
     },
+    /// The user wants the model to read this text from the next request on.
+    Hint {
+        /// The text.
+        text: TextRef,
+    },
     /// The user has switched the governor off or on for this session.
     Switched {
         /// Which.

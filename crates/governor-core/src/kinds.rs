@@ -48,4 +48,6 @@ pub enum NoteKind {
     Instructions,
     /// It holds the text with this hash, which the user wants kept.
     Kept(Digest),
+    /// It holds a hint that the user has given to the governor.
+    Hint,
 }

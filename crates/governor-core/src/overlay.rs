@@ -150,6 +150,8 @@ pub enum NotePurpose {
     Instructions,
     /// It holds a text that the user wants kept.
     Kept,
+    /// It holds a hint of the user's.
+    Hint,
 }
 
 impl NotePurpose {
@@ -158,6 +160,7 @@ impl NotePurpose {
             Some(NoteKind::GoOn) => Self::GoOn,
             Some(NoteKind::Instructions) => Self::Instructions,
             Some(NoteKind::Kept(_)) => Self::Kept,
+            Some(NoteKind::Hint) => Self::Hint,
             Some(NoteKind::Checkpoint) | None => Self::Checkpoint,
         }
     }

@@ -112,6 +112,9 @@ pub struct Profile {
     pub reasoning_header: Option<&'static str>,
     /// If it cannot go on from a history that has outgrown the window, when it can be left to compact before that.
     pub hand_back: &'static [Ability],
+    /// Regular expressions for its text that differs between two runs of the same job, which a replay passes over. A group
+    /// holds a name that the model may use later, such as the id of a process.
+    pub varying_text: &'static [&'static str],
     /// The status of a refusal that it shows to the user at once, without trying again.
     pub refusal_status: u16,
     /// The headers of a reply that it acts on, or that report the limits of its subscription.
@@ -161,6 +164,7 @@ impl Profile {
         shell_variable: None,
         reasoning_header: None,
         hand_back: &[],
+        varying_text: &[],
         refusal_status: 402,
         usual_window: |_| None,
         reply_headers: &[],

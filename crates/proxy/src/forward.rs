@@ -11,7 +11,7 @@ use governor_hosts::profile_of;
 use governor_http::{Listener, Server, describe};
 
 use hyper::body::{Body as _, Incoming};
-use hyper::header::{CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
+use hyper::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
@@ -21,14 +21,15 @@ use tokio::runtime::Runtime;
 use crate::exchange::Sending;
 use crate::http::capture::{Capture, Copied};
 use crate::http::coding::unpack;
-use crate::http::credentials::{Credentials, recordable_path};
+use crate::http::credentials::Credentials;
 use crate::http::holding;
 use crate::http::reporting::SizeReport;
 use crate::http::server::{Handler, Received, Response, api_of, error, receive, serve};
-use crate::http::upstreams::{Upstreams, split_path};
+use crate::http::upstreams::Upstreams;
 use crate::intake::{HostRequest, caller_of};
 use crate::logins::Logins;
 use crate::own_requests::OwnRequests;
+use crate::replay::{Replay, Served};
 use crate::scheduling::{Delivery, Scheduler, Upstream};
 use crate::settings::{Settings, Totals, UrlTest};
 
@@ -54,15 +55,17 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// Starts to serve.
+    /// Starts to serve. With a `replay`, only the requests that follow it are governed and forwarded.
     pub fn start(
         listener: Listener,
         upstreams: Upstreams,
         engine: Engine,
-        settings: Settings,
+        mut settings: Settings,
+        replay: Option<Replay>,
     ) -> io::Result<Self> {
-        let (own_requests, leads_to_governor) =
-            (OwnRequests::of(settings.only_host), settings.leads_to_governor.clone());
+        settings.follows_replay = replay.is_some();
+        let own_requests = OwnRequests::of(settings.only_host);
+        let leads_to_governor = settings.leads_to_governor.clone();
         let cache_salt = settings.cache_salt.clone();
         let logins = Logins::new(&settings);
         let scheduler = Scheduler::new(engine, settings);
@@ -73,6 +76,7 @@ impl Proxy {
             own_requests,
             cache_salt,
             leads_to_governor,
+            replay,
         };
         Ok(Self { runtime: serve(listener, Arc::new(forwarder))?, scheduler })
     }
@@ -91,6 +95,7 @@ struct Forwarder {
     own_requests: OwnRequests,
     cache_salt: Option<String>,
     leads_to_governor: UrlTest,
+    replay: Option<Replay>,
 }
 
 impl Handler for Forwarder {
@@ -118,23 +123,55 @@ impl Handler for Forwarder {
             }
         };
 
-        let (upstream, path) = split_path(head.uri.path());
-        let path = recordable_path(path, &head.uri);
         let request = HostRequest {
-            api,
-            endpoint,
-            upstream: upstream.to_owned(),
             seller: url.host_str().and_then(Seller::at),
-            path: path.clone(),
-            headers: head.headers.clone(),
-            body: whole.clone(),
+            ..HostRequest::new(&head, api, endpoint, whole)
         };
-        let call =
-            Call { forwarder: self, head: &head, api, server, url, path, whole, stream: Mutex::new(stream) };
-        let Delivery { mut reply, lacks_reasoning, ticket } = self.scheduler.exchange(request, &call).await;
+        let call = Call {
+            forwarder: self,
+            api,
+            server,
+            url,
+            path: request.path.clone(),
+            whole: request.body.clone(),
+            stream: Mutex::new(stream),
+            head,
+        };
+        match &self.replay {
+            Some(replay) => call.replay_or_govern(replay, request).await,
+            None => call.govern(request).await,
+        }
+    }
+}
+
+impl Call<'_> {
+    async fn replay_or_govern(mut self, replay: &Replay, request: HostRequest) -> Response {
+        let live = match replay.answer(&self.head, request.clone()) {
+            Served::Answered(response) => return response,
+            Served::Live(live) => live,
+        };
+        // The names in a compressed reply could not be translated.
+        self.head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        if let Some(body) = live.body {
+            self.whole = Some(body.into());
+            self.head.headers.remove(CONTENT_LENGTH);
+            self.head.headers.remove(CONTENT_ENCODING);
+        }
+        let request = HostRequest {
+            headers: self.head.headers.clone(),
+            body: self.whole.clone(),
+            origin: live.origin,
+            ..request
+        };
+        live.names.rename_calls(self.api, self.govern(request).await)
+    }
+
+    async fn govern(&self, request: HostRequest) -> Response {
+        let Delivery { mut reply, lacks_reasoning, ticket } =
+            self.forwarder.scheduler.exchange(request, self).await;
         // Otherwise the host would count reasoning that has left, and compact far too early.
         if lacks_reasoning
-            && let Some(name) = profile_of(caller_of(&head.headers, true).host).reasoning_header
+            && let Some(name) = profile_of(caller_of(&self.head.headers, true).host).reasoning_header
         {
             reply.headers_mut().entry(name).or_insert(HeaderValue::from_static("true"));
         }
@@ -146,7 +183,7 @@ impl Handler for Forwarder {
 /// A host's call of an API, and the way to its upstream.
 struct Call<'a> {
     forwarder: &'a Forwarder,
-    head: &'a Parts,
+    head: Parts,
     api: &'static dyn Api,
     server: &'a Server,
     url: Url,
@@ -165,7 +202,7 @@ impl Upstream for Call<'_> {
     }
 
     async fn send(&self, sending: &Sending, capture: Capture) -> Self::Reply {
-        let Self { forwarder, head, server, .. } = *self;
+        let Self { forwarder, ref head, server, .. } = *self;
         let mut headers = head.headers.clone();
         let changed =
             forwarder.salted(head, sending.edited.as_ref(), self.whole.as_ref()).or(sending.edited.clone());

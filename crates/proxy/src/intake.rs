@@ -5,11 +5,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use governor_apis::{Api, Endpoint, Reader, Request};
 use governor_core::input::Seller;
+use governor_engine::Retried;
 use governor_engine::sync::Overlay;
 use governor_hosts::{Caller, IncomingRequest, identify};
 use hyper::HeaderMap;
+use hyper::http::request::Parts;
 
 use crate::http::coding::unpack;
+use crate::http::credentials::recordable_path;
+use crate::http::upstreams::split_path;
 
 /// A call of an API.
 #[derive(Clone)]
@@ -25,6 +29,17 @@ pub(crate) struct HostRequest {
     pub headers: HeaderMap,
     /// As it came; `None` if it is too large to hold.
     pub body: Option<Bytes>,
+    /// If it is the first request after a replay, where it goes on from.
+    pub origin: Option<Arc<Origin>>,
+}
+
+/// The place in a recording from which a live session goes on.
+pub(crate) struct Origin {
+    pub retried: Retried,
+    /// The history up to there is the recorded one, so the reasoning in it is still valid.
+    pub is_faithful: bool,
+    /// The user's hint for the model.
+    pub note: Option<String>,
 }
 
 /// A call of an API that has been read.
@@ -39,6 +54,20 @@ pub(crate) struct ReadRequest {
 }
 
 impl HostRequest {
+    pub(crate) fn new(head: &Parts, api: &'static dyn Api, endpoint: Endpoint, body: Option<Bytes>) -> Self {
+        let (upstream, path) = split_path(head.uri.path());
+        Self {
+            api,
+            endpoint,
+            upstream: upstream.to_owned(),
+            seller: None,
+            path: recordable_path(path, &head.uri),
+            headers: head.headers.clone(),
+            body,
+            origin: None,
+        }
+    }
+
     pub(crate) fn read(self, reader: &mut Reader) -> ReadRequest {
         let body = match self.body.clone().map(|body| unpack(&self.headers, body)) {
             Some((body, true)) => Ok(body),

@@ -5,6 +5,7 @@
 
 mod exchange;
 mod forward;
+mod git_probe;
 mod governing;
 mod http;
 mod identity;

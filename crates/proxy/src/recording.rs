@@ -115,6 +115,7 @@ impl Recording {
                 path,
                 headers: Default::default(),
                 body: Some(body.clone()),
+                origin: None,
             };
             let capture =
                 Capture::of_recorded(details.status, &self.exchanges.reply(recorded)?, !details.cut);

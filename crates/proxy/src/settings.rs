@@ -21,6 +21,10 @@ pub struct Settings {
     pub mode: Mode,
     /// The folder of the one command that the proxy serves, if it serves only one.
     pub folder: Option<String>,
+    /// That command's home folder.
+    pub home: Option<String>,
+    /// The requests go on from a replay. They repeat a recorded session's history and its folder, and yet begin a new one.
+    pub follows_replay: bool,
     /// That command's host, if it is a coding agent. The programs that it starts are not governed.
     pub only_host: Option<&'static str>,
     /// That command's host was given the recall tool.
@@ -49,6 +53,8 @@ impl Settings {
         Self {
             mode,
             folder: None,
+            home: None,
+            follows_replay: false,
             only_host: None,
             has_recall: false,
             cache_salt: None,

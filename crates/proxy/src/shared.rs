@@ -6,19 +6,27 @@ use governor_core::SessionId;
 use governor_engine::BilledRequest;
 use parking_lot::Mutex;
 
+use crate::git_probe::GitProbe;
 use crate::identity::Sessions;
 use crate::settings::{Settings, Totals};
 
 pub(crate) struct Shared {
     pub settings: Settings,
     pub sessions: Sessions,
+    pub git: GitProbe,
     totals: Mutex<Totals>,
     warned: Mutex<HashSet<String>>,
 }
 
 impl Shared {
     pub(crate) fn new(settings: Settings) -> Self {
-        Self { settings, sessions: Sessions::default(), totals: Mutex::default(), warned: Mutex::default() }
+        Self {
+            sessions: Sessions::new(&settings),
+            git: GitProbe::default(),
+            settings,
+            totals: Mutex::default(),
+            warned: Mutex::default(),
+        }
     }
 
     pub(crate) fn warn_once(&self, message: String) {

@@ -486,7 +486,11 @@ export type NotePurpose =
   /**
    * It holds a text that the user wants kept.
    */
-  | "kept";
+  | "kept"
+  /**
+   * It holds a hint of the user's.
+   */
+  | "hint";
 /**
  * A SHA-256, written in lower-case hex.
  */

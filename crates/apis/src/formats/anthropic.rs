@@ -6,7 +6,7 @@ use governor_core::input::{SideRequest, Usage};
 use serde_json::{Value, json};
 
 use super::fields::{append, count, is_by_program, string};
-use crate::api::{Api, ApiFacts, Endpoint, Layout};
+use crate::api::{Api, ApiFacts, ArgumentPiece, Endpoint, Layout};
 use crate::block::{Call, Content, Element, ToolOutput};
 use crate::hosted::Hosted;
 use crate::json::{Json, Object, Unreadable, parse_value};
@@ -121,6 +121,13 @@ impl Api for Messages {
         element.is_checkpoint = is_checkpoint;
         element.must_stay = must_stay;
         Ok(element)
+    }
+
+    fn piece_of_arguments<'a>(&self, event: &Object<'a>) -> Option<ArgumentPiece<'a>> {
+        Some(ArgumentPiece {
+            call: event.number(&["index"]),
+            text: event.get("delta")?.object().ok()?.get("partial_json")?,
+        })
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> Reply {

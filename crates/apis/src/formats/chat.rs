@@ -6,7 +6,7 @@ use governor_core::input::Role;
 use serde_json::{Value, json};
 
 use super::fields::{append, count, openai_role, openai_usage, string};
-use crate::api::{Api, ApiFacts, Endpoint, Layout};
+use crate::api::{Api, ApiFacts, ArgumentPiece, Endpoint, Layout};
 use crate::block::{Content, Element, ToolOutput};
 use crate::hosted::extras;
 use crate::json::{Json, Object, Unreadable};
@@ -98,6 +98,19 @@ impl Api for ChatCompletions {
         let reasoning = SIGNED_REASONING.iter().chain(&PLAIN_REASONING).find_map(|name| message.get(name));
         element.reasoning_bytes = reasoning.map_or(0, |reasoning| reasoning.0.len() as u64);
         Ok(element)
+    }
+
+    fn piece_of_arguments<'a>(&self, event: &Object<'a>) -> Option<ArgumentPiece<'a>> {
+        let choice = event.elements("choices").ok()?.first()?.object().ok()?;
+        // A chunk with several calls has the whole of each.
+        let [call] = choice.get("delta")?.object().ok()?.elements("tool_calls").ok()?[..] else {
+            return None;
+        };
+        let call = call.object().ok()?;
+        Some(ArgumentPiece {
+            call: call.number(&["index"]),
+            text: call.get("function")?.object().ok()?.get("arguments")?,
+        })
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> Reply {

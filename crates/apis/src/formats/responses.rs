@@ -4,7 +4,7 @@ use governor_core::input::Role;
 use serde_json::{Value, json};
 
 use super::fields::{is_by_program, openai_role, openai_usage, string};
-use crate::api::{Api, ApiFacts, Endpoint, Layout};
+use crate::api::{Api, ApiFacts, ArgumentPiece, Endpoint, Layout};
 use crate::block::{Content, Element, ToolOutput};
 use crate::hosted::{self, Hosted};
 use crate::json::{Json, Object, Unreadable};
@@ -104,6 +104,11 @@ impl Api for Responses {
             return None;
         }
         crate::json::with_member(event, &["response", "usage", "total_tokens"], &size.0.to_string())
+    }
+
+    fn piece_of_arguments<'a>(&self, event: &Object<'a>) -> Option<ArgumentPiece<'a>> {
+        event.string("type").filter(|kind| kind.contains("_call_") && kind.ends_with(".delta"))?;
+        Some(ArgumentPiece { call: event.number(&["output_index"]), text: event.get("delta")? })
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> Reply {

@@ -41,6 +41,11 @@ pub struct Detail {
 }
 
 impl Composition {
+    /// The size of the whole prompt.
+    pub fn total(&self) -> Tokens {
+        self.unrecorded + self.prompts + self.replies + self.results + self.governor
+    }
+
     /// The rest of `unrecorded`: images, attachments, and the host's wording around messages.
     pub fn attachments(&self) -> Tokens {
         self.unrecorded - self.detail.fixed_start - self.detail.reasoning - self.detail.other_requests

@@ -94,7 +94,9 @@ impl Audit<'_> {
                 let outline = entry(None, Some(condensing.reason), Some(condensing.outline));
                 vec![Entry { before: outline.after + condensing.freed, ..outline }]
             }
-            Decision::Steered { note, .. } | Decision::BroughtBack { note, .. } => {
+            Decision::Steered { note, .. }
+            | Decision::BroughtBack { note, .. }
+            | Decision::Hinted { note } => {
                 vec![entry(None, None, Some(*note))]
             }
             Decision::Cached { reason, .. } | Decision::CachingStopped { reason } => {

@@ -5,10 +5,10 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use governor_core::edit::{CacheChoice, Change};
-use governor_core::input::{Ability, EffectsFailed, Mode};
+use governor_core::input::{Ability, EffectsFailed, Layout, Mode};
 use governor_core::text::{Digest, TextCache, TextRef, Texts};
 use governor_core::{Decimal, Effect, Fact, ItemId, PolicyTable, RULES_VERSION, State, decide};
-use governor_engine::Error;
+use governor_engine::{Bundle, BundleBuilder, Error};
 use serde::Serialize;
 
 use super::audit::Audit;
@@ -93,6 +93,16 @@ impl<'a> Audit<'a> {
         self.under(&Scenario { can: Some(can), ..Scenario::default() }).unwrap_or(self)
     }
 
+    /// Its facts and their decisions as a bundle, without the recorded requests.
+    pub fn to_bundle(&self) -> Result<Bundle, Error> {
+        let archive = |hash: &Digest| self.made.get(hash).cloned().or_else(|| self.archive.text(hash));
+        let mut builder = BundleBuilder::new(&self.session().version("decided"), &archive);
+        for step in &self.steps {
+            builder.add(step.at, Fact::clone(&step.fact));
+        }
+        builder.finish()
+    }
+
     /// The state just after event `seq` and the decisions about it.
     pub fn state_at(&self, seq: u64) -> State {
         let mut state = State::default();
@@ -100,6 +110,14 @@ impl<'a> Audit<'a> {
             state.evolve(step.at, &step.fact, &step.decisions);
         }
         state
+    }
+
+    /// Whether a session that has not gone through the proxy is taken to do so.
+    fn gains_proxy(&self, scenario: &Scenario) -> bool {
+        let is_proxied =
+            |can: &BTreeSet<Ability>| Ability::OF_PROXY.iter().all(|ability| can.contains(ability));
+        let was_proxied = !self.setup().imported && self.setup().can.contains(&Ability::Restore);
+        scenario.can.as_ref().is_some_and(is_proxied) && !was_proxied
     }
 
     /// A step's fact as it would have been in `scenario`, with no governor acting on it.
@@ -149,6 +167,8 @@ impl<'a> Audit<'a> {
             (Fact::ToolResult(result), _) if self.recalls.contains(&result.call) => {
                 result.text = texts.put("")
             }
+            // A hook can replace only some results, and only in their own layout. The proxy has no such limits.
+            (Fact::ToolResult(result), _) if self.gains_proxy(scenario) => result.layout = Layout::Free,
             (Fact::EffectsFailed(failed), _) => *failed = EffectsFailed::default(),
             _ => {}
         }

@@ -2,11 +2,13 @@
 
 mod index;
 mod owners;
+mod parting;
 mod prompt;
 mod wording;
 
 pub use index::{StoryIndex, StoryPlace};
 pub use owners::PromptOwners;
 pub(crate) use owners::with_sub_agents;
+pub use parting::{Course, CourseStep};
 pub use prompt::{FailedCall, PricedTrouble, Prompt};
 pub use wording::describe_ending;

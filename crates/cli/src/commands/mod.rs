@@ -30,6 +30,7 @@ mod shrink;
 mod state;
 mod status;
 mod switch;
+mod test;
 mod trial;
 mod ui;
 mod uninstall;
@@ -91,6 +92,7 @@ commands! {
         Recall => recall::Args,
     }
     "Testing and comparing" {
+        Test => test::Args,
         Whatif => whatif::Args,
         Trial => trial::Args,
         Replay => replay::Args,

@@ -28,12 +28,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let replay = self
-            .proxy
-            .replay
-            .as_ref()
-            .map(|source| self.proxy.prepare_replay(app, source, false))
-            .transpose()?;
+        let replay = self.proxy.replay.prepare(app, None, false)?.map(|prepared| prepared.replay);
         allow_many_files();
         let listener = listen(self.port)?;
         let (url, wait_for_signal) = (listener.url(), catch_termination().map_err(Failure::input)?);
@@ -43,10 +38,11 @@ impl Args {
             out.json_or_line(&json!({"listening": url}), text)?;
             out.flush().map(|()| wait_for_signal())
         };
-        if let Some((replay, _)) = replay {
+        if let Some(replay) = replay.as_ref().filter(|_| self.proxy.replay.until.is_none()) {
             let server = replay.serve(listener).map_err(Failure::input)?;
             serve(out)?;
-            return Ok(self.proxy.judge(server.stop()));
+            drop(server);
+            return Ok(self.proxy.replay.judge(replay.verdict()));
         }
         let settings = self.proxy.settings(Arc::new(|problem| tell!("warning: {problem}")));
         let upstreams = self.proxy.upstreams(Upstream::defaults())?;
@@ -56,10 +52,10 @@ impl Args {
             engine => engine?,
         };
         let engine = engine.with_catalogue(catalogue);
-        let running = self.proxy.start(app, listener, upstreams, engine, settings)?;
+        let running = self.proxy.start(app, listener, upstreams, engine, settings, replay.clone())?;
         let served = serve(out);
         running.proxy.stop();
-        served.map(|()| Status::Fine)
+        served.map(|()| replay.map_or(Status::Fine, |replay| self.proxy.replay.judge(replay.verdict())))
     }
 }
 

@@ -11,13 +11,14 @@ use governor_core::input::Mode;
 use governor_engine::{Access, Engine};
 use governor_hosts::{Environment, Launch, ProxyMarker, Upstream, Wrappers, host_for_program, host_named};
 use governor_models::Catalogue;
-use governor_proxy::Listener;
+use governor_proxy::{Listener, Replay};
 
 use crate::app::{App, variable};
 use crate::closing_line::{RecordedRun, closing_line};
 use crate::failure::{Failure, Outcome, Status};
 use crate::hosts::{self, Host, host_parser};
 use crate::proxying::{ProxyArgs, listen, without_journal};
+use crate::replaying::Prepared;
 use crate::signals;
 use crate::terminal::{Out, inline};
 
@@ -39,7 +40,7 @@ pub(crate) struct Args {
     #[arg(long, value_parser = host_parser(|host| host.profile().uses_proxy))]
     host: Option<Host>,
     /// A wrapper is the caller, so the host must start whatever fails. With no command, it prints `ready`
-    #[arg(long, hide = true, conflicts_with = "replay")]
+    #[arg(long, hide = true, conflicts_with = "source")]
     wrapper: bool,
     /// The command and its arguments, such as `-- claude --continue`
     #[arg(required_unless_present = "wrapper", trailing_var_arg = true, value_name = "COMMAND")]
@@ -61,7 +62,7 @@ impl Args {
         let host = self.host.unwrap_or_else(|| host_for_program(Path::new(program)));
         let reason = match host.profile().wrapping.plain_argument(arguments) {
             Some(_) if self.wrapper => None,
-            Some(argument) if self.proxy.replay.is_none() => {
+            Some(argument) if self.proxy.replay.source.is_none() => {
                 Some(format!("the governor has no part in `{} {argument}`", host.profile().program))
             }
             _ => match self.run_host(app, host) {
@@ -108,23 +109,38 @@ impl Args {
         let url = listener.url();
         let (command, arguments) = (self.command[0].clone(), self.command[1..].to_vec());
         let mut launch = Launch::new(&environment, &url, scratch.path(), command, arguments);
-        let status = match &self.proxy.replay {
-            Some(source) => self.replay(app, source, host, listener, launch)?,
-            None => match self.prepare(app, host, &mut launch)? {
+        let prepared = self.proxy.replay.prepare(app, Some(&environment), is_coding_host(host))?;
+        let replay = prepared.as_ref().map(|prepared| prepared.replay.clone());
+        let status = match &prepared {
+            Some(prepared) if self.proxy.replay.until.is_none() => {
+                self.replay(app, prepared, host, listener, launch)?
+            }
+            _ => match self.prepare(app, host, prepared.as_ref().is_none_or(had_recall), &mut launch)? {
+                // Started alone, the agent would do the whole job again at the user's cost.
+                Some(Ending::Alone(reason)) if replay.is_some() => {
+                    return Err(bad_input!("nothing was replayed: {}", reason.unwrap_or_default()));
+                }
                 Some(alone) => return Ok(alone),
-                None => Some(self.govern(app, host, listener, launch)?),
+                None => self.govern(app, host, listener, launch, replay.clone())?,
             },
         };
         drop(scratch);
-        Ok(Ending::Ran(
-            status.map_or(Status::CheckFailed, |status| Status::OfCommand(signals::end_like(status))),
-        ))
+        if replay.is_some_and(|replay| self.proxy.replay.judge(replay.verdict()) != Status::Fine) {
+            return Ok(Ending::Ran(Status::CheckFailed));
+        }
+        Ok(Ending::Ran(Status::OfCommand(signals::end_like(status))))
     }
 
     /// Fills in the launch. If the command must start alone, it returns that ending.
-    fn prepare(&self, app: &App, host: Host, launch: &mut Launch<'_>) -> Outcome<Option<Ending>> {
+    fn prepare(
+        &self,
+        app: &App,
+        host: Host,
+        wants_recall: bool,
+        launch: &mut Launch<'_>,
+    ) -> Outcome<Option<Ending>> {
         let journal = std::path::absolute(app.journal_path()?).map_err(Failure::input)?;
-        if !self.proxy.shadow {
+        if wants_recall && !self.proxy.shadow {
             launch.recall_server = Some(recall_server(app, &journal)?);
         }
         launch.program = Some(hosts::program(app)?);
@@ -159,6 +175,7 @@ impl Args {
         host: Host,
         listener: Listener,
         mut launch: Launch<'_>,
+        replay: Option<Replay>,
     ) -> Outcome<ExitStatus> {
         let environment = launch.environment;
         launch.variables.push(ProxyMarker::variable_for(listener.port()));
@@ -166,6 +183,7 @@ impl Args {
         let (warn, warnings) = mpsc::channel();
         let mut settings = self.proxy.settings(Arc::new(move |problem| _ = warn.send(problem)));
         settings.folder = Some(environment.folder.to_string_lossy().into_owned());
+        settings.home = Some(environment.home.to_string_lossy().into_owned());
         settings.compacts_at = launch.compacts_at.clone();
         settings.login_checks = launch.login_checks.clone();
         settings.only_host = is_coding_host(host).then(|| host.name());
@@ -179,7 +197,7 @@ impl Args {
         }));
         let upstreams = self.proxy.upstreams(launch.upstreams.clone())?;
         let started = crate::app::now();
-        let running = self.proxy.start(app, listener, upstreams, engine, settings)?;
+        let running = self.proxy.start(app, listener, upstreams, engine, settings, replay)?;
         // A program that starts a wrapper gets only the host's own output.
         let is_quiet = self.wrapper && !io::stderr().is_terminal();
         if !is_quiet {
@@ -189,7 +207,7 @@ impl Args {
         let totals = running.proxy.stop();
         warnings.try_iter().for_each(|problem| tell!("governor: warning: {problem}"));
         let status = ended?;
-        if is_quiet || (totals.requests == 0 && self.wrapper) {
+        if is_quiet || (totals.requests == 0 && (self.wrapper || self.proxy.replay.source.is_some())) {
             return Ok(status);
         }
         // The command has done its work, so a journal that cannot be read only shortens these lines.
@@ -207,23 +225,22 @@ impl Args {
         Ok(status)
     }
 
-    /// The command's status, or `None` if it did not do as was recorded.
+    /// Runs the command with no provider.
     fn replay(
         &self,
         app: &App,
-        source: &str,
+        prepared: &Prepared,
         host: Host,
         listener: Listener,
         mut launch: Launch<'_>,
-    ) -> Outcome<Option<ExitStatus>> {
-        let (replay, bundles) = self.proxy.prepare_replay(app, source, is_coding_host(host))?;
-        // The recall tool answers from a copy, so that a replay adds nothing to the journal.
+    ) -> Outcome<ExitStatus> {
+        // Recalls are answered from a copy, so that a replay needs no journal and adds nothing to one.
         let journal = launch.scratch.join("replay.db");
         let mut copy = Engine::open(&journal, Access::Create)?;
-        bundles.iter().try_for_each(|bundle| copy.maintenance().import_bundle(bundle).map(drop))?;
-        let was_governed = copy.sessions()?.iter().any(|session| session.summary.mode == Mode::Govern);
-
-        launch.recall_server = Some(recall_server(app, &journal)?).filter(|_| was_governed);
+        for bundle in &prepared.bundles {
+            copy.maintenance().import_bundle(bundle)?;
+        }
+        launch.recall_server = Some(recall_server(app, &journal)?).filter(|_| had_recall(prepared));
         let ready = host.launch(&mut launch).and_then(|()| launch.get_ready());
         ready.map_err(|reason| bad_input!("nothing was replayed: {reason}"))?;
         launch.losses.iter().for_each(|loss| tell!("governor: {loss}"));
@@ -234,9 +251,9 @@ impl Args {
         launch
             .variables
             .extend(missing_keys.map(|name| (name.to_owned(), "no-key-is-needed-for-a-replay".to_owned())));
-        let server = replay.serve(listener).map_err(Failure::input)?;
-        let status = self.start_command(launch)?;
-        Ok((self.proxy.judge(server.stop()) == Status::Fine).then_some(status))
+        launch.variables.push(("GOVERNOR_JOURNAL".to_owned(), journal.to_string_lossy().into_owned()));
+        let _server = prepared.replay.serve(listener).map_err(Failure::input)?;
+        self.start_command(launch)
     }
 
     fn start_command(&self, launch: Launch<'_>) -> Outcome<ExitStatus> {
@@ -253,6 +270,11 @@ impl Args {
         let status = Status::OfCommand(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 });
         Failure::Other(status, format!("{} cannot be run: {error}", self.command[0].display()))
     }
+}
+
+/// A session that was only observed had no recall tool, and its replay must have the same tools.
+fn had_recall(prepared: &Prepared) -> bool {
+    prepared.replay.circumstances().mode == Mode::Govern
 }
 
 fn is_coding_host(host: Host) -> bool {

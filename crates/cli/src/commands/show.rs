@@ -15,7 +15,7 @@ use crate::failure::{Outcome, Status};
 use crate::filters::PriceArgs;
 use crate::importing;
 use crate::journal::{open_family, open_session};
-use crate::report::Story;
+use crate::report::{Story, print_retries};
 use crate::terminal::Out;
 
 /// Tell the story of a session, or explain one of its events
@@ -77,6 +77,7 @@ impl Args {
             }
             Story { session: &session, folder: folder.as_deref(), prompts: &prompts, zone: &auditor.zone }
                 .print(out, notes)?;
+            print_retries(out, &batch.engine, &session, &auditor.prices)?;
         }
         Ok(read.max(audited))
     }
@@ -87,11 +88,8 @@ impl Args {
         if !path.is_file() {
             return Ok(self.session.clone());
         }
-        // Claude Code keeps the transcripts of sub-agents in a folder of the same name.
-        let folder = Some(path.with_extension("")).filter(|folder| folder.is_dir());
         let import = Import { policies: governor_hosts::policies(), ..Import::default() };
-        let paths: Vec<_> = std::iter::once(path).chain(folder).collect();
-        let sessions = importing::import(app, &import, &paths)?.0.sessions;
+        let sessions = importing::import(app, &import, &importing::with_sub_agents(&path))?.0.sessions;
         let first = sessions.first().ok_or_else(|| bad_input!("{}: it holds no session", self.session))?;
         if sessions.iter().any(|other| other.root() != first.root()) {
             tell!(

@@ -70,8 +70,7 @@ impl Args {
         let case =
             case.ok_or_else(|| Failure::in_file(&self.bundle, format!("nothing to shrink: {if_none}")))?;
         export::write(&case, self.output.as_deref(), app, out)?;
-        let inputs = |bundle: &Bundle| bundle.events().iter().filter(|event| event.cause.is_none()).count();
-        tell!("kept {} of {}", inputs(&case), count(inputs(bundle), "input"));
+        tell!("kept {} of {}", case.inputs(), count(bundle.inputs(), "input"));
         Ok(())
     }
 }
@@ -85,9 +84,9 @@ fn shrink_alike<T: PartialEq>(
     bundle.shrink(|smaller| Ok(failure.is_some() && check(smaller)? == failure))
 }
 
-/// The invariant that a bundle breaks. Numbers are left out, because they change as inputs go.
+/// The invariant that a bundle breaks.
 fn violation(bundle: &Bundle) -> Outcome<Option<String>> {
-    Ok(bundle.violation()?.map(|violation| violation.to_string().replace(char::is_numeric, "")))
+    Ok(bundle.violation()?.map(|violation| violation.broken().to_owned()))
 }
 
 /// The exit code of a command that fails on a bundle. Each run gets an empty journal, so it may import the bundle.

@@ -176,7 +176,7 @@ fn bar(percent: u8) -> Option<String> {
 }
 
 /// `name` in exactly `width` columns. A long one loses its middle if it `keeps_end`, and else its end.
-fn fit(name: &str, width: usize, keeps_end: bool) -> String {
+pub(super) fn fit(name: &str, width: usize, keeps_end: bool) -> String {
     let mut fitted = name.to_owned();
     if name.width() > width {
         let head_width = if keeps_end { width / 3 } else { width - 1 };

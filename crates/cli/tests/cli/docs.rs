@@ -33,9 +33,9 @@ fn follow(page: &str) -> Ran {
 
 #[test]
 fn a_transcript_is_shrunk_as_the_docs_show() {
-    let ran = follow("docs/debugging.md");
+    let ran = follow("docs/testing.md");
     assert_eq!(ran.stderr.matches("kept 2 of").count(), 2, "{}", ran.stderr);
-    ran.says(&blocks("docs/debugging.md", "text")[0]).says("\n2026-02-14T08:30:58Z order=48441");
+    ran.says(&blocks("docs/testing.md", "text")[0]).says("\n2026-02-14T08:30:58Z order=48441");
 }
 
 #[test]

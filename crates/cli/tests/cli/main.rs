@@ -34,4 +34,5 @@ mod sharing;
 mod shrink;
 mod story;
 mod support;
+mod test_files;
 mod wrappers;

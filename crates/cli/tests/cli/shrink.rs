@@ -1,4 +1,4 @@
-//! `shrink`, beyond the walk that `docs/debugging.md` takes.
+//! `shrink`, beyond the walk that `docs/testing.md` takes.
 
 use crate::support::{Sandbox, pi_transcript, source};
 

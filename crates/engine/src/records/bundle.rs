@@ -112,6 +112,11 @@ impl Bundle {
         &self.events
     }
 
+    /// How many of them came from outside, and are no decisions.
+    pub fn inputs(&self) -> usize {
+        self.events.iter().filter(|event| event.cause.is_none()).count()
+    }
+
     /// The texts that the events name.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.texts.values().map(|text| &**text)
@@ -127,7 +132,8 @@ impl Bundle {
         self.events.last().map_or_else(|| Head::genesis(self.session.as_str()), |last| last.row().head)
     }
 
-    pub(crate) fn turns(&self) -> Result<Vec<Turn>, Error> {
+    /// The session's facts, each with its decisions.
+    pub fn turns(&self) -> Result<Vec<Turn>, Error> {
         let (mut turns, mut all) = (Turns::of(&self.session), Vec::new());
         for event in &self.events {
             all.extend(turns.push(event.row())?);

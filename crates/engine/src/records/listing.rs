@@ -6,7 +6,7 @@ use governor_core::{SessionId, Timestamp};
 use governor_store::SessionRow;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, JournalError, Records, State};
+use crate::{Error, JournalError, Records, Retried, State};
 
 /// A session at a glance.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -31,6 +31,9 @@ pub struct Summary {
     /// It ran live, and its parent spawned it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub sub_agent: bool,
+    /// The recorded session from whose middle it goes on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retried: Option<Retried>,
     /// The agent program.
     pub host: String,
     /// The key of its policy.
@@ -62,6 +65,7 @@ impl Summary {
         Self {
             parent: setup.parent.clone(),
             sub_agent: setup.sub_agent,
+            retried: state.retried.clone(),
             host: setup.host.clone(),
             phase: setup.phase.clone(),
             mode: setup.mode,
@@ -155,6 +159,12 @@ impl Records {
             next += 1;
         }
         Ok(family)
+    }
+
+    /// The sessions that go on from the middle of this one.
+    pub fn retries_of(&self, id: &SessionId) -> Result<Vec<SessionInfo>, Error> {
+        let link = format!("\"retried\":{{\"of\":{}", serde_json::Value::from(id.as_str()));
+        self.journal.sessions_mentioning(&link)?.into_iter().map(SessionInfo::from_row).collect()
     }
 
     /// The live sessions that came from this one, directly or through others, and that `counts` accepts.

@@ -1,5 +1,6 @@
 //! What the journal holds: listing it, reading it, copying it, checking it and erasing it.
 
+pub(crate) mod builder;
 pub(crate) mod bundle;
 pub(crate) mod copies;
 pub mod exchange;

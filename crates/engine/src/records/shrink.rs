@@ -1,13 +1,10 @@
 //! Cutting a failing session down to the inputs that matter.
 
-use std::collections::BTreeMap;
-
 use governor_core::SessionId;
 use governor_core::invariants::{Checker, Violation};
 use governor_core::text::TextCache;
 
-use crate::session::OpenSession;
-use crate::{Bundle, Error, Fact, Turn};
+use crate::{Bundle, BundleBuilder, Error, Fact, Turn};
 
 impl Bundle {
     /// The first recorded decision that breaks an invariant, if one does.
@@ -63,13 +60,11 @@ impl Bundle {
     fn decide_anew(&self, turns: &[&Turn]) -> Result<Self, Error> {
         // Under its own id, the case could not be imported beside the session that it came from.
         let id = SessionId::from(self.session.as_str().trim_end_matches("~shrunk")).version("shrunk");
-        let (mut session, mut cache) = (OpenSession::empty(&id), TextCache::default());
-        let texts = &mut cache.over(self);
+        let mut builder = BundleBuilder::new(&id, self);
         for turn in turns {
             // An input that has lost what it refers to is refused, and so goes too.
-            _ = session.take_turn(turn.at, None, turn.fact.clone(), texts);
+            builder.add(turn.at, turn.fact.clone());
         }
-        let made = BTreeMap::from_iter(cache.take_unsaved().texts);
-        Self::gather(id, session.unsaved, |hash| Ok(made.get(hash).or(self.texts.get(hash)).cloned()))
+        builder.finish()
     }
 }

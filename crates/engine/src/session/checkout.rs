@@ -1,13 +1,24 @@
-//! Recording which git branch a live session works on.
+//! Recording where a live session works, and on which git branch.
 
 use std::path::Path;
 
-use super::event::Checkout;
+use super::event::{Checkout, Workspace};
 use super::transaction::Transaction;
-use crate::git::WorkTree;
+use crate::git::{GitStatus, WorkTree};
 use crate::{Error, Fact};
 
 impl Transaction<'_> {
+    /// Records where the agent was started.
+    pub fn record_workspace(
+        &mut self,
+        folder: &str,
+        home: &str,
+        git: Option<GitStatus>,
+    ) -> Result<(), Error> {
+        let workspace = Workspace { folder: self.texts.put(folder), home: self.texts.put(home), git };
+        self.add(Fact::Workspace(workspace)).map(drop)
+    }
+
     /// Records the branch of the session's folder, if a request has just been added and the branch has changed.
     pub(super) fn follow_checkout(&mut self) -> Result<(), Error> {
         let state = &self.session.state;

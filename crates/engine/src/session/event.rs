@@ -12,6 +12,7 @@ use serde_json::from_str;
 use serde_json::value::RawValue;
 
 use crate::exchange::Exchange;
+use crate::git::GitStatus;
 use crate::instructions::{Due, Publication, Reading, Updated};
 use crate::planning::{Compaction, CompactionFailed, Plan, PlanAnswer};
 use crate::{Damage, Error};
@@ -52,6 +53,10 @@ pub enum Fact {
     Searched(Searched),
     /// The session's folder is on another git branch than before.
     Checkout(Checkout),
+    /// Where the agent was started.
+    Workspace(Workspace),
+    /// The session goes on from the middle of a recorded one.
+    Retried(Retried),
     /// An input of the governor.
     #[serde(untagged)]
     #[from]
@@ -70,6 +75,29 @@ pub struct StoredAgain {
 pub struct Checkout {
     /// The name of the branch.
     pub branch: TextRef,
+}
+
+/// Where an agent was started. A replay needs this to translate paths, and to tell whether the files are the same.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workspace {
+    /// The folder.
+    pub folder: TextRef,
+    /// The user's home folder.
+    pub home: TextRef,
+    /// The state of the folder's repository, if it is in one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git: Option<GitStatus>,
+}
+
+/// The place in a recorded session from which another goes on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Retried {
+    /// The recorded session.
+    pub of: SessionId,
+    /// How many of its requests the two have in common.
+    pub requests: usize,
+    /// The event with the last of those exchanges.
+    pub event: u64,
 }
 
 /// A search, as the journal keeps it.
@@ -103,6 +131,8 @@ impl Fact {
             "instructions_due" => from_str(payload).map(Self::InstructionsDue),
             "exchange" => from_str(payload).map(Self::Exchange),
             "checkout" => from_str(payload).map(Self::Checkout),
+            "workspace" => from_str(payload).map(Self::Workspace),
+            "retried" => from_str(payload).map(Self::Retried),
             "searched" => from_str(payload).map(Self::Searched),
             _ => join(kind, payload).map(Self::Governor),
         }

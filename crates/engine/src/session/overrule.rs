@@ -9,6 +9,14 @@ use super::OpenSession;
 use crate::session::transaction::Transaction;
 use crate::{Effect, Engine, Error};
 
+impl Transaction<'_> {
+    /// Has the model read a hint of the user's, from the next request on.
+    pub fn add_hint(&mut self, hint: &str) -> Result<(), Error> {
+        let text = self.texts.put(hint);
+        self.add(governor_core::Fact::Hint { text }).map(drop)
+    }
+}
+
 impl Engine {
     /// Keeps the text with this ref in the session's context from now on, and brings it back if it has left.
     pub fn keep(&mut self, id: &SessionId, at: Timestamp, reference: &str) -> Result<TextRef, Error> {

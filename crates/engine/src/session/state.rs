@@ -10,7 +10,7 @@ use crate::contracts::shadow;
 use crate::instructions::{self, Tracking};
 use crate::planning::{self, PlannerView, Planning};
 use crate::sync::open_request::OpenRequest;
-use crate::{AnyDecision, Effect, Error, Fact, Turn};
+use crate::{AnyDecision, Effect, Error, Fact, Retried, Turn};
 
 /// What a session's events add up to.
 ///
@@ -39,6 +39,8 @@ pub struct State {
     /// The git branch that was recorded last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) branch: Option<TextRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) retried: Option<Retried>,
 }
 
 impl State {
@@ -116,6 +118,7 @@ impl State {
                 instructions::publish(&self.governor, &self.instructions, due, texts).map(Vec::from_iter)
             }
             Fact::Exchange(_) | Fact::Searched(_) | Fact::Checkout(_) => Ok(Vec::new()),
+            Fact::Workspace(_) | Fact::Retried(_) => Ok(Vec::new()),
             Fact::Forgotten { .. } | Fact::Erased { .. } | Fact::StoredAgain(_) => Ok(Vec::new()),
         }
     }
@@ -140,7 +143,8 @@ impl State {
                 self.open_request = OpenRequest::after(self.open_request.take(), fact, turn);
             }
             Fact::Exchange(exchange) => self.reasoning_was_dropped |= exchange.details.dropped_reasoning > 0,
-            Fact::ShadowPrompt(_) | Fact::Searched(_) | Fact::CompactionFailed(_) => {}
+            Fact::ShadowPrompt(_) | Fact::Searched(_) | Fact::CompactionFailed(_) | Fact::Workspace(_) => {}
+            Fact::Retried(retried) => self.retried = Some(retried.clone()),
             Fact::Plan(_) | Fact::PlanAnswer(_) => {
                 planning::evolve(&mut self.planning, &self.governor, &self.instructions, turn)
             }
@@ -176,6 +180,7 @@ impl State {
             Fact::Exchange(_) | Fact::Searched(_) | Fact::CompactionFailed(_) | Fact::Checkout(_) => {
                 Ok(Vec::new())
             }
+            Fact::Workspace(_) | Fact::Retried(_) => Ok(Vec::new()),
             Fact::ShadowPrompt(prompt) => Ok(vec![Effect::Manifest(Box::new(prompt.compile()?.into()))]),
             Fact::Plan(_) | Fact::PlanAnswer(_) => {
                 planning::effect(&self.planner_view(), &self.planning, turn, texts).map(Vec::from_iter)

@@ -30,6 +30,13 @@ pub struct Violation {
     broken: String,
 }
 
+impl Violation {
+    /// What was broken, without the place.
+    pub fn broken(&self) -> &str {
+        &self.broken
+    }
+}
+
 /// Follows one session, and checks each decision against the context in which it was made.
 #[derive(Debug, Default)]
 pub struct Checker {
@@ -134,11 +141,10 @@ impl DecisionCheck<'_> {
             (Decision::Replaced(_) | Decision::Evicted(_) | Decision::Condensed(_), _) => {
                 require(false, "text changed at the wrong time")
             }
-            (Decision::Steered { .. } | Decision::BroughtBack { .. }, Fact::Request(request))
-                if request.continues_reply =>
-            {
-                require(false, "a note was added while a reply went on")
-            }
+            (
+                Decision::Steered { .. } | Decision::BroughtBack { .. } | Decision::Hinted { .. },
+                Fact::Request(request),
+            ) if request.continues_reply => require(false, "a note was added while a reply went on"),
             (Decision::Steered { .. }, _) => self.trigger(Rule::Steer, Ability::Steer),
             (Decision::CompactionRequested { .. }, _) => self.trigger(Rule::Compact, Ability::Compact),
             _ => Ok(()),
@@ -166,6 +172,10 @@ impl DecisionCheck<'_> {
         let arguments = texts.get_json(&result.input)?;
         let call = ToolCall::new(&self.state.setup().policy, &result.tool, &arguments);
         require(!result.is_error, "a new error was changed")?;
+        require(
+            !must_stay::is_kept_by_policy(&self.state.setup().policy, &call),
+            "what the user wants kept was changed",
+        )?;
         require(result.images == 0, "an image was changed")?;
         require(!result.for_program, "a program's input was changed")?;
         require(call.kind != ToolKind::Question, "the user's answer was changed")?;

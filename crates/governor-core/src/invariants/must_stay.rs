@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::violation::{Broken, require};
 use crate::calls::{ToolCall, matches_any};
-use crate::policy::ToolKind;
+use crate::policy::{Policy, ToolKind};
 use crate::state::{ItemKind, Origin, State, ViewItem};
 use crate::text::Texts;
 
@@ -25,7 +25,7 @@ pub(super) fn check(before: &State, after: &State, texts: &mut Texts<'_>) -> Res
         let call = ToolCall::new(policy, &origin.tool, &input);
         let has_phrase = policy.must_stay.phrases.iter().any(|phrase| text.contains(phrase));
         require(call.kind != ToolKind::Question && !has_phrase, "the user's words left")?;
-        let is_kept = matches_any(&policy.keep.tools, call.tool)
+        let is_kept = is_kept_by_policy(policy, &call)
             || item.shown().is_some_and(|text| before.kept_texts().contains(&text));
         require(!is_kept, "what the user wants kept left")?;
 
@@ -47,4 +47,10 @@ pub(super) fn check(before: &State, after: &State, texts: &mut Texts<'_>) -> Res
         require(call.kind != ToolKind::Agent || is_past, "a sub-agent's report left during its turn")?;
     }
     Ok(())
+}
+
+/// Whether the policy's `keep` names a call's tool or one of its files.
+pub(super) fn is_kept_by_policy(policy: &Policy, call: &ToolCall<'_>) -> bool {
+    matches_any(&policy.keep.tools, call.tool)
+        || call.action().paths().any(|path| matches_any(&policy.keep.paths, path.as_str()))
 }

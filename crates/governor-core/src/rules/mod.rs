@@ -12,6 +12,7 @@ mod dedup;
 mod evict;
 mod go_on;
 mod hand_back;
+mod hint;
 mod latest_words;
 mod marker;
 mod meter;

@@ -5,7 +5,7 @@ use strum::EnumCount;
 use super::new_result::{NewResult, Shortened};
 use super::next_request::NextRequest;
 use super::{
-    back_off, bring_back, cache, clamp, condense, dedup, evict, hand_back, meter, overlap, reasoning,
+    back_off, bring_back, cache, clamp, condense, dedup, evict, hand_back, hint, meter, overlap, reasoning,
     restore, shed, trim,
 };
 use crate::decision::{Decision, Rule};
@@ -113,6 +113,12 @@ pub(super) const RULES: [Row; Rule::COUNT] = [
         keys: &[],
         description: "Adds a text again that has left the context, and that the user wants kept.",
         acts: Acts::BeforeRequest(State::may_edit, bring_back::decide),
+    },
+    Row {
+        rule: Rule::Hint,
+        keys: &[],
+        description: "Adds the hint that the user has given with `run --note`.",
+        acts: Acts::BeforeRequest(State::provider_takes_edits, hint::decide),
     },
     Row {
         rule: Rule::Meter,

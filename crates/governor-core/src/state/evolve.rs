@@ -114,6 +114,7 @@ impl State {
                     self.kept_texts.push(*text);
                 }
             }
+            Fact::Hint { text } => self.add_hint(*text),
             Fact::KeepUndone { text } => self.undo_keep(*text),
             Fact::Switched { on: false } => self.is_switched_off = true,
             Fact::Switched { on: true } => {
@@ -165,6 +166,7 @@ impl State {
             Decision::Kept { .. }
             | Decision::Replaced(_)
             | Decision::BroughtBack { .. }
+            | Decision::Hinted { .. }
             | Decision::Metered { .. }
             | Decision::Failed { .. } => {}
         }
@@ -235,7 +237,7 @@ impl State {
         let now = self.now;
         let host_stores_results = self.setup.can(Ability::RestoreCondensed);
         self.context.set_status(|edit| match edit.change {
-            Change::Cache(_) => None,
+            Change::Cache(_) | Change::Note { kind: NoteKind::Hint, .. } => None,
             Change::Shorten(_) | Change::Evict(_) if host_stores_results => None,
             _ => Some(edit.status.withdrawn(now)),
         });
@@ -260,6 +262,12 @@ impl State {
             self.all_items().any(has_text) && !self.items_of_branch().into_iter().any(has_text)
         };
         self.kept_on_other_branches = self.kept_texts.iter().copied().filter(is_elsewhere).collect();
+    }
+
+    pub(super) fn add_hint(&mut self, text: TextRef) {
+        if !self.hints.contains(&text) {
+            self.hints.push(text);
+        }
     }
 
     fn undo_keep(&mut self, text: Digest) {

@@ -105,6 +105,11 @@ impl State {
             InheritedEdits::InPlace(inheritance) => {
                 self.context.add_earlier_edits(inheritance.edits.iter().cloned());
                 self.kept_texts.extend(&inheritance.kept);
+                for edit in &inheritance.edits {
+                    if let Change::Note { kind: NoteKind::Hint, text } = edit.change {
+                        self.add_hint(text);
+                    }
+                }
                 self.context.doubt_replies_until(inheritance.other_view_until);
             }
             InheritedEdits::ByName(edits) => self.context.add_earlier_edits(self.edits_from_names(edits)),

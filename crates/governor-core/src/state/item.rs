@@ -38,7 +38,7 @@ pub struct Item {
     pub call_bytes: u64,
     /// For a reply, its calls. They are recorded only for a host that can condense.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) calls: Vec<Call>,
+    pub calls: Vec<Call>,
     /// For a reply, the calls that the provider has run itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hosted_calls: Vec<HostedCall>,

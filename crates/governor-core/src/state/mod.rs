@@ -130,6 +130,8 @@ pub struct State {
     kept_texts: Vec<TextRef>,
     /// Those of them that belong to another branch of the history.
     kept_on_other_branches: Vec<TextRef>,
+    /// The hints that the user has given.
+    pub(crate) hints: Vec<TextRef>,
     /// The user has switched the governor off for this session.
     is_switched_off: bool,
     /// The policy that the latest start recorded, if the session has since become careful.

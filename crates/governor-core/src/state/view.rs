@@ -100,9 +100,12 @@ impl View {
         latest(&self.items)
     }
 
-    /// Whether a result is shortened, or the governor has added text. A note to go on only comes with another change.
+    /// Whether a result is shortened, or the governor has added text. A note to go on only comes with another change,
+    /// and a hint is the user's own text.
     pub(crate) fn is_edited(&self) -> bool {
-        let is_added = |item: &ViewItem| item.is_from_governor() && item.note != Some(NoteKind::GoOn);
+        let is_added = |item: &ViewItem| {
+            item.is_from_governor() && !matches!(item.note, Some(NoteKind::GoOn | NoteKind::Hint))
+        };
         self.items.iter().any(|item| item.shortened_by().is_some() || is_added(item))
     }
 

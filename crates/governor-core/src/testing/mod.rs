@@ -2,6 +2,7 @@
 //!
 //! `docs/policy.md` has an example.
 
+mod globs;
 mod moves;
 mod script;
 mod texts;
@@ -18,7 +19,7 @@ use crate::fact::ProbeAnswer;
 use crate::invariants::{Checker, Violation};
 use crate::policy::{Condensing, Threshold};
 use crate::text::{NoArchive, TextCache};
-use crate::{Decimal, Decision, Fact, Input, ModelProfile, PolicyTable, Timestamp, decide};
+use crate::{Decimal, Decision, Fact, Input, ModelProfile, Policy, PolicyTable, Timestamp, decide};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/policy.md")]
@@ -44,12 +45,19 @@ pub fn sessions() -> impl Strategy<Value = MadeUpSession> {
         .prop_map(|(host, moves)| MadeUpSession { host, moves })
 }
 
+/// Longer sessions of a host under `governor run`. They read files and call tools that the `keep` of this policy names.
+pub fn sessions_for(policy: &Policy) -> impl Strategy<Value = MadeUpSession> + use<> {
+    let hosts =
+        moves::proxied_hosts(globs::examples(&policy.keep.paths), globs::examples(&policy.keep.tools));
+    (hosts, collection::vec(moves::moves(), 0..96)).prop_map(|(host, moves)| MadeUpSession { host, moves })
+}
+
 /// A built-in policy with some of its values changed, for every phase.
 pub fn policies() -> impl Strategy<Value = PolicyTable> {
     let built_in: Vec<_> = PolicyTable::default().iter().map(|(_, policy)| policy.clone()).collect();
     let budgets =
         collection::btree_map(select(&["bash", "read", "forge_store", "fetch"][..]), 1..2_000_u32, 0..3);
-    let flips = proptest::array::uniform5(proptest::bool::weighted(0.15));
+    let flips = proptest::array::uniform6(proptest::bool::weighted(0.15));
     let policy = prop_oneof![Just(built_in[0].clone()), select(built_in)];
     let keep = option::weighted(0.7, 0..3_000_u32);
     (policy, budgets, flips, option::of(1..=100_u32), keep).prop_map(
@@ -75,6 +83,9 @@ pub fn policies() -> impl Strategy<Value = PolicyTable> {
             policy.evict ^= flips[2];
             policy.rearm ^= flips[3];
             policy.edit_signed_thinking ^= flips[4];
+            if flips[5] {
+                policy.keep.paths.push("*_3.rs".to_owned());
+            }
             let share =
                 steer.and_then(|percent| Threshold::try_from(f64::from(Decimal::percent(percent))).ok());
             policy.steer_threshold = share.unwrap_or(policy.steer_threshold);

@@ -20,6 +20,10 @@ pub(super) struct Host {
     pub numbers_lines: bool,
     pub model: &'static str,
     pub window: Option<u64>,
+    /// Another name for one of the files.
+    pub kept_path: Option<String>,
+    /// Another name for the tool that no policy knows.
+    pub kept_tool: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -127,8 +131,33 @@ pub(super) fn hosts() -> impl Strategy<Value = Host> {
     });
     let window = select(&[None, Some(0), Some(20_000), Some(200_000), Some(200_000)][..]);
     (can, modes(), weighted(0.3), select(&MODELS[..]), window).prop_map(
-        |(can, mode, numbers_lines, model, window)| Host { can, mode, numbers_lines, model, window },
+        |(can, mode, numbers_lines, model, window)| Host {
+            can,
+            mode,
+            numbers_lines,
+            model,
+            window,
+            kept_path: None,
+            kept_tool: None,
+        },
     )
+}
+
+/// Hosts under `governor run`, in whose projects a file and a tool have one of these names.
+pub(super) fn proxied_hosts(paths: Vec<String>, tools: Vec<String>) -> impl Strategy<Value = Host> {
+    let one_of = |names: Vec<String>| {
+        any::<Index>().prop_map(move |index| names.get(index.index(names.len().max(1))).cloned())
+    };
+    // A small window makes a short session condense under any policy that allows it.
+    let window = select(&[30_000, 60_000, 200_000][..]);
+    (hosts(), window, one_of(paths), one_of(tools)).prop_map(|(host, window, kept_path, kept_tool)| Host {
+        can: Ability::OF_PROXY.into_iter().chain([Ability::Restore]).collect(),
+        mode: Mode::Govern,
+        window: Some(window),
+        kept_path,
+        kept_tool,
+        ..host
+    })
 }
 
 fn modes() -> impl Strategy<Value = Mode> {

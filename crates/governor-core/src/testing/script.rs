@@ -11,7 +11,7 @@ const SYSTEM_PROMPT: u64 = 2_000;
 
 struct Script<'a> {
     host: &'a Host,
-    project: Project,
+    project: Project<'a>,
     inputs: Vec<(Timestamp, Input)>,
     now: i64,
     model: &'static str,
@@ -25,7 +25,7 @@ struct Script<'a> {
 pub(super) fn play(host: &Host, moves: &[Move]) -> Vec<(Timestamp, Input)> {
     let mut script = Script {
         host,
-        project: Project::new(host.numbers_lines),
+        project: Project::new(host),
         inputs: Vec::new(),
         now: 1_780_000_000_000,
         model: host.model,

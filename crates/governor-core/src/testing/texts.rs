@@ -2,18 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::moves::{Call, FILES, Output};
+use super::moves::{Call, FILES, Host, Output};
 use crate::ItemId;
 use crate::input::{self, Layout, ToolResult};
 
-pub(super) struct Project {
+/// The file that can have the name of a kept one.
+const KEPT_FILE: usize = 3;
+
+pub(super) struct Project<'a> {
     files: Vec<Vec<String>>,
-    numbers_lines: bool,
+    host: &'a Host,
 }
 
-impl Project {
+impl<'a> Project<'a> {
     /// The files grow in size. One has CRLF line ends, and all have characters of several bytes.
-    pub(super) fn new(numbers_lines: bool) -> Self {
+    pub(super) fn new(host: &'a Host) -> Self {
         let line = |file: usize, n: usize| {
             let text = match n % 9 {
                 7 => "}".to_owned(),
@@ -23,7 +26,7 @@ impl Project {
             if file == 1 { text + "\r" } else { text }
         };
         let files = (0..FILES).map(|file| (0..40 + 45 * file).map(|n| line(file, n)).collect());
-        Self { files: files.collect(), numbers_lines }
+        Self { files: files.collect(), host }
     }
 
     pub(super) fn run(&mut self, id: &ItemId, call: &Call) -> ToolResult {
@@ -32,19 +35,23 @@ impl Project {
         result.is_error = matches!(call, Call::Shell { fails: true, .. } | Call::Refused { .. });
         result.images = u32::from(matches!(call, Call::Image));
         result.image_data =
-            (result.images > 0 && !self.numbers_lines).then(|| "data:image/png;base64,AAAA".into());
-        if self.numbers_lines && matches!(call, Call::Read { .. }) {
+            (result.images > 0 && !self.host.numbers_lines).then(|| "data:image/png;base64,AAAA".into());
+        if self.host.numbers_lines && matches!(call, Call::Read { .. }) {
             result.layout = Layout::Numbered;
         }
         result
     }
 
-    fn answer(&mut self, call: &Call) -> (&'static str, Value, String) {
-        let path = |file: &usize| format!("src/made_up_{file}.rs");
+    fn answer(&mut self, call: &Call) -> (&'a str, Value, String) {
+        let host = self.host;
+        let path = |file: &usize| match &host.kept_path {
+            Some(kept) if *file == KEPT_FILE => kept.clone(),
+            _ => format!("src/made_up_{file}.rs"),
+        };
         match call {
             Call::Read { file, lines } => {
                 let number =
-                    |n: usize| if self.numbers_lines { format!("{}\t", n + 1) } else { String::new() };
+                    |n: usize| if self.host.numbers_lines { format!("{}\t", n + 1) } else { String::new() };
                 let wanted = self.files[*file].iter().enumerate().filter(|(n, _)| lines.contains(n));
                 let text: Vec<_> = wanted.map(|(n, line)| number(n) + line).collect();
                 ("read", json!({"path": path(file), "offset": lines.start + 1}), text.join("\n"))
@@ -60,7 +67,7 @@ impl Project {
                 "Written.".into(),
             ),
             Call::Shell { output, file, .. } => {
-                let command = format!("{output:?} {}", path(file)).to_lowercase();
+                let command = format!("{} {}", format!("{output:?}").to_lowercase(), path(file));
                 ("bash", json!({"command": command}), print(*output, &path(file), &self.files[*file]))
             }
             Call::Store { command, record } => {
@@ -80,7 +87,7 @@ impl Project {
                 )
             }
             Call::Recall { file } => ("recall", json!({"ref": "0123456789ab"}), self.files[*file].join("\n")),
-            Call::Fetch(text) => ("fetch", Value::Null, text.repeat(8)),
+            Call::Fetch(text) => (host.kept_tool.as_deref().unwrap_or("fetch"), Value::Null, text.repeat(8)),
         }
     }
 }

@@ -40,6 +40,21 @@ pub(super) const PROFILE: Profile = Profile {
             |(name, minutes): (&str, _)| Some(Limit { minutes, used: headers.get(name)?.parse().ok()? });
         LIMIT_HEADERS.into_iter().zip([5 * 60, 7 * 24 * 60]).filter_map(limit).collect()
     },
+    varying_text: &[
+        r"Today's date is .*",
+        r"current (?:month|year) is [\w ]+",
+        r" - (?:Platform|Shell|OS Version): .*",
+        r"(?s)gitStatus\b.*?Recent commits:.*?(?:\n\n|\z)",
+        r"# userEmail\n.*",
+        r"memory at `([^`]+)/`",
+        r"(/[^`\n]*/claude-\d+/[^`\n]*/scratchpad)",
+        r"/plans/([\w-]+)\.md",
+        r"Full output saved to: (.+)",
+        r"in background with ID: (\w+)",
+        r"(?:being written to|output_file): (.+?\.output)",
+        r"agentId: (\w+).*",
+        r"duration_ms\W+\d+",
+    ],
     wrapping: Wrapping {
         plain_commands: &[
             "accept-program",

@@ -34,6 +34,15 @@ pub(super) const PROFILE: Profile = Profile {
         let has_large_window = ["gpt-6.1", "gpt-6.2-sol"].iter().any(|name| model.contains(name));
         window.min(if has_large_window { 500_000 } else { 272_000 }) / 10 * 9
     },
+    varying_text: &[
+        r"<(?:current_date|timezone|shell)>[^<]*",
+        r"(?:Wall time|Original token count):? [\d.]+",
+        r"Chunk ID: \w+",
+        r"session ID (\d+)",
+        r#""(?:chunk_id|wall_time_seconds|original_token_count|nickname)": ?[^,}]+"#,
+        r#""session_id": ?(\d+)"#,
+        r#""(?:agent_id|thread_id)": ?"([\w-]+)""#,
+    ],
     wrapping: Wrapping {
         plain_commands: &[
             "agents",

@@ -15,6 +15,17 @@ pub(super) const PROFILE: Profile = Profile {
     hand_back: &[Ability::HandBack],
     instruction_file: "GEMINI.md",
     compacts_at: |_, window| window / 2,
+    varying_text: &[
+        r"Today's date is .*",
+        r"My operating system is: \w+",
+        r"temporary directory is: (.+)",
+        r"`([^`]+)/memory/MEMORY\.md`",
+        r"(?s)Showing up to \d+ items.*?\n\n.*?(?:\n\n|\z)",
+        r"For full output see: (.+)",
+        r"(?m)^Output: ",
+        r"Process Group PGID: \d+",
+        r"\(PID: (\d+)\)",
+    ],
     wrapping: Wrapping {
         plain_commands: &[
             "extension",

@@ -13,6 +13,15 @@ pub(super) const PROFILE: Profile = Profile {
     program: "opencode",
     shell_variable: Some("OPENCODE"),
     compacts_at: |_, window| window.saturating_sub(REPLY_ROOM).max(window / 2),
+    varying_text: &[
+        r"Today's date: .*",
+        r"current year is \d+",
+        r"OS: \w+, Shell: \w+",
+        r"  Platform: \w+",
+        r"Use `([^`]+)` for temporary work",
+        r"Full output saved to: (.+)",
+        r#"<task id="(\w+)""#,
+    ],
     wrapping: Wrapping {
         plain_commands: &[
             "attach",

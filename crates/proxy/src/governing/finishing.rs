@@ -9,6 +9,7 @@ use governor_engine::{BilledRequest, PendingBill};
 use super::attempt::{Attempt, FinishedAttempt};
 use super::retry::as_rejection;
 use super::{AttemptId, Governor};
+use crate::settings::Settings;
 
 impl Governor {
     /// A client acts on a reply's last event, and may be back before that reply's connection has ended.
@@ -78,7 +79,19 @@ impl Governor {
             last.reply = message;
             last.journaled_at = joined_at;
         }
+        if is_turn {
+            self.record_workspace();
+        }
         self.tell_of_trouble(reply.dropped_reasoning);
+    }
+
+    fn record_workspace(&mut self) {
+        let Settings { folder: Some(folder), home: Some(home), .. } = &self.shared.settings else { return };
+        if !std::mem::replace(&mut self.has_workspace, true) {
+            let git = self.shared.git.status();
+            self.journal
+                .transact(&self.id, |transaction| transaction.record_workspace(folder, home, git.clone()));
+        }
     }
 
     fn postpone(&mut self, finished: FinishedAttempt, bills: Vec<SideRequest>) {

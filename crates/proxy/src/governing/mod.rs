@@ -60,6 +60,8 @@ pub(crate) struct Governor {
     pub reader: Reader,
     /// This process has journaled a start of the session.
     has_started: bool,
+    /// This process has journaled where the agent was started.
+    has_workspace: bool,
     last_turn: Option<LastTurn>,
     /// The overlay of the latest request; `None` until the session has had one.
     overlay: Option<Arc<Overlay>>,
@@ -79,6 +81,7 @@ impl Governor {
             shared,
             reader: governor_hosts::request_reader(),
             has_started: false,
+            has_workspace: false,
             last_turn: None,
             overlay,
             has_strayed: false,

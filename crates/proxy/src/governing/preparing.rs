@@ -17,7 +17,7 @@ use super::{AttemptId, Governor};
 use crate::exchange::Sending;
 use crate::http::capture::Capture;
 use crate::identity;
-use crate::intake::ReadRequest;
+use crate::intake::{Origin, ReadRequest};
 
 impl Governor {
     pub(super) fn prepare(&mut self, id: AttemptId, read: ReadRequest, capture: Capture) -> Sending {
@@ -32,7 +32,7 @@ impl Governor {
 
         let (overlay, journaled) = match request {
             Some(request) if purpose == Purpose::Turn => {
-                let journaled = self.take_turn(request, &read.caller);
+                let journaled = self.take_turn(request, &read.caller, read.incoming.origin.as_deref());
                 (self.overlay.clone(), journaled)
             }
             _ => {
@@ -79,9 +79,17 @@ impl Governor {
 
     /// Journals a request that goes on with the conversation, and sets the overlay for it. It returns `None` if the
     /// journal cannot be used.
-    pub(super) fn take_turn(&mut self, request: &Arc<Request>, caller: &Caller) -> Option<Journaled> {
+    pub(super) fn take_turn(
+        &mut self,
+        request: &Arc<Request>,
+        caller: &Caller,
+        origin: Option<&Origin>,
+    ) -> Option<Journaled> {
         let shared = self.shared.clone();
         (shared.settings.on_turn)(&self.id);
+        if let Some(folder) = &shared.settings.folder {
+            shared.git.start(folder);
+        }
         let is_uncached = request.api.facts().needs_cache_marks && request.cache_seconds().is_none();
         if is_uncached && caller.login == Login::Subscription && shared.settings.mode == Mode::Govern {
             shared.explain_lack_of_marks(
@@ -89,7 +97,7 @@ impl Governor {
             );
         }
         let goes_on = self.last_turn.as_ref().is_some_and(|last| last.known_items(request).is_some());
-        let source = if goes_on { None } else { self.find_source(request) };
+        let source = if goes_on || origin.is_some() { None } else { self.find_source(request) };
         let mut turn = Turn {
             request,
             caller,
@@ -97,6 +105,7 @@ impl Governor {
             last: self.last_turn.as_ref(),
             parent: shared.sessions.parent_of(&self.id, caller, source.as_ref()),
             source,
+            origin,
             window: self.window(request, caller),
             has_started: self.has_started,
             has_strayed: self.has_strayed,

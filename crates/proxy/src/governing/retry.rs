@@ -55,7 +55,7 @@ impl Governor {
         let is_without_journal = !self.journal.is_usable() && !rejected.too_long && !rejected.server_error;
         if is_journaled == Some(true) {
             self.under_way.get_mut(&id)?.rejection_is_journaled = true;
-            again.journaled = Some(self.take_turn(&request, &failed.caller)?);
+            again.journaled = Some(self.take_turn(&request, &failed.caller, None)?);
             again = again.with_overlay(self.overlay.clone()?);
         } else if is_without_journal {
             // There is no telling which edits are new, so all are left out this once.

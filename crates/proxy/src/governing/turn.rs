@@ -14,6 +14,7 @@ use governor_hosts::{Caller, host_named};
 use super::abilities;
 use crate::identity::Parent;
 use crate::identity::conversation_names;
+use crate::intake::Origin;
 use crate::settings::Settings;
 
 /// A first history with more items than this is journaled in parts, so that other sessions can write in between.
@@ -47,6 +48,8 @@ pub(super) struct Turn<'a> {
     pub parent: Option<Parent>,
     /// The session from which a part of its history is copied.
     pub source: Option<SessionId>,
+    /// If it is the first request after a replay, where it goes on from.
+    pub origin: Option<&'a Origin>,
     /// The size that it must stay below, if that is known.
     pub window: Option<Tokens>,
     /// This process has journaled a start of the session.
@@ -114,17 +117,30 @@ impl Turn<'_> {
         let since = transaction.state().governor().latest_fact();
 
         let source = self.source.as_ref().or(self.caller.parent.as_ref().filter(|_| is_empty));
+        let origin = self.origin.filter(|_| is_empty);
         let mut history = self.new_history(transaction)?;
         // A history that is compared with an earlier one has to come whole.
-        if (is_empty || self.items_taken > 0) && source.is_none() && history.history.len() > ITEMS_AT_ONCE {
+        let is_first = (is_empty || self.items_taken > 0) && source.is_none() && origin.is_none();
+        if is_first && history.history.len() > ITEMS_AT_ONCE {
             history.history.truncate(ITEMS_AT_ONCE);
             transaction.take_history(history, None)?;
             return Ok(Progress::Taken(self.items_taken + ITEMS_AT_ONCE));
         }
-        transaction.take_history(history, source)?;
-        let has_lost_edits = (is_empty || self.items_taken > 0) && self.was_edited && source.is_none();
-        if self.has_strayed || has_lost_edits {
+        match origin {
+            Some(origin) => transaction.take_retried_history(history, &origin.retried)?,
+            None => transaction.take_history(history, source)?,
+        }
+        let has_lost_edits = is_first && self.was_edited;
+        if self.has_strayed || has_lost_edits || origin.is_some_and(|origin| !origin.is_faithful) {
             transaction.record_other_view()?;
+        }
+        if let Some(note) = self.origin.and_then(|origin| origin.note.as_ref()) {
+            transaction.add_hint(note)?;
+            if !self.request.can_take_notes() {
+                notices.push(
+                    "the note was not added, because the agent's requests do not hold its history".to_owned(),
+                );
+            }
         }
 
         effects.extend(transaction.announce(self.announcement(transaction))?);
@@ -252,9 +268,10 @@ pub(super) fn start(
     parent: Option<&Parent>,
     can: BTreeSet<Ability>,
 ) -> Start {
+    let named_folder = request.and_then(Request::folder).filter(|_| !settings.follows_replay);
     Start {
         attended: caller.attended,
-        cwd: request.and_then(Request::folder).map(str::to_owned).or_else(|| settings.folder.clone()),
+        cwd: named_folder.map(str::to_owned).or_else(|| settings.folder.clone()),
         mode: Some(settings.mode),
         parent: parent.map(|(Parent::Spawner(id) | Parent::Relative(id))| id.clone()),
         fork: matches!(parent, Some(Parent::Relative(_))),

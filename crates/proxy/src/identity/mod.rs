@@ -18,7 +18,6 @@ use crate::intake::ReadRequest;
 use crate::settings::Settings;
 
 /// The sessions that have come through one proxy.
-#[derive(Default)]
 pub(crate) struct Sessions {
     unnamed: Mutex<UnnamedSessions>,
     /// If the proxy serves one command, its sessions in the order in which they came.
@@ -35,6 +34,15 @@ pub(crate) enum Parent {
 }
 
 impl Sessions {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let unnamed = if settings.follows_replay {
+            UnnamedSessions::without_journal()
+        } else {
+            UnnamedSessions::default()
+        };
+        Self { unnamed: Mutex::new(unnamed), of_command: Mutex::default() }
+    }
+
     /// The session of a request that names none: the one that it goes on with, or else a new one.
     pub(crate) fn find_by_history(
         &self,

@@ -40,6 +40,11 @@ pub(super) struct UnnamedSessions {
 }
 
 impl UnnamedSessions {
+    /// Sessions of which none is taken for one that the journal has.
+    pub(super) fn without_journal() -> Self {
+        Self { has_read_journal: true, ..Self::default() }
+    }
+
     /// The sessions that wait for a reply which `request` may already hold.
     pub(super) fn busy_before(&self, request: &Request) -> Vec<SessionId> {
         let holds = |last: &ItemId| request.items.iter().rev().any(|item| item.id == *last);

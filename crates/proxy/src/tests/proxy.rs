@@ -122,6 +122,7 @@ pub(super) fn to_anthropic(body: String, headers: &[(&str, &str)]) -> HostReques
     let headers =
         headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     HostRequest {
+        origin: None,
         seller: None,
         api,
         endpoint,

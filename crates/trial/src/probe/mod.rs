@@ -142,7 +142,7 @@ impl Provider {
         let mut conversation = Conversation::new(self, &format!("{}/provider", listener.url()), system)?;
         conversation.asks_for_caching = edit.event != CACHING.event;
         let proxy =
-            Proxy::start(listener, upstreams, engine, Settings::new(Mode::Govern, now, Arc::new(drop)))
+            Proxy::start(listener, upstreams, engine, Settings::new(Mode::Govern, now, Arc::new(drop)), None)
                 .map_err(Error::provider)?;
         let observed = converse(&mut conversation, edit, &seed, &journal);
         proxy.stop();

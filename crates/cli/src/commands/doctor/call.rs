@@ -11,7 +11,7 @@ use strum::VariantNames;
 use super::Check;
 use crate::app::{App, now, variable};
 use crate::failure::Outcome;
-use crate::proxying::confirm;
+use crate::terminal::confirm;
 
 #[derive(clap::Args)]
 pub(super) struct CallArgs {

@@ -12,7 +12,7 @@ use governor_core::is_default;
 use governor_core::text::TextRef;
 use serde::{Deserialize, Serialize};
 
-pub use reading::{Exchanges, RecordedExchange, Version};
+pub use reading::{Circumstances, Exchanges, RecordedExchange, Version};
 pub(crate) use writing::LastBodies;
 pub use writing::NewExchange;
 

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use governor_core::input::Mode;
 use governor_core::text::{Archive, TextRef};
 use governor_core::{SessionId, Timestamp};
 
 use super::{Exchange, Piece};
-use crate::{Bundle, Damage, Error, Fact, Records};
+use crate::git::GitStatus;
+use crate::{Bundle, Damage, Error, Fact, Records, Retried, Turn};
 
 /// An exchange in its session.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,23 +38,53 @@ struct Resolved {
     sent: Vec<TextRef>,
 }
 
+/// How a recorded session began.
+#[derive(Debug, Clone, Default)]
+pub struct Circumstances {
+    /// The agent program.
+    pub host: String,
+    /// Whether it was governed or only observed.
+    pub mode: Mode,
+    /// The session that spawned or forked it.
+    pub parent: Option<SessionId>,
+    /// The folder in which the agent was started.
+    pub folder: Option<String>,
+    /// The user's home folder.
+    pub home: Option<String>,
+    /// The state of the repository.
+    pub git: Option<GitStatus>,
+    /// The place in another session from which it goes on.
+    pub retried: Option<Retried>,
+}
+
 /// A session's exchanges, in the order in which they ended.
 #[derive(Debug)]
 pub struct Exchanges {
     bundle: Bundle,
     all: Vec<RecordedExchange>,
+    circumstances: Circumstances,
     /// The base that was used last. It makes reading the bodies in order take linear time.
     base: Resolved,
 }
 
 impl Records {
-    /// The bundle of a session and, if the proxy recorded it, those of its sub-agents, which a replay needs too.
+    /// The bundle of a session. If the proxy recorded it, all that a replay needs follows: its sub-agents, and the session
+    /// from whose middle it goes on.
     pub fn export_with_linked(&self, id: &SessionId) -> Result<Vec<Bundle>, Error> {
         let is_proxied = |bundle: &Bundle| bundle.events().iter().any(|event| event.kind == "exchange");
-        let mut bundles = vec![self.export(id)?];
-        if is_proxied(&bundles[0]) {
-            for linked in self.live_descendants(id, |_| true)? {
+        let mut bundles: Vec<Bundle> = Vec::new();
+        let mut next = Some(self.require(id)?);
+        while let Some(session) =
+            next.take_if(|next| bundles.iter().all(|bundle| *bundle.session() != next.id))
+        {
+            if !is_proxied(bundles.push_mut(self.export(&session.id)?)) {
+                break;
+            }
+            for linked in self.live_descendants(&session.id, |_| true)? {
                 bundles.extend(Some(self.export(&linked)?).filter(is_proxied));
+            }
+            if let Some(retried) = session.summary.retried {
+                next = self.session(&retried.of)?;
             }
         }
         Ok(bundles)
@@ -62,13 +94,29 @@ impl Records {
 impl Bundle {
     /// The exchanges that a proxy recorded in this session.
     pub fn into_exchanges(self) -> Result<Exchanges, Error> {
-        let all = self.turns()?.into_iter().filter_map(|turn| match turn.fact {
-            Fact::Exchange(exchange) => {
-                Some(RecordedExchange { seq: turn.seq, at: turn.at, exchange: *exchange })
+        let mut all = Vec::new();
+        let mut circumstances = Circumstances::default();
+        let text = |text: TextRef| self.text(&text.sha256).map(|text| text.to_string());
+        for Turn { seq, at, fact, .. } in self.turns()? {
+            match fact {
+                Fact::Exchange(exchange) => all.push(RecordedExchange { seq, at, exchange: *exchange }),
+                Fact::Governor(governor_core::Fact::Start(setup)) if seq == 1 => {
+                    circumstances.host = setup.host;
+                    circumstances.mode = setup.mode;
+                    circumstances.parent = setup.parent;
+                    circumstances.folder = setup.cwd.and_then(text);
+                }
+                // A session that was resumed has several, and a replay begins where the first one did.
+                Fact::Workspace(workspace) if circumstances.home.is_none() => {
+                    circumstances.folder = text(workspace.folder);
+                    circumstances.home = text(workspace.home);
+                    circumstances.git = workspace.git;
+                }
+                Fact::Retried(retried) => circumstances.retried = Some(retried),
+                _ => {}
             }
-            _ => None,
-        });
-        Ok(Exchanges { all: all.collect(), bundle: self, base: Resolved::default() })
+        }
+        Ok(Exchanges { all, circumstances, bundle: self, base: Resolved::default() })
     }
 }
 
@@ -76,6 +124,16 @@ impl Exchanges {
     /// Their session.
     pub fn session(&self) -> &SessionId {
         self.bundle.session()
+    }
+
+    /// How it began.
+    pub fn circumstances(&self) -> &Circumstances {
+        &self.circumstances
+    }
+
+    /// Whether a longer text of the session has this one in it.
+    pub fn mentions(&self, name: &str) -> bool {
+        self.bundle.texts().any(|text| text.len() > name.len() && text.contains(name))
     }
 
     /// Every exchange.
