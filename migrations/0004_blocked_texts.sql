@@ -27,3 +27,15 @@ CREATE TABLE rollups (
     hash    BLOB NOT NULL,
     rollup  TEXT NOT NULL     -- JSON
 );
+
+-- What live sessions have spent, for their budgets. It outlasts a session that is dropped.
+CREATE TABLE spending (
+    quarter    INTEGER NOT NULL, -- the quarter of an hour since 1970, so that a day in any time zone is a range
+    session    TEXT NOT NULL,
+    holder     TEXT NOT NULL,    -- the session whose budget it has used
+    millionths INTEGER NOT NULL, -- of a US dollar
+    PRIMARY KEY (quarter, session, holder)
+) WITHOUT ROWID;
+
+CREATE INDEX spending_by_holder ON spending (holder);
+CREATE INDEX spending_by_session ON spending (session);

@@ -10,7 +10,7 @@ import type { TestContext } from "node:test";
 import { call, conversation, Model, type Reply, type Request, type Responder } from "../harness/model.ts";
 import { GOVERNOR, NODE_MODULES, type Outcome, Sandbox } from "../harness/sandbox.ts";
 
-const PI = join(NODE_MODULES, "@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+export const PI = join(NODE_MODULES, "@earendil-works/pi-coding-agent/dist/bundle/cli.js");
 
 export interface Options {
   contextWindow?: number;

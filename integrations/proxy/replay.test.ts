@@ -133,7 +133,8 @@ for (const [name, client] of Object.entries(CLIENTS)) {
     const job = async (session: string, run: string) => {
       const agent = new Agent(proxy, client, session).say("Read.");
       agent.replayed = upstream.requests.slice(0, 2);
-      for (const call of ["c1", "c2", "c3"]) await agent.step(calls(call, "read", { call }), { text: `${call} ${run}` });
+      for (const call of ["c1", "c2", "c3"])
+        await agent.step(calls(call, "read", { call }), { text: `${call} ${run}` });
       await agent.finish();
       assert.equal(await proxy.stop(), 0, proxy.stderr);
       return upstream.request(-1);

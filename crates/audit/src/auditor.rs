@@ -147,7 +147,7 @@ impl Auditor {
             policies: Some(self.policies.table.clone()),
             phase: Some(phase),
             can: audit.abilities_under_run(),
-            read_price: None,
+            ..Scenario::default()
         };
         Ok((audit.under(&scenario)?, recorded))
     }

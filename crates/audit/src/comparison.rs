@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::session::{Audit, Difference, Outcome, first_difference};
-use governor_core::SessionId;
+use crate::session::{Audit, Difference, Outcome, Payment, first_difference};
+use governor_core::budget::{Budget, Stop};
 use governor_core::input::Ability;
+use governor_core::{Decimal, SessionId};
 use serde::Serialize;
 
 use crate::session_report::is_hypothetical;
@@ -20,6 +21,26 @@ pub struct PolicyResult {
     pub saved: f64,
     /// What its decisions come to.
     pub outcome: Outcome,
+    /// Where its budgets would have stopped the session. The outcome is that of the whole session all the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<BudgetStop>,
+    #[serde(skip)]
+    pub(crate) budget: Budget,
+    #[serde(skip)]
+    pub(crate) payments: Vec<Payment>,
+}
+
+/// The request that a budget would have refused.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BudgetStop {
+    /// Its number in its session.
+    pub request: u64,
+    /// Why.
+    #[serde(flatten)]
+    pub stop: Stop,
+    /// What the session spent from there on.
+    pub later_usd: Decimal,
 }
 
 /// One session under several policies. This is a line of `whatif --json`.
@@ -38,6 +59,8 @@ pub struct SessionComparison {
     pub policies: Vec<PolicyResult>,
     /// Where the policies first act differently, if they do.
     pub first_difference: Option<Difference>,
+    #[serde(skip)]
+    pub(crate) spawned_by: Option<SessionId>,
 }
 
 impl SessionComparison {
@@ -50,6 +73,9 @@ impl SessionComparison {
                 can: audit.setup().can.clone(),
                 saved: outcome.saved(),
                 outcome,
+                stopped: None,
+                budget: audit.setup().policy.budget,
+                payments: audit.figures().payments(),
             }
         };
         Self {
@@ -59,6 +85,7 @@ impl SessionComparison {
             requests: recorded.figures().profile().requests,
             policies: names.iter().zip(audits).map(result).collect(),
             first_difference: first_difference(audits),
+            spawned_by: recorded.spawned_by().cloned(),
         }
     }
 }

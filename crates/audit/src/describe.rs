@@ -1,5 +1,7 @@
 //! Events in one line each, from their hashes and counts alone.
 
+use governor_core::Decimal;
+use governor_core::budget::{Gauge, LimitKind, Stop};
 use governor_core::decision::{Condensation, Eviction, Replacement};
 use governor_core::fact::{Message, Setup, ToolResult};
 use governor_core::input::{Request, Usage};
@@ -10,7 +12,7 @@ use governor_engine::{AnyDecision, Body, Fact};
 use governor_planner::Step;
 use serde::Serialize;
 
-use crate::labels::{bytes, count};
+use crate::labels::{bytes, count, dollars, whole_percent};
 
 /// What an event says.
 pub fn event(body: &Body) -> String {
@@ -77,6 +79,26 @@ pub fn event(body: &Body) -> String {
 pub fn commit(git: &GitStatus) -> String {
     let changes = if git.clean { "a clean tree" } else { "uncommitted changes" };
     format!("at commit {:.12}, with {changes}", git.commit)
+}
+
+/// Why a request was refused.
+pub fn stop(stop: &Stop) -> String {
+    match stop {
+        Stop::Spent(full) => gauge(full),
+        Stop::NoPrice => "the model has no price".to_owned(),
+        Stop::Loop { calls } => format!("{} went in circles", count(*calls, "call")),
+    }
+}
+
+fn gauge(Gauge { limit, used, most }: &Gauge) -> String {
+    let [used, most] = [used, most].map(|amount| f64::from(*amount));
+    match limit {
+        LimitKind::Session => format!("{} of the session's budget of {}", dollars(used), dollars(most)),
+        LimitKind::Day => format!("{} of the day's budget of {}", dollars(used), dollars(most)),
+        LimitKind::Share => {
+            format!("{} of the subscription's limit, of {} allowed", whole_percent(used), whole_percent(most))
+        }
+    }
 }
 
 fn exchange(Exchange { details, .. }: &Exchange) -> String {
@@ -186,6 +208,16 @@ fn governor_fact(fact: &governor_core::Fact) -> String {
         TooLate { .. } => "the request had gone out already, with its earlier edits".to_owned(),
         Keep { text } => format!("the user keeps ref {}", text.sha256.short()),
         Hint { text } => format!("the user gives a hint, ref {}", text.sha256.short()),
+        Spending(spending) => {
+            let today = (spending.day_usd > Decimal::default())
+                .then(|| format!(", and {} today", dollars(spending.day_usd.into())));
+            format!("{} in this session{}", dollars(spending.session_usd.into()), today.unwrap_or_default())
+        }
+        BudgetSet(budget) => {
+            let shared = budget.shared_with.as_ref().map(|first| format!(", shared with session {first}"));
+            format!("--max-usd {}{}", budget.usd, shared.unwrap_or_default())
+        }
+        RaiseAsked { usd, .. } => format!("the user allows {}", dollars((*usd).into())),
         Switched { on } => format!("the user switched the governor {}", if *on { "on" } else { "off" }),
     }
 }
@@ -258,6 +290,14 @@ pub fn governor_decision(decision: &governor_core::Decision) -> String {
         Restored(restoration) => format!("{}: the model sees the host's own history", restoration.reason),
         BroughtBack { text, .. } => format!("ref {}, {}", text.sha256.short(), bytes(text.bytes)),
         Hinted { note } => format!("ref {}, {}", note.sha256.short(), bytes(note.bytes)),
+        BudgetWarned { gauge: near, .. } => gauge(near),
+        Refused(cause) => stop(cause),
+        Raised(allowance) => {
+            let day = if allowance.beyond_day { ", beyond the day's budget" } else { "" };
+            let share = if allowance.beyond_share { ", beyond the share of the subscription" } else { "" };
+            format!("the session may spend {}{day}{share}", dollars(allowance.usd.into()))
+        }
+        LoopNoted { kind, calls, .. } => format!("{kind}, of {}", count(*calls, "call")),
         BackedOff { cost, saved } => format!("getting text back cost {cost}, and the edits saved {saved}"),
         Cached { seconds, reason, only_system } => {
             let what = if *only_system { ", only the tools and the system prompt" } else { "" };

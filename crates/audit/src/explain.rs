@@ -154,9 +154,11 @@ impl Explainer<'_> {
                 self.note("freed", format!("about {freed} tokens, of which {reasoning} are reasoning"));
                 self.out.texts.push(self.text(outline)?);
             }
-            Steered { note, .. } | BroughtBack { note, .. } | Hinted { note } => {
-                self.out.texts.push(self.text(note)?)
-            }
+            Steered { note, .. }
+            | BroughtBack { note, .. }
+            | Hinted { note }
+            | BudgetWarned { note, .. }
+            | LoopNoted { note, .. } => self.out.texts.push(self.text(note)?),
             Cached { reason, .. } | CachingStopped { reason } | Failed { reason } => self.reason(*reason),
             Restored(restoration) => self.reason(restoration.reason),
             Metered { .. }
@@ -172,9 +174,11 @@ impl Explainer<'_> {
             | HandedBack { .. }
             | SizeReported { .. }
             | ReasoningRemoved { .. }
+            | Refused(_)
+            | Raised(_)
             | BackedOff { .. } => {}
         }
-        if self.setup.mode == Mode::Shadow && !matches!(decision, Kept { .. }) {
+        if self.setup.mode == Mode::Shadow && !matches!(decision, Kept { .. } | Refused(_) | Raised(_)) {
             self.note("mode", "shadow mode: only proposed, so the model saw no change".to_owned());
         }
         self.note("phase", self.setup.phase.clone());

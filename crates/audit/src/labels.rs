@@ -6,6 +6,7 @@ use crate::statistics::Difference;
 use governor_core::calls::Action;
 use governor_core::text::abridged;
 use governor_core::{Policy, SessionId, Tokens};
+pub use governor_engine::budget::dollars;
 use serde_json::Value;
 
 /// The arguments that say most about a call to a tool that the policy does not know, the best first.
@@ -57,12 +58,6 @@ pub fn amount(tokens: Tokens) -> String {
 /// An estimated amount.
 pub fn about(tokens: Tokens) -> String {
     format!("~{}", amount(tokens))
-}
-
-/// To the cent, or with the digits that a smaller amount needs.
-pub fn dollars(usd: f64) -> String {
-    let digits = if usd == 0.0 { 2 } else { 2 + usize::from(usd < 0.1) + usize::from(usd < 0.001) };
-    format!("${usd:.digits$}")
 }
 
 /// A difference with its interval, in hundredths that are called `unit`, and what it shows.

@@ -24,6 +24,7 @@
 
 mod auditor;
 mod bill;
+mod budget_stops;
 mod calendar;
 mod compaction;
 mod comparison;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use governor_core::input::Usage;
 use governor_core::policy::Prices;
 use governor_core::{Decimal, ModelProfile, Policy};
 use governor_engine::BilledRequest;
@@ -55,12 +54,9 @@ impl PriceList {
     }
 
     fn price(&self, request: &BilledRequest, own_policy: &SettingsTable) -> Option<Decimal> {
-        let usage = &request.usage;
-        if usage.cost > Decimal::default() && !self.catalogue.model(&request.model).has_stated_price() {
-            return Some(usage.cost);
-        }
-        let usd = self.model(request, own_policy).usd(request.at, usage)?;
-        usd.try_into().ok().filter(|_| *usage != Usage::default())
+        let name = &request.model;
+        let defaults = self.policy.get(name).or(own_policy.get(name));
+        self.catalogue.model_from(name, request.usage.seller).bill(request.at, &request.usage, defaults)
     }
 
     fn model(&self, request: &BilledRequest, own_policy: &SettingsTable) -> Model {

@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use governor_core::budget::{Gauge, Stop};
 use governor_core::decision::Fill;
 use governor_core::input::Mode;
 use governor_core::{Decimal, Decision, SessionId, Timestamp, Tokens};
-use governor_engine::{Body, Error, Event, Fact, Records, RequestKind, SessionInfo};
-use governor_hosts::Limit;
+use governor_engine::budget::describe_left;
+use governor_engine::{AnyDecision, Body, Error, Event, Fact, Records, RequestKind, SessionInfo};
+use governor_hosts::{Limit, LimitReading};
 use serde::Serialize;
 
 use crate::auditor::Auditor;
@@ -20,8 +22,6 @@ use crate::stored_rows::{NewRows, StoredRows};
 const GROWTH_PER_ESTIMATE: u64 = 100;
 /// A session of fewer events is estimated anew after every change.
 const SHORT_SESSION: u64 = 1_000;
-/// Not every reply reports the limits, so this many are looked at.
-const REPLIES_WITH_LIMITS: u32 = 8;
 
 /// A session with its sub-agents. This is the line of `status --json`.
 #[derive(Debug, Serialize)]
@@ -43,6 +43,15 @@ pub struct Status {
     /// The share of the bill that the governor saves, or would save.
     saved: f64,
     limits: Vec<Limit>,
+    /// The budget that has the least left.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    budget: Option<Gauge>,
+    /// Why its latest request was refused, if it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refused: Option<Stop>,
+    /// How often it was told that it goes in circles.
+    #[serde(skip_serializing_if = "governor_core::is_default")]
+    loop_notes: usize,
     /// The part of `saved` that comes from the rule `cache`.
     saved_by_cache_rule: f64,
     latest_edit: Option<Edit>,
@@ -63,6 +72,7 @@ impl Status {
         cache: Option<&Records>,
         family: &[SessionInfo],
         auditor: &Auditor,
+        now: Timestamp,
     ) -> Result<Self, Error> {
         let prices = &auditor.prices;
         let main = &family[0];
@@ -84,15 +94,20 @@ impl Status {
                 .collect::<Result<Vec<_>, Error>>()
         };
         let metered = latest_events(&["metered"], 1)?.into_iter().find_map(|(body, _)| match body {
-            Body::Decision(governor_engine::AnyDecision::Governor(Decision::Metered { fill })) => fill,
+            Body::Decision(AnyDecision::Governor(Decision::Metered { fill })) => fill,
             _ => None,
         });
-        let limits = latest_events(&["exchange"], REPLIES_WITH_LIMITS)?.into_iter().find_map(|(body, _)| {
-            let Body::Fact(Fact::Exchange(exchange)) = body else { return None };
-            governor_hosts::profiles()
-                .map(|host| (host.limits)(&exchange.details.headers))
-                .find(|it| !it.is_empty())
-        });
+        let limits = LimitReading::latest(engine, &main.id)?.map(|reading| reading.limits);
+        let budget = match latest_events(&["start"], 1)?.pop() {
+            Some((Body::Fact(Fact::Governor(governor_core::Fact::Start(setup))), _)) if !setup.imported => {
+                engine.tightest_budget(&main.id, &setup.policy.budget, now)?
+            }
+            _ => None,
+        };
+        let refused = match latest_events(&["refused", "request", "switched"], 1)?.pop() {
+            Some((Body::Decision(AnyDecision::Governor(Decision::Refused(stop))), _)) => Some(stop),
+            _ => None,
+        };
         let latest_edit = latest_events(&EDITS, 1)?.pop().map(|(body, Event { seq, at, kind, .. })| Edit {
             summary: describe_edit(&body).unwrap_or_else(|| kind.clone()),
             seq,
@@ -115,23 +130,38 @@ impl Status {
             saved: outcome.saved(),
             saved_by_cache_rule: outcome.saved_by_cache_rule(),
             limits: limits.unwrap_or_default(),
+            budget,
+            refused,
+            loop_notes: engine.latest_events(&main.id, &["loop_noted"], u32::MAX)?.len(),
             latest_edit,
         })
     }
 }
 
 /// The kinds of event that change what the model sees.
-const EDITS: [&str; 7] =
-    ["replaced", "evicted", "condensed", "brought_back", "restored", "restoration_deferred", "withdrawn"];
+const EDITS: [&str; 10] = [
+    "replaced",
+    "evicted",
+    "condensed",
+    "brought_back",
+    "hinted",
+    "budget_warned",
+    "loop_noted",
+    "restored",
+    "restoration_deferred",
+    "withdrawn",
+];
 
 fn describe_edit(body: &Body) -> Option<String> {
-    let Body::Decision(governor_engine::AnyDecision::Governor(decision)) = body else { return None };
+    let Body::Decision(AnyDecision::Governor(decision)) = body else { return None };
     Some(match decision {
         Decision::Replaced(cut) => format!("shortened a result ({})", cut.rule),
         Decision::Evicted(batch) => format!("evicted {}", count(batch.results.len(), "result")),
         Decision::Condensed(condensing) => format!("condensed {} tokens", about(condensing.freed)),
         Decision::BroughtBack { .. } => "brought back a kept text".to_owned(),
         Decision::Hinted { .. } => "added your hint".to_owned(),
+        Decision::BudgetWarned { .. } => "warned of the budget".to_owned(),
+        Decision::LoopNoted { .. } => "pointed out a loop".to_owned(),
         Decision::Restored(_) => "restored the host's history".to_owned(),
         Decision::Withdrawn {} => "withdrawn, because the provider rejected it".to_owned(),
         Decision::RestorationDeferred {} => {
@@ -151,6 +181,8 @@ fn describe_edit(body: &Body) -> Option<String> {
         | Decision::SizeReported { .. }
         | Decision::ReasoningRemoved { .. }
         | Decision::BackedOff { .. }
+        | Decision::Refused(_)
+        | Decision::Raised(_)
         | Decision::Cached { .. }
         | Decision::CachingStopped { .. }
         | Decision::Failed { .. } => return None,
@@ -199,12 +231,16 @@ impl fmt::Display for Status {
             (Some(tokens), None) => format!("context {}k", (tokens.0 + 500) / 1000),
             (None, _) => "no reply yet".to_owned(),
         }];
-        parts.extend(self.limits.iter().map(|Limit { minutes, used }| match minutes / 60 {
+        parts.extend(self.limits.iter().map(|Limit { minutes, used, .. }| match minutes / 60 {
             168 => format!("{} of the weekly limit", whole_percent(*used)),
             hours => format!("{} of the {hours}-hour limit", whole_percent(*used)),
         }));
         let more = if self.lacks_prices { "+" } else { "" };
         parts.extend(self.usd.map(|usd| format!("{}{more}", dollars(usd.into()))));
+        parts.extend(self.budget.map(describe_left));
+        parts.extend(self.refused.map(|stop| format!("stopped: {}", crate::describe::stop(&stop))));
+        parts
+            .extend((self.loop_notes > 0).then(|| format!("{} pointed out", count(self.loop_notes, "loop"))));
         parts.push(self.saving_in_words());
         let name = if self.governed { "last edit" } else { "last proposal" };
         parts.push(

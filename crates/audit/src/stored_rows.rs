@@ -11,7 +11,7 @@ use crate::prices::PriceList;
 use crate::session::Rows;
 
 /// Raise this when the pass gives other rows for the same events, so that every session is audited again.
-const PASS_VERSION: u32 = 1;
+const PASS_VERSION: u32 = 2;
 
 /// A session's rows, with all that they depend on.
 #[derive(Serialize, Deserialize)]

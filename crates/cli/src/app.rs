@@ -1,10 +1,9 @@
 //! What every command shares: the journal, the output format, the environment and the clock.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use etcetera::BaseStrategy;
-use governor_core::Timestamp;
+pub(crate) use governor_engine::now;
 use governor_engine::{Access, Engine};
 use governor_models::Catalogue;
 
@@ -106,9 +105,4 @@ pub(crate) fn add_models(catalogue: Catalogue, path: &Path) -> Outcome<Catalogue
 /// An environment variable. An empty one counts as unset.
 pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-pub(crate) fn now() -> Timestamp {
-    let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    Timestamp(elapsed.as_millis().try_into().unwrap_or(i64::MAX))
 }

@@ -64,6 +64,10 @@ pub(crate) struct PriceArgs {
 }
 
 impl PriceArgs {
+    pub(crate) fn file(&self) -> Option<&PathBuf> {
+        self.prices.as_ref()
+    }
+
     pub(crate) fn is_given(&self) -> bool {
         self.prices.is_some()
     }

@@ -12,6 +12,7 @@ macro_rules! bad_input {
 
 mod app;
 mod batches;
+mod budgets;
 mod closing_line;
 mod commands;
 mod escape;

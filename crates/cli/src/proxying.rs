@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use governor_core::Decimal;
+use governor_engine::budget::BudgetOptions;
 use governor_engine::{Access, Engine};
 use governor_hosts::{ProxyMarker, Upstream};
 use governor_proxy::{Listener, Proxy, Replay, Settings, Upstreams, Warn};
 
 use crate::app::{App, now};
 use crate::failure::{Failure, Outcome};
-use crate::hosts;
+use crate::filters::PriceArgs;
 use crate::policies::PolicyArgs;
 use crate::replaying::ReplayArgs;
+use crate::{budgets, hosts};
 
 #[derive(clap::Args)]
 pub(crate) struct ProxyArgs {
@@ -22,6 +25,11 @@ pub(crate) struct ProxyArgs {
     pub shadow: bool,
     #[command(flatten)]
     pub policy: PolicyArgs,
+    /// Refuse further requests once this much is spent: under `run` by the whole command, else by each session
+    #[arg(long, value_name = "USD", value_parser = budgets::usd)]
+    pub max_usd: Option<Decimal>,
+    #[command(flatten)]
+    pub prices: PriceArgs,
     /// Put this word at the start of every prompt, as `trial` does, so that it shares no cache with another run
     #[arg(long, value_name = "WORD", hide = true)]
     cache_salt: Option<String>,
@@ -87,6 +95,9 @@ impl ProxyArgs {
         let (environment, journal) = (hosts::environment()?, app.journal_path().ok());
         settings.leads_to_governor =
             Arc::new(move |url| ProxyMarker::covers(url, &environment, journal.as_deref()));
+        let budget =
+            BudgetOptions { is_shared: settings.folder.is_some(), ..budgets::options(app, self.max_usd)? };
+        let engine = engine.with_budget(budget);
         let proxy = Proxy::start(listener, upstreams, policy.govern_live(engine), settings, replay)
             .map_err(Failure::input)?;
         Ok(Running { proxy, _marker: marker })

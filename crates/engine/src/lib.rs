@@ -20,6 +20,8 @@
 //! # Ok::<(), governor_engine::Error>(())
 //! ```
 
+pub mod budget;
+mod clock;
 mod contracts;
 mod error;
 pub mod git;
@@ -45,6 +47,7 @@ use governor_store::Journal;
 pub use governor_store::{Access, Damage, Error as JournalError, FoundInput, Probe, Share, beside};
 use lru::LruCache;
 
+pub use clock::now;
 pub use contracts::shadow::stored::StoredManifest;
 pub use contracts::{instructions, planning};
 pub use error::Error;
@@ -87,6 +90,7 @@ pub struct Engine {
     file: Option<JournalFile>,
     policies: Policies,
     phase: Option<String>,
+    budgets: budget::Budgets,
     write_queue: session::transaction::WriteQueue,
     decides_unlocked: bool,
     cache: TextCache,
@@ -146,6 +150,7 @@ impl Engine {
             file: None,
             policies: Policies::default(),
             phase: None,
+            budgets: budget::Budgets::default(),
             write_queue: Arc::default(),
             decides_unlocked: false,
             cache: TextCache::default(),

@@ -5,10 +5,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumCount, VariantNames};
 
+use crate::budget::{Allowance, Gauge, Stop};
 use crate::ids::ItemId;
 use crate::json::is_default;
 pub use crate::reason::Reason;
 use crate::text::{LineRange, TextRef};
+use crate::troubles::TroubleKind;
 use crate::units::{ItemNo, Tokens};
 
 /// One decision. Like a fact, it holds hashes and counts, never source text.
@@ -96,6 +98,28 @@ pub enum Decision {
         /// The hint.
         note: TextRef,
     },
+    /// The model is told that the budget is nearly spent.
+    BudgetWarned {
+        /// The limit that is near.
+        gauge: Gauge,
+        /// The note.
+        note: TextRef,
+    },
+    /// The request is not to be made.
+    Refused(Stop),
+    /// The session has another budget from now on.
+    Raised(Allowance),
+    /// The model is told that it is going in circles.
+    LoopNoted {
+        /// In which way.
+        kind: TroubleKind,
+        /// How many calls it has made so.
+        calls: usize,
+        /// What stays the same if this loop goes on.
+        identity: u32,
+        /// The note.
+        note: TextRef,
+    },
     /// Getting text back has cost the agent more than the edits have saved, so the session becomes careful.
     BackedOff {
         /// What the repeated calls and the recalls have cost, in plain input tokens.
@@ -143,6 +167,10 @@ impl Decision {
             | Self::SizeReported { .. }
             | Self::BroughtBack { .. }
             | Self::Hinted { .. }
+            | Self::BudgetWarned { .. }
+            | Self::Refused(_)
+            | Self::Raised(_)
+            | Self::LoopNoted { .. }
             | Self::BackedOff { .. }
             | Self::Cached { .. }
             | Self::CachingStopped { .. }
@@ -169,6 +197,8 @@ impl Decision {
             Self::ReasoningRemoved { .. } => Some(Rule::Reasoning),
             Self::BroughtBack { .. } => Some(Rule::BringBack),
             Self::Hinted { .. } => Some(Rule::Hint),
+            Self::Refused(Stop::Loop { .. }) | Self::LoopNoted { .. } => Some(Rule::LoopGuard),
+            Self::BudgetWarned { .. } | Self::Refused(_) | Self::Raised(_) => Some(Rule::Budget),
             Self::BackedOff { .. } => Some(Rule::BackOff),
             Self::Cached { .. } | Self::CachingStopped { .. } => Some(Rule::Cache),
             Self::Evicted(_) => Some(Rule::Evict),
@@ -355,4 +385,6 @@ pub enum Rule {
     BringBack,
     HandBack,
     Hint,
+    Budget,
+    LoopGuard,
 }

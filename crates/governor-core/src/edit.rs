@@ -180,6 +180,8 @@ impl Decision {
             }
             Self::Steered { note, .. } => vec![Change::Note { kind: NoteKind::Checkpoint, text: *note }],
             Self::Hinted { note } => vec![Change::Note { kind: NoteKind::Hint, text: *note }],
+            Self::BudgetWarned { note, .. } => vec![Change::Note { kind: NoteKind::Budget, text: *note }],
+            Self::LoopNoted { note, .. } => vec![Change::Note { kind: NoteKind::Loop, text: *note }],
             Self::BroughtBack { text, note } => {
                 vec![Change::Note { kind: NoteKind::Kept(text.sha256), text: *note }]
             }
@@ -206,6 +208,8 @@ impl Decision {
             | Self::HandedBack { .. }
             | Self::SizeReported { .. }
             | Self::BackedOff { .. }
+            | Self::Refused(_)
+            | Self::Raised(_)
             | Self::CachingStopped { .. }
             | Self::Failed { .. } => Vec::new(),
         }

@@ -132,6 +132,10 @@ impl Effect {
             | Decision::ReasoningRemoved { .. }
             | Decision::BroughtBack { .. }
             | Decision::Hinted { .. }
+            | Decision::BudgetWarned { .. }
+            | Decision::Refused(_)
+            | Decision::Raised(_)
+            | Decision::LoopNoted { .. }
             | Decision::BackedOff { .. }
             | Decision::Cached { .. }
             | Decision::CachingStopped { .. }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Tokens;
+use crate::budget::{CommandBudget, LimitKind, Spending};
 use crate::decision::{Reason, Rule};
 use crate::edit::Edit;
 use crate::ids::{ItemId, SessionId};
@@ -19,6 +19,7 @@ use crate::kinds::{ItemKind, NoteKind};
 use crate::policy::Policy;
 use crate::text::{Digest, TextRef};
 use crate::units::ItemNo;
+use crate::{Decimal, Tokens};
 
 /// A recorded input.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -82,6 +83,18 @@ pub enum Fact {
         /// The text.
         text: TextRef,
     },
+    /// A host asks whether it may make a request, after this much has been spent.
+    Spending(Spending),
+    /// The session was started or resumed with `--max-usd`.
+    BudgetSet(CommandBudget),
+    /// The user gives the session another budget.
+    RaiseAsked {
+        /// The most that it may spend in all.
+        usd: Decimal,
+        /// The limit at which it has just been stopped, if it has.
+        #[serde(default, skip_serializing_if = "is_default")]
+        after: Option<LimitKind>,
+    },
     /// The user has switched the governor off or on for this session.
     Switched {
         /// Which.
@@ -135,7 +148,12 @@ impl Fact {
     pub fn only_adds(&self) -> bool {
         matches!(
             self,
-            Self::Message(_) | Self::ToolResult(_) | Self::Request(_) | Self::Meter(_) | Self::SideRequest(_)
+            Self::Message(_)
+                | Self::ToolResult(_)
+                | Self::Request(_)
+                | Self::Meter(_)
+                | Self::SideRequest(_)
+                | Self::Spending(_)
         )
     }
 

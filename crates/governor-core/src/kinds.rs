@@ -50,4 +50,8 @@ pub enum NoteKind {
     Kept(Digest),
     /// It holds a hint that the user has given to the governor.
     Hint,
+    /// It says that the budget is nearly spent.
+    Budget,
+    /// It says that the agent is going in circles.
+    Loop,
 }

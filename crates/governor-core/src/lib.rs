@@ -8,6 +8,7 @@
 
 #![deny(clippy::float_arithmetic)]
 
+pub mod budget;
 pub mod cache;
 pub mod calls;
 pub mod decision;

@@ -152,6 +152,10 @@ pub enum NotePurpose {
     Kept,
     /// It holds a hint of the user's.
     Hint,
+    /// It says that the budget is nearly spent.
+    Budget,
+    /// It says that the agent is going in circles.
+    Loop,
 }
 
 impl NotePurpose {
@@ -161,6 +165,8 @@ impl NotePurpose {
             Some(NoteKind::Instructions) => Self::Instructions,
             Some(NoteKind::Kept(_)) => Self::Kept,
             Some(NoteKind::Hint) => Self::Hint,
+            Some(NoteKind::Budget) => Self::Budget,
+            Some(NoteKind::Loop) => Self::Loop,
             Some(NoteKind::Checkpoint) | None => Self::Checkpoint,
         }
     }

@@ -118,6 +118,16 @@ impl Decimal {
         Self(percent as u64 * (Self::SCALE / 100))
     }
 
+    /// So many millionths.
+    pub fn from_millionths(millionths: u64) -> Self {
+        Self(millionths.min(Self::MAX * Self::SCALE))
+    }
+
+    /// The number of its millionths.
+    pub fn millionths(self) -> u64 {
+        self.0
+    }
+
     /// This many times `count`, rounded down.
     pub fn times(self, count: u64) -> u64 {
         u64::try_from(u128::from(self.0) * u128::from(count) / u128::from(Self::SCALE)).unwrap_or(u64::MAX)
@@ -129,6 +139,15 @@ impl Add for Decimal {
 
     fn add(self, other: Self) -> Self {
         Self((self.0 + other.0).min(Self::MAX * Self::SCALE))
+    }
+}
+
+/// It never goes below zero.
+impl std::ops::Sub for Decimal {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
     }
 }
 

@@ -146,6 +146,9 @@ pub struct Limit {
     pub minutes: u64,
     /// The share, from 0 to 1.
     pub used: f64,
+    /// When the period ends, in seconds since 1970, if the provider says so.
+    #[serde(skip)]
+    pub resets_at: Option<i64>,
 }
 
 impl Profile {

@@ -14,6 +14,7 @@ mod host;
 mod installation;
 pub mod json;
 mod launch;
+mod limits;
 mod mcp;
 mod opencode;
 mod pi;
@@ -39,6 +40,7 @@ pub use host::{
 };
 pub use installation::{FileChange, Installation, Site};
 pub use launch::{CompactionPoint, Credential, Destination, Launch, LoginCheck, Paths, Upstream};
+pub use limits::LimitReading;
 pub use mcp::{McpServer, RECALL_DESCRIPTION};
 pub use program::{Program, quote};
 pub use proxy_marker::ProxyMarker;

@@ -62,6 +62,15 @@ impl Model {
         }
     }
 
+    /// What a request was billed; `None` if it has no usage or no price. The host's own figure counts unless the user has
+    /// stated a price. `defaults` has the prices of a policy.
+    pub fn bill(self, at: Timestamp, usage: &Usage, defaults: ModelSettings) -> Option<Decimal> {
+        if usage.cost > Decimal::default() && !self.has_stated_price() {
+            return Some(usage.cost);
+        }
+        self.with_defaults(defaults).usd(at, usage)?.try_into().ok().filter(|_| *usage != Usage::default())
+    }
+
     /// The price of a request in US dollars; `None` if the model has no price.
     pub fn usd(&self, at: Timestamp, usage: &Usage) -> Option<f64> {
         let at = known(at);

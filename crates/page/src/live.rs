@@ -135,7 +135,7 @@ impl Live {
             &self.auditor,
             namer,
         );
-        let status = Status::of(&engine, Some(&engine), &family, &self.auditor)?;
+        let status = Status::of(&engine, Some(&engine), &family, &self.auditor, governor_engine::now())?;
         let mut details = json!(details);
         details["listed"] = listed;
         details["status"] = json!(status.to_string());

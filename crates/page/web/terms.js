@@ -26,6 +26,7 @@ export const MARKS = {
   condensing: { sign: "■", about: "old turns became an outline" },
   eviction: { sign: "▼", about: "old results became stubs" },
   steer: { sign: "▲", about: "the agent was asked for a checkpoint" },
+  loop: { sign: "↻", about: "the agent was told that it goes in circles" },
   cacheBreak: { sign: "✕", about: "the cache broke" },
   recall: { sign: "●", about: "hidden text came back" },
   off: { sign: "○", about: "the governor was switched off" },

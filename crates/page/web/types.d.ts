@@ -125,7 +125,8 @@ type ChartedRequest = [
   governed: number[] | null,
   marks: Mark[],
 ];
-type Mark = "compaction" | "condensing" | "eviction" | "steer" | "cacheBreak" | "recall" | "off" | "on";
+type Mark =
+  "compaction" | "condensing" | "eviction" | "steer" | "loop" | "cacheBreak" | "recall" | "off" | "on";
 type Side = "untouched" | "governed";
 type TextKind = "prompt" | "reply" | "call" | "result" | "system" | "summary";
 type LineRange = [first: number, last: number];

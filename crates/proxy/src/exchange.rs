@@ -7,6 +7,8 @@ use bytes::Bytes;
 /// How to send a request once.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Sending {
+    /// It must not be sent at all, for this reason.
+    pub refusal: Option<String>,
     /// The body, if it is not the host's own.
     pub edited: Option<Bytes>,
     /// The path, if it is not the host's own. Some APIs name the model there.
@@ -19,6 +21,12 @@ pub(crate) struct Sending {
     pub lacks_reasoning: bool,
     /// The size of the context that the reply is to give, so that the host compacts.
     pub reported_size: Option<governor_core::Tokens>,
+}
+
+impl Sending {
+    pub(crate) fn refused(reason: impl Into<String>) -> Self {
+        Self { refusal: Some(reason.into()), ..Self::default() }
+    }
 }
 
 /// What the scheduler is to do next.

@@ -24,7 +24,7 @@ use crate::http::coding::unpack;
 use crate::http::credentials::Credentials;
 use crate::http::holding;
 use crate::http::reporting::SizeReport;
-use crate::http::server::{Handler, Received, Response, api_of, error, receive, serve};
+use crate::http::server::{Handler, Received, Response, api_of, error, receive, refusal, serve};
 use crate::http::upstreams::Upstreams;
 use crate::intake::{HostRequest, caller_of};
 use crate::logins::Logins;
@@ -104,10 +104,10 @@ impl Handler for Forwarder {
             Ok(found) => found,
             Err(problem) => return error(&head, StatusCode::NOT_FOUND, &problem),
         };
-        if let Some(refusal) = self.logins.refuse(&head).await {
+        if let Some(refused) = self.logins.refuse(&head).await {
             // A client that is still sending would not see the answer.
             _ = receive(body).await;
-            return refusal;
+            return refused;
         }
         // A second proxy would shorten the first one's markers, and count every request again.
         let is_ours = self.own_requests.include(&head.headers) && !(self.leads_to_governor)(url.as_str());
@@ -203,6 +203,11 @@ impl Upstream for Call<'_> {
 
     async fn send(&self, sending: &Sending, capture: Capture) -> Self::Reply {
         let Self { forwarder, ref head, server, .. } = *self;
+        if let Some(reason) = &sending.refusal {
+            let status = profile_of(caller_of(&head.headers, true).host).refusal_status;
+            let status = StatusCode::from_u16(status).unwrap_or(StatusCode::PAYMENT_REQUIRED);
+            return refusal(head, status, reason).map(|body| Copied::new(body, capture));
+        }
         let mut headers = head.headers.clone();
         let changed =
             forwarder.salted(head, sending.edited.as_ref(), self.whole.as_ref()).or(sending.edited.clone());

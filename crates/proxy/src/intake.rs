@@ -68,6 +68,11 @@ impl HostRequest {
         }
     }
 
+    /// Whether it costs money, unlike a count of tokens.
+    pub(crate) fn is_billed(&self) -> bool {
+        self.endpoint == Endpoint::Generate || self.path.ends_with("/compact")
+    }
+
     pub(crate) fn read(self, reader: &mut Reader) -> ReadRequest {
         let body = match self.body.clone().map(|body| unpack(&self.headers, body)) {
             Some((body, true)) => Ok(body),

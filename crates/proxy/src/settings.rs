@@ -80,4 +80,6 @@ pub struct Totals {
     pub billed: Vec<BilledRequest>,
     /// Why requests that need cache marks have none, likewise.
     pub why_uncached: Option<&'static str>,
+    /// If the latest request was refused, why, likewise.
+    pub last_refusal: Option<String>,
 }

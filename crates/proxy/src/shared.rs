@@ -1,6 +1,7 @@
 //! What the governors of all sessions have in common.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use governor_core::SessionId;
 use governor_engine::BilledRequest;
@@ -14,6 +15,8 @@ pub(crate) struct Shared {
     pub settings: Settings,
     pub sessions: Sessions,
     pub git: GitProbe,
+    /// Some session of this proxy has a budget, so no request may go unchecked.
+    has_budget: AtomicBool,
     totals: Mutex<Totals>,
     warned: Mutex<HashSet<String>>,
 }
@@ -24,6 +27,7 @@ impl Shared {
             sessions: Sessions::new(&settings),
             git: GitProbe::default(),
             settings,
+            has_budget: AtomicBool::new(false),
             totals: Mutex::default(),
             warned: Mutex::default(),
         }
@@ -35,12 +39,31 @@ impl Shared {
         }
     }
 
+    pub(crate) fn note_budget(&self) {
+        self.has_budget.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn has_budget(&self) -> bool {
+        self.has_budget.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn count_refusal(&self, reason: &str) {
+        if self.serves_one_command() {
+            self.totals.lock().last_refusal = Some(reason.to_owned());
+        }
+    }
+
     pub(crate) fn totals(&self) -> Totals {
         Totals { sessions: self.sessions.of_command(), ..self.totals.lock().clone() }
     }
 
-    pub(crate) fn count_request(&self, session: &SessionId) {
-        self.totals.lock().requests += 1;
+    pub(crate) fn count_request(&self) {
+        let mut totals = self.totals.lock();
+        totals.requests += 1;
+        totals.last_refusal = None;
+    }
+
+    pub(crate) fn note_session(&self, session: &SessionId) {
         if self.serves_one_command() {
             self.sessions.add_to_command(session);
         }

@@ -132,7 +132,7 @@ impl Test<'_> {
                 policies: policies.cloned(),
                 phase: policies.map(|_| self.phase().to_owned()),
                 can: Some(&recorded.setup().can | &Ability::OF_PROXY.into()),
-                read_price: None,
+                ..Scenario::default()
             })?;
             let figures = audit.figures();
             let sizes: Vec<_> = figures.points().iter().map(|point| point.governed.total()).collect();

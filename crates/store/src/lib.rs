@@ -19,6 +19,7 @@ mod open;
 mod rollups;
 mod scan;
 mod snapshots;
+mod spending;
 mod sweep;
 mod texts;
 mod verify;

@@ -17,9 +17,6 @@ use crate::copy::copy_folder;
 use crate::process::run_until;
 use crate::{Ending, Error, Run, RunRecord, Slot, Trial, in_file};
 
-/// How often the bill of a running agent is looked at.
-const BILL_POLL: Duration = Duration::from_millis(500);
-
 /// What every run of a trial needs.
 pub struct Runner {
     /// The `governor` program.
@@ -81,21 +78,15 @@ impl Runner {
             .args(["run", "--cache-salt", &salt, "--policy"])
             .arg(policy)
             .args(&self.flags)
+            .args(self.max_usd.map(|max_usd| format!("--max-usd={}", max_usd - record.spent())))
             .arg("--")
             .args(trial.command_for(task));
-        let (started, mut looked) = (Instant::now(), Instant::now());
-        let is_over_budget = |max_usd| {
-            self.bill(&folder, began)
-                .is_ok_and(|(_, total)| record.spent() + f64::from(total.usd.unwrap_or_default()) >= max_usd)
-        };
-        let ran = run_until(&mut agent, || {
-            let is_due = looked.elapsed() > BILL_POLL;
-            looked = if is_due { Instant::now() } else { looked };
-            self.reason_to_stop(started)
-                .or_else(|| (is_due && self.max_usd.is_some_and(is_over_budget)).then_some(Ending::Stopped))
-        });
+        let started = Instant::now();
+        let ran = run_until(&mut agent, || self.reason_to_stop(started));
         let (ran, seconds) = (ran.map_err(in_file(&self.program))?, started.elapsed().as_secs_f64());
 
+        let (session, total) = self.bill(&folder, began)?;
+        let ran = if self.met_budget(began, &folder)? { Err(Ending::Stopped) } else { ran };
         let ending = match (ran, task.check.as_ref().or(trial.check.as_ref())) {
             (Ok(_), Some(check)) => {
                 let (mut shell, started) =
@@ -109,7 +100,6 @@ impl Runner {
             |reason| reason,
             |status| if status.success() { Ending::Passed } else { Ending::Failed },
         );
-        let (session, total) = self.bill(&folder, began)?;
         let is_partly_priced = !total.unpriced.is_empty() || total.without_usage > 0;
         Ok(Run {
             slot,
@@ -131,20 +121,39 @@ impl Runner {
             .or((started.elapsed() > self.time_limit).then_some(Ending::TimedOut))
     }
 
-    /// The main session and the total of the run in `folder`, which no other run has.
-    fn bill(&self, folder: &Path, began: SystemTime) -> Result<(Option<SessionId>, Total), Error> {
+    /// Whether the run in `folder` was warned of the budget or stopped by it. Either may have changed how it ended.
+    fn met_budget(&self, began: SystemTime, folder: &Path) -> Result<bool, Error> {
         let engine = Engine::open(&self.journal, Access::ReadOnly)?;
-        let since = began.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
-        let recent = engine.sessions()?.into_iter().filter(|session| session.summary.updated.0 >= since);
-        let mut bills =
-            recent.map(|session| SessionBill::load(&engine, &session)).collect::<Result<Vec<_>, _>>()?;
-        bills.retain(|bill| {
-            bill.project.as_ref().is_some_and(|project| Path::new(project).starts_with(folder))
-        });
+        for bill in bills_of_run(&engine, folder, milliseconds(began))? {
+            let latest = engine.latest_events(&bill.id, &["budget_warned", "refused"], 1)?;
+            if self.max_usd.is_some() && latest.iter().any(|event| event.at.0 >= milliseconds(began)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The main session and the total of the run in `folder`.
+    fn bill(&self, folder: &Path, began: SystemTime) -> Result<(Option<SessionId>, Total), Error> {
+        let since = milliseconds(began);
+        let mut bills = bills_of_run(&Engine::open(&self.journal, Access::ReadOnly)?, folder, since)?;
         // An agent that gives every run the same session has earlier requests in it.
         bills.iter_mut().for_each(|bill| bill.requests.retain(|request| request.at.0 >= since));
         let ledger = Ledger::new(bills);
         let main = ledger.sessions().iter().max_by_key(|bill| (bill.parent.is_none(), bill.requests.len()));
         Ok((main.map(|bill| bill.id.clone()), ledger.total(&self.prices)))
     }
+}
+
+/// The sessions that have worked in `folder` since this time. No other run has that folder.
+fn bills_of_run(engine: &Engine, folder: &Path, since: i64) -> Result<Vec<SessionBill>, Error> {
+    let recent = engine.sessions()?.into_iter().filter(|session| session.summary.updated.0 >= since);
+    let mut bills =
+        recent.map(|session| SessionBill::load(engine, &session)).collect::<Result<Vec<_>, _>>()?;
+    bills.retain(|bill| bill.project.as_ref().is_some_and(|project| Path::new(project).starts_with(folder)));
+    Ok(bills)
+}
+
+fn milliseconds(time: SystemTime) -> i64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64
 }

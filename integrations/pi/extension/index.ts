@@ -6,6 +6,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionAPI, ExtensionFactory } from "@earendil-works/pi-coding-agent";
+import { BudgetGuard } from "./budget.ts";
 import { registerCommands } from "./commands.ts";
 import { applyEdits } from "./edits.ts";
 import { type GovernorFactoryOptions, Relay } from "./relay.ts";
@@ -32,16 +33,18 @@ export function buildGovernorFactory(wanted: GovernorFactoryOptions = {}): Exten
       stopListening();
       return relay.close();
     });
-    followRuns(pi, relay, options);
+    const budget = new BudgetGuard(pi, relay);
+    followRuns(pi, relay, budget);
     followResults(pi, relay);
-    followCompactions(pi, relay);
+    followCompactions(pi, relay, budget);
     registerCommands(pi, relay);
   };
 }
 
 export default buildGovernorFactory();
 
-function followRuns(pi: ExtensionAPI, relay: Relay, options: GovernorFactoryOptions): void {
+function followRuns(pi: ExtensionAPI, relay: Relay, budget: BudgetGuard): void {
+  const { options } = relay;
   let onDiskAtStart: string | undefined;
   pi.on("session_start", (_event, ctx) => {
     onDiskAtStart = [join(ctx.cwd, "AGENTS.md")].find(existsSync);
@@ -61,7 +64,9 @@ function followRuns(pi: ExtensionAPI, relay: Relay, options: GovernorFactoryOpti
   });
   // A list that a `context` handler changes would have its system messages merged, which breaks the cache.
   pi.on("context_with_system", async ({ messages }, ctx) => {
-    await relay.attempt(ctx, () => relay.request(ctx));
+    const hasNewPrompt = messages.at(-1)?.role !== "toolResult";
+    if (await budget.allows(ctx, { hasNewPrompt })) await relay.attempt(ctx, () => relay.request(ctx));
+    else ctx.abort();
     return { messages: applyEdits(new View(ctx.sessionManager), messages) };
   });
   pi.on("turn_end", async (event, ctx) => ({
@@ -93,8 +98,9 @@ function followResults(pi: ExtensionAPI, relay: Relay): void {
   });
 }
 
-function followCompactions(pi: ExtensionAPI, relay: Relay): void {
+function followCompactions(pi: ExtensionAPI, relay: Relay, budget: BudgetGuard): void {
   pi.on("session_before_compact", async ({ customInstructions, preparation, signal }, ctx) => {
+    if (!(await budget.allows(ctx, { isSideRequest: true }))) return { cancel: true };
     // A planner only deletes lines, so a summary with a focus is left to pi.
     if (customInstructions || relay.needsHostSummary) return undefined;
     const plan = await relay.attempt(ctx, async () => relay.plan(ctx, await relay.sync(ctx), signal));

@@ -14,7 +14,7 @@ import { editsToSave, missedEdits, stubEntries } from "./edits.ts";
 import { HistorySender } from "./history.ts";
 import { contextSize, type Plan, runPlanner } from "./planner.ts";
 import { all, Refused } from "./protocol.ts";
-import type { Ability, Command, Effect, Nested, Request } from "./schema.js";
+import type { Ability, Admit, Command, Effect, Nested, Request } from "./schema.js";
 import { describeResult, EDITS, INSTRUCTIONS, type Item, STEER, snapshotOf, View } from "./view.ts";
 
 /** How long the governor is left alone after a failure, so that the agent does not wait at every step. */
@@ -42,7 +42,7 @@ export class Relay {
   needsHostSummary = false;
 
   private readonly pi: ExtensionAPI;
-  private readonly options: GovernorFactoryOptions;
+  readonly options: GovernorFactoryOptions;
   private readonly history = new HistorySender((input) => this.send(input));
   private child?: Child;
   private started = false;
@@ -102,7 +102,7 @@ export class Relay {
     }
     if (this.started) return;
     const shadow = INSTALLED.mode === "shadow";
-    const can: Ability[] = ["replace", "evict", "steer", "compact", "restore_condensed"];
+    const can: Ability[] = ["replace", "evict", "steer", "compact", "restore_condensed", "loop_note"];
     if (shadow || this.pi.getActiveTools().includes("recall"))
       can.push("recall", "condense", "condense_in_turn");
     // pi names a parent by its file, `<time>_<id>.jsonl`.
@@ -140,6 +140,13 @@ export class Relay {
     const call = this.batch.latestCall.get(event.toolCallId) ?? event.toolCallId;
     const [shorter] = all(await this.send(describeResult(call, event.input, event)), "replace");
     return shorter && { content: [{ type: "text", text: shorter.text }] };
+  }
+
+  /** Asks whether the budgets allow a request. */
+  async admit(ctx: ExtensionContext, request: Admit, hasNewPrompt: boolean): Promise<Effect[]> {
+    // The replies of a run that the governor has missed count too, and a new prompt ends a loop.
+    if (this.mayHaveMissedEdits || hasNewPrompt) await this.sync(ctx);
+    return this.send({ type: "admit", ...request });
   }
 
   /** Announces a request, and saves the edits with which it is to be sent. */

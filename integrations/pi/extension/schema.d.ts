@@ -22,6 +22,9 @@ export type Command =
   | (HostHistory & {
       type: "sync";
     })
+  | (Admit & {
+      type: "admit";
+    })
   /**
    * Asks which items the model is taken to see. It appends nothing.
    */
@@ -340,7 +343,11 @@ export type Ability =
   /**
    * Compact by itself when the answer to `sync` has a `reportedSize`. It also needs `restore`.
    */
-  | "report_size";
+  | "report_size"
+  /**
+   * Take a note when it goes in circles, as a coding agent can. It also needs `steer`.
+   */
+  | "loop_note";
 /**
  * Whether decisions are applied.
  */
@@ -457,6 +464,26 @@ export type Effect =
       type: "instructions";
     }
   /**
+   * The answer to `admit`: do not make the request, and show this to the user.
+   */
+  | {
+      /**
+       * Why, and how to go on.
+       */
+      text: string;
+      type: "refuse";
+    }
+  /**
+   * The answer to `admit` if the request may be made, and the session has a budget.
+   */
+  | {
+      /**
+       * What is left, for a status line; null if no budget is in dollars.
+       */
+      text?: string | null;
+      type: "budget";
+    }
+  /**
    * Tell the user, and not the model.
    */
   | {
@@ -490,7 +517,15 @@ export type NotePurpose =
   /**
    * It holds a hint of the user's.
    */
-  | "hint";
+  | "hint"
+  /**
+   * It says that the budget is nearly spent.
+   */
+  | "budget"
+  /**
+   * It says that the agent is going in circles.
+   */
+  | "loop";
 /**
  * A SHA-256, written in lower-case hex.
  */
@@ -977,6 +1012,27 @@ export interface ModelProfile {
    * The most tokens that a request can hold, if that is known.
    */
   window?: Tokens | null;
+}
+/**
+ * Asks whether a request may be made. It is sent after the results that the request will hold, and before `request`.
+ */
+export interface Admit {
+  /**
+   * The host reports that model's cost itself, so the governor needs no price for it.
+   */
+  hasPrice?: boolean;
+  /**
+   * The host would make the request for itself, as for a summary.
+   */
+  isSideRequest?: boolean;
+  /**
+   * On a subscription, how much of its fullest limit is used, from 0 to 1.
+   */
+  limitUsed?: Decimal | null;
+  /**
+   * The model that it would go to.
+   */
+  model?: string;
 }
 /**
  * A prompt in segments, with the budget to try on it.

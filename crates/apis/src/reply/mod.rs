@@ -37,6 +37,11 @@ impl Reply {
         }
     }
 
+    /// The size of what the model has written, as JSON.
+    pub fn bytes(&self) -> usize {
+        self.messages.iter().map(|message| message.to_string().len()).sum()
+    }
+
     /// The same reply, billed at this seller's prices.
     #[must_use]
     pub fn sold_by(mut self, seller: Seller) -> Self {

@@ -174,6 +174,10 @@ impl<'a> Audit<'a> {
         &self.bill.id
     }
 
+    pub(crate) fn spawned_by(&self) -> Option<&SessionId> {
+        self.bill.spawned_by()
+    }
+
     /// What the decisions were made under.
     pub fn setup(&self) -> &Setup {
         self.end.setup()

@@ -24,6 +24,7 @@ pub struct Figures<'a> {
 /// A billed request whose context the events do not show: a side request, or one that only the transcript has.
 pub(super) struct OtherRequest {
     pub seq: Option<u64>,
+    pub at: governor_core::Timestamp,
     pub usage: Usage,
     pub bill: Bill,
 }
@@ -48,7 +49,12 @@ impl<'a> Figures<'a> {
             if !request.seq.is_some_and(has_row) {
                 let prices = RequestPrices::new(prices, &bill.prices, request).with_read_price(read_price);
                 let usage = request.usage;
-                other_requests.push(OtherRequest { seq: request.seq, usage, bill: prices.bill(&usage) });
+                other_requests.push(OtherRequest {
+                    seq: request.seq,
+                    at: request.at,
+                    usage,
+                    bill: prices.bill(&usage),
+                });
             }
         }
         Self { rows, bill, is_counted, other_requests }

@@ -33,6 +33,7 @@ pub use figures::Figures;
 pub use kinds::{BreakCause, Ending, Observed, Obstacle};
 pub use outcome::{Misses, Outcome, Saving};
 pub(crate) use pass::ADVISED_COMPACTION;
+pub(crate) use point::Payment;
 pub use point::{Mark, Point};
 pub use profile::Profile;
 pub(crate) use results::HUGE;

@@ -22,6 +22,17 @@ pub struct Point {
     pub marks: Vec<Mark>,
 }
 
+/// One request, as a budget sees it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Payment {
+    pub at: Timestamp,
+    pub request: Option<u64>,
+    /// `None` if it has no price.
+    pub usd: Option<governor_core::Decimal>,
+    /// How many calls the loop guard has found in a loop just before it.
+    pub calls_in_loop: usize,
+}
+
 /// Something that explains a step in the size of the context.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,6 +41,8 @@ pub enum Mark {
     Compaction,
     /// The governor asked for a checkpoint.
     Steer,
+    /// The governor told the agent that it was going in circles.
+    Loop,
     /// The governor evicted results.
     Eviction,
     /// Hidden text came back.
@@ -39,6 +52,25 @@ pub enum Mark {
 }
 
 impl Figures<'_> {
+    /// What each request costs with the decisions applied, in the order of time. A side request has no number.
+    pub(crate) fn payments(&self) -> Vec<Payment> {
+        let own = self.requests().zip(1..).map(|(row, number)| Payment {
+            at: row.at,
+            request: Some(number),
+            usd: row.governed.cost.usd,
+            calls_in_loop: row.before.calls_in_loop,
+        });
+        let others = self.other_requests.iter().map(|other| Payment {
+            at: other.at,
+            request: None,
+            usd: other.bill.total.usd,
+            calls_in_loop: 0,
+        });
+        let mut payments: Vec<_> = own.chain(others).collect();
+        payments.sort_by_key(|payment| payment.at);
+        payments
+    }
+
     /// The context at each request.
     pub fn points(&self) -> Vec<Point> {
         let point = |row: &RequestRow| {
@@ -57,6 +89,7 @@ fn marks_of(RequestRow { before, need, .. }: &RequestRow) -> Vec<Mark> {
         (Mark::Eviction, before.evictions > 0),
         (Mark::Condensing, before.condensings > 0),
         (Mark::Steer, before.steers > 0),
+        (Mark::Loop, before.calls_in_loop > 0),
         (Mark::Recall, before.recalls > 0 || matches!(need, Need::Missed { .. })),
     ];
     marks.into_iter().filter(|(_, applies)| *applies).map(|(mark, _)| mark).collect()

@@ -185,6 +185,8 @@ pub(crate) struct Activity {
     pub tool_results: u64,
     pub compactions: u64,
     pub steers: u64,
+    /// How many calls the loop guard has found in a loop.
+    pub calls_in_loop: usize,
     pub evictions: u64,
     pub condensings: u64,
     /// The results by which a governed agent got hidden text back.

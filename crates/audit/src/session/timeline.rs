@@ -96,11 +96,18 @@ impl Audit<'_> {
             }
             Decision::Steered { note, .. }
             | Decision::BroughtBack { note, .. }
-            | Decision::Hinted { note } => {
+            | Decision::Hinted { note }
+            | Decision::BudgetWarned { note, .. }
+            | Decision::LoopNoted { note, .. } => {
                 vec![entry(None, None, Some(*note))]
             }
             Decision::Cached { reason, .. } | Decision::CachingStopped { reason } => {
                 vec![entry(None, Some(*reason), None)]
+            }
+            Decision::Refused(_) | Decision::Raised(_) => {
+                let verb = if matches!(decision, Decision::Refused(_)) { "refused: " } else { "" };
+                let label = Some(format!("{verb}{}", crate::describe::governor_decision(decision)));
+                vec![Entry { label, ..entry(None, None, None) }]
             }
             Decision::CompactionRequested { .. } => vec![entry(None, None, None)],
             Decision::Metered { .. }

@@ -27,6 +27,8 @@ pub struct Scenario {
     pub can: Option<BTreeSet<Ability>>,
     /// The price of a cache read on every model, as a multiple of plain input. The rules decide by it too.
     pub read_price: Option<Decimal>,
+    /// The budget of each session, in place of the policy's.
+    pub max_usd: Option<Decimal>,
 }
 
 /// The first event at which scenarios do different things to the context.
@@ -139,6 +141,7 @@ impl<'a> Audit<'a> {
                 if let Some(policies) = scenario.policies.as_ref().or(built_in.as_ref()) {
                     setup.policy = policies.get(&setup.phase).clone();
                 }
+                setup.policy.budget.session_usd = scenario.max_usd.or(setup.policy.budget.session_usd);
                 if scenario.read_price.is_some() {
                     setup.policy.prices.entry(String::new()).or_default();
                     setup

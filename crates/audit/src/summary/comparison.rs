@@ -1,8 +1,9 @@
 //! Policies side by side.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use crate::labels::{about, count, percent};
+use crate::labels::{about, count, dollars, percent, short};
 use crate::session::Currency;
 use crate::session::{Difference, Entry, Outcome};
 use crate::{Comparison, Spread};
@@ -24,7 +25,7 @@ struct Column {
 pub struct ComparisonSummary {
     pub title: String,
     pub table: Table,
-    /// The lines that say where the policies first differ.
+    /// The lines that say where budgets would have stopped sessions, and where the policies first differ.
     pub difference: Vec<String>,
     pub notes: Vec<String>,
 }
@@ -59,7 +60,7 @@ impl ComparisonSummary {
         Self {
             title: format!("What if: {}, {}", count(sessions.len(), "session"), count(requests, "request")),
             table: table(policies, &columns, sessions.len() > 1),
-            difference: first_difference(comparison, policies),
+            difference: [budget_stops(comparison, policies), first_difference(comparison, policies)].concat(),
             notes: notes.into_iter().flatten().collect(),
         }
     }
@@ -109,6 +110,35 @@ fn table(policies: &[String], columns: &[Column], has_spread: bool) -> Table {
         row(&format!("results cut by {rule}"), &|column| results(column).to_string())
     }));
     Table::new("policies", "", &Vec::from_iter(policies.iter().map(String::as_str)), rows.into_iter())
+}
+
+fn budget_stops(comparison: &Comparison, policies: &[String]) -> Vec<String> {
+    /// `--json` has all.
+    const STOPS_SHOWN: usize = 5;
+    let mut lines = Vec::new();
+    for (index, policy) in policies.iter().enumerate() {
+        let stops = comparison
+            .sessions
+            .iter()
+            .filter_map(|it| Some((&it.session, it.policies[index].stopped.as_ref()?)));
+        let mut stops: Vec<_> = stops.collect();
+        if stops.is_empty() {
+            continue;
+        }
+        stops.sort_by_key(|(_, stop)| Reverse(stop.later_usd));
+        lines.push(format!("Under {policy}, a budget would have stopped {}:", count(stops.len(), "session")));
+        for (session, stop) in stops.into_iter().take(STOPS_SHOWN) {
+            let reason = crate::describe::stop(&stop.stop);
+            let later = dollars(stop.later_usd.into());
+            lines.push(format!(
+                "  {} at request {} ({reason}), before ~{later} more",
+                short(session),
+                stop.request
+            ));
+        }
+        lines.push(String::new());
+    }
+    lines
 }
 
 fn first_difference(comparison: &Comparison, policies: &[String]) -> Vec<String> {

@@ -44,13 +44,13 @@ use crate::terminal::Out;
 /// Lists the commands in the order of `--help`. A module's `Args` has `run(self, &App, &mut Out) -> Outcome`,
 /// and its doc comment is the command's help.
 macro_rules! commands {
-    ($($heading:literal { $($(#[$help:meta])* $name:ident => $args:ty,)* })*) => {
+    ($($heading:literal { $($name:ident => $args:ty,)* })*) => {
         /// The headings of `--help`, each with its commands.
         pub(crate) const GROUPS: &[(&str, &[&str])] = &[$(($heading, &[$(stringify!($name)),*])),*];
 
         #[derive(clap::Subcommand)]
         pub(crate) enum Command {
-            $($($(#[$help])* $name($args),)*)*
+            $($($name($args),)*)*
         }
 
         impl Command {
@@ -77,10 +77,8 @@ commands! {
     }
     "Overruling" {
         Keep => keep::Args,
-        /// Send a session's own history again, and change nothing more in it or its sub-agents
-        Off => switch::Args<false>,
-        /// Govern a session again, after `governor off` or after the provider rejected an edit
-        On => switch::Args<true>,
+        Off => switch::OffArgs,
+        On => switch::OnArgs,
     }
     "Seeing what the model saw" {
         Sessions => sessions::Args,

@@ -46,7 +46,7 @@ impl Args {
         }
         let settings = self.proxy.settings(Arc::new(|problem| tell!("warning: {problem}")));
         let upstreams = self.proxy.upstreams(Upstream::defaults())?;
-        let catalogue = app.catalogue()?;
+        let catalogue = self.proxy.prices.read(app)?.catalogue().clone();
         let engine = match app.without_prices().open(Access::Brief) {
             Err(failure) if failure.is_full_disk() => without_journal(app, &failure)?,
             engine => engine?,

@@ -9,7 +9,9 @@ use std::sync::{Arc, mpsc};
 
 use governor_core::input::Mode;
 use governor_engine::{Access, Engine};
-use governor_hosts::{Environment, Launch, ProxyMarker, Upstream, Wrappers, host_for_program, host_named};
+use governor_hosts::{
+    Environment, Launch, ProxyMarker, Site, Upstream, Wrappers, host_for_program, host_named,
+};
 use governor_models::Catalogue;
 use governor_proxy::{Listener, Replay};
 
@@ -19,8 +21,8 @@ use crate::failure::{Failure, Outcome, Status};
 use crate::hosts::{self, Host, host_parser};
 use crate::proxying::{ProxyArgs, listen, without_journal};
 use crate::replaying::Prepared;
-use crate::signals;
 use crate::terminal::{Out, inline};
+use crate::{budgets, policies, signals};
 
 /// The most that every known host passes on of a tool's result.
 const RECALL_PAGE_BYTES: usize = 32_000;
@@ -76,7 +78,16 @@ impl Args {
                 Err(failure) => return Err(failure),
             },
         };
-        if let Some(reason) = reason {
+        let environment = hosts::environment()?;
+        let mut command = self.command(&environment);
+        if let Some(usd) = self.proxy.max_usd.filter(|_| has_extension(host, &environment)) {
+            command.env(budgets::VARIABLE, usd.to_string());
+        } else if let Some(reason) = reason {
+            if self.proxy.max_usd.is_some() {
+                return Err(bad_input!(
+                    "the agent was not started, because its budget could not be kept: {reason}"
+                ));
+            }
             // An ungoverned run of a trial would cost money, and measure nothing.
             if self.proxy.is_for_trial() {
                 return Err(bad_input!(
@@ -84,9 +95,15 @@ impl Args {
                 ));
             }
             tell!("governor: this run is not governed: {}.", inline(&reason));
+            let policies = policies::read_or_builtin(self.proxy.policy.file_for(None).as_deref());
+            if host.profile().uses_proxy
+                && policies.is_ok_and(|policies| policies.get("default").budget.has_limit())
+            {
+                tell!("governor: warning: the budget in your policy does not hold for it.");
+            }
         }
         // This process becomes the command, so nothing stands between that and the shell.
-        let error = self.command(&hosts::environment()?).args(arguments).exec();
+        let error = command.args(arguments).exec();
         Err(self.start_failure(error))
     }
 
@@ -191,10 +208,17 @@ impl Args {
         let engine =
             app.without_prices().open(Access::Brief).or_else(|failure| without_journal(app, &failure))?;
         // A resumed session needs its earlier edits, so a wrong file of models does not stop the governor.
-        let engine = engine.with_catalogue(app.catalogue().unwrap_or_else(|failure| {
-            tell!("warning: {failure}. This run uses only the built-in models.");
-            Catalogue::default()
-        }));
+        let catalogue = match self.proxy.prices.read(app) {
+            Ok(prices) => prices.catalogue().clone(),
+            Err(failure) if self.proxy.prices.is_given() || self.proxy.max_usd.is_some() => {
+                return Err(failure);
+            }
+            Err(failure) => {
+                tell!("warning: {failure}. This run uses only the built-in models.");
+                Catalogue::default()
+            }
+        };
+        let engine = engine.with_catalogue(catalogue);
         let upstreams = self.proxy.upstreams(launch.upstreams.clone())?;
         let started = crate::app::now();
         let running = self.proxy.start(app, listener, upstreams, engine, settings, replay)?;
@@ -207,7 +231,14 @@ impl Args {
         let totals = running.proxy.stop();
         warnings.try_iter().for_each(|problem| tell!("governor: warning: {problem}"));
         let status = ended?;
-        if is_quiet || (totals.requests == 0 && (self.wrapper || self.proxy.replay.source.is_some())) {
+        // Some hosts hide the message of an error, or cut it short.
+        if let Some(reason) = totals.last_refusal.as_ref().filter(|_| !is_quiet) {
+            tell!("governor: {}", inline(reason));
+        }
+        if is_quiet
+            || (totals.requests == 0
+                && (self.wrapper || self.proxy.replay.source.is_some() || totals.last_refusal.is_some()))
+        {
             return Ok(status);
         }
         // The command has done its work, so a journal that cannot be read only shortens these lines.
@@ -275,6 +306,17 @@ impl Args {
 /// A session that was only observed had no recall tool, and its replay must have the same tools.
 fn had_recall(prepared: &Prepared) -> bool {
     prepared.replay.circumstances().mode == Mode::Govern
+}
+
+/// Whether the host is governed by an extension, which is installed.
+fn has_extension(host: Host, environment: &Environment) -> bool {
+    let is_installed = |for_project| {
+        Site { host, for_project }
+            .read(environment)
+            .and_then(|site| site.installed())
+            .is_ok_and(|installed| installed.is_some())
+    };
+    !host.profile().uses_proxy && (is_installed(false) || is_installed(true))
 }
 
 fn is_coding_host(host: Host) -> bool {

@@ -2,10 +2,12 @@
 
 use std::io;
 
+use governor_core::Decimal;
 use governor_engine::{Access, Engine};
 use governor_hosts::json::{Lines, repair};
 
 use crate::app::{App, now};
+use crate::budgets;
 use crate::failure::{Failure, Outcome};
 use crate::policies::PolicyArgs;
 use crate::terminal::Out;
@@ -17,6 +19,9 @@ use crate::terminal::Out;
 pub(crate) struct Args {
     #[command(flatten)]
     policy: PolicyArgs,
+    /// The budget of each session, which `admit` keeps
+    #[arg(long, env = budgets::VARIABLE, hide_env_values = true, value_name = "USD", value_parser = budgets::usd)]
+    max_usd: Option<Decimal>,
 }
 
 impl Args {
@@ -24,7 +29,8 @@ impl Args {
         if self.policy.policy.is_some() {
             self.policy.table()?;
         }
-        let mut engine = self.policy.govern_live(app.open(Access::Create)?);
+        let budget = budgets::options(app, self.max_usd)?;
+        let mut engine = self.policy.govern_live(app.open(Access::Create)?).with_budget(budget);
         let mut lines = Lines::new(io::stdin().lock());
         while let Some(line) = lines.next_line().map_err(Failure::input)? {
             let answer = match line.bytes {

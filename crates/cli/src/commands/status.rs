@@ -10,7 +10,7 @@ use crate::terminal::Out;
 
 /// Print one line about a session: how full its window is, its cost, the saving and the latest edit
 ///
-/// The cost and the saving include its sub-agents. On a subscription, the line also says how much of each limit is used.
+/// The cost and the saving include its sub-agents. The line also says what is left of a budget, and on a subscription how much of each limit is used.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// An id, a unique prefix, or `last`
@@ -31,5 +31,11 @@ pub(super) fn of(app: &App, session: &str) -> Outcome<governor_audit::Status> {
     let engine = app.open(Access::ReadOnly)?;
     let family = engine.family(&find_session(app, &engine, session)?.id)?;
     let auditor = Auditor::with_prices(PriceList::new(app.catalogue()?));
-    Ok(governor_audit::Status::of(&engine, app.open_for_cache().as_deref(), &family, &auditor)?)
+    Ok(governor_audit::Status::of(
+        &engine,
+        app.open_for_cache().as_deref(),
+        &family,
+        &auditor,
+        crate::app::now(),
+    )?)
 }

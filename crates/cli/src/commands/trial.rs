@@ -89,11 +89,14 @@ impl Args {
                 if trial.tasks.len() > 1 { format!(", task {}", slot.task + 1) } else { String::new() };
             tell!("Run {number} of {}: {}{task}", done.len() + waiting.len(), trial.policies[slot.policy].0);
             let run = runner.run(&trial, *slot, &record)?;
-            self.refuse_if_unmeasured(&run)?;
+            Self::refuse_if_unmeasured(&run, &runner)?;
             tell!("  {}", describe(&run));
             let is_stopped = run.ending == Ending::Stopped;
             record.add(run)?;
-            stop = reason_to_stop(&runner, &record).filter(|_| is_stopped);
+            if is_stopped {
+                stop = reason_to_stop(&runner, &record).or_else(|| Some(stopped_at_budget(&record)));
+                break;
+            }
         }
         let results = results(&trial, &record, rounds);
         match out.wants_json {
@@ -105,13 +108,13 @@ impl Args {
     }
 
     /// Further runs would fail in the same way, or spend money that no limit can see.
-    fn refuse_if_unmeasured(&self, run: &Run) -> Outcome<()> {
+    fn refuse_if_unmeasured(run: &Run, runner: &Runner) -> Outcome<()> {
         let problem = match run.requests {
             0 if matches!(run.ending, Ending::Passed | Ending::Failed) => {
                 "the agent made no request through the proxy"
             }
-            1.. if self.max_usd.is_some() && run.usd.is_none() && run.is_partly_priced => {
-                "--max-usd cannot be kept, because the requests have no price; give one with --prices"
+            0 if run.ending == Ending::Stopped && !runner.interrupted.load(Ordering::Relaxed) => {
+                "--max-usd cannot be kept, because the agent's first request was refused; if its model has no price, give one with --prices"
             }
             _ => return Ok(()),
         };
@@ -159,10 +162,12 @@ impl Args {
             signal_hook::flag::register(signal, Arc::clone(&interrupted)).map_err(Failure::input)?;
         }
         let hosts = self.host.iter().map(|host| format!("--host={host}"));
+        let prices = self.prices.file().map(std::path::absolute).transpose().map_err(Failure::input)?;
         Ok(Runner {
             program: env::current_exe().map_err(Failure::input)?,
             flags: hosts
                 .chain(self.upstream.iter().map(|upstream| format!("--upstream={upstream}")))
+                .chain(prices.map(|file| format!("--prices={}", file.display())))
                 .collect(),
             journal: app.journal_path()?.canonicalize().map_err(Failure::input)?,
             prices: self.prices.read(app)?,
@@ -178,12 +183,14 @@ fn reason_to_stop(runner: &Runner, record: &RunRecord) -> Option<String> {
         return Some("The trial was interrupted. The same command goes on from here.".to_owned());
     }
     let is_spent = runner.max_usd.is_some_and(|max_usd| record.spent() >= max_usd);
-    is_spent.then(|| {
-        format!(
-            "The trial stopped at --max-usd, after {}. With a higher limit it goes on from here.",
-            dollars(record.spent())
-        )
-    })
+    is_spent.then(|| stopped_at_budget(record))
+}
+
+fn stopped_at_budget(record: &RunRecord) -> String {
+    format!(
+        "The trial stopped at --max-usd, after {}. With a higher limit it goes on from here.",
+        dollars(record.spent())
+    )
 }
 
 fn describe(run: &Run) -> String {

@@ -43,6 +43,9 @@ pub(crate) struct Args {
     /// The price of a cache read as a multiple of plain input, such as 0.05 [default: each model's own]
     #[arg(long, value_parser = read_price, value_name = "RATIO")]
     read_price: Option<Decimal>,
+    /// Show where this budget would have stopped each session, as the policies' own budgets do
+    #[arg(long, value_name = "USD", value_parser = crate::budgets::usd)]
+    max_usd: Option<Decimal>,
     /// Exit with 1 if the policies differ anywhere
     #[arg(long)]
     check: bool,
@@ -70,6 +73,7 @@ impl Args {
             scenarios.push(Scenario {
                 can: can.clone(),
                 read_price: self.read_price,
+                max_usd: self.max_usd,
                 ..scenario(name, self.phase.as_deref())?
             });
         }
@@ -112,6 +116,7 @@ impl Args {
             comparison.sessions.extend(sessions);
             status = status.max(read).max(decided);
         }
+        comparison.find_budget_stops();
         if out.wants_json {
             comparison.sessions.iter().try_for_each(|session| out.json(session))?;
         } else if !comparison.sessions.is_empty() {

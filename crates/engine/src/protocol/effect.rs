@@ -64,6 +64,16 @@ pub enum Effect {
         /// The messages that no longer count. A host that edits history may drop them.
         supersedes: Vec<ItemId>,
     },
+    /// The answer to `admit`: do not make the request, and show this to the user.
+    Refuse {
+        /// Why, and how to go on.
+        text: String,
+    },
+    /// The answer to `admit` if the request may be made, and the session has a budget.
+    Budget {
+        /// What is left, for a status line; null if no budget is in dollars.
+        text: Option<String>,
+    },
     /// Tell the user, and not the model.
     Notice {
         /// What to say.

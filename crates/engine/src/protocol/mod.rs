@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::budget::Admit;
 use crate::instructions::Refresh;
 use crate::planning::{Plan, PlanAnswer};
 use crate::sync::HostHistory;
@@ -32,6 +33,8 @@ pub enum Command {
     Search(Query),
     /// The host sends its whole history, and asks what to show.
     Sync(HostHistory),
+    /// Asks whether the budgets allow the next request.
+    Admit(Admit),
     /// Asks which items the model is taken to see. It appends nothing.
     Context,
     /// Asks for the shadow manifest of a prompt. Its texts are hashed, and not stored.
@@ -66,6 +69,7 @@ impl Command {
             "recall" if fields::<RecallKind>(line)?.is_search() => Self::Search(fields(line)?),
             "recall" => Self::Recall(fields(line)?),
             "sync" => Self::Sync(fields(line)?),
+            "admit" => Self::Admit(fields(line)?),
             "context" => Self::Context,
             "shadow" => Self::Shadow(fields(line)?),
             "plan" => Self::Plan(fields(line)?),

@@ -1,5 +1,6 @@
 //! Listing sessions and finding one by name, without reading any event.
 
+use governor_core::budget::Allowance;
 use governor_core::input::{Mode, Usage};
 use governor_core::text::Digest;
 use governor_core::{SessionId, Timestamp};
@@ -34,6 +35,12 @@ pub struct Summary {
     /// The recorded session from whose middle it goes on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retried: Option<Retried>,
+    /// The budget that the user has given it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allowance: Option<Allowance>,
+    /// The session whose budget it uses, because one command has started both.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shares_budget_of: Option<SessionId>,
     /// The agent program.
     pub host: String,
     /// The key of its policy.
@@ -66,6 +73,8 @@ impl Summary {
             parent: setup.parent.clone(),
             sub_agent: setup.sub_agent,
             retried: state.retried.clone(),
+            allowance: state.governor().budget().allowance,
+            shares_budget_of: state.governor().budget().shared_with().cloned(),
             host: setup.host.clone(),
             phase: setup.phase.clone(),
             mode: setup.mode,

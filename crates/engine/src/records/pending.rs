@@ -22,10 +22,18 @@ pub struct PendingBill {
     pub at: Timestamp,
     /// What was billed.
     pub request: SideRequest,
+    /// The id of the process that has left it.
+    #[serde(default)]
+    pub process: u32,
 }
 
 fn path_beside(journal: &Path) -> PathBuf {
     governor_store::beside(journal, "-pending")
+}
+
+/// A line that a full disk has cut short is passed over.
+fn bills_in(lines: &str) -> impl Iterator<Item = PendingBill> {
+    lines.lines().filter_map(|line| serde_json::from_str(line).ok())
 }
 
 impl Engine {
@@ -46,6 +54,16 @@ impl Engine {
         self.handle_once(&bill.session, bill.at, Some(&key), bill.request.clone()).map(drop)
     }
 
+    /// The bills that are waiting.
+    pub(crate) fn pending_bills(&self) -> Result<Vec<PendingBill>, Error> {
+        let Some(journal) = &self.file else { return Ok(Vec::new()) };
+        match std::fs::read_to_string(path_beside(&journal.path)) {
+            Ok(lines) => Ok(bills_in(&lines).collect()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            Err(error) => Err(governor_store::Error::from(error).into()),
+        }
+    }
+
     /// Journals the bills that are waiting.
     pub fn take_pending_bills(&mut self) -> Result<(), Error> {
         let open = |path| File::options().read(true).write(true).open(path).ok();
@@ -59,7 +77,7 @@ impl Engine {
         self.check_writable()?;
         let lines =
             file.lock().and_then(|()| io::read_to_string(&file)).map_err(governor_store::Error::from)?;
-        for (number, bill) in lines.lines().filter_map(|line| serde_json::from_str(line).ok()).enumerate() {
+        for (number, bill) in bills_in(&lines).enumerate() {
             self.record_bill(&bill, number)?;
         }
         Ok(file.set_len(0).map_err(governor_store::Error::from)?)

@@ -36,7 +36,9 @@ impl Transaction<'_> {
             self.start_if_new()?;
         }
         let notice = match &command {
-            Command::Input(Input::Request(_) | Input::Meter(_)) | Command::Sync(_) => self.follow_policy()?,
+            Command::Input(Input::Request(_) | Input::Meter(_)) | Command::Sync(_) | Command::Admit(_) => {
+                self.follow_policy()?
+            }
             _ => None,
         };
         Ok(notice.into_iter().chain(self.run(command, key)?).collect())
@@ -74,6 +76,7 @@ impl Transaction<'_> {
                 self.add(Fact::Searched(searched))?;
                 governor_core::Fact::Recall { text: self.texts.put(&answer), note: None }.into()
             }
+            Command::Admit(request) => return self.admit(&request).map(Vec::from_iter),
             Command::Sync(history) => return self.follow_history(history),
             Command::Shadow(prompt) => Fact::ShadowPrompt(prompt.hashed().into()),
             Command::Plan(plan) => planning::record_plan(state.governor(), plan),
@@ -95,6 +98,9 @@ impl Transaction<'_> {
             self.session.load_past(&self.engine.journal)?;
         }
         let turn = self.session.take_turn(at, key, fact, self.texts)?;
+        if let Fact::Governor(fact) = &turn.fact {
+            self.charge_for(at, fact)?;
+        }
         if turn.seq == 1 {
             self.follow_switch()?;
         }

@@ -17,6 +17,7 @@ use governor_core::text::{Texts, Unsaved};
 use governor_core::{SessionId, Timestamp};
 use governor_store::{Hash, Head, Journal, Packed, Row, Writer};
 
+use crate::budget::Charge;
 use crate::exchange::LastBodies;
 use crate::records::listing::Summary;
 use crate::session::event::Turns;
@@ -38,6 +39,10 @@ pub(crate) struct OpenSession {
     /// The latest events, which have not been written to the journal yet.
     pub unsaved: Vec<Event>,
     pub last_bodies: Option<LastBodies>,
+    /// The prices of the requests among those events.
+    pub charges: Vec<Charge>,
+    /// The model of the latest request that the host has asked to make.
+    pub admitted_model: String,
     snapshot_seq: u64,
 }
 
@@ -50,6 +55,8 @@ impl OpenSession {
             head,
             unsaved: Vec::new(),
             last_bodies: None,
+            charges: Vec::new(),
+            admitted_model: String::new(),
             snapshot_seq: 0,
         }
     }
@@ -144,6 +151,9 @@ impl OpenSession {
         }
         for event in self.unsaved.drain(..) {
             writer.append(self.id.as_str(), event.row())?;
+        }
+        for Charge { at, holder, usd } in self.charges.drain(..) {
+            writer.add_spending(at.0, self.id.as_str(), holder.as_str(), usd.millionths())?;
         }
         Ok(writer.advance(self.id.as_str(), self.head, &Summary::of(&self.state).to_json())?)
     }

@@ -54,7 +54,12 @@ impl Engine {
         Ok(())
     }
 
-    fn overrule(&mut self, id: &SessionId, at: Timestamp, fact: governor_core::Fact) -> Result<(), Error> {
+    pub(crate) fn overrule(
+        &mut self,
+        id: &SessionId,
+        at: Timestamp,
+        fact: governor_core::Fact,
+    ) -> Result<(), Error> {
         if self.require(id)?.summary.imported {
             return Err(Error::BadInput(format!(
                 "session {id} was imported from a transcript, so nothing governs it"

@@ -63,6 +63,7 @@ impl Engine {
         Ok(Self {
             policies: self.policies.clone(),
             phase: self.phase.clone(),
+            budgets: self.budgets.clone(),
             write_queue: self.write_queue.clone(),
             decides_unlocked: true,
             open: LruCache::new(SESSIONS_OF_A_THREAD),
@@ -107,6 +108,21 @@ impl Engine {
         self.keep_open(session);
         self.cache = cache;
         Ok(outcome)
+    }
+
+    /// Runs `work` as [`Engine::transact`] would, but journals nothing. So it needs no write lock.
+    pub fn rehearse<T>(
+        &mut self,
+        id: &SessionId,
+        at: Timestamp,
+        work: impl FnOnce(&mut Transaction<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut session = self.take_open(id)?;
+        let _moment = self.journal.freeze()?;
+        session.catch_up(&self.journal)?;
+        let mut cache = TextCache::default();
+        let stored = Stored::new(&self.journal);
+        work(&mut Transaction { engine: self, session: &mut session, at, texts: &mut cache.over(&stored) })
     }
 
     /// Journals what the session has added since `head`, under the lock of `writer` if that is held already.

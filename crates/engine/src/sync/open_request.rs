@@ -28,7 +28,7 @@ impl OpenRequest {
                 let tests_size = turn.governor_decisions().contains(&Decision::SizeSuspected {});
                 before.filter(|_| !rejected.too_long && !tests_size)
             }
-            governor_core::Fact::InstructionsNote { .. } => before,
+            governor_core::Fact::InstructionsNote { .. } | governor_core::Fact::Spending(_) => before,
             Start(_) | Meter(_) | SideRequest(_) | EffectsFailed(_) | Recall { .. } => before,
             _ => None,
         }

@@ -38,6 +38,8 @@ pub enum Ability {
     HandBack,
     /// Compact by itself when the answer to `sync` has a `reportedSize`. It also needs `restore`.
     ReportSize,
+    /// Take a note when it goes in circles, as a coding agent can. It also needs `steer`.
+    LoopNote,
 }
 
 impl Ability {

@@ -142,7 +142,11 @@ impl DecisionCheck<'_> {
                 require(false, "text changed at the wrong time")
             }
             (
-                Decision::Steered { .. } | Decision::BroughtBack { .. } | Decision::Hinted { .. },
+                Decision::Steered { .. }
+                | Decision::BroughtBack { .. }
+                | Decision::Hinted { .. }
+                | Decision::BudgetWarned { .. }
+                | Decision::LoopNoted { .. },
                 Fact::Request(request),
             ) if request.continues_reply => require(false, "a note was added while a reply went on"),
             (Decision::Steered { .. }, _) => self.trigger(Rule::Steer, Ability::Steer),

@@ -112,6 +112,7 @@ pub(super) fn phases(built_in: &Policy, given_default: &Policy) -> BTreeMap<Stri
             steer_threshold: Threshold(Decimal::percent(steer)),
             summary_key: Some(summary_key.to_owned()),
             summary_file: Some(format!("{stem}-SUMMARY.json")),
+            budget: given_default.budget,
             ..built_in.clone()
         };
         (key, policy)

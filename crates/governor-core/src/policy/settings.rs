@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tuning::{Condensing, Evicting, Markers};
 use crate::Decimal;
+use crate::budget::Budget;
 use crate::json::is_default;
 
 /// The settings of one phase. `docs/policy.md` explains each.
@@ -54,6 +55,9 @@ pub struct Policy {
     pub cache: bool,
     /// Lets a host compact before its own history outgrows the window, if it could not be resumed alone after that.
     pub hand_back: bool,
+    /// The limits on spending, which hold even if the policy is not enabled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub budget: Budget,
     /// What the user wants kept in the context.
     pub keep: Keep,
     /// How long a repeated run must be for a marker to replace it.

@@ -47,7 +47,7 @@ fn trigger(
 }
 
 pub(super) fn reaches(tokens: Tokens, window: Tokens, threshold: Threshold) -> bool {
-    let millionths = Decimal::from(threshold).times(1_000_000);
+    let millionths = Decimal::from(threshold).millionths();
     u128::from(tokens.0) * 1_000_000 >= u128::from(window.0) * u128::from(millionths)
 }
 

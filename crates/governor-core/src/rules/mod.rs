@@ -3,6 +3,7 @@
 mod back_off;
 mod before_request;
 mod bring_back;
+mod budget;
 mod cache;
 mod call_reader;
 mod caveat;
@@ -14,6 +15,7 @@ mod go_on;
 mod hand_back;
 mod hint;
 mod latest_words;
+mod loop_guard;
 mod marker;
 mod meter;
 mod must_stay;
@@ -80,6 +82,8 @@ pub fn decide(
         Fact::Message(message) if message.role == Role::Assistant => {
             Vec::from_iter(rejection::after_reply(state))
         }
+        Fact::Spending(spending) => Vec::from_iter(budget::refusal(state, spending, texts)),
+        Fact::RaiseAsked { usd, after } => vec![budget::raise(state, *usd, *after)],
         Fact::Rejected(rejected) => rejection::after_rejection(state, at, *rejected, texts),
         Fact::Rewind(rewind) => match &rewind.item {
             Some(name) if state.all_items().all(|item| item.id.as_ref() != Some(name)) => {

@@ -5,8 +5,8 @@ use strum::EnumCount;
 use super::new_result::{NewResult, Shortened};
 use super::next_request::NextRequest;
 use super::{
-    back_off, bring_back, cache, clamp, condense, dedup, evict, hand_back, hint, meter, overlap, reasoning,
-    restore, shed, trim,
+    back_off, bring_back, budget, cache, clamp, condense, dedup, evict, hand_back, hint, loop_guard, meter,
+    overlap, reasoning, restore, shed, trim,
 };
 use crate::decision::{Decision, Rule};
 use crate::state::State;
@@ -119,6 +119,18 @@ pub(super) const RULES: [Row; Rule::COUNT] = [
         keys: &[],
         description: "Adds the hint that the user has given with `run --note`.",
         acts: Acts::BeforeRequest(State::provider_takes_edits, hint::decide),
+    },
+    Row {
+        rule: Rule::LoopGuard,
+        keys: &["budget"],
+        description: "Tells an agent that repeats a failing call or a cycle of calls, or stops it.",
+        acts: Acts::BeforeRequest(State::may_edit, loop_guard::decide),
+    },
+    Row {
+        rule: Rule::Budget,
+        keys: &["budget"],
+        description: "Tells the model when a budget is nearly spent, and refuses the requests after that.",
+        acts: Acts::BeforeRequest(State::may_edit, budget::warn),
     },
     Row {
         rule: Rule::Meter,

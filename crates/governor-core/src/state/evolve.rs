@@ -1,6 +1,7 @@
 //! How each fact and decision changes the state.
 
 use super::HandBack;
+use super::guards::LoopState;
 use super::rejections::SizeTest;
 use super::savings::SavingsEstimate;
 use super::{BeforeShadowMode, Item, ItemKind, ItemNo, NoteKind, Origin, State};
@@ -115,10 +116,14 @@ impl State {
                 }
             }
             Fact::Hint { text } => self.add_hint(*text),
+            Fact::Spending(spending) => self.budget.record(*spending, &self.setup.policy.budget),
+            Fact::BudgetSet(budget) => self.budget.set(budget),
+            Fact::RaiseAsked { .. } => {}
             Fact::KeepUndone { text } => self.undo_keep(*text),
             Fact::Switched { on: false } => self.is_switched_off = true,
             Fact::Switched { on: true } => {
                 self.is_switched_off = false;
+                self.loops.dealt_with_until = now;
                 self.edit_was_rejected = false;
                 self.caching.try_again();
                 self.too_long_to_restore = None;
@@ -145,6 +150,12 @@ impl State {
                 debug_assert_eq!(*rule, Rule::Compact, "no other rule is ever rearmed");
                 self.compact_fired = false;
             }
+            Decision::BudgetWarned { .. } => self.budget.was_warned = true,
+            Decision::Raised(allowance) => self.budget.allowance = Some(*allowance),
+            Decision::LoopNoted { identity, .. } => {
+                self.loops.dealt_with_until = now;
+                self.loops.noted.push(*identity);
+            }
             Decision::BackedOff { .. } => self.back_off(),
             Decision::Cached { only_system, .. } => {
                 self.caching.record_choice(*only_system, self.totals.requests)
@@ -167,6 +178,7 @@ impl State {
             | Decision::Replaced(_)
             | Decision::BroughtBack { .. }
             | Decision::Hinted { .. }
+            | Decision::Refused(_)
             | Decision::Metered { .. }
             | Decision::Failed { .. } => {}
         }
@@ -340,6 +352,9 @@ impl State {
         if message.role == Role::Assistant {
             self.settle_edits();
             self.just_forked = false;
+        }
+        if message.role == Role::User {
+            self.loops = LoopState { dealt_with_until: self.now, noted: Vec::new() };
         }
         if let Some(usage) = message.usage.filter(|usage| !message.inherited && *usage != Usage::default()) {
             self.record_usage(at, message, usage);

@@ -5,6 +5,7 @@ mod cache_model;
 mod caching;
 mod context;
 mod evolve;
+mod guards;
 mod history;
 mod inheritance;
 mod item;
@@ -34,6 +35,8 @@ use crate::{Decimal, ItemId, ModelProfile, Policy, Timestamp, Tokens};
 use cache_model::CacheModel;
 use caching::Caching;
 use context::Context;
+pub use guards::BudgetState;
+use guards::LoopState;
 pub use item::{Images, Item, Origin};
 use rejections::Rejections;
 pub(crate) use rejections::SizeTest;
@@ -137,6 +140,8 @@ pub struct State {
     /// The policy that the latest start recorded, if the session has since become careful.
     policy_before_backing_off: Option<Box<Policy>>,
     pub(crate) caching: Caching,
+    budget: BudgetState,
+    pub(crate) loops: LoopState,
 }
 
 impl State {
@@ -164,6 +169,11 @@ impl State {
     /// Whether the user has switched the governor off for this session.
     pub fn is_switched_off(&self) -> bool {
         self.is_switched_off
+    }
+
+    /// What the user has allowed it to spend.
+    pub fn budget(&self) -> &BudgetState {
+        &self.budget
     }
 
     /// The texts that the user has asked to keep.

@@ -7,9 +7,6 @@ use governor_core::policy::{ToolKind, Vocabulary};
 use super::window::{self, Compaction};
 use crate::{Limit, Profile, Wrapping};
 
-const LIMIT_HEADERS: [&str; 2] =
-    ["anthropic-ratelimit-unified-5h-utilization", "anthropic-ratelimit-unified-7d-utilization"];
-
 pub(super) const PROFILE: Profile = Profile {
     name: "claude-code",
     program: "claude",
@@ -34,11 +31,19 @@ pub(super) const PROFILE: Profile = Profile {
     ],
     command_tags: Some(["<command-name>", "<command-args>"]),
     end_of_command_output: Some("</local-command-stdout>"),
-    reply_headers: &LIMIT_HEADERS,
+    reply_headers: &[
+        "anthropic-ratelimit-unified-5h-utilization",
+        "anthropic-ratelimit-unified-5h-reset",
+        "anthropic-ratelimit-unified-7d-utilization",
+        "anthropic-ratelimit-unified-7d-reset",
+    ],
     limits: |headers| {
-        let limit =
-            |(name, minutes): (&str, _)| Some(Limit { minutes, used: headers.get(name)?.parse().ok()? });
-        LIMIT_HEADERS.into_iter().zip([5 * 60, 7 * 24 * 60]).filter_map(limit).collect()
+        let limit = |(period, minutes)| {
+            let header = |field| headers.get(&format!("anthropic-ratelimit-unified-{period}-{field}"));
+            let resets_at = header("reset").and_then(|seconds| seconds.parse().ok());
+            Some(Limit { minutes, used: header("utilization")?.parse().ok()?, resets_at })
+        };
+        [("5h", 5 * 60), ("7d", 7 * 24 * 60)].into_iter().filter_map(limit).collect()
     },
     varying_text: &[
         r"Today's date is .*",

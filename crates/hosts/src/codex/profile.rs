@@ -19,6 +19,8 @@ pub(super) const PROFILE: Profile = Profile {
         "x-codex-turn-state",
         "x-codex-primary-used-percent",
         "x-codex-primary-window-minutes",
+        "x-codex-primary-reset-at",
+        "x-codex-secondary-reset-at",
         "x-codex-secondary-used-percent",
         "x-codex-secondary-window-minutes",
     ],
@@ -26,7 +28,8 @@ pub(super) const PROFILE: Profile = Profile {
         let limit = |(name, usual_minutes)| {
             let number = |field| headers.get(&format!("x-codex-{name}-{field}"))?.parse::<f64>().ok();
             let minutes = number("window-minutes").unwrap_or(usual_minutes) as u64;
-            Some(Limit { minutes, used: number("used-percent")? / 100.0 }).filter(|_| minutes > 0)
+            let resets_at = number("reset-at").map(|seconds| seconds as i64);
+            Some(Limit { minutes, used: number("used-percent")? / 100.0, resets_at }).filter(|_| minutes > 0)
         };
         [("primary", 300.0), ("secondary", 10_080.0)].into_iter().filter_map(limit).collect()
     },

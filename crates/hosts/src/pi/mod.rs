@@ -21,8 +21,9 @@ macro_rules! modules {
 }
 
 /// Each comes after those that it uses.
-const MODULES: &[&str] =
-    &modules!["protocol", "child", "view", "history", "edits", "planner", "relay", "commands", "index"];
+const MODULES: &[&str] = &modules![
+    "protocol", "child", "view", "history", "edits", "planner", "relay", "budget", "commands", "index"
+];
 
 /// Begins the file, and is followed by its mode.
 const HEADER: &str = "// Written by `governor install pi`, which overwrites any edit. Mode: ";

@@ -6,7 +6,7 @@ use governor_apis::{Request, ToolDefinition};
 use governor_core::Policy;
 use governor_core::input::{Ability, Mode};
 use governor_core::policy::ToolKind;
-use governor_hosts::{Caller, Login, RECALL_DESCRIPTION, profile_of};
+use governor_hosts::{Caller, Login, RECALL_DESCRIPTION, host_named, profile_of};
 
 use crate::settings::Settings;
 
@@ -32,6 +32,7 @@ pub(super) fn of(
         (Ability::Restore, true),
         (Ability::Recall, has_recall),
         (Ability::Steer, request.can_take_notes()),
+        (Ability::LoopNote, host_named(caller.host).is_some()),
         (Ability::Evict, may_remove),
         (Ability::Condense, may_remove),
         (Ability::CondenseInTurn, may_remove),

@@ -30,6 +30,8 @@ pub(super) struct Attempt {
     pub seller: Option<Seller>,
     pub path: String,
     pub purpose: Purpose,
+    /// It costs money, unlike a count of tokens.
+    pub is_billed: bool,
     /// The host's body, unpacked; empty if it is no text.
     pub original: Bytes,
     /// That body, if it was understood.
@@ -59,6 +61,7 @@ pub(super) struct Borrowing {
 impl Attempt {
     pub(super) fn new(read: ReadRequest, purpose: Purpose, capture: Capture) -> Self {
         Self {
+            is_billed: read.incoming.is_billed(),
             caller: read.caller,
             seller: read.incoming.seller,
             api: read.incoming.api,
@@ -97,6 +100,7 @@ impl Attempt {
         let may_edit_again =
             self.purpose == Purpose::Turn && has_other_form && self.rejected_forms.len() < MAX_RETRIES;
         Sending {
+            refusal: None,
             edited: self.edited.clone(),
             path: Some(self.path.clone()),
             may_retry: may_edit_again || self.borrowing.is_some(),

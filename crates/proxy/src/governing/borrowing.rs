@@ -1,6 +1,6 @@
 //! Sending a host's own compaction request to a fallback model, when the session's model is rate limited or out of quota.
 
-use governor_apis::{Endpoint, Failure, ItemKind, Request, for_any_model};
+use governor_apis::{Failure, ItemKind, Request, for_any_model};
 use governor_core::input::Mode;
 use governor_engine::planning::CompactionFailed;
 use governor_engine::sync::Overlay;
@@ -13,9 +13,9 @@ use crate::intake::{ReadRequest, text};
 /// Whether a side request asks for a summary. Where the host does not say, it does if it holds much of the conversation,
 /// whose latest request was `last`.
 pub(super) fn is_compaction(read: &ReadRequest, last: Option<&Request>) -> bool {
-    let may_generate =
-        read.incoming.endpoint == Endpoint::Generate || read.incoming.path.ends_with("/compact");
-    let Some(request) = read.request.as_deref().ok().filter(|_| may_generate) else { return false };
+    let Some(request) = read.request.as_deref().ok().filter(|_| read.incoming.is_billed()) else {
+        return false;
+    };
     let has_replies = |request: &Request| request.items.iter().any(|item| item.kind == ItemKind::Reply);
     // A title is asked for with the first prompt alone.
     let quotes_a_result = || {

@@ -1,14 +1,17 @@
 //! The end of an attempt: journaling its reply.
 
 use governor_apis::{Reply, Request};
+use governor_core::Tokens;
 use governor_core::decision::Reason;
-use governor_core::input::SideRequest;
+use governor_core::input::{SideRequest, Usage};
 use governor_engine::exchange::Purpose;
 use governor_engine::{BilledRequest, PendingBill};
+use governor_hosts::LimitReading;
 
 use super::attempt::{Attempt, FinishedAttempt};
 use super::retry::as_rejection;
 use super::{AttemptId, Governor};
+use crate::http::credentials::recordable_headers;
 use crate::settings::Settings;
 
 impl Governor {
@@ -46,6 +49,15 @@ impl Governor {
         for billed in &bills {
             self.shared.count_bill(BilledRequest::new(&billed.model, at, billed.usage));
         }
+        // The provider bills a reply that it has begun, also if that breaks off or does not say what it cost.
+        let is_unreported = bills.is_empty() && failure.is_none() && captured.status > 0 && attempt.is_billed;
+        let estimate = attempt.request.as_ref().filter(|_| is_unreported).map(|request| {
+            let [input, output] =
+                [attempt.bytes(), reply.bytes()].map(|bytes| bytes as u64 / Tokens::USUAL_BYTES);
+            (request.model.clone(), Usage { seller: attempt.seller, ..Usage::new(input, output, 0, 0) })
+        });
+        self.limits =
+            LimitReading::of_headers(at, &recordable_headers(&captured.headers)).or(self.limits.take());
         if is_turn {
             self.shared.sessions.note_end(&self.id, message.as_ref());
         }
@@ -70,6 +82,9 @@ impl Governor {
             }
             if let Some(rejected) = rejected.filter(|_| is_awaited) {
                 transaction.handle(rejected)?;
+            }
+            if let Some((model, usage)) = &estimate {
+                transaction.charge(at, model, usage)?;
             }
             finished.write(transaction)?;
             Ok(message.map(|_| transaction.state().governor().latest_fact()))
@@ -97,7 +112,13 @@ impl Governor {
     fn postpone(&mut self, finished: FinishedAttempt, bills: Vec<SideRequest>) {
         for request in bills {
             let host = finished.attempt.caller.host.to_owned();
-            self.journal.bill_later(PendingBill { session: self.id.clone(), host, at: finished.at, request });
+            self.journal.bill_later(PendingBill {
+                session: self.id.clone(),
+                host,
+                at: finished.at,
+                request,
+                process: std::process::id(),
+            });
         }
         self.journal.record_later(&self.id, finished);
     }

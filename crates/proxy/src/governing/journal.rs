@@ -60,6 +60,16 @@ impl Journal {
         self.attempt(|engine| engine.transact(id, now, &mut work))
     }
 
+    /// Runs `work` and journals nothing. It gives `None` if that would not see all the bills so far.
+    pub(super) fn rehearse<T>(
+        &mut self,
+        id: &SessionId,
+        work: impl FnOnce(&mut Transaction<'_>) -> Result<T, Error>,
+    ) -> Option<T> {
+        let outcome = self.engine.rehearse(id, (self.shared.settings.now)(), work).ok();
+        outcome.filter(|_| self.bills.is_empty())
+    }
+
     /// Asks a question that needs no write lock, even of a journal that cannot be opened for writing.
     pub(super) fn read<T>(&mut self, ask: impl FnOnce(&mut Engine) -> Option<T>) -> Option<T> {
         match self.engine.reader_if_unopened() {

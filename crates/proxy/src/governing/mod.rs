@@ -1,6 +1,7 @@
 //! Governing one session's requests and journaling their exchanges. It has no socket, so a recording can be run through it too.
 
 mod abilities;
+mod admission;
 mod attempt;
 mod borrowing;
 mod finishing;
@@ -17,7 +18,9 @@ use governor_core::SessionId;
 use governor_core::input::Mode;
 use governor_engine::Engine;
 use governor_engine::sync::Overlay;
+use governor_hosts::LimitReading;
 
+pub(crate) use self::admission::UNCHECKED;
 use self::attempt::Attempt;
 use self::journal::Journal;
 use self::turn::LastTurn;
@@ -67,6 +70,10 @@ pub(crate) struct Governor {
     overlay: Option<Arc<Overlay>>,
     /// A request has gone with other edits than the journal has, so the reasoning in its reply may be bound to those.
     has_strayed: bool,
+    /// The limits of the subscription, if it is on one.
+    limits: Option<LimitReading>,
+    /// The journal has been asked for them.
+    has_read_limits: bool,
     under_way: BTreeMap<AttemptId, Attempt>,
 }
 
@@ -85,6 +92,8 @@ impl Governor {
             last_turn: None,
             overlay,
             has_strayed: false,
+            limits: None,
+            has_read_limits: false,
             under_way: BTreeMap::new(),
         }
     }

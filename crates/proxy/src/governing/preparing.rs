@@ -6,6 +6,7 @@ use std::sync::Arc;
 use governor_apis::Request;
 use governor_core::input::Mode;
 use governor_core::{SessionId, Tokens};
+use governor_engine::budget::Admit;
 use governor_engine::exchange::Purpose;
 use governor_engine::sync::Overlay;
 use governor_hosts::{Caller, Login, host_named};
@@ -19,26 +20,50 @@ use crate::http::capture::Capture;
 use crate::identity;
 use crate::intake::{Origin, ReadRequest};
 
+/// What has become of a request that goes on with the conversation.
+pub(super) enum TurnOutcome {
+    Journaled(Journaled),
+    /// Its history is journaled, but it must not be sent, for this reason.
+    Refused(String),
+    /// The journal cannot be used.
+    NotJournaled,
+}
+
 impl Governor {
     pub(super) fn prepare(&mut self, id: AttemptId, read: ReadRequest, capture: Capture) -> Sending {
         if let Ok(request) = &read.request {
             self.finish_those_before(request);
         }
-        self.shared.count_request(&self.id);
+        self.shared.note_session(&self.id);
         let purpose = self.purpose_of(&read);
         let previous = self.last_turn.as_ref().map(|turn| turn.request.clone());
         let request = read.request.as_ref().ok();
         let is_compaction = purpose == Purpose::Side && borrowing::is_compaction(&read, previous.as_deref());
 
-        let (overlay, journaled) = match request {
+        let admission = self.admission(&read, purpose == Purpose::Side);
+        let outcome = match request {
             Some(request) if purpose == Purpose::Turn => {
-                let journaled = self.take_turn(request, &read.caller, read.incoming.origin.as_deref());
-                (self.overlay.clone(), journaled)
+                self.take_turn(request, &read.caller, read.incoming.origin.as_deref(), admission.as_ref())
             }
             _ => {
                 self.start_if_new(request.map(Arc::as_ref), &read.caller);
-                (request.and_then(|request| self.overlay_for_side(request, &read.caller)), None)
+                TurnOutcome::NotJournaled
             }
+        };
+        let journaled = match outcome {
+            TurnOutcome::Journaled(journaled) => Some(journaled),
+            TurnOutcome::Refused(reason) => return self.refuse(reason),
+            TurnOutcome::NotJournaled => {
+                match admission.and_then(|it| self.refusal_without_history(&read, &it)) {
+                    Some(reason) => return self.refuse(reason),
+                    None => None,
+                }
+            }
+        };
+        self.shared.count_request();
+        let overlay = match purpose {
+            Purpose::Turn => self.overlay.clone(),
+            _ => request.and_then(|request| self.overlay_for_side(request, &read.caller)),
         };
         let attempt = Attempt {
             borrowing: is_compaction
@@ -48,6 +73,12 @@ impl Governor {
             ..Attempt::new(read, purpose, capture)
         };
         self.send(id, attempt.with_overlay(overlay.unwrap_or_default()))
+    }
+
+    fn refuse(&self, reason: String) -> Sending {
+        self.shared.sessions.note_end(&self.id, None);
+        self.shared.count_refusal(&reason);
+        Sending::refused(reason)
     }
 
     pub(super) fn send(&mut self, id: AttemptId, attempt: Attempt) -> Sending {
@@ -77,14 +108,15 @@ impl Governor {
         }
     }
 
-    /// Journals a request that goes on with the conversation, and sets the overlay for it. It returns `None` if the
-    /// journal cannot be used.
+    /// Journals a request that goes on with the conversation, and sets the overlay for it. With an `admission`, it
+    /// asks first whether the budgets allow it.
     pub(super) fn take_turn(
         &mut self,
         request: &Arc<Request>,
         caller: &Caller,
         origin: Option<&Origin>,
-    ) -> Option<Journaled> {
+        admission: Option<&Admit>,
+    ) -> TurnOutcome {
         let shared = self.shared.clone();
         (shared.settings.on_turn)(&self.id);
         if let Some(folder) = &shared.settings.folder {
@@ -101,7 +133,8 @@ impl Governor {
         let mut turn = Turn {
             request,
             caller,
-            settings: &shared.settings,
+            shared: &shared,
+            admission,
             last: self.last_turn.as_ref(),
             parent: shared.sessions.parent_of(&self.id, caller, source.as_ref()),
             source,
@@ -122,11 +155,16 @@ impl Governor {
                     turn.has_started = true;
                 }
                 Some(Progress::Done(done)) => break done,
+                Some(Progress::Refused(reason)) => {
+                    self.has_started = true;
+                    self.has_strayed = false;
+                    return TurnOutcome::Refused(reason);
+                }
                 None => {
                     if !goes_on && let Some(overlay) = self.look_up_overlay(request, caller) {
                         self.overlay = Some(overlay);
                     }
-                    return None;
+                    return TurnOutcome::NotJournaled;
                 }
             }
         };
@@ -138,7 +176,7 @@ impl Governor {
         self.overlay = Some(done.overlay.into());
         self.last_turn =
             Some(LastTurn { request: request.clone(), reply: None, journaled_at: done.journaled.at });
-        Some(done.journaled)
+        TurnOutcome::Journaled(done.journaled)
     }
 
     /// A session that begins with a side request needs a start to be billed to.

@@ -5,6 +5,7 @@ use governor_core::input::Rejected;
 use governor_engine::exchange::Purpose;
 
 use super::attempt::Attempt;
+use super::preparing::TurnOutcome;
 use super::{AttemptId, Governor};
 use crate::exchange::Sending;
 use crate::http::capture::Capture;
@@ -55,7 +56,11 @@ impl Governor {
         let is_without_journal = !self.journal.is_usable() && !rejected.too_long && !rejected.server_error;
         if is_journaled == Some(true) {
             self.under_way.get_mut(&id)?.rejection_is_journaled = true;
-            again.journaled = Some(self.take_turn(&request, &failed.caller, None)?);
+            let TurnOutcome::Journaled(journaled) = self.take_turn(&request, &failed.caller, None, None)
+            else {
+                return None;
+            };
+            again.journaled = Some(journaled);
             again = again.with_overlay(self.overlay.clone()?);
         } else if is_without_journal {
             // There is no telling which edits are new, so all are left out this once.

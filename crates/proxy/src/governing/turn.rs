@@ -7,15 +7,17 @@ use governor_apis::{Item, ItemKind, Request};
 use governor_core::input::{self, Ability, Layout, Message, Start, StopPointing};
 use governor_core::state::ItemNo;
 use governor_core::{Input, ItemId, SessionId, Tokens};
+use governor_engine::budget::Admit;
 use governor_engine::sync::{HistoryItem, HostHistory, ItemContent, Overlay};
 use governor_engine::{Effect, Error, State, Transaction};
 use governor_hosts::{Caller, host_named};
 
-use super::abilities;
+use super::{abilities, admission};
 use crate::identity::Parent;
 use crate::identity::conversation_names;
 use crate::intake::Origin;
 use crate::settings::Settings;
+use crate::shared::Shared;
 
 /// A first history with more items than this is journaled in parts, so that other sessions can write in between.
 const ITEMS_AT_ONCE: usize = 2_000;
@@ -42,7 +44,9 @@ pub(super) struct Journaled {
 pub(super) struct Turn<'a> {
     pub request: &'a Request,
     pub caller: &'a Caller,
-    pub settings: &'a Settings,
+    pub shared: &'a Shared,
+    /// What to ask about its budget, unless it is a further form of a request that was allowed.
+    pub admission: Option<&'a Admit>,
     pub last: Option<&'a LastTurn>,
     /// It counts only if the session has no history yet.
     pub parent: Option<Parent>,
@@ -67,6 +71,8 @@ pub(super) enum Progress {
     /// So many items of a long history are journaled now.
     Taken(usize),
     Done(Box<Done>),
+    /// The request must not be sent, for this reason.
+    Refused(String),
 }
 
 pub(super) struct Done {
@@ -143,6 +149,11 @@ impl Turn<'_> {
             }
         }
 
+        if let Some(admission) = self.admission
+            && let Some(reason) = admission::admit(transaction, admission, self.shared)?
+        {
+            return Ok(Progress::Refused(reason));
+        }
         effects.extend(transaction.announce(self.announcement(transaction))?);
         // A conversation without tools does not work on the project.
         let setup = transaction.state().governor().setup();
@@ -165,15 +176,15 @@ impl Turn<'_> {
     fn start_if_changed(&self, transaction: &mut Transaction<'_>) -> Result<(), Error> {
         let state = transaction.state().governor();
         let parent = self.parent.as_ref().filter(|_| state.history_len() == 0);
-        let mut has_started = self.has_started && state.setup().mode == self.settings.mode;
+        let mut has_started = self.has_started && state.setup().mode == self.shared.settings.mode;
         // The policy can name the recall tool, and a new session has its policy only after its start.
         loop {
             let setup = transaction.state().governor().setup();
-            let can = abilities::of(self.request, self.caller, self.settings, &setup.policy);
+            let can = abilities::of(self.request, self.caller, &self.shared.settings, &setup.policy);
             if has_started && setup.can == can {
                 return Ok(());
             }
-            transaction.handle(start(Some(self.request), self.caller, self.settings, parent, can))?;
+            transaction.handle(start(Some(self.request), self.caller, &self.shared.settings, parent, can))?;
             has_started = true;
         }
     }

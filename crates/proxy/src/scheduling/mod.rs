@@ -2,6 +2,7 @@
 
 mod threads;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -17,7 +18,7 @@ use tokio::time::timeout;
 
 use self::threads::Threads;
 use crate::exchange::{Exchange, Outcome, Sending, Step};
-use crate::governing::{Arrival, AttemptId, Job};
+use crate::governing::{Arrival, AttemptId, Job, UNCHECKED};
 use crate::http::capture::Capture;
 use crate::intake::{HostRequest, ReadRequest, caller_of};
 use crate::settings::{Settings, Totals};
@@ -27,6 +28,9 @@ use crate::shared::Shared;
 const DEADLINE_PER_MEGABYTE: Duration = Duration::from_millis(200);
 /// Likewise if no earlier edits are known. All of its history may have to be journaled then, and it may not fit without edits.
 const FIRST_DEADLINE_PER_MEGABYTE: Duration = Duration::from_secs(1);
+
+/// Under a budget, a request waits this much longer, and is then refused.
+const BUDGET_DEADLINE: Duration = Duration::from_secs(45);
 
 /// Where the requests of one exchange go.
 pub(crate) trait Upstream: Sync {
@@ -82,11 +86,11 @@ pub(crate) struct Scheduler {
 
 impl Scheduler {
     pub(crate) fn new(engine: Engine, settings: Settings) -> Self {
-        Self {
-            threads: Threads::new(engine, Shared::new(settings)),
-            attempts: Arc::default(),
-            readers: Arc::default(),
+        let shared = Shared::new(settings);
+        if engine.gives_budget(shared.settings.folder.as_deref().map(Path::new)) {
+            shared.note_budget();
         }
+        Self { threads: Threads::new(engine, shared), attempts: Arc::default(), readers: Arc::default() }
     }
 
     /// Journals what is left, and says what came through.
@@ -119,9 +123,11 @@ impl Scheduler {
                         capture: capture.clone(),
                     });
                     let sending = match ticket.session.as_ref().zip(job) {
-                        Some((session, job)) => self.ask(session, job, deadline).await,
+                        Some((session, job)) => self.prepare(session, job, deadline).await,
                         None => None,
                     };
+                    let is_unchecked = sending.is_none() && self.threads.shared.has_budget();
+                    let sending = if is_unchecked { Some(Sending::refused(UNCHECKED)) } else { sending };
                     sending.map_or(Outcome::NotPrepared, Outcome::Prepared)
                 }
                 Step::UseEarlierEdits => Outcome::Prepared(self.with_earlier_edits(&request, &ticket).await),
@@ -149,6 +155,19 @@ impl Scheduler {
         let (sender, receiver) = oneshot::channel();
         self.threads.send(session, job, Some(sender));
         timeout(deadline, receiver).await.ok()?.ok()?
+    }
+
+    /// As [`Scheduler::ask`], but a request that a budget may have to stop waits much longer.
+    async fn prepare(&self, session: &SessionId, job: Job, deadline: Duration) -> Option<Sending> {
+        let (sender, mut receiver) = oneshot::channel();
+        self.threads.send(session, job, Some(sender));
+        match timeout(deadline, &mut receiver).await {
+            Ok(answer) => answer.ok()?,
+            Err(_) if self.threads.shared.has_budget() => {
+                timeout(BUDGET_DEADLINE, receiver).await.ok()?.ok()?
+            }
+            Err(_) => None,
+        }
     }
 
     fn ticket(&self, session: Option<SessionId>) -> Ticket {

@@ -105,6 +105,7 @@ impl<P: FnMut(Bytes) -> Response + Send> Upstream for ScriptedUpstream<P> {
 
     async fn send(&self, sending: &Sending, capture: Capture) -> Answer {
         let (provider, responses) = &mut *self.provider.lock();
+        assert_eq!(sending.refusal, None, "these tests set no budget");
         let response = provider(sending.edited.clone().unwrap_or(self.original.clone()));
         capture.begin(response.status, &HeaderMap::new());
         capture.extend(response.body.as_bytes(), true);

@@ -191,6 +191,9 @@ fn count(audit: &Audit<'_>, step: &Step<'_>, activity: &mut Activity) {
         activity.evictions += u64::from(matches!(decision, Decision::Evicted(_)));
         activity.condensings += u64::from(matches!(decision, Decision::Condensed(_)));
         activity.steers += u64::from(matches!(decision, Decision::Steered { .. }));
+        if let Decision::LoopNoted { calls, .. } = decision {
+            activity.calls_in_loop = *calls;
+        }
         activity.unprobed += u64::from(matches!(decision, Decision::Kept { reason: Reason::NotProbed, .. }));
     }
 }
