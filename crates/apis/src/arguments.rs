@@ -1,99 +1,111 @@
 //! Rewriting the arguments of the calls in a reply while it streams. Its text and its reasoning stay as they are.
 
+use std::collections::BTreeMap;
+
 use crate::api::Api;
 use crate::json::{Json, Rewrite, Span, Splice, quoted, span_of, splice, with_strings};
 
 /// The members in which any API has the arguments of a call.
-const ARGUMENTS: [&str; 5] = ["arguments", "input", "args", "action", "operation"];
+const ARGUMENTS: [&str; 6] = ["arguments", "input", "args", "action", "operation", "command"];
+/// The events that only keep a connection open.
+const KEEPALIVES: [&str; 2] = ["ping", "keepalive"];
 /// No API has its calls deeper in an event than this.
 const MAX_DEPTH: u8 = 10;
 
-/// Passes a reply on. A name may be split over two events, so it holds back the pieces of a call until it has all.
+/// Passes a reply on. A name may be split over two events, so it holds back the pieces of calls until it has all.
 pub struct ArgumentRewriter {
     api: &'static dyn Api,
+    /// The start of an event, or of a reply that is one JSON document.
     unfinished: Vec<u8>,
-    /// The reply is one JSON document, and no stream of events. It is `None` until that is known.
-    is_document: Option<bool>,
-    /// The lines since the first piece of a call.
+    /// The events with pieces of calls.
     held: String,
-    /// The places of that call's pieces in them.
-    pieces: Vec<Span>,
-    call: Option<u64>,
+    /// The places of those pieces in them, by the number of their call.
+    pieces: BTreeMap<Option<u64>, Vec<Span>>,
 }
 
 impl ArgumentRewriter {
     /// A rewriter for one reply.
     pub fn new(api: &'static dyn Api) -> Self {
-        Self {
-            api,
-            unfinished: Vec::new(),
-            is_document: None,
-            held: String::new(),
-            pieces: Vec::new(),
-            call: None,
-        }
+        Self { api, unfinished: Vec::new(), held: String::new(), pieces: BTreeMap::new() }
     }
 
     /// Takes the next bytes of the reply, and returns what can be passed on.
     pub fn push(&mut self, data: &[u8], rewrite: Rewrite<'_>) -> String {
-        self.unfinished.extend(data);
-        if self.is_document.is_none() {
-            self.is_document = self.unfinished.trim_ascii_start().first().map(|first| b"{[".contains(first));
+        let mut passed = String::new();
+        for line in data.split_inclusive(|byte| *byte == b'\n') {
+            self.unfinished.extend(line);
+            if (self.unfinished.ends_with(b"\n\n") || self.unfinished.ends_with(b"\n\r\n"))
+                && !self.is_document()
+            {
+                let event = std::mem::take(&mut self.unfinished);
+                passed += &self.event(&String::from_utf8_lossy(&event), rewrite);
+            }
         }
-        let last_end = memchr::memrchr(b'\n', data).filter(|_| self.is_document == Some(false));
-        let Some(last_end) = last_end else { return String::new() };
-        let rest = self.unfinished.split_off(self.unfinished.len() - (data.len() - last_end - 1));
-        let lines = std::mem::replace(&mut self.unfinished, rest);
-        String::from_utf8_lossy(&lines).split_inclusive('\n').map(|line| self.line(line, rewrite)).collect()
+        passed
     }
 
     /// Returns all that is left when the reply has ended.
     pub fn finish(mut self, rewrite: Rewrite<'_>) -> String {
         let rest = String::from_utf8_lossy(&self.unfinished).into_owned();
-        if self.is_document == Some(true) {
-            return with_whole_arguments(&rest, rest.trim(), rewrite);
+        if self.is_document() {
+            return splice(&rest, in_whole_arguments(&rest, rest.trim(), rewrite)).into_owned();
         }
-        self.line(&rest, rewrite) + &self.release(rewrite)
+        self.event(&rest, rewrite) + &self.release(rewrite)
     }
 
-    fn line(&mut self, line: &str, rewrite: Rewrite<'_>) -> String {
-        let data = line.strip_prefix("data:").map(str::trim);
-        let event = data.and_then(|data| Json(data).object().ok());
-        let piece = event.as_ref().and_then(|event| self.api.piece_of_arguments(event));
-        if let Some(piece) = piece.filter(|piece| piece.text.is_string()) {
-            let released = if piece.call == self.call { String::new() } else { self.release(rewrite) };
-            let span = span_of(piece.text.0, line);
-            self.call = piece.call;
-            self.pieces.push(self.held.len() + span.start..self.held.len() + span.end);
-            self.held += line;
-            return released;
+    fn is_document(&self) -> bool {
+        matches!(self.unfinished.trim_ascii_start().first(), Some(b'{' | b'['))
+    }
+
+    fn event(&mut self, event: &str, rewrite: Rewrite<'_>) -> String {
+        let Some(data) = event.lines().find_map(|line| line.strip_prefix("data:")).map(str::trim) else {
+            return event.to_owned();
+        };
+        let members = Json(data).object().unwrap_or_default();
+        if members.string("type").is_some_and(|kind| KEEPALIVES.contains(&kind.as_str())) {
+            return event.to_owned();
         }
-        let is_ping = event.is_some_and(|event| event.string("type").as_deref() == Some("ping"));
-        match data {
-            Some(data) if !is_ping => self.release(rewrite) + &with_whole_arguments(line, data, rewrite),
-            _ if self.pieces.is_empty() => line.to_owned(),
-            _ => {
-                self.held += line;
+        match self.api.piece_of_arguments(&members).filter(|piece| piece.text.is_string()) {
+            Some(piece) => {
+                let span = span_of(piece.text.0, event);
+                let offset = self.held.len();
+                self.pieces.entry(piece.call).or_default().push(offset + span.start..offset + span.end);
+                self.held += event;
                 String::new()
             }
+            None => self.release(rewrite) + &splice(event, in_whole_arguments(event, data, rewrite)),
         }
     }
 
-    /// The lines that were held back. If the arguments change, the first piece gets all of them.
+    /// The events that were held back. If a call's arguments change, its first piece gets all of them.
     fn release(&mut self, rewrite: Rewrite<'_>) -> String {
         let held = std::mem::take(&mut self.held);
-        let pieces = std::mem::take(&mut self.pieces);
-        let arguments: String =
-            pieces.iter().filter_map(|piece| Json(&held[piece.clone()]).parse::<String>().ok()).collect();
-        let Some(mut rewritten) = rewrite(&arguments) else { return held };
-        let changes = pieces.into_iter().map(|piece| (piece, Some(quoted(&std::mem::take(&mut rewritten)))));
-        splice(&held, changes.collect()).into_owned()
+        let mut changes = Vec::new();
+        for pieces in std::mem::take(&mut self.pieces).into_values() {
+            let arguments: String =
+                pieces.iter().filter_map(|piece| Json(&held[piece.clone()]).parse::<String>().ok()).collect();
+            if let Some(mut rewritten) = in_text_or_json(&arguments, rewrite) {
+                changes.extend(
+                    pieces.into_iter().map(|piece| (piece, Some(quoted(&std::mem::take(&mut rewritten))))),
+                );
+            }
+        }
+        splice(&held, changes).into_owned()
     }
 }
 
-/// `text` with the arguments rewritten that the `json` in it has in one piece.
-fn with_whole_arguments(text: &str, json: &str, rewrite: Rewrite<'_>) -> String {
-    let mut changes: Vec<Splice> = Vec::new();
+/// Some APIs have the arguments as JSON inside a string, where a name may be spelled with escapes.
+fn in_text_or_json(arguments: &str, rewrite: Rewrite<'_>) -> Option<String> {
+    if Json(arguments.trim()).object().is_ok() {
+        with_strings(arguments, rewrite)
+    } else {
+        rewrite(arguments)
+    }
+}
+
+/// The changes to `text` that rewrite the arguments which the `json` in it has in one piece.
+pub(crate) fn in_whole_arguments(text: &str, json: &str, rewrite: Rewrite<'_>) -> Vec<Splice> {
+    let mut changes = Vec::new();
     let mut waiting = vec![(Json(json), 0)];
     while let Some((value, depth)) = waiting.pop() {
         if depth > MAX_DEPTH {
@@ -106,12 +118,12 @@ fn with_whole_arguments(text: &str, json: &str, rewrite: Rewrite<'_>) -> String 
         for (name, member) in value.object().unwrap_or_default().0 {
             if !ARGUMENTS.contains(&name.0.trim_matches('"')) {
                 waiting.push((member, depth + 1));
-            } else if let Some(rewritten) = with_strings(member.0, rewrite) {
+            } else if let Some(rewritten) = with_strings(member.0, &|text| in_text_or_json(text, rewrite)) {
                 changes.push((span_of(member.0, text), Some(rewritten)));
             }
         }
     }
-    splice(text, changes).into_owned()
+    changes
 }
 
 #[cfg(test)]
@@ -140,7 +152,7 @@ mod tests {
             let stream = |pieces: [&str; 2]| {
                 let [first, second] = pieces.map(|piece| event.replace('@', piece));
                 format!(
-                    "event: a\r\ndata: {first}\r\n\r\ndata: {{\"type\":\"ping\"}}\n\ndata: {second}\n\n\
+                    "event: a\r\ndata: {first}\r\n\r\ndata: {second}\n\n\
                      data: {{\"text\":\"größe /old\"}}\n\n"
                 )
             };
@@ -155,6 +167,18 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn interleaved_calls_and_escapes_are_rewritten_and_a_keepalive_does_not_wait() {
+        let piece = |call: u8, text: &str| {
+            let delta = serde_json::json!({"tool_calls": [{"index": call, "function": {"arguments": text}}]});
+            format!("data: {{\"choices\":[{{\"delta\":{delta}}}]}}\n\n")
+        };
+        let ping = "data: {\"type\":\"ping\"}\n\n".to_owned();
+        let stream = [piece(0, r#"{"a":"\/o"#), piece(1, "{}"), ping.clone(), piece(0, r#"ld"}"#)].concat();
+        let expected = [ping, piece(0, r#"{"a":"/new"}"#), piece(1, "{}"), piece(0, "")].concat();
+        assert_eq!(rewritten("openai-chat", &stream, 9), expected);
     }
 
     #[test]

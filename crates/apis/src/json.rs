@@ -228,7 +228,7 @@ pub(crate) fn with_member(object: &str, path: &[&str], value: &str) -> Option<St
 pub type Rewrite<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// A JSON text with each of its strings rewritten; `None` if none of them changes.
-pub fn with_strings(json: &str, rewrite: Rewrite<'_>) -> Option<String> {
+pub(crate) fn with_strings(json: &str, rewrite: Rewrite<'_>) -> Option<String> {
     let mut changes = Vec::new();
     let mut done = 0;
     while let Some(start) = json[done..].find('"').map(|offset| done + offset) {

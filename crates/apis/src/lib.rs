@@ -35,7 +35,7 @@ pub use conventions::Conventions;
 pub use failure::Failure;
 pub use formats::{api_for_path, api_named};
 pub use items::{Item, ItemKind};
-pub use json::{Rewrite, Unreadable, with_strings};
+pub use json::{Rewrite, Unreadable};
 pub use other_model::for_any_model;
 pub use parts::{Part, PartKind};
 pub use repair::repair;

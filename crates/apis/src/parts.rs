@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use governor_core::canonical_json;
 use governor_core::input::Role;
 use governor_core::text::Digest;
+use governor_core::{ItemId, canonical_json};
 use serde_json::Value;
 
 use crate::api::Section;
-use crate::block::{Block, Content};
-use crate::items::Item;
+use crate::block::{Block, Call, Content};
+use crate::items::{Item, ItemKind};
 use crate::request::Request;
 
 /// One block of a request, with its place. It is displayed as in "message 3 (a tool result)".
@@ -22,6 +22,10 @@ pub struct Part<'a> {
     number: usize,
     pub(crate) role: Role,
     block: &'a Block,
+    /// If it is a result, that item.
+    result: Option<&'a Item>,
+    /// If it is a result, the call that it answers.
+    call: Option<&'a Call>,
 }
 
 /// Who has written a part.
@@ -61,6 +65,26 @@ impl<'a> Part<'a> {
         self.block.digest
     }
 
+    /// If it is a result, its name in the request.
+    pub fn result_id(&self) -> Option<&'a ItemId> {
+        self.result.map(|result| &result.id)
+    }
+
+    /// If it is a result, the tool and the arguments of its call.
+    pub fn call(&self) -> Option<(&'a str, &'a Value)> {
+        self.call.map(|call| (call.tool.as_str(), &call.input))
+    }
+
+    /// Whether it is the result of a call that has failed.
+    pub fn is_error(&self) -> bool {
+        matches!(&self.block.content, Content::Result(output) if output.is_error)
+    }
+
+    /// Whether it is a call.
+    pub fn is_call(&self) -> bool {
+        matches!(self.block.content, Content::Call(_))
+    }
+
     /// The tool's name, if this is its definition.
     pub fn tool(&self) -> Option<&'a str> {
         match &self.block.content {
@@ -95,6 +119,7 @@ impl Request {
         let lists = self.elements.chunk_by(|one, next| one.section == next.section);
         let mut parts = Vec::new();
         let mut has_begun = false;
+        let mut results = self.items.iter().filter(|item| item.kind == ItemKind::Result);
         for (placed, number) in lists.flat_map(|list| list.iter().zip(1..)) {
             let role = placed.element.role;
             has_begun |= role != Role::System;
@@ -105,8 +130,23 @@ impl Request {
                     _ if has_begun => Section::Messages,
                     _ => Section::System,
                 };
-                parts.push(Part { section, number, role, block });
+                let result = if matches!(block.content, Content::Result(_)) { results.next() } else { None };
+                let call = result.and_then(|result| match self.content(result.calls.first()?.1) {
+                    Content::Call(call) => Some(call),
+                    _ => None,
+                });
+                parts.push(Part { section, number, role, block, result, call });
             }
+        }
+        parts
+    }
+
+    /// The same, but with the results of parallel calls in the order of those calls. A host may send them in any.
+    pub fn parts_in_order_of_calls(&self) -> Vec<Part<'_>> {
+        let mut parts = self.parts();
+        for results in parts.chunk_by_mut(|one, next| one.result.is_some() && next.result.is_some()) {
+            results
+                .sort_by_key(|part| part.result?.calls.first().map(|(_, call)| (call.element, call.block)));
         }
         parts
     }
@@ -115,18 +155,5 @@ impl Request {
     pub fn other_fields(&self) -> impl Iterator<Item = (&str, String)> {
         let fields = self.settings.iter().filter(|(name, json)| name != "model" && json != "null");
         fields.filter_map(|(name, json)| Some((name.as_str(), canonical_json(json.parse().ok()?))))
-    }
-
-    /// The text of an item's first block.
-    pub fn text_of(&self, item: &Item) -> Cow<'_, str> {
-        self.content(item.first()).text()
-    }
-
-    /// The tool and the arguments of the call that a result answers, if the request has that call.
-    pub fn call_of(&self, result: &Item) -> Option<(&str, &Value)> {
-        match self.content(result.calls.first()?.1) {
-            Content::Call(call) => Some((&call.tool, &call.input)),
-            _ => None,
-        }
     }
 }

@@ -1,9 +1,12 @@
 //! Giving a request the start of another, so that the provider finds that start in its cache and accepts its reasoning.
 
+use governor_core::input::Role;
+
 use crate::api::Section;
+use crate::arguments::in_whole_arguments;
 use crate::cache_marks;
 use crate::items::Placed;
-use crate::json::{Json, Splice, splice, with_member};
+use crate::json::{Json, Rewrite, Splice, splice, with_member, with_strings};
 use crate::request::Request;
 
 const SECTIONS: [Section; 3] = [Section::Tools, Section::System, Section::Messages];
@@ -27,6 +30,21 @@ impl Request {
         self.elements.iter().filter(move |placed| placed.section == section)
     }
 
+    /// This request's `body` with its texts rewritten. Of the model's own, only the arguments of calls are, because its
+    /// reasoning is signed.
+    pub fn with_texts_rewritten(&self, body: &str, rewrite: Rewrite<'_>) -> String {
+        let mut changes = Vec::new();
+        for placed in &self.elements {
+            let json = &body[placed.span.clone()];
+            if placed.element.role == Role::Assistant {
+                changes.extend(in_whole_arguments(body, json, rewrite));
+            } else if let Some(rewritten) = with_strings(json, rewrite) {
+                changes.push((placed.span.clone(), Some(rewritten)));
+            }
+        }
+        splice(body, changes).into_owned()
+    }
+
     /// How much of the `earlier` request this one begins with.
     pub fn shared_start(&self, earlier: &Self) -> SharedStart {
         let digests =
@@ -39,7 +57,8 @@ impl Request {
     }
 
     /// This request's `body`, with the elements of `other` in place of those that it shares with an earlier request.
-    /// That earlier request must say the same as `other`. The cache marks stay those of this request.
+    /// That earlier request must say the same as `other`. An element keeps the cache mark that it has in this
+    /// request, if the two have equally many.
     pub fn with_start_of(&self, body: &str, shared: SharedStart, other: &Self, other_body: &str) -> String {
         let mut changes: Vec<Splice> = Vec::new();
         for (section, shared) in SECTIONS.into_iter().zip(shared.0) {

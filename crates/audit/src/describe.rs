@@ -36,6 +36,7 @@ pub fn event(body: &Body) -> String {
             Some(git) => commit(git),
             None => "in no git repository".to_owned(),
         },
+        Body::Fact(Fact::Moved(_)) => "it does so in another folder".to_owned(),
         Body::Fact(Fact::Retried(retried)) => {
             format!("it goes on from request {} of session {}", retried.requests, retried.of)
         }

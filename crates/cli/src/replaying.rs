@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use governor_audit::describe;
-use governor_engine::git::GitStatus;
+use governor_engine::git::{GitStatus, WorkTree};
 use governor_engine::{Access, Bundle};
 use governor_hosts::Environment;
 use governor_import::read_bundles;
@@ -24,7 +24,7 @@ pub(crate) struct ReplayArgs {
     #[arg(long = "replay", value_name = "SESSION|BUNDLE", conflicts_with = "shadow")]
     pub source: Option<String>,
     /// Answer only the first N requests from the recording, and send the rest to the provider, at your cost
-    #[arg(long, value_name = "N", requires = "source")]
+    #[arg(long, value_name = "N", requires = "source", value_parser = request_number)]
     pub until: Option<NonZeroUsize>,
     /// Add this hint for the model after request N
     #[arg(long, value_name = "TEXT", requires = "until", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -59,12 +59,8 @@ impl ReplayArgs {
     ) -> Outcome<Option<Prepared>> {
         let Some(source) = &self.source else { return Ok(None) };
         let is_bundle = crate::batches::is_bundle(source);
-        let bundles = if is_bundle {
-            read_bundles(Path::new(source))?
-        } else {
-            let engine = app.open(Access::ReadOnly)?;
-            engine.export_with_linked(&crate::journal::find_session(app, &engine, source)?.id)?
-        };
+        let bundles =
+            if is_bundle { self.read_recording(app, Path::new(source))? } else { export(app, source)? };
         let options = ReplayOptions {
             ignore: self.ignore.clone(),
             is_loose: self.loose,
@@ -73,6 +69,9 @@ impl ReplayArgs {
             note: self.note.clone(),
             folder: agent.map(|agent| agent.folder.to_string_lossy().into_owned()),
             home: agent.map(|agent| agent.home.to_string_lossy().into_owned()),
+            root: agent
+                .and_then(|agent| WorkTree::around(&agent.folder))
+                .map(|tree| tree.root().to_string_lossy().into_owned()),
             report: Arc::new(|difference| tell!("governor: {difference}")),
         };
         let replay = Replay::new(&bundles, options)?;
@@ -99,8 +98,19 @@ impl ReplayArgs {
         Ok(Some(Prepared { replay, bundles }))
     }
 
+    /// The bundles in a file. A second try builds on the journal's own copy if there is one, whose keys are not masked.
+    fn read_recording(&self, app: &App, path: &Path) -> Outcome<Vec<Bundle>> {
+        let bundles = read_bundles(path).map_err(|error| {
+            bad_input!("{error}\nhint: a replay needs a session that `governor run` has recorded, or its bundle from `governor export`")
+        })?;
+        let own =
+            self.until.and(bundles.first()).and_then(|first| export(app, first.session().as_str()).ok());
+        Ok(own.filter(|own| own[0].session() == bundles[0].session()).unwrap_or(bundles))
+    }
+
     /// Tells how a replay went, and whether it has passed.
-    pub(crate) fn judge(&self, Verdict { matched, differed, was_stopped, missing }: Verdict) -> Status {
+    pub(crate) fn judge(&self, verdict: Verdict) -> Status {
+        let Verdict { matched, differed, was_stopped, missing, next_run, went_on } = verdict;
         let mut line = format!("governor: {} as recorded", count(matched, "request"));
         if differed > 0 {
             line += &format!(", {differed} different");
@@ -109,6 +119,17 @@ impl ReplayArgs {
             line += &format!(", {} never came (the first is {first})", missing.len());
         }
         tell(line);
+        if let Some(request) = next_run {
+            tell!(
+                "governor: the recording goes on with another command, at request {request}. Replay it again with that command."
+            );
+        } else if let Some(until) = self.until.filter(|_| !went_on && !was_stopped && missing.is_empty()) {
+            let note = if self.note.is_some() { ", so the note was not sent" } else { "" };
+            tell!(
+                "governor: the agent did not go on after request {until}{note}. To change that reply, stop one request earlier."
+            );
+            return Status::CheckFailed;
+        }
         if was_stopped && !self.recorded_results && self.until.is_none() {
             tell!(
                 "hint: --recorded-results passes over what the tools print, and --loose goes on after any difference"
@@ -118,6 +139,18 @@ impl ReplayArgs {
         }
         Status::of_check(self.loose || (!was_stopped && missing.is_empty()))
     }
+}
+
+fn export(app: &App, name: &str) -> Outcome<Vec<Bundle>> {
+    let engine = app.open(Access::ReadOnly)?;
+    Ok(engine.export_with_linked(&crate::journal::find_session(app, &engine, name)?.id)?)
+}
+
+fn request_number(number: &str) -> Result<NonZeroUsize, &'static str> {
+    number
+        .trim()
+        .parse()
+        .map_err(|_| "give the number of a request, from 1; `governor request SESSION` lists them")
 }
 
 fn warn_of_other_files(recorded: &GitStatus, present: Option<&GitStatus>) {

@@ -24,7 +24,7 @@ impl GitStatus {
     pub fn of(folder: &Path) -> Option<Self> {
         WorkTree::around(folder)?;
         let mut git = Command::new("git");
-        // It must not take the lock that the agent's own git needs, or start a program that the repository names.
+        // It must not take the lock that the agent's own git needs, or start a monitor of the files.
         git.args([
             "--no-optional-locks",
             "-c",
@@ -32,6 +32,7 @@ impl GitStatus {
             "status",
             "--porcelain=v2",
             "--branch",
+            "--untracked-files=normal",
         ]);
         let output = git.current_dir(folder).stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
         let status = String::from_utf8_lossy(&output.stdout);

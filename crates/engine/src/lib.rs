@@ -70,7 +70,7 @@ pub use records::replay::{Divergence, Replay, Verdict, Verifier};
 pub use records::retention::{Pruning, Retention};
 pub use records::rollup::{BilledRequest, RequestKind, Rollup};
 pub use session::event::{
-    AnyDecision, Body, Checkout, Event, Fact, Retried, Searched, StoredAgain, Turn, Workspace,
+    AnyDecision, Body, Checkout, Event, Fact, Moved, Retried, Searched, StoredAgain, Turn, Workspace,
 };
 use session::journal_file::JournalFile;
 use session::policies::Policies;

@@ -40,6 +40,8 @@ pub(crate) struct Origin {
     pub is_faithful: bool,
     /// The user's hint for the model.
     pub note: Option<String>,
+    /// What the model must be told if the session is resumed, when its paths are no longer translated.
+    pub note_on_resume: Option<String>,
 }
 
 /// A call of an API that has been read.

@@ -55,21 +55,18 @@ impl BadTest {
 impl TestFile {
     /// Whether a TOML file that lies among tests is something else. A policy has only tables, and a test has none.
     pub fn is_other_toml(text: &str) -> bool {
-        let is_table =
-            |value: &toml::Value| value.is_table() || value.get(0).is_some_and(toml::Value::is_table);
-        let is_test_key = |key: &String| ["session", "generate", "visible"].contains(&key.as_str());
-        let has_test_key =
-            |value: &toml::Value| value.as_table().is_some_and(|table| table.keys().any(is_test_key));
-        text.parse::<toml::Table>().is_ok_and(|file| {
-            file.values().any(is_table) && !file.keys().any(is_test_key) && !file.values().any(has_test_key)
-        })
+        let Ok(file) = text.parse::<toml::Table>() else { return false };
+        let tables = file.values().filter_map(|value| value.as_table().or_else(|| value.get(0)?.as_table()));
+        let tables: Vec<_> = tables.collect();
+        let mut keys = file.keys().chain(tables.iter().flat_map(|table| table.keys()));
+        !tables.is_empty() && !keys.any(|key| ["session", "generate", "visible"].contains(&key.as_str()))
     }
 
     /// Reads a file's text.
     pub fn parse(text: &str) -> Result<Self, BadTest> {
         let file: Self = toml::from_str(text).map_err(|error| BadTest {
             place: error.span().unwrap_or_default(),
-            problem: error.message().to_owned(),
+            problem: in_plain_words(error.message()),
         })?;
         file.check().map(|()| file)
     }
@@ -117,4 +114,14 @@ impl TestFile {
             _ => Ok(()),
         }
     }
+}
+
+/// The parser names Rust's types.
+fn in_plain_words(message: &str) -> String {
+    message
+        .replace("expected a sequence", r#"expected a list, such as ["a text"]"#)
+        .replace("expected f64", "expected a number, such as 0.5")
+        .replace("expected a nonzero u32", "expected a whole number above 0")
+        .replace("expected a nonzero u64", "expected a whole number above 0")
+        .replace("expected u64", "expected a whole number")
 }

@@ -86,38 +86,53 @@ impl Test<'_> {
     pub fn smallest_case(&self) -> Result<Vec<Bundle>, Error> {
         let sessions = self.decide(Some(self.policies))?;
         if self.file.max_usd.is_none() && self.file.max_context_tokens.is_none() {
-            for (session, policies) in (sessions.iter().map(|session| (session, Some(self.policies))))
-                .chain(self.decide(None)?.iter().map(|session| (session, None)))
-            {
-                let Some(shrunk) = self.shrink_hiding(&session.bundle)? else { continue };
-                // The test decides its session anew, with sizes of its own. It must still fail then.
-                let again = Test { bundles: std::slice::from_ref(&shrunk), ..*self }.decide(policies)?;
-                if self.hiders(&again[0].bundle)? == self.hiders(&shrunk)? {
-                    return Ok(vec![shrunk]);
-                }
+            if let Some(shrunk) = self.first_shrunk(&sessions, Some(self.policies))? {
+                return Ok(vec![shrunk]);
+            }
+            if let Some(shrunk) = self.first_shrunk(&self.decide(None)?, None)? {
+                return Ok(vec![shrunk]);
             }
         }
         Ok(sessions.into_iter().map(|session| session.bundle).collect())
     }
 
+    /// The first of these sessions, which `policies` have decided, in which a text is hidden.
+    fn first_shrunk(
+        &self,
+        sessions: &[Decided],
+        policies: Option<&PolicyTable>,
+    ) -> Result<Option<Bundle>, Error> {
+        for session in sessions {
+            let Some(shrunk) = self.shrink_hiding(&session.bundle)? else { continue };
+            // The test decides its session anew, with sizes of its own. It must still fail then.
+            let again = Test { bundles: std::slice::from_ref(&shrunk), ..*self }.decide(policies)?;
+            if self.hiding_rules(&again[0].bundle)? == self.hiding_rules(&shrunk)? {
+                return Ok(Some(shrunk));
+            }
+        }
+        Ok(None)
+    }
+
     fn shrink_hiding(&self, bundle: &Bundle) -> Result<Option<Bundle>, Error> {
-        let Some(hiders) = self.hiders(bundle)?.filter(|hiders| hiders.iter().any(Option::is_some)) else {
+        let Some(hiding_rules) =
+            self.hiding_rules(bundle)?.filter(|hiding_rules| hiding_rules.iter().any(Option::is_some))
+        else {
             return Ok(None);
         };
-        bundle.shrink(|smaller| Ok(self.hiders(smaller)?.as_ref() == Some(&hiders)))
+        bundle.shrink(|smaller| Ok(self.hiding_rules(smaller)?.as_ref() == Some(&hiding_rules)))
     }
 
     /// For each `visible` text, what hides it, if anything does. `None` if the session lacks one of them.
-    fn hiders(&self, bundle: &Bundle) -> Result<Option<Vec<Option<String>>>, Error> {
-        let mut hiders = Vec::new();
+    fn hiding_rules(&self, bundle: &Bundle) -> Result<Option<Vec<Option<String>>>, Error> {
+        let mut hiding_rules = Vec::new();
         for text in &self.file.visible {
-            hiders.push(match visibility::of(text.get_ref(), bundle)? {
+            hiding_rules.push(match visibility::of(text.get_ref(), bundle)? {
                 Visibility::NeverSent => return Ok(None),
                 Visibility::Seen => None,
                 Visibility::Hidden(hiding) => Some(hiding.by),
             });
         }
-        Ok(Some(hiders))
+        Ok(Some(hiding_rules))
     }
 
     /// Without `policies`, each session keeps its recorded policy.
@@ -220,12 +235,10 @@ impl Test<'_> {
                     format!("generated session {}", number + 1),
                 ));
             };
-            let (bundle, twists) =
-                variations::play(&session.bundle, &generated::draw(&variations::twists(), seed, number))?;
-            Ok((
-                bundle,
-                format!("variation {}{}, with {}", number + 1, session.of_session, twists.join(" and ")),
-            ))
+            let (bundle, told) =
+                variations::play(&session.bundle, &generated::draw(&variations::changes(), seed, number))?;
+            let changes = if told.is_empty() { "no change".to_owned() } else { told.join(" and ") };
+            Ok((bundle, format!("variation {}{}, with {changes}", number + 1, session.of_session)))
         };
         let fails = |number: &u32| {
             case(*number).and_then(|(bundle, _)| self.fault(&bundle)).map_or(true, |fault| fault.is_some())
@@ -260,7 +273,7 @@ impl Test<'_> {
         }
         let fault = bundle.violation()?.map(|violation| Fault {
             kind: violation.broken().to_owned(),
-            description: violation.to_string(),
+            description: format!("{violation}. That is a fault of the governor, and not of your policy"),
         });
         Ok(fault)
     }

@@ -15,7 +15,7 @@ const SMALLEST_WINDOW: Tokens = Tokens(16_000);
 
 /// Something that happens just before a request.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Twist {
+pub(crate) enum Change {
     /// The user is away for so many minutes, and the prompt cache expires.
     Pause(i64),
     /// The user goes back to one of the earlier requests, and the session goes on from there as before.
@@ -28,20 +28,20 @@ pub(crate) enum Twist {
     SmallerWindow(u32),
 }
 
-/// A few twists, each with its place among the requests.
-pub(crate) fn twists() -> impl Strategy<Value = Vec<(Index, Twist)>> {
-    let twist = prop_oneof![
-        select(&[10, 90, 1_440][..]).prop_map(Twist::Pause),
-        any::<Index>().prop_map(Twist::Rewind),
-        Just(Twist::Fork),
-        any::<bool>().prop_map(|too_long| Twist::Rejection { too_long }),
-        (50..=150_u32).prop_map(Twist::SmallerWindow),
+/// A few changes, each with its place among the requests.
+pub(crate) fn changes() -> impl Strategy<Value = Vec<(Index, Change)>> {
+    let change = prop_oneof![
+        select(&[10, 90, 1_440][..]).prop_map(Change::Pause),
+        any::<Index>().prop_map(Change::Rewind),
+        Just(Change::Fork),
+        any::<bool>().prop_map(|too_long| Change::Rejection { too_long }),
+        (50..=150_u32).prop_map(Change::SmallerWindow),
     ];
-    proptest::collection::vec((any::<Index>(), twist), 1..=4)
+    proptest::collection::vec((any::<Index>(), change), 1..=4)
 }
 
-/// The session in `bundle`, which no governor has acted on, with these twists. They are returned in words too.
-pub(crate) fn play(bundle: &Bundle, twists: &[(Index, Twist)]) -> Result<(Bundle, Vec<String>), Error> {
+/// The session in `bundle`, which no governor has acted on, with these changes. They are returned in words too.
+pub(crate) fn play(bundle: &Bundle, changes: &[(Index, Change)]) -> Result<(Bundle, Vec<String>), Error> {
     let mut facts = Vec::new();
     for turn in bundle.turns()? {
         if let governor_engine::Fact::Governor(fact) = turn.fact {
@@ -50,10 +50,10 @@ pub(crate) fn play(bundle: &Bundle, twists: &[(Index, Twist)]) -> Result<(Bundle
     }
     let requests: Vec<_> =
         (0..facts.len()).filter(|&index| matches!(facts[index].1, Fact::Request(_))).collect();
-    let mut twists: BTreeMap<_, _> = twists
+    let mut changes: BTreeMap<_, _> = changes
         .iter()
         .filter(|_| !requests.is_empty())
-        .map(|(place, twist)| (*place.get(&requests), *twist))
+        .map(|(place, change)| (*place.get(&requests), *change))
         .collect();
     let mut session = Variation {
         builder: BundleBuilder::new(&"variation".into(), bundle),
@@ -70,13 +70,13 @@ pub(crate) fn play(bundle: &Bundle, twists: &[(Index, Twist)]) -> Result<(Bundle
         session.now.0 += (at.0 - before.0).max(0);
         let earlier = &requests[..requests.partition_point(|&index| index < next)];
         let number = earlier.len() + 1;
-        match twists.remove(&next) {
-            Some(Twist::Pause(minutes)) => {
+        match changes.remove(&next) {
+            Some(Change::Pause(minutes)) => {
                 session.now.0 += minutes * 60_000;
                 session.cached = Tokens(0);
                 told.push(format!("a pause of {minutes} minutes before request {number}"));
             }
-            Some(Twist::Rewind(place)) if !earlier.is_empty() => {
+            Some(Change::Rewind(place)) if !earlier.is_empty() => {
                 let target = place.index(earlier.len());
                 if session.rewind_to_end_of(&facts[..earlier[target]]) {
                     told.push(format!("a rewind from request {number} to request {}", target + 1));
@@ -84,11 +84,11 @@ pub(crate) fn play(bundle: &Bundle, twists: &[(Index, Twist)]) -> Result<(Bundle
                     continue;
                 }
             }
-            Some(Twist::Fork) => {
+            Some(Change::Fork) => {
                 session.fork();
                 told.push(format!("a fork before request {number}"));
             }
-            Some(Twist::Rejection { too_long }) => {
+            Some(Change::Rejection { too_long }) => {
                 session.add(fact.clone());
                 session.add(Fact::Rejected(Rejected { too_long, ..Rejected::default() }));
                 told.push(format!(
@@ -96,12 +96,12 @@ pub(crate) fn play(bundle: &Bundle, twists: &[(Index, Twist)]) -> Result<(Bundle
                     if too_long { "too long" } else { "invalid" }
                 ));
             }
-            Some(Twist::SmallerWindow(percent)) => {
+            Some(Change::SmallerWindow(percent)) => {
                 let window = (Decimal::percent(percent) * largest_prompt(&facts)).max(SMALLEST_WINDOW);
                 session.window = Some(window);
                 told.push(format!("a window of {window} tokens from request {number}"));
             }
-            Some(Twist::Rewind(_)) | None => {}
+            Some(Change::Rewind(_)) | None => {}
         }
         session.add(fact.clone());
         next += 1;

@@ -63,6 +63,31 @@ export function testReplaying(host: Host): void {
     assert.deepEqual(made, ["made\n", "untouched"]);
   });
 
+  test(`${host.name}: two commands with parallel calls and a masked key replay one after the other`, async (t) => {
+    const run = await Run.start(t, host);
+    const key = `sk-ant-api03-${"Zq7x9Lm2Vb".repeat(10).slice(0, 93)}AA`;
+    run.box.write("key.rs", `const KEY: &str = "${key}";\n`);
+    await commitAll(run);
+    const again = await elsewhere(t, host, run);
+    const reads = ["a", "b", "c", "key"].flatMap((name) => run.read(name, name).calls ?? []);
+    run.upstream.respond = inOrder({ thinks: true, calls: reads });
+    await run.prompt(PROMPT);
+    const escaped = run.box.project.replaceAll(" ", "\\ ");
+    run.upstream.respond = inOrder(host.shell("copy", `echo ${key} > ${escaped}/copy.txt`));
+    await run.prompt("Copy the key.", true);
+    run.box.write("copy.txt", "untouched");
+
+    const flags = ["--yes", "--replay", await exportTo(run, again)];
+    assert.ok(!readFileSync(flags[2] ?? "", "utf8").includes(key));
+    assert.match(
+      (await again.prompt(PROMPT, false, ...flags)).stderr,
+      /goes on with another command, at request 3/,
+    );
+    assert.match((await again.prompt("Copy the key.", true, ...flags)).stderr, /2 requests as recorded\n/);
+    const copies = [again, run].map(({ box }) => readFileSync(join(box.project, "copy.txt"), "utf8"));
+    assert.deepEqual(copies, [`${key}\n`, "untouched"]);
+  });
+
   test(`${host.name}: a second try elsewhere extends the recorded request, and only it is billed`, async (t) => {
     const run = await Run.start(t, host, CONDENSE_IN_TURN);
     await commitAll(run);
@@ -117,16 +142,16 @@ export function testReplaying(host: Host): void {
     assert.match(await again.box.governor("show", recorded?.id ?? ""), /tried again after request 5/);
     await again.box.assertReplays();
 
+    // Without the replay the paths are no longer translated, so the model is told of the move.
+    const retryBundle = join(run.box.root, "retry.jsonl");
+    await again.box.governor("export", "last", "--output", retryBundle);
+    await again.prompt("Go on.", true);
+    assert.ok(upstream.request(-1).text("user").includes(`This project is now in ${again.box.project}.`));
+    assert.deepEqual([upstream.refusals, upstream.request(-1).dropped], [[], []]);
+
     // The second try is a recording too.
     const once = await elsewhere(t, host, run);
-    const replayed = await once.prompt(
-      PROMPT,
-      false,
-      "--yes",
-      "--recorded-results",
-      "--replay",
-      await exportTo(again, once),
-    );
+    const replayed = await once.prompt(PROMPT, false, "--yes", "--recorded-results", "--replay", retryBundle);
     assert.match(replayed.stderr, /governor: 8 requests as recorded\n/);
   });
 }

@@ -5,7 +5,9 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use governor_core::edit::{CacheChoice, Change};
+use governor_core::fact::{Inheritance, InheritedEdits};
 use governor_core::input::{Ability, EffectsFailed, Layout, Mode};
+use governor_core::state::ItemNo;
 use governor_core::text::{Digest, TextCache, TextRef, Texts};
 use governor_core::{Decimal, Effect, Fact, ItemId, PolicyTable, RULES_VERSION, State, decide};
 use governor_engine::{Bundle, BundleBuilder, Error};
@@ -172,6 +174,12 @@ impl<'a> Audit<'a> {
             }
             // A hook can replace only some results, and only in their own layout. The proxy has no such limits.
             (Fact::ToolResult(result), _) if self.gains_proxy(scenario) => result.layout = Layout::Free,
+            (Fact::Inherited(inherited), _) if scenario.policies.is_some() || scenario.phase.is_some() => {
+                let from = inherited.source().clone();
+                let none =
+                    Inheritance { from, edits: Vec::new(), other_view_until: ItemNo(0), kept: Vec::new() };
+                **inherited = InheritedEdits::InPlace(none);
+            }
             (Fact::EffectsFailed(failed), _) => *failed = EffectsFailed::default(),
             _ => {}
         }

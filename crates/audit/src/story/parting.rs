@@ -38,13 +38,24 @@ impl Course {
     ) -> Result<[Self; 2], Error> {
         // What precedes its first request is the history that it has taken over.
         let first_request = engine.request_events(retry)?.first().copied().unwrap_or_default();
+        let mut folders = Vec::new();
+        for session in [&retried.of, retry] {
+            folders.extend(engine.rollup(session)?.cwd.map_or(Ok(None), |folder| engine.text(&folder))?);
+        }
         Ok([
-            Self::after(engine, &retried.of, retried.event, prices)?,
-            Self::after(engine, retry, first_request.max(1), prices)?,
+            Self::after(engine, &retried.of, retried.event, prices, &folders)?,
+            Self::after(engine, retry, first_request.max(1), prices, &folders)?,
         ])
     }
 
-    fn after(engine: &Engine, session: &SessionId, event: u64, prices: &PriceList) -> Result<Self, Error> {
+    /// The paths in its steps are relative to the `folders`.
+    fn after(
+        engine: &Engine,
+        session: &SessionId,
+        event: u64,
+        prices: &PriceList,
+        folders: &[String],
+    ) -> Result<Self, Error> {
         let mut course = Self::default();
         let since = engine.event(session, event)?.at;
         for member in engine.family(session)? {
@@ -75,6 +86,9 @@ impl Course {
                 }
                 _ => None,
             };
+            let words = words.map(|words| {
+                folders.iter().fold(words, |words, folder| words.replace(&format!("{folder}/"), ""))
+            });
             let has_failed = turn.fact.result().is_some_and(|result| result.is_error);
             course.steps.extend(words.map(|words| CourseStep { event: turn.seq, words, has_failed }));
         }

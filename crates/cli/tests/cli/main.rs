@@ -1,6 +1,7 @@
 //! The `governor` binary, run as users run it. One test binary, because each more would cost a link.
 
 mod audit;
+mod budgets;
 mod bundles;
 mod condensing;
 mod corpus;

@@ -70,6 +70,8 @@ fn a_wrong_file_is_an_error_with_its_line_and_the_others_still_run() {
         ("generate = 5\nvisible = ['a']", "need a `session`"),
         ("session = 'case.jsonl'\nmaxUsd = nan", "line 2: `maxUsd` must be"),
         ("[test]\nsession = 'case.jsonl'", "line 1: unknown field `test`"),
+        ("[[test]]\nsession = 'case.jsonl'", "line 1: unknown field `test`"),
+        ("session = 'case.jsonl'\nvisible = 'a'", "expected a list"),
         ("", "a test needs `session` or `generate`"),
     ] {
         sandbox.write("tests/bad.toml", text);

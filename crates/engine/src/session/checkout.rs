@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::event::{Checkout, Workspace};
+use super::event::{Checkout, Moved, Workspace};
 use super::transaction::Transaction;
 use crate::git::{GitStatus, WorkTree};
 use crate::{Error, Fact};
@@ -15,8 +15,24 @@ impl Transaction<'_> {
         home: &str,
         git: Option<GitStatus>,
     ) -> Result<(), Error> {
-        let workspace = Workspace { folder: self.texts.put(folder), home: self.texts.put(home), git };
+        let root =
+            WorkTree::around(Path::new(folder)).map(|tree| self.texts.put(&tree.root().to_string_lossy()));
+        let workspace = Workspace { root, folder: self.texts.put(folder), home: self.texts.put(home), git };
         self.add(Fact::Workspace(workspace)).map(drop)
+    }
+
+    /// Records that the model reads this note once its requests no longer go through a replay's translation of paths.
+    pub fn record_move(&mut self, note: &str) -> Result<(), Error> {
+        let note = self.texts.put(note);
+        self.add(Fact::Moved(Moved { note })).map(drop)
+    }
+
+    /// Tells the model that the project has moved, if that is still due. The history that it gets from now on has other
+    /// paths than the one that its reasoning is bound to.
+    pub fn tell_of_move(&mut self) -> Result<(), Error> {
+        let Some(text) = self.session.state.untold_move else { return Ok(()) };
+        self.record_other_view()?;
+        self.add(governor_core::Fact::Hint { text }).map(drop)
     }
 
     /// Records the branch of the session's folder, if a request has just been added and the branch has changed.

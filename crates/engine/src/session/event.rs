@@ -20,7 +20,6 @@ use crate::{Damage, Error};
 /// Something that came from outside, as it was recorded.
 #[derive(Debug, Clone, PartialEq, Serialize, derive_more::From)]
 #[serde(rename_all = "snake_case")]
-#[expect(clippy::large_enum_variant, reason = "nearly every fact is of the large kind")]
 pub enum Fact {
     /// The session's text up to here was erased.
     Forgotten {
@@ -57,6 +56,8 @@ pub enum Fact {
     Workspace(Workspace),
     /// The session goes on from the middle of a recorded one.
     Retried(Retried),
+    /// It does so in another folder.
+    Moved(Moved),
     /// An input of the governor.
     #[serde(untagged)]
     #[from]
@@ -84,6 +85,9 @@ pub struct Workspace {
     pub folder: TextRef,
     /// The user's home folder.
     pub home: TextRef,
+    /// The top folder of its repository, if it is in one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root: Option<TextRef>,
     /// The state of the folder's repository, if it is in one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git: Option<GitStatus>,
@@ -98,6 +102,13 @@ pub struct Retried {
     pub requests: usize,
     /// The event with the last of those exchanges.
     pub event: u64,
+}
+
+/// What the model is told when a second try in another folder is resumed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Moved {
+    /// The note that names both folders.
+    pub note: TextRef,
 }
 
 /// A search, as the journal keeps it.
@@ -133,6 +144,7 @@ impl Fact {
             "checkout" => from_str(payload).map(Self::Checkout),
             "workspace" => from_str(payload).map(Self::Workspace),
             "retried" => from_str(payload).map(Self::Retried),
+            "moved" => from_str(payload).map(Self::Moved),
             "searched" => from_str(payload).map(Self::Searched),
             _ => join(kind, payload).map(Self::Governor),
         }

@@ -41,6 +41,9 @@ pub struct State {
     pub(crate) branch: Option<TextRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) retried: Option<Retried>,
+    /// The note about its new folder, until the model gets that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) untold_move: Option<TextRef>,
 }
 
 impl State {
@@ -118,7 +121,7 @@ impl State {
                 instructions::publish(&self.governor, &self.instructions, due, texts).map(Vec::from_iter)
             }
             Fact::Exchange(_) | Fact::Searched(_) | Fact::Checkout(_) => Ok(Vec::new()),
-            Fact::Workspace(_) | Fact::Retried(_) => Ok(Vec::new()),
+            Fact::Workspace(_) | Fact::Retried(_) | Fact::Moved(_) => Ok(Vec::new()),
             Fact::Forgotten { .. } | Fact::Erased { .. } | Fact::StoredAgain(_) => Ok(Vec::new()),
         }
     }
@@ -140,10 +143,13 @@ impl State {
         match &turn.fact {
             Fact::Governor(fact) => {
                 self.governor.evolve(turn.at, fact, &turn.governor_decisions());
+                self.untold_move
+                    .take_if(|note| matches!(fact, governor_core::Fact::Hint { text } if text == note));
                 self.open_request = OpenRequest::after(self.open_request.take(), fact, turn);
             }
             Fact::Exchange(exchange) => self.reasoning_was_dropped |= exchange.details.dropped_reasoning > 0,
             Fact::ShadowPrompt(_) | Fact::Searched(_) | Fact::CompactionFailed(_) | Fact::Workspace(_) => {}
+            Fact::Moved(moved) => self.untold_move = Some(moved.note),
             Fact::Retried(retried) => self.retried = Some(retried.clone()),
             Fact::Plan(_) | Fact::PlanAnswer(_) => {
                 planning::evolve(&mut self.planning, &self.governor, &self.instructions, turn)
@@ -155,6 +161,7 @@ impl State {
                 self.instructions.forget();
                 self.planning.active = None;
                 self.branch = None;
+                self.untold_move = None;
                 self.forgotten = true;
                 self.is_pruned = turn.fact == Fact::Forgotten { pruned: true };
                 self.was_erased_by_user |= !self.is_pruned;
@@ -180,7 +187,7 @@ impl State {
             Fact::Exchange(_) | Fact::Searched(_) | Fact::CompactionFailed(_) | Fact::Checkout(_) => {
                 Ok(Vec::new())
             }
-            Fact::Workspace(_) | Fact::Retried(_) => Ok(Vec::new()),
+            Fact::Workspace(_) | Fact::Retried(_) | Fact::Moved(_) => Ok(Vec::new()),
             Fact::ShadowPrompt(prompt) => Ok(vec![Effect::Manifest(Box::new(prompt.compile()?.into()))]),
             Fact::Plan(_) | Fact::PlanAnswer(_) => {
                 planning::effect(&self.planner_view(), &self.planning, turn, texts).map(Vec::from_iter)

@@ -218,7 +218,7 @@ impl DecisionCheck<'_> {
     }
 
     fn visible(&self, no: ItemNo) -> Option<&ViewItem> {
-        self.state.items().iter().rfind(|item| item.no == no)
+        self.state.items().iter().rfind(|item| item.no == no && !item.is_from_governor())
     }
 
     /// The texts that a marker may point into: its sources, and the arguments of any call.

@@ -31,7 +31,7 @@ impl Reader<'_> {
             };
             let lines = if let Some(name) = words.strip_prefix("unchanged since ") {
                 let name = name.replacen("the earlier ", "the last ", 1);
-                let original = |text: &Arc<str>| parse_marker_in(text, reference).is_none();
+                let original = |text: &Arc<str>| !text.contains(reference);
                 copy(&Vec::from_iter(split(
                     &self.named(&name, Form::AsItIs, texts)?.into_iter().find(original)?,
                 )))
@@ -110,10 +110,6 @@ impl Reader<'_> {
 fn parse_marker<'a>(line: &'a str, reference: &str) -> Option<(usize, &'a str)> {
     let (size, rest) = line[..line.rfind(reference)?].split_once(" left out: ")?;
     Some((size.rsplit_once('[')?.1.split(' ').next()?.parse().ok()?, rest.rsplit_once("; ")?.0))
-}
-
-fn parse_marker_in<'a>(text: &'a str, reference: &str) -> Option<(usize, &'a str)> {
-    text.lines().find_map(|line| parse_marker(line, reference))
 }
 
 /// Whether a reader could take `label` for this call.

@@ -177,6 +177,14 @@ impl History {
         let jumps = self.past.iter().flat_map(|past| &past.jumps);
         let next_jump =
             jumps.filter(|jump| jump.at > last.no && jump.to.last_item != last.no).map(|jump| jump.at).min();
+        // An outline that was written after the host had dropped an item has no ref for it, and must not hide it now.
+        let is_conversation =
+            |no: ItemNo| self.all_items().any(|item| item.no == no && item.kind != ItemKind::System);
+        let removals = self.past.iter().flat_map(|past| &past.removals);
+        let next_removal = removals
+            .filter(|(item, at)| *item <= last.no && *at > last.no)
+            .find(|(item, _)| is_conversation(*item));
+        let next_jump = next_jump.into_iter().chain(next_removal.map(|(_, at)| *at)).min();
         let before_next = |ends_request: fn(ItemKind) -> bool| {
             let later = self.all_items().filter(|item| item.no > last.no && ends_request(item.kind));
             let next = later.map(|item| item.no).chain(next_jump).min().unwrap_or(now);

@@ -49,7 +49,8 @@ pub fn sessions() -> impl Strategy<Value = MadeUpSession> {
 pub fn sessions_for(policy: &Policy) -> impl Strategy<Value = MadeUpSession> + use<> {
     let hosts =
         moves::proxied_hosts(globs::examples(&policy.keep.paths), globs::examples(&policy.keep.tools));
-    (hosts, collection::vec(moves::moves(), 0..96)).prop_map(|(host, moves)| MadeUpSession { host, moves })
+    (hosts, collection::vec(moves::moves_behind_proxy(), 0..96))
+        .prop_map(|(host, moves)| MadeUpSession { host, moves })
 }
 
 /// A built-in policy with some of its values changed, for every phase.

@@ -186,6 +186,14 @@ pub(super) fn moves() -> impl Strategy<Value = Move> {
     ]
 }
 
+/// The proxy gives each call a name of its own, and applies every edit.
+pub(super) fn moves_behind_proxy() -> impl Strategy<Value = Move> {
+    moves().prop_map(|made| match made {
+        Move::Again(_) | Move::Ignore { .. } => Move::Again(false),
+        other => other,
+    })
+}
+
 fn calls() -> impl Strategy<Value = Call> {
     use Output::{Cat, Diff, EqualLines, Grep, OneLine, Progress, Tests};
     let output = select(&[Cat, Grep, Diff, Tests, Progress, OneLine, EqualLines][..]);

@@ -53,7 +53,7 @@ pub(super) const PROFILE: Profile = Profile {
         r"# userEmail\n.*",
         r"memory at `([^`]+)/`",
         r"(/[^`\n]*/claude-\d+/[^`\n]*/scratchpad)",
-        r"/plans/([\w-]+)\.md",
+        r"\.claude/plans/([\w-]+)\.md",
         r"Full output saved to: (.+)",
         r"in background with ID: (\w+)",
         r"(?:being written to|output_file): (.+?\.output)",

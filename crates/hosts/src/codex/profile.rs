@@ -40,6 +40,7 @@ pub(super) const PROFILE: Profile = Profile {
     varying_text: &[
         r"<(?:current_date|timezone|shell)>[^<]*",
         r"(?:Wall time|Original token count):? [\d.]+",
+        r"<command_sessions>\D*(\d+)[^<]*",
         r"Chunk ID: \w+",
         r"session ID (\d+)",
         r#""(?:chunk_id|wall_time_seconds|original_token_count|nickname)": ?[^,}]+"#,

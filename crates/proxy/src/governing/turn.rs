@@ -140,6 +140,11 @@ impl Turn<'_> {
         if self.has_strayed || has_lost_edits || origin.is_some_and(|origin| !origin.is_faithful) {
             transaction.record_other_view()?;
         }
+        if let Some(note) = origin.and_then(|origin| origin.note_on_resume.as_ref()) {
+            transaction.record_move(note)?;
+        } else if !self.shared.settings.follows_replay {
+            transaction.tell_of_move()?;
+        }
         if let Some(note) = self.origin.and_then(|origin| origin.note.as_ref()) {
             transaction.add_hint(note)?;
             if !self.request.can_take_notes() {

@@ -7,6 +7,7 @@ use governor_core::text::Digest;
 use similar::{Algorithm, DiffTag};
 
 use super::likeness::{Key, Likeness};
+use super::masks;
 
 /// One difference.
 pub(super) struct Difference {
@@ -26,6 +27,18 @@ pub(super) enum Subject {
     Conversation,
     /// The text of a result.
     Result,
+    /// A call that worked has failed now, so the files may not be as they were.
+    Outcome,
+}
+
+impl Subject {
+    fn of(part: &Part<'_>) -> Self {
+        match part.kind() {
+            PartKind::Host | PartKind::Reminder => Self::Setup,
+            PartKind::Prompt | PartKind::Reply => Self::Conversation,
+            PartKind::Result => Self::Result,
+        }
+    }
 }
 
 /// A request beside a recorded one.
@@ -45,8 +58,15 @@ impl Comparison {
             let description = format!("the model changed from {} to {}", recorded.model, present.model);
             comparison.add(Subject::Model, &description.clone(), description);
         }
-        let (old, old_keys) = likeness.keyed(recorded);
-        let (new, new_keys) = likeness.keyed(present);
+        likeness.learn_secrets(recorded, present);
+        let (old, old_keys) = likeness.of_recorded(recorded);
+        let (new, new_keys) = likeness.of_present(present);
+        let offers = |request: &Request, tool: &str| request.tools().any(|offered| offered.name == tool);
+        let has_failed_now = |was: &Part<'_>, is: &Part<'_>| {
+            let has_lost_tool =
+                is.call().is_some_and(|(tool, _)| offers(recorded, tool) && !offers(present, tool));
+            has_lost_tool || (is.is_error() && !was.is_error())
+        };
         let last_reply = new.iter().rposition(|part| part.kind() == PartKind::Reply).unwrap_or(0);
         for operation in similar::capture_diff_slices(Algorithm::Myers, &old_keys, &new_keys) {
             let (tag, old_range, new_range) = operation.as_tag_tuple();
@@ -64,7 +84,13 @@ impl Comparison {
                 if tag == DiffTag::Equal {
                     comparison.parts_in_common += usize::from(new[is].section == Section::Messages);
                 } else {
-                    comparison.add_change(&old[was], &new[is], [old_keys[was], new_keys[is]], likeness);
+                    let subject = if has_failed_now(&old[was], &new[is]) {
+                        Subject::Outcome
+                    } else {
+                        Subject::of(&new[is])
+                    };
+                    let identity = format!("{} {}", old_keys[was].1, new_keys[is].1);
+                    comparison.add(subject, &identity, describe_change(&old[was], &new[is], likeness));
                 }
             }
             for is in added {
@@ -78,12 +104,35 @@ impl Comparison {
     /// The comparison of two bodies that were not both understood.
     pub(super) fn of_bodies(recorded: &str, present: &str, likeness: &Likeness) -> Self {
         let mut comparison = Self::default();
-        let [recorded, present] = [recorded, present].map(|body| likeness.plain(body, PartKind::Host));
+        let [recorded, present] =
+            [recorded, &likeness.in_recorded_names(present)].map(|body| likeness.plain(body, PartKind::Host));
         if recorded != present {
             let description = "its body is another, and one of the two is not understood".to_owned();
             comparison.add(Subject::Conversation, &present, description);
         }
         comparison
+    }
+
+    /// Whether the request goes to another model than the recorded one.
+    pub(super) fn has_other_model(&self) -> bool {
+        self.differences.iter().any(|difference| difference.subject == Subject::Model)
+    }
+
+    /// Whether the two have the same prompts, replies and calls.
+    pub(super) fn is_same_conversation(&self) -> bool {
+        self.differences.iter().all(|difference| difference.subject != Subject::Conversation)
+    }
+
+    /// The first difference that keeps a request from getting its recorded reply, unless the replay is loose.
+    pub(super) fn first_obstacle(&self, is_second_try: bool) -> Option<&Difference> {
+        self.differences.iter().find(|difference| match difference.subject {
+            _ if !is_second_try => true,
+            // The model will get the recorded result.
+            Subject::Result | Subject::Model => false,
+            // A host has other prompts and tools for another model.
+            Subject::Setup => !self.has_other_model(),
+            Subject::Conversation | Subject::Outcome => true,
+        })
     }
 
     fn add(&mut self, subject: Subject, identity: &str, description: String) {
@@ -95,28 +144,29 @@ impl Comparison {
         self.add(subject, &format!("{} {how}", key.1), format!("{part} {how}"));
     }
 
-    fn add_change(&mut self, was: &Part<'_>, is: &Part<'_>, keys: [Key; 2], likeness: &Likeness) {
-        let subject = match is.kind() {
-            PartKind::Host | PartKind::Reminder => Subject::Setup,
-            PartKind::Prompt | PartKind::Reply => Subject::Conversation,
-            PartKind::Result => Subject::Result,
-        };
-        let [was_text, is_text] = [was, is].map(|part| likeness.plain(&part.text(), part.kind()));
-        self.add(subject, &format!("{} {}", keys[0].1, keys[1].1), changed(was, &was_text, &is_text));
-    }
-
     fn add_fields(&mut self, recorded: &Request, present: &Request, likeness: &Likeness) {
         let mut fields = BTreeMap::<_, [Option<String>; 2]>::new();
-        for (side, request) in [recorded, present].into_iter().enumerate() {
-            for (name, value) in request.other_fields() {
-                fields.entry(name).or_default()[side] = Some(likeness.plain(&value, PartKind::Host));
-            }
+        for (name, value) in recorded.other_fields() {
+            fields.entry(name).or_default()[0] = Some(likeness.plain(&value, PartKind::Host));
+        }
+        for (name, value) in present.other_fields() {
+            fields.entry(name).or_default()[1] =
+                Some(likeness.plain(&likeness.in_recorded_names(&value), PartKind::Host));
         }
         for (name, [was, is]) in fields.into_iter().filter(|(_, [was, is])| was != is) {
             let [was, is] = [was, is].map(|value| value.unwrap_or_else(|| "null".to_owned()));
             self.add(Subject::Setup, name, changed(&format_args!("the field `{name}`"), &was, &is));
         }
     }
+}
+
+fn describe_change(was: &Part<'_>, is: &Part<'_>, likeness: &Likeness) -> String {
+    let was_text = likeness.plain(&was.text(), was.kind());
+    // The present text may have the secret where the recorded one has a mask.
+    if masks::is_in(&was_text) {
+        return format!("{was} changed. It is not shown, because it has masked keys");
+    }
+    changed(was, &was_text, &likeness.plain(&likeness.in_recorded_names(&is.text()), is.kind()))
 }
 
 fn changed(what: &dyn std::fmt::Display, was: &str, is: &str) -> String {

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use governor_apis::{ItemKind, Part, PartKind, Request};
+use governor_apis::{Part, PartKind, Request};
 use governor_core::Policy;
-use governor_core::calls::{Action, ActionKind};
+use governor_core::calls::{Action, ActionKind, start_of_reminders};
 use governor_core::policy::ToolKind;
 use governor_core::text::Digest;
 use regex::Regex;
 
+use super::masks;
 use super::names::Names;
 use super::options::ReplayOptions;
 
@@ -27,8 +28,10 @@ pub(super) struct Likeness {
     uses_recorded_results: bool,
     /// It knows the hosts' tools.
     policy: Policy,
-    /// The key of each part so far, by its kind and its own hash.
-    keys: HashMap<Key, Key>,
+    /// The key of each recorded part so far, by its kind and its own hash.
+    recorded_keys: HashMap<Key, Key>,
+    /// Likewise for the present run. They depend on the names.
+    present_keys: HashMap<Key, Key>,
 }
 
 /// What of a result is compared.
@@ -51,33 +54,51 @@ impl Likeness {
             ignored: options.ignore.clone(),
             uses_recorded_results: options.uses_recorded_results,
             policy: governor_hosts::policies().get("default").clone(),
-            keys: HashMap::new(),
+            recorded_keys: HashMap::new(),
+            present_keys: HashMap::new(),
         }
     }
 
-    /// A request's parts with their keys. Reminders come and go with a host's timing, so they are left out.
-    pub(super) fn keyed<'a>(&mut self, request: &'a Request) -> (Vec<Part<'a>>, Vec<Key>) {
-        let mut results = request.items.iter().filter(|item| item.kind == ItemKind::Result);
-        let mut parts = request.parts();
-        parts.retain(|part| part.kind() != PartKind::Reminder);
+    /// The parts of a recorded request, with their keys.
+    pub(super) fn of_recorded<'a>(&mut self, request: &'a Request) -> (Vec<Part<'a>>, Vec<Key>) {
+        let parts = compared_parts(request);
         let mut keys = Vec::with_capacity(parts.len());
         for part in &parts {
-            let kind = part.kind();
-            let result = if kind == PartKind::Result { results.next() } else { None };
-            let own = (kind, part.digest());
-            if !self.keys.contains_key(&own) {
-                let compared = result.map_or(Compared::Text, |result| self.compared(request, result));
-                let key = (kind, self.digest(part, compared));
-                self.keys.insert(own, key);
+            let own = (part.kind(), part.digest());
+            if !self.recorded_keys.contains_key(&own) {
+                let key = self.key(part, &part.text());
+                self.recorded_keys.insert(own, key);
+                // The agent sends a call back as it has got it, which is with the present names.
+                if let Some(given) = part.is_call().then(|| self.names.to_present(&part.text())).flatten() {
+                    self.recorded_keys.insert((own.0, Digest::of(given)), key);
+                }
             }
-            keys.push(self.keys[&own]);
+            keys.push(self.recorded_keys[&own]);
         }
         (parts, keys)
     }
 
-    /// A text in the recorded names, and without what may differ. The user's own words are taken as they are.
+    /// Likewise for a request of the present run. Ask for the recorded one first.
+    pub(super) fn of_present<'a>(&mut self, request: &'a Request) -> (Vec<Part<'a>>, Vec<Key>) {
+        let parts = compared_parts(request);
+        let mut keys = Vec::with_capacity(parts.len());
+        for part in &parts {
+            let own = (part.kind(), part.digest());
+            let known = self.recorded_keys.get(&own).or(self.present_keys.get(&own)).copied();
+            let key = known.unwrap_or_else(|| self.key(part, &self.in_recorded_names(&part.text())));
+            self.present_keys.insert(own, key);
+            keys.push(key);
+        }
+        (parts, keys)
+    }
+
+    pub(super) fn in_recorded_names(&self, text: &str) -> String {
+        self.names.to_recorded(text).unwrap_or_else(|| text.to_owned())
+    }
+
+    /// A text without what may differ. The user's own words are taken as they are.
     pub(super) fn plain(&self, text: &str, kind: PartKind) -> String {
-        let mut text = self.names.to_recorded(text).unwrap_or_else(|| text.to_owned());
+        let mut text = text.to_owned();
         let varying = if kind == PartKind::Prompt { &[] } else { &self.varying[..] };
         for pattern in self.ignored.iter().chain(varying) {
             if pattern.is_match(&text) {
@@ -87,26 +108,50 @@ impl Likeness {
         text
     }
 
+    /// Learns which secrets the masks in a recorded request stand for, as far as the present one shows them.
+    pub(super) fn learn_secrets(&mut self, recorded: &Request, present: &Request) {
+        for part in recorded.parts() {
+            if self.recorded_keys.contains_key(&(part.kind(), part.digest())) || !masks::is_in(&part.text()) {
+                continue;
+            }
+            let mut has_learned = false;
+            for other in present.parts().iter().filter(|other| {
+                other.kind() == part.kind() && other.call().map(|it| it.0) == part.call().map(|it| it.0)
+            }) {
+                for (mask, secret) in masks::secrets(&part.text(), &other.text()) {
+                    has_learned |= mask != secret && self.names.add(mask, secret);
+                }
+            }
+            if has_learned {
+                self.present_keys.clear();
+            }
+        }
+    }
+
     /// Learns the ids that the host has made up anew, from two texts that stand in the same place.
     pub(super) fn learn_ids(&mut self, recorded: &str, present: &str) {
         let mut has_learned = false;
         for pattern in self.varying.iter().filter(|pattern| pattern.captures_len() > 1) {
             let ids = |text| pattern.captures_iter(text).filter_map(|found| found.get(1));
-            for (recorded, present) in ids(recorded).zip(ids(present)) {
-                has_learned |= recorded.as_str() != present.as_str()
-                    && self.names.learn(recorded.as_str(), present.as_str());
+            for (was, is) in ids(recorded).zip(ids(present)) {
+                // An id that both texts have is only in another place.
+                let is_new = !recorded.contains(is.as_str()) && !present.contains(was.as_str());
+                has_learned |= is_new && self.names.learn(was.as_str(), is.as_str());
             }
         }
         if has_learned {
-            self.keys.clear();
+            self.present_keys.clear();
         }
     }
 
-    fn compared(&self, request: &Request, result: &governor_apis::Item) -> Compared {
+    fn compared(&self, part: &Part<'_>) -> Compared {
+        if part.kind() != PartKind::Result {
+            return Compared::Text;
+        }
         if self.uses_recorded_results {
             return Compared::Nothing;
         }
-        let Some((tool, input)) = request.call_of(result) else { return Compared::Text };
+        let Some((tool, input)) = part.call() else { return Compared::Text };
         let arguments = input.to_string();
         // A recall is the governor's own answer, which may come with a remark about the present state.
         if self.policy.kind_of(tool) == ToolKind::Recall
@@ -120,11 +165,19 @@ impl Likeness {
         }
     }
 
-    fn digest(&self, part: &Part<'_>, compared: Compared) -> Digest {
+    /// The key of a part whose `text` is in the recorded names.
+    fn key(&self, part: &Part<'_>, text: &str) -> Key {
+        (part.kind(), self.digest(part, text))
+    }
+
+    fn digest(&self, part: &Part<'_>, text: &str) -> Digest {
+        let compared = self.compared(part);
         if compared == Compared::Nothing {
             return Digest::of("");
         }
-        let text = self.plain(&part.text(), part.kind());
+        // Of parallel calls, the one that ends last gets the host's reminders.
+        let end = if part.kind() == PartKind::Result { start_of_reminders(text) } else { text.len() };
+        let text = self.plain(text[..end].trim_end(), part.kind());
         if compared == Compared::Text {
             return Digest::of(text);
         }
@@ -134,6 +187,13 @@ impl Likeness {
         lines.sort_unstable();
         Digest::of(lines.join("\n"))
     }
+}
+
+/// Reminders come and go with a host's timing, so they are left out.
+fn compared_parts(request: &Request) -> Vec<Part<'_>> {
+    let mut parts = request.parts_in_order_of_calls();
+    parts.retain(|part| part.kind() != PartKind::Reminder);
+    parts
 }
 
 #[cfg(test)]

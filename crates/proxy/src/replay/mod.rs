@@ -1,8 +1,10 @@
 //! Answering an agent from a recording, to its end or up to a request from which the provider takes over.
 
+mod continuation;
 mod differences;
-mod going_on;
 mod likeness;
+mod masks;
+mod matching;
 mod names;
 mod options;
 mod player;

@@ -23,6 +23,8 @@ pub struct ReplayOptions {
     pub folder: Option<String>,
     /// Its home folder, likewise.
     pub home: Option<String>,
+    /// The top folder of its repository, likewise.
+    pub root: Option<String>,
     /// Is told of each difference, once.
     pub report: Warn,
 }
@@ -38,4 +40,8 @@ pub struct Verdict {
     pub was_stopped: bool,
     /// The recorded requests that never came.
     pub missing: Vec<String>,
+    /// If the agent has ended where the recorded command did, the first request of the command that resumed it.
+    pub next_run: Option<usize>,
+    /// The session has gone on with the provider.
+    pub went_on: bool,
 }

@@ -1,21 +1,26 @@
 //! Deciding what becomes of each request of an agent: a recorded reply, the provider, or an error.
 
-use std::cmp::Reverse;
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use governor_apis::{ArgumentRewriter, Reader, Request};
+use governor_apis::{ArgumentRewriter, ItemKind, Reader, Request};
 use governor_core::text::Digest;
 use governor_engine::exchange::{Circumstances, ExchangeDetails, Version};
 use governor_engine::{Bundle, Error, Retried};
 
-use super::differences::{Comparison, Difference, Subject};
-use super::going_on::{LastReplayed, LiveRequest, in_recorded_names};
+use super::continuation::{LastReplayed, LiveRequest, in_recorded_names};
+use super::differences::{Comparison, Subject};
 use super::likeness::Likeness;
+use super::masks;
+use super::matching::{Candidate, Matcher};
+use super::names::{Folders, Names};
 use super::options::{ReplayOptions, Verdict};
 use super::script::{Expected, Script};
-use crate::identity::is_side_request;
 use crate::intake::{HostRequest, Origin, ReadRequest, text};
+
+const MASKED_CALL: &str = "a recorded call has a masked key in it, and the agent would write the mask. Replay the session from its \
+    journal, or export it with --keep-secrets";
 
 /// What becomes of a request.
 pub(super) enum Answer {
@@ -37,26 +42,11 @@ pub(super) struct Player {
     verdict: Verdict,
 }
 
-/// A recorded request that may be the one which has come.
-struct Candidate {
-    track: usize,
-    /// Its index among the side requests, if it is not the track's next turn.
-    side: Option<usize>,
-    comparison: Comparison,
-}
-
 impl Player {
     pub(super) fn new(bundles: &[Bundle], options: ReplayOptions) -> Result<Self, Error> {
         let script = Script::new(bundles, options.until)?;
-        let Circumstances { host, folder, home, .. } = &script.circumstances;
-        let mut likeness = Likeness::new(host, &options);
-        for (recorded, present) in [(folder, &options.folder), (home, &options.home)] {
-            if let Some((recorded, present)) = recorded.as_ref().zip(present.as_ref())
-                && script.tracks.iter().any(|track| track.recording.exchanges.mentions(recorded))
-            {
-                likeness.names.learn_folder(recorded, present).map_err(Error::BadInput)?;
-            }
-        }
+        let mut likeness = Likeness::new(&script.circumstances.host, &options);
+        learn_folders(&script, &options, &mut likeness.names).map_err(Error::BadInput)?;
         Ok(Self {
             script,
             options,
@@ -74,9 +64,8 @@ impl Player {
     }
 
     pub(super) fn verdict(&self) -> Verdict {
-        let tracks = self.script.tracks.iter();
-        let missing = tracks.flat_map(|track| track.turns.iter().map(|expected| track.label(expected)));
-        Verdict { missing: missing.collect(), ..self.verdict.clone() }
+        let next_run = self.script.next_run().map(|first| first.number);
+        Verdict { missing: self.script.missing(), next_run, ..self.verdict.clone() }
     }
 
     pub(super) fn answer(&mut self, request: HostRequest) -> Answer {
@@ -90,37 +79,76 @@ impl Player {
     }
 
     fn choose(&mut self, read: &ReadRequest) -> Result<Answer, Error> {
-        let request = read.request.as_deref().ok();
-        if let Some(request) = request {
+        if let Ok(request) = &read.request {
             self.learn_named_folder(request)?;
         }
-        let mut candidates = self.candidates(read)?;
-        if let Some(exact) = candidates.pop_if(|last| last.comparison.differences.is_empty()) {
-            return self.replay(exact, read);
+        let main = self.last_replayed.get(&0).map(|last| last.present.clone());
+        let turn = self.matcher(read).closest_turn()?;
+        match turn {
+            Some(turn) if self.fits(&turn) => self.replay(turn, read),
+            _ if self.matcher(read).is_side_request(main.as_ref())? => self.choose_for_side_request(read),
+            closest => self.choose_for_other_turn(closest, read),
         }
-        let is_side = is_side_request(read) || request.is_some_and(|request| self.lacks_tools(request));
-        candidates.retain(|candidate| candidate.side.is_some() == is_side);
-        let closest = candidates.into_iter().min_by_key(|Candidate { comparison, .. }| {
-            (
-                self.first_obstacle(comparison).is_some(),
-                Reverse(comparison.parts_in_common),
-                comparison.differences.len(),
-            )
-        });
+    }
 
-        let may_go_live = self.options.until.is_some();
-        let goes_on = request.and_then(|request| self.finished_track_before(request)).is_some();
-        let is_past_the_end = self.script.tracks[0].turns.is_empty()
-            && (is_side || closest.as_ref().is_none_or(|it| self.first_obstacle(&it.comparison).is_some()));
-        if may_go_live && (goes_on || is_past_the_end) {
-            return Ok(Answer::Live(self.go_live(read, is_side)));
+    /// A side request never ends a replay, and costs nothing before the replay's end.
+    fn choose_for_side_request(&mut self, read: &ReadRequest) -> Result<Answer, Error> {
+        match self.matcher(read).closest_side_request()? {
+            Some(closest) if self.fits(&closest) || !self.is_past_the_end() => self.replay(closest, read),
+            _ if self.is_past_the_end() => Ok(Answer::Live(self.go_live(read, true))),
+            _ => Ok(Answer::Refused("the recording has no such request".into())),
+        }
+    }
+
+    /// For a request that fits none of those which are expected next.
+    fn choose_for_other_turn(
+        &mut self,
+        closest: Option<Candidate>,
+        read: &ReadRequest,
+    ) -> Result<Answer, Error> {
+        let is_first = self.verdict.matched + self.verdict.differed == 0;
+        if is_first && let Some(index) = self.matcher(read).resumed_run()?.filter(|index| *index > 0) {
+            self.script.skip_to(index);
+            return self.choose(read);
+        }
+        // The host may not say that a request is its own.
+        if let Some(side) = self.matcher(read).closest_side_request()?.filter(|side| self.fits(side)) {
+            return self.replay(side, read);
+        }
+        let is_expected = closest.as_ref().is_some_and(|closest| closest.comparison.is_same_conversation());
+        if self.is_second_try() && !is_expected {
+            let goes_on =
+                read.request.as_ref().is_ok_and(|request| self.finished_track_before(request).is_some());
+            if goes_on || self.is_past_the_end() || self.matcher(read).was_left_out()? {
+                return Ok(Answer::Live(self.go_live(read, false)));
+            }
         }
         match closest {
             Some(closest) => self.replay(closest, read),
-            None if is_side && may_go_live => Ok(Answer::Live(self.go_live(read, is_side))),
-            None if is_side => Ok(Answer::Refused("the recording has no such request".into())),
             None => Ok(self.stop("the agent made a request after the last recorded one".into())),
         }
+    }
+
+    fn matcher<'a>(&'a mut self, read: &'a ReadRequest) -> Matcher<'a> {
+        Matcher {
+            is_second_try: self.is_second_try(),
+            script: &mut self.script,
+            likeness: &mut self.likeness,
+            read,
+        }
+    }
+
+    fn is_second_try(&self) -> bool {
+        self.options.until.is_some()
+    }
+
+    /// Whether the main session has had all the requests after which the provider takes over.
+    fn is_past_the_end(&self) -> bool {
+        self.is_second_try() && self.script.tracks[0].turns.is_empty()
+    }
+
+    fn fits(&self, candidate: &Candidate) -> bool {
+        candidate.comparison.first_obstacle(self.is_second_try()).is_none()
     }
 
     /// A host may work in another folder than the one that it was started in, and a proxy that stays up knows neither.
@@ -131,66 +159,9 @@ impl Player {
         if let Some(first) = track.turns.front_mut()
             && let Some(recorded) = first.request(&mut track.recording)?.and_then(Request::folder)
         {
-            self.likeness.names.learn_folder(recorded, present).map_err(Error::BadInput)?;
+            self.likeness.names.learn_folder(Folders { recorded, present }, None).map_err(Error::BadInput)?;
         }
         Ok(())
-    }
-
-    /// Each session's next request, and each side request, up to the first that has no difference. Sub-agents and side
-    /// requests run beside the others, so they may come in any order.
-    fn candidates(&mut self, read: &ReadRequest) -> Result<Vec<Candidate>, Error> {
-        let mut candidates = Vec::new();
-        for (number, track) in self.script.tracks.iter_mut().enumerate() {
-            let next = track.turns.front_mut().map(|expected| (None, expected));
-            let sides =
-                track.side_requests.iter_mut().enumerate().map(|(index, expected)| (Some(index), expected));
-            for (side, expected) in next.into_iter().chain(sides) {
-                let path = track.recording.exchanges.path(&expected.recorded)?;
-                if endpoint_of(&path) != endpoint_of(&read.incoming.path) && side.is_some() {
-                    continue;
-                }
-                let seq = expected.recorded.seq;
-                let comparison = match (expected.request(&mut track.recording)?, &read.request) {
-                    (Some(recorded), Ok(present)) => Comparison::of(recorded, present, &mut self.likeness),
-                    _ => {
-                        let recorded = track.recording.exchanges.body(seq, Version::Original)?;
-                        Comparison::of_bodies(&recorded, text(&read.body), &self.likeness)
-                    }
-                };
-                if candidates
-                    .push_mut(Candidate { track: number, side, comparison })
-                    .comparison
-                    .differences
-                    .is_empty()
-                {
-                    return Ok(candidates);
-                }
-            }
-        }
-        Ok(candidates)
-    }
-
-    /// Whether a request has no tools although the conversation has, as one for a title.
-    fn lacks_tools(&mut self, request: &Request) -> bool {
-        let has_tools = |request: &Request| request.tools().next().is_some();
-        let track = &mut self.script.tracks[0];
-        let next = track.turns.front_mut().and_then(|next| next.request(&mut track.recording).ok()?);
-        let main = next.or(self.last_replayed.get(&0).map(|last| &last.recorded));
-        !has_tools(request) && main.is_some_and(has_tools)
-    }
-
-    /// The first difference that keeps a request from getting its recorded reply, unless the replay is loose.
-    fn first_obstacle<'a>(&self, comparison: &'a Comparison) -> Option<&'a Difference> {
-        let has_other_model =
-            comparison.differences.iter().any(|difference| difference.subject == Subject::Model);
-        comparison.differences.iter().find(|difference| match difference.subject {
-            _ if self.options.until.is_none() => true,
-            // The model will get the recorded result.
-            Subject::Result | Subject::Model => false,
-            // A host has other prompts and tools for another model.
-            Subject::Setup => !has_other_model,
-            Subject::Conversation => true,
-        })
     }
 
     fn replay(&mut self, candidate: Candidate, read: &ReadRequest) -> Result<Answer, Error> {
@@ -204,7 +175,9 @@ impl Player {
         let details = expected.recorded.exchange.details.clone();
         if side.is_none() {
             let label = track.label(&expected);
-            if let Some(obstacle) = self.first_obstacle(&comparison).filter(|_| !self.options.is_loose) {
+            if let Some(obstacle) =
+                comparison.first_obstacle(self.is_second_try()).filter(|_| !self.options.is_loose)
+            {
                 return Ok(self.stop(format!("{label} differs from the recording: {}", obstacle.description)));
             }
             self.report(&label, &comparison);
@@ -213,9 +186,19 @@ impl Player {
         for (recorded, present) in &comparison.counterparts {
             self.likeness.learn_ids(recorded, present);
         }
-        let rename = |text: &str| self.likeness.names.to_present(text);
+        let has_mask = Cell::new(false);
+        let rename = |text: &str| {
+            let renamed = self.likeness.names.to_present(text);
+            has_mask.set(has_mask.get() || masks::is_in(renamed.as_deref().unwrap_or(text)));
+            renamed
+        };
         let mut rewriter = ArgumentRewriter::new(read.incoming.api);
         let body = rewriter.push(reply.as_bytes(), &rename) + &rewriter.finish(&rename);
+        if has_mask.get() && !self.options.is_loose {
+            return Ok(self.stop(MASKED_CALL.into()));
+        }
+        // The order of the events can change, so the reply stays as it was if it has no name to translate.
+        let body = if self.likeness.names.is_empty() { reply.to_string() } else { body };
         Ok(Answer::Recorded(details, body))
     }
 
@@ -223,7 +206,7 @@ impl Player {
     fn report(&mut self, label: &str, comparison: &Comparison) {
         let mut new: Vec<_> =
             comparison.differences.iter().filter(|it| self.reported.insert(it.identity)).collect();
-        if comparison.differences.iter().any(|difference| difference.subject == Subject::Model) {
+        if comparison.has_other_model() {
             new.retain(|difference| difference.subject != Subject::Setup);
         }
         for difference in &new {
@@ -261,16 +244,18 @@ impl Player {
         else {
             return Ok(());
         };
-        let next_recorded = match track.first_left_out.as_ref().filter(|_| self.options.uses_recorded_results)
+        let next_recorded = match track.first_left_out.as_mut().filter(|_| self.options.uses_recorded_results)
         {
-            Some(next) => track.recording.request(next, Version::Original)?,
+            Some(next) => next.request(&mut track.recording)?.cloned(),
             None => None,
         };
+        let is_masked = recorded.parts().iter().any(|part| masks::is_in(&part.text()));
         let last = LastReplayed {
             retried: Retried { of: track.session().clone(), requests: last.number, event: last.recorded.seq },
             present: Request::clone(present),
             recorded,
             recorded_body: track.recording.exchanges.body(last.recorded.seq, Version::Original)?,
+            is_masked,
             is_faithful: comparison
                 .differences
                 .iter()
@@ -299,24 +284,61 @@ impl Player {
 
     fn go_live(&mut self, read: &ReadRequest, is_side: bool) -> LiveRequest {
         let names = self.likeness.names.clone();
-        let body = text(&read.body);
-        let request = read.request.as_deref().ok();
-        let number = request.and_then(|request| self.finished_track_before(request));
-        let last = number.and_then(|number| self.last_replayed.get_mut(&number));
-        let Some((request, last)) = request.zip(last) else {
-            return LiveRequest { body: in_recorded_names(body, &names), origin: None, names };
+        let Ok(request) = &read.request else { return LiveRequest { body: None, origin: None, names } };
+        let number = self.finished_track_before(request);
+        let origin =
+            if is_side { None } else { self.origin_of(request, number, read.caller.parent.is_none()) };
+        let (path, body) = (&read.incoming.path, text(&read.body));
+        let body = match number.and_then(|number| self.last_replayed.get_mut(&number)) {
+            Some(last) => last.extended_by(request, path, body, &names, &mut self.reader),
+            None => in_recorded_names(request.api, path, body.to_owned(), &names, &mut self.reader),
         };
-        let origin = (!is_side && last.is_just_before(request)).then(|| Origin {
-            retried: last.retried.clone(),
-            is_faithful: last.is_faithful && request.model == last.recorded.model,
-            note: self.options.note.clone().filter(|_| number == Some(0) && read.caller.parent.is_none()),
-        });
-        let body = last.extended_by(request, &read.incoming.path, body, &names, &mut self.reader);
         LiveRequest { body: Some(body), origin: origin.map(Arc::new), names }
+    }
+
+    /// Where a request goes on from, if it is the first live one of its session. `track` is the one whose history it has.
+    fn origin_of(&mut self, request: &Request, track: Option<usize>, may_be_main: bool) -> Option<Origin> {
+        // The host may have compacted the history just after the last replayed request.
+        let is_compacted = may_be_main
+            && !self.verdict.went_on
+            && request.items.iter().any(|item| item.kind == ItemKind::Summary);
+        let number = track.or(is_compacted.then_some(0))?;
+        let last =
+            self.last_replayed.get(&number).filter(|last| is_compacted || last.is_just_before(request))?;
+        let is_main = number == 0 && may_be_main;
+        self.verdict.went_on |= is_main;
+        let folders = self.script.circumstances.folder.as_ref().zip(self.options.folder.as_ref());
+        Some(Origin {
+            retried: last.retried.clone(),
+            is_faithful: track.is_some() && last.is_faithful && !last.is_masked && request.model == last.recorded.model,
+            note: self.options.note.clone().filter(|_| is_main),
+            note_on_resume: folders.filter(|(recorded, present)| recorded != present).map(|(recorded, present)| {
+                format!(
+                    "[governor] This project is now in {present}. Where earlier text names {recorded}, use the same path in \
+                     {present}. The other folder is another copy, so change nothing there."
+                )
+            }),
+        })
     }
 }
 
-/// The last word of a path, which says what is asked for.
-fn endpoint_of(path: &str) -> Option<&str> {
-    path.split('?').next()?.rsplit(['/', ':']).next()
+/// The project's folder, its repository and the home folder, as far as the recorded requests and replies name them.
+fn learn_folders(script: &Script, options: &ReplayOptions, names: &mut Names) -> Result<(), String> {
+    fn both<'a>(recorded: &'a Option<String>, present: &'a Option<String>) -> Option<Folders<'a>> {
+        Some(Folders { recorded: recorded.as_deref()?, present: present.as_deref()? })
+    }
+    let recorded = &script.circumstances;
+    let home = both(&recorded.home, &options.home);
+    for folder in [both(&recorded.folder, &options.folder), both(&recorded.root, &options.root), home]
+        .into_iter()
+        .flatten()
+    {
+        let problem = names.learn_folder(folder, home).err();
+        if let Some(problem) = problem
+            .filter(|_| script.tracks.iter().any(|track| track.recording.exchanges.mentions(folder.recorded)))
+        {
+            return Err(problem);
+        }
+    }
+    Ok(())
 }

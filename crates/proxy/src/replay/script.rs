@@ -18,7 +18,7 @@ pub(super) struct Track {
     /// The requests that the host made for itself, such as for a title. They may come at any time, or never.
     pub side_requests: Vec<Expected>,
     /// Its first request that is not replayed.
-    pub first_left_out: Option<RecordedExchange>,
+    pub first_left_out: Option<Expected>,
 }
 
 /// A recorded request that has not come yet.
@@ -63,7 +63,11 @@ impl Track {
                 _ => began >= last.at.0.saturating_sub_unsigned(last.exchange.details.total_ms),
             });
             if is_left_out && details.purpose.is_numbered() {
-                first_left_out.get_or_insert_with(|| recorded.clone());
+                first_left_out.get_or_insert_with(|| Expected {
+                    recorded: recorded.clone(),
+                    number,
+                    request: None,
+                });
             }
             // With a status of 0, the client gave up before any reply came.
             if is_left_out || details.purpose == Purpose::Rejected || details.status == 0 {
@@ -82,6 +86,16 @@ impl Track {
 
     pub(super) fn session(&self) -> &SessionId {
         self.recording.exchanges.session()
+    }
+
+    /// Whether it is a sub-agent's, or that of a further conversation of the same command.
+    pub(super) fn has_parent(&self) -> bool {
+        self.recording.exchanges.circumstances().parent.is_some()
+    }
+
+    /// Whether a request was the first of a command that resumed the session.
+    pub(super) fn resumes_at(&self, expected: &Expected) -> bool {
+        self.recording.exchanges.circumstances().resumed_at.contains(&expected.recorded.seq)
     }
 
     /// How reports name one of its requests.
@@ -131,6 +145,35 @@ impl Script {
             })?;
             last = main.exchanges.all().iter().find(|recorded| recorded.seq == retried.event).cloned();
         }
+    }
+
+    /// Passes over all that was recorded before the main session's turn at this index, which an earlier command has done.
+    pub(super) fn skip_to(&mut self, index: usize) {
+        let main = &mut self.tracks[0];
+        main.turns.drain(..index);
+        let Some(began) = main.turns.front().map(|first| first.recorded.at) else { return };
+        for track in &mut self.tracks[1..] {
+            track.turns.retain(|expected| expected.recorded.at > began);
+        }
+    }
+
+    /// The request with which a later command has resumed the main session, if that is its next one.
+    pub(super) fn next_run(&self) -> Option<&Expected> {
+        self.tracks[0].turns.front().filter(|next| self.tracks[0].resumes_at(next))
+    }
+
+    /// The requests that have not come, apart from those of a later command.
+    pub(super) fn missing(&self) -> Vec<String> {
+        let next_run = self.next_run().map(|first| first.recorded.at);
+        let mut missing = Vec::new();
+        for track in &self.tracks {
+            let due = track
+                .turns
+                .iter()
+                .filter(|expected| next_run.is_none_or(|began| expected.recorded.at < began));
+            missing.extend(due.map(|expected| track.label(expected)));
+        }
+        missing
     }
 }
 

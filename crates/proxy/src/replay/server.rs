@@ -12,7 +12,7 @@ use hyper::http::request::Parts;
 use tokio::runtime::Runtime;
 
 use super::Replay;
-use super::going_on::LiveRequest;
+use super::continuation::LiveRequest;
 use super::player::Answer;
 use crate::http::server::{Handler, Received, Response, api_of, error, receive, refusal, serve, whole};
 use crate::intake::HostRequest;

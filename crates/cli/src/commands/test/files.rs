@@ -65,8 +65,15 @@ impl<'a> Source<'a> {
 
     pub(super) fn bundles(&self, file: &TestFile) -> Outcome<Vec<Bundle>> {
         let Some(session) = &file.session else { return Ok(Vec::new()) };
-        read_sessions(&self.folder().join(session.get_ref()))
-            .map_err(|failure| self.failure(&BadTest::at(session, failure)))
+        let path = self.folder().join(session.get_ref());
+        if !path.exists() {
+            let problem = format!(
+                "{}: there is no such file. `governor test --new` writes one from the journal",
+                path.display()
+            );
+            return Err(self.failure(&BadTest::at(session, problem)));
+        }
+        read_sessions(&path).map_err(|failure| self.failure(&BadTest::at(session, failure)))
     }
 
     /// Without `policy`, they are the ones that `governor run` would find in the test's folder.
@@ -75,6 +82,14 @@ impl<'a> Source<'a> {
             Some(policy) => {
                 let name = policy.get_ref();
                 let path = if policies::is_built_in(name) { name.into() } else { self.folder().join(name) };
+                if !policies::is_built_in(name) && !path.exists() {
+                    let names = PolicyTable::NAMES.join(", ");
+                    let problem = format!(
+                        "{}: there is no such file, and the built-in policies are {names}",
+                        path.display()
+                    );
+                    return Err(self.failure(&BadTest::at(policy, problem)));
+                }
                 policies::read(&path).map_err(|failure| self.failure(&BadTest::at(policy, failure)))?
             }
             None => policies::read_or_builtin(

@@ -58,7 +58,8 @@ impl Args {
         for path in files::find_tests(&self.paths)? {
             match self.run_one(&path, &prices, app, out) {
                 Ok(report) => {
-                    *(if report.ok { &mut passed } else { &mut failed }) += 1;
+                    passed += usize::from(report.ok);
+                    failed += usize::from(!report.ok);
                     report.print(out)?;
                 }
                 Err(failure) => {

@@ -51,6 +51,10 @@ pub struct Circumstances {
     pub folder: Option<String>,
     /// The user's home folder.
     pub home: Option<String>,
+    /// The top folder of the repository.
+    pub root: Option<String>,
+    /// For each command that has resumed it, the event of that command's first exchange.
+    pub resumed_at: Vec<u64>,
     /// The state of the repository.
     pub git: Option<GitStatus>,
     /// The place in another session from which it goes on.
@@ -94,7 +98,7 @@ impl Records {
 impl Bundle {
     /// The exchanges that a proxy recorded in this session.
     pub fn into_exchanges(self) -> Result<Exchanges, Error> {
-        let mut all = Vec::new();
+        let mut all: Vec<RecordedExchange> = Vec::new();
         let mut circumstances = Circumstances::default();
         let text = |text: TextRef| self.text(&text.sha256).map(|text| text.to_string());
         for Turn { seq, at, fact, .. } in self.turns()? {
@@ -110,8 +114,11 @@ impl Bundle {
                 Fact::Workspace(workspace) if circumstances.home.is_none() => {
                     circumstances.folder = text(workspace.folder);
                     circumstances.home = text(workspace.home);
+                    circumstances.root = workspace.root.and_then(text);
                     circumstances.git = workspace.git;
                 }
+                // It is recorded just after a command's first exchange.
+                Fact::Workspace(_) => circumstances.resumed_at.extend(all.last().map(|first| first.seq)),
                 Fact::Retried(retried) => circumstances.retried = Some(retried),
                 _ => {}
             }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use governor_apis::{ItemKind, Reader, Request, with_strings};
+use governor_apis::{Api, ItemKind, Part, PartKind, Reader, Request};
 use governor_core::overlay::{Overlay, ShortenedResult};
 use governor_engine::Retried;
 
@@ -31,6 +31,8 @@ pub(super) struct LastReplayed {
     pub recorded_body: String,
     /// The two differ at most in their results, so the recorded one can stand for the present one.
     pub is_faithful: bool,
+    /// The recorded one is not what the provider got, because its keys were masked for an export.
+    pub is_masked: bool,
     /// The recorded request after it, if its results are to count too.
     pub next_recorded: Option<Request>,
     /// The recorded texts of the present results, once a request has gone on from here.
@@ -68,7 +70,7 @@ impl LastReplayed {
         });
         let overlay = Overlay { replaced: results.clone(), ..Overlay::default() };
         let body = request.rewrite(body, &overlay).unwrap_or_else(|| body.to_owned());
-        let body = in_recorded_names(&body, names).unwrap_or(body);
+        let body = in_recorded_names(request.api, path, body, names, reader);
         match reader.read(request.api, path, &body) {
             Ok(renamed)
                 if self.is_faithful
@@ -87,22 +89,37 @@ impl LastReplayed {
     }
 }
 
-pub(super) fn in_recorded_names(body: &str, names: &Names) -> Option<String> {
-    if names.is_empty() { None } else { with_strings(body, &|text| names.to_recorded(text)) }
+pub(super) fn in_recorded_names(
+    api: &'static dyn Api,
+    path: &str,
+    body: String,
+    names: &Names,
+    reader: &mut Reader,
+) -> String {
+    if names.is_empty() {
+        return body;
+    }
+    match reader.read(api, path, &body) {
+        Ok(request) => request.with_texts_rewritten(&body, &|text| names.to_recorded(text)),
+        Err(_) => body,
+    }
 }
 
 /// The recorded text for each result of the `present` request, as far as both have made the same calls.
 fn recorded_results(present: &Request, recorded: &Request) -> Vec<ShortenedResult> {
-    let [own, others] =
-        [present, recorded].map(|request| request.items.iter().filter(|item| item.kind == ItemKind::Result));
+    let [own, others] = [present, recorded].map(|request| request.parts_in_order_of_calls());
+    let is_result = |part: &&Part<'_>| part.kind() == PartKind::Result;
     let mut results = Vec::new();
-    for (own, other) in own.zip(others) {
-        if present.call_of(own).map(|(tool, _)| tool) != recorded.call_of(other).map(|(tool, _)| tool) {
+    for (own, other) in own.iter().filter(is_result).zip(others.iter().filter(is_result)) {
+        if own.call().map(|(tool, _)| tool) != other.call().map(|(tool, _)| tool) {
             break;
         }
-        if own.digest != other.digest {
-            let text = recorded.text_of(other).into();
-            results.push(ShortenedResult { call: own.id.clone(), text, reference: own.digest.short() });
+        if let Some(call) = own.result_id().filter(|_| own.digest() != other.digest()) {
+            results.push(ShortenedResult {
+                call: call.clone(),
+                text: other.text().into(),
+                reference: own.digest().short(),
+            });
         }
     }
     results
