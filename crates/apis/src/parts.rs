@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::api::Section;
 use crate::block::{Block, Call, Content};
 use crate::items::{Item, ItemKind};
+use crate::json::{Rewrite, with_strings};
 use crate::request::Request;
 
 /// One block of a request, with its place. It is displayed as in "message 3 (a tool result)".
@@ -58,6 +59,12 @@ impl<'a> Part<'a> {
     /// What the model reads.
     pub fn text(&self) -> Cow<'a, str> {
         self.block.content.text()
+    }
+
+    /// That text rewritten; `None` if it does not change. A call's arguments are rewritten as the tool gets them, without
+    /// the escapes of JSON.
+    pub fn rewritten(&self, rewrite: Rewrite<'_>) -> Option<String> {
+        if self.is_call() { with_strings(&self.text(), rewrite) } else { rewrite(&self.text()) }
     }
 
     /// The hash of that text.

@@ -146,7 +146,11 @@ export function testReplaying(host: Host): void {
     const retryBundle = join(run.box.root, "retry.jsonl");
     await again.box.governor("export", "last", "--output", retryBundle);
     await again.prompt("Go on.", true);
-    assert.ok(upstream.request(-1).text("user").includes(`This project is now in ${again.box.project}.`));
+    const resumed = upstream.request(-1);
+    // A host that does not name its sessions begins a new one here, which has only its own paths.
+    if ((await again.sessions()).length > 2)
+      assert.ok(!JSON.stringify(resumed.body).includes(run.box.project));
+    else assert.ok(resumed.text("user").includes(`This project is now in ${again.box.project}.`));
     assert.deepEqual([upstream.refusals, upstream.request(-1).dropped], [[], []]);
 
     // The second try is a recording too.

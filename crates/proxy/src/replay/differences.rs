@@ -166,7 +166,7 @@ fn describe_change(was: &Part<'_>, is: &Part<'_>, likeness: &Likeness) -> String
     if masks::is_in(&was_text) {
         return format!("{was} changed. It is not shown, because it has masked keys");
     }
-    changed(was, &was_text, &likeness.plain(&likeness.in_recorded_names(&is.text()), is.kind()))
+    changed(was, &was_text, &likeness.plain(&likeness.part_in_recorded_names(is), is.kind()))
 }
 
 fn changed(what: &dyn std::fmt::Display, was: &str, is: &str) -> String {

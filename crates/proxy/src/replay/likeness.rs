@@ -69,7 +69,9 @@ impl Likeness {
                 let key = self.key(part, &part.text());
                 self.recorded_keys.insert(own, key);
                 // The agent sends a call back as it has got it, which is with the present names.
-                if let Some(given) = part.is_call().then(|| self.names.to_present(&part.text())).flatten() {
+                if part.is_call()
+                    && let Some(given) = part.rewritten(&|text| self.names.to_present(text))
+                {
                     self.recorded_keys.insert((own.0, Digest::of(given)), key);
                 }
             }
@@ -85,11 +87,15 @@ impl Likeness {
         for part in &parts {
             let own = (part.kind(), part.digest());
             let known = self.recorded_keys.get(&own).or(self.present_keys.get(&own)).copied();
-            let key = known.unwrap_or_else(|| self.key(part, &self.in_recorded_names(&part.text())));
+            let key = known.unwrap_or_else(|| self.key(part, &self.part_in_recorded_names(part)));
             self.present_keys.insert(own, key);
             keys.push(key);
         }
         (parts, keys)
+    }
+
+    pub(super) fn part_in_recorded_names(&self, part: &Part<'_>) -> String {
+        part.rewritten(&|text| self.names.to_recorded(text)).unwrap_or_else(|| part.text().into_owned())
     }
 
     pub(super) fn in_recorded_names(&self, text: &str) -> String {
