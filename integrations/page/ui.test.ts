@@ -79,7 +79,7 @@ test("with Claude Code, a condensing appears, and a text that left is opened, ke
 
   await page.getByRole("button", { name: "Turn off" }).click();
   await page.getByRole("button", { name: "Turn on" }).waitFor();
-  assert.ok(await page.locator("#off").isVisible());
+  await page.locator("#off").waitFor();
   assert.match(await run.box.governor("status"), /switched off/);
   await run.prompt("Once more.", true);
   assertWhole(upstream.request(-1).result("second"), "b");

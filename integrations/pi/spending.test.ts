@@ -36,6 +36,43 @@ test("pi is warned, stops at its budget with the message, and goes on after a ra
   await pi.box.assertReplays();
 });
 
+test("pi's summaries count against its budget", async (t) => {
+  const settings = { compaction: { keepRecentTokens: 1 } };
+  const pi = await Pi.governed(t, () => ({ text: "Done.", usage: { input: 10_000 } }), {
+    policy: `${PRICED}budget.sessionUsd = 0.5`,
+    settings,
+  });
+  const session = pi.rpc();
+  await session.prompt("One.");
+  await session.prompt("Two.");
+  await session.send("compact", { customInstructions: "Be brief." });
+  const made = pi.model.requests.length;
+  await session.prompt("Three.");
+  await session.quit();
+  assert.deepEqual([made > 2, pi.model.requests.length], [true, made]);
+});
+
+test("neither a mistake in the policy nor --no-extensions lifts pi's budget", async (t) => {
+  const pi = await Pi.governed(t, inOrder());
+  const alone = await pi.box.run(GOVERNOR, [
+    "run",
+    "--max-usd",
+    "1",
+    "--",
+    join(NODE_MODULES, ".bin/pi"),
+    "-ne",
+    "-p",
+    "Go.",
+  ]);
+  assert.match(alone.stderr, /its budget could not be kept/);
+  pi.box.write(".governor/policy.toml", "[default]\nbudget.sessionUsd = 1\nevcit = true");
+  assert.match(
+    (await pi.box.run(process.execPath, [PI, "-p", "Go."])).stderr,
+    /the spending cannot be counted/,
+  );
+  assert.equal(pi.model.requests.length, 0);
+});
+
 test("a locked journal stops pi if it has a budget", async (t) => {
   const pi = await Pi.governed(t, inOrder(), { policy: `${PRICED}budget.dayUsd = 5` });
   await pi.print("Go.");

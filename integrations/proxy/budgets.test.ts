@@ -11,6 +11,7 @@ import * as codex from "./hosts/codex.ts";
 import { gemini } from "./hosts/gemini-cli.ts";
 import { Run } from "./hosts/host.ts";
 import { opencode } from "./hosts/opencode.ts";
+import { event } from "./upstream/dialect.ts";
 import { inOrder } from "./upstream/index.ts";
 
 /** Each request of `spend` costs $0.10 at these prices. */
@@ -107,6 +108,49 @@ test("a locked journal lifts no budget, not even that of a session which it lack
   assert.equal((await spend(proxy, known))[0], 0);
 });
 
+test("during a lock, each session pays for its own requests, at the policy's prices", async (t) => {
+  const proxy = await RunningProxy.start(t, budget("sessionUsd = 0.5"));
+  const [first, second] = ["first", "second"].map((name) => new Agent(proxy, CLIENTS.anthropic, name));
+  assert.ok(first && second);
+  await spend(proxy, first, 2);
+  await proxy.restart();
+  const lock = new DatabaseSync(proxy.box.journal);
+  lock.exec("BEGIN IMMEDIATE");
+  await spend(proxy, second, 4);
+  assert.equal((await spend(proxy, first, 1))[0], 1);
+  await proxy.stop();
+  lock.close();
+  await proxy.restart();
+  assert.deepEqual([(await spend(proxy, first))[0], (await spend(proxy, second))[0]], [2, 1]);
+});
+
+test("naming another policy keeps the project's budget, and a batch is refused", async (t) => {
+  const proxy = await RunningProxy.start(t, "[default]\nbudget.dayUsd = 0.5", "--policy", "off");
+  const agent = new Agent(proxy);
+  assert.match((await spend(proxy, agent))[1], /today's budget of \$0\.50/);
+  assert.equal((await send(`${agent.url}/batches`, {}, agent.headers)).status, 402);
+});
+
+test("a reply that breaks off counts by what has come of it", async (t) => {
+  const proxy = await RunningProxy.start(t, "[default]\nbudget.sessionUsd = 1");
+  proxy.upstream.answer = async (_request, _body, response) => {
+    const start = { type: "message_start", message: { usage: { input_tokens: 9, output_tokens: 1 } } };
+    const block = {
+      type: "content_block_start",
+      index: 0,
+      content_block: { type: "text", text: "word ".repeat(40_000) },
+    };
+    response.end(event(start) + event(block));
+  };
+  const agent = Object.assign(new Agent(proxy), { model: "claude-sonnet-4-6" }).say("Go.");
+  const statuses = [];
+  for (let n = 0; n < 3; n++) {
+    statuses.push((await send(agent.url, agent.body, agent.headers)).status);
+    await proxy.restart();
+  }
+  assert.deepEqual(statuses, [200, 200, 402]);
+});
+
 test("neither a model without a price nor a reply without usage is free", async (t) => {
   const proxy = await RunningProxy.start(t, "[default]\nbudget.sessionUsd = 0.01");
   const unknown = Object.assign(new Agent(proxy, CLIENTS.chat, "unknown"), { model: "made-up-9" });
@@ -152,6 +196,30 @@ test("all conversations of one command share its --max-usd, and a command that c
   assert.deepEqual([alone.status, /its budget could not be kept/.test(alone.stderr)], [2, true]);
 });
 
+test("sessions that have shared a budget still share it when they are resumed in another order", async (t) => {
+  const { box, upstream } = await RunningProxy.start(t, `[default]${PRICES}`);
+  box.env.ANTHROPIC_BASE_URL = upstream.url;
+  upstream.respond = () => ({ ...DIME, text: "Done." });
+  const body = '{"model":"claude-sonnet-4-6","max_tokens":9,"messages":[{"role":"user","content":"Go."}]}';
+  const statuses = async (sessions: string) => {
+    const script = `for s in ${sessions}; do curl -s -o /dev/null -w '%{http_code} ' -H "x-governor-session: $s" $ANTHROPIC_BASE_URL/v1/messages -d '${body}'; sleep 0.1; done`;
+    return (await box.run(GOVERNOR, ["run", "--max-usd", "0.3", "--", "sh", "-c", script])).stdout;
+  };
+  assert.deepEqual([await statuses("a b"), await statuses("b a b")], ["200 200 ", "200 402 402 "]);
+  assert.equal(await statuses("c a"), "200 402 ");
+  await box.governor("on", "b", "--max-usd", "5");
+  assert.equal(await statuses("a b"), "200 200 ");
+});
+
+test("a raise reaches a conversation that names no session, and whose first prompt was refused", async (t) => {
+  const { box, upstream } = await RunningProxy.start(t, budget("dayUsd = 0"));
+  box.env.ANTHROPIC_BASE_URL = upstream.url;
+  const post = (text: string) =>
+    `curl -s $ANTHROPIC_BASE_URL/v1/messages -d '{"model":"claude-sonnet-4-6","max_tokens":9,"messages":[{"role":"user","content":"${text}"}]}'`;
+  const script = `'${GOVERNOR}' $(${post("Go.")} | grep -o 'on proxy[^\`]*') && ${post("Go.")}`;
+  assert.match((await box.run(GOVERNOR, ["run", "--", "sh", "-c", script])).stdout, /Done\./);
+});
+
 test("loops = stop refuses an agent of any kind, until a new prompt or `governor on`", async (t) => {
   const proxy = await RunningProxy.start(t, budget('loops = "stop"'));
   const agent = new Agent(proxy, CLIENTS.anthropic, "s").say("Go.");
@@ -179,13 +247,18 @@ for (const host of [claudeCode.withModel("claude-opus-5-5"), codex.codeMode, gem
     upstream.respond = () => ({ ...host.shell(`c${++step}`, `echo ${step}`), ...DIME });
     const flags = ["--max-usd", "0.95"];
     const stopped = await box.run(GOVERNOR, ["run", ...flags, "--", ...host.command("Work.", false)]);
-    const byHost = (stopped.stdout + stopped.stderr).replace(/^governor: .*/gm, "");
+    const byHost = (stopped.stdout + stopped.stderr).replace(
+      /^(governor: |The governor refused.*\n(?=governor: )).*/gm,
+      "",
+    );
     assert.match(byHost, /The governor refused this request/);
     assert.equal(upstream.requests.length, 10);
     const last = upstream.request(-1);
     assert.equal(last.text("user", "result").match(/budget for this session is nearly spent/g)?.length, 1);
     assert.doesNotMatch(upstream.request(6).raw, /nearly spent/);
     assert.ok((await run.kinds()).filter((kind) => kind === "refused").length <= 2);
+
+    assert.match(await box.governor("show", "last"), /stopped by the governor/);
 
     await raise(run, stopped.stderr);
     upstream.respond = inOrder({ text: "Done." });
@@ -194,6 +267,16 @@ for (const host of [claudeCode.withModel("claude-opus-5-5"), codex.codeMode, gem
     if (host !== gemini) assertExtends(last, upstream.request(-1));
     assert.match(await box.governor("status"), /\$0\.9\d left/);
     await box.assertReplays();
+
+    const replayed = await box.run(GOVERNOR, [
+      "run",
+      "--yes",
+      "--replay",
+      "last",
+      "--",
+      ...host.command("Work.", false),
+    ]);
+    assert.match(replayed.stderr, /governor: \d+ requests as recorded(?!, \d+ different)/);
   });
 
   test(`${host.name}: a failing call that is repeated gets one note, and a test after an edit gets none`, async (t) => {
@@ -206,10 +289,15 @@ for (const host of [claudeCode.withModel("claude-opus-5-5"), codex.codeMode, gem
     ]);
     upstream.respond = inOrder(
       ...mended,
+      ...[1, 2, 3].map((n) =>
+        host.shell(`v${n}`, `test ${n} = 0 || sh -c 'echo error: wrong version; exit 2'`),
+      ),
+      ...[1, 2, 3].flatMap((n) => [host.shell(`h${n}`, "cat ready.txt"), host.shell(`s${n}`, "sleep 0.1")]),
+      host.shell("e5", "echo 5 > a.rs"),
       ...Array.from({ length: 11 }, (_, n) => host.shell(`c${n}`, failing)),
     );
     await run.prompt("Build.");
-    assert.doesNotMatch(upstream.request(10).raw, /of your calls/);
+    assert.doesNotMatch(upstream.request(20).raw, /of your calls/);
     const notes = upstream
       .request(-1)
       .text("user", "result")

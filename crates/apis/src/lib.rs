@@ -33,7 +33,7 @@ pub use block::ToolDefinition;
 pub use compare::{Difference, excerpts};
 pub use conventions::Conventions;
 pub use failure::Failure;
-pub use formats::{api_for_path, api_named};
+pub use formats::{api_for_path, api_named, has_uncounted_cost};
 pub use items::{Item, ItemKind};
 pub use json::{Rewrite, Unreadable};
 pub use other_model::for_any_model;

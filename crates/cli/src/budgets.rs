@@ -21,6 +21,7 @@ pub(crate) fn options(app: &App, max_usd: Option<Decimal>) -> Outcome<BudgetOpti
     Ok(BudgetOptions {
         max_usd,
         is_shared: false,
+        shared_with: None,
         journal_option: crate::hosts::program(app)?.journal_option(),
     })
 }

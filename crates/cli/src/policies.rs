@@ -49,28 +49,45 @@ impl PolicyArgs {
 
     /// The file for a live session in `folder`: the one that was named, else the project's.
     pub(crate) fn file_for(&self, folder: Option<&Path>) -> Option<PathBuf> {
-        self.policy.clone().or_else(|| {
-            let folder = std::path::absolute(folder.unwrap_or(Path::new("."))).ok()?;
-            let mut files = folder.ancestors().flat_map(|folder| PROJECT_FILES.map(|file| folder.join(file)));
-            files.find(|file| file.is_file())
-        })
+        self.policy.clone().or_else(|| project_file(folder))
     }
 
-    /// Makes `engine` look at the policy file before each request, and read it anew if it has changed.
+    /// The table for a live session in `folder`. Naming another policy does not lift the project's budget.
+    pub(crate) fn live_table(&self, folder: Option<&Path>) -> Outcome<PolicyTable> {
+        let mut table = read_or_builtin(self.file_for(folder).as_deref())?;
+        let mentions_budget =
+            |file: &PathBuf| files::text(file, MAX_POLICY_MIB).is_ok_and(|text| text.contains("budget"));
+        if self.policy.is_some()
+            && let Some(file) = project_file(folder).filter(mentions_budget)
+        {
+            table.keep_limits_of(&read(&file)?);
+        }
+        Ok(table)
+    }
+
+    /// Makes `engine` look at the policy files before each request, and read them anew if they have changed.
     pub(crate) fn govern_live(self, engine: Engine) -> Engine {
         let tables = Mutex::new(HashMap::new());
         engine.with_phase(self.phase.clone()).following_policy_changes().with_policy_lookup(move |folder| {
-            let file = self.file_for(folder);
-            let stamp = file.as_ref().and_then(|file| file.metadata().ok());
-            let stamp = stamp.map(|file| (file.modified().ok(), file.len()));
+            let files = [self.policy.clone(), project_file(folder)];
+            let stamps = files.each_ref().map(|file| {
+                let file = file.as_ref()?.metadata().ok()?;
+                Some((file.modified().ok(), file.len()))
+            });
             let mut tables = tables.lock();
-            if tables.get(&file).is_none_or(|(read_at, _)| *read_at != stamp) {
-                let table = read_or_builtin(file.as_deref()).map_err(|failure| failure.to_string());
-                tables.insert(file.clone(), (stamp, table));
+            if tables.get(&files).is_none_or(|(read_at, _)| *read_at != stamps) {
+                let table = self.live_table(folder).map_err(|failure| failure.to_string());
+                tables.insert(files.clone(), (stamps, table));
             }
-            tables[&file].1.clone()
+            tables[&files].1.clone()
         })
     }
+}
+
+fn project_file(folder: Option<&Path>) -> Option<PathBuf> {
+    let folder = std::path::absolute(folder.unwrap_or(Path::new("."))).ok()?;
+    let mut files = folder.ancestors().flat_map(|folder| PROJECT_FILES.map(|file| folder.join(file)));
+    files.find(|file| file.is_file())
 }
 
 pub(crate) fn read_or_builtin(path: Option<&Path>) -> Outcome<PolicyTable> {

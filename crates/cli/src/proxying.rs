@@ -85,7 +85,7 @@ impl ProxyArgs {
     ) -> Outcome<Running> {
         // A wrong policy stops the start, so that the user can mend it before the agent runs ungoverned.
         let policy = self.policy.clone().with_phase_of_host();
-        policy.warn_of_unknown_phase(&crate::policies::read_or_builtin(policy.file_for(None).as_deref())?);
+        policy.warn_of_unknown_phase(&policy.live_table(None)?);
         let marker =
             app.journal_path().ok().and_then(|journal| ProxyMarker::new(&journal, listener.port()).ok());
         let marker = marker.map(Arc::new);

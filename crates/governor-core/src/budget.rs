@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::ids::SessionId;
 use crate::json::is_default;
 use crate::policy::Threshold;
-use crate::units::Decimal;
+use crate::units::{Decimal, Timestamp};
 
 /// The part of a policy that stops runaway spending. No limit is set by default.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +49,9 @@ pub struct Allowance {
     /// It may go on although the share of the subscription's limit is used.
     #[serde(default, skip_serializing_if = "is_default")]
     pub beyond_share: bool,
+    /// The start of the day on which those two hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub day: Timestamp,
 }
 
 /// The `--max-usd` with which a session was started or resumed.
@@ -90,9 +93,9 @@ pub struct Spending {
 pub struct Gauge {
     /// Which limit it is.
     pub limit: LimitKind,
-    /// In dollars, or as a share.
+    /// How much is used, in dollars or as a share.
     pub used: Decimal,
-    /// Likewise.
+    /// How much may be used.
     pub most: Decimal,
 }
 
@@ -118,9 +121,17 @@ pub enum Stop {
     NoPrice,
     /// The agent is going in circles.
     Loop {
-        /// How many calls it has made so.
+        /// How many of its calls are part of the loop.
         calls: usize,
     },
+}
+
+impl Allowance {
+    /// What is left of it on the day that starts at this time.
+    #[must_use]
+    pub fn on(self, day: Timestamp) -> Self {
+        if self.day == day { self } else { Self { usd: self.usd, ..Self::default() } }
+    }
 }
 
 impl Gauge {
@@ -164,6 +175,17 @@ impl Budget {
             .min_by_key(Gauge::left)
     }
 
+    /// This budget, with the limits of `other` where it has none.
+    #[must_use]
+    pub fn or_limits_of(self, other: Self) -> Self {
+        Self {
+            session_usd: self.session_usd.or(other.session_usd),
+            day_usd: self.day_usd.or(other.day_usd),
+            limit_share: self.limit_share.or(other.limit_share),
+            loops: self.loops,
+        }
+    }
+
     /// Why no further request may be made, if that is so.
     pub fn stop(&self, spending: &Spending) -> Option<Stop> {
         // The session's own limit comes last, because the raise that lifts another one lifts it too.
@@ -171,5 +193,28 @@ impl Budget {
             return Some(Stop::Spent(full));
         }
         (spending.lacks_price && self.tightest(spending).is_some()).then_some(Stop::NoPrice)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_may_pass_the_days_budget_only_on_the_day_of_its_raise() {
+        let budget = Budget { day_usd: Some(Decimal::percent(100)), ..Budget::default() };
+        let raised = Allowance {
+            usd: Decimal::percent(900),
+            beyond_day: true,
+            beyond_share: false,
+            day: Timestamp(1),
+        };
+        let is_stopped = |day| {
+            let allowance = Some(raised.on(Timestamp(day)));
+            budget
+                .stop(&Spending { allowance, day_usd: Decimal::percent(200), ..Spending::default() })
+                .is_some()
+        };
+        assert_eq!([is_stopped(1), is_stopped(2)], [false, true]);
     }
 }

@@ -93,7 +93,9 @@ pub enum Fact {
         usd: Decimal,
         /// The limit at which it has just been stopped, if it has.
         #[serde(default, skip_serializing_if = "is_default")]
-        after: Option<LimitKind>,
+        stopped_at: Option<LimitKind>,
+        /// The start of the local day.
+        day: crate::Timestamp,
     },
     /// The user has switched the governor off or on for this session.
     Switched {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use governor_apis::Api;
+use governor_apis::{Api, has_uncounted_cost};
 use governor_core::input::Seller;
 use governor_engine::Engine;
 use governor_hosts::profile_of;
@@ -13,7 +13,7 @@ use governor_http::{Listener, Server, describe};
 use hyper::body::{Body as _, Incoming};
 use hyper::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
 use hyper::http::request::Parts;
-use hyper::{HeaderMap, StatusCode};
+use hyper::{HeaderMap, Method, StatusCode};
 use parking_lot::Mutex;
 use reqwest::Url;
 use tokio::runtime::Runtime;
@@ -24,7 +24,7 @@ use crate::http::coding::unpack;
 use crate::http::credentials::Credentials;
 use crate::http::holding;
 use crate::http::reporting::SizeReport;
-use crate::http::server::{Handler, Received, Response, api_of, error, receive, refusal, serve};
+use crate::http::server::{Handler, Received, Response, api_of, error, receive, refusal_in_own_words, serve};
 use crate::http::upstreams::Upstreams;
 use crate::intake::{HostRequest, caller_of};
 use crate::logins::Logins;
@@ -47,6 +47,8 @@ const CONNECTION_HEADERS: [&str; 8] = [
 /// These were meant for the proxy itself.
 const OWN_HEADERS: [&str; 2] = ["host", "expect"];
 const SESSION_HEADER: &str = "x-governor-session";
+const UNCOUNTED: &str =
+    "The governor refused this request, because a budget is set, and it cannot count what this API costs.";
 
 /// A running proxy.
 pub struct Proxy {
@@ -112,6 +114,11 @@ impl Handler for Forwarder {
         // A second proxy would shorten the first one's markers, and count every request again.
         let is_ours = self.own_requests.include(&head.headers) && !(self.leads_to_governor)(url.as_str());
         let Some((api, endpoint)) = api_of(&head).filter(|_| is_ours) else {
+            let is_uncounted = head.method == Method::POST && has_uncounted_cost(head.uri.path());
+            if is_ours && is_uncounted && self.scheduler.may_have_budget(None) {
+                _ = receive(body).await;
+                return budget_refusal(&head, UNCOUNTED);
+            }
             let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap(body));
             return self.send(&head, server, &url, head.headers.clone(), body).await;
         };
@@ -204,9 +211,7 @@ impl Upstream for Call<'_> {
     async fn send(&self, sending: &Sending, capture: Capture) -> Self::Reply {
         let Self { forwarder, ref head, server, .. } = *self;
         if let Some(reason) = &sending.refusal {
-            let status = profile_of(caller_of(&head.headers, true).host).refusal_status;
-            let status = StatusCode::from_u16(status).unwrap_or(StatusCode::PAYMENT_REQUIRED);
-            return refusal(head, status, reason).map(|body| Copied::new(body, capture));
+            return budget_refusal(head, reason).map(|body| Copied::new(body, capture));
         }
         let mut headers = head.headers.clone();
         let changed =
@@ -277,6 +282,12 @@ impl Forwarder {
         *reply.version_mut() = head.version;
         reply
     }
+}
+
+/// The error that stops the host at once.
+fn budget_refusal(head: &Parts, reason: &str) -> Response {
+    let status = profile_of(caller_of(&head.headers, true).host).refusal_status;
+    refusal_in_own_words(head, StatusCode::from_u16(status).unwrap_or(StatusCode::PAYMENT_REQUIRED), reason)
 }
 
 /// `url`, with the end of its path changed from that of `old` to that of `new`.

@@ -3,6 +3,7 @@
 //!
 //! It knows no API's fields and no rule. This crate serves the `governor` command, and is not a public API.
 
+mod budgeted;
 mod exchange;
 mod forward;
 mod git_probe;

@@ -1,12 +1,12 @@
 //! What the governors of all sessions have in common.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use governor_core::SessionId;
 use governor_engine::BilledRequest;
 use parking_lot::Mutex;
 
+use crate::budgeted::BudgetedSessions;
 use crate::git_probe::GitProbe;
 use crate::identity::Sessions;
 use crate::settings::{Settings, Totals};
@@ -15,8 +15,7 @@ pub(crate) struct Shared {
     pub settings: Settings,
     pub sessions: Sessions,
     pub git: GitProbe,
-    /// Some session of this proxy has a budget, so no request may go unchecked.
-    has_budget: AtomicBool,
+    pub budgets: BudgetedSessions,
     totals: Mutex<Totals>,
     warned: Mutex<HashSet<String>>,
 }
@@ -27,7 +26,7 @@ impl Shared {
             sessions: Sessions::new(&settings),
             git: GitProbe::default(),
             settings,
-            has_budget: AtomicBool::new(false),
+            budgets: BudgetedSessions::default(),
             totals: Mutex::default(),
             warned: Mutex::default(),
         }
@@ -37,14 +36,6 @@ impl Shared {
         if self.warned.lock().insert(message.clone()) {
             (self.settings.warn)(message);
         }
-    }
-
-    pub(crate) fn note_budget(&self) {
-        self.has_budget.store(true, Ordering::Relaxed);
-    }
-
-    pub(crate) fn has_budget(&self) -> bool {
-        self.has_budget.load(Ordering::Relaxed)
     }
 
     pub(crate) fn count_refusal(&self, reason: &str) {

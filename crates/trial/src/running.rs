@@ -126,7 +126,8 @@ impl Runner {
         let engine = Engine::open(&self.journal, Access::ReadOnly)?;
         for bill in bills_of_run(&engine, folder, milliseconds(began))? {
             let latest = engine.latest_events(&bill.id, &["budget_warned", "refused"], 1)?;
-            if self.max_usd.is_some() && latest.iter().any(|event| event.at.0 >= milliseconds(began)) {
+            let is_recent = latest.iter().any(|event| event.at.0 >= milliseconds(began));
+            if is_recent && (self.max_usd.is_some() || engine.limit_that_stopped(&bill.id)?.is_some()) {
                 return Ok(true);
             }
         }

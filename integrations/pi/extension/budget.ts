@@ -1,7 +1,8 @@
 // Asking the governor whether its budgets allow a request, and stopping pi if they do not.
 
+import { readFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { binary } from "./child.ts";
 import { all } from "./protocol.ts";
 import { notifyUser, type Relay } from "./relay.ts";
 
@@ -15,15 +16,15 @@ const READING_LIFETIME_MS = 60 * 60 * 1000;
 const UNCHECKED =
   "The governor refused this request, because a budget is set and the spending cannot be counted. Try `governor doctor`.";
 
+type NextRequest = { isSideRequest?: boolean; hasNewPrompt?: boolean };
+
 export class BudgetGuard {
   /** Whether the session has a budget; undefined until the governor has said so. */
   private hasBudget?: boolean;
   private reading?: { used: number; at: number };
-  private readonly pi: ExtensionAPI;
   private readonly relay: Relay;
 
   constructor(pi: ExtensionAPI, relay: Relay) {
-    this.pi = pi;
     this.relay = relay;
     pi.on("after_provider_response", ({ headers }) => {
       const shares = Object.entries(headers).flatMap(([name, value]) =>
@@ -32,10 +33,28 @@ export class BudgetGuard {
       const known = shares.filter((share) => share >= 0);
       if (known.length > 0) this.reading = { used: Math.max(...known), at: Date.now() };
     });
+    pi.on("cache_warming_decision", async ({ action }, ctx) => {
+      const isRefused =
+        action !== "stop" && this.hasBudget && (await this.refusal(ctx, { isSideRequest: true }));
+      return isRefused ? { action: "stop" } : undefined;
+    });
+    pi.on("session_before_tree", async ({ preparation }, ctx) => {
+      const isRefused = preparation.userWantsSummary && !(await this.allows(ctx, { isSideRequest: true }));
+      return isRefused ? { cancel: true } : undefined;
+    });
   }
 
   /** Whether the next request may be made. If not, the user is told why. */
-  async allows(ctx: ExtensionContext, { isSideRequest = false, hasNewPrompt = false }): Promise<boolean> {
+  async allows(ctx: ExtensionContext, request: NextRequest): Promise<boolean> {
+    const refusal = await this.refusal(ctx, request);
+    if (refusal) notifyUser(ctx, refusal);
+    return !refusal;
+  }
+
+  private async refusal(
+    ctx: ExtensionContext,
+    { isSideRequest = false, hasNewPrompt = false }: NextRequest,
+  ): Promise<string | undefined> {
     // Without an answer the request would be refused, so the governor gets another try at once.
     if (this.hasBudget) this.relay.pausedUntil = 0;
     const isFresh = this.reading && Date.now() - this.reading.at < READING_LIFETIME_MS;
@@ -51,30 +70,31 @@ export class BudgetGuard {
         hasNewPrompt,
       ),
     );
-    let refusal: string | undefined;
-    if (effects) {
-      const [budget] = all(effects, "budget");
-      refusal = all(effects, "refuse")[0]?.text;
-      if (budget || this.hasBudget) ctx.ui.setStatus("governor-budget", budget?.text ?? undefined);
-      this.hasBudget = !!(budget || refusal);
-    } else {
-      this.hasBudget ??= await this.policyHasBudget(ctx);
-      if (this.hasBudget) refusal = UNCHECKED;
+    if (!effects) {
+      this.hasBudget ??=
+        !!process.env.GOVERNOR_MAX_USD || policyMentionsBudget(this.relay.options.cwd ?? ctx.cwd);
+      return this.hasBudget ? UNCHECKED : undefined;
     }
-    if (refusal) notifyUser(ctx, refusal);
-    return !refusal;
+    const [budget] = all(effects, "budget");
+    const refusal = all(effects, "refuse")[0]?.text;
+    const status = refusal ? "stopped by the governor" : budget?.text;
+    if (status || this.hasBudget) ctx.ui.setStatus("governor-budget", status ?? undefined);
+    this.hasBudget = !!(budget || refusal);
+    return refusal;
   }
+}
 
-  /** This needs no journal, so it works while that is locked. */
-  private async policyHasBudget(ctx: ExtensionContext): Promise<boolean> {
-    if (process.env.GOVERNOR_MAX_USD) return true;
-    const { phaseKey = "default", cwd = ctx.cwd } = this.relay.options;
+/** This needs no governor, so it also works while the journal is locked or the policy has a mistake. */
+function policyMentionsBudget(folder: string): boolean {
+  const files = [process.env.GOVERNOR_POLICY ?? ""];
+  for (let above = resolve(folder), below = ""; above !== below; [above, below] = [dirname(above), above]) {
+    files.push(`${above}/.governor/policy.toml`, `${above}/.governor/policy.json`);
+  }
+  return files.some((file) => {
     try {
-      const args = ["policy", "show", "--phase", phaseKey, "--json"];
-      const { stdout } = await this.pi.exec(binary(), args, { cwd, timeout: 2_000 });
-      return /"(sessionUsd|dayUsd|limitShare)":/.test(stdout);
+      return /^[^#\n]*(sessionUsd|dayUsd|limitShare)/im.test(readFileSync(file, "utf8"));
     } catch {
       return false;
     }
-  }
+  });
 }

@@ -36,6 +36,8 @@ export class Child {
 
   constructor(session: string, cwd: string) {
     this.session = session;
+    // All sessions of one `governor run --max-usd` share the budget of the first.
+    if (process.env.GOVERNOR_MAX_USD) process.env.GOVERNOR_BUDGET_OF ??= session;
     this.process = spawn(binary(), ["serve", ...journalArguments()], { cwd });
     let errorOutput = "";
     this.process.stderr.on("data", (text) => {
@@ -56,7 +58,7 @@ export class Child {
     });
   }
 
-  async send(input: Command): Promise<Effect[]> {
+  async send(input: Command & { key?: string }): Promise<Effect[]> {
     if (this.overdue) throw new Error("it still has not answered");
     const pending = this.write(input);
     const timer = new AbortController();

@@ -120,6 +120,7 @@ function followCompactions(pi: ExtensionAPI, relay: Relay, budget: BudgetGuard):
   pi.on("session_compact", async ({ willRetry, reason }, ctx) => {
     await relay.attempt(ctx, async () => {
       await relay.compacted();
+      await relay.reportSideRequests(ctx);
       const { items } = await relay.sync(ctx);
       // Otherwise the run is over, and the next prompt brings the instructions back.
       const goesOn = willRetry || (reason === "threshold" && items.at(-1)?.message.role !== "assistant");

@@ -5,6 +5,7 @@ import type {
   ExtensionAPI,
   ExtensionContext,
   SessionBoundaryDraft,
+  SessionEntry,
   ToolResultEvent,
   ToolResultEventResult,
   TurnEndEvent,
@@ -15,7 +16,16 @@ import { HistorySender } from "./history.ts";
 import { contextSize, type Plan, runPlanner } from "./planner.ts";
 import { all, Refused } from "./protocol.ts";
 import type { Ability, Admit, Command, Effect, Nested, Request } from "./schema.js";
-import { describeResult, EDITS, INSTRUCTIONS, type Item, STEER, snapshotOf, View } from "./view.ts";
+import {
+  describeResult,
+  describeUsage,
+  EDITS,
+  INSTRUCTIONS,
+  type Item,
+  STEER,
+  snapshotOf,
+  View,
+} from "./view.ts";
 
 /** How long the governor is left alone after a failure, so that the agent does not wait at every step. */
 const PAUSE_MS = 30_000;
@@ -47,6 +57,7 @@ export class Relay {
   private child?: Child;
   private started = false;
   private warned = false;
+  private entriesReported = 0;
   private queue: Promise<unknown> = Promise.resolve();
   /** After a start or a failure, the journal may hold edits that pi never applied. */
   private mayHaveMissedEdits = true;
@@ -83,7 +94,7 @@ export class Relay {
     this.warned = true;
   }
 
-  send(input: Command): Promise<Effect[]> {
+  send(input: Command & { key?: string }): Promise<Effect[]> {
     return this.child?.send(input) ?? Promise.reject(new Error("it is not running"));
   }
 
@@ -146,7 +157,21 @@ export class Relay {
   async admit(ctx: ExtensionContext, request: Admit, hasNewPrompt: boolean): Promise<Effect[]> {
     // The replies of a run that the governor has missed count too, and a new prompt ends a loop.
     if (this.mayHaveMissedEdits || hasNewPrompt) await this.sync(ctx);
+    await this.reportSideRequests(ctx);
     return this.send({ type: "admit", ...request });
+  }
+
+  /** Tells the governor what pi has paid for summaries, plans and keeping the cache warm. */
+  async reportSideRequests({ sessionManager }: ExtensionContext): Promise<void> {
+    const entries = sessionManager.getEntries();
+    const started = sessionManager.getHeader()?.timestamp ?? "";
+    for (const entry of entries.slice(this.entriesReported)) {
+      // A fork begins with copies of its parent's entries, which keep their times.
+      if (!("usage" in entry) || !entry.usage || entry.timestamp < started) continue;
+      const model = entry.type === "usage" ? entry.model : modelBefore(entries, entry);
+      await this.send({ type: "side_request", key: entry.id, model, usage: describeUsage(entry.usage) });
+    }
+    this.entriesReported = entries.length;
   }
 
   /** Announces a request, and saves the edits with which it is to be sent. */
@@ -216,7 +241,8 @@ export class Relay {
   private async planCompaction(ctx: ExtensionContext, view: View): Promise<Plan | undefined> {
     const { signal } = ctx;
     this.pendingCompaction = false;
-    const plan = await this.plan(ctx, view, signal);
+    const answer = await this.admit(ctx, { hasPrice: true, isSideRequest: true }, false);
+    const plan = all(answer, "refuse").length > 0 ? undefined : await this.plan(ctx, view, signal);
     if (plan) await this.compacted();
     else if (signal?.aborted) await this.send({ type: "effects_failed", compact: true });
     else this.needsHostSummary = true;
@@ -241,6 +267,14 @@ export class Relay {
   plan(ctx: ExtensionContext, view: View, signal?: AbortSignal): Promise<Plan | undefined> {
     return runPlanner(this.pi, (input) => this.send(input), ctx, view, signal);
   }
+}
+
+/** The model that gave the last reply before this entry. */
+function modelBefore(entries: SessionEntry[], entry: SessionEntry): string {
+  for (const earlier of entries.slice(0, entries.indexOf(entry)).reverse()) {
+    if (earlier.type === "message" && earlier.message.role === "assistant") return earlier.message.model;
+  }
+  return "";
 }
 
 export function notifyUser(ctx: ExtensionContext, text: string, level: "info" | "warning" = "warning"): void {

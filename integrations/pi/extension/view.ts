@@ -3,6 +3,7 @@
 import {
   contentText,
   getSystemMessageText,
+  type Usage as PiUsage,
   type ToolCall,
   type ToolResultMessage,
 } from "@earendil-works/pi-ai";
@@ -13,7 +14,7 @@ import {
   type SessionEntry,
   type ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
-import type { Edits, HistoryItem, ShortenedResult, ToolResult } from "./schema.js";
+import type { Edits, HistoryItem, ShortenedResult, ToolResult, Usage } from "./schema.js";
 
 export const STEER = "governor-steer";
 export const INSTRUCTIONS = "governor-instructions";
@@ -185,11 +186,16 @@ export class View {
       tool: call.name,
       input: call.arguments,
     }));
-    const usage = message.usage && { ...message.usage, cost: Math.max(message.usage.cost?.total || 0, 0) };
+    const usage = message.usage && describeUsage(message.usage);
     return { ...base, role: "assistant", calls, model: message.model, usage, responseId: message.responseId };
   }
 }
 
 function editsIn(entry?: SessionEntry): SavedEdits | undefined {
   return entry?.type === "custom" && entry.customType === EDITS ? (entry.data as SavedEdits) : undefined;
+}
+
+/** pi's usage in the governor's form. */
+export function describeUsage(usage: PiUsage): Usage {
+  return { ...usage, cost: Math.max(usage.cost?.total || 0, 0) };
 }

@@ -16,6 +16,13 @@ pub fn api_for_path(path: &str) -> Option<(&'static dyn Api, Endpoint)> {
     APIS.into_iter().find_map(|api| Some((api, api.endpoint(path.trim_end_matches('/'))?)))
 }
 
+/// Whether a path that no API has makes a model write text all the same, as a batch does.
+pub fn has_uncounted_cost(path: &str) -> bool {
+    ["/batches", "/completions", ":batchGenerateContent"]
+        .iter()
+        .any(|end| path.trim_end_matches('/').ends_with(end))
+}
+
 /// The API with this name.
 pub fn api_named(name: &str) -> Option<&'static dyn Api> {
     APIS.into_iter().find(|api| api.facts().name == name)

@@ -54,6 +54,8 @@ pub enum Ending {
     Interrupted,
     /// The record ends while the agent is at work.
     Unfinished,
+    /// The governor refused its last request.
+    Refused,
 }
 
 /// The main reason why the rules may have saved nothing in a session.

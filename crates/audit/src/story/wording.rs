@@ -82,5 +82,6 @@ pub fn describe_ending(ending: Ending) -> &'static str {
         Ending::Answered => "answered",
         Ending::Interrupted => "interrupted",
         Ending::Unfinished => "still at work",
+        Ending::Refused => "stopped by the governor",
     }
 }

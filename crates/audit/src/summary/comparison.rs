@@ -123,6 +123,12 @@ fn budget_stops(comparison: &Comparison, policies: &[String]) -> Vec<String> {
             .filter_map(|it| Some((&it.session, it.policies[index].stopped.as_ref()?)));
         let mut stops: Vec<_> = stops.collect();
         if stops.is_empty() {
+            if comparison.sessions.iter().any(|it| it.policies[index].budget.has_limit()) {
+                lines.extend([
+                    format!("Under {policy}, the budget would have stopped no session."),
+                    String::new(),
+                ]);
+            }
             continue;
         }
         stops.sort_by_key(|(_, stop)| Reverse(stop.later_usd));

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
 use crate::format::count;
-use crate::policies::{PolicyArgs, read, read_or_builtin};
+use crate::policies::{PolicyArgs, read};
 use crate::terminal::Out;
 
 /// Show the policies in force, or check a policy file
@@ -67,7 +67,7 @@ fn check_models(table: &PolicyTable) -> Result<(), String> {
 
 fn show(args: &PolicyArgs, out: &mut Out) -> Outcome<()> {
     let file = args.file_for(None);
-    let table = read_or_builtin(file.as_deref())?;
+    let table = args.live_table(None)?;
     args.warn_of_unknown_phase(&table);
     let phases: Vec<_> = match &args.phase {
         Some(phase) => vec![(phase.as_str(), table.get(phase))],

@@ -22,7 +22,7 @@ use crate::hosts::{self, Host, host_parser};
 use crate::proxying::{ProxyArgs, listen, without_journal};
 use crate::replaying::Prepared;
 use crate::terminal::{Out, inline};
-use crate::{budgets, policies, signals};
+use crate::{budgets, signals};
 
 /// The most that every known host passes on of a tool's result.
 const RECALL_PAGE_BYTES: usize = 32_000;
@@ -80,7 +80,9 @@ impl Args {
         };
         let environment = hosts::environment()?;
         let mut command = self.command(&environment);
-        if let Some(usd) = self.proxy.max_usd.filter(|_| has_extension(host, &environment)) {
+        let loads_extension =
+            host.profile().wrapping.plain_argument(arguments).is_none() && has_extension(host, &environment);
+        if let Some(usd) = self.proxy.max_usd.filter(|_| loads_extension) {
             command.env(budgets::VARIABLE, usd.to_string());
         } else if let Some(reason) = reason {
             if self.proxy.max_usd.is_some() {
@@ -95,7 +97,7 @@ impl Args {
                 ));
             }
             tell!("governor: this run is not governed: {}.", inline(&reason));
-            let policies = policies::read_or_builtin(self.proxy.policy.file_for(None).as_deref());
+            let policies = self.proxy.policy.live_table(None);
             if host.profile().uses_proxy
                 && policies.is_ok_and(|policies| policies.get("default").budget.has_limit())
             {
@@ -233,7 +235,7 @@ impl Args {
         let status = ended?;
         // Some hosts hide the message of an error, or cut it short.
         if let Some(reason) = totals.last_refusal.as_ref().filter(|_| !is_quiet) {
-            tell!("governor: {}", inline(reason));
+            tell!("{}", inline(reason));
         }
         if is_quiet
             || (totals.requests == 0

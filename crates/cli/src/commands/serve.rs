@@ -2,7 +2,8 @@
 
 use std::io;
 
-use governor_core::Decimal;
+use governor_core::{Decimal, SessionId};
+use governor_engine::budget::BudgetOptions;
 use governor_engine::{Access, Engine};
 use governor_hosts::json::{Lines, repair};
 
@@ -22,6 +23,9 @@ pub(crate) struct Args {
     /// The budget of each session, which `admit` keeps
     #[arg(long, env = budgets::VARIABLE, hide_env_values = true, value_name = "USD", value_parser = budgets::usd)]
     max_usd: Option<Decimal>,
+    /// The session whose budget they all share. A host's extension names the first of its command
+    #[arg(long, env = "GOVERNOR_BUDGET_OF", hide = true)]
+    budget_of: Option<String>,
 }
 
 impl Args {
@@ -29,7 +33,12 @@ impl Args {
         if self.policy.policy.is_some() {
             self.policy.table()?;
         }
-        let budget = budgets::options(app, self.max_usd)?;
+        let shared_with = self.budget_of.map(SessionId::from);
+        let budget = BudgetOptions {
+            is_shared: shared_with.is_some(),
+            shared_with,
+            ..budgets::options(app, self.max_usd)?
+        };
         let mut engine = self.policy.govern_live(app.open(Access::Create)?).with_budget(budget);
         let mut lines = Lines::new(io::stdin().lock());
         while let Some(line) = lines.next_line().map_err(Failure::input)? {

@@ -26,7 +26,7 @@ pub(crate) struct OffArgs {
 pub(crate) struct OnArgs {
     /// The session's id, the start of one, or `last`
     session: String,
-    /// What the session may spend in all. After a stop at the day's budget or a subscription's share, it may pass that too
+    /// What the session may spend in all. After a stop at the day's budget or a subscription's share, it may pass that until midnight
     #[arg(long, value_name = "USD", value_parser = budgets::usd)]
     max_usd: Option<Decimal>,
 }
@@ -61,6 +61,8 @@ impl OnArgs {
                 dollars(spent.into())
             );
             text += if spent < usd { "." } else { " already, so that request will be refused." };
+        } else if engine.limit_that_stopped(&found.id)?.is_some() {
+            text += " Its last request was refused at a budget, which only --max-usd raises.";
         }
         engine.switch(&found.id, now(), true)?;
         out.json_or_line(&answer, text)

@@ -84,6 +84,10 @@ impl Args {
         for Batch { engine, sessions } in batches.iter_mut().filter(|_| self.names.is_empty()) {
             pass_over_forgotten(engine, sessions)?;
         }
+        // A session's budget covers its sub-agents.
+        for batch in batches.iter_mut().filter(|_| self.max_usd.is_some() && !self.names.is_empty()) {
+            add_sub_agents(batch)?;
+        }
         if batches.iter().all(|batch| batch.sessions.is_empty()) {
             return Err(bad_input!(
                 "the journal has no sessions to decide anew: `governor import PATH` adds some",
@@ -133,6 +137,17 @@ impl Args {
         }
         Ok(status.max(Status::of_check(!(self.check && comparison.differences().next().is_some()))))
     }
+}
+
+fn add_sub_agents(batch: &mut Batch) -> Outcome<()> {
+    for session in batch.sessions.clone() {
+        for member in batch.engine.family(&session)? {
+            if member.summary.sub_agent && !batch.sessions.contains(&member.id) {
+                batch.sessions.push(member.id);
+            }
+        }
+    }
+    Ok(())
 }
 
 fn pass_over_forgotten(engine: &Engine, sessions: &mut Vec<SessionId>) -> Outcome<()> {

@@ -5,6 +5,7 @@ use governor_core::budget::{Allowance, Budget, Spending};
 use governor_core::input::{Seller, Usage};
 use governor_core::{Decimal, Fact, SessionId, Timestamp};
 use governor_models::SettingsTable;
+use serde::{Deserialize, Serialize};
 
 use crate::session::transaction::Transaction;
 use crate::{Error, Records, Summary};
@@ -13,23 +14,27 @@ use crate::{Error, Records, Summary};
 const MAX_LINKS: usize = 32;
 
 /// The price of a request that has not been written to the journal yet.
-pub(crate) struct Charge {
-    pub at: Timestamp,
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Charge {
+    pub(crate) at: Timestamp,
     /// The session whose budget it uses.
-    pub holder: SessionId,
-    pub usd: Decimal,
+    pub(crate) holder: SessionId,
+    pub(crate) usd: Decimal,
 }
 
 impl Records {
-    /// The session whose budget this one uses, and the allowance which that has.
+    /// The session whose budget this one uses, and the allowance which that has now.
     pub(super) fn budget_holder(
         &self,
         mut id: SessionId,
         mut summary: Summary,
+        now: Timestamp,
     ) -> Result<(SessionId, Option<Allowance>), Error> {
         for _ in 0..MAX_LINKS {
             let link = if summary.sub_agent { summary.parent } else { summary.shares_budget_of };
-            let Some(next) = link else { return Ok((id, summary.allowance)) };
+            let Some(next) = link else {
+                return Ok((id, summary.allowance.map(|allowance| allowance.on(start_of_day(now)))));
+            };
             summary = self.session(&next)?.map(|session| session.summary).unwrap_or_default();
             id = next;
         }
@@ -66,46 +71,34 @@ impl Transaction<'_> {
 
     /// Counts a request against the budgets. A caller does this itself, with an estimate, only if the reply had no usage.
     pub fn charge(&mut self, at: Timestamp, model: &str, usage: &Usage) -> Result<(), Error> {
-        // A gateway may answer under another name than the one that has the price.
-        let usd =
-            self.price(model, at, usage).or_else(|| self.price(&self.session.admitted_model, at, usage));
-        if let Some(usd) = usd {
-            let holder = self.budget_holder()?.0;
-            self.session.charges.push(Charge { at, holder, usd });
-        }
+        let charge = self.charge_of(at, model, usage)?;
+        self.session.charges.extend(charge);
         Ok(())
     }
 
+    /// What a request uses of which budget; `None` if it has no price.
+    pub fn charge_of(&self, at: Timestamp, model: &str, usage: &Usage) -> Result<Option<Charge>, Error> {
+        // A gateway may answer under another name than the one that has the price.
+        let usd =
+            self.price(model, at, usage).or_else(|| self.price(&self.session.admitted_model, at, usage));
+        usd.map(|usd| Ok(Charge { at, holder: self.budget_holder()?.0, usd })).transpose()
+    }
+
     pub(super) fn budget_holder(&self) -> Result<(SessionId, Option<Allowance>), Error> {
-        self.engine.budget_holder(self.session.id.clone(), Summary::of(&self.session.state))
+        self.engine.budget_holder(self.session.id.clone(), Summary::of(&self.session.state), self.at)
     }
 
     /// What the journal has, with the requests of this transaction, and those that wait beside a locked journal.
     pub(super) fn spending(&self, holder: &SessionId, budget: &Budget) -> Result<Spending, Error> {
         let mut spending = self.engine.recorded_spending(holder, budget, self.at)?;
-        let mut add = |at: Timestamp, is_own: bool, usd: Decimal| {
-            if is_own {
-                spending.session_usd = spending.session_usd + usd;
+        let pending = self.engine.pending_bills()?;
+        for charge in pending.iter().filter_map(|bill| bill.charge.as_ref()).chain(&self.session.charges) {
+            if charge.holder == *holder {
+                spending.session_usd = spending.session_usd + charge.usd;
             }
-            if budget.day_usd.is_some() && at >= start_of_day(self.at) {
-                spending.day_usd = spending.day_usd + usd;
+            if budget.day_usd.is_some() && charge.at >= start_of_day(self.at) {
+                spending.day_usd = spending.day_usd + charge.usd;
             }
-        };
-        for charge in &self.session.charges {
-            add(charge.at, true, charge.usd);
-        }
-        for bill in self.engine.pending_bills()? {
-            let payer = match self.engine.session(&bill.session)? {
-                Some(session) => self.engine.budget_holder(session.id, session.summary)?.0,
-                // The journal was locked before that session began, so it counts if this process may have begun it.
-                None if bill.process == std::process::id() => holder.clone(),
-                None => bill.session,
-            };
-            let usage = &bill.request.usage;
-            let usd = self
-                .price(&bill.request.model, bill.at, usage)
-                .or_else(|| self.price(&self.session.admitted_model, bill.at, usage));
-            add(bill.at, payer == *holder, usd.unwrap_or_default());
         }
         Ok(spending)
     }

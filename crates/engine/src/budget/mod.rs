@@ -6,14 +6,14 @@ mod wording;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use governor_core::budget::{Allowance, Budget, CommandBudget, Gauge, Loops, Spending, Stop};
+use governor_core::budget::{Allowance, Budget, CommandBudget, Gauge, LimitKind, Loops, Spending, Stop};
 use governor_core::input::Seller;
 use governor_core::{Decimal, Decision, Fact, SessionId, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::counting::Charge;
-pub use self::counting::start_of_day;
+pub use self::counting::{Charge, start_of_day};
+use self::wording::Refusal;
 pub use self::wording::{describe_left, dollars};
 use crate::session::transaction::Transaction;
 use crate::{AnyDecision, Body, Effect, Engine, Error};
@@ -42,6 +42,8 @@ pub struct BudgetOptions {
     pub max_usd: Option<Decimal>,
     /// All sessions of the process share that one budget.
     pub is_shared: bool,
+    /// The session of an earlier process of the same command, whose budget they share.
+    pub shared_with: Option<SessionId>,
     /// What a refusal appends to `governor on`, so that it finds the journal.
     pub journal_option: String,
 }
@@ -57,7 +59,8 @@ impl Engine {
     /// Keeps this budget too.
     #[must_use]
     pub fn with_budget(self, options: BudgetOptions) -> Self {
-        Self { budgets: Budgets { options, first_session: Arc::default() }, ..self }
+        let first_session = Arc::new(options.shared_with.clone().map(OnceLock::from).unwrap_or_default());
+        Self { budgets: Budgets { options, first_session }, ..self }
     }
 
     /// Whether a new session in this folder would have a budget. It needs no journal.
@@ -69,22 +72,31 @@ impl Engine {
 
     /// Lets a session spend this much in all, with those that share its budget. It returns what they have spent.
     pub fn raise_budget(&mut self, id: &SessionId, at: Timestamp, usd: Decimal) -> Result<Decimal, Error> {
-        let mut after = None;
+        let (holder, _) = self.budget_holder(id.clone(), self.require(id)?.summary, at)?;
+        let budget = self.current(id)?.governor().setup().policy.budget;
+        let spending = self.recorded_spending(&holder, &budget, at)?;
+        // A refusal is not journaled while the journal is locked.
+        let day_is_spent = budget.day_usd.is_some_and(|most| spending.day_usd >= most);
+        let stopped_at = self.limit_that_stopped(id)?.or(day_is_spent.then_some(LimitKind::Day));
+        self.overrule(&holder, at, Fact::RaiseAsked { usd, stopped_at, day: start_of_day(at) })?;
+        Ok(spending.session_usd)
+    }
+}
+
+impl crate::Records {
+    /// The limit at which the latest request of a session or of one of its sub-agents was refused, if one was.
+    pub fn limit_that_stopped(&self, id: &SessionId) -> Result<Option<LimitKind>, Error> {
         for member in self.family(id)? {
             let latest = self.latest_events(&member.id, &["refused", "request"], 1)?.pop();
             if let Some(Body::Decision(AnyDecision::Governor(Decision::Refused(Stop::Spent(gauge))))) =
                 latest.map(|event| event.body(&member.id)).transpose()?
             {
-                after = after.or(Some(gauge.limit));
+                return Ok(Some(gauge.limit));
             }
         }
-        let holder = self.budget_holder(id.clone(), self.require(id)?.summary)?.0;
-        self.overrule(&holder, at, Fact::RaiseAsked { usd, after })?;
-        Ok(Decimal::from_millionths(self.journal.spent_by(holder.as_str())?))
+        Ok(None)
     }
-}
 
-impl crate::Records {
     /// The budget of a session that has the least left now, if it has any. `budget` is that of its policy.
     pub fn tightest_budget(
         &self,
@@ -92,7 +104,7 @@ impl crate::Records {
         budget: &Budget,
         now: Timestamp,
     ) -> Result<Option<Gauge>, Error> {
-        let (holder, allowance) = self.budget_holder(id.clone(), self.require(id)?.summary)?;
+        let (holder, allowance) = self.budget_holder(id.clone(), self.require(id)?.summary, now)?;
         if allowance.is_none() && !budget.has_limit() {
             return Ok(None);
         }
@@ -109,9 +121,9 @@ impl Transaction<'_> {
         let budget = self.session.state.governor().setup().policy.budget;
         let (holder, allowance) = self.budget_holder()?;
         // A sub-agent can ask before its parent is in the journal.
-        let of_command =
+        let of_flag =
             self.engine.budgets.options.max_usd.map(|usd| Allowance { usd, ..Allowance::default() });
-        let allowance = allowance.or(of_command);
+        let allowance = allowance.or(of_flag);
         let has_limit = allowance.is_some() || budget.has_limit();
         if !has_limit && budget.loops != Some(Loops::Stop) {
             return Ok(None);
@@ -126,15 +138,15 @@ impl Transaction<'_> {
         };
         let turn = self.add(Fact::Spending(spending))?;
         if let [AnyDecision::Governor(Decision::Refused(stop))] = turn.decisions[..] {
-            let session = self.session.id.clone();
-            let text = wording::refusal(
+            let refusal = Refusal {
                 stop,
-                &spending,
-                &request.model,
-                &session,
-                &self.engine.budgets.options.journal_option,
-            );
-            return Ok(Some(Effect::Refuse { text }));
+                session_usd: spending.session_usd,
+                is_shared: holder != self.session.id,
+                model: &request.model,
+                session: &self.session.id,
+                journal_option: &self.engine.budgets.options.journal_option,
+            };
+            return Ok(Some(Effect::Refuse { text: refusal.message() }));
         }
         Ok(has_limit.then(|| Effect::Budget { text: budget.tightest(&spending).map(describe_left) }))
     }
@@ -145,11 +157,11 @@ impl Transaction<'_> {
         let state = self.session.state.governor();
         let Some(usd) = options.max_usd.filter(|_| !state.setup().sub_agent) else { return Ok(()) };
         let first = first_session.get_or_init(|| self.session.id.clone());
-        let shared_with = (options.is_shared && *first != self.session.id).then(|| first.clone());
-        let is_known = state.budget().of_command.as_ref().is_some_and(|known| {
-            known.usd == usd && (shared_with.is_none() || known.shared_with == shared_with)
-        });
-        if !is_known {
+        let known = state.budget().command_budget.as_ref();
+        // A session that has had a budget keeps its own, so that no resume hides what it has spent.
+        let shared_with =
+            (options.is_shared && known.is_none() && *first != self.session.id).then(|| first.clone());
+        if known.is_none_or(|known| known.usd != usd) {
             self.add(Fact::BudgetSet(CommandBudget { usd, shared_with }))?;
         }
         Ok(())

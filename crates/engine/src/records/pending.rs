@@ -9,6 +9,8 @@ use governor_core::input::{SideRequest, Start};
 use governor_core::{SessionId, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::budget::Charge;
+use crate::session::live::fingerprint;
 use crate::{Engine, Error};
 
 /// A billed request that is not in the journal yet. It holds no text.
@@ -20,11 +22,11 @@ pub struct PendingBill {
     pub host: String,
     /// When it ended.
     pub at: Timestamp,
-    /// What was billed.
-    pub request: SideRequest,
-    /// The id of the process that has left it.
+    /// What was billed; `None` if the reply did not say.
+    pub request: Option<SideRequest>,
+    /// What it uses of a budget, at the prices of its own process.
     #[serde(default)]
-    pub process: u32,
+    pub charge: Option<Charge>,
 }
 
 fn path_beside(journal: &Path) -> PathBuf {
@@ -50,8 +52,18 @@ impl Engine {
     /// Journals a bill, unless that has been done.
     pub fn record_bill(&mut self, bill: &PendingBill, number: usize) -> Result<(), Error> {
         self.start_if_new(&bill.session, bill.at, Start::new(&bill.host, []))?;
-        let key = format!("bill {number} at {}", bill.at.0);
-        self.handle_once(&bill.session, bill.at, Some(&key), bill.request.clone()).map(drop)
+        let key = fingerprint(&format!("bill {number} at {}", bill.at.0), &bill.request);
+        self.transact(&bill.session, bill.at, |transaction| {
+            if let Some(request) = &bill.request {
+                transaction.handle_once(request.clone().into(), Some(key.clone()))?;
+            }
+            // A request that the journal has already is not counted again.
+            let is_new = bill.request.is_none() || !transaction.session.unsaved.is_empty();
+            if let Some(charge) = bill.charge.clone().filter(|_| is_new) {
+                transaction.session.charges = vec![charge];
+            }
+            Ok(())
+        })
     }
 
     /// The bills that are waiting.

@@ -18,7 +18,7 @@ impl Transaction<'_> {
         self.handle_once(command.into(), None)
     }
 
-    pub(super) fn handle_once(
+    pub(crate) fn handle_once(
         &mut self,
         command: Command,
         key: Option<String>,

@@ -75,7 +75,7 @@ impl Engine {
 }
 
 /// A hash of a key and its command, so that the same key with other content does not count as a repeat.
-fn fingerprint(key: &str, command: &Command) -> String {
+pub(crate) fn fingerprint(key: &str, command: &impl serde::Serialize) -> String {
     let content = canonical_json(serde_json::json!([key, command]));
     hex::encode(&Digest::of(content).0[..16])
 }

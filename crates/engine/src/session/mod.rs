@@ -7,7 +7,7 @@ pub(crate) mod event;
 mod forge;
 mod holdout;
 pub(crate) mod journal_file;
-mod live;
+pub(crate) mod live;
 mod overrule;
 pub(crate) mod policies;
 pub(crate) mod state;

@@ -42,6 +42,11 @@ impl Transaction<'_> {
         &self.session.state
     }
 
+    /// The session's id.
+    pub fn session_id(&self) -> &SessionId {
+        &self.session.id
+    }
+
     /// The journal, as it was before this transaction.
     pub fn records(&self) -> &Records {
         self.engine
@@ -111,7 +116,7 @@ impl Engine {
     }
 
     /// Runs `work` as [`Engine::transact`] would, but journals nothing. So it needs no write lock.
-    pub fn rehearse<T>(
+    pub fn dry_run<T>(
         &mut self,
         id: &SessionId,
         at: Timestamp,

@@ -100,6 +100,15 @@ impl PolicyTable {
         std::iter::once(("default", &*self.default)).chain(phases)
     }
 
+    /// Gives each phase the limits on spending that it has in `other`, where it has none itself.
+    pub fn keep_limits_of(&mut self, other: &Self) {
+        let phases =
+            Arc::make_mut(&mut self.phases).iter_mut().map(|(phase, policy)| (phase.as_str(), policy));
+        for (phase, policy) in phases.chain([("default", Arc::make_mut(&mut self.default))]) {
+            policy.budget = policy.budget.or_limits_of(other.get(phase).budget);
+        }
+    }
+
     /// Changes the policy of every phase.
     pub fn update_all(&mut self, change: impl FnMut(&mut Policy)) {
         let phases = Arc::make_mut(&mut self.phases).values_mut();

@@ -5,7 +5,7 @@ use super::next_request::NextRequest;
 use crate::budget::{Allowance, Gauge, LimitKind, Loops, Spending, Stop};
 use crate::input::Ability;
 use crate::text::{MissingText, Texts};
-use crate::{Decimal, Decision, State};
+use crate::{Decimal, Decision, State, Timestamp};
 
 /// The model is told when less than this share of a limit is left.
 const NEAR_SHARE: Decimal = Decimal::percent(10);
@@ -27,13 +27,15 @@ pub(super) fn refusal(state: &State, spending: &Spending, texts: &mut Texts<'_>)
     Some(Decision::Refused(Stop::Loop { calls: found.calls }))
 }
 
-/// A raise that follows a stop at the day's budget or at the subscription's share lets this session pass that limit.
-pub(super) fn raise(state: &State, usd: Decimal, after: Option<LimitKind>) -> Decision {
-    let before = state.budget().allowance.unwrap_or_default();
+/// A raise that follows a stop at the day's budget or at the subscription's share lets this session pass that limit for
+/// the rest of the day.
+pub(super) fn raise(state: &State, usd: Decimal, stopped_at: Option<LimitKind>, day: Timestamp) -> Decision {
+    let before = state.budget().allowance.unwrap_or_default().on(day);
     Decision::Raised(Allowance {
         usd,
-        beyond_day: before.beyond_day || after == Some(LimitKind::Day),
-        beyond_share: before.beyond_share || after == Some(LimitKind::Share),
+        beyond_day: before.beyond_day || stopped_at == Some(LimitKind::Day),
+        beyond_share: before.beyond_share || stopped_at == Some(LimitKind::Share),
+        day,
     })
 }
 
@@ -50,7 +52,7 @@ pub(super) fn warn(next: &NextRequest<'_>, texts: &mut Texts<'_>) -> Result<Vec<
         let before = earlier.iter().find(|earlier| earlier.limit == gauge.limit);
         let step = before.map_or(0, |before| (gauge.used - before.used).millionths());
         let margin = NEAR_SHARE.times(gauge.most.millionths()).max(step.saturating_mul(NEAR_REQUESTS));
-        // One dear request, such as the first, is no reason to end the work while most of the budget is left.
+        // One expensive request, such as the first, is no reason to end the work while most of the budget is left.
         gauge.left().millionths() <= margin && gauge.left() <= gauge.used
     };
     let near = budget.gauges(&spending).into_iter().find(is_near);

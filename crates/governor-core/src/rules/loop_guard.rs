@@ -93,6 +93,15 @@ pub(super) fn find(state: &State, texts: &mut Texts<'_>) -> Option<Loop> {
         matches!(trouble.kind, TroubleKind::RepeatedFailure | TroubleKind::Cycle)
             && trouble.events.last() > Some(&items[last_reply].no.0)
     })?;
+    // The note interrupts the agent, so it takes more certainty than a line in the audit. Another command may change
+    // something before it fails in the same way.
+    let repeated_calls = task.calls().filter(|(call, _)| trouble.events.contains(&call.event));
+    let commands: BTreeSet<_> = repeated_calls.map(|(_, logged)| &logged.action().command).collect();
+    if (trouble.kind == TroubleKind::RepeatedFailure && commands.len() > 1)
+        || task.may_be_waiting_since(trouble.events[0])
+    {
+        return None;
+    }
     let repeated = items.iter().filter(|item| trouble.events.contains(&item.no.0));
     let labels = repeated.filter_map(|item| label(state, item, &reader, texts)).collect();
     Some(Loop { kind: trouble.kind, calls: trouble.events.len(), labels })

@@ -83,7 +83,7 @@ pub fn decide(
             Vec::from_iter(rejection::after_reply(state))
         }
         Fact::Spending(spending) => Vec::from_iter(budget::refusal(state, spending, texts)),
-        Fact::RaiseAsked { usd, after } => vec![budget::raise(state, *usd, *after)],
+        Fact::RaiseAsked { usd, stopped_at, day } => vec![budget::raise(state, *usd, *stopped_at, *day)],
         Fact::Rejected(rejected) => rejection::after_rejection(state, at, *rejected, texts),
         Fact::Rewind(rewind) => match &rewind.item {
             Some(name) if state.all_items().all(|item| item.id.as_ref() != Some(name)) => {

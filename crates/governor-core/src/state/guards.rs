@@ -12,7 +12,7 @@ pub struct BudgetState {
     /// What the user has given it, in place of the policy's budget.
     pub allowance: Option<Allowance>,
     /// The latest `--max-usd`.
-    pub of_command: Option<CommandBudget>,
+    pub command_budget: Option<CommandBudget>,
     /// The spending before the latest request that goes on with the conversation.
     pub(crate) spending: Option<Spending>,
     /// The same before the request that preceded it.
@@ -24,12 +24,12 @@ pub struct BudgetState {
 impl BudgetState {
     /// The session whose budget this one shares, if it does.
     pub fn shared_with(&self) -> Option<&SessionId> {
-        self.of_command.as_ref()?.shared_with.as_ref()
+        self.command_budget.as_ref()?.shared_with.as_ref()
     }
 
     pub(super) fn set(&mut self, budget: &CommandBudget) {
         self.allowance = Some(Allowance { usd: budget.usd, ..Allowance::default() });
-        self.of_command = Some(budget.clone());
+        self.command_budget = Some(budget.clone());
     }
 
     pub(super) fn record(&mut self, spending: Spending, budget: &Budget) {

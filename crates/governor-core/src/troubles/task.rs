@@ -83,6 +83,12 @@ impl Task {
         self.log.succeeded_later(index)
     }
 
+    /// Whether a call from this event on sleeps, or looks at something outside the agent. That may change by itself.
+    pub(crate) fn may_be_waiting_since(&self, event: u64) -> bool {
+        let mut later = self.all_calls().filter(|(call, _)| call.event >= event);
+        later.any(|(call, logged)| waits(call, logged) || watches(logged))
+    }
+
     pub(super) fn all_calls(&self) -> impl DoubleEndedIterator<Item = (&TaskCall, &LoggedCall)> {
         self.calls.iter().zip(self.log.calls())
     }
@@ -107,16 +113,7 @@ impl Task {
 /// Whether a call waits for something, or asks if something has ended. Such a call is meant to be repeated.
 pub(super) fn is_polling(call: &TaskCall, logged: &LoggedCall) -> bool {
     let action = logged.action();
-    if action.kind == ActionKind::Wait || logged.has_status(Status::Running) {
-        return true;
-    }
-    let name = action.command.clone().unwrap_or_else(|| call.tool.to_lowercase().replace('_', " "));
-    if name.split(|c: char| c.is_whitespace() || ";&|(".contains(c)).any(|word| WAITING_WORDS.contains(&word))
-    {
-        return true;
-    }
-    let program = name.split_whitespace().next().unwrap_or_default();
-    if WATCHING_PROGRAMS.contains(&program) && logged.has_status(Status::Succeeded) {
+    if waits(call, logged) || (watches(logged) && logged.has_status(Status::Succeeded)) {
         return true;
     }
     // The output of a search or a test can have any word.
@@ -125,6 +122,20 @@ pub(super) fn is_polling(call: &TaskCall, logged: &LoggedCall) -> bool {
     }
     let Some(outcome) = logged.outcome() else { return false };
     outcome.whole.lines().chain(outcome.summary.lines()).any(says_pending)
+}
+
+fn waits(call: &TaskCall, logged: &LoggedCall) -> bool {
+    let action = logged.action();
+    let name = action.command.clone().unwrap_or_else(|| call.tool.to_lowercase().replace('_', " "));
+    let mut words = name.split(|c: char| c.is_whitespace() || ";&|(".contains(c));
+    action.kind == ActionKind::Wait
+        || logged.has_status(Status::Running)
+        || words.any(|word| WAITING_WORDS.contains(&word))
+}
+
+fn watches(logged: &LoggedCall) -> bool {
+    let program = logged.action().command.as_deref().and_then(|command| command.split_whitespace().next());
+    program.is_some_and(|program| WATCHING_PROGRAMS.contains(&program))
 }
 
 fn says_pending(line: &str) -> bool {

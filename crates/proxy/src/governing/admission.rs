@@ -2,11 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use governor_engine::budget::Admit;
+use governor_apis::Request;
+use governor_core::Timestamp;
+use governor_core::input::{Start, Usage};
+use governor_engine::budget::{Admit, Charge};
 use governor_engine::{Effect, Error, Transaction};
-use governor_hosts::LimitReading;
+use governor_hosts::{Caller, LimitReading};
 
 use super::Governor;
+use super::attempt::Attempt;
 use crate::intake::ReadRequest;
 use crate::shared::Shared;
 
@@ -21,9 +25,7 @@ pub(super) fn admit(
     shared: &Shared,
 ) -> Result<Option<String>, Error> {
     let answer = transaction.admit(request)?;
-    if answer.is_some() {
-        shared.note_budget();
-    }
+    shared.budgets.note(transaction.session_id(), answer.is_some());
     Ok(match answer {
         Some(Effect::Refuse { text }) => Some(text),
         _ => None,
@@ -65,25 +67,53 @@ impl Governor {
         admission: &Admit,
     ) -> Option<String> {
         let shared = self.shared.clone();
-        let parent = shared.sessions.parent_of(&self.id, &read.caller, None);
-        let start = super::turn::start(
-            read.request.as_deref().ok(),
-            &read.caller,
-            &shared.settings,
-            parent.as_ref(),
-            BTreeSet::new(),
-        );
+        let start = self.plain_start(read.request.as_deref().ok(), &read.caller);
         let ask = |transaction: &mut Transaction<'_>| {
-            if transaction.state().started().is_none() {
-                transaction.handle(start.clone())?;
-            }
-            transaction.follow_policy()?;
-            admit(transaction, admission, &shared)
+            admit_without_history(transaction, &start, admission, &shared)
         };
-        let journaled = if self.journal.is_usable() { self.journal.transact(&self.id, ask) } else { None };
-        match journaled.or_else(|| self.journal.rehearse(&self.id, ask)) {
-            Some(refusal) => refusal,
-            None => shared.has_budget().then(|| UNCHECKED.to_owned()),
+        let mut answer = if self.journal.is_usable() { self.journal.transact(&self.id, ask) } else { None };
+        if answer.is_none() && !self.journal.holds_unwritten_bills() {
+            answer = self.journal.dry_run(&self.id, ask);
         }
+        answer.unwrap_or_else(|| shared.budgets.may_apply_to(Some(&self.id)).then(|| UNCHECKED.to_owned()))
     }
+
+    /// What a request of this attempt uses of a budget, for a journal that cannot be written.
+    pub(super) fn charge_of(
+        &mut self,
+        attempt: &Attempt,
+        at: Timestamp,
+        model: &str,
+        usage: &Usage,
+    ) -> Option<Charge> {
+        let shared = self.shared.clone();
+        let start = self.plain_start(attempt.request.as_deref(), &attempt.caller);
+        let requested = attempt.request.as_ref().map(|request| request.model.clone());
+        let admission =
+            Admit { model: requested.unwrap_or_default(), is_side_request: true, ..Admit::default() };
+        self.journal.dry_run(&self.id, |transaction| {
+            // The prices and the budget are those that the session would have had.
+            admit_without_history(transaction, &start, &admission, &shared)?;
+            transaction.charge_of(at, model, usage)
+        })?
+    }
+
+    /// The start of a session whose history is not known yet.
+    pub(super) fn plain_start(&self, request: Option<&Request>, caller: &Caller) -> Start {
+        let parent = self.shared.sessions.parent_of(&self.id, caller, None);
+        super::turn::start(request, caller, &self.shared.settings, parent.as_ref(), BTreeSet::new())
+    }
+}
+
+fn admit_without_history(
+    transaction: &mut Transaction<'_>,
+    start: &Start,
+    request: &Admit,
+    shared: &Shared,
+) -> Result<Option<String>, Error> {
+    if transaction.state().started().is_none() {
+        transaction.handle(start.clone())?;
+    }
+    transaction.follow_policy()?;
+    admit(transaction, request, shared)
 }

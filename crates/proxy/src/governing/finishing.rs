@@ -49,13 +49,10 @@ impl Governor {
         for billed in &bills {
             self.shared.count_bill(BilledRequest::new(&billed.model, at, billed.usage));
         }
-        // The provider bills a reply that it has begun, also if that breaks off or does not say what it cost.
-        let is_unreported = bills.is_empty() && failure.is_none() && captured.status > 0 && attempt.is_billed;
-        let estimate = attempt.request.as_ref().filter(|_| is_unreported).map(|request| {
-            let [input, output] =
-                [attempt.bytes(), reply.bytes()].map(|bytes| bytes as u64 / Tokens::USUAL_BYTES);
-            (request.model.clone(), Usage { seller: attempt.seller, ..Usage::new(input, output, 0, 0) })
-        });
+        let unreported = self.unreported_usage(&attempt, &reply, &bills).filter(|_| failure.is_none());
+        if let Some(bill) = bills.last().filter(|_| is_turn) {
+            self.cached_tokens = bill.usage.cache_read + bill.usage.cache_write;
+        }
         self.limits =
             LimitReading::of_headers(at, &recordable_headers(&captured.headers)).or(self.limits.take());
         if is_turn {
@@ -83,13 +80,13 @@ impl Governor {
             if let Some(rejected) = rejected.filter(|_| is_awaited) {
                 transaction.handle(rejected)?;
             }
-            if let Some((model, usage)) = &estimate {
-                transaction.charge(at, model, usage)?;
+            if let Some(estimate) = &unreported {
+                transaction.charge(at, &estimate.model, &estimate.usage)?;
             }
             finished.write(transaction)?;
             Ok(message.map(|_| transaction.state().governor().latest_fact()))
         });
-        let Some(joined_at) = joined_at else { return self.postpone(finished, bills) };
+        let Some(joined_at) = joined_at else { return self.postpone(finished, bills, unreported) };
         if let Some((last, joined_at)) = self.last_turn.as_mut().zip(joined_at) {
             last.reply = message;
             last.journaled_at = joined_at;
@@ -98,6 +95,29 @@ impl Governor {
             self.record_workspace();
         }
         self.tell_of_trouble(reply.dropped_reasoning);
+    }
+
+    /// An estimate of what the provider bills beyond the `bills` in a reply. It also bills one that breaks off, that the
+    /// client does not wait for, or that does not say what it cost.
+    fn unreported_usage(
+        &self,
+        attempt: &Attempt,
+        reply: &Reply,
+        bills: &[SideRequest],
+    ) -> Option<SideRequest> {
+        let request = attempt.request.as_ref().filter(|_| attempt.is_billed)?;
+        let tokens = |bytes: usize| Tokens(bytes as u64 / Tokens::USUAL_BYTES);
+        let usage = match bills.last() {
+            Some(_) if reply.is_complete => return None,
+            Some(bill) => Usage::new(0, (tokens(reply.bytes()) - bill.usage.output).0, 0, 0),
+            None => {
+                let prompt = tokens(attempt.bytes());
+                let cached =
+                    if attempt.previous.is_some() { prompt.min(self.cached_tokens) } else { Tokens(0) };
+                Usage::new((prompt - cached).0, tokens(reply.bytes()).0, cached.0, 0)
+            }
+        };
+        Some(SideRequest::new(&request.model, Usage { seller: attempt.seller, ..usage }))
     }
 
     fn record_workspace(&mut self) {
@@ -109,16 +129,22 @@ impl Governor {
         }
     }
 
-    fn postpone(&mut self, finished: FinishedAttempt, bills: Vec<SideRequest>) {
-        for request in bills {
-            let host = finished.attempt.caller.host.to_owned();
-            self.journal.bill_later(PendingBill {
+    fn postpone(
+        &mut self,
+        finished: FinishedAttempt,
+        bills: Vec<SideRequest>,
+        unreported: Option<SideRequest>,
+    ) {
+        let FinishedAttempt { attempt, at, .. } = &finished;
+        for (index, request) in bills.iter().chain(&unreported).enumerate() {
+            let bill = PendingBill {
                 session: self.id.clone(),
-                host,
-                at: finished.at,
-                request,
-                process: std::process::id(),
-            });
+                host: attempt.caller.host.to_owned(),
+                at: *at,
+                request: bills.get(index).cloned(),
+                charge: self.charge_of(attempt, *at, &request.model, &request.usage),
+            };
+            self.journal.bill_later(bill);
         }
         self.journal.record_later(&self.id, finished);
     }

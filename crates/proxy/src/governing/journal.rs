@@ -60,14 +60,18 @@ impl Journal {
         self.attempt(|engine| engine.transact(id, now, &mut work))
     }
 
-    /// Runs `work` and journals nothing. It gives `None` if that would not see all the bills so far.
-    pub(super) fn rehearse<T>(
+    /// Runs `work` and journals nothing.
+    pub(super) fn dry_run<T>(
         &mut self,
         id: &SessionId,
         work: impl FnOnce(&mut Transaction<'_>) -> Result<T, Error>,
     ) -> Option<T> {
-        let outcome = self.engine.rehearse(id, (self.shared.settings.now)(), work).ok();
-        outcome.filter(|_| self.bills.is_empty())
+        self.engine.dry_run(id, (self.shared.settings.now)(), work).ok()
+    }
+
+    /// Whether a count of the spending would miss some bills.
+    pub(super) fn holds_unwritten_bills(&self) -> bool {
+        !self.bills.is_empty()
     }
 
     /// Asks a question that needs no write lock, even of a journal that cannot be opened for writing.

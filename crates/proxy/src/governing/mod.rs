@@ -70,6 +70,8 @@ pub(crate) struct Governor {
     overlay: Option<Arc<Overlay>>,
     /// A request has gone with other edits than the journal has, so the reasoning in its reply may be bound to those.
     has_strayed: bool,
+    /// How much of its latest prompt the provider has in its cache.
+    cached_tokens: governor_core::Tokens,
     /// The limits of the subscription, if it is on one.
     limits: Option<LimitReading>,
     /// The journal has been asked for them.
@@ -92,6 +94,7 @@ impl Governor {
             last_turn: None,
             overlay,
             has_strayed: false,
+            cached_tokens: Default::default(),
             limits: None,
             has_read_limits: false,
             under_way: BTreeMap::new(),

@@ -1,6 +1,5 @@
 //! The start of an exchange: journaling its request, and taking the engine's edits for it.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use governor_apis::Request;
@@ -76,7 +75,7 @@ impl Governor {
     }
 
     fn refuse(&self, reason: String) -> Sending {
-        self.shared.sessions.note_end(&self.id, None);
+        self.shared.sessions.note_refusal(&self.id);
         self.shared.count_refusal(&reason);
         Sending::refused(reason)
     }
@@ -184,9 +183,7 @@ impl Governor {
         if self.has_started {
             return;
         }
-        let parent = self.shared.sessions.parent_of(&self.id, caller, None);
-        let start =
-            super::turn::start(request, caller, &self.shared.settings, parent.as_ref(), BTreeSet::new());
+        let start = self.plain_start(request, caller);
         self.journal.transact(&self.id, |transaction| {
             if transaction.state().started().is_none() {
                 transaction.handle(start.clone())?;

@@ -61,9 +61,13 @@ pub(crate) fn api_of(head: &Parts) -> Option<(&'static dyn Api, Endpoint)> {
 
 /// An error of the proxy's own, in the shape of the API that was called.
 pub(crate) fn error(head: &Parts, status: StatusCode, message: &str) -> Response {
+    error_in_own_words(head, status, &format!("governor: {message}"))
+}
+
+fn error_in_own_words(head: &Parts, status: StatusCode, message: &str) -> Response {
     // This API's errors have the field `error.message`, which every client looks for.
     let api = api_for_path(head.uri.path()).map(|(api, _)| api).or(api_named("anthropic-messages"));
-    let body = api.map(|api| api.error_body(status.as_u16(), &format!("governor: {message}")).to_string());
+    let body = api.map(|api| api.error_body(status.as_u16(), message).to_string());
     let mut response = whole(status, body.unwrap_or_default());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
@@ -71,7 +75,12 @@ pub(crate) fn error(head: &Parts, status: StatusCode, message: &str) -> Response
 
 /// An error that the client is not to answer by trying again.
 pub(crate) fn refusal(head: &Parts, status: StatusCode, message: &str) -> Response {
-    let mut response = error(head, status, message);
+    refusal_in_own_words(head, status, &format!("governor: {message}"))
+}
+
+/// Likewise, with a message that names the governor itself.
+pub(crate) fn refusal_in_own_words(head: &Parts, status: StatusCode, message: &str) -> Response {
+    let mut response = error_in_own_words(head, status, message);
     response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
     response
 }

@@ -85,6 +85,10 @@ impl Sessions {
         self.unnamed.lock().note_end(id, reply);
     }
 
+    pub(crate) fn note_refusal(&self, id: &SessionId) {
+        self.unnamed.lock().note_refusal(id);
+    }
+
     /// Notes a session of the one command that the proxy serves.
     pub(crate) fn add_to_command(&self, id: &SessionId) {
         let mut sessions = self.of_command.lock();

@@ -20,6 +20,8 @@ struct Known {
     host: String,
     /// As its latest request had them.
     sent: Vec<ItemId>,
+    /// Those hold a reply.
+    has_reply: bool,
     reply: Option<ItemId>,
     /// The names under which the provider keeps its history: that of its latest request, and of the reply.
     stored: Vec<String>,
@@ -29,6 +31,8 @@ struct Known {
     waits_for_tools: bool,
     /// Its latest request has had no answer yet, so it cannot take another.
     is_busy: bool,
+    /// Its first prompt was refused. A host may drop that prompt, and the user has been told to raise this session's budget.
+    was_refused_at_start: bool,
 }
 
 /// The latest sessions that no header named, the latest first.
@@ -68,7 +72,7 @@ impl UnnamedSessions {
 
     /// The session that `request` goes on with, if any does.
     ///
-    /// A session that has had only side requests is taken over if it began with the same text, or if the host
+    /// A session that has had only side requests or refusals is taken over if it began with the same text, or if the host
     /// `is_only_client`.
     pub(super) fn find(
         &mut self,
@@ -90,7 +94,8 @@ impl UnnamedSessions {
         };
         let continued = extended.filter(|(_, length)| *length > 0).or_else(related).map(|(known, _)| known);
         let begins_alike = |known: &Known| known.opening.as_ref() == history.first().map(|item| &item.id);
-        let unused = || free().find(|known| known.sent.is_empty() && (is_only_client || begins_alike(known)));
+        let is_unused = |known: &Known| known.sent.is_empty() || known.was_refused_at_start;
+        let unused = || free().find(|known| is_unused(known) && (is_only_client || begins_alike(known)));
         continued.or_else(unused).map(|known| known.id.clone())
     }
 
@@ -150,6 +155,8 @@ impl UnnamedSessions {
             opening: None,
             waits_for_tools: false,
             is_busy: true,
+            was_refused_at_start: false,
+            has_reply: request.items.iter().any(|item| item.kind == ItemKind::Reply),
             ..known
         });
     }
@@ -160,6 +167,13 @@ impl UnnamedSessions {
         (known.is_busy, known.reply) = (false, reply.and_then(|reply| reply.item.clone()));
         known.waits_for_tools = reply.is_some_and(|reply| !reply.calls.is_empty());
         known.stored.extend(reply.and_then(|reply| reply.response_id.clone()));
+    }
+
+    pub(super) fn note_refusal(&mut self, id: &SessionId) {
+        self.note_end(id, None);
+        if let Some(known) = self.known.iter_mut().find(|known| known.id == *id) {
+            known.was_refused_at_start = !known.has_reply;
+        }
     }
 
     /// Learns the sessions of earlier processes, when the first `history` comes that could go on with one. A session that

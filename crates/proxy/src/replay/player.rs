@@ -16,7 +16,7 @@ use super::masks;
 use super::matching::{Candidate, Matcher};
 use super::names::{Folders, Names};
 use super::options::{ReplayOptions, Verdict};
-use super::script::{Expected, Script};
+use super::script::{Expected, Script, Track};
 use crate::intake::{HostRequest, Origin, ReadRequest, text};
 
 const MASKED_CALL: &str = "a recorded call has a masked key in it, and the agent would write the mask. Replay the session from its \
@@ -123,6 +123,9 @@ impl Player {
                 return Ok(Answer::Live(self.go_live(read, false)));
             }
         }
+        if self.script.tracks.iter().any(Track::was_refused_here) {
+            return Ok(Answer::Refused("this request was refused in the recording too".into()));
+        }
         match closest {
             Some(closest) => self.replay(closest, read),
             None => Ok(self.stop("the agent made a request after the last recorded one".into())),
@@ -174,6 +177,7 @@ impl Player {
         let reply = track.recording.exchanges.reply(&expected.recorded)?;
         let details = expected.recorded.exchange.details.clone();
         if side.is_none() {
+            track.last_replayed = Some(expected.recorded.seq);
             let label = track.label(&expected);
             if let Some(obstacle) =
                 comparison.first_obstacle(self.is_second_try()).filter(|_| !self.options.is_loose)

@@ -19,6 +19,8 @@ pub(super) struct Track {
     pub side_requests: Vec<Expected>,
     /// Its first request that is not replayed.
     pub first_left_out: Option<Expected>,
+    /// The event of the turn that was replayed last.
+    pub last_replayed: Option<u64>,
 }
 
 /// A recorded request that has not come yet.
@@ -81,7 +83,7 @@ impl Track {
                 turns.push_back(expected);
             }
         }
-        Ok(Self { recording, turns, side_requests, first_left_out })
+        Ok(Self { recording, turns, side_requests, first_left_out, last_replayed: None })
     }
 
     pub(super) fn session(&self) -> &SessionId {
@@ -96,6 +98,13 @@ impl Track {
     /// Whether a request was the first of a command that resumed the session.
     pub(super) fn resumes_at(&self, expected: &Expected) -> bool {
         self.recording.exchanges.circumstances().resumed_at.contains(&expected.recorded.seq)
+    }
+
+    /// Whether the governor refused the request after the one that was replayed last.
+    pub(super) fn was_refused_here(&self) -> bool {
+        let next = self.turns.front().map_or(u64::MAX, |turn| turn.recorded.seq);
+        let refusals = &self.recording.exchanges.circumstances().refusals;
+        self.last_replayed.is_some_and(|last| refusals.iter().any(|refusal| (last..next).contains(refusal)))
     }
 
     /// How reports name one of its requests.

@@ -88,7 +88,7 @@ impl Scheduler {
     pub(crate) fn new(engine: Engine, settings: Settings) -> Self {
         let shared = Shared::new(settings);
         if engine.gives_budget(shared.settings.folder.as_deref().map(Path::new)) {
-            shared.note_budget();
+            shared.budgets.expect_some();
         }
         Self { threads: Threads::new(engine, shared), attempts: Arc::default(), readers: Arc::default() }
     }
@@ -126,7 +126,9 @@ impl Scheduler {
                         Some((session, job)) => self.prepare(session, job, deadline).await,
                         None => None,
                     };
-                    let is_unchecked = sending.is_none() && self.threads.shared.has_budget();
+                    let is_unchecked = sending.is_none()
+                        && request.is_billed()
+                        && self.may_have_budget(ticket.session.as_ref());
                     let sending = if is_unchecked { Some(Sending::refused(UNCHECKED)) } else { sending };
                     sending.map_or(Outcome::NotPrepared, Outcome::Prepared)
                 }
@@ -163,11 +165,15 @@ impl Scheduler {
         self.threads.send(session, job, Some(sender));
         match timeout(deadline, &mut receiver).await {
             Ok(answer) => answer.ok()?,
-            Err(_) if self.threads.shared.has_budget() => {
+            Err(_) if self.may_have_budget(Some(session)) => {
                 timeout(BUDGET_DEADLINE, receiver).await.ok()?.ok()?
             }
             Err(_) => None,
         }
+    }
+
+    pub(crate) fn may_have_budget(&self, session: Option<&SessionId>) -> bool {
+        self.threads.shared.budgets.may_apply_to(session)
     }
 
     fn ticket(&self, session: Option<SessionId>) -> Ticket {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use governor_core::Decision;
 use governor_core::Fact;
 use governor_core::calls::{Reading, Status};
 use governor_core::fact::{Message, ToolResult};
@@ -55,6 +56,11 @@ impl Prompts {
             }
             Fact::ToolResult(result) if !step.is_resent => self.open(step).add_result(audit, step, result),
             Fact::Request(_) => self.is_rebuilding = false,
+            Fact::Spending(spending)
+                if !spending.is_side_request && matches!(step.decisions[..], [Decision::Refused(_)]) =>
+            {
+                self.open(step).row.ending = Ending::Refused;
+            }
             Fact::Compacted(_) => {
                 self.is_rebuilding = true;
                 self.open(step).task.add_compaction(step.seq);

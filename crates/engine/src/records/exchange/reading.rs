@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use governor_core::Decision;
 use governor_core::input::Mode;
 use governor_core::text::{Archive, TextRef};
 use governor_core::{SessionId, Timestamp};
 
 use super::{Exchange, Piece};
 use crate::git::GitStatus;
-use crate::{Bundle, Damage, Error, Fact, Records, Retried, Turn};
+use crate::{AnyDecision, Bundle, Damage, Error, Fact, Records, Retried, Turn};
 
 /// An exchange in its session.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,6 +56,8 @@ pub struct Circumstances {
     pub root: Option<String>,
     /// For each command that has resumed it, the event of that command's first exchange.
     pub resumed_at: Vec<u64>,
+    /// The events at which the governor refused a request.
+    pub refusals: Vec<u64>,
     /// The state of the repository.
     pub git: Option<GitStatus>,
     /// The place in another session from which it goes on.
@@ -101,7 +104,10 @@ impl Bundle {
         let mut all: Vec<RecordedExchange> = Vec::new();
         let mut circumstances = Circumstances::default();
         let text = |text: TextRef| self.text(&text.sha256).map(|text| text.to_string());
-        for Turn { seq, at, fact, .. } in self.turns()? {
+        for Turn { seq, at, fact, decisions, .. } in self.turns()? {
+            if matches!(decisions[..], [AnyDecision::Governor(Decision::Refused(_))]) {
+                circumstances.refusals.push(seq);
+            }
             match fact {
                 Fact::Exchange(exchange) => all.push(RecordedExchange { seq, at, exchange: *exchange }),
                 Fact::Governor(governor_core::Fact::Start(setup)) if seq == 1 => {
