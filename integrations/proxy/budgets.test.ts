@@ -128,7 +128,7 @@ test("naming another policy keeps the project's budget, and a batch is refused",
   const proxy = await RunningProxy.start(t, "[default]\nbudget.dayUsd = 0.5", "--policy", "off");
   const agent = new Agent(proxy);
   assert.match((await spend(proxy, agent))[1], /today's budget of \$0\.50/);
-  assert.equal((await send(`${agent.url}/batches`, {}, agent.headers)).status, 402);
+  assert.equal((await send(`${agent.url}/batches`, "{}", agent.headers)).status, 402);
 });
 
 test("a reply that breaks off counts by what has come of it", async (t) => {
@@ -142,7 +142,9 @@ test("a reply that breaks off counts by what has come of it", async (t) => {
     };
     response.end(event(start) + event(block));
   };
-  const agent = Object.assign(new Agent(proxy), { model: "claude-sonnet-4-6" }).say("Go.");
+  const agent = Object.assign(new Agent(proxy, CLIENTS.anthropic, "cut"), { model: "claude-sonnet-4-6" }).say(
+    "Go.",
+  );
   const statuses = [];
   for (let n = 0; n < 3; n++) {
     statuses.push((await send(agent.url, agent.body, agent.headers)).status);
