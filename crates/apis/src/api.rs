@@ -4,6 +4,7 @@ use governor_core::Tokens;
 use serde_json::{Value, json};
 
 use crate::block::Element;
+use crate::cloud_path::CloudPath;
 use crate::json::{Json, Object, Unreadable, quoted, with_member};
 use crate::reply::Reply;
 
@@ -81,7 +82,10 @@ pub trait Api: Sync {
 
     /// The path and the body of the same request to another model.
     fn with_model(&self, path: &str, body: &str, model: &str) -> Option<(String, String)> {
-        Some((path.to_owned(), with_member(body, &["model"], &quoted(model))?))
+        Some(match CloudPath::of(path) {
+            Some(path) => (path.with_model(model), body.to_owned()),
+            None => (path.to_owned(), with_member(body, &["model"], &quoted(model))?),
+        })
     }
 
     /// One event of a streamed reply with another size for the context, if it has that apart from the billed figures.
@@ -107,8 +111,8 @@ pub struct ApiFacts {
     pub name: &'static str,
     /// The name of the provider whose API it is.
     pub provider: &'static str,
-    /// Nothing is cached unless the request has a cache mark.
-    pub needs_cache_marks: bool,
+    /// How a request asks for caching, if nothing is cached otherwise.
+    pub(crate) cache_marks: Option<CacheMarks>,
     /// The members under which a request says how hard the model is to think.
     pub(crate) effort_path: &'static [&'static str],
     /// A system message may stand only between a user message and a reply.
@@ -127,11 +131,25 @@ pub struct ApiFacts {
     pub(crate) prefers_strings: bool,
 }
 
+/// The forms of a cache mark.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CacheMarks {
+    /// It is the member `cache_control` of a block.
+    Members,
+    /// It is a block of its own, with the member `cachePoint`.
+    Blocks,
+}
+
 impl ApiFacts {
+    /// Whether nothing is cached unless the request has a cache mark.
+    pub fn needs_cache_marks(&self) -> bool {
+        self.cache_marks.is_some()
+    }
+
     pub(crate) const USUAL: Self = Self {
         name: "",
         provider: "openai",
-        needs_cache_marks: false,
+        cache_marks: None,
         effort_path: &[],
         places_system_messages_strictly: false,
         allows_text_after_results: false,

@@ -7,6 +7,7 @@ use governor_core::input::{HostedCall, Role};
 use governor_core::text::Digest;
 use serde_json::Value;
 
+use crate::cache_marks;
 use crate::hosted::{self, Hosted};
 use crate::images;
 use crate::json::{Json, Span, Splice, Unreadable, parse_value, quoted, span_of};
@@ -140,7 +141,7 @@ impl Element {
         mut read_other: impl FnMut(Json<'_>) -> Result<Content, Unreadable>,
     ) -> Result<(), Unreadable> {
         let Some(content) = content else { return Ok(()) };
-        for part in content.elements()? {
+        for part in content.elements()?.into_iter().filter(|part| !cache_marks::is_point(*part)) {
             let span = content.is_list().then(|| span_of(part.0, whole));
             let Some(text) = text_of(part)? else {
                 let content = read_other(part)?;
@@ -175,11 +176,14 @@ impl Element {
                 .try_for_each(|tool| self.push_tools(tool, name.as_deref()));
         }
         // The model does not get such a definition until it has searched for it.
-        if fields.get("defer_loading").is_some_and(|flag| flag.0 == "true") {
+        if fields.get("defer_loading").is_some_and(|flag| flag.0 == "true") || cache_marks::is_point(tool) {
             return Ok(());
         }
-        let nested =
-            || ["function", "custom"].iter().find_map(|kind| fields.get(kind)?.object().ok()?.string("name"));
+        let nested = || {
+            ["function", "custom", "toolSpec", "systemTool"]
+                .iter()
+                .find_map(|kind| fields.get(kind)?.object().ok()?.string("name"))
+        };
         let only_key = || fields.0.first()?.0.parse().ok();
         let name = fields.string("name").or_else(nested).or_else(|| fields.string("type")).or_else(only_key);
         let (json, group) =

@@ -85,6 +85,8 @@ impl Failure {
             429 if says(ABOUT_QUOTA) => Self::OutOfQuota,
             429 => Self::RateLimited,
             413 => Self::TooLong,
+            // Bedrock denies access if a model takes no cache marks.
+            403 if says(&["prompt caching"]) => Self::Invalid,
             _ if may_be_about_content && says(&["bound to a different conversation"]) => Self::StaleReasoning,
             _ if may_be_about_content && says(ABOUT_THE_WINDOW) => Self::TooLong,
             _ if may_be_about_content && says(ABOUT_RATE) => Self::RateLimited,
@@ -155,6 +157,7 @@ mod tests {
             (500, "Conversation roles must alternate", Invalid),
             (200, "server_is_overloaded", Other),
             (401, "invalid x-api-key", Other),
+            (403, "Your request did not allow prompt caching.", Invalid),
             (529, "", Other),
         ];
         for (status, error, expected) in errors {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use crate::json::{Json, Object, Unreadable};
 
 /// These say which call a part belongs to and how far it has got, but hold nothing that the model reads.
-const BOOKKEEPING: [&str; 10] = [
+const BOOKKEEPING: [&str; 11] = [
     "type",
     "server_name",
     "id",
@@ -16,6 +16,7 @@ const BOOKKEEPING: [&str; 10] = [
     "caller",
     "cache_control",
     "tool_use_id",
+    "toolUseId",
     "thoughtSignature",
     "thought_signature",
 ];

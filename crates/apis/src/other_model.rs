@@ -8,7 +8,8 @@ use crate::json::parse_value;
 /// Every model can write this much, and no summary is longer.
 const SAFE_OUTPUT_TOKENS: u64 = 32_000;
 /// The settings of any API that only some models take, each as the members that lead to it.
-const MODEL_SETTINGS: [&[&str]; 12] = [
+const MODEL_SETTINGS: [&[&str]; 13] = [
+    &["additionalModelRequestFields"],
     &["context_management"],
     &["generationConfig", "thinkingConfig"],
     &["inference_geo"],
@@ -22,8 +23,13 @@ const MODEL_SETTINGS: [&[&str]; 12] = [
     &["thinking"],
     &["verbosity"],
 ];
-const OUTPUT_LIMITS: [&str; 4] =
-    ["/max_tokens", "/max_completion_tokens", "/max_output_tokens", "/generationConfig/maxOutputTokens"];
+const OUTPUT_LIMITS: [&str; 5] = [
+    "/inferenceConfig/maxTokens",
+    "/max_tokens",
+    "/max_completion_tokens",
+    "/max_output_tokens",
+    "/generationConfig/maxOutputTokens",
+];
 
 /// `body` with only what every model of this API takes.
 pub fn for_any_model(api: &dyn Api, body: &str) -> Option<String> {

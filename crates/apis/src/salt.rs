@@ -1,11 +1,11 @@
 //! Making a request differ from those of every other run, so that it finds none of theirs in the provider's cache.
 
-use crate::Api;
 use crate::json::{Json, span_of};
+use crate::{Api, cache_marks};
 
 /// The members that lead to the first text of a tool, a system prompt or a message, in any API.
-const WAYS_TO_TEXT: [&str; 7] =
-    ["description", "function", "functionDeclarations", "tools", "text", "content", "parts"];
+const WAYS_TO_TEXT: [&str; 8] =
+    ["description", "toolSpec", "function", "functionDeclarations", "tools", "text", "content", "parts"];
 
 /// The body with `[salt] ` ahead of its first tool's description and of its system prompt, since providers differ in
 /// which of the two begins a prompt. With neither, it goes ahead of the first message. `None` if it cannot be read.
@@ -16,7 +16,11 @@ pub fn salted(api: &dyn Api, path: &str, body: &str, salt: &str) -> Option<Strin
         matches!(role.as_deref(), Some("system" | "developer"))
     };
     // A host's first system blocks may identify it to the provider, so they stay as they are.
-    let system = layout.system.last().or(layout.messages.first().filter(is_system));
+    let system = layout
+        .system
+        .iter()
+        .rfind(|block| !cache_marks::is_point(**block))
+        .or(layout.messages.first().filter(is_system));
     let tool = layout.tools.iter().find_map(|tool| first_text(*tool));
     let mut texts: Vec<_> = tool.into_iter().chain(system.and_then(|system| first_text(*system))).collect();
     if texts.is_empty() {

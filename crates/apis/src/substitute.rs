@@ -2,7 +2,7 @@
 
 use governor_core::input::Role;
 
-use crate::api::Section;
+use crate::api::{Api, CacheMarks, Section};
 use crate::arguments::in_whole_arguments;
 use crate::cache_marks;
 use crate::items::Placed;
@@ -68,7 +68,9 @@ impl Request {
             if others.len() == shared.earlier {
                 // An element without blocks is for the provider, and not for the model.
                 let pairs = own.iter().zip(others).filter(|(own, _)| !own.element.blocks.is_empty());
-                changes.extend(pairs.map(|(own, other)| (own.span.clone(), Some(with_marks_of(own, other)))));
+                changes.extend(
+                    pairs.map(|(own, other)| (own.span.clone(), Some(with_marks_of(self.api, own, other)))),
+                );
             } else if let [first, .., last] | [first @ last] = own[..]
                 && section == Section::Messages
                 && shared.repeated == shared.earlier
@@ -85,12 +87,14 @@ impl Request {
 }
 
 /// The element `other`, with a cache mark if `own` has one. A request may have only a few.
-fn with_marks_of(own: &Placed, other: &str) -> String {
+fn with_marks_of(api: &dyn Api, own: &Placed, other: &str) -> String {
     let unmarked = cache_marks::removed(other);
     let Some(&(_, seconds)) = own.element.cache_marks.first() else { return unmarked };
+    // Gateways take Anthropic's marks in other APIs too.
+    let form = api.facts().cache_marks.unwrap_or(CacheMarks::Members);
     let marked = match own.section {
-        Section::Messages => cache_marks::marked_message(&unmarked, seconds),
-        _ => cache_marks::marked(Json(&unmarked), seconds),
+        Section::Messages => cache_marks::marked_message(form, &unmarked, seconds),
+        _ => cache_marks::marked(form, Json(&unmarked), seconds),
     };
     marked.unwrap_or(unmarked)
 }

@@ -62,6 +62,11 @@ impl Family<'_> {
         !self.0.starts_with("gpt-oss") || self.0.ends_with("-maas")
     }
 
+    /// Whether it costs more if a request must be served in one region. Older models cost the same everywhere.
+    pub(crate) fn has_regional_price(self) -> bool {
+        self.version().is_none_or(|version| version >= (4, 5))
+    }
+
     /// The window that all of the family's text models have, for those that the list gives none.
     pub(crate) fn window(self) -> Option<Tokens> {
         let is_text_model =

@@ -97,7 +97,8 @@ impl Model {
             (images, image),
         ];
         let tokens: f64 = parts.into_iter().map(|(Tokens(count), ratio)| count as f64 * ratio).sum();
-        let region = if usage.regional { REGIONAL_FACTOR } else { 1.0 };
+        let region =
+            if usage.regional && Family(&self.name).has_regional_price() { REGIONAL_FACTOR } else { 1.0 };
         let search = listed
             .and_then(|listed| of(listed.web_searches_kcount.as_ref()))
             .map_or(USD_PER_SEARCH, |usd| usd / 1e3);

@@ -1,4 +1,4 @@
-//! Anthropic's Messages API.
+//! Anthropic's Messages API, also inside Bedrock's InvokeModel and Vertex AI's `rawPredict`.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,9 @@ use governor_core::input::{SideRequest, Usage};
 use serde_json::{Value, json};
 
 use super::fields::{append, count, is_by_program, string};
-use crate::api::{Api, ApiFacts, ArgumentPiece, Endpoint, Layout};
+use crate::api::{Api, ApiFacts, ArgumentPiece, CacheMarks, Endpoint, Layout};
 use crate::block::{Call, Content, Element, ToolOutput};
+use crate::cloud_path::{CloudPath, hides_model};
 use crate::hosted::Hosted;
 use crate::json::{Json, Object, Unreadable, parse_value};
 use crate::reply::Reply;
@@ -32,7 +33,7 @@ impl Api for Messages {
         ApiFacts {
             name: "anthropic-messages",
             provider: "anthropic",
-            needs_cache_marks: true,
+            cache_marks: Some(CacheMarks::Members),
             effort_path: &["output_config", "effort"],
             places_system_messages_strictly: true,
             allows_text_after_results: true,
@@ -41,6 +42,20 @@ impl Api for Messages {
     }
 
     fn endpoint(&self, path: &str) -> Option<Endpoint> {
+        if let Some(path) = CloudPath::of(path) {
+            let model = path.model();
+            return match path.action {
+                ":rawPredict" if model == "count-tokens" => Some(Endpoint::Auxiliary),
+                ":rawPredict" | ":streamRawPredict" => Some(Endpoint::Generate),
+                // Each of Bedrock's other models has a body of its own.
+                "/invoke" | "/invoke-with-response-stream"
+                    if model.contains("claude") || hides_model(&model) =>
+                {
+                    Some(Endpoint::Generate)
+                }
+                _ => None,
+            };
+        }
         match path.rsplit_once("/messages")? {
             // OpenAI's assistants have messages too.
             (before, _) if before.contains("/threads/") => None,
@@ -55,10 +70,14 @@ impl Api for Messages {
         json!({"type": "error", "error": {"type": kind, "message": message}})
     }
 
-    fn layout<'a>(&self, _path: &str, mut body: Object<'a>) -> Result<Layout<'a>, Unreadable> {
+    fn layout<'a>(&self, path: &str, mut body: Object<'a>) -> Result<Layout<'a>, Unreadable> {
+        let in_path = CloudPath::of(path).map(|path| path.model());
+        if in_path.as_deref().is_some_and(hides_model) {
+            body.require("anthropic_version")?;
+        }
         Ok(Layout {
             is_fixed: !body.require("messages")?.is_list(),
-            model: body.string("model").unwrap_or_default(),
+            model: body.string("model").or(in_path).unwrap_or_default(),
             max_output: body.number(&["max_tokens"]),
             tools: body.take_elements("tools")?,
             system: body.take_elements("system")?,

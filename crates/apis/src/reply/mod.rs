@@ -5,6 +5,7 @@ mod reading;
 use governor_core::input::{Seller, SideRequest, Usage};
 use serde_json::Value;
 
+use crate::cloud_path::is_bedrock_name;
 use crate::failure::Failure;
 
 /// What a provider answered, put together from a body or a stream.
@@ -45,17 +46,31 @@ impl Reply {
     /// The same reply, billed at this seller's prices.
     #[must_use]
     pub fn sold_by(mut self, seller: Seller) -> Self {
-        let parts = self.extra_requests.iter_mut().map(|request| &mut request.usage);
-        for usage in parts.chain(&mut self.usage).filter(|usage| **usage != Usage::default()) {
-            usage.seller = Some(seller);
-        }
+        self.usages().for_each(|usage| usage.seller = Some(seller));
         self
+    }
+
+    /// The same reply, billed at a region's prices.
+    #[must_use]
+    pub fn in_one_region(mut self) -> Self {
+        self.usages().for_each(|usage| usage.regional = true);
+        self
+    }
+
+    fn usages(&mut self) -> impl Iterator<Item = &mut Usage> {
+        let parts = self.extra_requests.iter_mut().map(|request| &mut request.usage);
+        parts.chain(&mut self.usage).filter(|usage| **usage != Usage::default())
+    }
+
+    /// The name by which it is priced.
+    pub fn model<'a>(&'a self, requested: &'a str) -> &'a str {
+        self.model.as_deref().filter(|_| !is_bedrock_name(requested)).unwrap_or(requested)
     }
 
     /// The whole reply as a request that adds nothing to the context, if it was billed.
     pub fn as_side_request(&self, requested_model: &str) -> Option<SideRequest> {
         let usage = self.usage.filter(|usage| *usage != Usage::default())?;
-        let model = self.model.as_deref().unwrap_or(requested_model).to_owned();
+        let model = self.model(requested_model).to_owned();
         Some(SideRequest { model, usage, response_id: self.id.clone(), late: false })
     }
 }

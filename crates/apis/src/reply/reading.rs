@@ -27,9 +27,7 @@ impl Reply {
         documents.retain(Value::is_object);
         Self {
             error: documents.iter().find_map(failure::error_in),
-            has_begun: documents
-                .iter()
-                .any(|event| !OPENING_EVENTS.iter().any(|kind| event["type"] == *kind)),
+            has_begun: !documents.iter().all(is_opening_event),
             dropped_reasoning: documents.iter().map(dropped_reasoning).max().unwrap_or(0),
             ..api.read_reply(documents)
         }
@@ -45,10 +43,14 @@ impl Reply {
         let items = items::assemble(&elements, request.stored_history.as_deref());
         let item = items.get(request.items.len()).filter(|item| item.kind == ItemKind::Reply)?;
         let Input::Message(mut message) = inputs::input_for(&elements, item) else { return None };
-        message.model = Some(self.model.clone().unwrap_or_else(|| request.model.clone()));
+        message.model = Some(self.model(&request.model).to_owned());
         (message.usage, message.response_id) = (self.usage, self.id.clone());
         Some(message)
     }
+}
+
+fn is_opening_event(event: &Value) -> bool {
+    OPENING_EVENTS.iter().any(|kind| event["type"] == *kind) || event.get("messageStart").is_some()
 }
 
 fn dropped_reasoning(document: &Value) -> u64 {

@@ -112,7 +112,10 @@ impl Request {
         let is_fixed_text =
             |placed: &&Placed| placed.section != Section::Messages && !placed.element.blocks.is_empty();
         let last = self.elements.iter().rfind(is_fixed_text)?.span.clone();
-        Some((last.clone(), Some(cache_marks::marked(Json(&body[last]), seconds)?)))
+        Some((
+            last.clone(),
+            Some(cache_marks::marked(self.api.facts().cache_marks?, Json(&body[last]), seconds)?),
+        ))
     }
 
     /// Adds the changes to the marks in messages to `changes`, and returns those to the tools and the system prompt.
@@ -166,7 +169,9 @@ impl Request {
         }
         let mut messages = order::alternate(self.api, &roles, messages);
         if let Some(last) = messages.last_mut()
-            && let Some(marked) = mark.and_then(|seconds| cache_marks::marked_message(&last.json, seconds))
+            && let Some(marked) = mark.and_then(|seconds| {
+                cache_marks::marked_message(self.api.facts().cache_marks?, &last.json, seconds)
+            })
         {
             last.json = marked.into();
         }

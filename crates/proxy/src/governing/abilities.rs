@@ -36,7 +36,7 @@ pub(super) fn of(
         (Ability::Evict, may_remove),
         (Ability::Condense, may_remove),
         (Ability::CondenseInTurn, may_remove),
-        (Ability::Cache, may_cache && request.api.facts().needs_cache_marks),
+        (Ability::Cache, may_cache && request.api.facts().needs_cache_marks()),
     ];
     let of_request = abilities.into_iter().filter_map(|(ability, has)| has.then_some(ability));
     of_request.chain(profile_of(caller.host).hand_back.iter().copied()).collect()

@@ -33,6 +33,9 @@ impl Governor {
         if let Some(seller) = attempt.seller {
             reply = reply.sold_by(seller);
         }
+        if governor_apis::is_regional(&attempt.path) {
+            reply = reply.in_one_region();
+        }
         let failure = reply.failure(captured.status, &captured.body);
         let is_turn = attempt.purpose == Purpose::Turn;
         let is_complete = reply.is_complete || (captured.has_ended && (failure.is_some() || !is_turn));

@@ -121,7 +121,7 @@ impl Governor {
         if let Some(folder) = &shared.settings.folder {
             shared.git.start(folder);
         }
-        let is_uncached = request.api.facts().needs_cache_marks && request.cache_seconds().is_none();
+        let is_uncached = request.api.facts().needs_cache_marks() && request.cache_seconds().is_none();
         if is_uncached && caller.login == Login::Subscription && shared.settings.mode == Mode::Govern {
             shared.explain_lack_of_marks(
                 "the login is a subscription, where the governor leaves caching to the host",

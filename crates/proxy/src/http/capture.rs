@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use governor_apis::{Api, Failure, Reply};
+use governor_apis::{Api, Failure, Reply, event_stream};
 use hyper::HeaderMap;
 use hyper::body::{Body, Frame, SizeHint};
 use parking_lot::Mutex;
@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::coding::unpack;
 use super::credentials::Credentials;
 use super::reporting::SizeReport;
-use super::server::MAX_BODY_BYTES;
+use super::server::{MAX_BODY_BYTES, is_event_stream};
 
 /// A reply so far. The connection fills it in, and the thread that journals reads it.
 #[derive(Clone)]
@@ -32,7 +32,7 @@ pub(crate) struct Captured {
     /// 0 if no reply came.
     pub status: u16,
     pub headers: HeaderMap,
-    /// Unpacked, and without any credential of its request.
+    /// Unpacked, as text, and without any credential of its request.
     pub body: String,
     pub first_byte: Duration,
     pub total: Duration,
@@ -75,7 +75,12 @@ impl Capture {
     pub(crate) fn read(&self) -> Captured {
         let (reply, body) = self.progress.lock().clone();
         let (total, (body, _)) = (self.began.elapsed(), unpack(&reply.headers, body.into()));
-        let body = self.credentials.remove_from(String::from_utf8_lossy(&body).into_owned());
+        let text = if is_event_stream(&reply.headers) {
+            event_stream::Decoder::default().push(&body)
+        } else {
+            String::from_utf8_lossy(&body).into_owned()
+        };
+        let body = self.credentials.remove_from(text);
         let body = if body.len() < MAX_BODY_BYTES { body } else { String::new() };
         Captured { body, total, ..reply }
     }

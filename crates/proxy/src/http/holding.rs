@@ -6,6 +6,7 @@ use governor_apis::{Api, Reply};
 use hyper::header::CONTENT_TYPE;
 
 use super::capture::Copied;
+use super::server::is_event_stream;
 
 /// A stream's opening events wait at most this long for the next one. They hold nothing that a user sees.
 const OPENING_WAIT: Duration = Duration::from_millis(750);
@@ -18,7 +19,7 @@ pub(crate) async fn hold_back_failure(api: &dyn Api, reply: &mut hyper::Response
     }
     // ChatGPT's backend gives its streams no content type.
     let kind = reply.headers().get(CONTENT_TYPE).map_or(&[][..], |kind| kind.as_bytes());
-    if !kind.is_empty() && !kind.starts_with(b"text/event-stream") {
+    if !kind.is_empty() && !kind.starts_with(b"text/event-stream") && !is_event_stream(reply.headers()) {
         return false;
     }
     let read_opening = async {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::{Bytes, BytesMut};
-use governor_apis::{Api, Endpoint, api_for_path, api_named};
+use governor_apis::{Api, Endpoint, api_for_path, error_body, event_stream};
 use governor_http::Listener;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming};
@@ -65,10 +65,7 @@ pub(crate) fn error(head: &Parts, status: StatusCode, message: &str) -> Response
 }
 
 fn error_in_own_words(head: &Parts, status: StatusCode, message: &str) -> Response {
-    // This API's errors have the field `error.message`, which every client looks for.
-    let api = api_for_path(head.uri.path()).map(|(api, _)| api).or(api_named("anthropic-messages"));
-    let body = api.map(|api| api.error_body(status.as_u16(), message).to_string());
-    let mut response = whole(status, body.unwrap_or_default());
+    let mut response = whole(status, error_body(head.uri.path(), status.as_u16(), message).to_string());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
 }
@@ -83,6 +80,13 @@ pub(crate) fn refusal_in_own_words(head: &Parts, status: StatusCode, message: &s
     let mut response = error_in_own_words(head, status, message);
     response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
     response
+}
+
+/// Whether a reply with these headers is in Bedrock's binary form.
+pub(crate) fn is_event_stream(headers: &hyper::HeaderMap) -> bool {
+    headers
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(event_stream::CONTENT_TYPE.as_bytes()))
 }
 
 pub(crate) fn whole(status: StatusCode, body: String) -> Response {

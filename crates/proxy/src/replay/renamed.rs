@@ -4,18 +4,20 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use governor_apis::{Api, ArgumentRewriter};
+use governor_apis::{Api, ArgumentRewriter, event_stream};
 use hyper::body::{Body, Frame};
 use hyper::header::CONTENT_LENGTH;
 
 use super::names::Names;
-use crate::http::server::Response;
+use crate::http::server::{Response, is_event_stream};
 
 struct Renamed {
     body: reqwest::Body,
     names: Names,
     /// `None` once the body has ended.
     rewriter: Option<ArgumentRewriter>,
+    /// It is there if the reply is in Bedrock's binary form.
+    decoder: Option<event_stream::Decoder>,
 }
 
 impl Names {
@@ -25,8 +27,14 @@ impl Names {
             return reply;
         }
         reply.headers_mut().remove(CONTENT_LENGTH);
+        let decoder = is_event_stream(reply.headers()).then(Default::default);
         reply.map(|body| {
-            reqwest::Body::wrap(Renamed { body, names: self, rewriter: Some(ArgumentRewriter::new(api)) })
+            reqwest::Body::wrap(Renamed {
+                body,
+                decoder,
+                names: self,
+                rewriter: Some(ArgumentRewriter::new(api)),
+            })
         })
     }
 }
@@ -39,14 +47,21 @@ impl Body for Renamed {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, reqwest::Error>>> {
-        let Self { body, names, rewriter } = &mut *self;
+        let Self { body, names, rewriter, decoder } = &mut *self;
         let Some(unfinished) = rewriter else { return Poll::Ready(None) };
         let rename = |text: &str| names.to_present(text);
-        Poll::Ready(match ready!(Pin::new(body).poll_frame(context)) {
-            Some(frame) => {
-                Some(frame.map(|frame| frame.map_data(|data| unfinished.push(&data, &rename).into())))
-            }
-            None => rewriter.take().map(|rewriter| Ok(Frame::data(rewriter.finish(&rename).into()))),
-        })
+        let is_binary = decoder.is_some();
+        let as_sent =
+            |text: String| if is_binary { Bytes::from(event_stream::encode(&text)) } else { text.into() };
+        let Some(frame) = ready!(Pin::new(body).poll_frame(context)) else {
+            return Poll::Ready(
+                rewriter.take().map(|rewriter| Ok(Frame::data(as_sent(rewriter.finish(&rename))))),
+            );
+        };
+        let rewrite = |data: Bytes| {
+            let text = decoder.as_mut().map(|decoder| decoder.push(&data));
+            as_sent(unfinished.push(text.as_ref().map_or(&data, String::as_bytes), &rename))
+        };
+        Poll::Ready(Some(frame.map(|frame| frame.map_data(rewrite))))
     }
 }

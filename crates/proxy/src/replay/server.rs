@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use governor_apis::event_stream;
 use governor_engine::exchange::ExchangeDetails;
 use governor_http::Listener;
 use hyper::StatusCode;
@@ -14,7 +15,9 @@ use tokio::runtime::Runtime;
 use super::Replay;
 use super::continuation::LiveRequest;
 use super::player::Answer;
-use crate::http::server::{Handler, Received, Response, api_of, error, receive, refusal, serve, whole};
+use crate::http::server::{
+    Handler, Received, Response, api_of, error, is_event_stream, receive, refusal, serve, whole,
+};
 use crate::intake::HostRequest;
 
 /// A replay that is served with no upstream. Dropping it closes every connection.
@@ -60,11 +63,14 @@ impl Handler for Replay {
 }
 
 fn recorded_response(details: &ExchangeDetails, body: String) -> Response {
-    let mut response = whole(StatusCode::from_u16(details.status).unwrap_or(StatusCode::BAD_GATEWAY), body);
+    let mut response =
+        whole(StatusCode::from_u16(details.status).unwrap_or(StatusCode::BAD_GATEWAY), String::new());
     let headers = details
         .headers
         .iter()
         .filter_map(|(name, value)| Some((HeaderName::try_from(name).ok()?, value.parse().ok()?)));
     response.headers_mut().extend(headers);
+    *response.body_mut() =
+        if is_event_stream(response.headers()) { event_stream::encode(&body).into() } else { body.into() };
     response
 }
