@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Sandbox } from "../harness/sandbox.ts";
 import { CLAUDE } from "../proxy/hosts/claude-code.ts";
-import { AWS, compare, logInToGoogleCloud, PROMPT, SECRET } from "./compare.ts";
+import { AWS, compare, logInToGoogleCloud, PROMPT, SECRET, storeAwsProfile } from "./compare.ts";
 
 const key = { ANTHROPIC_API_KEY: SECRET };
 const gateway = "https://gateway.example/team";
@@ -135,35 +135,68 @@ compare(
     },
     Bedrock: {
       reaches: "bedrock-runtime.us-east-1.amazonaws.com/model/",
-      alone: /CLAUDE_CODE_USE_BEDROCK/,
       env: { ...AWS, CLAUDE_CODE_USE_BEDROCK: "1" },
     },
     "Bedrock in the settings, with its own key": {
       reaches: "bedrock-runtime.us-east-1.amazonaws.com/model/",
-      alone: /CLAUDE_CODE_USE_BEDROCK/,
       env: { AWS_BEARER_TOKEN_BEDROCK: SECRET, AWS_REGION: "us-east-1", AWS_EC2_METADATA_DISABLED: "true" },
       prepare: (box) => settings(box, { CLAUDE_CODE_USE_BEDROCK: 1 }),
     },
+    "Bedrock in the region of a profile, through a company's proxy": {
+      reaches: "bedrock-runtime.eu-west-3.amazonaws.com/model/",
+      prepare(box, internet) {
+        storeAwsProfile(box, "eu-west-3");
+        settings(box, {
+          CLAUDE_CODE_USE_BEDROCK: "1",
+          AWS_PROFILE: "team",
+          HTTPS_PROXY: internet.companyProxy,
+        });
+      },
+    },
+    "Bedrock behind a gateway that logs in": {
+      reaches: "gateway.example/team/model/",
+      env: {
+        ...key,
+        CLAUDE_CODE_USE_BEDROCK: "1",
+        CLAUDE_CODE_SKIP_BEDROCK_AUTH: "1",
+        ANTHROPIC_BEDROCK_BASE_URL: gateway,
+      },
+    },
+    "Bedrock at an address from AWS's own settings": {
+      reaches: "amazonaws.com",
+      alone: /AWS_ENDPOINT_URL_BEDROCK_RUNTIME/,
+      env: {
+        ...AWS,
+        CLAUDE_CODE_USE_BEDROCK: "1",
+        AWS_ENDPOINT_URL_BEDROCK_RUNTIME: "https://amazonaws.com",
+      },
+    },
+    "Vertex AI with a region for one model": {
+      reaches: "europe-west1-aiplatform.googleapis.com/v1/projects/depot/locations/europe-west1",
+      env: {
+        CLAUDE_CODE_USE_VERTEX: "1",
+        CLOUD_ML_REGION: "global",
+        VERTEX_REGION_CLAUDE_4_6_SONNET: "europe-west1",
+        ANTHROPIC_VERTEX_PROJECT_ID: "depot",
+      },
+      prepare: logInToGoogleCloud,
+    },
     Mantle: {
       reaches: "bedrock-mantle.us-east-1.api.aws",
-      alone: /CLAUDE_CODE_USE_MANTLE/,
       env: { ...AWS, CLAUDE_CODE_USE_MANTLE: "1" },
       flags: ["--model", "anthropic.claude-sonnet-4-6"],
     },
     "Claude Platform on AWS": {
       reaches: "aws-external-anthropic.us-east-1.api.aws",
-      alone: /CLAUDE_CODE_USE_ANTHROPIC_AWS/,
       env: { ...AWS, CLAUDE_CODE_USE_ANTHROPIC_AWS: "1", ANTHROPIC_AWS_WORKSPACE_ID: "depot" },
     },
     "Vertex AI": {
       reaches: "aiplatform.googleapis.com/v1/projects/depot",
-      alone: /CLAUDE_CODE_USE_VERTEX/,
       env: { CLAUDE_CODE_USE_VERTEX: "1", CLOUD_ML_REGION: "global", ANTHROPIC_VERTEX_PROJECT_ID: "depot" },
       prepare: logInToGoogleCloud,
     },
     Foundry: {
       reaches: "depot.services.ai.azure.com/anthropic/v1/messages",
-      alone: /CLAUDE_CODE_USE_FOUNDRY/,
       env: {
         CLAUDE_CODE_USE_FOUNDRY: "1",
         ANTHROPIC_FOUNDRY_RESOURCE: "depot",

@@ -2,7 +2,7 @@ import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Sandbox } from "../harness/sandbox.ts";
 import { CODEX } from "../proxy/hosts/codex.ts";
-import { AWS, compare, logInToGoogleCloud, PROMPT, SECRET } from "./compare.ts";
+import { AWS, compare, logInToGoogleCloud, PROMPT, SECRET, storeAwsProfile } from "./compare.ts";
 import type { Internet } from "./internet.ts";
 
 const key = { CODEX_API_KEY: SECRET };
@@ -105,7 +105,6 @@ compare(
     },
     Bedrock: {
       reaches: "bedrock-mantle.us-east-1.api.aws/openai/v1/responses",
-      alone: /amazon-bedrock/,
       env: AWS,
       prepare: (box) =>
         configure(
@@ -115,13 +114,28 @@ compare(
     },
     "Bedrock's runtime": {
       reaches: "bedrock-runtime.us-east-1.amazonaws.com/openai/v1/responses",
-      alone: /amazon-bedrock-runtime/,
       env: AWS,
       flags: ["-c", "model_provider=amazon-bedrock-runtime"],
     },
+    "Bedrock with a profile that outranks its variables": {
+      reaches: "bedrock-mantle.us-west-2.api.aws/openai/v1/responses",
+      env: AWS,
+      prepare(box) {
+        delete box.env.AWS_REGION;
+        storeAwsProfile(box, "us-west-2");
+        configure(
+          box,
+          'model_provider = "amazon-bedrock"\nmodel_providers.amazon-bedrock.aws.profile = "team"',
+        );
+      },
+    },
+    "Bedrock with its own key": {
+      reaches: "bedrock-mantle.us-east-1.api.aws/openai/v1/responses",
+      env: { AWS_BEARER_TOKEN_BEDROCK: SECRET, AWS_REGION: "us-east-1", AWS_EC2_METADATA_DISABLED: "true" },
+      flags: ["-c", "model_provider=amazon-bedrock"],
+    },
     "Vertex AI": {
       reaches: "aiplatform.googleapis.com/v1/projects/depot",
-      alone: /gcp/,
       prepare(box, internet) {
         logInToGoogleCloud(box, internet);
         configure(

@@ -5,6 +5,7 @@ import { chmodSync, cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { GOVERNOR, REPOSITORY, Sandbox } from "../harness/sandbox.ts";
+import { credentialsOf } from "../proxy/upstream/aws.ts";
 import type { Json } from "../proxy/upstream/dialect.ts";
 import { CODECS } from "../proxy/upstream/index.ts";
 import { type Arrival, Internet } from "./internet.ts";
@@ -52,10 +53,10 @@ function text({ headers, body }: Arrival): string {
 
 function credentials({ headers, query }: Arrival): string[] {
   const found = [...Object.entries(headers).map(([name, value]) => `${name}: ${value}`), query];
-  // An AWS signature covers the time of the request.
+  // An AWS signature covers the time of the request, and the stand-in checks it.
   return found
     .filter((line) => line.includes(SECRET))
-    .map((line) => line.replace(/Signature=\w+/, ""))
+    .map((line) => line.replace(/, ?SignedHeaders=.*/, ""))
     .sort();
 }
 
@@ -133,7 +134,7 @@ export function compare(name: string, program: Program, setups: Record<string, S
 
       assert.ok(alone.main.destination.startsWith(setup.reaches), alone.main.destination);
       assert.deepEqual(address(governed.main), address(alone.main));
-      assert.deepEqual(internet.readByCompanyProxy, []);
+      assert.deepEqual([internet.readByCompanyProxy, internet.model.refusals], [[], []]);
       const trusted = ({ arrivals }: typeof alone) =>
         arrivals.filter((it) => credentials(it).length > 0).map((it) => it.destination.split("/")[0]);
       assert.deepEqual(
@@ -163,7 +164,7 @@ export function compare(name: string, program: Program, setups: Record<string, S
 /** Made-up credentials for AWS, with nothing to look up elsewhere. */
 export const AWS = {
   AWS_ACCESS_KEY_ID: `AKIA-${SECRET}`,
-  AWS_SECRET_ACCESS_KEY: "made-up",
+  AWS_SECRET_ACCESS_KEY: credentialsOf(`AKIA-${SECRET}`).secretAccessKey,
   AWS_REGION: "us-east-1",
   AWS_EC2_METADATA_DISABLED: "true",
 };
@@ -178,4 +179,15 @@ export function logInToGoogleCloud(box: Sandbox, internet: Internet): void {
   box.env.PATH = `${box.root}/bin:${box.env.PATH}`;
   const token = { access_token: SECRET, expires_in: 3600, token_type: "Bearer" };
   internet.routes.set("oauth2.googleapis.com/token", () => [200, token]);
+}
+
+/** Stores the profile `team` for AWS, with a key of its own. */
+export function storeAwsProfile(box: Sandbox, region: string): void {
+  const { accessKeyId, secretAccessKey } = credentialsOf(`AKIA-team-${SECRET}`);
+  box.env.AWS_EC2_METADATA_DISABLED = "true";
+  box.write(join(box.home, ".aws/config"), `[profile team]\nregion = ${region}\n`);
+  box.write(
+    join(box.home, ".aws/credentials"),
+    `[team]\naws_access_key_id = ${accessKeyId}\naws_secret_access_key = ${secretAccessKey}\n`,
+  );
 }

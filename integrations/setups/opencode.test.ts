@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Sandbox } from "../harness/sandbox.ts";
 import { OPENCODE, QUIET } from "../proxy/hosts/opencode.ts";
-import { AWS, compare, PROMPT, SECRET } from "./compare.ts";
+import { AWS, compare, PROMPT, SECRET, storeAwsProfile } from "./compare.ts";
 
 const key = { ANTHROPIC_API_KEY: SECRET };
 const claude = ["--model", "anthropic/claude-sonnet-4-5"];
@@ -87,7 +87,6 @@ compare(
     },
     Bedrock: {
       reaches: "vpce-1.us-east-1.amazonaws.com/model/",
-      alone: /amazon-bedrock/,
       env: AWS,
       flags: ["--model", "amazon-bedrock/anthropic.claude-sonnet-4-6"],
       prepare: (box) =>
@@ -95,9 +94,37 @@ compare(
           "amazon-bedrock": { options: { baseURL: "https://vpce-1.us-east-1.amazonaws.com" } },
         }),
     },
+    "Bedrock with a profile, which outranks its variables": {
+      reaches: "bedrock-runtime.eu-west-3.amazonaws.com/model/eu.",
+      env: AWS,
+      flags: ["--model", "amazon-bedrock/anthropic.claude-sonnet-4-6"],
+      prepare(box) {
+        storeAwsProfile(box, "us-west-2");
+        configure(box, { "amazon-bedrock": { options: { profile: "team", region: "eu-west-3" } } });
+      },
+    },
+    "Bedrock's Mantle": {
+      reaches: "bedrock-mantle.us-east-1.api.aws/openai/v1/responses",
+      env: AWS,
+      flags: ["--model", "amazon-bedrock/openai.gpt-5.5"],
+    },
+    "an open model on Mantle, with Bedrock's own key": {
+      reaches: "bedrock-mantle.us-east-1.api.aws/v1/responses",
+      env: { AWS_BEARER_TOKEN_BEDROCK: SECRET, AWS_EC2_METADATA_DISABLED: "true" },
+      flags: ["--model", "amazon-bedrock/openai.gpt-oss-120b"],
+    },
+    "Claude on Azure": {
+      reaches: "depot.services.ai.azure.com/anthropic/v1/messages",
+      env: { AZURE_API_KEY: SECRET, AZURE_RESOURCE_NAME: "depot" },
+      flags: ["--model", "azure/claude-sonnet-4-6"],
+    },
+    "Kimi on Azure": {
+      reaches: "depot.services.ai.azure.com/models/chat/completions",
+      env: { AZURE_API_KEY: SECRET, AZURE_RESOURCE_NAME: "depot" },
+      flags: ["--model", "azure/kimi-k2.6"],
+    },
     "Azure by its resource's name": {
       reaches: "depot.openai.azure.com/openai/v1/responses",
-      alone: /any provider/,
       env: { AZURE_API_KEY: SECRET, AZURE_RESOURCE_NAME: "depot" },
       flags: ["--model", "azure/gpt-5.5"],
     },

@@ -113,6 +113,8 @@ pub struct ApiFacts {
     pub provider: &'static str,
     /// How a request asks for caching, if nothing is cached otherwise.
     pub(crate) cache_marks: Option<CacheMarks>,
+    /// A reply says which model has written it.
+    pub names_model_in_reply: bool,
     /// The members under which a request says how hard the model is to think.
     pub(crate) effort_path: &'static [&'static str],
     /// A system message may stand only between a user message and a reply.
@@ -150,6 +152,7 @@ impl ApiFacts {
         name: "",
         provider: "openai",
         cache_marks: None,
+        names_model_in_reply: true,
         effort_path: &[],
         places_system_messages_strictly: false,
         allows_text_after_results: false,

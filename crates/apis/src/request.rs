@@ -239,6 +239,12 @@ impl Request {
         marks.map(|(_, seconds)| *seconds).chain(cache_marks::of_settings(&self.settings)).max()
     }
 
+    /// Whether its body asks for one of Anthropic's betas with this in its name.
+    pub fn has_beta(&self, part: &str) -> bool {
+        let lists_betas = |name: &str| matches!(name, "anthropic_beta" | "additionalModelRequestFields");
+        self.settings.iter().any(|(name, value)| lists_betas(name) && value.contains(part))
+    }
+
     /// Whether messages may be added to it.
     pub fn can_take_notes(&self) -> bool {
         !self.is_fixed && self.stored_history.is_none()

@@ -39,7 +39,9 @@ pub use host::{
     Caller, HookCall, Hooks, Host, IncomingRequest, Installed, Installer, Limit, Login, Plan, Profile, Wanted,
 };
 pub use installation::{FileChange, Installation, Site};
-pub use launch::{CompactionPoint, Credential, Destination, Launch, LoginCheck, Paths, Upstream};
+pub use launch::{
+    Cloud, CloudRequest, CompactionPoint, Credential, Destination, Launch, LoginCheck, Paths, Upstream,
+};
 pub use limits::LimitReading;
 pub use mcp::{McpServer, RECALL_DESCRIPTION};
 pub use program::{Program, quote};
@@ -166,8 +168,8 @@ pub fn identify(request: &IncomingRequest<'_>) -> Caller {
     }
     caller.login = login_of(request);
     let has_large_window =
-        (request.header)("anthropic-beta").is_some_and(|betas| betas.contains("context-1m"));
-    caller.window = has_large_window.then_some(governor_core::Tokens(1_000_000));
+        (request.header)("anthropic-beta").is_some_and(|betas| betas.contains(LARGE_WINDOW_BETA));
+    caller.window = has_large_window.then_some(LARGE_WINDOW);
     caller
 }
 
@@ -189,3 +191,8 @@ fn login_of(request: &IncomingRequest<'_>) -> Login {
         Login::Other
     }
 }
+
+/// The start of the name of Anthropic's beta with which a request gets [`LARGE_WINDOW`].
+pub const LARGE_WINDOW_BETA: &str = "context-1m";
+/// The window of such a request.
+pub const LARGE_WINDOW: governor_core::Tokens = governor_core::Tokens(1_000_000);

@@ -8,6 +8,8 @@ use governor_http::AUTHORITY_VARIABLES;
 use crate::advice::Remedy;
 use crate::environment::{Environment, Error};
 use crate::host::{Host, Profile};
+use crate::launch::aws::{self, AwsService};
+use crate::launch::cloud::Servers;
 use crate::launch::network::is_network_variable;
 use crate::launch::{Destination, Launch, Upstream, env_file};
 use crate::{HOSTS, proxy_marker};
@@ -91,6 +93,11 @@ impl Host for Sdk {
         if launch.upstreams.is_empty() {
             return Err(problems.swap_remove(0));
         }
+        if (aws::has_credentials(launch.environment) || launch.is_replay)
+            && let Err(problem) = route_bedrock(launch)
+        {
+            launch.pass_over("bedrock", &problem);
+        }
         launch.set(proxy_marker::VARIABLE, launch.proxy);
         launch.exempt_loopback(launch.environment);
         // The program may start a coding agent, which then takes these base URLs too.
@@ -99,6 +106,30 @@ impl Host for Sdk {
         }
         Ok(())
     }
+}
+
+/// A program can choose its region in its code, and only its signature shows which.
+fn route_bedrock(launch: &mut Launch<'_>) -> Result<(), Error> {
+    const URL_VARIABLE: &str = "AWS_ENDPOINT_URL_BEDROCK_RUNTIME";
+    let variables = launch.environment;
+    check_env_files(variables, |name| name.starts_with("AWS_"))?;
+    let service = AwsService {
+        servers: Servers::Bedrock(""),
+        own_url: variables.variable(URL_VARIABLE),
+        region: None,
+        variables,
+        authority_variables: &AUTHORITY_VARIABLES,
+    };
+    if service.own_url.is_none() && variables.variable(aws::TOKEN_VARIABLE).is_some() {
+        return Err(Error(format!(
+            "a request with {} does not name its region, so set {URL_VARIABLE}",
+            aws::TOKEN_VARIABLE
+        )));
+    }
+    let (url, _) = service.route_signed(launch, "bedrock")?;
+    launch.set(URL_VARIABLE, url);
+    aws::prepare_replay(launch);
+    Ok(())
 }
 
 /// The coding agent that a command such as `npx` starts.
@@ -120,7 +151,9 @@ fn host_behind_starter(launch: &Launch<'_>) -> Option<&'static str> {
 impl Provider {
     fn route(&self, launch: &mut Launch<'_>) -> Result<(), Error> {
         let environment = launch.environment;
-        self.check_env_files(environment)?;
+        check_env_files(environment, |name| {
+            self.url_variables.contains(&name) || self.cloud_variables.contains(&name)
+        })?;
         for host in HOSTS {
             host.check_indirect_start(environment, self.url_variables[0])?;
         }
@@ -144,21 +177,20 @@ impl Provider {
         }
         Ok(())
     }
+}
 
-    /// A program that loads a `.env` file keeps the variables that it has. The proxy's URL would then hide the
-    /// file's, and the file's key would go to another provider.
-    fn check_env_files(&self, environment: &Environment) -> Result<(), Error> {
-        let is_hidden = |name: &str| {
-            let chooses_provider = self.url_variables.contains(&name) || self.cloud_variables.contains(&name);
-            (chooses_provider || is_network_variable(name)) && environment.variable(name).is_none()
-        };
-        for folder in environment.folder.ancestors() {
-            for file in [".env", ".env.local"].map(|name| folder.join(name)) {
-                if let Some(name) = env_file::read(&file, is_hidden)?.keys().next() {
-                    return Err(Error(format!("{} gives {name}, so export that first", file.display())));
-                }
+/// A program that loads a `.env` file keeps the variables that it has. The proxy's URL would then hide the file's, and
+/// the file's key would go to another provider.
+fn check_env_files(environment: &Environment, chooses_provider: impl Fn(&str) -> bool) -> Result<(), Error> {
+    let is_hidden = |name: &str| {
+        (chooses_provider(name) || is_network_variable(name)) && environment.variable(name).is_none()
+    };
+    for folder in environment.folder.ancestors() {
+        for file in [".env", ".env.local"].map(|name| folder.join(name)) {
+            if let Some(name) = env_file::read(&file, is_hidden)?.keys().next() {
+                return Err(Error(format!("{} gives {name}, so export that first", file.display())));
             }
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -9,8 +9,8 @@ use crate::{ClientError, describe};
 
 /// The variables by which agents and their SDKs are told of a company's own certificate authority. `SSL_CERT_FILE`
 /// and `SSL_CERT_DIR` are read with the system's store.
-pub const AUTHORITY_VARIABLES: [&str; 3] =
-    ["NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CODEX_CA_CERTIFICATE"];
+pub const AUTHORITY_VARIABLES: [&str; 4] =
+    ["NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "CODEX_CA_CERTIFICATE"];
 
 /// The network settings for one server.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -22,6 +22,8 @@ pub struct Catalogue {
     files: Vec<Arc<ModelFile>>,
     /// A hash of their texts.
     fingerprint: u64,
+    /// The models that have answered to names which say nothing, such as those of a company's deployments.
+    aliases: Arc<RwLock<HashMap<String, String>>>,
     /// A report asks for the same few models millions of times.
     found: Arc<RwLock<HashMap<Option<Seller>, ModelsByName>>>,
 }
@@ -33,7 +35,7 @@ impl Catalogue {
         self.files.insert(0, Arc::new(ModelFile::parse(text)?));
         let mut hasher = DefaultHasher::new();
         (self.fingerprint, text).hash(&mut hasher);
-        Ok(Self { files: self.files, fingerprint: hasher.finish(), found: Arc::default() })
+        Ok(Self { files: self.files, fingerprint: hasher.finish(), ..Self::default() })
     }
 
     /// A number that differs between two catalogues with different prices.
@@ -62,6 +64,18 @@ impl Catalogue {
         found
     }
 
+    /// Notes that this model has answered to `alias`. It holds for every clone of the catalogue.
+    pub fn learn_alias(&self, alias: &str, model: &str) {
+        if self.aliases.write().insert(alias.to_owned(), model.to_owned()).as_deref() != Some(model) {
+            self.found.write().values_mut().for_each(|models| _ = models.remove(alias));
+        }
+    }
+
+    /// The model that has answered to this name, if that was noted.
+    pub fn model_behind(&self, alias: &str) -> Option<String> {
+        self.aliases.read().get(alias).cloned()
+    }
+
     /// Whether the file that was added last is empty.
     pub fn last_file_is_empty(&self) -> bool {
         matches!(self.files.first().map(Arc::as_ref), Some(ModelFile::Table(table)) if *table == SettingsTable::default())
@@ -76,13 +90,14 @@ impl Catalogue {
     }
 
     fn look_up(&self, model: &str, seller: Option<Seller>) -> Model {
-        let name = name::with_version_last(name::normalised(model));
+        let real = self.model_behind(model).unwrap_or_else(|| model.to_owned());
+        let name = name::with_version_last(name::normalised(&real));
         let spellings = name::spellings(&name);
         let mut settings = ModelSettings::default();
         let mut found = None;
         for file in &self.files {
             match file.as_ref() {
-                ModelFile::Table(table) => settings = settings.or(table.get(model)),
+                ModelFile::Table(table) => settings = settings.or(table.get(model)).or(table.get(&real)),
                 ModelFile::List(models) => {
                     found = found.or_else(|| list::find(models.iter(), spellings, seller))
                 }

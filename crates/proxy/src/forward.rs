@@ -8,12 +8,12 @@ use governor_apis::{Api, has_uncounted_cost};
 use governor_core::input::Seller;
 use governor_engine::Engine;
 use governor_hosts::profile_of;
-use governor_http::{Listener, Server, describe};
+use governor_http::Listener;
 
-use hyper::body::{Body as _, Incoming};
-use hyper::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
+use hyper::body::Incoming;
+use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
 use hyper::http::request::Parts;
-use hyper::{HeaderMap, Method, StatusCode};
+use hyper::{Method, StatusCode};
 use parking_lot::Mutex;
 use reqwest::Url;
 use tokio::runtime::Runtime;
@@ -21,10 +21,12 @@ use tokio::runtime::Runtime;
 use crate::exchange::Sending;
 use crate::http::capture::{Capture, Copied};
 use crate::http::coding::unpack;
-use crate::http::credentials::Credentials;
 use crate::http::holding;
+use crate::http::outgoing::Outgoing;
 use crate::http::reporting::SizeReport;
-use crate::http::server::{Handler, Received, Response, api_of, error, receive, refusal_in_own_words, serve};
+use crate::http::server::{
+    Handler, Received, Response, api_of, error, receive, refusal, refusal_in_own_words, serve,
+};
 use crate::http::upstreams::Upstreams;
 use crate::intake::{HostRequest, caller_of};
 use crate::logins::Logins;
@@ -33,19 +35,6 @@ use crate::replay::{Replay, Served};
 use crate::scheduling::{Delivery, Scheduler, Upstream};
 use crate::settings::{Settings, Totals, UrlTest};
 
-/// These concern one connection, and not the message.
-const CONNECTION_HEADERS: [&str; 8] = [
-    "connection",
-    "keep-alive",
-    "proxy-connection",
-    "proxy-authorization",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
-/// These were meant for the proxy itself.
-const OWN_HEADERS: [&str; 2] = ["host", "expect"];
 const SESSION_HEADER: &str = "x-governor-session";
 const UNCOUNTED: &str =
     "The governor refused this request, because a budget is set, and it cannot count what this API costs.";
@@ -102,47 +91,55 @@ struct Forwarder {
 
 impl Handler for Forwarder {
     async fn handle(&self, head: Parts, body: Incoming) -> Response {
-        let (server, url) = match self.upstreams.resolve(&head.uri, &head.headers) {
-            Ok(found) => found,
-            Err(problem) => return error(&head, StatusCode::NOT_FOUND, &problem),
-        };
-        if let Some(refused) = self.logins.refuse(&head).await {
-            // A client that is still sending would not see the answer.
-            _ = receive(body).await;
-            return refused;
-        }
-        // A second proxy would shorten the first one's markers, and count every request again.
-        let is_ours = self.own_requests.include(&head.headers) && !(self.leads_to_governor)(url.as_str());
-        let Some((api, endpoint)) = api_of(&head).filter(|_| is_ours) else {
-            let is_uncounted = head.method == Method::POST && has_uncounted_cost(head.uri.path());
-            if is_ours && is_uncounted && self.scheduler.may_have_budget(None) {
-                _ = receive(body).await;
-                return budget_refusal(&head, UNCOUNTED);
-            }
-            let body = (!body.is_end_stream()).then(|| reqwest::Body::wrap(body));
-            return self.send(&head, server, &url, head.headers.clone(), body).await;
-        };
-        let (whole, stream) = match receive(body).await {
-            Ok(Received::Whole(bytes)) => (Some(bytes), None),
-            Ok(Received::TooLarge(stream)) => (None, Some(reqwest::Body::wrap(stream))),
+        let needs_body = api_of(&head).is_some()
+            || has_uncounted_cost(head.uri.path())
+            || self.upstreams.needs_body(head.uri.path());
+        let body =
+            if needs_body { receive(body).await } else { Ok(Received::Stream(reqwest::Body::wrap(body))) };
+        let body = match body {
+            Ok(body) => body,
             Err(cause) => {
                 return error(&head, StatusCode::BAD_REQUEST, &format!("the request broke off: {cause}"));
             }
         };
+        let whole = body.whole().cloned();
+        let mut outgoing =
+            match self.upstreams.resolve(&head.uri, &head.headers, whole.as_deref().unwrap_or_default()) {
+                Ok(route) => Outgoing::new(head, route),
+                Err(problem) => return error(&head, StatusCode::NOT_FOUND, &problem),
+            };
+        // A second proxy would shorten the first one's markers, and count every request again.
+        let leads_to_governor = (self.leads_to_governor)(outgoing.route.url.as_str());
+        let is_ours = self.own_requests.include(&outgoing.head.headers) && !leads_to_governor;
+        if let Some(refused) = self.refuse(&outgoing.head, is_ours).await {
+            return refused;
+        }
+        if let Err(problem) = outgoing.ask_to_sign(whole.clone()).await {
+            let message = format!("this request cannot be signed: {problem}");
+            return refusal(&outgoing.head, StatusCode::BAD_REQUEST, &message);
+        }
+        let Some((api, endpoint)) = api_of(&outgoing.head).filter(|_| is_ours) else {
+            let mut headers = outgoing.head.headers.clone();
+            if !leads_to_governor {
+                headers.remove(SESSION_HEADER);
+            }
+            return outgoing.send(&outgoing.route.url, headers, body.into_body()).await;
+        };
 
+        let stream = if whole.is_none() { body.into_body() } else { None };
         let request = HostRequest {
-            seller: url.host_str().and_then(Seller::at),
-            ..HostRequest::new(&head, api, endpoint, whole)
+            seller: outgoing.route.url.host_str().and_then(Seller::at),
+            is_for_azure: outgoing.route.url.host_str().is_some_and(|host| host.ends_with(".azure.com")),
+            is_for_cloud: outgoing.route.is_cloud,
+            ..HostRequest::new(&outgoing.head, api, endpoint, whole.clone())
         };
         let call = Call {
             forwarder: self,
+            outgoing,
             api,
-            server,
-            url,
             path: request.path.clone(),
-            whole: request.body.clone(),
+            whole,
             stream: Mutex::new(stream),
-            head,
         };
         match &self.replay {
             Some(replay) => call.replay_or_govern(replay, request).await,
@@ -153,19 +150,19 @@ impl Handler for Forwarder {
 
 impl Call<'_> {
     async fn replay_or_govern(mut self, replay: &Replay, request: HostRequest) -> Response {
-        let live = match replay.answer(&self.head, request.clone()) {
+        let live = match replay.answer(&self.outgoing.head, request.clone()) {
             Served::Answered(response) => return response,
             Served::Live(live) => live,
         };
         // The names in a compressed reply could not be translated.
-        self.head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        self.outgoing.head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         if let Some(body) = live.body {
             self.whole = Some(body.into());
-            self.head.headers.remove(CONTENT_LENGTH);
-            self.head.headers.remove(CONTENT_ENCODING);
+            self.outgoing.head.headers.remove(CONTENT_LENGTH);
+            self.outgoing.head.headers.remove(CONTENT_ENCODING);
         }
         let request = HostRequest {
-            headers: self.head.headers.clone(),
+            headers: self.outgoing.head.headers.clone(),
             body: self.whole.clone(),
             origin: live.origin,
             ..request
@@ -178,7 +175,7 @@ impl Call<'_> {
             self.forwarder.scheduler.exchange(request, self).await;
         // Otherwise the host would count reasoning that has left, and compact far too early.
         if lacks_reasoning
-            && let Some(name) = profile_of(caller_of(&self.head.headers, true).host).reasoning_header
+            && let Some(name) = profile_of(caller_of(&self.outgoing.head.headers, true).host).reasoning_header
         {
             reply.headers_mut().entry(name).or_insert(HeaderValue::from_static("true"));
         }
@@ -190,10 +187,8 @@ impl Call<'_> {
 /// A host's call of an API, and the way to its upstream.
 struct Call<'a> {
     forwarder: &'a Forwarder,
-    head: Parts,
+    outgoing: Outgoing,
     api: &'static dyn Api,
-    server: &'a Server,
-    url: Url,
     path: String,
     /// The host's body, unless it is too large to hold.
     whole: Option<Bytes>,
@@ -205,15 +200,16 @@ impl Upstream for Call<'_> {
     type Reply = hyper::Response<Copied>;
 
     fn new_capture(&self) -> Capture {
-        Capture::new(Credentials::of(&self.head.headers, &self.url))
+        Capture::new(self.outgoing.credentials())
     }
 
     async fn send(&self, sending: &Sending, capture: Capture) -> Self::Reply {
-        let Self { forwarder, ref head, server, .. } = *self;
+        let (forwarder, head) = (self.forwarder, &self.outgoing.head);
         if let Some(reason) = &sending.refusal {
             return budget_refusal(head, reason).map(|body| Copied::new(body, capture));
         }
         let mut headers = head.headers.clone();
+        headers.remove(SESSION_HEADER);
         let changed =
             forwarder.salted(head, sending.edited.as_ref(), self.whole.as_ref()).or(sending.edited.clone());
         if changed.is_some() {
@@ -222,10 +218,10 @@ impl Upstream for Call<'_> {
         }
         let body = changed.or(self.whole.clone()).map(Into::into).or_else(|| self.stream.lock().take());
         let url = match sending.path.as_ref().filter(|path| **path != self.path) {
-            Some(other) => with_other_path(&self.url, &self.path, other),
-            None => self.url.clone(),
+            Some(other) => with_other_path(&self.outgoing.route.url, &self.path, other),
+            None => self.outgoing.route.url.clone(),
         };
-        let reply = forwarder.send(head, server, &url, headers, body).await;
+        let reply = self.outgoing.send(&url, headers, body).await;
         capture.begin(reply.status().as_u16(), reply.headers());
         let mut reply = reply.map(|body| Copied::new(body, capture));
         if let Some(size) = sending.reported_size
@@ -250,37 +246,14 @@ impl Forwarder {
         governor_apis::salted(api, head.uri.path(), str::from_utf8(&body).ok()?, salt).map(Bytes::from)
     }
 
-    /// If no reply comes, an error of the proxy's stands for it.
-    async fn send(
-        &self,
-        head: &Parts,
-        server: &Server,
-        url: &Url,
-        mut headers: HeaderMap,
-        body: Option<reqwest::Body>,
-    ) -> Response {
-        remove_connection_headers(&mut headers);
-        OWN_HEADERS.iter().for_each(|name| _ = headers.remove(*name));
-        if !(self.leads_to_governor)(url.as_str()) {
-            headers.remove(SESSION_HEADER);
+    /// The answer to a request that must not be sent, whatever its body.
+    async fn refuse(&self, head: &Parts, is_ours: bool) -> Option<Response> {
+        let is_uncounted =
+            head.method == Method::POST && api_of(head).is_none() && has_uncounted_cost(head.uri.path());
+        if is_ours && is_uncounted && self.scheduler.may_have_budget(None) {
+            return Some(budget_refusal(head, UNCOUNTED));
         }
-        let reply = match server.client() {
-            Ok(client) => {
-                let mut request = client.request(head.method.clone(), url.clone()).headers(headers);
-                if let Some(body) = body {
-                    request = request.body(body);
-                }
-                request.send().await.map_err(describe)
-            }
-            Err(cause) => Err(cause.to_string()),
-        };
-        let mut reply = reply.map(Response::from).unwrap_or_else(|cause| {
-            let upstream = url.origin().ascii_serialization();
-            error(head, StatusCode::BAD_GATEWAY, &format!("{upstream} cannot be reached: {cause}"))
-        });
-        remove_connection_headers(reply.headers_mut());
-        *reply.version_mut() = head.version;
-        reply
+        self.logins.refuse(head).await
     }
 }
 
@@ -296,11 +269,4 @@ fn with_other_path(url: &Url, old: &str, new: &str) -> Url {
     let mut changed = url.clone();
     url.path().strip_suffix(old).inspect(|base| changed.set_path(&[base, new].concat()));
     changed
-}
-
-fn remove_connection_headers(headers: &mut HeaderMap) {
-    let listed = headers.get(CONNECTION).and_then(|names| names.to_str().ok()).unwrap_or_default().to_owned();
-    for name in listed.split(',').map(str::trim).chain(CONNECTION_HEADERS) {
-        headers.remove(name);
-    }
 }

@@ -7,7 +7,7 @@ use governor_apis::{Api, Endpoint, Reader, Request};
 use governor_core::input::Seller;
 use governor_engine::Retried;
 use governor_engine::sync::Overlay;
-use governor_hosts::{Caller, IncomingRequest, identify};
+use governor_hosts::{Caller, IncomingRequest, LARGE_WINDOW, LARGE_WINDOW_BETA, Login, identify};
 use hyper::HeaderMap;
 use hyper::http::request::Parts;
 
@@ -24,6 +24,10 @@ pub(crate) struct HostRequest {
     pub upstream: String,
     /// Whose prices that upstream has, if they are not those of the models' makers.
     pub seller: Option<Seller>,
+    /// That upstream is a cloud, which bills each token.
+    pub is_for_cloud: bool,
+    /// It is Azure, where the user chooses the name of each deployment of a model.
+    pub is_for_azure: bool,
     /// Without any credential.
     pub path: String,
     pub headers: HeaderMap,
@@ -63,6 +67,8 @@ impl HostRequest {
             endpoint,
             upstream: upstream.to_owned(),
             seller: None,
+            is_for_cloud: false,
+            is_for_azure: false,
             path: recordable_path(path, &head.uri),
             headers: head.headers.clone(),
             body,
@@ -85,8 +91,15 @@ impl HostRequest {
             let body = simdutf8::basic::from_utf8(body).map_err(|_| "it is not UTF-8")?;
             reader.read(self.api, &self.path, body).map(Arc::new).map_err(|cause| cause.to_string())
         });
-        let caller =
+        let mut caller =
             caller_of(&self.headers, request.as_ref().is_ok_and(|request| request.tools().next().is_some()));
+        if self.is_for_cloud {
+            caller.login = Login::ApiKey;
+        }
+        // Bedrock takes in the body what the others take in a header.
+        if request.as_ref().is_ok_and(|request| request.has_beta(LARGE_WINDOW_BETA)) {
+            caller.window = Some(LARGE_WINDOW);
+        }
         ReadRequest { incoming: self, body: body.unwrap_or_default(), request, caller }
     }
 }

@@ -109,6 +109,8 @@ impl Recording {
             );
             let request = HostRequest {
                 seller: None,
+                is_for_cloud: false,
+                is_for_azure: false,
                 api: api_of(recorded)?,
                 endpoint: Endpoint::Generate,
                 upstream: String::new(),

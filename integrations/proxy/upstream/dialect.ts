@@ -1,4 +1,4 @@
-// What the scripted upstream needs to know of each API, and the rules that all four share.
+// What the scripted upstream needs to know of each API, and the rules that they all share.
 
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
@@ -72,9 +72,13 @@ export interface Dialect {
   name: string;
   serves(path: string): boolean;
   /** The prompt of a request. It throws if the API would refuse the request. */
-  read(body: Json): Block[];
+  read(body: Json, model: string): Block[];
+  /** The model in a path, if the API has a spelling of its own for that. */
+  model?(path: string): string;
   whole(answer: Answer): object;
-  events(answer: Answer): string[];
+  events(answer: Answer): (string | Buffer)[];
+  /** The content type of those, unless they are server-sent events. */
+  streamType?: string;
   error(status: number, message: string): object;
   /** The error for a prompt that does not fit the window. */
   tooLong(tokens: number, window: number): object;

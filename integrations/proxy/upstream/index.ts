@@ -1,4 +1,4 @@
-// A strict, scripted provider on loopback. It speaks four APIs, refuses what they would refuse, signs its reasoning
+// A strict, scripted provider on loopback. It speaks every API that the governor does, refuses what they would refuse, signs its reasoning
 // over the prompt, and bills by a prompt cache that works as each provider documents it.
 
 import { once } from "node:events";
@@ -14,8 +14,10 @@ import { buffer } from "node:stream/consumers";
 import type { TestContext } from "node:test";
 import * as zlib from "node:zlib";
 import { anthropic } from "./anthropic.ts";
+import { checkSignature } from "./aws.ts";
 import { PromptCache } from "./cache.ts";
 import { chat } from "./chat.ts";
+import { converse, invokeModel, rawPredict } from "./clouds.ts";
 import {
   AUTOMATIC,
   type Billed,
@@ -27,6 +29,8 @@ import {
 } from "./dialect.ts";
 import { gemini } from "./gemini.ts";
 import { responses } from "./responses.ts";
+
+const DIALECTS = [anthropic, responses, chat, gemini, invokeModel, rawPredict, converse];
 
 export const CODECS: Record<string, [pack: (data: Buffer) => Buffer, unpack: (data: Buffer) => Buffer]> = {
   gzip: [zlib.gzipSync, zlib.gunzipSync],
@@ -125,14 +129,15 @@ export class Upstream {
 
   /** Answers a request whose body has been read. */
   async answer(incoming: IncomingMessage, bytes: Buffer, response: ServerResponse): Promise<void> {
-    const send = (status: number, type: string, parts: string[], headers = {}) => {
+    const send = (status: number, type: string, parts: (string | Buffer)[], headers = {}) => {
       const pack = CODECS[this.encoding ?? ""]?.[0];
       response.writeHead(status, {
         "content-type": type,
         ...(pack && { "content-encoding": this.encoding }),
         ...headers,
       });
-      for (const part of pack ? [pack(Buffer.from(parts.join("")))] : parts) response.write(part);
+      for (const part of pack ? [pack(Buffer.concat(parts.map((part) => Buffer.from(part))))] : parts)
+        response.write(part);
       response.end();
     };
     const json = (status: number, body: object, headers = {}) =>
@@ -142,15 +147,23 @@ export class Upstream {
     const path = url.split("?")[0] ?? "";
     const raw = (CODECS[headers["content-encoding"] ?? ""]?.[1](bytes) ?? bytes).toString();
     const tokens = Math.ceil(raw.length / 4);
-    if (/count_?tokens$/i.test(path)) return json(200, { input_tokens: tokens, totalTokens: tokens });
-    const dialect = [anthropic, responses, chat, gemini].find(({ serves }) => serves(path));
+    try {
+      await checkSignature(incoming, bytes);
+    } catch (error) {
+      this.refusals.push(String(error));
+      return json(403, { message: String(error) });
+    }
+    if (/count.?tokens(:rawPredict)?$/i.test(path))
+      return json(200, { input_tokens: tokens, inputTokens: tokens, totalTokens: tokens });
+    const dialect = DIALECTS.find(({ serves }) => serves(path));
     if (!dialect || incoming.method !== "POST") return json(404, {});
 
     let seen: Seen;
     let model: string;
     try {
-      seen = new Seen(url, headers, raw, dialect.read(JSON.parse(raw)));
-      model = seen.body.model ?? /models\/([^:]+)/.exec(path)?.[1];
+      const body = JSON.parse(raw);
+      model = dialect.model?.(path) ?? body.model ?? /models\/([^:]+)/.exec(path)?.[1];
+      seen = new Seen(url, headers, raw, dialect.read(body, model));
       if (dialect.bindsReasoning?.(model)) seen.dropped = invalidReasoning(seen.blocks);
       if (seen.dropped.length > 0 && !dialect.dropsInvalidReasoning) {
         throw new Error(
@@ -190,7 +203,7 @@ export class Upstream {
       dropped: seen.dropped.length,
     };
     seen.answered = dialect.whole(answer);
-    if (!seen.body.stream && !path.includes(":stream")) return json(200, seen.answered, reply.headers);
-    send(200, "text/event-stream", dialect.events(answer), reply.headers);
+    if (!seen.body.stream && !/:stream|-stream$/.test(path)) return json(200, seen.answered, reply.headers);
+    send(200, dialect.streamType ?? "text/event-stream", dialect.events(answer), reply.headers);
   }
 }

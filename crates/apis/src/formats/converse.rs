@@ -28,6 +28,7 @@ impl Api for Converse {
         ApiFacts {
             name: if is_claude { "bedrock-converse-claude" } else { "bedrock-converse" },
             provider: "aws",
+            names_model_in_reply: false,
             cache_marks: is_claude.then_some(CacheMarks::Blocks),
             effort_path: &["additionalModelRequestFields", "output_config", "effort"],
             allows_text_after_results: is_claude,

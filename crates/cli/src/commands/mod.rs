@@ -1,6 +1,7 @@
 //! The commands, a module each.
 
 mod audit;
+mod aws_credentials;
 mod completions;
 mod context;
 mod doctor;
@@ -117,6 +118,7 @@ commands! {
         Hook => hook::Args,
         Completions => completions::Args,
         Manual => manual::Args,
+        AwsCredentials => aws_credentials::Args,
     }
 }
 

@@ -274,6 +274,7 @@ impl Args {
             copy.maintenance().import_bundle(bundle)?;
         }
         launch.recall_server = Some(recall_server(app, &journal)?).filter(|_| had_recall(prepared));
+        launch.is_replay = true;
         let ready = host.launch(&mut launch).and_then(|()| launch.get_ready());
         ready.map_err(|reason| bad_input!("nothing was replayed: {reason}"))?;
         launch.losses.iter().for_each(|loss| tell!("governor: {loss}"));

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::ClaudeCode;
+use super::clouds::{self, Provider};
 use super::install::status_line_beside;
 use super::organisation::RulesCheck;
 use super::settings::Source;
 use super::setup::{BASE_URL, Setup, gateway};
 use super::window::Compaction;
 use crate::environment::Error;
-use crate::launch::{Launch, Paths, options};
+use crate::launch::{Launch, Paths, options, untested};
 use crate::proxy_marker;
 use crate::settings::set;
 
@@ -23,14 +24,20 @@ const FEATURES: [(&str, &str); 2] =
     [("ENABLE_TOOL_SEARCH", "true"), ("CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING", "1")];
 /// A session in the background would outlive the proxy, and then fail.
 const NO_BACKGROUND_SESSIONS: &str = "CLAUDE_CODE_DISABLE_AGENT_VIEW";
+const BACKGROUND_IS_OFF: &str = "`/background` is off behind the proxy.";
 
 pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     let setup = Setup::read(launch.environment, &launch.arguments)?;
-    if gateway(&setup.variables_at_start).is_none() {
-        RulesCheck::new(&setup.variables_at_start, None).check_stored_rules()?;
+    let clouds = clouds::in_use(&setup.variables)?;
+    if clouds.is_empty() {
+        point_anthropic_at_proxy(launch, &setup)?;
+    } else {
+        point_clouds_at_proxy(launch, &setup, &clouds)?;
     }
-    crate::host::check_logins(&ClaudeCode, launch, &setup.variables_at_start);
-    set_variables(launch, &setup)?;
+    launch.set(proxy_marker::VARIABLE, launch.proxy);
+    launch.set(NO_BACKGROUND_SESSIONS, "1");
+    launch.exempt_loopback(&setup.variables);
+    set_unless_given(launch, &setup, [HINT_HEADERS]);
 
     let settings = setup.layers.iter().map(|layer| layer.settings.clone()).collect();
     let compaction = Compaction::new(&setup.variables, &launch.arguments, settings);
@@ -52,26 +59,38 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     launch.restore_in_shell("CLAUDE_ENV_FILE", "CLAUDECODE", &setup.variables)
 }
 
-fn set_variables(launch: &mut Launch<'_>, setup: &Setup) -> Result<(), Error> {
+fn point_anthropic_at_proxy(launch: &mut Launch<'_>, setup: &Setup) -> Result<(), Error> {
+    if gateway(&setup.variables_at_start).is_none() {
+        RulesCheck::new(&setup.variables_at_start, None).check_stored_rules()?;
+    }
+    crate::host::check_logins(&ClaudeCode, launch, &setup.variables_at_start);
     let url = launch.route("anthropic", setup.destination()?, Paths::Exact)?;
     launch.set(BASE_URL, url);
-    launch.set(proxy_marker::VARIABLE, launch.proxy);
-    launch.set(NO_BACKGROUND_SESSIONS, "1");
-    launch.exempt_loopback(&setup.variables);
-
-    let mut defaults = vec![HINT_HEADERS];
     if gateway(&setup.variables).is_none() {
-        defaults.extend(FEATURES);
+        set_unless_given(launch, setup, FEATURES);
         launch.losses.push("Remote Control and `/background` are off behind the proxy.".into());
     } else {
-        launch.small_losses.push("`/background` is off behind the proxy.");
+        launch.small_losses.push(BACKGROUND_IS_OFF);
     }
+    Ok(())
+}
+
+/// On a cloud, Claude Code fetches no rules from Anthropic, so there are none to check.
+fn point_clouds_at_proxy(launch: &mut Launch<'_>, setup: &Setup, clouds: &[&Provider]) -> Result<(), Error> {
+    const CERTIFICATE: &str = "CLAUDE_CODE_CLIENT_CERT";
+    if setup.variables.variable(CERTIFICATE).is_some() {
+        return Err(untested(format_args!("{CERTIFICATE} beside {}", clouds[0].switch)));
+    }
+    launch.small_losses.push(BACKGROUND_IS_OFF);
+    clouds.iter().try_for_each(|cloud| cloud.point_at_proxy(launch, setup))
+}
+
+fn set_unless_given<const N: usize>(launch: &mut Launch<'_>, setup: &Setup, defaults: [(&str, &str); N]) {
     for (name, value) in defaults {
         if setup.variables.variable(name).is_none() {
             launch.set(name, value);
         }
     }
-    Ok(())
 }
 
 /// The user's own `--settings`, with what the run adds to them.

@@ -1,6 +1,7 @@
 //! Claude Code, through the proxy or through its hooks.
 
 mod advice;
+mod clouds;
 mod hooks;
 mod install;
 mod launch;

@@ -1,4 +1,4 @@
-//! The set-ups of Claude Code that are known to work behind the proxy: Anthropic's API, or a gateway to it.
+//! The set-ups of Claude Code that are known to work behind the proxy: Anthropic's API, a gateway to it, or a cloud.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -7,13 +7,14 @@ use governor_http::{ClientCertificate, Url};
 use serde_json::Value;
 
 use super::settings::{Layer, MANAGED_FOLDER, Source, files, layers, state_file, user_folder};
-use super::valid_settings;
+use super::{clouds, valid_settings};
 use crate::environment::{Environment, Error};
 use crate::launch::network::is_network_variable;
 use crate::launch::{Destination, Upstream, options, untested};
 use crate::settings;
 
 pub(super) const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+pub(super) const AUTHORITY_VARIABLES: &[&str] = &["NODE_EXTRA_CA_CERTS"];
 
 /// The variables whose names begin like this choose a provider, a login or a way to reach it.
 const CONNECTION_PREFIXES: [&str; 12] = [
@@ -32,7 +33,7 @@ const CONNECTION_PREFIXES: [&str; 12] = [
 ];
 
 /// The patterns for those among them that the launch follows, or that have no effect on it.
-const KNOWN_VARIABLES: [&str; 9] = [
+const KNOWN_VARIABLES: [&str; 10] = [
     "ANTHROPIC_{AUTH_TOKEN,BASE_URL,BETAS,CUSTOM_HEADERS,LOG}",
     "ANTHROPIC_*KEY",
     "ANTHROPIC_*MODEL*",
@@ -40,6 +41,7 @@ const KNOWN_VARIABLES: [&str; 9] = [
     "ANTHROPIC_{AWS,BEDROCK,FOUNDRY,GOOGLE_CLOUD,VERTEX}_*",
     "CLAUDE_CODE_CLIENT_{CERT,KEY}",
     "CLAUDE_CODE_OAUTH_{TOKEN,REFRESH_TOKEN,SCOPES}",
+    "CLAUDE_CODE_USE_{ANTHROPIC_AWS,BEDROCK,FOUNDRY,MANTLE,VERTEX}",
     "CLAUDE_CODE_USE_COWORK_PLUGINS",
     "CLAUDE_CODE_USE_NATIVE_FILE_SEARCH",
     "CLAUDE_CODE_USE_POWERSHELL_TOOL",
@@ -108,7 +110,7 @@ impl Setup {
     /// Where its requests go.
     pub(super) fn destination(&self) -> Result<Destination, Error> {
         let url = self.variables.variable(BASE_URL).unwrap_or(Upstream::ANTHROPIC.to_owned());
-        let mut destination = Destination::find(&url, &self.variables, &["NODE_EXTRA_CA_CERTS"])?;
+        let mut destination = Destination::find(&url, &self.variables, AUTHORITY_VARIABLES)?;
         let file = |name| self.variables.variable(name).map(|file| self.variables.folder.join(file));
         destination.network.client_certificate =
             match (file("CLAUDE_CODE_CLIENT_CERT"), file("CLAUDE_CODE_CLIENT_KEY")) {
@@ -162,6 +164,15 @@ fn check_files_with_addresses(environment: &Environment, arguments: &[OsString])
     Ok(())
 }
 
+/// The variables that can hold the base URL of its requests.
+pub(super) fn url_variables() -> impl Iterator<Item = &'static str> {
+    clouds::PROVIDERS.iter().map(|provider| provider.url_variable).chain([BASE_URL])
+}
+
+fn is_url_variable(name: &str) -> bool {
+    url_variables().any(|variable| variable == name)
+}
+
 fn is_connection_variable(name: &str) -> bool {
     CONNECTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
@@ -169,7 +180,9 @@ fn is_connection_variable(name: &str) -> bool {
 /// Whether a variable says where requests go, or how they get there.
 fn is_routing_variable(name: &str) -> bool {
     let is_only_a_value = name.contains("MODEL") || name.ends_with("API_KEY") || name.ends_with("_TOKEN");
-    is_network_variable(name) || (is_connection_variable(name) && !is_only_a_value)
+    // These can name a program that gives credentials, and the governor would run it.
+    let is_for_aws = name.starts_with("AWS_") && !name.ends_with("REGION");
+    is_network_variable(name) || is_for_aws || (is_connection_variable(name) && !is_only_a_value)
 }
 
 fn check_variables(variables: &Environment) -> Result<(), Error> {
@@ -217,7 +230,9 @@ fn check_layer(layer: &Layer, is_trusted: bool) -> Result<(), Error> {
         return Err(untested(format_args!("the setting `{key}`")));
     }
     for (name, _) in layer.variables() {
-        let must_be_overruled = name == BASE_URL || name.eq_ignore_ascii_case("NO_PROXY");
+        let must_be_overruled = is_url_variable(&name)
+            || name == "ANTHROPIC_FOUNDRY_RESOURCE"
+            || name.eq_ignore_ascii_case("NO_PROXY");
         if layer.source == Source::Managed && must_be_overruled {
             return Err(Error(format!(
                 "your organisation's settings give {name}, and no flag can overrule that"

@@ -1,10 +1,11 @@
-//! Starting Codex behind the proxy, in the set-ups that are known to work: OpenAI, or a provider of the user's own.
+//! Starting Codex behind the proxy, in the set-ups that are known to work: OpenAI, a cloud, or a provider of the user's own.
 
 use std::sync::Arc;
 
 use governor_core::Tokens;
 use toml::Value;
 
+use super::clouds::CloudProvider;
 use super::configuration::{Configuration, OVERRIDE, user_folder};
 use super::login::StoredLogin;
 use super::{Codex, profile};
@@ -13,13 +14,12 @@ use crate::host::Host;
 use crate::launch::network::is_network_variable;
 use crate::launch::{Destination, Launch, Paths, Upstream, env_file, options, untested};
 
-const AUTHORITY_VARIABLES: [&str; 1] = ["CODEX_CA_CERTIFICATE"];
+pub(super) const AUTHORITY_VARIABLES: &[&str] = &["CODEX_CA_CERTIFICATE"];
 /// A ChatGPT login is told from an API key by this header, and has a backend of its own.
 const CHATGPT_HEADER: &str = "chatgpt-account-id";
 const CHATGPT_URL: &str = "https://chatgpt.com/backend-api/codex";
 /// A table for one of these does not make a provider of the user's own.
-const BUILT_IN_PROVIDERS: [&str; 5] =
-    ["amazon-bedrock", "amazon-bedrock-runtime", "gcp", "lmstudio", "ollama"];
+const LOCAL_PROVIDERS: [&str; 2] = ["lmstudio", "ollama"];
 /// The keys of a provider that have no effect on where its requests go, or on how they are signed.
 const KNOWN_PROVIDER_KEYS: [&str; 17] = [
     "auth",
@@ -50,17 +50,19 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     if let Some(name) = env_file::read(&own_file, is_network_variable)?.keys().next() {
         return Err(untested(format_args!("{name} in {}", own_file.display())));
     }
-    let (key, url) = match configuration.text(&["model_provider"]).unwrap_or("openai") {
-        "openai" => ("openai_base_url".to_owned(), route_openai(launch, &configuration)?),
-        id => (format!("model_providers.{id}.base_url"), route_own_provider(launch, &configuration, id)?),
+    let id = configuration.text(&["model_provider"]).unwrap_or("openai");
+    let in_table = |(key, value): (&str, Value)| (format!("model_providers.{id}.{key}"), value);
+    let mut overrides = if id == "openai" {
+        launch.small_losses.push("It uses HTTP in place of WebSockets.");
+        vec![("openai_base_url".to_owned(), route_openai(launch, &configuration)?.into())]
+    } else if CloudProvider::IDS.contains(&id) {
+        CloudProvider::read(id, &configuration, variables)?.route(launch)?.into_iter().map(in_table).collect()
+    } else {
+        vec![in_table(("base_url", route_own_provider(launch, &configuration, id)?.into()))]
     };
     launch.exempt_loopback(variables);
     set_compaction_point(launch, &configuration);
-    if key == "openai_base_url" {
-        launch.small_losses.push("It uses HTTP in place of WebSockets.");
-    }
 
-    let mut overrides = vec![(key, Value::from(url))];
     if let Some((program, arguments)) = launch.take_recall_server() {
         let server = |name: &str| format!("mcp_servers.governor.{name}");
         overrides.push((server("command"), program.into()));
@@ -98,7 +100,7 @@ fn check_options(launch: &Launch<'_>, configuration: &Configuration) -> Result<(
 
 fn route_openai(launch: &mut Launch<'_>, configuration: &Configuration) -> Result<String, Error> {
     let variables = launch.environment;
-    let find = |url| Destination::find(url, variables, &AUTHORITY_VARIABLES);
+    let find = |url| Destination::find(url, variables, AUTHORITY_VARIABLES);
     if let Some(url) = configuration.text(&["openai_base_url"]).filter(|url| !url.is_empty()) {
         return launch.route("openai", find(url)?, Paths::Exact);
     }
@@ -131,7 +133,7 @@ fn route_own_provider(
 ) -> Result<String, Error> {
     let table = ["model_providers", id];
     // `-c` splits a key at every dot.
-    let is_own = !BUILT_IN_PROVIDERS.contains(&id) && !id.contains('.');
+    let is_own = !LOCAL_PROVIDERS.contains(&id) && !id.contains('.');
     let url = configuration.text(&["model_providers", id, "base_url"]).filter(|_| is_own);
     let url = url.ok_or_else(|| untested(format_args!("Codex's provider `{id}`")))?;
     if let Some(key) = configuration.keys(&table).find(|key| !KNOWN_PROVIDER_KEYS.contains(&key.as_str())) {
@@ -141,7 +143,7 @@ fn route_own_provider(
     if url.contains("chatgpt.com") {
         StoredLogin::of(launch.environment).check()?;
     }
-    launch.route("openai", Destination::find(url, launch.environment, &AUTHORITY_VARIABLES)?, Paths::Exact)
+    launch.route("openai", Destination::find(url, launch.environment, AUTHORITY_VARIABLES)?, Paths::Exact)
 }
 
 fn set_compaction_point(launch: &mut Launch<'_>, configuration: &Configuration) {

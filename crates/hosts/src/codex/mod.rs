@@ -1,6 +1,7 @@
 //! Codex: its launch behind the proxy, and its headers.
 
 mod advice;
+mod clouds;
 mod configuration;
 mod counts;
 mod launch;

@@ -1,5 +1,7 @@
 //! The arguments and variables with which `governor run` starts a host.
 
+pub(crate) mod aws;
+pub(crate) mod cloud;
 pub(crate) mod env_file;
 pub(crate) mod network;
 pub(crate) mod options;
@@ -12,6 +14,7 @@ use std::sync::Arc;
 
 use governor_core::Tokens;
 
+pub use self::cloud::{Cloud, CloudRequest};
 pub use self::upstream::{Destination, Paths, Upstream};
 use crate::environment::{Environment, Error};
 use crate::host::Host;
@@ -58,6 +61,8 @@ pub struct Launch<'a> {
     pub arguments: Vec<OsString>,
     /// The variables to set for it.
     pub variables: Vec<(String, String)>,
+    /// Its requests are answered from a recording, so it needs no login.
+    pub is_replay: bool,
     /// Where its requests would have gone.
     pub upstreams: Vec<Upstream>,
     /// What does not work in this run, or is not governed in it. Each is a sentence.
@@ -94,6 +99,7 @@ impl<'a> Launch<'a> {
             command,
             arguments,
             variables: Vec::new(),
+            is_replay: false,
             upstreams: Vec::new(),
             losses: Vec::new(),
             small_losses: Vec::new(),
@@ -134,7 +140,7 @@ impl<'a> Launch<'a> {
             name.push('_');
         }
         let url = format!("{}/{name}", self.proxy);
-        self.upstreams.push(Upstream { name, destination, for_login: None, paths });
+        self.upstreams.push(Upstream { name, destination, for_login: None, paths, cloud: None });
         Ok(url)
     }
 

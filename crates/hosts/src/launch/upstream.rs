@@ -2,8 +2,10 @@
 
 use governor_http::Network;
 
+use super::Cloud;
+
 /// A provider that the proxy forwards to.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Upstream {
     /// The first part of the proxy's paths for it.
     pub name: String,
@@ -13,6 +15,8 @@ pub struct Upstream {
     pub for_login: Option<(&'static str, Destination)>,
     /// How a request's path is joined to the base URL.
     pub paths: Paths,
+    /// It is there if the provider is a cloud.
+    pub cloud: Option<Cloud>,
 }
 
 /// A base URL, and how it is reached.
@@ -48,7 +52,7 @@ impl Upstream {
         // The Vercel AI SDK expects the version in Anthropic's base URL, and Anthropic's own SDKs do not.
         let paths = if name == "anthropic" { Paths::EnsureV1 } else { Paths::DropRepeatedV1 };
         let destination = Destination { url: url.into(), network: Network::from_environment() };
-        Self { name, destination, for_login: None, paths }
+        Self { name, destination, for_login: None, paths, cloud: None }
     }
 
     /// The three providers' own APIs.

@@ -32,7 +32,7 @@ pub(super) struct Configuration {
     /// The stored logins, by provider.
     pub logins: Value,
     /// A plugin is loaded, and it may choose a provider's address.
-    pub has_plugins: bool,
+    has_plugins: bool,
 }
 
 impl Configuration {
@@ -57,6 +57,22 @@ impl Configuration {
         }
         let is_pure = environment.is_on("OPENCODE_PURE") || options::find(arguments, &["--pure"]).is_some();
         Ok(Self { merged, inline, logins, has_plugins: has_plugins && !is_pure })
+    }
+
+    /// Whether the model that a run with these arguments names is one of this provider's.
+    pub(super) fn may_start_with(&self, id: &str, arguments: &[OsString]) -> bool {
+        let named = options::values(arguments, &["--model", "-m"]).pop();
+        named.as_deref().or(self.merged["model"].as_str()).is_some_and(|model| model.starts_with(id))
+    }
+
+    /// Fails if a plugin may choose the address of a provider that has none in the configuration.
+    pub(super) fn check_plugins(&self, id: &str) -> Result<(), Error> {
+        if self.has_plugins {
+            return Err(Error(format!(
+                "a plugin may choose the address of `{id}`, unless you set its `options.baseURL`"
+            )));
+        }
+        Ok(())
     }
 }
 
@@ -177,4 +193,18 @@ fn merge(below: &mut Value, above: Value) {
         }
         (below, above) => *below = above,
     }
+}
+
+/// `text` with each `{env:NAME}` replaced, as OpenCode does it.
+pub(super) fn expand_variables(text: &str, environment: &Environment) -> Result<String, Error> {
+    let mut parts = text.split("{env:");
+    let mut expanded = parts.next().unwrap_or_default().to_owned();
+    for (name, rest) in parts.filter_map(|part| part.split_once('}')) {
+        expanded += &environment.variable(name).unwrap_or_default();
+        expanded += rest;
+    }
+    if expanded.contains('{') {
+        return Err(untested("an option with a placeholder other than `{env:NAME}`"));
+    }
+    Ok(expanded)
 }

@@ -6,11 +6,14 @@ use std::sync::Arc;
 use governor_core::Tokens;
 use serde_json::{Value, json};
 
-use super::configuration::{Configuration, INLINE_CONFIG};
+use super::clouds::{AZURE, BEDROCK, BEDROCK_VARIABLES, CloudProvider};
+use super::configuration::{Configuration, INLINE_CONFIG, expand_variables};
 use super::profile::{PROFILE, REPLY_ROOM};
 use crate::environment::{Environment, Error};
 use crate::launch::{Destination, Launch, Paths, untested};
 use crate::settings::{holds, set};
+
+pub(super) const AUTHORITY_VARIABLES: &[&str] = &["NODE_EXTRA_CA_CERTS"];
 
 /// A provider whose address is known without a configuration.
 struct BuiltIn {
@@ -65,20 +68,33 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     let configuration = Configuration::read(environment, &launch.arguments)?;
     let mut inline = configuration.inline.clone();
     let mut problems = Vec::new();
-    for id in providers_in_use(&configuration, environment) {
+    let in_use = providers_in_use(&configuration, environment);
+    for &id in &in_use {
         match route(launch, id, &configuration) {
-            Ok(url) => set(&mut inline, &["provider", id, "options", "baseURL"], url.into()),
+            Ok(url) => set_base_url(&mut inline, id, url),
             Err(problem) => {
                 launch.pass_over(id, &problem);
                 problems.push(problem);
             }
         }
     }
+    if launch.upstreams.is_empty() && !problems.is_empty() {
+        return Err(problems.swap_remove(0));
+    }
+    // Many people have these variables for other work, so a set-up of AWS that is not known is not worth a word to them.
+    let offers_bedrock = BEDROCK_VARIABLES.iter().any(|name| environment.variable(name).is_some());
+    if offers_bedrock && !in_use.contains(BEDROCK) {
+        match route(launch, BEDROCK, &configuration) {
+            Ok(url) => set_base_url(&mut inline, BEDROCK, url),
+            Err(problem) if launch.upstreams.is_empty() => return Err(problem),
+            Err(problem) if configuration.may_start_with(BEDROCK, &launch.arguments) => {
+                launch.pass_over(BEDROCK, &problem)
+            }
+            Err(_) => {}
+        }
+    }
     if launch.upstreams.is_empty() {
-        return Err(problems
-            .into_iter()
-            .next()
-            .unwrap_or_else(|| untested("any provider that OpenCode has here")));
+        return Err(untested("any provider that OpenCode has here"));
     }
     if let Some((program, arguments)) = launch.take_recall_server() {
         let command = [vec![program], arguments].concat();
@@ -91,33 +107,30 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
     launch.restore_in_shell("BASH_ENV", "OPENCODE", environment)
 }
 
+fn set_base_url(inline: &mut Value, id: &str, url: String) {
+    // For Bedrock, this option outranks the usual one.
+    if id == BEDROCK {
+        set(inline, &["provider", id, "options", "endpoint"], url.as_str().into());
+    }
+    set(inline, &["provider", id, "options", "baseURL"], url.into());
+}
+
 /// Has the proxy forward to a provider, and returns the base URL that OpenCode is to use for it.
 fn route(launch: &mut Launch<'_>, id: &str, configuration: &Configuration) -> Result<String, Error> {
     let environment = launch.environment;
-    let find = |url: &str| Destination::find(url, environment, &["NODE_EXTRA_CA_CERTS"]);
-    if id == "azure" {
-        // Azure's SDK adds `/v1` and this query only to an address of Azure's own, so here they are given.
-        let url = format!("{}?api-version=v1", azure_url(configuration, environment)?);
-        return Ok(launch.route(id, find(&url)?, Paths::Exact)? + "/v1");
+    let cloud = CloudProvider { id, configuration, environment };
+    match id {
+        AZURE => cloud.route_azure(launch),
+        BEDROCK => cloud.route_bedrock(launch),
+        _ => {
+            let destination = Destination::find(
+                &base_url(id, configuration, environment)?,
+                environment,
+                AUTHORITY_VARIABLES,
+            )?;
+            launch.route(id, destination, Paths::Exact)
+        }
     }
-    launch.route(id, find(&base_url(id, configuration, environment)?)?, Paths::Exact)
-}
-
-/// The address of an Azure resource that is used with a key, and with no option that changes its paths.
-fn azure_url(configuration: &Configuration, environment: &Environment) -> Result<String, Error> {
-    let provider = &configuration.merged["provider"]["azure"];
-    let mut options = provider["options"].as_object().into_iter().flat_map(|options| options.keys());
-    let is_plain = options
-        .all(|option| ["apiKey", "baseURL", "headers", "timeout"].contains(&option.as_str()))
-        && provider["npm"].is_null()
-        && !holds(provider, &["models", "*", "provider"], &|_| true)
-        && configuration.logins["azure"]["type"].as_str().is_none_or(|kind| kind == "api");
-    let url = expand_variables(provider["options"]["baseURL"].as_str().unwrap_or_default(), environment)?;
-    let url = url.trim_end_matches('/');
-    if is_plain && url.ends_with(".openai.azure.com/openai") {
-        return Ok(url.to_owned());
-    }
-    Err(untested("OpenCode's provider `azure` in this configuration"))
 }
 
 /// Naming a provider would add it to the user's list of models, so only those that are in use are named.
@@ -126,7 +139,8 @@ fn providers_in_use<'a>(configuration: &'a Configuration, environment: &Environm
         |provider: &&BuiltIn| provider.key_variables.iter().any(|name| environment.variable(name).is_some());
     let named = [&configuration.merged["provider"], &configuration.logins].map(Value::as_object);
     let named = named.into_iter().flatten().flat_map(|providers| providers.keys().map(String::as_str));
-    named.chain(BUILT_IN.iter().filter(has_key).map(|provider| provider.id)).collect()
+    let azure = environment.variable("AZURE_API_KEY").map(|_| AZURE);
+    named.chain(BUILT_IN.iter().filter(has_key).map(|provider| provider.id)).chain(azure).collect()
 }
 
 /// The base URL that OpenCode alone would use for a provider, if that provider is known to work.
@@ -151,11 +165,7 @@ fn base_url(id: &str, configuration: &Configuration, environment: &Environment) 
             return Ok(url);
         }
     }
-    if configuration.has_plugins {
-        return Err(Error(format!(
-            "a plugin may choose the address of `{id}`, unless you set its `options.baseURL`"
-        )));
-    }
+    configuration.check_plugins(id)?;
     match built_in {
         // OpenCode uses `api` for some of a provider's models, and its catalogue's address for the others.
         Some(BuiltIn { url_variable, usual_url, .. })
@@ -168,20 +178,6 @@ fn base_url(id: &str, configuration: &Configuration, environment: &Environment) 
         }
         _ => Err(untested(format_args!("OpenCode's provider `{id}` without `options.baseURL`"))),
     }
-}
-
-/// `text` with each `{env:NAME}` replaced, as OpenCode does it.
-fn expand_variables(text: &str, environment: &Environment) -> Result<String, Error> {
-    let mut parts = text.split("{env:");
-    let mut expanded = parts.next().unwrap_or_default().to_owned();
-    for (name, rest) in parts.filter_map(|part| part.split_once('}')) {
-        expanded += &environment.variable(name).unwrap_or_default();
-        expanded += rest;
-    }
-    if expanded.contains('{') {
-        return Err(untested("a base URL with a placeholder other than `{env:NAME}`"));
-    }
-    Ok(expanded)
 }
 
 /// Where OpenCode compacts, by the limits that its `configuration` gives a model, or else by the model's `window`.

@@ -1,6 +1,7 @@
 //! OpenCode: its launch behind the proxy, and its headers.
 
 mod advice;
+mod clouds;
 mod configuration;
 mod database;
 mod launch;

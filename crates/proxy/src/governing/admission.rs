@@ -49,8 +49,8 @@ impl Governor {
         let request = read.request.as_ref().ok();
         Some(Admit {
             model: request.map(|request| request.model.clone()).unwrap_or_default(),
-            // The model of a body that was not understood is priced when its reply names it.
-            has_price: request.is_none(),
+            // Otherwise the model is priced when its reply names it.
+            has_price: request.is_none() || self.will_learn_model(read),
             limit_used: self
                 .limits
                 .as_ref()

@@ -32,6 +32,8 @@ pub(super) struct Attempt {
     pub purpose: Purpose,
     /// It costs money, unlike a count of tokens.
     pub is_billed: bool,
+    /// The name of its model may be one that a company has made up.
+    pub has_alias: bool,
     /// The host's body, unpacked; empty if it is no text.
     pub original: Bytes,
     /// That body, if it was understood.
@@ -75,6 +77,7 @@ impl Attempt {
             edited: None,
             rejected_forms: Vec::new(),
             rejection_is_journaled: false,
+            has_alias: false,
             borrowing: None,
             capture,
         }

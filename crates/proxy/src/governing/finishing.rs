@@ -37,6 +37,13 @@ impl Governor {
             reply = reply.in_one_region();
         }
         let failure = reply.failure(captured.status, &captured.body);
+        if let Some(request) = attempt
+            .request
+            .as_ref()
+            .filter(|_| attempt.has_alias && reply.is_complete && attempt.borrowing.is_none())
+        {
+            self.journal.engine.catalogue().learn_alias(&request.model, reply.model(&request.model));
+        }
         let is_turn = attempt.purpose == Purpose::Turn;
         let is_complete = reply.is_complete || (captured.has_ended && (failure.is_some() || !is_turn));
         let is_answer = is_turn && failure.is_none() && is_complete;

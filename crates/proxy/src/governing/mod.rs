@@ -2,6 +2,7 @@
 
 mod abilities;
 mod admission;
+mod aliases;
 mod attempt;
 mod borrowing;
 mod finishing;

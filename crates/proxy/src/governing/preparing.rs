@@ -34,6 +34,9 @@ impl Governor {
             self.finish_those_before(request);
         }
         self.shared.note_session(&self.id);
+        if let Some(request) = read.with_alias().filter(|_| self.will_learn_model(&read)) {
+            self.recall_alias(&request.model);
+        }
         let purpose = self.purpose_of(&read);
         let previous = self.last_turn.as_ref().map(|turn| turn.request.clone());
         let request = read.request.as_ref().ok();
@@ -69,6 +72,7 @@ impl Governor {
                 .then(|| Borrowing { upstream: read.incoming.upstream.clone(), failures: Vec::new() }),
             previous: previous.filter(|_| purpose == Purpose::Turn),
             journaled,
+            has_alias: read.with_alias().is_some(),
             ..Attempt::new(read, purpose, capture)
         };
         self.send(id, attempt.with_overlay(overlay.unwrap_or_default()))
@@ -223,11 +227,13 @@ impl Governor {
 
     /// The model's window, or the size at which the host compacts if that is smaller.
     fn window(&self, request: &Request, caller: &Caller) -> Option<Tokens> {
-        let of_model = self.journal.engine.catalogue().profile(&request.model).window;
+        let catalogue = self.journal.engine.catalogue();
+        let of_model = catalogue.profile(&request.model).window;
+        let model = catalogue.model_behind(&request.model).unwrap_or_else(|| request.model.clone());
         let Some(host) = host_named(caller.host).map(|host| host.profile()) else {
             return caller.window.or(of_model);
         };
-        let window = caller.window.or((host.usual_window)(&request.model)).or(of_model);
+        let window = caller.window.or((host.usual_window)(&model)).or(of_model);
         let point = match &self.shared.settings.compacts_at {
             Some(compacts_at) => compacts_at(&request.model, window),
             None => window.map(|window| host.compaction_point(&request.model, Some(window))),

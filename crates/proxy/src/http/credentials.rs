@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use governor_aws::Signature;
+use hyper::header::AUTHORIZATION;
 use hyper::{HeaderMap, Uri};
 use reqwest::Url;
 
@@ -48,7 +50,10 @@ pub(crate) struct Credentials(Vec<String>);
 impl Credentials {
     pub(crate) fn of(headers: &HeaderMap, url: &Url) -> Self {
         let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.contains(word));
-        let in_headers = headers.iter().filter(|(name, _)| is_secret(name.as_str()));
+        // Most words in a signature's header are plain ones, such as the names of other headers.
+        let signature = Signature::of(headers);
+        let is_signature = |name| name == AUTHORIZATION && signature.is_some();
+        let in_headers = headers.iter().filter(|(name, _)| is_secret(name.as_str()) && !is_signature(*name));
         let words = in_headers
             .filter_map(|(_, value)| value.to_str().ok())
             .flat_map(|value| value.split([' ', ';', '=']));
@@ -57,13 +62,13 @@ impl Credentials {
             .filter_map(|parameter| parameter.rsplit('=').next())
             .chain([url.username()])
             .chain(url.password());
-        Self(
-            words
-                .chain(in_url)
-                .filter(|secret| secret.len() >= MIN_SECRET_BYTES)
-                .map(str::to_owned)
-                .collect(),
-        )
+        let in_signature = signature.iter().flat_map(|signature| [signature.key_id, signature.value]);
+        Self::default().and(words.chain(in_url).chain(in_signature))
+    }
+
+    pub(crate) fn and<'a>(mut self, secrets: impl Iterator<Item = &'a str>) -> Self {
+        self.0.extend(secrets.filter(|secret| secret.len() >= MIN_SECRET_BYTES).map(str::to_owned));
+        self
     }
 
     pub(crate) fn remove_from(&self, text: String) -> String {

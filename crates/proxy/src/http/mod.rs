@@ -4,6 +4,7 @@ pub(crate) mod capture;
 pub(crate) mod coding;
 pub(crate) mod credentials;
 pub(crate) mod holding;
+pub(crate) mod outgoing;
 pub(crate) mod reporting;
 pub(crate) mod server;
 pub(crate) mod upstreams;

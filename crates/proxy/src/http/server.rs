@@ -98,7 +98,25 @@ pub(crate) fn whole(status: StatusCode, body: String) -> Response {
 /// A request's body.
 pub(crate) enum Received {
     Whole(Bytes),
-    TooLarge(Resumed),
+    /// It is too large to hold, or has not been read.
+    Stream(reqwest::Body),
+}
+
+impl Received {
+    pub(crate) fn whole(&self) -> Option<&Bytes> {
+        match self {
+            Self::Whole(bytes) => Some(bytes),
+            Self::Stream(_) => None,
+        }
+    }
+
+    /// The body to send on; `None` if there is none.
+    pub(crate) fn into_body(self) -> Option<reqwest::Body> {
+        match self {
+            Self::Whole(bytes) => (!bytes.is_empty()).then(|| bytes.into()),
+            Self::Stream(stream) => (!stream.is_end_stream()).then_some(stream),
+        }
+    }
 }
 
 /// Reads a body, unless it proves to be larger than [`MAX_BODY_BYTES`].
@@ -109,11 +127,11 @@ pub(crate) async fn receive(mut rest: Incoming) -> Result<Received, hyper::Error
         let Some(frame) = rest.frame().await else { return Ok(Received::Whole(start.freeze())) };
         frame?.data_ref().inspect(|data| start.extend_from_slice(data));
     }
-    Ok(Received::TooLarge(Resumed { start: Some(start.freeze()), rest }))
+    Ok(Received::Stream(reqwest::Body::wrap(Resumed { start: Some(start.freeze()), rest })))
 }
 
 /// A body whose start has been read already.
-pub(crate) struct Resumed {
+struct Resumed {
     start: Option<Bytes>,
     rest: Incoming,
 }

@@ -1,10 +1,13 @@
-//! Where a request goes. Only its first path segment has a say in that.
+//! Where a request goes. Only its first path segment has a say in that, and in a cloud its region.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use governor_hosts::{Destination, Paths, Upstream};
+use governor_aws::{Signature, Signer};
+use governor_hosts::{Cloud, CloudRequest, Destination, Paths, Upstream};
 use governor_http::Server;
 use hyper::{HeaderMap, Uri};
+use parking_lot::Mutex;
 use reqwest::Url;
 
 /// An upstream cannot be used. The message leaves out its URL, which may hold a credential.
@@ -16,14 +19,30 @@ pub struct BadUpstream {
 }
 
 /// The upstreams by name.
-#[derive(Debug)]
 pub struct Upstreams(BTreeMap<String, Target>);
 
-#[derive(Debug)]
 struct Target {
-    server: Server,
-    for_login: Option<(&'static str, Server)>,
+    server: Arc<Server>,
+    for_login: Option<(&'static str, Arc<Server>)>,
     paths: Paths,
+    cloud: Option<Cloud>,
+    /// The cloud's servers that have been used, by their addresses.
+    regional: Mutex<BTreeMap<String, Arc<Server>>>,
+}
+
+/// The way of one request.
+pub(crate) struct Route {
+    pub server: Arc<Server>,
+    pub url: Url,
+    pub is_cloud: bool,
+    /// It is there if the request must be signed anew.
+    pub signing: Option<Signing>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Signing {
+    pub signer: Arc<Signer>,
+    pub region: String,
 }
 
 impl Upstreams {
@@ -39,37 +58,76 @@ impl Upstreams {
             let server = |Destination { url, network }| {
                 let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
                 let url = url.ok_or_else(|| refused("needs a URL that begins with https:// or http://"))?;
-                Ok(Server::new(url, network))
+                Ok(Arc::new(Server::new(url, network)))
             };
             let for_login = match upstream.for_login {
                 Some((header, destination)) => Some((header, server(destination)?)),
                 None => None,
             };
-            let target = Target { server: server(upstream.destination)?, for_login, paths: upstream.paths };
+            let target = Target {
+                server: server(upstream.destination)?,
+                for_login,
+                paths: upstream.paths,
+                cloud: upstream.cloud,
+                regional: Mutex::default(),
+            };
             Ok((name, target))
         };
         latest.into_iter().map(check).collect::<Result<_, _>>().map(Self)
     }
 
-    /// The server and the URL for a request, or why it has none.
-    pub(crate) fn resolve(&self, uri: &Uri, headers: &HeaderMap) -> Result<(&Server, Url), String> {
+    /// Whether the route of a request to this path may depend on its body, and its signature does.
+    pub(crate) fn needs_body(&self, path: &str) -> bool {
+        self.0.get(split_path(path).0).is_some_and(|target| target.cloud.is_some())
+    }
+
+    /// The route of a request, or why it has none.
+    pub(crate) fn resolve(&self, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Result<Route, String> {
         let (name, rest) = split_path(uri.path());
         let Some(target) = self.0.get(name) else {
             let names: Vec<_> = self.0.keys().map(|name| format!("/{name}")).collect();
             return Err(format!("the path must begin with the name of an upstream: {}", names.join(", ")));
         };
         let login = target.for_login.as_ref().filter(|(header, _)| headers.contains_key(*header));
-        let server = login.map_or(&target.server, |(_, server)| server);
-        let mut url = server.url.clone();
-        let base = url.path().trim_end_matches('/').to_owned();
-        url.set_path(&join(&base, rest, target.paths));
-        if !url.path().strip_prefix(&base).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) {
-            return Err("the path leads out of the upstream's base URL".into());
+        let mut server = login.map_or(&target.server, |(_, server)| server).clone();
+        let mut signing = None;
+        if let Some(cloud) = &target.cloud {
+            let signed_for = Signature::of(headers).map(|signature| signature.region);
+            let request =
+                CloudRequest { path: rest, signed_for, has_azure_key: headers.contains_key("api-key"), body };
+            let found = cloud
+                .destination(&request)
+                .map_err(|problem| format!("the request has no server: {problem}"))?;
+            if let Some(destination) = found {
+                server = target.regional_server(destination)?;
+            }
+            let signer = cloud.signer.clone().filter(|signer| signer.is_needed_by(headers));
+            signing = signer
+                .zip(cloud.region_of(&request))
+                .map(|(signer, region)| Signing { signer, region: region.into() });
         }
-        let query = url.query().into_iter().chain(uri.query()).collect::<Vec<_>>().join("&");
-        url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-        Ok((server, url))
+        let url = url_below(&server.url, rest, uri.query(), target.paths)?;
+        Ok(Route { server, url, is_cloud: target.cloud.is_some(), signing })
     }
+}
+
+impl Target {
+    fn regional_server(&self, Destination { url, network }: Destination) -> Result<Arc<Server>, String> {
+        let parsed = Url::parse(&url).map_err(|problem| problem.to_string())?;
+        Ok(self.regional.lock().entry(url).or_insert_with(|| Server::new(parsed, network).into()).clone())
+    }
+}
+
+fn url_below(base_url: &Url, rest: &str, query: Option<&str>, paths: Paths) -> Result<Url, String> {
+    let mut url = base_url.clone();
+    let base = base_url.path().trim_end_matches('/');
+    url.set_path(&join(base, rest, paths));
+    if !url.path().strip_prefix(base).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) {
+        return Err("the path leads out of the upstream's base URL".into());
+    }
+    let query = base_url.query().into_iter().chain(query).collect::<Vec<_>>().join("&");
+    url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+    Ok(url)
 }
 
 fn join(base: &str, rest: &str, paths: Paths) -> String {
@@ -85,6 +143,16 @@ fn join(base: &str, rest: &str, paths: Paths) -> String {
 
 /// The upstream's name in a path of the proxy, and the rest.
 pub(crate) fn split_path(path: &str) -> (&str, &str) {
+    let (first, rest) = split_first_segment(path);
+    (first.split('.').next().unwrap_or_default(), rest)
+}
+
+/// The secret that follows the upstream's name, as in `/bedrock.SECRET/model`.
+pub(crate) fn secret_in(path: &str) -> Option<&str> {
+    Some(split_first_segment(path).0.split_once('.')?.1)
+}
+
+fn split_first_segment(path: &str) -> (&str, &str) {
     let path = path.strip_prefix('/').unwrap_or(path);
     path.split_at(path.find('/').unwrap_or(path.len()))
 }
@@ -95,7 +163,7 @@ mod tests {
 
     fn resolve(base: &str, path: &str) -> Result<String, String> {
         let upstreams = Upstreams::new([Upstream::new("work", base)]).unwrap();
-        upstreams.resolve(&path.parse().unwrap(), &HeaderMap::new()).map(|(_, url)| url.into())
+        upstreams.resolve(&path.parse().unwrap(), &HeaderMap::new(), b"").map(|route| route.url.into())
     }
 
     #[test]
@@ -132,7 +200,7 @@ mod tests {
         };
         let headers = HeaderMap::from_iter([("account".parse().unwrap(), "1".parse().unwrap())]);
         let upstreams = Upstreams::new([upstream]).unwrap();
-        let (_, url) = upstreams.resolve(&"/work/responses".parse().unwrap(), &headers).unwrap();
+        let url = upstreams.resolve(&"/work/responses".parse().unwrap(), &headers, b"").unwrap().url;
         assert_eq!(url.as_str(), "https://b.example/login/responses");
     }
 

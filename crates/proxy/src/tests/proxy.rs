@@ -125,6 +125,8 @@ pub(super) fn to_anthropic(body: String, headers: &[(&str, &str)]) -> HostReques
     HostRequest {
         origin: None,
         seller: None,
+        is_for_cloud: false,
+        is_for_azure: false,
         api,
         endpoint,
         upstream: "anthropic".into(),

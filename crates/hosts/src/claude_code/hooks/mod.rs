@@ -136,9 +136,8 @@ fn work(call: HookCall, report: &mpsc::Sender<Progress>) {
 }
 
 fn is_proxied(environment: &Environment, journal: Option<&Path>) -> bool {
-    environment
-        .variable("ANTHROPIC_BASE_URL")
-        .is_some_and(|url| ProxyMarker::covers(&url, environment, journal))
+    let mut urls = super::setup::url_variables().filter_map(|name| environment.variable(name));
+    urls.any(|url| ProxyMarker::covers(&url, environment, journal))
 }
 
 fn read_event<T>(input: impl Read, parse: fn(&str) -> serde_json::Result<T>) -> Result<T, Error> {

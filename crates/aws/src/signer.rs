@@ -1,0 +1,166 @@
+//! Deciding whether a request may be signed, and signing it.
+
+use std::time::SystemTime;
+
+use hyper::HeaderMap;
+use hyper::header::{AUTHORIZATION, HOST, HeaderValue, USER_AGENT};
+use hyper::http::request::Parts;
+use parking_lot::Mutex;
+
+use crate::Error;
+use crate::credentials::Credentials;
+use crate::identity::{AgentKey, Identity, Surroundings};
+use crate::signature::{BODY_HASH, DATE, Message, SESSION_TOKEN, Scope, Signature};
+
+/// Signs the requests of one run.
+pub struct Signer {
+    /// The services that it signs for.
+    services: &'static [&'static str],
+    secret: String,
+    /// The agent signs nothing itself, and sends the secret as its bearer token.
+    takes_token: bool,
+    identity: Mutex<Identity>,
+}
+
+/// A request as it has reached the proxy.
+pub struct Incoming<'a> {
+    /// Its method, path and headers.
+    pub head: &'a Parts,
+    /// Its body.
+    pub body: &'a [u8],
+    /// The secret in its path, if there is one.
+    pub secret: Option<&'a str>,
+    /// The region that it goes to.
+    pub region: &'a str,
+}
+
+/// The right to sign one request, in each of its forms.
+pub struct Permit {
+    credentials: Credentials,
+    region: String,
+    service: &'static str,
+}
+
+impl Signer {
+    /// A signer for an agent that signs its own requests, and has [`Signer::secret`] in its base URL.
+    pub fn new(services: &'static [&'static str], surroundings: Surroundings) -> Self {
+        let secret = uuid::Uuid::new_v4().simple().to_string();
+        Self { services, secret, takes_token: false, identity: Identity::new(surroundings).into() }
+    }
+
+    /// The same for an agent whose base URL other users can see. It sends the secret as its bearer token instead.
+    #[must_use]
+    pub fn taking_token(self) -> Self {
+        Self { takes_token: true, ..self }
+    }
+
+    /// What only the agent of this run is told.
+    pub fn secret(&self) -> &str {
+        &self.secret
+    }
+
+    /// Checks that there are credentials. It can take seconds.
+    pub fn check(&self, region: &str) -> Result<(), Error> {
+        self.identity.lock().credentials(region, None).map(drop)
+    }
+
+    /// Whether a request with these headers needs a signature. Any other has a login of its own, or none.
+    pub fn is_needed_by(&self, headers: &HeaderMap) -> bool {
+        self.has_token(headers) || Signature::of(headers).is_some()
+    }
+
+    /// Allows a request to be signed, if it is the agent's and its identity is known. It can take seconds.
+    pub fn permit(&self, request: &Incoming<'_>) -> Result<Permit, Error> {
+        let signature = Signature::of(&request.head.headers);
+        let is_asked_for =
+            |service: &&&str| signature.as_ref().is_none_or(|signature| signature.service == **service);
+        let service = self
+            .services
+            .iter()
+            .find(is_asked_for)
+            .ok_or_else(|| Error("it is for another service".into()))?;
+        let credentials = match signature {
+            None if self.has_token(&request.head.headers) => {
+                self.identity.lock().credentials(request.region, None)?
+            }
+            Some(signature) if !self.takes_token && request.secret == Some(&self.secret) => {
+                self.credentials_behind(&signature, request)?
+            }
+            _ => return Err(Error("it is not from the program that the governor has started".into())),
+        };
+        Ok(Permit { credentials, region: request.region.to_owned(), service })
+    }
+
+    /// Notes that AWS has rejected a signature. The user may have logged in again since.
+    pub fn note_rejection(&self) {
+        // The lock is held only for a look-up, which brings new credentials anyway.
+        self.identity.try_lock().iter_mut().for_each(|identity| identity.expire());
+    }
+
+    fn has_token(&self, headers: &HeaderMap) -> bool {
+        let token = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+        self.takes_token && token == Some(self.secret.as_bytes())
+    }
+
+    fn credentials_behind(
+        &self,
+        signature: &Signature<'_>,
+        request: &Incoming<'_>,
+    ) -> Result<Credentials, Error> {
+        let Parts { method, uri, headers, .. } = request.head;
+        let may_be_issued = headers.contains_key(SESSION_TOKEN) && !has_credentials_from_code(headers);
+        let mut identity = self.identity.lock();
+        let credentials =
+            identity.credentials(request.region, Some(AgentKey { id: signature.key_id, may_be_issued }))?;
+        let own = identity.with_key(signature.key_id).cloned();
+        drop(identity);
+
+        let url = format!("http://{}{uri}", text_of(headers.get(HOST)));
+        let message = Message { method: method.as_str(), url: &url, headers, body: request.body };
+        if own.is_some_and(|own| !signature.is_valid(&message, &own)) {
+            return Err(Error("its own signature is wrong".into()));
+        }
+        Ok(credentials)
+    }
+}
+
+/// AWS's SDKs list the features that a call has used, as in `m/Z,e`. The letter `e` stands for keys that were given in code.
+fn has_credentials_from_code(headers: &HeaderMap) -> bool {
+    let features = text_of(headers.get(USER_AGENT)).split(' ').find_map(|word| word.strip_prefix("m/"));
+    features.is_some_and(|features| features.split(',').any(|feature| feature == "e"))
+}
+
+fn text_of(header: Option<&HeaderValue>) -> &str {
+    header.and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+impl Permit {
+    /// Puts a new signature in place of the agent's own login.
+    pub fn sign(&self, method: &str, url: &str, headers: &mut HeaderMap, body: &[u8]) -> Result<(), Error> {
+        let had_body_hash = headers.remove(BODY_HASH).is_some();
+        for name in [AUTHORIZATION.as_str(), DATE, SESSION_TOKEN] {
+            headers.remove(name);
+        }
+        let scope = Scope { credentials: &self.credentials, region: &self.region, service: self.service };
+        // Some of AWS's servers drop other headers before they check the signature.
+        let is_signed = |name: &str| name.starts_with("x-amz") || name == "content-type";
+        let (added, _) = scope.sign(
+            &Message { method, url, headers, body },
+            SystemTime::now(),
+            is_signed,
+            had_body_hash,
+        )?;
+        for header in added.into_parts().0 {
+            let value = HeaderValue::from_str(header.value())
+                .map_err(|_| Error("its credentials are not valid".into()))?;
+            headers.insert(header.name(), value);
+        }
+        Ok(())
+    }
+
+    /// The texts of its credentials, which an error of AWS's may quote.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        let Credentials { key_id, secret, session_token, .. } = &self.credentials;
+        [key_id, secret].into_iter().chain(session_token).map(String::as_str)
+    }
+}
