@@ -22,6 +22,12 @@ export const CONDENSE_EAGERLY = `[default]
 evict = false
 condensing = { keepTokens = 200, keepFileTokens = 0, minTokens = 500, excerptTokens = 0, horizon = 1000, maxLoss = 1000 }`;
 
+/** The same inside a turn too. */
+export const CONDENSE_IN_TURN = CONDENSE_EAGERLY.replace(
+  "keepTokens",
+  "turnKeepTokens = 200, turnKeepSteps = 1, turnKeepFileTokens = 0, keepTokens",
+);
+
 /** A made-up file of distinct lines, which shares none with a file of another name. */
 export function source(name: string, lines = 80): string {
   const line = (n: number) => `let ${name}_value_${n} = compute_${name}(${n}); // a made-up line\n`;

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import type { Sandbox } from "../harness/sandbox.ts";
 import { CLAUDE } from "../proxy/hosts/claude-code.ts";
-import { AWS, compare, logInToGoogleCloud, PROMPT, SECRET, storeAwsProfile } from "./compare.ts";
+import { compare, PROMPT } from "./compare.ts";
+import { AWS, logInToGoogleCloud, SECRET, storeAwsProfile } from "./logins.ts";
 
 const key = { ANTHROPIC_API_KEY: SECRET };
 const gateway = "https://gateway.example/team";
@@ -163,7 +164,7 @@ compare(
       },
     },
     "Bedrock at an address from AWS's own settings": {
-      reaches: "amazonaws.com",
+      reaches: "bedrock-runtime.us-east-1.amazonaws.com/model/",
       alone: /AWS_ENDPOINT_URL_BEDROCK_RUNTIME/,
       env: {
         ...AWS,

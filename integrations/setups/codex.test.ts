@@ -2,8 +2,9 @@ import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Sandbox } from "../harness/sandbox.ts";
 import { CODEX } from "../proxy/hosts/codex.ts";
-import { AWS, compare, logInToGoogleCloud, PROMPT, SECRET, storeAwsProfile } from "./compare.ts";
+import { compare, PROMPT } from "./compare.ts";
 import type { Internet } from "./internet.ts";
+import { AWS, logInToGoogleCloud, SECRET, storeAwsProfile } from "./logins.ts";
 
 const key = { CODEX_API_KEY: SECRET };
 const configure = (box: Sandbox, toml: string) => appendFileSync(join(box.home, ".codex/config.toml"), toml);

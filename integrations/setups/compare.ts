@@ -1,17 +1,15 @@
 // Runs a real host twice in one set-up, alone and under `governor run`, and compares what reaches the internet.
 
 import assert from "node:assert/strict";
-import { chmodSync, cpSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { GOVERNOR, REPOSITORY, Sandbox } from "../harness/sandbox.ts";
-import { credentialsOf } from "../proxy/upstream/aws.ts";
 import type { Json } from "../proxy/upstream/dialect.ts";
 import { CODECS } from "../proxy/upstream/index.ts";
 import { type Arrival, Internet } from "./internet.ts";
+import { SECRET } from "./logins.ts";
 
-/** It is part of every made-up credential, so that any request with one can be found. */
-export const SECRET = "made-up-secret";
 const RECALL = "Its tool `recall` gets back text";
 export const PROMPT = "Greet_the_depot";
 
@@ -159,35 +157,4 @@ export function compare(name: string, program: Program, setups: Record<string, S
       }
     });
   }
-}
-
-/** Made-up credentials for AWS, with nothing to look up elsewhere. */
-export const AWS = {
-  AWS_ACCESS_KEY_ID: `AKIA-${SECRET}`,
-  AWS_SECRET_ACCESS_KEY: credentialsOf(`AKIA-${SECRET}`).secretAccessKey,
-  AWS_REGION: "us-east-1",
-  AWS_EC2_METADATA_DISABLED: "true",
-};
-
-/** Gives a program a made-up login for Google Cloud. */
-export function logInToGoogleCloud(box: Sandbox, internet: Internet): void {
-  const login = { type: "authorized_user", client_id: "id", client_secret: "other", refresh_token: "other" };
-  box.env.GOOGLE_APPLICATION_CREDENTIALS = box.write("../google.json", login);
-  box.env.GOOGLE_CLOUD_PROJECT = "depot";
-  // Codex asks this program for its token.
-  chmodSync(box.write("../bin/gcloud", `#!/bin/sh\necho ${SECRET}`), 0o755);
-  box.env.PATH = `${box.root}/bin:${box.env.PATH}`;
-  const token = { access_token: SECRET, expires_in: 3600, token_type: "Bearer" };
-  internet.routes.set("oauth2.googleapis.com/token", () => [200, token]);
-}
-
-/** Stores the profile `team` for AWS, with a key of its own. */
-export function storeAwsProfile(box: Sandbox, region: string): void {
-  const { accessKeyId, secretAccessKey } = credentialsOf(`AKIA-team-${SECRET}`);
-  box.env.AWS_EC2_METADATA_DISABLED = "true";
-  box.write(join(box.home, ".aws/config"), `[profile team]\nregion = ${region}\n`);
-  box.write(
-    join(box.home, ".aws/credentials"),
-    `[team]\naws_access_key_id = ${accessKeyId}\naws_secret_access_key = ${secretAccessKey}\n`,
-  );
 }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { NODE_MODULES, type Sandbox } from "../harness/sandbox.ts";
-import { compare, PROMPT, SECRET } from "./compare.ts";
+import { compare, PROMPT } from "./compare.ts";
+import { SECRET } from "./logins.ts";
 
 const key = { GEMINI_API_KEY: SECRET };
 const google = "generativelanguage.googleapis.com/v1beta/models/";

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import type { Sandbox } from "../harness/sandbox.ts";
 import { OPENCODE, QUIET } from "../proxy/hosts/opencode.ts";
-import { AWS, compare, PROMPT, SECRET, storeAwsProfile } from "./compare.ts";
+import { compare, PROMPT } from "./compare.ts";
+import { AWS, SECRET, storeAwsProfile } from "./logins.ts";
 
 const key = { ANTHROPIC_API_KEY: SECRET };
 const claude = ["--model", "anthropic/claude-sonnet-4-5"];
@@ -115,8 +116,10 @@ compare(
     },
     "Claude on Azure": {
       reaches: "depot.services.ai.azure.com/anthropic/v1/messages",
-      env: { AZURE_API_KEY: SECRET, AZURE_RESOURCE_NAME: "depot" },
+      env: { AZURE_RESOURCE_NAME: "depot" },
       flags: ["--model", "azure/claude-sonnet-4-6"],
+      prepare: (box) =>
+        box.write(join(box.home, ".local/share/opencode/auth.json"), { azure: { type: "api", key: SECRET } }),
     },
     "Kimi on Azure": {
       reaches: "depot.services.ai.azure.com/models/chat/completions",

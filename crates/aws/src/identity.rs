@@ -36,8 +36,8 @@ pub(crate) struct Identity {
 #[derive(Clone, Copy)]
 pub(crate) struct AgentKey<'a> {
     pub id: &'a str,
-    /// It is temporary, and the agent has not said that its own code chose it.
-    pub may_be_issued: bool,
+    /// Whether it is temporary, comes from the agent, and was not chosen by the agent's own code.
+    pub may_be_issued: &'a dyn Fn() -> bool,
 }
 
 impl Identity {
@@ -67,12 +67,16 @@ impl Identity {
         if first.key_id == key.id {
             return Ok(first);
         }
-        // A single sign-on or a role gives a new key at each call. Any other source would have given the agent this one.
-        if key.may_be_issued && self.look_up(region, Some(key.id))?.key_id != first.key_id {
-            self.issued_to_agent.insert(key.id.to_owned());
-            return Ok(first);
+        if !(key.may_be_issued)() {
+            return Err(Error(OTHER_IDENTITY.into()));
         }
-        Err(Error(OTHER_IDENTITY.into()))
+        // A single sign-on or a role gives a new key at each call. Any other source would have given the agent this one.
+        let second = self.look_up(region, Some(key.id))?;
+        if second.key_id == first.key_id || is_of_other_account(key.id, [&first.key_id, &second.key_id]) {
+            return Err(Error(OTHER_IDENTITY.into()));
+        }
+        self.issued_to_agent.insert(key.id.to_owned());
+        Ok(second)
     }
 
     /// Has the latest credentials looked up again, because AWS has rejected them.
@@ -109,4 +113,11 @@ impl Identity {
         self.found.push(credentials.clone());
         Ok(credentials)
     }
+}
+
+/// The keys of one account begin alike. AWS does not promise that, so it counts only if the two `known` keys do.
+fn is_of_other_account(key_id: &str, known: [&str; 2]) -> bool {
+    const ACCOUNT_LENGTH: usize = 12;
+    let [first, second] = known.map(|id| id.get(..ACCOUNT_LENGTH));
+    first == second && key_id.get(..ACCOUNT_LENGTH) != first
 }

@@ -6,6 +6,7 @@ mod credentials;
 mod http_client;
 mod identity;
 mod lookup;
+mod sender;
 mod signature;
 mod signer;
 

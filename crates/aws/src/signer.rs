@@ -10,15 +10,18 @@ use parking_lot::Mutex;
 use crate::Error;
 use crate::credentials::Credentials;
 use crate::identity::{AgentKey, Identity, Surroundings};
+use crate::sender::is_in_own_session;
 use crate::signature::{BODY_HASH, DATE, Message, SESSION_TOKEN, Scope, Signature};
+
+const STRANGER: &str = "it is not from the program that the governor has started";
 
 /// Signs the requests of one run.
 pub struct Signer {
     /// The services that it signs for.
     services: &'static [&'static str],
     secret: String,
-    /// The agent signs nothing itself, and sends the secret as its bearer token.
-    takes_token: bool,
+    /// Other users can see the secret.
+    is_secret_public: bool,
     identity: Mutex<Identity>,
 }
 
@@ -45,13 +48,13 @@ impl Signer {
     /// A signer for an agent that signs its own requests, and has [`Signer::secret`] in its base URL.
     pub fn new(services: &'static [&'static str], surroundings: Surroundings) -> Self {
         let secret = uuid::Uuid::new_v4().simple().to_string();
-        Self { services, secret, takes_token: false, identity: Identity::new(surroundings).into() }
+        Self { services, secret, is_secret_public: false, identity: Identity::new(surroundings).into() }
     }
 
-    /// The same for an agent whose base URL other users can see. It sends the secret as its bearer token instead.
+    /// The same for an agent that gets its base URL in an argument, which other users can see.
     #[must_use]
-    pub fn taking_token(self) -> Self {
-        Self { takes_token: true, ..self }
+    pub fn with_public_secret(self) -> Self {
+        Self { is_secret_public: true, ..self }
     }
 
     /// What only the agent of this run is told.
@@ -64,30 +67,13 @@ impl Signer {
         self.identity.lock().credentials(region, None).map(drop)
     }
 
-    /// Whether a request with these headers needs a signature. Any other has a login of its own, or none.
-    pub fn is_needed_by(&self, headers: &HeaderMap) -> bool {
-        self.has_token(headers) || Signature::of(headers).is_some()
-    }
-
     /// Allows a request to be signed, if it is the agent's and its identity is known. It can take seconds.
     pub fn permit(&self, request: &Incoming<'_>) -> Result<Permit, Error> {
-        let signature = Signature::of(&request.head.headers);
-        let is_asked_for =
-            |service: &&&str| signature.as_ref().is_none_or(|signature| signature.service == **service);
-        let service = self
-            .services
-            .iter()
-            .find(is_asked_for)
-            .ok_or_else(|| Error("it is for another service".into()))?;
-        let credentials = match signature {
-            None if self.has_token(&request.head.headers) => {
-                self.identity.lock().credentials(request.region, None)?
-            }
-            Some(signature) if !self.takes_token && request.secret == Some(&self.secret) => {
-                self.credentials_behind(&signature, request)?
-            }
-            _ => return Err(Error("it is not from the program that the governor has started".into())),
-        };
+        let signature = Signature::of(&request.head.headers).filter(|_| request.secret == Some(&self.secret));
+        let signature = signature.ok_or_else(|| Error(STRANGER.into()))?;
+        let service = self.services.iter().find(|service| signature.service == **service);
+        let service = service.ok_or_else(|| Error("it is for another service".into()))?;
+        let credentials = self.credentials_behind(&signature, request)?;
         Ok(Permit { credentials, region: request.region.to_owned(), service })
     }
 
@@ -97,18 +83,17 @@ impl Signer {
         self.identity.try_lock().iter_mut().for_each(|identity| identity.expire());
     }
 
-    fn has_token(&self, headers: &HeaderMap) -> bool {
-        let token = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-        self.takes_token && token == Some(self.secret.as_bytes())
-    }
-
     fn credentials_behind(
         &self,
         signature: &Signature<'_>,
         request: &Incoming<'_>,
     ) -> Result<Credentials, Error> {
-        let Parts { method, uri, headers, .. } = request.head;
-        let may_be_issued = headers.contains_key(SESSION_TOKEN) && !has_credentials_from_code(headers);
+        let Parts { method, uri, headers, extensions, .. } = request.head;
+        // A key that was issued to the agent alone cannot be verified, so the agent must be known in another way.
+        let is_from_agent =
+            || !self.is_secret_public || extensions.get().copied().is_some_and(is_in_own_session);
+        let may_be_issued =
+            &|| headers.contains_key(SESSION_TOKEN) && !has_credentials_from_code(headers) && is_from_agent();
         let mut identity = self.identity.lock();
         let credentials =
             identity.credentials(request.region, Some(AgentKey { id: signature.key_id, may_be_issued }))?;

@@ -55,14 +55,15 @@ impl Listener {
         };
         runtime.spawn(async move {
             loop {
-                let Ok((stream, _)) = socket.accept().await else {
+                let Ok((stream, sender)) = socket.accept().await else {
                     // The process is out of file handles, until some connection ends.
                     tokio::time::sleep(Duration::from_millis(50)).await;
                     continue;
                 };
                 _ = stream.set_nodelay(true);
                 let respond = respond.clone();
-                let service = service_fn(move |request| {
+                let service = service_fn(move |mut request: Request<Incoming>| {
+                    request.extensions_mut().insert(sender);
                     let answer = respond(request);
                     async { Ok::<_, Infallible>(answer.await) }
                 });

@@ -105,11 +105,17 @@ impl Catalogue {
         }
         let found = found.or_else(|| list::find(list::built_in(), spellings, seller));
         let [bare, ..] = spellings;
+        let mut family = Family(bare).settings();
+        // Bedrock's entries for some of OpenAI's models leave out the window, which is the same there.
+        let at_maker = || self.model(bare.strip_prefix("openai-")?).listing?.context_window;
+        if found.as_ref().is_some_and(|found| found.listing.context_window.is_none()) {
+            family.window = at_maker();
+        }
         Model {
             name: bare.into(),
             has_list_price: found.as_ref().is_some_and(|found| found.is_right_price),
             listing: found.map(|found| Arc::new(found.listing)),
-            settings: settings.or(Family(bare).settings()),
+            settings: settings.or(family),
         }
     }
 }

@@ -66,6 +66,7 @@ fn a_profile_has_ratios_lifetimes_and_a_window() {
     let profile = Catalogue::default().profile("gpt-6.2-sol");
     assert_eq!((profile.cache_read, profile.window), (Decimal::percent(5), Some(Tokens(1_050_000))));
     assert_eq!((profile.cache_seconds, profile.long_cache_seconds), (Some(1_800), Some(43_200)));
+    assert_eq!(Catalogue::default().profile("openai.gpt-5.5").window, Some(Tokens(1_000_000)));
     for unknown in ["made-up", ""] {
         assert_eq!(Catalogue::default().profile(unknown), ModelProfile::default());
     }

@@ -10,6 +10,8 @@ import { inOrder, type Seen, Upstream } from "../upstream/index.ts";
 /** What differs from host to host. */
 export interface Host {
   name: string;
+  /** Starts its provider, if that is not a server on a port of its own. */
+  startUpstream?(t: TestContext): Promise<Upstream>;
   /** Points the host at the scripted upstream, as a user with a gateway would. */
   configure(box: Sandbox, upstream: Upstream): void;
   command(prompt: string, resume: boolean): string[];
@@ -48,7 +50,7 @@ export class Run {
 
   /** A project with the files `a.rs` to `e.rs`. */
   static async start(t: TestContext, host: Host, policy = ""): Promise<Run> {
-    const run = new Run(host, new Sandbox(t), await Upstream.start(t));
+    const run = new Run(host, new Sandbox(t), await (host.startUpstream ?? Upstream.start)(t));
     for (const name of "abcde") run.box.write(`${name}.rs`, source(name));
     run.box.write(".governor/policy.toml", policy);
     run.upstream.aside = (request) => {

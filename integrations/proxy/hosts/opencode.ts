@@ -19,7 +19,7 @@ export const QUIET = {
   ...Object.fromEntries(TURNED_OFF.map((feature) => [`OPENCODE_DISABLE_${feature}`, "1"])),
 };
 
-export const withModel = (model: string): Host => ({
+export const withModel = (model: string, provider = "anthropic"): Host => ({
   name: "OpenCode",
   configure(box, upstream) {
     Object.assign(box.env, QUIET, { TEAM_GATEWAY: upstream.url });
@@ -31,7 +31,7 @@ export const withModel = (model: string): Host => ({
     OPENCODE,
     "run",
     "--model",
-    `anthropic/${model}`,
+    `${provider}/${model}`,
     ...(resume ? ["--continue"] : []),
     ...prompt.split(" "),
   ],

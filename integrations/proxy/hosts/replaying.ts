@@ -4,15 +4,11 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { assertExtends, CONDENSE_EAGERLY, refIn } from "../harness.ts";
+import { assertExtends, CONDENSE_IN_TURN, refIn } from "../harness.ts";
 import { inOrder, type Seen } from "../upstream/index.ts";
 import { assertWhole, type Host, Run } from "./host.ts";
 
 const PROMPT = "Do the job.";
-const CONDENSE_IN_TURN = CONDENSE_EAGERLY.replace(
-  "keepTokens",
-  "turnKeepTokens = 200, turnKeepSteps = 1, turnKeepFileTokens = 0, keepTokens",
-);
 
 async function commitAll(run: Run): Promise<void> {
   const commit =

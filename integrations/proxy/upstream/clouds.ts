@@ -38,13 +38,11 @@ export const invokeModel: Dialect = {
   },
   whole: (answer) => anthropic.whole({ ...answer, model: plainName(answer.model) }),
   events: (answer) =>
-    anthropic
-      .events({ ...answer, model: plainName(answer.model) })
-      .map((event) =>
-        frame("chunk", {
-          bytes: Buffer.from(String(event).split("data: ")[1]?.trim() ?? "").toString("base64"),
-        }),
-      ),
+    anthropic.events({ ...answer, model: plainName(answer.model) }).map((event) =>
+      frame("chunk", {
+        bytes: Buffer.from(String(event).split("data: ")[1]?.trim() ?? "").toString("base64"),
+      }),
+    ),
 };
 
 export const rawPredict: Dialect = {

@@ -51,7 +51,7 @@ pub(super) const PROFILE: Profile = Profile {
         r" - (?:Platform|Shell|OS Version): .*",
         r"(?s)gitStatus\b.*?Recent commits:.*?(?:\n\n|\z)",
         r"# userEmail\n.*",
-        r"memory at `([^`]+)/`",
+        r"memory(?: system| directory)? at `([^`]+?)/?`",
         r"(/[^`\n]*/claude-\d+/[^`\n]*/scratchpad)",
         r"\.claude/plans/([\w-]+)\.md",
         r"Full output saved to: (.+)",

@@ -2,20 +2,15 @@
 
 use std::sync::Arc;
 
-use toml::Value;
-
 use super::Codex;
 use super::configuration::{Configuration, user_folder};
 use super::launch::AUTHORITY_VARIABLES;
 use crate::environment::{Environment, Error};
 use crate::host::Host;
-use crate::launch::aws::{AwsService, CredentialsCheck, TOKEN_VARIABLE};
+use crate::launch::aws::{AwsService, CredentialsCheck, TOKEN_VARIABLE, prepare_replay};
 use crate::launch::cloud::{Cloud, Servers, check_name};
 use crate::launch::{Launch, env_file, untested};
 use crate::settings;
-
-/// The keys of a provider's table, each with the value that Codex is to use.
-pub(super) type Overrides = Vec<(&'static str, Value)>;
 
 /// One of the providers, as it is configured.
 pub(super) struct CloudProvider<'a> {
@@ -38,11 +33,12 @@ impl<'a> CloudProvider<'a> {
         Ok(Self { id, configuration, variables: environment.with_variables(from_file) })
     }
 
-    pub(super) fn route(&self, launch: &mut Launch<'_>) -> Result<Overrides, Error> {
+    /// Returns the base URL that Codex is to use.
+    pub(super) fn route(&self, launch: &mut Launch<'_>) -> Result<String, Error> {
         match self.id {
             "amazon-bedrock" => self.route_bedrock(launch, Servers::Mantle("/openai/v1")),
             "amazon-bedrock-runtime" => self.route_bedrock(launch, Servers::Bedrock("/openai/v1")),
-            _ => Ok(vec![("base_url", self.route_vertex(launch)?.into())]),
+            _ => self.route_vertex(launch),
         }
     }
 
@@ -63,7 +59,7 @@ impl<'a> CloudProvider<'a> {
         Cloud::new(&self.variables, AUTHORITY_VARIABLES).route(launch, self.id, &url)
     }
 
-    fn route_bedrock(&self, launch: &mut Launch<'_>, servers: Servers) -> Result<Overrides, Error> {
+    fn route_bedrock(&self, launch: &mut Launch<'_>, servers: Servers) -> Result<String, Error> {
         self.check_bedrock_login()?;
         let variables = self.variables_with_profile();
         let region = self.text(&["aws", "region"]);
@@ -79,32 +75,30 @@ impl<'a> CloudProvider<'a> {
             variables: &variables,
             authority_variables: AUTHORITY_VARIABLES,
         };
-        if self.get(&["auth"]).is_some() || variables.variable(TOKEN_VARIABLE).is_some() {
-            return Ok(vec![("base_url", service.route(launch, self.id, None)?.into())]);
+        let uses_token =
+            variables.variable(TOKEN_VARIABLE).is_some() && self.text(&["aws", "profile"]).is_none();
+        if uses_token || self.get(&["auth"]).is_some() {
+            return service.route(launch, self.id, None);
         }
-
-        // Codex gets its base URL in an argument, which other users can see. So it reads the secret from a private file.
-        let signer = Arc::new(service.signer()?.taking_token());
-        let file = launch.write("bedrock-token", &signer.secret())?;
-        let url = service.route(launch, self.id, Some(signer.clone()))?;
-        launch.login_checks.push((Codex.name(), Arc::new(CredentialsCheck { signer, region })));
-        Ok(vec![
-            ("base_url", url.into()),
-            ("auth.command", "/bin/cat".into()),
-            ("auth.args", vec![file].into()),
-        ])
+        let signer = service.signer()?.with_public_secret();
+        let (url, signer) = service.route_with_signer(launch, self.id, signer)?;
+        prepare_replay(launch);
+        // With this key, Codex logs in by itself if it has no credentials yet.
+        if self.get(&["aws", "auth_refresh"]).is_none() {
+            launch.login_checks.push((Codex.name(), Arc::new(CredentialsCheck { signer, region })));
+        }
+        Ok(url)
     }
 
     /// Fails if Codex may have credentials that AWS's library does not find.
     fn check_bedrock_login(&self) -> Result<(), Error> {
         let table = ["model_providers", self.id, "aws"];
-        if let Some(key) =
-            self.configuration.keys(&table).find(|key| !["profile", "region"].contains(&key.as_str()))
+        if let Some(key) = self
+            .configuration
+            .keys(&table)
+            .find(|key| !["profile", "region", "auth_refresh"].contains(&key.as_str()))
         {
             return Err(untested(format_args!("`aws.{key}` in Codex's provider `{}`", self.id)));
-        }
-        if self.text(&["aws", "profile"]).is_some() && self.variables.variable(TOKEN_VARIABLE).is_some() {
-            return Err(untested(format_args!("`aws.profile` beside {TOKEN_VARIABLE}")));
         }
         let login = settings::read(&user_folder(&self.variables).join("auth.json"))?;
         let mut members = login.as_object().into_iter().flatten();
@@ -125,7 +119,7 @@ impl<'a> CloudProvider<'a> {
         variables
     }
 
-    fn get(&self, key: &[&str]) -> Option<&Value> {
+    fn get(&self, key: &[&str]) -> Option<&toml::Value> {
         self.configuration.get(&[&["model_providers", self.id], key].concat())
     }
 

@@ -51,15 +51,15 @@ pub(super) fn point_at_proxy(launch: &mut Launch<'_>) -> Result<(), Error> {
         return Err(untested(format_args!("{name} in {}", own_file.display())));
     }
     let id = configuration.text(&["model_provider"]).unwrap_or("openai");
-    let in_table = |(key, value): (&str, Value)| (format!("model_providers.{id}.{key}"), value);
-    let mut overrides = if id == "openai" {
+    let base_url = format!("model_providers.{id}.base_url");
+    let mut overrides: Vec<(String, Value)> = vec![if id == "openai" {
         launch.small_losses.push("It uses HTTP in place of WebSockets.");
-        vec![("openai_base_url".to_owned(), route_openai(launch, &configuration)?.into())]
+        ("openai_base_url".to_owned(), route_openai(launch, &configuration)?.into())
     } else if CloudProvider::IDS.contains(&id) {
-        CloudProvider::read(id, &configuration, variables)?.route(launch)?.into_iter().map(in_table).collect()
+        (base_url, CloudProvider::read(id, &configuration, variables)?.route(launch)?.into())
     } else {
-        vec![in_table(("base_url", route_own_provider(launch, &configuration, id)?.into()))]
-    };
+        (base_url, route_own_provider(launch, &configuration, id)?.into())
+    }];
     launch.exempt_loopback(variables);
     set_compaction_point(launch, &configuration);
 

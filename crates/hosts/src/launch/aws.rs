@@ -67,7 +67,17 @@ impl AwsService<'_> {
         launch: &mut Launch<'_>,
         name: &str,
     ) -> Result<(String, Arc<Signer>), Error> {
-        let signer = Arc::new(self.signer()?);
+        let signer = self.signer()?;
+        self.route_with_signer(launch, name, signer)
+    }
+
+    pub(crate) fn route_with_signer(
+        self,
+        launch: &mut Launch<'_>,
+        name: &str,
+        signer: Signer,
+    ) -> Result<(String, Arc<Signer>), Error> {
+        let signer = Arc::new(signer);
         let url = self.route(launch, name, Some(signer.clone()))?;
         Ok((format!("{url}.{}", signer.secret()), signer))
     }

@@ -101,7 +101,7 @@ impl Upstreams {
             if let Some(destination) = found {
                 server = target.regional_server(destination)?;
             }
-            let signer = cloud.signer.clone().filter(|signer| signer.is_needed_by(headers));
+            let signer = cloud.signer.clone().filter(|_| signed_for.is_some());
             signing = signer
                 .zip(cloud.region_of(&request))
                 .map(|(signer, region)| Signing { signer, region: region.into() });
