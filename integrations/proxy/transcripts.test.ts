@@ -3,11 +3,13 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
+import { GOVERNOR } from "../harness/sandbox.ts";
 import { Agent, CLIENTS } from "./agent.ts";
 import { calls, RunningProxy, source } from "./harness.ts";
 import { gemini } from "./hosts/gemini-cli.ts";
 import { assertWhole, Run } from "./hosts/host.ts";
 import { opencode } from "./hosts/opencode.ts";
+import { cline, copilot, kilo, qwen } from "./hosts/read-only.ts";
 import { inOrder, type Seen } from "./upstream/index.ts";
 
 interface Row {
@@ -79,6 +81,46 @@ for (const host of [opencode, gemini]) {
     // Whether a compaction keeps the latest result is the host's choice, and the last request shows it.
     const wasKept = upstream.request(-1).text("result").includes("c_value_17 ");
     assert.equal((await find("c_value_17 ")).at(-1)?.visible, wasKept);
+    assertWhole(await box.governor("recall", early?.ref ?? ""), "a");
+    await box.assertReplays();
+  });
+}
+
+for (const host of [copilot, qwen, cline, kilo]) {
+  test(`${host.name}: the files in its usual folder give what was billed, its story and its texts`, async (t) => {
+    const run = await Run.start(t, host);
+    const { box, upstream } = run;
+    const { parent, ending } = host.delegate("Look as a helper.");
+    const forChild = inOrder(run.read("child", "b"), ending);
+    const forParent = inOrder(run.read("first", "a"), ...parent, { text: "Both are read." });
+    upstream.respond = (request) =>
+      (request.text("user").includes("Look as a helper.") ? forChild : forParent)(request);
+    await run.promptAlone("Read two files.");
+    await box.governor("audit");
+    const full = { ...run.read("fourth", "d"), promptTokens: host.fullAt };
+    upstream.respond = inOrder(
+      run.read("third", "c"),
+      full,
+      run.read("fifth", "e"),
+      run.read("sixth", "missing"),
+    );
+    await run.promptAlone("Read on.", true);
+
+    const { stdout, stderr } = await box.run(GOVERNOR, ["audit", "--by", "project", "--json"]);
+    const { project, usd, ...row } = JSON.parse(stdout);
+    assert.doesNotMatch(stderr, /warning/);
+    assert.deepEqual([project, usd > 0], [box.project, true]);
+    // Kilo stores no usage for a title.
+    const asides = host === kilo ? run.asides.filter(host.asksForSummary) : run.asides;
+    assert.deepEqual(reported([row]), billed([...upstream.requests, ...asides]));
+
+    // Cline cannot resume without a terminal, so its second prompt begins a session.
+    const sessions = await run.sessions();
+    const child = sessions.at(-1);
+    assert.deepEqual([sessions.length, child?.requests], [host === cline ? 3 : 2, 2]);
+    assert.match(await box.governor("show", child?.parent ?? ""), /Read two files\./);
+    const [early] = await box.json<{ ref: string; visible: boolean }>("search", "a_value_17 ");
+    assert.equal(early?.visible, host === cline);
     assertWhole(await box.governor("recall", early?.ref ?? ""), "a");
     await box.assertReplays();
   });

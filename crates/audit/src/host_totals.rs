@@ -14,14 +14,21 @@ pub(crate) fn add_unlisted_requests(sessions: &mut [SessionBill]) {
     for (index, session) in sessions.iter().enumerate() {
         families.entry(session.id.root()).or_default().push(index);
     }
-    let unlisted = |family: &Vec<usize>| {
+    for family in Vec::from_iter(families.into_values()) {
         let latest = |index: &&usize| sessions[**index].host_totals.last().map(|total| total.at);
-        let owner = *family.iter().max_by_key(latest).filter(|index| latest(index).is_some())?;
-        let requests = family.iter().flat_map(|&index| &sessions[index].requests);
-        Some((owner, remainders(&sessions[owner].host_totals, without_copies(requests))))
-    };
-    for (owner, requests) in Vec::from_iter(families.values().filter_map(unlisted)) {
-        sessions[owner].requests.extend(requests);
+        let Some(&owner) = family.iter().max_by_key(latest).filter(|index| latest(index).is_some()) else {
+            continue;
+        };
+        let listed = without_copies(family.iter().flat_map(|&index| &sessions[index].requests));
+        let first_with_usage = listed.iter().find(|it| it.is_reply() && !it.lacks_usage).map(|it| it.at);
+        let unlisted = remainders(&sessions[owner].host_totals, listed);
+        // While a host stores only totals, its requests have no usage, and yet nothing is missing.
+        let last_total = unlisted.last().map(|remainder| remainder.at);
+        let is_in_total = |at| Some(at) <= last_total && first_with_usage.is_none_or(|first| at < first);
+        for index in family {
+            sessions[index].requests.iter_mut().for_each(|it| it.lacks_usage &= !is_in_total(it.at));
+        }
+        sessions[owner].requests.extend(unlisted);
     }
 }
 

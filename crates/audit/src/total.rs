@@ -27,6 +27,9 @@ pub struct Total {
     /// The part of `usd` that only the hosts' own totals show.
     #[serde(rename = "unlistedUsd", skip_serializing_if = "Option::is_none")]
     pub unlisted_usd: Option<Decimal>,
+    /// Some of `usage` is only in the hosts' own totals.
+    #[serde(skip)]
+    pub has_unlisted: bool,
     /// The requests that got a reply without usage, whose cost is unknown.
     #[serde(rename = "withoutUsage", skip_serializing_if = "is_default")]
     pub without_usage: u64,
@@ -65,6 +68,7 @@ impl Total {
         self.without_usage += u64::from(request.lacks_usage);
         self.usage = self.usage + request.usage;
         self.usage.cost = Decimal::default();
+        self.has_unlisted |= request.kind == RequestKind::Unlisted;
         if let Some(usd) = usd.filter(|_| request.kind == RequestKind::Unlisted) {
             self.unlisted_usd = Some(self.unlisted_usd.unwrap_or_default() + usd);
         }
@@ -79,6 +83,7 @@ impl Total {
 impl AddAssign<&Self> for Total {
     fn add_assign(&mut self, other: &Self) {
         self.requests += other.requests;
+        self.has_unlisted |= other.has_unlisted;
         self.without_usage += other.without_usage;
         self.usage = self.usage + other.usage;
         self.usd = self.usd.into_iter().chain(other.usd).reduce(|one, other| one + other);

@@ -8,11 +8,13 @@ mod amp;
 mod claude_code;
 mod cline;
 mod codex;
+mod copilot_cli;
 mod environment;
 mod gemini_cli;
 mod host;
 mod installation;
 pub mod json;
+mod kilo;
 mod launch;
 mod limits;
 mod mcp;
@@ -58,7 +60,8 @@ pub const HOSTS: [&dyn Host; 5] =
     [&pi::Pi, &claude_code::ClaudeCode, &codex::Codex, &opencode::OpenCode, &gemini_cli::GeminiCli];
 
 /// The hosts whose files are read, and which are not governed as such.
-const READ_HOSTS: [&Profile; 3] = [&qwen_code::PROFILE, &cline::PROFILE, &amp::PROFILE];
+const READ_HOSTS: [&Profile; 5] =
+    [&copilot_cli::PROFILE, &kilo::PROFILE, &qwen_code::PROFILE, &cline::PROFILE, &amp::PROFILE];
 
 /// The host with this name.
 pub fn host_named(name: &str) -> Option<&'static dyn Host> {

@@ -13,7 +13,7 @@ use governor_store::Hash;
 use serde::{Deserialize, Serialize};
 
 /// Raise this when a reader gives other inputs for the same file, so that every file is read again.
-const READERS_VERSION: u32 = 3;
+const READERS_VERSION: u32 = 4;
 
 /// A file's time is only as fine as the kernel's clock tick. A file this new could change again unnoticed.
 const SETTLES_AFTER: Duration = Duration::from_millis(20);

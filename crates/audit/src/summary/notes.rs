@@ -66,15 +66,23 @@ pub fn gaps_in(total: &Total, copies: &Total) -> impl Iterator<Item = String> + 
     let notes = [
         unpriced_note(total),
         (total.without_usage > 0).then(|| {
-            format!("The provider reported no usage for {}, so the real cost is higher.", count(total.without_usage, "request"))
+            format!(
+                "The provider reported no usage for {}, so the real cost is higher.",
+                count(total.without_usage, "request")
+            )
         }),
-        total.unlisted_usd.map(|usd| {
-            let usd = dollars(usd.into());
-            format!("{usd} is in the host's own total, for requests that its transcript does not list, such as recaps.")
+        total.has_unlisted.then(|| {
+            let usage = total.unlisted_usd.map_or("Some usage".into(), |usd| dollars(usd.into()));
+            format!(
+                "{usage} is in the host's own total, for requests whose usage its transcript does not list."
+            )
         }),
         (copies.requests > 0).then(|| {
             let usd = copies.usd.map(|usd| format!(" ({})", dollars(usd.into()))).unwrap_or_default();
-            format!("Not counted: {}{usd} that forks copied from parents which are not here.", count(copies.requests, "request"))
+            format!(
+                "Not counted: {}{usd} that forks copied from parents which are not here.",
+                count(copies.requests, "request")
+            )
         }),
     ];
     notes.into_iter().flatten()
@@ -84,7 +92,12 @@ fn unpriced_note(total: &Total) -> Option<String> {
     let models = total.unpriced.keys().map(|model| if model.is_empty() { "an unnamed model" } else { model });
     let more = total.unpriced.len().checked_sub(MODELS_NAMED + 1).map(|more| format!("{} more", more + 1));
     let models = models.take(MODELS_NAMED).chain(more.as_deref()).collect::<Vec<_>>().join(", ");
-    let requests = count(total.unpriced.values().sum::<u64>(), "request");
+    // A host's own total stands for any number of requests.
+    let requests = if total.has_unlisted && total.unlisted_usd.is_none() {
+        "that usage".into()
+    } else {
+        count(total.unpriced.values().sum::<u64>(), "request")
+    };
     (!models.is_empty()).then(|| format!("No price is known for {models}, so dollars leave out {requests}."))
 }
 

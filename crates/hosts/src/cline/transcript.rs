@@ -25,6 +25,10 @@ impl Format for Cline {
     }
 
     fn read_document(&self, top: &Fields<'_>, json: &str) -> Option<serde_json::Result<Vec<Recording>>> {
+        // `ID.compaction.json` has messages too, but only as a shorter form of the session's.
+        if top.source_message_count.is_some() {
+            return Some(Ok(Vec::new()));
+        }
         let is_ours = top.session_id.is_some() && top.updated_at.is_some() && top.messages.is_some();
         is_ours.then(|| read_documents(json, |document| [read(document)]))
     }
@@ -40,9 +44,15 @@ impl Format for Cline {
         let Some(session) = transcript.sessions.first_mut().filter(|it| it.start.host == PROFILE.name) else {
             return;
         };
-        let Ok(manifest) = settings::read(&path.with_extension("").with_extension("json")) else { return };
+        let manifest = match &session.start.parent {
+            Some(parent) => path.with_file_name(format!("{parent}.json")),
+            None => path.with_extension("").with_extension("json"),
+        };
+        let Ok(manifest) = settings::read(&manifest) else { return };
         session.start.cwd = manifest["cwd"].as_str().map(str::to_owned);
-        session.title = manifest["metadata"]["title"].as_str().map(str::to_owned);
+        if session.start.parent.is_none() {
+            session.title = manifest["metadata"]["title"].as_str().map(str::to_owned);
+        }
     }
 }
 

@@ -15,6 +15,8 @@ use crate::environment::{Environment, Error};
 use crate::host::{Caller, Host, IncomingRequest, Profile};
 use crate::launch::Launch;
 
+pub(crate) use transcript::read_database_of;
+
 pub(crate) struct OpenCode;
 
 impl Host for OpenCode {

@@ -22,6 +22,8 @@ use crate::transcript::recorder::{Recorder, start_with_hooks};
 use crate::transcript::{ReadError, Recording, Transcript, Transcripts};
 use governor_apis::usage::{Count, dollars};
 
+const HOST: &str = super::profile::PROFILE.name;
+
 /// OpenCode may be writing while its database is read.
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -40,38 +42,43 @@ impl Format for OpenCode {
 
     fn read_document(&self, top: &Fields<'_>, json: &str) -> Option<serde_json::Result<Vec<Recording>>> {
         let read = |Export { info, messages }| {
-            record(info, messages.into_iter().map(StoredMessage::unwrapped).collect())
+            record(HOST, info, messages.into_iter().map(StoredMessage::unwrapped).collect())
         };
         (top.info["id"].is_string() && top.messages.is_some()).then(|| read_documents(json, read))
     }
 
     fn read_database(&self, path: &Path) -> rusqlite::Result<Option<Transcripts>> {
-        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        db.busy_timeout(LOCK_PATIENCE)?;
-        // An upgrade to version 2 copies the sessions to a table of its own, where they go on.
-        let (mut sessions, mut is_known) = (BTreeMap::new(), false);
-        for (table, is_version_2) in [("session", false), ("session_v2", true)] {
-            if db.table_exists(None, table)? && db.column_exists(None, table, "directory")? {
-                is_known = true;
-                let title = if db.column_exists(None, table, "title")? { "title" } else { "NULL" };
-                let sql = format!("SELECT id, parent_id, directory, time_created, {title} FROM {table}");
-                for row in db.prepare(&sql)?.query_map([], |row| row.try_into())? {
-                    let (id, parent_id, directory, created, title): (String, _, _, _, _) = row?;
-                    let time = Times { created: Time(Some(Timestamp(created))), ..Times::default() };
-                    sessions
-                        .insert(id.clone(), (Info { id, parent_id, directory, time, title }, is_version_2));
-                }
+        read_database_of(HOST, path)
+    }
+}
+
+/// The sessions of a `host` that has OpenCode's tables, if this database has them.
+pub(crate) fn read_database_of(host: &'static str, path: &Path) -> rusqlite::Result<Option<Transcripts>> {
+    let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    db.busy_timeout(LOCK_PATIENCE)?;
+    // An upgrade to version 2 copies the sessions to a table of its own, where they go on.
+    let (mut sessions, mut is_known) = (BTreeMap::new(), false);
+    for (table, is_version_2) in [("session", false), ("session_v2", true)] {
+        if db.table_exists(None, table)? && db.column_exists(None, table, "directory")? {
+            is_known = true;
+            let title = if db.column_exists(None, table, "title")? { "title" } else { "NULL" };
+            let sql = format!("SELECT id, parent_id, directory, time_created, {title} FROM {table}");
+            for row in db.prepare(&sql)?.query_map([], |row| row.try_into())? {
+                let (id, parent_id, directory, created, title): (String, _, _, _, _) = row?;
+                let time = Times { created: Time(Some(Timestamp(created))), ..Times::default() };
+                sessions.insert(id.clone(), (Info { id, parent_id, directory, time, title }, is_version_2));
             }
         }
-        if !is_known {
-            return Ok(None);
-        }
-        let mut sessions = Vec::from_iter(sessions.into_values());
-        sessions.sort_by_key(|(info, _)| info.time.created.0);
-        let read =
-            move |session| read_session(&db, session).map_err(|error| ReadError::Damaged(error.to_string()));
-        Ok(Some(Box::new(sessions.into_iter().map(read))))
     }
+    if !is_known {
+        return Ok(None);
+    }
+    let mut sessions = Vec::from_iter(sessions.into_values());
+    sessions.sort_by_key(|(info, _)| info.time.created.0);
+    let read = move |session| {
+        read_session(host, &db, session).map_err(|error| ReadError::Damaged(error.to_string()))
+    };
+    Ok(Some(Box::new(sessions.into_iter().map(read))))
 }
 
 #[derive(Deserialize)]
@@ -199,16 +206,20 @@ impl StoredMessage {
     }
 }
 
-fn read_session(db: &Connection, (info, is_version_2): (Info, bool)) -> rusqlite::Result<Transcript> {
+fn read_session(
+    host: &str,
+    db: &Connection,
+    (info, is_version_2): (Info, bool),
+) -> rusqlite::Result<Transcript> {
     // All of a session is read as at one moment.
     let _moment = db.unchecked_transaction()?;
     let mut notes = Vec::new();
     let messages = messages_of(db, &info.id, is_version_2, &mut notes)?;
-    Ok(Transcript { notes, ..Vec::from_iter(record(info, messages)).into() })
+    Ok(Transcript { notes, ..Vec::from_iter(record(host, info, messages)).into() })
 }
 
-fn record(info: Info, messages: Vec<StoredMessage>) -> Option<Recording> {
-    let mut start = start_with_hooks("opencode");
+fn record(host: &str, info: Info, messages: Vec<StoredMessage>) -> Option<Recording> {
+    let mut start = start_with_hooks(host);
     (start.cwd, start.parent) = (info.directory, info.parent_id.map(SessionId::from));
     let is_sub_agent = start.parent.is_some();
     let mut recorder = Recorder::new(info.id.into(), start, info.time.created);

@@ -1,6 +1,7 @@
 //! Qwen Code, whose sessions are read.
 
 mod transcript;
+mod usage;
 
 use crate::Profile;
 

@@ -1,18 +1,19 @@
-//! Qwen Code's sessions: rows like Claude Code's, with messages in the form of Gemini's API. Each request also has a
-//! row of telemetry, which is the only trace of those that add nothing to the conversation.
+//! Qwen Code's sessions: rows like Claude Code's, with messages in the form of Gemini's API.
+//! Older versions have their telemetry among those rows.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use governor_apis::usage::{Count, from_whole_prompt};
 use governor_core::input::{Call, Compacted, Rewind, Role, SideRequest, Usage};
-use governor_core::{ItemId, SessionId, canonical_json};
+use governor_core::{Input, ItemId, SessionId, canonical_json};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::PROFILE;
+use super::usage::{Counts, add_side_requests, request_in};
 use crate::environment::Environment;
+use crate::settings;
 use crate::transcript::Transcript;
 use crate::transcript::content::{Content, Time, UnpairedResult};
 use crate::transcript::format::{Fields, Format, LineReader, ReadLines, read_lines};
@@ -47,6 +48,29 @@ impl Format for QwenCode {
         let home = environment.path_from("QWEN_RUNTIME_DIR");
         vec![home.unwrap_or_else(|| environment.folder_from("QWEN_HOME", ".qwen")).join("projects")]
     }
+
+    fn locate(&self, path: &Path, transcript: &mut Transcript) {
+        let Some(session) = transcript.sessions.first_mut().filter(|it| it.start.host == PROFILE.name) else {
+            return;
+        };
+        let beside = |extension| settings::read(&path.with_extension(extension)).unwrap_or_default();
+        if !session.is_sub_agent {
+            let title = beside("title.json");
+            let title = title["displayName"].as_str().filter(|_| title["source"] != "prompt");
+            session.title = session.title.take().or(title.map(str::to_owned));
+            return add_side_requests(&std::path::absolute(path).unwrap_or_default(), session);
+        }
+        // A sub-agent's rows do not name its model.
+        let description = beside("meta.json");
+        let Some(model) = description["persistedCliFlags"]["model"].as_str() else { return };
+        for (_, input) in &mut session.steps {
+            match input {
+                Input::Request(request) => request.model = model.to_owned(),
+                Input::Message(reply) if reply.usage.is_some() => reply.model = Some(model.to_owned()),
+                _ => {}
+            }
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -70,32 +94,6 @@ struct Row {
     forked_from: Value,
 }
 
-/// The counts of one request, under the names of a reply or of the telemetry.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Counts {
-    #[serde(alias = "promptTokenCount")]
-    input_token_count: Count,
-    #[serde(alias = "cachedContentTokenCount")]
-    cached_content_token_count: Count,
-    #[serde(alias = "candidatesTokenCount")]
-    output_token_count: Count,
-    #[serde(alias = "thoughtsTokenCount")]
-    thoughts_token_count: Count,
-    #[serde(alias = "totalTokenCount")]
-    total_token_count: Count,
-}
-
-impl From<Counts> for Usage {
-    fn from(counts: Counts) -> Self {
-        // Whether the output includes the thoughts depends on the provider, and shows in the total.
-        let with_thoughts = counts.output_token_count + counts.thoughts_token_count;
-        let are_apart = counts.total_token_count == counts.input_token_count + with_thoughts;
-        let output = if are_apart { with_thoughts } else { counts.output_token_count };
-        from_whole_prompt(counts.input_token_count, output, counts.cached_content_token_count, Count(0))
-    }
-}
-
 #[derive(Default)]
 struct Reader {
     recorder: Option<Recorder>,
@@ -104,6 +102,7 @@ struct Reader {
     /// For each row, the last item that the context had after it.
     last_items: HashMap<String, Option<ItemId>>,
     last_item: Option<ItemId>,
+    has_messages: bool,
 }
 
 impl LineReader for Reader {
@@ -117,6 +116,7 @@ impl LineReader for Reader {
         recorder.set_branch(row.git_branch.as_deref());
         recorder.inheriting = row.forked_from.is_object();
         let id = row.uuid.clone();
+        self.has_messages |= row.kind != "system";
         match &*row.kind {
             "user" => self.prompt(&mut recorder, &row),
             "assistant" => self.reply(&mut recorder, row),
@@ -130,7 +130,9 @@ impl LineReader for Reader {
 
     fn finish(self) -> Transcript {
         // The reply to a request that is still `reported` may be about to be written.
-        Vec::from_iter(self.recorder.map(|recorder| recorder.recording)).into()
+        // A file that has only telemetry is no session.
+        let recording = self.recorder.filter(|_| self.has_messages).map(|recorder| recorder.recording);
+        Vec::from_iter(recording).into()
     }
 }
 
@@ -143,7 +145,9 @@ fn start(first: &Row, line: &str) -> Recorder {
         start.parent = Some(id.clone());
         id = id.sub_agent(agent);
     }
-    Recorder::new(id, start, first.timestamp)
+    let mut recorder = Recorder::new(id, start, first.timestamp);
+    recorder.recording.is_sub_agent = first.agent_id.is_some();
+    recorder
 }
 
 impl Reader {
@@ -163,6 +167,10 @@ impl Reader {
         }
         self.last_item = Some(row.uuid.into());
         reply.item.clone_from(&self.last_item);
+        // A sub-agent writes each call in a row of its own, after the one with the usage.
+        if row.agent_id.is_some() && row.usage_metadata.is_none() {
+            return recorder.message(reply);
+        }
         reply.model = row.model;
         reply.usage = row.usage_metadata.map(Usage::from);
         let own = self.reported.take_if(|request| Some(request.usage) == reply.usage);
@@ -189,7 +197,8 @@ impl Reader {
                 let event = &payload["uiEvent"];
                 let Some(request) = request_in(event) else { return };
                 if event["subagent_name"].is_string() {
-                    recorder.push(request);
+                    // The sub-agent's own file may have it too.
+                    recorder.recording.unfinished.push((recorder.now, request.into()));
                 } else if let Some(unanswered) = self.reported.replace(request) {
                     recorder.push(unanswered);
                 }
@@ -209,14 +218,4 @@ impl Reader {
             _ => {}
         }
     }
-}
-
-fn request_in(event: &Value) -> Option<SideRequest> {
-    if event["event.name"] != "qwen-code.api_response" {
-        return None;
-    }
-    let usage = Usage::from(Counts::deserialize(event).ok()?);
-    // Some servers number their replies from one, so the id alone would not tell requests apart.
-    let response_id = format!("{}@{}", event["response_id"].as_str()?, event["event.timestamp"].as_str()?);
-    Some(SideRequest { response_id: Some(response_id), ..SideRequest::new(event["model"].as_str()?, usage) })
 }

@@ -81,6 +81,8 @@ pub(crate) struct Fields<'a> {
     pub system_payload: Option<IgnoredAny>,
     #[serde(rename = "updated_at")]
     pub updated_at: Option<IgnoredAny>,
+    #[serde(rename = "source_message_count")]
+    pub source_message_count: Option<IgnoredAny>,
     #[serde(rename = "v")]
     pub revision: Option<IgnoredAny>,
 }

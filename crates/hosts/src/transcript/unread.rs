@@ -5,9 +5,6 @@ use super::format::{Fields, ReadLines};
 
 /// If the first `record` of a file shows such a host, a reader that refuses the file.
 pub(super) fn refusal(record: &Fields<'_>) -> Option<ReadLines> {
-    match &*record.kind {
-        "session_start" => Some(|_| Err(ReadError::UnreadHost("Droid"))),
-        "session.start" => Some(|_| Err(ReadError::UnreadHost("GitHub Copilot CLI"))),
-        _ => None,
-    }
+    let refuse: ReadLines = |_| Err(ReadError::UnreadHost("Droid"));
+    (record.kind == "session_start").then_some(refuse)
 }

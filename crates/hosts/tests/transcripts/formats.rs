@@ -118,6 +118,17 @@ fn cline_counts_the_cache_as_part_of_the_input() {
 }
 
 #[test]
+fn cline_has_a_file_of_compacted_messages_that_is_no_session() {
+    let file = r#"{"version":1,"updated_at":"2026-01-01T00:00:00Z","source_message_count":4,"messages":[{"role":"user","content":"A summary."}]}"#;
+    assert!(governor_hosts::read_transcript(file.as_bytes()).is_err());
+}
+
+#[test]
+fn copilot_cli_has_usage_for_each_request_only_in_newer_versions() {
+    assert_snapshot!(script("copilot-cli.jsonl"));
+}
+
+#[test]
 fn amp_joins_its_ledger_to_its_replies() {
     assert_snapshot!(script("amp.json"));
 }

@@ -10,7 +10,8 @@ use std::path::Path;
 
 use governor_hosts::{Transcript, read_transcript};
 
-const LINE_FORMATS: [&str; 9] = [
+const LINE_FORMATS: [&str; 10] = [
+    "copilot-cli.jsonl",
     "pi-v1.jsonl",
     "pi-v3.jsonl",
     "pi-fork.jsonl",
