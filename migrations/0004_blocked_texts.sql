@@ -39,3 +39,16 @@ CREATE TABLE spending (
 
 CREATE INDEX spending_by_holder ON spending (holder);
 CREATE INDEX spending_by_session ON spending (session);
+
+-- Which texts each session holds, so that an erasure need not read every event. The rows without a session list the
+-- texts that perhaps no session holds. Without `keys`, such a row stands for all texts.
+CREATE TABLE holdings (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    session TEXT,
+    part    INTEGER,          -- a session has a row for each range of its events
+    events  INTEGER NOT NULL, -- how many of its events the row covers
+    keys    BLOB,             -- the first 8 bytes of each text's hash
+    UNIQUE (session, part)
+);
+
+INSERT INTO holdings (events) SELECT 0 WHERE EXISTS (SELECT 1 FROM texts);

@@ -153,6 +153,7 @@ fn decode<'a>(row: &'a rusqlite::Row<'_>) -> rusqlite::Result<Row<'a>> {
 impl Writer<'_> {
     /// Adds an event, chained with [`Head::then`]. Call [`Writer::advance`] before committing.
     pub fn append(&self, session: &str, row: Row<'_>) -> Result<(), Error> {
+        self.index_event(session, &row)?;
         let Row { head: Head { seq, hash }, event: Event { at, kind, cause, key, payload } } = row;
         let sql = "INSERT INTO events (session, seq, at, kind, cause, key, payload, hash)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";

@@ -1,6 +1,6 @@
 //! Erasing text, and whole sessions.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use rusqlite::params;
 
@@ -44,7 +44,7 @@ impl Writer<'_> {
     pub fn drop_session(&self, session: &str, at: i64) -> Result<(), Error> {
         let record = "INSERT INTO dropped_sessions SELECT id, events, head, ?2 FROM sessions WHERE id = ?1";
         self.execute(record, params![session, at])?;
-        self.execute("DELETE FROM counted WHERE session = ?", [session])?;
+        self.remove_counted(session)?;
         self.remove_events(session)
     }
 
@@ -54,6 +54,7 @@ impl Writer<'_> {
         for id in select.query_map([session], |row| row.get(0))? {
             self.unindex(Source::Events, id?)?;
         }
+        self.release_holdings(session)?;
         for removal in [
             "DELETE FROM sessions WHERE id = ?",
             "DELETE FROM events WHERE session = ?",
@@ -68,12 +69,6 @@ impl Writer<'_> {
 }
 
 impl Journal {
-    /// The hash and the unpacked size of every text.
-    pub fn text_sizes(&self) -> Result<Vec<(Hash, u64)>, Error> {
-        let mut select = self.db.prepare("SELECT hash, bytes FROM texts ORDER BY rowid")?;
-        Ok(select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
-    }
-
     /// The hash and the packed size of every text.
     pub fn packed_text_sizes(&self) -> Result<Vec<(Hash, u64)>, Error> {
         let mut select = self.db.prepare("SELECT hash, length(zstd) FROM texts")?;
@@ -88,40 +83,5 @@ impl Journal {
     /// Whether a session with this id was ever dropped.
     pub fn was_dropped(&self, session: &str) -> Result<bool, Error> {
         Ok(self.db.prepare_cached("SELECT 1 FROM dropped_sessions WHERE id = ?")?.exists([session])?)
-    }
-
-    /// Visits each session with the texts that it names and has not given up. The rows are read unchecked, so
-    /// that a damaged session can neither block an erasure nor lose its texts.
-    pub fn holdings(&self, mut visit: impl FnMut(&str, &HashSet<Hash>)) -> Result<(), Error> {
-        let mut select = self.db.prepare("SELECT session, record FROM counted")?;
-        let counted: HashMap<String, String> =
-            select.query_map([], |row| row.try_into())?.flatten().collect();
-        let mut visit = |session: &str, HeldTexts(held)| {
-            let mut held: HashSet<_> = held.into_keys().collect();
-            held.extend(counted.get(session).into_iter().flat_map(|record| texts_named_in(record)));
-            visit(session, &held);
-        };
-        let mut select =
-            self.db.prepare("SELECT session, kind, payload FROM events ORDER BY session, seq")?;
-        let mut rows = select.query([])?;
-        let (mut current, mut held) = (String::new(), HeldTexts::default());
-        while let Some(row) = rows.next()? {
-            let column = |at| {
-                row.get_ref(at).map(|value| String::from_utf8_lossy(value.as_bytes().unwrap_or_default()))
-            };
-            let (session, kind, payload) = (column(0)?, column(1)?, column(2)?);
-            if session != current {
-                visit(&std::mem::replace(&mut current, session.into_owned()), std::mem::take(&mut held));
-            }
-            held.follow(0, &kind, &payload);
-        }
-        visit(&current, held);
-        Ok(())
-    }
-
-    /// The payloads of all events of one kind, unchecked.
-    pub fn payloads_of(&self, kind: &str) -> Result<Vec<String>, Error> {
-        let mut select = self.db.prepare("SELECT payload FROM events WHERE kind = ?")?;
-        Ok(select.query_map([kind], |row| row.get(0))?.flatten().collect())
     }
 }

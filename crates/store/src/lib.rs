@@ -14,8 +14,10 @@ mod events;
 mod exports;
 mod filter;
 mod forget;
+mod holdings;
 mod index;
 mod open;
+mod pace;
 mod rollups;
 mod scan;
 mod snapshots;
@@ -36,8 +38,10 @@ pub use error::{Damage, Error};
 pub use events::SessionRow;
 pub use filter::Probe;
 pub use forget::{ERASED, FORGOTTEN, HeldTexts, texts_erased_by};
+pub use holdings::{Strays, TextKey};
 pub use index::Share;
 pub use open::{Access, beside};
+pub use pace::Pace;
 pub use scan::FoundInput;
 pub use sweep::Watermark;
 pub use texts::{Packed, texts_named_in};
@@ -57,6 +61,7 @@ pub struct Journal {
 /// The journal's write lock. What is written through it lands whole on [`Writer::commit`], or not at all.
 pub struct Writer<'a> {
     transaction: Transaction<'a>,
+    additions: RefCell<holdings::Additions>,
 }
 
 impl Journal {
@@ -64,7 +69,7 @@ impl Journal {
     pub fn write(&self) -> Result<Writer<'_>, Error> {
         // A deferred transaction that reads first fails at once if another process has written meanwhile.
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        Ok(Writer { transaction })
+        Ok(Writer { transaction, additions: RefCell::default() })
     }
 
     /// Likewise, but it waits only as long as another writer usually holds the lock.
@@ -99,6 +104,7 @@ impl Journal {
 impl Writer<'_> {
     /// Makes the changes durable against a crash of the process, and releases the lock.
     pub fn commit(self) -> Result<(), Error> {
+        self.write_additions()?;
         Ok(self.transaction.commit()?)
     }
 

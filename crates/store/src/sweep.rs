@@ -13,11 +13,12 @@ use crate::index::Source;
 use crate::open::{PATIENCE, wait_for_lock};
 use crate::{Error, Hash, Journal, Writer, texts_named_in};
 
-/// About how long one transaction holds the lock, and how long it is then left to others.
-const TURN: Duration = Duration::from_millis(1);
-const PAUSE: Duration = Duration::from_millis(3);
 /// The log is merged after this many pages, so that this process does it, and not a live session.
 const LOG_PAGES: u32 = 400;
+/// How many free pages are given back in one step.
+const PAGES_AT_ONCE: u64 = 32;
+/// How often to look whether the readers that keep the log from being emptied have ended.
+const READER_POLL: Duration = Duration::from_millis(30);
 
 /// The latest event at some moment, by its rowid and hash.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,22 +36,23 @@ impl Journal {
     pub fn sweep(&self, texts: &[Hash], mut since: Watermark) -> Result<bool, Error> {
         self.db.pragma_update(None, "wal_autocheckpoint", LOG_PAGES)?;
         // The warnings in these rows can hold names. A file that waits to be imported has none of the erased text.
-        self.db.execute("DELETE FROM sources WHERE NOT pending", [])?;
+        self.db.execute(r#"DELETE FROM sources WHERE NOT pending AND instr(source, '"warnings":["')"#, [])?;
         let (mut waiting, mut needed_again) = (texts.iter().peekable(), HashSet::new());
+        let mut pace = self.pace()?;
         while waiting.peek().is_some() {
-            let (writer, began) = (self.write()?, Instant::now());
+            let writer = self.write()?;
             if !self.add_texts_named_since(since, &mut needed_again)? {
                 return Ok(false);
             }
             since = self.watermark()?;
             for hash in waiting.by_ref().filter(|hash| !needed_again.contains(*hash)) {
                 writer.delete_text(hash)?;
-                if began.elapsed() > TURN {
+                if pace.is_turn_over() {
                     break;
                 }
             }
             writer.commit()?;
-            sleep(PAUSE);
+            pace.give_way()?;
         }
         Ok(true)
     }
@@ -82,9 +84,18 @@ impl Journal {
             // An earlier release made this file, and did not overwrite what it moved or freed. This happens only once.
             self.db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")?;
         }
-        for _ in 0..self.number("freelist_count")?.div_ceil(32) {
-            self.db.pragma(None, "incremental_vacuum", 32, |_| Ok(()))?;
-            sleep(PAUSE);
+        let mut pace = self.pace()?;
+        let mut batches = 0..self.number("freelist_count")?.div_ceil(PAGES_AT_ONCE);
+        while !batches.is_empty() {
+            let writer = self.write()?;
+            for _ in batches.by_ref() {
+                self.db.pragma(None, "incremental_vacuum", PAGES_AT_ONCE, |_| Ok(()))?;
+                if pace.is_turn_over() {
+                    break;
+                }
+            }
+            writer.commit()?;
+            pace.give_way()?;
         }
         // Waiting for a reader would hold the lock for as long as that reads.
         self.db.busy_handler(Some(|waits| waits < 3 && wait_for_lock(waits, PATIENCE)))?;
@@ -94,7 +105,7 @@ impl Journal {
         let began = Instant::now();
         let emptied = loop {
             match is_blocked("PASSIVE").and_then(|_| is_blocked("TRUNCATE")).map_err(Error::from) {
-                Ok(true) | Err(Error::Locked) if began.elapsed() < PATIENCE => sleep(10 * PAUSE),
+                Ok(true) | Err(Error::Locked) if began.elapsed() < PATIENCE => sleep(READER_POLL),
                 Ok(true) => break Err(Error::Locked),
                 outcome => break outcome.map(drop),
             }

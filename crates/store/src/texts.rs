@@ -107,6 +107,7 @@ impl Writer<'_> {
     /// Stores a text under its hash, unless it is there already.
     pub fn put_text(&self, hash: &Hash, text: &Packed) -> Result<(), Error> {
         let sql = "INSERT OR IGNORE INTO texts (hash, bytes, zstd) VALUES (?, ?, ?)";
+        self.additions.borrow_mut().loose.push(hash.into());
         self.execute(sql, params![hash, text.bytes, text.zstd])
     }
 

@@ -11,7 +11,7 @@ mod measure;
 mod team;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs};
 
@@ -23,12 +23,13 @@ use measure::{Bench, fastest, fastest_of_both, median, peak_megabytes, report, r
 
 type Group = fn(&Bench);
 
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 10] = [
     ("corpus", corpus),
     ("hook", hook),
     ("scale", scale),
     ("lines", lines),
     ("million", million),
+    ("erase", erase),
     ("team", team::team),
     ("real", team::real),
     ("search", team::search),
@@ -58,11 +59,11 @@ fn corpus(bench: &Bench) {
         })
         .collect();
     let jq = || run(Command::new("jq").args(["-c", "."]).args(&files));
-    report("`import`, against `jq -c .`", fastest_of_both(|| bench.import_afresh("a", &folder), jq), 0.4);
+    report("`import`, against `jq -c .`", fastest_of_both(|| bench.import_afresh("a", &folder), jq), 0.3);
     report(
         "`replay`, against `jq -c .`",
         fastest_of_both(|| run(&mut bench.governor("a", "replay")), jq),
-        0.25,
+        0.18,
     );
     let verify = || run(&mut bench.governor("a", "verify"));
     report(
@@ -119,7 +120,7 @@ fn hook(bench: &Bench) {
     let results = bench.output("late", "sessions --json");
     assert!(results.contains(r#""toolResults":2011"#), "the hook did not journal every result: {results}");
     report("a hook on 10 KB, median of 2,000, against `node -e 0`", (median(all), node), 0.1);
-    report("the 2,000th hook, against the 20th", (late, early), 2.0);
+    report("the 2,000th hook, against the 20th", (late, early), 1.2);
 }
 
 fn scale(bench: &Bench) {
@@ -176,5 +177,24 @@ fn million(bench: &Bench) {
         );
         let name = command.split(' ').next().unwrap();
         report(&format!("`{name}` among a million events, against only what it shows"), times, 2.0);
+    }
+}
+
+/// Each run gets a fresh copy of its journal, so it is always the first erasure there.
+fn erase(bench: &Bench) {
+    for (journal, sessions) in [("small", 50), ("large", 500)] {
+        bench.import_afresh(journal, &bench.transcripts("transcripts", sessions, Shape::USUAL));
+    }
+    let on_copy = |journal: &str, command: &str| {
+        fs::copy(bench.path(journal), bench.path("copy")).unwrap();
+        // Otherwise the command would wait for the disk to take the copy.
+        fs::File::open(bench.path("copy")).unwrap().sync_all().unwrap();
+        run(bench.governor("copy", command).stderr(Stdio::null()))
+    };
+    for (work, command, target) in [
+        ("`forget` of one session in a journal ten times as large", "forget session-7", 2.0),
+        ("`prune` of ten times the sessions", "prune --keep-days 1", 12.0),
+    ] {
+        report(work, fastest_of_both(|| on_copy("large", command), || on_copy("small", command)), target);
     }
 }

@@ -175,12 +175,11 @@ impl Args {
     }
 
     fn erase(&self, app: &App, engine: &mut Engine, chosen: &Chosen) -> Outcome<Report> {
-        let Selection { sessions: ids, texts } = &chosen.selection;
+        let ids = &chosen.selection.sessions;
         let mut sessions = Vec::new();
         for id in ids {
             sessions.extend(engine.session(id)?.map(|session| describe(engine, &session)));
         }
-        let their_texts = engine.texts_of(ids)?;
         let erasure = if self.dry_run {
             engine.preview_erasure(&chosen.selection)
         } else {
@@ -199,8 +198,7 @@ impl Args {
             logs.iter().try_for_each(Log::delete)?;
         }
 
-        let mut holders = Vec::from_iter(engine.holders(&(&their_texts - texts))?);
-        holders.retain(|(holder, _)| !ids.contains(holder));
+        let mut holders = Vec::from_iter(erasure.still_held_by.clone());
         holders.sort_by_key(|(_, shared)| Reverse(*shared));
         Ok(Report { sessions, erasure, logs: logs.len(), holders })
     }
@@ -218,7 +216,7 @@ impl Args {
     }
 
     fn print_json(&self, sessions: &[SessionId], report: &Report, out: &mut Out) -> Outcome<()> {
-        let Erasure { texts, bytes, losses } = &report.erasure;
+        let Erasure { texts, bytes, losses, .. } = &report.erasure;
         let requests: u64 = losses.values().map(|loss| loss.recorded_requests).sum();
         let holders: Vec<_> = report.holders.iter().map(|(id, _)| id).collect();
         out.json(&json!({

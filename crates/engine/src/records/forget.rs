@@ -1,14 +1,13 @@
 //! Erasing what sessions saw.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::thread;
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
-use governor_core::fact::Setup;
+use foldhash::HashSet;
 use governor_core::text::{Digest, NoArchive, TextCache, visit_strings};
 use governor_core::{SessionId, Timestamp, json_spellings};
-use governor_store::{Hash, Watermark, texts_named_in};
+use governor_store::{Strays, TextKey, texts_named_in};
 
+use super::holdings::key_of;
 use crate::import::counted::Counted;
 use crate::session::OpenSession;
 use crate::{AnyDecision, Body, Error, Fact, Maintenance, Records, Summary};
@@ -16,9 +15,6 @@ use crate::{AnyDecision, Body, Error, Fact, Maintenance, Records, Summary};
 /// The kind of the proxy's events. Their texts are raw pieces of requests and replies, which hold the session's
 /// other texts escaped or split, so that no search can tell which of them holds what.
 const EXCHANGE: &str = "exchange";
-
-/// How long the lock is left to live sessions between two transactions.
-const PAUSE: Duration = Duration::from_millis(2);
 
 /// How much of a session to erase.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,12 +45,8 @@ pub struct Erasure {
     pub bytes: u64,
     /// What each session that holds one of the selected texts loses.
     pub losses: BTreeMap<SessionId, Loss>,
-}
-
-/// The texts that no session holds once an erasure is recorded, as far as the events up to `since` show.
-struct Unheld {
-    texts: Vec<Hash>,
-    since: Watermark,
+    /// The other sessions that keep texts of the selected ones in the journal, each with how many.
+    pub still_held_by: BTreeMap<SessionId, usize>,
 }
 
 /// What one session gives up when single texts are forgotten.
@@ -69,55 +61,62 @@ pub struct Loss {
 impl Records {
     /// What [`Maintenance::erase`] would do. This changes nothing.
     pub fn preview_erasure(&self, selection: &Selection) -> Result<Erasure, Error> {
-        Ok(self.plan_erasure(selection)?.0)
-    }
-
-    fn plan_erasure(&self, Selection { sessions, texts }: &Selection) -> Result<(Erasure, Unheld), Error> {
-        let (_moment, mut erasure) = (self.journal.freeze()?, Erasure::default());
-        let mut unheld = Unheld { texts: Vec::new(), since: self.journal.watermark()? };
+        let Selection { sessions, texts } = selection;
+        let _moment = self.journal.freeze()?;
+        let mut erasure = Erasure::default();
         if !texts.is_empty() {
             for id in self.holders(texts)?.into_keys() {
                 erasure.losses.insert(id.clone(), self.loss(&id, texts)?);
             }
         }
+        // Only these can end up with no holder.
+        let mut doubtful = self.keys_to_check(&self.journal.strays()?, selection)?;
         let forgotten: HashSet<_> = sessions.iter().map(SessionId::as_str).collect();
-        let mut kept: HashSet<_> = self.recall_commands()?.into_iter().map(|hash| hash.0).collect();
-        self.journal.holdings(|session, held| {
-            let loss = erasure.losses.get(&SessionId::from(session));
-            if !forgotten.contains(session) {
-                kept.extend(
-                    held.iter().filter(|hash| loss.is_none_or(|loss| !loss.texts.contains(&Digest(**hash)))),
-                );
+        let mut their_texts = HashSet::default();
+        self.visit_holdings(|session, held| {
+            if forgotten.contains(session) {
+                their_texts.extend(held);
             }
         })?;
-        for (hash, bytes) in self.journal.text_sizes()?.into_iter().filter(|(hash, _)| !kept.contains(hash)) {
-            unheld.texts.push(hash);
-            erasure.texts += 1;
-            erasure.bytes += bytes;
+        let lost: BTreeMap<_, HashSet<_>> = erasure
+            .losses
+            .iter()
+            .map(|(id, loss)| (id.as_str(), loss.texts.iter().map(key_of).collect()))
+            .collect();
+        doubtful.extend(their_texts.iter().chain(lost.values().flatten()));
+        for command in forgotten.iter().chain(lost.keys()).flat_map(|session| self.recall_commands(session)) {
+            doubtful.remove(&command);
+            their_texts.remove(&command);
         }
-        Ok((erasure, unheld))
-    }
-
-    /// The sessions that hold any of these texts, each with how many of them.
-    pub fn holders(&self, texts: &BTreeSet<Digest>) -> Result<BTreeMap<SessionId, usize>, Error> {
-        let mut holders = BTreeMap::new();
-        self.journal.holdings(|session, held| {
-            let count = held.iter().filter(|hash| texts.contains(&Digest(**hash))).count();
-            holders.extend((count > 0).then(|| (session.into(), count)));
-        })?;
-        Ok(holders)
-    }
-
-    /// The texts that these sessions hold, apart from the empty text and the governor's own recall commands.
-    pub fn texts_of(&self, sessions: &[SessionId]) -> Result<BTreeSet<Digest>, Error> {
-        let mut texts = BTreeSet::new();
-        self.journal.holdings(|session, held| {
-            if sessions.iter().any(|id| id.as_str() == session) {
-                texts.extend(held.iter().copied().map(Digest));
+        self.visit_holdings(|session, held| {
+            if !forgotten.contains(session) {
+                let lost = lost.get(session);
+                for key in held.iter().filter(|key| lost.is_none_or(|lost| !lost.contains(key))) {
+                    doubtful.remove(key);
+                }
             }
         })?;
-        texts.remove(&Digest::of(""));
-        Ok(&texts - &self.recall_commands()?)
+
+        let unheld = self.journal.texts_with_keys(doubtful.iter().copied())?;
+        erasure.texts = unheld.len() as u64;
+        erasure.bytes = unheld.iter().map(|(_, bytes)| bytes).sum();
+        let unreported = texts.iter().copied().chain([Digest::of("")]).map(|text| key_of(&text));
+        doubtful.extend(unreported);
+        their_texts.retain(|key| !doubtful.contains(key));
+        if !their_texts.is_empty() {
+            erasure.still_held_by = self.holders_of_keys(&their_texts)?;
+            erasure.still_held_by.retain(|id, _| !forgotten.contains(id.as_str()));
+        }
+        Ok(erasure)
+    }
+
+    /// The keys of the strays. With nothing selected, every text is checked.
+    fn keys_to_check(&self, strays: &Strays, selection: &Selection) -> Result<HashSet<TextKey>, Error> {
+        let is_empty = selection.sessions.is_empty() && selection.texts.is_empty();
+        Ok(match &strays.keys {
+            Some(keys) if !is_empty => keys.iter().copied().collect(),
+            _ => self.journal.text_keys()?.into_iter().collect(),
+        })
     }
 
     /// The ids of the sessions that were ever dropped.
@@ -177,14 +176,6 @@ impl Records {
         lost.extend(Counted::load(&self.journal, id)?.title.map(|title| title.sha256));
         Ok(Loss { texts: lost, recorded_requests })
     }
-
-    /// The commands that markers tell a model to run. They are the governor's own words, and a session that goes
-    /// on after it was forgotten cannot be governed without its command.
-    fn recall_commands(&self) -> Result<BTreeSet<Digest>, Error> {
-        let starts = self.journal.payloads_of("start")?;
-        let setups = starts.iter().filter_map(|payload| serde_json::from_str::<Setup>(payload).ok());
-        Ok(setups.filter_map(|setup| Some(setup.recall_command?.sha256)).collect())
-    }
 }
 
 impl Maintenance<'_> {
@@ -216,7 +207,7 @@ impl Maintenance<'_> {
     pub fn erase(&mut self, selection: &Selection, what: Forget, now: Timestamp) -> Result<Erasure, Error> {
         self.engine.cache = Default::default();
         self.engine.open.clear();
-        let (erasure, mut unheld) = self.plan_erasure(selection)?;
+        let erasure = self.preview_erasure(selection)?;
         // A damaged session must stop the erasure before anything has changed.
         for id in &selection.sessions {
             self.require(id)?;
@@ -226,8 +217,10 @@ impl Maintenance<'_> {
         }
         // One short transaction for each session lets live sessions write in between. The texts are deleted last, so
         // after a kill no session names a text that is gone, and the next erasure deletes what none holds.
+        let mut pace = self.journal.pace()?;
         for (id, loss) in &erasure.losses {
             self.append_erasure(id, &Fact::Erased { texts: loss.texts.iter().copied().collect() }, now)?;
+            pace.give_way()?;
         }
         for id in &selection.sessions {
             match what {
@@ -237,15 +230,32 @@ impl Maintenance<'_> {
                     let writer = self.journal.write()?;
                     writer.drop_session(id.as_str(), now.0)?;
                     writer.commit()?;
-                    thread::sleep(PAUSE);
                 }
             }
+            pace.give_way()?;
         }
-        while !self.journal.sweep(&unheld.texts, unheld.since)? {
-            (_, unheld) = self.plan_erasure(&Selection::default())?;
-        }
+        self.index_holdings()?;
+        while !self.delete_strays(selection)? {}
         self.engine.records.journal.scrub().map_err(Error::NotScrubbed)?;
         Ok(erasure)
+    }
+
+    /// Deletes the strays that no session holds. It returns false if it has to begin again.
+    fn delete_strays(&self, selection: &Selection) -> Result<bool, Error> {
+        let moment = self.journal.freeze()?;
+        let since = self.journal.watermark()?;
+        let strays = self.journal.strays()?;
+        let mut unheld = self.keys_to_check(&strays, selection)?;
+        self.visit_holdings(|_, held| held.iter().for_each(|key| _ = unheld.remove(key)))?;
+        let texts: Vec<_> = self.journal.texts_with_keys(unheld)?.into_iter().map(|(hash, _)| hash).collect();
+        drop(moment);
+        if !self.journal.sweep(&texts, since)? {
+            return Ok(false);
+        }
+        let writer = self.journal.write()?;
+        writer.remove_strays(&strays)?;
+        writer.commit()?;
+        Ok(true)
     }
 
     fn append_erasure(&self, id: &SessionId, fact: &Fact, now: Timestamp) -> Result<(), Error> {
@@ -263,9 +273,7 @@ impl Maintenance<'_> {
         session.take_turn(now, None, fact.clone(), &mut TextCache::default().over(&NoArchive))?;
         session.unsaved.iter().try_for_each(|event| writer.append(id.as_str(), event.row()))?;
         writer.amend(id.as_str(), session.head, &Summary::of(&session.state).to_json())?;
-        writer.commit()?;
-        thread::sleep(PAUSE);
-        Ok(())
+        Ok(writer.commit()?)
     }
 }
 

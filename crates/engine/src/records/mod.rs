@@ -6,6 +6,7 @@ pub(crate) mod copies;
 pub mod exchange;
 pub(crate) mod forget;
 pub(crate) mod history;
+mod holdings;
 pub(crate) mod listing;
 pub(crate) mod masking;
 pub(crate) mod pending;
