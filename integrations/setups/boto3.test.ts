@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { appendFileSync, chmodSync, globSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type TestContext, test } from "node:test";
-import { GOVERNOR, PYTHON, Sandbox } from "../harness/sandbox.ts";
+import { GOVERNOR, NODE_MODULES, PYTHON, Sandbox } from "../harness/sandbox.ts";
 import { CONDENSE_IN_TURN, calls, refIn, send, source } from "../proxy/harness.ts";
 import { credentialsOf, keyOf } from "../proxy/upstream/aws.ts";
 import type { Json } from "../proxy/upstream/dialect.ts";
@@ -49,7 +49,7 @@ for (const operation of ["converse", "invoke"]) {
 
     await box.governor("export", "last", "--output", "../recorded.jsonl");
     for (const file of globSync(join(box.root, "{journal.db*,recorded.jsonl}")))
-      assert.ok(!readFileSync(file, "latin1").includes(SECRET), file);
+      assert.ok(!readFileSync(file, "latin1").match(`${SECRET}|bedrock\\.[0-9a-f]{32}`), file);
     for (const name of Object.keys(AWS).slice(0, 2)) delete box.env[name];
     const replayed = await run({}, operation, "--yes", "--replay", "../recorded.jsonl");
     assert.match(replayed.stderr, /7 requests as recorded/);
@@ -63,6 +63,52 @@ test("a profile that the program names outranks the key in its variables", async
   storeAwsProfile(box, "us-east-1");
   await run({ profile_name: "team" });
   assert.deepEqual(keys(), [`AKIA-team-${SECRET}`]);
+});
+
+test("each client keeps its own identity, also after a rejection", async (t) => {
+  const { box, internet, upstream, keys } = await start(t);
+  storeAwsProfile(box, "us-east-1");
+  logInWithSso(box, internet);
+  box.write(
+    join(box.home, ".aws/credentials"),
+    readFileSync(join(box.home, ".aws/credentials"), "utf8").replace("[team]", "[prod]"),
+  );
+  box.env.AWS_PROFILE = "team";
+  upstream.respond = inOrder({ status: 403, text: "Denied." });
+  const program = `import boto3, contextlib
+clients = {name: boto3.Session(profile_name=name).client("bedrock-runtime") for name in ["team", "prod"]}
+for name in ["team", "prod", "team", "prod"]:
+    with contextlib.suppress(Exception): clients[name].converse(modelId="m", messages=[{"role": "user", "content": [{"text": name}]}])`;
+  await box.run(GOVERNOR, ["run", "--", PYTHON, "-c", program]);
+  assert.deepEqual(
+    keys().map((key) => key?.slice(0, 4)),
+    ["ASIA", "AKIA", "ASIA", "AKIA"],
+  );
+});
+
+test("AWS's SDK for JavaScript, which speaks HTTP/2, is governed", async (t) => {
+  const { box, upstream } = await start(t);
+  Object.assign(box.env, AWS);
+  const program = `const sdk = require(${JSON.stringify(join(NODE_MODULES, "@aws-sdk/client-bedrock-runtime"))});
+const call = new sdk.ConverseCommand({ modelId: "m", messages: [{ role: "user", content: [{ text: "Hello." }] }] });
+new sdk.BedrockRuntimeClient().send(call).then(({ output }) => console.log(output.message.content[0].text));`;
+  const { stdout, stderr } = await box.run(GOVERNOR, ["run", "--", process.execPath, "-e", program]);
+  assert.deepEqual([stdout, upstream.refusals], ["Done.\n", []], stderr);
+  assert.match(stderr, /^governor: 1 request/m);
+});
+
+test("with two roles in one account it is left alone, and is not started with a budget", async (t) => {
+  const { box, internet, upstream, run } = await start(t);
+  logInWithSso(box, internet);
+  box.env.AWS_PROFILE = "team";
+  appendFileSync(
+    join(box.home, ".aws/config"),
+    "[profile admin]\nrole_arn = arn:aws:iam::123456789012:role/admin\n",
+  );
+  assert.match((await run({}, "converse", "--max-usd", "1")).stderr, /was not started.*`admin`/);
+  assert.equal(upstream.requests.length, 0);
+  assert.match((await run()).stderr, /`bedrock` are not governed.*`admin`/);
+  assert.equal(upstream.requests.length, 1);
 });
 
 test("a credential process is asked, with the program's variables", async (t) => {

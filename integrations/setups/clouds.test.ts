@@ -90,8 +90,15 @@ const CLOUDS: Record<string, Cloud> = {
     ...GPT,
   },
   "Codex on Azure": {
-    host: codexOn("gpt-5.5", codex.gateway("https://depot.openai.azure.com/openai")),
+    host: codexOn("depot-large", codex.gateway("https://depot.openai.azure.com/openai")),
     ...GPT,
+  },
+  "OpenCode on Bedrock, with a single sign-on": {
+    host: openCodeOn("amazon-bedrock", "global.anthropic.claude-sonnet-4-6"),
+    env: { AWS_PROFILE: "team" },
+    prepare: logInWithSso,
+    ...SONNET,
+    ...IN_OPENCODE,
   },
   "OpenCode on Bedrock": {
     host: openCodeOn("amazon-bedrock", "global.anthropic.claude-sonnet-4-6"),
@@ -173,4 +180,28 @@ test("the secret in Codex's arguments lets no other program borrow a single sign
   run.upstream.respond = inOrder(codex.withPlainTools("").shell("borrow", borrow));
   await run.prompt("Borrow it.");
   assert.match(run.upstream.request(1).result("borrow"), /signed with other credentials/);
+});
+
+test("Claude Code lists its inference profiles with a single sign-on", async (t) => {
+  const start = await runsOn(t, {
+    ...(CLOUDS["Claude Code on Bedrock, with a single sign-on and a regional profile"] as Cloud),
+    host: claudeOn("sonnet"),
+    prepare(box, internet) {
+      logInWithSso(box, internet);
+      const inferenceProfileSummaries = [{ inferenceProfileId: "global.anthropic.claude-sonnet-5-6" }];
+      internet.routes.set("bedrock.us-east-1.amazonaws.com/inference-profiles", () => [
+        200,
+        { inferenceProfileSummaries },
+      ]);
+    },
+  });
+  const run = await start("");
+  await run.prompt("Hello.");
+  assert.match(run.upstream.request(0).url, /^\/model\/global\./);
+});
+
+test("a folder that is not trusted cannot make the governor run its credential process", async (t) => {
+  const run = await (await runsOn(t, CLOUDS["Claude Code on Bedrock"] as Cloud))("");
+  run.box.write(".claude/settings.json", { env: { HOME: "other" } });
+  assert.match((await run.prompt("Hello.")).stderr, /give HOME, and you have not trusted it/);
 });

@@ -23,10 +23,13 @@ pub(crate) fn add_unlisted_requests(sessions: &mut [SessionBill]) {
         let first_with_usage = listed.iter().find(|it| it.is_reply() && !it.lacks_usage).map(|it| it.at);
         let unlisted = remainders(&sessions[owner].host_totals, listed);
         // While a host stores only totals, its requests have no usage, and yet nothing is missing.
-        let last_total = unlisted.last().map(|remainder| remainder.at);
-        let is_in_total = |at| Some(at) <= last_total && first_with_usage.is_none_or(|first| at < first);
-        for index in family {
-            sessions[index].requests.iter_mut().for_each(|it| it.lacks_usage &= !is_in_total(it.at));
+        if let Some(last_total) = unlisted.last() {
+            let is_in_total = |at| at <= last_total.at && first_with_usage.is_none_or(|first| at < first);
+            for index in family {
+                for request in sessions[index].requests.iter_mut().filter(|request| is_in_total(request.at)) {
+                    request.lacks_usage = false;
+                }
+            }
         }
         sessions[owner].requests.extend(unlisted);
     }

@@ -94,7 +94,13 @@ pub fn elapsed(seconds: u64) -> String {
 pub fn short(session: &SessionId) -> String {
     // Some hosts' ids begin with their time, so eight characters would not tell them apart.
     let parts = session.as_str().split('/').map(|part| {
-        let length = if part.get(14..15) == Some("7") || part.starts_with("ses_") { 13 } else { 8 };
+        let length = if part.get(14..15) == Some("7") || part.starts_with("ses_") {
+            13
+        } else if part.split_once('_').is_some_and(|(time, _)| time.parse::<u64>().is_ok()) {
+            part.len()
+        } else {
+            8
+        };
         &part[..part.floor_char_boundary(length)]
     });
     parts.collect::<Vec<_>>().join("/")

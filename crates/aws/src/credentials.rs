@@ -20,6 +20,10 @@ impl Credentials {
     pub(crate) fn is_fresh(&self) -> bool {
         self.expires.is_none_or(|end| SystemTime::now() + MARGIN < end)
     }
+
+    pub(crate) fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|end| end <= SystemTime::now())
+    }
 }
 
 impl From<aws_credential_types::Credentials> for Credentials {

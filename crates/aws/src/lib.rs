@@ -6,14 +6,16 @@ mod credentials;
 mod http_client;
 mod identity;
 mod lookup;
+mod profiles;
 mod sender;
 mod signature;
 mod signer;
 
 pub use identity::{LOOKUP_COMMAND, Surroundings};
-pub use lookup::{look_up, region_of_profile};
+pub use lookup::look_up;
+pub use profiles::Profiles;
 pub use signature::Signature;
-pub use signer::{Incoming, Permit, Signer};
+pub use signer::{Agent, Incoming, Permit, Signer};
 
 /// Why a request cannot be signed. It quotes no credential.
 #[derive(Debug, Clone, thiserror::Error)]

@@ -1,7 +1,5 @@
 //! Finding credentials with AWS's library, which reads this process's own variables.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
 use std::time::Duration;
 use std::{env, iter};
 
@@ -61,18 +59,6 @@ async fn profile_for(key_id: Option<&str>) -> Option<String> {
         |name: &&str| profiles.get_profile(name).and_then(|it| it.get("aws_access_key_id")) == Some(key_id);
     let chosen = env::var("AWS_PROFILE").ok().filter(|name| !name.is_empty());
     profiles.profiles().find(has_key).map(str::to_owned).or(chosen)
-}
-
-/// The region that the files of an agent with these variables give its profile.
-pub fn region_of_profile(variables: &BTreeMap<OsString, OsString>) -> Option<String> {
-    let texts = variables
-        .iter()
-        .filter_map(|(name, value)| Some((name.to_str()?.to_owned(), value.to_str()?.to_owned())));
-    let variables = Env::from(texts.collect::<HashMap<_, _>>());
-    let runtime = tokio::runtime::Builder::new_current_thread().build().ok()?;
-    let profiles =
-        runtime.block_on(profile::load(&Fs::real(), &variables, &Default::default(), None)).ok()?;
-    profiles.get("region").map(str::to_owned)
 }
 
 /// Only the first line of the first cause is shown. The rest may quote a file or the output of a credential process.

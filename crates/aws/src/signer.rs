@@ -2,9 +2,9 @@
 
 use std::time::SystemTime;
 
-use hyper::HeaderMap;
 use hyper::header::{AUTHORIZATION, HOST, HeaderValue, USER_AGENT};
 use hyper::http::request::Parts;
+use hyper::{HeaderMap, Version};
 use parking_lot::Mutex;
 
 use crate::Error;
@@ -20,9 +20,19 @@ pub struct Signer {
     /// The services that it signs for.
     services: &'static [&'static str],
     secret: String,
-    /// Other users can see the secret.
-    is_secret_public: bool,
+    agent: Agent,
     identity: Mutex<Identity>,
+}
+
+/// What kind of program the agent is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Agent {
+    /// A coding agent that keeps the secret to itself.
+    Discreet,
+    /// A coding agent whose secret others can learn, from its arguments or from the commands that it runs.
+    Exposed,
+    /// Any other program. Its code may choose credentials of its own.
+    Unknown,
 }
 
 /// A request as it has reached the proxy.
@@ -46,15 +56,9 @@ pub struct Permit {
 
 impl Signer {
     /// A signer for an agent that signs its own requests, and has [`Signer::secret`] in its base URL.
-    pub fn new(services: &'static [&'static str], surroundings: Surroundings) -> Self {
+    pub fn new(services: &'static [&'static str], agent: Agent, surroundings: Surroundings) -> Self {
         let secret = uuid::Uuid::new_v4().simple().to_string();
-        Self { services, secret, is_secret_public: false, identity: Identity::new(surroundings).into() }
-    }
-
-    /// The same for an agent that gets its base URL in an argument, which other users can see.
-    #[must_use]
-    pub fn with_public_secret(self) -> Self {
-        Self { is_secret_public: true, ..self }
+        Self { services, secret, agent, identity: Identity::new(surroundings).into() }
     }
 
     /// What only the agent of this run is told.
@@ -64,7 +68,7 @@ impl Signer {
 
     /// Checks that there are credentials. It can take seconds.
     pub fn check(&self, region: &str) -> Result<(), Error> {
-        self.identity.lock().credentials(region, None).map(drop)
+        self.identity.lock().check(region)
     }
 
     /// Allows a request to be signed, if it is the agent's and its identity is known. It can take seconds.
@@ -80,7 +84,9 @@ impl Signer {
     /// Notes that AWS has rejected a signature. The user may have logged in again since.
     pub fn note_rejection(&self) {
         // The lock is held only for a look-up, which brings new credentials anyway.
-        self.identity.try_lock().iter_mut().for_each(|identity| identity.expire());
+        if let Some(mut identity) = self.identity.try_lock() {
+            identity.note_rejection();
+        }
     }
 
     fn credentials_behind(
@@ -88,24 +94,25 @@ impl Signer {
         signature: &Signature<'_>,
         request: &Incoming<'_>,
     ) -> Result<Credentials, Error> {
-        let Parts { method, uri, headers, extensions, .. } = request.head;
-        // A key that was issued to the agent alone cannot be verified, so the agent must be known in another way.
-        let is_from_agent =
-            || !self.is_secret_public || extensions.get().copied().is_some_and(is_in_own_session);
-        let may_be_issued =
-            &|| headers.contains_key(SESSION_TOKEN) && !has_credentials_from_code(headers) && is_from_agent();
-        let mut identity = self.identity.lock();
-        let credentials =
-            identity.credentials(request.region, Some(AgentKey { id: signature.key_id, may_be_issued }))?;
-        let own = identity.with_key(signature.key_id).cloned();
-        drop(identity);
-
+        let Parts { method, uri, headers, extensions, version, .. } = request.head;
+        let is_in_session = || extensions.get().copied().is_some_and(is_in_own_session);
         let url = format!("http://{}{uri}", text_of(headers.get(HOST)));
         let message = Message { method: method.as_str(), url: &url, headers, body: request.body };
-        if own.is_some_and(|own| !signature.is_valid(&message, &own)) {
-            return Err(Error("its own signature is wrong".into()));
-        }
-        Ok(credentials)
+        let key = AgentKey {
+            id: signature.key_id,
+            session_token: headers.get(SESSION_TOKEN).and_then(|token| token.to_str().ok()),
+            is_made_with: &|credentials| match *version {
+                // Such a signature covers `:authority`, which AWS's library cannot check.
+                Version::HTTP_2 => self.agent != Agent::Exposed || is_in_session(),
+                _ => signature.is_valid(&message, credentials),
+            },
+            may_be_issued: &|| match self.agent {
+                Agent::Discreet => true,
+                Agent::Exposed => is_in_session(),
+                Agent::Unknown => !has_credentials_from_code(headers),
+            },
+        };
+        self.identity.lock().credentials(request.region, &key)
     }
 }
 

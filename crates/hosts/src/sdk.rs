@@ -112,24 +112,38 @@ impl Host for Sdk {
 fn route_bedrock(launch: &mut Launch<'_>) -> Result<(), Error> {
     const URL_VARIABLE: &str = "AWS_ENDPOINT_URL_BEDROCK_RUNTIME";
     let variables = launch.environment;
-    check_env_files(variables, |name| name.starts_with("AWS_"))?;
+    check_env_files(variables, aws::chooses_server_or_identity)?;
+    check_aws_login(variables)?;
     let service = AwsService {
         servers: Servers::Bedrock(""),
+        agent: governor_aws::Agent::Unknown,
         own_url: variables.variable(URL_VARIABLE),
         region: None,
         variables,
         authority_variables: &AUTHORITY_VARIABLES,
     };
-    if service.own_url.is_none() && variables.variable(aws::TOKEN_VARIABLE).is_some() {
-        return Err(Error(format!(
-            "a request with {} does not name its region, so set {URL_VARIABLE}",
-            aws::TOKEN_VARIABLE
-        )));
-    }
     let (url, _) = service.route_signed(launch, "bedrock")?;
     launch.set(URL_VARIABLE, url);
     aws::prepare_replay(launch);
     Ok(())
+}
+
+/// Fails if the proxy could not sign as the program does.
+fn check_aws_login(variables: &Environment) -> Result<(), Error> {
+    if variables.variable(aws::TOKEN_VARIABLE).is_some() {
+        return Err(Error(format!("boto3 does not send {} to a local address", aws::TOKEN_VARIABLE)));
+    }
+    let profiles = aws::profiles(variables)?;
+    if profiles.chosen_setting("mfa_serial").is_some() {
+        return Err(Error("its profile for AWS asks for a code from a second factor".into()));
+    }
+    match profiles.lookalike() {
+        Some(other) => Err(Error(format!(
+            "the profile `{other}` has another role in the same account, and their keys cannot be told apart. \
+             Give the program an AWS_CONFIG_FILE with only its own profile"
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// The coding agent that a command such as `npx` starts.

@@ -7,10 +7,11 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
 
 use hyper::body::{Body, Incoming};
-use hyper::server::conn::http1;
+use hyper::header::HOST;
 use hyper::service::service_fn;
-use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
+use hyper::{Request, Response, Version};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
 use tokio::runtime::{Builder, Runtime};
 
 /// A port on loopback, which is not served yet.
@@ -64,16 +65,31 @@ impl Listener {
                 let respond = respond.clone();
                 let service = service_fn(move |mut request: Request<Incoming>| {
                     request.extensions_mut().insert(sender);
+                    name_server_in_header(&mut request);
                     let answer = respond(request);
                     async { Ok::<_, Infallible>(answer.await) }
                 });
-                tokio::spawn(
-                    http1::Builder::new()
-                        .auto_date_header(false)
-                        .serve_connection(TokioIo::new(stream), service),
-                );
+                tokio::spawn(async move {
+                    // AWS's SDK for JavaScript speaks HTTP/2 even without TLS.
+                    let mut server = auto::Builder::new(TokioExecutor::new());
+                    server.http1().auto_date_header(false);
+                    _ = server.serve_connection(TokioIo::new(stream), service).await;
+                });
             }
         });
         Ok(runtime)
+    }
+}
+
+/// HTTP/2 names the server in the request's URL. Handlers expect only a path there, and the server in `Host`.
+fn name_server_in_header(request: &mut Request<Incoming>) {
+    if request.version() != Version::HTTP_2 {
+        return;
+    }
+    if let Some(Ok(server)) = request.uri().authority().map(|server| server.as_str().parse()) {
+        request.headers_mut().insert(HOST, server);
+    }
+    if let Some(path) = request.uri().path_and_query().cloned() {
+        *request.uri_mut() = path.into();
     }
 }

@@ -43,6 +43,7 @@ const UNCOUNTED: &str =
 pub struct Proxy {
     runtime: Runtime,
     scheduler: Scheduler,
+    signing_problem: Arc<Mutex<Option<String>>>,
 }
 
 impl Proxy {
@@ -60,7 +61,9 @@ impl Proxy {
         let cache_salt = settings.cache_salt.clone();
         let logins = Logins::new(&settings);
         let scheduler = Scheduler::new(engine, settings);
+        let signing_problem = Arc::<Mutex<_>>::default();
         let forwarder = Forwarder {
+            signing_problem: signing_problem.clone(),
             upstreams,
             logins,
             scheduler: scheduler.clone(),
@@ -69,13 +72,14 @@ impl Proxy {
             leads_to_governor,
             replay,
         };
-        Ok(Self { runtime: serve(listener, Arc::new(forwarder))?, scheduler })
+        Ok(Self { runtime: serve(listener, Arc::new(forwarder))?, scheduler, signing_problem })
     }
 
     /// Closes every connection, journals what is left, and says what came through.
     pub fn stop(self) -> Totals {
         self.runtime.shutdown_timeout(std::time::Duration::from_secs(1));
-        self.scheduler.stop()
+        let totals = self.scheduler.stop();
+        Totals { last_refusal: totals.last_refusal.clone().or(self.signing_problem.lock().take()), ..totals }
     }
 }
 
@@ -87,6 +91,8 @@ struct Forwarder {
     cache_salt: Option<String>,
     leads_to_governor: UrlTest,
     replay: Option<Replay>,
+    /// Why a request could not be signed, if one could not.
+    signing_problem: Arc<Mutex<Option<String>>>,
 }
 
 impl Handler for Forwarder {
@@ -115,6 +121,8 @@ impl Handler for Forwarder {
             return refused;
         }
         if let Err(problem) = outgoing.ask_to_sign(whole.clone()).await {
+            *self.signing_problem.lock() =
+                Some(format!("governor: a request could not be signed: {problem}."));
             let message = format!("this request cannot be signed: {problem}");
             return refusal(&outgoing.head, StatusCode::BAD_REQUEST, &message);
         }

@@ -189,6 +189,8 @@ export class Upstream {
       this.requests.push(seen);
       reply = await this.respond(seen);
     }
+    // Azure names the model behind a deployment only in a header.
+    if (model === "depot-large") reply = { ...reply, headers: { "x-ms-served-model": "gpt-5.5" } };
     if (reply.status) return json(reply.status, dialect.error(reply.status, reply.text ?? ""), reply.headers);
     const caching = dialect.caching?.(seen.body, seen.blocks) ?? AUTOMATIC;
     const prompt = seen.blocks.filter((block) => !seen.dropped.includes(block));

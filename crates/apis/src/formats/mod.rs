@@ -37,9 +37,16 @@ pub fn error_body(path: &str, status: u16, message: &str) -> Value {
 
 /// Whether a path that no API has makes a model write text all the same, as a batch does.
 pub fn has_uncounted_cost(path: &str) -> bool {
-    ["/batches", "/completions", ":batchGenerateContent"]
-        .iter()
-        .any(|end| path.trim_end_matches('/').ends_with(end))
+    [
+        "/batches",
+        "/completions",
+        ":batchGenerateContent",
+        "/invoke",
+        "/invoke-with-response-stream",
+        "/async-invoke",
+    ]
+    .iter()
+    .any(|end| path.trim_end_matches('/').ends_with(end))
 }
 
 /// The API with this name.

@@ -50,6 +50,12 @@ impl Reply {
         self
     }
 
+    /// The same reply from the model that its headers name.
+    #[must_use]
+    pub fn served_by(self, model: &str) -> Self {
+        Self { model: Some(model.to_owned()), ..self }
+    }
+
     /// The same reply, billed at a region's prices.
     #[must_use]
     pub fn in_one_region(mut self) -> Self {

@@ -86,9 +86,7 @@ impl Args {
             command.env(budgets::VARIABLE, usd.to_string());
         } else if let Some(reason) = reason {
             if self.proxy.max_usd.is_some() {
-                return Err(bad_input!(
-                    "the agent was not started, because its budget could not be kept: {reason}"
-                ));
+                return Err(budget_cannot_be_kept(&reason));
             }
             // An ungoverned run of a trial would cost money, and measure nothing.
             if self.proxy.is_for_trial() {
@@ -220,6 +218,9 @@ impl Args {
                 Catalogue::default()
             }
         };
+        if let Some(reason) = launch.passed_over.as_ref().filter(|_| self.proxy.max_usd.is_some()) {
+            return Err(budget_cannot_be_kept(reason));
+        }
         let engine = engine.with_catalogue(catalogue);
         let upstreams = self.proxy.upstreams(launch.upstreams.clone())?;
         let started = crate::app::now();
@@ -332,4 +333,8 @@ pub(super) fn recall_server(app: &App, journal: &Path) -> Outcome<Vec<String>> {
         ["mcp", "--page-size", &RECALL_PAGE_BYTES.to_string(), "--journal", &journal.to_string_lossy()]
             .map(String::from);
     Ok([hosts::program(app)?.path].into_iter().chain(arguments).collect())
+}
+
+fn budget_cannot_be_kept(reason: &str) -> Failure {
+    bad_input!("the agent was not started, because its budget could not be kept: {reason}")
 }

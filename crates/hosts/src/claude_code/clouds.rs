@@ -70,7 +70,7 @@ pub(super) const PROVIDERS: [Provider; 5] = [
 pub(super) fn in_use(variables: &Environment) -> Result<Vec<&'static Provider>, Error> {
     let mut found = Vec::new();
     for provider in PROVIDERS.iter().filter(|provider| variables.is_on(provider.switch)) {
-        // It takes any other value for "no", and would then go to Anthropic.
+        // Claude Code treats any other value as off, and would then go to Anthropic.
         let value = variables.variable(provider.switch).unwrap_or_default();
         if !["1", "true", "yes", "on"].contains(&&*value.trim().to_ascii_lowercase()) {
             return Err(untested(format_args!("this value of {}", provider.switch)));
@@ -90,6 +90,7 @@ impl Provider {
                 let region = variables.variable("AWS_REGION");
                 let service = AwsService {
                     servers,
+                    agent: governor_aws::Agent::Discreet,
                     own_url,
                     region,
                     variables,
@@ -137,12 +138,17 @@ impl Provider {
             }
             return service.route(launch, self.name, None);
         }
-        if setup.layers.iter().any(|layer| layer.settings.get("awsCredentialExport").is_some()) {
+        setup.check_look_up_is_safe()?;
+        let has_setting = |name| setup.layers.iter().any(|layer| layer.settings.get(name).is_some());
+        if has_setting("awsCredentialExport") {
             return Err(untested("the setting `awsCredentialExport`"));
         }
         let region = service.region.clone();
         let (url, signer) = service.route_signed(launch, self.name)?;
-        launch.login_checks.push((ClaudeCode.name(), Arc::new(CredentialsCheck { signer, region })));
+        // With this setting, Claude Code logs in by itself if it has no credentials yet.
+        if !has_setting("awsAuthRefresh") {
+            launch.login_checks.push((ClaudeCode.name(), Arc::new(CredentialsCheck { signer, region })));
+        }
         Ok(url)
     }
 }

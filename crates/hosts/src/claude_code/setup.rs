@@ -10,7 +10,7 @@ use super::settings::{Layer, MANAGED_FOLDER, Source, files, layers, state_file, 
 use super::{clouds, valid_settings};
 use crate::environment::{Environment, Error};
 use crate::launch::network::is_network_variable;
-use crate::launch::{Destination, Upstream, options, untested};
+use crate::launch::{Destination, Upstream, aws, options, untested};
 use crate::settings;
 
 pub(super) const BASE_URL: &str = "ANTHROPIC_BASE_URL";
@@ -72,6 +72,7 @@ pub(super) struct Setup {
     pub variables: Environment,
     /// The variables without those in the project's settings. It asks for its organisation's rules with these.
     pub variables_at_start: Environment,
+    is_trusted: bool,
 }
 
 impl Setup {
@@ -100,11 +101,11 @@ impl Setup {
         check_stored_logins(&variables)?;
         check_device_policies()?;
         check_files_with_addresses(environment, arguments)?;
-        check_other_project_files(environment)?;
+        check_other_project_files(environment, is_routing_variable)?;
         for layer in &layers {
             check_layer(layer, is_trusted)?;
         }
-        Ok(Self { layers, variables, variables_at_start })
+        Ok(Self { layers, variables, variables_at_start, is_trusted })
     }
 
     /// Where its requests go.
@@ -119,6 +120,17 @@ impl Setup {
                 _ => return Err(untested("only one of CLAUDE_CODE_CLIENT_CERT and CLAUDE_CODE_CLIENT_KEY")),
             };
         Ok(destination)
+    }
+
+    /// Fails unless credentials for AWS can be looked up with its variables. That may run a program which they name.
+    pub(super) fn check_look_up_is_safe(&self) -> Result<(), Error> {
+        check_other_project_files(&self.variables, aws::chooses_server_or_identity)?;
+        let mut of_project =
+            self.layers.iter().filter(|layer| layer.source == Source::Project).flat_map(Layer::variables);
+        match of_project.find(|(name, _)| !name.ends_with("REGION") && !name.contains("MODEL")) {
+            Some((name, _)) if !self.is_trusted => Err(untrusted(&name)),
+            _ => Ok(()),
+        }
     }
 
     /// Whether a file or `--settings` gives this variable, so that the real environment cannot change it.
@@ -180,9 +192,7 @@ fn is_connection_variable(name: &str) -> bool {
 /// Whether a variable says where requests go, or how they get there.
 fn is_routing_variable(name: &str) -> bool {
     let is_only_a_value = name.contains("MODEL") || name.ends_with("API_KEY") || name.ends_with("_TOKEN");
-    // These can name a program that gives credentials, and the governor would run it.
-    let is_for_aws = name.starts_with("AWS_") && !name.ends_with("REGION");
-    is_network_variable(name) || is_for_aws || (is_connection_variable(name) && !is_only_a_value)
+    is_network_variable(name) || (is_connection_variable(name) && !is_only_a_value)
 }
 
 fn check_variables(variables: &Environment) -> Result<(), Error> {
@@ -239,22 +249,24 @@ fn check_layer(layer: &Layer, is_trusted: bool) -> Result<(), Error> {
             )));
         }
         if layer.source == Source::Project && !is_trusted && is_routing_variable(&name) {
-            return Err(Error(format!(
-                "this folder's settings give {name}, and you have not trusted it in Claude Code"
-            )));
+            return Err(untrusted(&name));
         }
     }
     Ok(())
 }
 
+fn untrusted(variable: &str) -> Error {
+    Error(format!("this folder's settings give {variable}, and you have not trusted it in Claude Code"))
+}
+
 /// Which of the settings further up in a repository count depends on Claude Code's version.
-fn check_other_project_files(environment: &Environment) -> Result<(), Error> {
+fn check_other_project_files(environment: &Environment, matters: fn(&str) -> bool) -> Result<(), Error> {
     let folders = environment.project_folders();
     let Some(root) = folders[1..].last().filter(|root| root.join(".git").exists()) else { return Ok(()) };
     let [local, shared, user] = files(environment, root);
     for file in [local, shared].iter().filter(|file| **file != user) {
         let layer = Layer { source: Source::Project, settings: settings::read(file)? };
-        if let Some((name, _)) = layer.variables().find(|(name, _)| is_routing_variable(name)) {
+        if let Some((name, _)) = layer.variables().find(|(name, _)| matters(name)) {
             return Err(untested(format_args!("{name} in {}, from a folder below it", file.display())));
         }
     }

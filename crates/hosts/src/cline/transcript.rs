@@ -112,6 +112,10 @@ fn read(document: Document) -> Recording {
     recorder.say(Role::System, document.system_prompt.unwrap_or_default());
     for message in document.messages {
         recorder.advance(message.ts);
+        // Such a message, like an error from the provider, is shown only to the user.
+        if message.metadata["displayOnly"] == true {
+            continue;
+        }
         let mut content = content_of(&message.content);
         if message.metadata["kind"] == "compaction_summary" {
             recorder.push(Compacted::new(content.text, []));

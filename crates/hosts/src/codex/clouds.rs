@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use governor_aws::Agent;
+
 use super::Codex;
 use super::configuration::{Configuration, user_folder};
 use super::launch::AUTHORITY_VARIABLES;
 use crate::environment::{Environment, Error};
 use crate::host::Host;
-use crate::launch::aws::{AwsService, CredentialsCheck, TOKEN_VARIABLE, prepare_replay};
+use crate::launch::aws::{AwsService, CredentialsCheck, TOKEN_VARIABLE, prepare_replay, profiles};
 use crate::launch::cloud::{Cloud, Servers, check_name};
 use crate::launch::{Launch, env_file, untested};
 use crate::settings;
@@ -66,10 +68,11 @@ impl<'a> CloudProvider<'a> {
         let region = region.or_else(|| {
             ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|name| variables.variable(name))
         });
-        let region = region.or_else(|| governor_aws::region_of_profile(&variables.variables));
+        let region = region.or(profiles(&variables)?.chosen_setting("region").map(str::to_owned));
         let region = Some(region.ok_or_else(|| Error("it is not known which region of AWS it uses".into()))?);
         let service = AwsService {
             servers,
+            agent: Agent::Exposed,
             own_url: self.text(&["base_url"]),
             region: region.clone(),
             variables: &variables,
@@ -80,8 +83,7 @@ impl<'a> CloudProvider<'a> {
         if uses_token || self.get(&["auth"]).is_some() {
             return service.route(launch, self.id, None);
         }
-        let signer = service.signer()?.with_public_secret();
-        let (url, signer) = service.route_with_signer(launch, self.id, signer)?;
+        let (url, signer) = service.route_signed(launch, self.id)?;
         prepare_replay(launch);
         // With this key, Codex logs in by itself if it has no credentials yet.
         if self.get(&["aws", "auth_refresh"]).is_none() {

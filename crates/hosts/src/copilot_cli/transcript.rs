@@ -13,10 +13,10 @@ use governor_engine::HostTotal;
 use super::PROFILE;
 use super::events::{Counts, Data, Event, ModelTotal};
 use crate::environment::Environment;
-use crate::transcript::Transcript;
 use crate::transcript::content::{Content, UnpairedResult};
 use crate::transcript::format::{Fields, Format, LineReader, ReadLines, read_lines};
 use crate::transcript::recorder::{Recorder, name_after, start_with_hooks};
+use crate::transcript::{Recording, Transcript};
 
 pub(super) struct CopilotCli;
 
@@ -73,7 +73,7 @@ impl LineReader for Reader {
     }
 
     fn finish(self) -> Transcript {
-        let mut sessions: Vec<_> = self.threads.into_iter().map(|thread| thread.recorder.recording).collect();
+        let mut sessions: Vec<_> = self.threads.into_iter().map(Thread::finish).collect();
         if let Some(main) = sessions.first_mut() {
             main.host_totals = self.totals.written;
         }
@@ -182,6 +182,17 @@ impl Thread {
             }
             _ => {}
         }
+    }
+
+    fn finish(mut self) -> Recording {
+        // The reply to a request that is still `reported` may be about to be written.
+        let settled = self.recorder.recording.steps.len();
+        if let Some(unanswered) = self.reported.take() {
+            self.add_side_request(&unanswered);
+        }
+        let mut recording = self.recorder.recording;
+        recording.unfinished = recording.steps.split_off(settled);
+        recording
     }
 
     fn set_system(&mut self, item: ItemId, text: String) {

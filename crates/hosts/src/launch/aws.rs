@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use governor_aws::{Signer, Surroundings};
+use governor_aws::{Agent, Profiles, Signer, Surroundings};
 
 use super::cloud::{Cloud, CloudRequest, Servers};
 use super::{Credential, Launch, LoginCheck, untested};
-use crate::environment::{Environment, Error, read_if_present};
+use crate::environment::{Environment, Error};
 
 /// The variable with a key for Bedrock, which needs no signature.
 pub(crate) const TOKEN_VARIABLE: &str = "AWS_BEARER_TOKEN_BEDROCK";
@@ -18,6 +18,7 @@ const UNKNOWN_REGION: &str = "your-region";
 /// How a host calls one of AWS's services.
 pub(crate) struct AwsService<'a> {
     pub servers: Servers,
+    pub agent: Agent,
     /// The base URL that the user has given the host.
     pub own_url: Option<String>,
     /// The region, if the host is known to use it for every request that is not signed.
@@ -28,7 +29,7 @@ pub(crate) struct AwsService<'a> {
 }
 
 impl AwsService<'_> {
-    pub(crate) fn signer(&self) -> Result<Signer, Error> {
+    fn signer(&self) -> Result<Signer, Error> {
         let program = std::env::current_exe().map_err(|error| Error(error.to_string()))?;
         let Environment { folder, variables, .. } = self.variables.clone();
         let services: &[_] = match self.servers {
@@ -37,7 +38,7 @@ impl AwsService<'_> {
             Servers::ClaudeOnAws => &["aws-external-anthropic"],
             _ => &["bedrock"],
         };
-        Ok(Signer::new(services, Surroundings { program, folder, variables }))
+        Ok(Signer::new(services, self.agent, Surroundings { program, folder, variables }))
     }
 
     /// Has the proxy forward to the service, and returns the base URL that the host is to use instead.
@@ -67,26 +68,19 @@ impl AwsService<'_> {
         launch: &mut Launch<'_>,
         name: &str,
     ) -> Result<(String, Arc<Signer>), Error> {
-        let signer = self.signer()?;
-        self.route_with_signer(launch, name, signer)
-    }
-
-    pub(crate) fn route_with_signer(
-        self,
-        launch: &mut Launch<'_>,
-        name: &str,
-        signer: Signer,
-    ) -> Result<(String, Arc<Signer>), Error> {
-        let signer = Arc::new(signer);
+        let signer = Arc::new(self.signer()?);
         let url = self.route(launch, name, Some(signer.clone()))?;
         Ok((format!("{url}.{}", signer.secret()), signer))
     }
 
     fn usual_url(&self, is_signed: bool) -> Result<String, Error> {
-        check_endpoint_settings(self.variables)?;
+        let profiles = profiles(self.variables)?;
+        self.check_endpoint_settings(&profiles)?;
         let region = match self.region.as_deref() {
             Some(region) => region,
-            None if is_signed && self.variables.variable(TOKEN_VARIABLE).is_none() => UNKNOWN_REGION,
+            None if is_signed && self.variables.variable(TOKEN_VARIABLE).is_none() => {
+                profiles.chosen_setting("region").unwrap_or(UNKNOWN_REGION)
+            }
             None => {
                 return Err(Error("it is not known which region of AWS it uses, so set AWS_REGION".into()));
             }
@@ -97,26 +91,41 @@ impl AwsService<'_> {
         }
         self.servers.base_url(region, &CloudRequest::default())
     }
-}
 
-/// Fails if AWS's own settings may choose another server. The hosts differ in which of them they follow.
-fn check_endpoint_settings(variables: &Environment) -> Result<(), Error> {
-    let chooses_server = |name: &&str| {
-        let names = ["AWS_ENDPOINT_URL", "AWS_USE_FIPS_ENDPOINT", "AWS_USE_DUALSTACK_ENDPOINT"];
-        (names.contains(name) || name.starts_with("AWS_ENDPOINT_URL_BEDROCK")) && variables.is_on(name)
-    };
-    if let Some(name) = variables.names().find(chooses_server) {
-        return Err(untested(name));
-    }
-    for file in files(variables) {
-        let text = read_if_present(&file)?.unwrap_or_default().to_ascii_lowercase();
-        let keys = ["endpoint_url", "use_fips_endpoint", "use_dualstack_endpoint", "ca_bundle"];
-        let is_set = |key: &&&str| text.lines().any(|line| line.trim_start().starts_with(**key));
-        if let Some(key) = keys.iter().find(is_set) {
-            return Err(untested(format_args!("`{key}` in {}", variables.shown(&file))));
+    /// Fails if AWS's own settings may choose another server. The hosts differ in which of them they follow.
+    fn check_endpoint_settings(&self, profiles: &Profiles) -> Result<(), Error> {
+        if let Some(name) =
+            self.variables.names().find(|name| chooses_server(name) && self.variables.is_on(name))
+        {
+            return Err(untested(name));
+        }
+        // An unknown program can choose any profile in its code.
+        let is_set = |key: &&str| match self.agent {
+            Agent::Unknown => profiles.any_has(key),
+            _ => profiles.chosen_setting(key).is_some(),
+        };
+        let keys = ["endpoint_url", "services", "use_fips_endpoint", "use_dualstack_endpoint", "ca_bundle"];
+        match keys.into_iter().find(is_set) {
+            Some(key) => Err(untested(format_args!("`{key}` in a profile for AWS"))),
+            None => Ok(()),
         }
     }
-    Ok(())
+}
+
+fn chooses_server(variable: &str) -> bool {
+    ["AWS_ENDPOINT_URL", "AWS_USE_FIPS_ENDPOINT", "AWS_USE_DUALSTACK_ENDPOINT"].contains(&variable)
+        || variable.starts_with("AWS_ENDPOINT_URL_BEDROCK")
+}
+
+/// Whether a variable has a say in where a request to Bedrock goes, or as whom.
+pub(crate) fn chooses_server_or_identity(variable: &str) -> bool {
+    let words = ["ACCESS_KEY", "BUNDLE", "CONFIG_FILE", "CREDENTIALS", "PROFILE", "ROLE", "TOKEN"];
+    chooses_server(variable)
+        || (variable.starts_with("AWS_") && words.iter().any(|word| variable.contains(word)))
+}
+
+pub(crate) fn profiles(variables: &Environment) -> Result<Profiles, Error> {
+    Profiles::read(&variables.variables).map_err(|error| Error(error.to_string()))
 }
 
 fn files(variables: &Environment) -> [std::path::PathBuf; 2] {

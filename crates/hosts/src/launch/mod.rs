@@ -63,6 +63,8 @@ pub struct Launch<'a> {
     pub variables: Vec<(String, String)>,
     /// Its requests are answered from a recording, so it needs no login.
     pub is_replay: bool,
+    /// If the requests to some provider go past the proxy, a sentence that says why.
+    pub passed_over: Option<String>,
     /// Where its requests would have gone.
     pub upstreams: Vec<Upstream>,
     /// What does not work in this run, or is not governed in it. Each is a sentence.
@@ -100,6 +102,7 @@ impl<'a> Launch<'a> {
             arguments,
             variables: Vec::new(),
             is_replay: false,
+            passed_over: None,
             upstreams: Vec::new(),
             losses: Vec::new(),
             small_losses: Vec::new(),
@@ -124,6 +127,7 @@ impl<'a> Launch<'a> {
     /// Leaves a provider as it is, and tells the user why.
     pub(crate) fn pass_over(&mut self, provider: &str, reason: &Error) {
         self.losses.push(format!("Requests to `{provider}` are not governed: {reason}."));
+        self.passed_over.get_or_insert(format!("requests to `{provider}` would not be governed: {reason}"));
     }
 
     /// Has the proxy forward `name` to `destination`, and returns the base URL that the host is to use instead.

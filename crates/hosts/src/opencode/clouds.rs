@@ -40,6 +40,7 @@ impl CloudProvider<'_> {
         let region = self.option("region")?.or(self.environment.variable("AWS_REGION"));
         let service = AwsService {
             servers: Servers::BedrockOrMantle,
+            agent: governor_aws::Agent::Exposed,
             own_url,
             region: region.or(Some("us-east-1".into())),
             variables: &self.environment.with_variables(profile),

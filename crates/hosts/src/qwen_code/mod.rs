@@ -1,5 +1,6 @@
 //! Qwen Code, whose sessions are read.
 
+mod side_requests;
 mod transcript;
 mod usage;
 

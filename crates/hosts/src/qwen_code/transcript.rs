@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::PROFILE;
-use super::usage::{Counts, add_side_requests, request_in};
+use super::usage::{Counts, request_in};
 use crate::environment::Environment;
 use crate::settings;
 use crate::transcript::Transcript;
@@ -58,7 +58,7 @@ impl Format for QwenCode {
             let title = beside("title.json");
             let title = title["displayName"].as_str().filter(|_| title["source"] != "prompt");
             session.title = session.title.take().or(title.map(str::to_owned));
-            return add_side_requests(&std::path::absolute(path).unwrap_or_default(), session);
+            return super::side_requests::add(&std::path::absolute(path).unwrap_or_default(), session);
         }
         // A sub-agent's rows do not name its model.
         let description = beside("meta.json");

@@ -49,7 +49,7 @@ impl Governor {
         let request = read.request.as_ref().ok();
         Some(Admit {
             model: request.map(|request| request.model.clone()).unwrap_or_default(),
-            // Otherwise the model is priced when its reply names it.
+            // A model that only its reply will name must not be refused for lack of a price.
             has_price: request.is_none() || self.will_learn_model(read),
             limit_used: self
                 .limits

@@ -33,6 +33,10 @@ impl Governor {
         if let Some(seller) = attempt.seller {
             reply = reply.sold_by(seller);
         }
+        // In Azure's replies on the Responses API, the body names only the deployment.
+        if let Some(Ok(model)) = captured.headers.get("x-ms-served-model").map(|model| model.to_str()) {
+            reply = reply.served_by(model);
+        }
         if governor_apis::is_regional(&attempt.path) {
             reply = reply.in_one_region();
         }

@@ -49,6 +49,8 @@ async fn admit(handler: Arc<impl Handler>, request: hyper::Request<Incoming>) ->
     {
         // This status makes a client that prefers WebSockets use plain HTTP at once.
         error(&head, StatusCode::UPGRADE_REQUIRED, "this proxy does not carry WebSockets")
+    } else if head.uri.path().ends_with("bidirectional-stream") {
+        refusal(&head, StatusCode::BAD_REQUEST, "this proxy does not carry streams in both directions")
     } else {
         handler.handle(head, body).await
     }
