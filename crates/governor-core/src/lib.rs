@@ -22,6 +22,7 @@ pub mod instructions;
 pub mod invariants;
 mod json;
 mod kinds;
+mod lookup;
 mod models;
 pub mod overlay;
 pub mod policy;

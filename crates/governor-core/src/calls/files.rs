@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::text::LineRange;
+use crate::text::{LineRange, holds};
 
 /// A path as a call gave it, with the folder in which the call ran if that is known.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,13 +26,14 @@ impl FilePath {
 
     /// The file's name, without its folders.
     pub fn name(&self) -> &str {
-        self.0.rsplit(SEPARATORS).next().unwrap_or_default()
+        let separator = self.0.bytes().rposition(|byte| SEPARATORS.contains(&byte.into()));
+        &self.0[separator.map_or(0, |at| at + 1)..]
     }
 
     /// Whether both can mean one file. A call may give a path in full, or from a folder that is not known.
     pub fn is_same_file(&self, other: &Self) -> bool {
         let mut parts = self.0.rsplit(SEPARATORS).zip(other.0.rsplit(SEPARATORS));
-        parts.all(|(own, other)| own == other)
+        self.name() == other.name() && parts.all(|(own, other)| own == other)
     }
 
     /// The file's name with its own folder, after an ellipsis if there are more.
@@ -50,7 +51,7 @@ impl FilePath {
         let stands_alone = |at: usize| {
             !text[..at].ends_with(is_part_of_name) && !text[at + name.len()..].starts_with(is_part_of_name)
         };
-        !name.is_empty() && text.match_indices(name).any(|(at, _)| stands_alone(at))
+        !name.is_empty() && holds(text, name) && text.match_indices(name).any(|(at, _)| stands_alone(at))
     }
 }
 

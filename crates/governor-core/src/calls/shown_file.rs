@@ -3,6 +3,7 @@
 use super::action::{Action, ActionKind};
 use super::files::{FilePath, Part};
 use super::wrapper::Unwrapped;
+use crate::text::holds;
 use crate::text::lines::split;
 
 /// Lines of one file, which are all that a result shows.
@@ -16,8 +17,8 @@ impl Action {
     /// The number of the one line that holds `wanted`, in the file that the `result` of this read shows.
     pub(crate) fn line_of(&self, wanted: &str, result: &str) -> Option<u64> {
         let output = Unwrapped::of(result).output;
-        let file = self.shown_file(&output)?;
-        let mut found = split(file.text).zip(0..).filter(|(line, _)| line.raw.contains(wanted));
+        let file = self.shown_file(&output).filter(|file| holds(file.text, wanted))?;
+        let mut found = split(file.text).zip(0..).filter(|(line, _)| holds(line.raw, wanted));
         let (line, index) = found.next().filter(|_| found.next().is_none())?;
         line.number.map(u64::from).or(file.first_line.map(|first| first.saturating_add(index)))
     }

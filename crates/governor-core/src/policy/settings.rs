@@ -161,7 +161,7 @@ impl TryFrom<f64> for Share {
 }
 
 /// The results that no rule may shorten or remove.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Keep {
     /// Globs of the files whose reads and edits stay.
@@ -171,7 +171,7 @@ pub struct Keep {
 }
 
 /// The ways in which instructions and the user's words arrive through tools, beside the kinds of those tools.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MustStay {
     /// Globs of the files that an agent follows once it has read them.

@@ -1,27 +1,48 @@
 //! Reading the calls of a session's items. The rules read the same calls again and again, so the readings are cached.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::Xxh3Default;
+use foldhash::quality::FixedState;
 
-use crate::calls::Reading;
+use crate::calls::{Reading, ToolCall};
 use crate::policy::Policy;
-use crate::state::{Item, State};
+use crate::state::{Item, Origin, State};
 use crate::text::{TextRef, Texts};
 
 pub(super) struct CallReader<'a> {
     policy: &'a Policy,
-    /// A hash of the policy's table of tools, since one cache serves sessions with different policies.
-    tools: u64,
+    /// A hash of what the policy says about calls, since one cache serves sessions with different policies.
+    policy_hash: u64,
 }
 
 impl<'a> CallReader<'a> {
     pub(super) fn new(state: &'a State) -> Self {
         let policy = &state.setup().policy;
-        let mut hasher = Xxh3Default::new();
-        policy.tools.hash(&mut hasher);
-        Self { policy, tools: hasher.finish() }
+        Self { policy, policy_hash: hash((&policy.tools, &policy.must_stay, &policy.keep)) }
+    }
+
+    /// What names a call and its result in the caches.
+    pub(super) fn key(&self, tool: &str, input: &TextRef, result: Option<(TextRef, bool)>) -> u128 {
+        let bits =
+            |text: &TextRef| u128::from_le_bytes(*text.sha256.0.first_chunk().expect("a hash has 32 bytes"));
+        let rest = hash((self.policy_hash, tool, result.map(|(_, is_error)| is_error)));
+        // The turn keeps equal texts from cancelling out.
+        bits(input) ^ result.map_or(0, |(text, _)| bits(&text).rotate_left(1)) ^ u128::from(rest)
+    }
+
+    /// How markers name a call.
+    pub(super) fn label(&self, origin: &Origin, texts: &mut Texts<'_>) -> Arc<str> {
+        let key = self.key(&origin.tool, &origin.input, None);
+        if let Some(label) = texts.labels().get(&key) {
+            return label.clone();
+        }
+        let arguments = texts.arguments(&origin.input);
+        let label: Arc<str> = ToolCall::new(self.policy, &origin.tool, &arguments).long_label().into();
+        if texts.exists(&origin.input) {
+            texts.labels().insert(key, label.clone());
+        }
+        label
     }
 
     /// The reading of a result and its call; `None` if the item is no result.
@@ -39,22 +60,23 @@ impl<'a> CallReader<'a> {
         result: Option<(TextRef, bool)>,
         texts: &mut Texts<'_>,
     ) -> Arc<Reading> {
-        let mut hasher = Xxh3Default::new();
-        (self.tools, tool, input.sha256.0, result.map(|(text, is_error)| (text.sha256.0, is_error)))
-            .hash(&mut hasher);
-        let key = hasher.digest128();
+        let key = self.key(tool, input, result);
         if let Some(reading) = texts.cached_reading(key) {
             return reading;
         }
-        let arguments = texts.get_json(input);
+        let arguments = texts.arguments(input);
         let text = result.map(|(text, _)| texts.get(&text)).transpose();
-        let is_complete = arguments.is_ok() && text.is_ok();
+        let is_complete = texts.exists(input) && text.is_ok();
         let text = text.ok().flatten().unwrap_or_default();
         let result = result.map(|(_, is_error)| (&*text, is_error));
-        let reading = Arc::new(Reading::of(self.policy, tool, &arguments.unwrap_or_default(), result));
+        let reading = Arc::new(Reading::of(self.policy, tool, &arguments, result));
         if is_complete {
             texts.cache_reading(key, reading.clone(), input.bytes);
         }
         reading
     }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
 }

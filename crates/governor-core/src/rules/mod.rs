@@ -34,6 +34,7 @@ mod trim;
 mod wording;
 
 pub use caveat::Caveat;
+pub(crate) use must_stay::Protection;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use self::before_request::Occasion;

@@ -4,14 +4,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use memchr::memmem;
-
 use super::call_reader::CallReader;
 use crate::calls::wrapper;
 use crate::calls::{Action, FileRead, ToolCall, matches_any};
+use crate::lookup::Lookup;
 use crate::policy::{Policy, ToolKind};
-use crate::state::{Item, ItemKind, ItemNo, State};
-use crate::text::{TextRef, Texts};
+use crate::state::{Item, ItemKind, ItemNo, Origin, State};
+use crate::text::{TextRef, Texts, holds};
 
 /// A refusal with the user's reason is shorter than this.
 pub(crate) const SHORT_FAILURE_BYTES: u64 = 4_000;
@@ -21,10 +20,9 @@ const TWICE_FETCHED_AGE: u64 = 60;
 
 /// The visible results that must stay as they are, with their calls.
 pub(super) fn find(state: &State, texts: &mut Texts<'_>) -> BTreeSet<ItemNo> {
-    let policy = &state.setup().policy;
     let reader = CallReader::new(state);
     let mut staying = BTreeSet::new();
-    let mut later_calls = BTreeSet::new();
+    let mut later_calls = Lookup::default();
     let mut later_todos = BTreeSet::new();
     let mut is_this_turn = true;
     for item in state.items().iter().rev() {
@@ -35,34 +33,69 @@ pub(super) fn find(state: &State, texts: &mut Texts<'_>) -> BTreeSet<ItemNo> {
             staying.insert(item.no);
         }
         let Some(origin) = item.origin.as_ref().filter(|_| item.stub.is_none()) else { continue };
-        let input = texts.arguments(&origin.input);
-        let call = ToolCall::new(policy, &origin.tool, &input);
-        let Some(reading) = reader.read_result(item, texts) else { continue };
-        let action = &reading.action;
-        let text = item.text.and_then(|text| texts.get(&text).ok()).unwrap_or_default();
+        let protection = Protection::of(&state.setup().policy, &reader, item, origin, texts);
         // A call that failed, or was made again, has nothing to follow. The user may still have answered in it.
-        let is_current = !origin.is_error && later_calls.insert((&origin.tool, origin.input));
-        let is_followed = match call.kind {
+        let is_current = !origin.is_error && later_calls.add((&origin.tool, origin.input));
+        let is_followed = match protection.kind {
             _ if !is_current => false,
-            ToolKind::Todo => later_todos.insert((&origin.tool, call.subject.map(str::to_owned))),
+            ToolKind::Todo => later_todos.insert((&origin.tool, protection.todo_list)),
             ToolKind::Agent => is_this_turn,
-            _ => gives_instructions(policy, &call, action) || touches(action, &policy.must_stay.plans),
+            _ => protection.is_to_follow,
         };
         // Taking it away yet again would only make the agent read it yet again.
         let keeps_coming_back =
             is_current && item.times_removed >= 2 && state.age_of(item) < TWICE_FETCHED_AGE;
-        let is_users = item.shown().iter().any(is_kept) || is_kept_by_rule(policy, &call, action);
-        let may_be_refusal = short_failure(item, texts).is_some_and(|text| names_the_user(&text));
-        if is_followed
-            || keeps_coming_back
-            || is_users
-            || may_be_refusal
-            || has_users_words(policy, &call, &text)
-        {
+        if is_followed || keeps_coming_back || protection.is_users || item.shown().iter().any(is_kept) {
             staying.insert(item.no);
         }
     }
     staying
+}
+
+/// What a call and its result show by themselves. The rules ask before most requests, so it is cached.
+#[derive(Debug, Clone)]
+pub(crate) struct Protection {
+    kind: ToolKind,
+    /// Which list a call of that kind writes.
+    todo_list: Option<String>,
+    /// It has instructions or a plan.
+    is_to_follow: bool,
+    /// It may hold the user's words, or the user's policy keeps it.
+    is_users: bool,
+}
+
+impl Protection {
+    fn of(
+        policy: &Policy,
+        reader: &CallReader<'_>,
+        item: &Item,
+        origin: &Origin,
+        texts: &mut Texts<'_>,
+    ) -> Self {
+        let result = item.text.map(|text| (text, origin.is_error));
+        let key = reader.key(&origin.tool, &origin.input, result);
+        if let Some(known) = texts.protections().get(&key) {
+            return known.clone();
+        }
+        let input = texts.arguments(&origin.input);
+        let call = ToolCall::new(policy, &origin.tool, &input);
+        let action = &reader.read(&origin.tool, &origin.input, result, texts).action;
+        let text = item.text.and_then(|text| texts.get(&text).ok()).unwrap_or_default();
+        let may_be_refusal = short_failure(item, texts).is_some_and(|text| names_the_user(&text));
+        let protection = Self {
+            kind: call.kind,
+            todo_list: if call.kind == ToolKind::Todo { call.subject.map(str::to_owned) } else { None },
+            is_to_follow: gives_instructions(policy, &call, action)
+                || touches(action, &policy.must_stay.plans),
+            is_users: may_be_refusal
+                || is_kept_by_rule(policy, &call, action)
+                || has_users_words(policy, &call, &text),
+        };
+        if [origin.input].iter().chain(&item.text).all(|text| texts.exists(text)) {
+            texts.protections().insert(key, protection.clone());
+        }
+        protection
+    }
 }
 
 /// The text of a short failed result that is no command's output. A host may have put the user's reason for a refusal
@@ -84,8 +117,7 @@ fn names_the_user(text: &str) -> bool {
 pub(super) fn has_users_words(policy: &Policy, call: &ToolCall<'_>, text: &str) -> bool {
     // An agent that calls its tools from a script has the name of the question tool in that script.
     let texts = [text, call.subject.unwrap_or_default()];
-    let occurs =
-        |phrase: &String| texts.iter().any(|text| memmem::find(text.as_bytes(), phrase.as_bytes()).is_some());
+    let occurs = |phrase: &String| texts.iter().any(|text| holds(text, phrase));
     call.kind == ToolKind::Question || policy.must_stay.phrases.iter().any(occurs)
 }
 

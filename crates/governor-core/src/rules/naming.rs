@@ -1,6 +1,6 @@
 //! How a marker names an earlier call, so that the model finds exactly that one.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::new_result::NewResult;
 use crate::state::ViewItem;
@@ -12,7 +12,7 @@ const ORDINALS: [&str; 3] = ["last", "second-last", "third-last"];
 /// The call behind an earlier result.
 pub(super) struct EarlierCall<'a> {
     /// Its tool, and its path or command.
-    pub label: Rc<str>,
+    pub label: Arc<str>,
     /// The results since then whose calls have the same label.
     pub same_named: Vec<&'a ViewItem>,
 }

@@ -1,11 +1,8 @@
 //! A new result, as the rules that may shorten it see it.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use serde_json::Value;
-
+use super::call_reader::CallReader;
 use super::must_stay;
 use super::recall_hint::RecallHint;
 use crate::calls::{Action, ToolCall};
@@ -13,7 +10,7 @@ use crate::decision::Reason;
 use crate::fact::ToolResult;
 use crate::input::{Ability, Layout};
 use crate::policy::{Policy, ToolKind};
-use crate::state::{ItemNo, Origin, State, ViewItem};
+use crate::state::{ItemNo, State, ViewItem};
 use crate::text::{LineRange, Texts};
 
 /// A new result, with all that a rule needs to judge it.
@@ -25,8 +22,7 @@ pub(super) struct NewResult<'a> {
     pub action: Action,
     pub text: &'a str,
     pub recall: RecallHint,
-    /// The labels of earlier results. Each place that a marker could name compares them all.
-    pub labels: RefCell<BTreeMap<ItemNo, Rc<str>>>,
+    pub reader: CallReader<'a>,
 }
 
 /// The shorter text that a rule proposes.
@@ -92,18 +88,13 @@ impl NewResult<'_> {
     }
 
     /// How markers name the call behind an earlier result.
-    pub(super) fn label_of(&self, item: &ViewItem, texts: &mut Texts<'_>) -> Rc<str> {
+    pub(super) fn label_of(&self, item: &ViewItem, texts: &mut Texts<'_>) -> Arc<str> {
         let Some(origin) = &item.origin else { return "message".into() };
-        let label = || self.call_of(origin, &texts.arguments(&origin.input)).long_label().into();
-        self.labels.borrow_mut().entry(item.no).or_insert_with(label).clone()
+        self.reader.label(origin, texts)
     }
 
     /// Whether this is the output of a command that does more than show files.
     pub(super) fn is_command_output(&self) -> bool {
         self.call.kind == ToolKind::Shell && self.action.paths().next().is_none()
-    }
-
-    pub(super) fn call_of<'c>(&'c self, origin: &'c Origin, input: &'c Value) -> ToolCall<'c> {
-        ToolCall::new(self.policy, &origin.tool, input)
     }
 }

@@ -1,5 +1,6 @@
 //! What happens to a new result before the model sees it.
 
+use super::call_reader::CallReader;
 use super::new_result::{NewResult, Shortened};
 use super::recall_hint::RecallHint;
 use super::table::{Acts, RULES, Row};
@@ -21,8 +22,16 @@ pub(super) fn decide(
     let call = ToolCall::new(policy, &result.tool, &input);
     let recall = RecallHint::new(state.setup(), &result.text, texts)?;
     let action = call.action();
-    let new =
-        NewResult { state, policy, result, call, action, text: &text, recall, labels: Default::default() };
+    let new = NewResult {
+        state,
+        policy,
+        result,
+        call,
+        action,
+        text: &text,
+        recall,
+        reader: CallReader::new(state),
+    };
     if let Some(reason) = new.reason_to_keep_whole() {
         return kept(reason);
     }

@@ -9,6 +9,8 @@ use super::lines::Indexed;
 use super::sketch::{Sketch, is_arguments, strings_of};
 use super::{Digest, TextRef};
 use crate::calls::Reading;
+use crate::lookup::Lookup;
+use crate::rules::Protection;
 
 /// Where texts that are not in memory come from.
 pub trait Archive {
@@ -63,7 +65,7 @@ pub struct Unsaved {
 }
 
 /// How a stored text is read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
     AsItIs,
     /// It holds a call's arguments, and only their strings count.
@@ -76,14 +78,17 @@ pub struct TextCache {
     unsaved: BTreeMap<Digest, Arc<str>>,
     /// The texts that the archive has blocked.
     blocked: Vec<Digest>,
-    saved: BTreeMap<Digest, Arc<str>>,
-    indexed: BTreeMap<(Digest, Form), Arc<Indexed>>,
-    arguments: BTreeMap<Digest, Arc<Value>>,
+    saved: Lookup<Digest, Arc<str>>,
+    indexed: Lookup<(Digest, Form), Arc<Indexed>>,
+    arguments: Lookup<Digest, Arc<Value>>,
     /// The size of `saved`, `indexed`, `arguments` and `readings`.
     held_bytes: usize,
-    sketches: BTreeMap<Digest, Sketch>,
+    sketches: Lookup<Digest, Sketch>,
     unsaved_sketches: Vec<Digest>,
-    readings: BTreeMap<u128, Arc<Reading>>,
+    readings: Lookup<u128, Arc<Reading>>,
+    /// These two are small, and have the keys that a `CallReader` gives.
+    labels: Lookup<u128, Arc<str>>,
+    protections: Lookup<u128, Protection>,
 }
 
 impl TextCache {
@@ -214,6 +219,14 @@ impl Texts<'_> {
         const EXCERPT_BYTES: usize = 1_000;
         self.cache.make_room(argument_bytes as usize + EXCERPT_BYTES);
         self.cache.readings.insert(key, reading);
+    }
+
+    pub(crate) fn labels(&mut self) -> &mut Lookup<u128, Arc<str>> {
+        &mut self.cache.labels
+    }
+
+    pub(crate) fn protections(&mut self) -> &mut Lookup<u128, Protection> {
+        &mut self.cache.protections
     }
 
     pub(crate) fn indexed(&mut self, reference: &TextRef, form: Form) -> Result<Arc<Indexed>, MissingText> {

@@ -4,6 +4,7 @@ pub(crate) mod abridge;
 mod cache;
 pub(crate) mod lines;
 mod reference;
+mod search;
 pub(crate) mod sketch;
 mod terminal;
 
@@ -12,5 +13,6 @@ pub(crate) use cache::Form;
 pub use cache::{Archive, MissingText, NoArchive, TextCache, Texts, Unsaved};
 pub use lines::bare_lines;
 pub use reference::{Digest, LineRange, TextRef};
+pub(crate) use search::holds;
 pub use sketch::visit_strings;
 pub use terminal::as_displayed;

@@ -59,7 +59,7 @@ impl Serialize for Digest {
 }
 
 /// What an event holds in place of a text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TextRef {
     /// The text's hash. The journal finds an event's texts by this field's name.
     pub sha256: Digest,

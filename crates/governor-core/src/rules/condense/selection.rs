@@ -7,6 +7,7 @@ use super::room::Room;
 use super::timeline::Call;
 use crate::decision::Reason;
 use crate::ids::ItemId;
+use crate::lookup::Lookup;
 use crate::rules::next_request::NextRequest;
 use crate::rules::{evict, marker};
 use crate::state::{ItemKind, State, ViewItem};
@@ -24,7 +25,7 @@ pub(super) struct Selection<'a> {
     stubs_neighbours: bool,
     /// A reply's reasoning is invalid once the history before it has changed.
     binds_reasoning: bool,
-    by_number: BTreeMap<ItemNo, usize>,
+    by_number: Lookup<ItemNo, usize>,
     /// For each item, those that must stay if it does.
     needs: Vec<Vec<usize>>,
     /// Where the recent part begins.
@@ -306,9 +307,9 @@ fn start_of_latest_steps(items: &[ViewItem], room: &Room) -> usize {
 fn needs(items: &[ViewItem]) -> Vec<Vec<usize>> {
     let mut needs = vec![Vec::new(); items.len()];
     let mut program_result = None;
-    let mut by_number = BTreeMap::<ItemNo, usize>::new();
-    let mut by_name = BTreeMap::new();
-    let mut callers = BTreeMap::new();
+    let mut by_number = Lookup::<ItemNo, usize>::default();
+    let mut by_name = Lookup::default();
+    let mut callers = Lookup::default();
     let mut last_reply = None;
     let mut unanswered_reply: Option<usize> = None;
     for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.is_from_governor()) {
@@ -326,7 +327,9 @@ fn needs(items: &[ViewItem]) -> Vec<Vec<usize>> {
         if item.kind == ItemKind::Assistant {
             same_run = program_result.take();
             last_reply = Some(index);
-            callers.extend(item.calls.iter().map(|call| (&call.call, index)));
+            for call in &item.calls {
+                callers.insert(&call.call, index);
+            }
         }
         let caller =
             item.origin.as_ref().and(item.id.as_ref()).and_then(|id| callers.get(id).copied().or(last_reply));

@@ -1,8 +1,7 @@
 //! A history as a list of things that happened, with each call beside its result.
 
-use std::collections::BTreeMap;
-
 use crate::calls::{CallLog, LoggedCall};
+use crate::lookup::Lookup;
 use crate::rules::call_reader::CallReader;
 use crate::state::{ItemKind, State, ViewItem};
 use crate::text::{TextRef, Texts};
@@ -44,13 +43,13 @@ impl Call<'_> {
 
 pub(super) fn entries<'a>(history: impl IntoIterator<Item = &'a ViewItem>) -> Vec<Entry<'a>> {
     let mut entries = Vec::new();
-    let mut unanswered = BTreeMap::<_, usize>::new();
+    let mut unanswered = Lookup::<_, usize>::default();
     for item in history {
         let call =
             |tool, input| Call { made_in: item, tool, input, result: None, output: None, is_hosted: false };
         if let Some(origin) = &item.origin {
             // A host may have changed the arguments for the tool. These are the ones that the model wrote.
-            let index = item.id.as_ref().and_then(|id| unanswered.remove(id)).unwrap_or_else(|| {
+            let index = item.id.as_ref().and_then(|id| unanswered.remove(&id)).unwrap_or_else(|| {
                 entries.push(Entry::Call(call(&origin.tool, origin.input)));
                 entries.len() - 1
             });

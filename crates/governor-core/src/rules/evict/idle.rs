@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::stub;
 use crate::calls::{ActionKind, FilePath};
 use crate::decision::{Evictee, Reason};
+use crate::lookup::Lookup;
 use crate::rules::call_reader::CallReader;
 use crate::rules::latest_words::LatestWords;
 use crate::rules::{marker, must_stay};
@@ -70,8 +71,8 @@ pub(super) fn choose<'a>(
     for item in state.view().recent().iter().rev() {
         let (Some(id), Some(origin), Some(original)) = (&item.id, &item.origin, item.text) else { continue };
         // An effect can only name the latest call with an id.
-        let is_addressable = later.ids.insert(id);
-        let is_superseded = !origin.is_error && !later.calls.insert((&origin.tool, origin.input));
+        let is_addressable = later.ids.add(id);
+        let is_superseded = !origin.is_error && !later.calls.add((&origin.tool, origin.input));
         if item.stub.is_some() {
             continue;
         }
@@ -112,8 +113,8 @@ pub(super) fn choose<'a>(
 /// What the results after an item say about it.
 #[derive(Default)]
 struct LaterResults<'a> {
-    ids: BTreeSet<&'a ItemId>,
-    calls: BTreeSet<(&'a str, TextRef)>,
+    ids: Lookup<&'a ItemId, ()>,
+    calls: Lookup<(&'a str, TextRef), ()>,
     /// The files that the latest calls showed or changed.
     files: BTreeSet<String>,
     /// The items that the markers of those that stay point to.

@@ -9,8 +9,8 @@ use similar::{ChangeTag, TextDiff};
 use super::scope::{Passage, PassageName, Scope, bracketed, full_path};
 use crate::calls::{ActionKind, EditKind, FileEdit, FilePath, Hunk, definitions};
 use crate::rules::wording::{GAP, QUOTE_SIGN, count, list_of, push_quoted};
-use crate::text::Texts;
 use crate::text::abridge::abridged;
+use crate::text::{Texts, holds};
 
 /// One file is listed for this much of the outline's room, the latest first.
 const ROOM_PER_FILE: u64 = 600;
@@ -148,7 +148,7 @@ impl ChangedFile {
             self.text = None;
         }
         for hunk in &edit.hunks {
-            self.text = self.text.take().and_then(|text| replaced(&text, hunk));
+            self.text = self.text.take().and_then(|text| replaced(&text, &hunk.old, &hunk.new));
             self.add_place(hunk, call);
         }
     }
@@ -158,13 +158,12 @@ impl ChangedFile {
             Place { hunk: hunk.clone(), first_call: call, last_call: call, outdated: BTreeSet::new() };
         for at in (0..self.places.len()).rev() {
             let earlier = &self.places[at].hunk;
-            let undone = Hunk { old: earlier.new.clone(), new: earlier.old.clone() };
-            if let Some(now) = replaced(&earlier.new, hunk) {
+            if let Some(now) = replaced(&earlier.new, &hunk.old, &hunk.new) {
                 new = Place { last_call: call, ..self.places.remove(at) };
                 new.hunk.new = now;
                 break;
-            } else if let Some(at_first) =
-                replaced(&new.hunk.old, &undone).filter(|_| undone.old.len() >= TELLING_BYTES)
+            } else if let Some(at_first) = replaced(&new.hunk.old, &earlier.new, &earlier.old)
+                .filter(|_| earlier.new.len() >= TELLING_BYTES)
             {
                 new.hunk.old = at_first;
                 new.first_call = self.places.remove(at).first_call;
@@ -188,7 +187,7 @@ impl ChangedFile {
             .collect();
         for place in self.places.iter_mut().filter(|place| place.last_call < call) {
             place.outdated.extend(
-                removed.iter().filter(|line| place.hunk.new.contains(**line)).map(|&line| line.to_owned()),
+                removed.iter().filter(|line| holds(&place.hunk.new, line)).map(|&line| line.to_owned()),
             );
         }
     }
@@ -289,10 +288,10 @@ impl Place {
     }
 }
 
-/// `text` after the change, if it has the old text in exactly one place.
-fn replaced(text: &str, hunk: &Hunk) -> Option<String> {
-    let is_unique = !hunk.old.is_empty() && text.matches(&hunk.old).take(2).count() == 1;
-    is_unique.then(|| text.replacen(&hunk.old, &hunk.new, 1))
+/// `text` with `new` in place of `old`, if it has that in exactly one place.
+fn replaced(text: &str, old: &str, new: &str) -> Option<String> {
+    let is_unique = !old.is_empty() && holds(text, old) && text.matches(old).take(2).count() == 1;
+    is_unique.then(|| text.replacen(old, new, 1))
 }
 
 fn quoted_bytes(text: &str) -> usize {

@@ -64,6 +64,7 @@ impl<'a> History<'a> {
             Part::Calls(_) => None,
         });
         let openings = messages
+            .filter(|text| text.contains("=== "))
             .flat_map(|text| text.split(['\n', '\r']))
             .filter_map(|line| line.trim_start().split_once(' '));
         let mut taken: Vec<_> = openings
