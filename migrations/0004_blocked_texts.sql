@@ -40,6 +40,13 @@ CREATE TABLE spending (
 CREATE INDEX spending_by_holder ON spending (holder);
 CREATE INDEX spending_by_session ON spending (session);
 
+-- A cache, which `sessions` fills.
+CREATE TABLE listing (
+    session TEXT PRIMARY KEY,
+    line    TEXT NOT NULL, -- JSON: what its requests add up to
+    ties    BLOB NOT NULL  -- hashes of what it may have in common with other sessions
+);
+
 -- Which texts each session holds, so that an erasure need not read every event. The rows without a session list the
 -- texts that perhaps no session holds. Without `keys`, such a row stands for all texts.
 CREATE TABLE holdings (

@@ -207,7 +207,9 @@ pub(crate) fn splice(text: &str, mut changes: Vec<Splice>) -> Cow<'_, str> {
             done = text.len() - rest.trim_start().len();
         }
     }
-    (changed + &text[done..]).into()
+    changed += &text[done..];
+    changed.shrink_to_fit();
+    changed.into()
 }
 
 /// The `object` with this JSON at the `path` of members, which are added at the end where they are lacking.

@@ -194,6 +194,7 @@ fn read_element(api: &dyn Api, section: Section, json: &str) -> Result<Element, 
         element.push(None, Content::Reasoning(String::new()));
     }
     element.cache_marks = cache_marks::find(json);
+    element.blocks.shrink_to_fit();
     Ok(element)
 }
 

@@ -19,6 +19,8 @@ pub struct SessionBill {
     pub parent: Option<SessionId>,
     /// The project's folder, unless that is unknown or forgotten.
     pub project: Option<String>,
+    /// The text that has its own folder.
+    pub(crate) folder: Option<TextRef>,
     /// In a ledger, the session's own folder if that is a worktree of the project.
     pub(crate) worktree: Option<String>,
     /// The time of its first input.
@@ -52,7 +54,8 @@ pub struct SessionBill {
     pub(crate) branches: Vec<(Timestamp, String)>,
     pub(crate) host_totals: Vec<HostTotal>,
     pub(crate) prices: BTreeMap<String, Prices>,
-    pub(crate) opening_prompts: Vec<TextRef>,
+    /// The texts from which its title is chosen.
+    pub opening_prompts: Vec<TextRef>,
 }
 
 impl SessionBill {
@@ -79,6 +82,7 @@ impl SessionBill {
             host: summary.host.clone(),
             parent: summary.parent.clone(),
             project,
+            folder: rollup.cwd,
             worktree: None,
             started: summary.started,
             updated: summary.updated,

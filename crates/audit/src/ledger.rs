@@ -11,6 +11,7 @@ use governor_engine::{BilledRequest, Error, Records, RequestKind, SessionInfo};
 use crate::bill::SessionBill;
 use crate::filter::Filter;
 use crate::host_totals::add_unlisted_requests;
+use crate::listing::hash;
 use crate::prices::PriceList;
 use crate::projects;
 use crate::total::Total;
@@ -112,6 +113,20 @@ impl Ledger {
         }
         self
     }
+}
+
+/// Hashes of all that a session can have in common with another. Two that are not linked by these, even by way of
+/// others, have no effect on how each other's requests count.
+pub(crate) fn ties_of(session: &SessionBill) -> Vec<u64> {
+    let relatives = [&session.id].into_iter().chain(&session.parent).chain(&session.replaced_by);
+    let mut ties: Vec<_> = relatives.map(|id| hash(id.as_str().split(['/', '~']).next())).collect();
+    for request in &session.requests {
+        ties.extend(request.response_id.as_ref().map(hash));
+        let period = request.at.0.div_euclid(SAME_REQUEST_WITHIN as i64);
+        let sizes = (request.usage.prompt().0, request.usage.output.0);
+        ties.extend([period, period + 1].map(|period| hash((sizes, period))));
+    }
+    ties
 }
 
 /// For each request of each session, whether it is the copy that counts.

@@ -112,7 +112,7 @@ impl<'a> Namer<'a> {
         if self.keeps_sources {
             bill.opening_prompts.iter().for_each(|prompt| _ = self.text(prompt));
         }
-        crate::title::title(self.engine, &bill).ok()?
+        crate::title::title(self.engine, &bill.opening_prompts).ok()?
     }
 
     /// The start of the user's words in a message.

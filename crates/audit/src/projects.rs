@@ -15,7 +15,7 @@ const WORKTREE_FOLDERS: [&str; 4] =
 const CODEX_WORKTREES: &str = "/.codex/worktrees/";
 
 /// The project of each of these folders that is a worktree.
-pub(crate) fn of_worktrees(folders: &BTreeSet<&str>) -> BTreeMap<String, String> {
+pub fn of_worktrees(folders: &BTreeSet<&str>) -> BTreeMap<String, String> {
     let mut projects = BTreeMap::new();
     for folder in folders {
         if let Some(project) = by_git(folder).or_else(|| by_path(folder, folders)) {

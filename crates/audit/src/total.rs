@@ -6,14 +6,15 @@ use std::ops::AddAssign;
 use governor_core::input::Usage;
 use governor_core::{Decimal, is_default};
 use governor_engine::{BilledRequest, RequestKind};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::bill::SessionBill;
 use crate::labels::dollars;
 use crate::prices::PriceList;
 
 /// What some requests add up to.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Total {
     /// How many there are.
     pub requests: u64,

@@ -130,7 +130,7 @@ pub(crate) fn describe(engine: &Engine, session: &SessionInfo) -> String {
     let bill = SessionBill::load(engine, session).ok();
     details.extend(bill.as_ref().and_then(|bill| bill.project.clone()));
     details.extend((session.summary.updated.0 > 0).then(|| time(session.summary.updated)));
-    let title = bill.and_then(|bill| title(engine, &bill).ok().flatten());
+    let title = bill.and_then(|bill| title(engine, &bill.opening_prompts).ok().flatten());
     details.extend(title.map(|title| format!("\"{title}\"")));
     inline(&format!("{} ({})", session.id, details.join(", "))).into_owned()
 }

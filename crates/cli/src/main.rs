@@ -74,10 +74,6 @@ fn with_grouped_help(cli: clap::Command) -> clap::Command {
     cli.help_template(template)
 }
 
-/// The rules and the readers make many small allocations, on which the system's allocator spends a tenth of their time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let matches = with_grouped_help(Cli::command()).get_matches();
     let Cli { app, command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());

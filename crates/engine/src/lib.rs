@@ -44,7 +44,9 @@ use governor_core::text::TextCache;
 use governor_core::{PolicyTable, SessionId};
 use governor_models::Catalogue;
 use governor_store::Journal;
-pub use governor_store::{Access, Damage, Error as JournalError, FoundInput, Probe, Share, beside};
+pub use governor_store::{
+    Access, Damage, Error as JournalError, InputRow, Probe, Share, beside, texts_named_in,
+};
 use lru::LruCache;
 
 pub use clock::now;
@@ -67,6 +69,7 @@ pub use records::listing::{SessionInfo, Summary};
 pub use records::masking::Masking;
 pub use records::pending::PendingBill;
 pub use records::replay::{Divergence, Replay, Verdict, Verifier};
+pub use records::request_events::RequestEvents;
 pub use records::retention::{Pruning, Retention};
 pub use records::rollup::{BilledRequest, RequestKind, Rollup};
 pub use session::event::{

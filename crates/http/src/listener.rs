@@ -14,6 +14,9 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::runtime::{Builder, Runtime};
 
+/// Each open connection keeps a buffer of this size, which is also the limit on a request's headers.
+const READ_BUFFER_BYTES: usize = 96 << 10;
+
 /// A port on loopback, which is not served yet.
 #[derive(Debug)]
 pub struct Listener {
@@ -72,7 +75,7 @@ impl Listener {
                 tokio::spawn(async move {
                     // AWS's SDK for JavaScript speaks HTTP/2 even without TLS.
                     let mut server = auto::Builder::new(TokioExecutor::new());
-                    server.http1().auto_date_header(false);
+                    server.http1().auto_date_header(false).max_buf_size(READ_BUFFER_BYTES);
                     _ = server.serve_connection(TokioIo::new(stream), service).await;
                 });
             }

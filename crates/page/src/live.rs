@@ -205,7 +205,8 @@ impl Live {
                 .as_ref()
                 .is_none_or(|(counted, _)| counted.requests.len() != bill.requests.len())
             {
-                let mut listed = Listed::of(bill, title(engine, bill).unwrap_or_default(), &self.auditor);
+                let mut listed =
+                    Listed::of(bill, title(engine, &bill.opening_prompts).unwrap_or_default(), &self.auditor);
                 listed.live_at =
                     Some(session.info.summary.updated).filter(|_| !session.info.summary.imported);
                 session.report.iter().for_each(|report| listed.add_parts(report));

@@ -10,7 +10,7 @@ use governor_engine::Engine;
 use governor_hosts::profile_of;
 use governor_http::Listener;
 
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
@@ -21,6 +21,7 @@ use tokio::runtime::Runtime;
 use crate::exchange::Sending;
 use crate::http::capture::{Capture, Copied};
 use crate::http::coding::unpack;
+use crate::http::gate::{Gate, Pass};
 use crate::http::holding;
 use crate::http::outgoing::Outgoing;
 use crate::http::reporting::SizeReport;
@@ -55,6 +56,7 @@ impl Proxy {
         mut settings: Settings,
         replay: Option<Replay>,
     ) -> io::Result<Self> {
+        keep_freed_bodies_for_reuse();
         settings.follows_replay = replay.is_some();
         let own_requests = OwnRequests::of(settings.only_host);
         let leads_to_governor = settings.leads_to_governor.clone();
@@ -65,6 +67,7 @@ impl Proxy {
         let forwarder = Forwarder {
             signing_problem: signing_problem.clone(),
             upstreams,
+            gate: Gate::new(),
             logins,
             scheduler: scheduler.clone(),
             own_requests,
@@ -85,6 +88,7 @@ impl Proxy {
 
 struct Forwarder {
     upstreams: Upstreams,
+    gate: Gate,
     logins: Logins,
     scheduler: Scheduler,
     own_requests: OwnRequests,
@@ -97,6 +101,7 @@ struct Forwarder {
 
 impl Handler for Forwarder {
     async fn handle(&self, head: Parts, body: Incoming) -> Response {
+        let pass = self.gate.enter(body.size_hint().lower()).await;
         let needs_body = api_of(&head).is_some()
             || has_uncounted_cost(head.uri.path())
             || self.upstreams.needs_body(head.uri.path());
@@ -127,6 +132,7 @@ impl Handler for Forwarder {
             return refusal(&outgoing.head, StatusCode::BAD_REQUEST, &message);
         }
         let Some((api, endpoint)) = api_of(&outgoing.head).filter(|_| is_ours) else {
+            drop(pass);
             let mut headers = outgoing.head.headers.clone();
             if !leads_to_governor {
                 headers.remove(SESSION_HEADER);
@@ -148,6 +154,7 @@ impl Handler for Forwarder {
             path: request.path.clone(),
             whole,
             stream: Mutex::new(stream),
+            pass: Mutex::new(pass),
         };
         match &self.replay {
             Some(replay) => call.replay_or_govern(replay, request).await,
@@ -202,6 +209,7 @@ struct Call<'a> {
     whole: Option<Bytes>,
     /// If it is, the body as it comes. That can be sent only once.
     stream: Mutex<Option<reqwest::Body>>,
+    pass: Mutex<Pass>,
 }
 
 impl Upstream for Call<'_> {
@@ -212,7 +220,9 @@ impl Upstream for Call<'_> {
     }
 
     async fn send(&self, sending: &Sending, capture: Capture) -> Self::Reply {
-        let (forwarder, head) = (self.forwarder, &self.outgoing.head);
+        self.pass.lock().take();
+        let forwarder = self.forwarder;
+        let head = &self.outgoing.head;
         if let Some(reason) = &sending.refusal {
             return budget_refusal(head, reason).map(|body| Copied::new(body, capture));
         }
@@ -263,6 +273,12 @@ impl Forwarder {
         }
         self.logins.refuse(head).await
     }
+}
+
+/// glibc gives each freed block of a body's size back to the system, and then pays for every page of the next one. It
+/// stops that for blocks up to the size of the largest that it has freed, as `mallopt(3)` describes.
+fn keep_freed_bodies_for_reuse() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
 }
 
 /// The error that stops the host at once.

@@ -21,11 +21,6 @@ impl Probe {
         Self(literals.iter().map(keys).collect())
     }
 
-    /// For the events that name one of these hashes, given in hex.
-    pub(crate) fn for_hashes<'a>(hashes: impl Iterator<Item = &'a [u8]>) -> Self {
-        Self(hashes.map(|digits| keys_of_hash(digits).collect()).collect())
-    }
-
     pub(crate) fn may_be_in(&self, filter: &[u8]) -> bool {
         let has = |key: &u32| {
             let (byte, bit) = place(*key, filter.len());
@@ -43,10 +38,6 @@ pub(crate) fn add_text(filter: &mut [u8], text: &[u8]) {
     }
 }
 
-pub(crate) fn add_hash(filter: &mut [u8], digits: &[u8]) {
-    keys_of_hash(digits).for_each(|key| add(filter, key));
-}
-
 fn add(filter: &mut [u8], key: u32) {
     let (byte, bit) = place(key, filter.len());
     filter[byte] |= bit;
@@ -58,10 +49,6 @@ fn grams(text: &[u8]) -> impl Iterator<Item = u32> {
         Some(*gram)
     };
     text.iter().scan(0, roll).skip(GRAM - 1)
-}
-
-fn keys_of_hash(digits: &[u8]) -> impl Iterator<Item = u32> {
-    digits.chunks(16).map(|part| xxhash_rust::xxh3::xxh3_64(part) as u32)
 }
 
 /// The filters are stored, so this must never change.

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use rusqlite::params;
 
-use crate::index::Source;
 use crate::{Error, Hash, Head, Journal, Writer, texts_named_in};
 
 /// The kind of the event by which a session gives up the texts of all its earlier events.
@@ -50,10 +49,6 @@ impl Writer<'_> {
 
     /// Removes the events of a session, and leaves no record of them.
     pub fn remove_events(&self, session: &str) -> Result<(), Error> {
-        let mut select = self.transaction.prepare_cached("SELECT id FROM events WHERE session = ?")?;
-        for id in select.query_map([session], |row| row.get(0))? {
-            self.unindex(Source::Events, id?)?;
-        }
         self.release_holdings(session)?;
         for removal in [
             "DELETE FROM sessions WHERE id = ?",
@@ -64,7 +59,8 @@ impl Writer<'_> {
         ] {
             self.execute(removal, [session])?;
         }
-        Ok(())
+        // Other sessions may hold copies of its requests, which count from now on.
+        self.execute("DELETE FROM listing", [])
     }
 }
 

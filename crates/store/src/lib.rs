@@ -16,6 +16,7 @@ mod filter;
 mod forget;
 mod holdings;
 mod index;
+mod listing;
 mod open;
 mod pace;
 mod rollups;
@@ -42,7 +43,7 @@ pub use holdings::{Strays, TextKey};
 pub use index::Share;
 pub use open::{Access, beside};
 pub use pace::Pace;
-pub use scan::FoundInput;
+pub use scan::InputRow;
 pub use sweep::Watermark;
 pub use texts::{Packed, texts_named_in};
 pub use verify::Verifier;
@@ -55,7 +56,6 @@ pub struct Journal {
     db: Connection,
     /// The write-ahead log, if closing should leave a short one for the next process.
     lazy_log: Option<PathBuf>,
-    codec: RefCell<texts::Codec>,
 }
 
 /// The journal's write lock. What is written through it lands whole on [`Writer::commit`], or not at all.

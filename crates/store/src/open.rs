@@ -91,7 +91,7 @@ impl Journal {
         };
         db.busy_handler(Some(wait))?;
 
-        let mut journal = Self { db, lazy_log: None, codec: Default::default() };
+        let mut journal = Self { db, lazy_log: None };
         let format = journal.format()?;
         if format == 0 {
             make_private(&path)?;
@@ -120,7 +120,7 @@ impl Journal {
                 // In this mode SQLite keeps the index of the log in memory, and not in a file beside the journal.
                 db.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
             }
-            let journal = Self { db, lazy_log: None, codec: Default::default() };
+            let journal = Self { db, lazy_log: None };
             journal.format().map(|format| (journal, format))
         };
         // A connection that may write would merge an existing log when it closes. One that may not would leave
@@ -148,7 +148,7 @@ impl Journal {
 
     /// A journal that lasts as long as this value.
     pub fn in_memory() -> Result<Self, Error> {
-        let journal = Self { db: Connection::open_in_memory()?, lazy_log: None, codec: Default::default() };
+        let journal = Self { db: Connection::open_in_memory()?, lazy_log: None };
         journal.migrate()?;
         Ok(journal)
     }

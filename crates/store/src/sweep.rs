@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{OptionalExtension, params};
 
-use crate::index::Source;
 use crate::open::{PATIENCE, wait_for_lock};
 use crate::{Error, Hash, Journal, Writer, texts_named_in};
 
@@ -129,7 +128,7 @@ impl Writer<'_> {
         let mut delete =
             self.transaction.prepare_cached("DELETE FROM texts WHERE hash = ? RETURNING rowid")?;
         if let Some(rowid) = delete.query_one(params![hash], |row| row.get(0)).optional()? {
-            self.unindex(Source::Texts, rowid)?;
+            self.unindex(rowid)?;
         }
         self.execute("DELETE FROM sketches WHERE hash = ?", [hash])
     }

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
+use parking_lot::Mutex;
 use rusqlite::params;
 use sha2::{Digest, Sha256};
 use zstd::bulk::{Compressor, Decompressor};
@@ -16,15 +17,12 @@ const SHORT_BYTES: usize = 512;
 
 /// The hashes of the texts that a payload names, in order, with repeats.
 pub fn texts_named_in(payload: &str) -> impl Iterator<Item = Hash> {
-    digits_of_texts_named_in(payload.as_bytes()).filter_map(|digits| hex::decode_to_array(digits).ok())
-}
-
-pub(crate) fn digits_of_texts_named_in(payload: &[u8]) -> impl Iterator<Item = &[u8]> {
     // Inside a JSON string the quotes would be escaped, so no id or name can pose as a text.
     static FIELD: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""sha256":""#));
     FIELD
-        .find_iter(payload)
-        .filter_map(|at| payload[at + FIELD.needle().len()..].get(..2 * size_of::<Hash>()))
+        .find_iter(payload.as_bytes())
+        .filter_map(|at| payload.as_bytes()[at + FIELD.needle().len()..].get(..2 * size_of::<Hash>()))
+        .filter_map(|digits| hex::decode_to_array(digits).ok())
 }
 
 pub(crate) fn short(hash: &[u8]) -> String {
@@ -38,29 +36,41 @@ pub struct Packed {
     zstd: Vec<u8>,
 }
 
-/// zstd's contexts are slow to set up, so each is made at its first use.
-#[derive(Default)]
-pub(crate) struct Codec {
-    compressor: Option<Compressor<'static>>,
-    decompressor: Option<Decompressor<'static>>,
+/// zstd's contexts are slow to set up and large, so all connections share a few.
+struct Pool<T>(Mutex<Vec<T>>);
+
+static COMPRESSORS: Pool<Compressor<'static>> = Pool(Mutex::new(Vec::new()));
+static DECOMPRESSORS: Pool<Decompressor<'static>> = Pool(Mutex::new(Vec::new()));
+
+impl<T: Default> Pool<T> {
+    const KEPT: usize = 8;
+
+    fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        let spare = self.0.lock().pop();
+        let mut context = spare.unwrap_or_default();
+        let outcome = work(&mut context);
+        let mut spares = self.0.lock();
+        if spares.len() < Self::KEPT {
+            spares.push(context);
+        }
+        outcome
+    }
 }
 
-impl Codec {
-    fn pack(&mut self, text: &str) -> io::Result<Vec<u8>> {
-        let compressor = match &mut self.compressor {
-            Some(compressor) => compressor,
-            none => none.insert(Compressor::new(LEVEL)?),
-        };
+fn pack(text: &str) -> io::Result<Vec<u8>> {
+    let mut packed = COMPRESSORS.with(|compressor| {
         compressor.set_compression_level(if text.len() < SHORT_BYTES { -LEVEL } else { LEVEL })?;
         compressor.compress(text.as_bytes())
-    }
+    })?;
+    packed.shrink_to_fit();
+    Ok(packed)
+}
 
-    /// `None` if the data is damaged.
-    fn unpack(&mut self, bytes: usize, zstd: &[u8]) -> Option<String> {
-        let decompressor = self.decompressor.get_or_insert_default();
-        let text = decompressor.decompress(zstd, bytes.min(MAX_TEXT_BYTES)).ok()?;
-        String::from_utf8(text).ok().filter(|text| text.len() == bytes)
-    }
+/// `None` if the data is damaged.
+fn unpack(bytes: usize, zstd: &[u8]) -> Option<String> {
+    let text =
+        DECOMPRESSORS.with(|decompressor| decompressor.decompress(zstd, bytes.min(MAX_TEXT_BYTES))).ok()?;
+    String::from_utf8(text).ok().filter(|text| text.len() == bytes)
 }
 
 impl Journal {
@@ -69,7 +79,7 @@ impl Journal {
         if text.len() > MAX_TEXT_BYTES {
             return Err(Error::TooLarge(text.len()));
         }
-        Ok(Packed { bytes: text.len(), zstd: self.codec.borrow_mut().pack(text)? })
+        Ok(Packed { bytes: text.len(), zstd: pack(text)? })
     }
 
     /// The text with this hash, checked against it.
@@ -77,9 +87,8 @@ impl Journal {
         let mut select = self.db.prepare_cached("SELECT bytes, zstd FROM texts WHERE hash = ?")?;
         let mut rows = select.query([hash])?;
         let Some(row) = rows.next()? else { return Ok(None) };
-        let unpack =
-            || self.codec.borrow_mut().unpack(row.get(0).ok()?, row.get_ref(1).ok()?.as_bytes().ok()?);
-        match unpack() {
+        let read = || unpack(row.get(0).ok()?, row.get_ref(1).ok()?.as_bytes().ok()?);
+        match read() {
             Some(text) if Sha256::digest(&text) == *hash => Ok(Some(text)),
             _ => Err(Damage::Text(short(hash)).into()),
         }

@@ -3,8 +3,8 @@
 mod messages;
 mod order;
 
+use foldhash::{HashMap, HashSet};
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
 
 use governor_core::ItemId;
 use governor_core::overlay::{NotePurpose, Overlay};
@@ -51,7 +51,7 @@ impl Request {
         let without_reasoning: HashSet<_> = edits.without_reasoning.iter().collect();
         let mut changes: Vec<_> = self.elements.iter().map(|_| Changes::default()).collect();
         let is_condensed = self.can_edit_history() && self.items.iter().any(|item| hidden.contains(&item.id));
-        let mut hidden_calls = HashSet::new();
+        let mut hidden_calls = HashSet::default();
         let form = self.api.facts();
         for (index, item) in self.items.iter().enumerate() {
             // A result goes or stays with its call, so that the two are always paired.

@@ -4,18 +4,18 @@ mod hit;
 mod pattern;
 mod session;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
 use governor_core::SessionId;
 use governor_core::text::Digest;
-use governor_engine::{Access, Engine, Error, Records, Share};
+use governor_engine::{Access, Engine, Error, Records, SessionInfo, Share};
 use rayon::prelude::*;
 
 pub use self::hit::{Hit, HitKind, Removal};
 pub use self::pattern::Pattern;
-use self::session::{REMOVING_KINDS, SessionSearch};
+use self::session::SessionSearch;
 use crate::bill::SessionBill;
 use crate::filter::Filter;
 
@@ -39,47 +39,37 @@ pub fn search(journal: &Path, pattern: &Pattern, filter: &Filter, scope: &Scope)
     if texts.is_empty() {
         return Ok(Vec::new());
     }
-    let hashes = || texts.iter().map(|text| text.0);
-    let inputs = on_all_cores(journal, |engine, share| Ok(engine.journal().find_inputs(share, hashes())?))?;
-    let mut sessions = BTreeMap::<_, Vec<_>>::new();
-    for input in
-        inputs.iter().filter(|input| scope.session.as_ref().is_none_or(|id| id.as_str() == input.session))
-    {
-        sessions.entry(&*input.session).or_default().push(input);
-    }
+    let holders = Engine::open(journal, Access::ReadOnly)?.holders(&texts)?.into_keys();
+    let sessions: Vec<_> =
+        holders.filter(|id| scope.session.as_ref().is_none_or(|only| only == id)).collect();
     let mut found = on_all_cores(journal, |engine, share| {
+        let _moment = engine.journal().freeze()?;
         let mut found = Vec::new();
-        for (&id, inputs) in sessions.iter().skip(share.index as usize).step_by(share.of as usize) {
-            let search = SessionSearch { engine, id: &id.into(), pattern, texts: &texts };
-            let mut hits = search.hits_in(inputs)?;
-            let Some(info) = hits.first().map_or(Ok(None), |hit| engine.session(&hit.session))? else {
-                continue;
-            };
-            let bill = SessionBill::load(engine, &info)?;
-            if bill.replaced_by.is_some()
-                || !filter.admits_session(&bill.host, bill.project.as_deref())
-                || !filter.admits_model(bill.model().unwrap_or_default())
-            {
+        for id in sessions.iter().skip(share.index as usize).step_by(share.of as usize) {
+            let Some(info) = engine.session(id)? else { continue };
+            if !is_admitted(engine, &info, filter)? {
                 continue;
             }
-            // In an imported session the rules only propose, so nothing but the host's own edits hides a hit.
-            let has_edits = !engine.latest_events(&info.id, &REMOVING_KINDS, 1)?.is_empty();
-            if has_edits || !info.summary.imported || info.summary.forgotten {
-                search.follow(&mut hits)?;
-            }
-            let requests = engine.request_events(&info.id)?;
-            let asked = scope.request.map(|number| requests.get(number.get() - 1).copied());
-            if asked == Some(None) {
-                continue;
-            }
-            hits.iter_mut().for_each(|hit| hit.place_among(&requests, asked.flatten()));
+            let mut hits = SessionSearch { engine, id, pattern, texts: &texts }.hits(&info, scope.request)?;
             hits.retain(|hit| filter.admits_time(hit.at));
-            found.push(((bill.started, bill.id), hits));
+            found.push(((info.summary.started, id), hits));
         }
         Ok(found)
     })?;
     found.sort_by(|one, other| one.0.cmp(&other.0));
     Ok(found.into_iter().flat_map(|(_, hits)| hits).collect())
+}
+
+fn is_admitted(engine: &Records, session: &SessionInfo, filter: &Filter) -> Result<bool, Error> {
+    if engine.replacement_of(&session.id)?.is_some() {
+        return Ok(false);
+    }
+    if filter.project.is_none() && filter.model.is_none() {
+        return Ok(filter.admits_session(&session.summary.host, None));
+    }
+    let bill = SessionBill::load(engine, session)?;
+    Ok(filter.admits_session(&bill.host, bill.project.as_deref())
+        && filter.admits_model(bill.model().unwrap_or_default()))
 }
 
 /// Runs `work` on each share of the journal, each on a thread and a connection of its own.

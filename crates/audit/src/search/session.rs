@@ -1,18 +1,19 @@
 //! The hits in one session, and what became of each.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroUsize;
 
 use governor_core::state::{ItemKind, ItemNo, ViewItem};
 use governor_core::text::{Digest, TextRef};
 use governor_core::{Decision, Fact, SessionId, State, Timestamp};
-use governor_engine::{Error, FoundInput, GovernedTurn, Records};
+use governor_engine::{Error, GovernedTurn, InputRow, Records, RequestEvents, SessionInfo, texts_named_in};
 use serde::Serialize;
 
 use super::hit::{Hit, HitKind, Removal};
 use super::pattern::Pattern;
 
 /// The kinds of input by which a host takes items out of the context.
-pub(super) const REMOVING_KINDS: [&str; 3] = ["compacted", "dropped", "rewind"];
+const REMOVING_KINDS: [&str; 3] = ["compacted", "dropped", "rewind"];
 
 pub(super) struct SessionSearch<'a> {
     pub engine: &'a Records,
@@ -23,29 +24,62 @@ pub(super) struct SessionSearch<'a> {
 }
 
 impl SessionSearch<'_> {
-    /// The hits in these inputs, all marked as visible.
-    pub(super) fn hits_in(&self, inputs: &[&FoundInput]) -> Result<Vec<Hit>, Error> {
+    /// The hits, each as it was in this `request`. A session with fewer requests has none.
+    pub(super) fn hits(
+        &self,
+        session: &SessionInfo,
+        request: Option<NonZeroUsize>,
+    ) -> Result<Vec<Hit>, Error> {
         let mut hits = Vec::new();
-        for &&FoundInput { seq, at, ref kind, ref payload, .. } in inputs {
-            let unreadable = |cause| Error::Unreadable { session: self.id.clone(), seq, cause };
-            let fact = governor_engine::Fact::decode(kind, payload).map_err(unreadable)?;
-            let governor_engine::Fact::Governor(fact) = fact else { continue };
-            for (kind, tool, text) in searchable(&fact) {
-                let is_match = self.texts.contains(&text.sha256);
-                let Some(whole) = is_match.then(|| self.engine.text(&text)).transpose()?.flatten() else {
-                    continue;
-                };
-                let Some((line, snippet)) = self.pattern.snippet(&whole, kind) else { continue };
-                let (session, tool, reference) = (self.id.clone(), tool.cloned(), text.sha256.short());
-                let found = Hit { session, seq, at: Timestamp(at), kind, tool, reference, ..Hit::default() };
-                hits.push(Hit { line, snippet, visible: true, ..found });
+        let mut requests = RequestEvents::default();
+        // In an imported session the rules only propose, so nothing but the host's own edits hides a hit.
+        let mut may_be_hidden = !session.summary.imported || session.summary.forgotten;
+        self.engine.journal().visit_inputs(self.id.as_str(), |input| {
+            may_be_hidden |= REMOVING_KINDS.contains(&input.kind);
+            if texts_named_in(input.payload).any(|hash| self.texts.contains(&Digest(hash))) {
+                self.add_hits_in(input, &mut hits)?;
             }
+            requests.follow(self.id, input)
+        })?;
+        if may_be_hidden && !hits.is_empty() {
+            self.follow(&mut hits)?;
         }
+        let requests = requests.finish();
+        let asked = request.and_then(|number| requests.get(number.get() - 1).copied());
+        if request.is_some() && asked.is_none() {
+            return Ok(Vec::new());
+        }
+        hits.iter_mut().for_each(|hit| hit.place_among(&requests, asked));
         Ok(hits)
     }
 
+    /// They are all marked as visible.
+    fn add_hits_in(&self, input: InputRow<'_>, hits: &mut Vec<Hit>) -> Result<(), Error> {
+        let InputRow { seq, at, kind, payload } = input;
+        let unreadable = |cause| Error::Unreadable { session: self.id.clone(), seq, cause };
+        let fact = governor_engine::Fact::decode(kind, payload).map_err(unreadable)?;
+        let governor_engine::Fact::Governor(fact) = fact else { return Ok(()) };
+        for (kind, tool, text) in searchable(&fact).filter(|(.., text)| self.texts.contains(&text.sha256)) {
+            let Some(whole) = self.engine.text(&text)? else { continue };
+            let Some((line, snippet)) = self.pattern.snippet(&whole, kind) else { continue };
+            hits.push(Hit {
+                session: self.id.clone(),
+                seq,
+                at: Timestamp(at),
+                kind,
+                tool: tool.cloned(),
+                reference: text.sha256.short(),
+                line,
+                snippet,
+                visible: true,
+                ..Hit::default()
+            });
+        }
+        Ok(())
+    }
+
     /// Follows the context to the end of the session, and notes when each hit left it or came back.
-    pub(super) fn follow(&self, hits: &mut Vec<Hit>) -> Result<(), Error> {
+    fn follow(&self, hits: &mut Vec<Hit>) -> Result<(), Error> {
         let history = self.engine.history(self.id)?;
         // Another session may still hold a text that this one has forgotten.
         let forgotten =

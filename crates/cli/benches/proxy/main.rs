@@ -23,8 +23,10 @@ use crate::wire::{Client, start_upstream};
 
 /// The median times to the first byte and to the last, in milliseconds, of requests around the size of 1 MB.
 fn latency(port: u16, prefix: &str, pause: Duration) -> [f64; 2] {
-    let (mut client, mut conversation) =
-        (Client::connect(port, prefix, &format!("{pause:?}")), Conversation::new("one", STEPS - 30));
+    // With the history of another session, it would count as a fork of that.
+    let name = format!("p{:02}", pause.as_millis());
+    let mut client = Client::connect(port, prefix, &name);
+    let mut conversation = Conversation::new(&name, STEPS - 30);
     let bodies: Vec<_> = (0..50).map(|_| conversation.next_body()).collect();
     let times: Vec<_> =
         bodies.iter().map(|body| client.post(body)).inspect(|_| thread::sleep(pause)).collect();
@@ -44,7 +46,7 @@ fn beside_nginx(folder: &Path, upstream: u16) {
         let [ours, plain] =
             [(ours.port, "/up"), (plain.port, "")].map(|(port, prefix)| latency(port, prefix, pause)[1]);
         println!(
-            "The round trip of 1 MB, {how}: {ours:.2} ms against nginx's {plain:.2}: {:.2} (at most 3)",
+            "The round trip of 1 MB, {how}: {ours:.2} ms against nginx's {plain:.2}: {:.2} (at most 2.2)",
             ours / plain
         );
     }
@@ -91,7 +93,7 @@ fn many_sessions(folder: &Path, upstream: u16) {
     let output_tokens = |line: String| line.parse::<Value>().unwrap()["usage"]["output"].as_u64().unwrap();
     let replies = listed.lines().map(Result::unwrap).map(output_tokens).sum::<u64>() / 20;
     println!(
-        "{sessions} such sessions at once: {replies} of {} replies journaled, {:.0} MB at most (limit 300)",
+        "{sessions} such sessions at once: {replies} of {} replies journaled, {:.0} MB at most (limit 250)",
         sessions * requests,
         peak * 1024.0 / 1e6
     );

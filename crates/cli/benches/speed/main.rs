@@ -178,6 +178,15 @@ fn million(bench: &Bench) {
         let name = command.split(' ').next().unwrap();
         report(&format!("`{name}` among a million events, against only what it shows"), times, 2.0);
     }
+    let first = |journal| {
+        rusqlite::Connection::open(bench.path(journal)).unwrap().execute("DELETE FROM listing", []).unwrap();
+        run(&mut bench.governor(journal, "sessions"))
+    };
+    report(
+        "the very first `sessions` there",
+        fastest_of_both(|| first("million"), || first("same list")),
+        2.0,
+    );
 }
 
 /// Each run gets a fresh copy of its journal, so it is always the first erasure there.

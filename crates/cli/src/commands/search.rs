@@ -44,7 +44,10 @@ impl Args {
         if engine.journal().is_index_due()? {
             tell!("note: indexing the new texts, which makes later searches quick");
             // A journal that is busy or read-only is searched without the index.
-            _ = app.open(Access::Brief).and_then(|engine| Ok(engine.journal().update_index()?));
+            _ = app.open(Access::Brief).and_then(|mut engine| {
+                engine.maintenance().index_holdings()?;
+                Ok(engine.journal().update_index()?)
+            });
         }
         let session = self
             .session

@@ -86,6 +86,23 @@ fn a_copied_request_is_listed_under_the_session_that_made_it() {
 }
 
 #[test]
+fn a_stored_line_of_sessions_follows_the_other_sessions() {
+    let sandbox = Sandbox::new();
+    let parent = two_turns();
+    let listed_after = |command: &[&str]| {
+        sandbox.json(command);
+        let rows = sandbox.json(&["sessions"]);
+        assert_eq!(rows, sandbox.json(&["sessions"]));
+        Vec::from_iter(rows.iter().map(|row| format!("{} {}", row["id"], row["requests"]))).join(", ")
+    };
+    sandbox.write("a.jsonl", parent.resumed_as("later").turn("Knead.", THIRD).to_string());
+    sandbox.write("b.jsonl", parent.to_string());
+    assert_eq!(listed_after(&["import", "a.jsonl"]), r#""later" 3"#);
+    assert_eq!(listed_after(&["import", "b.jsonl"]), r#""later" 1, "parent" 2"#);
+    assert_eq!(listed_after(&["forget", "parent", "--drop"]), r#""later" 3"#);
+}
+
+#[test]
 fn codex_forks_and_spawned_children_repeat_no_request() {
     let parent = two_codex_turns();
     let spawned = json!({"source": {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}});

@@ -9,7 +9,7 @@ use governor_core::{SessionId, Timestamp};
 use governor_store::{Head, Journal};
 
 use crate::session::read_turns;
-use crate::{Body, Error, Event, Fact, Records, SessionInfo, State, Turn};
+use crate::{Body, Error, Event, Fact, Records, RequestEvents, SessionInfo, State, Turn};
 
 /// A session's turns, with access to their texts.
 pub struct History<'a> {
@@ -136,24 +136,9 @@ impl Records {
     /// For each request, the event whose decisions were the last before it was sent. Request N is the Nth of these.
     /// Where the proxy has recorded a session, each of its attempts counts, and a side request does not.
     pub fn request_events(&self, id: &SessionId) -> Result<Vec<u64>, Error> {
-        let (mut announced, mut recorded, mut latest) = (Vec::new(), Vec::new(), 1);
-        for event in self.latest_events(id, &["request", "rejected", "exchange"], u32::MAX)?.iter().rev() {
-            match event.body(id)? {
-                Body::Fact(Fact::Exchange(exchange)) => {
-                    recorded.extend(exchange.details.purpose.is_numbered().then_some(latest))
-                }
-                _ => {
-                    latest = event.seq;
-                    announced.extend((event.kind == "request").then_some(latest));
-                }
-            }
-        }
-        if recorded.is_empty() {
-            return Ok(announced);
-        }
-        // The latest request may still be waiting for its reply.
-        let waiting = announced.last().filter(|seq| Some(*seq) > recorded.last()).copied();
-        Ok(recorded.into_iter().chain(waiting).collect())
+        let mut requests = RequestEvents::default();
+        self.journal.visit_inputs(id.as_str(), |input| requests.follow(id, input))?;
+        Ok(requests.finish())
     }
 
     /// The state just after event `seq`. This needs no text.

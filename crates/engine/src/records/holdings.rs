@@ -69,7 +69,7 @@ impl Records {
 
 impl Maintenance<'_> {
     /// Indexes the sessions that are from an earlier release, or that have given up texts.
-    pub(super) fn index_holdings(&self) -> Result<(), Error> {
+    pub fn index_holdings(&self) -> Result<(), Error> {
         let mut pace = self.journal.pace()?;
         for session in self.journal.sessions_without_holdings()? {
             let (events, keys) = self.read_holdings(&session)?;

@@ -11,6 +11,7 @@ pub(crate) mod listing;
 pub(crate) mod masking;
 pub(crate) mod pending;
 pub(crate) mod replay;
+pub(crate) mod request_events;
 pub(crate) mod retention;
 pub(crate) mod rollup;
 pub(crate) mod shrink;

@@ -319,6 +319,11 @@ impl Records {
         Ok(Rollup { host_totals, is_sub_agent, replaced_by, ..rollup })
     }
 
+    /// The session that holds a corrected import of the same transcript, if one does.
+    pub fn replacement_of(&self, id: &SessionId) -> Result<Option<SessionId>, Error> {
+        Ok(Counted::load(&self.journal, id)?.replaced_by)
+    }
+
     /// Stores the roll-up of a session, so that the next report need not read its events.
     pub fn save_rollup(&self, id: &SessionId) -> Result<(), Error> {
         let (rollup, head) = Rollup::load(&self.journal, id)?;

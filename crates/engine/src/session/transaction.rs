@@ -18,6 +18,8 @@ use crate::{Engine, Error, JournalError, Records, State};
 
 /// A thread looks at other sessions only in passing, and must not keep a copy of each.
 const SESSIONS_OF_A_THREAD: NonZeroUsize = NonZeroUsize::new(2).unwrap();
+/// There may be hundreds of such threads, and a request seldom needs more than a few of the earlier texts.
+const TEXT_BYTES_OF_A_THREAD: usize = 256 << 10;
 /// More new texts than this are stored in several transactions before their events, so that no other writer waits long.
 const TEXTS_AT_ONCE: usize = 128;
 /// Another process asks for the write lock every millisecond, so it gets the lock in a pause of this length.
@@ -111,6 +113,9 @@ impl Engine {
             outcome
         };
         self.keep_open(session);
+        if self.decides_unlocked {
+            cache.shrink_to(TEXT_BYTES_OF_A_THREAD);
+        }
         self.cache = cache;
         Ok(outcome)
     }

@@ -90,7 +90,7 @@ impl<'a> SessionRows<'a> {
                 options.text(engine, Some(&prompt))?;
             }
             own.project_path = bill.project.clone();
-            own.title = title(engine, bill)?.map(|title| options.shared(&title));
+            own.title = title(engine, &bill.opening_prompts)?.map(|title| options.shared(&title));
         }
         rows.push(Row::Session(own.into()));
         Ok(rows)

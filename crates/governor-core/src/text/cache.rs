@@ -81,8 +81,9 @@ pub struct TextCache {
     saved: Lookup<Digest, Arc<str>>,
     indexed: Lookup<(Digest, Form), Arc<Indexed>>,
     arguments: Lookup<Digest, Arc<Value>>,
-    /// The size of `saved`, `indexed`, `arguments` and `readings`.
-    held_bytes: usize,
+    /// The size of `saved`, `indexed` and `arguments`.
+    text_bytes: usize,
+    reading_bytes: usize,
     sketches: Lookup<Digest, Sketch>,
     unsaved_sketches: Vec<Digest>,
     readings: Lookup<u128, Arc<Reading>>,
@@ -111,6 +112,16 @@ impl TextCache {
         Unsaved { texts, sketches }
     }
 
+    /// Lets go of the texts if they take more than `bytes`. What was derived from them is small, and stays.
+    pub fn shrink_to(&mut self, bytes: usize) {
+        if self.text_bytes > bytes {
+            self.saved = Lookup::default();
+            self.indexed = Lookup::default();
+            self.arguments = Lookup::default();
+            self.text_bytes = 0;
+        }
+    }
+
     pub(crate) fn find_unsaved(&self, short: &str) -> Option<&str> {
         let mut lowest = Digest([0; 32]);
         hex::decode_to_slice(short, &mut lowest.0[..6]).ok()?;
@@ -126,11 +137,11 @@ impl TextCache {
     }
 
     fn make_room(&mut self, bytes: usize) {
-        if self.held_bytes > Self::CAPACITY {
+        if self.text_bytes + self.reading_bytes > Self::CAPACITY {
             let unsaved = std::mem::take(&mut self.unsaved);
             *self = Self { unsaved, blocked: std::mem::take(&mut self.blocked), ..Self::default() };
         }
-        self.held_bytes += bytes;
+        self.text_bytes += bytes;
     }
 }
 
@@ -217,7 +228,8 @@ impl Texts<'_> {
     pub(crate) fn cache_reading(&mut self, key: u128, reading: Arc<Reading>, argument_bytes: u64) {
         /// About the size of the lines that a reading quotes from a result.
         const EXCERPT_BYTES: usize = 1_000;
-        self.cache.make_room(argument_bytes as usize + EXCERPT_BYTES);
+        self.cache.make_room(0);
+        self.cache.reading_bytes += argument_bytes as usize + EXCERPT_BYTES;
         self.cache.readings.insert(key, reading);
     }
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::sync::LazyLock;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,9 @@ pub struct Digest(
 impl Digest {
     /// The hash of `bytes`.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(Sha256::digest(bytes).into())
+        // Most replies have no text, and each request compares them all.
+        static OF_NOTHING: LazyLock<Digest> = LazyLock::new(|| Digest(Sha256::digest([]).into()));
+        if bytes.as_ref().is_empty() { *OF_NOTHING } else { Self(Sha256::digest(bytes).into()) }
     }
 
     /// The ref that markers carry: the first twelve hex digits.
