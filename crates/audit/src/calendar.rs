@@ -1,14 +1,14 @@
 //! Days, weeks and months in a time zone.
 
 use chrono::{DateTime, Datelike, FixedOffset, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
-use chrono_tz::Tz;
 use governor_core::Timestamp;
+use jiff::tz::TimeZone as Tz;
 
 /// The zone in which days begin and end.
 #[derive(Debug, Clone, Default)]
 pub struct TimeZone(Zone);
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 enum Zone {
     Named(Tz),
     Fixed(FixedOffset),
@@ -36,14 +36,14 @@ impl TimeZone {
     /// The machine's zone.
     pub fn local() -> Self {
         let name = std::env::var("TZ").ok().or_else(|| iana_time_zone::get_timezone().ok());
-        Self(name.and_then(|name| name.parse().ok()).map_or(Zone::Local, Zone::Named))
+        Self(name.and_then(|name| Tz::get(&name).ok()).map_or(Zone::Local, Zone::Named))
     }
 
     /// The zone with this IANA name or offset, in any letter case, or `local`.
     pub fn named(name: &str) -> Result<Self, DateError> {
         let name = name.trim();
         let offset = name.parse().or_else(|_| format!("{name}:00").parse());
-        let zone = Tz::from_str_insensitive(name).map(Zone::Named).or(offset.map(Zone::Fixed)).map(Self);
+        let zone = Tz::get(name).map(Zone::Named).or(offset.map(Zone::Fixed)).map(Self);
         zone.or_else(|_| {
             name.eq_ignore_ascii_case("local").then(Self::local).ok_or(DateError::Zone(name.to_owned()))
         })
@@ -51,8 +51,8 @@ impl TimeZone {
 
     /// Its name, for a heading.
     pub fn name(&self) -> String {
-        match self.0 {
-            Zone::Named(zone) => zone.to_string(),
+        match &self.0 {
+            Zone::Named(zone) => zone.iana_name().unwrap_or_default().to_owned(),
             Zone::Fixed(offset) => format!("UTC{offset}"),
             Zone::Local => "local time".to_owned(),
         }
@@ -90,9 +90,12 @@ impl TimeZone {
     fn wall_clock(&self, at: Timestamp) -> Option<NaiveDateTime> {
         let time =
             DateTime::from_timestamp_millis(at.0).filter(|time| at.0 != 0 && time.year().abs() < 10_000)?;
-        Some(match self.0 {
-            Zone::Named(zone) => time.with_timezone(&zone).naive_local(),
-            Zone::Fixed(offset) => time.with_timezone(&offset).naive_local(),
+        Some(match &self.0 {
+            Zone::Named(zone) => {
+                let offset = zone.to_offset(jiff::Timestamp::from_millisecond(at.0).ok()?);
+                time.naive_utc() + TimeDelta::seconds(offset.seconds().into())
+            }
+            Zone::Fixed(offset) => time.with_timezone(offset).naive_local(),
             Zone::Local => time.with_timezone(&Local).naive_local(),
         })
     }

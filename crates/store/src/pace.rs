@@ -13,6 +13,10 @@ const PAUSE: Duration = Duration::from_millis(3);
 /// Others count as writing for this long after they did.
 const QUIET_AFTER: Duration = Duration::from_secs(2);
 
+/// The log is merged after this many pages. While others write, that is so early that the job does it and not they.
+const LOG_PAGES_AMONG_OTHERS: u32 = 400;
+const LOG_PAGES_ALONE: u32 = 8_000;
+
 /// Divides a job into turns, which are short while other connections write.
 pub struct Pace<'a> {
     journal: &'a Journal,
@@ -24,6 +28,7 @@ pub struct Pace<'a> {
 impl Journal {
     /// Begins the first turn of a job.
     pub fn pace(&self) -> Result<Pace<'_>, Error> {
+        self.db.pragma_update(None, "wal_autocheckpoint", LOG_PAGES_ALONE)?;
         Ok(Pace { journal: self, revision: self.revision()?, others_wrote: None, turn_began: Instant::now() })
     }
 }
@@ -44,6 +49,7 @@ impl Pace<'_> {
         let revision = self.journal.revision()?;
         if std::mem::replace(&mut self.revision, revision) != revision {
             self.others_wrote = Some(Instant::now());
+            self.journal.db.pragma_update(None, "wal_autocheckpoint", LOG_PAGES_AMONG_OTHERS)?;
         }
         self.turn_began = Instant::now();
         Ok(())

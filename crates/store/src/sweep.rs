@@ -12,8 +12,6 @@ use rusqlite::{OptionalExtension, params};
 use crate::open::{PATIENCE, wait_for_lock};
 use crate::{Error, Hash, Journal, Writer, texts_named_in};
 
-/// The log is merged after this many pages, so that this process does it, and not a live session.
-const LOG_PAGES: u32 = 400;
 /// How many free pages are given back in one step.
 const PAGES_AT_ONCE: u64 = 32;
 /// How often to look whether the readers that keep the log from being emptied have ended.
@@ -33,7 +31,6 @@ impl Journal {
     /// Deletes texts that no session held at `since`, apart from those that a later event names. It returns false if
     /// it had to stop because it cannot tell which events are later, as after another process dropped a session.
     pub fn sweep(&self, texts: &[Hash], mut since: Watermark) -> Result<bool, Error> {
-        self.db.pragma_update(None, "wal_autocheckpoint", LOG_PAGES)?;
         // The warnings in these rows can hold names. A file that waits to be imported has none of the erased text.
         self.db.execute(r#"DELETE FROM sources WHERE NOT pending AND instr(source, '"warnings":["')"#, [])?;
         let (mut waiting, mut needed_again) = (texts.iter().peekable(), HashSet::new());

@@ -205,9 +205,6 @@ impl Maintenance<'_> {
     /// Erases exactly what [`Records::preview_erasure`] names. The sessions that stay still verify and fold, but those
     /// that lost text cannot be decided again.
     pub fn erase(&mut self, selection: &Selection, what: Forget, now: Timestamp) -> Result<Erasure, Error> {
-        self.engine.cache = Default::default();
-        self.engine.open.clear();
-        let erasure = self.preview_erasure(selection)?;
         // A damaged session must stop the erasure before anything has changed.
         for id in &selection.sessions {
             self.require(id)?;
@@ -215,6 +212,19 @@ impl Maintenance<'_> {
                 OpenSession::fold(&self.journal, id)?;
             }
         }
+        self.erase_sound(selection, what, now)
+    }
+
+    /// As [`Maintenance::erase`], for sessions that are known not to be damaged.
+    pub(super) fn erase_sound(
+        &mut self,
+        selection: &Selection,
+        what: Forget,
+        now: Timestamp,
+    ) -> Result<Erasure, Error> {
+        self.engine.cache = Default::default();
+        self.engine.open.clear();
+        let erasure = self.preview_erasure(selection)?;
         // One short transaction for each session lets live sessions write in between. The texts are deleted last, so
         // after a kill no session names a text that is gone, and the next erasure deletes what none holds.
         let mut pace = self.journal.pace()?;

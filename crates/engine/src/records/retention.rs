@@ -6,7 +6,7 @@ use governor_core::{SessionId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::session::OpenSession;
-use crate::{Error, Forget, Maintenance, Records};
+use crate::{Error, Forget, Maintenance, Records, Selection};
 
 const DAY_MILLISECONDS: i64 = 24 * 3_600_000;
 /// A session that was active this recently may be running, and its model may need to recall its texts.
@@ -107,7 +107,11 @@ impl Maintenance<'_> {
         let is_sound = |id: &&SessionId| OpenSession::fold(&self.journal, id).is_ok();
         let sound: Vec<_> = plan.sessions.iter().filter(is_sound).cloned().collect();
         if !sound.is_empty() {
-            self.forget(&sound, Forget::OldText, now)?;
+            self.erase_sound(
+                &Selection { sessions: sound.clone(), ..Selection::default() },
+                Forget::OldText,
+                now,
+            )?;
         }
         Ok(sound)
     }
