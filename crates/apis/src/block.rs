@@ -186,8 +186,8 @@ impl Element {
         };
         let only_key = || fields.0.first()?.0.parse().ok();
         let name = fields.string("name").or_else(nested).or_else(|| fields.string("type")).or_else(only_key);
-        let (json, group) =
-            (tool.canonical_without(|name| name == "cache_control")?, group.map(str::to_owned));
+        let json = tool.canonical_without(|name| name == "cache_control")?;
+        let group = group.map(str::to_owned);
         self.push(None, Content::Tool(ToolDefinition { name: name.unwrap_or_default(), group, json }));
         Ok(())
     }
@@ -255,7 +255,8 @@ impl ToolOutput {
         content: Option<Json<'_>>,
         whole: &str,
     ) -> Result<Self, Unreadable> {
-        let (mut output, mut last_part) = (Self { id, ..Self::default() }, None);
+        let mut output = Self { id, ..Self::default() };
+        let mut last_part = None;
         for part in content.map_or(Ok(Vec::new()), Json::elements)? {
             let Ok(Some(text)) = text_of(part) else {
                 output.attach(part);

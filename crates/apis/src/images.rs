@@ -22,7 +22,7 @@ pub(crate) fn data_url(part: Json<'_>) -> Option<String> {
             format!("data:{kind};base64,{}", source.string("data")?)
         }
     };
-    (url.starts_with("data:image/") && !url.contains('\n')).then_some(url)
+    if url.starts_with("data:image/") && !url.contains('\n') { Some(url) } else { None }
 }
 
 /// The text that stands for an item's attachments, if every one of them is among these images.

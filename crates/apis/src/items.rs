@@ -194,9 +194,12 @@ impl Namer<'_> {
             (_, Content::Tool(tool)) => self.unique(ItemId::of_tool(&tool.name).to_string()),
             (_, Content::Result(output)) => {
                 let answers = |by_id: bool| {
-                    self.open_calls.iter().position(|(.., call)| match by_id {
-                        true => call.id.is_some() && call.id == output.id,
-                        false => output.tool.as_ref() == Some(&call.tool),
+                    self.open_calls.iter().position(|(.., call)| {
+                        if by_id {
+                            call.id.is_some() && call.id == output.id
+                        } else {
+                            output.tool.as_ref() == Some(&call.tool)
+                        }
                     })
                 };
                 let call =
@@ -212,7 +215,8 @@ impl Namer<'_> {
             _ => {
                 let own = self.identity(&places);
                 let id = self.in_place(if kind == ItemKind::Reply { "reply" } else { "prompt" }, own);
-                (self.previous, self.has_begun) = (own, true);
+                self.previous = own;
+                self.has_begun = true;
                 calls = self.name_calls(&id, &places);
                 id
             }

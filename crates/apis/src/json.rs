@@ -194,7 +194,8 @@ pub(crate) fn splice(text: &str, mut changes: Vec<Splice>) -> Cow<'_, str> {
         return text.into();
     }
     changes.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
-    let (mut changed, mut done) = (String::with_capacity(text.len()), 0);
+    let mut changed = String::with_capacity(text.len());
+    let mut done = 0;
     for (span, replacement) in changes {
         let Some(before) = text.get(done..span.start) else { continue };
         changed += before;
@@ -218,7 +219,8 @@ pub(crate) fn with_member(object: &str, path: &[&str], value: &str) -> Option<St
     let members = Json(object).object().ok()?;
     let found = members.0.iter().rfind(|(key, _)| key.0[1..key.0.len() - 1] == **name).map(|(_, old)| old.0);
     let inner = with_member(found.filter(|old| old.starts_with('{')).unwrap_or("{}"), rest, value)?;
-    let (end, comma) = (object.rfind('}')?, if members.0.is_empty() { "" } else { "," });
+    let end = object.rfind('}')?;
+    let comma = if members.0.is_empty() { "" } else { "," };
     let change = match found {
         Some(old) => (span_of(old, object), Some(inner)),
         None => (end..end, Some(format!("{comma}{}:{inner}", quoted(name)))),
@@ -274,7 +276,8 @@ mod tests {
 
     #[test]
     fn only_the_part_with_too_many_values_stays_text() {
-        let (ones, commas) = (format!("[{}1]", "1,".repeat(MAX_VALUES)), ",".repeat(2 * MAX_VALUES));
+        let ones = format!("[{}1]", "1,".repeat(MAX_VALUES));
+        let commas = ",".repeat(2 * MAX_VALUES);
         let text =
             format!(r#"{{"usage": {{"input": 3}}, "said": "{commas}", "calls": [{{"input": {ones}}}]}}"#);
         let expected = serde_json::json!({"usage": {"input": 3}, "said": commas, "calls": [{"input": ones}]});

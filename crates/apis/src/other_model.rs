@@ -51,8 +51,8 @@ pub fn for_any_model(api: &dyn Api, body: &str) -> Option<String> {
     if let Some(Value::Array(items)) = body.get_mut("input") {
         items.retain(|item| item["type"] != "configuration_update");
     }
-    if let Some(Value::Array(messages)) =
-        body.get_mut("messages").filter(|_| api.facts().places_system_messages_strictly)
+    if let Some(Value::Array(messages)) = body.get_mut("messages")
+        && api.facts().places_system_messages_strictly
     {
         messages.retain_mut(|message| message["role"] != "system" || give_to_user(message));
     }

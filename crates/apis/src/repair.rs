@@ -29,7 +29,8 @@ fn lone_surrogates(json: &[u8]) -> Vec<usize> {
     };
     let is_escaped = |at: usize| json[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
 
-    let (mut lone, mut second_of_pair) = (Vec::new(), None);
+    let mut lone = Vec::new();
+    let mut second_of_pair = None;
     for at in memmem::find_iter(json, br"\u") {
         match code_unit(at) {
             Some(0xD800..0xE000) if second_of_pair == Some(at) || is_escaped(at) => {}

@@ -174,7 +174,8 @@ impl Reader {
             }
         };
         if self.recent_bytes > REMEMBERED_BYTES {
-            (self.older, self.recent_bytes) = (std::mem::take(&mut self.recent), 0);
+            self.older = std::mem::take(&mut self.recent);
+            self.recent_bytes = 0;
         }
         self.recent_bytes += json.len() + size_of::<Element>() + size_of_val(&element.blocks[..]);
         self.recent.insert(key, element.clone());

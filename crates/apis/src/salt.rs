@@ -28,9 +28,11 @@ pub fn salted(api: &dyn Api, path: &str, body: &str, salt: &str) -> Option<Strin
     }
     let mut places: Vec<_> = texts.iter().map(|text| span_of(text.0, body).start + 1).collect();
     places.sort_unstable();
-    let (mut salted, mark) =
-        (body.to_owned(), format!("[{}] ", salt.replace(|c: char| !c.is_ascii_alphanumeric(), "")));
-    places.into_iter().rev().for_each(|place| salted.insert_str(place, &mark));
+    let mut salted = body.to_owned();
+    let mark = format!("[{}] ", salt.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
+    for place in places.into_iter().rev() {
+        salted.insert_str(place, &mark);
+    }
     Some(salted)
 }
 

@@ -21,7 +21,10 @@ pub(crate) fn losses(
     seq: u64,
 ) -> Result<Vec<(&'static str, String)>, Error> {
     let history = engine.history(session)?;
-    let (mut state, mut before, mut summary, mut events) = (State::default(), Vec::new(), None, Vec::new());
+    let mut state = State::default();
+    let mut before = Vec::new();
+    let mut summary = None;
+    let mut events = Vec::new();
     // Some hosts send what they keep as new messages, so the context is whole only at the next request.
     for turn in
         history.governed().take_while(|turn| turn.seq <= seq || !matches!(turn.fact, Fact::Request(_)))
@@ -29,7 +32,8 @@ pub(crate) fn losses(
         if let Fact::Compacted(compacted) = turn.fact
             && turn.seq == seq
         {
-            (before, summary) = (visible(&state), Some(compacted.summary));
+            before = visible(&state);
+            summary = Some(compacted.summary);
         }
         state.evolve(turn.at, turn.fact, &turn.decisions);
         events.push(turn.seq);
@@ -41,10 +45,8 @@ pub(crate) fn losses(
         else {
             return Ok(Vec::new());
         };
-        let (policy, input) = (
-            &state.setup().policy,
-            text(Some(call.input))?.and_then(|json| json.parse().ok()).unwrap_or_default(),
-        );
+        let policy = &state.setup().policy;
+        let input = text(Some(call.input))?.and_then(|json| json.parse().ok()).unwrap_or_default();
         Ok(governor_core::calls::Action::of(policy, &call.tool, &input)
             .paths()
             .map(ToString::to_string)
@@ -53,9 +55,10 @@ pub(crate) fn losses(
 
     let mut notes = Vec::new();
     if summary.is_some_and(|summary| summary.bytes == 0) {
-        let why = match governor_hosts::profile_of(&state.setup().host).encrypts_summaries {
-            true => "the host's summary is encrypted, so what it kept of the following cannot be read",
-            false => "the host did not record its summary, so what it kept of the following is unknown",
+        let why = if governor_hosts::profile_of(&state.setup().host).encrypts_summaries {
+            "the host's summary is encrypted, so what it kept of the following cannot be read"
+        } else {
+            "the host did not record its summary, so what it kept of the following is unknown"
         };
         notes.push(("summary", why.to_owned()));
     }

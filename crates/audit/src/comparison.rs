@@ -125,7 +125,8 @@ impl Comparison {
         let mut saved: Vec<_> =
             sessions.filter_map(|session| Some(session.policies.get(policy)?.saved)).collect();
         saved.sort_by(f64::total_cmp);
-        let (worst, best) = (*saved.first()?, *saved.last()?);
+        let worst = *saved.first()?;
+        let best = *saved.last()?;
         Some(Spread { worst, median: saved[(saved.len() - 1) / 2].midpoint(saved[saved.len() / 2]), best })
     }
 

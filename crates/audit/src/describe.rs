@@ -56,9 +56,10 @@ pub fn event(body: &Body) -> String {
         }
         Body::Decision(AnyDecision::PlanStep(step)) => plan_step(step),
         Body::Decision(AnyDecision::PlanSummary(plan)) => {
-            let (before, after) = (bytes(plan.bytes_before), bytes(plan.summary.bytes));
-            let (gaps, fits) =
-                (count(plan.gaps.len(), "gap"), if plan.fits { "" } else { ", still too large" });
+            let before = bytes(plan.bytes_before);
+            let after = bytes(plan.summary.bytes);
+            let gaps = count(plan.gaps.len(), "gap");
+            let fits = if plan.fits { "" } else { ", still too large" };
             format!("{before} to {after} with {gaps}{fits}, ref {}", plan.summary.sha256.short())
         }
         Body::Fact(Fact::InstructionsRead(reading)) => instructions_read(reading),

@@ -35,9 +35,11 @@ impl Disagreement {
         scenarios: &[Scenario],
         choose: impl FnOnce(&[Turn]) -> Option<Option<&Turn>>,
     ) -> Result<Option<Self>, Error> {
-        let (engine, id, prices) = (bundle.open()?, bundle.session(), PriceList::default());
-        let (bill, history) =
-            (SessionBill::load(&engine, &engine.find_session(id.as_str())?)?, engine.history(id)?);
+        let engine = bundle.open()?;
+        let id = bundle.session();
+        let prices = PriceList::default();
+        let bill = SessionBill::load(&engine, &engine.find_session(id.as_str())?)?;
+        let history = engine.history(id)?;
         let recorded = Audit::new(&bill, &history, &prices).without_text();
         let audits: Vec<_> =
             scenarios.iter().map(|scenario| recorded.under(scenario)).collect::<Result<_, _>>()?;

@@ -113,7 +113,9 @@ impl Explainer<'_> {
         }
         self.policy_values(|_| matches!(fact, governor_core::Fact::Start(_)));
         let recalled = if let governor_core::Fact::Recall { text, .. } = fact { Some(*text) } else { None };
-        if let Some(text) = fact.text().map(|(_, text)| text).or(recalled).filter(|_| with_text) {
+        if let Some(text) = fact.text().map(|(_, text)| text).or(recalled)
+            && with_text
+        {
             self.out.texts.push(self.text(&text)?);
         }
         Ok(())
@@ -134,7 +136,8 @@ impl Explainer<'_> {
                 self.reason(*reason);
                 self.cost(*cost, *gain, *horizon);
                 for old in results {
-                    let (size, reference) = (bytes(old.before.bytes), old.before.sha256.short());
+                    let size = bytes(old.before.bytes);
+                    let reference = old.before.sha256.short();
                     let stub = self.text(&old.after)?;
                     self.out
                         .texts
@@ -145,8 +148,9 @@ impl Explainer<'_> {
                 self.reason(condensing.reason);
                 self.cost(condensing.cost, condensing.gain, condensing.horizon);
                 let Condensation { freed, reasoning, items, outline, kept, .. } = condensing;
-                let (size, left, stayed) =
-                    (bytes(outline.bytes), count(*items, "item"), count(kept.len(), "item"));
+                let size = bytes(outline.bytes);
+                let left = count(*items, "item");
+                let stayed = count(kept.len(), "item");
                 self.note(
                     "change",
                     format!("an outline of {size} stands for {left}, and {stayed} stay as they are"),

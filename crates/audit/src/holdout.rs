@@ -92,7 +92,9 @@ pub fn policy_groups(ledger: &Ledger, reports: &[SessionReport]) -> Vec<PolicyGr
             }
         };
         let mut total = Total::default();
-        families.values().for_each(|family| total += &family.total);
+        for family in families.values() {
+            total += &family.total;
+        }
         PolicyGroup {
             policy: policy.clone(),
             sessions: families.len() as u64,

@@ -49,7 +49,8 @@ fn without_copies<'a>(requests: impl Iterator<Item = &'a BilledRequest>) -> Vec<
 
 /// For each total, the usage that neither the `listed` requests nor an earlier remainder explain.
 fn remainders(totals: &[HostTotal], listed: Vec<&BilledRequest>) -> Vec<BilledRequest> {
-    let (mut listed, mut explained) = (listed.into_iter().peekable(), BTreeMap::<&str, Usage>::new());
+    let mut listed = listed.into_iter().peekable();
+    let mut explained = BTreeMap::<&str, Usage>::new();
     let main_model = totals.iter().max_by_key(|total| total.usage.prompt()).map_or("", |total| &total.model);
     let mut remainders = Vec::new();
     for total in totals {

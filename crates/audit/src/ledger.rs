@@ -68,7 +68,9 @@ impl Ledger {
     /// The sum of all of its requests.
     pub fn total(&self, prices: &PriceList) -> Total {
         let mut total = Total::default();
-        self.sessions.iter().for_each(|bill| total += &Total::of(bill, &bill.requests, prices));
+        for bill in self.sessions.iter() {
+            total += &Total::of(bill, &bill.requests, prices);
+        }
         total
     }
 
@@ -137,7 +139,8 @@ fn choose_among_copies(sessions: &[SessionBill]) -> Vec<Vec<bool>> {
         sessions.iter().filter_map(|session| Some((&session.id, session.parent.as_ref()?))).collect();
     // The fullest copy wins, and among equal ones the original: the one in the session that began and ended first.
     let rank = |(session, request): (usize, usize)| {
-        let (session, request) = (&sessions[session], &sessions[session].requests[request]);
+        let request = &sessions[session].requests[request];
+        let session = &sessions[session];
         let order = (session.is_sub_agent, request.at, session.started, session.updated, &session.id);
         (!session.is_live, Reverse(request.usage.output), request.kind, order)
     };
@@ -200,7 +203,9 @@ fn choose_among_copies(sessions: &[SessionBill]) -> Vec<Vec<bool>> {
             }
         }
     }
-    best.into_values().for_each(|(session, request)| counted[session][request] = true);
+    for (session, request) in best.into_values() {
+        counted[session][request] = true;
+    }
     counted
 }
 

@@ -65,7 +65,9 @@ impl Report {
     /// The sum of these sessions. The `namer` gives it its words.
     pub fn of<'a>(sessions: impl Iterator<Item = &'a SessionReport> + Clone, namer: &mut Namer<'_>) -> Self {
         let mut report = Self::default();
-        sessions.clone().for_each(|session| report.add(session));
+        for session in sessions.clone() {
+            report.add(session);
+        }
         for (host, profile) in &mut report.by_host {
             report.profile += profile.clone();
             namer.name_cases(host, profile);
@@ -82,11 +84,15 @@ impl Report {
         let mut troubles: Vec<_> = prompts.iter().flat_map(|prompt| &prompt.troubles).cloned().collect();
         report.troubles = troubles.len();
         rank(&mut troubles, |trouble| (trouble.usd, trouble.tokens));
-        troubles.iter_mut().for_each(|trouble| trouble.describe(namer));
+        for trouble in troubles.iter_mut() {
+            trouble.describe(namer);
+        }
         report.dearest_troubles = troubles;
         prompts.retain(|prompt| prompt.total.requests > 0);
         rank(&mut prompts, Prompt::rank);
-        prompts.iter_mut().for_each(|prompt| prompt.add_headings(namer));
+        for prompt in prompts.iter_mut() {
+            prompt.add_headings(namer);
+        }
         report.dearest_prompts = prompts;
         report
     }

@@ -1,6 +1,7 @@
 //! Differences between two groups, each with an interval, so that chance is not reported as an effect.
 
 use serde::Serialize;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// How many standard errors an effect must measure for four tests in five to find it.
 const DETECTABLE: f64 = 2.8;
@@ -30,7 +31,7 @@ impl Difference {
     /// Of pairs of a baseline and another value, by Student's paired test at 95%. `None` if the baseline is zero.
     pub fn of_pairs(pairs: &[(f64, f64)]) -> Option<Self> {
         let (change, deviation) = relative_differences(pairs)?;
-        let margin = || t_quantile(1.96, pairs.len() - 1) * deviation / (pairs.len() as f64).sqrt();
+        let margin = || t_quantile(0.95, pairs.len() - 1) * deviation / (pairs.len() as f64).sqrt();
         Some(Self::new(change, (pairs.len() > 2).then(|| (change - margin(), change + margin()))))
     }
 
@@ -48,9 +49,10 @@ impl Difference {
     /// The confidence is 99%, because a report has several of these, and the costs of sessions have long tails.
     /// `None` if a ratio is zero.
     pub fn of_ratios(baseline: &[(f64, f64)], other: &[(f64, f64)]) -> Option<Self> {
-        let ((base, base_error), (ratio, error)) = (log_ratio(baseline)?, log_ratio(other)?);
+        let (base, base_error) = log_ratio(baseline)?;
+        let (ratio, error) = log_ratio(other)?;
         let smaller = baseline.len().min(other.len());
-        let margin = || t_quantile(2.576, smaller - 1) * base_error.hypot(error);
+        let margin = || t_quantile(0.99, smaller - 1) * base_error.hypot(error);
         let bound = |margin: f64| (ratio - base + margin).exp_m1();
         Some(Self::new(bound(0.0), (smaller >= MIN_FOR_RATIOS).then(|| (bound(-margin()), bound(margin())))))
     }
@@ -78,7 +80,8 @@ fn relative_differences(pairs: &[(f64, f64)]) -> Option<(f64, f64)> {
 /// The logarithm of a ratio of sums, and its standard error by the jackknife.
 fn log_ratio(sessions: &[(f64, f64)]) -> Option<(f64, f64)> {
     let (top, bottom) = sessions.iter().fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-    let (whole, count) = ((top / bottom).ln(), sessions.len() as f64);
+    let whole = (top / bottom).ln();
+    let count = sessions.len() as f64;
     let squares: f64 =
         sessions.iter().map(|it| (((top - it.0) / (bottom - it.1)).ln() - whole).powi(2)).sum();
     whole.is_finite().then(|| (whole, (squares * (count - 1.0) / count).sqrt()))
@@ -86,7 +89,8 @@ fn log_ratio(sessions: &[(f64, f64)]) -> Option<(f64, f64)> {
 
 /// A rate with Wilson's 95% bounds, corrected for continuity.
 fn wilson((successes, cases): (u64, u64)) -> (f64, f64, f64) {
-    let (cases, z) = (cases.max(1) as f64, 1.96_f64);
+    let cases = cases.max(1) as f64;
+    let z = 1.96_f64;
     let rate = successes as f64 / cases;
     let bound = |side: f64| {
         let shifted = (rate + side * 0.5 / cases).clamp(0.0, 1.0);
@@ -96,16 +100,10 @@ fn wilson((successes, cases): (u64, u64)) -> (f64, f64, f64) {
     (rate, bound(-1.0), bound(1.0))
 }
 
-/// The quantile of Student's distribution that matches the normal quantile `z`, by the Cornish-Fisher expansion.
-fn t_quantile(z: f64, degrees: usize) -> f64 {
-    let terms = [
-        (z.powi(3) + z) / 4.0,
-        (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / 96.0,
-        (3.0 * z.powi(7) + 19.0 * z.powi(5) + 17.0 * z.powi(3) - 15.0 * z) / 384.0,
-        (79.0 * z.powi(9) + 776.0 * z.powi(7) + 1482.0 * z.powi(5) - 1920.0 * z.powi(3) - 945.0 * z)
-            / 92_160.0,
-    ];
-    z + (1..).zip(terms).map(|(power, term)| term / (degrees as f64).powi(power)).sum::<f64>()
+/// The half-width, in standard errors, of a two-sided interval with this `confidence`.
+fn t_quantile(confidence: f64, degrees: usize) -> f64 {
+    let distribution = StudentsT::new(0.0, 1.0, degrees as f64);
+    distribution.map_or(f64::INFINITY, |distribution| distribution.inverse_cdf(0.5 + confidence / 2.0))
 }
 
 #[cfg(test)]
@@ -172,8 +170,8 @@ mod tests {
 
     #[test]
     fn the_quantiles_and_bounds_are_those_of_the_tables() {
-        for (z, degrees, expected) in [(1.96, 2, 4.303), (1.96, 9, 2.262), (2.576, 9, 3.250)] {
-            assert!((t_quantile(z, degrees) / expected - 1.0).abs() < 0.01);
+        for (confidence, degrees, expected) in [(0.95, 2, 4.303), (0.95, 9, 2.262), (0.99, 9, 3.250)] {
+            assert!((t_quantile(confidence, degrees) / expected - 1.0).abs() < 0.01);
         }
         // The first example in Newcombe's paper of 1998.
         let (low, high) = Difference::of_rates((48, 80), (56, 70)).interval.unwrap();

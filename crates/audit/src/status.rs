@@ -77,7 +77,8 @@ impl Status {
         let prices = &auditor.prices;
         let main = &family[0];
         let ledger = Ledger::load(engine, family)?;
-        let (total, mut outcome) = (ledger.total(prices), Outcome::default());
+        let total = ledger.total(prices);
+        let mut outcome = Outcome::default();
         for bill in ledger.sessions() {
             outcome += outcome_of(engine, cache, bill, auditor)?;
         }

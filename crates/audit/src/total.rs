@@ -44,7 +44,9 @@ impl Total {
         prices: &PriceList,
     ) -> Self {
         let mut total = Self::default();
-        requests.into_iter().for_each(|request| total.add(request, prices.usd_in(session, request)));
+        for request in requests {
+            total.add(request, prices.usd_in(session, request));
+        }
         total
     }
 
@@ -70,7 +72,9 @@ impl Total {
         self.usage = self.usage + request.usage;
         self.usage.cost = Decimal::default();
         self.has_unlisted |= request.kind == RequestKind::Unlisted;
-        if let Some(usd) = usd.filter(|_| request.kind == RequestKind::Unlisted) {
+        if let Some(usd) = usd
+            && request.kind == RequestKind::Unlisted
+        {
             self.unlisted_usd = Some(self.unlisted_usd.unwrap_or_default() + usd);
         }
         match usd {

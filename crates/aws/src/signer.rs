@@ -73,7 +73,8 @@ impl Signer {
 
     /// Allows a request to be signed, if it is the agent's and its identity is known. It can take seconds.
     pub fn permit(&self, request: &Incoming<'_>) -> Result<Permit, Error> {
-        let signature = Signature::of(&request.head.headers).filter(|_| request.secret == Some(&self.secret));
+        let signature =
+            if request.secret == Some(&self.secret) { Signature::of(&request.head.headers) } else { None };
         let signature = signature.ok_or_else(|| Error(STRANGER.into()))?;
         let service = self.services.iter().find(|service| signature.service == **service);
         let service = service.ok_or_else(|| Error("it is for another service".into()))?;

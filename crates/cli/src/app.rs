@@ -73,9 +73,10 @@ impl App {
             return Ok(());
         };
         let rest = target.as_os_str().as_encoded_bytes().strip_prefix(journal.as_os_str().as_encoded_bytes());
-        match matches!(rest, Some(b"" | b"-wal" | b"-shm")) {
-            true => Err(Failure::in_file(file, "this is the journal: write to another file")),
-            false => Ok(()),
+        if matches!(rest, Some(b"" | b"-wal" | b"-shm")) {
+            Err(Failure::in_file(file, "this is the journal: write to another file"))
+        } else {
+            Ok(())
         }
     }
 

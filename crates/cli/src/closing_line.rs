@@ -95,7 +95,8 @@ pub(crate) fn closing_line(app: &App, totals: &Totals, recorded: Option<&Recorde
 }
 
 fn cost(billed: &[BilledRequest], prices: &PriceList) -> String {
-    let (mut usd, mut unpriced) = (None, None);
+    let mut usd = None;
+    let mut unpriced = None;
     for request in billed {
         match prices.usd(request) {
             Some(price) => *usd.get_or_insert(0.0) += f64::from(price),

@@ -56,9 +56,10 @@ pub(crate) struct TeamArgs {
 
 impl TeamArgs {
     pub(crate) fn refuse_for_bundle(&self) -> Outcome<()> {
-        match self.is_for_otlp() || self.with_text || self.prices.is_given() || !self.labels.is_empty() {
-            true => Err(bad_input!("these flags need --format; a bundle always holds the whole session")),
-            false => Ok(()),
+        if self.is_for_otlp() || self.with_text || self.prices.is_given() || !self.labels.is_empty() {
+            Err(bad_input!("these flags need --format; a bundle always holds the whole session"))
+        } else {
+            Ok(())
         }
     }
 
@@ -72,7 +73,8 @@ impl TeamArgs {
         if self.is_for_otlp() {
             return Err(bad_input!("--endpoint, --follow and --skip-rejected need --format otlp"));
         }
-        let (options, engine) = (self.options(app, sharing)?, open(app)?);
+        let options = self.options(app, sharing)?;
+        let engine = open(app)?;
         let _lock = lock(app, "parquet")?;
         let written = parquet::export(&engine, &app.journal_path()?, folder, &options)?;
         tell_of_masked(options.masked_secrets());
@@ -96,10 +98,12 @@ impl TeamArgs {
 
     pub(crate) fn send_traces(&self, app: &App, sharing: &SharingArgs, out: &mut Out) -> Outcome<()> {
         let settings = Settings::new(self.endpoint.as_deref(), variable)?;
-        let (destination, options, engine) =
-            (settings.destination(), self.options(app, sharing)?, open(app)?);
+        let destination = settings.destination();
+        let options = self.options(app, sharing)?;
+        let engine = open(app)?;
         let mut exporter = Exporter::new(&engine, settings, &options)?;
-        (exporter.follows, exporter.skips_rejected) = (self.follow, self.skip_rejected);
+        exporter.follows = self.follow;
+        exporter.skips_rejected = self.skip_rejected;
         loop {
             match lock(app, "otlp").map(|_lock| exporter.send_new(now()))? {
                 Ok(sent) if !self.follow => {

@@ -21,7 +21,8 @@ pub(crate) fn text(path: &Path, max_mib: u64) -> Outcome<String> {
 
 /// A pipe has no `known_size`, so it is read up to the limit.
 fn read(path: &Path, file: impl Read, known_size: u64, max_mib: u64) -> Outcome<String> {
-    let (mut bytes, limit) = (Vec::new(), max_mib << 20);
+    let mut bytes = Vec::new();
+    let limit = max_mib << 20;
     if known_size <= limit {
         file.take(limit + 1).read_to_end(&mut bytes).map_err(|error| Failure::in_file(path, error))?;
     }

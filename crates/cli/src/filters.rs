@@ -38,10 +38,8 @@ impl FilterArgs {
             let span = date.as_deref().map(|date| zone.span_of(date)).transpose();
             span.map_err(|error| bad_input!("{flag}: {error}"))
         };
-        let (since, until) = (
-            span("--since", &self.since)?.map(|(first, _)| first),
-            span("--until", &self.until)?.map(|(_, last)| last),
-        );
+        let since = span("--since", &self.since)?.map(|(first, _)| first);
+        let until = span("--until", &self.until)?.map(|(_, last)| last);
         let mut filter =
             Filter { since, until, host: self.host.clone(), model: self.model.clone(), project: None };
         if filter.since.zip(filter.until).is_some_and(|(since, until)| since > until) {

@@ -27,8 +27,8 @@ pub(crate) fn mode(is_shadow: bool) -> Mode {
 
 pub(crate) fn environment() -> Outcome<Environment> {
     // A hook must go on working in a folder that the agent has deleted.
-    let (home, folder) =
-        (etcetera::home_dir().map_err(Failure::input)?, env::current_dir().unwrap_or_else(|_| ".".into()));
+    let home = etcetera::home_dir().map_err(Failure::input)?;
+    let folder = env::current_dir().unwrap_or_else(|_| ".".into());
     Ok(Environment { home, folder, variables: env::vars_os().collect() })
 }
 
@@ -48,7 +48,7 @@ fn on_path() -> Option<PathBuf> {
         .map(|folder| folder.join(&name))
         .find(|file| file.is_file())?;
     let is_this = found.canonicalize().ok()? == env::current_exe().ok()?.canonicalize().ok()?;
-    (is_this && found.is_absolute()).then_some(found)
+    if is_this && found.is_absolute() { Some(found) } else { None }
 }
 
 #[derive(Clone, Copy)]
@@ -109,7 +109,8 @@ pub(crate) fn change(
 /// Says what became of a file. A dry run also shows the difference in a file that is shared with the user.
 pub(crate) fn show_change(change: &FileChange, dry_run: bool, out: &mut Out) -> Outcome<()> {
     let FileChange { path, before, after, is_shared } = change;
-    let (path, is_changed) = (path.display().to_string(), before != after);
+    let path = path.display().to_string();
+    let is_changed = before != after;
     let verb = match (after, dry_run) {
         _ if !is_changed => "Nothing to change in",
         (Some(_), false) => "Wrote",

@@ -22,7 +22,9 @@ pub(crate) fn import(app: &App, import: &Import, paths: &[PathBuf]) -> Outcome<(
     bar.finish_and_clear();
 
     let mut imports = imports?;
-    imports.warnings.iter().for_each(|(path, warning)| tell!("warning: {}: {warning}", path.display()));
+    for (path, warning) in imports.warnings.iter() {
+        tell!("warning: {}: {warning}", path.display());
+    }
     let mut status =
         imports.failures.drain(..).map(|error| app.report(&error.into())).max().unwrap_or_default();
     if imports.unrelated > 0 {

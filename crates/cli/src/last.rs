@@ -117,7 +117,10 @@ fn repository_of(folder: &Path) -> Option<&Path> {
 fn top_agent(engine: &Engine, mut session: SessionInfo) -> Outcome<SessionInfo> {
     for _ in 0..MAX_DEPTH {
         let is_sub_agent = SessionBill::load(engine, &session).is_ok_and(|bill| bill.is_sub_agent);
-        let Some(parent) = session.summary.parent.as_ref().filter(|_| is_sub_agent) else { break };
+        let Some(parent) = session.summary.parent.as_ref() else { break };
+        if !is_sub_agent {
+            break;
+        }
         let Some(parent) = engine.session(parent)? else { break };
         session = parent;
     }

@@ -61,7 +61,8 @@ Exit status: 0 fine, 1 a check failed (divergence, damage), 2 bad usage or input
 
 /// clap lists all commands under one heading, so the list is written here.
 fn with_grouped_help(cli: clap::Command) -> clap::Command {
-    let (header, literal) = (cli.get_styles().get_header(), cli.get_styles().get_literal());
+    let header = cli.get_styles().get_header();
+    let literal = cli.get_styles().get_literal();
     let mut template = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
     for (heading, names) in GROUPS {
         template += &format!("\n{header}{heading}:{header:#}\n");

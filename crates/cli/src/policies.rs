@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use governor_core::PolicyTable;
 use governor_core::policy::Syntax;
+use governor_core::text::without_bom;
 use governor_engine::Engine;
 use parking_lot::Mutex;
 
@@ -106,7 +107,7 @@ pub(crate) fn read(path: &Path) -> Outcome<PolicyTable> {
     }
     let text = files::text(path, MAX_POLICY_MIB)?;
     // No TOML document begins with a brace.
-    let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with('{')
+    let is_json = without_bom(&text).trim_start().starts_with('{')
         || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     let syntax = if is_json { Syntax::Json } else { Syntax::Toml };
     governor_hosts::policies().with_file(&text, syntax).map_err(|error| Failure::in_file(path, error))

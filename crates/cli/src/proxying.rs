@@ -89,10 +89,13 @@ impl ProxyArgs {
         let marker =
             app.journal_path().ok().and_then(|journal| ProxyMarker::new(&journal, listener.port()).ok());
         let marker = marker.map(Arc::new);
-        if let Some(marker) = marker.clone().filter(|_| settings.folder.is_some()) {
+        if let Some(marker) = marker.clone()
+            && settings.folder.is_some()
+        {
             settings.on_turn = Arc::new(move |session| marker.note_session(session));
         }
-        let (environment, journal) = (hosts::environment()?, app.journal_path().ok());
+        let environment = hosts::environment()?;
+        let journal = app.journal_path().ok();
         settings.leads_to_governor =
             Arc::new(move |url| ProxyMarker::covers(url, &environment, journal.as_deref()));
         let budget =
@@ -111,7 +114,9 @@ pub(crate) fn without_journal(app: &App, failure: &Failure) -> Outcome<Engine> {
         "warning: {}: {failure}. While this lasts, new sessions are neither governed nor recorded.",
         journal.display()
     );
-    failure.hint().inspect(|hint| tell!("hint: {hint}"));
+    if let Some(hint) = &failure.hint() {
+        tell!("hint: {hint}");
+    }
     Ok(Engine::unopened(&journal, Access::Brief)?)
 }
 

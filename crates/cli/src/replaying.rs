@@ -123,7 +123,11 @@ impl ReplayArgs {
             tell!(
                 "governor: the recording goes on with another command, at request {request}. Replay it again with that command."
             );
-        } else if let Some(until) = self.until.filter(|_| !went_on && !was_stopped && missing.is_empty()) {
+        } else if let Some(until) = self.until
+            && !went_on
+            && !was_stopped
+            && missing.is_empty()
+        {
             let note = if self.note.is_some() { ", so the note was not sent" } else { "" };
             tell!(
                 "governor: the agent did not go on after request {until}{note}. To change that reply, stop one request earlier."

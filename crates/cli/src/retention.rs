@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 use std::{env, thread};
 
+use governor_core::text::without_bom;
 use governor_engine::{Retention, beside};
 use tempfile::NamedTempFile;
 
@@ -30,8 +31,7 @@ pub(crate) fn read(app: &App) -> Outcome<Retention> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Retention::default()),
         text => {
             let text = text.map_err(|error| Failure::in_file(&file, error))?;
-            serde_json::from_str(text.trim_start_matches('\u{feff}'))
-                .map_err(|error| Failure::in_file(&file, error))
+            serde_json::from_str(without_bom(&text)).map_err(|error| Failure::in_file(&file, error))
         }
     }
 }

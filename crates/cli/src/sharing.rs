@@ -22,7 +22,9 @@ impl SharingArgs {
     /// The bundles as they are to be written.
     pub(crate) fn mask(&self, bundles: Vec<Bundle>) -> Outcome<Vec<Bundle>> {
         let Some(mut secrets) = self.secrets() else { return Ok(bundles) };
-        bundles.iter().flat_map(Bundle::texts).for_each(|text| secrets.learn(text));
+        for text in bundles.iter().flat_map(Bundle::texts) {
+            secrets.learn(text);
+        }
         let mut masking = Masking::default();
         let masked = bundles.into_iter().map(|bundle| masking.apply(bundle, |text| secrets.mask(text)));
         let masked = masked.collect::<Result<_, _>>()?;

@@ -1,6 +1,6 @@
 //! Signals: waiting for one, and running a command as if nothing stood between it and the shell.
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 
@@ -25,9 +25,13 @@ pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
             return Ok(status);
         }
         // The terminal sends Ctrl-C to the command too, and many agents quit at a second one.
-        let is_from_terminal = matches!(origin.signal, SIGINT | SIGQUIT) && origin.process.is_none();
-        if let Some(signal) =
-            Signal::from_named_raw(origin.signal).filter(|_| origin.signal != SIGCHLD && !is_from_terminal)
+        // macOS names the terminal's own program as the sender, so there it cannot be told from any other.
+        let may_be_typed =
+            origin.process.is_none() || (cfg!(target_os = "macos") && io::stderr().is_terminal());
+        let is_from_terminal = matches!(origin.signal, SIGINT | SIGQUIT) && may_be_typed;
+        if let Some(signal) = Signal::from_named_raw(origin.signal)
+            && origin.signal != SIGCHLD
+            && !is_from_terminal
         {
             _ = kill_process(Pid::from_child(&child), signal);
         }

@@ -54,9 +54,8 @@ impl Out {
     /// Prints one line, in these styles if the terminal wants colour.
     pub(crate) fn styled(&mut self, spans: &[(Style, String)]) -> Outcome<()> {
         let colour = AutoStream::choice(self.stdout.get_ref()) != ColorChoice::Never;
-        let span = |(style, text): &(Style, String)| match colour {
-            true => format!("{style}{}{style:#}", inline(text)),
-            false => inline(text).into_owned(),
+        let span = |(style, text): &(Style, String)| {
+            if colour { format!("{style}{}{style:#}", inline(text)) } else { inline(text).into_owned() }
         };
         writeln!(self.stdout, "{}", spans.iter().map(span).collect::<String>()).map_err(Failure::of_output)
     }

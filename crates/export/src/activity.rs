@@ -72,7 +72,9 @@ impl Activity {
         other_kinds: &[&str],
         mut visit_other: impl FnMut(u64, Timestamp, Fact),
     ) -> Result<Self, Error> {
-        let (mut activity, mut applied, mut cause) = (Self::default(), false, 0);
+        let mut activity = Self::default();
+        let mut applied = false;
+        let mut cause = 0;
         let is_wanted = |kind: &str| KINDS.contains(&kind) || other_kinds.contains(&kind);
         engine.visit_events(session, is_wanted, |seq, at, body| match body {
             Body::Fact(governor_engine::Fact::Governor(fact)) => {
@@ -119,7 +121,8 @@ impl Arrival {
             Decision::Kept { reason, .. } | Decision::Failed { reason } => self.reason = Some(*reason),
             Decision::Replaced(replacement) => {
                 self.shown_bytes = replacement.after.bytes;
-                (self.rule, self.reason) = (Some(replacement.rule), Some(replacement.reason));
+                self.rule = Some(replacement.rule);
+                self.reason = Some(replacement.reason);
             }
             _ => {}
         }

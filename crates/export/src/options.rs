@@ -28,7 +28,10 @@ pub struct Options {
 impl Options {
     /// A text as it is exported; `None` if text was not asked for, or this one was forgotten.
     pub(crate) fn text(&self, engine: &Records, text: Option<&TextRef>) -> Result<Option<String>, Error> {
-        let Some(text) = text.filter(|_| self.with_text) else { return Ok(None) };
+        let Some(text) = text else { return Ok(None) };
+        if !self.with_text {
+            return Ok(None);
+        }
         Ok(engine.text(text)?.map(|text| self.shared(&text)))
     }
 
@@ -72,9 +75,10 @@ impl FromStr for Label {
         let name = name.trim().to_ascii_lowercase();
         let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        match is_plain {
-            true => Ok(Self { name, value: value.trim().to_owned() }),
-            false => Err("a label's name begins with a letter, and has only letters, digits and `_`"),
+        if is_plain {
+            Ok(Self { name, value: value.trim().to_owned() })
+        } else {
+            Err("a label's name begins with a letter, and has only letters, digits and `_`")
         }
     }
 }

@@ -192,7 +192,7 @@ impl Budget {
         if let Some(full) = self.gauges(spending).into_iter().rfind(|gauge| gauge.used >= gauge.most) {
             return Some(Stop::Spent(full));
         }
-        (spending.lacks_price && self.tightest(spending).is_some()).then_some(Stop::NoPrice)
+        if spending.lacks_price && self.tightest(spending).is_some() { Some(Stop::NoPrice) } else { None }
     }
 }
 

@@ -86,7 +86,9 @@ impl Fact {
     ) {
         let policy = &state.setup().policy;
         if let Self::ToolResult(result) = self
-            && let Some(key) = policy.summary_key.as_ref().filter(|_| policy.enabled && !result.is_error)
+            && let Some(key) = policy.summary_key.as_ref()
+            && policy.enabled
+            && !result.is_error
             && let Ok(input) = texts.get_json(&result.input)
             && let Some(entity) = ToolCall::new(policy, &result.tool, &input).entity()
         {

@@ -125,3 +125,9 @@ pub(crate) fn replace(path: &Path, text: Option<&str>) -> io::Result<()> {
     draft.persist(path)?;
     Ok(())
 }
+
+/// Where macOS keeps an organisation's preferences for a program: once for the machine, and once for each user.
+pub(crate) fn device_policies(file: &str) -> Vec<PathBuf> {
+    let folder = Path::new("/Library/Managed Preferences");
+    entries(folder).chain([folder.to_owned()]).map(|folder| folder.join(file)).collect()
+}

@@ -167,7 +167,8 @@ pub fn identify(request: &IncomingRequest<'_>) -> Caller {
     if (request.header)("x-governor-purpose")
         .is_some_and(|purpose| purpose.eq_ignore_ascii_case("compaction"))
     {
-        (caller.is_side_request, caller.is_compaction) = (true, Some(true));
+        caller.is_side_request = true;
+        caller.is_compaction = Some(true);
     }
     caller.login = login_of(request);
     let has_large_window =

@@ -43,7 +43,8 @@ impl McpServer<'_> {
                 );
             }
         };
-        let (id, params) = (message.get("id")?, &message["params"]);
+        let id = message.get("id")?;
+        let params = &message["params"];
         let (field, value) = match message["method"].as_str()? {
             "initialize" => ("result", handshake(params)),
             "ping" => ("result", json!({})),

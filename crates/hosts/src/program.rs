@@ -33,16 +33,15 @@ impl Program {
 
 /// `word` as one word of a POSIX shell.
 pub fn quote(word: &str) -> Cow<'_, str> {
-    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")).into() }
+    shlex::Quoter::new().allow_nul(true).quote(word).expect("only a NUL could be refused")
 }
 
-/// Whether `text` is a word as [`quote`] writes it.
+/// Whether `text` is one word of a shell, and not a longer command that the user has written.
 pub(crate) fn is_one_word(text: &str) -> bool {
-    quote(&unquote(text)) == text
+    let is_whole = |word: &String| text.starts_with(['\'', '"']) || quote(word) == text;
+    shlex::split(text).is_some_and(|words| matches!(&words[..], [word] if is_whole(word)))
 }
 
 pub(crate) fn unquote(text: &str) -> String {
-    let inner = text.strip_prefix('\'').and_then(|text| text.strip_suffix('\''));
-    inner.map_or(text.to_owned(), |inner| inner.replace(r"'\''", "'"))
+    shlex::split(text).unwrap_or_default().concat()
 }

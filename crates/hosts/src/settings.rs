@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use governor_core::text::without_bom;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use serde_json::{Value, json};
@@ -12,7 +13,7 @@ const BOM: &str = "\u{feff}";
 
 /// The object in a text that may have comments. A blank text holds an empty one.
 pub(crate) fn parse_lenient(text: &str) -> Result<Value, String> {
-    let root = CstRootNode::parse(text.trim_start_matches(BOM), &ParseOptions::default());
+    let root = CstRootNode::parse(without_bom(text), &ParseOptions::default());
     match root.map_err(|error| error.to_string())?.to_serde_value().unwrap_or_else(|| json!({})) {
         object @ Value::Object(_) => Ok(object),
         _ => Err("it is not a JSON object".into()),
@@ -57,7 +58,7 @@ pub(crate) struct Document {
 impl Document {
     /// A blank file holds an empty object. Anything that the host would not parse is refused.
     pub(crate) fn parse(file: &str) -> Result<Self, String> {
-        let json = file.trim_start_matches(BOM);
+        let json = without_bom(file);
         if !json.trim().is_empty() {
             serde_json::from_str::<serde_json::Map<_, _>>(json)
                 .map_err(|error| format!("it does not parse as a JSON object: {error}"))?;
@@ -67,8 +68,7 @@ impl Document {
 
     /// As [`Document::parse`], for a host that allows comments.
     pub(crate) fn parse_lenient(file: &str) -> Result<Self, String> {
-        let json =
-            Some(file.trim_start_matches(BOM)).filter(|json| !json.trim().is_empty()).unwrap_or("{}\n");
+        let json = Some(without_bom(file)).filter(|json| !json.trim().is_empty()).unwrap_or("{}\n");
         let root = CstRootNode::parse(json, &ParseOptions::default()).map_err(|error| error.to_string())?;
         Ok(Self { root, has_bom: file.starts_with(BOM) })
     }

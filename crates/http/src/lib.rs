@@ -9,7 +9,7 @@ use std::error::Error as _;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-pub use self::listener::Listener;
+pub use self::listener::{Listener, is_for_this_machine};
 pub use self::network::{AUTHORITY_VARIABLES, ClientCertificate, Network, Route};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use hyper::body::{Body, Incoming};
 use hyper::header::HOST;
+use hyper::http::request::Parts;
+use hyper::http::uri::Authority;
 use hyper::service::service_fn;
 use hyper::{Request, Response, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -95,4 +97,14 @@ fn name_server_in_header(request: &mut Request<Incoming>) {
     if let Some(path) = request.uri().path_and_query().cloned() {
         *request.uri_mut() = path.into();
     }
+}
+
+/// Whether a request names this machine as its server. One from a web page whose own name leads here does not.
+pub fn is_for_this_machine(head: &Parts) -> bool {
+    let host = head.headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let is_local = |host: Authority| {
+        !host.as_str().contains('@')
+            && ["127.0.0.1", "localhost"].iter().any(|name| host.host().eq_ignore_ascii_case(name))
+    };
+    host.is_some_and(is_local) && head.uri.authority().is_none()
 }

@@ -94,10 +94,12 @@ impl Import {
         paths: &[PathBuf],
         progress: impl Fn(usize) + Sync,
     ) -> Result<Imports, Error> {
-        let (mut imports, cache) = (Imports::default(), Cache::load(&journal)?);
+        let mut imports = Imports::default();
+        let cache = Cache::load(&journal)?;
         let sources = find(paths, self.in_usual_folders, &mut imports);
         let worker = || Worker { import: self, journal: &journal, cache: &cache, engine: None };
-        let (mut rows, mut counted) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut counted = Vec::new();
         for (source, report) in sources.iter().zip(read_in_order(&sources, worker, progress)?) {
             let new = report.record.warnings.iter().filter(|warning| !report.told.contains(warning));
             imports.warnings.extend(new.map(|warning| (source.path.clone(), warning.clone())));
@@ -130,7 +132,8 @@ fn read_in_order<'a>(
     progress: impl Fn(usize) + Sync,
 ) -> Result<Vec<FileReport>, JournalError> {
     let reports: Vec<OnceLock<FileReport>> = sources.iter().map(|_| OnceLock::new()).collect();
-    let (all_done_before, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let all_done_before = AtomicUsize::new(0);
+    let has_failed = AtomicBool::new(false);
     let read = |worker: &mut Worker<'a>, (index, source)| {
         let await_turn = || {
             reports[all_done_before.load(Relaxed)..index].iter().for_each(|earlier| _ = earlier.wait());

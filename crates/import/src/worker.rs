@@ -41,9 +41,13 @@ pub(crate) struct FileReport {
 impl Worker<'_> {
     /// `await_turn` returns once every earlier file is done.
     pub(crate) fn read(&mut self, source: &Source, await_turn: &dyn Fn()) -> FileReport {
-        let (purpose, file) = (self.import.purpose, FileState::of(&source.path));
-        let known =
-            file.as_ref().and_then(|file| self.cache.record_of(file)).filter(|_| purpose != Purpose::Import);
+        let purpose = self.import.purpose;
+        let file = FileState::of(&source.path);
+        let known = if purpose != Purpose::Import {
+            file.as_ref().and_then(|file| self.cache.record_of(file))
+        } else {
+            None
+        };
         let (known, is_current) = known.unwrap_or_default();
         let mut report = FileReport { told: known.warnings.clone(), ..FileReport::default() };
         let is_enough = purpose.may_count() || known.path.is_none();
@@ -112,21 +116,24 @@ impl Worker<'_> {
         await_turn: &dyn Fn(),
         report: &mut FileReport,
     ) -> Result<(), Error> {
-        let (id, restore) = (recording.id.clone(), self.import.restore);
+        let id = recording.id.clone();
+        let restore = self.import.restore;
         let may_restore = restore || !self.cache.dropped.contains(&id);
         let engine = self.engine()?;
         let outcome = engine.maintenance().import(&recording, restore, await_turn);
 
         // The governor may have been installed in the middle of a session.
         let live_since =
-            outcome.as_ref().ok().and_then(|imported| imported.live_since).filter(|_| may_restore);
+            if may_restore { outcome.as_ref().ok().and_then(|imported| imported.live_since) } else { None };
         let is_earlier = |(at, _): &&_| live_since.is_some_and(|since| *at < since);
         recording.steps.truncate(recording.steps.iter().take_while(is_earlier).count());
         let is_request = |input: &Input| {
             matches!(input, Input::Request(_)) || matches!(input, Input::Message(it) if it.usage.is_some())
         };
         if recording.steps.iter().any(|(_, input)| is_request(input)) {
-            let (id, unfinished, host_totals) = (id.version("earlier"), Vec::new(), Vec::new());
+            let id = id.version("earlier");
+            let unfinished = Vec::new();
+            let host_totals = Vec::new();
             report.add(
                 path,
                 engine.maintenance().import(

@@ -46,7 +46,7 @@ impl Family<'_> {
         let lifetimes = if self.is_anthropic() {
             Some((300, 3_600))
         } else {
-            (self.is("gpt") && self.version() >= Some((5, 6))).then_some((1_800, 43_200))
+            if self.is("gpt") && self.version() >= Some((5, 6)) { Some((1_800, 43_200)) } else { None }
         };
         ModelSettings {
             cache_seconds: lifetimes.map(|(short, _)| short),
@@ -71,7 +71,11 @@ impl Family<'_> {
     pub(crate) fn window(self) -> Option<Tokens> {
         let is_text_model =
             !["image", "tts", "live", "audio", "embedding"].into_iter().any(|kind| self.is(kind));
-        (self.is("gemini") && is_text_model && self.version() >= Some((2, 0))).then_some(Tokens(1_048_576))
+        if self.is("gemini") && is_text_model && self.version() >= Some((2, 0)) {
+            Some(Tokens(1_048_576))
+        } else {
+            None
+        }
     }
 
     /// What a tier costs as a multiple of the standard one, where the list does not say.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use governor_core::input::Seller;
 use governor_core::policy::Prices;
+use governor_core::text::without_bom;
 use governor_core::{Decimal, Tokens};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -125,7 +126,7 @@ impl ModelFile {
             prices: T,
         }
 
-        let text = text.trim_start_matches('\u{feff}');
+        let text = without_bom(text);
         // A TOML file may begin with a bracket too, but no brace follows it.
         if text.trim_start().strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{')) {
             let mut providers: Vec<Provider> = from_json(text)?;

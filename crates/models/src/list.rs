@@ -41,7 +41,9 @@ pub(crate) fn find<O: Offer>(
         return found(offer, true);
     }
     let [bare, undated_bare, full, undated_full] = spellings;
-    if let Some(offer) = offer_of(None).filter(|_| Family(bare).is_sold_by_maker()) {
+    if let Some(offer) = offer_of(None)
+        && Family(bare).is_sold_by_maker()
+    {
         // OpenRouter passes the maker's price on.
         return found(offer, matches!(seller, None | Some(Seller::OpenRouter)));
     }

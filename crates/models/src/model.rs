@@ -47,7 +47,8 @@ impl Model {
     /// The same at the prices for a request of this time and size.
     pub fn profile_at(&self, at: Timestamp, prompt: Tokens) -> ModelProfile {
         let ratios = self.ratios(known(at), prompt).map(|ratio| ratio.try_into().unwrap_or_default());
-        let ([cache_read, cache_write, long_cache_write, output], settings) = (ratios, &self.settings);
+        let [cache_read, cache_write, long_cache_write, output] = ratios;
+        let settings = &self.settings;
         let listed_window = self.listing.as_ref().and_then(|listing| listing.context_window);
         ModelProfile {
             cache_read,
@@ -121,7 +122,8 @@ impl Model {
                 .then(|| [read, write, ratio(&prices.cache_write_1h_mtok), ratio(&prices.output_mtok)])
         });
         let [read, write, long_write, output] = listed.unwrap_or_default();
-        let (stated, unknown) = (&self.settings, ModelProfile::default());
+        let stated = &self.settings;
+        let unknown = ModelProfile::default();
         let first = |stated: Option<Decimal>, listed: Option<f64>, usual: f64| {
             stated.map(f64::from).or(listed).unwrap_or(usual)
         };
@@ -135,7 +137,7 @@ impl Model {
     }
 
     fn tier_factor(&self, tier: Tier, at: Timestamp) -> f64 {
-        let listed = self.listing.as_ref().filter(|_| tier != Tier::Standard);
+        let listed = if tier != Tier::Standard { self.listing.as_ref() } else { None };
         listed
             .and_then(|listing| listing.tier_factor(tier, at))
             .unwrap_or_else(|| Family(&self.name).tier_factor(tier).into())

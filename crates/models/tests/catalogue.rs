@@ -38,7 +38,8 @@ fn a_price_depends_on_date_size_tier_region_lifetime_and_searches() {
         change(&mut usage);
         usd(&catalogue, model, at, usage)
     };
-    let (february, long) = (Timestamp(1_770_000_000_000), |usage: &mut Usage| usage.input = Tokens(300_000));
+    let february = Timestamp(1_770_000_000_000);
+    let long = |usage: &mut Usage| usage.input = Tokens(300_000);
     assert_eq!([february, NOW].map(|at| price("claude-opus-4-6", at, &long)), [3.0, 1.5]);
     let tiers = [Tier::Flex, Tier::Fast, Tier::Ultrafast];
     assert_eq!(tiers.map(|tier| price("gpt-6.2-sol", NOW, &|usage| usage.tier = tier)), [0.1, 0.4, 0.6]);
@@ -57,8 +58,12 @@ fn reasoning_is_bound_unless_it_is_known_not_to_be() {
                  gpt-next gemini-4-argon o9 codex-auto-review";
     let free = "claude-opus-5 claude-fable-5-20260601 claude-3-7-sonnet-20250219 gpt-4o gpt-5.5 gpt-6-astra o3 \
                 us.anthropic.claude-sonnet-4-5-20250929-v1:0 openai/gpt-6.1-sol gpt-5.3-codex o4-mini qwen3-coder";
-    bound.split(' ').for_each(|model| assert!(binds(model), "{model}"));
-    free.split(' ').for_each(|model| assert!(!binds(model), "{model}"));
+    for model in bound.split(' ') {
+        assert!(binds(model), "{model}");
+    }
+    for model in free.split(' ') {
+        assert!(!binds(model), "{model}");
+    }
 }
 
 #[test]

@@ -105,7 +105,9 @@ impl PageFile {
     /// Has the secrets in these texts masked wherever the page quotes a part of one.
     pub fn learn_secrets(&mut self, texts: &[impl AsRef<str>]) {
         if let Some(secrets) = &mut self.secrets {
-            texts.iter().for_each(|text| secrets.learn(text.as_ref()));
+            for text in texts.iter() {
+                secrets.learn(text.as_ref());
+            }
         }
     }
 
@@ -157,7 +159,9 @@ impl PageFile {
 
     fn embed(&mut self, id: &str, data: &impl Serialize) -> io::Result<()> {
         let mut data = serde_json::to_value(data)?;
-        self.secrets.iter_mut().for_each(|secrets| mask_strings(&mut data, secrets));
+        for secrets in self.secrets.iter_mut() {
+            mask_strings(&mut data, secrets);
+        }
         // With no `<` in it, nothing in the data can end its element.
         let json = data.to_string().replace('<', "\\u003c");
         self.written += json.len();

@@ -54,7 +54,9 @@ impl Listed {
         Auditor { prices, zone, .. }: &Auditor,
     ) -> Self {
         let mut days = BTreeMap::<_, Vec<_>>::new();
-        bill.requests.iter().for_each(|request| days.entry(zone.day(request.at)).or_default().push(request));
+        for request in bill.requests.iter() {
+            days.entry(zone.day(request.at)).or_default().push(request);
+        }
         let days = days.into_iter().map(|(day, requests)| {
             let total = Total::of(bill, requests, prices);
             let Total { requests, usd, usage, .. } = total;

@@ -170,7 +170,8 @@ impl Live {
                 .iter_mut()
                 .zip(&report)
                 .for_each(|((_, listed), report)| listed.add_parts(report));
-            (session.report, session.is_audited) = (report, session.info.head == head);
+            session.report = report;
+            session.is_audited = session.info.head == head;
         }
         Ok(true)
     }
@@ -208,9 +209,12 @@ impl Live {
                 let mut listed =
                     Listed::of(bill, title(engine, &bill.opening_prompts).unwrap_or_default(), &self.auditor);
                 listed.live_at =
-                    Some(session.info.summary.updated).filter(|_| !session.info.summary.imported);
-                session.report.iter().for_each(|report| listed.add_parts(report));
-                (session.counted, session.is_audited) = (Some((bill.clone(), listed)), false);
+                    if !session.info.summary.imported { Some(session.info.summary.updated) } else { None };
+                for report in session.report.iter() {
+                    listed.add_parts(report);
+                }
+                session.counted = Some((bill.clone(), listed));
+                session.is_audited = false;
             }
         }
     }
@@ -220,7 +224,8 @@ impl Known {
     /// Reads the bills of the sessions that have gained events. Returns whether any session has changed.
     fn load_changed(&mut self) -> Result<bool, Error> {
         let all = self.engine.sessions()?;
-        let (mut before, mut has_changed) = (std::mem::take(&mut self.sessions), false);
+        let mut before = std::mem::take(&mut self.sessions);
+        let mut has_changed = false;
         self.order = all.iter().map(|info| info.id.clone()).collect();
         for info in all {
             let session = match before.remove(&info.id) {

@@ -64,7 +64,8 @@ enum Question {
 impl Server {
     /// Starts to serve. `now` dates what the user overrules.
     pub fn start(live: Live, listener: Listener, now: fn() -> Timestamp) -> io::Result<Self> {
-        let (port, path) = (listener.port(), format!("/{}/", uuid::Uuid::new_v4().simple()));
+        let port = listener.port();
+        let path = format!("/{}/", uuid::Uuid::new_v4().simple());
         let site = Arc::new(Site { live, now, port, hash_of_path: Digest::of(&path) });
 
         let audited = Arc::downgrade(&site);
@@ -122,9 +123,9 @@ impl Site {
         let header =
             |name| head.headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
         let host = header(HOST).unwrap_or_default();
-        ["127.0.0.1", "localhost"].iter().any(|name| host == format!("{name}:{}", self.port))
+        governor_http::is_for_this_machine(head)
+            && host.ends_with(&format!(":{}", self.port))
             && header(ORIGIN).is_none_or(|origin| origin == format!("http://{host}"))
-            && head.uri.authority().is_none()
             && Digest::of(head.uri.path()) == self.hash_of_path
     }
 

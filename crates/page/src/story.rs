@@ -49,7 +49,9 @@ pub(crate) fn summary_of(family: &[&SessionReport], auditor: &Auditor, namer: &m
         && !sub_agents.is_empty()
     {
         let mut theirs = Total::default();
-        sub_agents.iter().for_each(|sub_agent| theirs += &sub_agent.total);
+        for sub_agent in sub_agents.iter() {
+            theirs += &sub_agent.total;
+        }
         summary.title = format!("Session {}", main.session);
         summary.about = format!(
             "{} · The figures cover the session itself ({}) and {} ({}). The chart and the texts are its own.",

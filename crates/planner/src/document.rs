@@ -118,7 +118,9 @@ impl Document {
 
     /// The document without the `deleted` lines. `marker` gets the text of each gap, and gives one line for it.
     pub fn summary(&self, deleted: &[Lines], mut marker: impl FnMut(&str) -> String) -> Summary {
-        let (mut text, mut protected, mut start) = (String::new(), Vec::new(), 0);
+        let mut text = String::new();
+        let mut protected = Vec::new();
+        let mut start = 0;
         for run in Lines::mask(deleted, self.len()).chunk_by(bool::eq) {
             let lines = start..start + run.len();
             start = lines.end;
@@ -138,7 +140,9 @@ impl Document {
     pub(crate) fn deletable(&self, wanted: &[Lines], shown: usize) -> Vec<Lines> {
         let mut gone = Lines::mask(wanted, shown.min(self.len()));
         gone.resize(self.len(), false);
-        gone.iter_mut().zip(&self.protected).for_each(|(gone, protected)| *gone &= !protected);
+        for (gone, protected) in gone.iter_mut().zip(&self.protected) {
+            *gone &= !protected;
+        }
         for Block { lines, .. } in &self.blocks {
             // A heading names the speaker or the call, so it stays while any of its lines does.
             gone[lines.start] = gone[lines.clone()].iter().all(|&gone| gone);

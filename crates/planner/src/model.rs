@@ -125,7 +125,7 @@ impl fmt::Display for Planner {
 /// A suffix that is no level is part of the model's id, as in `qwen3:8b`, unless it looks like a misspelt level.
 pub fn problem_with_entry(entry: &str) -> Option<String> {
     let Pattern { provider, id, level } = Pattern::parse(entry);
-    let suffix = id.rsplit_once(':').map(|(_, suffix)| suffix).filter(|_| level.is_none());
+    let suffix = if level.is_none() { id.rsplit_once(':').map(|(_, suffix)| suffix) } else { None };
     let letters = |word: &str| word.to_ascii_lowercase().chars().collect::<BTreeSet<_>>();
     let meant = suffix.and_then(|suffix| {
         Level::VARIANTS.iter().find(|level| letters(&level.to_string()) == letters(suffix))

@@ -21,7 +21,8 @@ fn ranges_on_line(line: &str) -> Option<Vec<Lines>> {
 
 fn range(text: &str) -> Option<Lines> {
     let (first, last) = text.split_once(['-', '–']).unwrap_or((text, text));
-    let (first, last) = (number(first)?, number(last)?);
+    let first = number(first)?;
+    let last = number(last)?;
     Some(Lines(first.min(last), first.max(last)))
 }
 

@@ -205,7 +205,8 @@ impl Run {
 
     /// `failure`, then the entries up to the next candidate, or else the plan that needs no model.
     fn borrow_after(&self, failure: Event, document: &Document) -> Vec<Event> {
-        let (mut events, mut walk) = (vec![failure], self.walk.clone());
+        let mut events = vec![failure];
+        let mut walk = self.walk.clone();
         while let Some(step) = walk.inspect(&self.registry, &self.attempted) {
             walk.spend(&step);
             let found = step.candidate().is_some();

@@ -47,7 +47,7 @@ pub struct Step {
 impl Step {
     /// The planner, unless it was passed over.
     pub fn candidate(&self) -> Option<&Planner> {
-        self.planner.as_ref().filter(|_| self.skip.is_none())
+        if self.skip.is_none() { self.planner.as_ref() } else { None }
     }
 }
 

@@ -27,7 +27,8 @@ fn fallbacks(entries: &[&str]) -> Fallbacks {
 
 /// Each position's key or reason, where only `b/twin` lacks credentials.
 fn walk(fallbacks: Fallbacks) -> Vec<Result<String, Skip>> {
-    let (mut walk, attempted) = (Walk::new(fallbacks), BTreeSet::from([session()]));
+    let mut walk = Walk::new(fallbacks);
+    let attempted = BTreeSet::from([session()]);
     let has_credentials = |planner: &Planner| !planner.to_string().starts_with("b/twin");
     std::iter::from_fn(|| walk.step(&registry(&MODELS), &attempted, has_credentials))
         .map(|step| step.skip.map_or_else(|| Ok(step.planner.unwrap().to_string()), Err))
@@ -65,7 +66,8 @@ fn an_entry_needs_one_provider_and_permission() {
 
 #[test]
 fn a_model_that_appears_later_does_not_rewind_the_walk() {
-    let (mut walk, none) = (Walk::new(fallbacks(&["a/twin", "b/twin"])), BTreeSet::new());
+    let mut walk = Walk::new(fallbacks(&["a/twin", "b/twin"]));
+    let none = BTreeSet::new();
     assert_eq!(walk.borrow(&registry(&["b/twin"]), &none, |_| true).unwrap().provider, "b");
     assert_eq!(walk.borrow(&registry(&MODELS), &none, |_| true), None);
 }
@@ -87,7 +89,9 @@ impl Host {
     fn begin(entries: &[&str]) -> Self {
         let mut run = Run::new(Some(session()), fallbacks(entries), registry(&MODELS));
         let events = run.begin(&document());
-        events.iter().for_each(|event| run.evolve(event));
+        for event in events.iter() {
+            run.evolve(event);
+        }
         Self { run, events }
     }
 
@@ -99,7 +103,9 @@ impl Host {
         };
         self.run.set_registry(registry(models));
         let events = self.run.decide(&answer, &document()).unwrap();
-        events.iter().for_each(|event| self.run.evolve(event));
+        for event in events.iter() {
+            self.run.evolve(event);
+        }
         self.events.extend(events);
     }
 }
@@ -142,7 +148,9 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
 
 fn played(entries: &[&str], moves: &[Move]) -> Host {
     let mut host = Host::begin(entries);
-    moves.iter().for_each(|next| host.play(next));
+    for next in moves.iter() {
+        host.play(next);
+    }
     host
 }
 

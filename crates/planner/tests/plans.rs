@@ -7,7 +7,9 @@ use proptest::test_runner::RngSeed;
 /// The plan with which a run ends when its only model gives `answer`.
 fn plan(document: &Document, answer: Answer) -> (Way, Vec<Lines>) {
     let mut run = Run::new(Some(Planner::new("a", "main", None)), Default::default(), Default::default());
-    run.begin(document).iter().for_each(|event| run.evolve(event));
+    for event in run.begin(document).iter() {
+        run.evolve(event);
+    }
     match run.decide(&answer, document).unwrap_or_default().pop() {
         Some(Event::Planned { way, deleted, .. }) => (way, deleted),
         _ => (Way::Deterministic, Vec::new()),
@@ -26,7 +28,8 @@ fn tool<'a>(
 
 /// Lines 1-2 and 9-10 are the user's; 3 and 11 are headings.
 fn chat() -> Document {
-    let (reply, user) = (Entry::Assistant("a\nb\r\nc\nd\né"), Entry::User("task"));
+    let reply = Entry::Assistant("a\nb\r\nc\nd\né");
+    let user = Entry::User("task");
     Document::new(&[user, reply, user, reply, user], 0, None)
 }
 

@@ -259,7 +259,8 @@ impl Upstream for Call<'_> {
 impl Forwarder {
     /// The salt is added last, so the journal holds the request as the agent would send it again.
     fn salted(&self, head: &Parts, edited: Option<&Bytes>, whole: Option<&Bytes>) -> Option<Bytes> {
-        let (salt, (api, _)) = (self.cache_salt.as_ref()?, api_of(head)?);
+        let salt = self.cache_salt.as_ref()?;
+        let (api, _) = api_of(head)?;
         let body = edited.cloned().or_else(|| Some(unpack(&head.headers, whole?.clone()).0))?;
         governor_apis::salted(api, head.uri.path(), str::from_utf8(&body).ok()?, salt).map(Bytes::from)
     }
@@ -291,6 +292,8 @@ fn budget_refusal(head: &Parts, reason: &str) -> Response {
 fn with_other_path(url: &Url, old: &str, new: &str) -> Url {
     let [old, new] = [old, new].map(|path| path.split('?').next().unwrap_or_default());
     let mut changed = url.clone();
-    url.path().strip_suffix(old).inspect(|base| changed.set_path(&[base, new].concat()));
+    if let Some(base) = &url.path().strip_suffix(old) {
+        changed.set_path(&[base, new].concat());
+    }
     changed
 }

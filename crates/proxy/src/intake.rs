@@ -118,16 +118,11 @@ impl ReadRequest {
         last_hidden
             .is_none_or(|id| self.request.as_ref().is_ok_and(|it| it.items.iter().any(|item| item.id == *id)))
     }
-
-    /// The host's body with these edits, if any of them applies to it.
-    pub(crate) fn body_with(&self, edits: &Overlay) -> Option<Bytes> {
-        edited(self.request.as_ref().ok()?, &self.body, edits)
-    }
 }
 
-/// A request's body with these edits, if any of them applies to it.
-pub(crate) fn edited(request: &Request, body: &Bytes, edits: &Overlay) -> Option<Bytes> {
-    request.rewrite(text(body), edits).map(Bytes::from)
+/// A request's body with these edits, if it was understood and any of them applies to it.
+pub(crate) fn edited(request: Option<&Request>, body: &Bytes, edits: &Overlay) -> Option<Bytes> {
+    request?.rewrite(text(body), edits).map(Bytes::from)
 }
 
 /// A body as text; empty if it is none.

@@ -51,7 +51,8 @@ impl Recording {
         recorded: &RecordedExchange,
         version: Version,
     ) -> Result<Option<Request>, Error> {
-        let (path, body) = (self.exchanges.path(recorded)?, self.exchanges.body(recorded.seq, version)?);
+        let path = self.exchanges.path(recorded)?;
+        let body = self.exchanges.body(recorded.seq, version)?;
         Ok(self.reader.read(api_of(recorded)?, &path, &body).ok())
     }
 
@@ -68,7 +69,8 @@ impl Recording {
                 "one of the two bodies was not understood, so they cannot be compared".into(),
             )),
         };
-        let (by_host, found) = (between(Version::Original)?, between(version)?);
+        let by_host = between(Version::Original)?;
+        let found = between(version)?;
         Ok(found.map(|difference| RequestChange {
             is_governors: by_host.is_none_or(|own| own.section > difference.section),
             difference,
@@ -103,10 +105,8 @@ impl Recording {
                 login: governor_hosts::Login::Subscription,
                 ..Caller::default()
             };
-            let (body, path) = (
-                bytes::Bytes::from(self.exchanges.body(recorded.seq, Version::Original)?),
-                self.exchanges.path(recorded)?.to_string(),
-            );
+            let body = bytes::Bytes::from(self.exchanges.body(recorded.seq, Version::Original)?);
+            let path = self.exchanges.path(recorded)?.to_string();
             let request = HostRequest {
                 seller: None,
                 is_for_cloud: false,

@@ -75,7 +75,9 @@ impl Test<'_> {
             self.check_visible(&sessions, &mut outcome)?;
             self.check_limits(&sessions, &mut outcome)?;
         }
-        if let Some(cases) = self.file.generate.as_ref().filter(|_| outcome.failures.is_empty()) {
+        if let Some(cases) = self.file.generate.as_ref()
+            && outcome.failures.is_empty()
+        {
             self.check_generated(cases.get_ref().get(), &sessions, &mut outcome)?;
         }
         Ok(outcome)

@@ -53,7 +53,9 @@ impl Secrets {
         if !places.is_empty() {
             let mut joined = Cow::Owned(places.iter().map(|&at| bytes[at]).collect());
             self.mask_bytes(&mut joined);
-            places.into_iter().zip(joined.iter()).for_each(|(at, &byte)| bytes.to_mut()[at] = byte);
+            for (at, &byte) in places.into_iter().zip(joined.iter()) {
+                bytes.to_mut()[at] = byte;
+            }
         }
         self.mask_bytes(&mut bytes);
         match bytes {
@@ -133,7 +135,8 @@ fn parts_of(text: &[u8], found: Range<usize>) -> Vec<Range<usize>> {
     const SHORTEST_PART: usize = 8;
     let is_one_word = !text[found.clone()].trim_ascii().iter().any(u8::is_ascii_whitespace);
     let is_gap = |byte: &u8| byte.is_ascii_whitespace() || *byte == b'"' || !(is_one_word || byte.is_ascii());
-    let (mut parts, mut start) = (Vec::new(), found.start);
+    let mut parts = Vec::new();
+    let mut start = found.start;
     for part in text[found].split(is_gap) {
         let is_secret = part.len() >= if is_one_word { 1 } else { SHORTEST_PART };
         let is_frame = part.starts_with(b"-----") || part.ends_with(b"-----");
@@ -184,7 +187,8 @@ mod tests {
 
     #[test]
     fn a_secret_is_masked_in_each_of_its_ordinary_places() {
-        let (password, line) = ("Tr0ub4dor9x", key("", 64));
+        let password = "Tr0ub4dor9x";
+        let line = key("", 64);
         let passwords = [
             "docker login -u ada --password @",
             "tool --db-password=@ --verbose",
@@ -239,7 +243,8 @@ mod tests {
 
     #[test]
     fn a_known_secret_is_masked_when_it_is_cut_off_or_streamed() {
-        let (secret, mut secrets) = (key("", 40), Secrets::default());
+        let secret = key("", 40);
+        let mut secrets = Secrets::default();
         secrets.learn(&format!("API_KEY={secret}"));
         assert_eq!(secrets.mask(&format!("echo {}…", &secret[..14])), "echo *masked-1*****…");
         let event =

@@ -83,7 +83,8 @@ pub(crate) fn find(text: &[u8]) -> Vec<Range<usize>> {
 
 impl Rules {
     fn load() -> Self {
-        let (mut rules, mut allowlists) = (Vec::new(), Vec::new());
+        let mut rules = Vec::new();
+        let mut allowlists = Vec::new();
         for source in FILES {
             let file: File = toml::from_str(source).expect("a test reads the built-in rules");
             rules.extend(file.rules);
@@ -121,7 +122,9 @@ impl Pattern {
 
 fn entropy(secret: &[u8]) -> f64 {
     let mut counts = [0_u32; 256];
-    secret.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+    for &byte in secret.iter() {
+        counts[usize::from(byte)] += 1;
+    }
     let shares =
         counts.iter().filter(|&&count| count > 0).map(|&count| f64::from(count) / secret.len() as f64);
     -shares.map(|share| share * share.log2()).sum::<f64>()

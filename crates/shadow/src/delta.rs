@@ -65,7 +65,8 @@ impl Delta {
     /// The whole manifest, checked against the recorded hash.
     pub fn rebuild(&self, previous: &[Segment]) -> Result<Manifest, Error> {
         let manifest = self.prompt.with_segments(self.segments(previous)).compile()?;
-        let (recorded, rebuilt) = (self.manifest_hash, manifest.manifest_hash);
+        let recorded = self.manifest_hash;
+        let rebuilt = manifest.manifest_hash;
         if recorded != rebuilt {
             return Err(Error::new("manifestHash", format!("is {recorded}, but rebuilding gives {rebuilt}")));
         }

@@ -70,8 +70,8 @@ fn bad_prompts_name_the_field() {
 #[test]
 fn a_delta_does_not_grow_with_the_context() {
     let size = |segments: usize| {
-        let (before, mut after) =
-            (sized(9, &vec![(false, 1); segments]), sized(9, &vec![(false, 1); segments + 1]));
+        let before = sized(9, &vec![(false, 1); segments]);
+        let mut after = sized(9, &vec![(false, 1); segments + 1]);
         after.segments.remove(5);
         json!(Delta::compile(&before.segments, &after).unwrap()).to_string().len()
     };

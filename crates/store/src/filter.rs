@@ -31,7 +31,9 @@ impl Probe {
 }
 
 pub(crate) fn add_text(filter: &mut [u8], text: &[u8]) {
-    grams(text).for_each(|key| add(filter, key));
+    for key in grams(text) {
+        add(filter, key);
+    }
     if !text.is_ascii() && FOLD_TO_ASCII.iter().any(|letter| memmem::find(text, letter.as_bytes()).is_some())
     {
         filter.fill(u8::MAX);

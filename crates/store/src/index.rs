@@ -51,7 +51,9 @@ impl Journal {
         let end: i64 = self.select_one("SELECT coalesce(max(rowid), 0) FROM texts", [])?.unwrap_or(0);
         // The table may grow between the times at which two shares look, so their bounds move only in large steps.
         let bound = |part: u64| if part == parts { end } else { (end & !0x3ff) * part as i64 / parts as i64 };
-        let (mut next, last, mut ranges) = (bound(part) + 1, bound(part + 1), Vec::new());
+        let mut next = bound(part) + 1;
+        let last = bound(part + 1);
+        let mut ranges = Vec::new();
         if self.is_index_sound()? {
             let sql = "SELECT first, last, filter FROM search_index WHERE source = 'texts' AND last >= ? ORDER BY last";
             let mut select = self.db.prepare(sql)?;

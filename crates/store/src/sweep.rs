@@ -33,7 +33,8 @@ impl Journal {
     pub fn sweep(&self, texts: &[Hash], mut since: Watermark) -> Result<bool, Error> {
         // The warnings in these rows can hold names. A file that waits to be imported has none of the erased text.
         self.db.execute(r#"DELETE FROM sources WHERE NOT pending AND instr(source, '"warnings":["')"#, [])?;
-        let (mut waiting, mut needed_again) = (texts.iter().peekable(), HashSet::new());
+        let mut waiting = texts.iter().peekable();
+        let mut needed_again = HashSet::new();
         let mut pace = self.pace()?;
         while waiting.peek().is_some() {
             let writer = self.write()?;

@@ -18,13 +18,16 @@ fn hash(number: usize) -> Hash {
 
 fn add(journal: &Journal, numbers: std::ops::Range<usize>) {
     let writer = journal.write().unwrap();
-    numbers.for_each(|number| writer.put_text(&hash(number), &journal.pack(&text(number)).unwrap()).unwrap());
+    for number in numbers {
+        writer.put_text(&hash(number), &journal.pack(&text(number)).unwrap()).unwrap();
+    }
     writer.commit().unwrap();
 }
 
 /// The texts that hold `literal`, and how many had to be read for that.
 fn find(journal: &Journal, literal: &str) -> (Vec<Hash>, usize) {
-    let (probe, mut read) = (Probe::for_texts(&[literal], true), 0);
+    let probe = Probe::for_texts(&[literal], true);
+    let mut read = 0;
     let mut matches = |text: &[u8]| {
         read += 1;
         String::from_utf8_lossy(text).to_lowercase().contains(&literal.to_lowercase())
@@ -95,10 +98,8 @@ fn a_text_that_a_session_names_during_an_erasure_stays() {
     add(&journal, 0..2);
     let planned = journal.watermark().unwrap();
     let payload = format!(r#"{{"sha256":"{}"}}"#, hex::encode(hash(1)));
-    let (event, writer) = (
-        Event { at: 0, kind: "message", cause: None, key: None, payload: &payload },
-        journal.write().unwrap(),
-    );
+    let event = Event { at: 0, kind: "message", cause: None, key: None, payload: &payload };
+    let writer = journal.write().unwrap();
     writer.append("s", Row { head: Head::genesis("s").then(&event), event }).unwrap();
     writer.commit().unwrap();
     assert!(journal.sweep(&[hash(0), hash(1)], planned).unwrap());

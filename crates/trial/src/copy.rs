@@ -14,7 +14,8 @@ pub(crate) fn copy_folder(from: &Path, to: &Path, skipped: &[&Path]) -> Result<(
     for entry in WalkDir::new(from).into_iter().filter_entry(|entry| !skipped.contains(&entry.path())) {
         let entry =
             entry.map_err(|error| Error::File(error.path().unwrap_or(from).to_owned(), error.into()))?;
-        let (source, kind) = (entry.path(), entry.file_type());
+        let source = entry.path();
+        let kind = entry.file_type();
         let target = to.join(source.strip_prefix(from).unwrap_or(source));
         let copied = if kind.is_dir() {
             fs::create_dir_all(&target)

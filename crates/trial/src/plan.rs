@@ -57,7 +57,8 @@ impl Trial {
 
     /// The runs in order. The policies take turns, so that none always runs first or at a quieter time.
     pub fn slots(&self, rounds: usize) -> impl Iterator<Item = Slot> {
-        let (tasks, policies) = (self.tasks.len(), self.policies.len());
+        let tasks = self.tasks.len();
+        let policies = self.policies.len();
         let jobs = (0..rounds).flat_map(move |round| (0..tasks).map(move |task| (round, task)));
         jobs.flat_map(move |(round, task)| {
             (0..policies).map(move |turn| Slot { round, task, policy: (round + task + turn) % policies })

@@ -20,7 +20,8 @@ pub(crate) fn run_until(
     mut must_stop: impl FnMut() -> Option<Ending>,
 ) -> io::Result<Result<ExitStatus, Ending>> {
     let mut child = command.process_group(0).spawn()?;
-    let (group, mut stopped) = (Pid::from_child(&child), None::<(Ending, Instant)>);
+    let group = Pid::from_child(&child);
+    let mut stopped = None::<(Ending, Instant)>;
     loop {
         if let Some(status) = child.try_wait()? {
             // A server that the agent left running would disturb the next run.

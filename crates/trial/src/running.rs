@@ -53,7 +53,8 @@ impl Runner {
             .mode(0o600)
             .open(&log_path)
             .map_err(in_file(&log_path))?;
-        let (task, began) = (&trial.tasks[slot.task], SystemTime::now());
+        let task = &trial.tasks[slot.task];
+        let began = SystemTime::now();
         let start = |program: &Path| {
             let mut command = Command::new(program);
             command
@@ -83,14 +84,15 @@ impl Runner {
             .args(trial.command_for(task));
         let started = Instant::now();
         let ran = run_until(&mut agent, || self.reason_to_stop(started));
-        let (ran, seconds) = (ran.map_err(in_file(&self.program))?, started.elapsed().as_secs_f64());
+        let ran = ran.map_err(in_file(&self.program))?;
+        let seconds = started.elapsed().as_secs_f64();
 
         let (session, total) = self.bill(&folder, began)?;
         let ran = if self.met_budget(began, &folder)? { Err(Ending::Stopped) } else { ran };
         let ending = match (ran, task.check.as_ref().or(trial.check.as_ref())) {
             (Ok(_), Some(check)) => {
-                let (mut shell, started) =
-                    (start(Path::new("sh")).map_err(in_file(&log_path))?, Instant::now());
+                let mut shell = start(Path::new("sh")).map_err(in_file(&log_path))?;
+                let started = Instant::now();
                 run_until(shell.args(["-c", check]), || self.reason_to_stop(started))
                     .map_err(in_file(Path::new("sh")))?
             }
@@ -139,7 +141,9 @@ impl Runner {
         let since = milliseconds(began);
         let mut bills = bills_of_run(&Engine::open(&self.journal, Access::ReadOnly)?, folder, since)?;
         // An agent that gives every run the same session has earlier requests in it.
-        bills.iter_mut().for_each(|bill| bill.requests.retain(|request| request.at.0 >= since));
+        for bill in bills.iter_mut() {
+            bill.requests.retain(|request| request.at.0 >= since);
+        }
         let ledger = Ledger::new(bills);
         let main = ledger.sessions().iter().max_by_key(|bill| (bill.parent.is_none(), bill.requests.len()));
         Ok((main.map(|bill| bill.id.clone()), ledger.total(&self.prices)))

@@ -1,5 +1,6 @@
 //! Reading a file of tasks. Every line of it costs money, so a line that may not be meant as a task is refused.
 
+use governor_core::text::without_bom;
 use serde::Deserialize;
 
 use crate::Error;
@@ -22,7 +23,7 @@ pub struct Task {
 impl Task {
     /// Reads a file in which each line is a prompt, or a JSON object with `prompt` and `check`.
     pub fn parse_all(text: &str) -> Result<Vec<Self>, Error> {
-        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
+        let lines = (1..).zip(without_bom(text).lines().map(str::trim));
         let mut tasks = Vec::new();
         for (number, line) in lines.filter(|(_, line)| !line.is_empty()) {
             if tasks.len() == MAX_TASKS {

@@ -150,11 +150,16 @@ impl Api for Messages {
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> Reply {
-        let (mut message, mut blocks, mut is_complete) = (json!({}), BTreeMap::<u64, Value>::new(), false);
+        let mut message = json!({});
+        let mut blocks = BTreeMap::<u64, Value>::new();
+        let mut is_complete = false;
         for mut event in documents {
             let index = count(&event["index"]);
             match event["type"].as_str().unwrap_or_default() {
-                "message" => (message, is_complete) = (event, true),
+                "message" => {
+                    message = event;
+                    is_complete = true;
+                }
                 "message_start" if event["message"].is_object() => message = event["message"].take(),
                 "content_block_start" if event["content_block"].is_object() => {
                     blocks.insert(index, event["content_block"].take());
@@ -203,6 +208,7 @@ impl Api for Messages {
 /// The usage that gives the context's size, and the other iterations of the same request.
 fn billed_parts(message: &Value) -> (Option<Usage>, Vec<SideRequest>) {
     let Some(usage) = ApiUsage::read(&message["usage"]) else { return Default::default() };
-    let (own, model) = (usage.last_own_iteration(), message["model"].as_str().unwrap_or_default());
+    let own = usage.last_own_iteration();
+    let model = message["model"].as_str().unwrap_or_default();
     (Some(usage.of_reply(own)), usage.other_iterations(own, message["id"].as_str(), model))
 }

@@ -114,7 +114,8 @@ impl Api for ChatCompletions {
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> Reply {
-        let (mut reply, mut message) = (Reply::default(), json!({"role": "assistant"}));
+        let mut reply = Reply::default();
+        let mut message = json!({"role": "assistant"});
         let mut calls = BTreeMap::<u64, Value>::new();
         let mut counts = Value::Null;
         let mut tier = Value::Null;
@@ -131,7 +132,8 @@ impl Api for ChatCompletions {
                 continue;
             };
             if choice["message"].is_object() {
-                (message, reply.is_complete) = (choice["message"].clone(), true);
+                message = choice["message"].clone();
+                reply.is_complete = true;
                 continue;
             }
             reply.is_complete |= choice["finish_reason"].is_string();

@@ -125,7 +125,8 @@ impl Api for Converse {
 
 fn read_call(json: Json<'_>) -> Result<Content, Unreadable> {
     let call = json.object()?;
-    let (id, tool) = (call.string("toolUseId"), call.string("name").unwrap_or_default());
+    let id = call.string("toolUseId");
+    let tool = call.string("name").unwrap_or_default();
     if call.string("type").is_some_and(|kind| kind == "server_tool_use") {
         return Ok(Content::Hosted(Hosted { awaits: id, ..Hosted::read(json, &tool, &["input"])? }.into()));
     }
@@ -137,7 +138,8 @@ fn read_result(result: &Object<'_>, whole: &str) -> Result<ToolOutput, Unreadabl
     let id = result.string("toolUseId");
     let mut output = match result.elements("content")?[..] {
         [only] if let Some(value) = only.object()?.get("json") => {
-            let (text, slot) = (value.canonical_without(|_| false)?, span_of(only.0, whole));
+            let text = value.canonical_without(|_| false)?;
+            let slot = span_of(only.0, whole);
             ToolOutput { id, text, slot, wrapper: Some("text"), ..ToolOutput::default() }
         }
         _ => ToolOutput::read(id, result.get("content"), whole)?,

@@ -85,7 +85,8 @@ impl Api for Gemini {
         let mut element = Element::new(if is_model { Role::Assistant } else { Role::User });
         let is_list = content.get("parts").is_some_and(Json::is_list);
         for json_part in content.elements("parts")? {
-            let (part, span) = (json_part.object()?, is_list.then(|| span_of(json_part.0, json)));
+            let part = json_part.object()?;
+            let span = is_list.then(|| span_of(json_part.0, json));
             // The API takes each name in either spelling.
             let either = |camel, snake| part.get(camel).or(part.get(snake));
             for name in ["thoughtSignature", "thought_signature"] {
@@ -95,7 +96,8 @@ impl Api for Gemini {
             if let Some(call) = either("functionCall", "function_call") {
                 let call = call.object()?;
                 let input = call.get("args").map_or(Ok(json!({})), Json::value)?;
-                let (id, tool) = (call.string("id"), call.string("name").unwrap_or_default());
+                let id = call.string("id");
+                let tool = call.string("name").unwrap_or_default();
                 // Older models give a call no id, and the host then makes one up.
                 element.push(
                     span,
@@ -111,9 +113,10 @@ impl Api for Gemini {
             } else if part.0.iter().all(|(name, _)| name.0.contains("thought")) {
                 element.push(span, Content::Reasoning(String::new()));
             } else if let Some(text) = part.string("text") {
-                match part.get("thought").is_some_and(|flag| flag.0 == "true") {
-                    true => element.push(span, Content::Reasoning(text)),
-                    false => element.push_text(span, text),
+                if part.get("thought").is_some_and(|flag| flag.0 == "true") {
+                    element.push(span, Content::Reasoning(text))
+                } else {
+                    element.push_text(span, text)
                 }
             } else {
                 element.push(span, Content::opaque(json_part)?);
@@ -123,8 +126,10 @@ impl Api for Gemini {
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> Reply {
-        let (mut reply, mut parts) = (Reply::default(), Vec::new());
-        let (mut counts, mut searches) = (Value::Null, 0);
+        let mut reply = Reply::default();
+        let mut parts = Vec::new();
+        let mut counts = Value::Null;
+        let mut searches = 0;
         for document in &documents {
             let chunk = document.get("response").unwrap_or(document);
             reply.id = reply.id.or_else(|| string(&chunk["responseId"]));
@@ -139,7 +144,9 @@ impl Api for Gemini {
         }
         reply.usage =
             GeminiUsage::deserialize(counts).ok().map(Usage::from).filter(|usage| usage.prompt().0 > 0);
-        reply.usage.iter_mut().for_each(|usage| usage.web_searches = searches as u32);
+        for usage in reply.usage.iter_mut() {
+            usage.web_searches = searches as u32;
+        }
         Reply { messages: vec![json!({"role": "model", "parts": parts})], ..reply }
     }
 
@@ -151,17 +158,21 @@ impl Api for Gemini {
 
 /// A response is any object. Most have one field with the text, and that field is what gets replaced.
 fn read_result(result: &Object<'_>, whole: &str) -> Result<ToolOutput, Unreadable> {
-    let (id, response) = (result.string("id"), result.require("response")?);
+    let id = result.string("id");
+    let response = result.require("response")?;
     let fields = response.object()?;
     let mut output = match &fields.0[..] {
         [(_, text)] if text.is_string() => ToolOutput::read(id, Some(*text), whole)?,
         _ => {
-            let (text, slot) = (response.canonical_without(|_| false)?, span_of(response.0, whole));
+            let text = response.canonical_without(|_| false)?;
+            let slot = span_of(response.0, whole);
             ToolOutput { id, text, slot, wrapper: Some("output"), ..ToolOutput::default() }
         }
     };
     output.tool = result.string("name");
     output.is_error |= fields.get("error").is_some();
-    result.elements("parts")?.into_iter().for_each(|part| output.attach(part));
+    for part in result.elements("parts")? {
+        output.attach(part);
+    }
     Ok(output)
 }

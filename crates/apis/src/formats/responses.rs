@@ -112,10 +112,15 @@ impl Api for Responses {
     }
 
     fn read_reply(&self, documents: Vec<Value>) -> Reply {
-        let (mut response, mut items, mut is_complete) = (json!({}), Vec::new(), false);
+        let mut response = json!({});
+        let mut items = Vec::new();
+        let mut is_complete = false;
         for mut event in documents {
             match event["type"].as_str() {
-                None if event["output"].is_array() => (response, is_complete) = (event, true),
+                None if event["output"].is_array() => {
+                    response = event;
+                    is_complete = true;
+                }
                 Some("response.output_item.done") => items.push(event["item"].take()),
                 Some(kind) if event["response"].is_object() => {
                     is_complete =
@@ -132,7 +137,9 @@ impl Api for Responses {
         let mut usage = openai_usage(&response["usage"], &response["service_tier"]);
         let is_search =
             |item: &&Value| is_billed_search(item["type"].as_str().unwrap_or_default(), &item["action"]);
-        usage.iter_mut().for_each(|usage| usage.web_searches = items.iter().filter(is_search).count() as u32);
+        for usage in usage.iter_mut() {
+            usage.web_searches = items.iter().filter(is_search).count() as u32;
+        }
         Reply {
             id: string(&response["id"]),
             model: string(&response["model"]),
@@ -206,7 +213,9 @@ fn read_item(kind: &str, item: &Object<'_>, json: &str) -> Result<Element, Unrea
 fn read_hosted_call(kind: &str, item: &Object<'_>, json: &str) -> Result<Hosted, Unreadable> {
     let tool = item.string("name").unwrap_or(kind.trim_end_matches("_call").to_owned());
     let mut hosted = Hosted::read(Json(json), &tool, &ARGUMENTS)?;
-    if let Some(data) = item.string("result").filter(|_| kind == "image_generation_call") {
+    if let Some(data) = item.string("result")
+        && kind == "image_generation_call"
+    {
         let format = item.string("output_format").unwrap_or("png".into());
         hosted.image = Some(format!("data:image/{format};base64,{data}"));
         hosted.call.output = None;

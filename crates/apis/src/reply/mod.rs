@@ -46,7 +46,9 @@ impl Reply {
     /// The same reply, billed at this seller's prices.
     #[must_use]
     pub fn sold_by(mut self, seller: Seller) -> Self {
-        self.usages().for_each(|usage| usage.seller = Some(seller));
+        for usage in self.usages() {
+            usage.seller = Some(seller);
+        }
         self
     }
 
@@ -59,7 +61,9 @@ impl Reply {
     /// The same reply, billed at a region's prices.
     #[must_use]
     pub fn in_one_region(mut self) -> Self {
-        self.usages().for_each(|usage| usage.regional = true);
+        for usage in self.usages() {
+            usage.regional = true;
+        }
         self
     }
 

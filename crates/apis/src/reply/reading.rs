@@ -44,7 +44,8 @@ impl Reply {
         let item = items.get(request.items.len()).filter(|item| item.kind == ItemKind::Reply)?;
         let Input::Message(mut message) = inputs::input_for(&elements, item) else { return None };
         message.model = Some(self.model(&request.model).to_owned());
-        (message.usage, message.response_id) = (self.usage, self.id.clone());
+        message.usage = self.usage;
+        message.response_id = self.id.clone();
         Some(message)
     }
 }

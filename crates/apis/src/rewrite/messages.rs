@@ -86,7 +86,8 @@ impl<'a> Message<'a> {
 
     /// One message with the parts of both, and the other members of either. `None` if one is no plain message.
     pub(super) fn joined(&self, next: &Self, form: ApiFacts) -> Option<Self> {
-        let (mut contents, mut others) = (Vec::new(), BTreeMap::new());
+        let mut contents = Vec::new();
+        let mut others = BTreeMap::new();
         for message in [self, next] {
             let mut members = Json(&message.json).object().ok()?;
             members.get("role")?;

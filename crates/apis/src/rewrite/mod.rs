@@ -86,11 +86,13 @@ impl Request {
                 changes[at].after.push(Message { begins_turn, ..Message::user(form, at, &note.text) });
             }
         }
-        if let Some(outline) = edits.outline.as_ref().filter(|_| is_condensed) {
+        if let Some(outline) = edits.outline.as_ref()
+            && is_condensed
+        {
             self.place_outline(&outline.text, &hidden, &mut changes);
         }
         let mut splices = self.lengthen_cache_marks(body, edits.cache_seconds, &mut changes);
-        let new_mark = edits.cache_seconds.filter(|_| self.cache_seconds().is_none());
+        let new_mark = if self.cache_seconds().is_none() { edits.cache_seconds } else { None };
         let (system_mark, message_mark) =
             if edits.cache_only_system { (new_mark, None) } else { (None, new_mark) };
         splices.extend(system_mark.and_then(|seconds| self.mark_system_prompt(body, seconds)));

@@ -9,7 +9,9 @@ const PAUSE: &str = "I have these results, and will go on from here.";
 
 /// Moves each system message to the next place between a user message and a reply, and joins those that meet there.
 pub(super) fn move_system_messages(form: ApiFacts, messages: Vec<Message<'_>>) -> Vec<Message<'_>> {
-    let (mut ordered, mut waiting, mut has_moved) = (Vec::new(), Vec::new(), false);
+    let mut ordered = Vec::new();
+    let mut waiting = Vec::new();
+    let mut has_moved = false;
     let mut messages = messages.into_iter().peekable();
     while let Some(message) = messages.next() {
         match message.speaker {
@@ -83,7 +85,8 @@ pub(super) fn alternate<'a>(
 ) -> Vec<Message<'a>> {
     let opening = original.split(|speaker| *speaker == Speaker::Assistant).next().unwrap_or_default();
     let is_strict = !opening.array_windows().any(|pair| matches!(pair, [Speaker::User, Speaker::User]));
-    let (form, mut ordered) = (api.facts(), Vec::<Message<'_>>::new());
+    let form = api.facts();
+    let mut ordered = Vec::<Message<'_>>::new();
     for message in messages {
         let Some(before) = ordered
             .last_mut()

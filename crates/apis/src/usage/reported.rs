@@ -58,7 +58,7 @@ struct Lifetimes {
 impl ApiUsage {
     /// Reads a `usage` object; `None` if there is none.
     pub(crate) fn read(usage: &Value) -> Option<Self> {
-        Self::deserialize(usage).ok().filter(|_| usage.is_object())
+        if usage.is_object() { Self::deserialize(usage).ok() } else { None }
     }
 
     /// The iterations, unless there is just the reply's own. The top level adds up their prompts and leaves out
@@ -83,7 +83,8 @@ impl ApiUsage {
 
     /// The usage to record with the reply: that of iteration `own` if there is one, or else the top level.
     pub fn of_reply(&self, own: Option<usize>) -> Usage {
-        let (mut total, own) = (self.total(), own.and_then(|own| self.iterations().get(own)));
+        let mut total = self.total();
+        let own = own.and_then(|own| self.iterations().get(own));
         if let Some(own) = own {
             let searches = total.web_searches;
             total = self.of_part(own);
@@ -104,8 +105,10 @@ impl ApiUsage {
 
     /// Only the top level states the tier and the region, and it may be alone in stating the cache's lifetime.
     fn of_part(&self, part: &Self) -> Usage {
-        let (mut usage, total) = (part.total(), self.total());
-        (usage.tier, usage.regional) = (total.tier, total.regional);
+        let mut usage = part.total();
+        let total = self.total();
+        usage.tier = total.tier;
+        usage.regional = total.regional;
         if part.cache_creation.is_none() && total.cache_write_1h > Tokens(0) {
             usage.cache_write_1h = usage.cache_write;
         }
@@ -114,7 +117,8 @@ impl ApiUsage {
 
     /// The figures of the top level.
     pub fn total(&self) -> Usage {
-        let (read, written) = (self.cache_read_input_tokens, self.cache_creation_input_tokens);
+        let read = self.cache_read_input_tokens;
+        let written = self.cache_creation_input_tokens;
         // OpenAI counts the cached tokens as part of the prompt, and Anthropic beside it.
         let mut usage = match (self.prompt_tokens, self.input_tokens_details) {
             (Some(prompt), _) => self.of_whole_prompt(prompt, self.completion_tokens),

@@ -62,7 +62,9 @@ fn openai_bills_its_tier_its_searches_and_its_long_lived_writes() {
         "usage": {"input_tokens": 100, "input_tokens_details": details, "output_tokens": 7},
     });
     let mut expected = Usage::new(10, 7, 10, 80);
-    (expected.cache_write_1h, expected.web_searches, expected.tier) = (Tokens(60), 1, Tier::Flex);
+    expected.cache_write_1h = Tokens(60);
+    expected.web_searches = 1;
+    expected.tier = Tier::Flex;
     assert_eq!(reply("openai-responses", [response]).usage, Some(expected));
 }
 

@@ -48,7 +48,8 @@ impl Hit {
         let spans = [(self.seq, true)].into_iter().chain(self.changes.iter().copied());
         let ends = self.changes.iter().map(|(seq, _)| *seq).chain([u64::MAX]);
         for ((start, is_visible), end) in spans.zip(ends) {
-            let (first, last) = (made_before(start) + 1, made_before(end));
+            let first = made_before(start) + 1;
+            let last = made_before(end);
             match self.visible_in.last_mut() {
                 _ if first > last => {}
                 _ if !is_visible => self.absent_requests += last + 1 - first,

@@ -49,7 +49,9 @@ impl SessionSearch<'_> {
         if request.is_some() && asked.is_none() {
             return Ok(Vec::new());
         }
-        hits.iter_mut().for_each(|hit| hit.place_among(&requests, asked));
+        for hit in hits.iter_mut() {
+            hit.place_among(&requests, asked);
+        }
         Ok(hits)
     }
 
@@ -86,14 +88,18 @@ impl SessionSearch<'_> {
             history.turns().iter().rfind(|turn| matches!(turn.fact, governor_engine::Fact::Forgotten { .. }));
         hits.retain(|hit| forgotten.is_none_or(|forgotten| hit.seq > forgotten.seq));
         // For each hit so far, the item that holds it.
-        let (mut state, mut items) = (State::default(), Vec::new());
+        let mut state = State::default();
+        let mut items = Vec::new();
         for (number, turn) in (1..).zip(history.governed()) {
             state.evolve(turn.at, turn.fact, &turn.decisions);
             let earlier = items.len();
             items.resize(hits.partition_point(|hit| hit.seq <= turn.seq), ItemNo(number));
             // Shortening a new result changes nothing before it.
             let first = if matches!(turn.fact, Fact::ToolResult(_)) { earlier } else { 0 };
-            let Some(removal) = removal_at(&turn).filter(|_| first < items.len()) else { continue };
+            let Some(removal) = removal_at(&turn) else { continue };
+            if first >= items.len() {
+                continue;
+            }
             let held: BTreeMap<_, _> = state.history().map(|item| (item.no, item)).collect();
             for (item, hit) in items.iter().zip(&mut *hits).skip(first) {
                 let is_visible =

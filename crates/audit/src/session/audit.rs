@@ -71,7 +71,8 @@ impl<'a> Audit<'a> {
     }
 
     fn steps_of(history: &'a History<'_>) -> Vec<Step<'a>> {
-        let (mut steps, mut follows_search) = (Vec::<Step<'a>>::new(), false);
+        let mut steps = Vec::<Step<'a>>::new();
+        let mut follows_search = false;
         for turn in history.turns() {
             match &turn.fact {
                 governor_engine::Fact::Governor(fact) => {
@@ -83,7 +84,9 @@ impl<'a> Audit<'a> {
                 governor_engine::Fact::Exchange(exchange) if exchange.details.purpose == Purpose::Turn => {
                     let reply =
                         steps.iter_mut().rev().take_while(|step| !matches!(*step.fact, Fact::Request(_)));
-                    reply.for_each(|step| step.measured_change = Some(exchange.details.change));
+                    for step in reply {
+                        step.measured_change = Some(exchange.details.change);
+                    }
                 }
                 governor_engine::Fact::Exchange(exchange) if exchange.details.purpose == Purpose::Side => {
                     if let Some(step) =
@@ -106,7 +109,8 @@ impl<'a> Audit<'a> {
         archive: &'a dyn Archive,
     ) -> Self {
         mark_resent_results(&mut steps);
-        let (mut end, mut recalls) = (State::default(), BTreeSet::new());
+        let mut end = State::default();
+        let mut recalls = BTreeSet::new();
         let mut requests_by_model = BTreeMap::<&str, u64>::new();
         for step in &steps {
             end.evolve(step.at, &step.fact, &step.decisions);

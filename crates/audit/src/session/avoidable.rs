@@ -135,7 +135,10 @@ impl Figures<'_> {
 
     fn add_cache_breaks(&self, found: &mut Avoidable) {
         for (index, [last, row]) in self.rows.requests.array_windows().enumerate() {
-            let Some(broken) = row.cache_break.filter(|_| self.counts(index + 1)) else { continue };
+            let Some(broken) = row.cache_break else { continue };
+            if !self.counts(index + 1) {
+                continue;
+            }
             let case = |cost| self.case(row.seq, cost, broken.pause_seconds);
             match (broken.cause, broken.saved_by_long_lifetime) {
                 (BreakCause::Pause, Some(saved)) if !self.bill.is_sub_agent => {

@@ -193,9 +193,11 @@ impl RequestPrices {
     }
 
     pub(super) fn bill(&self, usage: &Usage) -> Bill {
-        let (ratios, long) = (&self.ratios, usage.cache_write_1h.min(usage.cache_write));
+        let ratios = &self.ratios;
+        let long = usage.cache_write_1h.min(usage.cache_write);
         let written = ratios.cache_write * (usage.cache_write - long) + ratios.long_cache_write * long;
-        let (cached, uncached) = (ratios.cache_read * usage.cache_read, usage.input + written);
+        let cached = ratios.cache_read * usage.cache_read;
+        let uncached = usage.input + written;
         let output = ratios.output * usage.output;
         Bill { total: self.priced(cached + uncached + output), cached, uncached, output }
     }

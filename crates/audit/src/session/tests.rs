@@ -100,7 +100,8 @@ impl Script {
     }
 
     fn clamp(&mut self, call: &str, before: &str, after: &str) -> &mut Self {
-        let (before, after) = (self.put(before), self.put(after));
+        let before = self.put(before);
+        let after = self.put(after);
         self.decide(json!({"replaced": {
             "call": call, "rule": "clamp", "reason": "over_budget", "before": before, "after": after,
         }}))
@@ -152,7 +153,8 @@ fn a_cut_saves_its_write_and_every_later_read() {
 #[test]
 fn a_miss_pays_for_a_request_and_the_whole_result() {
     let outcome = clamped(TAIL).audit().figures().outcome();
-    let (recall, retry) = (200 + 60 * 5, 200 + 5000 + 50);
+    let recall = 200 + 60 * 5;
+    let retry = 200 + 5000 + 50;
     assert_eq!(bills(&outcome), (6900, 1250 + 1350 + recall + retry));
     assert_eq!((outcome.recalls, outcome.misses.missed, outcome.misses.blind), (1, 1, 1));
     assert!(outcome.saved() < 0.0);
@@ -162,7 +164,8 @@ fn a_miss_pays_for_a_request_and_the_whole_result() {
 fn forgotten_text_costs_only_labels_and_misses() {
     let mut script = clamped(TAIL);
     script.texts.clear();
-    let (profile, outcome) = (script.audit().figures().profile(), script.audit().figures().outcome());
+    let profile = script.audit().figures().profile();
+    let outcome = script.audit().figures().outcome();
     assert_eq!(bills(&outcome), (6900, 2850));
     assert_eq!(outcome.misses, Misses { checked: 1, forgotten: 2, ..Misses::default() });
     assert_eq!(profile.costliest[0].sent, Tokens(8000));
@@ -201,7 +204,8 @@ fn missing_evicted_text_is_not_blind() {
 #[test]
 fn a_recalled_copy_leaves_with_a_later_batch() {
     let copy_at_the_end = |requests_between: usize| {
-        let (mut script, other) = (clamped(TAIL), text("", 100));
+        let mut script = clamped(TAIL);
+        let other = text("", 100);
         script.read("d", "b.rs", &other);
         (0..requests_between).for_each(|_| _ = script.pay(5100, 0));
         script.request().evict("d", &other, "").reply("", Usage::new(0, 0, 5100, 0));
@@ -217,7 +221,8 @@ fn a_live_recall_is_on_the_governed_bill_only() {
     script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, &text("", 1000));
     let call = Call::new("r", "recall", Value::Null);
     let mut asks = Message::new(Role::Assistant, "");
-    (asks.calls, asks.usage) = (vec![call.clone()], Some(Usage::new(0, 0, 1000, 1000)));
+    asks.calls = vec![call.clone()];
+    asks.usage = Some(Usage::new(0, 0, 1000, 1000));
     script.request().add(asks).add(input::ToolResult::new(call, &file));
     script.decide(json!({"kept": {"reason": "recalled", "bytes": 16_000}})).pay(2000, 4000);
     let outcome = script.audit().figures().outcome();
@@ -228,8 +233,8 @@ fn a_live_recall_is_on_the_governed_bill_only() {
 #[test]
 fn a_replacement_that_failed_saves_nothing() {
     let mut script = Script::new(Mode::Govern, "");
-    let (file, mut failed) = (text("", 4000), input::EffectsFailed::default());
-    failed.calls = vec!["c".into()];
+    let file = text("", 4000);
+    let failed = input::EffectsFailed { calls: vec!["c".into()], ..Default::default() };
     script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, "").add(failed).pay(1000, 4000);
     let outcome = script.audit().figures().outcome();
     assert_eq!((bills(&outcome), outcome.rules.len()), ((6350, 6350), 0));
@@ -276,7 +281,8 @@ fn a_cache_break_has_a_cause_and_a_price() {
 fn dollars_come_from_the_transcript_before_the_policy() {
     let bill = |policy: &str, cost: f64| {
         let mut usage = Usage::new(100, 20, 1000, 800);
-        (usage.cache_write_1h, usage.cost) = (Tokens(400), cost.try_into().unwrap());
+        usage.cache_write_1h = Tokens(400);
+        usage.cost = cost.try_into().unwrap();
         let total = Script::new(Mode::Shadow, policy)
             .request()
             .reply("", usage)
@@ -320,7 +326,8 @@ fn only_the_counted_share_of_a_pruned_prompt_is_saved() {
     let file = text("", 8000);
     // Another extension has halved the result, so the provider counts 4,000 tokens of it.
     script.pay(0, 1000).read("c", "a.rs", &file).clamp("c", &file, &text("", 2000)).pay(1000, 4000);
-    let (profile, outcome) = (script.audit().figures().profile(), script.audit().figures().outcome());
+    let profile = script.audit().figures().profile();
+    let outcome = script.audit().figures().outcome();
     assert_eq!((profile.tools["read"].sent, profile.kinds.results), (Tokens(4000), Tokens(4000)));
     assert_eq!((profile.pruned_requests, outcome.rules[&Rule::Clamp].unsent), (1, Tokens(3000)));
     assert_eq!(outcome.governed.sent, Tokens(1000 + 2000));

@@ -56,7 +56,8 @@ pub struct Fate {
 impl Audit<'_> {
     /// The texts of the host, in the order in which they came.
     pub fn context_texts(&self) -> Vec<ContextText> {
-        let (mut context, mut items) = (ContextTracker::new(self), BTreeMap::<_, (ViewItem, Fate)>::new());
+        let mut context = ContextTracker::new(self);
+        let mut items = BTreeMap::<_, (ViewItem, Fate)>::new();
         for step in &self.steps {
             for change in context.advance(step) {
                 let Some(item) = change.after.as_ref().or(change.before.as_ref()) else { continue };
@@ -65,7 +66,8 @@ impl Audit<'_> {
                 let hidden_by = if item.is_condensed() { Some(Rule::Condense) } else { evicted };
                 fate.left
                     .extend(hidden_by.filter(|_| hidden_by != fate.hidden_by).map(|rule| (step.seq, rule)));
-                (fate.hidden_by, fate.is_gone) = (hidden_by, change.after.is_none());
+                fate.hidden_by = hidden_by;
+                fate.is_gone = change.after.is_none();
             }
         }
         let outline = self.end.outline().and_then(|outline| self.text(&outline.text?)).unwrap_or_default();
@@ -89,7 +91,8 @@ impl Audit<'_> {
         let step = self.step_of(item.no).filter(|step| self.shows_event(step.seq))?;
         let kind = HitKind::of(item.kind)?;
         let describe = |kind, tool: Option<&str>, label, text: TextRef| {
-            let (tool, size) = (tool.map(str::to_owned), self.rates.tokens(text.bytes));
+            let tool = tool.map(str::to_owned);
+            let size = self.rates.tokens(text.bytes);
             ContextText { seq: step.seq, kind, tool, label, text, size, fate: fate.clone() }
         };
         let own = item.text.map(|text| match (step.fact.result(), defined_tool(item)) {

@@ -46,7 +46,8 @@ impl<'a> Audit<'a> {
     /// The audit of this session's inputs under `scenario`, decided by today's rules in shadow mode. What a
     /// live governor did to the session is taken back first. It fails if text has been forgotten.
     pub fn under(&self, scenario: &Scenario) -> Result<Self, Error> {
-        let (mut cache, missing) = (TextCache::default(), Cell::new(false));
+        let mut cache = TextCache::default();
+        let missing = Cell::new(false);
         // Without a text the rules leave the result as it is, and that must not be reported as their decision.
         let archive = |hash: &Digest| self.archive.text(hash).ok_or_else(|| missing.set(true)).ok();
         let texts = &mut cache.over(&archive);

@@ -23,7 +23,8 @@ impl Prompt {
         self.add_headings(namer);
         self.reply = self.reply_event.and_then(|event| namer.reply(&self.session, event));
         for failure in &mut self.failures {
-            let (session, event) = (&failure.session, failure.call_event);
+            let session = &failure.session;
+            let event = failure.call_event;
             failure.call = namer.call(session, event).or_else(|| namer.tool(session, event));
             failure.reason = namer.reason(session, failure.event);
         }

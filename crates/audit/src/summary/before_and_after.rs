@@ -25,7 +25,8 @@ pub struct Period {
 
 impl Period {
     fn of(report: &Report) -> Self {
-        let (profile, usd) = (&report.profile, report.total.usd.map(f64::from));
+        let profile = &report.profile;
+        let usd = report.total.usd.map(f64::from);
         let per = |sum: Option<f64>, count: u64| Some(sum? / count as f64).filter(|_| count > 0);
         Self {
             sessions: report.sessions,

@@ -40,7 +40,8 @@ impl ComparisonSummary {
                 spread: comparison.spread(policy),
             }
         };
-        let (sessions, columns) = (&comparison.sessions, Vec::from_iter((0..policies.len()).map(column)));
+        let sessions = &comparison.sessions;
+        let columns = Vec::from_iter((0..policies.len()).map(column));
         let requests: u64 = sessions.iter().map(|session| session.requests).sum();
         let has = |wanted: fn(&Column) -> bool| columns.iter().any(wanted);
         let notes = [
@@ -151,7 +152,8 @@ fn first_difference(comparison: &Comparison, policies: &[String]) -> Vec<String>
     let Some((session, Difference { seq, decisions, .. })) = comparison.differences().next() else {
         return vec!["The policies never differ: the model would see the same under each.".to_owned()];
     };
-    let (place, differing) = (format!("event {seq} of session {session}"), comparison.differences().count());
+    let place = format!("event {seq} of session {session}");
+    let differing = comparison.differences().count();
     let mut all = vec![match comparison.sessions.len() {
         1 => format!("They first differ at {place}:"),
         _ => format!("They differ in {}, first at {place}:", count(differing, "session")),
@@ -171,7 +173,9 @@ fn first_difference(comparison: &Comparison, policies: &[String]) -> Vec<String>
 }
 
 fn describe(entry: &Entry) -> String {
-    let (Entry { rule, reason, .. }, before, after) = (entry, about(entry.before), about(entry.after));
+    let Entry { rule, reason, .. } = entry;
+    let before = about(entry.before);
+    let after = about(entry.after);
     match (rule, reason.zip(entry.label.as_ref().or(entry.tool.as_ref()))) {
         (None, Some((reason, call))) => format!("keeps {call} ({reason})"),
         (Some(rule), Some((reason, call))) => {

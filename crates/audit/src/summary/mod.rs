@@ -125,7 +125,9 @@ impl Summary {
             headlines.push(Headline::new("Cache rule", format!("~{}", percent(share)), detail));
         }
         headlines.extend(report.saved.as_ref().map(|_| observed(report.observed)));
-        if let Some((session, saved)) = report.worst.as_ref().filter(|_| report.sessions > 1) {
+        if let Some((session, saved)) = report.worst.as_ref()
+            && report.sessions > 1
+        {
             let detail = format!("is the least saving of any session, in {}", short(session));
             headlines.push(Headline::new("Worst", format!("~{}", percent(*saved)), detail));
         }
@@ -172,7 +174,8 @@ fn context(profile: &Profile) -> Headline {
 }
 
 fn cache(profile: &Profile) -> Headline {
-    let (usage, breaks) = (&profile.usage, &profile.cache_breaks);
+    let usage = &profile.usage;
+    let breaks = &profile.cache_breaks;
     if usage.prompt() == Tokens(0) {
         return Headline::new("Cache hits", "-".into(), "no usage was recorded".into());
     }

@@ -19,7 +19,8 @@ const PROMPT_CHARS: usize = 100;
 
 /// The tables that have something to say.
 pub(super) fn tables(report: &Report, currency: Currency) -> Vec<Table> {
-    let (profile, cells) = (&report.profile, Cells { report, currency });
+    let profile = &report.profile;
+    let cells = Cells { report, currency };
     let tables = [
         cells.prompts(),
         cells.troubles(),
@@ -248,8 +249,8 @@ impl Cells<'_> {
             let name =
                 format!("{} · {}", short(session), excerpt(title.as_ref().unwrap_or(host), TITLE_CHARS));
             let peak = format!("{}{}", size_mark(profile), amount(profile.peak));
-            let (bill, saving) =
-                (marked_bill(profile, self.currency), format!("~{}", percent(outcome.saved())));
+            let bill = marked_bill(profile, self.currency);
+            let saving = format!("~{}", percent(outcome.saved()));
             let link = Link { session: Some(session.clone()), ..Link::default() };
             Row::new([name, profile.requests.to_string(), peak, bill, saving], link)
         };

@@ -26,7 +26,9 @@ impl Conversation {
 
     pub(crate) fn add_step(&mut self) {
         self.steps += 1;
-        let (name, step, id) = (&self.name, self.steps, format!("call-{}", self.steps));
+        let name = &self.name;
+        let step = self.steps;
+        let id = format!("call-{}", self.steps);
         let line = |n: usize| {
             format!(
                 "let {name}_{step:04}_{n:03} = compute(\"made up\", {:016x});\n",

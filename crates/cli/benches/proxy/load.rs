@@ -21,8 +21,8 @@ fn round_trips(port: u16, name: &str, pause: Duration, goes_on: impl Fn() -> boo
     let mut times = Vec::new();
     for round in (0..).take_while(|_| goes_on()) {
         let name = format!("{name}-{round}");
-        let (mut client, mut conversation) =
-            (Client::connect(port, "/up", &name), Conversation::new(&name, 0));
+        let mut client = Client::connect(port, "/up", &name);
+        let mut conversation = Conversation::new(&name, 0);
         for _ in (0..40).take_while(|_| goes_on()) {
             times.push(client.post(&conversation.next_body())[1]);
             thread::sleep(pause);
@@ -32,8 +32,8 @@ fn round_trips(port: u16, name: &str, pause: Duration, goes_on: impl Fn() -> boo
 }
 
 pub(crate) fn beside_a_large_history(folder: &Path, upstream: u16) {
-    let (server, body) =
-        (governor(folder, "large.db", upstream), Conversation::new("large", 50 * STEPS).next_body());
+    let server = governor(folder, "large.db", upstream);
+    let body = Conversation::new("large", 50 * STEPS).next_body();
     thread::scope(|scope| {
         let large = scope.spawn(|| {
             let whole = Client::connect(server.port, "/up", "large").post(&body)[1];
@@ -44,8 +44,10 @@ pub(crate) fn beside_a_large_history(folder: &Path, upstream: u16) {
         let longest = round_trips(server.port, "small", Duration::from_millis(10), || !large.is_finished())
             .into_iter()
             .max();
-        let (longest, whole) = (longest.unwrap(), large.join().unwrap());
-        let (megabytes, ratio) = (body.len() / 1_000_000, longest.div_duration_f64(whole));
+        let longest = longest.unwrap();
+        let whole = large.join().unwrap();
+        let megabytes = body.len() / 1_000_000;
+        let ratio = longest.div_duration_f64(whole);
         println!(
             "The longest wait beside a history of {megabytes} MB: {longest:.0?} of its {whole:.0?}: {ratio:.3} (at most 0.05)"
         );
@@ -59,8 +61,8 @@ pub(crate) fn ten_times_the_sessions(folder: &Path, upstream: u16) {
         thread::scope(|scope| {
             for name in (0..sessions).map(|index| format!("s{index:03}")) {
                 scope.spawn(move || {
-                    let (mut client, mut conversation) =
-                        (Client::connect(server.port, "/up", &name), Conversation::new(&name, 30));
+                    let mut client = Client::connect(server.port, "/up", &name);
+                    let mut conversation = Conversation::new(&name, 30);
                     (0..REQUESTS).for_each(|_| _ = client.post(&conversation.next_body()));
                 });
             }
@@ -75,8 +77,8 @@ pub(crate) fn ten_times_the_sessions(folder: &Path, upstream: u16) {
 
 pub(crate) fn late_in_a_session(folder: &Path, upstream: u16) {
     let server = governor(folder, "long.db", upstream);
-    let (mut client, mut conversation) =
-        (Client::connect(server.port, "/up", "long"), Conversation::new("long", 0));
+    let mut client = Client::connect(server.port, "/up", "long");
+    let mut conversation = Conversation::new("long", 0);
     let mut per_megabyte = |requests: usize| {
         let before = processor_time(&server);
         let bodies = (0..requests).map(|_| conversation.next_body());

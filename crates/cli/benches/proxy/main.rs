@@ -41,7 +41,8 @@ const PAUSES: [(Duration, &str); 2] =
     [(Duration::ZERO, "back to back"), (Duration::from_millis(20), "20 ms apart")];
 
 fn beside_nginx(folder: &Path, upstream: u16) {
-    let (ours, plain) = (governor(folder, "nginx.db", upstream), nginx(folder, upstream));
+    let ours = governor(folder, "nginx.db", upstream);
+    let plain = nginx(folder, upstream);
     for (pause, how) in PAUSES {
         let [ours, plain] =
             [(ours.port, "/up"), (plain.port, "")].map(|(port, prefix)| latency(port, prefix, pause)[1]);
@@ -53,12 +54,14 @@ fn beside_nginx(folder: &Path, upstream: u16) {
 }
 
 fn beside_litellm(folder: &Path, upstream: u16) {
-    let (ours, other) = (governor(folder, "litellm.db", upstream), litellm(folder, upstream));
+    let ours = governor(folder, "litellm.db", upstream);
+    let other = litellm(folder, upstream);
     drop(Client::connect(other.port, "", ""));
     for (pause, how) in PAUSES {
         let [direct, ours, other] = [(upstream, ""), (ours.port, "/up"), (other.port, "")]
             .map(|(port, prefix)| latency(port, prefix, pause)[0]);
-        let (ours, other) = (ours - direct, other - direct);
+        let ours = ours - direct;
+        let other = other - direct;
         println!(
             "Added before the first byte, {how}: {ours:.2} ms against LiteLLM's {other:.2}: {:.3} (at most 0.1)",
             ours / other
@@ -67,14 +70,14 @@ fn beside_litellm(folder: &Path, upstream: u16) {
 }
 
 fn many_sessions(folder: &Path, upstream: u16) {
-    let (server, sessions, requests) = (governor(folder, "many.db", upstream), 50, 20);
+    let server = governor(folder, "many.db", upstream);
+    let sessions = 50;
+    let requests = 20;
     thread::scope(|scope| {
         for name in (0..sessions).map(|index| format!("s{index:02}")) {
             scope.spawn(move || {
-                let (mut client, mut conversation) = (
-                    Client::connect(server.port, "/up", &name),
-                    Conversation::new(&name, STEPS - requests / 2),
-                );
+                let mut client = Client::connect(server.port, "/up", &name);
+                let mut conversation = Conversation::new(&name, STEPS - requests / 2);
                 (0..requests).for_each(|_| _ = client.post(&conversation.next_body()));
             });
         }
@@ -103,8 +106,8 @@ fn growth(folder: &Path, upstream: u16) {
     let [thirty, hundred, three_hundred, thousand] = [30, 100, 300, 1_000].map(|requests| {
         let journal = format!("growth-{requests}.db");
         let server = governor(folder, &journal, upstream);
-        let (mut client, mut conversation) =
-            (Client::connect(server.port, "/up", "s"), Conversation::new("one", 0));
+        let mut client = Client::connect(server.port, "/up", "s");
+        let mut conversation = Conversation::new("one", 0);
         (0..requests).for_each(|_| _ = client.post(&conversation.next_body()));
         drop(server);
         let database = rusqlite::Connection::open(folder.join(journal)).unwrap();
@@ -123,7 +126,8 @@ fn growth(folder: &Path, upstream: u16) {
 }
 
 fn main() {
-    let (folder, upstream) = (tempfile::tempdir().unwrap(), start_upstream());
+    let folder = tempfile::tempdir().unwrap();
+    let upstream = start_upstream();
     type Measure = fn(&Path, u16);
     let groups: [(&str, Measure); 8] = [
         ("nginx", beside_nginx),

@@ -52,7 +52,8 @@ pub(crate) fn governor(folder: &Path, journal: &str, upstream: u16) -> Server {
 
 /// It holds a request in memory, keeps its connections alive and passes a reply on at once: its quickest set-up.
 pub(crate) fn nginx(folder: &Path, upstream: u16) -> Server {
-    let (port, place) = (free_port(), folder.display());
+    let port = free_port();
+    let place = folder.display();
     let paths: String = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {place}/{kind};"))
         .concat();
@@ -74,7 +75,8 @@ pub(crate) fn litellm(folder: &Path, upstream: u16) -> Server {
         json!({"model_list": [{"model_name": "claude-sonnet-4-6", "litellm_params": model}]}).to_string(),
     )
     .unwrap();
-    let (port, mut command) = (free_port(), command("litellm", folder));
+    let port = free_port();
+    let mut command = command("litellm", folder);
     command.args(["--config", "litellm.yaml", "--host", "127.0.0.1", "--port", &port.to_string()]);
     command
         .env("LITELLM_LOCAL_MODEL_COST_MAP", "True")

@@ -29,7 +29,8 @@ pub(crate) fn start_upstream() -> u16 {
 
 fn serve(stream: TcpStream) {
     stream.set_nodelay(true).unwrap();
-    let (mut stream, mut body) = (BufReader::new(stream), Vec::new());
+    let mut stream = BufReader::new(stream);
+    let mut body = Vec::new();
     while let Some((_, length)) = read_head(&mut stream) {
         body.resize(length.unwrap_or(0), 0);
         stream.read_exact(&mut body).unwrap();
@@ -96,7 +97,8 @@ impl Client {
         self.stream.get_mut().write_all(request.as_bytes()).unwrap();
         let (status, length) = read_head(&mut self.stream).expect("no reply came");
         self.stream.fill_buf().unwrap();
-        let (first_byte, mut reply) = (began.elapsed(), Vec::new());
+        let first_byte = began.elapsed();
+        let mut reply = Vec::new();
         match length {
             Some(length) => _ = (&mut self.stream).take(length as u64).read_to_end(&mut reply).unwrap(),
             None => {

@@ -19,7 +19,8 @@ impl Shape {
 /// Text that looks like code. Every fourth has half of its lines in common with the third before it.
 pub(crate) fn output(seed: u64, bytes: usize) -> String {
     const WORDS: [&str; 8] = ["parse", "buffer", "offset", "token", "limit", "header", "state", "entry"];
-    let (mut text, mut line) = (String::new(), 0_u64);
+    let mut text = String::new();
+    let mut line = 0_u64;
     while text.len() < bytes {
         let source = if seed % 4 == 3 && text.len() < bytes / 2 { seed - 3 } else { seed };
         let bits = (source << 20 | line).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24;
@@ -34,10 +35,12 @@ pub(crate) fn transcript(session: u64, Shape { results, result_bytes, compact_ev
     let time = "2026-03-01T10:00:00.000Z";
     let header =
         json!({"type": "session", "version": 3, "id": format!("session-{session}"), "timestamp": time});
-    let (mut text, mut entries) = (format!("{header}\n"), 0_u64);
+    let mut text = format!("{header}\n");
+    let mut entries = 0_u64;
     let mut push = |mut entry: Value| {
         entry["parentId"] = entries.checked_sub(1).map(|parent| parent.to_string()).into();
-        (entry["id"], entry["timestamp"]) = (entries.to_string().into(), time.into());
+        entry["id"] = entries.to_string().into();
+        entry["timestamp"] = time.into();
         entry["firstKeptEntryId"] = entry["id"].clone();
         entries += 1;
         writeln!(text, "{entry}").unwrap();
@@ -46,7 +49,8 @@ pub(crate) fn transcript(session: u64, Shape { results, result_bytes, compact_ev
         if n > 0 && n % compact_every == 0 {
             push(json!({"type": "compaction", "summary": format!("{n} steps are done.")}));
         }
-        let (call, growth) = (format!("call-{n}"), result_bytes / 4 + 30);
+        let call = format!("call-{n}");
+        let growth = result_bytes / 4 + 30;
         let content = json!([{"type": "toolCall", "id": call, "name": "read", "arguments": {"path": format!("src/f{n}.rs")}}]);
         let usage = json!({"input": growth, "output": 30, "cacheRead": 5_000 + n % compact_every * growth, "cacheWrite": 0});
         push(

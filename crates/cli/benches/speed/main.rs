@@ -74,14 +74,15 @@ fn corpus(bench: &Bench) {
 
     run(&mut bench.governor("a", "search a-text-that-builds-the-index"));
     let megabytes = |path: &PathBuf| fs::metadata(path).unwrap().len() as f64 / 1e6;
-    let (journal, transcripts) = (megabytes(&bench.path("a")), files.iter().map(megabytes).sum::<f64>());
+    let journal = megabytes(&bench.path("a"));
+    let transcripts = files.iter().map(megabytes).sum::<f64>();
     measure::row("the journal with its index, against the transcripts", "MB", (journal, transcripts), 0.55);
 }
 
 fn bare_scan(journal: &Path) -> Duration {
     measure::time(|| {
-        let (db, mut unpacker) =
-            (rusqlite::Connection::open(journal).unwrap(), zstd::bulk::Decompressor::new().unwrap());
+        let db = rusqlite::Connection::open(journal).unwrap();
+        let mut unpacker = zstd::bulk::Decompressor::new().unwrap();
         let mut select =
             db.prepare("SELECT payload, NULL FROM events UNION ALL SELECT zstd, bytes FROM texts").unwrap();
         let mut rows = select.query([]).unwrap();

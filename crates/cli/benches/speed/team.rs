@@ -16,7 +16,8 @@ const RESULT_BYTES: usize = 2_500;
 
 /// A Claude Code transcript. As in real ones, a reply has two rows, and a result has a copy for the interface.
 fn transcript(session: u64) -> String {
-    let (mut text, mut rows) = (String::new(), 0_u64);
+    let mut text = String::new();
+    let mut rows = 0_u64;
     let mut push = |kind: &str, message: Value, more: Value| {
         let time =
             chrono::DateTime::from_timestamp(1_772_000_000 + (session * 5_000 + rows * 4) as i64, 0).unwrap();
@@ -32,7 +33,8 @@ fn transcript(session: u64) -> String {
     };
     push("user", json!({"role": "user", "content": format!("Mend ticket-{session}.")}), json!({}));
     for n in 0..REQUESTS {
-        let (id, growth) = (format!("{session}_{n}"), RESULT_BYTES as u64 / 3);
+        let id = format!("{session}_{n}");
+        let growth = RESULT_BYTES as u64 / 3;
         let usage = json!({
             "input_tokens": 3, "output_tokens": 90,
             "cache_read_input_tokens": 15_000 + n * growth, "cache_creation_input_tokens": growth,

@@ -92,7 +92,8 @@ struct Reporter<'a> {
 
 impl Args {
     pub(crate) fn run(mut self, app: &App, out: &mut Out) -> Outcome {
-        let (policies, (mut filter, zone)) = (self.policy.table()?, self.filter.resolve()?);
+        let policies = self.policy.table()?;
+        let (mut filter, zone) = self.filter.resolve()?;
         let prices = self
             .prices
             .read(app)?
@@ -133,16 +134,16 @@ impl Args {
         }
         let batch = Batch { engine: app.open(Access::ReadOnly)?, sessions };
         let (ledger, read) = batch.ledger(app)?;
-        let (ledger, status) = (ledger.filtered(&filter), status.max(read));
+        let ledger = ledger.filtered(&filter);
+        let status = status.max(read);
         self.prices.warn_if_unmatched(&prices, ledger.sessions());
         let ledger = if self.no_text { ledger.without_text() } else { ledger };
         if ledger.sessions().is_empty() {
             if status == Status::Fine {
-                tell(match is_recent {
-                    true => {
-                        "note: there is no request in the last 30 days; give --since DATE to look further back"
-                    }
-                    false => "note: no request passes the filters",
+                tell(if is_recent {
+                    "note: there is no request in the last 30 days; give --since DATE to look further back"
+                } else {
+                    "note: no request passes the filters"
                 });
             }
             return Ok(status);
@@ -182,7 +183,8 @@ impl Args {
         nothing_named: bool,
         filter: &Filter,
     ) -> Outcome<Chosen> {
-        let (mut paths, mut chosen) = (Vec::new(), Chosen::default());
+        let mut paths = Vec::new();
+        let mut chosen = Chosen::default();
         for name in &self.names {
             if name.try_exists().unwrap_or(true) {
                 paths.push(name.clone());
@@ -207,7 +209,8 @@ impl Args {
                 _ if counts_first => Purpose::Count,
                 _ => Purpose::Audit,
             };
-            let (policies, phase) = (policies.clone(), self.policy.phase.clone());
+            let policies = policies.clone();
+            let phase = self.policy.phase.clone();
             let import = Import { purpose, policies, phase, restore: false, in_usual_folders: nothing_named };
             let (imports, status) = importing::import(app, &import, &paths)?;
             chosen.from_files.extend(imports.sessions.iter().cloned());
@@ -250,7 +253,9 @@ impl Reporter<'_> {
         let prompts = PromptOwners::new(rows.iter().map(|(bill, rows)| (*bill, rows)));
         let mut groups = ledger.group_with_prompts(by, prices, zone, Some(&prompts));
         let mut namer = self.auditor.namer(&self.batch.engine);
-        groups.iter_mut().for_each(|group| group.add_words(&prompts, &mut namer));
+        for group in groups.iter_mut() {
+            group.add_words(&prompts, &mut namer);
+        }
         print_groups(out, ledger, by, &groups, prices, zone)?;
         Ok(status)
     }
@@ -273,8 +278,8 @@ impl Reporter<'_> {
         let mut report = |since, until| {
             self.report(out, &ledger.clone().filtered(&Filter { since, until, ..Filter::default() }))
         };
-        let ((before, of_before), (after, of_after)) =
-            (report(None, Some(Timestamp(date.0 - 1)))?, report(Some(date), None)?);
+        let (before, of_before) = report(None, Some(Timestamp(date.0 - 1)))?;
+        let (after, of_after) = report(Some(date), None)?;
         let name = self.args.compare.as_deref().unwrap_or_default().trim();
         if before.sessions == 0 || after.sessions == 0 {
             let side = if before.sessions == 0 { "before" } else { "on or after" };

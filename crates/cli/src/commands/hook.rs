@@ -14,6 +14,7 @@ use crate::terminal::Out;
 ///
 /// It reads the event on stdin, and exits with 0 within two seconds whatever goes wrong.
 #[derive(clap::Args)]
+#[command(hide = true)]
 pub(crate) struct Args {
     /// The host that calls
     #[arg(value_parser = host_parser(|host| host.hooks().is_some()))]
@@ -31,7 +32,8 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let Some(hooks) = self.host.hooks() else { return Ok(()) };
-        let (for_worker, policy) = (app.clone(), self.policy.with_phase_of_host());
+        let for_worker = app.clone();
+        let policy = self.policy.with_phase_of_host();
         let open = move || for_worker.open(Access::Brief).map(|engine| policy.govern_live(engine));
         let call = HookCall {
             input: Box::new(std::io::stdin()),

@@ -26,13 +26,16 @@ impl Args {
         let Some(site) = self.site.site()? else {
             return wrappers::install(self.shadow, self.dry_run, app, out);
         };
-        let (environment, program) = (hosts::environment()?, hosts::program(app)?);
+        let environment = hosts::environment()?;
+        let program = hosts::program(app)?;
         let installation = site.read(&environment)?;
         let plan = installation.install(&program, hosts::mode(self.shadow))?;
         hosts::change(&installation, &plan, self.dry_run, out)?;
 
         plan.notes.iter().for_each(tell);
-        plan.obstacles.iter().for_each(|obstacle| tell!("warning: {obstacle}"));
+        for obstacle in plan.obstacles.iter() {
+            tell!("warning: {obstacle}");
+        }
         if let Some(other) = hosts::other_installation(site, &environment) {
             tell!("warning: it is now installed twice here; undo one, as with `governor uninstall {other}`");
         }

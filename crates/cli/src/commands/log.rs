@@ -59,7 +59,9 @@ impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
         let (engine, SessionInfo { id, .. }) = open_session(&app.without_prices(), &self.session)?;
         let mut namer = Namer::new(&engine, false);
-        let (mut seen, mut printed, mut kinds) = (0, false, BTreeSet::new());
+        let mut seen = 0;
+        let mut printed = false;
+        let mut kinds = BTreeSet::new();
         let mut results = Results::default();
         let is_filtered = [&self.kind, &self.rule, &self.tool].iter().any(|filter| !filter.is_empty())
             || self.grep.is_some();
@@ -78,9 +80,10 @@ impl Args {
                         "note: an earlier release made these proposals; `context --proposed` shows today's"
                     );
                 }
-                let concerns_a_match = match self.tool.is_empty() && self.grep.is_none() {
-                    true => true,
-                    false => results.concern(&body, |fact| self.selects_fact(&engine, fact))?,
+                let concerns_a_match = if self.tool.is_empty() && self.grep.is_none() {
+                    true
+                } else {
+                    results.concern(&body, |fact| self.selects_fact(&engine, fact))?
                 };
                 if concerns_a_match
                     && self.selects(&event, &body)
@@ -125,7 +128,10 @@ impl Args {
             Some(result) => admits(&self.tool, &result.tool),
             None => self.tool.is_empty() && matches!(fact, Message(_) | Compacted(_)),
         };
-        let Some(needle) = self.grep.as_ref().filter(|_| is_wanted) else { return Ok(is_wanted) };
+        let Some(needle) = self.grep.as_ref() else { return Ok(is_wanted) };
+        if !is_wanted {
+            return Ok(is_wanted);
+        }
         // A call's arguments are stored as JSON.
         let escaped = governor_core::json_escaped(needle);
         let arguments = fact.calls().iter().map(|call| (call.input, &*escaped));
@@ -162,9 +168,10 @@ impl Results {
         match body {
             Body::Fact(Fact::Governor(fact @ governor_core::Fact::ToolResult(result))) => {
                 self.latest_matches = matches(fact)?;
-                match self.latest_matches {
-                    true => self.matching.insert(result.call.clone()),
-                    false => self.matching.remove(&result.call),
+                if self.latest_matches {
+                    self.matching.insert(result.call.clone())
+                } else {
+                    self.matching.remove(&result.call)
                 };
             }
             Body::Fact(Fact::Governor(fact)) => self.latest_matches = matches(fact)?,

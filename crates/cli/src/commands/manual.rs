@@ -12,6 +12,7 @@ use crate::terminal::Out;
 
 /// Write a man page for each command
 #[derive(clap::Args)]
+#[command(hide = true)]
 pub(crate) struct Args {
     /// The folder for them, such as ~/.local/share/man/man1
     folder: PathBuf,

@@ -43,7 +43,8 @@ impl Args {
         let mut fallbacks = Fallbacks::new(&given.planner, &given.fallback_models, given.allowed_models);
         fallbacks.preferred_provider = given.preferred_provider.or(fallbacks.preferred_provider);
 
-        let (mut walk, attempted) = (Walk::new(fallbacks), BTreeSet::from([given.planner.clone()]));
+        let mut walk = Walk::new(fallbacks);
+        let attempted = BTreeSet::from([given.planner.clone()]);
         let has_credentials = |Planner { provider, .. }: &Planner| {
             given.registry.configured_providers.contains(provider) && !given.no_credentials.contains(provider)
         };

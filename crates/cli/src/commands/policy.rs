@@ -100,7 +100,8 @@ fn show(args: &PolicyArgs, out: &mut Out) -> Outcome<()> {
 
 /// A TOML line for each setting, and for each tool and price.
 fn settings(policy: &Policy) -> Outcome<Vec<String>> {
-    let (mut plain, mut nested) = (Vec::new(), Vec::new());
+    let mut plain = Vec::new();
+    let mut nested = Vec::new();
     for (name, value) in toml::Table::try_from(policy).map_err(Failure::input)? {
         match value {
             toml::Value::Table(entries) if entries.values().any(toml::Value::is_table) => {

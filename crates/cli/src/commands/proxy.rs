@@ -31,14 +31,17 @@ impl Args {
         let replay = self.proxy.replay.prepare(app, None, false)?.map(|prepared| prepared.replay);
         allow_many_files();
         let listener = listen(self.port)?;
-        let (url, wait_for_signal) = (listener.url(), catch_termination().map_err(Failure::input)?);
+        let url = listener.url();
+        let wait_for_signal = catch_termination().map_err(Failure::input)?;
         let serve = |out: &mut Out| {
             let text =
                 format!("Listening on {url}. A client's base URL is {url}/NAME, such as {url}/anthropic.");
             out.json_or_line(&json!({"listening": url}), text)?;
             out.flush().map(|()| wait_for_signal())
         };
-        if let Some(replay) = replay.as_ref().filter(|_| self.proxy.replay.until.is_none()) {
+        if let Some(replay) = replay.as_ref()
+            && self.proxy.replay.until.is_none()
+        {
             let server = replay.serve(listener).map_err(Failure::input)?;
             serve(out)?;
             drop(server);

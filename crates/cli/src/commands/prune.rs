@@ -85,7 +85,7 @@ impl Args {
 
 /// A number without a unit is refused, because a size in bytes that was meant in megabytes would erase everything.
 fn size(text: &str) -> Result<u64, &'static str> {
-    let size = text.parse().ok().filter(|_| text.contains(char::is_alphabetic));
+    let size = if text.contains(char::is_alphabetic) { text.parse().ok() } else { None };
     size.map(|ByteSize(size)| size)
         .filter(|size| *size > 0)
         .ok_or("give a size with its unit, such as 500MB or 2GB")

@@ -36,8 +36,8 @@ impl Args {
                     Ok(replay) => print(id, &replay, out)?,
                     Err(error) if !error.is_damage() => return Err(error.into()),
                     Err(damage) => {
-                        let (events, damage) =
-                            (batch.engine.session(id)?.map(|info| info.events), damage.to_string());
+                        let events = batch.engine.session(id)?.map(|info| info.events);
+                        let damage = damage.to_string();
                         let line = json!({"session": id, "ok": false, "events": events, "stateHash": null, "damage": damage});
                         out.json_or_line(&line, format!("DAMAGED   {}", inline(&damage)))?;
                     }
@@ -64,7 +64,9 @@ fn as_json(id: &SessionId, replay: &Replay) -> serde_json::Value {
 }
 
 fn print(id: &SessionId, replay: &Replay, out: &mut Out) -> Outcome<()> {
-    let (id, events, hash) = (inline(id.as_str()), count(replay.events, "event"), replay.state_hash.short());
+    let id = inline(id.as_str());
+    let events = count(replay.events, "event");
+    let hash = replay.state_hash.short();
     match &replay.verdict {
         Verdict::Diverged(divergence) if divergence.rules_changed => writeln!(
             out,

@@ -114,7 +114,9 @@ fn list_unrecorded(engine: &Engine, id: &SessionId, out: &mut Out) -> Outcome<()
         let Body::Fact(Fact::Governor(governor_core::Fact::Request(request))) = event.body(id)? else {
             continue;
         };
-        let (seq, at, model) = (event.seq, event.at, request.model);
+        let seq = event.seq;
+        let at = event.at;
+        let model = request.model;
         let text = format!("{number:4}  event {seq:<5}  {}  {}", time(at), inline(&model));
         out.json_or_line(&json!({"number": number, "event": seq, "at": at, "model": model}), text)?;
     }
@@ -126,12 +128,17 @@ fn list(recording: &Recording, listed: &[RecordedExchange], events: &[u64], out:
     let events: BTreeMap<_, _> = recording.exchanges.turns().map(|turn| turn.seq).zip(events).collect();
     for (recorded, number) in listed.iter().zip(1..) {
         let event = events.get(&recorded.seq).copied().unwrap_or(&recorded.seq);
-        let (details, path) = (&recorded.exchange.details, recording.exchanges.path(recorded)?);
+        let details = &recorded.exchange.details;
+        let path = recording.exchanges.path(recorded)?;
         let is_edited = recorded.exchange.is_edited();
         if out.wants_json {
             let mut row = json!(details);
-            (row["number"], row["seq"], row["at"]) = (json!(number), json!(recorded.seq), json!(recorded.at));
-            (row["path"], row["edited"], row["event"]) = (json!(path), json!(is_edited), json!(event));
+            row["number"] = json!(number);
+            row["seq"] = json!(recorded.seq);
+            row["at"] = json!(recorded.at);
+            row["path"] = json!(path);
+            row["edited"] = json!(is_edited);
+            row["event"] = json!(event);
             out.json(&row)?;
             continue;
         }

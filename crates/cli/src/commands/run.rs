@@ -82,7 +82,9 @@ impl Args {
         let mut command = self.command(&environment);
         let loads_extension =
             host.profile().wrapping.plain_argument(arguments).is_none() && has_extension(host, &environment);
-        if let Some(usd) = self.proxy.max_usd.filter(|_| loads_extension) {
+        if let Some(usd) = self.proxy.max_usd
+            && loads_extension
+        {
             command.env(budgets::VARIABLE, usd.to_string());
         } else if let Some(reason) = reason {
             if self.proxy.max_usd.is_some() {
@@ -124,7 +126,8 @@ impl Args {
         let environment = hosts::environment()?;
         let listener = listen(0)?;
         let url = listener.url();
-        let (command, arguments) = (self.command[0].clone(), self.command[1..].to_vec());
+        let command = self.command[0].clone();
+        let arguments = self.command[1..].to_vec();
         let mut launch = Launch::new(&environment, &url, scratch.path(), command, arguments);
         let prepared = self.proxy.replay.prepare(app, Some(&environment), is_coding_host(host))?;
         let replay = prepared.as_ref().map(|prepared| prepared.replay.clone());
@@ -218,7 +221,9 @@ impl Args {
                 Catalogue::default()
             }
         };
-        if let Some(reason) = launch.passed_over.as_ref().filter(|_| self.proxy.max_usd.is_some()) {
+        if let Some(reason) = launch.passed_over.as_ref()
+            && self.proxy.max_usd.is_some()
+        {
             return Err(budget_cannot_be_kept(reason));
         }
         let engine = engine.with_catalogue(catalogue);
@@ -228,14 +233,20 @@ impl Args {
         // A program that starts a wrapper gets only the host's own output.
         let is_quiet = self.wrapper && !io::stderr().is_terminal();
         if !is_quiet {
-            launch.losses.iter().for_each(|loss| tell!("governor: {loss}"));
+            for loss in launch.losses.iter() {
+                tell!("governor: {loss}");
+            }
         }
         let ended = self.start_command(launch);
         let totals = running.proxy.stop();
-        warnings.try_iter().for_each(|problem| tell!("governor: warning: {problem}"));
+        for problem in warnings.try_iter() {
+            tell!("governor: warning: {problem}");
+        }
         let status = ended?;
         // Some hosts hide the message of an error, or cut it short.
-        if let Some(reason) = totals.last_refusal.as_ref().filter(|_| !is_quiet) {
+        if let Some(reason) = totals.last_refusal.as_ref()
+            && !is_quiet
+        {
             tell!("{}", inline(reason));
         }
         if is_quiet
@@ -251,9 +262,12 @@ impl Args {
         let last_used =
             recorded.as_ref().and_then(|run| run.main_sessions.last()).or(totals.sessions.first());
         let resume = last_used.and_then(|id| host.profile().wrapping.resume(id.root()));
-        if let Some(arguments) = resume.filter(|_| !is_wrapped) {
+        if let Some(arguments) = resume
+            && !is_wrapped
+        {
             let shadow = if self.proxy.shadow { " --shadow" } else { "" };
-            let (journal, program) = (hosts::program(app)?.journal_option(), host.profile().program);
+            let journal = hosts::program(app)?.journal_option();
+            let program = host.profile().program;
             tell!("governor: resume with `governor run{shadow}{journal} -- {program} {arguments}`.");
         }
         Ok(status)
@@ -278,7 +292,9 @@ impl Args {
         launch.is_replay = true;
         let ready = host.launch(&mut launch).and_then(|()| launch.get_ready());
         ready.map_err(|reason| bad_input!("nothing was replayed: {reason}"))?;
-        launch.losses.iter().for_each(|loss| tell!("governor: {loss}"));
+        for loss in launch.losses.iter() {
+            tell!("governor: {loss}");
+        }
         let missing_keys = KEY_VARIABLES
             .into_iter()
             .chain(host.profile().key_variable)

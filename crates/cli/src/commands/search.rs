@@ -37,7 +37,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
-        let (pattern, (filter, zone)) = (pattern(&self.text, self.ignore_case)?, self.filter.resolve()?);
+        let pattern = pattern(&self.text, self.ignore_case)?;
+        let (filter, zone) = self.filter.resolve()?;
         let app = &app.without_prices();
         // It stays open, so that the threads' own connections need not set up the journal's log again.
         let engine = open_whole(app)?;
@@ -100,6 +101,7 @@ fn line(hit: &Hit, request: Option<NonZeroUsize>) -> String {
     fate.extend(removals.iter().map(|removal| format!("{} at event {}", removal.kind, removal.seq)));
     let answer =
         request.map(|number| format!("{} in request {number}; ", if *visible { "seen" } else { "not seen" }));
-    let (what, snippet) = (inline(&what), inline(snippet));
+    let what = inline(&what);
+    let snippet = inline(snippet);
     format!("{seq:>6}  {what:<14}  {}{}:  {snippet}", answer.unwrap_or_default(), fate.join(", "))
 }

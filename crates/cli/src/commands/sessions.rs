@@ -102,7 +102,9 @@ impl Args {
             let headings =
                 ["session", "host", "mode", "project", "title", "model", &updated, ">requests", ">cost"];
             let mut total = Total::default();
-            listed.iter().for_each(|session| total += &session.total);
+            for session in listed.iter() {
+                total += &session.total;
+            }
             let mut rows: Vec<_> = listed.into_iter().map(|session| row(session, &zone)).collect();
             match terminal::width() {
                 Some(width) => {
@@ -114,7 +116,9 @@ impl Args {
             }
             out.flush()?;
             let notes = total.usd.map(|_| LIST_PRICE_NOTE.to_owned()).into_iter();
-            notes.chain(gaps_in(&total, &Total::default())).for_each(|note| tell!("note: {note}"));
+            for note in notes.chain(gaps_in(&total, &Total::default())) {
+                tell!("note: {note}");
+            }
         } else if had_sessions {
             tell!("note: no session passes the filters");
         }

@@ -59,7 +59,8 @@ fn compile(file: &Path, app: &App, out: &mut Out) -> Outcome<()> {
     if prompt.run_id.is_empty() {
         return Err(Failure::in_file(file, "runId: is empty"));
     }
-    let (mut engine, session) = (app.open(Access::Create)?, SessionId::from(&prompt.run_id));
+    let mut engine = app.open(Access::Create)?;
+    let session = SessionId::from(&prompt.run_id);
     engine.start_if_new(
         &session,
         now(),
@@ -70,7 +71,8 @@ fn compile(file: &Path, app: &App, out: &mut Out) -> Outcome<()> {
 }
 
 fn verify(file: &Path, out: &mut Out) -> Outcome {
-    let (text, mut status) = (files::json_text(file)?, None);
+    let text = files::json_text(file)?;
+    let mut status = None;
     for (document, number) in serde_json::Deserializer::from_str(&text).into_iter::<Value>().zip(1..) {
         let verdict = governor_shadow::verify(&document.map_err(|error| Failure::in_file(file, error))?);
         status = status.max(Some(Status::of_check(verdict.is_ok())));
@@ -140,7 +142,8 @@ fn print(manifest: Manifest, out: &mut Out) -> Outcome<()> {
         return out.json(&Compiled::from(manifest));
     }
     let rows = manifest.decisions.iter().map(|decision| {
-        let (id, tokens) = (decision.segment_id.clone(), decision.estimated_tokens.to_string());
+        let id = decision.segment_id.clone();
+        let tokens = decision.estimated_tokens.to_string();
         [id, name(&decision.kind), tokens, name(&decision.proposed_decision), name(&decision.reason)]
     });
     out.line(table(["segment", "kind", ">tokens", "proposed", "reason"], rows))?;

@@ -66,7 +66,9 @@ impl Args {
         let (reports, audited) = batch.reports(app, &auditor, ledger.sessions())?;
         let mut prompts = SessionReport::story(reports.iter());
         let mut namer = auditor.namer(&batch.engine);
-        prompts.iter_mut().for_each(|prompt| prompt.add_words(&mut namer));
+        for prompt in prompts.iter_mut() {
+            prompt.add_words(&mut namer);
+        }
         if out.wants_json {
             prompts.iter().try_for_each(|prompt| out.json(prompt))?;
         } else {

@@ -91,9 +91,10 @@ fn violation(bundle: &Bundle) -> Outcome<Option<String>> {
 
 /// The exit code of a command that fails on a bundle. Each run gets an empty journal, so it may import the bundle.
 fn failed_status(command: &str, bundle: &Bundle) -> Outcome<Option<Option<i32>>> {
-    let script = &match command.contains("{}") {
-        true => command.replace("{}", r#""$1""#),
-        false => format!(r#"{} "$1""#, command.trim_end()),
+    let script = &if command.contains("{}") {
+        command.replace("{}", r#""$1""#)
+    } else {
+        format!(r#"{} "$1""#, command.trim_end())
     };
     let run = || {
         let folder = tempfile::tempdir()?;

@@ -28,8 +28,10 @@ impl Args {
         let (engine, session) = open_session(app, &self.session)?;
         let seq = self.at.unwrap_or(session.events);
         let whole = engine.state_at(&session.id, seq)?;
-        let (state, hash) = (whole.governor(), whole.hash());
-        let (setup, totals) = (state.setup(), state.totals());
+        let state = whole.governor();
+        let hash = whole.hash();
+        let setup = state.setup();
+        let totals = state.totals();
         let [steered, compaction_requested] = [Rule::Steer, Rule::Compact].map(|rule| state.has_fired(rule));
 
         if out.wants_json {

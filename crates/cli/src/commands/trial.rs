@@ -65,7 +65,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let (trial, runner, rounds) = (self.trial()?, self.runner(app)?, usize::from(self.runs));
+        let trial = self.trial()?;
+        let runner = self.runner(app)?;
+        let rounds = usize::from(self.runs);
         let mut record = RunRecord::open(&trials_folder(&runner.journal).join(trial.id()))?;
         if self.fresh {
             record.clear()?;
@@ -99,9 +101,10 @@ impl Args {
             }
         }
         let results = results(&trial, &record, rounds);
-        match out.wants_json {
-            true => results.iter().try_for_each(|result| out.json(result))?,
-            false => print_comparison(out, summary(&results))?,
+        if out.wants_json {
+            results.iter().try_for_each(|result| out.json(result))?
+        } else {
+            print_comparison(out, summary(&results))?
         }
         out.flush()?;
         Ok(Status::of_check(stop.inspect(|reason| tell(reason)).is_none()))

@@ -30,7 +30,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome<()> {
-        let (journal, zone) = (app.journal_path()?, self.timezone.unwrap_or_else(TimeZone::local));
+        let journal = app.journal_path()?;
+        let zone = self.timezone.unwrap_or_else(TimeZone::local);
         if journal.exists() {
             import_counted(app, |_| true)?;
         }

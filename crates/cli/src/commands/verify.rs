@@ -42,8 +42,8 @@ impl Args {
                 match self.verify(&verifier, id) {
                     Ok((events, head)) => {
                         let line = json!({"session": id, "ok": true, "events": events, "head": head});
-                        let (events, head) =
-                            (count(events, "event"), head.map(|head| head.to_string()).unwrap_or_default());
+                        let events = count(events, "event");
+                        let head = head.map(|head| head.to_string()).unwrap_or_default();
                         out.json_or_line(
                             &line,
                             format!("ok        {}  {events}, head {head}", inline(id.as_str())),

@@ -62,7 +62,8 @@ enum Command {
 
 impl Args {
     pub(crate) fn run(self, app: &App, out: &mut Out) -> Outcome {
-        let (prices, (filter, _)) = (self.prices.read(app)?, self.filter.resolve()?);
+        let prices = self.prices.read(app)?;
+        let (filter, _) = self.filter.resolve()?;
         let mut can = self.can.map(BTreeSet::from_iter);
         // A host that condenses must let the model recall what left.
         can.iter_mut()
@@ -97,7 +98,8 @@ impl Args {
         let beside_recorded = scenarios.len() == 1;
         let names: Vec<_> =
             beside_recorded.then(|| "recorded".to_owned()).into_iter().chain(self.policies).collect();
-        let (mut comparison, mut status) = (Comparison::default(), Status::Fine);
+        let mut comparison = Comparison::default();
+        let mut status = Status::Fine;
         for batch in batches {
             let (ledger, read) = batch.ledger(app)?;
             self.prices.warn_if_unmatched(&prices, ledger.sessions());
@@ -162,7 +164,8 @@ fn pass_over_forgotten(engine: &Engine, sessions: &mut Vec<SessionId>) -> Outcom
 
 /// What `--policy NAME` means: a built-in phase, or else `phase` in a policy file.
 pub(super) fn scenario(name: &str, phase: Option<&str>) -> Outcome<Scenario> {
-    let (path, phase) = (Path::new(name), phase.map(str::to_owned));
+    let path = Path::new(name);
+    let phase = phase.map(str::to_owned);
     if PolicyTable::default().has_phase(name) {
         return Ok(Scenario { phase: Some(name.to_lowercase()), ..Scenario::default() });
     } else if !path.try_exists().unwrap_or(true) {

@@ -22,11 +22,17 @@ pub(crate) fn print_groups(
 ) -> Outcome<()> {
     let mut total = Total::default();
     let mut uncounted = Total::default();
-    groups.iter().for_each(|group| total += &group.total);
-    ledger.sessions().iter().for_each(|session| uncounted += &Total::of(session, &session.uncounted, prices));
+    for group in groups.iter() {
+        total += &group.total;
+    }
+    for session in ledger.sessions().iter() {
+        uncounted += &Total::of(session, &session.uncounted, prices);
+    }
     let warnings = gaps_in(&total, &uncounted);
     if out.wants_json {
-        warnings.for_each(|warning| tell!("note: {warning}"));
+        for warning in warnings {
+            tell!("note: {warning}");
+        }
         return groups.iter().try_for_each(|group| out.json(group));
     }
 

@@ -77,7 +77,8 @@ pub(crate) fn print_findings(out: &mut Out, report: &Report, environment: &Envir
 fn advice_lines(findings: Vec<Advice>) -> Vec<Line> {
     let width = findings.iter().map(|finding| finding.figure.width()).max().unwrap_or(0);
     let lines = |Advice { figure, evidence, action, .. }| {
-        let (mut lines, mut margin) = (Vec::new(), figure);
+        let mut lines = Vec::new();
+        let mut margin = figure;
         let between_words = Options::new(WIDTH - width - 2).break_words(false).word_splitter(NoHyphenation);
         for part in textwrap::wrap(&inline(&evidence), between_words) {
             lines.push(vec![

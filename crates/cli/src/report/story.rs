@@ -41,7 +41,9 @@ impl Story<'_> {
 
     fn print_heading(&self, out: &mut Out) -> Outcome<()> {
         let mut total = Total::default();
-        self.prompts.iter().for_each(|prompt| total += &prompt.total);
+        for prompt in self.prompts.iter() {
+            total += &prompt.total;
+        }
         let failed: usize = self.prompts.iter().map(|prompt| prompt.failed_calls).sum();
         let troubles: usize = self.prompts.iter().map(|prompt| prompt.troubles.len()).sum();
         let facts = [
@@ -54,7 +56,10 @@ impl Story<'_> {
         out.styled(&[(BOLD, format!("Session {}", self.session))])?;
         out.line(facts.join(" · "))?;
         let dearest = self.prompts.iter().rev().max_by_key(|prompt| prompt.rank());
-        let Some(dearest) = dearest.filter(|_| self.prompts.len() > 1) else { return Ok(()) };
+        let Some(dearest) = dearest else { return Ok(()) };
+        if self.prompts.len() <= 1 {
+            return Ok(());
+        }
         let heading = format!("The dearest is prompt {}, at {}: ", dearest.prompt, dearest.total.in_words());
         out.styled(&[(BOLD, heading), (PLAIN, excerpt(opening(dearest), TEXT_CHARS - 30))])?;
         match dearest.troubles.first() {

@@ -13,7 +13,9 @@ const DEDUP_ONLY: &str = "[default]\noverlap = false\nevict = false\nprices.made
 
 /// A sandbox whose `s.jsonl` reads one file twice, with another in between.
 fn with_a_reread() -> Sandbox {
-    let (sandbox, a, b) = (Sandbox::new(), source("a", 60), source("b", 40));
+    let sandbox = Sandbox::new();
+    let a = source("a", 60);
+    let b = source("b", 40);
     sandbox.write("s.jsonl", pi_transcript("s", &[&a, &b, &a, "done"]));
     sandbox.write("dedup.toml", DEDUP_ONLY);
     sandbox
@@ -92,7 +94,8 @@ fn another_policy_is_a_labelled_what_if() {
 
 #[test]
 fn a_live_session_saved_what_a_what_if_of_its_policy_would() {
-    let (sandbox, file) = (Sandbox::new(), source("a", 100));
+    let sandbox = Sandbox::new();
+    let file = source("a", 100);
     let mut server = sandbox.serve(&[]);
     server.effects(&start("live"));
     for (call, prompt) in [("c1", 1000), ("c2", 2400), ("c3", 2450)] {
@@ -213,7 +216,8 @@ fn proposals_are_never_called_saved() {
 
 #[test]
 fn the_audit_of_a_file_does_not_depend_on_how_it_was_imported() {
-    let (sandbox, fresh) = (with_a_reread(), with_a_reread());
+    let sandbox = with_a_reread();
+    let fresh = with_a_reread();
     sandbox.ok(&["import", "s.jsonl", "--policy", "dedup.toml", "--phase", "off"]);
     let outcome = |sandbox: &Sandbox| sandbox.json(&["audit", "s.jsonl"])[0]["outcome"].take();
     assert_eq!(outcome(&sandbox), outcome(&fresh));
@@ -223,7 +227,8 @@ fn the_audit_of_a_file_does_not_depend_on_how_it_was_imported() {
 #[test]
 fn a_session_is_audited_with_its_sub_agents() {
     let sandbox = Sandbox::new();
-    let (mut server, mut child) = (sandbox.serve(&[]), start("s/agent"));
+    let mut server = sandbox.serve(&[]);
+    let mut child = start("s/agent");
     child["parent"] = "s".into();
     _ = [start("s"), start("s2"), child].map(|start| server.effects(&start));
     for name in ["s", "last"] {

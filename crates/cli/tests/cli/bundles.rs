@@ -34,7 +34,9 @@ fn a_bundle_carries_a_session_with_the_same_hashes() {
 
 #[test]
 fn a_later_bundle_extends_a_session_and_another_chain_is_refused() {
-    let (origin, other, target) = (Sandbox::new(), Sandbox::new(), Sandbox::new());
+    let origin = Sandbox::new();
+    let other = Sandbox::new();
+    let target = Sandbox::new();
     for (sandbox, call, outcome) in [(&origin, "a", "imported"), (&origin, "b", "grown by 2")] {
         sandbox.serve(&[]).effects(&read("s", call, &source(call, 5)));
         target.write("b.jsonl", sandbox.ok(&["export", "s"]));

@@ -15,10 +15,13 @@ fn first_file() -> String {
 
 /// A prompt, a call to read `path`, its result, and a closing reply.
 fn turn(server: &mut Server, call: &str, path: &str, text: &str) {
-    let (request, input) = (json!({"session": "s", "type": "request", "model": "m"}), json!({"path": path}));
+    let request = json!({"session": "s", "type": "request", "model": "m"});
+    let input = json!({"path": path});
     let say = |role: &str, text: &str| json!({"session": "s", "type": "message", "item": format!("{call} {text}"), "role": role, "text": text});
-    let (mut calling, mut result) = (say("assistant", ""), read("s", call, text));
-    (calling["calls"], result["input"]) = (json!([{"call": call, "tool": "read", "input": input}]), input);
+    let mut calling = say("assistant", "");
+    let mut result = read("s", call, text);
+    calling["calls"] = json!([{"call": call, "tool": "read", "input": input}]);
+    result["input"] = input;
     for input in [&say("user", &format!("Read {path}.")), &request, &calling, &result, &request] {
         server.effects(input);
     }
@@ -27,7 +30,8 @@ fn turn(server: &mut Server, call: &str, path: &str, text: &str) {
 
 /// A live session whose first turn has been condensed.
 fn condensed() -> (Sandbox, Server) {
-    let (sandbox, mut begin) = (Sandbox::new(), start("s"));
+    let sandbox = Sandbox::new();
+    let mut begin = start("s");
     sandbox.write("policy.toml", CONDENSE_EAGERLY);
     let mut server = sandbox.serve(&["--policy", "policy.toml"]);
     begin["can"] = json!(["replace", "condense", "recall"]);
@@ -46,7 +50,8 @@ fn show_explains_it_and_context_has_the_outline_from_then_on() {
     shown.says("rule    condense:").says("policy  condensing =").says("an outline of").says("Read a.rs.");
 
     let context = |at: u64| sandbox.ok(&["context", "s", "--at", &at.to_string()]);
-    let (before, after) = (context(seq - 3), context(seq));
+    let before = context(seq - 3);
+    let after = context(seq);
     assert!(before.contains(&first_file()) && !before.contains("was condensed"), "{before}");
     assert!(after.contains("was condensed") && !after.contains(&first_file()), "{after}");
     let hit = &sandbox.json(&["search", "nothing of note"])[0];
@@ -85,7 +90,8 @@ fn the_audit_counts_what_the_agent_really_asked_for_again() {
     let reference = governor_core::text::Digest::of(first_file()).short();
     for (call, input) in [("r", json!({"ref": reference})), ("q", json!({"query": "only_here"}))] {
         let mut result = read("s", call, QUOTED);
-        (result["tool"], result["input"]) = ("recall".into(), input);
+        result["tool"] = "recall".into();
+        result["input"] = input;
         server.effects(&result);
     }
     turn(&mut server, "again", "a.rs", &first_file());

@@ -46,7 +46,8 @@ fn pi_sessions_import_alike_twice_and_every_marker_leads_back() {
         assert_eq!(first.json(&["sessions"]), second.json(&["sessions"]));
         assert_eq!(first.json(&["replay"]), second.json(&["replay"]));
 
-        let (engine, mut markers) = (Engine::open(first.journal(), Access::Existing).unwrap(), 0);
+        let engine = Engine::open(first.journal(), Access::Existing).unwrap();
+        let mut markers = 0;
         for session in engine.sessions().unwrap() {
             for decision in engine.history(&session.id).unwrap().governed().flat_map(|turn| turn.decisions) {
                 let changes = match decision {

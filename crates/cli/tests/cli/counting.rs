@@ -77,7 +77,8 @@ fn a_resumed_file_and_a_side_question_repeat_no_request() {
 
 #[test]
 fn a_copied_request_is_listed_under_the_session_that_made_it() {
-    let (sandbox, parent) = (Sandbox::new(), two_turns());
+    let sandbox = Sandbox::new();
+    let parent = two_turns();
     sandbox.write("a.jsonl", parent.resumed_as("later").turn("Knead.", THIRD).to_string());
     sandbox.write("b.jsonl", parent.to_string());
     let rows = sandbox.json(&["audit", "a.jsonl", "b.jsonl", "--by", "session"]);
@@ -141,7 +142,9 @@ fn a_last_reply_without_a_stop_reason_counts_now_and_once_when_it_is_finished() 
 #[test]
 fn a_gateway_may_give_every_reply_the_same_id() {
     let mut file = two_turns().turn("Knead.", THIRD).with_all("requestId", Value::Null);
-    file.rows.iter_mut().for_each(|row| row["message"]["id"] = "msg_same".into());
+    for row in file.rows.iter_mut() {
+        row["message"]["id"] = "msg_same".into();
+    }
     assert_total(&[&file], THREE_REQUESTS);
     assert_total(&[&file, &file.resumed_as("resumed")], THREE_REQUESTS);
 }
@@ -149,7 +152,8 @@ fn a_gateway_may_give_every_reply_the_same_id() {
 #[test]
 fn an_advisors_iterations_are_billed_but_do_not_swell_the_context() {
     let mut iterations = [SECOND, [2_000, 0, 0, 500], THIRD].map(anthropic_usage);
-    (iterations[1]["type"], iterations[1]["model"]) = ("advisor_message".into(), "claude-opus-4-5".into());
+    iterations[1]["type"] = "advisor_message".into();
+    iterations[1]["model"] = "claude-opus-4-5".into();
     let file = ClaudeCode::new("s").turn("Weigh the flour.", FIRST).turn("Ask.", [8, 2_100, 400, 85]);
     let file = file.edit(|row| row["message"]["usage"]["iterations"] = json!(iterations));
     assert_total(&[&file], (2, [2_015, 2_100, 1_300, 625]));
@@ -242,7 +246,8 @@ fn a_codex_session_is_audited_with_its_reverted_thread_and_its_sub_agents() {
     let base = json!({"history_base": {"thread_id": "parent", "end_ordinal_exclusive": 5}});
     let spawned = json!({"source": {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}});
     for other in [Codex::new("parent", 10, base), Codex::new("child", 10, spawned)] {
-        let (sandbox, other) = (Sandbox::new(), other.turn("Knead.", THIRD));
+        let sandbox = Sandbox::new();
+        let other = other.turn("Knead.", THIRD);
         sandbox.write("files/a.jsonl", two_codex_turns().to_string());
         sandbox.write("files/b.jsonl", other.to_string());
         let warnings = sandbox.run(&["audit", "files", "--by", "day"]).expect(0).stderr;
@@ -254,7 +259,9 @@ fn a_codex_session_is_audited_with_its_reverted_thread_and_its_sub_agents() {
 
 #[test]
 fn auditing_again_corrects_what_the_first_release_miscounted() {
-    let (old, fresh, files) = (Sandbox::new(), Sandbox::new(), fixture("miscounted"));
+    let old = Sandbox::new();
+    let fresh = Sandbox::new();
+    let files = fixture("miscounted");
     old.write("journal.db", fs::read(fixture("format-1.miscounted.db")).unwrap());
     let right = total(&fresh.json(&["audit", &files]));
     assert_eq!(right, (19, [2_102, 13_500, 9_000, 1_350]));

@@ -4,7 +4,8 @@ use crate::support::{EXAMPLE, Sandbox, pi_transcript, source};
 
 /// Session `s`: events 6 and 11 are equal results, and 12 makes the second a pointer.
 fn journal() -> Sandbox {
-    let (sandbox, file) = (Sandbox::new(), source("a", 40));
+    let sandbox = Sandbox::new();
+    let file = source("a", 40);
     sandbox.write("t.jsonl", pi_transcript("s", &[&file, &file]));
     sandbox.ok(&["import", "t.jsonl"]);
     sandbox
@@ -60,7 +61,8 @@ fn events_cannot_be_edited_by_accident() {
 fn only_a_head_kept_elsewhere_shows_a_dropped_tail() {
     let sandbox = journal();
     let hash = |seq: usize| sandbox.json(&["log", "s"])[seq - 1]["hash"].as_str().unwrap().to_owned();
-    let (earlier, head) = (hash(7), hash(12));
+    let earlier = hash(7);
+    let head = hash(12);
     sandbox.ok(&["verify", "s", "--head", &head]);
     sandbox.tamper("DELETE FROM events WHERE seq > 7");
     sandbox.tamper("UPDATE sessions SET events = 7, head = (SELECT hash FROM events WHERE seq = 7)");

@@ -7,9 +7,11 @@ use crate::support::{EXAMPLE, Sandbox, pi_transcript, read, source, start};
 
 /// A live session with a pointer, an overlap marker, a steer and a compaction.
 fn session() -> Sandbox {
-    let (sandbox, file) = (Sandbox::new(), source("a", 24));
+    let sandbox = Sandbox::new();
+    let file = source("a", 24);
     let input = |mut input: serde_json::Value| {
-        (input["session"], input["at"]) = ("demo".into(), 1_780_000_002_000_i64.into());
+        input["session"] = "demo".into();
+        input["at"] = 1_780_000_002_000_i64.into();
         input
     };
     let request = |tokens| {
@@ -72,7 +74,8 @@ fn state_and_context_are_those_of_the_chosen_event() {
 
 #[test]
 fn an_imported_context_is_the_original_unless_the_proposed_one_is_asked_for() {
-    let (sandbox, file) = (Sandbox::new(), source("a", 40));
+    let sandbox = Sandbox::new();
+    let file = source("a", 40);
     sandbox.write("t.jsonl", pi_transcript("s", &[&file, &file]));
     sandbox.ok(&["import", "t.jsonl"]);
     assert_eq!(sandbox.json(&["context", "s"])[4]["text"], file);
@@ -97,12 +100,14 @@ fn a_name_that_fits_no_session_or_several_is_refused() {
 
 #[test]
 fn recorded_escape_codes_never_reach_the_terminal() {
-    let (sandbox, evil) = (Sandbox::new(), "\u{1b}]0;title\u{7}\u{9b}2J\r\u{202e}");
+    let sandbox = Sandbox::new();
+    let evil = "\u{1b}]0;title\u{7}\u{9b}2J\r\u{202e}";
     let mut server = sandbox.serve(&[]);
     let file = source(evil, 40);
     for (call, tool) in [("a", evil), (evil, "read"), ("c", "read")] {
         let mut result = read(evil, call, &file);
-        (result["tool"], result["input"]) = (tool.into(), json!({"path": evil}));
+        result["tool"] = tool.into();
+        result["input"] = json!({"path": evil});
         server.effects(&result);
     }
     for command in [

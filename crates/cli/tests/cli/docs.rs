@@ -55,7 +55,8 @@ fn the_example_queries_find_rows() {
     let sandbox = Sandbox::new();
     sandbox.write("policy.toml", EVICT_EAGERLY);
     sandbox.ok(&["import", EXAMPLE, "--policy", "policy.toml"]);
-    let (db, queries) = (sandbox.sql(), blocks("docs/journal.md", "sql"));
+    let db = sandbox.sql();
+    let queries = blocks("docs/journal.md", "sql");
     assert_eq!(queries.len(), 1);
     for query in queries {
         assert!(db.prepare(&query).unwrap().exists([]).unwrap(), "{query}");
@@ -97,8 +98,8 @@ fn reference(sandbox: &Sandbox, command: &[&str]) -> String {
 #[test]
 fn the_command_reference_is_current() {
     let preface = "# Commands\n\nGenerated from the code by `UPDATE_DOCS=1 cargo test -p governor-cli command_reference`.\n";
-    let (page, expected) =
-        (in_repository("docs/commands.md"), preface.to_owned() + &reference(&Sandbox::new(), &[]));
+    let page = in_repository("docs/commands.md");
+    let expected = preface.to_owned() + &reference(&Sandbox::new(), &[]);
     if std::env::var_os("UPDATE_DOCS").is_some() {
         fs::write(&page, &expected).unwrap();
     }

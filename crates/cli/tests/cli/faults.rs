@@ -47,7 +47,8 @@ fn assert_holds(sandbox: &Sandbox, answered: &[String]) {
 
 #[test]
 fn a_killed_server_has_journaled_all_that_it_answered() {
-    let (sandbox, mut answered) = (Sandbox::new(), Vec::new());
+    let sandbox = Sandbox::new();
+    let mut answered = Vec::new();
     let one_input = timed(|| _ = sandbox.serve(&[]).effects(&read("s", "first", &source("first", 50))));
     for (round, moment) in moments(2 * one_input).enumerate() {
         let mut server = sandbox.serve(&[]);
@@ -69,7 +70,9 @@ fn a_killed_server_has_journaled_all_that_it_answered() {
 
 #[test]
 fn a_killed_hook_has_journaled_all_that_it_answered() {
-    let (sandbox, file, mut answered) = (Sandbox::new(), source("same", 200), Vec::new());
+    let sandbox = Sandbox::new();
+    let file = source("same", 200);
+    let mut answered = Vec::new();
     let hook = |call: &str| spawn_hook(sandbox.program(GOVERNOR), "s", call, &file);
     let whole = timed(|| assert!(hook("first").wait().unwrap().success()));
     for (round, moment) in moments(whole).enumerate() {
@@ -87,7 +90,8 @@ fn a_killed_hook_has_journaled_all_that_it_answered() {
 fn a_killed_import_is_completed_by_the_next() {
     let texts: Vec<_> = (0..450).map(|n| format!("text {n}")).collect();
     let long = pi_transcript("long", &texts.iter().map(String::as_str).collect::<Vec<_>>());
-    let (undisturbed, args) = (Sandbox::new(), ["import", "long.jsonl", EXAMPLE, "--phase", "off"]);
+    let undisturbed = Sandbox::new();
+    let args = ["import", "long.jsonl", EXAMPLE, "--phase", "off"];
     undisturbed.write("long.jsonl", &long);
     let whole = timed(|| _ = undisturbed.ok(&args));
     let expected = undisturbed.json(&["sessions"]);
@@ -116,7 +120,8 @@ fn a_killed_upgrade_is_completed_by_the_next_command() {
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO rollups
                 SELECT 'copy' || i, seq, hash, rollup FROM n, rollups WHERE session = 'unfinished'";
     old.sql().execute(copy, [COPIES]).unwrap();
-    let (stored, args) = (fs::read(old.journal()).unwrap(), ["import", EXAMPLE]);
+    let stored = fs::read(old.journal()).unwrap();
+    let args = ["import", EXAMPLE];
     let whole = timed(|| _ = old.run(&args).expect(0).says("upgrading the journal"));
     for moment in moments(whole).take(8) {
         let sandbox = Sandbox::new();
@@ -185,7 +190,8 @@ fn assert_passes_through(governor: impl Fn() -> Command, text: &str) {
 
 #[test]
 fn a_disk_that_takes_no_more_loses_nothing_and_shortens_nothing() {
-    let (sandbox, text) = (Sandbox::new(), noise(12_000));
+    let sandbox = Sandbox::new();
+    let text = noise(12_000);
     sandbox.ok(&["import", EXAMPLE]);
     let before = sandbox.json(&["sessions"]);
     let limited = || {
@@ -211,7 +217,8 @@ fn a_disk_that_takes_no_more_loses_nothing_and_shortens_nothing() {
 fn a_read_only_folder_gets_a_message_and_shortens_nothing() {
     const NOBODY: u32 = 65_534;
     let sandbox = Sandbox::new();
-    let (folder, copy) = (sandbox.path("locked"), sandbox.path("governor"));
+    let folder = sandbox.path("locked");
+    let copy = sandbox.path("governor");
     fs::create_dir(&folder).unwrap();
     fs::set_permissions(&folder, Permissions::from_mode(0o555)).unwrap();
     fs::set_permissions(sandbox.path(""), Permissions::from_mode(0o777)).unwrap();

@@ -62,7 +62,8 @@ fn the_fixed_start_and_carried_reasoning_are_told_apart() {
 
 #[test]
 fn the_report_opens_with_the_five_dearest_findings() {
-    let (mut file, text) = (ClaudeCode::new("s").prompt("Go."), source("a", 600));
+    let mut file = ClaudeCode::new("s").prompt("Go.");
+    let text = source("a", 600);
     for reads in 0..4 {
         let cached = if reads == 0 { 0 } else { 10_000 * reads };
         file = file.read("/work/bakery/a.rs", &text, [0, cached, 10_000, 10]);
@@ -129,7 +130,8 @@ fn a_prompt_that_was_queued_is_the_users_and_a_notification_is_not() {
             json!({"type": "queued_command", "commandMode": mode, "prompt": format!("Queued {mode}.")});
         json!({"type": "attachment", "sessionId": "s", "uuid": mode, "attachment": attachment})
     };
-    let (sandbox, start) = (Sandbox::new(), ClaudeCode::new("s").turn("Go.", [10, 0, 0, 10]));
+    let sandbox = Sandbox::new();
+    let start = ClaudeCode::new("s").turn("Go.", [10, 0, 0, 10]);
     sandbox.write("s.jsonl", format!("{start}{}\n{}\n", queued("prompt"), queued("task-notification")));
     sandbox.ok(&["import", "s.jsonl"]);
     let kinds: Vec<_> =

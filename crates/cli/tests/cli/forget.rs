@@ -17,14 +17,16 @@ fn on_disk(sandbox: &Sandbox, needle: &str) -> bool {
 
 #[test]
 fn forgotten_text_is_gone_from_the_file_and_its_log_while_a_host_is_connected() {
-    let (sandbox, shared) = (Sandbox::new(), source("shared", 30));
+    let sandbox = Sandbox::new();
+    let shared = source("shared", 30);
     let mut server = sandbox.serve(&[]);
     for (session, call, text) in
         [("private", "a", SECRET), ("private", "b", &shared), ("public", "a", &shared)]
     {
         server.effects(&read(session, call, text));
     }
-    let (state, head) = (sandbox.json(&["replay", "private"]), sandbox.json(&["verify", "private"]));
+    let state = sandbox.json(&["replay", "private"]);
+    let head = sandbox.json(&["verify", "private"]);
     assert!(on_disk(&sandbox, SECRET));
 
     sandbox.run(&["forget", "private", "--dry-run"]).expect(0).says("would forget private");
@@ -76,7 +78,8 @@ fn a_dropped_session_leaves_only_a_record() {
 
 #[test]
 fn a_session_that_goes_on_is_still_governed() {
-    let (sandbox, whole) = (Sandbox::new(), fs::read_to_string(EXAMPLE).unwrap());
+    let sandbox = Sandbox::new();
+    let whole = fs::read_to_string(EXAMPLE).unwrap();
     let first_result = whole.lines().position(|line| line.contains("toolResult")).unwrap();
     sandbox.write("s.jsonl", whole.split_inclusive('\n').take(first_result + 1).collect::<String>());
     sandbox.write("policy.toml", EVICT_EAGERLY);
@@ -102,8 +105,10 @@ fn whatif_on_the_whole_journal_passes_over_forgotten_sessions() {
 
 #[test]
 fn a_shadow_session_stays_one_after_it_is_dropped() {
-    let (sandbox, text) = (Sandbox::new(), source("a", 30));
-    let (mut server, mut observing) = (sandbox.serve(&[]), start("s"));
+    let sandbox = Sandbox::new();
+    let text = source("a", 30);
+    let mut server = sandbox.serve(&[]);
+    let mut observing = start("s");
     observing["mode"] = "shadow".into();
     server.effects(&observing);
     sandbox.ok(&["forget", "s", "--drop"]);
@@ -117,7 +122,8 @@ fn ref_of(text: &str) -> String {
 
 #[test]
 fn the_sessions_that_still_hold_a_text_are_named_and_its_ref_erases_it_everywhere() {
-    let (sandbox, reference) = (Sandbox::new(), ref_of(SECRET));
+    let sandbox = Sandbox::new();
+    let reference = ref_of(SECRET);
     for session in ["one", "two", "three"] {
         sandbox.serve(&[]).effects(&read(session, "a", SECRET));
     }
@@ -134,7 +140,8 @@ fn the_sessions_that_still_hold_a_text_are_named_and_its_ref_erases_it_everywher
 
 #[test]
 fn a_leaked_secret_is_erased_from_every_kind_of_text_and_does_not_come_back() {
-    let (sandbox, small) = (Sandbox::new(), [100, 0, 0, 10]);
+    let sandbox = Sandbox::new();
+    let small = [100, 0, 0, 10];
     let leaky = (ClaudeCode::new("leaky").prompt(format!("Use {SECRET}.")))
         .call("Bash", json!({"command": format!("echo {SECRET}")}), &format!("{SECRET}\n"), small)
         .reply(&format!("It is {SECRET}."), small)
@@ -175,8 +182,11 @@ fn a_dropped_session_stays_away_until_it_is_restored() {
 
 #[test]
 fn a_forgotten_session_can_be_resumed_without_its_folder() {
-    let (sandbox, mut first, text) = (Sandbox::new(), start("s"), source("a", 60));
-    (first["cwd"], first["recallCommand"]) = ("/work/bakery".into(), "governor recall".into());
+    let sandbox = Sandbox::new();
+    let mut first = start("s");
+    let text = source("a", 60);
+    first["cwd"] = "/work/bakery".into();
+    first["recallCommand"] = "governor recall".into();
     sandbox.serve(&[]).effects(&first);
     sandbox.ok(&["forget", "s"]);
     let mut server = sandbox.serve(&[]);
@@ -187,7 +197,8 @@ fn a_forgotten_session_can_be_resumed_without_its_folder() {
 
 #[test]
 fn claude_code_is_still_governed_after_its_session_was_forgotten() {
-    let (sandbox, text) = (Sandbox::new(), source("a", 60));
+    let sandbox = Sandbox::new();
+    let text = source("a", 60);
     let hook =
         |call| spawn_hook(sandbox.program(GOVERNOR), "s", call, &text).wait_with_output().unwrap().stdout;
     hook("before");

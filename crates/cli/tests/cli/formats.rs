@@ -33,9 +33,10 @@ fn a_journal_of_the_first_format_opens_replays_and_goes_on() {
     assert_opens_whole(&sandbox, 1);
     sandbox.ok(&["shadow", "show", "live"]);
 
-    let (mut server, events) =
-        (sandbox.serve(&[]), || sandbox.json(&["replay", "live"])[0]["events"].as_u64());
-    let (before, mut again) = (events(), read("live", "keyed", "A result with a key."));
+    let mut server = sandbox.serve(&[]);
+    let events = || sandbox.json(&["replay", "live"])[0]["events"].as_u64();
+    let before = events();
+    let mut again = read("live", "keyed", "A result with a key.");
     again["key"] = "k".into();
     server.effects(&again);
     assert_eq!(events(), before, "a stored key is no longer recognised");
@@ -53,7 +54,8 @@ fn a_bundle_of_the_first_format_opens_and_replays() {
 
 #[test]
 fn a_journal_and_a_bundle_of_the_second_format_open_and_replay() {
-    let (journal, bundle) = (Sandbox::new(), Sandbox::new());
+    let journal = Sandbox::new();
+    let bundle = Sandbox::new();
     journal.write("journal.db", fs::read(fixture("format-2.db")).unwrap());
     bundle.ok(&["import", &fixture("format-2.bundle.jsonl")]);
     for sandbox in [&journal, &bundle] {
@@ -73,7 +75,8 @@ fn a_journal_and_a_bundle_of_the_second_format_open_and_replay() {
 
 #[test]
 fn a_journal_and_a_bundle_of_the_third_format_open_and_replay() {
-    let (journal, bundle) = (Sandbox::new(), Sandbox::new());
+    let journal = Sandbox::new();
+    let bundle = Sandbox::new();
     journal.write("journal.db", fs::read(fixture("format-3.db")).unwrap());
     bundle.ok(&["import", &fixture("format-3.bundle.jsonl")]);
     for sandbox in [&journal, &bundle] {

@@ -101,7 +101,8 @@ fn no_pointer_crosses_a_prompt_that_may_have_rewound_the_session() {
         let sandbox = Sandbox::new();
         let transcript = sandbox.write("s.jsonl", "");
         let send = |mut event: Value| {
-            (event["session_id"], event["transcript_path"]) = (json!("s"), json!(transcript));
+            event["session_id"] = json!("s");
+            event["transcript_path"] = json!(transcript);
             hook(&sandbox, &[], &event.to_string())
         };
         assert_eq!(replaced(&sandbox, "first", None), None);

@@ -42,7 +42,8 @@ fn a_file_whose_past_changed_becomes_a_linked_session() {
 
 #[test]
 fn files_enter_the_journal_in_their_order_however_long_each_takes() {
-    let (sandbox, long) = (Sandbox::new(), source("long", 5_000));
+    let sandbox = Sandbox::new();
+    let long = source("long", 5_000);
     sandbox.write("all/0.jsonl", pi_transcript("slow", &[&long, &long, &long]));
     sandbox.write("all/1.jsonl", pi_transcript("slow", &["another past"]));
     sandbox.write("all/2.jsonl", pi_transcript("quick", &["one"]));

@@ -23,13 +23,15 @@ impl Host {
     }
 
     fn start(&mut self) {
-        let (mut start, cwd) = (start("s"), self.sandbox.path("project"));
+        let mut start = start("s");
+        let cwd = self.sandbox.path("project");
         start["cwd"] = json!(cwd);
         self.server.effects(&start);
     }
 
     fn send(&mut self, kind: &str, mut fields: Value) -> Vec<Value> {
-        (fields["session"], fields["type"]) = ("s".into(), kind.into());
+        fields["session"] = "s".into();
+        fields["type"] = kind.into();
         self.server.effects(&fields)
     }
 

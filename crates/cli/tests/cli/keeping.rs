@@ -14,7 +14,8 @@ fn totals(sandbox: &Sandbox) -> Value {
 
 #[test]
 fn a_counted_transcript_stays_counted_without_its_file_and_the_caches() {
-    let (sandbox, name) = (Sandbox::new(), ".claude/projects/bakery/s.jsonl");
+    let sandbox = Sandbox::new();
+    let name = ".claude/projects/bakery/s.jsonl";
     let session = ClaudeCode::new("s").turn("One.", [100, 0, 0, 1]).turn("Two.", [200, 0, 0, 1]);
     let file = sandbox.write(name, session.to_string());
     assert_eq!(totals(&sandbox), json!([2, 300]));
@@ -46,7 +47,8 @@ fn an_unfinished_reply_stays_counted_and_damage_to_its_record_is_reported() {
 
 #[test]
 fn importing_a_bundle_whose_sender_forgot_its_text_erases_nothing() {
-    let (sender, receiver) = (Sandbox::new(), Sandbox::new());
+    let sender = Sandbox::new();
+    let receiver = Sandbox::new();
     sender.write("s.jsonl", pi_transcript("s", &["the oven is at 230 degrees"]));
     sender.ok(&["import", "s.jsonl"]);
     receiver.write("first.jsonl", sender.ok(&["export", "s"]));
@@ -61,7 +63,8 @@ fn importing_a_bundle_whose_sender_forgot_its_text_erases_nothing() {
 #[test]
 fn a_dry_run_names_all_that_the_real_run_erases() {
     for chosen in [&["--matching", "a_value_7 "][..], &["s"], &["s", "--drop"]] {
-        let (sandbox, file) = (Sandbox::new(), source("a", 80));
+        let sandbox = Sandbox::new();
+        let file = source("a", 80);
         sandbox.write("s.jsonl", pi_transcript("s", &[&file, &file, "other"]));
         sandbox.ok(&["import", "s.jsonl"]);
         let stored =

@@ -48,7 +48,9 @@ impl ClaudeCode {
     }
 
     pub(crate) fn with_all(mut self, field: &str, value: impl Into<Value> + Clone) -> Self {
-        self.rows.iter_mut().for_each(|row| row[field] = value.clone().into());
+        for row in self.rows.iter_mut() {
+            row[field] = value.clone().into();
+        }
         self
     }
 
@@ -62,7 +64,8 @@ impl ClaudeCode {
         self.seconds += 2;
         row["parentUuid"] = self.rows.last().map(|last| last["uuid"].clone()).unwrap_or_default();
         row["uuid"] = format!("{}-{}", self.session, self.rows.len()).into();
-        (row["sessionId"], row["cwd"]) = (self.session.clone().into(), "/work/bakery".into());
+        row["sessionId"] = self.session.clone().into();
+        row["cwd"] = "/work/bakery".into();
         row["timestamp"] = time(self.seconds).into();
         self.rows.push(row);
         self
@@ -142,7 +145,8 @@ pub(crate) struct Codex {
 impl Codex {
     /// A rollout that begins so many minutes after the others, with these further fields in its first record.
     pub(crate) fn new(id: &str, minutes: i64, mut meta: Value) -> Self {
-        (meta["id"], meta["cwd"]) = (id.into(), "/work/mill".into());
+        meta["id"] = id.into();
+        meta["cwd"] = "/work/mill".into();
         Self { rows: Vec::new(), total: [0; 4], seconds: 60 * minutes }.row("session_meta", meta)
     }
 

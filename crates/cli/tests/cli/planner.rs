@@ -45,7 +45,8 @@ impl Host {
         let sandbox = Sandbox::new();
         sandbox
             .write(".governor/policy.toml", format!("[default]\nfallbackModels = {FALLBACKS:?}\n{policy}"));
-        let (mut server, mut prompts) = (sandbox.serve(&[]), Vec::new());
+        let mut server = sandbox.serve(&[]);
+        let mut prompts = Vec::new();
         server.effects(&start("s"));
         let transcript =
             governor_hosts::read_transcript(BufReader::new(File::open(transcript).unwrap())).unwrap();
@@ -54,7 +55,8 @@ impl Host {
                 prompts.extend((message.role == Role::User).then(|| message.text.clone()));
             }
             let mut line = json!(input);
-            (line["session"], line["at"]) = ("s".into(), json!(at));
+            line["session"] = "s".into();
+            line["at"] = json!(at);
             server.effects(&line);
         }
         Self { server, sandbox, prompts, calls: Vec::new() }

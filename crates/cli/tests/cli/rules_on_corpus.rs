@@ -20,10 +20,12 @@ fn every_marker_can_be_followed_and_every_condensing_is_sound() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["import", corpus.to_str().unwrap()]);
     let engine = Engine::open(sandbox.journal(), Access::Existing).unwrap();
-    let (mut followed, mut condensings) = (0, 0);
+    let mut followed = 0;
+    let mut condensings = 0;
     for session in engine.sessions().unwrap() {
         let history = engine.history(&session.id).unwrap();
-        let (mut checker, mut cache) = (Checker::default(), TextCache::default());
+        let mut checker = Checker::default();
+        let mut cache = TextCache::default();
         let texts = &mut cache.over(&history);
         for turn in history.governed() {
             let mut fact = turn.fact.clone();

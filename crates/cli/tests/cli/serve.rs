@@ -58,7 +58,8 @@ fn a_line_as_javascript_or_windows_writes_it_is_accepted() {
 
 #[test]
 fn an_unknown_session_starts_with_replace_only() {
-    let (sandbox, file) = (Sandbox::new(), source("a", 40));
+    let sandbox = Sandbox::new();
+    let file = source("a", 40);
     let mut server = sandbox.serve(&[]);
     server.effects(&read("s", "first", &file));
     let pointer = server.effects(&read("s", "second", &file));
@@ -70,7 +71,8 @@ fn an_unknown_session_starts_with_replace_only() {
 
 #[test]
 fn a_repeated_key_gets_the_recorded_effects_and_appends_nothing() {
-    let (sandbox, file) = (Sandbox::new(), source("a", 40));
+    let sandbox = Sandbox::new();
+    let file = source("a", 40);
     let mut server = sandbox.serve(&[]);
     let [first, second] = ["first", "second"].map(|call| with(read("s", call, &file), "key", call));
     let effects = [&first, &second].map(|input| server.effects(input));
@@ -86,7 +88,8 @@ fn a_repeated_key_gets_the_recorded_effects_and_appends_nothing() {
 
 #[test]
 fn recall_gives_the_exact_bytes_in_any_process() {
-    let (sandbox, file) = (Sandbox::new(), source("é\u{1b}[31m", 40).replace('\n', "\r\n"));
+    let sandbox = Sandbox::new();
+    let file = source("é\u{1b}[31m", 40).replace('\n', "\r\n");
     let mut server = sandbox.serve(&[]);
     server.effects(&read("s", "first", &file));
     let reference = server.effects(&read("s", "second", &file))[0]["ref"].as_str().unwrap().to_owned();
@@ -109,11 +112,13 @@ fn recall_gives_the_exact_bytes_in_any_process() {
 
 #[test]
 fn inside_claude_code_recall_comes_in_pages() {
-    let (sandbox, file) = (Sandbox::new(), source("a", 1_000) + &"é".repeat(30_000));
+    let sandbox = Sandbox::new();
+    let file = source("a", 1_000) + &"é".repeat(30_000);
     sandbox.serve(&[]).effects(&read("s", "c", &file));
     let reference =
         sandbox.json(&["state", "s"])[0]["items"][0]["text"]["sha256"].as_str().unwrap()[..12].to_owned();
-    let (mut command, mut pages) = (format!("recall {reference}"), Vec::new());
+    let mut command = format!("recall {reference}");
+    let mut pages = Vec::new();
     loop {
         let args: Vec<_> = command.split(' ').collect();
         let page = Ran::of(sandbox.command(&args).env("CLAUDECODE", "1")).expect(0).stdout;
@@ -128,7 +133,8 @@ fn inside_claude_code_recall_comes_in_pages() {
 
 #[test]
 fn a_result_of_twenty_megabytes_is_governed() {
-    let (sandbox, file) = (Sandbox::new(), "x".repeat(20 << 20));
+    let sandbox = Sandbox::new();
+    let file = "x".repeat(20 << 20);
     let mut server = sandbox.serve(&["--phase", "engineer/implement"]);
     let clamped = server.effects(&read("s", "c", &file));
     assert!(clamped[0]["text"].as_str().unwrap().len() <= 16_000);
@@ -165,9 +171,11 @@ fn a_summarised_record_is_shed_and_replays_without_the_store() {
 
 #[test]
 fn a_resume_that_names_no_folder_keeps_the_projects_policy() {
-    let (sandbox, text) = (Sandbox::new(), source("a", 30));
+    let sandbox = Sandbox::new();
+    let text = source("a", 30);
     sandbox.write("project/.governor/policy.toml", "[default]\nenabled = false");
-    let (mut server, mut first) = (sandbox.serve(&[]), start("s"));
+    let mut server = sandbox.serve(&[]);
+    let mut first = start("s");
     first["cwd"] = "project".into();
     server.effects(&first);
     server.effects(&start("s"));

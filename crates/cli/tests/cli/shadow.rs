@@ -43,8 +43,11 @@ fn a_compiled_manifest_is_journaled_without_its_text_and_comes_back_whole() {
 #[test]
 fn the_protocol_gives_the_same_documents_as_the_command() {
     let sandbox = Sandbox::new();
-    let (mut input, mut expected) = (prompt(), compile(&sandbox));
-    (input["type"], input["session"], expected["type"]) = ("shadow".into(), "s".into(), "manifest".into());
+    let mut input = prompt();
+    let mut expected = compile(&sandbox);
+    input["type"] = "shadow".into();
+    input["session"] = "s".into();
+    expected["type"] = "manifest".into();
     assert_eq!(sandbox.serve(&[]).effects(&input), [expected]);
     sandbox.ok(&["replay", "s"]);
 }
@@ -79,7 +82,8 @@ fn a_bad_prompt_names_its_field_and_appends_nothing() {
     ] {
         let mut bad = prompt();
         *bad.pointer_mut(pointer).unwrap() = value;
-        (bad["type"], bad["session"]) = ("shadow".into(), "s".into());
+        bad["type"] = "shadow".into();
+        bad["session"] = "s".into();
         assert!(
             server.send(bad.to_string()).unwrap()["error"]["message"].as_str().unwrap().starts_with(field)
         );
@@ -95,7 +99,8 @@ fn a_live_manifest_describes_what_the_model_gets_and_changes_no_effect() {
     let run = |policy: &str, mode: &str| {
         let sandbox = Sandbox::new();
         sandbox.write(".governor/policy.toml", policy);
-        let (mut server, mut start) = (sandbox.serve(&[]), start("s"));
+        let mut server = sandbox.serve(&[]);
+        let mut start = start("s");
         start["mode"] = mode.into();
         let request = json!({"session": "s", "type": "request", "model": "m", "contextWindow": 9000});
         let inputs = [start, read("s", "c1", &file), read("s", "c2", &file), request];
@@ -120,7 +125,8 @@ fn a_live_manifest_describes_what_the_model_gets_and_changes_no_effect() {
 
 /// Imports with a budget, checks every manifest, and returns the journal's size with and without them.
 fn import_with_manifests(transcript: &str) -> (u64, u64) {
-    let (with, without) = (Sandbox::new(), Sandbox::new());
+    let with = Sandbox::new();
+    let without = Sandbox::new();
     with.ok(&["import", "--shadow-budget", "50000", transcript]);
     without.ok(&["import", transcript]);
     with.write("all.jsonl", with.ok(&["shadow", "show", "last", "--json"]));

@@ -14,7 +14,8 @@ fn key() -> String {
 
 /// A session that reads a key twice, and has it at the place where its title and a label are cut off.
 fn sandbox() -> Sandbox {
-    let (sandbox, file) = (Sandbox::new(), format!("TOKEN={}\n{}", key(), source("settings", 60)));
+    let sandbox = Sandbox::new();
+    let file = format!("TOKEN={}\n{}", key(), source("settings", 60));
     let mut session = ClaudeCode::new("s").prompt(format!("{} {}", "word ".repeat(15), key()));
     for padding in [0, 20, 40, 60] {
         let command = format!("deploy {} {}", "x".repeat(padding), key());
@@ -41,7 +42,8 @@ fn a_page_and_a_bundle_hold_no_part_of_a_key_unless_it_is_kept() {
 
 #[test]
 fn a_masked_bundle_verifies_and_replays_and_its_markers_recall() {
-    let (sandbox, colleague) = (sandbox(), Sandbox::new());
+    let sandbox = sandbox();
+    let colleague = Sandbox::new();
     colleague.write("bundle.jsonl", sandbox.ok(&["export", "s"]));
     colleague.ok(&["verify", "bundle.jsonl"]);
     colleague.ok(&["replay", "bundle.jsonl"]);

@@ -3,7 +3,8 @@
 use crate::support::{Sandbox, pi_transcript, source};
 
 fn exported() -> Sandbox {
-    let (sandbox, [a, b, c]) = (Sandbox::new(), ["a", "b", "c"].map(|name| source(name, 30)));
+    let sandbox = Sandbox::new();
+    let [a, b, c] = ["a", "b", "c"].map(|name| source(name, 30));
     sandbox.write("t.jsonl", pi_transcript("t", &[&a, &b, &c, &a]));
     sandbox.ok(&["import", "t.jsonl"]);
     sandbox.ok(&["export", "t", "--output", "my bundle.jsonl"]);
@@ -12,7 +13,8 @@ fn exported() -> Sandbox {
 
 #[test]
 fn the_minimal_case_is_a_new_session_that_replays_and_still_fails() {
-    let (sandbox, policies) = (exported(), ["--policy", "default", "--policy", "off"]);
+    let sandbox = exported();
+    let policies = ["--policy", "default", "--policy", "off"];
     let shrink = [&["shrink", "my bundle.jsonl", "--output", "case.jsonl"][..], &policies].concat();
     sandbox.run(&shrink).expect(0).says("kept 3 of 14 inputs");
     sandbox.ok(&["replay", "case.jsonl"]);
@@ -32,7 +34,9 @@ fn a_check_that_does_not_fail_or_cannot_run_is_refused() {
 
 #[test]
 fn a_bad_clamp_does_not_shrink_to_a_harmless_dedup() {
-    let (sandbox, small, large) = (Sandbox::new(), source("a", 30), source("b", 400));
+    let sandbox = Sandbox::new();
+    let small = source("a", 30);
+    let large = source("b", 400);
     sandbox.write("policy.toml", "[default]\ntoolBudgets = { read = 1000 }\n");
     let policies = ["--policy", "policy.toml", "--policy", "off"];
     for (id, texts, names_event) in

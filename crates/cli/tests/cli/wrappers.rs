@@ -66,7 +66,9 @@ fn the_host_starts_whatever_is_wrong_with_the_governor() {
     write_program(&sandbox, &wrapper, &script.replace(GOVERNOR, "./broken"));
     Ran::of(&mut on_path(&sandbox, GOVERNOR, &["doctor"])).expect(1).says("is gone");
     for broken in [None, Some(""), Some("#!/bin/sh\nkill -SEGV $$")] {
-        broken.inspect(|text| write_program(&sandbox, "broken", text));
+        if let Some(text) = &broken {
+            write_program(&sandbox, "broken", text);
+        }
         assert_eq!(claude(&sandbox, &["hello"]).says("not governed").stdout, "hello\n");
     }
 }

@@ -131,7 +131,7 @@ impl Transaction<'_> {
 
         let spending = Spending {
             allowance,
-            limit_used: request.limit_used.filter(|_| budget.limit_share.is_some()),
+            limit_used: if budget.limit_share.is_some() { request.limit_used } else { None },
             lacks_price: !request.has_price && !self.has_price(&request.model, request.seller),
             is_side_request: request.is_side_request,
             ..self.spending(&holder, &budget)?
@@ -155,7 +155,10 @@ impl Transaction<'_> {
     fn follow_command_budget(&mut self) -> Result<(), Error> {
         let Budgets { options, first_session } = &self.engine.budgets;
         let state = self.session.state.governor();
-        let Some(usd) = options.max_usd.filter(|_| !state.setup().sub_agent) else { return Ok(()) };
+        let Some(usd) = options.max_usd else { return Ok(()) };
+        if state.setup().sub_agent {
+            return Ok(());
+        }
         let first = first_session.get_or_init(|| self.session.id.clone());
         let known = state.budget().command_budget.as_ref();
         // A session that has had a budget keeps its own, so that no resume hides what it has spent.

@@ -62,15 +62,18 @@ impl SessionInfo {
 impl Maintenance<'_> {
     /// Stores the requests of these sessions in one transaction. Sessions that were dropped are left out.
     pub fn count(&self, sessions: Vec<CountedSession>) -> Result<(), Error> {
-        let (policies, dropped) =
-            (self.engine.policies.read(None).map_err(Error::BadPolicy)?, self.dropped_sessions()?);
+        let policies = self.engine.policies.read(None).map_err(Error::BadPolicy)?;
+        let dropped = self.dropped_sessions()?;
         let writer = self.journal.write()?;
         for new in sessions.into_iter().filter(|session| !dropped.contains(&session.id)) {
             if self.journal.head(new.id.as_str())?.seq == 0 {
-                let (mut session, mut cache) = (OpenSession::empty(&new.id), TextCache::default());
+                let mut session = OpenSession::empty(&new.id);
+                let mut cache = TextCache::default();
                 let mut start = Start::new(new.host, []);
-                (start.cwd, start.parent) = (new.project, new.parent);
-                let (texts, mut rollup) = (&mut cache.over(&NoArchive), Rollup::default());
+                start.cwd = new.project;
+                start.parent = new.parent;
+                let texts = &mut cache.over(&NoArchive);
+                let mut rollup = Rollup::default();
                 let fact = record(&start.into(), &session.state, &policies, texts);
                 let turn = session.take_turn(new.started, None, fact, texts)?;
                 rollup.add(turn.seq, turn.at, &turn.fact);

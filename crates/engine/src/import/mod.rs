@@ -49,7 +49,8 @@ struct Comparison {
 impl Comparison {
     /// The comparison with a session that has no events.
     fn new(id: &SessionId) -> Self {
-        let (session, earliest) = (OpenSession::empty(id), Timestamp(i64::MAX));
+        let session = OpenSession::empty(id);
+        let earliest = Timestamp(i64::MAX);
         Self { session, rollup: Rollup::default(), matches: true, inputs_beyond: 0, earliest }
     }
 }
@@ -69,7 +70,8 @@ impl Maintenance<'_> {
         let policies = self.engine.policies.read(None).map_err(Error::BadPolicy)?;
         let mut import = Import { recorded, start: recorded.start.clone(), restore, policies, await_turn };
         import.start.phase = self.engine.phase.clone().or(import.start.phase);
-        let (mut target, mut version) = (recorded.id.clone(), 1);
+        let mut target = recorded.id.clone();
+        let mut version = 1;
         loop {
             match self.import_into(&target, &import)? {
                 Attempt::Done(imported) => return Ok(imported),
@@ -90,12 +92,11 @@ impl Maintenance<'_> {
         // The start of a session that was only counted gives way to the real one, which may have another policy.
         let is_only_counted = self.session(id)?.is_some_and(|session| session.is_only_counted());
         let mut to_replace = is_only_counted && !import.recorded.steps.is_empty();
-        let Comparison { mut session, mut rollup, matches, inputs_beyond, earliest } = match to_replace {
-            true => Comparison::new(id),
-            false => self.compare(id, import, &mut steps)?,
-        };
+        let Comparison { mut session, mut rollup, matches, inputs_beyond, earliest } =
+            if to_replace { Comparison::new(id) } else { self.compare(id, import, &mut steps)? };
 
-        let (had, setup) = (session.head.seq, session.state.governor().setup());
+        let had = session.head.seq;
+        let setup = session.state.governor().setup();
         let phase = start.phase.as_deref().unwrap_or("default");
         let other_policy = had > 0 && setup.policy != *import.policies.get(phase);
         let mut imported = Imported { other_policy, ..Imported::new(id, ImportOutcome::Live, 0) };
@@ -108,7 +109,7 @@ impl Maintenance<'_> {
         if had > 0 && !setup.imported {
             self.add_ungoverned_requests(id, import, earliest, &session)?;
             // The part before the governor came may hold what the user has forgotten.
-            let live_since = (*restore || !session.state.forgotten).then_some(earliest);
+            let live_since = if *restore || !session.state.forgotten { Some(earliest) } else { None };
             return Ok(Attempt::Done(Imported { live_since, ..imported }));
         } else if would_restore && !restore {
             return Ok(Attempt::Done(Imported { outcome: ImportOutcome::Forgotten, ..imported }));
@@ -122,7 +123,9 @@ impl Maintenance<'_> {
             }));
         }
 
-        let (stored, mut cache, mut bytes) = (Stored::new(&self.journal), TextCache::default(), 0);
+        let stored = Stored::new(&self.journal);
+        let mut cache = TextCache::default();
+        let mut bytes = 0;
         let mut steps = steps.peekable();
         loop {
             if let Some((at, input)) = steps.next() {

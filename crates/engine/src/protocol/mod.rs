@@ -223,7 +223,8 @@ pub fn protocol_schema() -> Value {
 /// Reads the fields of `T` from a line, and names the one that is wrong.
 pub(crate) fn fields<'a, T: Deserialize<'a>>(line: &'a str) -> Result<T, Error> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(line)).map_err(|error| {
-        let (path, message) = (error.path().to_string(), error.inner().to_string());
+        let path = error.path().to_string();
+        let message = error.inner().to_string();
         let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
         Error::BadInput(if matches!(&*path, "." | "?") {
             message.to_owned()

@@ -23,7 +23,7 @@ impl Records {
             let padded = [digits, &filler.repeat((2 * hash.len()).checked_sub(digits.len())?)].concat();
             hex::decode_to_slice(padded, &mut hash).ok().map(|()| hash)
         };
-        let bounds = bound("0").zip(bound("f")).filter(|_| digits.len() >= SHORTEST_REF);
+        let bounds = if digits.len() >= SHORTEST_REF { bound("0").zip(bound("f")) } else { None };
         let (lowest, highest) = bounds.ok_or_else(|| bad("is not a ref, which is twelve hex digits"))?;
         let text = match self.journal.texts_between(&lowest, &highest)?[..] {
             [] => None,

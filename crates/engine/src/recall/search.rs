@@ -50,7 +50,8 @@ impl Transaction<'_> {
                 item.shown().into_iter().chain(item.origin.as_ref().map(|call| call.input)).chain(hosted);
             seen.extend(visible.map(|text| text.sha256));
         }
-        let (mut answer, mut matches) = (String::new(), 0);
+        let mut answer = String::new();
+        let mut matches = 0;
         for Source { text, call } in texts_of(&self.engine.journal, &self.session.id)?.into_iter().rev() {
             // A text that was forgotten cannot be found.
             let Some(content) = seen.insert(text.sha256).then(|| self.texts.get(&text).ok()).flatten() else {

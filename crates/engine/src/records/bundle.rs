@@ -6,6 +6,7 @@ use std::io::{BufRead, Read};
 use std::sync::Arc;
 
 use governor_core::SessionId;
+use governor_core::text::without_bom;
 use governor_core::text::{Archive, Digest};
 use governor_store::{Head, HeldTexts, MAX_TEXT_BYTES, texts_named_in};
 use serde::de::IgnoredAny;
@@ -79,7 +80,9 @@ impl Bundle {
 
     /// Reads and verifies the bundles in a file, which may hold several, one after another.
     pub fn read(mut file: impl BufRead) -> Result<Vec<Self>, BundleError> {
-        let (mut reader, mut line, mut total) = (Reader::default(), 0, 0);
+        let mut reader = Reader::default();
+        let mut line = 0;
+        let mut total = 0;
         let mut text = String::new();
         let outcome = (|| loop {
             text.clear();
@@ -88,12 +91,13 @@ impl Bundle {
             let bytes = read.map_err(|error| Error::BadInput(error.to_string()))? as u64;
             total += bytes;
             if bytes == MAX_LINE_BYTES || total > MAX_BUNDLE_BYTES {
-                let (line, file) = (MAX_LINE_BYTES >> 20, MAX_BUNDLE_BYTES >> 20);
+                let line = MAX_LINE_BYTES >> 20;
+                let file = MAX_BUNDLE_BYTES >> 20;
                 return Err(Error::BadInput(format!(
                     "a bundle may have {line} MiB a line and {file} MiB in all"
                 )));
             }
-            match text.trim_start_matches('\u{feff}').trim() {
+            match without_bom(&text).trim() {
                 "" if bytes == 0 => return reader.close(),
                 "" => {}
                 json => reader.take(json)?,
@@ -134,7 +138,8 @@ impl Bundle {
 
     /// The session's facts, each with its decisions.
     pub fn turns(&self) -> Result<Vec<Turn>, Error> {
-        let (mut turns, mut all) = (Turns::of(&self.session), Vec::new());
+        let mut turns = Turns::of(&self.session);
+        let mut all = Vec::new();
         for event in &self.events {
             all.extend(turns.push(event.row())?);
         }
@@ -162,7 +167,9 @@ impl Bundle {
 /// The texts that a session has not given up, each with the first event that names it.
 fn held_texts(events: &[Event]) -> BTreeMap<Digest, u64> {
     let mut held = HeldTexts::default();
-    events.iter().for_each(|event| held.follow(event.seq, &event.kind, &event.payload));
+    for event in events.iter() {
+        held.follow(event.seq, &event.kind, &event.payload);
+    }
     held.0.into_iter().map(|(hash, seq)| (Digest(hash), seq)).collect()
 }
 
@@ -172,7 +179,8 @@ impl fmt::Display for Bundle {
         fn line(f: &mut fmt::Formatter<'_>, value: &impl Serialize) -> fmt::Result {
             writeln!(f, "{}", serde_json::to_string(value).map_err(|_| fmt::Error)?)
         }
-        let (session, Head { seq, hash }) = (self.session.clone(), self.head());
+        let session = self.session.clone();
+        let Head { seq, hash } = self.head();
         line(f, &Header { governor_bundle: FORMAT, session, events: seq, head: Digest(hash) })?;
         let mut unwritten = self.texts.clone();
         for event in &self.events {
@@ -223,7 +231,8 @@ impl Reader {
                 bundle.texts.insert(sha256, text);
             }
             (_, Some((_, bundle))) => {
-                let (event, head): (Event, _) = (fields(line)?, bundle.head());
+                let event: Event = fields(line)?;
+                let head = bundle.head();
                 if head.then(&event.row().event) != event.row().head {
                     let problem =
                         if event.seq > head.seq + 1 { "it is missing" } else { "it does not match its hash" };
@@ -263,8 +272,11 @@ impl Maintenance<'_> {
     /// Copies a bundle's session into the journal, with the same hashes, or the part that is new. If that part
     /// forgets text that this journal holds, it is left out, because an import never erases.
     pub fn import_bundle(&mut self, bundle: &Bundle) -> Result<Imported, Error> {
-        let (id, mut session) = (&bundle.session, OpenSession::empty(&bundle.session));
-        bundle.turns()?.iter().for_each(|turn| session.state.evolve(turn));
+        let id = &bundle.session;
+        let mut session = OpenSession::empty(&bundle.session);
+        for turn in bundle.turns()?.iter() {
+            session.state.evolve(turn);
+        }
         let pack = |(hash, text): (&Digest, &Arc<str>)| Ok((hash.0, self.journal.pack(text)?));
         let texts = bundle.texts.iter().map(pack).collect::<Result<Vec<_>, Error>>()?;
 
@@ -287,7 +299,8 @@ impl Maintenance<'_> {
             return Ok(Imported { would_erase: true, ..Imported::new(id, ImportOutcome::Unchanged, 0) });
         }
         if !new.is_empty() {
-            (session.head, session.unsaved) = (bundle.head(), new.to_vec());
+            session.head = bundle.head();
+            session.unsaved = new.to_vec();
             session.save(&writer, &texts)?;
             writer.commit()?;
         }

@@ -89,7 +89,8 @@ impl Maintenance<'_> {
 }
 
 fn may_be_twins(one: &SessionInfo, other: &SessionInfo) -> bool {
-    let (one, other) = (&one.summary, &other.summary);
+    let one = &one.summary;
+    let other = &other.summary;
     let overlap = one.updated.min(other.updated).0.saturating_sub(one.started.max(other.started).0);
     one.host == other.host && one.imported != other.imported && overlap > -TIME_TOLERANCE
 }

@@ -127,7 +127,9 @@ impl Records {
     /// Those of `texts` that a session names, and its other texts that repeat all or part of one.
     fn loss(&self, id: &SessionId, texts: &BTreeSet<Digest>) -> Result<Loss, Error> {
         use governor_core::Decision::{BroughtBack, Evicted, Replaced};
-        let (mut lost, mut originals, mut recorded_requests) = (BTreeSet::new(), Vec::new(), 0);
+        let mut lost = BTreeSet::new();
+        let mut originals = Vec::new();
+        let mut recorded_requests = 0;
         for event in self.events(id, 0) {
             let event = event?;
             recorded_requests += u64::from(event.kind == EXCHANGE);

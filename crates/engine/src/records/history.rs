@@ -146,7 +146,8 @@ impl Records {
         if !(1..=self.require(id)?.events).contains(&seq) {
             return Err(Error::UnknownEvent(id.clone(), seq));
         }
-        let (mut state, genesis) = (State::default(), Head::genesis(id.as_str()));
+        let mut state = State::default();
+        let genesis = Head::genesis(id.as_str());
         read_turns(&self.journal, id, genesis, |row| row.head.seq <= seq, |turn| state.evolve(&turn))?;
         Ok(state)
     }

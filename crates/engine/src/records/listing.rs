@@ -68,7 +68,8 @@ pub struct Summary {
 
 impl Summary {
     pub(crate) fn of(state: &State) -> Self {
-        let (setup, totals) = (state.governor().setup(), state.governor().totals());
+        let setup = state.governor().setup();
+        let totals = state.governor().totals();
         Self {
             parent: setup.parent.clone(),
             sub_agent: setup.sub_agent,

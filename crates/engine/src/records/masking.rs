@@ -44,7 +44,9 @@ impl Masking {
             return Ok(bundle);
         }
         masked.events = bundle.events.clone();
-        masked.events.iter_mut().for_each(|event| event.payload = self.rename(&event.payload));
+        for event in masked.events.iter_mut() {
+            event.payload = self.rename(&event.payload);
+        }
         decide_again(&bundle, &mut masked)?;
 
         let mut head = Head::genesis(masked.session.as_str());
@@ -72,8 +74,8 @@ impl Masking {
 /// Some decisions hold more than the hashes of whole texts, as a manifest does. Those that replay in the `original` are
 /// therefore made again from the masked texts. Any other stays as recorded, so that a divergence is not hidden.
 fn decide_again(original: &Bundle, masked: &mut Bundle) -> Result<(), Error> {
-    let ([mut old_state, mut state], [mut old_cache, mut cache]) =
-        (<[State; 2]>::default(), <[TextCache; 2]>::default());
+    let [mut old_state, mut state] = <[State; 2]>::default();
+    let [mut old_cache, mut cache] = <[TextCache; 2]>::default();
     for (old, mut turn) in original.turns()?.into_iter().zip(masked.turns()?) {
         let decide = |state: &State, fact, cache: &mut TextCache, texts: &dyn Archive| {
             state.decide(&original.session, old.at, fact, &mut cache.over(texts)).ok()

@@ -59,7 +59,9 @@ impl Engine {
             }
             // A request that the journal has already is not counted again.
             let is_new = bill.request.is_none() || !transaction.session.unsaved.is_empty();
-            if let Some(charge) = bill.charge.clone().filter(|_| is_new) {
+            if let Some(charge) = bill.charge.clone()
+                && is_new
+            {
                 transaction.session.charges = vec![charge];
             }
             Ok(())

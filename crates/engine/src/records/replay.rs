@@ -91,7 +91,9 @@ impl Verifier<'_> {
     /// Verifies a session, folds it, and compares each recorded decision with what today's code decides.
     pub fn replay(&self, id: &SessionId) -> Result<Replay, Error> {
         self.records.require(id)?;
-        let (mut turns, mut cache, mut progress) = (Turns::of(id), TextCache::default(), Progress::default());
+        let mut turns = Turns::of(id);
+        let mut cache = TextCache::default();
+        let mut progress = Progress::default();
         // A text that cannot be read stays unverified, so the verifier meets it again and reports it.
         let texts = |hash: &Digest| self.store.text(&hash.0).ok()?.map(Arc::from);
         let head = self.store.session(id.as_str(), |row| {
@@ -109,7 +111,9 @@ impl Verifier<'_> {
             }
             Ok::<_, Error>(())
         })?;
-        turns.current.inspect(|last| progress.finish(last));
+        if let Some(last) = &turns.current {
+            progress.finish(last);
+        }
         let verdict = match progress.divergence {
             _ if progress.state.forgotten => Verdict::Forgotten,
             Some(divergence) => Verdict::Diverged(divergence.into()),

@@ -18,7 +18,10 @@ impl RequestEvents {
     pub fn follow(&mut self, session: &SessionId, input: InputRow<'_>) -> Result<(), Error> {
         let InputRow { seq, kind, payload, .. } = input;
         match kind {
-            "request" => self.latest = Some(*self.announced.push_mut(seq)),
+            "request" => {
+                self.announced.push(seq);
+                self.latest = Some(seq);
+            }
             "rejected" => self.latest = Some(seq),
             "exchange" => {
                 let unreadable = |cause| Error::Unreadable { session: session.clone(), seq, cause };

@@ -175,7 +175,9 @@ impl Rollup {
     /// The requests of a recorded session that is not in the journal.
     pub(crate) fn of_inputs<'a>(inputs: impl IntoIterator<Item = &'a (Timestamp, Input)>) -> Self {
         let mut rollup = Self::default();
-        inputs.into_iter().for_each(|(at, input)| rollup.add_input(*at, input));
+        for (at, input) in inputs {
+            rollup.add_input(*at, input);
+        }
         rollup
     }
 
@@ -220,7 +222,8 @@ impl Rollup {
                 self.cwd = setup.cwd.or(self.cwd);
                 if !setup.imported {
                     self.prices = stated_prices(setup);
-                    (self.held_out, self.is_off) = (setup.held_out, !setup.policy.enabled);
+                    self.held_out = setup.held_out;
+                    self.is_off = !setup.policy.enabled;
                 }
             }
             Switched { on } => self.is_switched_off = !on,
@@ -279,7 +282,8 @@ impl Rollup {
         let unanswered =
             self.unanswered.pop_if(|_| !reply.inherited).and_then(|at| self.requests.get_mut(at));
         let model = reply.model.as_ref().or(unanswered.as_ref().map(|request| &request.model));
-        let (model, response_id) = (model.cloned().unwrap_or_default(), reply.response_id.clone());
+        let model = model.cloned().unwrap_or_default();
+        let response_id = reply.response_id.clone();
         let request = BilledRequest { seq, at, model, usage, lacks_usage: false, response_id, kind };
         match unanswered {
             Some(place) => *place = request,
@@ -309,8 +313,8 @@ impl Records {
     /// The requests of a session. Only the events since its stored roll-up are read.
     pub fn rollup(&self, id: &SessionId) -> Result<Rollup, Error> {
         let _moment = self.journal.freeze()?;
-        let (mut rollup, mut counted) =
-            (Rollup::load(&self.journal, id)?.0, Counted::load(&self.journal, id)?);
+        let mut rollup = Rollup::load(&self.journal, id)?.0;
+        let mut counted = Counted::load(&self.journal, id)?;
         counted.remove_copies_of(&rollup.requests);
         rollup.requests.extend(counted.requests);
         rollup.opening_prompts.splice(..0, counted.title);

@@ -9,7 +9,8 @@ use crate::{Bundle, BundleBuilder, Error, Fact, Turn};
 impl Bundle {
     /// The first recorded decision that breaks an invariant, if one does.
     pub fn violation(&self) -> Result<Option<Violation>, Error> {
-        let (mut checker, mut cache) = (Checker::default(), TextCache::default());
+        let mut checker = Checker::default();
+        let mut cache = TextCache::default();
         let texts = &mut cache.over(self);
         Ok(self.turns_with_text()?.iter().find_map(|turn| {
             let Fact::Governor(fact) = &turn.fact else { return None };
@@ -32,13 +33,15 @@ impl Bundle {
         // Remove ever shorter runs, from the end. The first input stays: it holds the policy.
         let mut run = kept.len().div_ceil(2);
         loop {
-            let (before, mut end) = (kept.len(), kept.len());
+            let before = kept.len();
+            let mut end = kept.len();
             while end > 1 {
                 let start = end.saturating_sub(run).max(1);
                 let without = [&kept[..start], &kept[end..]].concat();
                 let candidate = self.decide_anew(&without)?;
                 if fails(&candidate)? {
-                    (kept, smallest) = (without, candidate);
+                    kept = without;
+                    smallest = candidate;
                 }
                 end = start;
             }

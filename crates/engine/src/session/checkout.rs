@@ -39,7 +39,10 @@ impl Transaction<'_> {
     pub(super) fn follow_checkout(&mut self) -> Result<(), Error> {
         let state = &self.session.state;
         let has_request = self.session.unsaved.iter().any(|event| event.kind == "request");
-        let Some(folder) = state.governor().setup().cwd.filter(|_| has_request) else { return Ok(()) };
+        let Some(folder) = state.governor().setup().cwd else { return Ok(()) };
+        if !has_request {
+            return Ok(());
+        }
         let tree = self.texts.get(&folder).ok().and_then(|folder| WorkTree::around(Path::new(&*folder)));
         let Some(name) = tree.and_then(|tree| tree.branch()) else { return Ok(()) };
         if state.branch != Some(governor_core::text::TextRef::of(&name)) {

@@ -240,7 +240,8 @@ impl<'a> Turns<'a> {
 
     /// Returns the turn before, if `row` begins a new one.
     pub(crate) fn push(&mut self, row: Row<'_>) -> Result<Option<Turn>, Error> {
-        let (seq, at) = (row.head.seq, Timestamp(row.event.at));
+        let seq = row.head.seq;
+        let at = Timestamp(row.event.at);
         match (Body::decode(self.session, row)?, &mut self.current) {
             (Body::Fact(fact), current) => Ok(current.replace(Turn { seq, at, fact, decisions: Vec::new() })),
             (Body::Decision(decision), Some(turn)) if row.event.cause == Some(turn.seq) => {
@@ -286,7 +287,8 @@ impl Event {
         let tagged = serde_json::to_string(body).expect("facts and decisions have only string keys");
         let (kind, payload) =
             tagged[2..tagged.len() - 1].split_once("\":").expect("no variant is a bare name");
-        let (kind, payload) = (kind.to_owned(), payload.to_owned());
+        let kind = kind.to_owned();
+        let payload = payload.to_owned();
         let mut event = Self { seq: head.seq + 1, at, kind, cause, key, payload, hash: Digest(head.hash) };
         event.chain_to(head);
         event

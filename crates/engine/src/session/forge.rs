@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use governor_core::fact::ProbeAnswer;
+use governor_core::text::without_bom;
 use serde_json::Value;
 
 /// A real record has a few kilobytes, so a file beyond this limit is not read.
@@ -38,6 +39,6 @@ fn read_json(path: &Path) -> io::Result<Value> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Value::Null),
         // Reading a pipe would hold up the agent.
         Ok(file) if !file.is_file() || file.len() > MAX_FILE_BYTES => Err(io::ErrorKind::InvalidData.into()),
-        _ => Ok(serde_json::from_str(fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?),
+        _ => Ok(serde_json::from_str(without_bom(&fs::read_to_string(path)?))?),
     }
 }

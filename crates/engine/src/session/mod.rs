@@ -82,11 +82,16 @@ impl OpenSession {
         if self.state.governor().knows_past() {
             return Ok(());
         }
-        let (mut state, mut turns) = (Self::fold(journal, &self.id)?.state, Turns::of(&self.id));
+        let mut state = Self::fold(journal, &self.id)?.state;
+        let mut turns = Turns::of(&self.id);
         for event in &self.unsaved {
-            turns.push(event.row())?.inspect(|turn| state.evolve(turn));
+            if let Some(turn) = &turns.push(event.row())? {
+                state.evolve(turn);
+            }
         }
-        turns.current.inspect(|turn| state.evolve(turn));
+        if let Some(turn) = &turns.current {
+            state.evolve(turn);
+        }
         self.state = state;
         Ok(())
     }

@@ -98,7 +98,8 @@ impl Transaction<'_> {
         let policy = policies.get(&state.setup().phase);
         if policy != state.recorded_policy() {
             let mut setup = state.setup().clone();
-            (setup.policy, setup.rules) = (policy.clone(), RULES_VERSION);
+            setup.policy = policy.clone();
+            setup.rules = RULES_VERSION;
             setup.cwd.take_if(|_| folder.is_none());
             setup.recall_command.take_if(|command| self.texts.get(command).is_err());
             self.add(governor_core::Fact::Start(setup.into()))?;

@@ -70,7 +70,8 @@ impl State {
     /// A hash of the totals, the triggers and the context. It leaves out what is only derived from these or
     /// cached, so that later versions fold the same events to the same hash.
     pub fn hash(&self) -> Digest {
-        let (state, totals) = (&self.governor, self.governor.totals());
+        let state = &self.governor;
+        let totals = self.governor.totals();
         let usage =
             [totals.usage.input, totals.usage.output, totals.usage.cache_read, totals.usage.cache_write];
         let fired = [Rule::Steer, Rule::Compact].map(|trigger| state.has_fired(trigger));

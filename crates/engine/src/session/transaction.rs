@@ -92,14 +92,16 @@ impl Engine {
         work: impl FnOnce(&mut Transaction<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         // On any failure both are dropped, since they may be ahead of the journal.
-        let (mut cache, mut session) = (std::mem::take(&mut self.cache), self.take_open(id)?);
+        let mut cache = std::mem::take(&mut self.cache);
+        let mut session = self.take_open(id)?;
         let outcome = {
             let writer = (!self.decides_unlocked).then(|| self.journal.write()).transpose()?;
             let moment = self.journal.freeze()?;
             if session.catch_up(&self.journal)? {
                 cache = TextCache::default();
             }
-            let (stored, head) = (Stored::new(&self.journal), session.head);
+            let stored = Stored::new(&self.journal);
+            let head = session.head;
             let texts = &mut cache.over(&stored);
             let mut transaction = Transaction { engine: self, session: &mut session, at, texts };
             let outcome =
@@ -143,8 +145,10 @@ impl Engine {
         cache: &mut TextCache,
         writer: Option<Writer<'_>>,
     ) -> Result<(), Error> {
-        let (id, unsaved) = (session.id.clone(), cache.take_unsaved());
-        let (texts, snapshot) = (pack(&self.journal, &unsaved)?, session.snapshot_if_due());
+        let id = session.id.clone();
+        let unsaved = cache.take_unsaved();
+        let texts = pack(&self.journal, &unsaved)?;
+        let snapshot = session.snapshot_if_due();
         let mut write = |writer: &Writer<'_>| -> Result<(), Error> {
             session.save(writer, &texts)?;
             snapshot
@@ -166,9 +170,8 @@ impl Engine {
             })?;
             thread::sleep(PAUSE_BETWEEN_BATCHES);
         }
-        self.write_in_turn(|writer| match self.journal.head(id.as_str())? == head {
-            true => write(writer),
-            false => Err(Error::Overtaken),
+        self.write_in_turn(|writer| {
+            if self.journal.head(id.as_str())? == head { write(writer) } else { Err(Error::Overtaken) }
         })
     }
 

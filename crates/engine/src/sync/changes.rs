@@ -51,7 +51,8 @@ pub(super) fn changes(
             (_, ItemContent::ToolResult(mut result)) => {
                 if was_seen {
                     // The context adds this item at its end, out of order, so a marker's "earlier result" could mean the wrong one.
-                    (result.layout, is_out_of_order) = (Layout::Fixed, true);
+                    result.layout = Layout::Fixed;
+                    is_out_of_order = true;
                 }
                 result.into()
             }

@@ -48,7 +48,7 @@ impl Transaction<'_> {
     pub(crate) fn follow_history(&mut self, mut sent: HostHistory) -> Result<Vec<Effect>, Error> {
         let request = sent.request.take();
         let state = self.session.state.governor();
-        let parent = state.setup().parent.clone().filter(|_| state.history_len() == 0);
+        let parent = if state.history_len() == 0 { state.setup().parent.clone() } else { None };
         self.take_history(sent, parent.as_ref())?;
         let mut effects = request.map_or(Ok(Vec::new()), |request| self.announce(request))?;
         effects.push(Effect::Show(self.overlay()?));

@@ -26,7 +26,7 @@ impl OpenRequest {
             // A request that may have been too long is decided anew, so that the rules can make it smaller.
             Rejected(rejected) => {
                 let tests_size = turn.governor_decisions().contains(&Decision::SizeSuspected {});
-                before.filter(|_| !rejected.too_long && !tests_size)
+                if !rejected.too_long && !tests_size { before } else { None }
             }
             governor_core::Fact::InstructionsNote { .. } | governor_core::Fact::Spending(_) => before,
             Start(_) | Meter(_) | SideRequest(_) | EffectsFailed(_) | Recall { .. } => before,

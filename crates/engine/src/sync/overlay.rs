@@ -14,7 +14,7 @@ pub(super) fn erased_edits(state: &State, texts: &Texts<'_>) -> Option<Fact> {
     let edited = state.items().iter().filter(|item| item.is_from_governor() || item.shortened_by().is_some());
     let erased = edited.filter_map(|item| item.shown()).filter(|text| !texts.exists(text));
     let erased: Vec<Digest> = erased.map(|text| text.sha256).collect();
-    (state.is_governed() && !erased.is_empty()).then_some(Fact::EditsErased { texts: erased })
+    if state.is_governed() && !erased.is_empty() { Some(Fact::EditsErased { texts: erased }) } else { None }
 }
 
 impl Transaction<'_> {

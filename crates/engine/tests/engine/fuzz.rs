@@ -72,7 +72,8 @@ fn other_lines() -> impl Strategy<Value = Vec<Value>> {
 
 fn audit(engine: &Engine) {
     let history = engine.history(&id()).unwrap();
-    let (ledger, prices) = (Ledger::load(engine, &engine.sessions().unwrap()).unwrap(), PriceList::default());
+    let ledger = Ledger::load(engine, &engine.sessions().unwrap()).unwrap();
+    let prices = PriceList::default();
     let recorded = Audit::new(&ledger.sessions()[0], &history, &prices);
     for audit in recorded.under(&Scenario::default()).iter().chain([&recorded]) {
         // An aborted request has no point.

@@ -89,7 +89,9 @@ impl World {
         };
         let tasks = self.folder.path().join(".forge/store/tasks");
         fs::create_dir_all(&tasks).unwrap();
-        (0..3).for_each(|n| fs::write(tasks.join(format!("T{n}.json")), &record).unwrap());
+        for n in 0..3 {
+            fs::write(tasks.join(format!("T{n}.json")), &record).unwrap();
+        }
         *self.store.lock().unwrap() = answer;
     }
 

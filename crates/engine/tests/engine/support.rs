@@ -30,13 +30,17 @@ pub(crate) fn forge(bundle: &Bundle, edit: impl FnOnce(&mut Vec<Value>)) -> Resu
     edit(&mut events);
     let mut head = Head::genesis(id().as_str());
     for event in &mut events {
-        let (kind, payload) = (event["kind"].as_str().unwrap(), &event["payload"].to_string());
-        let (at, cause, key) =
-            (event["at"].as_i64().unwrap(), event["cause"].as_u64(), event["key"].as_str());
+        let kind = event["kind"].as_str().unwrap();
+        let payload = &event["payload"].to_string();
+        let at = event["at"].as_i64().unwrap();
+        let cause = event["cause"].as_u64();
+        let key = event["key"].as_str();
         head = head.then(&Event { at, kind, cause, key, payload });
-        (event["seq"], event["hash"]) = (head.seq.into(), Digest(head.hash).to_string().into());
+        event["seq"] = head.seq.into();
+        event["hash"] = Digest(head.hash).to_string().into();
     }
-    (others[0]["events"], others[0]["head"]) = (head.seq.into(), Digest(head.hash).to_string().into());
+    others[0]["events"] = head.seq.into();
+    others[0]["head"] = Digest(head.hash).to_string().into();
 
     let file: String = others.iter().chain(&events).map(|line| format!("{line}\n")).collect();
     let mut engine = Engine::in_memory()?;

@@ -23,7 +23,8 @@ fn name(item: &HistoryItem) -> &ItemId {
 
 /// The inputs that a history can express: every item has a name of its own, and no effect fails.
 fn expressible(inputs: Vec<(Timestamp, Input)>) -> Vec<(Timestamp, Input)> {
-    let (mut calls, mut kept) = (BTreeSet::new(), Vec::new());
+    let mut calls = BTreeSet::new();
+    let mut kept = Vec::new();
     for (index, (at, mut input)) in inputs.into_iter().enumerate() {
         match &mut input {
             Input::ToolResult(result) if !calls.insert(result.call.clone()) => continue,
@@ -141,7 +142,8 @@ fn a_missing_item_is_dropped_and_a_new_first_prompt_is_a_compaction() {
 fn a_host_may_send_only_what_follows_an_item_that_the_context_has() {
     let (mut engine, _) = two_reads();
     let mut rest = HostHistory::new([say(Role::Assistant, "r3"), read("c3")]);
-    (rest.after, rest.request) = (Some("c9".into()), Some(Request::new("m")));
+    rest.after = Some("c9".into());
+    rest.request = Some(Request::new("m"));
     assert!(engine.sync(&id(), NOW, rest.clone()).unwrap_err().to_string().starts_with("after: "));
     rest.after = Some("c2".into());
     engine.sync(&id(), NOW, rest).unwrap();

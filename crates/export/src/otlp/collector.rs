@@ -64,7 +64,8 @@ impl Collector {
         &self,
         request: &ExportTraceServiceRequest,
     ) -> Result<ExportTracePartialSuccess, Error> {
-        let (body, began) = (self.encode(request), Instant::now());
+        let body = self.encode(request);
+        let began = Instant::now();
         let collector = format!("the collector at {}", self.settings.destination());
         let mut attempts = 0;
         loop {
@@ -84,9 +85,10 @@ impl Collector {
     }
 
     fn encode(&self, request: &ExportTraceServiceRequest) -> Vec<u8> {
-        let body = match self.settings.is_json {
-            true => serde_json::to_vec(request).expect("the messages have only string keys"),
-            false => request.encode_to_vec(),
+        let body = if self.settings.is_json {
+            serde_json::to_vec(request).expect("the messages have only string keys")
+        } else {
+            request.encode_to_vec()
         };
         if !self.settings.is_gzip {
             return body;
@@ -111,7 +113,8 @@ impl Collector {
             };
             Failure::Temporary(format!("cannot be reached ({}){hint}", describe(error)), None)
         })?;
-        let (status, wait) = (response.status(), retry_after(&response));
+        let status = response.status();
+        let wait = retry_after(&response);
         let answer = Answer::of(response)?;
         if status.is_success() {
             // Some web applications answer every path with their start page.

@@ -68,7 +68,8 @@ impl<'a> Exporter<'a> {
         settings
             .resource
             .extend(options.labels.iter().map(|label| (label.name.clone(), label.value.clone())));
-        let (destination, collector) = (Digest::of(settings.destination()), Collector::new(settings)?);
+        let destination = Digest::of(settings.destination());
+        let collector = Collector::new(settings)?;
         Ok(Self { engine, options, collector, destination, follows: false, skips_rejected: false })
     }
 
@@ -78,20 +79,23 @@ impl<'a> Exporter<'a> {
         let progress: HashMap<_, Progress> =
             stored.filter_map(|(session, json)| Some((session, serde_json::from_str(&json).ok()?))).collect();
         let progress_of = |session: &SessionId| progress.get(session.as_str()).copied().unwrap_or_default();
-        let (mut batch, mut sent) = (Batch::default(), Sent::default());
+        let mut batch = Batch::default();
+        let mut sent = Sent::default();
         if self.engine.sessions()?.iter().all(|info| progress_of(&info.id).is_complete(info)) {
             return Ok(sent);
         }
-        let (snapshot, pass) = (Snapshot::take(self.engine)?, Pass { now, follows: self.follows });
+        let snapshot = Snapshot::take(self.engine)?;
+        let pass = Pass { now, follows: self.follows };
         for session in snapshot.sessions().filter(|it| !progress_of(&it.info.id).is_complete(it.info)) {
             let id = &session.info.id;
             let add = |span: Span, progress| {
                 batch.bytes += span.encoded_len();
                 batch.spans.push(span);
                 batch.progress.insert(id.clone(), progress);
-                match batch.spans.len() < MAX_BATCH_SPANS && batch.bytes < MAX_BATCH_BYTES {
-                    true => Ok(()),
-                    false => self.send(mem::take(&mut batch), &mut sent),
+                if batch.spans.len() < MAX_BATCH_SPANS && batch.bytes < MAX_BATCH_BYTES {
+                    Ok(())
+                } else {
+                    self.send(mem::take(&mut batch), &mut sent)
                 }
             };
             let after = session::new_spans(self.engine, session, (self.options, pass), progress_of(id), add)?;
@@ -115,7 +119,8 @@ impl<'a> Exporter<'a> {
                     answer.error_message,
                 )));
             }
-            (sent.spans, sent.rejected) = (sent.spans + count - rejected, sent.rejected + rejected);
+            sent.spans = sent.spans + count - rejected;
+            sent.rejected += rejected;
         }
         let as_json = |progress| serde_json::to_string(progress).expect("progress has only string keys");
         let rows: Vec<_> =
@@ -128,9 +133,12 @@ impl<'a> Exporter<'a> {
 
     fn request(&self, spans: Vec<Span>) -> ExportTraceServiceRequest {
         let mut attributes = Attributes::default();
-        self.collector.settings.resource.iter().for_each(|(key, value)| attributes.text(key, Some(value)));
+        for (key, value) in self.collector.settings.resource.iter() {
+            attributes.text(key, Some(value));
+        }
         let resource = Some(Resource { attributes: attributes.0, ..Resource::default() });
-        let (name, version) = ("governor".to_owned(), env!("CARGO_PKG_VERSION").to_owned());
+        let name = "governor".to_owned();
+        let version = env!("CARGO_PKG_VERSION").to_owned();
         let scope = Some(InstrumentationScope { name, version, ..InstrumentationScope::default() });
         let scope_spans = vec![ScopeSpans { scope, spans, ..ScopeSpans::default() }];
         let of_resource = ResourceSpans { resource, scope_spans, ..ResourceSpans::default() };

@@ -60,7 +60,8 @@ pub(super) fn new_spans(
     let fresh = Progress { started: bill.started, ..Progress::default() };
     let mut progress = if before.started == bill.started { before } else { fresh };
     let is_active = !info.summary.imported && pass.now.seconds_since(bill.updated) < IDLE_SECONDS;
-    let (mut turn_ends, mut is_waiting) = (vec![None; timeline.turns.len()], false);
+    let mut turn_ends = vec![None; timeline.turns.len()];
+    let mut is_waiting = false;
     let mut extend_turn = |seq, at| {
         let end = &mut turn_ends[timeline.turn_of(seq)];
         *end = Some(at).max(*end);
@@ -69,10 +70,12 @@ pub(super) fn new_spans(
     let is_on_arrival =
         |action: &&Action| activity.results.binary_search_by_key(&action.cause, |it| it.seq).is_ok();
     let (on_arrival, before_requests): (Vec<_>, Vec<_>) = activity.actions.iter().partition(is_on_arrival);
-    let (mut on_arrival, mut before_requests) = (&on_arrival[..], &before_requests[..]);
+    let mut on_arrival = &on_arrival[..];
+    let mut before_requests = &before_requests[..];
 
     // Positions are counted among all of the session's requests, because those that count under it can change.
-    let (requests, mut counted) = (engine.rollup(&info.id)?.requests, bill.requests.iter().peekable());
+    let requests = engine.rollup(&info.id)?.requests;
+    let mut counted = bill.requests.iter().peekable();
     for (position, request) in requests.iter().enumerate() {
         let seq = request.seq.unwrap_or(info.events);
         let is_counted = counted.next_if_eq(&request).is_some();
@@ -101,7 +104,8 @@ pub(super) fn new_spans(
         }
     }
     for (position, end) in turn_ends.into_iter().enumerate().skip(progress.turns) {
-        let (turn, is_last) = (&timeline.turns[position], position + 1 == timeline.turns.len());
+        let turn = &timeline.turns[position];
+        let is_last = position + 1 == timeline.turns.len();
         if is_last && end.is_none() && !turn.has_reply {
             break;
         } else if is_last && is_active && pass.follows && !turn.is_answered {

@@ -37,7 +37,8 @@ pub(super) struct Spans<'a> {
 impl Spans<'_> {
     /// The root of a turn's trace.
     pub(super) fn turn(&self, turn: usize, ended: Timestamp) -> Result<Span, Error> {
-        let (bill, own) = (self.session.bill, &self.timeline.turns[turn]);
+        let bill = self.session.bill;
+        let own = &self.timeline.turns[turn];
         let mut attributes = self.attributes("invoke_agent", own.seq.max(1));
         attributes.text("gen_ai.agent.name", Some(&bill.host));
         attributes.text("gen_ai.provider.name", Some(provider(bill.model().unwrap_or_default())));
@@ -59,7 +60,8 @@ impl Spans<'_> {
         request: &BilledRequest,
         actions: &[&Action],
     ) -> Result<Span, Error> {
-        let (mut attributes, usage) = (self.attributes("chat", seq), &request.usage);
+        let mut attributes = self.attributes("chat", seq);
+        let usage = &request.usage;
         attributes.text("gen_ai.provider.name", Some(provider(&request.model)));
         attributes.text("gen_ai.request.model", Some(&request.model).filter(|model| !model.is_empty()));
         attributes.text("gen_ai.response.id", request.response_id.as_ref());
@@ -108,7 +110,8 @@ impl Spans<'_> {
         attributes.integer("governor.bytes", Some(result.bytes));
         attributes.integer("governor.shown_bytes", Some(result.shown_bytes));
         let started = self.timeline.call_start(&result.call, result.seq).unwrap_or(result.at);
-        let (turn, name) = (self.timeline.turn_of(result.seq), format!("execute_tool {}", result.tool));
+        let turn = self.timeline.turn_of(result.seq);
+        let name = format!("execute_tool {}", result.tool);
         Ok(Span {
             events: actions.iter().copied().map(event).collect(),
             status: result.is_error.then(|| Status { code: StatusCode::Error.into(), ..Status::default() }),

@@ -49,7 +49,8 @@ impl Timeline {
                 self.turns.push(Turn { seq, started: at, prompt: message.text, ..Turn::default() });
             }
             Fact::Message(message) if message.role == Role::Assistant => {
-                (turn.has_reply, turn.is_answered) = (true, message.calls.is_empty());
+                turn.has_reply = true;
+                turn.is_answered = message.calls.is_empty();
                 self.replies.extend(message.text.map(|text| (seq, text)));
                 for call in message.calls {
                     self.calls.entry(call.call.to_string()).or_default().push((seq, at));

@@ -104,9 +104,10 @@ fn read<T: DataType>(
 ) -> Result<Vec<T::T>> {
     let mut values = Vec::new();
     for rows in keep.chunk_by(bool::eq) {
-        match rows[0] {
-            true => _ = reader.read_records(rows.len(), Some(present), None, &mut values)?,
-            false => _ = reader.skip_records(rows.len())?,
+        if rows[0] {
+            _ = reader.read_records(rows.len(), Some(present), None, &mut values)?
+        } else {
+            _ = reader.skip_records(rows.len())?
         }
     }
     Ok(values)

@@ -38,7 +38,9 @@ impl<'a> Constants<'a> {
         put("journal", self.journal.into());
         owner.columns(&mut |name, value| put(name, value));
         row.columns(&mut |name, value| put(name, value));
-        self.labels.iter().for_each(|label| put(&label.name, label.value.as_str().into()));
+        for label in self.labels.iter() {
+            put(&label.name, label.value.as_str().into());
+        }
     }
 
     pub(super) fn column_names(self, table: Table) -> Vec<&'a str> {
@@ -80,8 +82,8 @@ impl Content {
         let rows: Vec<_> = runs.iter().flat_map(|run| std::iter::repeat_n(keep(run), run.rows)).collect();
         runs.retain(keep);
         let reader = SerializedFileReader::new(File::open(path)?)?;
-        let (fields, group) =
-            (reader.metadata().file_metadata().schema().get_fields(), reader.get_row_group(0)?);
+        let fields = reader.metadata().file_metadata().schema().get_fields();
+        let group = reader.get_row_group(0)?;
         let read = |(index, field)| Column::read(Arc::clone(field), group.get_column_reader(index)?, &rows);
         Ok(Self { runs, columns: fields.iter().enumerate().map(read).collect::<Result<_>>()? })
     }

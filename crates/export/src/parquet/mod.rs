@@ -57,7 +57,8 @@ pub fn export(engine: &Records, journal: &Path, root: &Path, options: &Options) 
     options.check_labels(taken.chain(["day"]).collect())?;
     let constants = Constants { labels: &options.labels, ..unlabelled };
     fs::create_dir_all(root).in_file(root)?;
-    let (snapshot, mut folder) = (Snapshot::take(engine)?, Folder::read(root, &id)?);
+    let snapshot = Snapshot::take(engine)?;
+    let mut folder = Folder::read(root, &id)?;
 
     let (unfinished, outdated) = compare(engine, &snapshot, folder.runs_by_session(), options)?;
     let removed = outdated.values().flatten().map(|run| run.rows).sum();
@@ -65,8 +66,8 @@ pub fn export(engine: &Records, journal: &Path, root: &Path, options: &Options) 
 
     let folder = Mutex::new(folder);
     let add = |(thread, sessions): (usize, &[Unfinished<'_>])| {
-        let (engine, mut writer) =
-            (Engine::open(journal, Access::ReadOnly)?, Writer::new(&folder, thread, constants));
+        let engine = Engine::open(journal, Access::ReadOnly)?;
+        let mut writer = Writer::new(&folder, thread, constants);
         let mut others = OtherJournals::new(root, &id);
         for Unfinished { session, exported } in sessions {
             let rows = SessionRows::of_bill(&engine, *session, options)?.with_events(&engine, options)?;
@@ -96,7 +97,8 @@ fn compare<'a>(
     mut in_folder: HashMap<String, Vec<(FileId, Run)>>,
     options: &Options,
 ) -> Result<(Vec<Unfinished<'a>>, Outdated), Error> {
-    let (mut unfinished, mut outdated) = (Vec::new(), Outdated::new());
+    let mut unfinished = Vec::new();
+    let mut outdated = Outdated::new();
     for session in snapshot.sessions() {
         let mut exported = Vec::new();
         if let Some(runs) = in_folder.remove(session.info.id.as_str()) {
@@ -108,15 +110,18 @@ fn compare<'a>(
             }
             let rows = rows.with_events(engine, options)?;
             for (file, run) in runs {
-                match rows.holds(file.partition, &run) {
-                    true => exported.push((file.partition, run)),
-                    false => outdated.entry(file).or_default().push(run),
+                if rows.holds(file.partition, &run) {
+                    exported.push((file.partition, run))
+                } else {
+                    outdated.entry(file).or_default().push(run)
                 }
             }
         }
         unfinished.push(Unfinished { session, exported });
     }
     // The requests of a dropped session may now be counted under a session that has copies of them.
-    in_folder.into_values().flatten().for_each(|(file, run)| outdated.entry(file).or_default().push(run));
+    for (file, run) in in_folder.into_values().flatten() {
+        outdated.entry(file).or_default().push(run);
+    }
     Ok((unfinished, outdated))
 }

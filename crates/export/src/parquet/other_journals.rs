@@ -25,7 +25,8 @@ impl<'a> OtherJournals<'a> {
 
     /// The runs of an imported session that this journal must not add again.
     pub(super) fn runs_of(&mut self, rows: &SessionRows<'_>) -> Result<Vec<(Partition, Run)>, Error> {
-        let (id, started) = (rows.owner.session, rows.session.info.summary.started);
+        let id = rows.owner.session;
+        let started = rows.session.info.summary.started;
         let mut found = Vec::new();
         if !rows.session.info.summary.imported
             || self.read(Partition::of(Table::Sessions, started), id)?.is_empty()
@@ -43,7 +44,8 @@ impl<'a> OtherJournals<'a> {
 
     fn read(&mut self, partition: Partition, session: &str) -> Result<&[Run], Error> {
         if !self.runs.contains_key(&partition) {
-            let (folder, mut runs) = (self.root.join(partition.folder()), HashMap::<_, Vec<_>>::new());
+            let folder = self.root.join(partition.folder());
+            let mut runs = HashMap::<_, Vec<_>>::new();
             let names = names_in(&folder)?.into_iter().filter(|name| !name.starts_with(self.own));
             // A file that cannot be read is another journal's to repair.
             for run in names.filter_map(|name| read_runs(&folder.join(name)).ok()).flatten() {

@@ -42,7 +42,9 @@ impl<'a, 'f> Writer<'a, 'f> {
         for (&partition, rows) in &session.partitions {
             let mut is_new = vec![true; rows.len()];
             for (_, run) in exported.iter().filter(|(place, _)| *place == partition) {
-                is_new.iter_mut().skip(run.first).take(run.rows).for_each(|is_new| *is_new = false);
+                for is_new in is_new.iter_mut().skip(run.first).take(run.rows) {
+                    *is_new = false;
+                }
             }
             let mut first = 0;
             for stretch in is_new.chunk_by(bool::eq).flat_map(|stretch| stretch.chunks(MAX_RUN_ROWS)) {

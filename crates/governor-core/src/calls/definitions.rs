@@ -101,7 +101,7 @@ fn defined_name(line: &str) -> Option<&str> {
         && !after.contains(['"', '\''])
         && after.contains(')')
         && !after.contains("func");
-    (is_method && !first.is_empty() && !STATEMENTS.contains(&first)).then_some(first)
+    if is_method && !first.is_empty() && !STATEMENTS.contains(&first) { Some(first) } else { None }
 }
 
 fn split_name(text: &str) -> (&str, &str) {

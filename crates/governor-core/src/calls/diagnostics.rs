@@ -38,7 +38,9 @@ pub(crate) fn most_notable_first(output: &str) -> Vec<Line<'_>> {
     let failures: BTreeSet<_> = failure_lines(output).map(|line| line.start).collect();
     let patterns = patterns(&lines);
     let mut sizes = BTreeMap::<_, usize>::new();
-    patterns.iter().filter(|words| !words.is_empty()).for_each(|words| *sizes.entry(words).or_default() += 1);
+    for words in patterns.iter().filter(|words| !words.is_empty()) {
+        *sizes.entry(words).or_default() += 1;
+    }
 
     let mut seen = BTreeSet::new();
     let mut ranked = Vec::new();
@@ -63,19 +65,25 @@ fn patterns<'a>(lines: &[Line<'a>]) -> Vec<BTreeSet<&'a str>> {
     };
     let mut patterns: Vec<BTreeSet<_>> = lines.iter().map(words_of).collect();
     let mut counts = BTreeMap::<_, usize>::new();
-    patterns.iter().flatten().for_each(|&word| *counts.entry(word).or_default() += 1);
+    for &word in patterns.iter().flatten() {
+        *counts.entry(word).or_default() += 1;
+    }
     let least = usual_from(lines.len());
-    patterns.iter_mut().for_each(|words| words.retain(|word| counts[word] >= least));
+    for words in patterns.iter_mut() {
+        words.retain(|word| counts[word] >= least);
+    }
     patterns
 }
 
 /// Each line that reports a failure or an exit status, and the details that follow it.
 fn failure_lines(output: &str) -> impl Iterator<Item = Line<'_>> {
-    let (mut details_left, mut ends_in_colon) = (0, false);
+    let mut details_left = 0;
+    let mut ends_in_colon = false;
     split(output).filter(move |line| {
         let text = line.raw.trim().to_ascii_lowercase();
         if !reports_success(&text) && (has_failure_word(&text) || wrapper::is_status(&text)) {
-            (details_left, ends_in_colon) = (DETAIL_LINES, text.ends_with(':'));
+            details_left = DETAIL_LINES;
+            ends_in_colon = text.ends_with(':');
             return true;
         }
         let goes_on = std::mem::take(&mut ends_in_colon) || text.is_empty() || is_detail(line.raw);

@@ -17,7 +17,10 @@ impl Excerpt {
         let mut excerpt = Self::default();
         let mut bytes = 0;
         for index in indices {
-            let Some(line) = lines.get(index).filter(|_| !excerpt.0.contains_key(&index)) else { continue };
+            let Some(line) = lines.get(index) else { continue };
+            if excerpt.0.contains_key(&index) {
+                continue;
+            }
             let line = abridged(line.trim_end(), MAX_LINE_BYTES);
             bytes += line.len();
             if bytes > max_bytes && !excerpt.is_empty() {

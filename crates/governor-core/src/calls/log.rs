@@ -79,7 +79,8 @@ impl LoggedCall {
 
     /// Whether both run the same check or command, or edit the same file.
     pub fn has_same_aim(&self, other: &Self) -> bool {
-        let (own, other) = (self.action(), other.action());
+        let own = self.action();
+        let other = other.action();
         match (&own.check, &other.check) {
             (Some(own), Some(other)) => other.covers(own),
             _ if own.kind == ActionKind::Edit && other.kind == ActionKind::Edit => {

@@ -67,7 +67,7 @@ impl<'a> ToolCall<'a> {
     pub(crate) fn entity(&self) -> Option<&'a str> {
         let args = self.input["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let last_positional = args.take_while(|arg| !arg.starts_with('-')).take(2).last();
-        self.input["entityId"].as_str().or(last_positional).filter(|_| self.reads_record())
+        if self.reads_record() { self.input["entityId"].as_str().or(last_positional) } else { None }
     }
 
     /// The call on one line, with enough of its path or command to tell it from the others.

@@ -122,7 +122,9 @@ impl TryFrom<Map<String, Value>> for CheckedUsage {
 
     fn try_from(fields: Map<String, Value>) -> Result<Self, String> {
         let is_foreign = |name: &&String| name.to_ascii_lowercase().contains("token") || name.contains('_');
-        if let Some(name) = fields.keys().find(is_foreign).filter(|_| !fields.contains_key("input")) {
+        if let Some(name) = fields.keys().find(is_foreign)
+            && !fields.contains_key("input")
+        {
             return Err(format!(
                 "`{name}` is not read: give `input`, `output`, `cacheRead` and `cacheWrite`"
             ));

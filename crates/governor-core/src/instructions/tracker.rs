@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::text::without_bom;
 use serde::{Deserialize, Serialize};
 
 use super::provenance::MAX_FILES;
@@ -38,7 +39,8 @@ impl Files {
         let mut news: Vec<_> = news.collect();
         let left_out = news.drain(news.len().min(MAX_FILES)..).count();
 
-        let (mut text, mut room) = (String::from(HEADING), MAX_TOTAL_CHARS);
+        let mut text = String::from(HEADING);
+        let mut room = MAX_TOTAL_CHARS;
         for (path, now) in &news {
             let body =
                 now.as_deref().unwrap_or("[This file has been deleted or emptied. It no longer applies.]");
@@ -61,7 +63,7 @@ impl Files {
 /// A file's text without the marks of its editor, so that saving it again is no change. One character past the
 /// limit is enough to tell that it is cut.
 fn tidy(text: &str) -> Option<String> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = without_bom(text).replace("\r\n", "\n");
     Some(start(text.trim(), MAX_FILE_CHARS + 1).to_owned()).filter(|text| !text.is_empty())
 }
 

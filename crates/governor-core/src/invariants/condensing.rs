@@ -37,7 +37,8 @@ pub(super) fn check(
             require(!after.history().any(is_parted), "two paired items were parted")?;
         }
     }
-    let (mut rest, mut callers) = (&*outline, BTreeMap::new());
+    let mut rest = &*outline;
+    let mut callers = BTreeMap::new();
     for item in after.history() {
         callers.extend(item.calls.iter().map(|call| (&call.call, item)));
         if let Some(caller) = item.origin.as_ref().and_then(|_| callers.get(item.id.as_ref()?)) {
@@ -51,7 +52,9 @@ pub(super) fn check(
         if !item.is_condensed() {
             continue;
         }
-        if let Some(message) = item.text.filter(|_| item.kind == ItemKind::User) {
+        if let Some(message) = item.text
+            && item.kind == ItemKind::User
+        {
             let Some((_, later)) = rest.split_once(&*texts.get(&message)?) else {
                 return require(false, "the outline lacks a prompt, or has it out of order");
             };

@@ -113,9 +113,11 @@ impl DecisionCheck<'_> {
 
     /// Where the markers of each visible result lead.
     fn destinations(&self, texts: &mut Texts<'_>) -> BTreeMap<ItemNo, Option<Vec<Vec<String>>>> {
-        let (items, policy) = (self.state.items(), &self.state.setup().policy);
+        let items = self.state.items();
+        let policy = &self.state.setup().policy;
         let mut follow = |index: usize| {
-            let (shown, original) = (texts.get(&items[index].shown()?).ok()?, items[index].text?);
+            let shown = texts.get(&items[index].shown()?).ok()?;
+            let original = items[index].text?;
             Reader { policy, earlier: &items[..index] }.follow(&shown, &original.sha256.short(), texts)
         };
         let with_markers =
@@ -187,7 +189,8 @@ impl DecisionCheck<'_> {
         require(call.kind != ToolKind::Recall, "recalled text was shortened")?;
         check_recallable(&cut.before, &cut.after, texts)?;
 
-        let (original, shown) = (texts.get(&cut.before)?, texts.get(&cut.after)?);
+        let original = texts.get(&cut.before)?;
+        let shown = texts.get(&cut.after)?;
         if cut.rule == Rule::Trim {
             return require(wording::keeps_fields(&original, &shown), "a kept field was reworded");
         }

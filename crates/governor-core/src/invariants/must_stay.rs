@@ -10,7 +10,8 @@ use crate::text::Texts;
 
 /// Compares the context `before` an eviction or a condensing with the one `after` it.
 pub(super) fn check(before: &State, after: &State, texts: &mut Texts<'_>) -> Result<(), Broken> {
-    let (policy, items) = (&before.setup().policy, before.items());
+    let policy = &before.setup().policy;
+    let items = before.items();
     let shown: BTreeMap<_, _> = after
         .items()
         .iter()
@@ -21,7 +22,8 @@ pub(super) fn check(before: &State, after: &State, texts: &mut Texts<'_>) -> Res
         items.iter().enumerate().filter(|(_, item)| shown.get(&item.no) != Some(&item.shown()))
     {
         let (Some(origin), Some(text), None) = (&item.origin, item.text, item.stub) else { continue };
-        let (input, text) = (texts.get_json(&origin.input)?, texts.get(&text)?);
+        let input = texts.get_json(&origin.input)?;
+        let text = texts.get(&text)?;
         let call = ToolCall::new(policy, &origin.tool, &input);
         let has_phrase = policy.must_stay.phrases.iter().any(|phrase| text.contains(phrase));
         require(call.kind != ToolKind::Question && !has_phrase, "the user's words left")?;

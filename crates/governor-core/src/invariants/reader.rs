@@ -23,7 +23,8 @@ impl Reader<'_> {
         reference: &str,
         texts: &mut Texts<'_>,
     ) -> Option<Vec<Vec<String>>> {
-        let (mut found, mut above) = (Vec::new(), Vec::<Line<'_>>::new());
+        let mut found = Vec::new();
+        let mut above = Vec::<Line<'_>>::new();
         for line in split(shown) {
             let Some((count, words)) = parse_marker(line.raw, reference) else {
                 above.push(line);
@@ -64,7 +65,8 @@ impl Reader<'_> {
             return quoted(above, quotes, count);
         }
         if let Some((numbers, name)) = place.strip_prefix("lines ").and_then(|rest| rest.split_once(" of ")) {
-            let (LineRange(first, last), source) = (numbers.parse().ok()?, self.source(name, texts)?);
+            let LineRange(first, last) = numbers.parse().ok()?;
+            let source = self.source(name, texts)?;
             let lines: Vec<_> = split(&source).collect();
             let is_numbered = |line: &Line<'_>, number| line.number.map(u64::from) == Some(number);
             return only_run(&lines, count, |line| is_numbered(line, first), |line| is_numbered(line, last));
@@ -138,7 +140,8 @@ fn spaced(text: &str) -> String {
 fn quoted(lines: &[Line<'_>], quotes: &str, count: usize) -> Option<Vec<String>> {
     let quotes = quotes.strip_prefix('"')?.strip_suffix('"')?;
     quotes.match_indices("\" to \"").find_map(|(at, joint)| {
-        let (first, last) = (&quotes[..at], &quotes[at + joint.len()..]);
+        let first = &quotes[..at];
+        let last = &quotes[at + joint.len()..];
         only_run(
             lines,
             count,

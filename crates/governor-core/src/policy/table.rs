@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::text::without_bom;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -68,7 +69,7 @@ impl PolicyTable {
 
     /// This built-in table with a policy file laid over it. A new phase starts from `default`.
     pub fn with_file(&self, text: &str, syntax: Syntax) -> Result<Self, PolicyError> {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = without_bom(text);
         // Read once as policies, because only then does an error know its line; then as the keys given.
         read::<BTreeMap<PhaseKey, Policy>>(text, syntax)?;
         let mut changes: BTreeMap<PhaseKey, Map<String, Value>> = read(text, syntax)?;

@@ -77,11 +77,11 @@ fn choose_lifetime(next: &NextRequest<'_>) -> Option<Decision> {
     let seconds = seconds.max(next.request.cache_seconds.unwrap_or(0));
     let only_system = state.caching.only_system;
     let has_other_scope = state.view().cache().is_some_and(|choice| choice.only_system != only_system);
-    (Some(seconds) != in_force || has_other_scope).then_some(Decision::Cached {
-        seconds,
-        reason,
-        only_system,
-    })
+    if Some(seconds) != in_force || has_other_scope {
+        Some(Decision::Cached { seconds, reason, only_system })
+    } else {
+        None
+    }
 }
 
 fn reason_for_long(next: &NextRequest<'_>) -> Option<Reason> {
@@ -104,5 +104,5 @@ fn reason_for_long(next: &NextRequest<'_>) -> Option<Reason> {
     let loss = lifetime.extra_cost + profile.long_lifetime_premium(written) - lifetime.saved;
     // Once the bet has been given up, only another pause is a reason to take it again.
     let is_open = lifetime.is_after_pause(at) || state.cache_seconds() == profile.long_cache_seconds;
-    (is_open && loss <= MAX_LOSS * bill_without).then_some(Reason::Paused)
+    if is_open && loss <= MAX_LOSS * bill_without { Some(Reason::Paused) } else { None }
 }

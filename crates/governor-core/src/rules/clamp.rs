@@ -21,7 +21,8 @@ pub(super) fn budget(new: &NewResult<'_>) -> Option<usize> {
     if must_stay::gives_instructions(new.policy, &new.call, &new.action) {
         return None;
     }
-    let (tool, budgets) = (new.call.tool.to_ascii_lowercase(), &new.policy.tool_budgets);
+    let tool = new.call.tool.to_ascii_lowercase();
+    let budgets = &new.policy.tool_budgets;
     let covering_tool = match new.call.kind {
         ToolKind::Read => "read",
         ToolKind::Shell => "bash",

@@ -26,7 +26,8 @@ fn pointer(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
     let shows_it = |item: &&ViewItem| is_equal(new, item) && item.shortened_by().is_none();
     let target = new.state.pointer_targets().find(shows_it)?;
     let earlier = EarlierCall::of(target, new, texts)?;
-    let (is_repeat, markers) = (*earlier.label == new.call.long_label(), new.policy.markers);
+    let is_repeat = *earlier.label == new.call.long_label();
+    let markers = new.policy.markers;
     let is_unchanged = is_repeat && earlier.same_named.iter().all(|later| is_equal(new, later));
     let why = match is_unchanged {
         true if is_only_outcome(new, target) => {
@@ -42,7 +43,8 @@ fn pointer(new: &NewResult<'_>, texts: &mut Texts<'_>) -> Option<Shortened> {
     let is_record = matches!(new.call.kind, ToolKind::Store | ToolKind::Artifact);
     let mut pointer = new.leave_out(new.text, std::slice::from_ref(&gap), Reason::Unchanged)?;
     pointer.sources.push(target.no);
-    let (gone, saved) = (&new.text[gap.bytes], new.text.len().checked_sub(pointer.text.len())?);
+    let gone = &new.text[gap.bytes];
+    let saved = new.text.len().checked_sub(pointer.text.len())?;
     let is_long = gone.lines().count() >= markers.min_lines as usize || gone.len() >= LARGE_BYTES;
     if !(is_record || (is_long && markers.repays(gone.len(), gone.len().saturating_sub(saved)))) {
         return None;

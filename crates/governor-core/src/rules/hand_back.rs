@@ -25,13 +25,17 @@ pub(super) fn decide(next: &NextRequest<'_>, _: &mut Texts<'_>) -> Result<Vec<De
     let is_wanted =
         setup.policy.hand_back && (setup.can(Ability::ReportSize) || setup.can(Ability::HandBack));
     let decision = if state.hand_back != HandBack::NotDue {
-        (!is_wanted || tokens < DONE_AT * window).then_some(Decision::Rearmed { rule: Rule::HandBack })
+        if !is_wanted || tokens < DONE_AT * window {
+            Some(Decision::Rearmed { rule: Rule::HandBack })
+        } else {
+            None
+        }
     } else if !is_wanted || tokens < DUE_AT * window || !state.view().is_edited() {
         None
     } else if setup.can(Ability::ReportSize) {
         Some(Decision::SizeReported { fill })
     } else {
-        (state.is_on() && state.is_between_turns()).then_some(Decision::HandedBack { fill })
+        if state.is_on() && state.is_between_turns() { Some(Decision::HandedBack { fill }) } else { None }
     };
     Ok(Vec::from_iter(decision))
 }

@@ -38,15 +38,19 @@ impl NewResult<'_> {
         let mut shortened = Shortened::new(reason, String::new());
         let out = &mut shortened.text;
         let newlines = |part: &str| memchr::memchr_iter(b'\n', part.as_bytes()).count() as u64;
-        let (mut done, mut line) = (0, 1);
+        let mut done = 0;
+        let mut line = 1;
         for Gap { bytes, why } in gaps {
-            let (kept, gone) = (&text[done..bytes.start], &text[bytes.clone()]);
+            let kept = &text[done..bytes.start];
+            let gone = &text[bytes.clone()];
             out.push_str(kept);
             line += newlines(kept);
             let lines = LineRange(line, line + newlines(gone.strip_suffix('\n').unwrap_or(gone)));
-            (done, line) = (bytes.end, line + newlines(gone));
+            done = bytes.end;
+            line += newlines(gone);
 
-            let (starts_line, at_end) = (out.is_empty() || out.ends_with('\n'), bytes.end == text.len());
+            let starts_line = out.is_empty() || out.ends_with('\n');
+            let at_end = bytes.end == text.len();
             let whole_lines = starts_line && (at_end || gone.ends_with('\n'));
             let size = match (whole_lines, lines.1 - lines.0 + 1) {
                 (false, _) => format!("{} bytes", gone.len()),

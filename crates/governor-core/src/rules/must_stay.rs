@@ -32,7 +32,10 @@ pub(super) fn find(state: &State, texts: &mut Texts<'_>) -> BTreeSet<ItemNo> {
         if item.calls.iter().map(|call| call.input).chain(hosted).any(|text| is_kept(&text)) {
             staying.insert(item.no);
         }
-        let Some(origin) = item.origin.as_ref().filter(|_| item.stub.is_none()) else { continue };
+        let Some(origin) = item.origin.as_ref() else { continue };
+        if item.stub.is_some() {
+            continue;
+        }
         let protection = Protection::of(&state.setup().policy, &reader, item, origin, texts);
         // A call that failed, or was made again, has nothing to follow. The user may still have answered in it.
         let is_current = !origin.is_error && later_calls.add((&origin.tool, origin.input));

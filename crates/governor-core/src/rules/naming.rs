@@ -20,7 +20,8 @@ pub(super) struct EarlierCall<'a> {
 impl<'a> EarlierCall<'a> {
     /// `None` if `item` is no result, or it is uncertain which calls the model sees after it.
     pub(super) fn of(item: &ViewItem, new: &NewResult<'a>, texts: &mut Texts<'_>) -> Option<Self> {
-        let (tool, label) = (&item.origin.as_ref()?.tool, new.label_of(item, texts));
+        let tool = &item.origin.as_ref()?.tool;
+        let label = new.label_of(item, texts);
         let later = new.state.items().iter().rev().take_while(|later| later.no > item.no);
         let same_tool =
             later.filter(|later| later.origin.as_ref().is_some_and(|origin| origin.tool == *tool));

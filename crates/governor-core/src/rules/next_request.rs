@@ -146,7 +146,7 @@ impl<'a> NextRequest<'a> {
         let read = self.rates.carrying_cost(freed, 1);
         let price = self.rates.carrying_cost(self.size - freed, 1) + estimate.cost;
         let is_affordable = self.state.savings.can_afford(estimate.cost - read, price, max_loss);
-        (estimate.gain > estimate.cost && is_affordable).then_some(estimate)
+        if estimate.gain > estimate.cost && is_affordable { Some(estimate) } else { None }
     }
 
     /// The cost of freeing this many tokens, and the gain over `horizon` requests.

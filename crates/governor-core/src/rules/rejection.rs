@@ -23,7 +23,7 @@ pub(super) fn after_reply(state: &State) -> Option<Decision> {
     if state.has_suspended_edits() {
         return Some(Decision::Withdrawn {});
     }
-    (can_suspend(state) && has_new_edits(state)).then_some(Decision::Accepted {})
+    if can_suspend(state) && has_new_edits(state) { Some(Decision::Accepted {}) } else { None }
 }
 
 pub(super) fn after_rejection(

@@ -18,7 +18,8 @@ pub(super) fn decide(
 ) -> Result<Decision, MissingText> {
     let kept = |reason| Ok(Decision::Kept { reason, bytes: result.text.bytes });
     let policy = &state.setup().policy;
-    let (input, text) = (texts.get_json(&result.input)?, texts.get(&result.text)?);
+    let input = texts.get_json(&result.input)?;
+    let text = texts.get(&result.text)?;
     let call = ToolCall::new(policy, &result.tool, &input);
     let recall = RecallHint::new(state.setup(), &result.text, texts)?;
     let action = call.action();
@@ -40,7 +41,9 @@ pub(super) fn decide(
             && let Some(Shortened { reason, text: shown, gaps, sources, calls }) = shorten(&new, texts)?
             && shown.len() < text.len()
         {
-            let (call, before, after) = (result.call.clone(), result.text, texts.put(&shown));
+            let call = result.call.clone();
+            let before = result.text;
+            let after = texts.put(&shown);
             return Ok(Decision::Replaced(Replacement {
                 call,
                 rule,

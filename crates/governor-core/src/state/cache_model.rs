@@ -42,7 +42,8 @@ impl CacheModel {
                 if usage.cache_write_1h > Tokens(0) { Writes::ForAnHour } else { Writes::ForMinutes };
             // What the pauses so far have shown holds only for the lifetime that was in force.
             if std::mem::replace(&mut self.writes, writes) != writes {
-                (self.longest_warm, self.shortest_cold) = (0, None);
+                self.longest_warm = 0;
+                self.shortest_cold = None;
                 return;
             }
         }

@@ -75,7 +75,9 @@ impl State {
                     self.set_profile(&request.model, profile);
                 }
                 // A host's own figure may be an estimate, so it counts only where the provider's are lacking.
-                if let Some(size) = request.context_tokens.filter(|_| self.window.last.is_none()) {
+                if let Some(size) = request.context_tokens
+                    && self.window.last.is_none()
+                {
                     self.watch_for_silent_removal(size);
                 }
             }

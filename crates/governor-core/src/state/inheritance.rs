@@ -135,10 +135,12 @@ impl State {
             else {
                 continue;
             };
-            let (call, after) = (result.call.clone(), result.shown);
+            let call = result.call.clone();
+            let after = result.shown;
             let change = match result.cut {
                 Some((rule, reason)) => {
-                    let (sources, calls) = (numbers(&result.sources), numbers(&result.calls));
+                    let sources = numbers(&result.sources);
+                    let calls = numbers(&result.calls);
                     Change::Shorten(
                         Replacement { call, rule, reason, before, after, gaps: Vec::new(), sources, calls }
                             .into(),

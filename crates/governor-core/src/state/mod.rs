@@ -362,7 +362,8 @@ impl State {
     /// What tokens cost on `model`, and how much text they hold, by the policy and the usage so far.
     pub fn rates(&self, model: &str) -> Rates {
         let model = self.window.model_or_last(model);
-        let (learned, stated) = (self.learned(model), self.setup.policy.prices_for(model));
+        let learned = self.learned(model);
+        let stated = self.setup.policy.prices_for(model);
         let profile = learned.profile.unwrap_or_default();
         Rates {
             cache_read: stated.cache_read.unwrap_or(profile.cache_read),

@@ -65,7 +65,9 @@ pub fn policies() -> impl Strategy<Value = PolicyTable> {
         |(mut policy, budgets, flips, steer, keep)| {
             // These sessions are too short for the built-in numbers to evict much, or ever to condense.
             if let Some(keep_tokens) = keep {
-                let (min_tokens, horizon, max_loss) = (200, 100, Decimal::ONE);
+                let min_tokens = 200;
+                let horizon = 100;
+                let max_loss = Decimal::ONE;
                 policy.evicting.min_age = 2;
                 policy.condensing = Condensing {
                     keep_tokens,
@@ -99,7 +101,9 @@ pub fn policies() -> impl Strategy<Value = PolicyTable> {
 ///
 /// Of the store's records, `T0` has its summary, `T1` cannot be probed, and `T2` has none.
 pub fn check(policies: &PolicyTable, session: &MadeUpSession) -> Result<Vec<Decision>, Violation> {
-    let (mut checker, mut cache, mut all) = (Checker::default(), TextCache::default(), Vec::new());
+    let mut checker = Checker::default();
+    let mut cache = TextCache::default();
+    let mut all = Vec::new();
     let texts = &mut cache.over(&NoArchive);
     for (at, input) in session.inputs() {
         let mut fact = Fact::record(input, checker.state(), policies, texts);

@@ -36,7 +36,9 @@ pub(super) fn play(host: &Host, moves: &[Move]) -> Vec<(Timestamp, Input)> {
     };
     script.start(host.mode);
     script.say(Message::new(Role::User, "Mend the made_up bug."));
-    moves.iter().for_each(|next| script.make(next));
+    for next in moves.iter() {
+        script.make(next);
+    }
     script.inputs
 }
 
@@ -54,10 +56,14 @@ impl Script<'_> {
                 self.prompt_after(*pause_seconds, u32::from(*has_image));
             }
             Move::Remind => self.say(Message::new(Role::System, "Remember the made_up rules.")),
-            Move::Switch(model) => (self.model, self.cached) = (model, 0),
+            Move::Switch(model) => {
+                self.model = model;
+                self.cached = 0;
+            }
             Move::Compact { keep } => {
                 let kept = self.items[self.items.len().saturating_sub(*keep)..].to_vec();
-                (self.prompt, self.cached) = (SYSTEM_PROMPT + self.prompt / 4, SYSTEM_PROMPT);
+                self.prompt = SYSTEM_PROMPT + self.prompt / 4;
+                self.cached = SYSTEM_PROMPT;
                 self.send(Compacted::new("The made_up work so far.", kept));
             }
             Move::Drop(item) => self.send(Dropped::new([item.get(&self.items).clone()])),
@@ -154,7 +160,8 @@ impl Script<'_> {
     }
 
     fn say(&mut self, message: Message) {
-        let item = self.items.push_mut(format!("m{}", self.inputs.len()).into()).clone();
+        let item = ItemId::from(format!("m{}", self.inputs.len()));
+        self.items.push(item.clone());
         self.send(Message { item: Some(item), ..message });
     }
 

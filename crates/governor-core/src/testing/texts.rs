@@ -71,7 +71,8 @@ impl<'a> Project<'a> {
                 ("bash", json!({"command": command}), print(*output, &path(file), &self.files[*file]))
             }
             Call::Store { command, record } => {
-                let (id, notes) = (format!("T{record}"), &self.files[*record]);
+                let id = format!("T{record}");
+                let notes = &self.files[*record];
                 let text =
                     format!(r#"{{"taskId": "{id}", "status": {{"done": 1.50}}, "notes": {}}}"#, json!(notes));
                 ("forge_store", json!({"command": command, "args": ["task", id]}), text)

@@ -37,7 +37,11 @@ impl<'a> Line<'a> {
             return Some(self.around_number().0.trim_end_matches([':', '-']));
         }
         let (path, _) = self.raw.split_once(':')?;
-        (path.contains(['.', '/']) && path.bytes().all(|byte| !b" \t\"'(".contains(&byte))).then_some(path)
+        if path.contains(['.', '/']) && path.bytes().all(|byte| !b" \t\"'(".contains(&byte)) {
+            Some(path)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn fingerprint(&self) -> Option<u32> {
@@ -66,17 +70,19 @@ impl<'a> Line<'a> {
 
 /// The lines of `text`. A final `\n` begins no line.
 pub(crate) fn split(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let (mut next, mut in_diff) = (0, false);
-    let unfinished = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
+    let mut next = 0;
+    let mut in_diff = false;
+    let unfinished = if !text.is_empty() && !text.ends_with('\n') { Some(text.len()) } else { None };
     memchr::memchr_iter(b'\n', text.as_bytes()).chain(unfinished).map(move |end| {
         let start = std::mem::replace(&mut next, end + 1);
         let raw = &text[start..end];
         let signed = matches!(raw.as_bytes(), [b'+' | b'-' | b' ', ..]);
         let opens_hunk = raw.starts_with("@@") || raw.starts_with("*** ");
         in_diff = opens_hunk || (in_diff && (signed || raw.is_empty()));
-        let (gutter_len, number) = match in_diff {
-            true => (usize::from(signed), None),
-            false => numbered_gutter(raw).map_or((0, None), |(len, number)| (len, Some(number))),
+        let (gutter_len, number) = if in_diff {
+            (usize::from(signed), None)
+        } else {
+            numbered_gutter(raw).map_or((0, None), |(len, number)| (len, Some(number)))
         };
         Line { start, raw, gutter_len, number }
     })
@@ -152,8 +158,11 @@ fn numbered_gutter(line: &str) -> Option<(usize, u32)> {
     let path = line.bytes().take(240).take_while(|byte| !byte.is_ascii_whitespace());
     path.enumerate().filter(|(_, byte)| matches!(byte, b':' | b'-')).find_map(|(at, separator)| {
         let (number, end) = number_at(at + 1)?;
-        (line.as_bytes().get(end) == Some(&separator) && line[..at].contains('.'))
-            .then_some((end + 1, number))
+        if line.as_bytes().get(end) == Some(&separator) && line[..at].contains('.') {
+            Some((end + 1, number))
+        } else {
+            None
+        }
     })
 }
 

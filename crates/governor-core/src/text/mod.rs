@@ -16,3 +16,8 @@ pub use reference::{Digest, LineRange, TextRef};
 pub(crate) use search::holds;
 pub use sketch::visit_strings;
 pub use terminal::as_displayed;
+
+/// A file's text without the byte order mark that some editors put first.
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}

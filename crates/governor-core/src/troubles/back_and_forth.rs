@@ -51,7 +51,8 @@ fn changed_lines(Hunk { old, new }: &Hunk) -> (&str, &str) {
         lines.take_while(|(old, new)| old == new).map(|(line, _)| line.len()).sum()
     }
     let start = size_of_equal(old.split_inclusive('\n').zip(new.split_inclusive('\n')));
-    let (old, new) = (&old[start..], &new[start..]);
+    let old = &old[start..];
+    let new = &new[start..];
     let end = size_of_equal(old.split_inclusive('\n').rev().zip(new.split_inclusive('\n').rev()));
     (&old[..old.len() - end], &new[..new.len() - end])
 }

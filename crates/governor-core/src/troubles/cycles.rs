@@ -41,7 +41,8 @@ fn length_of_cycle(calls: &[Call<'_>], period: usize) -> Option<usize> {
 }
 
 fn is_same((one, one_logged): Call<'_>, (other, other_logged): Call<'_>) -> bool {
-    let (action, other_action) = (one_logged.action(), other_logged.action());
+    let action = one_logged.action();
+    let other_action = other_logged.action();
     // Some hosts add a description to a command, which the model words anew each time.
     let is_same_command = action.command.is_some()
         && action.command == other_action.command
@@ -60,5 +61,9 @@ fn output_of(logged: &LoggedCall) -> Option<(Option<i32>, usize, Vec<String>)> {
     let lines = outcome.whole.lines().chain(outcome.summary.lines()).chain(outcome.reason.lines());
     let lines: Vec<_> = lines.map(without_durations).collect();
     let is_known = outcome.lines == 0 || !outcome.whole.is_empty() || logged.action().check.is_some();
-    (logged.action().command.is_some() && is_known).then_some((outcome.exit_code, outcome.lines, lines))
+    if logged.action().command.is_some() && is_known {
+        Some((outcome.exit_code, outcome.lines, lines))
+    } else {
+        None
+    }
 }

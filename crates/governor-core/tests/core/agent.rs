@@ -81,7 +81,8 @@ impl Agent {
 
     pub(crate) fn request(&mut self, tokens: Option<u64>, window: Option<u64>) -> Vec<Effect> {
         let mut request = Request::new(self.model);
-        (request.context_tokens, request.context_window) = (tokens.map(Tokens), window.map(Tokens));
+        request.context_tokens = tokens.map(Tokens);
+        request.context_window = window.map(Tokens);
         self.send(request)
     }
 
@@ -95,9 +96,11 @@ impl Agent {
             1_000 + agent.governor.state().items().iter().map(|item| item.shown_bytes()).sum::<u64>() / 4
         };
         self.request(Some(size(self)), Some(1_000_000));
-        let (decisions, size) = (self.governor.decisions().to_vec(), size(self));
+        let decisions = self.governor.decisions().to_vec();
+        let size = size(self);
         let cached = if size < self.cached { 1_000 } else { self.cached };
-        (reply.usage, self.cached) = (Some(Usage::new(0, 50, cached, size - cached)), size);
+        reply.usage = Some(Usage::new(0, 50, cached, size - cached));
+        self.cached = size;
         self.send(reply);
         decisions
     }

@@ -15,7 +15,8 @@ fn reference(text: &str) -> String {
 
 #[test]
 fn an_equal_read_is_a_pointer_and_asking_again_gives_the_text() {
-    let (mut agent, file) = (Agent::new(), source("a", 40));
+    let mut agent = Agent::new();
+    let file = source("a", 40);
     assert_eq!(agent.sees(read("1", "a.rs", &file)), file);
     agent.turn();
     let pointer =
@@ -64,13 +65,15 @@ fn a_replacement_that_was_not_applied_leaves_the_original_visible() {
 
 #[test]
 fn after_an_edit_only_the_changed_lines_are_sent() {
-    let (mut agent, file) = (Agent::new(), source("a", 40));
+    let mut agent = Agent::new();
+    let file = source("a", 40);
     agent.send(read("1", "src/a.rs", &file));
     let edited = file.replace("line 20 of", "edited line of");
     let id = reference(&edited);
     let lines: Vec<_> = file.lines().collect();
     let marker = |first: usize, last: usize| {
-        let (count, quotes) = (last - first + 1, format!("{:?} to {:?}", lines[first - 1], lines[last - 1]));
+        let count = last - first + 1;
+        let quotes = format!("{:?} to {:?}", lines[first - 1], lines[last - 1]);
         format!(
             "[{count} lines left out: same as in the last read src/a.rs, from {quotes}; recall {id} lines {first}-{last}]"
         )
@@ -87,7 +90,8 @@ fn a_host_that_numbers_lines_keeps_the_true_numbers() {
         result.layout = Layout::Numbered;
         result
     };
-    let (mut agent, file) = (Agent::new(), source("a", 40));
+    let mut agent = Agent::new();
+    let file = source("a", 40);
     agent.send(numbered("1", &file));
     let shown =
         agent.sees(numbered("2", &file.replace("line 10 of", "first").replace("line 30 of", "second")));
@@ -143,9 +147,12 @@ fn searches_borrow_the_shells_budget_and_other_tools_have_none() {
 
 #[test]
 fn errors_mutations_images_and_recalls_arrive_untouched() {
-    let (mut agent, text) = (Agent::under("engineer/plan", ""), source("a", 900));
-    let (mut error, mut image) = (bash("1", "make", &text), read("2", "a.png", &text));
-    (error.is_error, image.images) = (true, 1);
+    let mut agent = Agent::under("engineer/plan", "");
+    let text = source("a", 900);
+    let mut error = bash("1", "make", &text);
+    let mut image = read("2", "a.png", &text);
+    error.is_error = true;
+    image.images = 1;
     assert_eq!(agent.keeps(error), Reason::Error);
     assert_eq!(agent.keeps(image), Reason::Image);
     assert_eq!(
@@ -209,7 +216,8 @@ fn a_record_is_shed_only_if_the_probe_finds_its_summary() {
 
 #[test]
 fn git_output_arrives_whole_in_a_commit_phase() {
-    let (mut agent, diff) = (Agent::under("engineer/commit", ""), source("diff", 900));
+    let mut agent = Agent::under("engineer/commit", "");
+    let diff = source("diff", 900);
     for id in ["1", "2"] {
         assert_eq!(agent.sees(bash(id, "git diff", &diff)), diff);
     }
@@ -217,7 +225,8 @@ fn git_output_arrives_whole_in_a_commit_phase() {
 
 #[test]
 fn a_marker_is_one_line_whatever_it_names() {
-    let (mut agent, file) = (Agent::new(), source("a", 40));
+    let mut agent = Agent::new();
+    let file = source("a", 40);
     agent.sees(result("1", "odd\ntool", Value::Null, &file));
     let pointer = agent.sees(read("2", "a.rs", &file));
     assert!(pointer.contains("identical to the last odd tool;"), "{pointer}");

@@ -14,8 +14,10 @@ fn complaint(
     between: Option<Input>,
     spoil: impl Fn(&mut Replacement, &mut Texts<'_>),
 ) -> Option<String> {
-    let (mut checker, mut cache) = (Checker::default(), TextCache::default());
-    let (texts, at) = (&mut cache.over(&NoArchive), Timestamp(0));
+    let mut checker = Checker::default();
+    let mut cache = TextCache::default();
+    let texts = &mut cache.over(&NoArchive);
+    let at = Timestamp(0);
     let turn = |state: &State, input: Input, texts: &mut Texts<'_>| {
         let fact = Fact::record(input, state, &PolicyTable::default(), texts);
         (decide(state, at, &fact, texts).unwrap(), fact)
@@ -27,7 +29,9 @@ fn complaint(
     take(&mut checker, Start::new("test", ALL).into(), texts);
     take(&mut checker, read("1", "a.rs", &source("a", 40)).into(), texts);
     let (mut decisions, fact) = turn(checker.state(), read("2", "a.rs", second).into(), texts);
-    between.into_iter().for_each(|input| take(&mut checker, input, texts));
+    if let Some(input) = between {
+        take(&mut checker, input, texts);
+    }
     let [Decision::Replaced(cut)] = &mut decisions[..] else { panic!("{decisions:?}") };
     spoil(cut, texts);
     Some(checker.check(at, &fact, &decisions, texts).err()?.to_string())
@@ -35,7 +39,8 @@ fn complaint(
 
 #[test]
 fn a_lying_marker_is_found() {
-    let (same, edited) = (source("a", 40), source("a", 40) + "a new line\n");
+    let same = source("a", 40);
+    let edited = source("a", 40) + "a new line\n";
     let gone = || Some(Dropped::new(["1".into()]).into());
     assert_eq!(complaint(&same, None, |_, _| {}), None);
     assert_eq!(

@@ -130,7 +130,9 @@ fn a_history_from_before_the_session_is_as_old_as_its_replies_show() {
         agent.call(read("rules", "AGENTS.md", &source("rules", 1_800)));
         agent.say(Role::Assistant, "first", "I will build it.");
         agent.send(bash("log", "make", &source("log", 900)));
-        (0..replies).for_each(|n| agent.say(Role::Assistant, &n.to_string(), "On it."));
+        for n in 0..replies {
+            agent.say(Role::Assistant, &n.to_string(), "On it.");
+        }
         agent.next_turn("two", 0).is_some()
     };
     assert_eq!([5, 120].map(condenses_after), [false, true]);
@@ -148,9 +150,11 @@ fn nothing_is_condensed_inside_a_turn_or_for_a_host_that_cannot_recall() {
 
 #[test]
 fn images_instructions_and_the_targets_of_kept_markers_stay_with_their_calls() {
-    let (mut agent, rules) = (after_a_long_log(POLICY), source("rules", 40));
+    let mut agent = after_a_long_log(POLICY);
+    let rules = source("rules", 40);
     let mut photo = Message::new(Role::User, "This one is green.");
-    (photo.item, photo.images) = (Some("photo".into()), 1);
+    photo.item = Some("photo".into());
+    photo.images = 1;
     agent.send(photo);
     agent.call(result("write", "write", json!({"path": "draft.md", "content": rules}), "Written."));
     agent.say(Role::System, "reminder", "Wear gloves.");
@@ -198,7 +202,8 @@ fn the_hosts_history_and_the_lost_reasoning_survive_a_snapshot() {
 
 #[test]
 fn a_condensing_that_failed_is_undone_and_not_tried_again() {
-    let (mut agent, mut failed) = (after_a_long_log(POLICY), EffectsFailed::default());
+    let mut agent = after_a_long_log(POLICY);
+    let mut failed = EffectsFailed::default();
     agent.next_turn("two", COLD).unwrap();
     failed.condense = true;
     agent.send(failed);

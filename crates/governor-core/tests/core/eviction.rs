@@ -101,7 +101,8 @@ fn a_file_in_use_and_recalled_text_stay_while_a_superseded_read_goes() {
 
 #[test]
 fn a_pointers_target_stays_until_both_can_leave() {
-    let (mut agent, file) = (with_a_long_log(DEAR), source("a", 400));
+    let mut agent = with_a_long_log(DEAR);
+    let file = source("a", 400);
     agent.send(bash("target", "make a", &file));
     read_instructions(&mut agent);
     assert_eq!(evictions(&mut agent, 10), []);

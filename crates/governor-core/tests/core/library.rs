@@ -20,7 +20,8 @@ fn a_probe_that_panics_leaves_the_record_as_it_is() {
 
 #[test]
 fn text_that_the_agent_recalled_arrives_whole_through_any_tool() {
-    let (mut agent, file) = (Agent::new(), source("a", 40));
+    let mut agent = Agent::new();
+    let file = source("a", 40);
     agent.send(read("1", "a.rs", &file));
     let reference = TextRef::of(&file).sha256.short();
     let text = agent.governor.recall_for_agent(Timestamp(9_000), &reference, Some(LineRange(1, 30))).unwrap();

@@ -24,7 +24,8 @@ fn markers(shown: &str) -> Vec<&str> {
 #[test]
 fn tests_that_pass_fail_and_pass_do_not_read_as_unchanged() {
     for failure_is_flagged in [true, false] {
-        let (mut agent, mut failure) = (Agent::new(), bash("2", "cargo test", &test_run("FAILED")));
+        let mut agent = Agent::new();
+        let mut failure = bash("2", "cargo test", &test_run("FAILED"));
         failure.is_error = failure_is_flagged;
         agent.send(bash("1", "cargo test", &test_run("ok")));
         agent.send(failure);
@@ -40,7 +41,8 @@ fn tests_that_pass_fail_and_pass_do_not_read_as_unchanged() {
 
 #[test]
 fn the_same_text_after_a_failure_is_not_unchanged() {
-    let (mut agent, mut failure) = (Agent::new(), bash("1", "make", &source("log", 40)));
+    let mut agent = Agent::new();
+    let mut failure = bash("1", "make", &source("log", 40));
     failure.is_error = true;
     agent.send(failure);
     assert!(!agent.sees(bash("2", "make", &source("log", 40))).contains("unchanged"));
@@ -58,7 +60,8 @@ fn a_file_that_was_changed_back_is_not_unchanged() {
 
 #[test]
 fn an_exit_status_is_never_left_out() {
-    let (log, status) = (source("log", 400), "Process exited with code 0");
+    let log = source("log", 400);
+    let status = "Process exited with code 0";
     for text in [format!("{status}\nOutput:\n{log}"), format!("{log}\n{status}")] {
         for (policy, again) in [
             ("", text.clone()),
@@ -97,7 +100,8 @@ fn a_marker_tells_files_of_one_name_and_reads_of_one_file_apart() {
 
 #[test]
 fn a_short_run_stays() {
-    let (mut agent, file) = (Agent::new(), source(&"a".repeat(400), 40));
+    let mut agent = Agent::new();
+    let file = source(&"a".repeat(400), 40);
     agent.send(read("1", "a.rs", &numbered(&file)));
     let shown =
         agent.sees(read("2", "a.rs", &numbered(&file.replace("line 8 of", "x").replace("line 17 of", "y"))));
@@ -151,7 +155,8 @@ fn only_whole_hunks_and_whole_files_of_a_diff_go() {
 
 #[test]
 fn a_repeated_id_that_the_host_names_leaves_no_pointer_to_either_result() {
-    let (a, id) = (source("a", 40), || "same".into());
+    let a = source("a", 40);
+    let id = || "same".into();
     let losses: [Input; 3] =
         [Dropped::new([id()]).into(), Compacted::new("", [id()]).into(), Rewind::new(Some(id())).into()];
     for (loss, texts) in losses.into_iter().zip([[&a, "b"], ["b", &a], ["b", &a]]) {
@@ -165,7 +170,8 @@ fn a_repeated_id_that_the_host_names_leaves_no_pointer_to_either_result() {
 #[test]
 fn an_unexplained_fall_of_the_prompt_ends_all_pointing() {
     let still_points = |reasoning: u64, new_prompt: bool, fall: u64| {
-        let (mut agent, file) = (Agent::new(), source("a", 40));
+        let mut agent = Agent::new();
+        let file = source("a", 40);
         let reply = |prompt, output| {
             let mut reply = Message::new(Role::Assistant, "");
             reply.usage = Some(Usage::new(prompt, output, 0, 0));
@@ -180,7 +186,8 @@ fn an_unexplained_fall_of_the_prompt_ends_all_pointing() {
     assert!(still_points(0, false, 300) && still_points(30_000, true, 29_000));
     assert!(!still_points(0, true, 29_000) && !still_points(30_000, false, 29_000));
 
-    let (mut agent, file) = (Agent::new(), source("a", 40));
+    let mut agent = Agent::new();
+    let file = source("a", 40);
     agent.send(read("1", "a.rs", &file));
     [70_000, 40_000].into_iter().for_each(|size| _ = agent.request(Some(size), None));
     assert_eq!(agent.sees(read("2", "a.rs", &file)), file);

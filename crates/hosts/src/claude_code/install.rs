@@ -94,7 +94,8 @@ impl Installer for ClaudeCode {
     fn install(&self, file: &str, wanted: &Wanted<'_>) -> Result<Plan, String> {
         let document = Document::parse(file)?;
         let before = document.value();
-        let (hook, rules) = (wanted.hook(), wanted.rules());
+        let hook = wanted.hook();
+        let rules = wanted.rules();
         let [_, overridden @ ..] = files(wanted.environment, &wanted.environment.folder);
         let overridden =
             overridden.iter().filter(|_| wanted.for_project).filter_map(|file| settings::read(file).ok());

@@ -109,7 +109,8 @@ impl RulesCheck {
         let state = settings::read(&state_file(&self.variables)).unwrap_or_default();
         let logins =
             settings::read(&user_folder(&self.variables).join(".credentials.json")).unwrap_or_default();
-        let (profile, login) = (&state["oauthAccount"], &logins["claudeAiOauth"]);
+        let profile = &state["oauthAccount"];
+        let login = &logins["claudeAiOauth"];
         let is_set = |name| self.variables.variable(name).is_some();
         let has_key = is_set("ANTHROPIC_API_KEY")
             || is_set("CLAUDE_CODE_OAUTH_TOKEN")

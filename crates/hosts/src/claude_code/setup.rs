@@ -221,8 +221,8 @@ fn check_stored_logins(variables: &Environment) -> Result<(), Error> {
 }
 
 fn check_device_policies() -> Result<(), Error> {
-    let device_policy = Path::new("/Library/Managed Preferences/com.anthropic.claudecode.plist");
-    for file in [&Path::new(MANAGED_FOLDER).join("managed-mcp.json"), device_policy] {
+    let device_policies = crate::environment::device_policies("com.anthropic.claudecode.plist");
+    for file in device_policies.into_iter().chain([Path::new(MANAGED_FOLDER).join("managed-mcp.json")]) {
         if file.exists() {
             return Err(untested(file.display()));
         }

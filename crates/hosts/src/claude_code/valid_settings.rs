@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use governor_core::text::without_bom;
 use serde_json::Value;
 
 use crate::environment::{Error, read_if_present};
@@ -33,7 +34,7 @@ const TYPES: Types = [
 /// Fails if Claude Code would ignore this file, as far as its syntax and the types of the usual settings show.
 pub(super) fn check(file: &Path) -> Result<(), Error> {
     let text = read_if_present(file)?.unwrap_or_default();
-    let json = text.trim_start_matches('\u{feff}').trim();
+    let json = without_bom(&text).trim();
     if json.is_empty() {
         return Ok(());
     }

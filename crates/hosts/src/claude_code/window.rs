@@ -20,7 +20,7 @@ const LARGEST_CHOICE: u64 = 1_000_000;
 
 /// The window of a model that has a million tokens only if its name is given with `[1m]`.
 pub(super) fn usual_window(model: &str) -> Option<Tokens> {
-    (waits_for_error(model) || model.contains("-4-6")).then_some(Tokens(STANDARD_WINDOW))
+    if waits_for_error(model) || model.contains("-4-6") { Some(Tokens(STANDARD_WINDOW)) } else { None }
 }
 
 /// The value of `autoCompactWindow` with which it compacts at this size.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use governor_core::text::without_bom;
 use toml::{Table, Value};
 
 use crate::environment::{Environment, Error, read_if_present};
@@ -68,8 +69,9 @@ impl Configuration {
 /// An organisation's files outrank the options by which Codex is pointed at the proxy, and can forbid the recall tool.
 fn refuse_managed_files(user_folder: &Path) -> Result<(), Error> {
     let system = Path::new(SYSTEM_FOLDER);
-    let device_policy = PathBuf::from("/Library/Managed Preferences/com.openai.codex.plist");
-    for file in [system.join("managed_config.toml"), user_folder.join("managed_config.toml"), device_policy] {
+    let mut managed = crate::environment::device_policies("com.openai.codex.plist");
+    managed.extend([system, user_folder].map(|folder| folder.join("managed_config.toml")));
+    for file in managed {
         if file.exists() {
             return Err(untested(file.display()));
         }
@@ -91,7 +93,7 @@ fn parse_override(given: &str) -> Option<Table> {
 
 fn read(path: &Path) -> Result<Table, Error> {
     let text = read_if_present(path)?.unwrap_or_default();
-    let text = text.trim_start_matches('\u{feff}');
+    let text = without_bom(&text);
     // The error's own text would quote the line, which may hold a key.
     text.parse().map_err(|error: toml::de::Error| {
         let before = text.bytes().take(error.span().map_or(0, |span| span.start));

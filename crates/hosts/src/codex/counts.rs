@@ -93,7 +93,10 @@ impl Counter {
         let growth = total.since(self.total).or(has_restarted.then_some(total));
         match growth {
             Some(_) => self.total = total,
-            None => (self.fallen_total, self.is_uncertain) = (Some(total), true),
+            None => {
+                self.fallen_total = Some(total);
+                self.is_uncertain = true;
+            }
         }
         growth
     }

@@ -134,7 +134,7 @@ fn route_own_provider(
     let table = ["model_providers", id];
     // `-c` splits a key at every dot.
     let is_own = !LOCAL_PROVIDERS.contains(&id) && !id.contains('.');
-    let url = configuration.text(&["model_providers", id, "base_url"]).filter(|_| is_own);
+    let url = if is_own { configuration.text(&["model_providers", id, "base_url"]) } else { None };
     let url = url.ok_or_else(|| untested(format_args!("Codex's provider `{id}`")))?;
     if let Some(key) = configuration.keys(&table).find(|key| !KNOWN_PROVIDER_KEYS.contains(&key.as_str())) {
         return Err(untested(format_args!("`{key}` in Codex's provider `{id}`")));

@@ -157,7 +157,8 @@ impl CodexSession {
     fn ends_copy(&self, record: &Record<'_>) -> bool {
         let is_own =
             |turn: &str| turn.get(14..15) == Some("7") && turn >= self.recorder.recording.id.as_str();
-        let (started, previous) = (self.recorder.recording.started, self.recorder.now);
+        let started = self.recorder.recording.started;
+        let previous = self.recorder.now;
         let is_later = |at: Timestamp| at > started && (previous < started || at.seconds_since(previous) > 0);
         record.timestamp.0.is_some_and(is_later) || record.payload.turn_id.as_deref().is_some_and(is_own)
     }
@@ -173,7 +174,8 @@ impl CodexSession {
                 self.reply();
             }
             ("function_call" | "custom_tool_call", _) => {
-                let (id, tool) = (item.call_id.unwrap_or_default(), item.name.unwrap_or_default());
+                let id = item.call_id.unwrap_or_default();
+                let tool = item.name.unwrap_or_default();
                 self.reply().calls.push(Call::new(id, tool, arguments(item.arguments)));
             }
             ("function_call_output" | "custom_tool_call_output", _) => {
@@ -249,7 +251,8 @@ impl CodexSession {
         message.model.clone_from(&self.model);
         message.usage = usage;
         if let Some(usage) = &mut message.usage {
-            (usage.tier, usage.web_searches) = (self.tier, mem::take(&mut self.searches));
+            usage.tier = self.tier;
+            usage.web_searches = mem::take(&mut self.searches);
         }
         let now = mem::replace(&mut self.recorder.now, at);
         self.recorder.reply(message, self.window);
@@ -267,7 +270,9 @@ impl CodexSession {
         history.pop_if(|last| !summary.is_empty() && last.content.text.ends_with(&summary));
         let item = self.name_item();
         self.recorder.push(Compacted::new(summary, self.instructions.clone()).named(item));
-        history.into_iter().for_each(|kept| self.say(role_of(kept.role.as_deref()), kept.content));
+        for kept in history {
+            self.say(role_of(kept.role.as_deref()), kept.content);
+        }
     }
 
     fn roll_back(&mut self, turns: usize) {

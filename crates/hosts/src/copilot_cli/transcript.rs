@@ -213,7 +213,8 @@ impl Thread {
 
     fn reply(&mut self, item: ItemId, data: Data, totals: &mut Totals) {
         let mut reply = Message::new(Role::Assistant, data.content.unwrap_or_default());
-        reply.item = Some(self.recent.push_mut(item).clone());
+        reply.item = Some(item.clone());
+        self.recent.push(item);
         reply.model = data.model.or(self.model.clone());
         let calls = data.tool_requests.into_iter();
         reply.calls = calls.map(|call| Call::new(call.tool_call_id, call.name, call.arguments)).collect();

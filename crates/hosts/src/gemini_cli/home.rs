@@ -33,7 +33,8 @@ pub(super) struct LinkedHome {
 
 impl LinkedHome {
     pub(super) fn create(&self, settings: &Value) -> io::Result<()> {
-        let (real_folder, folder) = (self.real.join(FOLDER), self.path.join(FOLDER));
+        let real_folder = self.real.join(FOLDER);
+        let folder = self.path.join(FOLDER);
         // Its sessions are saved here, and must be in the real folder even if this process is killed.
         fs::create_dir_all(real_folder.join("tmp"))?;
         fs::create_dir_all(&folder)?;
@@ -47,12 +48,14 @@ impl LinkedHome {
 
     /// Gives the real folder the files and the settings that the host has saved here.
     pub(super) fn save_changes(&self) -> Result<(), Error> {
-        let (copy, written) = (self.path.join(FOLDER).join(SETTINGS), self.path.join(WRITTEN_SETTINGS));
+        let copy = self.path.join(FOLDER).join(SETTINGS);
+        let written = self.path.join(WRITTEN_SETTINGS);
         if !copy.exists() || !written.exists() {
             return Ok(());
         }
         self.move_new_files_back().map_err(|error| Error::in_file(&self.path, error))?;
-        let (before, after) = (settings::read(&written)?, settings::read(&copy)?);
+        let before = settings::read(&written)?;
+        let after = settings::read(&copy)?;
         if before == after {
             return Ok(());
         }

@@ -21,6 +21,9 @@ pub(super) const PROFILE: Profile = Profile {
         r"temporary directory is: (.+)",
         r"`([^`]+)/memory/MEMORY\.md`",
         r"(?s)Showing up to \d+ items.*?\n\n.*?(?:\n\n|\z)",
+        // It lists its skills in the order in which their files happened to load.
+        r"(?s)<available_skills>\s*<skill>.*?</available_skills>",
+        r#"Activates a specialized agent skill by name.*?"enum":\s*\[[^\]]*"#,
         r"For full output see: (.+)",
         r"(?m)^Output: ",
         r"Process Group PGID: \d+",

@@ -31,7 +31,11 @@ impl Format for GeminiCli {
     }
 
     fn line_reader(&self, record: &Fields<'_>, _is_first: bool) -> Option<ReadLines> {
-        (record.project_hash.is_some() || record.kind == "gemini").then_some(read_lines::<Reader>)
+        if record.project_hash.is_some() || record.kind == "gemini" {
+            Some(read_lines::<Reader>)
+        } else {
+            None
+        }
     }
 
     fn read_document(&self, top: &Fields<'_>, json: &str) -> Option<serde_json::Result<Vec<Recording>>> {
@@ -58,7 +62,8 @@ impl Format for GeminiCli {
             session.start.parent = Some(session.id.clone());
         }
         if session.start.parent.as_ref() == Some(&session.id) {
-            (session.id, session.is_sub_agent) = (session.id.sub_agent(&session.started.0.to_string()), true);
+            session.id = session.id.sub_agent(&session.started.0.to_string());
+            session.is_sub_agent = true;
         }
         if session.start.cwd.is_none() {
             let root = fs::read_to_string(chats.with_file_name(".project_root")).ok();
@@ -70,11 +75,12 @@ impl Format for GeminiCli {
 /// Older versions give a sub-agent its parent's id, and a file beside the parent's: `session-TIME-ID.json`, with the
 /// start of that id. A copy of a file, as from JSON to JSON Lines, keeps the time.
 fn shares_id_with_earlier_file(path: &Path, session: &Recording) -> bool {
-    let Some(suffix) =
-        session.id.as_str().get(..8).filter(|_| !session.id.as_str().starts_with(EDITOR_SERVER))
-    else {
+    let Some(suffix) = session.id.as_str().get(..8) else {
         return false;
     };
+    if session.id.as_str().starts_with(EDITOR_SERVER) {
+        return false;
+    }
     let name =
         |path: &Path| Some(path.file_stem()?.to_str().filter(|name| name.ends_with(suffix))?.to_owned());
     let files = path.parent().into_iter().flat_map(entries);
@@ -152,7 +158,9 @@ impl LineReader for Reader {
         if let Some(messages) = messages {
             // The whole history is written anew.
             let ids: HashSet<_> = messages.iter().filter_map(|message| message.id.clone()).collect();
-            messages.into_iter().for_each(|message| self.read(message, line));
+            for message in messages {
+                self.read(message, line);
+            }
             return self.session.iter_mut().for_each(|session| session.remove(|id| !ids.contains(id)));
         }
         if record.id.is_some() {
@@ -160,8 +168,12 @@ impl LineReader for Reader {
             let new = || GeminiSession::new(header.take().unwrap_or_default(), &record, line);
             self.session.get_or_insert_with(new).message(record);
         } else if let Some(session) = &mut self.session {
-            record.patch.iter().for_each(|patch| session.remove(|id| patch.remove_ids.contains(id)));
-            record.rewind_to.iter().for_each(|id| session.rewind_to_before(id));
+            for patch in record.patch.iter() {
+                session.remove(|id| patch.remove_ids.contains(id));
+            }
+            for id in record.rewind_to.iter() {
+                session.rewind_to_before(id);
+            }
         }
     }
 
@@ -201,9 +213,12 @@ impl GeminiSession {
     }
 
     fn message(&mut self, mut record: Record) {
-        let Some(id) = record.id.take().filter(|_| matches!(&*record.author, "user" | "gemini")) else {
+        let Some(id) = record.id.take() else {
             return;
         };
+        if !matches!(&*record.author, "user" | "gemini") {
+            return;
+        }
         let is_new = !self.seen.contains_key(&id);
         if is_new {
             self.recorder.advance(record.timestamp);
@@ -223,7 +238,8 @@ impl GeminiSession {
         }
         let content = content_of(parts);
         if content.text.contains("<state_snapshot>") {
-            (self.summary, self.last_prompt) = (Some((id.into(), content.text)), None);
+            self.summary = Some((id.into(), content.text));
+            self.last_prompt = None;
         } else if !content.text.is_empty() {
             let role = if content.text.starts_with("<session_context>") { Role::System } else { Role::User };
             self.last_prompt = Some(content.text.clone());
@@ -266,7 +282,8 @@ impl GeminiSession {
                 if self.summary.is_some() {
                     self.remove(|other| other != id);
                 }
-                (reply.item, reply.response_id) = (Some(self.name_item(item.into())), Some(id.to_owned()));
+                reply.item = Some(self.name_item(item.into()));
+                reply.response_id = Some(id.to_owned());
                 self.recorder.reply(reply, None);
             } else {
                 reply.item = Some(self.name_item(item.into()));
@@ -301,7 +318,9 @@ impl GeminiSession {
 
     /// Files an item under the latest message.
     fn name_item(&mut self, item: ItemId) -> ItemId {
-        self.history.last_mut().into_iter().for_each(|(_, items)| items.push(item.clone()));
+        if let Some((_, items)) = self.history.last_mut() {
+            items.push(item.clone());
+        }
         item
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::environment::{Error, read_if_present};
+use governor_core::text::without_bom;
 
 /// The variables of a file that are `wanted`.
 ///
@@ -15,7 +16,7 @@ pub(crate) fn read(file: &Path, wanted: impl Fn(&str) -> bool) -> Result<BTreeMa
     let mut variables = BTreeMap::new();
     // The quote that an earlier line has opened, in a value of several lines.
     let mut open_quote = None;
-    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+    for (number, line) in (1..).zip(without_bom(&text).lines()) {
         let assignment = line.trim().trim_start_matches("export ");
         let name = assignment.split(['=', ':']).next().unwrap_or_default().trim();
         let is_inside_value = open_quote.is_some();

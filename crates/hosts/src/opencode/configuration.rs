@@ -122,9 +122,9 @@ fn check_other_sources(environment: &Environment, logins: &Value) -> Result<(), 
         return Err(untested(name));
     }
     let older_format = global_folder(environment).join("config");
-    let device_policy = PathBuf::from("/Library/Managed Preferences/ai.opencode.managed.plist");
-    if let Some(path) = [MANAGED_FOLDER.into(), older_format, device_policy].iter().find(|path| path.exists())
-    {
+    let mut unread = crate::environment::device_policies("ai.opencode.managed.plist");
+    unread.extend([MANAGED_FOLDER.into(), older_format]);
+    if let Some(path) = unread.iter().find(|path| path.exists()) {
         return Err(untested(path.display()));
     }
     if settings::holds(logins, &["*", "type"], &|kind| kind == "wellknown")

@@ -57,7 +57,8 @@ pub(crate) fn read_database_of(host: &'static str, path: &Path) -> rusqlite::Res
     let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     db.busy_timeout(LOCK_PATIENCE)?;
     // An upgrade to version 2 copies the sessions to a table of its own, where they go on.
-    let (mut sessions, mut is_known) = (BTreeMap::new(), false);
+    let mut sessions = BTreeMap::new();
+    let mut is_known = false;
     for (table, is_version_2) in [("session", false), ("session_v2", true)] {
         if db.table_exists(None, table)? && db.column_exists(None, table, "directory")? {
             is_known = true;
@@ -220,7 +221,8 @@ fn read_session(
 
 fn record(host: &str, info: Info, messages: Vec<StoredMessage>) -> Option<Recording> {
     let mut start = start_with_hooks(host);
-    (start.cwd, start.parent) = (info.directory, info.parent_id.map(SessionId::from));
+    start.cwd = info.directory;
+    start.parent = info.parent_id.map(SessionId::from);
     let is_sub_agent = start.parent.is_some();
     let mut recorder = Recorder::new(info.id.into(), start, info.time.created);
     recorder.set_title(
@@ -229,7 +231,8 @@ fn record(host: &str, info: Info, messages: Vec<StoredMessage>) -> Option<Record
     let mut session =
         OpenCodeSession { recorder, items: Vec::new(), keeps_from: None, cleared: BTreeMap::new() };
 
-    let (count, mut settled) = (messages.len(), usize::MAX);
+    let count = messages.len();
+    let mut settled = usize::MAX;
     for (position, message) in messages.into_iter().enumerate() {
         if position + 1 == count && message.role == "assistant" && message.time.completed.0.is_none() {
             settled = session.recorder.recording.steps.len();
@@ -328,7 +331,8 @@ impl OpenCodeSession {
     }
 
     fn say(&mut self, item: ItemId, mut message: Message) {
-        message.item = Some(self.items.push_mut(item).clone());
+        message.item = Some(item.clone());
+        self.items.push(item);
         self.recorder.message(message);
     }
 
@@ -369,9 +373,11 @@ impl OpenCodeSession {
 
     fn reply(&mut self, item: ItemId, stored: StoredMessage) {
         let mut reply = Message::new(Role::Assistant, "");
-        (reply.model, reply.usage, reply.response_id) =
-            (stored.model(), stored.usage(), stored.response_id());
-        reply.item = Some(self.items.push_mut(item).clone());
+        reply.model = stored.model();
+        reply.usage = stored.usage();
+        reply.response_id = stored.response_id();
+        reply.item = Some(item.clone());
+        self.items.push(item);
         let mut results = Vec::new();
         for Part { kind, text, id, call_id, tool, state, time, .. } in stored.content {
             if kind == "text" {
@@ -395,9 +401,10 @@ impl OpenCodeSession {
             }
         }
         let was_aborted = stored.error["name"] == "MessageAbortedError" || stored.error["type"] == "aborted";
-        match stored.error.is_null() || was_aborted {
-            true => self.recorder.reply(reply, None),
-            false => self.recorder.failed_reply(reply),
+        if stored.error.is_null() || was_aborted {
+            self.recorder.reply(reply, None)
+        } else {
+            self.recorder.failed_reply(reply)
         }
         for result in results {
             self.items.push(ItemId::from(&result.call));

@@ -7,6 +7,7 @@ mod transcript;
 use std::path::PathBuf;
 
 use governor_core::input::Mode;
+use governor_core::text::without_bom;
 use serde_json::json;
 
 use crate::advice::Remedy;
@@ -68,7 +69,7 @@ impl Installer for Pi {
     }
 
     fn installed(&self, file: &str) -> Result<Option<Installed>, String> {
-        let Some(rest) = file.trim_start_matches('\u{feff}').strip_prefix(HEADER) else {
+        let Some(rest) = without_bom(file).strip_prefix(HEADER) else {
             return if file.is_empty() {
                 Ok(None)
             } else {
@@ -83,7 +84,8 @@ impl Installer for Pi {
 
     fn install(&self, file: &str, wanted: &Wanted<'_>) -> Result<Plan, String> {
         self.installed(file)?;
-        let (mode, program) = (json!(wanted.mode).to_string(), json!(wanted.program.path).to_string());
+        let mode = json!(wanted.mode).to_string();
+        let program = json!(wanted.program.path).to_string();
         let mut source =
             joined().replace(r#""__GOVERNOR_MODE__""#, &mode).replace(r#""__GOVERNOR_BINARY__""#, &program);
         if let Some(journal) = &wanted.program.journal {

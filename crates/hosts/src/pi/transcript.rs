@@ -147,7 +147,9 @@ impl LineReader for Reader {
                 entry.id.as_deref().filter(|_| is_header).map_or_else(|| name_after(line), SessionId::from);
             self.sessions.push(PiSession::new(id, &entry));
         }
-        if let Some(session) = self.sessions.last_mut().filter(|_| !is_header) {
+        if let Some(session) = self.sessions.last_mut()
+            && !is_header
+        {
             session.read(entry);
         }
     }
@@ -206,7 +208,8 @@ impl PiSession {
         // A fork begins with copies of its parent's entries, which keep their times.
         self.recorder.inheriting &= self.recorder.now < self.recorder.recording.started;
 
-        let (index, last) = (self.nodes.len(), self.nodes.len() - 1);
+        let index = self.nodes.len();
+        let last = self.nodes.len() - 1;
         let parent = match &entry.parent_id {
             Some(None) => 0,
             // A parent that is missing was on a damaged line.
@@ -312,7 +315,9 @@ impl PiSession {
             }
             "system" => {
                 let mut text = body.content.text;
-                body.sections.into_values().for_each(|section| append(&mut text, section.text));
+                for section in body.sections.into_values() {
+                    append(&mut text, section.text);
+                }
                 self.note(Role::System, text, item.clone());
                 self.system_prompt.push(item.clone());
                 Change::AddsToSystemPrompt(item)
@@ -321,7 +326,9 @@ impl PiSession {
                 let mut reply = Message::new(Role::Assistant, body.content.text);
                 reply.item = Some(item.clone());
                 reply.calls = body.content.calls;
-                body.model.iter().for_each(|model| self.model.clone_from(model));
+                for model in body.model.iter() {
+                    self.model.clone_from(model);
+                }
                 reply.model = body.model;
                 reply.response_id = body.response_id;
                 reply.usage = body.usage.map(Usage::from);
@@ -332,7 +339,9 @@ impl PiSession {
                 Change::Adds(item)
             }
             "toolResult" => {
-                if let Some(details) = body.details.filter(|_| !self.recorder.inheriting) {
+                if let Some(details) = body.details
+                    && !self.recorder.inheriting
+                {
                     self.add_sub_agents(&body.tool_call_id, details);
                 }
                 let item = body.tool_call_id.as_str().into();
@@ -372,7 +381,8 @@ impl PiSession {
             }
             if has_usage || sum.is_some() {
                 let mut recording = session.recorder.recording;
-                (recording.start.parent, recording.is_sub_agent) = (Some(parent.id.clone()), true);
+                recording.start.parent = Some(parent.id.clone());
+                recording.is_sub_agent = true;
                 self.sub_agents.push(recording);
                 self.sub_agents.append(&mut session.sub_agents);
             }

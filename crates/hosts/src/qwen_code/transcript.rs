@@ -37,7 +37,7 @@ impl Format for QwenCode {
         record.session_id?;
         let has_parts =
             record.message.is_some_and(|message| serde_json::from_str::<WithParts>(message.get()).is_ok());
-        (has_parts || record.system_payload.is_some()).then_some(read_lines::<Reader>)
+        if has_parts || record.system_payload.is_some() { Some(read_lines::<Reader>) } else { None }
     }
 
     fn is_companion(&self, path: &Path) -> bool {

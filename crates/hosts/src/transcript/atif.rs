@@ -151,7 +151,9 @@ fn note(recorder: &mut Recorder, step: Step) {
     let is_summary =
         step.source == "system" && results.iter().any(|result| result.subagent_trajectory_ref.is_some());
     let mut text = step.message.text;
-    results.into_iter().for_each(|result| append(&mut text, result.content.text));
+    for result in results {
+        append(&mut text, result.content.text);
+    }
     if is_summary {
         recorder.push(Compacted::new(text, []));
     } else {
@@ -180,5 +182,7 @@ fn reply(recorder: &mut Recorder, step: Step, number: u64) {
         answers.push(UnpairedResult { call, content: result.content, is_error: false });
     }
     recorder.reply(reply, None);
-    answers.into_iter().for_each(|answer| recorder.answer(answer, None));
+    for answer in answers {
+        recorder.answer(answer, None);
+    }
 }

@@ -21,7 +21,7 @@ impl Format for Chat {
     /// A later line does not count, because a document may have each of its messages on a line.
     fn line_reader(&self, record: &Fields<'_>, is_first: bool) -> Option<ReadLines> {
         let is_message = record.content.is_some() && record.role.as_deref().is_some_and(is_role);
-        (is_first && is_message).then_some(read_lines::<Reader>)
+        if is_first && is_message { Some(read_lines::<Reader>) } else { None }
     }
 
     fn read_document(&self, top: &Fields<'_>, json: &str) -> Option<serde_json::Result<Vec<Recording>>> {
@@ -162,7 +162,9 @@ fn document(mut document: Document) -> Option<Recording> {
     let mut session =
         ChatSession { recorder, dialect, model: document.model, unnamed_calls: 0, awaited: None };
     session.recorder.say(Role::System, document.system.text);
-    turns.into_iter().for_each(|turn| session.read(turn));
+    for turn in turns {
+        session.read(turn);
+    }
     // SWE-agent's history can end before the result of the last action.
     if let (Some(call), Some(last)) = (session.awaited.take(), document.trajectory.pop()) {
         session.answer(call, last.observation, None);
@@ -195,7 +197,9 @@ impl ChatSession {
                 self.answer(call, turn.content, None)
             }
             ("user", _) => {
-                turn.content.results.drain(..).for_each(|answer| self.recorder.answer(answer, None));
+                for answer in turn.content.results.drain(..) {
+                    self.recorder.answer(answer, None);
+                }
                 self.recorder.say(Role::User, turn.content);
             }
             _ => {}
@@ -224,7 +228,9 @@ impl ChatSession {
             let own = usage.last_own_iteration();
             reply.usage = Some(usage.of_reply(own));
             let others = usage.other_iterations(own, None, reply.model.as_deref().unwrap_or_default());
-            others.into_iter().for_each(|other| self.recorder.push(other));
+            for other in others {
+                self.recorder.push(other);
+            }
         }
         reply.calls = turn.content.calls;
 
@@ -238,7 +244,9 @@ impl ChatSession {
             Dialect::SweAgent => turn.action.as_deref(),
             Dialect::MiniSweAgent => fenced_command(&reply.text),
         };
-        if let Some(command) = command.filter(|_| reply.calls.is_empty()) {
+        if let Some(command) = command
+            && reply.calls.is_empty()
+        {
             reply.calls.push(Call::new(self.name_call(), "bash", json!({ "command": command.trim() })));
         }
         self.recorder.reply(reply, None);

@@ -113,7 +113,9 @@ pub(crate) trait LineReader: Default {
 }
 
 pub(crate) fn read_lines<R: LineReader>(file: &mut dyn BufRead) -> Result<Transcript, ReadError> {
-    let (mut reader, mut lines, mut warnings) = (R::default(), Lines::new(file), Vec::new());
+    let mut reader = R::default();
+    let mut lines = Lines::new(file);
+    let mut warnings = Vec::new();
     while let Some(line) = lines.next_line()? {
         let bytes = line.bytes.map_err(|too_long| too_long.to_string());
         if let Err(cause) = bytes.and_then(|bytes| read_line(&mut reader, &json::repair(bytes))) {

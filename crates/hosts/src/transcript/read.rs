@@ -48,7 +48,9 @@ pub fn read_file(path: &Path, mut file: impl BufRead) -> Result<Transcripts, Rea
         return Err(ReadError::FileTooLarge);
     }
     let mut transcript = read_transcript(file)?;
-    formats().for_each(|format| format.locate(path, &mut transcript));
+    for format in formats() {
+        format.locate(path, &mut transcript);
+    }
     Ok(Box::new(iter::once(Ok(transcript))))
 }
 
@@ -84,7 +86,7 @@ fn find_line_reader(reader: &mut impl BufRead) -> Result<(Option<ReadLines>, Vec
         }
         let found = Fields::of_line(&json::repair(&head[start..])).and_then(|record| {
             let is_first = json::trim(&head[..start]).is_empty();
-            let refusal = unread::refusal(&record).filter(|_| is_first);
+            let refusal = if is_first { unread::refusal(&record) } else { None };
             refusal.or_else(|| formats().find_map(|format| format.line_reader(&record, is_first)))
         });
         if found.is_some() {
@@ -107,7 +109,8 @@ fn read_document(json: &str) -> Result<Transcript, ReadError> {
     match sessions {
         Ok(sessions) if !sessions.is_empty() => Ok(sessions.into()),
         Err(error) if resembles_transcript(json) => {
-            let (line, column) = (error.line(), error.column());
+            let line = error.line();
+            let column = error.column();
             Err(ReadError::Damaged(format!("{} at line {line} column {column}", problem(&error))))
         }
         Err(error) if !error.is_data() => unrelated(&format!("invalid JSON: {error}")),

@@ -108,7 +108,9 @@ impl Recorder {
         let id = ItemId::from(answer.call);
         let call = self.unanswered.remove(&id);
         let call = call.unwrap_or_else(|| Call::new(id, tool.unwrap_or("unknown"), Value::Null));
-        let (is_error, images, inherited) = (answer.is_error, answer.content.images, self.inheriting);
+        let is_error = answer.is_error;
+        let images = answer.content.images;
+        let inherited = self.inheriting;
         ToolResult { is_error, images, inherited, ..ToolResult::new(call, answer.content.text) }
     }
 

@@ -36,8 +36,8 @@ fn line(input: &Input) -> String {
         Input::Message(message) => {
             let item = message.item.as_ref().map(|item| format!(" {item}")).unwrap_or_default();
             let calls: String = message.calls.iter().map(|call| format!(" {}", call.call)).collect();
-            let (usage, inherited) =
-                (message.usage.map(bill).unwrap_or_default(), flag(message.inherited, "inherited"));
+            let usage = message.usage.map(bill).unwrap_or_default();
+            let inherited = flag(message.inherited, "inherited");
             format!("{:?}{item} {:?}{calls}{usage}{inherited}", message.role, message.text)
         }
         Input::ToolResult(result) => {

@@ -39,7 +39,9 @@ impl Governor {
                     was_asked = request.model == alias
                 }
                 Ok(Body::Fact(governor_engine::Fact::Governor(Fact::Message(reply)))) if was_asked => {
-                    reply.model.inspect(|model| engine.catalogue().learn_alias(alias, model));
+                    if let Some(model) = &reply.model {
+                        engine.catalogue().learn_alias(alias, model);
+                    }
                 }
                 _ => {}
             }

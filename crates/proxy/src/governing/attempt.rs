@@ -15,7 +15,7 @@ use super::turn::Journaled;
 use crate::exchange::Sending;
 use crate::http::capture::{Capture, Captured};
 use crate::http::credentials::recordable_headers;
-use crate::intake::{ReadRequest, text};
+use crate::intake::{ReadRequest, edited, text};
 
 /// Smaller requests without edits are not retried, because condensing cannot help them.
 const SMALL_REQUEST_BYTES: usize = 16_000;
@@ -84,12 +84,7 @@ impl Attempt {
     }
 
     pub(super) fn with_overlay(self, overlay: Arc<Overlay>) -> Self {
-        Self { edited: self.body_with(&overlay), overlay, ..self }
-    }
-
-    /// The host's body with these edits, if any of them applies to it.
-    pub(super) fn body_with(&self, overlay: &Overlay) -> Option<Bytes> {
-        crate::intake::edited(self.request.as_ref()?, &self.original, overlay)
+        Self { edited: edited(self.request.as_deref(), &self.original, &overlay), overlay, ..self }
     }
 
     /// The size of the body that is sent.
@@ -109,7 +104,7 @@ impl Attempt {
             may_retry: may_edit_again || self.borrowing.is_some(),
             is_fallback: self.borrowing.as_ref().is_some_and(|borrowing| !borrowing.failures.is_empty()),
             lacks_reasoning: self.overlay.leaves_out_reasoning(),
-            reported_size: self.overlay.reported_size.filter(|_| !self.caller.is_side_request),
+            reported_size: if !self.caller.is_side_request { self.overlay.reported_size } else { None },
         }
     }
 }

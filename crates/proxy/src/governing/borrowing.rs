@@ -13,9 +13,12 @@ use crate::intake::{ReadRequest, text};
 /// Whether a side request asks for a summary. Where the host does not say, it does if it holds much of the conversation,
 /// whose latest request was `last`.
 pub(super) fn is_compaction(read: &ReadRequest, last: Option<&Request>) -> bool {
-    let Some(request) = read.request.as_deref().ok().filter(|_| read.incoming.is_billed()) else {
+    let Some(request) = read.request.as_deref().ok() else {
         return false;
     };
+    if !read.incoming.is_billed() {
+        return false;
+    }
     let has_replies = |request: &Request| request.items.iter().any(|item| item.kind == ItemKind::Reply);
     // A title is asked for with the first prompt alone.
     let quotes_a_result = || {
@@ -67,7 +70,8 @@ fn for_model(attempt: &Attempt, request: &Request, planner: &Planner) -> Option<
         without_reasoning: replies.map(|reply| reply.id.clone()).collect(),
         ..(*attempt.overlay).clone()
     };
-    let body = attempt.body_with(&overlay).unwrap_or_else(|| attempt.original.clone());
+    let body = crate::intake::edited(attempt.request.as_deref(), &attempt.original, &overlay)
+        .unwrap_or_else(|| attempt.original.clone());
     let body = for_any_model(attempt.api, text(&body))?;
     let (path, body) = attempt.api.with_model(&attempt.path, &body, &planner.model)?;
     match planner.level.filter(|level| *level != Level::Off) {

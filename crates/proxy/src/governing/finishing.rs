@@ -41,10 +41,10 @@ impl Governor {
             reply = reply.in_one_region();
         }
         let failure = reply.failure(captured.status, &captured.body);
-        if let Some(request) = attempt
-            .request
-            .as_ref()
-            .filter(|_| attempt.has_alias && reply.is_complete && attempt.borrowing.is_none())
+        if let Some(request) = attempt.request.as_ref()
+            && attempt.has_alias
+            && reply.is_complete
+            && attempt.borrowing.is_none()
         {
             self.journal.engine.catalogue().learn_alias(&request.model, reply.model(&request.model));
         }
@@ -63,8 +63,11 @@ impl Governor {
         for billed in &bills {
             self.shared.count_bill(BilledRequest::new(&billed.model, at, billed.usage));
         }
-        let unreported = self.unreported_usage(&attempt, &reply, &bills).filter(|_| failure.is_none());
-        if let Some(bill) = bills.last().filter(|_| is_turn) {
+        let unreported =
+            if failure.is_none() { self.unreported_usage(&attempt, &reply, &bills) } else { None };
+        if let Some(bill) = bills.last()
+            && is_turn
+        {
             self.cached_tokens = bill.usage.cache_read + bill.usage.cache_write;
         }
         self.limits =
@@ -84,14 +87,16 @@ impl Governor {
         let joined_at = self.journal.transact(&self.id, |transaction| {
             let is_awaited = journaled
                 .is_some_and(|journaled| transaction.state().governor().is_unchanged_since(journaled.at));
-            let message = message.as_ref().filter(|_| is_awaited);
+            let message = if is_awaited { message.as_ref() } else { None };
             for bill in if message.is_some() { &reply.extra_requests } else { &bills } {
                 transaction.handle(bill.clone())?;
             }
             if let Some(message) = message {
                 transaction.handle(message.clone())?;
             }
-            if let Some(rejected) = rejected.filter(|_| is_awaited) {
+            if let Some(rejected) = rejected
+                && is_awaited
+            {
                 transaction.handle(rejected)?;
             }
             if let Some(estimate) = &unreported {

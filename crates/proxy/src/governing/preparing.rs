@@ -34,7 +34,9 @@ impl Governor {
             self.finish_those_before(request);
         }
         self.shared.note_session(&self.id);
-        if let Some(request) = read.with_alias().filter(|_| self.will_learn_model(&read)) {
+        if let Some(request) = read.with_alias()
+            && self.will_learn_model(&read)
+        {
             self.recall_alias(&request.model);
         }
         let purpose = self.purpose_of(&read);
@@ -70,7 +72,7 @@ impl Governor {
         let attempt = Attempt {
             borrowing: is_compaction
                 .then(|| Borrowing { upstream: read.incoming.upstream.clone(), failures: Vec::new() }),
-            previous: previous.filter(|_| purpose == Purpose::Turn),
+            previous: if purpose == Purpose::Turn { previous } else { None },
             journaled,
             has_alias: read.with_alias().is_some(),
             ..Attempt::new(read, purpose, capture)
@@ -218,7 +220,7 @@ impl Governor {
         let id = &self.id;
         let overlay = self.journal.read(|engine| {
             let has_own = engine.shared_length(id, &names).ok()? > 0;
-            let parent = caller.parent.clone().filter(|_| !has_own);
+            let parent = if !has_own { caller.parent.clone() } else { None };
             let session = identity::find_source(engine, id, request).or(parent).unwrap_or(id.clone());
             engine.overlay_for(&session, &names).ok()
         });

@@ -69,6 +69,6 @@ impl Governor {
         }
         let has_failed_before = again.rejected_forms.contains(&again.edited);
         let is_still_too_long = rejected.too_long && again.bytes() >= failed.bytes();
-        (!has_failed_before && !is_still_too_long).then_some(again)
+        if !has_failed_before && !is_still_too_long { Some(again) } else { None }
     }
 }

@@ -123,7 +123,7 @@ impl Turn<'_> {
         let since = transaction.state().governor().latest_fact();
 
         let source = self.source.as_ref().or(self.caller.parent.as_ref().filter(|_| is_empty));
-        let origin = self.origin.filter(|_| is_empty);
+        let origin = if is_empty { self.origin } else { None };
         let mut history = self.new_history(transaction)?;
         // A history that is compared with an earlier one has to come whole.
         let is_first = (is_empty || self.items_taken > 0) && source.is_none() && origin.is_none();
@@ -180,7 +180,7 @@ impl Turn<'_> {
 
     fn start_if_changed(&self, transaction: &mut Transaction<'_>) -> Result<(), Error> {
         let state = transaction.state().governor();
-        let parent = self.parent.as_ref().filter(|_| state.history_len() == 0);
+        let parent = if state.history_len() == 0 { self.parent.as_ref() } else { None };
         let mut has_started = self.has_started && state.setup().mode == self.shared.settings.mode;
         // The policy can name the recall tool, and a new session has its policy only after its start.
         loop {
@@ -284,7 +284,7 @@ pub(super) fn start(
     parent: Option<&Parent>,
     can: BTreeSet<Ability>,
 ) -> Start {
-    let named_folder = request.and_then(Request::folder).filter(|_| !settings.follows_replay);
+    let named_folder = if !settings.follows_replay { request.and_then(Request::folder) } else { None };
     Start {
         attended: caller.attended,
         cwd: named_folder.map(str::to_owned).or_else(|| settings.folder.clone()),

@@ -61,7 +61,9 @@ impl Capture {
 
     pub(crate) fn begin(&self, status: u16, headers: &HeaderMap) {
         let (reply, _) = &mut *self.progress.lock();
-        (reply.status, reply.headers, reply.first_byte) = (status, headers.clone(), self.began.elapsed());
+        reply.status = status;
+        reply.headers = headers.clone();
+        reply.first_byte = self.began.elapsed();
     }
 
     pub(crate) fn extend(&self, data: &[u8], has_ended: bool) {
@@ -74,7 +76,8 @@ impl Capture {
 
     pub(crate) fn read(&self) -> Captured {
         let (reply, body) = self.progress.lock().clone();
-        let (total, (body, _)) = (self.began.elapsed(), unpack(&reply.headers, body.into()));
+        let total = self.began.elapsed();
+        let (body, _) = unpack(&reply.headers, body.into());
         let text = if is_event_stream(&reply.headers) {
             event_stream::Decoder::default().push(&body)
         } else {

@@ -7,10 +7,10 @@ use std::task::{Context, Poll};
 
 use bytes::{Bytes, BytesMut};
 use governor_apis::{Api, Endpoint, api_for_path, error_body, event_stream};
-use governor_http::Listener;
+use governor_http::{Listener, is_for_this_machine};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming};
-use hyper::header::{CONTENT_TYPE, HOST, HeaderValue, ORIGIN, UPGRADE};
+use hyper::header::{CONTENT_TYPE, HeaderValue, ORIGIN, UPGRADE};
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 use tokio::runtime::Runtime;
@@ -32,11 +32,7 @@ pub(crate) fn serve(listener: Listener, handler: Arc<impl Handler>) -> io::Resul
 
 async fn admit(handler: Arc<impl Handler>, request: hyper::Request<Incoming>) -> Response {
     let (head, body) = request.into_parts();
-    let host = head.headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-    let name =
-        host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
-    let is_local = ["127.0.0.1", "localhost"].iter().any(|local| name.eq_ignore_ascii_case(local));
-    if !is_local || head.uri.authority().is_some() || head.headers.contains_key(ORIGIN) {
+    if !is_for_this_machine(&head) || head.headers.contains_key(ORIGIN) {
         error(
             &head,
             StatusCode::FORBIDDEN,
@@ -58,7 +54,7 @@ async fn admit(handler: Arc<impl Handler>, request: hyper::Request<Incoming>) ->
 
 /// The API that a request is a call of, if it is one.
 pub(crate) fn api_of(head: &Parts) -> Option<(&'static dyn Api, Endpoint)> {
-    api_for_path(head.uri.path()).filter(|_| head.method == Method::POST)
+    if head.method == Method::POST { api_for_path(head.uri.path()) } else { None }
 }
 
 /// An error of the proxy's own, in the shape of the API that was called.
@@ -127,7 +123,9 @@ pub(crate) async fn receive(mut rest: Incoming) -> Result<Received, hyper::Error
     let mut start = BytesMut::with_capacity(if stated > MAX_BODY_BYTES { 0 } else { stated });
     while stated.max(start.len()) <= MAX_BODY_BYTES {
         let Some(frame) = rest.frame().await else { return Ok(Received::Whole(start.freeze())) };
-        frame?.data_ref().inspect(|data| start.extend_from_slice(data));
+        if let Some(data) = &frame?.data_ref() {
+            start.extend_from_slice(data);
+        }
     }
     Ok(Received::Stream(reqwest::Body::wrap(Resumed { start: Some(start.freeze()), rest })))
 }

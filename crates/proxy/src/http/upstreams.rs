@@ -101,7 +101,7 @@ impl Upstreams {
             if let Some(destination) = found {
                 server = target.regional_server(destination)?;
             }
-            let signer = cloud.signer.clone().filter(|_| signed_for.is_some());
+            let signer = if signed_for.is_some() { cloud.signer.clone() } else { None };
             signing = signer
                 .zip(cloud.region_of(&request))
                 .map(|(signer, region)| Signing { signer, region: region.into() });

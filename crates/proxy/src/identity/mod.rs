@@ -52,7 +52,7 @@ impl Sessions {
     ) -> SessionId {
         let request = read.request.as_deref().ok();
         let host = read.caller.host;
-        let turn = request.filter(|_| !is_side_request(read));
+        let turn = if !is_side_request(read) { request } else { None };
         // A coding agent under `run` is in one conversation at a time. Any other program may be in many.
         let is_only_client = settings.only_host == Some(host);
 

@@ -164,7 +164,8 @@ impl UnnamedSessions {
     /// Notes that a session's latest request has ended, with this reply if one joined its history.
     pub(super) fn note_end(&mut self, id: &SessionId, reply: Option<&Message>) {
         let Some(known) = self.known.iter_mut().find(|known| known.id == *id) else { return };
-        (known.is_busy, known.reply) = (false, reply.and_then(|reply| reply.item.clone()));
+        known.is_busy = false;
+        known.reply = reply.and_then(|reply| reply.item.clone());
         known.waits_for_tools = reply.is_some_and(|reply| !reply.calls.is_empty());
         known.stored.extend(reply.and_then(|reply| reply.response_id.clone()));
     }

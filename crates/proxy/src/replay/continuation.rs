@@ -114,7 +114,9 @@ fn recorded_results(present: &Request, recorded: &Request) -> Vec<ShortenedResul
         if own.call().map(|(tool, _)| tool) != other.call().map(|(tool, _)| tool) {
             break;
         }
-        if let Some(call) = own.result_id().filter(|_| own.digest() != other.digest()) {
+        if let Some(call) = own.result_id()
+            && own.digest() != other.digest()
+        {
             results.push(ShortenedResult {
                 call: call.clone(),
                 text: other.text().into(),

@@ -35,7 +35,10 @@ impl Matcher<'_> {
         let mut candidates = Vec::new();
         for (number, track) in self.script.tracks.iter_mut().enumerate() {
             let is_misplaced = self.read.caller.parent.is_some() && !track.has_parent();
-            let Some(expected) = track.turns.front_mut().filter(|_| !is_misplaced) else { continue };
+            let Some(expected) = track.turns.front_mut() else { continue };
+            if is_misplaced {
+                continue;
+            }
             let comparison = compare(expected, &mut track.recording, self.read, self.likeness)?;
             let is_exact = comparison.differences.is_empty();
             candidates.push(Candidate { track: number, side: None, comparison });

@@ -156,7 +156,10 @@ impl Player {
 
     /// A host may work in another folder than the one that it was started in, and a proxy that stays up knows neither.
     fn learn_named_folder(&mut self, request: &Request) -> Result<(), Error> {
-        let Some(present) = request.folder().filter(|_| !self.has_seen_folder) else { return Ok(()) };
+        let Some(present) = request.folder() else { return Ok(()) };
+        if self.has_seen_folder {
+            return Ok(());
+        }
         self.has_seen_folder = true;
         let track = &mut self.script.tracks[0];
         if let Some(first) = track.turns.front_mut()
@@ -179,8 +182,8 @@ impl Player {
         if side.is_none() {
             track.last_replayed = Some(expected.recorded.seq);
             let label = track.label(&expected);
-            if let Some(obstacle) =
-                comparison.first_obstacle(self.is_second_try()).filter(|_| !self.options.is_loose)
+            if let Some(obstacle) = comparison.first_obstacle(self.is_second_try())
+                && !self.options.is_loose
             {
                 return Ok(self.stop(format!("{label} differs from the recording: {}", obstacle.description)));
             }
@@ -292,7 +295,8 @@ impl Player {
         let number = self.finished_track_before(request);
         let origin =
             if is_side { None } else { self.origin_of(request, number, read.caller.parent.is_none()) };
-        let (path, body) = (&read.incoming.path, text(&read.body));
+        let path = &read.incoming.path;
+        let body = text(&read.body);
         let body = match number.and_then(|number| self.last_replayed.get_mut(&number)) {
             Some(last) => last.extended_by(request, path, body, &names, &mut self.reader),
             None => in_recorded_names(request.api, path, body.to_owned(), &names, &mut self.reader),
@@ -315,7 +319,7 @@ impl Player {
         Some(Origin {
             retried: last.retried.clone(),
             is_faithful: track.is_some() && last.is_faithful && !last.is_masked && request.model == last.recorded.model,
-            note: self.options.note.clone().filter(|_| is_main),
+            note: if is_main { self.options.note.clone() } else { None },
             note_on_resume: folders.filter(|(recorded, present)| recorded != present).map(|(recorded, present)| {
                 format!(
                     "[governor] This project is now in {present}. Where earlier text names {recorded}, use the same path in \
@@ -339,7 +343,7 @@ fn learn_folders(script: &Script, options: &ReplayOptions, names: &mut Names) ->
     {
         let problem = names.learn_folder(folder, home).err();
         if let Some(problem) = problem
-            .filter(|_| script.tracks.iter().any(|track| track.recording.exchanges.mentions(folder.recorded)))
+            && script.tracks.iter().any(|track| track.recording.exchanges.mentions(folder.recorded))
         {
             return Err(problem);
         }

@@ -20,7 +20,7 @@ use self::threads::Threads;
 use crate::exchange::{Exchange, Outcome, Sending, Step};
 use crate::governing::{Arrival, AttemptId, Job, UNCHECKED};
 use crate::http::capture::Capture;
-use crate::intake::{HostRequest, ReadRequest, caller_of};
+use crate::intake::{HostRequest, ReadRequest, caller_of, edited as edited_body};
 use crate::settings::{Settings, Totals};
 use crate::shared::Shared;
 
@@ -221,7 +221,8 @@ impl Scheduler {
             let earlier = overlay.clone();
             let rewritten = spawn_blocking(move || {
                 let read = scheduler.read(request);
-                read.has_history_of(&earlier).then(|| read.body_with(&earlier))
+                read.has_history_of(&earlier)
+                    .then(|| edited_body(read.request.as_deref().ok(), &read.body, &earlier))
             });
             match rewritten.await {
                 Ok(Some(body)) => edited = body,

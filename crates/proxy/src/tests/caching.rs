@@ -54,7 +54,8 @@ fn the_lifetime_follows_the_kind_of_session_and_its_pauses() {
             ("user-agent", agent),
         ]
     };
-    let (short, long) = (marked(None), marked(Some("1h")));
+    let short = marked(None);
+    let long = marked(Some("1h"));
     let cases = [
         (host("claude-cli/2 (external, cli)").to_vec(), [&long, &long]),
         (host("claude-cli/2 (external, sdk-cli)").to_vec(), [&short, &short]),
@@ -78,7 +79,8 @@ fn a_user_whose_sessions_had_no_pauses_begins_with_five_minutes() {
     let headers = [KEY, ("x-claude-code-session-id", "c"), ("user-agent", "claude-cli/2 (external, cli)")];
     let mut agent = marking(None, &headers);
     agent.work(2);
-    (agent.session, agent.history) = ("next".into(), agent.history[..1].to_vec());
+    agent.session = "next".into();
+    agent.history = agent.history[..1].to_vec();
     agent.work(1);
     assert_eq!(agent.body["system"][0]["cache_control"], marked(None));
 }

@@ -15,7 +15,8 @@ fn a_kept_text_comes_back_at_the_end_and_outlasts_later_edits() {
     for model in [BINDING, NOT_BINDING] {
         let mut agent = Agent::new(model, EAGER);
         agent.outgrow();
-        let (before, visible) = (agent.last().to_vec(), log(agent.received.len() - 2));
+        let before = agent.last().to_vec();
+        let visible = log(agent.received.len() - 2);
         assert!(!agent.sees(&log(0)));
         [log(0), visible.clone()].iter().for_each(|text| _ = keep(&agent, text).unwrap());
         agent.work(1);
@@ -34,7 +35,8 @@ fn a_kept_text_comes_back_at_the_end_and_outlasts_later_edits() {
 fn a_text_of_another_session_cannot_be_kept() {
     let mut agent = Agent::new(BINDING, EAGER);
     agent.work(2);
-    (agent.session, agent.history) = ("other".into(), agent.history[..1].to_vec());
+    agent.session = "other".into();
+    agent.history = agent.history[..1].to_vec();
     agent.work(2);
     assert!(keep(&agent, &log(2)).unwrap_err().to_string().contains("has no message, call or result"));
 }

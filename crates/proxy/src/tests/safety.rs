@@ -135,7 +135,9 @@ fn what_the_user_said_through_a_tool_outlasts_every_edit() {
             ("Skill", said("Weigh it twice.")),
             ("TodoWrite", said("1. Read")),
         ];
-        kept.iter().for_each(|(tool, text)| agent.call(tool, json!({}), &text[..]));
+        for (tool, text) in kept.iter() {
+            agent.call(tool, json!({}), &text[..]);
+        }
         agent.call("bash", json!({"command": "ls"}), log(8_000) + reminder);
         agent.work(8);
         agent.outgrow();
@@ -220,7 +222,9 @@ fn a_reminder_in_a_result_stays_there_and_never_moves_to_the_users_side() {
 fn old_images_leave_with_a_ref_that_brings_them_back() {
     let mut agent = Agent::new(BINDING, "");
     let image = |number: usize| json!([{"type": "image", "source": {"media_type": "image/png", "data": format!("AAA{number}")}}]);
-    (0..90).for_each(|number| agent.call("bash", json!({"command": "snap"}), image(number)));
+    for number in 0..90 {
+        agent.call("bash", json!({"command": "snap"}), image(number));
+    }
     agent.ask(&DONE);
     let sent = json!(agent.last()).to_string();
     assert!((1..=80).contains(&sent.matches("image/png").count()));

@@ -37,7 +37,9 @@ impl<'a> Conversation<'a> {
             .timeout(std::time::Duration::from_secs(300))
             .build()
             .map_err(Error::provider)?;
-        let (settings, history, replies) = (provider.dialect.reasoning_settings(), Vec::new(), Vec::new());
+        let settings = provider.dialect.reasoning_settings();
+        let history = Vec::new();
+        let replies = Vec::new();
         Ok(Self {
             provider,
             client,
@@ -118,14 +120,15 @@ impl<'a> Conversation<'a> {
             .body(body.to_string())
             .send()
             .map_err(|error| Error::provider(governor_http::describe(error)))?;
-        let (status, text) = (response.status(), response.text().unwrap_or_default());
+        let status = response.status();
+        let text = response.text().unwrap_or_default();
         if status == 400 && self.replies.is_empty() && self.settings.len() > 1 {
             self.settings.remove(0);
             return self.send();
         }
         let (api, _) = api_for_path(dialect.path()).expect("each dialect is one of the APIs");
-        let (reply, sent) =
-            (Reply::read(api, &text), Reader::default().read(api, dialect.path(), &body.to_string()).ok());
+        let reply = Reply::read(api, &text);
+        let sent = Reader::default().read(api, dialect.path(), &body.to_string()).ok();
         let message =
             sent.and_then(|sent| reply.message(&sent)).filter(|_| status.is_success()).ok_or_else(|| {
                 let hidden = if key.is_empty() { text.clone() } else { text.replace(key, "…") };

@@ -125,8 +125,8 @@ impl Provider {
         now: fn() -> Timestamp,
     ) -> Result<(Vec<Observation>, Option<f64>), Error> {
         let folder = tempfile::tempdir().map_err(in_file(&std::env::temp_dir()))?;
-        let (journal, listener) =
-            (folder.path().join("probe.db"), Listener::bind(0).map_err(Error::provider)?);
+        let journal = folder.path().join("probe.db");
+        let listener = Listener::bind(0).map_err(Error::provider)?;
         let policies = PolicyTable::parse(&format!("[default]\n{}", edit.policy), Syntax::Toml)
             .expect("the policy is valid");
         let engine = Engine::open(&journal, Access::Create)?
@@ -193,7 +193,8 @@ fn converse(
         )]);
     }
 
-    let (edited, mut has_recalled) = (conversation.replies.len() - 1, false);
+    let edited = conversation.replies.len() - 1;
+    let mut has_recalled = false;
     let question =
         format!("Which word opens gate {ASKED_GATE}, according to gates.txt as you read it earlier?");
     conversation.add_prompt(&question);
@@ -214,16 +215,18 @@ fn converse(
         (0, true) => observed(true, "the reasoning survived"),
     };
     let usages: Vec<_> = conversation.replies.iter().map(|reply| reply.usage.unwrap_or_default()).collect();
-    let (predicted, next) = (usages[edited].prompt(), &usages[edited + 1]);
-    let cache = match usages.iter().any(|usage| usage.cache_read.0 > 0) {
-        true => observed(
+    let predicted = usages[edited].prompt();
+    let next = &usages[edited + 1];
+    let cache = if usages.iter().any(|usage| usage.cache_read.0 > 0) {
+        observed(
             !cache::missed(next, predicted),
             &format!(
                 "the next request read {} tokens from the cache, and {predicted} were predicted",
                 next.cache_read
             ),
-        ),
-        false => observed(true, "no request was read from a cache, so the edit cannot break one"),
+        )
+    } else {
+        observed(true, "no request was read from a cache, so the edit cannot break one")
     };
     let fact = match (answer.text.contains(&word("gate", seed, ASKED_GATE)), has_recalled) {
         (true, true) => observed(true, "the model followed the marker, and recalled the planted fact"),

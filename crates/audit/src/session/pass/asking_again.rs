@@ -48,7 +48,10 @@ impl AskingAgain {
     }
 
     pub(super) fn follow(&mut self, change: &Change, context: &ContextTracker<'_>) {
-        let Some(item) = change.after.as_ref().filter(|_| context.is_live()) else { return };
+        let Some(item) = change.after.as_ref() else { return };
+        if !context.is_live() {
+            return;
+        }
         let Some(call) = &item.origin else { return };
         let latest = self.latest.entry((call.tool.clone(), call.input.sha256)).or_default();
         if latest.0 <= item.no {

@@ -65,14 +65,16 @@ impl CompactingHost {
         }
         self.summarised = size - kept;
         let mut summary = usage;
-        (summary.output, summary.web_searches) = (SUMMARY, 0);
+        summary.output = SUMMARY;
+        summary.web_searches = 0;
         (Some(summary), resized(usage, kept, prefix))
     }
 }
 
 /// The same request with another size and cached part. The rest is billed in the same proportions as before.
 fn resized(mut usage: Usage, size: Tokens, read: Tokens) -> Usage {
-    let (uncached, before) = (size - read, usage.input + usage.cache_write);
+    let uncached = size - read;
+    let before = usage.input + usage.cache_write;
     usage.cache_read = read.min(size);
     usage.cache_write = scale(usage.cache_write, uncached, before);
     usage.cache_write_1h = scale(usage.cache_write_1h, uncached, before);

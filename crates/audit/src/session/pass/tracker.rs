@@ -176,7 +176,9 @@ impl<'a> ContextTracker<'a> {
         governed.governor = self.in_tokens(self.now.governed).governor;
         let mut removed_reasoning =
             (untouched.detail.reasoning - governed.detail.reasoning).min(self.now.condensed_reasoning);
-        if let Some(room) = room.filter(|_| !self.is_live()) {
+        if let Some(room) = room
+            && !self.is_live()
+        {
             // A provider may drop earlier reasoning by itself. Only what it counted can be saved.
             untouched.detail.reasoning = untouched.detail.reasoning.min(room - text);
             removed_reasoning = removed_reasoning.min(room - text);
@@ -204,8 +206,12 @@ impl<'a> ContextTracker<'a> {
         self.now.shown_count = self.now.state.items().len();
         self.now.edits += u64::from(changes.iter().any(Change::is_edit));
         for change in &changes {
-            change.before.iter().for_each(|item| self.count(item, u64::saturating_sub));
-            change.after.iter().for_each(|item| self.count(item, u64::saturating_add));
+            for item in change.before.iter() {
+                self.count(item, u64::saturating_sub);
+            }
+            for item in change.after.iter() {
+                self.count(item, u64::saturating_add);
+            }
         }
         changes
     }
@@ -224,7 +230,8 @@ impl<'a> ContextTracker<'a> {
             .items()
             .iter()
             .filter(|item| matches!(item.kind, ItemKind::Note | ItemKind::Outline));
-        let (mut old, mut changes) = (std::mem::take(&mut self.now.items), Vec::new());
+        let mut old = std::mem::take(&mut self.now.items);
+        let mut changes = Vec::new();
         let follow = |item: &ViewItem| match old.remove(&key_of(item)) {
             Some(same) if form(&same) == form(item) => (key_of(item), same),
             before => {
@@ -276,7 +283,8 @@ impl<'a> ContextTracker<'a> {
     }
 
     fn in_tokens(&self, sizes: Sizes) -> Composition {
-        let (mut parts, tokens) = (Composition::default(), |bytes| self.audit.rates.tokens(bytes));
+        let mut parts = Composition::default();
+        let tokens = |bytes| self.audit.rates.tokens(bytes);
         parts.prompts = tokens(sizes.prompts + sizes.instructions + sizes.tool_definitions);
         [parts.replies, parts.results, parts.governor] =
             [sizes.replies, sizes.results, sizes.governor].map(tokens);

@@ -74,7 +74,9 @@ impl<'a> VisibleFacts<'a> {
 
     pub(super) fn follow(&mut self, step: &Step<'_>, changes: &[Change]) -> Option<()> {
         for Change { before, after } in changes {
-            before.iter().for_each(|item| self.leave(item));
+            for item in before.iter() {
+                self.leave(item);
+            }
             after.iter().try_for_each(|item| self.enter(item))?;
         }
         if step.edit_reason().is_some() {
@@ -96,7 +98,8 @@ impl<'a> VisibleFacts<'a> {
         if self.hidden.is_empty() {
             return Some(Need::Met);
         }
-        let (mut sources, mut blind) = (BTreeSet::new(), false);
+        let mut sources = BTreeSet::new();
+        let mut blind = false;
         for fact in self.needs(index)? {
             let shown_by = self.visible.get(&fact);
             let latest = self.hidden_in.range((fact, ItemNo(0))..=(fact, ItemNo(u64::MAX))).next_back();
@@ -122,7 +125,9 @@ impl<'a> VisibleFacts<'a> {
         if !is_changed {
             shown = original;
         } else {
-            if let Some(text) = item.shown().filter(|_| !item.is_condensed()) {
+            if let Some(text) = item.shown()
+                && !item.is_condensed()
+            {
                 shown = self.needed_among(facts_of(&self.audit.text(&text)?));
             }
             self.hidden_in.extend(original.iter().map(|&fact| (fact, item.no)));
@@ -175,7 +180,9 @@ impl<'a> VisibleFacts<'a> {
 }
 
 fn show(visible: &mut HashMap<FactHash, u32>, facts: &[FactHash]) {
-    facts.iter().for_each(|fact| *visible.entry(*fact).or_default() += 1);
+    for fact in facts.iter() {
+        *visible.entry(*fact).or_default() += 1;
+    }
 }
 
 fn hide(visible: &mut HashMap<FactHash, u32>, facts: &[FactHash]) {

@@ -41,17 +41,21 @@ impl CallArgs {
         if !self.yes && io::stdin().is_terminal() && !confirm()? {
             return Err(bad_input!("nothing was called"));
         }
-        let (mut checks, mut spent) = (Vec::new(), usd.map(|_| 0.0));
+        let mut checks = Vec::new();
+        let mut spent = usd.map(|_| 0.0);
         for edit in provider.edits() {
             let (observations, usd) = provider.try_edit(&edit, now)?;
             spent = spent.zip(usd).map(|(spent, usd)| spent + usd);
-            checks.extend(observations.into_iter().map(|Observation { is_fine, found }| match is_fine {
-                true => Check::fine(edit.name, found),
-                false => Check::fault(
-                    edit.name,
-                    found,
-                    format_args!("put `{}` under [default] in your policy", edit.avoided_by),
-                ),
+            checks.extend(observations.into_iter().map(|Observation { is_fine, found }| {
+                if is_fine {
+                    Check::fine(edit.name, found)
+                } else {
+                    Check::fault(
+                        edit.name,
+                        found,
+                        format_args!("put `{}` under [default] in your policy", edit.avoided_by),
+                    )
+                }
             }));
         }
         checks.extend(spent.map(|usd| {

@@ -51,8 +51,8 @@ impl Args {
     pub(crate) fn run(mut self, app: &App, out: &mut Out) -> Outcome {
         self.policy = self.policy.with_phase_of_host();
         let mut checks = vec![journal(app), self.policy()];
-        let (environment, installable) =
-            (hosts::environment()?, HOSTS.into_iter().filter(|host| host.installer().is_some()));
+        let environment = hosts::environment()?;
+        let installable = HOSTS.into_iter().filter(|host| host.installer().is_some());
         checks.extend(installable.flat_map(|host| installations(app, &environment, host)));
         checks.extend(wrappers(&environment));
         checks.extend(launches::checks(app, &environment)?);
@@ -139,7 +139,8 @@ fn wrappers(environment: &Environment) -> Vec<Check> {
     }
     let mut checks = Vec::new();
     for host in Wrappers::hosts() {
-        let (name, path) = (host.profile().program, wrappers.path(host));
+        let name = host.profile().program;
+        let path = wrappers.path(host);
         let is_present = governor_hosts::real_program(environment, name.as_ref()).is_some();
         checks.push(match wrappers.governor_of(host) {
             None if !is_present => continue,
@@ -172,7 +173,8 @@ fn wrappers(environment: &Environment) -> Vec<Check> {
 }
 
 fn installations(app: &App, environment: &Environment, host: hosts::Host) -> Vec<Check> {
-    let (host, sites) = (host.name(), [false, true].map(|for_project| Site { host, for_project }));
+    let sites = [false, true].map(|for_project| Site { host, for_project });
+    let host = host.name();
     let check = |site| {
         let unreadable = |failure| Some(Check::fault(host, failure, "correct the file, or move it away"));
         installed(app, environment, site).unwrap_or_else(unreadable)
@@ -194,11 +196,13 @@ fn installations(app: &App, environment: &Environment, host: hosts::Host) -> Vec
 }
 
 fn installed(app: &App, environment: &Environment, site: Site) -> Outcome<Option<Check>> {
-    let (host, installation) = (site.host.name(), site.read(environment)?);
+    let host = site.host.name();
+    let installation = site.read(environment)?;
     let Some(Installed { mode, journal: own_journal }) = installation.installed()? else { return Ok(None) };
     let app = &app.with_journal(own_journal.clone());
     let program = hosts::program(app)?;
-    let (plan, file) = (installation.install(&program, mode)?, installation.path.display());
+    let plan = installation.install(&program, mode)?;
+    let file = installation.path.display();
     let (flag, doing) = if mode == Mode::Shadow { (" --shadow", "observing") } else { ("", "governing") };
     Ok(Some(if installation.file != plan.after {
         let found = format_args!("{file}: it is incomplete, or was written for another binary or version");

@@ -54,7 +54,9 @@ impl Args {
             // Making a test has succeeded, whether or not that passes yet.
             return self.run_one(&path, &prices, app, out)?.print(out).map(|()| Status::Fine);
         }
-        let (mut passed, mut failed, mut wrong) = (0, 0, 0);
+        let mut passed = 0;
+        let mut failed = 0;
+        let mut wrong = 0;
         for path in files::find_tests(&self.paths)? {
             match self.run_one(&path, &prices, app, out) {
                 Ok(report) => {

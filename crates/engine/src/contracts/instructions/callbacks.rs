@@ -109,7 +109,8 @@ impl Engine {
     fn messages(&self, OpenSession { state, .. }: &OpenSession) -> Result<Vec<HistoryMessage>, Error> {
         let text =
             |text: Option<_>| text.map_or(Ok(None), |text| self.text(&text)).map(Option::unwrap_or_default);
-        let (mut messages, mut in_force) = (Vec::new(), None);
+        let mut messages = Vec::new();
+        let mut in_force = None;
         for item in state.governor().items() {
             let role = match item.kind {
                 ItemKind::User | ItemKind::Outline => Role::User,

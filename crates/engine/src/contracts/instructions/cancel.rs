@@ -42,7 +42,8 @@ impl Cancellation {
         &self,
         callback: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Cancelled> {
-        let ((sender, receiver), signal) = (mpsc::channel(), self.clone());
+        let (sender, receiver) = mpsc::channel();
+        let signal = self.clone();
         let mut cancelled = self.0.cancelled.lock();
         if !*cancelled {
             thread::spawn(move || {

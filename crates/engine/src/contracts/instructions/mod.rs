@@ -108,7 +108,8 @@ pub(crate) fn update(
     reading: &Reading,
     texts: &mut Texts<'_>,
 ) -> Result<Option<AnyDecision>, Error> {
-    let (mut in_scope, mut files) = (tracking.files.clone(), Files::default());
+    let mut in_scope = tracking.files.clone();
+    let mut files = Files::default();
     in_scope.extend(reading.by_path());
     for FileState { path, text, given, .. } in in_scope.into_values() {
         let Ok(path) = InstructionPath::try_from(texts.get(&path)?.to_string()) else { continue };

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use governor_core::calls::Action;
 use governor_core::input::Ability;
 use governor_core::state::{ItemKind, NoteKind};
+use governor_core::text::without_bom;
 use governor_core::text::{TextRef, Texts};
 
 use super::disk::Project;
@@ -70,7 +71,7 @@ fn read(state: &State, project: &Project, shown: &[&str], texts: &mut Texts<'_>)
 /// Whether `text` has every line of a file as it is `now`, and none that it only had `before`. Hosts put their own
 /// words around a file, and numbers before its lines.
 fn is_copy(text: &str, now: &str, before: &str) -> bool {
-    let lines = |file| str::trim_start_matches(file, '\u{feff}').lines().map(str::trim);
+    let lines = |file| without_bom(file).lines().map(str::trim);
     lines(now).all(|line| text.contains(line))
         && lines(before).all(|line| now.contains(line) || !text.contains(line))
 }

@@ -24,7 +24,8 @@ impl Transaction<'_> {
         key: Option<String>,
         refresh: &Refresh,
     ) -> Result<Vec<Effect>, Error> {
-        let (governor, mut effects) = (self.session.state.governor(), Vec::new());
+        let governor = self.session.state.governor();
+        let mut effects = Vec::new();
         if !governor.is_on() || governor.setup().policy.project_instructions == Some(false) {
             return Ok(effects);
         }
@@ -36,7 +37,8 @@ impl Transaction<'_> {
             }
         }
         let Self { session, texts, at, .. } = self;
-        let (governor, tracking) = (session.state.governor(), &session.state.instructions);
+        let governor = session.state.governor();
+        let tracking = &session.state.instructions;
         if !governor.is_governed() {
             return Ok(effects);
         }
@@ -99,7 +101,8 @@ fn readings(state: &State, refresh: &Refresh, texts: &mut Texts<'_>) -> Result<V
     let stored = refresh.stored.iter().filter_map(|stored| Provenance::of_source(&stored.source).ok()?);
     in_scope.extend(stored.flat_map(|provenance| provenance.files().to_vec()));
 
-    let (mut seen, mut readings) = (BTreeSet::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    let mut readings = Vec::new();
     for (call, parent, paths) in
         [(None, None, in_scope)].into_iter().chain(touched(state, refresh, &project, texts))
     {

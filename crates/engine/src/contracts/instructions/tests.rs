@@ -35,7 +35,8 @@ fn snapshot(text: &str) -> Update {
 }
 
 fn started() -> (Engine, SessionId) {
-    let (mut engine, id) = (Engine::in_memory().unwrap(), SessionId::from("s"));
+    let mut engine = Engine::in_memory().unwrap();
+    let id = SessionId::from("s");
     engine.handle(&id, Timestamp(0), Start::new("test", [])).unwrap();
     (engine, id)
 }
@@ -46,7 +47,8 @@ fn events(engine: &Engine, id: &SessionId) -> u64 {
 
 #[test]
 fn each_callback_sees_the_batch_and_the_one_snapshot_that_the_last_left() {
-    let ((mut engine, id), signal) = (started(), Cancellation::default());
+    let (mut engine, id) = started();
+    let signal = Cancellation::default();
     let appends_call = source(|observation, context| {
         let tagged: Vec<_> =
             context.messages.iter().filter_map(|message| message.snapshot().unwrap()).collect();
@@ -81,7 +83,8 @@ fn each_callback_sees_the_batch_and_the_one_snapshot_that_the_last_left() {
 
 #[test]
 fn an_already_cancelled_call_never_starts() {
-    let (signal, started) = (Cancellation::default(), Arc::new(AtomicBool::new(false)));
+    let signal = Cancellation::default();
+    let started = Arc::new(AtomicBool::new(false));
     signal.cancel();
     let flag = started.clone();
     assert_eq!(signal.wait_for(move || flag.store(true, Ordering::SeqCst)), Err(Cancelled));
@@ -90,7 +93,8 @@ fn an_already_cancelled_call_never_starts() {
 
 #[test]
 fn a_callback_that_ignores_the_signal_cannot_hold_the_caller_or_publish_later() {
-    let ((mut engine, id), signal) = (started(), Cancellation::default());
+    let (mut engine, id) = started();
+    let signal = Cancellation::default();
     let release = Arc::new(Barrier::new(2));
     let held = release.clone();
     let stubborn = source(move |_, context| {
@@ -116,9 +120,13 @@ fn a_cancellation_between_result_and_publication_wins() {
 fn cancelling_does_not_wait_for_a_locked_journal() {
     let folder = tempfile::tempdir().unwrap();
     let open = || Engine::open(folder.path().join("journal.db"), crate::Access::Create).unwrap();
-    let (mut engine, other, id, signal) = (open(), open(), SessionId::from("s"), Cancellation::default());
+    let mut engine = open();
+    let other = open();
+    let id = SessionId::from("s");
+    let signal = Cancellation::default();
     engine.handle(&id, Timestamp(0), Start::new("test", [])).unwrap();
-    let (lock, (answered, has_answered)) = (other.journal.write().unwrap(), mpsc::channel());
+    let lock = other.journal.write().unwrap();
+    let (answered, has_answered) = mpsc::channel();
     let prompt = source(move |_, _| {
         answered.send(()).unwrap();
         snapshot("text")
@@ -144,7 +152,8 @@ fn a_callback_that_fails_publishes_nothing_and_its_error_reaches_the_caller() {
             Err("the wiki is offline".into())
         }
     }
-    let ((mut engine, id), signal) = (started(), Cancellation::default());
+    let (mut engine, id) = started();
+    let signal = Cancellation::default();
     assert_eq!(engine.prepare_instructions(&id, Timestamp(1), Arc::new(Offline), &signal).unwrap(), []);
     let result = ToolResult::new(Call::new("a", "read", json!({})), "");
     let outcome = engine.observe_result(&id, Timestamp(1), (result, None), Arc::new(Offline), &signal);
@@ -156,12 +165,16 @@ fn a_callback_that_fails_publishes_nothing_and_its_error_reaches_the_caller() {
 fn nothing_is_published_after_cancellation_whichever_wins_the_race() {
     let folder = tempfile::tempdir().unwrap();
     let open = || Engine::open(folder.path().join("journal.db"), crate::Access::Create).unwrap();
-    let (mut engine, mut witness) = (open(), open());
+    let mut engine = open();
+    let mut witness = open();
     for round in 0..100 {
-        let (id, signal) = (SessionId::from(format!("s{round}")), Cancellation::default());
+        let id = SessionId::from(format!("s{round}"));
+        let signal = Cancellation::default();
         engine.handle(&id, Timestamp(0), Start::new("test", [])).unwrap();
         let (outcome, at_cancellation) = thread::scope(|scope| {
-            let (witness, id, signal) = (&mut witness, &id, &signal);
+            let witness = &mut witness;
+            let id = &id;
+            let signal = &signal;
             let canceller = scope.spawn(move || {
                 (0..round * round).for_each(|_| std::hint::spin_loop());
                 signal.cancel();

@@ -27,7 +27,9 @@ impl CompactionFailed {
     pub(crate) fn steps(&self, policy: &Policy) -> Vec<Event> {
         let registry = Registry::assuming(&policy.fallback_models, &self.planner.provider, &self.providers);
         let fallbacks = Fallbacks::new(&self.planner, &policy.fallback_models, policy.allowed_models.clone());
-        let (mut walk, mut attempted, mut steps) = (Walk::new(fallbacks), BTreeSet::new(), Vec::new());
+        let mut walk = Walk::new(fallbacks);
+        let mut attempted = BTreeSet::new();
+        let mut steps = Vec::new();
         let mut called = Some(self.planner.clone());
         for &failure in &self.failures {
             let Some(planner) = called.take() else { break };

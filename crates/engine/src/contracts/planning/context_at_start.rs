@@ -91,9 +91,11 @@ impl ContextAtStart {
         deleted: &[Lines],
         texts: &mut Texts<'_>,
     ) -> Result<Compaction, MissingText> {
-        let (mut gaps, way_back) = (Vec::new(), state.governor.setup().way_back(texts)?);
+        let mut gaps = Vec::new();
+        let way_back = state.governor.setup().way_back(texts)?;
         let summary = document.summary(deleted, |gap| {
-            let (original, lines) = (texts.put(gap), gap.lines().count());
+            let original = texts.put(gap);
+            let lines = gap.lines().count();
             gaps.push(original);
             format!("[{lines} line{} left out; {}]", if lines == 1 { "" } else { "s" }, way_back(&original))
         });

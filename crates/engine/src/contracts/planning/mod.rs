@@ -112,7 +112,9 @@ pub(crate) fn go_on(
     let refused = |problem: &str| Error::BadInput(format!("outcome: {problem}"));
     let active = planning.active.as_ref().ok_or_else(|| refused("no run is waiting for an answer"))?;
     let mut run = active.run.clone();
-    answer.registry.iter().for_each(|registry| run.set_registry(registry.clone()));
+    for registry in answer.registry.iter() {
+        run.set_registry(registry.clone());
+    }
     let reply = answer.text.map(|text| texts.get(&text)).transpose()?.unwrap_or_default();
     let document = active.context.document(state, texts)?;
     let steps = run.decide(&answer.outcome.with(&reply), &document);

@@ -84,7 +84,8 @@ impl Records {
         while let Some(session) =
             next.take_if(|next| bundles.iter().all(|bundle| *bundle.session() != next.id))
         {
-            if !is_proxied(bundles.push_mut(self.export(&session.id)?)) {
+            bundles.push(self.export(&session.id)?);
+            if !bundles.last().is_some_and(&is_proxied) {
                 break;
             }
             for linked in self.live_descendants(&session.id, |_| true)? {

@@ -61,8 +61,11 @@ fn open_failure<'a>(state: &State, timeline: &Timeline<'a>) -> Option<&'a ViewIt
     };
     let (index, call, logged) = timeline.logged_calls().rfind(|(_, _, logged)| is_failed_command(logged))?;
     let result = logged.waits.last().map_or(call, |&wait| &timeline.calls[wait]).result?;
-    (state.age_of(result) <= OPEN_FAILURE_AGE.into() && !timeline.log.succeeded_later(index))
-        .then_some(result)
+    if state.age_of(result) <= OPEN_FAILURE_AGE.into() && !timeline.log.succeeded_later(index) {
+        Some(result)
+    } else {
+        None
+    }
 }
 
 /// Keeps the newest views of the files that are being edited, then of those that the latest words name, and then of

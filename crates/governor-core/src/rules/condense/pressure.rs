@@ -33,7 +33,8 @@ impl ImageLoad {
 /// Why the context must shrink before this request, if it must.
 pub(super) fn reason(next: &NextRequest<'_>) -> Option<Reason> {
     let images = next.state.view().recent().iter().fold(ImageLoad::default(), ImageLoad::with);
-    let (setup, policy) = (next.state.setup(), &next.state.setup().policy);
+    let setup = next.state.setup();
+    let policy = &next.state.setup().policy;
     let threshold = policy.compact_threshold.unwrap_or(policy.steer_threshold);
     // A host that can compact on request is asked to do that instead.
     let is_full = !setup.can(Ability::Compact)

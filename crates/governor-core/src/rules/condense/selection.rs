@@ -286,9 +286,12 @@ fn start_of_recent_part(next: &NextRequest<'_>, room: &Room) -> usize {
 /// They begin with a prompt or a reply, and hold at least the last reply and what follows it.
 fn start_of_latest_steps(items: &[ViewItem], room: &Room) -> usize {
     let mut start = items.iter().rposition(|item| item.kind == ItemKind::Assistant).unwrap_or(0);
-    let (mut bytes, mut images, mut steps) = (0, ImageLoad::default(), 0);
+    let mut bytes = 0;
+    let mut images = ImageLoad::default();
+    let mut steps = 0;
     for (index, item) in items.iter().enumerate().rev().filter(|(_, item)| !item.is_lasting_system_text()) {
-        (bytes, images) = (bytes + item.context_bytes(), images.with(item));
+        bytes += item.context_bytes();
+        images = images.with(item);
         let fits = bytes <= if steps < room.steps { room.latest_steps } else { room.recent };
         if !fits || images.exceeds(2) || item.kind == ItemKind::Outline {
             break;

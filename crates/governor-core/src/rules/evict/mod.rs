@@ -73,7 +73,8 @@ fn estimate_if_it_pays<'a>(
     next: &NextRequest<'_>,
     batch: impl Iterator<Item = (&'a ViewItem, u64)>,
 ) -> Option<EditEstimate> {
-    let (state, tuning) = (next.state, &next.state.setup().policy.evicting);
+    let state = next.state;
+    let tuning = &next.state.setup().policy.evicting;
     let (bytes, byte_ages) =
         batch.fold((0, 0), |(sum, ages), (item, bytes)| (sum + bytes, ages + bytes * state.age_of(item)));
     let freed = Some(next.rates.tokens(bytes)).filter(|freed| freed.0 >= tuning.min_tokens.into())?;

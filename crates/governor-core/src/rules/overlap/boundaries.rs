@@ -33,9 +33,10 @@ impl<'a> Boundaries<'a> {
         let mut parts = Vec::with_capacity(lines.len());
         for (index, line) in lines.iter().enumerate() {
             let next = lines.get(index + 1).map_or("", |next| next.raw);
-            parts.push(match output.contains(&line.start) {
-                true => part(line.raw, next, parts.last().copied().unwrap_or(Part::Plain)),
-                false => Part::Essential,
+            parts.push(if output.contains(&line.start) {
+                part(line.raw, next, parts.last().copied().unwrap_or(Part::Plain))
+            } else {
+                Part::Essential
             });
         }
         let closing = lines.iter().zip(&mut parts).rev();
@@ -59,7 +60,8 @@ impl<'a> Boundaries<'a> {
 
     /// The parts of `run` that can each be one gap.
     pub(super) fn pieces(&self, run: Range<usize>) -> Vec<Range<usize>> {
-        let (mut pieces, mut start) = (Vec::new(), run.start);
+        let mut pieces = Vec::new();
+        let mut start = run.start;
         for line in run.start..=run.end {
             let is_shown = line == run.end || self.parts[line] == Part::Essential;
             if is_shown || (line > start && self.begins_another_file(line)) {

@@ -57,16 +57,19 @@ pub(super) fn repeats(
     names: &[PlaceName],
     markers: Markers,
 ) -> Repeats {
-    let (own, min_lines) = (search.new, markers.min_lines as usize);
+    let own = search.new;
+    let min_lines = markers.min_lines as usize;
     let output =
         if new.call.kind == ToolKind::Shell { wrapper::output(own.text()) } else { 0..own.text().len() };
     let boundaries = Boundaries::new(&own.lines, &output, new.is_command_output());
-    let (mut found, mut saved_by_source) = (Vec::new(), BTreeMap::<_, usize>::new());
+    let mut found = Vec::new();
+    let mut saved_by_source = BTreeMap::<_, usize>::new();
     for whole in search.runs(0, min_lines) {
         for piece in boundaries.pieces(whole.here.clone()) {
             let name = whole.source.map(|index| names[index].words.as_str());
             let Some((run, place)) = locate(&whole, piece, name, search, &boundaries) else { continue };
-            let (gap, prefix) = (own.span(&run.here), run.prefix(own));
+            let gap = own.span(&run.here);
+            let prefix = run.prefix(own);
             let lines = LineRange(run.here.start as u64 + 1, run.here.end as u64);
             let marker_bytes = "[0000 lines left out: same as ; ]\n".len()
                 + prefix.len()
@@ -112,7 +115,8 @@ fn locate(
 ) -> Option<(Run, String)> {
     let there = |line: usize| whole.there + (line - whole.here.start);
     let part = |here: Range<usize>| Run { there: there(here.start), here, ..*whole };
-    let (source, run) = (search.source(whole.source), part(piece.clone()));
+    let source = search.source(whole.source);
+    let run = part(piece.clone());
     if !whole.verbatim && !piece.clone().all(|line| boundaries.is_plain(line)) {
         // The signs of a diff do not follow from its first line.
         return None;
@@ -144,8 +148,9 @@ fn locate(
 
 /// The numbers that the source shows for these lines, if they count up and stand for no other lines there.
 fn numbers(run: &[Line<'_>], source: &[Line<'_>]) -> Option<LineRange> {
-    let (first, last) = (run.first()?.number?, run.last()?.number?);
+    let first = run.first()?.number?;
+    let last = run.last()?.number?;
     let counts_up = run.array_windows().all(|[before, line]| line.continues(before)) && !run[0].names_file();
     let is_unique = || source.iter().filter(|line| line.number == Some(first)).count() == 1;
-    (counts_up && is_unique()).then_some(LineRange(first.into(), last.into()))
+    if counts_up && is_unique() { Some(LineRange(first.into(), last.into())) } else { None }
 }

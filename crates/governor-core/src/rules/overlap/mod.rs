@@ -45,7 +45,8 @@ fn without_terminal_codes(new: &NewResult<'_>) -> Option<(String, String)> {
         return None;
     }
     let text = as_displayed(new.text);
-    let (gone, recall) = (new.text.len() - text.len(), new.recall.to(None));
+    let gone = new.text.len() - text.len();
+    let recall = new.recall.to(None);
     let marker = format!("\n[{gone} bytes of overwritten progress and terminal codes left out; {recall}]");
     new.policy.markers.repays(gone, marker.len()).then(|| (text.into_owned(), marker))
 }
@@ -63,7 +64,8 @@ fn repeats(
         Some(text) => Indexed::new(text.into()).into(),
         None => texts.indexed(&new.result.text, Form::AsItIs)?,
     };
-    let (own, fingerprints) = (Source::new(&indexed), SketchIndex::new(Sketch::of(&indexed)));
+    let own = Source::new(&indexed);
+    let fingerprints = SketchIndex::new(Sketch::of(&indexed));
     let mut places = places::similar(new, &fingerprints, texts);
     let names = followable::name_places(new, &mut places, texts);
     let visible = places.iter().map(|place| texts.indexed(&place.text, place.form));

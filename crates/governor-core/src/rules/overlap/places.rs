@@ -53,7 +53,7 @@ pub(super) fn similar<'a>(new: &NewResult<'a>, own: &SketchIndex, texts: &mut Te
         return Vec::new();
     }
     let places = new.state.pointer_targets().flat_map(|item| {
-        let shown = item.shown().filter(|_| item.shortened_by() != Some(Rule::Evict));
+        let shown = if item.shortened_by() != Some(Rule::Evict) { item.shown() } else { None };
         let arguments = item.origin.as_ref().map(|origin| origin.input);
         [(shown, Form::AsItIs), (arguments, Form::Arguments)]
             .into_iter()

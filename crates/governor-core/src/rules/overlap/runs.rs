@@ -30,7 +30,8 @@ impl<'a> Source<'a> {
 
     /// Whether no other line says what line `at` says, among those before `end`.
     pub(super) fn is_unique(&self, at: usize, end: usize) -> bool {
-        let (sorted, body) = (self.sorted(), self.lines[at].body().trim_ascii());
+        let sorted = self.sorted();
+        let body = self.lines[at].body().trim_ascii();
         let first = sorted.partition_point(|(other, _)| *other < body);
         sorted[first].1 == at
             && sorted.get(first + 1).is_none_or(|&(other, line)| other != body || line >= end)
@@ -108,9 +109,11 @@ impl<'a> Search<'a> {
     /// Runs of at least `min_bytes` and `min_lines`, in order and apart. Each is the longest that starts on its
     /// first line.
     pub(super) fn runs(&self, min_bytes: usize, min_lines: usize) -> Vec<Run> {
-        let (lines, seeds) = (&self.new.lines, self.seeds());
+        let lines = &self.new.lines;
+        let seeds = self.seeds();
         let mut hidden = vec![false; lines.len()];
-        let (mut runs, mut at) = (Vec::new(), 0);
+        let mut runs = Vec::new();
+        let mut at = 0;
         while at < lines.len() {
             let longest = lines[at].fingerprint().and_then(|fingerprint| {
                 let first = seeds.partition_point(|seed| seed.fingerprint < fingerprint);
@@ -146,7 +149,8 @@ impl<'a> Search<'a> {
 
     /// The run from line `at` that `seed` starts. Within the new text it may run into itself: lines that repeat.
     fn grow(&self, at: usize, seed: &MatchStart, hidden: &[bool]) -> Option<Run> {
-        let (here, there) = (&self.new.lines[at..], &self.source(seed.source).lines[seed.line..]);
+        let here = &self.new.lines[at..];
+        let there = &self.source(seed.source).lines[seed.line..];
         let visible =
             |offset: usize| seed.source.is_some() || (seed.line < at && !hidden[seed.line + offset]);
         let offsets = || (0..here.len().min(there.len())).take_while(|&offset| visible(offset));

@@ -75,7 +75,9 @@ impl Hooks for ClaudeCode {
         };
         answer.warning =
             cause.filter(|_| session.is_none_or(|id| is_first_warning(&id))).map(|cause| warning(&cause));
-        answer.into_json().inspect(|json| print(json));
+        if let Some(json) = &answer.into_json() {
+            print(json);
+        }
         // Wait for the worker to close the journal.
         _ = next();
     }

@@ -85,10 +85,14 @@ impl Output {
                 let content = lines.join("\n");
                 number(&content, first).filter(|shown| shown == text)?;
                 let file = &mut response["file"];
-                (file["content"], file["startLine"], file["numLines"]) =
-                    (json!(content), json!(first), json!(lines.len()));
+                file["content"] = json!(content);
+                file["startLine"] = json!(first);
+                file["numLines"] = json!(lines.len());
             }
-            Shape::Streams => (response["stdout"], response["stderr"]) = (json!(text), json!("")),
+            Shape::Streams => {
+                response["stdout"] = json!(text);
+                response["stderr"] = json!("");
+            }
             Shape::Names => response["filenames"] = text.split('\n').collect(),
             Shape::Text(pointer) => *response.pointer_mut(pointer)? = json!(text),
             Shape::Blocks => response = json!([{ "type": "text", "text": text }]),

@@ -181,7 +181,7 @@ impl<'a> Relay<'a> {
         let items = self.state()?.items();
         let has_reply = items.iter().any(|item| item.kind == ItemKind::Assistant);
         // Otherwise its usage is that of the context before a compaction.
-        self.reply = tail.reply.filter(|_| has_reply);
+        self.reply = if has_reply { tail.reply } else { None };
         Ok(has_usage)
     }
 
@@ -214,7 +214,8 @@ impl<'a> Relay<'a> {
         let Some(item) = state.items().iter().rfind(|item| item.id.as_ref() == Some(&result.call)) else {
             return self.send(None, result).map(drop);
         };
-        let (original, shown) = (item.text, state.seen_text(item));
+        let original = item.text;
+        let shown = state.seen_text(item);
         if self.is_shown(shown, &result.text)? {
             Ok(())
         } else if shown != original && self.is_shown(original, &result.text)? {

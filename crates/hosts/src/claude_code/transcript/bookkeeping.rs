@@ -23,11 +23,15 @@ impl Bookkeeping {
     pub(super) fn read(&mut self, row: &mut Row) {
         self.given_title = row.custom_title.take().or(self.given_title.take());
         self.generated_title = row.ai_title.take().or(self.generated_title.take());
-        if let Some(at) = row.timestamp.0.filter(|_| row.uuid.is_some()) {
+        if let Some(at) = row.timestamp.0
+            && row.uuid.is_some()
+        {
             self.latest = at;
             let open = self.totals.iter_mut().rev().take_while(|total| total.until.is_none());
             // A reply that was under way may or may not be in the total, so only a prompt ends it.
-            open.filter(|_| row.prompt_parent().is_some()).for_each(|total| total.until = Some(at));
+            for total in open.filter(|_| row.prompt_parent().is_some()) {
+                total.until = Some(at);
+            }
         }
         if row.kind == "cost-state" {
             // A suffix such as `[1m]` chooses a window, and replies name the model without it.

@@ -105,7 +105,9 @@ impl LineReader for Reader {
             self.busy.push(index);
         } else {
             // Nothing follows a sub-agent's last reply in its own thread.
-            self.busy.drain(..).for_each(|index| self.threads[index].close());
+            for index in self.busy.drain(..) {
+                self.threads[index].close();
+            }
         }
         let opened = self.opened.as_ref().filter(|(session, _)| *session == row.session_id);
         let inherited = row.is_inherited(opened.map(|(_, at)| *at));

@@ -55,7 +55,8 @@ pub(crate) struct ModelTotal {
 
 impl ModelTotal {
     pub(super) fn usage(&self) -> Usage {
-        let (read, written) = (self.cache_read_input_tokens, self.cache_creation_input_tokens);
+        let read = self.cache_read_input_tokens;
+        let written = self.cache_creation_input_tokens;
         Usage::new(self.input_tokens.0, self.output_tokens.0, read.0, written.0)
     }
 }

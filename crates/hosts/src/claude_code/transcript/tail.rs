@@ -67,7 +67,8 @@ impl Tail {
 
     /// `previous` is the last row of a reply before this one, and whether it had several iterations.
     fn add_reply(&mut self, item: ItemId, row: Row, previous: &mut Option<(ReplyMark, bool)>) {
-        let (inherited, mark) = (row.is_inherited(self.started), row.reply_mark());
+        let inherited = row.is_inherited(self.started);
+        let mark = row.reply_mark();
         let usage = row.message.usage.as_ref();
         let mut own_iteration = usage.and_then(ApiUsage::last_own_iteration);
         let mut message = Message::new(Role::Assistant, row.message.content.text);
@@ -87,8 +88,11 @@ impl Tail {
             let own = own_iteration.and_then(|first| Some(usage?.of_reply(Some(first)))).or(message.usage);
             message.usage = own.and_then(|own| further_usage(own, counted.output));
         }
-        if let Some(usage) = usage.filter(|_| !inherited) {
-            let (id, model) = (message.response_id.as_deref(), message.model.as_deref().unwrap_or_default());
+        if let Some(usage) = usage
+            && !inherited
+        {
+            let id = message.response_id.as_deref();
+            let model = message.model.as_deref().unwrap_or_default();
             self.inputs.extend(usage.other_iterations(own_iteration, id, model).into_iter().map(Input::from));
         }
         self.inputs.push(message.into());
@@ -131,7 +135,8 @@ fn known_ancestor(
 /// The rows of the conversation with their ids, the last first. They end early at a failed read.
 fn backwards(mut file: impl Read + Seek) -> io::Result<impl Iterator<Item = (ItemId, Row)>> {
     // `buffer` holds the bytes from `start` up to the lines that have been returned.
-    let (mut start, mut buffer) = (file.seek(SeekFrom::End(0))?, Vec::new());
+    let mut start = file.seek(SeekFrom::End(0))?;
+    let mut buffer = Vec::new();
     let lines = iter::from_fn(move || {
         loop {
             match memchr::memrchr(b'\n', &buffer) {

@@ -87,7 +87,8 @@ impl Thread {
             self.recorder.push(Compacted::new("", kept));
         }
 
-        let (item, brings_calls) = (ItemId::from(&uuid), !row.message.content.calls.is_empty());
+        let item = ItemId::from(&uuid);
+        let brings_calls = !row.message.content.calls.is_empty();
         let items = if let Some(id) = reply_id {
             self.reply(id, row.message, item)
         } else if row.is_summary() {
@@ -138,7 +139,8 @@ impl Thread {
     fn other(&mut self, mut row: Row, item: ItemId) -> Vec<ItemId> {
         if row.is_compaction() {
             let rows = strings(&row.compact_metadata["preservedMessages"]["uuids"]);
-            let (items, mut seen) = (rows.filter_map(|uuid| self.items.get(uuid)).flatten(), HashSet::new());
+            let items = rows.filter_map(|uuid| self.items.get(uuid)).flatten();
+            let mut seen = HashSet::new();
             self.kept = Some(items.filter(|item| seen.insert(*item)).cloned().collect());
         }
         if let Some(parent) = row.prompt_parent() {
@@ -196,7 +198,8 @@ impl Thread {
     pub(super) fn close(&mut self) {
         let Some(OpenReply { id, at, mut message, usage }) = self.open.take() else { return };
         let now = mem::replace(&mut self.recorder.now, at);
-        let (usage, earlier) = (usage.unwrap_or_default(), self.counted.get(&id));
+        let usage = usage.unwrap_or_default();
+        let earlier = self.counted.get(&id);
         let own_iteration = match earlier {
             None => usage.last_own_iteration(),
             // The earlier rows were written during the first iteration, and have its usage.

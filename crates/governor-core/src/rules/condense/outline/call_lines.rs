@@ -352,8 +352,11 @@ impl<'a> CallLines<'a> {
         if log.is_changed_after(path, index) {
             Some("changed since")
         } else {
-            (path.name().contains('.') && log.may_be_changed_after(path, index))
-                .then_some("perhaps changed since")
+            if path.name().contains('.') && log.may_be_changed_after(path, index) {
+                Some("perhaps changed since")
+            } else {
+                None
+            }
         }
     }
 

@@ -69,7 +69,9 @@ impl ChangedFiles {
         let later_calls = scope.timeline.logged_calls().filter(|(_, call, _)| !scope.covers(call));
         for edit in later_calls.flat_map(|(_, _, logged)| logged.edits()) {
             for file in files.iter_mut().filter(|file| file.path.is_same_file(&edit.path)) {
-                edit.hunks.iter().for_each(|hunk| file.outdate_lines_removed_by(hunk, usize::MAX));
+                for hunk in edit.hunks.iter() {
+                    file.outdate_lines_removed_by(hunk, usize::MAX);
+                }
             }
         }
         Self(files)
@@ -78,7 +80,9 @@ impl ChangedFiles {
     pub(super) fn passages(&self) -> Vec<Passage> {
         let mut passages = Vec::new();
         for (number, file) in self.0.iter().enumerate() {
-            if let Some(text) = file.text.as_ref().filter(|_| !file.is_written_below) {
+            if let Some(text) = file.text.as_ref()
+                && !file.is_written_below
+            {
                 passages.push(Passage {
                     name: PassageName::WholeFile(number),
                     call: file.last_call,
@@ -163,7 +167,7 @@ impl ChangedFile {
                 new.hunk.new = now;
                 break;
             } else if let Some(at_first) = replaced(&new.hunk.old, &earlier.new, &earlier.old)
-                .filter(|_| earlier.new.len() >= TELLING_BYTES)
+                && earlier.new.len() >= TELLING_BYTES
             {
                 new.hunk.old = at_first;
                 new.first_call = self.places.remove(at).first_call;
