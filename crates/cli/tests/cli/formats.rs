@@ -74,13 +74,17 @@ fn a_journal_and_a_bundle_of_the_second_format_open_and_replay() {
 }
 
 #[test]
-fn a_journal_and_a_bundle_of_the_third_format_open_and_replay() {
+fn journals_and_bundles_of_the_later_formats_open_and_replay() {
+    (3..=4).for_each(assert_later_format_opens);
+}
+
+fn assert_later_format_opens(format: u32) {
     let journal = Sandbox::new();
     let bundle = Sandbox::new();
-    journal.write("journal.db", fs::read(fixture("format-3.db")).unwrap());
-    bundle.ok(&["import", &fixture("format-3.bundle.jsonl")]);
+    journal.write("journal.db", fs::read(fixture(&format!("format-{format}.db"))).unwrap());
+    bundle.ok(&["import", &fixture(&format!("format-{format}.bundle.jsonl"))]);
     for sandbox in [&journal, &bundle] {
-        assert_opens_whole(sandbox, 3);
+        assert_opens_whole(sandbox, format);
         assert!(sandbox.ok(&["request", "proxied", "1", "--original"]).contains("Read it twice."));
         assert_eq!(sandbox.json(&["search", "a_value_17 "])[0]["removedBy"]["kind"], "condensed");
     }
