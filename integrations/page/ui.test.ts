@@ -132,5 +132,5 @@ test("after a cut in the network the page recovers, and a failed click says so b
   await row.getByRole("link").click();
   await page.context().setOffline(false);
   await page.getByRole("region", { name: "Original" }).getByText("a_value_17 ").waitFor();
-  assert.equal(await page.locator("#problem").textContent(), "");
+  await page.locator("#problem", { hasText: /\w/ }).waitFor({ state: "detached" });
 });
