@@ -8,7 +8,8 @@ pub(crate) fn data_url(part: Json<'_>) -> Option<String> {
     let url = match part.get("image_url") {
         Some(url) if url.is_string() => url.parse().ok()?,
         Some(image) => image.object().ok()?.string("url")?,
-        None if let Some(image) = part.get("image").and_then(|image| image.object().ok()) => {
+        None if part.get("image").is_some_and(|image| image.object().is_ok()) => {
+            let image = part.get("image")?.object().ok()?;
             let data = image.get("source")?.object().ok()?.string("bytes")?;
             format!("data:image/{};base64,{data}", image.string("format")?)
         }

@@ -137,8 +137,8 @@ fn read_call(json: Json<'_>) -> Result<Content, Unreadable> {
 fn read_result(result: &Object<'_>, whole: &str) -> Result<ToolOutput, Unreadable> {
     let id = result.string("toolUseId");
     let mut output = match result.elements("content")?[..] {
-        [only] if let Some(value) = only.object()?.get("json") => {
-            let text = value.canonical_without(|_| false)?;
+        [only] if only.object()?.get("json").is_some() => {
+            let text = only.object()?.get("json").expect("it is there").canonical_without(|_| false)?;
             let slot = span_of(only.0, whole);
             ToolOutput { id, text, slot, wrapper: Some("text"), ..ToolOutput::default() }
         }

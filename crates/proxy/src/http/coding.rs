@@ -17,7 +17,10 @@ pub(crate) fn unpack(headers: &HeaderMap, body: Bytes) -> (Bytes, bool) {
         Some(b"gzip" | b"x-gzip") => Box::new(flate2::read::MultiGzDecoder::new(&body[..])),
         Some(b"deflate") => Box::new(flate2::read::ZlibDecoder::new(&body[..])),
         Some(b"br") => Box::new(brotli_decompressor::Decompressor::new(&body[..], 8 << 10)),
-        Some(b"zstd") if let Ok(decoder) = zstd::Decoder::new(&body[..]) => Box::new(decoder),
+        Some(b"zstd") => match zstd::Decoder::new(&body[..]) {
+            Ok(decoder) => Box::new(decoder),
+            Err(_) => return (Bytes::new(), false),
+        },
         Some(_) => return (Bytes::new(), false),
     };
     let mut unpacked = Vec::new();
