@@ -41,8 +41,10 @@ fn holders(element: &str) -> Vec<(Json<'_>, Object<'_>)> {
     while let Some((part, depth)) = waiting.pop() {
         let may_have_mark = part.0.contains(MEMBER) || part.0.contains(POINT);
         let Some(fields) = may_have_mark.then(|| part.object().ok()).flatten() else { continue };
-        let inner = fields.elements("content").unwrap_or_default().into_iter().filter(|_| depth < 2);
-        waiting.extend(inner.map(|block| (block, depth + 1)));
+        if depth < 2 {
+            let inner = fields.elements("content").unwrap_or_default();
+            waiting.extend(inner.into_iter().map(|block| (block, depth + 1)));
+        }
         holders.push((part, fields));
     }
     holders

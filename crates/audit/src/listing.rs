@@ -133,13 +133,16 @@ impl Listing {
     }
 }
 
+/// Raise this when the same sessions give other lines, so that the stored ones are made again.
+const LINE_VERSION: u32 = 1;
+
 fn sources_of(
     engine: &Records,
     sessions: &[SessionInfo],
     prices: &PriceList,
 ) -> Result<HashMap<SessionId, u64>, Error> {
     // Another build may hash the ties in another way. It then hashes this in another way too.
-    let settings = hash((env!("CARGO_PKG_VERSION"), prices.fingerprint()));
+    let settings = hash((env!("CARGO_PKG_VERSION"), LINE_VERSION, prices.fingerprint()));
     let source = |session: &SessionInfo| {
         let counted = engine.journal().counted(session.id.as_str())?;
         let summary = &session.summary;

@@ -63,7 +63,10 @@ impl App {
     /// The journal, if another process with the same environment would not find it by itself.
     pub(crate) fn journal_from_flag(&self) -> Option<PathBuf> {
         let inherited = std::env::var_os("GOVERNOR_JOURNAL").map(PathBuf::from);
-        std::path::absolute(self.journal.as_ref().filter(|_| self.journal != inherited)?).ok()
+        if self.journal == inherited {
+            return None;
+        }
+        std::path::absolute(self.journal.as_ref()?).ok()
     }
 
     pub(crate) fn refuse_to_overwrite_journal(&self, file: &Path) -> Outcome<()> {

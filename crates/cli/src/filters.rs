@@ -46,9 +46,9 @@ impl FilterArgs {
             return Err(bad_input!("--since is later than --until"));
         }
         // Sessions store absolute paths, so a relative `--project` such as `.` is resolved first.
-        let absolute = |path: &String| std::fs::canonicalize(path).ok().filter(|_| path.starts_with('.'));
-        let project =
-            self.project.as_ref().and_then(absolute).map(|path| path.to_string_lossy().into_owned());
+        let relative = self.project.as_ref().filter(|path| path.starts_with('.'));
+        let absolute = relative.and_then(|path| std::fs::canonicalize(path).ok());
+        let project = absolute.map(|path| path.to_string_lossy().into_owned());
         filter.project = project.or_else(|| self.project.clone());
         Ok((filter, zone))
     }

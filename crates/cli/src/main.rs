@@ -25,6 +25,7 @@ mod hosts;
 mod importing;
 mod journal;
 mod last;
+mod open_files;
 mod policies;
 mod proxying;
 mod replaying;
@@ -33,7 +34,6 @@ mod retention;
 mod sharing;
 mod signals;
 mod terminal;
-
 mod wrappers;
 
 use std::process::ExitCode;
@@ -66,7 +66,8 @@ fn with_grouped_help(cli: clap::Command) -> clap::Command {
     let mut template = "{about-with-newline}\n{usage-heading} {usage}\n".to_owned();
     for (heading, names) in GROUPS {
         template += &format!("\n{header}{heading}:{header:#}\n");
-        for command in names.iter().filter_map(|name| cli.find_subcommand(name.to_lowercase())) {
+        let commands = names.iter().filter_map(|name| cli.find_subcommand(name.to_lowercase()));
+        for command in commands.filter(|command| !command.is_hide_set()) {
             let about = command.get_about().map(ToString::to_string).unwrap_or_default();
             template += &format!("  {literal}{:13}{literal:#}{about}\n", command.get_name());
         }

@@ -9,6 +9,8 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SI
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::iterator::{Signals, SignalsInfo};
 
+use crate::open_files::allow_many_files;
+
 /// Catches the signals that ask a server to end, and returns a function that waits for one.
 pub(crate) fn catch_termination() -> io::Result<impl FnOnce()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
@@ -20,6 +22,8 @@ pub(crate) fn run(command: &mut Command) -> io::Result<ExitStatus> {
     let mut signals =
         SignalsInfo::<WithOrigin>::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
     let mut child = command.spawn()?;
+    // This comes after the start, so that the command keeps the shell's limit.
+    allow_many_files();
     for origin in signals.forever() {
         if let Some(status) = child.try_wait()? {
             return Ok(status);

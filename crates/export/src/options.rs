@@ -28,11 +28,10 @@ pub struct Options {
 impl Options {
     /// A text as it is exported; `None` if text was not asked for, or this one was forgotten.
     pub(crate) fn text(&self, engine: &Records, text: Option<&TextRef>) -> Result<Option<String>, Error> {
-        let Some(text) = text else { return Ok(None) };
-        if !self.with_text {
-            return Ok(None);
+        match text {
+            Some(text) if self.with_text => Ok(engine.text(text)?.map(|text| self.shared(&text))),
+            _ => Ok(None),
         }
-        Ok(engine.text(text)?.map(|text| self.shared(&text)))
     }
 
     /// `text` with its secrets masked, and cut to the largest size.

@@ -77,7 +77,9 @@ impl Environment {
 
     /// A path as a message shows it, with `~` for the home folder.
     pub(crate) fn shown(&self, path: &Path) -> String {
-        match path.strip_prefix(&self.home) {
+        // The current folder comes with its links resolved, and the home folder does not.
+        let resolved_home = self.home.canonicalize().unwrap_or_else(|_| self.home.clone());
+        match path.strip_prefix(&self.home).or_else(|_| path.strip_prefix(resolved_home)) {
             Ok(rest) => format!("~/{}", rest.display()),
             Err(_) => path.display().to_string(),
         }

@@ -118,9 +118,11 @@ impl Installation<'_> {
     pub fn carry_out(&self, plan: &Plan) -> Result<(), Error> {
         let installed =
             plan.after.as_ref().filter(|after| matches!(self.installer.installed(after), Ok(Some(_))));
-        let backup = match installed.filter(|_| self.installer.shares_file()) {
-            Some(after) => Some(Backup { before: self.uninstall()?.after, written: Digest::of(after) }),
-            None => None,
+        let backup = match installed {
+            Some(after) if self.installer.shares_file() => {
+                Some(Backup { before: self.uninstall()?.after, written: Digest::of(after) })
+            }
+            _ => None,
         };
         replace(&self.path, plan.after.as_deref()).map_err(|error| Error::in_file(&self.path, error))?;
         // Without a backup, uninstalling still removes the governor's entries.

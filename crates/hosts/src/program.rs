@@ -38,8 +38,11 @@ pub fn quote(word: &str) -> Cow<'_, str> {
 
 /// Whether `text` is one word of a shell, and not a longer command that the user has written.
 pub(crate) fn is_one_word(text: &str) -> bool {
-    let is_whole = |word: &String| text.starts_with(['\'', '"']) || quote(word) == text;
-    shlex::split(text).is_some_and(|words| matches!(&words[..], [word] if is_whole(word)))
+    let Some([word]) = shlex::split(text).and_then(|words| <[String; 1]>::try_from(words).ok()) else {
+        return false;
+    };
+    // Any other spelling, such as one with `"$(…)"`, may mean more to a shell than the word.
+    quote(&word) == text || format!("'{}'", word.replace('\'', r"'\''")) == text
 }
 
 pub(crate) fn unquote(text: &str) -> String {

@@ -116,9 +116,9 @@ fn apply_changes(object: &CstObject, before: &Value, after: &Value) {
     for (key, value) in after.as_object().into_iter().flatten().filter(|(key, value)| before[key] != **value)
     {
         let field = field(object, key, &json!({}));
-        match field.object_value().filter(|_| value.is_object()) {
-            Some(inner) => apply_changes(&inner, &before[key], value),
-            None => field.set_value(input(value)),
+        match field.object_value() {
+            Some(inner) if value.is_object() => apply_changes(&inner, &before[key], value),
+            _ => field.set_value(input(value)),
         }
     }
 }

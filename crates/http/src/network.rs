@@ -7,8 +7,7 @@ use reqwest::{Certificate, ClientBuilder, Identity};
 
 use crate::{ClientError, describe};
 
-/// The variables by which agents and their SDKs are told of a company's own certificate authority. `SSL_CERT_FILE`
-/// and `SSL_CERT_DIR` are read with the system's store.
+/// The variables by which agents and their SDKs are told of a company's own certificate authority.
 pub const AUTHORITY_VARIABLES: [&str; 4] =
     ["NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "CODEX_CA_CERTIFICATE"];
 
@@ -47,7 +46,13 @@ pub struct ClientCertificate {
 impl Network {
     /// The settings in this process's environment.
     pub fn from_environment() -> Self {
-        let files = AUTHORITY_VARIABLES.iter().filter_map(env::var_os).filter(|file| !file.is_empty());
+        // On Linux, the system's store reads `SSL_CERT_FILE` itself.
+        let openssl = cfg!(target_os = "macos").then_some("SSL_CERT_FILE");
+        let files = AUTHORITY_VARIABLES
+            .into_iter()
+            .chain(openssl)
+            .filter_map(env::var_os)
+            .filter(|file| !file.is_empty());
         Self { authorities: files.map(PathBuf::from).collect(), ..Self::default() }
     }
 

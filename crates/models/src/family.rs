@@ -114,7 +114,7 @@ impl Family<'_> {
     fn version(self) -> Option<Version> {
         let from_first_digit = &self.0[self.0.find(|c: char| c.is_ascii_digit())?..];
         let mut words = from_first_digit.split(|c: char| !c.is_ascii_alphanumeric());
-        let number = |word: &str| word.parse().ok().filter(|_| word.len() <= 2);
+        let number = |word: &str| if word.len() <= 2 { word.parse().ok() } else { None };
         // The version of `gpt-4o` ends in a letter.
         let major = number(words.next()?.trim_end_matches('o'))?;
         Some((major, words.next().and_then(number).unwrap_or(0)))

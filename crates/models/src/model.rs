@@ -69,7 +69,10 @@ impl Model {
         if usage.cost > Decimal::default() && !self.has_stated_price() {
             return Some(usage.cost);
         }
-        self.with_defaults(defaults).usd(at, usage)?.try_into().ok().filter(|_| *usage != Usage::default())
+        if *usage == Usage::default() {
+            return None;
+        }
+        self.with_defaults(defaults).usd(at, usage)?.try_into().ok()
     }
 
     /// The price of a request in US dollars; `None` if the model has no price.

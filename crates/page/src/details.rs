@@ -176,9 +176,12 @@ impl Details {
         if level < Level::Texts {
             // The labels of messages are their first words.
             self.entries.retain(|entry| entry.kind.is_none_or(|kind| kind == HitKind::Result));
-            self.entries
-                .iter_mut()
-                .for_each(|it| (it.original, it.shown, it.reference, it.gaps) = Default::default());
+            for entry in &mut self.entries {
+                entry.original = None;
+                entry.shown = None;
+                entry.reference = None;
+                entry.gaps.clear();
+            }
         }
         if level < Level::Decisions {
             self.entries.clear();

@@ -21,7 +21,7 @@ use tokio::runtime::Runtime;
 use crate::exchange::Sending;
 use crate::http::capture::{Capture, Copied};
 use crate::http::coding::unpack;
-use crate::http::gate::{Gate, Pass};
+use crate::http::gate::{Gate, Pass, leave_if_slow};
 use crate::http::holding;
 use crate::http::outgoing::Outgoing;
 use crate::http::reporting::SizeReport;
@@ -101,12 +101,15 @@ struct Forwarder {
 
 impl Handler for Forwarder {
     async fn handle(&self, head: Parts, body: Incoming) -> Response {
-        let pass = self.gate.enter(body.size_hint().lower()).await;
+        let mut pass = self.gate.enter(head.version, body.size_hint().lower()).await;
         let needs_body = api_of(&head).is_some()
             || has_uncounted_cost(head.uri.path())
             || self.upstreams.needs_body(head.uri.path());
-        let body =
-            if needs_body { receive(body).await } else { Ok(Received::Stream(reqwest::Body::wrap(body))) };
+        let body = if needs_body {
+            leave_if_slow(&mut pass, receive(body)).await
+        } else {
+            Ok(Received::Stream(reqwest::Body::wrap(body)))
+        };
         let body = match body {
             Ok(body) => body,
             Err(cause) => {
@@ -131,7 +134,8 @@ impl Handler for Forwarder {
             let message = format!("this request cannot be signed: {problem}");
             return refusal(&outgoing.head, StatusCode::BAD_REQUEST, &message);
         }
-        let Some((api, endpoint)) = api_of(&outgoing.head).filter(|_| is_ours) else {
+        let governed_api = if is_ours { api_of(&outgoing.head) } else { None };
+        let Some((api, endpoint)) = governed_api else {
             drop(pass);
             let mut headers = outgoing.head.headers.clone();
             if !leads_to_governor {

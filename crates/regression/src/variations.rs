@@ -50,11 +50,11 @@ pub(crate) fn play(bundle: &Bundle, changes: &[(Index, Change)]) -> Result<(Bund
     }
     let requests: Vec<_> =
         (0..facts.len()).filter(|&index| matches!(facts[index].1, Fact::Request(_))).collect();
-    let mut changes: BTreeMap<_, _> = changes
-        .iter()
-        .filter(|_| !requests.is_empty())
-        .map(|(place, change)| (*place.get(&requests), *change))
-        .collect();
+    let mut changes = if requests.is_empty() {
+        BTreeMap::new()
+    } else {
+        changes.iter().map(|(place, change)| (*place.get(&requests), *change)).collect()
+    };
     let mut session = Variation {
         builder: BundleBuilder::new(&"variation".into(), bundle),
         played: Vec::new(),

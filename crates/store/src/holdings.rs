@@ -80,7 +80,13 @@ impl Writer<'_> {
     pub(crate) fn release_holdings(&self, session: &str) -> Result<(), Error> {
         let additions = &mut *self.additions.borrow_mut();
         let unwritten = additions.parts.remove(session).unwrap_or_default();
+        let unwritten_events: u64 = unwritten.values().map(|part| part.events).sum();
         additions.loose.extend(unwritten.into_values().flat_map(|part| part.keys));
+        // If the index lacks some of the session's events, any text may have been one of its own.
+        let sql = "INSERT INTO holdings (events, keys) SELECT 0, NULL
+                   WHERE (SELECT coalesce(sum(events), 0) + ?2 FROM holdings WHERE session = ?1)
+                      != (SELECT coalesce(max(seq), 0) FROM events WHERE session = ?1)";
+        self.execute(sql, params![session, unwritten_events])?;
         self.execute("UPDATE holdings SET session = NULL WHERE session = ?", [session])
     }
 

@@ -105,3 +105,26 @@ fn a_text_that_a_session_names_during_an_erasure_stays() {
     assert!(journal.sweep(&[hash(0), hash(1)], planned).unwrap());
     assert_eq!([0, 1].map(|number| journal.text(&hash(number)).unwrap().is_some()), [false, true]);
 }
+
+#[test]
+fn erasing_a_session_that_the_index_does_not_cover_makes_every_text_a_stray() {
+    let journal = Journal::in_memory().unwrap();
+    let mut head = Head::genesis("s");
+    let mut append = |kind| {
+        let event = Event { at: 0, kind, cause: None, key: None, payload: "{}" };
+        head = head.then(&event);
+        let writer = journal.write().unwrap();
+        writer.append("s", Row { head, event }).unwrap();
+        writer.commit().unwrap();
+    };
+    let writer = journal.write().unwrap();
+    writer.remove_strays(&journal.strays().unwrap()).unwrap();
+    writer.commit().unwrap();
+    append("message");
+    append("erased");
+    assert!(journal.strays().unwrap().keys.is_some());
+    // The session goes on before the erasure has indexed it anew.
+    append("message");
+    append("forgotten");
+    assert!(journal.strays().unwrap().keys.is_none());
+}

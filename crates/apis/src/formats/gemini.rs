@@ -144,7 +144,7 @@ impl Api for Gemini {
         }
         reply.usage =
             GeminiUsage::deserialize(counts).ok().map(Usage::from).filter(|usage| usage.prompt().0 > 0);
-        for usage in reply.usage.iter_mut() {
+        if let Some(usage) = &mut reply.usage {
             usage.web_searches = searches as u32;
         }
         Reply { messages: vec![json!({"role": "model", "parts": parts})], ..reply }

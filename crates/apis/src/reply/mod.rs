@@ -74,7 +74,7 @@ impl Reply {
 
     /// The name by which it is priced.
     pub fn model<'a>(&'a self, requested: &'a str) -> &'a str {
-        self.model.as_deref().filter(|_| !is_bedrock_name(requested)).unwrap_or(requested)
+        if is_bedrock_name(requested) { requested } else { self.model.as_deref().unwrap_or(requested) }
     }
 
     /// The whole reply as a request that adds nothing to the context, if it was billed.

@@ -62,7 +62,7 @@ impl Hit {
         self.visible =
             changes.last().map_or(asked.is_none_or(|asked| self.seq <= asked), |(_, visible)| *visible);
         let removals = changes.iter().filter(|(_, visible)| !visible).count();
-        self.removed_by = self.removals[..removals].last().filter(|_| !self.visible).cloned();
+        self.removed_by = if self.visible { None } else { self.removals[..removals].last().cloned() };
     }
 }
 

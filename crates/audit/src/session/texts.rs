@@ -64,8 +64,9 @@ impl Audit<'_> {
                 let (_, fate) = items.entry(key_of(item)).or_insert_with(|| (item.clone(), Fate::default()));
                 let evicted = item.shortened_by().filter(|rule| *rule == Rule::Evict);
                 let hidden_by = if item.is_condensed() { Some(Rule::Condense) } else { evicted };
-                fate.left
-                    .extend(hidden_by.filter(|_| hidden_by != fate.hidden_by).map(|rule| (step.seq, rule)));
+                if hidden_by != fate.hidden_by {
+                    fate.left.extend(hidden_by.map(|rule| (step.seq, rule)));
+                }
                 fate.hidden_by = hidden_by;
                 fate.is_gone = change.after.is_none();
             }

@@ -50,9 +50,13 @@ impl Audit<'_> {
         let mut results = BTreeMap::new();
         self.steps.iter().enumerate().flat_map(move |(index, step)| {
             results.extend(step.fact.result().map(|result| (&result.call, (step.seq, result))));
-            let decisions = step.decisions.iter().filter(|_| index >= skipped && self.shows_event(step.seq));
-            let entries =
-                decisions.flat_map(|decision| self.describe(decision, step.fact.result(), &results));
+            if index < skipped || !self.shows_event(step.seq) {
+                return Vec::new();
+            }
+            let entries = step
+                .decisions
+                .iter()
+                .flat_map(|decision| self.describe(decision, step.fact.result(), &results));
             entries.map(|entry| Entry { seq: step.seq, ..entry }).collect::<Vec<_>>()
         })
     }
@@ -63,7 +67,7 @@ impl Audit<'_> {
         new: Option<&ToolResult>,
         results: &BTreeMap<&ItemId, (u64, &ToolResult)>,
     ) -> Vec<Entry> {
-        let quote = |text: Option<TextRef>| self.text(&text.filter(|_| self.shows_text)?);
+        let quote = |text: Option<TextRef>| if self.shows_text { self.text(&text?) } else { None };
         let size = |text: Option<TextRef>| self.rates.tokens(text.map_or(0, |text| text.bytes));
         let entry = |result: Option<&ToolResult>, reason, shown: Option<TextRef>| {
             let original = result.map(|result| result.text);

@@ -27,7 +27,7 @@ impl Period {
     fn of(report: &Report) -> Self {
         let profile = &report.profile;
         let usd = report.total.usd.map(f64::from);
-        let per = |sum: Option<f64>, count: u64| Some(sum? / count as f64).filter(|_| count > 0);
+        let per = |sum: Option<f64>, count: u64| if count > 0 { Some(sum? / count as f64) } else { None };
         Self {
             sessions: report.sessions,
             prompts: profile.prompts,

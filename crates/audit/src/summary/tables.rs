@@ -254,7 +254,8 @@ impl Cells<'_> {
             let link = Link { session: Some(session.clone()), ..Link::default() };
             Row::new([name, profile.requests.to_string(), peak, bill, saving], link)
         };
-        let rows = self.report.dearest.iter().filter(|_| self.report.sessions > 1).map(row);
+        let dearest = if self.report.sessions > 1 { &self.report.dearest[..] } else { &[] };
+        let rows = dearest.iter().map(row);
         Table::new("sessions", "Dearest sessions", &["requests", "peak", "bill", "saving"], rows)
     }
 }

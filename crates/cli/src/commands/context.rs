@@ -75,7 +75,7 @@ impl Args {
         let at = of_request.or(self.at).unwrap_or(session.events);
         let turn_end =
             history.turns().iter().map(|turn| turn.seq + turn.decisions.len() as u64).find(|&end| end >= at);
-        let state = engine.state_at(&session.id, turn_end.filter(|_| at > 0).unwrap_or(at))?;
+        let state = engine.state_at(&session.id, if at == 0 { 0 } else { turn_end.unwrap_or(at) })?;
         let facts: Vec<_> = history.governed().map(|turn| (turn.seq, turn.fact)).collect();
 
         // The proposals are those that the audit's figure assumes.

@@ -128,10 +128,10 @@ impl Args {
             Some(result) => admits(&self.tool, &result.tool),
             None => self.tool.is_empty() && matches!(fact, Message(_) | Compacted(_)),
         };
-        let Some(needle) = self.grep.as_ref() else { return Ok(is_wanted) };
         if !is_wanted {
-            return Ok(is_wanted);
+            return Ok(false);
         }
+        let Some(needle) = &self.grep else { return Ok(true) };
         // A call's arguments are stored as JSON.
         let escaped = governor_core::json_escaped(needle);
         let arguments = fact.calls().iter().map(|call| (call.input, &*escaped));

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use governor_engine::Access;
 use governor_hosts::Upstream;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 
 use crate::app::App;
 use crate::failure::{Failure, Outcome, Status};
+use crate::open_files::allow_many_files;
 use crate::proxying::{ProxyArgs, listen, without_journal};
 use crate::signals::catch_termination;
 use crate::terminal::Out;
@@ -60,13 +60,4 @@ impl Args {
         running.proxy.stop();
         served.map(|()| replay.map_or(Status::Fine, |replay| self.proxy.replay.judge(replay.verdict())))
     }
-}
-
-/// Each live session holds two sockets and two files of the journal, and a shell may allow only 256 in all.
-fn allow_many_files() {
-    // macOS refuses a higher limit than this.
-    const WANTED: u64 = 10_240;
-    let limit = getrlimit(Resource::Nofile);
-    let current = limit.current.map(|current| current.max(limit.maximum.unwrap_or(WANTED).min(WANTED)));
-    _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
 }

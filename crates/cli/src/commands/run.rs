@@ -288,7 +288,7 @@ impl Args {
         for bundle in &prepared.bundles {
             copy.maintenance().import_bundle(bundle)?;
         }
-        launch.recall_server = Some(recall_server(app, &journal)?).filter(|_| had_recall(prepared));
+        launch.recall_server = if had_recall(prepared) { Some(recall_server(app, &journal)?) } else { None };
         launch.is_replay = true;
         let ready = host.launch(&mut launch).and_then(|()| launch.get_ready());
         ready.map_err(|reason| bad_input!("nothing was replayed: {reason}"))?;

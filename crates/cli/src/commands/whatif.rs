@@ -82,12 +82,14 @@ impl Args {
             open_whole(app)?;
         }
         let mut batches = batches::resolve(app, &self.names)?;
-        for Batch { engine, sessions } in batches.iter_mut().filter(|_| self.names.is_empty()) {
-            pass_over_forgotten(engine, sessions)?;
-        }
-        // A session's budget covers its sub-agents.
-        for batch in batches.iter_mut().filter(|_| self.max_usd.is_some() && !self.names.is_empty()) {
-            add_sub_agents(batch)?;
+        for batch in &mut batches {
+            if self.names.is_empty() {
+                let Batch { engine, sessions } = batch;
+                pass_over_forgotten(engine, sessions)?;
+            } else if self.max_usd.is_some() {
+                // A session's budget covers its sub-agents.
+                add_sub_agents(batch)?;
+            }
         }
         if batches.iter().all(|batch| batch.sessions.is_empty()) {
             return Err(bad_input!(

@@ -69,6 +69,25 @@ fn uninstalling_restores_any_layout_and_keeps_a_later_edit() {
 }
 
 #[test]
+fn uninstalling_takes_out_only_a_hook_whose_program_is_a_plain_path() {
+    for (program, is_ours) in [
+        ("/opt/governor", true),
+        ("'/my tools/governor'", true),
+        (r"'/it'\''s/governor'", true),
+        (r#""$(command -v governor)""#, false),
+        (r#""$HOME/bin/governor""#, false),
+        ("'cd';governor", false),
+    ] {
+        let sandbox = Sandbox::new();
+        let hook = serde_json::json!({"type": "command", "command": format!("{program} hook claude-code")});
+        sandbox
+            .write(SETTINGS, serde_json::json!({"a": 1, "hooks": {"Stop": [{"hooks": [hook]}]}}).to_string());
+        sandbox.ok(&["uninstall", "claude-code"]);
+        assert_eq!(text(&sandbox, SETTINGS).contains("governor"), !is_ours, "{program}");
+    }
+}
+
+#[test]
 fn installing_again_changes_the_mode_and_uninstalling_leaves_no_file() {
     let sandbox = Sandbox::new();
     for (host, file) in [("pi", EXTENSION), ("claude-code", SETTINGS)] {

@@ -30,7 +30,9 @@ pub(crate) struct Sandbox(TempDir);
 
 impl Sandbox {
     pub(crate) fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("governor тест ").tempdir().unwrap())
+        // On macOS, the path of the temporary folder goes through a link.
+        let temporary = std::env::temp_dir().canonicalize().unwrap();
+        Self(tempfile::Builder::new().prefix("governor тест ").tempdir_in(temporary).unwrap())
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {

@@ -122,7 +122,10 @@ pub(crate) fn texts_of(journal: &Journal, id: &SessionId) -> Result<Vec<Source>,
 /// The line, or the part of a long one around the first word, if it holds all of the `words`.
 fn excerpt(line: &str, words: &[String]) -> Option<String> {
     let lower = line.to_lowercase();
-    let first = lower.find(&words[0]).filter(|_| words.iter().all(|word| lower.contains(word)))?;
+    let first = lower.find(&words[0])?;
+    if !words.iter().all(|word| lower.contains(word)) {
+        return None;
+    }
     if line.len() <= MAX_LINE_BYTES {
         return Some(line.to_owned());
     }

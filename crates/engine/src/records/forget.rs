@@ -110,11 +110,13 @@ impl Records {
         Ok(erasure)
     }
 
-    /// The keys of the strays. With nothing selected, every text is checked.
+    /// The keys of the strays and of the selected texts. With nothing selected, every text is checked.
     fn keys_to_check(&self, strays: &Strays, selection: &Selection) -> Result<HashSet<TextKey>, Error> {
         let is_empty = selection.sessions.is_empty() && selection.texts.is_empty();
         Ok(match &strays.keys {
-            Some(keys) if !is_empty => keys.iter().copied().collect(),
+            Some(keys) if !is_empty => {
+                keys.iter().copied().chain(selection.texts.iter().map(key_of)).collect()
+            }
             _ => self.journal.text_keys()?.into_iter().collect(),
         })
     }

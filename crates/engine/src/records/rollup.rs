@@ -263,9 +263,13 @@ impl Rollup {
             .usage
             .filter(|usage| usage.prompt() + usage.output > Tokens(0) || usage.cost > Decimal::default())
         else {
-            let answered =
-                self.unanswered.last().filter(|&&at| at + 1 == self.requests.len() && !reply.inherited);
-            return answered.into_iter().for_each(|&at| self.requests[at].lacks_usage = true);
+            if let Some(&at) = self.unanswered.last()
+                && at + 1 == self.requests.len()
+                && !reply.inherited
+            {
+                self.requests[at].lacks_usage = true;
+            }
+            return;
         };
         if reply.fast {
             usage.tier = Tier::Fast;

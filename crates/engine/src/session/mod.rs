@@ -112,7 +112,9 @@ impl OpenSession {
         if !foldable {
             *self = Self::fold(journal, &self.id)?;
         }
-        self.last_bodies.take_if(|_| erased);
+        if erased {
+            self.last_bodies = None;
+        }
         Ok(erased)
     }
 

@@ -100,7 +100,9 @@ impl Transaction<'_> {
             let mut setup = state.setup().clone();
             setup.policy = policy.clone();
             setup.rules = RULES_VERSION;
-            setup.cwd.take_if(|_| folder.is_none());
+            if folder.is_none() {
+                setup.cwd = None;
+            }
             setup.recall_command.take_if(|command| self.texts.get(command).is_err());
             self.add(governor_core::Fact::Start(setup.into()))?;
         }

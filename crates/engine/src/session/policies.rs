@@ -63,7 +63,8 @@ impl Policies {
         // If the project's own file is wrong, nobody knows what it was meant to allow.
         let is_general_problem = self.read(None).err() == Some(problem);
         let last_good = last_good.lock();
-        let earlier = last_good.get(&key).or(last_good.get(&None).filter(|_| is_general_problem));
+        let general = if is_general_problem { last_good.get(&None) } else { None };
+        let earlier = last_good.get(&key).or(general);
         Ok(earlier.cloned().unwrap_or_else(|| PolicyTable::default().get("off").clone().into()))
     }
 

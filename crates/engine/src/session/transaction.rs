@@ -159,16 +159,20 @@ impl Engine {
         if let Some(writer) = writer {
             write(&writer)?;
             // Only a hook stores these line hashes. A process that keeps running has them in memory.
-            for (hash, sketch) in unsaved.sketches.iter().filter(|_| self.is_brief()) {
-                writer.put_sketch(&hash.0, sketch)?;
+            if self.is_brief() {
+                for (hash, sketch) in &unsaved.sketches {
+                    writer.put_sketch(&hash.0, sketch)?;
+                }
             }
             return Ok(writer.commit()?);
         }
-        for batch in texts.chunks(TEXTS_AT_ONCE).filter(|_| texts.len() > TEXTS_AT_ONCE) {
-            self.write_in_turn(|writer| {
-                Ok(batch.iter().try_for_each(|(hash, text)| writer.put_text(hash, text))?)
-            })?;
-            thread::sleep(PAUSE_BETWEEN_BATCHES);
+        if texts.len() > TEXTS_AT_ONCE {
+            for batch in texts.chunks(TEXTS_AT_ONCE) {
+                self.write_in_turn(|writer| {
+                    Ok(batch.iter().try_for_each(|(hash, text)| writer.put_text(hash, text))?)
+                })?;
+                thread::sleep(PAUSE_BETWEEN_BATCHES);
+            }
         }
         self.write_in_turn(|writer| {
             if self.journal.head(id.as_str())? == head { write(writer) } else { Err(Error::Overtaken) }

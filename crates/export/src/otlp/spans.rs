@@ -77,7 +77,10 @@ impl Spans<'_> {
         let usd = self.options.auditor.prices.usd_in(self.session.bill, request);
         attributes.put("governor.usd", usd.map(|usd| Value::DoubleValue(usd.into())));
         let has_own_start = request.kind == RequestKind::Reply && request.seq.is_some();
-        let started = self.timeline.request_start(seq).filter(|_| has_own_start).unwrap_or(request.at);
+        let started = match self.timeline.request_start(seq) {
+            Some(start) if has_own_start => start,
+            _ => request.at,
+        };
         let name = format!("chat {}", request.model).trim_end().to_owned();
         let span = self.span(
             ("request", position),

@@ -19,7 +19,10 @@ impl Action {
         let output = Unwrapped::of(result).output;
         let file = self.shown_file(&output).filter(|file| holds(file.text, wanted))?;
         let mut found = split(file.text).zip(0..).filter(|(line, _)| holds(line.raw, wanted));
-        let (line, index) = found.next().filter(|_| found.next().is_none())?;
+        let (line, index) = found.next()?;
+        if found.next().is_some() {
+            return None;
+        }
         line.number.map(u64::from).or(file.first_line.map(|first| first.saturating_add(index)))
     }
 

@@ -65,7 +65,7 @@ pub(super) fn summary(lines: &[&str]) -> Vec<usize> {
     let news = (0..lines.len()).filter(|&index| names_what_was_made(lines[index])).take(2);
     let last = (0..lines.len()).rfind(|&index| lines[index].contains(char::is_alphanumeric));
     let counts: Vec<_> = counts.collect();
-    news.chain(last.filter(|_| counts.is_empty())).chain(counts).collect()
+    if counts.is_empty() { news.chain(last).collect() } else { news.chain(counts).collect() }
 }
 
 /// Whether a line names something that a command has made, such as a commit, a pushed branch or a pull request.

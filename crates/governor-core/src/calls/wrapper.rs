@@ -77,8 +77,10 @@ impl<'a> Unwrapped<'a> {
             unwrapped.read_line_of_host(line);
         }
         // Claude Code tells of a command in the background in tags, and OpenCode of one that it has stopped.
-        for line in result.lines().take(STATUS_TAG_LINES).filter(|_| result.starts_with('<')) {
-            unwrapped.read_line_of_host(line);
+        if result.starts_with('<') {
+            for line in result.lines().take(STATUS_TAG_LINES) {
+                unwrapped.read_line_of_host(line);
+            }
         }
         let metadata = result.rsplit_once("<shell_metadata>").map_or("", |(_, metadata)| metadata);
         unwrapped.was_stopped |= metadata.contains("terminated") || metadata.contains("aborted");

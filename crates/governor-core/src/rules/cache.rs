@@ -63,7 +63,10 @@ fn choose_lifetime(next: &NextRequest<'_>) -> Option<Decision> {
     let profile = state.profile(next.model);
     let short = SHORTEST_LIFETIME as u32;
     // Where the usual lifetime is half an hour already, the longer one does not pay.
-    let long = profile.long_cache_seconds.filter(|_| profile.cache_seconds == Some(short))?;
+    if profile.cache_seconds != Some(short) {
+        return None;
+    }
+    let long = profile.long_cache_seconds?;
     let in_force = state.view().cache().map(|choice| choice.seconds).max(next.request.cache_seconds);
     // A write costs more than plain input, so it waits until a reply has been followed by another request.
     let goes_on = || state.items().iter().any(|item| item.kind == ItemKind::Assistant);

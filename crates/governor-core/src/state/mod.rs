@@ -424,9 +424,9 @@ impl State {
     /// provider reported, with an estimate for the text that has come or gone since.
     pub fn estimated_size(&self, added: u64, rates: &Rates) -> Tokens {
         let now = rates.tokens(self.actual_bytes() + added);
-        match self.window.last_size().filter(|_| !self.window.compacted) {
-            Some((size, bytes)) => size + now - rates.tokens(bytes),
-            None => self.window.overhead() + now,
+        match self.window.last_size() {
+            Some((size, bytes)) if !self.window.compacted => size + now - rates.tokens(bytes),
+            _ => self.window.overhead() + now,
         }
     }
 

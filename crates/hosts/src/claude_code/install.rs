@@ -49,12 +49,12 @@ impl Wanted<'_> {
 pub(super) fn status_line_beside(own: Option<&Value>, program: &Program) -> Value {
     let ours = command(program, " --status-line");
     let mut line = own.cloned().unwrap_or_else(|| json!({ "type": "command" }));
-    line["command"] = match line["command"].as_str().filter(|_| !is_our_hook(&line)) {
-        Some(theirs) => {
+    line["command"] = match line["command"].as_str() {
+        Some(theirs) if !is_our_hook(&line) => {
             let run = |command: &str| format!(r#""$(printf %s "$input" | eval {})""#, quote(command));
             format!("input=$(cat); printf '%s\\n' {} {}", run(theirs), run(&ours)).into()
         }
-        None => ours.into(),
+        _ => ours.into(),
     };
     line
 }
@@ -97,9 +97,11 @@ impl Installer for ClaudeCode {
         let hook = wanted.hook();
         let rules = wanted.rules();
         let [_, overridden @ ..] = files(wanted.environment, &wanted.environment.folder);
-        let overridden =
-            overridden.iter().filter(|_| wanted.for_project).filter_map(|file| settings::read(file).ok());
-        let all: Vec<_> = overridden.chain([before.clone()]).collect();
+        let mut all = Vec::new();
+        if wanted.for_project {
+            all.extend(overridden.iter().filter_map(|file| settings::read(file).ok()));
+        }
+        all.push(before.clone());
         // A user's own status line stays, also where this file would only override it.
         let has_own_status_line =
             all.iter().any(|settings| holds(settings, &["statusLine"], &|line| !is_our_hook(line)));

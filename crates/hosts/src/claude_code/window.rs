@@ -63,7 +63,7 @@ impl Compaction {
 
     /// As [`Self::point`] for a new context, on a model whose own window may not be known.
     pub(super) fn first_point(&self, model: &str, window: Option<Tokens>) -> Option<Tokens> {
-        let set_by_user = self.other_models_window.filter(|_| !model.contains("claude")).map(Tokens);
+        let set_by_user = if model.contains("claude") { None } else { self.other_models_window.map(Tokens) };
         let window = set_by_user.or(window).or_else(|| self.chosen_window(model).map(Tokens))?;
         Some(self.point(model, window, Tokens(0)))
     }

@@ -77,7 +77,8 @@ impl Counter {
             }
             (Some(total), None) => self.growth_to(total)?,
             // With no total to show a repeat, only a new reply makes a count new.
-            (None, last) => last.filter(|_| has_open_reply)?,
+            (None, last) if has_open_reply => last?,
+            (None, _) => return None,
         };
         self.once(Source::Count, billed)
     }
@@ -85,7 +86,7 @@ impl Counter {
     /// The usage of the request that a `token_usage_record` reports, if it is a new one.
     pub(super) fn record(&mut self, response_id: Option<&str>, billed: Billed) -> Option<Usage> {
         let is_new = response_id.is_none_or(|id| self.seen_responses.insert(id.to_owned()));
-        self.once(Source::Record, Some(billed).filter(|_| is_new)?)
+        if is_new { self.once(Source::Record, billed) } else { None }
     }
 
     fn growth_to(&mut self, total: Billed) -> Option<Billed> {

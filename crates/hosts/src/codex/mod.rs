@@ -39,15 +39,17 @@ impl Host for Codex {
 
     fn identify(&self, request: &IncomingRequest<'_>) -> Option<Caller> {
         let metadata = (request.header)("x-codex-turn-metadata");
-        let thread =
-            (request.header)("thread-id").filter(|_| metadata.is_some() || request.is_from("codex"))?;
+        if metadata.is_none() && !request.is_from("codex") {
+            return None;
+        }
+        let thread = (request.header)("thread-id")?;
         let metadata: serde_json::Value = metadata.and_then(|json| json.parse().ok()).unwrap_or_default();
         let parent = (request.header)("x-codex-parent-thread-id").or((request.header)("session-id"));
         let parent = parent.filter(|parent| *parent != thread);
         let is_title = metadata["thread_source"] == "thread_title";
         Some(Caller {
-            session: Some(parent.filter(|_| is_title).unwrap_or(thread).into()),
-            parent: parent.filter(|_| !is_title).map(Into::into),
+            session: Some(if is_title { parent.unwrap_or(thread) } else { thread }.into()),
+            parent: if is_title { None } else { parent.map(Into::into) },
             is_side_request: is_title
                 || matches!(metadata["request_kind"].as_str(), Some("prewarm" | "compaction")),
             defers_tools: true,

@@ -28,8 +28,11 @@ pub(super) const PROFILE: Profile = Profile {
         let limit = |(name, usual_minutes)| {
             let number = |field| headers.get(&format!("x-codex-{name}-{field}"))?.parse::<f64>().ok();
             let minutes = number("window-minutes").unwrap_or(usual_minutes) as u64;
+            if minutes == 0 {
+                return None;
+            }
             let resets_at = number("reset-at").map(|seconds| seconds as i64);
-            Some(Limit { minutes, used: number("used-percent")? / 100.0, resets_at }).filter(|_| minutes > 0)
+            Some(Limit { minutes, used: number("used-percent")? / 100.0, resets_at })
         };
         [("primary", 300.0), ("secondary", 10_080.0)].into_iter().filter_map(limit).collect()
     },

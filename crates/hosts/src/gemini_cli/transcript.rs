@@ -153,7 +153,10 @@ impl LineReader for Reader {
         let messages = record.messages.take().or_else(|| record.set.take()?.messages);
         if record.session_id.is_some() && self.session.is_none() {
             self.header = Some(record);
-            return messages.into_iter().flatten().for_each(|message| self.read(message, line));
+            for message in messages.unwrap_or_default() {
+                self.read(message, line);
+            }
+            return;
         }
         if let Some(messages) = messages {
             // The whole history is written anew.
@@ -161,7 +164,10 @@ impl LineReader for Reader {
             for message in messages {
                 self.read(message, line);
             }
-            return self.session.iter_mut().for_each(|session| session.remove(|id| !ids.contains(id)));
+            if let Some(session) = &mut self.session {
+                session.remove(|id| !ids.contains(id));
+            }
+            return;
         }
         if record.id.is_some() {
             let header = &mut self.header;
@@ -272,7 +278,10 @@ impl GeminiSession {
         );
         let new_calls = calls.iter().filter(|call| known_calls.insert(call.id.clone()));
         reply.calls = new_calls.map(|call| Call::new(&call.id, &call.name, call.args.clone())).collect();
-        reply.usage = record.tokens.clone().filter(|_| !std::mem::replace(is_billed, true)).map(Into::into);
+        if !*is_billed && let Some(tokens) = &record.tokens {
+            *is_billed = true;
+            reply.usage = Some(tokens.clone().into());
+        }
         if is_new || reply.usage.is_some() || !reply.calls.is_empty() {
             let item =
                 if is_new { id.to_owned() } else { format!("{id}+{}", self.recorder.recording.steps.len()) };

@@ -96,11 +96,12 @@ impl Cloud {
 
     /// The region of a request.
     pub fn region_of<'a>(&'a self, request: &CloudRequest<'a>) -> Option<&'a str> {
-        let in_path = request.path.split_once("/locations/").and_then(|(_, rest)| rest.split('/').next());
-        in_path
-            .filter(|_| self.servers == Some(Servers::Vertex))
-            .or(request.signed_for)
-            .or(self.region.as_deref())
+        if self.servers == Some(Servers::Vertex)
+            && let Some((_, rest)) = request.path.split_once("/locations/")
+        {
+            return rest.split('/').next();
+        }
+        request.signed_for.or(self.region.as_deref())
     }
 
     /// The base URL of a request, unless all go to the upstream's own.

@@ -44,8 +44,10 @@ pub(crate) fn read(file: &Path, wanted: impl Fn(&str) -> bool) -> Result<BTreeMa
 }
 
 fn unclosed_quote(assignment: &str) -> Option<char> {
-    let mut value =
-        assignment.split_once('=').filter(|_| !assignment.starts_with('#'))?.1.trim_start().chars();
+    if assignment.starts_with('#') {
+        return None;
+    }
+    let mut value = assignment.split_once('=')?.1.trim_start().chars();
     let quote = value.next().filter(|first| ['"', '\'', '`'].contains(first))?;
     (!value.as_str().contains(quote)).then_some(quote)
 }

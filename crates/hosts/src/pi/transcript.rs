@@ -143,8 +143,10 @@ impl LineReader for Reader {
     fn read(&mut self, entry: Entry<'_>, line: &str) {
         let is_header = entry.kind == "session";
         if is_header || self.sessions.is_empty() {
-            let id =
-                entry.id.as_deref().filter(|_| is_header).map_or_else(|| name_after(line), SessionId::from);
+            let id = match entry.id.as_deref() {
+                Some(id) if is_header => SessionId::from(id),
+                _ => name_after(line),
+            };
             self.sessions.push(PiSession::new(id, &entry));
         }
         if let Some(session) = self.sessions.last_mut()
@@ -326,7 +328,7 @@ impl PiSession {
                 let mut reply = Message::new(Role::Assistant, body.content.text);
                 reply.item = Some(item.clone());
                 reply.calls = body.content.calls;
-                for model in body.model.iter() {
+                if let Some(model) = &body.model {
                     self.model.clone_from(model);
                 }
                 reply.model = body.model;
@@ -374,8 +376,8 @@ impl PiSession {
                 });
             }
             // A sum cannot be matched with the requests in a file, so a sub-agent that has one is billed there.
-            let sum = agent.usage.filter(|_| !has_usage && agent.session_file.is_none()).map(Usage::from);
-            let sum = sum.filter(|usage| usage.prompt() > Tokens(0));
+            let sum = if has_usage || agent.session_file.is_some() { None } else { agent.usage };
+            let sum = sum.map(Usage::from).filter(|usage| usage.prompt() > Tokens(0));
             if let Some(usage) = sum {
                 session.recorder.push(SideRequest::new(agent.model.as_ref().unwrap_or(&self.model), usage));
             }

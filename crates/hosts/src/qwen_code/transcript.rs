@@ -56,7 +56,7 @@ impl Format for QwenCode {
         let beside = |extension| settings::read(&path.with_extension(extension)).unwrap_or_default();
         if !session.is_sub_agent {
             let title = beside("title.json");
-            let title = title["displayName"].as_str().filter(|_| title["source"] != "prompt");
+            let title = if title["source"] == "prompt" { None } else { title["displayName"].as_str() };
             session.title = session.title.take().or(title.map(str::to_owned));
             return super::side_requests::add(&std::path::absolute(path).unwrap_or_default(), session);
         }
@@ -131,8 +131,8 @@ impl LineReader for Reader {
     fn finish(self) -> Transcript {
         // The reply to a request that is still `reported` may be about to be written.
         // A file that has only telemetry is no session.
-        let recording = self.recorder.filter(|_| self.has_messages).map(|recorder| recorder.recording);
-        Vec::from_iter(recording).into()
+        let recorder = if self.has_messages { self.recorder } else { None };
+        Vec::from_iter(recorder.map(|recorder| recorder.recording)).into()
     }
 }
 

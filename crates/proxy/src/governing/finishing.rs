@@ -51,9 +51,11 @@ impl Governor {
         let is_turn = attempt.purpose == Purpose::Turn;
         let is_complete = reply.is_complete || (captured.has_ended && (failure.is_some() || !is_turn));
         let is_answer = is_turn && failure.is_none() && is_complete;
-        let message =
-            attempt.request.as_ref().filter(|_| is_answer).and_then(|request| reply.message(request));
-        let rejected = as_rejection(&attempt, failure).filter(|_| !attempt.rejection_is_journaled);
+        let message = match &attempt.request {
+            Some(request) if is_answer => reply.message(request),
+            _ => None,
+        };
+        let rejected = if attempt.rejection_is_journaled { None } else { as_rejection(&attempt, failure) };
         let journaled = attempt.journaled;
 
         // A reply that failed, was cut, or that a later request has overtaken, is billed but is no part of the context.
@@ -124,7 +126,10 @@ impl Governor {
         reply: &Reply,
         bills: &[SideRequest],
     ) -> Option<SideRequest> {
-        let request = attempt.request.as_ref().filter(|_| attempt.is_billed)?;
+        if !attempt.is_billed {
+            return None;
+        }
+        let request = attempt.request.as_ref()?;
         let tokens = |bytes: usize| Tokens(bytes as u64 / Tokens::USUAL_BYTES);
         let usage = match bills.last() {
             Some(_) if reply.is_complete => return None,

@@ -122,7 +122,8 @@ impl Turn<'_> {
         let mut effects = Vec::from_iter(transaction.follow_policy()?);
         let since = transaction.state().governor().latest_fact();
 
-        let source = self.source.as_ref().or(self.caller.parent.as_ref().filter(|_| is_empty));
+        let parent = if is_empty { self.caller.parent.as_ref() } else { None };
+        let source = self.source.as_ref().or(parent);
         let origin = if is_empty { self.origin } else { None };
         let mut history = self.new_history(transaction)?;
         // A history that is compared with an earlier one has to come whole.

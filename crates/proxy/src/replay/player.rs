@@ -251,10 +251,9 @@ impl Player {
         else {
             return Ok(());
         };
-        let next_recorded = match track.first_left_out.as_mut().filter(|_| self.options.uses_recorded_results)
-        {
-            Some(next) => next.request(&mut track.recording)?.cloned(),
-            None => None,
+        let next_recorded = match &mut track.first_left_out {
+            Some(next) if self.options.uses_recorded_results => next.request(&mut track.recording)?.cloned(),
+            _ => None,
         };
         let is_masked = recorded.parts().iter().any(|part| masks::is_in(&part.text()));
         let last = LastReplayed {

@@ -129,14 +129,14 @@ impl<'a> Conversation<'a> {
         let (api, _) = api_for_path(dialect.path()).expect("each dialect is one of the APIs");
         let reply = Reply::read(api, &text);
         let sent = Reader::default().read(api, dialect.path(), &body.to_string()).ok();
-        let message =
-            sent.and_then(|sent| reply.message(&sent)).filter(|_| status.is_success()).ok_or_else(|| {
-                let hidden = if key.is_empty() { text.clone() } else { text.replace(key, "…") };
-                Error::provider(format_args!(
-                    "it answered {status}: {}",
-                    governor_audit::labels::excerpt(&hidden, MESSAGE_CHARS)
-                ))
-            })?;
+        let message = if status.is_success() { sent.and_then(|sent| reply.message(&sent)) } else { None };
+        let message = message.ok_or_else(|| {
+            let hidden = if key.is_empty() { text.clone() } else { text.replace(key, "…") };
+            Error::provider(format_args!(
+                "it answered {status}: {}",
+                governor_audit::labels::excerpt(&hidden, MESSAGE_CHARS)
+            ))
+        })?;
         self.history.extend(dialect.said(&serde_json::from_str(&text).unwrap_or_default()));
         self.dropped_reasoning += reply.dropped_reasoning;
         self.replies.push(message.clone());

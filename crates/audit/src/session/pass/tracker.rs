@@ -206,10 +206,10 @@ impl<'a> ContextTracker<'a> {
         self.now.shown_count = self.now.state.items().len();
         self.now.edits += u64::from(changes.iter().any(Change::is_edit));
         for change in &changes {
-            for item in change.before.iter() {
+            if let Some(item) = &change.before {
                 self.count(item, u64::saturating_sub);
             }
-            for item in change.after.iter() {
+            if let Some(item) = &change.after {
                 self.count(item, u64::saturating_add);
             }
         }

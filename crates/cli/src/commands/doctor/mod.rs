@@ -160,14 +160,12 @@ fn wrappers(environment: &Environment) -> Vec<Check> {
             ),
             Some(_) => Check::fine("wrappers", format_args!("{name} starts under the governor")),
         });
-        checks.extend(host.profile().wrapping.editors.iter().filter(|_| path.exists()).map(
-            |(editor, setting)| {
-                Check::fine(
-                    "editors",
-                    format_args!("for {name} in {editor}, set {setting} to {}", path.display()),
-                )
-            },
-        ));
+        if path.exists() {
+            for (editor, setting) in host.profile().wrapping.editors {
+                let advice = format!("for {name} in {editor}, set {setting} to {}", path.display());
+                checks.push(Check::fine("editors", advice));
+            }
+        }
     }
     checks
 }

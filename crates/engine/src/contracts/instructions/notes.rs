@@ -26,8 +26,11 @@ impl Transaction<'_> {
             && state.is_governed()
             && state.may_edit()
             && setup.can.contains(&Ability::Steer);
+        if !applies {
+            return Ok(Vec::new());
+        }
         // The user may have erased the folder's name.
-        let folder = setup.cwd.filter(|_| applies).and_then(|folder| self.texts.get(&folder).ok());
+        let folder = setup.cwd.and_then(|folder| self.texts.get(&folder).ok());
         let Some(folder) = folder else { return Ok(Vec::new()) };
 
         let mut effects = Vec::new();

@@ -85,8 +85,10 @@ pub(crate) fn record_answer(planning: &Planning, answer: PlanAnswer, texts: &mut
     let PlanAnswer { outcome, text, registry } = answer;
     let entries = planning.active.as_ref().map_or(&[][..], |active| &active.entries);
     // The text of an error may quote a key.
-    let text =
-        text.filter(|_| matches!(outcome, Outcome::Reply | Outcome::CutOff)).map(|text| texts.put(&text));
+    let text = match outcome {
+        Outcome::Reply | Outcome::CutOff => text.map(|text| texts.put(&text)),
+        _ => None,
+    };
     Fact::PlanAnswer(PlanAnswer { outcome, text, registry: registry.map(|all| all.narrowed_to(entries)) })
 }
 

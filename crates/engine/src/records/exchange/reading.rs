@@ -221,9 +221,10 @@ impl Exchanges {
                     Piece::Text(text) => texts.push(text),
                     Piece::Copied(first, count) => {
                         let run = base.get(first..).and_then(|rest| rest.get(..count));
-                        texts.extend(
-                            run.filter(|_| texts.len() < MAX_PIECES).ok_or_else(|| self.damaged(seq))?,
-                        );
+                        match run {
+                            Some(run) if texts.len() < MAX_PIECES => texts.extend(run),
+                            _ => return Err(self.damaged(seq)),
+                        }
                     }
                 }
             }

@@ -86,8 +86,11 @@ impl<'a> Selection<'a> {
     pub(super) fn keep_targets_of_inherited_markers(&mut self, texts: &mut Texts<'_>) {
         let has_marker = |&index: &usize| {
             let item = &self.items[index];
-            let text = item.shown().filter(|_| item.inherited && self.stays[index]);
-            text.is_some_and(|text| texts.get(&text).ok().is_none_or(|text| marker::may_point_back(&text)))
+            item.inherited
+                && self.stays[index]
+                && item.shown().is_some_and(|text| {
+                    texts.get(&text).ok().is_none_or(|text| marker::may_point_back(&text))
+                })
         };
         let last = (0..self.items.len()).rfind(has_marker).unwrap_or(0);
         for index in (0..last).filter(|&index| self.items[index].inherited).collect::<Vec<_>>() {

@@ -85,9 +85,11 @@ impl<'a> Boundaries<'a> {
         let find =
             |lines: Range<usize>, part| lines.into_iter().filter(move |&line| self.parts[line] == part);
         let unfinished = find(start..end, Part::FileStart).next_back();
-        let pieces = match unfinished.filter(|_| self.parts.get(end) == Some(&Part::HunkStart)) {
-            Some(file) => [start..file, find(file..end, Part::HunkStart).next().unwrap_or(end)..end],
-            None => [start..end, end..end],
+        let pieces = match unfinished {
+            Some(file) if self.parts.get(end) == Some(&Part::HunkStart) => {
+                [start..file, find(file..end, Part::HunkStart).next().unwrap_or(end)..end]
+            }
+            _ => [start..end, end..end],
         };
         pieces.into_iter().filter(|piece| !piece.is_empty())
     }

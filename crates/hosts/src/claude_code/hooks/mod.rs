@@ -73,8 +73,10 @@ impl Hooks for ClaudeCode {
                 }
             }
         };
-        answer.warning =
-            cause.filter(|_| session.is_none_or(|id| is_first_warning(&id))).map(|cause| warning(&cause));
+        answer.warning = match cause {
+            Some(cause) if session.is_none_or(|id| is_first_warning(&id)) => Some(warning(&cause)),
+            _ => None,
+        };
         if let Some(json) = &answer.into_json() {
             print(json);
         }

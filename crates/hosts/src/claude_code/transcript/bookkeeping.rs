@@ -27,10 +27,11 @@ impl Bookkeeping {
             && row.uuid.is_some()
         {
             self.latest = at;
-            let open = self.totals.iter_mut().rev().take_while(|total| total.until.is_none());
             // A reply that was under way may or may not be in the total, so only a prompt ends it.
-            for total in open.filter(|_| row.prompt_parent().is_some()) {
-                total.until = Some(at);
+            if row.prompt_parent().is_some() {
+                for open in self.totals.iter_mut().rev().take_while(|total| total.until.is_none()) {
+                    open.until = Some(at);
+                }
             }
         }
         if row.kind == "cost-state" {

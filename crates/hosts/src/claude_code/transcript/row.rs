@@ -123,7 +123,10 @@ impl Row {
     /// The request of a sub-agent that this progress row shows. The sub-agent's own file may be gone.
     pub(super) fn sub_agent_request(&self) -> Option<SideRequest> {
         let copy: Self = serde_json::from_str(self.data.as_ref()?.message.as_ref()?.get()).ok()?;
-        let usage = copy.message.usage.as_ref().filter(|_| copy.is_reply())?.total();
+        if !copy.is_reply() {
+            return None;
+        }
+        let usage = copy.message.usage.as_ref()?.total();
         Some(SideRequest {
             model: copy.message.model?,
             usage,
@@ -148,10 +151,10 @@ impl Row {
     /// If it is a prompt with a place in the chain, its parent.
     pub(super) fn prompt_parent(&self) -> Option<Option<&str>> {
         let is_typed = self.kind == "user" && self.is_meta != Some(true) && !self.is_summary();
-        self.parent_uuid
-            .as_ref()
-            .filter(|_| is_typed && self.message.content.results.is_empty())
-            .map(Option::as_deref)
+        if !is_typed || !self.message.content.results.is_empty() {
+            return None;
+        }
+        self.parent_uuid.as_ref().map(Option::as_deref)
     }
 
     /// The results that the host cleared here.

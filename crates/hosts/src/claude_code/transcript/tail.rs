@@ -41,7 +41,7 @@ impl Tail {
         let mut new: Vec<_> = iter::from_fn(|| rows.next_if(is_new)).take(MAX_NEW_ROWS).collect();
         new.reverse();
         let has_gap = rows.peek().is_some_and(is_new);
-        let anchor = rows.peek().filter(|_| !has_gap).map(|(item, _)| item.clone());
+        let anchor = if has_gap { None } else { rows.peek().map(|(item, _)| item.clone()) };
         let earlier = rows.take(MAX_NEW_ROWS).find(|(_, row)| row.is_reply() || row.is_compaction());
 
         let mut tail = Self { has_gap, started, ..Self::default() };
@@ -84,7 +84,7 @@ impl Tail {
         let counted = self.reply.replace(message.clone()).and_then(|row| row.usage);
         if let (Some((_, had_iterations)), Some(counted)) = (earlier_row, counted) {
             // Earlier rows that list no iterations were written during the first iteration, and have its usage.
-            own_iteration = own_iteration.filter(|_| !had_iterations).map(|_| 0);
+            own_iteration = if had_iterations { None } else { own_iteration.map(|_| 0) };
             let own = own_iteration.and_then(|first| Some(usage?.of_reply(Some(first)))).or(message.usage);
             message.usage = own.and_then(|own| further_usage(own, counted.output));
         }

@@ -42,7 +42,8 @@ pub(super) fn long_arguments(scope: &Scope<'_>) -> Vec<Passage> {
 pub(super) fn small_outputs(scope: &Scope<'_>) -> Vec<Passage> {
     let mut passages = Vec::new();
     for (index, call, logged) in scope.calls() {
-        let (action, Some(outcome)) = (logged.action(), logged.outcome()) else { continue };
+        let Some(outcome) = logged.outcome() else { continue };
+        let action = logged.action();
         let is_shown = call.result.is_some_and(|result| scope.selection.shows_whole(result));
         let is_outdated =
             action.reads.iter().any(|read| scope.timeline.log.is_changed_after(&read.path, index));
