@@ -25,7 +25,7 @@ const FORMAT: u32 = MIGRATIONS.len() as u32;
 /// A hook leaves a write-ahead log up to this size unmerged, because merging it takes longer than the hook's work.
 const LAZY_LOG_BYTES: u64 = 512 << 10;
 
-/// An import writes all over the index of texts, so it gets a large page cache. Readers keep the small default.
+/// Imports and erasures write all over the index of texts, so they get a large page cache. Readers keep the small default.
 const PAGE_CACHE_KIB: i32 = 16 << 10;
 
 /// An import changes the same pages of that index again and again. With a longer log, each is merged less often.
@@ -100,8 +100,10 @@ impl Journal {
         // SQLite then leaves no copy of a row behind when it moves or deletes it, which `forget` relies on.
         journal.db.pragma_update(None, "secure_delete", true)?;
         journal.db.pragma_update(None, "synchronous", "NORMAL")?;
-        if access == Access::Create {
+        if access != Access::Brief {
             journal.db.pragma_update(None, "cache_size", -PAGE_CACHE_KIB)?;
+        }
+        if access == Access::Create {
             journal.db.pragma_update(None, "wal_autocheckpoint", LOG_PAGES)?;
         }
         if format < FORMAT {

@@ -7,7 +7,7 @@ use crate::{Error, Journal};
 
 /// How long a job goes on before it leaves the lock to others, while they are writing and while none is.
 const TURN_AMONG_OTHERS: Duration = Duration::from_millis(1);
-const TURN_ALONE: Duration = Duration::from_millis(15);
+const TURN_ALONE: Duration = Duration::from_millis(50);
 /// This is long enough for a waiting writer to notice that the lock is free.
 const PAUSE: Duration = Duration::from_millis(3);
 /// Others count as writing for this long after they did.

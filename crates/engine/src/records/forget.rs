@@ -64,20 +64,17 @@ impl Records {
         let Selection { sessions, texts } = selection;
         let _moment = self.journal.freeze()?;
         let mut erasure = Erasure::default();
+        let holdings = self.holdings()?;
         if !texts.is_empty() {
-            for id in self.holders(texts)?.into_keys() {
+            for id in holdings.holders(&texts.iter().map(key_of).collect()).into_keys() {
                 erasure.losses.insert(id.clone(), self.loss(&id, texts)?);
             }
         }
         // Only these can end up with no holder.
         let mut doubtful = self.keys_to_check(&self.journal.strays()?, selection)?;
         let forgotten: HashSet<_> = sessions.iter().map(SessionId::as_str).collect();
-        let mut their_texts = HashSet::default();
-        self.visit_holdings(|session, held| {
-            if forgotten.contains(session) {
-                their_texts.extend(held);
-            }
-        })?;
+        let mut their_texts: HashSet<_> =
+            forgotten.iter().flat_map(|session| holdings.of(session)).copied().collect();
         let lost: BTreeMap<_, HashSet<_>> = erasure
             .losses
             .iter()
@@ -88,14 +85,13 @@ impl Records {
             doubtful.remove(&command);
             their_texts.remove(&command);
         }
-        self.visit_holdings(|session, held| {
-            if !forgotten.contains(session) {
-                let lost = lost.get(session);
-                for key in held.iter().filter(|key| lost.is_none_or(|lost| !lost.contains(key))) {
-                    doubtful.remove(key);
-                }
+        for (session, held) in holdings.0.iter().filter(|(session, _)| !forgotten.contains(session.as_str()))
+        {
+            let lost = lost.get(session.as_str());
+            for key in held.iter().filter(|key| lost.is_none_or(|lost| !lost.contains(key))) {
+                doubtful.remove(key);
             }
-        })?;
+        }
 
         let unheld = self.journal.texts_with_keys(doubtful.iter().copied())?;
         erasure.texts = unheld.len() as u64;
@@ -104,7 +100,7 @@ impl Records {
         doubtful.extend(unreported);
         their_texts.retain(|key| !doubtful.contains(key));
         if !their_texts.is_empty() {
-            erasure.still_held_by = self.holders_of_keys(&their_texts)?;
+            erasure.still_held_by = holdings.holders(&their_texts);
             erasure.still_held_by.retain(|id, _| !forgotten.contains(id.as_str()));
         }
         Ok(erasure)
@@ -260,7 +256,9 @@ impl Maintenance<'_> {
         let since = self.journal.watermark()?;
         let strays = self.journal.strays()?;
         let mut unheld = self.keys_to_check(&strays, selection)?;
-        self.visit_holdings(|_, held| held.iter().for_each(|key| _ = unheld.remove(key)))?;
+        for key in self.holdings()?.0.values().flatten() {
+            unheld.remove(key);
+        }
         let texts: Vec<_> = self.journal.texts_with_keys(unheld)?.into_iter().map(|(hash, _)| hash).collect();
         drop(moment);
         if !self.journal.sweep(&texts, since)? {

@@ -14,38 +14,52 @@ pub(super) fn key_of(text: &Digest) -> TextKey {
     TextKey::from(&text.0)
 }
 
+/// The texts that each session holds. A text can be there more than once.
+pub(super) struct Holdings(pub HashMap<String, Vec<TextKey>>);
+
+impl Holdings {
+    pub(super) fn of(&self, session: &str) -> &[TextKey] {
+        self.0.get(session).map_or(&[], Vec::as_slice)
+    }
+
+    /// The sessions that hold any of these texts, each with how many of them.
+    pub(super) fn holders(&self, keys: &HashSet<TextKey>) -> BTreeMap<SessionId, usize> {
+        let mut holders = BTreeMap::new();
+        let mut shared = HashSet::<TextKey>::default();
+        for (session, held) in &self.0 {
+            shared.extend(held.iter().filter(|key| keys.contains(key)));
+            if !shared.is_empty() {
+                holders.insert(session.as_str().into(), shared.len());
+                shared.clear();
+            }
+        }
+        holders
+    }
+}
+
 impl Records {
     /// The sessions that hold any of these texts, each with how many of them.
     pub fn holders(&self, texts: &BTreeSet<Digest>) -> Result<BTreeMap<SessionId, usize>, Error> {
-        self.holders_of_keys(&texts.iter().map(key_of).collect())
+        Ok(self.holdings()?.holders(&texts.iter().map(key_of).collect()))
     }
 
-    pub(super) fn holders_of_keys(
-        &self,
-        keys: &HashSet<TextKey>,
-    ) -> Result<BTreeMap<SessionId, usize>, Error> {
-        let mut holders = HashMap::<String, HashSet<TextKey>>::default();
-        self.visit_holdings(|session, held| {
-            for key in held.iter().filter(|key| keys.contains(key)) {
-                holders.entry(session.to_owned()).or_default().insert(*key);
-            }
-        })?;
-        Ok(holders.into_iter().map(|(session, held)| (session.into(), held.len())).collect())
-    }
-
-    /// Visits each session with the texts that it holds, in one call or in several.
-    pub(super) fn visit_holdings(&self, mut visit: impl FnMut(&str, &[TextKey])) -> Result<(), Error> {
+    pub(super) fn holdings(&self) -> Result<Holdings, Error> {
         let _moment = self.journal.freeze()?;
+        let mut holdings = HashMap::<String, Vec<TextKey>>::default();
+        let mut add = |session: &str, held: &[TextKey]| {
+            holdings.entry(session.to_owned()).or_default().extend_from_slice(held);
+        };
         let unindexed = self.journal.sessions_without_holdings()?;
         self.journal.visit_indexed_holdings(|session, held| {
             if !unindexed.contains(session) {
-                visit(session, held);
+                add(session, held);
             }
         })?;
         for session in &unindexed {
-            visit(session, &self.read_holdings(session)?.1);
+            add(session, &self.read_holdings(session)?.1);
         }
-        Ok(self.journal.visit_counted_holdings(visit)?)
+        self.journal.visit_counted_holdings(add)?;
+        Ok(Holdings(holdings))
     }
 
     fn read_holdings(&self, session: &str) -> Result<(u64, Vec<TextKey>), Error> {

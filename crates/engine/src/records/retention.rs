@@ -63,13 +63,13 @@ impl Records {
             candidates.iter().zip(0..).map(|((_, id), at)| (id.as_str(), at)).collect();
         // A text goes with the last session that holds it. One that a remaining session holds never goes.
         let mut last_holder = HashMap::new();
-        self.visit_holdings(|session, held| {
-            let position = positions.get(session).copied().unwrap_or(usize::MAX);
+        for (session, held) in self.holdings()?.0 {
+            let position = positions.get(session.as_str()).copied().unwrap_or(usize::MAX);
             for hash in held {
-                let last = last_holder.entry(*hash).or_insert(position);
+                let last = last_holder.entry(hash).or_insert(position);
                 *last = position.max(*last);
             }
-        })?;
+        }
         let mut freed = vec![0; candidates.len()];
         for (hash, packed_bytes) in self.journal.packed_text_sizes()? {
             if let Some(sum) = last_holder.get(&(&hash).into()).and_then(|&position| freed.get_mut(position))

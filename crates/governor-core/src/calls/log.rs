@@ -17,6 +17,8 @@ pub struct CallLog {
     running: BTreeMap<String, usize>,
     /// The calls that edit a file, by the file's name without its folders.
     editors: BTreeMap<String, Vec<usize>>,
+    /// The calls that are not known only to read.
+    writers: Vec<usize>,
 }
 
 /// One call of a [`CallLog`].
@@ -109,6 +111,9 @@ impl CallLog {
         for edit in &reading.action.edits {
             self.editors.entry(edit.path.name().to_owned()).or_default().push(index);
         }
+        if !reading.action.is_read_only {
+            self.writers.push(index);
+        }
         self.calls.push(LoggedCall { reading, final_outcome: None, waits_for, waits: Vec::new() });
         index
     }
@@ -131,9 +136,8 @@ impl CallLog {
 
     /// Whether a call after this one may have changed the file without showing that.
     pub fn may_be_changed_after(&self, path: &FilePath, index: usize) -> bool {
-        self.calls[index + 1..]
-            .iter()
-            .any(|later| !later.action().is_read_only && later.may_have_changed(path))
+        let mut later_writers = self.writers.iter().rev().take_while(|&&writer| writer > index);
+        later_writers.any(|&writer| self.calls[writer].may_have_changed(path))
     }
 
     /// Whether a later call has the same aim.

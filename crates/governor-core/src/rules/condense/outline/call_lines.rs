@@ -352,12 +352,10 @@ impl<'a> CallLines<'a> {
         let log = &self.scope.timeline.log;
         if log.is_changed_after(path, index) {
             Some("changed since")
+        } else if path.name().contains('.') && log.may_be_changed_after(path, index) {
+            Some("perhaps changed since")
         } else {
-            if path.name().contains('.') && log.may_be_changed_after(path, index) {
-                Some("perhaps changed since")
-            } else {
-                None
-            }
+            None
         }
     }
 
