@@ -244,10 +244,10 @@ impl Adviser<'_> {
     }
 
     fn not_governed(&self, outcome: &Outcome) -> Finding {
-        let missed = outcome
-            .misses
-            .rates()
-            .map(|[missed, _]| format!("; without them, {missed} of replies need a recall"));
+        let missed = outcome.misses.rates().map(|[missed, _]| match outcome.misses.missed {
+            0 => "; no reply seems to have needed them".to_owned(),
+            _ => format!("; without them, {missed} of replies need a recall"),
+        });
         let evidence = format!("Old results were sent again{}", missed.unwrap_or_default());
         let cost = outcome.untouched.cost.less(outcome.governed.cost);
         self.finding(FindingKind::NotGoverned, cost, evidence, Remedy::Govern)

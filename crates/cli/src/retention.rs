@@ -88,7 +88,9 @@ pub(crate) fn prune_in_background(app: &App) {
     let mut pruning = start_if_due();
     thread::spawn(move || {
         loop {
-            pruning.iter_mut().for_each(|child| _ = child.wait());
+            if let Some(child) = &mut pruning {
+                _ = child.wait();
+            }
             thread::sleep(INTERVAL);
             pruning = start_if_due();
         }

@@ -66,6 +66,12 @@ impl<'a> Wrappers<'a> {
 
     /// The changes that give each host on the PATH a wrapper, and put the wrappers on the PATH of new shells.
     pub fn install(&self, program: &Program, mode: Mode) -> Result<Vec<FileChange>, Error> {
+        if self.folder.to_string_lossy().contains([':', '\n']) {
+            let folder = &self.folder;
+            return Err(Error(format!(
+                "{folder:?} cannot go on the PATH, because it has a colon or a line break"
+            )));
+        }
         let options = program.journal_option() + if mode == Mode::Shadow { SHADOW_OPTION } else { "" };
         let script = |host: &dyn Host| {
             let real =

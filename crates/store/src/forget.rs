@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use rusqlite::params;
 
+use crate::index::BYTES_PER_FILTER_BYTE;
 use crate::{Error, Hash, Head, Journal, Writer, texts_named_in};
 
 /// The kind of the event by which a session gives up the texts of all its earlier events.
@@ -65,10 +66,13 @@ impl Writer<'_> {
 }
 
 impl Journal {
-    /// The hash and the packed size of every text.
-    pub fn packed_text_sizes(&self) -> Result<Vec<(Hash, u64)>, Error> {
-        let mut select = self.db.prepare("SELECT hash, length(zstd) FROM texts")?;
-        Ok(select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    /// The hash of every text, with the bytes that it takes when packed and in the search index.
+    pub fn stored_text_sizes(&self) -> Result<Vec<(Hash, u64)>, Error> {
+        let sql =
+            "SELECT hash, length(zstd) + iif(rowid <= (SELECT max(last) FROM search_index), bytes / ?, 0)
+                   FROM texts";
+        let mut select = self.db.prepare(sql)?;
+        Ok(select.query_map([BYTES_PER_FILTER_BYTE], |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 
     /// The ids of the sessions that were ever dropped.

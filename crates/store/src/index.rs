@@ -15,7 +15,7 @@ const FILTERS_AT_ONCE: usize = 32;
 
 /// The bytes of text that one filter covers, and the bytes of text for each byte of the filter.
 const BLOCK_BYTES: usize = 48 << 10;
-const BYTES_PER_FILTER_BYTE: usize = 12;
+pub(crate) const BYTES_PER_FILTER_BYTE: usize = 12;
 
 /// A range of rowids.
 type Rows = RangeInclusive<i64>;

@@ -1,6 +1,7 @@
 //! `governor forget`.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use governor_audit::{DateError, TimeZone};
@@ -59,6 +60,8 @@ struct Chosen {
     selection: Selection,
     /// The texts of `--matching` and of refs, which must not come back.
     phrases: Vec<String>,
+    /// The named sessions that are dropped already. That erasure may have been interrupted.
+    dropped: Vec<SessionId>,
 }
 
 /// What was erased, or would be.
@@ -104,11 +107,12 @@ impl Args {
             chosen.selection.texts = pattern(text, false)?.find_in(&engine).map_err(explain)?;
         }
         let report = self.erase(app, &mut engine, &chosen)?;
+        chosen.selection.sessions.sort();
         let sessions = &chosen.selection.sessions;
         if out.wants_json {
             self.print_json(sessions, &report, out)?;
         } else {
-            self.print(&report, out)?;
+            self.print(&report, &chosen.dropped, out)?;
         }
         for child in engine.sessions()?.iter().filter(|session| !sessions.contains(&session.id)) {
             if let Some(parent) = child.summary.parent.as_ref().filter(|parent| sessions.contains(parent)) {
@@ -153,7 +157,8 @@ impl Args {
                     records.push(session);
                     for record in records {
                         let family = engine.family(&record.id).unwrap_or_default();
-                        chosen.selection.sessions.extend(family.into_iter().map(|member| member.id));
+                        // The named session goes last, so that after an interruption its name still leads to the rest.
+                        chosen.selection.sessions.extend(family.into_iter().rev().map(|member| member.id));
                         chosen.selection.sessions.push(record.id);
                     }
                 }
@@ -166,18 +171,18 @@ impl Args {
                     chosen.selection.texts.insert(Digest::of(&text));
                     chosen.phrases.push(text);
                 }
+                Err(Failure::Engine(Error::DroppedSession(id))) => chosen.dropped.push(id.into()),
                 Err(failure) => return Err(failure),
             }
         }
-        chosen.selection.sessions.sort();
-        chosen.selection.sessions.dedup();
+        let mut seen = BTreeSet::new();
+        chosen.selection.sessions.retain(|id| seen.insert(id.clone()));
         Ok(chosen)
     }
 
     fn erase(&self, app: &App, engine: &mut Engine, chosen: &Chosen) -> Outcome<Report> {
-        let ids = &chosen.selection.sessions;
         let mut sessions = Vec::new();
-        for id in ids {
+        for id in BTreeSet::from_iter(&chosen.selection.sessions) {
             sessions.extend(engine.session(id)?.map(|session| describe(engine, &session)));
         }
         let erasure = if self.dry_run {
@@ -209,7 +214,11 @@ impl Args {
             log.written < SystemTime::UNIX_EPOCH + Duration::from_millis(date.max(0) as u64)
         };
         let belongs = match &log.session {
-            Some(id) => chosen.selection.sessions.contains(id) || erasure.losses.contains_key(id),
+            Some(id) => {
+                chosen.selection.sessions.contains(id)
+                    || chosen.dropped.contains(id)
+                    || erasure.losses.contains_key(id)
+            }
             None => self.before.is_some_and(is_older),
         };
         belongs || chosen.phrases.iter().any(|phrase| log.holds(phrase))
@@ -226,12 +235,20 @@ impl Args {
         }))
     }
 
-    fn print(&self, Report { sessions, erasure, logs, holders }: &Report, out: &mut Out) -> Outcome<()> {
+    fn print(
+        &self,
+        Report { sessions, erasure, logs, holders }: &Report,
+        dropped_earlier: &[SessionId],
+        out: &mut Out,
+    ) -> Outcome<()> {
         let [forgot, dropped, erased] = if self.dry_run {
             ["would forget", "would drop", "would erase"]
         } else {
             ["forgot", "dropped", "erased"]
         };
+        for id in dropped_earlier {
+            writeln!(out, "{} was dropped already", inline(id.as_str()))?;
+        }
         for session in sessions {
             writeln!(out, "{} {session}", if self.drop { dropped } else { forgot })?;
         }
@@ -242,9 +259,10 @@ impl Args {
             }
             writeln!(out)?;
         }
-        if !sessions.is_empty() || !erasure.losses.is_empty() {
+        let has_sessions = !sessions.is_empty() || !dropped_earlier.is_empty();
+        if has_sessions || !erasure.losses.is_empty() {
             writeln!(out, "{erased} {}, {}", count(erasure.texts, "text"), bytes(erasure.bytes))?;
-            if sessions.is_empty() && !self.dry_run {
+            if !has_sessions && !self.dry_run {
                 out.line("No session stores that text again, until `governor forget --allow-again`.")?;
             }
         } else if self.before.is_some() {

@@ -40,6 +40,12 @@ impl Args {
             keep_days: self.keep_days.or(before.keep_days),
             max_bytes: self.max_size.or(before.max_bytes),
         };
+        if !self.dry_run {
+            retention::write(app, limits)?;
+            if limits != Retention::default() {
+                engine.maintenance().finish_erasure()?;
+            }
+        }
         let plan = engine.plan_pruning(limits, now())?;
         if let Some(least) = plan.least_bytes {
             tell!(
@@ -56,13 +62,13 @@ impl Args {
                 let sessions = count(plan.sessions.len(), "session");
                 tell!("Forgetting the texts of {sessions}, which leaves about {}.", bytes(plan.bytes));
             }
-            retention::write(app, limits)?;
-            let pruned = engine.maintenance().prune(&plan, now())?;
+            // The logs go first, because after an interruption no later plan would name their sessions.
             for log in Log::all(&app.journal_path()?) {
-                if log.session.as_ref().is_some_and(|session| pruned.contains(session)) {
+                if log.session.as_ref().is_some_and(|session| plan.sessions.contains(session)) {
                     log.delete()?;
                 }
             }
+            let pruned = engine.maintenance().prune(&plan, now())?;
             (pruned.len(), engine.journal().size()?)
         };
         let line = json!({

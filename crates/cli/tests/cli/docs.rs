@@ -112,6 +112,9 @@ fn the_command_reference_is_current() {
 #[test]
 fn completions_know_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
-        assert!(Sandbox::new().ok(&["completions", shell]).contains("whatif"));
+        let script = Sandbox::new().ok(&["completions", shell]);
+        assert!(
+            script.contains("whatif") && script.contains("journal") && !script.contains("aws-credentials")
+        );
     }
 }

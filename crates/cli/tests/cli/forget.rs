@@ -1,5 +1,6 @@
 use std::fs;
 
+use governor_store::{Access, Journal};
 use serde_json::json;
 
 use crate::made_up::ClaudeCode;
@@ -74,6 +75,21 @@ fn a_dropped_session_leaves_only_a_record() {
     server.effects(&read("s", "b", "a host that was connected begins anew"));
     assert_eq!(sandbox.json(&["sessions"])[0]["toolResults"], 1);
     sandbox.ok(&["replay"]);
+}
+
+#[test]
+fn forgetting_or_pruning_again_finishes_a_drop_that_was_interrupted() {
+    for again in [&["forget", "s", "--drop"][..], &["prune", "--keep-days", "30"]] {
+        let sandbox = Sandbox::new();
+        sandbox.serve(&[]).effects(&read("s", "a", SECRET));
+        let journal = Journal::open(&sandbox.journal(), Access::Existing).unwrap();
+        let writer = journal.write().unwrap();
+        writer.drop_session("s", 0).unwrap();
+        writer.commit().unwrap();
+        assert!(on_disk(&sandbox, SECRET));
+        sandbox.ok(again);
+        assert!(!on_disk(&sandbox, SECRET), "{again:?}");
+    }
 }
 
 #[test]

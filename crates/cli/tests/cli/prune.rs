@@ -5,6 +5,7 @@ use std::thread::sleep;
 use std::time::{Duration, SystemTime};
 
 use chrono::{TimeDelta, Utc};
+use governor_store::{Access, Journal};
 
 use crate::made_up::ClaudeCode;
 use crate::support::{GOVERNOR, Ran, Sandbox, source};
@@ -79,4 +80,18 @@ fn a_journal_with_a_limit_prunes_itself_when_it_is_used() {
         forgotten(&sandbox) == ["old"]
     };
     assert!((0..600).any(is_pruned));
+}
+
+#[test]
+fn the_search_index_goes_with_the_texts_and_counts_towards_what_is_freed() {
+    let sandbox = Sandbox::new();
+    import(&sandbox, "old", 40);
+    let freed = || {
+        let left =
+            |days| sandbox.json(&["prune", "--dry-run", "--keep-days", days])[0]["bytes"].as_u64().unwrap();
+        left("90") - left("1")
+    };
+    let without_index = freed();
+    Journal::open(&sandbox.journal(), Access::Existing).unwrap().update_index().unwrap();
+    assert!(freed() > without_index + 1_000);
 }

@@ -112,6 +112,16 @@ fn uninstall_leaves_no_trace() {
 }
 
 #[test]
+fn a_folder_that_cannot_go_on_the_path_is_refused() {
+    let sandbox = Sandbox::new();
+    for home in ["a:b", "a\nb"] {
+        Ran::of(sandbox.command(&["install", "wrappers"]).env("HOME", sandbox.path(home)))
+            .expect(2)
+            .says("cannot go on the PATH");
+    }
+}
+
+#[test]
 fn with_no_host_there_is_nothing_to_install() {
     let sandbox = Sandbox::new();
     Ran::of(sandbox.command(&["install", "wrappers"]).env("PATH", sandbox.path("bin")))

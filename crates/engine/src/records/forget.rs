@@ -30,7 +30,7 @@ pub enum Forget {
 /// What the user wants forgotten.
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
-    /// Sessions that lose all of their text. A text that another session holds too stays in the journal.
+    /// Sessions that lose all of their text, in this order. A text that another session holds too stays in the journal.
     pub sessions: Vec<SessionId>,
     /// Texts that every session loses, with the shortened copies that the governor made of them.
     pub texts: BTreeSet<Digest>,
@@ -244,10 +244,19 @@ impl Maintenance<'_> {
             }
             pace.give_way()?;
         }
+        self.clear_away(selection)?;
+        Ok(erasure)
+    }
+
+    /// Finishes an erasure that was interrupted, if there was one: no text is then left that no session holds.
+    pub fn finish_erasure(&mut self) -> Result<(), Error> {
+        self.clear_away(&Selection::default())
+    }
+
+    fn clear_away(&mut self, selection: &Selection) -> Result<(), Error> {
         self.index_holdings()?;
         while !self.delete_strays(selection)? {}
-        self.engine.records.journal.scrub().map_err(Error::NotScrubbed)?;
-        Ok(erasure)
+        self.engine.records.journal.scrub().map_err(Error::NotScrubbed)
     }
 
     /// Deletes the strays that no session holds. It returns false if it has to begin again.

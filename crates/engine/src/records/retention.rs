@@ -71,10 +71,10 @@ impl Records {
             }
         }
         let mut freed = vec![0; candidates.len()];
-        for (hash, packed_bytes) in self.journal.packed_text_sizes()? {
+        for (hash, stored_bytes) in self.journal.stored_text_sizes()? {
             if let Some(sum) = last_holder.get(&(&hash).into()).and_then(|&position| freed.get_mut(position))
             {
-                *sum += packed_bytes + BYTES_PER_TEXT;
+                *sum += stored_bytes + BYTES_PER_TEXT;
             }
         }
         let mut sizes = vec![self.journal.size()?];
