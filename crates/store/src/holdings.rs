@@ -13,11 +13,11 @@ const EVENTS_PER_PART: u64 = 256;
 
 /// The start of a text's hash. Two texts with the same key would only keep each other from being deleted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TextKey([u8; 8]);
+pub struct TextKey(u64);
 
 impl From<&Hash> for TextKey {
     fn from(hash: &Hash) -> Self {
-        Self(*hash.first_chunk().expect("a hash has 32 bytes"))
+        Self(u64::from_be_bytes(*hash.first_chunk().expect("a hash has 32 bytes")))
     }
 }
 
@@ -27,11 +27,11 @@ pub(crate) fn keys_named_in(json: &str) -> impl Iterator<Item = TextKey> {
 }
 
 fn to_bytes(keys: impl IntoIterator<Item = TextKey>) -> Vec<u8> {
-    keys.into_iter().flat_map(|key| key.0).collect()
+    keys.into_iter().flat_map(|key| key.0.to_be_bytes()).collect()
 }
 
 fn from_bytes(bytes: &[u8]) -> impl Iterator<Item = TextKey> {
-    bytes.as_chunks().0.iter().copied().map(TextKey)
+    bytes.as_chunks().0.iter().map(|key| TextKey(u64::from_be_bytes(*key)))
 }
 
 /// The strays at one moment.
@@ -208,7 +208,8 @@ impl Journal {
         let mut keys = Vec::from_iter(keys);
         keys.sort_unstable();
         let mut found: Vec<(i64, Hash, u64)> = Vec::new();
-        for TextKey(start) in keys {
+        for key in keys {
+            let start = key.0.to_be_bytes();
             let highest = [&start[..], &[u8::MAX; 24]].concat();
             for row in select.query_map(params![start, highest], |row| row.try_into())? {
                 found.push(row?);

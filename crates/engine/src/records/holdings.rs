@@ -25,12 +25,12 @@ impl Holdings {
     /// The sessions that hold any of these texts, each with how many of them.
     pub(super) fn holders(&self, keys: &HashSet<TextKey>) -> BTreeMap<SessionId, usize> {
         let mut holders = BTreeMap::new();
-        let mut shared = HashSet::<TextKey>::default();
         for (session, held) in &self.0 {
-            shared.extend(held.iter().filter(|key| keys.contains(key)));
+            let mut shared: Vec<_> = held.iter().copied().filter(|key| keys.contains(key)).collect();
+            shared.sort();
+            shared.dedup();
             if !shared.is_empty() {
                 holders.insert(session.as_str().into(), shared.len());
-                shared.clear();
             }
         }
         holders
