@@ -27,6 +27,7 @@ impl Writer<'_> {
         let kept = Vec::from_iter(keys_named_in(record));
         self.remove_counted(session)?;
         self.additions.borrow_mut().loose.retain(|key| !kept.contains(key));
+        self.index_counted(session, &kept)?;
         self.execute("INSERT INTO counted (session, record) VALUES (?, ?)", [session, record])
     }
 

@@ -10,6 +10,10 @@ use crate::{ERASED, Error, FORGOTTEN, Hash, HeldTexts, Journal, Row, Writer, tex
 
 /// A row covers at most this many events, so that adding to it stays quick in a long session.
 const EVENTS_PER_PART: u64 = 256;
+/// The part that stands for all of a session's events up to the time when it was indexed anew.
+const EARLIER_EVENTS_PART: i64 = -1;
+/// The part that stands for a session's record in `counted`, by which a running erasure learns of a new record.
+const COUNTED_PART: i64 = -2;
 
 /// The start of a text's hash. Two texts with the same key would only keep each other from being deleted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -120,11 +124,21 @@ impl Writer<'_> {
             return Ok(());
         }
         self.execute("DELETE FROM holdings WHERE session = ?", [session])?;
-        let keys = to_bytes(keys.iter().copied());
-        self.execute(
-            "INSERT INTO holdings (session, part, events, keys) VALUES (?, -1, ?, ?)",
-            params![session, events, keys],
-        )
+        self.add_part(session, EARLIER_EVENTS_PART, events, keys)
+    }
+
+    /// Notes which texts a session's record in `counted` names from now on.
+    pub(crate) fn index_counted(&self, session: &str, keys: &[TextKey]) -> Result<(), Error> {
+        self.execute("DELETE FROM holdings WHERE session = ? AND part = ?", params![session, COUNTED_PART])?;
+        if keys.is_empty() {
+            return Ok(());
+        }
+        self.add_part(session, COUNTED_PART, 0, keys)
+    }
+
+    fn add_part(&self, session: &str, part: i64, events: u64, keys: &[TextKey]) -> Result<(), Error> {
+        let sql = "INSERT INTO holdings (session, part, events, keys) VALUES (?, ?, ?, ?)";
+        self.execute(sql, params![session, part, events, to_bytes(keys.iter().copied())])
     }
 
     /// Notes that these strays have been checked.
@@ -176,6 +190,18 @@ impl Journal {
             held.follow(last, &text(1)?, &text(2)?);
         }
         Ok((last, held.0.keys().map(TextKey::from).collect()))
+    }
+
+    /// The id of the index's latest row. Ids only grow.
+    pub(crate) fn latest_holding(&self) -> Result<i64, Error> {
+        Ok(self.select_one("SELECT id FROM holdings ORDER BY id DESC LIMIT 1", [])?.unwrap_or(0))
+    }
+
+    /// The texts named by the records in `counted` that were written after this row of the index.
+    pub(crate) fn keys_counted_after(&self, holding: i64) -> Result<Vec<TextKey>, Error> {
+        let sql = "SELECT keys FROM holdings WHERE id > ? AND part = ?";
+        let rows: Vec<Vec<u8>> = self.select_all(sql, [holding, COUNTED_PART])?;
+        Ok(rows.iter().flat_map(|keys| from_bytes(keys)).collect())
     }
 
     /// The texts that perhaps no session holds.

@@ -9,26 +9,33 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{OptionalExtension, params};
 
+use crate::holdings::keys_named_in;
 use crate::open::{PATIENCE, wait_for_lock};
-use crate::{Error, Hash, Journal, Writer, texts_named_in};
+use crate::{Error, Hash, Journal, TextKey, Writer};
 
 /// How many free pages are given back in one step.
 const PAGES_AT_ONCE: u64 = 32;
 /// How often to look whether the readers that keep the log from being emptied have ended.
 const READER_POLL: Duration = Duration::from_millis(30);
 
-/// The latest event at some moment, by its rowid and hash.
+/// How far the journal was written at some moment.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Watermark(Option<(i64, Hash)>);
+pub struct Watermark {
+    /// The rowid and hash of the latest event.
+    event: Option<(i64, Hash)>,
+    /// The latest row of the index of holdings.
+    holding: i64,
+}
 
 impl Journal {
-    /// The latest event now.
+    /// How far the journal is written now.
     pub fn watermark(&self) -> Result<Watermark, Error> {
         let mut select = self.db.prepare_cached("SELECT id, hash FROM events ORDER BY id DESC LIMIT 1")?;
-        Ok(Watermark(select.query_one([], |row| row.try_into()).optional()?))
+        let event = select.query_one([], |row| row.try_into()).optional()?;
+        Ok(Watermark { event, holding: self.latest_holding()? })
     }
 
-    /// Deletes texts that no session held at `since`, apart from those that a later event names. It returns false if
+    /// Deletes texts that no session held at `since`, apart from those that one has named since. It returns false if
     /// it had to stop because it cannot tell which events are later, as after another process dropped a session.
     pub fn sweep(&self, texts: &[Hash], mut since: Watermark) -> Result<bool, Error> {
         // The warnings in these rows can hold names. A file that waits to be imported has none of the erased text.
@@ -42,7 +49,7 @@ impl Journal {
                 return Ok(false);
             }
             since = self.watermark()?;
-            for hash in waiting.by_ref().filter(|hash| !needed_again.contains(*hash)) {
+            for hash in waiting.by_ref().filter(|hash| !needed_again.contains(&TextKey::from(*hash))) {
                 writer.delete_text(hash)?;
                 if pace.is_turn_over() {
                     break;
@@ -56,9 +63,10 @@ impl Journal {
 
     fn add_texts_named_since(
         &self,
-        Watermark(latest): Watermark,
-        named: &mut HashSet<Hash>,
+        Watermark { event: latest, holding }: Watermark,
+        named: &mut HashSet<TextKey>,
     ) -> Result<bool, Error> {
+        named.extend(self.keys_counted_after(holding)?);
         let mut select =
             self.db.prepare_cached("SELECT id, hash, payload FROM events WHERE id >= ? ORDER BY id")?;
         let mut rows = select.query([latest.map_or(0, |(id, _)| id)])?;
@@ -68,7 +76,7 @@ impl Journal {
             return Ok(false);
         }
         while let Some(row) = rows.next()? {
-            named.extend(texts_named_in(&String::from_utf8_lossy(
+            named.extend(keys_named_in(&String::from_utf8_lossy(
                 row.get_ref(2)?.as_bytes().unwrap_or_default(),
             )));
         }

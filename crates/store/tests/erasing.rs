@@ -107,6 +107,23 @@ fn a_text_that_a_session_names_during_an_erasure_stays() {
 }
 
 #[test]
+fn a_title_that_an_import_names_during_an_erasure_stays() {
+    let journal = Journal::in_memory().unwrap();
+    add(&journal, 0..3);
+    let put_title = |number| {
+        let writer = journal.write().unwrap();
+        let record = format!(r#"{{"title":{{"sha256":"{}"}}}}"#, hex::encode(hash(number)));
+        writer.put_counted("s", &record).unwrap();
+        writer.commit().unwrap();
+    };
+    put_title(1);
+    let planned = journal.watermark().unwrap();
+    put_title(2);
+    assert!(journal.sweep(&[0, 1, 2].map(hash), planned).unwrap());
+    assert_eq!([0, 1, 2].map(|number| journal.text(&hash(number)).unwrap().is_some()), [false, false, true]);
+}
+
+#[test]
 fn erasing_a_session_that_the_index_does_not_cover_makes_every_text_a_stray() {
     let journal = Journal::in_memory().unwrap();
     let mut head = Head::genesis("s");
