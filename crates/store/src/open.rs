@@ -8,6 +8,7 @@ use std::{fs, thread};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
+use crate::side_files::{self, beside};
 use crate::{Error, Journal};
 
 /// `govr`.
@@ -84,7 +85,9 @@ impl Journal {
             return Self::open_read_only(&path);
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+        let folder_lock = side_files::remove_stale(&path);
         let mut db = Connection::open_with_flags(&path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        drop(folder_lock);
         let (patience, wait): (_, fn(i32) -> bool) = match access {
             Access::Brief => (BRIEF_PATIENCE, |waits| wait_for_lock(waits, BRIEF_PATIENCE)),
             _ => (PATIENCE, |waits| wait_for_lock(waits, PATIENCE)),
@@ -233,11 +236,4 @@ fn make_private(path: &Path) -> std::io::Result<()> {
     #[cfg(unix)]
     fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
     Ok(())
-}
-
-/// The file whose name is that of the journal with this suffix.
-pub fn beside(journal: &Path, suffix: &str) -> PathBuf {
-    let mut name = journal.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }

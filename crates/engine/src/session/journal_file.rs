@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use governor_core::text::TextCache;
-use governor_store::{Access, Journal, beside};
+use governor_store::{Access, Journal};
 
 use super::transaction::WriteQueue;
 use crate::{Engine, Error};
@@ -39,13 +39,8 @@ impl JournalFile {
 
     /// Opens the journal that is at this path now, or makes a new one there.
     fn reopen(&self, queue: &WriteQueue) -> Result<(Journal, Self), Error> {
+        // The threads take turns, so that the first has made the tables before the others look.
         let _turn = (!self.is_open()).then(|| queue.lock());
-        if !self.path.exists() && matches!(self.access, Access::Create | Access::Brief) {
-            // The other connections of this process still use these, so the new journal must not share them.
-            for ending in ["-wal", "-shm"] {
-                _ = fs::remove_file(beside(&self.path, ending));
-            }
-        }
         Ok((Journal::open(&self.path, self.access)?, Self::at(&self.path, self.access)))
     }
 }
