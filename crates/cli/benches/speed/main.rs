@@ -11,7 +11,7 @@ mod measure;
 mod team;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 use std::{env, fs};
 
@@ -58,7 +58,7 @@ fn corpus(bench: &Bench) {
             })
         })
         .collect();
-    let jq = || run(Command::new("jq").args(["-c", "."]).args(&files));
+    let jq = || run(bench.peer("jq", "-c .").args(&files));
     report("`import`, against `jq -c .`", fastest_of_both(|| bench.import_afresh("a", &folder), jq), 0.3);
     report(
         "`replay`, against `jq -c .`",
@@ -115,7 +115,7 @@ fn hook(bench: &Bench) {
     };
     let all: Vec<_> = (0..1_990).map(|n| call("late", n)).collect();
     (0..10).for_each(|n| _ = call("early", n));
-    let node = || run(Command::new("node").args(["-e", "0"]));
+    let node = || run(&mut bench.peer("node", "-e 0"));
     let rounds: Vec<_> = (0..21).map(|n| [call("early", 10 + n), call("late", 1_990 + n), node()]).collect();
     let [early, late, node] = [0, 1, 2].map(|column| median(rounds.iter().map(|round| round[column])));
     let results = bench.output("late", "sessions --json");

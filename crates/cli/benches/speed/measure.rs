@@ -32,6 +32,14 @@ impl Bench {
         command
     }
 
+    /// Another program, in as bare an environment. One variable, `NODE_EXTRA_CA_CERTS`, can triple the start of Node.
+    pub(crate) fn peer(&self, program: &str, args: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path()).env_clear().env("HOME", self.0.path());
+        command.env("PATH", env::var_os("PATH").unwrap()).args(args.split(' '));
+        command
+    }
+
     pub(crate) fn output(&self, journal: &str, args: &str) -> String {
         String::from_utf8(self.governor(journal, args).output().unwrap().stdout).unwrap()
     }

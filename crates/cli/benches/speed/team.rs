@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 use std::path::PathBuf;
-use std::process::Command;
 use std::{env, fs};
 
 use serde_json::{Value, json};
@@ -66,16 +65,9 @@ fn write_transcripts(bench: &Bench) {
     }
 }
 
-fn other(bench: &Bench, program: &str, args: &str) -> Command {
-    let mut command = Command::new(program);
-    command.env_clear().env("PATH", env::var_os("PATH").unwrap()).env("HOME", bench.path(""));
-    command.current_dir(bench.path("")).args(args.split(' '));
-    command
-}
-
 /// Times the audit of the transcripts in the usual folders, against ccusage on the same files.
 fn audit_against_ccusage(bench: &Bench) {
-    let ccusage = || run(&mut other(bench, "ccusage", "daily --offline --json"));
+    let ccusage = || run(&mut bench.peer("ccusage", "daily --offline --json"));
     for (name, command, first_target, next_target) in [
         ("audit", "audit --since 2020-01-01", 10.0, 1.0),
         ("audit --by day", "audit --by day --json", 3.0, 0.2),
@@ -114,7 +106,7 @@ pub(crate) fn real(bench: &Bench) {
 pub(crate) fn team(bench: &Bench) {
     write_transcripts(bench);
     audit_against_ccusage(bench);
-    let ccusage = || other(bench, "ccusage", "daily --offline --json");
+    let ccusage = || bench.peer("ccusage", "daily --offline --json");
     let by_day = || run(&mut bench.governor("a", "audit --by day --json"));
 
     let theirs: Value = serde_json::from_slice(&ccusage().output().unwrap().stdout).unwrap();
@@ -139,7 +131,7 @@ pub(crate) fn search(bench: &Bench) {
         [("one session", "ticket-700.", 1.0), ("a hundred", "ticket-13", 2.0), ("all", "ticket-", 2.0)]
     {
         let search = || run(&mut bench.governor("a", &format!("search {text}")));
-        let rg = || run(&mut other(bench, "rg", &format!("--fixed-strings {text} .claude")));
+        let rg = || run(&mut bench.peer("rg", &format!("--fixed-strings {text} .claude")));
         report(&format!("`search` with hits in {reach}, against `rg`"), fastest_of_both(search, rg), target);
     }
     let megabytes = |path| {
