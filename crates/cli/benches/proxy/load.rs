@@ -5,8 +5,9 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use crate::commands::governor_command;
 use crate::conversation::{Conversation, STEPS};
-use crate::servers::{Server, governor, governor_command};
+use crate::servers::{Server, governor};
 use crate::wire::Client;
 
 /// The processor time that a server has used, in milliseconds.

@@ -5,6 +5,8 @@
 
 #![expect(clippy::print_stdout, reason = "it reports to whoever runs it")]
 
+#[path = "../shared/commands.rs"]
+mod commands;
 mod conversation;
 mod load;
 mod servers;
@@ -17,8 +19,9 @@ use std::{env, fs, thread};
 
 use serde_json::Value;
 
+use crate::commands::governor_command;
 use crate::conversation::{Conversation, STEPS};
-use crate::servers::{governor, governor_command, litellm, nginx};
+use crate::servers::{governor, litellm, nginx};
 use crate::wire::{Client, start_upstream};
 
 /// The median times to the first byte and to the last, in milliseconds, of requests around the size of 1 MB.

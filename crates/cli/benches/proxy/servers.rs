@@ -1,12 +1,14 @@
 //! The servers that are compared.
 
+use std::fs;
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::{env, fs};
+use std::process::{Child, Stdio};
 
 use serde_json::json;
+
+use crate::commands::{bare_command, governor_command};
 
 /// A server that is asked to end when it is dropped.
 pub(crate) struct Server {
@@ -22,20 +24,6 @@ impl Drop for Server {
         );
         _ = self.child.wait();
     }
-}
-
-pub(crate) fn command(program: &str, folder: &Path) -> Command {
-    let mut command = Command::new(program);
-    command
-        .current_dir(folder)
-        .env_clear()
-        .env("HOME", folder)
-        .env("PATH", env::var_os("PATH").unwrap_or_default());
-    command
-}
-
-pub(crate) fn governor_command(folder: &Path) -> Command {
-    command(&env::var("GOVERNOR_BIN").unwrap_or_else(|_| env!("CARGO_BIN_EXE_governor").into()), folder)
 }
 
 pub(crate) fn free_port() -> u16 {
@@ -64,7 +52,8 @@ pub(crate) fn nginx(folder: &Path, upstream: u16) -> Server {
          proxy_set_header Connection \"\"; proxy_buffering off; }} }} }}"
     );
     fs::write(folder.join("nginx.conf"), configuration).unwrap();
-    let child = command("nginx", folder).args(["-e", "stderr", "-c"]).arg(folder.join("nginx.conf")).spawn();
+    let child =
+        bare_command("nginx", folder).args(["-e", "stderr", "-c"]).arg(folder.join("nginx.conf")).spawn();
     Server { child: child.expect("nginx must be on the PATH"), port }
 }
 
@@ -76,7 +65,7 @@ pub(crate) fn litellm(folder: &Path, upstream: u16) -> Server {
     )
     .unwrap();
     let port = free_port();
-    let mut command = command("litellm", folder);
+    let mut command = bare_command("litellm", folder);
     command.args(["--config", "litellm.yaml", "--host", "127.0.0.1", "--port", &port.to_string()]);
     command
         .env("LITELLM_LOCAL_MODEL_COST_MAP", "True")

@@ -5,6 +5,8 @@
 
 #![expect(clippy::print_stdout, reason = "it reports to whoever runs it")]
 
+#[path = "../shared/commands.rs"]
+mod commands;
 mod export;
 mod made_up;
 mod measure;

@@ -4,10 +4,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use tempfile::TempDir;
 
+use crate::commands::{bare_command, governor_command};
 use crate::made_up::{Shape, transcript};
 
 const ROUNDS: usize = 5;
@@ -25,18 +26,14 @@ impl Bench {
     }
 
     pub(crate) fn governor(&self, journal: &str, args: &str) -> Command {
-        let mut command =
-            Command::new(env::var_os("GOVERNOR_BIN").unwrap_or(env!("CARGO_BIN_EXE_governor").into()));
-        command.current_dir(self.0.path()).env_clear().env("HOME", self.0.path());
+        let mut command = governor_command(self.0.path());
         command.env("GOVERNOR_JOURNAL", self.path(journal)).args(args.split(' '));
         command
     }
 
-    /// Another program, in as bare an environment. One variable, `NODE_EXTRA_CA_CERTS`, can triple the start of Node.
     pub(crate) fn peer(&self, program: &str, args: &str) -> Command {
-        let mut command = Command::new(program);
-        command.current_dir(self.0.path()).env_clear().env("HOME", self.0.path());
-        command.env("PATH", env::var_os("PATH").unwrap()).args(args.split(' '));
+        let mut command = bare_command(program, self.0.path());
+        command.args(args.split(' '));
         command
     }
 
