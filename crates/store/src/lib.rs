@@ -29,7 +29,6 @@ mod texts;
 mod verify;
 
 use std::cell::RefCell;
-use std::path::PathBuf;
 
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Transaction, TransactionBehavior};
@@ -56,8 +55,8 @@ pub const MAX_TEXT_BYTES: usize = 64 << 20;
 /// A connection to one journal file. Any number of processes may hold one.
 pub struct Journal {
     db: Connection,
-    /// The write-ahead log, if closing should leave a short one for the next process.
-    lazy_log: Option<PathBuf>,
+    /// Whether it writes to a file that is known to be a journal.
+    merges_on_close: bool,
 }
 
 /// The journal's write lock. What is written through it lands whole on [`Writer::commit`], or not at all.

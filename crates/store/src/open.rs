@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
-use crate::side_files::{self, beside};
+use crate::side_files::{Creation, beside, follow_links};
 use crate::{Error, Journal};
 
 /// `govr`.
@@ -22,9 +21,6 @@ const MIGRATIONS: [&str; 4] = [
     include_str!("../migrations/0004_blocked_texts.sql"),
 ];
 const FORMAT: u32 = MIGRATIONS.len() as u32;
-
-/// A hook leaves a write-ahead log up to this size unmerged, because merging it takes longer than the hook's work.
-const LAZY_LOG_BYTES: u64 = 512 << 10;
 
 /// Imports and erasures write all over the index of texts, so they get a large page cache. Readers keep the small default.
 const PAGE_CACHE_KIB: i32 = 16 << 10;
@@ -52,8 +48,7 @@ pub enum Access {
     Create,
     /// Likewise, but it must exist.
     Existing,
-    /// For one short process per input: create it if need be, give up on the lock within two seconds, and
-    /// leave a short write-ahead log for a later process to merge.
+    /// For one short process per input: create it if need be, and give up on the lock within two seconds.
     Brief,
     /// Only read it. It must exist, is not migrated, and may lie in a folder that cannot be written.
     ReadOnly,
@@ -81,20 +76,20 @@ impl Journal {
                 _ => return Err(Error::Missing),
             }
         }
+        let path = follow_links(path);
         if access == Access::ReadOnly {
             return Self::open_read_only(&path);
         }
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
-        let folder_lock = side_files::remove_stale(&path);
-        let mut db = Connection::open_with_flags(&path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-        drop(folder_lock);
         let (patience, wait): (_, fn(i32) -> bool) = match access {
             Access::Brief => (BRIEF_PATIENCE, |waits| wait_for_lock(waits, BRIEF_PATIENCE)),
             _ => (PATIENCE, |waits| wait_for_lock(waits, PATIENCE)),
         };
+        let creation = Creation::begin_if_new(&path, patience)?;
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+        let mut db = Connection::open_with_flags(&path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         db.busy_handler(Some(wait))?;
 
-        let mut journal = Self { db, lazy_log: None };
+        let mut journal = Self { db, merges_on_close: false };
         let format = journal.format()?;
         if format == 0 {
             make_private(&path)?;
@@ -113,7 +108,10 @@ impl Journal {
             let _progress = (format > 0).then(progress);
             journal.migrate()?;
         }
-        journal.lazy_log = (access == Access::Brief).then(|| beside(&path, "-wal"));
+        if let Some(creation) = creation {
+            creation.finish();
+        }
+        journal.merges_on_close = true;
         Ok(journal)
     }
 
@@ -125,7 +123,7 @@ impl Journal {
                 // In this mode SQLite keeps the index of the log in memory, and not in a file beside the journal.
                 db.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
             }
-            let journal = Self { db, lazy_log: None };
+            let journal = Self { db, merges_on_close: false };
             journal.format().map(|format| (journal, format))
         };
         // A connection that may write would merge an existing log when it closes. One that may not would leave
@@ -153,7 +151,7 @@ impl Journal {
 
     /// A journal that lasts as long as this value.
     pub fn in_memory() -> Result<Self, Error> {
-        let journal = Self { db: Connection::open_in_memory()?, lazy_log: None };
+        let journal = Self { db: Connection::open_in_memory()?, merges_on_close: false };
         journal.migrate()?;
         Ok(journal)
     }
@@ -207,10 +205,9 @@ impl Journal {
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        let log = self.lazy_log.as_ref().and_then(|log| fs::metadata(log).ok());
-        if log.is_some_and(|log| log.len() < LAZY_LOG_BYTES) {
-            // If this fails, closing merely takes longer.
-            _ = self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        // SQLite merges the log by itself only for the last connection, and not if the file has moved.
+        if self.merges_on_close {
+            _ = self.merge_log();
         }
     }
 }

@@ -39,7 +39,7 @@ impl JournalFile {
 
     /// Opens the journal that is at this path now, or makes a new one there.
     fn reopen(&self, queue: &WriteQueue) -> Result<(Journal, Self), Error> {
-        // The threads take turns, so that the first has made the tables before the others look.
+        // The threads take turns, so that they need not poll for the lock while the first makes the journal.
         let _turn = (!self.is_open()).then(|| queue.lock());
         Ok((Journal::open(&self.path, self.access)?, Self::at(&self.path, self.access)))
     }
